@@ -1,0 +1,50 @@
+"""The opwire SDK: build tensor ops here, and run them on a server."""
+
+from opwire import ops
+from opwire.clients.async_client import AsyncClient
+from opwire.clients.client import Client
+from opwire.declare.build import op
+from opwire.declare.op import Op, OpType
+from opwire.errors import (
+    DeadlineExceededError,
+    ForbiddenError,
+    GoneError,
+    InternalError,
+    InvalidArgumentError,
+    MalformedRequestError,
+    NotFoundError,
+    OpwireError,
+    OutOfMemoryError,
+    OverloadedError,
+    TooLargeError,
+    UnauthorizedError,
+    UnavailableError,
+    UnknownOpError,
+)
+from opwire.tensors.spec import Spec
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "AsyncClient",
+    "Client",
+    "DeadlineExceededError",
+    "ForbiddenError",
+    "GoneError",
+    "InternalError",
+    "InvalidArgumentError",
+    "MalformedRequestError",
+    "NotFoundError",
+    "Op",
+    "OpType",
+    "OpwireError",
+    "OutOfMemoryError",
+    "OverloadedError",
+    "Spec",
+    "TooLargeError",
+    "UnauthorizedError",
+    "UnavailableError",
+    "UnknownOpError",
+    "op",
+    "ops",
+]

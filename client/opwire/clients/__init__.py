@@ -1,0 +1,1 @@
+"""The clients, and the transports that carry their ops."""

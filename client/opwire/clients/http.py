@@ -1,0 +1,40 @@
+"""The transport that reaches a server over HTTP."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from typing import Any
+
+import httpx
+
+from opwire.clients.protocol import POOL_LIMITS, Reply, Requests
+from opwire.clients.transport import Outcome
+from opwire.declare.op import Op
+from opwire.tensors.spec import Array
+
+
+class HttpTransport:
+    def __init__(self, url: str, api_key: str | None, timeout: float | None) -> None:
+        self._requests = Requests(url, api_key, timeout)
+        self._http = httpx.Client(limits=POOL_LIMITS)
+
+    def execute(self, op: Op) -> list[Array]:
+        return self._send(self._requests.execute(op)).outputs()
+
+    def execute_many(self, ops: Sequence[Op]) -> list[Outcome]:
+        return self._send(self._requests.batch(ops)).outcomes()
+
+    def info(self) -> dict[str, Any]:
+        return self._send(self._requests.info()).document()
+
+    def close(self) -> None:
+        self._http.close()
+
+    def _send(self, request: httpx.Request) -> Reply:
+        with (
+            self._requests.typed_errors(),
+            closing(self._http.send(request, stream=True)) as response,
+        ):
+            reply = Reply(response)
+            for chunk in response.iter_bytes():
+                reply.add(chunk)
+        return reply

@@ -1,0 +1,90 @@
+"""Ops built from a name, a list of tensors, and args that are named or in ND4J's lists."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from pydantic.alias_generators import to_snake
+
+from opwire.declare.fields import ArgList
+from opwire.declare.op import Op
+from opwire.declare.registry import lookup
+from opwire.declare.signature import Signature, signature_of
+from opwire.errors import InvalidArgumentError, OpwireError, excerpt, mismatch, suggest
+from opwire.tensors.convert import TensorLike, as_tensor
+from opwire.tensors.dtypes import INT64
+from opwire.tensors.literals import Literal
+from opwire.tensors.spec import Array
+
+_LISTS = frozenset(ArgList)
+
+
+def op(
+    name: str, /, *tensors: TensorLike, out: Array | tuple[Array, ...] | None = None, **args: Any
+) -> Op:
+    """Build an op by name, as ND4J's `DynamicCustomOp.builder` does.
+
+    Args are named, or given as `i_args`, `t_args`, `b_args` and `d_args`.
+    """
+    return build(name, tensors, args, out=out)
+
+
+def build(
+    name: str,
+    tensors: Sequence[Any],
+    args: Mapping[str, Any],
+    *,
+    read: Callable[[Any], Any] = lambda tensor: tensor,
+    out: Array | tuple[Array, ...] | None = None,
+) -> Op:
+    """`read` decodes each tensor here, where an error can name the field that it was for."""
+    op_class = lookup(name)
+    signature = signature_of(op_class)
+    try:
+        fields = dict(args) if args.keys() <= signature.args.keys() else _named(signature, args)
+        for field, tensor in zip(signature.tensor_names(len(tensors)), tensors, strict=True):
+            try:
+                value = read(tensor)
+                fields[field] = value if field in signature.inputs else _arg_tensor(value)
+            except OpwireError as error:
+                raise error.within(field) from error.__cause__
+        for field, arg in signature.args.items():
+            if field not in fields and arg.required:
+                raise InvalidArgumentError(f"{field}: expected this arg, got none")
+    except OpwireError as error:
+        raise error.within(op_class.op_name) from error.__cause__
+    return op_class(**fields, out=out)
+
+
+def _arg_tensor(value: Any) -> Any:
+    tensor = as_tensor(value)
+    return tensor.astype(INT64) if isinstance(tensor, Literal) else tensor
+
+
+def _named(signature: Signature, given: Mapping[str, Any]) -> dict[str, Any]:
+    named: dict[str, Any] = {}
+    for key, value in given.items():
+        name = to_snake(key[:100])
+        if name in _LISTS:
+            found = _from_list(signature, ArgList(name), key, value)
+        elif name in signature.args:
+            found = {name: value}
+        else:
+            raise InvalidArgumentError(
+                f"args: expected {', '.join(signature.args) or 'none'}, "
+                f"got {excerpt(key)}{suggest(name, signature.args)}"
+            )
+        for repeated in found.keys() & named.keys():
+            raise InvalidArgumentError(f"{repeated}: expected this arg once, got it twice")
+        named |= found
+    return named
+
+
+def _from_list(signature: Signature, which: ArgList, key: str, values: Any) -> dict[str, Any]:
+    """Surplus entries are ignored, as ND4J ignores them."""
+    if not isinstance(values, list | tuple):
+        raise mismatch("a list", values).within(key)
+    args = [arg for arg in signature.args.values() if arg.arg_list is which]
+    return {
+        arg.name: values[index:] if arg.takes_rest else values[index]
+        for index, arg in enumerate(args[: len(values)])
+    }

@@ -1,0 +1,35 @@
+"""Every declared op, by each name that it answers to."""
+
+from typing import TYPE_CHECKING
+
+from opwire.errors import UnknownOpError, excerpt, suggest
+
+if TYPE_CHECKING:
+    from opwire.declare.op import Op
+
+_by_op_name: dict[str, type["Op"]] = {}
+_by_alias: dict[str, type["Op"]] = {}
+_by_class_name: dict[str, type["Op"]] = {}
+
+
+def register(op_class: type["Op"]) -> None:
+    claims = [(_by_op_name, op_class.op_name), (_by_class_name, op_class.__name__)]
+    claims += [(_by_alias, alias) for alias in op_class.aliases]
+    for table, name in claims:
+        if name in table:
+            raise TypeError(f"{name!r} already names {table[name].__name__}")
+    for table, name in claims:
+        table[name] = op_class
+
+
+def lookup(name: str) -> type["Op"]:
+    """By ND4J's op name, then by alias, then by class name. Case matters, as it does in ND4J."""
+    op_class = _by_op_name.get(name) or _by_alias.get(name) or _by_class_name.get(name)
+    if op_class is None:
+        nearest = suggest(name, [*_by_op_name, *_by_alias, *_by_class_name])
+        raise UnknownOpError(f"no op is named {excerpt(name)}{nearest}")
+    return op_class
+
+
+def all_ops() -> list[type["Op"]]:
+    return [_by_op_name[name] for name in sorted(_by_op_name, key=str.lower)]

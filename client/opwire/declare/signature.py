@@ -1,0 +1,143 @@
+"""An op's inputs and args, read from its annotations, and the checks that follow from them."""
+
+import dataclasses
+from collections.abc import Callable
+from dataclasses import MISSING, dataclass
+from functools import cache
+from typing import Any, get_args, get_origin, get_type_hints
+
+import numpy as np
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+
+from opwire.declare.fields import AlsoTensor, ArgList, Role
+from opwire.errors import InvalidArgumentError, OpwireError, mismatch
+from opwire.tensors.convert import as_tensor
+from opwire.tensors.dtypes import BOOL, FLOAT64, INT64, DType, promote
+from opwire.tensors.literals import Literal
+from opwire.tensors.spec import Spec, describe
+
+
+@dataclass(frozen=True, slots=True)
+class Arg:
+    name: str
+    arg_list: ArgList
+    adapter: TypeAdapter[Any]
+    default: Any
+    takes_rest: bool
+    """A tuple, which takes all that is left of its ND4J list."""
+    tensor_position: int | None
+
+    @property
+    def required(self) -> bool:
+        return self.default is MISSING
+
+    def check(self, value: Any) -> Any:
+        if isinstance(value, np.ndarray | np.generic):
+            lone = value.size == 1 and not self.takes_rest
+            value = value.item() if lone else value.tolist()
+        elif isinstance(value, list | tuple):
+            value = [item.item() if isinstance(item, np.generic) else item for item in value]
+        elif isinstance(value, Spec) and self.tensor_position is not None:
+            return self._check_unknown(value)
+        try:
+            return self.adapter.validator.validate_python(value)
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise mismatch(first["msg"].rpartition("should be ")[2], first["input"]) from None
+
+    def _check_unknown(self, spec: Spec) -> Spec:
+        fits = len(spec.shape) <= 1 if self.takes_rest else spec.size == 1
+        if spec.dtype == BOOL or not fits:
+            expected = "a vector of numbers" if self.takes_rest else "one number"
+            raise InvalidArgumentError(f"expected {expected}, got {describe(spec)}")
+        return spec
+
+
+@dataclass(frozen=True, slots=True)
+class Signature:
+    inputs: dict[str, Role]
+    args: dict[str, Arg]
+    field_names: tuple[str, ...]
+    float_valued: bool
+
+    def check(self, fields: dict[str, Any]) -> DType:
+        """Replace each field by its checked form, and return the operands' common dtype."""
+        dtypes = set()
+        bare_numbers = {}
+        name = ""
+        try:
+            for name, arg in self.args.items():
+                fields[name] = arg.check(fields[name])
+            for name, role in self.inputs.items():
+                tensor = as_tensor(fields[name])
+                if isinstance(tensor, Literal):
+                    if role is not Role.INDICES and not tensor.shape and not tensor.is_boolean:
+                        bare_numbers[name] = tensor
+                        continue
+                    tensor = tensor.astype(_dtype_of_list(tensor, role))
+                if tensor.dtype.kind == "b":
+                    raise InvalidArgumentError(
+                        f"expected {role.value}, got {describe(tensor)}; cast it first"
+                    )
+                fields[name] = tensor
+                if role is not Role.INDICES:
+                    dtypes.add(tensor.dtype)
+            name = " and ".join(self.operands) if len(dtypes) > 1 else name
+            dtype = promote(frozenset(dtypes), self.float_valued)
+            for name, number in bare_numbers.items():
+                fields[name] = number.astype(dtype)
+        except OpwireError as error:
+            raise error.within(name) from error.__cause__
+        return dtype
+
+    @property
+    def operands(self) -> list[str]:
+        return [name for name, role in self.inputs.items() if role is not Role.INDICES]
+
+    def tensor_names(self, count: int) -> list[str]:
+        """The field that each of a request's tensors fills. Surplus tensors stand for args."""
+        names = list(self.inputs)
+        if count == len(names):
+            return names
+        forms = [names]
+        for arg in self.args.values():
+            if arg.tensor_position is not None:
+                names = [*names[: arg.tensor_position], arg.name, *names[arg.tensor_position :]]
+                forms.append(names)
+                if count == len(names):
+                    return names
+        expected = " or ".join(f"{len(form)} ({', '.join(form)})" for form in forms)
+        raise InvalidArgumentError(f"tensors: expected {expected}, got {count}")
+
+
+def _read_signature(op_class: type) -> Signature:
+    hints = get_type_hints(op_class, include_extras=True)
+    inputs, args = {}, {}
+    for field in dataclasses.fields(op_class):
+        hint = hints[field.name]
+        marks = {type(mark): mark for mark in getattr(hint, "__metadata__", ())}
+        if Role in marks:
+            inputs[field.name] = marks[Role]
+        elif ArgList in marks:
+            args[field.name] = Arg(
+                field.name,
+                marks[ArgList],
+                _adapter(hint),
+                field.default,
+                takes_rest=get_origin(get_args(hint)[0]) is tuple,
+                tensor_position=marks[AlsoTensor].position if AlsoTensor in marks else None,
+            )
+    return Signature(inputs, args, (*inputs, *args), Role.FLOATS in inputs.values())
+
+
+# Annotations are read on an op's first use, which keeps importing the catalogue cheap.
+signature_of: Callable[[type], Signature] = cache(_read_signature)
+
+
+@cache
+def _adapter(hint: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(hint, config=ConfigDict(strict=True))
+
+
+def _dtype_of_list(literal: Literal, role: Role) -> DType:
+    return BOOL if literal.is_boolean else INT64 if role is Role.INDICES else FLOAT64

@@ -1,0 +1,1 @@
+"""What a tensor is: its dtype, its shape, and how Python values become one."""

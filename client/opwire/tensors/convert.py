@@ -1,0 +1,43 @@
+"""Whatever a caller passes as a tensor, brought to one of the forms that ops hold."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+
+from opwire.errors import InvalidArgumentError
+from opwire.tensors.dtypes import NAMES, as_dtype
+from opwire.tensors.literals import Literal
+from opwire.tensors.spec import MAX_RANK, Spec, Tensor, check_rank
+
+
+class SupportsArray(Protocol):
+    def __array__(self) -> Any: ...
+
+
+class SupportsDLPack(Protocol):
+    def __dlpack_device__(self) -> Any: ...
+
+
+TensorLike: TypeAlias = Tensor | SupportsArray | SupportsDLPack | Sequence[Any] | float
+
+
+def as_tensor(given: Any) -> Tensor | Literal:
+    """Arrays are shared with the caller, not copied."""
+    if type(given) is np.ndarray and given.dtype in NAMES and given.ndim <= MAX_RANK:
+        return given
+    if isinstance(given, Spec):
+        return given
+    if not (hasattr(given, "__array__") or hasattr(given, "__dlpack__")):
+        return Literal.read(given)
+    if np.ma.is_masked(given):
+        raise InvalidArgumentError("expected an array with no masked values; fill them first")
+    try:
+        array = np.asarray(given) if hasattr(given, "__array__") else np.from_dlpack(given)
+    except (BufferError, RuntimeError, TypeError, ValueError) as error:
+        raise InvalidArgumentError(
+            f"expected an array in host memory, got a {type(given).__name__} "
+            f"that NumPy cannot read: {error}"
+        ) from error
+    check_rank(array.ndim)
+    return array.astype(as_dtype(array.dtype), copy=False)

@@ -1,0 +1,57 @@
+"""The dtypes that opwire carries, and how they combine."""
+
+from functools import cache
+from typing import Any, TypeAlias
+
+import ml_dtypes
+import numpy as np
+
+from opwire.errors import InvalidArgumentError, mismatch
+
+DType: TypeAlias = np.dtype[Any]
+
+BOOL: DType = np.dtype(np.bool_)
+INT64: DType = np.dtype(np.int64)
+UINT64: DType = np.dtype(np.uint64)
+FLOAT16: DType = np.dtype(np.float16)
+BFLOAT16: DType = np.dtype(ml_dtypes.bfloat16)
+FLOAT32: DType = np.dtype(np.float32)
+FLOAT64: DType = np.dtype(np.float64)
+
+INTEGERS = tuple(np.dtype(f"{sign}int{bits}") for sign in ("", "u") for bits in (8, 16, 32, 64))
+FLOATS = (FLOAT16, BFLOAT16, FLOAT32, FLOAT64)
+
+# `dtype.name` is worked out afresh on each use, which takes longer than a small op does.
+NAMES: dict[DType, str] = {dtype: dtype.name for dtype in (BOOL, *INTEGERS, *FLOATS)}
+_BY_NAME = {name: dtype for dtype, name in NAMES.items()}
+
+
+def as_dtype(given: object) -> DType:
+    """The dtype that a name, a NumPy dtype or a scalar type stands for, in native byte order."""
+    name = np.dtype(given).name if isinstance(given, np.dtype | type) else given
+    dtype = _BY_NAME.get(name.strip().lower()) if isinstance(name, str) else None
+    if dtype is None:
+        raise mismatch(f"a dtype among {', '.join(_BY_NAME)}", name)
+    return dtype
+
+
+def is_float(dtype: DType) -> bool:
+    return dtype.kind in "fV"  # NumPy files bfloat16 under "void".
+
+
+@cache
+def promote(dtypes: frozenset[DType], float_valued: bool) -> DType:
+    """The dtype in which operands of these dtypes meet."""
+    if floats := {dtype for dtype in dtypes if is_float(dtype)}:
+        return max({FLOAT32, *floats}, key=_width) if len(floats) > 1 else floats.pop()
+    if float_valued or not dtypes:
+        return FLOAT64
+    common = np.result_type(*dtypes)
+    if is_float(common):
+        names = " and ".join(sorted(NAMES[dtype] for dtype in dtypes))
+        raise InvalidArgumentError(f"no integer dtype holds both {names}; cast one of them")
+    return common
+
+
+def _width(dtype: DType) -> int:
+    return dtype.itemsize

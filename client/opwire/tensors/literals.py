@@ -1,0 +1,137 @@
+"""Nested lists and bare numbers, from Python or JSON, turned into arrays with nothing lost."""
+
+import math
+import struct
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any, Self
+
+import numpy as np
+
+from opwire.errors import InvalidArgumentError, excerpt, mismatch
+from opwire.tensors.dtypes import BOOL, FLOAT64, NAMES, DType, is_float
+from opwire.tensors.spec import Array, check_rank
+
+NON_FINITE = {"NaN": math.nan, "Infinity": math.inf, "-Infinity": -math.inf}
+
+_NESTS = (list, tuple, range)
+# A JSON parser reads an integer past 64 bits as a float, which may round back into range.
+_FLOATS_THAT_MAY_BE_ROUNDED_INTEGERS = -(2.0**63)
+
+
+class Literal:
+    """Values that have a shape but no dtype yet. The op that takes them decides the dtype."""
+
+    __slots__ = ("shape", "types", "values")
+
+    def __init__(self, shape: tuple[int, ...], values: Sequence[Any], types: set[type]) -> None:
+        self.shape, self.values, self.types = shape, values, types
+
+    @classmethod
+    def read(cls, nested: object) -> Self:
+        shape: list[int] = []
+        values: Sequence[Any] = [nested]
+        while True:
+            types = set(map(type, values))
+            if not types <= {int, float, bool, *_NESTS}:
+                values = [_plain(value) for value in values]
+                types = set(map(type, values))
+            if types.isdisjoint(_NESTS):
+                return cls(tuple(shape), values, types)
+            shape.append(_common_length(values, depth=len(shape)))
+            check_rank(len(shape))
+            values = values[0] if len(values) == 1 else list(chain.from_iterable(values))
+
+    @property
+    def is_boolean(self) -> bool:
+        return self.types == {bool}
+
+    def astype(self, dtype: DType) -> Array:
+        """The values as an array. Decimals round to nearest; all else is exact or an error."""
+        if dtype == BOOL:
+            flat = _booleans(self.values)
+        elif bool in self.types:
+            stray = next(value for value in self.values if isinstance(value, bool))
+            raise mismatch(f"numbers for {NAMES[dtype]}", stray)
+        elif is_float(dtype):
+            flat = _floats(self.values, dtype)
+        else:
+            flat = _integers(self.values, self.types, dtype)
+        return flat.reshape(self.shape)
+
+
+def spell(number: Any) -> Any:
+    """A number as strict JSON can carry it."""
+    if not isinstance(number, float) or math.isfinite(number):
+        return number
+    return "NaN" if math.isnan(number) else "Infinity" if number > 0 else "-Infinity"
+
+
+def holds(dtype: DType, number: int | float) -> bool:
+    """Whether an integer dtype holds the number exactly."""
+    if isinstance(number, float) and (
+        not number.is_integer() or number <= _FLOATS_THAT_MAY_BE_ROUNDED_INTEGERS
+    ):
+        return False
+    bits = 8 * dtype.itemsize
+    lowest = -(1 << bits - 1) if dtype.kind == "i" else 0
+    return lowest <= number < lowest + (1 << bits)
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, str) and value in NON_FINITE:
+        return NON_FINITE[value]
+    for builtin in (bool, int, float):
+        if isinstance(value, builtin):
+            return builtin(value)
+    if isinstance(value, _NESTS):
+        return list(value)
+    raise mismatch("a number", value)
+
+
+def _common_length(rows: Sequence[Any], depth: int) -> int:
+    lengths = {len(row) if type(row) in _NESTS else None for row in rows}
+    if len(lengths) > 1:
+        found = sorted(f"a list of {n}" if n is not None else "a number" for n in lengths)
+        raise InvalidArgumentError(
+            f"the data is ragged: expected rows of one length at depth {depth}, "
+            f"got {found[0]} and {found[1]}"
+        )
+    return len(rows[0])
+
+
+def _booleans(values: Sequence[Any]) -> Array:
+    for value in set(values) - {0, 1}:
+        raise mismatch("true, false, 0 or 1 for bool", value)
+    return np.array(values, BOOL)
+
+
+def _floats(values: Sequence[Any], dtype: DType) -> Array:
+    wide = np.empty(len(values), FLOAT64)
+    try:
+        # Twice as fast as any of NumPy's own ways to read a list.
+        struct.pack_into(f"{len(values)}d", wide.data, 0, *values)
+    except struct.error:
+        raise InvalidArgumentError(f"{NAMES[dtype]} cannot hold an integer this large") from None
+    if dtype == FLOAT64:
+        return wide
+    with np.errstate(over="ignore"):
+        narrow = wide.astype(dtype)
+    overflowed = np.isinf(narrow) & np.isfinite(wide)
+    if overflowed.any():
+        raise mismatch(f"numbers within the range of {NAMES[dtype]}", values[overflowed.argmax()])
+    return narrow
+
+
+def _integers(values: Sequence[Any], types: set[type], dtype: DType) -> Array:
+    suspects = values if float in types or not values else (min(values), max(values))
+    for value in suspects:
+        if not holds(dtype, value):
+            limits = np.iinfo(dtype)
+            raise InvalidArgumentError(
+                f"expected whole numbers from {limits.min} to {limits.max} for {NAMES[dtype]}, "
+                f"got {excerpt(value)}"
+            )
+    return np.array(list(map(int, values)) if float in types else values, dtype)

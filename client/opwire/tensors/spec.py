@@ -1,0 +1,74 @@
+"""A tensor's shape and dtype, without its values."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from numbers import Real
+from typing import Any, TypeAlias
+
+import numpy.typing as npt
+
+from opwire.errors import TooLargeError, excerpt, mismatch
+from opwire.tensors.dtypes import NAMES, DType, as_dtype
+
+Shape: TypeAlias = tuple[int | None, ...]
+Array: TypeAlias = npt.NDArray[Any]
+
+MAX_RANK = 32
+# NumPy multiplies out the other dimensions even of an empty array, and the bytes must fit 63 bits.
+MAX_ELEMENTS = 2**56
+
+
+@dataclass(frozen=True, slots=True, init=False, repr=False)
+class Spec:
+    """Stands in for a tensor when only shapes and dtypes matter. `None` is an unknown dimension."""
+
+    shape: Shape
+    dtype: DType
+    size: int = field(compare=False)
+    """The number of elements, with 1 for each unknown dimension."""
+
+    def __init__(self, shape: Sequence[int | None], dtype: npt.DTypeLike) -> None:
+        checked = _checked_shape(shape)
+        object.__setattr__(self, "shape", checked)
+        object.__setattr__(self, "dtype", as_dtype(dtype))
+        object.__setattr__(self, "size", math.prod(n for n in checked if n is not None))
+
+    def __repr__(self) -> str:
+        return f"Spec({self.shape}, {NAMES[self.dtype]!r})"
+
+
+Tensor: TypeAlias = Array | Spec
+
+
+@lru_cache(maxsize=4096)
+def spec_of(shape: Shape, dtype: DType) -> Spec:
+    """`Spec(shape, dtype)`, checked once for each of the shapes that a program keeps using."""
+    return Spec(shape, dtype)
+
+
+def describe(tensor: Tensor) -> str:
+    return f"{NAMES[tensor.dtype]}{list(tensor.shape)}"
+
+
+def check_rank(rank: int) -> None:
+    if rank > MAX_RANK:
+        raise TooLargeError(f"the rank is past the limit of {MAX_RANK}")
+
+
+def _checked_shape(shape: object) -> Shape:
+    if not isinstance(shape, list | tuple):
+        raise mismatch("a shape, which is a list of dimensions", shape)
+    check_rank(len(shape))
+    if not all(n is None or _is_count(n) for n in shape):
+        raise mismatch("a shape of whole numbers that are not negative", list(shape))
+    checked = tuple(n if n is None else int(n) for n in shape)
+    if math.prod(filter(None, checked)) > MAX_ELEMENTS:
+        raise TooLargeError(f"shape {excerpt(list(shape))} is past the limit of 2^56 elements")
+    return checked
+
+
+def _is_count(n: Any) -> bool:
+    is_number = isinstance(n, Real) and not isinstance(n, bool)
+    return bool(is_number and 0 <= n < math.inf and n == int(n))

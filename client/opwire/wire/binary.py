@@ -1,0 +1,89 @@
+"""The binary form: a prefix, the JSON, and then the tensors' raw bytes. docs/http.md defines it."""
+
+import struct
+from collections.abc import Iterator
+from typing import Any
+
+import orjson
+
+from opwire.errors import MalformedRequestError
+from opwire.tensors.dtypes import NAMES
+from opwire.tensors.spec import Tensor
+from opwire.wire.tensors import Node, raw_bytes, values_of
+
+MEDIA_TYPE = "application/vnd.opwire.v1"
+
+_MAGIC = b"OPW1"
+_PREFIX = struct.Struct("<4sI")
+_ALIGNMENT = 64
+_PADDING = bytes(_ALIGNMENT)
+# Below this, copying a tensor in with its neighbours is cheaper than a send of its own.
+_COPY_BELOW = 1 << 16
+# Senders copy or buffer each piece that they are handed, so pieces stay small enough to cache.
+_PIECE_BYTES = 1 << 20
+
+
+class Body:
+    """A message as the buffers that it is sent from."""
+
+    def __init__(self, parts: list[bytes | bytearray | memoryview]) -> None:
+        self._parts = parts
+        self.size = sum(map(len, parts))
+
+    def __bytes__(self) -> bytes:
+        return b"".join(self._parts)
+
+    @property
+    def is_small(self) -> bool:
+        return self.size <= _PIECE_BYTES // 4
+
+    def pieces(self) -> Iterator[memoryview]:
+        for part in self._parts:
+            view = memoryview(part)
+            for start in range(0, len(view), _PIECE_BYTES):
+                yield view[start : start + _PIECE_BYTES]
+
+
+class Packer:
+    """Builds one message. Large tensors are not copied, so leave them alone until it is sent."""
+
+    def __init__(self) -> None:
+        self._small = bytearray()
+        self._parts: list[bytes | bytearray | memoryview] = [self._small]
+        self._size = 0
+
+    def write(self, tensor: Tensor) -> Node:
+        """Add a tensor's bytes, and give the node that points to them."""
+        array = values_of(tensor)
+        gap = -self._size % _ALIGNMENT
+        if gap:
+            self._small += _PADDING[:gap]
+        offset = self._size + gap
+        if array.nbytes < _COPY_BELOW:
+            self._small += array.tobytes()
+        else:
+            self._small = bytearray()
+            self._parts += [raw_bytes(array), self._small]
+        self._size = offset + array.nbytes
+        return {"dtype": NAMES[array.dtype], "shape": array.shape, "offset": offset}
+
+    def finish(self, document: Any) -> Body:
+        text = orjson.dumps(document)
+        head = _PREFIX.pack(_MAGIC, len(text)) + text
+        return Body([head + _PADDING[: -len(head) % _ALIGNMENT], *self._parts])
+
+
+def unpack(message: memoryview) -> tuple[memoryview, memoryview]:
+    """A message's JSON text and its data section."""
+    if len(message) < _PREFIX.size or message[: len(_MAGIC)] != _MAGIC:
+        raise MalformedRequestError(
+            f"expected the binary form, which starts with {_MAGIC!r} and a 4-byte length, "
+            f"got {bytes(message[: _PREFIX.size])!r}"
+        )
+    end = _PREFIX.size + _PREFIX.unpack_from(message)[1]
+    if end > len(message):
+        raise MalformedRequestError(
+            f"the body is truncated: expected its JSON to end at byte {end}, "
+            f"got {len(message)} bytes"
+        )
+    return message[_PREFIX.size : end], message[end + -end % _ALIGNMENT :]

@@ -1,0 +1,171 @@
+"""Tensors to and from the JSON objects that stand for them."""
+
+import binascii
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+import orjson
+
+from opwire.errors import (
+    InvalidArgumentError,
+    MalformedRequestError,
+    excerpt,
+    mismatch,
+    suggest,
+)
+from opwire.tensors.dtypes import FLOAT32, FLOAT64, NAMES, DType, as_dtype, is_float
+from opwire.tensors.literals import Literal, spell
+from opwire.tensors.spec import Array, Spec, Tensor, describe, spec_of
+
+Node: TypeAlias = dict[str, Any]
+Writer: TypeAlias = Callable[[Tensor], Node]
+
+_SOURCES = ("data", "base64", "offset")
+_KEYS = frozenset({"dtype", "shape", *_SOURCES})
+_DIMENSION_TYPES = frozenset({int, type(None)})
+
+# The one float32 whose shortest decimal becomes its neighbour when read by way of a float64.
+_MISREAD_FLOAT32 = np.uint32(0x15AE43FD).view(FLOAT32)
+
+
+def write_spec(tensor: Tensor) -> Node:
+    return {"dtype": NAMES[tensor.dtype], "shape": list(tensor.shape)}
+
+
+def write_plain(tensor: Tensor) -> Node:
+    """With `data` as a list of Python values."""
+    node = write_spec(tensor)
+    if isinstance(tensor, np.ndarray):
+        node["data"] = _values(tensor.reshape(-1))
+    return node
+
+
+def write_json(tensor: Tensor) -> Node:
+    """With `data` as finished text for orjson, which skips making a Python object per element."""
+    flat = np.ascontiguousarray(values_of(tensor)).reshape(-1)
+    data: Any = flat
+    if is_float(flat.dtype):
+        data = flat = flat if flat.dtype == FLOAT64 else flat.astype(FLOAT32, copy=False)
+        if not np.isfinite(flat).all() or (np.abs(flat) == _MISREAD_FLOAT32).any():
+            data = _values(flat)
+    text = orjson.dumps(data, option=orjson.OPT_SERIALIZE_NUMPY)
+    return write_spec(tensor) | {"data": orjson.Fragment(text)}
+
+
+def write_base64(tensor: Tensor) -> Node:
+    text = binascii.b2a_base64(raw_bytes(values_of(tensor)), newline=False).decode()
+    return write_spec(tensor) | {"base64": text}
+
+
+def values_of(tensor: Tensor) -> Array:
+    if isinstance(tensor, Spec):
+        raise InvalidArgumentError(f"expected a tensor with data, got only {describe(tensor)}")
+    return tensor
+
+
+def raw_bytes(array: Array) -> memoryview:
+    """The array's bytes in row-major order, shared with it if they already lie that way."""
+    return np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
+
+
+def read_tensor(node: Any, buffers: memoryview | None = None) -> Any:
+    """An array, or a Spec if the node has no values. Bare lists and numbers pass through untyped.
+
+    `buffers` is the data section of a message in the binary form.
+    """
+    if type(node) is not dict:
+        return node
+    _check_keys(node)
+    dtype = as_dtype(node["dtype"])
+    if "data" in node:
+        return _from_data(Literal.read(node["data"]), node, dtype)
+    if "shape" not in node:
+        raise InvalidArgumentError("expected 'data' or 'shape' beside 'dtype', got neither")
+    if "offset" in node:
+        return _from_buffers(node["offset"], buffers, _known_spec(node["shape"], dtype))
+    if "base64" in node:
+        return _from_base64(node["base64"], _known_spec(node["shape"], dtype))
+    return Spec(node["shape"], dtype)
+
+
+def _values(flat: Array) -> list[Any]:
+    values: list[Any] = flat.tolist()
+    if is_float(flat.dtype):
+        with np.errstate(invalid="ignore"):
+            odd = np.flatnonzero(~np.isfinite(flat))
+        for index in odd.tolist():
+            values[index] = spell(values[index])
+    return values
+
+
+def _check_keys(node: Node) -> None:
+    if not node.keys() <= _KEYS:
+        key = next(key for key in node if key not in _KEYS)
+        raise InvalidArgumentError(
+            f"expected the keys dtype, shape, and data or base64, got {excerpt(key)}"
+            + suggest(key, sorted(_KEYS))
+        )
+    if "dtype" not in node:
+        raise InvalidArgumentError(f"expected a 'dtype', got only the keys {list(node)}")
+    if len(node) > 2 + ("shape" in node):
+        sources = " and ".join(key for key in _SOURCES if key in node)
+        raise InvalidArgumentError(f"expected the values in one form, got {sources}")
+
+
+def _known_spec(shape: Any, dtype: DType) -> Spec:
+    is_plain = type(shape) is list and _DIMENSION_TYPES.issuperset(map(type, shape))
+    spec = spec_of(tuple(shape), dtype) if is_plain else Spec(shape, dtype)
+    if None in spec.shape:
+        raise mismatch("a shape with every dimension known, as the tensor has values", shape)
+    return spec
+
+
+def _from_data(literal: Literal, node: Node, dtype: DType) -> Array:
+    if "shape" not in node:
+        return literal.astype(dtype)
+    spec = _known_spec(node["shape"], dtype)
+    if len(literal.shape) > 1 and literal.shape != spec.shape:
+        raise InvalidArgumentError(
+            f"expected data that is flat or nested as {list(spec.shape)}, got {list(literal.shape)}"
+        )
+    if len(literal.values) != spec.size:
+        raise InvalidArgumentError(
+            f"expected {spec.size} values for shape {list(spec.shape)}, got {len(literal.values)}"
+        )
+    return literal.astype(dtype).reshape(spec.shape)  # type: ignore[arg-type]
+
+
+def _from_base64(text: Any, spec: Spec) -> Array:
+    try:
+        # The base64 command wraps its lines.
+        raw = binascii.a2b_base64("".join(str.split(text)), strict_mode=True)
+    except (TypeError, ValueError):
+        raise mismatch("base64 text", text) from None
+    expected = spec.size * spec.dtype.itemsize
+    if len(raw) != expected:
+        raise InvalidArgumentError(
+            f"expected {expected} bytes for {describe(spec)}, got {len(raw)}"
+        )
+    return _view(raw, 0, spec)
+
+
+def _from_buffers(offset: Any, buffers: memoryview | None, spec: Spec) -> Array:
+    if buffers is None:
+        raise InvalidArgumentError("expected 'data' or 'base64' in JSON, got an 'offset'")
+    if type(offset) is not int or offset < 0 or offset % spec.dtype.itemsize:
+        raise mismatch(f"an offset that is a multiple of {spec.dtype.itemsize}", offset)
+    end = offset + spec.size * spec.dtype.itemsize
+    if end > len(buffers):
+        raise MalformedRequestError(
+            f"the body is truncated: expected {end} bytes of data for {describe(spec)} "
+            f"at offset {offset}, got {len(buffers)}"
+        )
+    return _view(buffers, offset, spec)
+
+
+def _view(buffer: bytes | memoryview, offset: int, spec: Spec) -> Array:
+    array: Array = np.ndarray(spec.shape, spec.dtype, buffer, offset)  # type: ignore[arg-type]
+    if spec.dtype.kind == "b" and (highest := array.view(np.uint8).max(initial=0)) > 1:
+        raise mismatch("bytes of 0 or 1 for bool", int(highest))
+    return array
