@@ -1,0 +1,1 @@
+"""Arrays in, arrays out. Numba and CuPy are imported only when their backend is opened."""

@@ -1,0 +1,9 @@
+"""The failures that the kernels report."""
+
+
+class BadValueError(ValueError):
+    """An input holds a value that the op refuses. The message starts with the input's name."""
+
+
+class NoDeviceError(RuntimeError):
+    """The device cannot run kernels. The message says why."""

@@ -1,0 +1,23 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+from opwire_kernels.backend import Backend
+from tests.support.backends import BACKENDS, OPENERS, client_on
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", params=BACKENDS)
+def engine(request):
+    """An embedded client on each backend in turn."""
+    with client_on(OPENERS[request.param]()) as client:
+        yield client
+
+
+@pytest.fixture(scope="session")
+def portable():
+    with client_on(Backend()) as client:
+        yield client

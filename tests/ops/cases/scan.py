@@ -1,0 +1,47 @@
+import numpy as np
+
+from opwire.ops import CumSum, CumSumBp
+from tests.support.case import Case, bf16, f16, f32, f64, i8, i32, i64, inf, nan, u64
+
+GRID = f64([1, 2, 3], [4, 5, 6])
+CUBE = np.arange(1.0, 9).reshape(2, 2, 2)
+
+CASES = [
+    Case(CumSum(GRID), want=[[[1, 3, 6], [10, 15, 21]]], nd4j={"iArgs": [0, 0]}),
+    Case(CumSum(GRID, axis=0), want=[[[1, 2, 3], [5, 7, 9]]]),
+    Case(CumSum(GRID, axis=-1, exclusive=True), want=[[[0, 1, 3], [0, 4, 9]]]),
+    Case(CumSum(GRID, axis=1, reverse=True), want=[[[6, 5, 3], [15, 11, 6]]]),
+    Case(
+        CumSum(GRID, axis=0, exclusive=True, reverse=True),
+        want=[[[4, 5, 6], [0, 0, 0]]],
+        nd4j={"iArgs": [1, 1, 0]},
+    ),
+    Case(CumSum(GRID.T), want=[[[1, 5], [7, 12], [15, 21]]]),
+    Case(CumSum(CUBE, axis=(1, 2)), want=[[[[1, 3], [6, 10]], [[5, 11], [18, 26]]]]),
+    Case(CumSum(CUBE, axis=(2, 0)), want=[[[[1, 3], [3, 7]], [[8, 14], [14, 22]]]]),
+    Case(CumSum(7), want=[7]),
+    Case(CumSum(7, exclusive=True), want=[0]),
+    Case(CumSum(np.zeros((2**40, 0)), axis=0, exclusive=True), want=[np.zeros((2**40, 0))]),
+    Case(CumSum(f64(1, inf, -inf, 1), exclusive=True), want=[[0, 1, inf, nan]]),
+    # Sums are kept wider than the dtype, and rounded once.
+    Case(CumSum(f32(2**25, 1, 1, 1, 1, -(2**25))), want=[[*[2**25] * 3, *[2**25 + 4] * 2, 4]]),
+    Case(CumSum(f16(2048, 1, 1)), want=[[2048, 2048, 2050]]),
+    Case(CumSum(bf16(256, 1, 1)), want=[[256, 256, 258]]),
+    Case(CumSum(i8(100, 100, 100)), want=[[100, -56, 44]]),
+    Case(CumSum(i64(2**62, 1, 2**62)), want=[[2**62, 2**62 + 1, -(2**63) + 1]]),
+    Case(CumSum(u64(2**64 - 2, 1, 2)), want=[[2**64 - 2, 2**64 - 1, 1]]),
+    Case(
+        CumSumBp(f64(0, 0, 0), f64(1, 2, 3), exclusive=True, axis=(0,)),
+        want=[[5, 3, 0]],
+        nd4j={"iArgs": [1, 0, 0]},
+    ),
+    Case(CumSumBp(GRID, GRID, axis=1), want=[[[6, 5, 3], [15, 11, 6]]]),
+    Case(CumSumBp(GRID, GRID, axis=0, reverse=True), want=[[[1, 2, 3], [5, 7, 9]]]),
+    Case(CumSumBp(GRID, GRID, exclusive=True, reverse=True), want=[[[0, 1, 3], [6, 10, 15]]]),
+    # A total minus a prefix would lose the small terms, and spread the infinity.
+    Case(CumSumBp(f64(0, 0, 0), f64(1e30, 2, 1)), want=[[1e30, 3, 1]]),
+    Case(CumSumBp(f32(0, 0, 0), f32(inf, 2, 1)), want=[[inf, 3, 1]]),
+    Case(CumSumBp(i32(0, 0), f16(1, 2)), want=[[3, 2]], dtype="float16"),
+    Case(CumSumBp(i32(0, 0), i8(100, 100)), want=[[200, 100]], dtype="float64"),
+    Case(CumSumBp(f32(), f32()), want=[[]]),
+]

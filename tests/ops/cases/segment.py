@@ -1,0 +1,52 @@
+import numpy as np
+
+from opwire.ops import UnsortedSegmentProd as Prod
+from opwire.ops import UnsortedSegmentProdBp as ProdBp
+from tests.support.case import Case, Refusal, bf16, f16, f32, f64, i8, i32, i64, inf, nan, u8, u64
+
+ROWS = f32([1, 2], [3, 4], [5, 6])
+
+CASES = [
+    Case(Prod(f64(2, 3, 4), [0, 2, 0], 3), want=[[8, 1, 3]], nd4j={"iArgs": [3]}),
+    Case(Prod(ROWS, i8(1, -5, 1), 2), want=[[[1, 1], [5, 12]]]),
+    Case(Prod(ROWS, [[0, 1], [1, 1], [0, -1]], 2), want=[[5, 24]]),
+    Case(Prod(ROWS.T, u8(0, 0), 1), want=[[[2, 12, 30]]]),
+    Case(Prod(f64(2, 3), 1, 2), want=[[[1, 1], [2, 3]]]),
+    Case(Prod(5, 0, 1), want=[[5]]),
+    Case(Prod(f64(2, 3, 4), f32(1, -1e30, 1), 2), want=[[1, 8]]),
+    Case(Prod(f64(2, 3), bf16(0, 0), 1), want=[[6]]),
+    Case(Prod(f64(), [], 2), want=[[1, 1]]),
+    Case(Prod(f64(2), [-1], 0), want=[[]]),
+    Case(Prod(np.zeros((1, 0)), [5], 2**40), want=[np.zeros((2**40, 0))]),
+    Case(Prod(f64(nan, 2, inf, 0, nan), [0, 0, 1, 1, -1], 3), want=[[nan, nan, 1]]),
+    # Partial products are kept wider than the dtype.
+    Case(Prod(f32(2.0**100, 2.0**100, 2.0**-90), [0, 0, 0], 1), want=[[2.0**110]]),
+    Case(Prod(f16(1024, 1024, 2**-10), [0, 0, 0], 1), want=[[1024]]),
+    Case(Prod(i8(16, 9), [0, 0], 1), want=[[-112]]),
+    Case(Prod(i64(3**20, 3**19), [0, 0], 1), want=[[3**39]]),
+    Case(Prod(u64(2**63 + 1, 3), [0, 0], 1), want=[[2**63 + 3]]),
+    Case(
+        ProdBp(f64(2, 3, 4, 5), [0, 1, 0, 0], f64(10, 7), 2),
+        want=[[200, 7, 100, 80]],
+        nd4j={"iArgs": [2]},
+    ),
+    Case(ProdBp(ROWS, [1, -1, 1], f32([9, 9], [1, 2]), 2), want=[[[5, 12], [0, 0], [1, 4]]]),
+    # A quotient would give NaN for these.
+    Case(ProdBp(f64(3, 0, 5, 0, 0), [0, 0, 0, 1, 1], f64(1, 1), 2), want=[[0, 15, 0, 0, 0]]),
+    Case(ProdBp(f64(inf, 2, nan, 3), [0, 0, 1, 1], f64(1, 1), 2), want=[[2, inf, 3, nan]]),
+    Case(ProdBp(f64(1e-200, 1e-200), [0, 0], f64(1), 1), want=[[1e-200, 1e-200]]),
+    Case(ProdBp(i32(2, 3), [0, 0], i32(2), 1), want=[[6, 4]], dtype="float64"),
+    Case(ProdBp(f16(2, 3), [-1, -1], f16(), 0), want=[[0, 0]]),
+    Case(ProdBp(f32(), [], f32(1, 2), 2), want=[[]]),
+]
+
+REFUSALS = [
+    Refusal(Prod(f64(2, 3), [0, 2], 2), "segment_ids: expected ids below num_segments, 2, got 2"),
+    Refusal(Prod(np.ones((2, 64)), [0, 2**40], 2), f"got {2**40}"),
+    Refusal(Prod(f64(2), u64(2**64 - 1), 2), f"got {2**64 - 1}"),
+    Refusal(Prod(f64(2), [0], 0), "num_segments, 0, got 0"),
+    Refusal(Prod(np.zeros((1, 0)), [3], 2), "got 3"),
+    Refusal(Prod(f64(2), f32(0.5), 2), "segment_ids: expected whole numbers, got 0.5"),
+    Refusal(Prod(f64(2), f64(nan), 2), "got nan"),
+    Refusal(ProdBp(f64(2), [1], f64(1), 1), "unsorted_segment_prod_bp: segment_ids: .* got 1"),
+]
