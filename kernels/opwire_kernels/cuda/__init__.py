@@ -1,0 +1,1 @@
+"""Kernels for NVIDIA cards, launched through CuPy. Importing this needs no CuPy."""
