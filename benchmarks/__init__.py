@@ -1,0 +1,1 @@
+"""opwire timed beside its peers. `python -m benchmarks --help` lists the suites."""

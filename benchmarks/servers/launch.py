@@ -1,0 +1,74 @@
+"""Servers on free loopback ports, ready when their `with` block starts and gone when it ends."""
+
+import os
+import socket
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+
+from benchmarks.peers import MLSERVER
+from benchmarks.processes import Process
+from benchmarks.servers import HOST
+from benchmarks.timing import Call, turn
+
+STARTUP_SECONDS = 300  # A first start compiles the kernels.
+
+
+@dataclass(frozen=True)
+class Server:
+    process: Process
+    port: int
+
+    @property
+    def url(self) -> str:
+        return f"http://{HOST}:{self.port}"
+
+    def turn(self, call: Call) -> float:
+        seconds = turn(call)
+        self.process.settle()
+        return seconds
+
+    def is_ready(self, probe: str | None) -> bool:
+        with suppress(ConnectionError, httpx.TransportError):
+            socket.create_connection((HOST, self.port)).close()
+            return probe is None or httpx.get(self.url + probe, trust_env=False).is_success
+        return False
+
+
+def opwire() -> AbstractContextManager[Server]:
+    program = Path(sys.executable).with_name("opwire")
+    command = [program, "serve", "--device", "cpu", "--host", HOST, "--port"]
+    return _serve(command, "/health/ready")
+
+
+def bare() -> AbstractContextManager[Server]:
+    return _serve([sys.executable, "-m", "benchmarks.servers.bare"])
+
+
+def echo() -> AbstractContextManager[Server]:
+    return _serve([sys.executable, "-m", "benchmarks.servers.echo"])
+
+
+def mlserver() -> AbstractContextManager[Server]:
+    return _serve([MLSERVER.python, "-m", "benchmarks.servers.mlserver"], "/v2/models/rsub/ready")
+
+
+@contextmanager
+def _serve(command: list[str | Path], probe: str | None = None) -> Iterator[Server]:
+    """Run a command that takes its port last."""
+    with socket.create_server((HOST, 0)) as spare:
+        port = spare.getsockname()[1]
+    env = {name: value for name, value in os.environ.items() if name != "OPWIRE_API_KEY"}
+    with Process([*command, port], env=env) as process:
+        server, deadline = Server(process, port), time.monotonic() + STARTUP_SECONDS
+        while not server.is_ready(probe):
+            if not process.is_running or time.monotonic() > deadline:
+                raise process.failure("did not become ready")
+            time.sleep(0.1)
+        process.settle()
+        yield server

@@ -1,0 +1,115 @@
+"""The work that kernels are timed on: seeded inputs, and the speed that we aim for."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Shape = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Uniform:
+    shape: Shape
+    low: float
+    high: float
+
+    def draw(self, rng: np.random.Generator, dtype: str) -> Array:
+        values = np.empty(self.shape, dtype)  # Filled in place, to leave peak memory alone.
+        rng.random(dtype=dtype, out=values)
+        values *= self.high - self.low
+        values += self.low
+        return values
+
+
+@dataclass(frozen=True)
+class Ids:
+    shape: Shape
+    segments: int
+    crowd: float = 0  # The share of the rows that go to segment 0, over its even share.
+
+    def draw(self, rng: np.random.Generator, dtype: str) -> Array:
+        ids = rng.integers(self.segments, size=self.shape)
+        if self.crowd:
+            ids[rng.random(self.shape) < self.crowd] = 0
+        return ids
+
+
+@dataclass(frozen=True)
+class Workload:
+    op: str  # The function that spells it in each module of `contenders`.
+    label: str
+    tensors: tuple[Uniform | Ids, ...]
+    args: dict[str, Any]
+    target: float = 1  # Our speed over the fastest peer's.
+    dtype: str = "float64"
+
+    @property
+    def name(self) -> str:
+        return f"{self.label}, {self.dtype}"
+
+    def draw(self) -> list[Array]:
+        rng = np.random.default_rng(0)
+        return [tensor.draw(rng, self.dtype) for tensor in self.tensors]
+
+
+def betainc(label: str, points: int, parameters: Shape, target: float = 1) -> Workload:
+    a = b = Uniform(parameters, 0.5, 50)
+    return Workload("betainc", label, (a, b, Uniform((points,), 0, 1)), {}, target)
+
+
+def pow_bp(label: str, base: Shape, exponent: Shape, target: float = 1) -> Workload:
+    tensors = Uniform(base, 0.1, 4), Uniform(exponent, -2, 3), Uniform(base, -1, 1)
+    return Workload("pow_bp", label, tensors, {}, target)
+
+
+def cumsum_bp(label: str, shape: Shape, axis: int, target: float = 1) -> Workload:
+    return Workload("cumsum_bp", label, (Uniform(shape, -1, 1),), {"axis": axis}, target)
+
+
+def segment_prod(
+    label: str, shape: Shape, segments: int, target: float = 1, crowd: float = 0
+) -> Workload:
+    # Near 1, or the longest products would end up timing arithmetic on subnormals.
+    tensors = Uniform(shape, 0.98, 1.02), Ids(shape[:1], segments, crowd)
+    return Workload("segment_prod", label, tensors, {"segments": segments}, target)
+
+
+def rsub_scalar(label: str, size: int, target: float = 1) -> Workload:
+    return Workload("rsub_scalar", label, (Uniform((size,), -1, 1),), {"num": 2.5}, target)
+
+
+def core(scale: float = 1) -> Iterator[Workload]:
+    """The five core ops, with `scale` times their usual work."""
+
+    def n(size: int) -> int:
+        return round(size * scale)
+
+    return _in_both_dtypes(
+        betainc("betainc", n(2**20), (n(2**20),), target=4),
+        pow_bp("Pow_bp", (n(2**22),), (n(2**22),), target=3),
+        cumsum_bp("cumsum_bp", (n(2048), 2048), axis=1, target=1.5),
+        segment_prod("unsorted_segment_prod", (n(65536), 64), n(4096), target=1.2),
+        rsub_scalar("rsub_scalar", n(2**22), target=0.9),
+    )
+
+
+def layouts() -> Iterator[Workload]:
+    """Shapes that a kernel tuned on `core` alone would handle badly."""
+    return _in_both_dtypes(
+        cumsum_bp("cumsum_bp, first axis", (2048, 2048), axis=0),
+        cumsum_bp("cumsum_bp, one long vector", (2**22,), axis=0),
+        pow_bp("Pow_bp, exponent per column", (2048, 2048), (2048,)),
+        pow_bp("Pow_bp, exponent per row", (2048, 2048), (2048, 1)),
+        pow_bp("Pow_bp, scalar exponent", (2**22,), ()),
+        betainc("betainc, scalar a and b", 2**20, ()),
+        segment_prod("unsorted_segment_prod, 1-D data", (2**22,), 4096),
+        segment_prod("unsorted_segment_prod, 90% in one segment", (65536, 64), 4096, crowd=0.9),
+    )
+
+
+def _in_both_dtypes(*workloads: Workload) -> Iterator[Workload]:
+    return (replace(work, dtype=dtype) for work in workloads for dtype in ("float32", "float64"))
