@@ -1,22 +1,54 @@
 """Each way to run the kernels, as pytest parameters."""
 
+import sys
+
 import pytest
 
 import opwire
 from opwire_kernels.backend import Backend
+from opwire_kernels.cuda import TUNED
+from opwire_kernels.cuda.backend import CudaBackend
 from opwire_kernels.devices import open_backend
+from opwire_kernels.errors import NoDeviceError
 from opwire_service.executor import Executor
 from opwire_service.in_process import InProcess
 from opwire_service.limits import Limits
 
+
+def without_a_card(tuned=TUNED, seed=0):
+    """The CUDA backend on the stand-in for CuPy, which runs .cu kernels through the shim."""
+    if sys.platform != "linux":
+        pytest.skip("the stand-in needs CuPy, which the tests install only on Linux")
+    from tests.cuda.stand_in import StandIn
+
+    return CudaBackend(StandIn(seed), 0, tuned)
+
+
+def on_a_card():
+    try:
+        return open_backend("cuda")
+    except NoDeviceError as reason:
+        pytest.skip(str(reason))
+
+
 OPENERS = {
     "portable": Backend,
     "cpu": lambda: open_backend("cpu"),
+    "stand-in": lambda: without_a_card(tuned={}),
+    "shim": without_a_card,
+    "card": on_a_card,
 }
+
+CUDA_KERNELS = [
+    pytest.param("shim", marks=pytest.mark.cuda),
+    pytest.param("card", marks=pytest.mark.gpu),
+]
 
 BACKENDS = [
     pytest.param("portable"),
     pytest.param("cpu"),
+    pytest.param("stand-in", marks=pytest.mark.cuda),
+    *CUDA_KERNELS,
 ]
 
 

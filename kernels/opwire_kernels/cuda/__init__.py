@@ -1,1 +1,8 @@
-"""Kernels for NVIDIA cards, launched through CuPy. Importing this needs no CuPy."""
+"""Our own kernels for NVIDIA cards, launched through CuPy. Importing them needs no CuPy."""
+
+from opwire_kernels.cuda import broadcast, reduce, scalar, scan, segment, special
+from opwire_kernels.cuda.table import kernel as TUNED  # noqa: N812
+
+MODULES = tuple(family.MODULE for family in (broadcast, reduce, scalar, scan, segment, special))
+
+__all__ = ["MODULES", "TUNED"]

@@ -1,24 +1,109 @@
-"""The backend for one card."""
+"""The backend for one card, and the checks that there is one."""
 
 import importlib
+import threading
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
 
 from opwire_kernels.backend import Backend
+from opwire_kernels.cuda import TUNED
+from opwire_kernels.cuda.launch import FLOATS
+from opwire_kernels.cuda.scalar import rsub_scalar
+from opwire_kernels.cuda.staging import Staging
 from opwire_kernels.errors import NoDeviceError
+from opwire_kernels.table import Array, Kernel, Namespace
+
+
+class CudaBackend(Backend):
+    """`xp` is CuPy. Each attached thread has a stream and staging buffers of its own."""
+
+    is_host = False
+
+    def __init__(self, xp: Namespace, index: int, tuned: Mapping[str, Kernel] = TUNED) -> None:
+        super().__init__(xp, tuned)
+        self.name = f"cuda:{index}"
+        card = xp.cuda.runtime.getDeviceProperties(index)["name"].decode()
+        self.description = f"CuPy {xp.__version__} on {card}"
+        self._index = index
+        self._thread = threading.local()
+
+    def attach_thread(self) -> None:
+        self.xp.cuda.Device(self._index).use()
+        # CuPy pools memory by stream, so a stream must outlive requests for any to be reused.
+        self._thread.stream = self.xp.cuda.Stream(non_blocking=True)
+        self._thread.stream.use()
+        self._thread.staging = Staging(self.xp)
+
+    def warm_up(self) -> None:
+        """Run each op once, which also compiles the kernels of CuPy's that it calls."""
+        scan = {"exclusive": False, "reverse": False, "axis": ()}
+        ids = self.upload(np.array([0, 0]))
+        for dtype in map(np.dtype, FLOATS):
+            x, y = self.upload(np.full(2, 0.5, dtype)), self.upload(np.ones(1, dtype))
+            calls: list[tuple[str, list[Array], Mapping[str, Any], int]] = [
+                ("rsub_scalar", [x], {"num": 1}, 1),
+                ("cumsum", [x], scan, 1),
+                ("Pow", [x, x], {}, 1),
+                ("Pow_bp", [x, y, x], {}, 2),
+                ("unsorted_segment_prod", [x, ids], {"num_segments": 1}, 1),
+                ("unsorted_segment_prod_bp", [x, ids, y], {"num_segments": 1}, 1),
+                ("betainc", [x, x, x], {}, 1),
+            ]
+            for op_name, inputs, args, outputs in calls:
+                self.run(self.kernel(op_name, inputs), inputs, args, [dtype] * outputs)
+        self._thread.stream.synchronize()
+
+    def upload(self, array: np.ndarray[Any, Any]) -> Array:
+        return self._thread.staging.upload(array)
+
+    def download(self, array: Array) -> np.ndarray[Any, Any]:
+        result: np.ndarray[Any, Any] = self._thread.staging.download(array)
+        # An empty array waits for no copy, and a fault must not surface in a later request.
+        self._thread.stream.synchronize()
+        return result
 
 
 def open_cuda(index: int) -> Backend:
-    """The backend for a card, or the reason why there is none."""
+    """The backend for a card that has just run a kernel, or the reason why there is none."""
+    cupy = _import_cupy()
     try:
-        cupy = importlib.import_module("cupy")
-    except ImportError:
-        raise NoDeviceError(
-            'CuPy is not installed. In a clone of opwire, run: pip install ".[cuda13]" '
-            '(or ".[cuda12]" for a driver older than 580)'
-        ) from None
-    except OSError as error:
-        raise NoDeviceError(f"CuPy cannot write its cache ({error}); set CUPY_CACHE_DIR") from None
+        count = cupy.cuda.runtime.getDeviceCount()
+    except Exception as error:
+        raise NoDeviceError(f"found no NVIDIA driver with a card ({_gist(error)})") from None
+    if not 0 <= index < count:
+        raise NoDeviceError(f"there is no cuda:{index}; the driver reports {count} card(s)")
     try:
-        cupy.cuda.runtime.getDeviceCount()
-    except RuntimeError as error:
-        raise NoDeviceError(f"no NVIDIA driver with a card behind it ({error})") from None
-    raise NoDeviceError(f"this build has no kernels for cuda:{index}")
+        with cupy.cuda.Device(index):
+            answer = rsub_scalar(cupy, cupy.asarray(np.array([1.0, 2.0])), num=3).get().tolist()
+    except Exception as error:
+        raise NoDeviceError(f"the probe kernel failed on cuda:{index} ({_gist(error)})") from None
+    if answer != [2, 1]:
+        raise NoDeviceError(f"the probe kernel on cuda:{index} gave {answer} for 3 - [1, 2]")
+    return CudaBackend(cupy, index)
+
+
+def _import_cupy() -> Namespace:
+    try:
+        return importlib.import_module("cupy")
+    except Exception as error:
+        if isinstance(error, ModuleNotFoundError) and error.name == "cupy":
+            reason = (
+                'CuPy is not installed. In a clone of opwire, run: pip install ".[cuda13]" '
+                '(or ".[cuda12]" for a driver older than 580)'
+            )
+        elif isinstance(error, OSError) and error.filename:
+            reason = (
+                f"CuPy cannot create its kernel cache ({_gist(error)}); "
+                "point CUPY_CACHE_DIR at a writable folder"
+            )
+        else:
+            reason = f"CuPy failed to load ({_gist(error)})"
+        raise NoDeviceError(reason) from None
+
+
+def _gist(error: Exception) -> str:
+    """The error in one line. CuPy's can be banners, or a compiler's whole log."""
+    words = [word for word in str(error).split() if word.strip("=-")]
+    return f"{type(error).__name__}: {' '.join(words):.300}"

@@ -1,0 +1,1 @@
+"""Runs CUDA source on the CPU, and refuses the launches that CuPy would let go wrong."""

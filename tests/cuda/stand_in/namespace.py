@@ -1,0 +1,114 @@
+"""The `cupy` module itself."""
+
+import inspect
+import itertools
+import math
+from functools import cache, partial
+from types import SimpleNamespace
+
+import cupy
+import numpy as np
+
+from tests.cuda.shim.launch import Kernel, Pointer
+from tests.cuda.stand_in import streams
+from tests.cuda.stand_in.arrays import DeviceArray, check_operands, on_device
+
+# The parameters of CuPy's functions that must be arrays already.
+_ARRAY_PARAMETERS = {"a", "x", "y", "condition"}
+# NaN in any float, and -1 or the largest value in an integer.
+_UNWRITTEN = 0xFF
+_ALIGNMENT = 256
+
+
+class StandIn:
+    """Raw kernels run on the shim, each launch in another order that the seed decides."""
+
+    __version__ = cupy.__version__
+
+    def __init__(self, seed=0, cards=1):
+        self._seeds = itertools.count(seed << 20)
+        self.launches = []
+        """The name and grid of each raw launch."""
+        self.cuda = SimpleNamespace(
+            Device=_Device,
+            Event=streams.Event,
+            Stream=streams.Stream,
+            alloc_pinned_memory=bytearray,
+            get_current_stream=streams.get_current_stream,
+            get_elapsed_time=streams.get_elapsed_time,
+            runtime=SimpleNamespace(
+                getDeviceCount=lambda: cards,
+                getDeviceProperties=lambda index: {"name": b"a stand-in"},
+            ),
+        )
+
+    def __getattr__(self, name):
+        real = getattr(cupy, name)
+        if isinstance(real, cupy.ufunc):
+            return _Ufunc(getattr(np, name))
+        if isinstance(real, type) or not callable(real):
+            return getattr(np, name)
+        return partial(_call, name)
+
+    def empty(self, shape, dtype=float):
+        size = math.prod(np.atleast_1d(shape).tolist()) * np.dtype(dtype).itemsize
+        memory = np.full(size + _ALIGNMENT, _UNWRITTEN, np.uint8)
+        return DeviceArray(np.ndarray(shape, dtype, memory, -memory.ctypes.data % _ALIGNMENT))
+
+    def asarray(self, a, dtype=None):
+        if isinstance(a, DeviceArray):
+            return on_device(np.asarray, a, dtype)
+        return DeviceArray(np.array(a, dtype))
+
+    def from_dlpack(self, array):
+        return DeviceArray(array.memory)
+
+    def RawModule(self, *, code, name_expressions):  # noqa: N802
+        def get_function(name):
+            return partial(self._launch, name, Kernel(code, name_expressions, name))
+
+        return SimpleNamespace(get_function=get_function)
+
+    def _launch(self, name, kernel, grid, block, args):
+        self.launches.append((name, grid))
+        streams.get_current_stream().synchronize()
+        args = [Pointer(arg.memory) if isinstance(arg, DeviceArray) else arg for arg in args]
+        kernel.launch(grid, block, args, next(self._seeds))
+
+
+class _Ufunc:
+    """It has none of the methods, such as `at` and `reduce`: CuPy has each for only a few."""
+
+    def __init__(self, ufunc):
+        self._ufunc = ufunc
+
+    def __call__(self, *operands, out=None, dtype=None):
+        check_operands(*operands)
+        return on_device(
+            self._ufunc, *operands, dtype=dtype, **({} if out is None else {"out": out})
+        )
+
+
+class _Device:
+    def __init__(self, index):
+        self.id = index
+
+    def use(self):
+        pass
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        pass
+
+
+def _call(name, *args, **kwargs):
+    given = _signature(name).bind(*args, **kwargs).arguments
+    check_operands(*(given[parameter] for parameter in given.keys() & _ARRAY_PARAMETERS))
+    return on_device(getattr(np, name), *args, **kwargs)
+
+
+@cache
+def _signature(name):
+    return inspect.signature(getattr(cupy, name))

@@ -1,0 +1,127 @@
+"""Staging, streams, casts and warming up."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import ml_dtypes
+import numpy as np
+import pytest
+from cupy.cuda import memory
+
+from opwire import OutOfMemoryError, ops
+from opwire_kernels.cuda import MODULES, staging
+from opwire_kernels.cuda.scalar import rsub_scalar
+from tests.cuda.stand_in.streams import Event
+from tests.support.backends import client_on, without_a_card
+
+
+def on_a_worker(backend, work):
+    with ThreadPoolExecutor(1, initializer=backend.attach_thread) as worker:
+        return worker.submit(work).result()
+
+
+def round_trip(backend, array):
+    return on_a_worker(backend, lambda: backend.download(backend.upload(array)))
+
+
+def noise(size):
+    return np.random.default_rng(size).integers(256, size=size, dtype=np.uint8)
+
+
+ALL_BUFFERS = staging.BUFFERS * staging.BUFFER_BYTES
+
+
+@pytest.mark.parametrize("size", [0, 1, staging.BUFFER_BYTES, ALL_BUFFERS + 1, 2 * ALL_BUFFERS - 1])
+def test_any_size_survives_the_staging_buffers(backend, size):
+    array = noise(size)
+    assert np.array_equal(round_trip(backend, array), array)
+
+
+@pytest.mark.parametrize("dtype", [bool, "int8", "float16", ml_dtypes.bfloat16, "uint64"])
+def test_any_layout_survives_the_staging_buffers(backend, dtype):
+    cube = np.arange(24).reshape(2, 3, 4).astype(dtype)
+    for array in (
+        cube,
+        cube.T,
+        cube[:, ::-2],
+        cube[1, 1, 1, ...],
+        np.broadcast_to(cube[0], (2, 3, 4)),
+    ):
+        np.testing.assert_array_equal(round_trip(backend, array), array, strict=True)
+
+
+def test_the_caller_may_change_an_array_once_it_is_uploaded(backend):
+    def work():
+        array = np.ones(5)
+        on_card = backend.upload(array)
+        array[:] = 2
+        return backend.download(on_card)
+
+    assert on_a_worker(backend, work).tolist() == [1] * 5
+
+
+@pytest.mark.cuda
+def test_staging_that_does_not_wait_for_its_copies_is_caught(monkeypatch):
+    monkeypatch.setattr(Event, "synchronize", lambda self: None)
+    array = noise(ALL_BUFFERS + 1)
+    assert not np.array_equal(round_trip(without_a_card(), array), array)
+
+
+def test_each_worker_has_a_stream_of_its_own(backend):
+    current = backend.xp.cuda.get_current_stream
+    streams = [current(), on_a_worker(backend, current), on_a_worker(backend, current)]
+    assert len(set(map(id, streams))) == 3
+
+
+def test_workers_do_not_disturb_each_other(cuda):
+    def count_in(step):
+        return cuda.execute(ops.CumSum(np.full(5000, step))).tolist()
+
+    with ThreadPoolExecutor(8) as callers:
+        results = list(callers.map(count_in, range(1, 25)))
+    assert results == [list(range(step, 5001 * step, step)) for step in range(1, 25)]
+
+
+def test_views_on_the_card_may_be_strided_or_misaligned(backend):
+    def work():
+        x = backend.upload(np.arange(12, dtype=np.float32))
+        views = x[1:9], x[::-3]
+        return [backend.download(rsub_scalar(backend.xp, view, num=0)).tolist() for view in views]
+
+    assert on_a_worker(backend, work) == [[-1, -2, -3, -4, -5, -6, -7, -8], [-11, -8, -5, -2]]
+
+
+@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
+def test_every_normal_half_is_widened_and_narrowed_exactly(cuda, dtype):
+    x = np.arange(2**16, dtype=np.uint16).view(dtype)
+    size = np.abs(x.astype(np.float32))
+    x = x[np.isfinite(size) & (size >= np.finfo(np.float32).tiny)]
+    assert cuda.execute(ops.ScalarReverseSubtraction(x, 0)).tobytes() == (-x).tobytes()
+
+
+def test_warming_up_leaves_the_backend_ready(backend):
+    on_a_worker(backend, backend.warm_up)
+    with client_on(backend) as client:
+        assert client.execute(ops.CumSum([1, 2, 3])).tolist() == [1, 3, 6]
+        assert client.info()["device"] == "cuda:0"
+
+
+@pytest.mark.cuda
+def test_warming_up_compiles_every_module():
+    backend = without_a_card()
+    on_a_worker(backend, backend.warm_up)
+    launched = {name for name, _ in backend.xp.launches}
+    assert all(launched & set(module.name_expressions) for module in MODULES)
+
+
+@pytest.mark.cuda
+def test_a_full_card_fails_only_that_request(monkeypatch):
+    def refuse(shape, dtype):
+        raise memory.OutOfMemoryError(8, 0)
+
+    backend, op = without_a_card(), ops.CumSum([1, 2])
+    with client_on(backend) as client:
+        with monkeypatch.context() as patch:
+            patch.setattr(backend.xp, "empty", refuse)
+            with pytest.raises(OutOfMemoryError, match="cuda:0 has no room"):
+                client.execute(op)
+        assert client.execute(op).tolist() == [1, 3]
