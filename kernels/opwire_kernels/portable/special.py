@@ -34,7 +34,7 @@ def _interior(xp: Namespace, a: Array, b: Array, x: Array) -> Array:
     y = 1 - x
     gap = a * y - b * x
     # The fraction converges quickly only left of the mean, and I_x(a, b) = 1 - I_y(b, a).
-    flip = gap < x - y
+    flip = gap <= x - y
     a, b = xp.where(flip, b, a), xp.where(flip, a, b)
     x, y = xp.where(flip, y, x), xp.where(flip, x, y)
     gap = xp.where(flip, -gap, gap)

@@ -20,6 +20,7 @@ CASES = [
     Case(BetaInc(f64(1e4, 2e8), f64(1e4, 2e8), 0.5), want=[[0.5, 0.5]], rtol=1e-10),
     Case(BetaInc(1, 2e8, 1e-8), want=[-expm1(2e8 * log1p(-1e-8))], rtol=1e-12),
     Case(BetaInc(2e8, 1, 1 - 2.0**-26), want=[1 + expm1(2e8 * log1p(-(2.0**-26)))], rtol=1e-12),
+    Case(BetaInc(1, 2.0**61, 2.0**-60), want=[-expm1(-2)], rtol=1e-12),
     # One minus the other tail would give 0.
     Case(BetaInc(1, 1e-30, f64(0.5, 0.875)), want=[[1e-30 * log(2), 1e-30 * log(8)]], rtol=1e-13),
     Case(BetaInc(3e-30, 1e-30, f64(0.1, 0.9)), want=[[0.25, 0.25]], rtol=1e-13),

@@ -1,0 +1,43 @@
+"""The default backend: Numba kernels on the cores that this process may use."""
+
+from typing import Any
+
+import numpy as np
+
+from opwire_kernels import pool
+from opwire_kernels.backend import Backend
+from opwire_kernels.cpu import betainc, power, scalar, scan, segment
+from opwire_kernels.cpu.table import kernel
+from opwire_kernels.cpu.threads import CORES
+from opwire_kernels.table import Array
+
+
+class CpuBackend(Backend):
+    description = f"Numba on {CORES} core{'s' * (CORES > 1)}"
+
+    def __init__(self) -> None:
+        super().__init__(np, kernel)
+        self._warmed = False
+
+    def warm_up(self) -> None:
+        ids = np.zeros(2, np.int64)
+        for dtype in (np.float32, np.float64):
+            narrow, wide = np.ones((2, 1), dtype), np.ones((2, 64), dtype)
+            for x in (narrow, wide):
+                scalar.rsub_scalar(np, x, num=1)
+                scan.cumsum(np, x, exclusive=False, reverse=False, axis=(0,))
+                segment.unsorted_segment_prod(np, x, ids, num_segments=2)
+                segment.unsorted_segment_prod_bp(np, x, ids, x, num_segments=2)
+                power.power_bp(np, wide, x, wide)
+                betainc.betainc(np, x, x, x)
+        self._warmed = True
+
+    def is_warm(self, dtype: np.dtype[Any]) -> bool:
+        return self._warmed and dtype.kind == "f"
+
+    def cast(self, array: Array, dtype: np.dtype[Any]) -> Array:
+        if array.dtype == dtype:
+            return array
+        out = pool.empty(array.shape, dtype)
+        np.copyto(out, array, casting="unsafe")
+        return out

@@ -1,0 +1,25 @@
+from typing import Any
+
+import numpy as np
+
+from opwire_kernels.cpu.compiler import compiled
+from opwire_kernels.cpu.table import kernel
+from opwire_kernels.cpu.threads import spread
+from opwire_kernels.cpu.views import readable, wrapping
+from opwire_kernels.pool import empty
+from opwire_kernels.table import Array, Namespace
+
+
+@kernel("rsub_scalar", scratch=8)
+def rsub_scalar(xp: Namespace, x: Array, *, num: int | float) -> Array:
+    out = empty(x.shape, x.dtype)
+    minuend = float(num) if x.dtype.kind == "f" else np.uint64(int(num) % 2**64)
+    spread(_subtract_from, x.size, 1, minuend, wrapping(readable(x)), wrapping(out.ravel()))
+    return out
+
+
+@compiled
+def _subtract_from(start: int, stop: int, minuend: Any, x: Array, out: Array) -> None:
+    x, out = x[start:stop], out[start:stop]
+    for i in range(len(x)):
+        out[i] = minuend - x[i]

@@ -1,0 +1,3 @@
+from opwire_kernels.table import KernelTable
+
+kernel = KernelTable()

@@ -1,0 +1,68 @@
+"""Host memory that is reused.
+
+The system hands out large blocks as pages that fault on first touch, which can cost more than
+the arithmetic that fills them. So a block is kept once the last array that uses it has gone.
+"""
+
+import math
+import weakref
+from collections import deque
+from typing import Any
+
+import numpy as np
+
+from opwire_kernels.table import Array
+
+MAX_IDLE_BYTES = 1 << 30
+_POOLED_FROM = 1 << 18
+_PAGE = 4096
+
+# Oldest first. A finalizer can run anywhere, even inside `_take`, so a lock could deadlock. Each
+# operation on a deque is atomic, and a block belongs to whoever pops it.
+_idle: deque[Array] = deque(maxlen=64)
+
+
+def empty(shape: tuple[int, ...], dtype: Any) -> Array:
+    """Like `np.empty`. Memory that any array still refers to is never handed out."""
+    count = math.prod(shape)
+    size = count * np.dtype(dtype).itemsize
+    if size < _POOLED_FROM:
+        return np.empty(shape, dtype)
+    block = _take(_size_class(size))
+    # NumPy makes every later view refer to `root`, since root's own base is not an array.
+    root = np.frombuffer(block.data, dtype, count)
+    weakref.finalize(root, _keep, block).atexit = False
+    return root.reshape(shape)
+
+
+def _size_class(size: int) -> int:
+    """Rounded up by at most a sixteenth, so that near sizes share blocks."""
+    step = 1 << size.bit_length() - 5
+    return size + -size % step
+
+
+def _take(size: int) -> Array:
+    passed_over = []
+    try:
+        while (block := _idle.pop()).size != size:
+            passed_over.append(block)
+    except IndexError:
+        block = _allocate(size)
+    _idle.extend(reversed(passed_over))
+    return block
+
+
+def _allocate(size: int) -> Array:
+    raw = np.empty(size + _PAGE, np.uint8)
+    start = -raw.ctypes.data % _PAGE
+    return raw[start : start + size]
+
+
+def _keep(block: Array) -> None:
+    if block.size <= MAX_IDLE_BYTES:
+        _idle.append(block)
+    while sum([kept.size for kept in _idle.copy()]) > MAX_IDLE_BYTES:
+        try:
+            _idle.popleft()
+        except IndexError:
+            return
