@@ -1,8 +1,10 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
+import opwire
 from opwire_kernels.backend import Backend
 from tests.support.backends import BACKENDS, OPENERS, client_on
+from tests.support.server import serving
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck
@@ -21,3 +23,16 @@ def engine(request):
 def portable():
     with client_on(Backend()) as client:
         yield client
+
+
+@pytest.fixture(scope="session")
+def server():
+    """`opwire serve` as it starts by default, but on the CPU."""
+    with serving() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def client(server):
+    with opwire.Client(server.url) as connected:
+        yield connected

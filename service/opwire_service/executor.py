@@ -45,6 +45,7 @@ class Executor:
     def __init__(self, backend: Backend, limits: Limits) -> None:
         self.backend = backend
         self.limits = limits
+        self.is_ready = False
         self._workers = ThreadPoolExecutor(WORKERS, "opwire-worker", backend.attach_thread)
 
     @classmethod
@@ -55,7 +56,11 @@ class Executor:
             raise UnavailableError(f"cannot use device {settings.device}: {reason}") from None
 
     def warm_up(self) -> Future[None]:
-        return self._workers.submit(self.backend.warm_up)
+        def load() -> None:
+            self.backend.warm_up()
+            self.is_ready = True
+
+        return self._workers.submit(load)
 
     def info(self) -> dict[str, Any]:
         return {
@@ -104,9 +109,7 @@ class Executor:
                 needed = taken + plan.memory
                 if reply_bytes:
                     needed += reply_bytes * sum(spec.size for spec in op.specs)
-                if needed > self.limits.max_memory_bytes:
-                    what = f"the request needs {needed} bytes of memory"
-                    raise self.limits.refusal("max_memory_bytes", what)
+                self.limits.check("max_memory_bytes", needed, "the request needs {} bytes")
             except OpwireError as error:
                 plans.append(error.within(op.op_name))
             else:
@@ -129,7 +132,7 @@ class Executor:
         try:
             return plan.run(self.backend)
         except BadValueError as refusal:
-            error = InvalidArgumentError(refusal)
+            error = InvalidArgumentError(str(refusal))
         except MemoryError:
             error = OutOfMemoryError(f"{self.backend.name} has no room for {plan.memory} bytes")
         except Exception as bug:

@@ -18,6 +18,9 @@ class Limits(BaseModel):
         settable = {name: int(getattr(self, name)) for name in Limits.model_fields}
         return settable | {"max_rank": MAX_RANK, "max_json_nesting": MAX_NESTING}
 
-    def refusal(self, name: str, what: str) -> TooLargeError:
-        limit = int(getattr(self, name))
-        return TooLargeError(f"{what}, past the limit of {limit} (OPWIRE_{name.upper()})")
+    def check(self, name: str, amount: int, what: str) -> None:
+        """Refuse an amount past the named limit. `what` describes it, with {} for the amount."""
+        if amount > (limit := getattr(self, name)):
+            raise TooLargeError(
+                f"{what.format(amount)}, past the limit of {int(limit)} (OPWIRE_{name.upper()})"
+            )

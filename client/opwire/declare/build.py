@@ -44,7 +44,7 @@ def build(
         for field, tensor in zip(signature.tensor_names(len(tensors)), tensors, strict=True):
             try:
                 value = read(tensor)
-                fields[field] = value if field in signature.inputs else _arg_tensor(value)
+                fields[field] = value if field in signature.inputs else _arg(field, value, args)
             except OpwireError as error:
                 raise error.within(field) from error.__cause__
         for field, arg in signature.args.items():
@@ -55,7 +55,10 @@ def build(
     return op_class(**fields, out=out)
 
 
-def _arg_tensor(value: Any) -> Any:
+def _arg(field: str, value: Any, args: Mapping[str, Any]) -> Any:
+    """An arg that came as a tensor. It overrides ND4J's lists, as it does in ND4J."""
+    if field in map(to_snake, args):
+        raise InvalidArgumentError("expected this arg once, got it by name and as a tensor")
     tensor = as_tensor(value)
     return tensor.astype(INT64) if isinstance(tensor, Literal) else tensor
 

@@ -13,9 +13,10 @@ MAX_NESTING = 1024  # orjson's own limit.
 _STRING_OR_BARE_WORD = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)|(NaN|-?Infinity)', re.DOTALL)
 
 
-def parse(text: bytes) -> Any:
+def parse(text: bytes | bytearray) -> Any:
     """Strict JSON, but for a byte order mark and the bare words NaN, Infinity and -Infinity."""
-    text = text.removeprefix(codecs.BOM_UTF8)
+    if text.startswith(codecs.BOM_UTF8):
+        text = text[len(codecs.BOM_UTF8) :]
     # Looking for one letter is several times as fast as looking for the word.
     if (b"N" in text and b"NaN" in text) or (b"I" in text and b"Infinity" in text):
         text = _STRING_OR_BARE_WORD.sub(lambda match: match[1] or b'"%b"' % match[2], text)

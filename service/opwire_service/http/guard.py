@@ -1,0 +1,86 @@
+"""Who may call. It is decided from the headers, before any of the body is read."""
+
+import hashlib
+import hmac
+from functools import lru_cache
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from opwire import ForbiddenError, UnauthorizedError
+from opwire.errors import excerpt
+from opwire_service.settings import ServerSettings
+
+PROBES = frozenset({"/health/live", "/health/ready"})
+DOCS = frozenset({"/docs", "/openapi.json"})
+
+
+class RequireKey:
+    def __init__(self, app: ASGIApp, key: str) -> None:
+        self._app = app
+        self._digest = _digest(key)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["path"] not in PROBES and scope["path"] not in DOCS:
+            scheme, _, key = Headers(scope=scope).get("authorization", "").partition(" ")
+            if scheme.lower() != "bearer":
+                raise UnauthorizedError("expected the header Authorization: Bearer KEY")
+            if not hmac.compare_digest(_digest(key.strip()), self._digest):
+                raise UnauthorizedError("the API key is wrong")
+        await self._app(scope, receive, send)
+
+
+class RefuseWebPages:
+    """Without a key, only these checks keep a page in the user's browser from driving the server.
+
+    A page on another site sends its Origin. One that has pointed its own DNS name at this machine
+    sends that name as the Host.
+    """
+
+    def __init__(self, app: ASGIApp, allowed_hosts: tuple[str, ...]) -> None:
+        self._app = app
+        self._allowed = frozenset(allowed_hosts)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["path"] not in PROBES:
+            headers = Headers(scope=scope)
+            self._check(headers.get("host", ""), headers.get("origin"))
+        await self._app(scope, receive, send)
+
+    def _check(self, host: str, origin: str | None) -> None:
+        name, port = _site(f"//{host}")
+        if name not in self._allowed and "*" not in self._allowed:
+            raise ForbiddenError(
+                f"Host: expected a name in --allowed-hosts (OPWIRE_ALLOWED_HOSTS), "
+                f"got {excerpt(host)}; add it there, or give the server an --api-key"
+            )
+        if origin is not None:
+            page, page_port = _site(origin)
+            if not page or page_port != port or (page != name and page not in self._allowed):
+                raise ForbiddenError(
+                    f"Origin: expected this server's own, got {excerpt(origin)}; "
+                    "other sites' pages may call only a server that has an --api-key"
+                )
+
+
+def guarded(app: ASGIApp, settings: ServerSettings) -> ASGIApp:
+    if settings.api_key is None:
+        return RefuseWebPages(app, settings.allowed_hosts)
+    return RequireKey(app, settings.api_key.get_secret_value())
+
+
+def _digest(key: str) -> bytes:
+    """Digests have one length, so the time that a comparison takes hides the key's length too."""
+    return hashlib.sha256(key.encode()).digest()
+
+
+@lru_cache(maxsize=64)
+def _site(url: str) -> tuple[str | None, int | None]:
+    """The host name and port, if the URL has nothing else to it."""
+    try:
+        parts = urlsplit(url)
+        is_bare = url.endswith(parts.netloc) and "@" not in url and not parts.path
+        return (parts.hostname, parts.port) if is_bare else (None, None)
+    except ValueError:
+        return None, None

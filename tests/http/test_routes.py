@@ -1,0 +1,129 @@
+import re
+
+import pytest
+
+import opwire
+from tests.support.server import assert_problem, serving
+from tests.support.work import float_work
+
+RSUB = {"name": "rsub_scalar", "args": {"num": 10}, "tensors": [[1, 2, 3]]}
+REPLY = {"outputs": [{"dtype": "float64", "shape": [3], "data": [9, 8, 7]}], "device": "cpu"}
+GRID = [[1, 2], [3, 4]]
+
+
+def test_execute_replies_with_outputs_device_and_timings(server):
+    response = server.post("execute", RSUB)
+    assert response.json() == REPLY
+    stages = re.findall(r"(\w+);dur=[0-9.]+", response.headers["server-timing"])
+    assert stages == ["decode", "queue", "compute", "encode"]
+
+
+@pytest.mark.parametrize(
+    "descriptor",
+    [
+        {"name": "cumsum", "args": {"exclusive": True, "axis": [1]}, "tensors": [GRID]},
+        {"name": "CumSum", "args": {"exclusive": 1, "axis": -1}, "tensors": [GRID]},
+        {
+            "name": "cumsum",
+            "args": {"iArgs": [1, 0, 1], "tArgs": [7], "bArgs": []},
+            "tensors": [GRID],
+        },
+        {"name": "cumsum", "args": {"iArgs": [1, 0]}, "tensors": [GRID, 1]},
+        {"name": "cumsum", "args": {"exclusive": True}, "tensors": [GRID, [1.0]]},
+    ],
+)
+def test_args_may_be_named_listed_or_sent_as_tensors(server, descriptor):
+    assert server.post("execute", descriptor).json()["outputs"][0]["data"] == [0, 1, 0, 3]
+
+
+def test_names_may_be_in_camel_case_and_args_may_be_null(server):
+    body = {"name": "UnsortedSegmentProd", "args": {"numSegments": 1}, "tensors": [[2, 3], [0, 0]]}
+    assert server.post("execute", body).json()["outputs"][0]["data"] == [6]
+    body |= {"args": None, "tensors": [[2, 3], [0, 0], 2]}
+    assert server.post("execute", body).json()["outputs"][0]["data"] == [6, 1]
+
+
+@pytest.mark.parametrize("repeats", [1, 100])
+def test_batch_entries_are_independent(server, repeats):
+    out_of_range = {"name": "unsorted_segment_prod", "tensors": [[1], [5], 2]}
+    requests = [RSUB, {"name": "nope", "tensors": []}, 7, out_of_range, RSUB] * repeats
+    results = server.post("batch", {"requests": requests}).json()["results"]
+    assert results[0::5] == results[4::5] == [REPLY] * repeats
+    errors = [(result["error"]["status"], result["error"]["code"]) for result in results[1:4]]
+    assert errors == [(404, "unknown_op"), (422, "invalid_argument"), (422, "invalid_argument")]
+
+
+def test_an_entry_may_override_the_encoding_of_its_batch(server):
+    body = {"requests": [RSUB, RSUB | {"encoding": "json"}], "encoding": "base64"}
+    first, second = server.post("batch", body).json()["results"]
+    assert first["outputs"][0]["base64"] == "AAAAAAAAIkAAAAAAAAAgQAAAAAAAABxA"
+    assert second == REPLY
+
+
+def test_an_empty_batch_has_no_results(server):
+    assert server.post("batch", {"requests": []}).json() == {"results": []}
+
+
+def test_validate_needs_no_data_and_runs_nothing(server):
+    x, y = {"dtype": "float16", "shape": [None, 10**12]}, {"dtype": "bfloat16", "shape": [1]}
+    assert server.post("validate", {"name": "Pow_bp", "tensors": [x, y, 1]}).json() == {
+        "outputs": [x | {"dtype": "float32"}, y | {"dtype": "float32"}]
+    }
+    refused = server.post("validate", {"name": "cumsum", "args": {"axis": 2}, "tensors": [x]})
+    assert_problem(refused, 422, "invalid_argument", "cumsum: axis")
+
+
+def test_the_catalogue_describes_each_op(server):
+    listed = {entry["name"]: entry for entry in server.http.get("/v1/ops").json()["ops"]}
+    assert len(listed) == len(opwire.ops.__all__)
+    entry = server.http.get("/v1/ops/CumSumBp").json()
+    assert entry == listed["cumsum_bp"]
+    assert [field["name"] for field in entry["inputs"]] == ["orig_input", "grad_at_output"]
+    assert [arg["name"] for arg in entry["args"]] == ["exclusive", "reverse", "axis"]
+    assert_problem(server.http.get("/v1/ops/pow"), 404, "unknown_op", "'Pow'")
+
+
+def test_info_states_the_version_device_and_limits(server):
+    info = server.http.get("/v1/info").json()
+    assert (info["version"], info["device"]) == (opwire.__version__, "cpu")
+    assert {"max_body_bytes", "max_rank", "max_json_nesting", "max_memory_bytes"} <= {
+        *info["limits"]
+    }
+
+
+def test_every_example_on_the_openapi_page_works(server):
+    assert "swagger" in server.http.get("/docs").text
+    paths = server.http.get("/openapi.json").json()["paths"]
+    assert len(paths) == 8
+    for path, methods in paths.items():
+        for method, operation in methods.items():
+            forms = operation.get("requestBody", {}).get("content")
+            body = forms["application/json"]["example"] if forms else None
+            given = {
+                parameter["name"]: next(iter(parameter["examples"].values()))["value"]
+                for parameter in operation.get("parameters", [])
+            }
+            response = server.http.request(method, path.format(**given), json=body)
+            assert response.status_code == 200
+            assert '"error"' not in response.text
+
+
+def test_wrong_paths_and_methods_get_problems(server):
+    assert_problem(server.http.post("/v1/exec"), 404, "not_found", "'/v1/execute'")
+    response = server.http.get("/v1/execute")
+    assert_problem(response, 405, "not_found", "expected the method POST, got GET")
+    assert response.headers["allow"] == "POST"
+
+
+def test_a_cold_server_is_live_before_it_is_ready_and_then_compiles_nothing(tmp_path):
+    with serving(env={"NUMBA_CACHE_DIR": str(tmp_path)}, wait=False) as server:
+        assert server.http.get("/health/live").status_code == 200
+        assert_problem(server.http.get("/health/ready"), 503, "unavailable", "compiling")
+        server.wait_for("Ready on")
+        assert server.http.get("/health/ready").status_code == 200
+        compiled = sorted(tmp_path.rglob("*.nbc"))
+        assert compiled
+        with opwire.Client(server.url) as client:
+            for op in float_work():
+                client.execute(op)
+        assert sorted(tmp_path.rglob("*.nbc")) == compiled

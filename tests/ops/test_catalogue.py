@@ -1,0 +1,57 @@
+"""Checks that reach every op, so that a new one cannot be left half done."""
+
+import inspect
+import json
+
+import pytest
+
+import opwire
+from opwire.declare import catalog, registry
+from opwire.declare.signature import signature_of
+from opwire_kernels.cpu.backend import kernel as cpu
+from opwire_kernels.cuda import TUNED
+from opwire_kernels.portable import PORTABLE
+from opwire_service.descriptors import read_op
+from tests.ops.cases import CASES
+
+CORE = {"cumsum_bp", "Pow_bp", "unsorted_segment_prod", "betainc", "rsub_scalar"}
+
+every_op = pytest.mark.parametrize("op_class", registry.all_ops(), ids=lambda cls: cls.op_name)
+
+
+@every_op
+def test_has_a_kernel_a_row_and_a_public_class(op_class):
+    assert op_class.op_name in PORTABLE
+    assert any(type(case.op) is op_class for case in CASES)
+    assert getattr(opwire.ops, op_class.__name__) is op_class
+
+
+@every_op
+def test_example_runs(portable, op_class):
+    op = read_op(json.loads(json.dumps(catalog.entry(op_class)["example"])))
+    result = portable.execute(op)
+    outputs = result if isinstance(result, tuple) else (result,)
+    assert [output.shape for output in outputs] == op.calculate_output_shape()
+
+
+@pytest.mark.parametrize("table", [PORTABLE, cpu, TUNED], ids=["portable", "cpu", "cuda"])
+def test_kernels_take_exactly_the_declared_fields(table):
+    assert table.keys() >= CORE
+    for name, kernel in table.items():
+        signature = signature_of(registry.lookup(name))
+        parameters = inspect.signature(kernel.run).parameters.values()
+        assert [p.name for p in parameters if p.kind != p.KEYWORD_ONLY] == ["xp", *signature.inputs]
+        assert {p.name for p in parameters if p.kind == p.KEYWORD_ONLY} == signature.args.keys()
+        assert all(p.default is p.empty for p in parameters)
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: repr(case.op))
+def test_args_survive_json_and_nd4j_lists(case):
+    op = case.op
+    lists = {"iArgs": op.i_args, "tArgs": op.t_args, "bArgs": op.b_args, "dArgs": op.d_args}
+    assert {key: lists[key] for key in case.nd4j} == case.nd4j
+    handles = [opwire.Spec(tensor.shape, tensor.dtype) for tensor in op.inputs]
+    by_lists = opwire.op(op.op_name, *handles, **lists)
+    by_name = read_op(json.loads(json.dumps(by_lists.descriptor(), allow_nan=False)))
+    for rebuilt in (by_lists, by_name):
+        assert (type(rebuilt), rebuilt.args, rebuilt.specs) == (type(op), op.args, op.specs)

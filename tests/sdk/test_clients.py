@@ -1,0 +1,125 @@
+import asyncio
+import socket
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import opwire
+from opwire import ops
+from opwire.clients.protocol import POOL_LIMITS
+from opwire_service import embedded
+from opwire_service.http.server import KEEP_ALIVE_SECONDS
+from tests.support.case import f64
+
+RSub = ops.ScalarReverseSubtraction
+BAD_ID = ops.UnsortedSegmentProd([1], [9], 1)
+
+
+class Awaited:
+    """An AsyncClient behind blocking methods, so that it takes the same tests."""
+
+    def __init__(self, client, runner):
+        self._client, self._runner = client, runner
+
+    def __getattr__(self, name):
+        method = getattr(self._client, name)
+        return lambda *args, **options: self._runner.run(method(*args, **options))
+
+
+@pytest.fixture(scope="module", params=["Client", "AsyncClient", "embedded"])
+def any_client(request, server):
+    if request.param == "AsyncClient":
+        with asyncio.Runner() as runner:
+            client = Awaited(opwire.AsyncClient(server.url), runner)
+            yield client
+            client.aclose()
+    else:
+        with (
+            embedded("cpu") if request.param == "embedded" else opwire.Client(server.url) as client
+        ):
+            yield client
+
+
+def test_one_output_is_an_array_and_several_are_a_tuple(any_client):
+    assert any_client.execute(RSub([1, 2], 10)).tolist() == [9, 8]
+    dx, dy = any_client.execute(ops.PowBp([1, 1], 3, 1))
+    assert (dx.tolist(), dy.tolist()) == ([3, 3], 0)
+    assert any_client.info()["device"] == "cpu"
+
+
+@pytest.mark.parametrize("size", [3, 3_000_001])
+def test_results_are_writable_and_stay_the_callers_own(any_client, size):
+    x = np.arange(size, dtype=np.float32)
+    results = [any_client.execute(RSub(x, num))[1:] for num in range(4)]
+    for num, result in enumerate(results):
+        assert result.flags.writeable
+        np.testing.assert_array_equal(result, num - x[1:])
+
+
+def test_out_receives_the_result_even_in_place(any_client):
+    grid = np.zeros((2, 2))
+    column = grid[:, 1]
+    assert any_client.execute(RSub([1, 2], 5, out=column)) is column
+    assert any_client.execute(ops.CumSum(grid, reverse=True), out=grid) is grid
+    assert grid.tolist() == [[7, 7], [3, 3]]
+    dx, dy = f64(0), f64(9)
+    any_client.execute(ops.PowBp([1], [2], 1, out=(dx, dy)))
+    assert (dx[0], dy[0]) == (2, 0)
+
+
+def test_execute_many_keeps_the_order(any_client):
+    results = any_client.execute_many(RSub([1], num) for num in range(1000))
+    assert np.concatenate(results).tolist() == list(range(-1, 999))
+    assert any_client.execute_many([]) == []
+
+
+def test_execute_many_raises_the_first_error_or_returns_each(any_client):
+    out = f64(0)
+    work = [RSub([1], 5, out=out), BAD_ID, ops.UnsortedSegmentProd([1], [0], 10**12)]
+    with pytest.raises(opwire.InvalidArgumentError, match=r"segment_ids: .* got 9"):
+        any_client.execute_many(work)
+    assert out[0] == 0
+    first, second, third = any_client.execute_many(work, return_exceptions=True)
+    assert (first is out, out[0]) == (True, 4)
+    assert (type(second), type(third)) == (opwire.InvalidArgumentError, opwire.TooLargeError)
+
+
+def test_a_spec_cannot_be_run(any_client):
+    with pytest.raises(opwire.InvalidArgumentError, match=r"cumsum: .*expected a tensor with data"):
+        any_client.execute(ops.CumSum(opwire.Spec((2,), "float32")))
+
+
+def test_threads_may_share_a_client(client):
+    def work(num):
+        x = np.arange(10 ** (num % 7), dtype=np.float64)
+        return np.array_equal(client.execute(RSub(x, num)), num - x)
+
+    with ThreadPoolExecutor(8) as threads:
+        assert all(threads.map(work, range(200)))
+
+
+def test_tasks_may_share_an_async_client(server):
+    async def gather():
+        async with opwire.AsyncClient(server.url) as client:
+            return await asyncio.gather(*(client.execute(RSub(0, num)) for num in range(50)))
+
+    assert asyncio.run(gather()) == list(range(50))
+
+
+def test_a_silent_or_absent_server_is_a_typed_error():
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        with opwire.Client(url, timeout=0.1) as client, pytest.raises(opwire.DeadlineExceededError):
+            client.execute(RSub(1, 1))
+    with opwire.Client(url) as client, pytest.raises(opwire.UnavailableError, match="no answer"):
+        client.execute(RSub(1, 1))
+
+
+def test_a_bad_url_is_refused_at_once():
+    with pytest.raises(opwire.InvalidArgumentError, match="url: expected a URL such as"):
+        opwire.Client("localhost:8000")
+
+
+def test_the_client_lets_go_of_an_idle_connection_before_the_server_does():
+    assert POOL_LIMITS.keepalive_expiry < KEEP_ALIVE_SECONDS
