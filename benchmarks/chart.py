@@ -22,7 +22,8 @@ def draw(panels: dict[str, list[Score]], path: Path) -> None:
     heights = [len(scores) for scores in panels.values()]
     margins = [score.margin for scores in panels.values() for score in scores]
     with mpl.rc_context(STYLE):
-        figure = Figure(figsize=(9.5, 1.3 + 0.27 * sum(heights)), layout="constrained")
+        figure = Figure(figsize=(9.8, 1.5 + 0.27 * sum(heights)), layout="constrained")
+        figure.get_layout_engine().set(w_pad=0.15, h_pad=0.08)
         grid = figure.subplots(len(panels), sharex=True, height_ratios=heights, squeeze=False)
         for axes, (title, scores) in zip(grid.flat, panels.items(), strict=True):
             _panel(axes, title, scores)

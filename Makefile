@@ -1,0 +1,42 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+
+# `make serve` brings CuPy where there is an NVIDIA driver. Drivers before 580 need CUDA 12.
+DRIVER := $(shell nvidia-smi --query-gpu=driver_version --format=csv,noheader 2>/dev/null \
+	| sed -n '1s/^\([0-9]*\)\..*/\1/p')
+EXTRA ?= $(if $(DRIVER),$(shell [ $(DRIVER) -ge 580 ] && echo cuda13 || echo cuda12),server)
+
+.PHONY: serve test bench constraints
+
+serve: .venv/.extra-$(EXTRA)
+	$(BIN)/opwire serve $(ARGS)
+
+test: .venv/.group-test
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/pytest $(ARGS)
+
+bench: .venv/.group-bench
+	$(BIN)/python -m benchmarks $(ARGS)
+
+# Moves every pin to the newest version that resolves on Python 3.11.
+constraints: .venv/.pip
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv pip compile --quiet --upgrade --python-version 3.11 --no-header --no-annotate \
+		pyproject.toml --extra cuda13 --group test --group bench --output-file constraints.txt
+
+.venv/.pip:
+	@$(PYTHON) -c 'import sys; sys.version_info < (3, 11) and sys.exit("opwire needs Python 3.11 or newer; name one with PYTHON=")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet "pip>=25.1"
+	@touch $@
+
+.venv/.extra-%: .venv/.pip pyproject.toml constraints.txt
+	$(INSTALL) --editable ".[$*]"
+	@touch $@
+
+.venv/.group-%: .venv/.pip pyproject.toml constraints.txt
+	$(INSTALL) --editable ".[server]" --group $*
+	@touch $@
