@@ -18,10 +18,9 @@ PEERS = {"CuPy": "cupy", "PyTorch": "torch", "JAX": "jax"}
 def main() -> None:
     args = _arguments()
     try:
-        backend = open_backend(f"cuda:{args.card}")
+        backend = open_backend("cuda")
     except NoDeviceError as reason:
         sys.exit(f"The GPU benchmark needs an NVIDIA card: {reason}")
-    backend.xp.cuda.Device(args.card).use()
 
     print(f"- opwire with {backend.description}; 2^{args.log2_size} elements")
     peers = _import_peers()
@@ -33,13 +32,14 @@ def main() -> None:
             cells = [f"{ms(t.seconds)} ({t.spelling})" if t else "none" for t in result.peers]
             times = ms(result.ours), ms(result.copy)
             table.add(work.name, *times, *cells, result.score.rival, *result.score.cells())
+            # The other libraries cannot draw on what CuPy's pool holds.
+            backend.xp.get_default_memory_pool().free_all_blocks()
 
 
 def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.gpu", description=__doc__)
     add = parser.add_argument
     add("-k", "--only", default="", metavar="REGEX", help="run the rows whose names match")
-    add("--card", type=int, default=0, metavar="N", help="default: %(default)s")
     add("--log2-size", type=int, default=28, metavar="N", help="2^N elements (default: 28)")
     add("--rounds", type=int, default=9, help="turns per contender (default: %(default)s)")
     args = parser.parse_args()

@@ -10,6 +10,7 @@ from cupy.cuda import memory
 from opwire import OutOfMemoryError, ops
 from opwire_kernels.cuda import MODULES, staging
 from opwire_kernels.cuda.scalar import rsub_scalar
+from opwire_kernels.cuda.scan import cumsum
 from tests.cuda.stand_in.streams import Event
 from tests.support.backends import client_on, without_a_card
 
@@ -88,6 +89,20 @@ def test_views_on_the_card_may_be_strided_or_misaligned(backend):
         return [backend.download(rsub_scalar(backend.xp, view, num=0)).tolist() for view in views]
 
     assert on_a_worker(backend, work) == [[-1, -2, -3, -4, -5, -6, -7, -8], [-11, -8, -5, -2]]
+
+
+@pytest.mark.parametrize(
+    ("backend", "size"),
+    [
+        pytest.param("shim", 2**16 + 3, marks=pytest.mark.cuda),
+        pytest.param("card", 2**32 + 3, marks=pytest.mark.gpu),  # past any 32-bit index
+    ],
+    indirect=["backend"],
+)
+def test_kernels_reach_the_end_of_a_long_tensor(backend, size):
+    xp = backend.xp
+    counts = cumsum(xp, xp.ones(size, np.uint8), exclusive=False, reverse=False, axis=())
+    assert rsub_scalar(xp, counts, num=10)[-4:].get().tolist() == [10, 9, 8, 7]
 
 
 @pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from opwire_kernels import pool
 from opwire_kernels.table import Array, Namespace
 
 HostArray: TypeAlias = np.ndarray[Any, Any]
@@ -40,7 +41,7 @@ class Staging:
         return result
 
     def download(self, array: Array) -> HostArray:
-        result = np.empty(array.shape, array.dtype)
+        result = pool.empty(array.shape, array.dtype)
         under_way: deque[tuple[_Buffer, HostArray]] = deque()
 
         def collect() -> None:
