@@ -41,7 +41,7 @@ class Staging:
         return result
 
     def download(self, array: Array) -> HostArray:
-        result = pool.empty(array.shape, array.dtype)
+        result: HostArray = pool.empty(array.shape, array.dtype)
         under_way: deque[tuple[_Buffer, HostArray]] = deque()
 
         def collect() -> None:
