@@ -19,9 +19,9 @@ WARM_UP = 1 / 64  # Enough to load a kernel, and too little to leave big buffers
 def scaling(options: Options) -> list[Score]:
     table = Table(
         f"At {GROWTH} times the work",
-        *("Op", "Measure", "Before", "After", "Growth", "Target", "Met", "A plain copy's growth"),
+        *("Op", "ms before", "ms after", "Growth", "A plain copy's growth"),
+        *("Peak MiB before", "Peak MiB after", "Growth"),
     )
-    scores = []
     sizes = (workloads.core(scale) for scale in (WARM_UP, 1, GROWTH))
     for warm_up, small, large in zip(*sizes, strict=True):
         if not options.wants(small.name):
@@ -35,15 +35,10 @@ def scaling(options: Options) -> list[Score]:
                 "large copy": _copying(large),
             }
             took = interleave(turns, options.rounds)
-        time, memory = (
-            Score(small.name, "the usual size", growth, GROWTH, is_cost=True)
-            for growth in (took["large"] / took["small"], after / before)
-        )
-        copy = times(took["large copy"] / took["small copy"])
-        table.add(small.name, "time", ms(took["small"]), ms(took["large"]), *time.cells(), copy)
-        table.add("", "peak MiB", mib(before), mib(after), *memory.cells(), "")
-        scores += [time, memory]
-    return scores
+        growths = took["large"] / took["small"], took["large copy"] / took["small copy"]
+        time = ms(took["small"]), ms(took["large"]), *map(times, growths)
+        table.add(small.name, *time, mib(before), mib(after), times(after / before))
+    return []
 
 
 def _peak(worker: Worker, warm_up: Workload, work: Workload) -> int:

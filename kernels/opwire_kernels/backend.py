@@ -56,8 +56,7 @@ class Backend:
         """The kernel's outputs on the device, narrowed to these dtypes."""
         with np.errstate(all="ignore"):
             result = kernel.run(self.xp, *inputs, **args)
-            outputs = result if isinstance(result, tuple) else (result,)
-            return [self.cast(*pair) for pair in zip(outputs, dtypes, strict=True)]
+            return list(map(self.cast, result if isinstance(result, tuple) else [result], dtypes))
 
     def cast(self, array: Array, dtype: np.dtype[Any]) -> Array:
         return self.xp.asarray(array, dtype=dtype)

@@ -12,18 +12,18 @@ from opwire_kernels.backend import Backend, working_dtype
 class Plan:
     """Making a plan allocates nothing, so that its memory can be judged first."""
 
-    __slots__ = ("dtype", "extent", "inputs", "kernel", "memory", "op", "roles")
+    __slots__ = ("args", "dtype", "extent", "inputs", "kernel", "memory", "op", "signature")
 
     def __init__(self, op: Op, backend: Backend) -> None:
-        signature = signature_of(type(op))
-        for name in signature.field_names:
-            if type(spec := getattr(op, name)) is Spec:
-                raise InvalidArgumentError(
-                    f"{name}: expected a tensor with data, got only {describe(spec)}"
-                )
         self.op = op
+        self.signature = signature_of(type(op))
+        for name, value in vars(op).items():
+            if type(value) is Spec and name not in self.signature.shape_only:
+                raise InvalidArgumentError(
+                    f"{name}: expected a tensor with data, got only {describe(value)}"
+                )
         self.inputs: tuple[Any, ...] = op.inputs
-        self.roles = signature.inputs.values()
+        self.args = op.args
         self.dtype = working_dtype(op.operand_dtype)
         self.kernel = backend.kernel(op.op_name, self.inputs)
         self.extent = op.extent()
@@ -31,18 +31,21 @@ class Plan:
 
     def run(self, backend: Backend) -> list[Array]:
         inputs = []
-        for array, role in zip(self.inputs, self.roles, strict=True):
-            array = backend.upload(array)
-            is_ready = role is Role.INDICES or array.dtype == self.dtype
-            inputs.append(array if is_ready else backend.cast(array, self.dtype))
+        for array, (name, role) in zip(self.inputs, self.signature.inputs.items(), strict=True):
+            if name not in self.signature.shape_only:
+                array = backend.upload(array)
+                if array.dtype != self.dtype and role is not Role.INDICES:
+                    array = backend.cast(array, self.dtype)
+            inputs.append(array)
         dtypes = [spec.dtype for spec in self.op.specs]
-        outputs = backend.run(self.kernel, inputs, self.op.args, dtypes)
-        return [backend.download(output) for output in outputs]
+        return list(map(backend.download, backend.run(self.kernel, inputs, self.args, dtypes)))
 
     def _bytes_needed(self) -> int:
-        """Inputs, outputs, their copies in the working dtype, and the kernel's scratch."""
-        total = self.kernel.scratch * self.extent
+        """Inputs, outputs, their copies in the kernel's dtype and layout, and its scratch."""
+        total = self.kernel.scratch_bytes(self.extent, self.inputs, self.args)
         for tensor in (*self.inputs, *self.op.specs):
-            copy = 0 if tensor.dtype == self.dtype else self.dtype.itemsize
+            is_laid_out = isinstance(tensor, Spec) or tensor.flags.c_contiguous
+            copy = 0 if tensor.dtype == self.dtype and is_laid_out else self.dtype.itemsize
             total += tensor.size * (tensor.dtype.itemsize + copy)
-        return int(total)
+        # A byte for each term at least, or two short vectors could broadcast into hours of work.
+        return max(int(total), self.extent)

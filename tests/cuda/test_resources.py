@@ -60,4 +60,4 @@ def test_scratch_memory_is_within_what_the_kernel_declares(xp, op_name, shapes, 
         tracemalloc.stop()
     kept = sum(output.nbytes for output in (outputs if isinstance(outputs, tuple) else [outputs]))
     python_objects = 2**16
-    assert kept <= peak <= kept + kernel.scratch * SIZE + python_objects
+    assert kept <= peak <= kept + kernel.scratch_bytes(SIZE, inputs, args) + python_objects

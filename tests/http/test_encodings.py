@@ -4,7 +4,6 @@ import base64
 import json
 
 import numpy as np
-import orjson
 import pytest
 from hypothesis import given
 
@@ -32,7 +31,7 @@ def as_base64(array):
 @given(any_bits())
 def test_every_dtype_and_shape_survives_each_form(array):
     for write in (write_json, write_plain, write_base64):
-        text = orjson.dumps(write(array))
+        text = json_text.dump(write(array))
         assert_same_bits(to_array(strict_json(text)), array)
         assert_same_bits(read_tensor(json_text.parse(text)), array)
     packer = binary.Packer()
@@ -63,13 +62,13 @@ def test_the_server_returns_the_same_bits_in_each_form(server, client, array):
 def test_every_half_value_survives_json(dtype):
     array = np.arange(2**16, dtype=np.uint16).view(dtype)
     for part in (array, array[:0x7C00]):
-        assert_same_bits(read_tensor(json_text.parse(orjson.dumps(write_json(part)))), part)
+        assert_same_bits(read_tensor(json_text.parse(json_text.dump(write_json(part)))), part)
 
 
 def test_a_float32_whose_short_decimal_rounds_twice_survives_json():
     array = np.array([0x15AE43FD, 0x95AE43FD], np.uint32).view(np.float32)
     assert np.float32(float(str(array[0]))) != array[0]
-    assert_same_bits(to_array(strict_json(orjson.dumps(write_json(array)))), array)
+    assert_same_bits(to_array(strict_json(json_text.dump(write_json(array)))), array)
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: repr(case.op))

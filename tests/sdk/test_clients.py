@@ -90,6 +90,11 @@ def test_a_spec_cannot_be_run(any_client):
         any_client.execute(ops.CumSum(opwire.Spec((2,), "float32")))
 
 
+def test_an_input_that_gives_only_its_shape_needs_no_data(any_client):
+    op = ops.CumSumBp(opwire.Spec((None,), "float32"), [1, 2])
+    assert any_client.execute(op).tolist() == [3, 2]
+
+
 def test_threads_may_share_a_client(client):
     def work(num):
         x = np.arange(10 ** (num % 7), dtype=np.float64)

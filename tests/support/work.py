@@ -4,7 +4,16 @@ import numpy as np
 
 from opwire import ops
 
-SHAPES = [(5,), (3, 2), (40, 64), (1_500_001,), (200_003, 3), (30_001, 40), (701, 2100)]
+SHAPES = [
+    (5,),
+    (3, 2),
+    (40, 64),
+    (1_500_001,),
+    (200_003, 3),
+    (30_001, 40),
+    (1101, 2100),
+    (4001, 300),
+]
 
 
 def float_work(shapes=SHAPES):
@@ -24,4 +33,5 @@ def float_work(shapes=SHAPES):
             crowded = np.where(rng.random(shape[0]) < 0.9, 7, ids)
             yield ops.UnsortedSegmentProd(x, crowded, 51)
             yield ops.UnsortedSegmentProd(x, ids.astype("int32"), 51)
+            yield ops.UnsortedSegmentProd(x, rng.integers(-1, len(x), len(x)), len(x))
             yield ops.UnsortedSegmentProdBp(x, ids, np.ones((51, *shape[1:]), dtype), 51)

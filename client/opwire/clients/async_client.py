@@ -6,10 +6,21 @@ from typing import Any, Self
 
 import httpx
 
-from opwire.clients.protocol import DEFAULT_TIMEOUT, DEFAULT_URL, POOL_LIMITS, Reply, Requests
+from opwire.clients.protocol import (
+    DEFAULT_TIMEOUT,
+    DEFAULT_URL,
+    POOL_LIMITS,
+    NoCookies,
+    Reply,
+    Requests,
+)
 from opwire.clients.results import deliver, deliver_all, with_out
 from opwire.declare.op import Op
 from opwire.tensors.spec import Array
+
+
+class _Http(httpx.AsyncClient):
+    cookies: Any = NoCookies()
 
 
 class AsyncClient:
@@ -23,7 +34,7 @@ class AsyncClient:
         timeout: float | None = DEFAULT_TIMEOUT,
     ) -> None:
         self._requests = Requests(url, api_key, timeout)
-        self._http = httpx.AsyncClient(limits=POOL_LIMITS)
+        self._http = _Http(limits=POOL_LIMITS)
 
     async def execute(self, op: Op, *, out: Array | tuple[Array, ...] | None = None) -> Any:
         op = with_out(op, out)
@@ -53,6 +64,6 @@ class AsyncClient:
         with self._requests.typed_errors():
             async with aclosing(await self._http.send(request, stream=True)) as response:
                 reply = Reply(response)
-                async for chunk in response.aiter_bytes():
+                async for chunk in response.aiter_raw():
                     reply.add(chunk)
         return reply

@@ -6,16 +6,20 @@ from typing import Any
 
 import httpx
 
-from opwire.clients.protocol import POOL_LIMITS, Reply, Requests
+from opwire.clients.protocol import POOL_LIMITS, NoCookies, Reply, Requests
 from opwire.clients.transport import Outcome
 from opwire.declare.op import Op
 from opwire.tensors.spec import Array
 
 
+class _Http(httpx.Client):
+    cookies: Any = NoCookies()
+
+
 class HttpTransport:
     def __init__(self, url: str, api_key: str | None, timeout: float | None) -> None:
         self._requests = Requests(url, api_key, timeout)
-        self._http = httpx.Client(limits=POOL_LIMITS)
+        self._http = _Http(limits=POOL_LIMITS)
 
     def execute(self, op: Op) -> list[Array]:
         return self._send(self._requests.execute(op)).outputs()
@@ -35,6 +39,6 @@ class HttpTransport:
             closing(self._http.send(request, stream=True)) as response,
         ):
             reply = Reply(response)
-            for chunk in response.iter_bytes():
+            for chunk in response.iter_raw():
                 reply.add(chunk)
         return reply

@@ -29,6 +29,13 @@ DEFAULT_TIMEOUT = 300.0
 POOL_LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=64, keepalive_expiry=30)
 
 
+class NoCookies(httpx.Cookies):
+    """opwire sets none, and looking for them costs a tenth of a small call."""
+
+    def extract_cookies(self, response: httpx.Response) -> None:
+        pass
+
+
 class Requests:
     """Makes the requests for one server."""
 
@@ -91,7 +98,7 @@ class Reply:
 
     def add(self, chunk: bytes) -> None:
         end = self._filled + len(chunk)
-        if end > len(self._buffer):  # A proxy chunked or compressed the reply.
+        if end > len(self._buffer):  # A proxy chunked the reply.
             grown = np.empty(2 * end, np.uint8).data
             grown[: self._filled] = self._buffer[: self._filled]
             self._buffer = grown
@@ -142,7 +149,7 @@ class _Pieces(httpx.SyncByteStream, httpx.AsyncByteStream):
 
 def _descriptor(op: Op, packer: binary.Packer) -> dict[str, Any]:
     try:
-        return op.descriptor(packer.write)
+        return op.descriptor(packer.write, lean=True)
     except OpwireError as error:
         raise error.within(op.op_name) from None
 

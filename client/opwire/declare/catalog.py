@@ -16,7 +16,10 @@ def entry(op_class: type[Op]) -> dict[str, Any]:
         "class": op_class.__name__,
         "aliases": list(op_class.aliases),
         "description": inspect.getdoc(op_class),
-        "inputs": [{"name": name, "takes": role.value} for name, role in signature.inputs.items()],
+        "inputs": [
+            {"name": name, "takes": role.value, "needs_data": name not in signature.shape_only}
+            for name, role in signature.inputs.items()
+        ],
         "args": [_arg_entry(arg) for arg in signature.args.values()],
         "tensorflow_names": list(op_class.tensorflow_names),
         "onnx_names": list(op_class.onnx_names),

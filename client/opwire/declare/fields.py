@@ -42,6 +42,10 @@ class AlsoTensor:
     position: int
 
 
+class ShapeOnly:
+    """Marks an input whose values the op never reads, so that they need not be sent or copied."""
+
+
 if TYPE_CHECKING:
 
     class Converted(Generic[Given, Held]):

@@ -15,7 +15,7 @@ from opwire.errors import InvalidArgumentError, OpwireError, mismatch
 from opwire.tensors.dtypes import DType
 from opwire.tensors.literals import spell
 from opwire.tensors.spec import Array, Shape, Spec, Tensor, describe
-from opwire.wire.tensors import Writer, write_plain
+from opwire.wire.tensors import Writer, write_plain, write_spec
 
 
 class OpType(StrEnum):
@@ -86,8 +86,7 @@ class Op(_Declared):
 
     @property
     def inputs(self) -> tuple[Tensor, ...]:
-        state = self.__dict__
-        return tuple([state[name] for name in signature_of(type(self)).inputs])
+        return tuple(map(self.__dict__.__getitem__, signature_of(type(self)).inputs))
 
     @property
     def args(self) -> dict[str, Any]:
@@ -135,10 +134,16 @@ class Op(_Declared):
     def calculate_output_data_types(self) -> list[DType]:
         return [spec.dtype for spec in self.specs]
 
-    def descriptor(self, write: Writer = write_plain) -> dict[str, Any]:
-        """The request that runs this op. By default it is one that `json.dumps` accepts."""
+    def descriptor(self, write: Writer = write_plain, *, lean: bool = False) -> dict[str, Any]:
+        """The request that runs this op. By default it is one that `json.dumps` accepts.
+
+        `lean` leaves out the values of inputs of which the op reads only the shape and dtype.
+        """
         signature, state = signature_of(type(self)), self.__dict__
-        tensors = [write(state[name]) for name in signature.inputs]
+        tensors = [
+            (write_spec if lean and name in signature.shape_only else write)(state[name])
+            for name in signature.inputs
+        ]
         args = {}
         for name, arg in signature.args.items():
             value = state[name]

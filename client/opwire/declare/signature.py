@@ -9,7 +9,7 @@ from typing import Any, get_args, get_origin, get_type_hints
 import numpy as np
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-from opwire.declare.fields import AlsoTensor, ArgList, Role
+from opwire.declare.fields import AlsoTensor, ArgList, Role, ShapeOnly
 from opwire.errors import InvalidArgumentError, OpwireError, mismatch
 from opwire.tensors.convert import as_tensor
 from opwire.tensors.dtypes import BOOL, FLOAT64, INT64, DType, promote
@@ -32,10 +32,10 @@ class Arg:
         return self.default is MISSING
 
     def check(self, value: Any) -> Any:
-        if isinstance(value, np.ndarray | np.generic):
+        if isinstance(value, (np.ndarray, np.generic)):
             lone = value.size == 1 and not self.takes_rest
             value = value.item() if lone else value.tolist()
-        elif isinstance(value, list | tuple):
+        elif isinstance(value, (list, tuple)):
             value = [item.item() if isinstance(item, np.generic) else item for item in value]
         elif isinstance(value, Spec) and self.tensor_position is not None:
             return self._check_unknown(value)
@@ -57,7 +57,7 @@ class Arg:
 class Signature:
     inputs: dict[str, Role]
     args: dict[str, Arg]
-    field_names: tuple[str, ...]
+    shape_only: frozenset[str]
     float_valued: bool
 
     def check(self, fields: dict[str, Any]) -> DType:
@@ -112,12 +112,14 @@ class Signature:
 
 def _read_signature(op_class: type) -> Signature:
     hints = get_type_hints(op_class, include_extras=True)
-    inputs, args = {}, {}
+    inputs, args, shape_only = {}, {}, set()
     for field in dataclasses.fields(op_class):
         hint = hints[field.name]
         marks = {type(mark): mark for mark in getattr(hint, "__metadata__", ())}
         if Role in marks:
             inputs[field.name] = marks[Role]
+            if ShapeOnly in marks:
+                shape_only.add(field.name)
         elif ArgList in marks:
             args[field.name] = Arg(
                 field.name,
@@ -127,7 +129,7 @@ def _read_signature(op_class: type) -> Signature:
                 takes_rest=get_origin(get_args(hint)[0]) is tuple,
                 tensor_position=marks[AlsoTensor].position if AlsoTensor in marks else None,
             )
-    return Signature(inputs, args, (*inputs, *args), Role.FLOATS in inputs.values())
+    return Signature(inputs, args, frozenset(shape_only), Role.FLOATS in inputs.values())
 
 
 # Annotations are read on an op's first use, which keeps importing the catalogue cheap.

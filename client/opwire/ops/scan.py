@@ -3,7 +3,7 @@
 from dataclasses import KW_ONLY
 from typing import Annotated
 
-from opwire.declare.fields import AlsoTensor, Axes, Flag, Floats, IArg, Numbers
+from opwire.declare.fields import AlsoTensor, Axes, Flag, Floats, IArg, Numbers, ShapeOnly
 from opwire.declare.op import Op
 from opwire.declare.rules import check_axes, match_shape
 from opwire.tensors.spec import Spec, spec_of
@@ -35,7 +35,7 @@ class CumSum(Scan, name="cumsum"):
 class CumSumBp(Scan, name="cumsum_bp"):
     """Gradient of CumSum with respect to its input."""
 
-    orig_input: Floats
+    orig_input: Annotated[Floats, ShapeOnly()]
     grad_at_output: Floats
 
     example = {"args": {"exclusive": True, "axis": [0]}, "tensors": [[0, 0, 0], [1, 2, 3]]}

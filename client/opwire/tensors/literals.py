@@ -22,42 +22,65 @@ _FLOATS_THAT_MAY_BE_ROUNDED_INTEGERS = -(2.0**63)
 class Literal:
     """Values that have a shape but no dtype yet. The op that takes them decides the dtype."""
 
-    __slots__ = ("shape", "types", "values")
+    __slots__ = ("shape", "values")
 
-    def __init__(self, shape: tuple[int, ...], values: Sequence[Any], types: set[type]) -> None:
-        self.shape, self.values, self.types = shape, values, types
+    def __init__(self, shape: tuple[int, ...], values: Sequence[Any]) -> None:
+        self.shape, self.values = shape, values
 
     @classmethod
     def read(cls, nested: object) -> Self:
         shape: list[int] = []
         values: Sequence[Any] = [nested]
-        while True:
+        while not _are_builtin_numbers(values):
             types = set(map(type, values))
             if not types <= {int, float, bool, *_NESTS}:
                 values = [_plain(value) for value in values]
                 types = set(map(type, values))
             if types.isdisjoint(_NESTS):
-                return cls(tuple(shape), values, types)
+                break
             shape.append(_common_length(values, depth=len(shape)))
             check_rank(len(shape))
             values = values[0] if len(values) == 1 else list(chain.from_iterable(values))
+        return cls(tuple(shape), values)
 
     @property
     def is_boolean(self) -> bool:
-        return self.types == {bool}
+        return bool(self.values) and all(type(value) is bool for value in self.values)
 
     def astype(self, dtype: DType) -> Array:
         """The values as an array. Decimals round to nearest; all else is exact or an error."""
         if dtype == BOOL:
             flat = _booleans(self.values)
-        elif bool in self.types:
-            stray = next(value for value in self.values if isinstance(value, bool))
-            raise mismatch(f"numbers for {NAMES[dtype]}", stray)
         elif is_float(dtype):
             flat = _floats(self.values, dtype)
         else:
-            flat = _integers(self.values, self.types, dtype)
+            flat = _integers(self.values, dtype)
         return flat.reshape(self.shape)
+
+
+class Decoded(Literal):
+    """A flat list of numbers that float64 holds exactly, already in an array."""
+
+    __slots__ = ("_floats",)
+
+    def __init__(self, floats: Array) -> None:
+        super().__init__(floats.shape, floats.data)
+        self._floats = floats
+
+    def astype(self, dtype: DType) -> Array:
+        floats = self._floats
+        if is_float(dtype):
+            return _narrowed(floats, dtype)
+        ends = float(floats.min()), float(floats.max())
+        is_whole = dtype != BOOL and (floats == np.floor(floats)).all()
+        if is_whole and all(holds(dtype, end) for end in ends):
+            return floats.astype(dtype)
+        return super().astype(dtype)
+
+
+def as_float64(values: Sequence[Any]) -> Array:
+    """Twice as fast as any of NumPy's own ways to read a list. The array is read-only."""
+    return np.frombuffer(struct.Struct(f"{len(values)}d").pack(*values))
 
 
 def spell(number: Any) -> Any:
@@ -76,6 +99,25 @@ def holds(dtype: DType, number: int | float) -> bool:
     bits = 8 * dtype.itemsize
     lowest = -(1 << bits - 1) if dtype.kind == "i" else 0
     return lowest <= number < lowest + (1 << bits)
+
+
+def _are_builtin_numbers(values: Sequence[Any]) -> bool:
+    """Adding them up is five times as fast as looking at each one's type."""
+    if not values or type(values[0]) not in (int, float):
+        return False
+    try:
+        return type(sum(values, 0.0)) is float
+    except (ArithmeticError, TypeError, ValueError):
+        return False
+
+
+def _refuse_booleans(values: Sequence[Any], dtype: DType) -> set[type]:
+    """The values' types, none of which is bool."""
+    types = set(map(type, values))
+    if bool in types:
+        stray = next(value for value in values if type(value) is bool)
+        raise mismatch(f"numbers for {NAMES[dtype]}", stray)
+    return types
 
 
 def _plain(value: object) -> object:
@@ -109,23 +151,35 @@ def _booleans(values: Sequence[Any]) -> Array:
 
 
 def _floats(values: Sequence[Any], dtype: DType) -> Array:
-    wide = np.empty(len(values), FLOAT64)
     try:
-        # Twice as fast as any of NumPy's own ways to read a list.
-        struct.pack_into(f"{len(values)}d", wide.data, 0, *values)
+        wide = as_float64(values)
     except struct.error:
         raise InvalidArgumentError(f"{NAMES[dtype]} cannot hold an integer this large") from None
+    _refuse_booleans(_zeros_and_ones(values, wide), dtype)
+    return _narrowed(wide, dtype)
+
+
+def _narrowed(wide: Array, dtype: DType) -> Array:
     if dtype == FLOAT64:
-        return wide
+        return np.require(wide, requirements="W")
     with np.errstate(over="ignore"):
         narrow = wide.astype(dtype)
     overflowed = np.isinf(narrow) & np.isfinite(wide)
     if overflowed.any():
-        raise mismatch(f"numbers within the range of {NAMES[dtype]}", values[overflowed.argmax()])
+        raise mismatch(f"numbers within the range of {NAMES[dtype]}", wide[overflowed][0].item())
     return narrow
 
 
-def _integers(values: Sequence[Any], types: set[type], dtype: DType) -> Array:
+def _zeros_and_ones(values: Sequence[Any], wide: Array) -> Sequence[Any]:
+    """Those that could be booleans, or all the values if picking them out would save nothing."""
+    if len(values) < 256:
+        return values
+    places = np.flatnonzero((wide == 0) | (wide == 1))
+    return [values[i] for i in places.tolist()] if 4 * len(places) < len(values) else values
+
+
+def _integers(values: Sequence[Any], dtype: DType) -> Array:
+    types = _refuse_booleans(values, dtype)
     suspects = values if float in types or not values else (min(values), max(values))
     for value in suspects:
         if not holds(dtype, value):

@@ -1,28 +1,52 @@
-"""JSON text to Python values."""
+"""JSON text to and from Python values."""
 
 import codecs
 import re
+from contextlib import suppress
 from typing import Any
 
 import orjson
 
 from opwire.errors import MalformedRequestError, TooLargeError
+from opwire.wire import long_data
 
 MAX_NESTING = 1024  # orjson's own limit.
 
 _STRING_OR_BARE_WORD = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)|(NaN|-?Infinity)', re.DOTALL)
 
 
-def parse(text: bytes | bytearray) -> Any:
-    """Strict JSON, but for a byte order mark and the bare words NaN, Infinity and -Infinity."""
-    if text.startswith(codecs.BOM_UTF8):
+def parse(text: bytes | memoryview) -> Any:
+    """Strict JSON, but for a byte order mark and the bare words NaN, Infinity and -Infinity.
+
+    A tensor's `data`, if it is long, comes back as a `Literal`.
+    """
+    if text[: len(codecs.BOM_UTF8)] == codecs.BOM_UTF8:
         text = text[len(codecs.BOM_UTF8) :]
-    # Looking for one letter is several times as fast as looking for the word.
-    if (b"N" in text and b"NaN" in text) or (b"I" in text and b"Infinity" in text):
-        text = _STRING_OR_BARE_WORD.sub(lambda match: match[1] or b'"%b"' % match[2], text)
+    rest, lists = long_data.extract(text)
+    if lists:
+        with suppress(MalformedRequestError):  # Only the whole text gives the error's position.
+            return long_data.restore(_parse(rest), lists)
+    return _parse(text)
+
+
+def dump(document: Any) -> bytes:
+    """Arrays are written straight from their memory, with no Python object for each element."""
+    return orjson.dumps(document, option=orjson.OPT_SERIALIZE_NUMPY)
+
+
+def _parse(text: bytes | memoryview) -> Any:
     try:
-        return orjson.loads(text)
+        try:
+            return orjson.loads(text)
+        except orjson.JSONDecodeError as error:
+            if not error.doc.startswith(("NaN", "Infinity", "-Infinity"), error.pos):
+                raise
+        return orjson.loads(_STRING_OR_BARE_WORD.sub(_quoted, text))
     except orjson.JSONDecodeError as error:
         if "depth" in error.msg:
             raise TooLargeError(f"the JSON nests past the limit of {MAX_NESTING} levels") from None
         raise MalformedRequestError(f"expected JSON in UTF-8: {error}") from None
+
+
+def _quoted(match: re.Match[bytes]) -> bytes:
+    return match[1] or b'"%b"' % match[2]

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
-import orjson
 
 from opwire.errors import (
     InvalidArgumentError,
@@ -42,15 +41,14 @@ def write_plain(tensor: Tensor) -> Node:
 
 
 def write_json(tensor: Tensor) -> Node:
-    """With `data` as finished text for orjson, which skips making a Python object per element."""
+    """With `data` in the form that `json_text.dump` writes fastest."""
     flat = np.ascontiguousarray(values_of(tensor)).reshape(-1)
     data: Any = flat
     if is_float(flat.dtype):
         data = flat = flat if flat.dtype == FLOAT64 else flat.astype(FLOAT32, copy=False)
         if not np.isfinite(flat).all() or (np.abs(flat) == _MISREAD_FLOAT32).any():
             data = _values(flat)
-    text = orjson.dumps(data, option=orjson.OPT_SERIALIZE_NUMPY)
-    return write_spec(tensor) | {"data": orjson.Fragment(text)}
+    return write_spec(tensor) | {"data": data}
 
 
 def write_base64(tensor: Tensor) -> Node:
@@ -79,7 +77,8 @@ def read_tensor(node: Any, buffers: memoryview | None = None) -> Any:
     _check_keys(node)
     dtype = as_dtype(node["dtype"])
     if "data" in node:
-        return _from_data(Literal.read(node["data"]), node, dtype)
+        data = node["data"]
+        return _from_data(data if isinstance(data, Literal) else Literal.read(data), node, dtype)
     if "shape" not in node:
         raise InvalidArgumentError("expected 'data' or 'shape' beside 'dtype', got neither")
     if "offset" in node:

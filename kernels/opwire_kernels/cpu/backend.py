@@ -7,8 +7,10 @@ import numpy as np
 from opwire_kernels import pool
 from opwire_kernels.backend import Backend
 from opwire_kernels.cpu import betainc, power, scalar, scan, segment
+from opwire_kernels.cpu.segment import scattered
 from opwire_kernels.cpu.table import kernel
 from opwire_kernels.cpu.threads import CORES
+from opwire_kernels.cpu.views import readable
 from opwire_kernels.table import Array
 
 
@@ -30,6 +32,7 @@ class CpuBackend(Backend):
                 segment.unsorted_segment_prod_bp(np, x, ids, x, num_segments=2)
                 power.power_bp(np, wide, x, wide)
                 betainc.betainc(np, x, x, x)
+            scattered.multiply(readable(wide), readable(ids), 64, 1.0, wide.copy().ravel(), 2)
         self._warmed = True
 
     def is_warm(self, dtype: np.dtype[Any]) -> bool:

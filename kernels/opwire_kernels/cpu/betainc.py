@@ -1,14 +1,24 @@
-"""betainc by the portable kernel's method, on blocks of lanes. y is 1 - x, and `gap` a y - b x."""
+"""betainc by the portable kernel's method, on vectors. y is 1 - x, and `gap` is a y - b x."""
 
 import math
 
-import numpy as np
-
 from opwire_kernels import beta
 from opwire_kernels.cpu.betainc_edges import edge_value
-from opwire_kernels.cpu.blocks import LANES, Operand, broadcast, load, store
-from opwire_kernels.cpu.compiler import compiled, fma, inlined, polynomial, stack_array
+from opwire_kernels.cpu.broadcasting import BLOCK, SPARE, Operand, broadcast, read, window
+from opwire_kernels.cpu.compiler import compiled, helper, inlined
 from opwire_kernels.cpu.elementary import exp_pair, log_pair
+from opwire_kernels.cpu.simd import (
+    LANES,
+    Vector,
+    any_lane,
+    fma,
+    polynomial,
+    splat,
+    stack_array,
+    store,
+    where,
+    with_lane,
+)
 from opwire_kernels.cpu.table import kernel
 from opwire_kernels.cpu.threads import spread
 from opwire_kernels.pool import empty
@@ -18,11 +28,8 @@ _FLOAT32_TOLERANCE = 1e-10
 _ROUNDS_PER_PASS = 4
 _LIFT = 2.0**200
 
-Lanes = tuple[Array, Array, Array, Array, Array]
-"""a, b, x, y and gap, each mirrored where x lay right of the mean."""
 
-
-@kernel("betainc", scratch=24)
+@kernel("betainc")
 def betainc(xp: Namespace, a: Array, b: Array, x: Array) -> Array:
     shape, operands = broadcast(a, b, x)
     out = empty(shape, x.dtype)
@@ -41,62 +48,57 @@ def _evaluate(
     tolerance: float,
     out: Array,
 ) -> None:
-    a, b = stack_array(LANES, np.float64), stack_array(LANES, np.float64)
-    x, result = stack_array(LANES, np.float64), stack_array(LANES, np.float64)
-    for at in range(start, stop, LANES):
-        count = min(LANES, stop - at)
-        load(a, all_a, at, count)
-        load(b, all_b, at, count)
-        load(x, all_x, at, count)
-        _block(a, b, x, result, count, tolerance)
-        store(out, result, at, count)
+    dtype = out.dtype
+    spares = stack_array(SPARE, dtype), stack_array(SPARE, dtype), stack_array(SPARE, dtype)
+    for at in range(start, stop, BLOCK):
+        count = min(BLOCK, stop - at)
+        a, b = window(all_a, spares[0], at, count), window(all_b, spares[1], at, count)
+        x = window(all_x, spares[2], at, count)
+        for i in range(0, count, LANES):
+            result = _betainc(read(a, i), read(b, i), read(x, i), tolerance)
+            store(out, at + i, count - i, result)
 
 
-@compiled
-def _block(
-    given_a: Array, given_b: Array, given_x: Array, result: Array, count: int, tolerance: float
-) -> None:
-    a, b = stack_array(LANES, np.float64), stack_array(LANES, np.float64)
-    x, y = stack_array(LANES, np.float64), stack_array(LANES, np.float64)
-    gap, side = stack_array(LANES, np.float64), stack_array(LANES, np.float64)
-    tail = stack_array(LANES, np.float64)
-    for i in range(count):
-        a[i], b[i], x[i], y[i], gap[i], side[i] = _oriented(given_a[i], given_b[i], given_x[i])
-    _prefactors((a, b, x, y, gap), tail, count)
-    _apply_fractions((a, b, x, y, gap), tail, count, tolerance)
-    for i in range(count):
-        value = 1 - tail[i] if side[i] < 0 else tail[i]
-        result[i] = 1.0 if value > 1 else value
-    for i in range(count):
-        if side[i] == 0:
-            result[i] = edge_value(given_a[i], given_b[i], given_x[i])
-
-
-@inlined
-def _oriented(a: float, b: float, x: float) -> tuple[float, float, float, float, float, float]:
-    """One lane, and its side of the mean: 1 for left, -1 for right, 0 if it is an edge case."""
+@helper
+def _betainc(a: Vector, b: Vector, x: Vector, tolerance: float) -> Vector:
     y = 1 - x
     gap = a * y - b * x
     flip = gap <= x - y
-    in_range = (a >= beta.SMALLEST) & (b >= beta.SMALLEST) & (max(a, b) <= beta.LARGEST)
-    inside = in_range & (min(a, b) <= beta.SHARPEST) & (x > 0) & (x < 1)
-    if not inside or flip & (b < beta.SERIES_BELOW):
-        return 1.0, 1.0, 0.5, 0.5, 0.0, 0.0
-    return (b, a, y, x, -gap, -1.0) if flip else (a, b, x, y, gap, 1.0)
+    low, high = where(a < b, a, b), where(a < b, b, a)
+    in_range = (low >= beta.SMALLEST) & (low <= beta.SHARPEST) & (high <= beta.LARGEST)
+    inside = in_range & (x > 0) & (x < 1) & ~(flip & (b < beta.SERIES_BELOW))
+
+    # The fraction converges quickly only left of the mean, and I_x(a, b) = 1 - I_y(b, a).
+    lanes = where(flip, b, a), where(flip, a, b), where(flip, y, x), where(flip, x, y)
+    gap = where(flip, -gap, gap)
+    tail = _prefactor(*lanes, gap)
+    tail *= _fraction(*lanes, gap, tolerance, inside & (tail != 0))
+    result = where(flip, 1 - tail, where(tail > 1, 1, tail))
+
+    for lane in range(LANES if any_lane(~inside) else 0):
+        if not inside[lane]:
+            result = with_lane(result, lane, edge_value(a[lane], b[lane], x[lane]))
+    return result
 
 
 @inlined
-def _log_ratio(z: float, scale: float, excess: float) -> float:
-    """ln(z scale), given that z scale = 1 + excess."""
-    near_one = excess > -0.5
-    subnormal = z < 1 / _LIFT**5
-    ratio = 1 + excess if near_one else (z * _LIFT if subnormal else z) * scale
-    rest = (excess - (ratio - 1)) / ratio if near_one else -math.log(_LIFT) if subnormal else 0.0
-    return log_pair(ratio)[0] + rest
+def _prefactor(a: Vector, b: Vector, x: Vector, y: Vector, gap: Vector) -> Vector:
+    """x^a y^b / B(a, b)."""
+    over_a, rest_a, rising_a = _shifted_gamma(a)
+    over_b, rest_b, rising_b = _shifted_gamma(b)
+    over_c, rest_c, rising_c = _shifted_gamma(a + b)
+    big_c = a + b + beta.SHIFT
+    exponent = beta.SHIFT + (rest_c - rest_a - rest_b)
+    exponent += a * _log_ratio(x, big_c * over_a, (-gap - beta.SHIFT * y) * over_a)
+    exponent += b * _log_ratio(y, big_c * over_b, (gap - beta.SHIFT * x) * over_b)
+    # Squaring the root lets the result underflow gradually.
+    root = exp_pair(where(exponent > -1400, 0.5 * exponent, -700), splat(0.0))
+    width = math.sqrt((a + beta.SHIFT) * over_c * (b + beta.SHIFT) * (0.5 / math.pi))
+    return rising_a * rising_b / rising_c * width * root * root
 
 
 @inlined
-def _shifted_gamma(z: float) -> tuple[float, float, float]:
+def _shifted_gamma(z: Vector) -> tuple[Vector, Vector, Vector]:
     """With big = z + SHIFT: 1 / big, Stirling's remainder, and the product of (z + k) / big."""
     inverse = 1 / (z + beta.SHIFT)
     first = product = z * inverse
@@ -106,95 +108,38 @@ def _shifted_gamma(z: float) -> tuple[float, float, float]:
 
 
 @inlined
-def _prefactors(lanes: Lanes, out: Array, count: int) -> None:
-    """x^a y^b / B(a, b). Short loops let the processor overlap more lanes than one long loop."""
-    a, b, x, y, gap = lanes
-    over_a, over_b = stack_array(LANES, np.float64), stack_array(LANES, np.float64)
-    exponent = stack_array(LANES, np.float64)
-    for i in range(count):
-        over_a[i], rest_a, rising_a = _shifted_gamma(a[i])
-        over_b[i], rest_b, rising_b = _shifted_gamma(b[i])
-        over_c, rest_c, rising_c = _shifted_gamma(a[i] + b[i])
-        exponent[i] = beta.SHIFT + (rest_c - rest_a - rest_b)
-        spread_squared = (a[i] + beta.SHIFT) * over_c * (b[i] + beta.SHIFT) * (0.5 / math.pi)
-        out[i] = rising_a * rising_b / rising_c * math.sqrt(spread_squared)
-    for i in range(count):
-        scale = (a[i] + b[i] + beta.SHIFT) * over_a[i]
-        exponent[i] += a[i] * _log_ratio(x[i], scale, (-gap[i] - beta.SHIFT * y[i]) * over_a[i])
-    for i in range(count):
-        scale = (a[i] + b[i] + beta.SHIFT) * over_b[i]
-        exponent[i] += b[i] * _log_ratio(y[i], scale, (gap[i] - beta.SHIFT * x[i]) * over_b[i])
-    for i in range(count):
-        # Squaring the root lets the result underflow gradually.
-        root = exp_pair(max(0.5 * exponent[i], -700.0), 0.0)
-        out[i] = out[i] * root * root
+def _log_ratio(z: Vector, scale: Vector, excess: Vector) -> Vector:
+    """ln(z scale), given that z scale = 1 + excess."""
+    near_one, subnormal = excess > -0.5, z < 1 / _LIFT**5
+    ratio = where(near_one, 1 + excess, where(subnormal, z * _LIFT, z) * scale)
+    lost = (excess - (ratio - 1)) / ratio
+    return log_pair(ratio)[0] + where(near_one, lost, where(subnormal, -math.log(_LIFT), 0))
 
 
 @inlined
-def _apply_fractions(lanes: Lanes, tail: Array, count: int, tolerance: float) -> None:
-    """Multiply each tail by its continued fraction. This overwrites the lanes.
-
-    A lane keeps the value at which it first converged, so its neighbours never change its bits.
-    Whenever half have converged, the rest are packed to the front.
-    """
-    a, b, x, y, gap = lanes
-    p, p_old = stack_array(LANES, np.float64), stack_array(LANES, np.float64)
-    q_old, value = stack_array(LANES, np.float64), stack_array(LANES, np.float64)
-    place, going = stack_array(LANES, np.uintp), stack_array(LANES, np.uintp)
-    for i in range(count):
-        p[i] = q_old[i] = (a[i] + 1) / (a[i] * (gap[i] + 1))
-        p_old[i], place[i] = 0.0, i
-        value[i] = 0.0 if tail[i] == 0 else -1.0  # Negative until it has converged.
-    for m in range(1, beta.MAX_ROUNDS, _ROUNDS_PER_PASS):
-        left = 0
-        for i in range(count):
-            new, old, scale = _advance(m, a[i], b[i], x[i], y[i], gap[i], p[i], p_old[i], q_old[i])
-            p[i], p_old[i], q_old[i] = new, old, scale
-            converged = abs(fma(new, scale, -old)) <= tolerance * old
-            value[i] = new if converged & (value[i] < 0) else value[i]
-            left += value[i] < 0
-        if 2 * left > count:
-            continue
-        kept = np.uintp(0)
-        for i in range(count):
-            tail[place[i]] *= 1.0 if value[i] < 0 else value[i]
-            going[kept] = i
-            kept += np.uintp(value[i] < 0)
-        count = left
-        if not count:
-            return
-        for i in range(count):
-            j = going[i]
-            a[i], b[i], x[i], y[i], gap[i] = a[j], b[j], x[j], y[j], gap[j]
-            p[i], p_old[i], q_old[i], place[i], value[i] = p[j], p_old[j], q_old[j], place[j], -1.0
-    for i in range(count):
-        tail[place[i]] *= math.nan if value[i] < 0 else value[i]
-
-
-@inlined
-def _advance(
-    first: int,
-    a: float,
-    b: float,
-    x: float,
-    y: float,
-    gap: float,
-    p: float,
-    p_old: float,
-    q_old: float,
-) -> tuple[float, float, float]:
-    """A few rounds on from the convergents p_old / q_old and p / 1, scaled back to that form."""
-    q = 1.0
-    behind = 1 / (a + (2 * first - 1))
-    for k in range(_ROUNDS_PER_PASS):
-        m = float(first + k)
-        ahead = 1 / (a + (2 * m + 1))
-        ratio = x * behind
-        w = m * (b - m) * ratio
-        numerator = (a + (m - 1)) * ratio * (a + b + (m - 1)) * w
-        denominator = fma((a + m) * ahead, fma(m, 1 + y, gap + 1), m + w)
-        p, p_old = fma(denominator, p, numerator * p_old), p
-        q, q_old = fma(denominator, q, numerator * q_old), q
-        behind = ahead
-    scale = 1 / q
-    return p * scale, p_old * scale, q_old * scale
+def _fraction(
+    a: Vector, b: Vector, x: Vector, y: Vector, gap: Vector, tolerance: float, going: Vector
+) -> Vector:
+    """A lane keeps the value at which it first converged, so that others never change its bits."""
+    value = splat(0.0)
+    # The last two convergents are p_old / q_old and p / q.
+    p = q_old = (a + 1) / (a * (gap + 1))
+    p_old, behind = splat(0.0), 1 / (a + 1)
+    for first in range(1, beta.MAX_ROUNDS, _ROUNDS_PER_PASS):
+        q = splat(1.0)
+        for k in range(_ROUNDS_PER_PASS):
+            m = float(first + k)
+            ahead, ratio = 1 / (a + (2 * m + 1)), x * behind
+            w = m * (b - m) * ratio
+            numerator = (a + (m - 1)) * ratio * (a + b + (m - 1)) * w
+            denominator = fma((a + m) * ahead, fma(m, 1 + y, gap + 1), m + w)
+            p, p_old = fma(denominator, p, numerator * p_old), p
+            q, q_old = fma(denominator, q, numerator * q_old), q
+            behind = ahead
+        scale = 1 / q
+        p, p_old, q_old = p * scale, p_old * scale, q_old * scale
+        value = where(going, p, value)
+        going = going & ~(abs(fma(p, q_old, -p_old)) <= tolerance * p_old)
+        if not any_lane(going):
+            break
+    return where(going, math.nan, value)

@@ -3,10 +3,10 @@
 import math
 
 from opwire_kernels import beta
-from opwire_kernels.cpu.compiler import compiled, inlined
+from opwire_kernels.cpu.compiler import helper, inlined
 
 
-@compiled
+@helper
 def edge_value(a: float, b: float, x: float) -> float:
     low, high = min(a, b), max(a, b)
     if not (a >= 0 and b >= 0 and 0 <= x <= 1) or high == 0 or math.isinf(low):

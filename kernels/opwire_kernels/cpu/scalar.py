@@ -3,6 +3,7 @@ from typing import Any
 import numpy as np
 
 from opwire_kernels.cpu.compiler import compiled
+from opwire_kernels.cpu.simd import AHEAD, fence, load, prefetch, stream, vectors
 from opwire_kernels.cpu.table import kernel
 from opwire_kernels.cpu.threads import spread
 from opwire_kernels.cpu.views import readable, wrapping
@@ -10,7 +11,7 @@ from opwire_kernels.pool import empty
 from opwire_kernels.table import Array, Namespace
 
 
-@kernel("rsub_scalar", scratch=8)
+@kernel("rsub_scalar")
 def rsub_scalar(xp: Namespace, x: Array, *, num: int | float) -> Array:
     out = empty(x.shape, x.dtype)
     minuend = float(num) if x.dtype.kind == "f" else np.uint64(int(num) % 2**64)
@@ -20,6 +21,7 @@ def rsub_scalar(xp: Namespace, x: Array, *, num: int | float) -> Array:
 
 @compiled
 def _subtract_from(start: int, stop: int, minuend: Any, x: Array, out: Array) -> None:
-    x, out = x[start:stop], out[start:stop]
-    for i in range(len(x)):
-        out[i] = minuend - x[i]
+    for at in vectors(start, stop):
+        prefetch(x, at + AHEAD)
+        stream(out, at, len(x) - at, minuend - load(x, at, len(x) - at))
+    fence()

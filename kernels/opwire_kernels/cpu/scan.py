@@ -5,6 +5,17 @@ from typing import Any
 import numpy as np
 
 from opwire_kernels.cpu.compiler import compiled, inlined
+from opwire_kernels.cpu.simd import (
+    AHEAD,
+    LANES,
+    fence,
+    load,
+    prefetch,
+    splat,
+    stack_array,
+    store,
+    stream,
+)
 from opwire_kernels.cpu.table import kernel
 from opwire_kernels.cpu.threads import spread
 from opwire_kernels.cpu.views import readable, wrapping
@@ -98,13 +109,19 @@ def _scan_tiles(
 ) -> None:
     """Neighbouring lines together, one in each vector lane."""
     first, terms, step, lag = course
-    totals = np.full(min(inner, _TILE), zero)
+    totals = stack_array(_TILE, type(zero))
+    ahead = step * (1 + AHEAD // min(inner, _TILE))
     for tile in range(start, stop):
         outer, column = divmod(tile, -(-inner // _TILE))
         width = min(_TILE, inner - column * _TILE)
         at = outer * length * inner + column * _TILE + first
-        totals[:] = zero
+        for i in range(0, width, LANES):
+            store(totals, i, LANES, splat(zero))
         for _ in range(terms):
-            for i in range(width):
-                totals[i] = _add(totals[i], x, out, at + i, lag)
+            for i in range(0, width, LANES):
+                prefetch(x, at + ahead + i)
+                sums = load(totals, i, LANES) + load(x, at + i, width - i)
+                store(totals, i, LANES, sums)
+                stream(out, at + lag + i, width - i, sums)
             at += step
+    fence()

@@ -15,7 +15,7 @@ CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os
 
 # In units of one streamed element. Less than this is done before another thread has woken.
 _WORK_PER_PIECE = 1 << 18
-_PIECES_PER_CORE = 4
+_PIECES_PER_CORE = 16
 
 
 def spread(task: Callable[..., None], count: int, cost: int, *args: Any) -> None:

@@ -18,8 +18,13 @@ MODULE = Module(
 )
 
 
-# With an id for each element: the ids, the keys, and the sort's two sets of keys and places.
-@kernel("unsorted_segment_prod", scratch=40)
+def _scratch(data: Array, segment_ids: Array, *, num_segments: int) -> int:
+    """For each id: itself, its key, and the sort's two sets of keys and places. Then the edges."""
+    width = data.size // segment_ids.size
+    return int(40 * segment_ids.size + 20 * width * (segment_ids.size // _CHUNK + 2))
+
+
+@kernel("unsorted_segment_prod", scratch=_scratch)
 def unsorted_segment_prod(
     xp: Namespace, data: Array, segment_ids: Array, *, num_segments: int
 ) -> Array:

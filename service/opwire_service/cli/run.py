@@ -4,7 +4,6 @@ import sys
 from pathlib import Path
 from typing import Annotated, Any
 
-import orjson
 import typer
 
 import opwire
@@ -76,7 +75,7 @@ def run(
                 return
             write = write_base64 if descriptor.get("encoding") == "base64" else write_json
             reply = {"outputs": list(map(write, outputs)), "device": client.info()["device"]}
-        text = orjson.dumps(reply, option=orjson.OPT_APPEND_NEWLINE)
+        text = json_text.dump(reply) + b"\n"
         if outs:
             write_all(outs, [text], meter)
             return

@@ -11,7 +11,7 @@ from opwire_service.executor import Executor
 from opwire_service.http.guard import guarded
 from opwire_service.http.openapi import SECURITY_SCHEMES
 from opwire_service.http.problems import Problems, refusal
-from opwire_service.http.routes import router
+from opwire_service.http.routes import ROUTERS
 from opwire_service.settings import ServerSettings
 
 
@@ -20,7 +20,7 @@ def create_app(executor: Executor, settings: ServerSettings) -> ASGIApp:
         title="opwire",
         summary="Run tensor ops on this machine.",
         version=opwire.__version__,
-        routes=list(router.routes),
+        routes=[route for router in ROUTERS for route in router.routes],
         redoc_url=None,
         redirect_slashes=False,
         swagger_ui_oauth2_redirect_url=None,

@@ -13,7 +13,7 @@ from opwire_service.limits import Limits
 
 
 class Body(NamedTuple):
-    text: bytes | bytearray
+    text: memoryview
     buffers: memoryview | None
     """The data section of the binary form."""
 
@@ -38,28 +38,26 @@ async def read_body(request: Request, limits: Limits) -> Body:
 
     declared = int(headers.get("content-length", 0))
     limits.check(limit, declared, "the body has {} bytes")
+    message = await (_fill(request, declared) if declared else _gather(request, limits, limit))
     if not is_binary:
-        return Body(await _gather(request, limits, limit), None)
-    if declared:
-        message = await _fill(request, pool.empty((declared,), np.uint8).data)
-    else:
-        message = memoryview(await _gather(request, limits, limit))
+        return Body(message, None)
     text, buffers = binary.unpack(message)
     limits.check("max_json_bytes", len(text), "the body's JSON has {} bytes")
-    return Body(bytes(text), buffers)
+    return Body(text, buffers)
 
 
-async def _gather(request: Request, limits: Limits, limit: str) -> bytearray:
-    body = bytearray()
-    async for chunk in request.stream():
-        limits.check(limit, len(body) + len(chunk), "the body has at least {} bytes")
-        body += chunk
-    return body
-
-
-async def _fill(request: Request, buffer: memoryview) -> memoryview:
+async def _fill(request: Request, size: int) -> memoryview:
+    buffer: memoryview = pool.empty((size,), np.uint8).data
     filled = 0
     async for chunk in request.stream():
         buffer[filled : filled + len(chunk)] = chunk
         filled += len(chunk)
     return buffer[:filled]
+
+
+async def _gather(request: Request, limits: Limits, limit: str) -> memoryview:
+    body = bytearray()
+    async for chunk in request.stream():
+        limits.check(limit, len(body) + len(chunk), "the body has at least {} bytes")
+        body += chunk
+    return memoryview(body)

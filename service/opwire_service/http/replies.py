@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import AsyncIterator
+from functools import lru_cache
 from typing import Any
 
-import orjson
 from starlette.responses import Response, StreamingResponse
 
 from opwire import OpwireError
 from opwire.clients.transport import Outcome
-from opwire.wire import binary
+from opwire.wire import binary, json_text
 from opwire.wire.tensors import write_base64, write_json
 from opwire_service.descriptors import Encoding
 from opwire_service.http.problems import problem
@@ -18,7 +18,7 @@ _REFUSED = re.compile(r";\s*q=0(\.0*)?\s*(;|$)")
 
 
 def json_response(document: Any) -> Response:
-    return Response(orjson.dumps(document), media_type="application/json")
+    return Response(json_text.dump(document), media_type="application/json")
 
 
 class JsonReply:
@@ -63,9 +63,10 @@ class BinaryReply(JsonReply):
         return list(map(self._packer.write, arrays))
 
 
-def reply_for(accept: str, device: str) -> JsonReply:
+@lru_cache(maxsize=64)
+def form_for(accept: str) -> type[JsonReply]:
     """The binary form goes only to a caller who names it."""
     for choice in accept.lower().split(","):
         if choice.partition(";")[0].strip() == binary.MEDIA_TYPE and not _REFUSED.search(choice):
-            return BinaryReply(device)
-    return JsonReply(device)
+            return BinaryReply
+    return JsonReply

@@ -1,11 +1,12 @@
 """The routes. Their docstrings are the text of the OpenAPI page."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from time import perf_counter
 from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Path, Request, Response
+from fastapi.routing import APIRoute
 
 from opwire import OpwireError, UnavailableError
 from opwire.clients.transport import Outcome
@@ -16,17 +17,27 @@ from opwire_service.executor import Executor
 from opwire_service.http import openapi
 from opwire_service.http.bodies import Body, read_body
 from opwire_service.http.problems import refusal
-from opwire_service.http.replies import JsonReply, json_response, reply_for
+from opwire_service.http.replies import JsonReply, form_for, json_response
 
 T = TypeVar("T")
 
 # Coding less than this takes no longer than handing it to a thread would.
 _SMALL_BYTES = 1 << 14
 
+
+class _Direct(APIRoute):
+    """For an endpoint that takes only the request. It skips FastAPI's search for parameters."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        return self.endpoint
+
+
+ops_router = APIRouter(route_class=_Direct, tags=["Run"])
 router = APIRouter()
+ROUTERS = ops_router, router
 
 
-@router.post("/v1/execute", tags=["Run"], openapi_extra=openapi.EXECUTE)
+@ops_router.post("/v1/execute", openapi_extra=openapi.EXECUTE)
 async def execute(request: Request) -> Response:
     """Run one op."""
 
@@ -41,7 +52,7 @@ async def execute(request: Request) -> Response:
     return await _run(request, decode, encode)
 
 
-@router.post("/v1/batch", tags=["Run"], openapi_extra=openapi.BATCH)
+@ops_router.post("/v1/batch", openapi_extra=openapi.BATCH)
 async def batch(request: Request) -> Response:
     """Run independent ops. Each result is a reply, or an object with an `error`."""
 
@@ -55,7 +66,7 @@ async def batch(request: Request) -> Response:
     return await _run(request, decode, encode)
 
 
-@router.post("/v1/validate", tags=["Run"], openapi_extra=openapi.VALIDATE)
+@ops_router.post("/v1/validate", openapi_extra=openapi.VALIDATE)
 async def validate(request: Request) -> Response:
     """Give the outputs' dtypes and shapes, and run nothing. The tensors need no data."""
     body = await read_body(request, _executor(request).limits)
@@ -101,7 +112,7 @@ async def _run(
     encode: Callable[[JsonReply, list[Entry], list[Outcome]], Response],
 ) -> Response:
     executor = _executor(request)
-    reply = reply_for(request.headers.get("accept", ""), executor.backend.name)
+    reply = form_for(request.headers.get("accept", ""))(executor.backend.name)
     body = await read_body(request, executor.limits)
 
     started = perf_counter()

@@ -1,5 +1,6 @@
 """The application on a socket."""
 
+import gc
 import logging
 import socket
 from concurrent.futures import Future
@@ -15,6 +16,8 @@ logger = logging.getLogger("opwire")
 
 # Longer than the SDK keeps an idle connection, and than the 60 s of most load balancers.
 KEEP_ALIVE_SECONDS = 75
+# Requests make no cycles, and Python's default would collect dozens of times in one batch.
+_OBJECTS_PER_COLLECTION = 50_000
 
 
 class Server(uvicorn.Server):
@@ -46,6 +49,9 @@ class Server(uvicorn.Server):
     def _warmed(self, warm_up: Future[None]) -> None:
         self.failure = warm_up.exception()
         if self.failure is None:
+            # Or every full collection would walk the compiler's objects, and stall all requests.
+            gc.freeze()
+            gc.set_threshold(_OBJECTS_PER_COLLECTION)
             backend = self._executor.backend
             logger.info("Ready on %s: %s", backend.name, backend.description)
         else:

@@ -1,0 +1,101 @@
+"""What only large inputs reach: threads, strips, streamed stores and pooled memory."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from opwire import InvalidArgumentError, ops
+from opwire_kernels import pool
+from opwire_kernels.cpu import threads
+from opwire_service import embedded
+from tests.support.case import assert_close
+from tests.support.work import float_work
+
+
+@pytest.fixture(scope="module")
+def cpu():
+    with embedded("cpu") as client:
+        yield client
+
+
+def outputs(client, op):
+    result = client.execute(op)
+    return result if isinstance(result, tuple) else (result,)
+
+
+def test_large_work_agrees_with_the_portable_kernels(cpu, portable):
+    for op in float_work():
+        for got, want in zip(outputs(cpu, op), outputs(portable, op), strict=True):
+            assert_close(got, want, 1e-11 if got.dtype == "float64" else 1.2e-7, atol=1e-11)
+
+
+def test_the_number_of_cores_does_not_change_the_bits(cpu, monkeypatch):
+    cpu.execute(ops.CumSum(np.ones((2000, 2000)), axis=1))  # The helpers start at the real count.
+    for op in float_work():
+        results = set()
+        for cores in (1, 7):
+            monkeypatch.setattr(threads, "CORES", cores)
+            results.add(b"".join(output.tobytes() for output in outputs(cpu, op)))
+        assert len(results) == 1, op
+
+
+def test_callers_on_many_threads_share_the_cores(cpu):
+    x = np.arange(2_500_000, dtype=np.float32)
+
+    def work(num):
+        return np.array_equal(cpu.execute(ops.ScalarReverseSubtraction(x, num)), num - x)
+
+    with ThreadPoolExecutor(6) as callers:
+        assert all(callers.map(work, range(60)))
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint16", "int32", "int64"])
+def test_large_integer_work_is_exact(cpu, dtype):
+    rng = np.random.default_rng(4)
+    x, ids = (rng.integers(0, 2**62, (60_000, 40)) | 1).astype(dtype), rng.integers(9, size=60_000)
+    products = np.ones((9, 40), dtype)
+    np.multiply.at(products, ids, x)
+    assert_close(cpu.execute(ops.UnsortedSegmentProd(x, ids, 9)), products, 0)
+    assert_close(cpu.execute(ops.CumSum(x, axis=0)), x.cumsum(0, dtype), 0)
+    assert_close(cpu.execute(ops.ScalarReverseSubtraction(x, 3)), 3 - x, 0)
+
+
+@pytest.mark.parametrize(
+    ("first", "last", "product"),
+    [(0, 2.0**600, 0), (2.0**-1000, 2.0**600, 2.0**200), (2.0**1000, 2.0**-600, 2.0**-200)],
+)
+def test_a_product_survives_a_strip_that_leaves_the_range(cpu, first, last, product):
+    data = np.ones(1_000_000)
+    data[0], data[-2:] = first, last
+    assert cpu.execute(ops.UnsortedSegmentProd(data, np.zeros(len(data), int), 1)) == [product]
+
+
+def test_a_bad_id_in_the_last_strip_is_refused(cpu):
+    ids = np.zeros(1_000_000, int)
+    ids[-1] = 2**40
+    with pytest.raises(InvalidArgumentError, match=f"got {2**40}"):
+        cpu.execute(ops.UnsortedSegmentProd(np.ones(len(ids)), ids, 1))
+
+
+@pytest.mark.parametrize(
+    "keep", [lambda a: a[5:], memoryview, np.from_dlpack, lambda a: a.T.view("i8")]
+)
+def test_pooled_memory_is_reused_only_once_nothing_refers_to_it(keep):
+    array = pool.empty((123_456,), np.float64)
+    address, held = array.ctypes.data, keep(array)
+    del array
+    other = pool.empty((123_456,), np.float64)
+    assert other.ctypes.data != address
+    del held
+    assert pool.empty((123_456,), np.float64).ctypes.data == address
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_forked_child_can_still_spread_work(cpu):
+    op = ops.CumSum(np.ones((2000, 2000)), axis=1)
+    cpu.execute(op)
+    if not (child := os.fork()):
+        os._exit(int(cpu.execute(op)[-1, -1] != 2000))
+    assert os.waitpid(child, 0)[1] == 0
