@@ -1,0 +1,40 @@
+# Two images. `--target cpu` is the default, and `--target cuda` adds CuPy and the CUDA libraries.
+ARG BASE=python:3.13-slim
+
+FROM ${BASE} AS build-cpu
+ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
+WORKDIR /src
+COPY pyproject.toml constraints.txt README.md LICENSE ./
+COPY client client
+COPY kernels kernels
+COPY service service
+RUN python3 -m venv /opt/opwire \
+    && /opt/opwire/bin/pip install --constraint constraints.txt ".[server]"
+
+FROM build-cpu AS build-cuda
+RUN /opt/opwire/bin/pip install --constraint constraints.txt ".[cuda13]"
+
+FROM ${BASE} AS runtime
+RUN useradd --uid 10001 --create-home --home-dir /var/cache/opwire opwire
+# Beyond loopback the server will not start without OPWIRE_API_KEY or OPWIRE_ALLOW_ANONYMOUS.
+ENV PATH=/opt/opwire/bin:$PATH \
+    OPWIRE_HOST=0.0.0.0 \
+    OPWIRE_PORT=8000 \
+    NUMBA_CACHE_DIR=/var/cache/opwire/numba \
+    CUPY_CACHE_DIR=/var/cache/opwire/cupy
+USER 10001
+WORKDIR /var/cache/opwire
+EXPOSE 8000
+HEALTHCHECK --interval=10s --start-period=3m CMD ["python3", "-c", \
+    "import os, http.client as h; c = h.HTTPConnection('127.0.0.1', int(os.environ['OPWIRE_PORT'])); c.request('GET', '/health/ready'); assert c.getresponse().status == 200"]
+ENTRYPOINT ["opwire"]
+CMD ["serve"]
+
+# The libraries come as wheels, and NVIDIA's container toolkit brings the driver.
+FROM runtime AS cuda
+COPY --from=build-cuda /opt/opwire /opt/opwire
+ENV OPWIRE_DEVICE=cuda NVIDIA_VISIBLE_DEVICES=all NVIDIA_DRIVER_CAPABILITIES=compute,utility
+
+FROM runtime AS cpu
+COPY --from=build-cpu /opt/opwire /opt/opwire
+ENV OPWIRE_DEVICE=cpu
