@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import httpx
@@ -27,6 +28,7 @@ DEFAULT_URL = "http://127.0.0.1:8000"
 DEFAULT_TIMEOUT = 300.0
 # Shorter than the server's keep-alive, so that no request goes out on a connection as it closes.
 POOL_LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=64, keepalive_expiry=30)
+_READ_BYTES = 1 << 18
 
 
 class NoCookies(httpx.Cookies):
@@ -95,6 +97,10 @@ class Reply:
         self._response = response
         self._buffer = np.empty(int(response.headers.get("content-length", 0)), np.uint8).data
         self._filled = 0
+        if len(self._buffer) > _READ_BYTES and (
+            stream := response.extensions.get("network_stream")
+        ):
+            stream.read = partial(_read_more, stream)
 
     def add(self, chunk: bytes) -> None:
         end = self._filled + len(chunk)
@@ -145,6 +151,11 @@ class _Pieces(httpx.SyncByteStream, httpx.AsyncByteStream):
     async def __aiter__(self) -> AsyncIterator[Any]:
         for piece in self._body.pieces():
             yield piece
+
+
+def _read_more(stream: Any, max_bytes: int, timeout: float | None = None) -> Any:
+    """httpx asks for 64 KiB at a time, and so many reads would halve a download's speed."""
+    return type(stream).read(stream, max(max_bytes, _READ_BYTES), timeout)
 
 
 def _descriptor(op: Op, packer: binary.Packer) -> dict[str, Any]:
