@@ -29,6 +29,8 @@ STATUSES = {
     "deadline_exceeded": 504,
     "out_of_memory": 507,
 }
+# RFC 9110's names, which Python has only from 3.13.
+_TITLES = {413: "Content Too Large", 422: "Unprocessable Content"}
 _HEADERS = {"unauthorized": {"WWW-Authenticate": "Bearer"}}
 
 
@@ -36,7 +38,7 @@ def problem(error: OpwireError, status: int | None = None) -> dict[str, Any]:
     status = status or STATUSES[error.code]
     return {
         "type": "about:blank",
-        "title": HTTPStatus(status).phrase,
+        "title": _TITLES.get(status) or HTTPStatus(status).phrase,
         "status": status,
         "code": error.code,
         "detail": error.detail,

@@ -1,0 +1,55 @@
+"""The examples in the README and the docs run, and print what they say that they print."""
+
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+from scipy import stats
+from sklearn.datasets import load_breast_cancer
+
+from tests.support.server import OPWIRE, ROOT, environment
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(language):
+    return [
+        pytest.param(block, id=page.name)
+        for page in PAGES
+        for block in re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
+    ]
+
+
+def printed(*words):
+    env = environment(PATH=f"{OPWIRE.parent}{os.pathsep}{os.environ['PATH']}")
+    return subprocess.check_output(words, env=env, text=True, timeout=300).splitlines()
+
+
+@pytest.mark.parametrize("block", blocks("python"))
+def test_python_prints_what_its_comments_say(server, block):
+    expected = re.findall(r"print\(.*\)  # (.*)", block)
+    assert expected
+    assert printed(sys.executable, "-c", block.replace(":8000", f":{server.port}")) == expected
+
+
+@pytest.mark.parametrize("block", blocks("console"))
+def test_commands_print_what_follows_them(server, block):
+    line, *expected = block.replace(":8000", f":{server.port}").splitlines()
+    assert printed("sh", "-c", line.removeprefix("$ ")) == expected
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
+        assert not anchor or anchor in [text.lower().replace(" ", "-") for text in headings]
+
+
+def test_the_p_values_example_matches_scipy(server):
+    *rows, _ = printed(sys.executable, ROOT / "examples/p_values.py", server.url)
+    data, target = load_breast_cancer(return_X_y=True)
+    expected = stats.ttest_ind(data[target == 0], data[target == 1], equal_var=False).pvalue
+    assert [float(row.split()[-1]) for row in rows] == pytest.approx(expected, rel=1e-10, abs=0)

@@ -1,0 +1,74 @@
+import ast
+import json
+import subprocess
+import sys
+import zipfile
+
+import pytest
+import yaml
+
+from tests.support.server import ROOT, environment
+
+PACKAGES = {"opwire": "client", "opwire_kernels": "kernels", "opwire_service": "service"}
+SERVER_ONLY = ["fastapi", "starlette", "uvicorn", "numba", "typer", "pydantic_settings", "scipy"]
+
+
+def without_the_server_extra(code, *words):
+    hide = f"import sys; sys.modules.update(dict.fromkeys({SERVER_ONLY})); "
+    words = [sys.executable, "-c", hide + code, *words]
+    return subprocess.run(words, capture_output=True, text=True, env=environment())
+
+
+def test_the_client_works_without_the_server_extra(server):
+    code = "import opwire; print(opwire.Client(sys.argv[1]).execute(opwire.ops.Pow(2, 3)))"
+    assert without_the_server_extra(code, server.url).stdout == "8.0\n"
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "from opwire_service.__main__ import main; main()",
+        "import opwire_service; opwire_service.embedded()",
+    ],
+)
+def test_what_needs_the_extra_says_how_to_install_it(code):
+    assert 'pip install ".[server]"' in without_the_server_extra(code, "serve").stderr
+
+
+@pytest.mark.parametrize("package", ["opwire", "opwire_kernels"])
+def test_the_sdk_and_the_kernels_import_no_other_part(package):
+    imported = set()
+    for path in (ROOT / PACKAGES[package]).rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom):
+                imported.add(node.module)
+            elif isinstance(node, ast.Import):
+                imported.update(alias.name for alias in node.names)
+    assert {name.partition(".")[0] for name in imported} & PACKAGES.keys() == {package}
+
+
+def test_the_wheel_holds_every_source_and_runs_on_its_own(tmp_path):
+    build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, ROOT]
+    subprocess.run(build, check=True, capture_output=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        shipped = set(wheel.namelist())
+        wheel.extractall(tmp_path)
+    for folder in (ROOT / name for name in PACKAGES.values()):
+        for pattern in ("*.py", "*.cu", "*.cuh", "py.typed"):
+            assert {str(path.relative_to(folder)) for path in folder.rglob(pattern)} <= shipped
+    # `-m` puts the unpacked wheel ahead of the checkout.
+    words = [sys.executable, "-m", "opwire_service", "run", "cumsum", "[1, 2]"]
+    reply = subprocess.check_output(words, cwd=tmp_path, env=environment())
+    assert json.loads(reply)["outputs"][0]["data"] == [1, 3]
+
+
+def test_compose_publishes_on_loopback_and_starts_the_gpu_only_when_asked():
+    services = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
+    assert {name: bool(service.get("profiles")) for name, service in services.items()} == {
+        "cpu": False,
+        "gpu": True,
+    }
+    for service in services.values():
+        assert all(port.startswith("127.0.0.1:") for port in service["ports"])
+        dockerfile = (ROOT / service["build"]["dockerfile"]).read_text()
+        assert f"FROM runtime AS {service['build']['target']}\n" in dockerfile
