@@ -47,13 +47,18 @@ def _take(size: int) -> Array:
         while (block := _idle.pop()).size != size:
             passed_over.append(block)
     except IndexError:
-        block = _allocate(size)
-    _idle.extend(reversed(passed_over))
-    return block
+        block = None
+    while passed_over:
+        _idle.append(passed_over.pop())
+    return _allocate(size) if block is None else block
 
 
 def _allocate(size: int) -> Array:
-    raw = np.empty(size + _PAGE, np.uint8)
+    try:
+        raw = np.empty(size + _PAGE, np.uint8)
+    except MemoryError:
+        _idle.clear()
+        raw = np.empty(size + _PAGE, np.uint8)
     start = -raw.ctypes.data % _PAGE
     return raw[start : start + size]
 

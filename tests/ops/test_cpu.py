@@ -1,6 +1,7 @@
 """What only large inputs reach: threads, strips, streamed stores and pooled memory."""
 
 import os
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -9,7 +10,9 @@ import pytest
 from opwire import InvalidArgumentError, ops
 from opwire_kernels import pool
 from opwire_kernels.cpu import threads
+from opwire_kernels.cpu.backend import CpuBackend
 from opwire_service import embedded
+from opwire_service.plan import Plan
 from tests.support.case import assert_close
 from tests.support.work import float_work
 
@@ -39,6 +42,25 @@ def test_the_number_of_cores_does_not_change_the_bits(cpu, monkeypatch):
             monkeypatch.setattr(threads, "CORES", cores)
             results.add(b"".join(output.tobytes() for output in outputs(cpu, op)))
         assert len(results) == 1, op
+
+
+def test_no_op_takes_more_memory_than_was_admitted(cpu):
+    for op in float_work():
+        cpu.execute(op)  # Compiling is not part of it.
+        pool._idle.clear()
+        tracemalloc.start()
+        cpu.execute(op)
+        _, peak = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        admitted = Plan(op, CpuBackend()).memory - sum(tensor.nbytes for tensor in op.inputs)
+        # The pool rounds sizes up by a sixteenth.
+        assert 0 < peak <= admitted * 17 / 16 + 2**17, op
+
+
+def test_pow_gives_the_same_bits_for_any_strides(cpu):
+    x, y = np.random.default_rng(5).uniform(0, 3, (2, 1000))
+    backwards = x[::-1].copy()[::-1]
+    assert cpu.execute(ops.Pow(backwards, y)).tobytes() == cpu.execute(ops.Pow(x, y)).tobytes()
 
 
 def test_callers_on_many_threads_share_the_cores(cpu):

@@ -1,7 +1,9 @@
 """How the kernels are compiled."""
 
 import hashlib
+import logging
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -12,7 +14,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = numba_intrinsic
 
-_SOURCES = [*sorted(Path(__file__).parent.rglob("*.py")), Path(__file__).parents[1] / "beta.py"]
+_SHARED = [Path(__file__).parents[1] / name for name in ("beta.py", "float64.py")]
+_SOURCES = [*sorted(Path(__file__).parent.rglob("*.py")), *_SHARED]
 _DIGEST = hashlib.blake2b(b"".join(map(Path.read_bytes, _SOURCES)), digest_size=4).hexdigest()
 
 # Without its runtime Numba cannot allocate, but nor do threads fight over reference counts.
@@ -24,7 +27,12 @@ def compiled(function: F) -> F:
     # Numba notices a change only in the function's own file, not in the helpers that it inlines.
     # It names the cache's files after the function, so a new name starts a new cache.
     function.__qualname__ += f"_{_DIGEST}"
-    return cast(F, numba.njit(function, nogil=True, cache=True, **_OPTIONS))
+    dispatcher = numba.njit(function, nogil=True, **_OPTIONS)
+    try:
+        dispatcher.enable_caching()
+    except RuntimeError:
+        _warn_of_no_cache()
+    return cast(F, dispatcher)
 
 
 def inlined(function: F) -> F:
@@ -35,3 +43,10 @@ def inlined(function: F) -> F:
 def helper(function: F) -> F:
     """Compile a function that only kernels call, and that is too large or rare to inline."""
     return cast(F, numba.njit(function, no_cpython_wrapper=True, **_OPTIONS))
+
+
+@cache
+def _warn_of_no_cache() -> None:
+    logging.getLogger("opwire").warning(
+        "Kernels will compile on every start. Point NUMBA_CACHE_DIR at a writable folder."
+    )

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
+from opwire_kernels import float64
 from opwire_kernels.cpu.broadcasting import (
     BLOCK,
     SPARE,
     Operand,
-    Window,
     add_back,
     broadcast,
     read,
@@ -38,14 +38,12 @@ from opwire_kernels.table import Array, Namespace
 # While x, y and x^y are all within a factor of 2^300 of 1, no product of them leaves the range.
 _MODERATE = 2.0**300
 _MODERATE_LOG = math.log(_MODERATE)
-_SMALLEST_NORMAL = float(np.finfo(np.float64).smallest_normal)
-_LARGEST = float(np.finfo(np.float64).max)
 
 _STRIP = 1 << 14
 _MAX_STRIPS = 256
 
-Pair = tuple[Array, Array]
-"""An output, which is empty for a stretched input, and where that one's terms go instead."""
+Gradient = tuple[Array, Array]
+"""A flat output, and each strip's sums. Only a stretched input's gradient uses the sums."""
 
 
 def _strips(size: int, x: Array, y: Array) -> int:
@@ -64,16 +62,19 @@ def power_bp(xp: Namespace, x: Array, y: Array, dldz: Array) -> tuple[Array, ...
     shape, operands = broadcast(x, y, dldz)
     size = math.prod(shape)
     strips = _strips(size, x, y)
-    gradients = [
-        (empty((v.size * (v.size == size),), v.dtype), np.zeros((strips, v.size * (v.size < size))))
-        for v in (x, y)
-    ]
+    gradients = [_gradient_of(v, size, strips) for v in (x, y)]
     span = -(-size // (strips * BLOCK)) * BLOCK
     spread(_gradients, strips, 8 * span, span, size, *operands, *gradients)
     return tuple(
         (sums.sum(axis=0) if sums.size else out).reshape(v.shape)
         for v, (out, sums) in zip((x, y), gradients, strict=True)
     )
+
+
+def _gradient_of(array: Array, size: int, strips: int) -> Gradient:
+    if array.size < size:
+        return np.empty(0, array.dtype), np.zeros((strips, array.size))
+    return empty((size,), array.dtype), np.empty((0, 0))
 
 
 @compiled
@@ -85,43 +86,51 @@ def _gradients(
     xs: Operand,
     ys: Operand,
     gs: Operand,
-    dxs: Pair,
-    dys: Pair,
+    dxs: Gradient,
+    dys: Gradient,
 ) -> None:
     dtype = xs[0].dtype
     spares = stack_array(SPARE, dtype), stack_array(SPARE, dtype), stack_array(SPARE, dtype)
     x_terms, y_terms = stack_array(BLOCK, np.float64), stack_array(BLOCK, np.float64)
+    (x_out, x_sums), (y_out, y_sums) = dxs, dys
     for strip in range(start, stop):
         for at in range(strip * span, min(size, (strip + 1) * span), BLOCK):
             count = min(BLOCK, size - at)
             x, y = window(xs, spares[0], at, count), window(ys, spares[1], at, count)
             g = window(gs, spares[2], at, count)
-            _block(x, y, g, at, count, (dxs[0], x_terms), (dys[0], y_terms))
-            if not len(dxs[0]):
-                add_back(dxs[1][strip], xs[1], x_terms, at, count)
-            if not len(dys[0]):
-                add_back(dys[1][strip], ys[1], y_terms, at, count)
+            for i in range(0, count, LANES):
+                dx, dy = _terms(read(x, i), read(y, i), read(g, i), itemsize(x_out) == 4)
+                _deliver(dx, x_out, x_terms, at, i)
+                _deliver(dy, y_out, y_terms, at, i)
+            if len(x_sums):
+                add_back(x_sums[strip], xs[1], x_terms, at, count)
+            if len(y_sums):
+                add_back(y_sums[strip], ys[1], y_terms, at, count)
     fence()
 
 
-@helper
-def _block(xs: Window, ys: Window, gs: Window, at: int, count: int, dxs: Pair, dys: Pair) -> None:
-    for i in range(0, count, LANES):
-        x, y, g = read(xs, i), read(ys, i), read(gs, i)
-        dx, dy, ordinary = _float32(x, y, g) if itemsize(xs[0]) == 4 else _float64(x, y, g)
-        if rarely(any_lane(~ordinary)):
-            dx, dy = _odd(x, y, g)
-        _deliver(dxs, at, i, count, where(y == 0, 0, dx))
-        _deliver(dys, at, i, count, dy)
+@inlined
+def _deliver(vector: Vector, out: Array, terms: Array, block: int, index: int) -> None:
+    if len(out):
+        stream(out, block + index, len(out) - block - index, vector)
+    else:
+        store(terms, index, LANES, vector)
 
 
 @inlined
-def _deliver(to: Pair, at: int, index: int, count: int, vector: Vector) -> None:
-    out, terms = to
-    if len(out):
-        stream(out, at + index, count - index, vector)
-    else:
-        store(terms, index, LANES, vector)
+def _terms(x: Vector, y: Vector, g: Vector, is_float32: bool) -> tuple[Vector, Vector]:
+    dx, dy, ordinary = _float32(abs(x), y, g) if is_float32 else _float64(abs(x), y, g)
+    # Negative bases, zeros and NaNs are common in real data, so they stay in vector code too.
+    if rarely(any_lane(~ordinary | (x < 0))):
+        dx = where(x == 0, g * (y * where(y > 1, 0, where(y == 1, 1, math.inf))), dx)
+        is_negative = (x < 0) | (1 / x < 0)
+        dx = where(is_negative & (math.floor(0.5 * y) == 0.5 * y), -dx, dx)
+        dx = where((x != x) | (x < 0) & (math.floor(y) != y), math.nan, dx)
+        dy = where(x != x, math.nan, where(x <= 0, 0, dy))
+        odd = ~ordinary & (abs(x) > 0)
+        if rarely(any_lane(odd)):
+            dx, dy = _mended(x, y, g, dx, dy, odd)
+    return where(y == 0, 0, dx), dy
 
 
 @inlined
@@ -143,15 +152,10 @@ def _float64(x: Vector, y: Vector, g: Vector) -> tuple[Vector, Vector, Vector]:
 
 
 @helper
-def _odd(x: Vector, y: Vector, g: Vector) -> tuple[Vector, Vector]:
-    """Negative bases and zeros are common in real data, so they stay in vector code too."""
-    dx, dy, ordinary = _float64(abs(x), y, g)
-    is_even, is_whole = math.floor(0.5 * y) == 0.5 * y, math.floor(y) == y
-    dx = where(x < 0, where(is_even, -dx, where(is_whole, dx, math.nan)), dx)
-    flat = (x == 0) & (y >= 1)
-    dx, dy = where(flat, g * y * where(y == 1, 1, 0), dx), where(x <= 0, 0, dy)
-    odd = ~(ordinary | flat)
-    for lane in range(LANES if any_lane(odd) else 0):
+def _mended(
+    x: Vector, y: Vector, g: Vector, dx: Vector, dy: Vector, odd: Vector
+) -> tuple[Vector, Vector]:
+    for lane in range(LANES):
         if odd[lane]:
             careful_dx, careful_dy = _careful(x[lane], y[lane], g[lane])
             dx, dy = with_lane(dx, lane, careful_dx), with_lane(dy, lane, careful_dy)
@@ -160,13 +164,13 @@ def _odd(x: Vector, y: Vector, g: Vector) -> tuple[Vector, Vector]:
 
 @helper
 def _careful(x: float, y: float, g: float) -> tuple[float, float]:
-    """The portable kernel's method, for one element."""
-    if x == 0 or not (math.isfinite(x) and math.isfinite(y)):
+    """The portable kernel's method, for one element whose x is not 0."""
+    if not (math.isfinite(x) and math.isfinite(y)):
         return g * (y * np.power(x, y - 1)), 0.0 if x <= 0 else g * (np.power(x, y) * np.log(x))
     whole = np.power(x, y)
     mantissa, exponent = math.frexp(whole)
-    if math.isinf(whole) or abs(whole) < _SMALLEST_NORMAL:
-        root = min(max(np.power(abs(x), y / 4), _SMALLEST_NORMAL), _LARGEST)
+    if math.isinf(whole) or abs(whole) < float64.SMALLEST_NORMAL:
+        root = min(max(np.power(abs(x), y / 4), float64.SMALLEST), float64.LARGEST)
         mantissa, exponent = math.frexp(root)
         mantissa, exponent = math.copysign(mantissa**4, whole), 4 * exponent
     (gm, ge), (xm, xe), (ym, ye) = math.frexp(g), math.frexp(x), math.frexp(y)

@@ -28,7 +28,12 @@ _TILE = 1024
 _WIDE = 8
 
 
-@kernel("cumsum", scratch=16)
+def _scratch(*inputs: Array, axis: tuple[int, ...], **_: bool) -> int:
+    """Several axes may cost a copy each way."""
+    return int(16 * inputs[-1].size if len(axis) > 1 else 0)
+
+
+@kernel("cumsum", scratch=_scratch)
 def cumsum(
     xp: Namespace, x: Array, *, exclusive: bool, reverse: bool, axis: tuple[int, ...]
 ) -> Array:
@@ -51,7 +56,7 @@ def cumsum(
     return along_axes(xp, scan, x, axis)
 
 
-@kernel("cumsum_bp", scratch=16)
+@kernel("cumsum_bp", scratch=_scratch)
 def cumsum_bp(
     xp: Namespace,
     orig_input: Array,

@@ -3,15 +3,27 @@
 Numba's own `parallel=True` can abort the process when two threads use it at once.
 """
 
+import math
 import os
 import threading
 from collections import deque
 from collections.abc import Callable
-from functools import cache
+from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+def _usable_cores() -> int:
+    """Those that the process may run on, or fewer if a container's CPU quota covers fewer."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    try:
+        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
+    except (OSError, ValueError):  # There is no such file, or the quota is "max".
+        return cores or 1
+    return min(cores or 1, math.ceil(quota / period))
+
+
+CORES = _usable_cores()
 
 # In units of one streamed element. Less than this is done before another thread has woken.
 _WORK_PER_PIECE = 1 << 18
@@ -28,8 +40,7 @@ def spread(task: Callable[..., None], count: int, cost: int, *args: Any) -> None
         task(0, count, *args)
         return
     job = _Job(task, args, count, pieces)
-    for _ in range(min(pieces, CORES) - 1):
-        _inbox().put(job)
+    _helpers.invite(job, min(pieces, CORES) - 1)
     # The caller works too, so a job finishes even while the helpers are busy with another.
     job.work()
     job.wait()
@@ -66,18 +77,28 @@ class _Job:
                 raise error
 
 
-@cache
-def _inbox() -> SimpleQueue[_Job]:
-    inbox: SimpleQueue[_Job] = SimpleQueue()
+class _Helpers:
+    """A thread for each core but the caller's. They start with the first job."""
 
-    def serve() -> None:
+    def __init__(self) -> None:
+        self.forget()
+
+    def forget(self) -> None:
+        self._inbox: SimpleQueue[_Job] = SimpleQueue()
+        self._unstarted = threading.Lock()
+
+    def invite(self, job: _Job, count: int) -> None:
+        if self._unstarted.acquire(blocking=False):
+            for _ in range(CORES - 1):
+                threading.Thread(target=self._serve, name="opwire-core", daemon=True).start()
+        for _ in range(count):
+            self._inbox.put(job)
+
+    def _serve(self) -> None:
         while True:
-            inbox.get().work()
-
-    for _ in range(CORES - 1):
-        threading.Thread(target=serve, name="opwire-core", daemon=True).start()
-    return inbox
+            self._inbox.get().work()
 
 
+_helpers = _Helpers()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_inbox.cache_clear)
+    os.register_at_fork(after_in_child=_helpers.forget)

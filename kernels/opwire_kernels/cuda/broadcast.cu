@@ -3,7 +3,7 @@
 #include "common.cuh"
 #include "walk.cuh"
 
-constexpr double SMALLEST_NORMAL = 0x1p-1022, LARGEST = 0x1.fffffffffffffp1023;
+constexpr double SMALLEST = 0x1p-1074, SMALLEST_NORMAL = 0x1p-1022, LARGEST = 0x1.fffffffffffffp1023;
 
 // mantissa * 2^exponent, which float64 need not be able to hold.
 struct Split { double mantissa; int exponent; };
@@ -19,7 +19,7 @@ __device__ __forceinline__ Split split_power(double x, double y, double whole) {
   const bool out_of_range = isinf(whole) || fabs(whole) < SMALLEST_NORMAL;
   if (!out_of_range) return split(whole);
   // A fourth root is in range wherever any gradient could be.
-  const Split root = split(fmin(fmax(pow(fabs(x), y / 4), SMALLEST_NORMAL), LARGEST));
+  const Split root = split(fmin(fmax(pow(fabs(x), y / 4), SMALLEST), LARGEST));
   const double square = root.mantissa * root.mantissa;
   return {copysign(square * square, whole), 4 * root.exponent};
 }

@@ -1,18 +1,20 @@
+from opwire_kernels import float64
 from opwire_kernels.errors import BadValueError
 from opwire_kernels.layout import sum_to_shape
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
-_SMALLEST_NORMAL = 2.0**-1022
-_LARGEST = 1.7976931348623157e308
 
-
-@kernel("Pow")
+@kernel("Pow", scratch=20)
 def power(xp: Namespace, x: Array, y: Array) -> Array:
     if y.dtype.kind == "i" and y.size and (lowest := y.min().item()) < 0:
         raise BadValueError(
             f"y: expected no negative power of an integer, got {lowest}; cast to a float dtype"
         )
+    # NumPy rounds strided operands differently, and takes a lone 0.5 for sqrt, which differs too.
+    x, y = (xp.ascontiguousarray(v).reshape(v.shape) for v in (x, y))
+    if y.dtype.kind == "f" and (is_root := y == 0.5).any():
+        x = xp.where(is_root & ((x == 0) | xp.isinf(x)), xp.abs(x), x)
     return xp.power(x, y)
 
 
@@ -39,9 +41,9 @@ def _split_power(xp: Namespace, x: Array, y: Array) -> tuple[Array, Array]:
     whole = xp.power(x, y)
     mantissa, exponent = xp.frexp(whole)
     # A fourth root is in range wherever any gradient could be.
-    root = xp.clip(xp.power(xp.abs(x), y / 4), _SMALLEST_NORMAL, _LARGEST)
+    root = xp.clip(xp.power(xp.abs(x), y / 4), float64.SMALLEST, float64.LARGEST)
     root_mantissa, root_exponent = xp.frexp(root)
-    out_of_range = xp.isinf(whole) | (xp.abs(whole) < _SMALLEST_NORMAL)
+    out_of_range = xp.isinf(whole) | (xp.abs(whole) < float64.SMALLEST_NORMAL)
     return (
         xp.where(out_of_range, xp.copysign(root_mantissa**4, whole), mantissa),
         xp.where(out_of_range, 4 * root_exponent, exponent),

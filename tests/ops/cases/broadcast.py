@@ -10,6 +10,7 @@ LN2 = log(2)
 CASES = [
     Case(Pow(f64(2, 9, -2, -2, 0), f64(3, 0.5, 3, 0.5, 0)), want=[[8, 3, -8, nan, 1]]),
     Case(Pow(f32([1], [2]), f32(2, 3)), want=[[[1, 1], [4, 8]]]),
+    Case(Pow(f64(-inf, -4, 4), 0.5), want=[[inf, nan, 2]]),
     Case(Pow(2, 10), want=[1024], dtype="float64"),
     Case(Pow(i32(2, -3), 3), want=[[8, -27]]),
     Case(Pow(i64(3), i64(39)), want=[[4052555153018976267]]),
@@ -51,6 +52,9 @@ CASES = [
         ],
         rtol=1e-14,
     ),
+    Case(PowBp(f64(5e-324), f64(1e308), f64(1e308)), want=[[0], [0]]),
+    Case(PowBp(f32(-0.0, -0.0, -0.0), f32(-2, -1, -0.5), 1), want=[[inf, -inf, -inf], [0] * 3]),
+    Case(PowBp(f32(-1, nan), f32(2.0**60, 0), 1), want=[[-(2.0**60), 0], [0, nan]]),
     Case(PowBp(f64(10), f64(1e6), f64(0)), want=[[0], [0]]),
     Case(PowBp(f32(10), f32(1e6), f32(0)), want=[[0], [0]]),
     Case(

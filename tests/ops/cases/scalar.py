@@ -13,6 +13,7 @@ CASES = [
     Case(RSub(f64(1, inf), inf), want=[[inf, nan]]),
     # num is not narrowed first.
     Case(RSub(f32(2**24), 2**24 + 1), want=[[1]]),
+    Case(RSub(f64(2**53, inf), 2**53 + 1), want=[[1, -inf]]),
     Case(RSub(f32(2.0**127), 2.0**128), want=[[2.0**127]]),
     Case(RSub(f16(65504, 0), 70000), want=[[4496, inf]]),
     Case(RSub(bf16(256), 257), want=[[1]]),

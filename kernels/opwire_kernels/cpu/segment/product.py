@@ -27,7 +27,9 @@ def _strips(data: Array, rows: int, num_segments: int) -> int:
 def _scratch(data: Array, segment_ids: Array, *, num_segments: int) -> int:
     rows = segment_ids.size
     partials = (_strips(data, rows, num_segments) * 2) * (data.size // rows)
-    return int(32 * rows + 8 * num_segments * (1 + partials))
+    return int(
+        (8 if segment_ids.dtype == np.int64 else 32) * rows + 8 * num_segments * (1 + partials)
+    )
 
 
 @kernel("unsorted_segment_prod", scratch=_scratch)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from opwire_kernels import float64
 from opwire_kernels.cpu.compiler import compiled, inlined
 from opwire_kernels.cpu.simd import AHEAD, LANES, any_lane, load, prefetch, splat, store, vectors
 from opwire_kernels.cpu.threads import spread
@@ -15,22 +16,21 @@ from opwire_kernels.pool import empty
 from opwire_kernels.table import Array
 
 _ROWS_AHEAD = 8
-_SMALLEST_NORMAL = float(np.finfo(np.float64).smallest_normal)
 
 
 def multiply(values: Array, ids: Array, width: int, one: Any, out: Array, strips: int) -> bool:
     """False if an id is out of range, which leaves `out` unfinished."""
-    partials, failed = empty((strips, len(out)), type(one)), np.zeros(1, bool)
-    spread(_scatter, strips, 2 * len(values) // strips, values, ids, width, one, partials, failed)
-    if failed[0]:
+    partials, bad_id = empty((strips, len(out)), type(one)), np.zeros(1, bool)
+    spread(_scatter, strips, 2 * len(values) // strips, values, ids, width, one, partials, bad_id)
+    if bad_id[0]:
         return False
-    if strips > 1 and out.dtype.kind == "f":
-        # No float32 result is so small that a partial product's underflow could matter to it.
-        harmless = 1.0 if out.itemsize == 8 else 1e250
-        spread(_combine, len(out), strips, partials, harmless, out, failed)
-        return multiply(values, ids, width, one, out, 1) if failed[0] else True
-    np.copyto(out, partials[0] if strips == 1 else partials.prod(axis=0), "unsafe")
-    return True
+    if out.dtype.kind != "f":
+        partials.prod(axis=0, dtype=out.dtype, out=out)
+        return True
+    # Times less than this, a partial product that has underflowed is too small to show anyway.
+    harmless, out_of_range = 1.0 if out.itemsize == 8 else 1e250, np.zeros(1, bool)
+    spread(_combine, len(out), strips, partials, harmless, out, out_of_range)
+    return multiply(values, ids, width, one, out, 1) if out_of_range[0] else True
 
 
 @compiled
@@ -42,7 +42,7 @@ def _scatter(
     width: int,
     one: Any,
     partials: Array,
-    failed: Array,
+    bad_id: Array,
 ) -> None:
     strips, size = partials.shape
     num_segments = size // width
@@ -54,7 +54,7 @@ def _scatter(
             segment = ids[np.uintp(row)]
             if np.uintp(segment) >= np.uintp(num_segments):
                 if segment >= 0:
-                    failed[0] = True
+                    bad_id[0] = True
             elif width == 1:
                 products[np.uintp(segment)] *= values[np.uintp(row)]
             else:
@@ -77,16 +77,16 @@ def _multiply_row(
 
 @compiled
 def _combine(
-    start: int, stop: int, partials: Array, harmless: float, out: Array, failed: Array
+    start: int, stop: int, partials: Array, harmless: float, out: Array, out_of_range: Array
 ) -> None:
-    """Fail where a strip left float64's range and a single pass might not have."""
+    """Also notes if a strip ended outside float64's range, where a single pass might not have."""
     for at in vectors(start, stop):
         count = len(out) - at
         product = load(partials[0], at, count)
         for strip in range(1, len(partials)):
             partial = load(partials[strip], at, count)
-            vanished = (abs(partial) < _SMALLEST_NORMAL) & (abs(product) > harmless)
+            vanished = (abs(partial) < float64.SMALLEST_NORMAL) & (abs(product) > harmless)
             if any_lane(vanished | ~(abs(partial) < math.inf)):
-                failed[0] = True
+                out_of_range[0] = True
             product *= partial
         store(out, at, count, product)

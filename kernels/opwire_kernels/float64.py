@@ -1,0 +1,5 @@
+"""The ends of float64's range."""
+
+SMALLEST = 5e-324
+SMALLEST_NORMAL = 2.0**-1022
+LARGEST = 1.7976931348623157e308
