@@ -5,7 +5,7 @@ from typing import Any
 from opwire import InvalidArgumentError, Op, Spec
 from opwire.declare.fields import Role
 from opwire.declare.signature import signature_of
-from opwire.tensors.spec import Array, describe
+from opwire.tensors.spec import Array, Tensor, describe
 from opwire_kernels.backend import Backend, working_dtype
 
 
@@ -44,8 +44,12 @@ class Plan:
         """Inputs, outputs, their copies in the kernel's dtype and layout, and its scratch."""
         total = self.kernel.scratch_bytes(self.extent, self.inputs, self.args)
         for tensor in (*self.inputs, *self.op.specs):
-            is_laid_out = isinstance(tensor, Spec) or tensor.flags.c_contiguous
-            copy = 0 if tensor.dtype == self.dtype and is_laid_out else self.dtype.itemsize
+            is_ready = tensor.dtype == self.dtype and _is_laid_out(tensor)
+            copy = 0 if is_ready else self.dtype.itemsize
             total += tensor.size * (tensor.dtype.itemsize + copy)
         # A byte for each term at least, or two short vectors could broadcast into hours of work.
         return max(int(total), self.extent)
+
+
+def _is_laid_out(tensor: Tensor) -> bool:
+    return isinstance(tensor, Spec) or ((flags := tensor.flags).c_contiguous and flags.aligned)

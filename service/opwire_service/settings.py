@@ -8,6 +8,7 @@ from pydantic import Field, SecretStr, ValidationError, field_validator, model_v
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from opwire import InvalidArgumentError
+from opwire.clients.protocol import checked_key
 from opwire.errors import mismatch
 from opwire_service.limits import Limits
 
@@ -49,12 +50,7 @@ class ServerSettings(ExecutorSettings):
     @field_validator("api_key")
     @classmethod
     def _check_key(cls, given: SecretStr | None) -> SecretStr | None:
-        if given is None:
-            return None
-        key = given.get_secret_value().strip()
-        if not (key and key.isascii() and key.isprintable()):
-            raise ValueError("expected one or more printable ASCII characters")
-        return SecretStr(key)
+        return None if given is None else SecretStr(checked_key(given.get_secret_value()))
 
     @field_validator("allowed_hosts", mode="before")
     @classmethod
@@ -62,7 +58,7 @@ class ServerSettings(ExecutorSettings):
         names = given.replace(",", " ").split() if isinstance(given, str) else given
         hosts = tuple(name.strip("[]").lower() for name in names)
         for host in hosts:
-            if "/" in host or host.count(":") == 1 or "*" in host != "*":
+            if "/" in host or host.count(":") == 1 or ("*" in host and host != "*"):
                 raise mismatch("host names with no scheme or port, or a lone *", host)
         return hosts
 

@@ -64,6 +64,19 @@ def test_run_writes_a_file_for_each_output(tmp_path):
     assert json.loads((tmp_path / "reply.json").read_text()) == REPLY
 
 
+def test_run_keeps_an_old_files_link_and_mode(server, tmp_path):
+    (tmp_path / "private.npy").touch(0o600)
+    (tmp_path / "link.npy").symlink_to("private.npy")
+    printed("run", "Pow", "2", "3", "-o", "link.npy", "--url", server.url)
+    assert (np.load("private.npy"), (tmp_path / "private.npy").stat().st_mode & 0o777) == (8, 0o600)
+
+
+def test_run_works_where_compiled_code_cannot_be_kept():
+    nowhere = {"NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator", "NUMBA_CACHE_DIR": ""}
+    done = command("run", json.dumps(RSUB), env=nowhere)
+    assert (json.loads(done.stdout), done.stderr.count("NUMBA_CACHE_DIR")) == (REPLY, 1)
+
+
 def test_run_shows_progress_on_big_files(server):
     np.save("big.npy", np.ones(3_000_000))
     done = command("run", "cumsum", "big.npy", "-o", "sums.npy", "--url", server.url)

@@ -22,6 +22,7 @@ def scan(**tensor):
     return request("cumsum", tensor)
 
 
+HOLLOW = {"dtype": "int64", "shape": [10**12, 0], "data": []}
 INVALID = [
     ([1], "expected an object with the keys name, args, tensors"),
     ({"tensors": []}, "name: expected this key"),
@@ -39,6 +40,9 @@ INVALID = [
     (request("cumsum", [1], axis=1), r"cumsum: axis: expected axes from -1 to 0 .* got \[1\]"),
     (request("cumsum", [[1]], axis=[0, -2]), "cumsum: axis: expected each axis once"),
     (request("cumsum", [1], axis=0.5), "cumsum: axis: expected .*integer, got 0.5"),
+    (request("cumsum", [1], axis=[0.5] * 10**5), r"axis: expected a list of up to 256, .*\[100000"),
+    (request("cumsum", [1], HOLLOW), r"axis: expected a list .* got shape \[1000000000000, 0\]"),
+    (request("unsorted_segment_prod", [1], [0], HOLLOW), "num_segments: expected one value"),
     (request("cumsum", [1], 0, axis=0), "cumsum: axis: expected this arg once"),
     (request("cumsum", [[1, 2], [3]]), "cumsum: x: the data is ragged"),
     (request("cumsum", [1, None]), "cumsum: x: expected a number, got None"),
@@ -63,6 +67,8 @@ INVALID = [
     (scan(dtype="int8", shape=[3], data=[1]), r"x: expected 3 values for shape \[3\], got 1"),
     (scan(dtype="int8", shape=[-1], data=[1]), "x: expected a shape of whole numbers"),
     (scan(dtype="int16", shape=[2], base64="AAAA"), r"x: expected 4 bytes for int16\[2\], got 3"),
+    (scan(dtype="bool", shape=[1], base64="Ag=="), "x: expected bytes of 0 or 1 for bool, got 2"),
+    (scan(dtype="int8", base64="AA=="), "x: expected a 'shape'"),
     (scan(dtype="int8", shape=[1], base64="!"), "x: expected base64 text"),
     (scan(dtype="int8", shape=[1], offset=0), "x: expected 'data' or 'base64' in JSON"),
     (scan(dtype="int8", shape=[1]), "cumsum: x: expected a tensor with data"),
@@ -74,6 +80,7 @@ MALFORMED = [
     ("application/json", b'{"name": "cumsum", "tensors": [[1, 2', "expected JSON"),
     ("application/json", b"{'name': 'cumsum'}", "line 1 column 2"),
     ("application/json", '{"name": "cumsum"}'.encode("utf-16"), "UTF-8"),
+    ("application/json", pack(GOOD), f"needs Content-Type: {BINARY}"),
     (BINARY, b"", "expected the binary form"),
     (BINARY, b'{"name": "cumsum"}', "expected the binary form"),
     (BINARY, pack(GOOD)[:20], "truncated"),

@@ -1,3 +1,4 @@
+import json
 import re
 
 import pytest
@@ -106,6 +107,16 @@ def test_every_example_on_the_openapi_page_works(server):
             response = server.http.request(method, path.format(**given), json=body)
             assert response.status_code == 200
             assert '"error"' not in response.text
+
+
+@pytest.mark.parametrize("connection", ["Upgrade, HTTP2-Settings", "Upgrade, close"])
+@pytest.mark.parametrize("padding", [0, 1_000_000])
+def test_an_offer_of_http2_is_ignored_and_the_body_still_read(server, connection, padding):
+    offer = {"Connection": connection, "Upgrade": "h2c", "HTTP2-Settings": "AAEAAEAA"}
+    body = json.dumps(RSUB).encode() + b" " * padding
+    for content in (body, iter([body]), body):
+        assert server.http.post("/v1/execute", content=content, headers=offer).json() == REPLY
+    assert server.http.head("/health/live", headers=offer).status_code == 200
 
 
 def test_wrong_paths_and_methods_get_problems(server):

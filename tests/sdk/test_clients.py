@@ -1,5 +1,7 @@
 import asyncio
 import socket
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -86,8 +88,13 @@ def test_execute_many_raises_the_first_error_or_returns_each(any_client):
 
 
 def test_a_spec_cannot_be_run(any_client):
-    with pytest.raises(opwire.InvalidArgumentError, match=r"cumsum: .*expected a tensor with data"):
+    with pytest.raises(opwire.InvalidArgumentError, match="cumsum: x: expected a tensor with data"):
         any_client.execute(ops.CumSum(opwire.Spec((2,), "float32")))
+
+
+def test_only_ops_can_be_run(any_client):
+    with pytest.raises(opwire.InvalidArgumentError, match="expected an op"):
+        any_client.execute_many([RSub(1, 1).descriptor()])
 
 
 def test_an_input_that_gives_only_its_shape_needs_no_data(any_client):
@@ -102,6 +109,19 @@ def test_threads_may_share_a_client(client):
 
     with ThreadPoolExecutor(8) as threads:
         assert all(threads.map(work, range(200)))
+
+
+def test_forked_processes_do_not_share_the_parents_connection(server):
+    script = """if True:
+        import multiprocessing, sys, opwire
+        client = opwire.Client(sys.argv[1])
+        def work(num):
+            return client.execute(opwire.ops.ScalarReverseSubtraction(0, num)).item()
+        work(0)
+        with multiprocessing.get_context("fork").Pool(4) as pool:
+            assert pool.map(work, range(400)) == list(range(400))
+    """
+    subprocess.run([sys.executable, "-c", script, server.url], check=True, timeout=120)
 
 
 def test_tasks_may_share_an_async_client(server):

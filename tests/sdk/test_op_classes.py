@@ -68,6 +68,13 @@ def test_ops_are_built_by_name_and_copied_with_changes():
         opwire.op("cumsun", X)
 
 
+def test_a_copy_types_its_bare_numbers_afresh():
+    op = dataclasses.replace(ops.Pow(X.astype("float16"), 0.1), x=f64(2))
+    assert (op.y.dtype, op.y) == ("float64", 0.1)
+    assert dataclasses.replace(ops.BetaInc(2, 3, 0.5), x=X).specs[0].dtype == "float32"
+    assert dataclasses.replace(op, y=3).y == 3
+
+
 def test_optional_args_are_keyword_only():
     with pytest.raises(TypeError, match="positional"):
         ops.CumSum(X, True)

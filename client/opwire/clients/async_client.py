@@ -44,7 +44,7 @@ class AsyncClient:
     async def execute_many(
         self, ops: Iterable[Op], *, return_exceptions: bool = False
     ) -> list[Any]:
-        ops = list(ops)
+        ops = list(map(with_out, ops))
         reply = await self._send(self._requests.batch(ops))
         return deliver_all(ops, reply.outcomes(), return_exceptions)
 

@@ -38,7 +38,7 @@ class Client:
 
         The first error is raised, unless `return_exceptions` puts each in its result's place.
         """
-        ops = list(ops)
+        ops = list(map(with_out, ops))
         return deliver_all(ops, self._transport.execute_many(ops), return_exceptions)
 
     def info(self) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The transport that reaches a server over HTTP."""
 
+import os
 from collections.abc import Sequence
 from contextlib import closing
 from typing import Any
@@ -19,7 +20,7 @@ class _Http(httpx.Client):
 class HttpTransport:
     def __init__(self, url: str, api_key: str | None, timeout: float | None) -> None:
         self._requests = Requests(url, api_key, timeout)
-        self._http = _Http(limits=POOL_LIMITS)
+        self._connect()
 
     def execute(self, op: Op) -> list[Array]:
         return self._send(self._requests.execute(op)).outputs()
@@ -33,7 +34,12 @@ class HttpTransport:
     def close(self) -> None:
         self._http.close()
 
+    def _connect(self) -> None:
+        self._http, self._process = _Http(limits=POOL_LIMITS), os.getpid()
+
     def _send(self, request: httpx.Request) -> Reply:
+        if self._process != os.getpid():  # On shared sockets, a fork would get others' replies.
+            self._connect()
         with (
             self._requests.typed_errors(),
             closing(self._http.send(request, stream=True)) as response,

@@ -1,5 +1,6 @@
 """The HTTP requests that both clients send and the replies that they read, with no I/O."""
 
+import math
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -53,17 +54,19 @@ class Requests:
             (b"Accept", binary.MEDIA_TYPE.encode()),
         ]
         if api_key is not None:
-            self._headers.append((b"Authorization", b"Bearer " + _checked_key(api_key)))
+            self._headers.append((b"Authorization", f"Bearer {checked_key(api_key)}".encode()))
         self._timeout = timeout
-        self._extensions = {"timeout": httpx.Timeout(timeout).as_dict()}
+        self._extensions = {
+            "timeout": httpx.Timeout(None if timeout == math.inf else timeout).as_dict()
+        }
 
     def execute(self, op: Op) -> httpx.Request:
         packer = binary.Packer()
-        return self._post("execute", packer.finish(_descriptor(op, packer)))
+        return self._post("execute", packer.finish(op.descriptor(packer.write, lean=True)))
 
     def batch(self, ops: Sequence[Op]) -> httpx.Request:
         packer = binary.Packer()
-        requests = [_descriptor(op, packer) for op in ops]
+        requests = [op.descriptor(packer.write, lean=True) for op in ops]
         return self._post("batch", packer.finish({"requests": requests}))
 
     def info(self) -> httpx.Request:
@@ -158,13 +161,6 @@ def _read_more(stream: Any, max_bytes: int, timeout: float | None = None) -> Any
     return type(stream).read(stream, max(max_bytes, _READ_BYTES), timeout)
 
 
-def _descriptor(op: Op, packer: binary.Packer) -> dict[str, Any]:
-    try:
-        return op.descriptor(packer.write, lean=True)
-    except OpwireError as error:
-        raise error.within(op.op_name) from None
-
-
 def _error(problem: dict[str, Any]) -> OpwireError:
     return ERRORS_BY_CODE.get(problem.get("code", ""), OpwireError)(problem.get("detail", problem))
 
@@ -179,8 +175,9 @@ def _checked_url(url: str) -> httpx.URL:
     return parsed
 
 
-def _checked_key(api_key: str) -> bytes:
+def checked_key(api_key: str) -> str:
+    """The error never quotes it."""
     key = api_key.strip()
     if not (key and key.isascii() and key.isprintable()):
-        raise InvalidArgumentError("api_key: expected printable ASCII characters")
-    return key.encode()
+        raise InvalidArgumentError("expected an API key of printable ASCII characters")
+    return key

@@ -8,11 +8,13 @@ import numpy as np
 
 from opwire.clients.transport import Outcome
 from opwire.declare.op import Op
-from opwire.errors import OpwireError
+from opwire.errors import OpwireError, mismatch
 from opwire.tensors.spec import Array
 
 
-def with_out(op: Op, out: Array | tuple[Array, ...] | None) -> Op:
+def with_out(op: Op, out: Array | tuple[Array, ...] | None = None) -> Op:
+    if not isinstance(op, Op):
+        raise mismatch("an op, such as opwire.ops.CumSum(x)", op)
     return op if out is None else dataclasses.replace(op, out=out)
 
 
@@ -28,8 +30,9 @@ def deliver(op: Op, outputs: Sequence[Array]) -> Any:
 def deliver_all(ops: list[Op], outcomes: list[Outcome], return_exceptions: bool) -> list[Any]:
     """An error is raised before any `out` is written."""
     if not return_exceptions:
-        for outcome in outcomes:
+        for index, outcome in enumerate(outcomes):
             if isinstance(outcome, OpwireError):
+                outcome.add_note(f"The op was at index {index} of the batch.")
                 raise outcome
     return [
         outcome if isinstance(outcome, OpwireError) else deliver(op, outcome)

@@ -1,14 +1,16 @@
 """The annotations from which ops are declared."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, StrEnum
 from typing import TYPE_CHECKING, Annotated, Any, Generic, TypeAlias, TypeVar
 
+import numpy as np
 from pydantic import BeforeValidator, Field, PlainValidator, WithJsonSchema
 
 from opwire.tensors.convert import TensorLike
 from opwire.tensors.literals import NON_FINITE
-from opwire.tensors.spec import Tensor
+from opwire.tensors.spec import Array, Tensor
 
 T = TypeVar("T")
 Given = TypeVar("Given")
@@ -77,7 +79,7 @@ def _whole(value: Any) -> Any:
 def _axes(value: Any) -> tuple[Any, ...]:
     if value is None:
         return ()
-    return tuple(map(_whole, value if isinstance(value, list | tuple | range) else [value]))
+    return tuple(map(_whole, value if isinstance(value, list | tuple) else [value]))
 
 
 def _number(value: Any) -> int | float:
@@ -94,12 +96,13 @@ def _number(value: Any) -> int | float:
 _NUMBER_SCHEMA = WithJsonSchema({"anyOf": [{"type": "number"}, {"enum": list(NON_FINITE)}]})
 
 Flag: TypeAlias = Annotated[bool, BeforeValidator(_flag)]
-Number: TypeAlias = Annotated[int | float, PlainValidator(_number), _NUMBER_SCHEMA]
 
 if TYPE_CHECKING:
+    Number: TypeAlias = Converted[float | np.number[Any] | Array, int | float]
     # An arg that came as a tensor holds that tensor for as long as its values are unknown.
-    Count: TypeAlias = int | Tensor
-    Axes: TypeAlias = int | tuple[int, ...] | list[int] | Tensor | None
+    Count: TypeAlias = int | np.integer[Any] | Tensor
+    Axes: TypeAlias = int | np.integer[Any] | Sequence[int] | Tensor | None
 else:
+    Number = Annotated[int | float, PlainValidator(_number), _NUMBER_SCHEMA]
     Count = Annotated[int, Field(ge=0), BeforeValidator(_whole)]
     Axes = Annotated[tuple[int, ...], BeforeValidator(_axes)]

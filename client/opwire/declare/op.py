@@ -10,7 +10,7 @@ import numpy as np
 
 from opwire.declare import registry
 from opwire.declare.fields import ArgList
-from opwire.declare.signature import signature_of
+from opwire.declare.signature import BareNumbers, signature_of
 from opwire.errors import InvalidArgumentError, OpwireError, mismatch
 from opwire.tensors.dtypes import DType
 from opwire.tensors.literals import spell
@@ -39,6 +39,7 @@ class Op(_Declared):
 
     out: Array | tuple[Array, ...] | None = field(default=None, kw_only=True)
     """Arrays to receive the outputs."""
+    _bare_numbers: BareNumbers | None = field(default=None, kw_only=True)
 
     op_name: ClassVar[str]
     op_hash: ClassVar[int]

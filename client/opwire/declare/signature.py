@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Callable
 from dataclasses import MISSING, dataclass
 from functools import cache
-from typing import Any, get_args, get_origin, get_type_hints
+from typing import Any, TypeAlias, get_args, get_origin, get_type_hints
 
 import numpy as np
 from pydantic import ConfigDict, TypeAdapter, ValidationError
@@ -14,7 +14,12 @@ from opwire.errors import InvalidArgumentError, OpwireError, mismatch
 from opwire.tensors.convert import as_tensor
 from opwire.tensors.dtypes import BOOL, FLOAT64, INT64, DType, promote
 from opwire.tensors.literals import Literal
-from opwire.tensors.spec import Spec, describe
+from opwire.tensors.spec import Array, Shape, Spec, describe
+
+_MAX_ARG_LENGTH = 256
+
+BareNumbers: TypeAlias = dict[str, tuple[Array, Literal]]
+"""By field: the array that a bare number became, and that number."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,25 +37,32 @@ class Arg:
         return self.default is MISSING
 
     def check(self, value: Any) -> Any:
+        if isinstance(value, Spec) and self.tensor_position is not None:
+            if value.dtype == BOOL:
+                raise InvalidArgumentError(f"expected numbers, got {describe(value)}")
+            self._check_shape(value.shape)
+            return value
         if isinstance(value, (np.ndarray, np.generic)):
-            lone = value.size == 1 and not self.takes_rest
-            value = value.item() if lone else value.tolist()
-        elif isinstance(value, (list, tuple)):
+            self._check_shape(value.shape)
+            value = value.tolist() if self.takes_rest else value.item()
+        elif isinstance(value, (list, tuple, range)) and self.takes_rest:
+            self._check_shape((len(value),))
             value = [item.item() if isinstance(item, np.generic) else item for item in value]
-        elif isinstance(value, Spec) and self.tensor_position is not None:
-            return self._check_unknown(value)
         try:
             return self.adapter.validator.validate_python(value)
         except ValidationError as error:
             first = error.errors()[0]
             raise mismatch(first["msg"].rpartition("should be ")[2], first["input"]) from None
 
-    def _check_unknown(self, spec: Spec) -> Spec:
-        fits = len(spec.shape) <= 1 if self.takes_rest else spec.size == 1
-        if spec.dtype == BOOL or not fits:
-            expected = "a vector of numbers" if self.takes_rest else "one number"
-            raise InvalidArgumentError(f"expected {expected}, got {describe(spec)}")
-        return spec
+    def _check_shape(self, shape: Shape) -> None:
+        """This comes first, since unpacking a large tensor into Python values would take long."""
+        if self.takes_rest:
+            fits = len(shape) <= 1 and all((n or 0) <= _MAX_ARG_LENGTH for n in shape)
+        else:
+            fits = set(shape) <= {1, None}
+        if not fits:
+            expected = f"a list of up to {_MAX_ARG_LENGTH}" if self.takes_rest else "one value"
+            raise InvalidArgumentError(f"expected {expected}, got shape {list(shape)}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +76,9 @@ class Signature:
         """Replace each field by its checked form, and return the operands' common dtype."""
         dtypes = set()
         bare_numbers = {}
+        for name, (array, number) in (fields["_bare_numbers"] or {}).items():
+            if fields[name] is array:  # It came through `dataclasses.replace`, so is typed afresh.
+                fields[name] = number
         name = ""
         try:
             for name, arg in self.args.items():
@@ -86,6 +101,8 @@ class Signature:
             dtype = promote(frozenset(dtypes), self.float_valued)
             for name, number in bare_numbers.items():
                 fields[name] = number.astype(dtype)
+            if bare_numbers:
+                fields["_bare_numbers"] = {k: (fields[k], n) for k, n in bare_numbers.items()}
         except OpwireError as error:
             raise error.within(name) from error.__cause__
         return dtype

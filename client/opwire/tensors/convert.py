@@ -26,7 +26,7 @@ def as_tensor(given: Any) -> Tensor | Literal:
     """Arrays are shared with the caller, not copied."""
     if type(given) is np.ndarray and given.dtype in NAMES and given.ndim <= MAX_RANK:
         return given
-    if isinstance(given, Spec):
+    if isinstance(given, Spec | Literal):
         return given
     if not (hasattr(given, "__array__") or hasattr(given, "__dlpack__")):
         return Literal.read(given)

@@ -43,6 +43,9 @@ class Literal:
             values = values[0] if len(values) == 1 else list(chain.from_iterable(values))
         return cls(tuple(shape), values)
 
+    def __repr__(self) -> str:
+        return f"<{len(self.values)} numbers>"
+
     @property
     def is_boolean(self) -> bool:
         return bool(self.values) and all(type(value) is bool for value in self.values)
@@ -128,8 +131,10 @@ def _plain(value: object) -> object:
     for builtin in (bool, int, float):
         if isinstance(value, builtin):
             return builtin(value)
-    if isinstance(value, _NESTS):
+    if isinstance(value, Sequence) and not isinstance(value, str | bytes):
         return list(value)
+    if value is None:  # JavaScript writes NaN so.
+        raise InvalidArgumentError('expected a number, got None (null); a missing one is "NaN"')
     raise mismatch("a number", value)
 
 

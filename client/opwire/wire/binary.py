@@ -8,12 +8,12 @@ import orjson
 
 from opwire.errors import MalformedRequestError
 from opwire.tensors.dtypes import NAMES
-from opwire.tensors.spec import Tensor
-from opwire.wire.tensors import Node, raw_bytes, values_of
+from opwire.tensors.spec import Spec, Tensor
+from opwire.wire.tensors import Node, raw_bytes, write_spec
 
 MEDIA_TYPE = "application/vnd.opwire.v1"
 
-_MAGIC = b"OPW1"
+MAGIC = b"OPW1"
 _PREFIX = struct.Struct("<4sI")
 _ALIGNMENT = 64
 _PADDING = bytes(_ALIGNMENT)
@@ -52,9 +52,10 @@ class Packer:
         self._parts: list[bytes | bytearray | memoryview] = [self._small]
         self._size = 0
 
-    def write(self, tensor: Tensor) -> Node:
+    def write(self, array: Tensor) -> Node:
         """Add a tensor's bytes, and give the node that points to them."""
-        array = values_of(tensor)
+        if isinstance(array, Spec):
+            return write_spec(array)
         gap = -self._size % _ALIGNMENT
         if gap:
             self._small += _PADDING[:gap]
@@ -69,15 +70,15 @@ class Packer:
 
     def finish(self, document: Any) -> Body:
         text = orjson.dumps(document)
-        head = _PREFIX.pack(_MAGIC, len(text)) + text
+        head = _PREFIX.pack(MAGIC, len(text)) + text
         return Body([head + _PADDING[: -len(head) % _ALIGNMENT], *self._parts])
 
 
 def unpack(message: memoryview) -> tuple[memoryview, memoryview]:
     """A message's JSON text and its data section."""
-    if len(message) < _PREFIX.size or message[: len(_MAGIC)] != _MAGIC:
+    if len(message) < _PREFIX.size or message[: len(MAGIC)] != MAGIC:
         raise MalformedRequestError(
-            f"expected the binary form, which starts with {_MAGIC!r} and a 4-byte length, "
+            f"expected the binary form, which starts with {MAGIC!r} and a 4-byte length, "
             f"got {bytes(message[: _PREFIX.size])!r}"
         )
     end = _PREFIX.size + _PREFIX.unpack_from(message)[1]

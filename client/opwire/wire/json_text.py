@@ -12,7 +12,7 @@ from opwire.wire import long_data
 
 MAX_NESTING = 1024  # orjson's own limit.
 
-_STRING_OR_BARE_WORD = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)|(NaN|-?Infinity)', re.DOTALL)
+_STRING_OR_BETWEEN = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)|[^"]++', re.DOTALL)
 
 
 def parse(text: bytes | memoryview) -> Any:
@@ -41,7 +41,7 @@ def _parse(text: bytes | memoryview) -> Any:
         except orjson.JSONDecodeError as error:
             if not error.doc.startswith(("NaN", "Infinity", "-Infinity"), error.pos):
                 raise
-        return orjson.loads(_STRING_OR_BARE_WORD.sub(_quoted, text))
+        return orjson.loads(_STRING_OR_BETWEEN.sub(_quoted, text))
     except orjson.JSONDecodeError as error:
         if "depth" in error.msg:
             raise TooLargeError(f"the JSON nests past the limit of {MAX_NESTING} levels") from None
@@ -49,4 +49,7 @@ def _parse(text: bytes | memoryview) -> Any:
 
 
 def _quoted(match: re.Match[bytes]) -> bytes:
-    return match[1] or b'"%b"' % match[2]
+    if string := match[1]:
+        return string
+    between = match[0].replace(b"NaN", b'"NaN"').replace(b"Infinity", b'"Infinity"')
+    return between.replace(b'-"Infinity"', b'"-Infinity"')

@@ -39,7 +39,7 @@ def restore(document: Any, lists: dict[str, Decoded]) -> Any:
         elif type(node) is dict:
             if type(token := node.get("data")) is str and token in lists:
                 node["data"] = lists.pop(token)
-            pending += [value for key, value in node.items() if key != "data"]
+            pending += [v for key, v in node.items() if key != "data" or type(v) is dict]
     return document
 
 

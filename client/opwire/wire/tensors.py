@@ -80,7 +80,7 @@ def read_tensor(node: Any, buffers: memoryview | None = None) -> Any:
         data = node["data"]
         return _from_data(data if isinstance(data, Literal) else Literal.read(data), node, dtype)
     if "shape" not in node:
-        raise InvalidArgumentError("expected 'data' or 'shape' beside 'dtype', got neither")
+        raise InvalidArgumentError(f"expected a 'shape' or 'data', got only the keys {list(node)}")
     if "offset" in node:
         return _from_buffers(node["offset"], buffers, _known_spec(node["shape"], dtype))
     if "base64" in node:
@@ -146,6 +146,8 @@ def _from_base64(text: Any, spec: Spec) -> Array:
         raise InvalidArgumentError(
             f"expected {expected} bytes for {describe(spec)}, got {len(raw)}"
         )
+    if spec.dtype.kind == "b" and (strays := raw.translate(None, b"\0\1")):
+        raise mismatch("bytes of 0 or 1 for bool", strays[0])
     return _view(raw, 0, spec)
 
 
@@ -153,7 +155,10 @@ def _from_buffers(offset: Any, buffers: memoryview | None, spec: Spec) -> Array:
     if buffers is None:
         raise InvalidArgumentError("expected 'data' or 'base64' in JSON, got an 'offset'")
     if type(offset) is not int or offset < 0 or offset % spec.dtype.itemsize:
-        raise mismatch(f"an offset that is a multiple of {spec.dtype.itemsize}", offset)
+        raise mismatch(
+            f"an integer offset of 0, {spec.dtype.itemsize}, {2 * spec.dtype.itemsize} and so on",
+            offset,
+        )
     end = offset + spec.size * spec.dtype.itemsize
     if end > len(buffers):
         raise MalformedRequestError(
@@ -164,7 +169,4 @@ def _from_buffers(offset: Any, buffers: memoryview | None, spec: Spec) -> Array:
 
 
 def _view(buffer: bytes | memoryview, offset: int, spec: Spec) -> Array:
-    array: Array = np.ndarray(spec.shape, spec.dtype, buffer, offset)  # type: ignore[arg-type]
-    if spec.dtype.kind == "b" and (highest := array.view(np.uint8).max(initial=0)) > 1:
-        raise mismatch("bytes of 0 or 1 for bool", int(highest))
-    return array
+    return np.ndarray(spec.shape, spec.dtype, buffer, offset)  # type: ignore[arg-type]

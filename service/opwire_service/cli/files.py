@@ -1,6 +1,7 @@
 """The files that `opwire run` reads and writes, with progress shown for big ones."""
 
 import secrets
+import shutil
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -82,12 +83,15 @@ def read_json(path: Path, meter: Meter) -> Any:
 
 def write_all(paths: Sequence[Path], contents: Sequence[Array | bytes], meter: Meter) -> None:
     """Each file is written beside its path, and takes that name only once all are whole."""
+    paths = [path.resolve() if path.is_symlink() else path for path in paths]
     drafts = [path.with_name(f".{secrets.token_hex(8)}.part") for path in paths]
     with ExitStack() as cleanup:
         for path, draft, content in zip(paths, drafts, contents, strict=True):
             size = len(content) if isinstance(content, bytes) else content.nbytes
             with _naming(path), draft.open("xb") as file:
                 cleanup.callback(draft.unlink, missing_ok=True)
+                if path.exists():
+                    shutil.copymode(path, draft)
                 with meter.step(f"Writing {path.name}", size) as advance:
                     if isinstance(content, bytes):
                         file.write(content)

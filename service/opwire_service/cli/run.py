@@ -1,4 +1,5 @@
 import os
+import re
 import signal
 import sys
 from pathlib import Path
@@ -101,8 +102,10 @@ def _value(word: str, meter: Meter) -> Any:
     try:
         return json_text.parse(os.fsencode(word))
     except MalformedRequestError as error:
-        if word.lstrip().startswith(("[", "{")):
+        if re.fullmatch(r"\s*[\[{].*|[-+.\d]*\d[-+.\d]*", word, re.DOTALL):
             raise error.within(excerpt(word)) from None
+    if word.lower().endswith(".npz"):
+        raise mismatch("a .npy or .json file", word)
     return read_json(Path(word), meter)
 
 

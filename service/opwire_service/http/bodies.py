@@ -40,6 +40,8 @@ async def read_body(request: Request, limits: Limits) -> Body:
     limits.check(limit, declared, "the body has {} bytes")
     message = await (_fill(request, declared) if declared else _gather(request, limits, limit))
     if not is_binary:
+        if message[: len(binary.MAGIC)] == binary.MAGIC:
+            raise MalformedRequestError(f"the binary form needs Content-Type: {binary.MEDIA_TYPE}")
         return Body(message, None)
     text, buffers = binary.unpack(message)
     limits.check("max_json_bytes", len(text), "the body's JSON has {} bytes")

@@ -58,10 +58,7 @@ class RefuseWebPages:
         if origin is not None:
             page, page_port = _site(origin)
             if not page or page_port != port or (page != name and page not in self._allowed):
-                raise ForbiddenError(
-                    f"Origin: expected this server's own, got {excerpt(origin)}; "
-                    "other sites' pages may call only a server that has an --api-key"
-                )
+                raise ForbiddenError(f"Origin: expected this server's own, got {excerpt(origin)}")
 
 
 def guarded(app: ASGIApp, settings: ServerSettings) -> ASGIApp:

@@ -17,7 +17,7 @@ from opwire_service.executor import Executor
 from opwire_service.http import openapi
 from opwire_service.http.bodies import Body, read_body
 from opwire_service.http.problems import refusal
-from opwire_service.http.replies import JsonReply, form_for, json_response
+from opwire_service.http.replies import Reply, form_for, json_response
 
 T = TypeVar("T")
 
@@ -33,7 +33,7 @@ class _Direct(APIRoute):
 
 
 ops_router = APIRouter(route_class=_Direct, tags=["Run"])
-router = APIRouter()
+router = APIRouter(responses={"default": {}})  # Or FastAPI would describe a 422 of its own.
 ROUTERS = ops_router, router
 
 
@@ -44,7 +44,7 @@ async def execute(request: Request) -> Response:
     def decode(body: Body) -> list[Entry]:
         return [read_entry(body.parse(), body.buffers)]
 
-    def encode(reply: JsonReply, entries: list[Entry], outcomes: list[Outcome]) -> Response:
+    def encode(reply: Reply, entries: list[Entry], outcomes: list[Outcome]) -> Response:
         if isinstance(outcomes[0], OpwireError):
             return refusal(outcomes[0])
         return reply.finish(reply.result(outcomes[0], entries[0].encoding))
@@ -59,7 +59,7 @@ async def batch(request: Request) -> Response:
     def decode(body: Body) -> list[Entry]:
         return read_batch(body.parse(), body.buffers, _executor(request).limits)
 
-    def encode(reply: JsonReply, entries: list[Entry], outcomes: list[Outcome]) -> Response:
+    def encode(reply: Reply, entries: list[Entry], outcomes: list[Outcome]) -> Response:
         encodings = [entry.encoding for entry in entries]
         return reply.finish({"results": list(map(reply.result, outcomes, encodings))})
 
@@ -92,12 +92,14 @@ async def info(request: Request) -> Response:
     return json_response(_executor(request).info())
 
 
+@router.head("/health/live", include_in_schema=False)
 @router.get("/health/live", tags=["Server"], openapi_extra=openapi.probe("live"))
 async def live() -> Response:
     """Answer 200 for as long as the process serves requests."""
     return json_response({"status": "live"})
 
 
+@router.head("/health/ready", include_in_schema=False)
 @router.get("/health/ready", tags=["Server"], openapi_extra=openapi.probe("ready"))
 async def ready(request: Request) -> Response:
     """Answer 200 once the float32 and float64 kernels are compiled, and 503 until then."""
@@ -109,7 +111,7 @@ async def ready(request: Request) -> Response:
 async def _run(
     request: Request,
     decode: Callable[[Body], list[Entry]],
-    encode: Callable[[JsonReply, list[Entry], list[Outcome]], Response],
+    encode: Callable[[Reply, list[Entry], list[Outcome]], Response],
 ) -> Response:
     executor = _executor(request)
     reply = form_for(request.headers.get("accept", ""))(executor.backend.name)

@@ -10,6 +10,7 @@ import uvicorn
 from opwire import InternalError
 from opwire_service.executor import Executor
 from opwire_service.http.app import create_app
+from opwire_service.http.protocol import Http1
 from opwire_service.settings import ServerSettings
 
 logger = logging.getLogger("opwire")
@@ -28,7 +29,7 @@ class Server(uvicorn.Server):
             create_app(executor, settings),
             host=settings.host,
             port=settings.port,
-            http="httptools",
+            http=Http1,
             ws="none",
             lifespan="off",
             log_config=None,
