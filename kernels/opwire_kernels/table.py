@@ -18,8 +18,7 @@ class Kernel:
 
     Shapes and args arrive checked. Operands share one dtype, which is never a half type; indices
     arrive as the caller sent them, and of a shape-only input only `shape` and `dtype` may be used.
-    An output may be wider than the op's dtype, but never a view
-    of an input.
+    An output may be wider than the op's dtype, but never a view of an input.
     """
 
     run: Callable[..., Any]

@@ -22,6 +22,7 @@ class CpuBackend(Backend):
         self._warmed = False
 
     def warm_up(self) -> None:
+        """Narrow and wide rows take different kernels."""
         ids = np.zeros(2, np.int64)
         for dtype in (np.float32, np.float64):
             narrow, wide = np.ones((2, 1), dtype), np.ones((2, 64), dtype)
