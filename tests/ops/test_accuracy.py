@@ -24,11 +24,11 @@ def exact_betainc(a, b, x):
     if a + b < 1e4:
         tail = front * mp.hyp2f1(a + b, 1, a + 1, x, maxterms=10**6)
     else:
-        tail = front * _textbook_fraction(a, b, x)
+        tail = front * textbook_fraction(a, b, x)
     return 1 - tail if flip else tail
 
 
-def _textbook_fraction(a, b, x):
+def textbook_fraction(a, b, x):
     """DLMF 8.17.22, where the series would need millions of terms."""
     p_old, p, q_old, q = 0, 1, 1, 1
     for n in range(1, 10**6):

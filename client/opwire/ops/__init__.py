@@ -1,5 +1,6 @@
 """The ops, under ND4J's class names."""
 
+from opwire.ops.beta import BetaDensity, BetaIncDerivative
 from opwire.ops.broadcast import Pow, PowBp
 from opwire.ops.scalar import ScalarReverseSubtraction
 from opwire.ops.scan import CumSum, CumSumBp
@@ -7,7 +8,9 @@ from opwire.ops.segment import UnsortedSegmentProd, UnsortedSegmentProdBp
 from opwire.ops.special import BetaInc
 
 __all__ = [
+    "BetaDensity",
     "BetaInc",
+    "BetaIncDerivative",
     "CumSum",
     "CumSumBp",
     "Pow",

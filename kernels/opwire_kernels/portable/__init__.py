@@ -1,6 +1,23 @@
 """Plain array code over `xp`, for NumPy and CuPy alike. Tuned kernels must agree with these."""
 
-from opwire_kernels.portable import broadcast, scalar, scan, segment, special
+from opwire_kernels.portable import (
+    beta_density,
+    beta_derivative,
+    broadcast,
+    scalar,
+    scan,
+    segment,
+    special,
+)
 from opwire_kernels.portable.table import kernel as PORTABLE  # noqa: N812
 
-__all__ = ["PORTABLE", "broadcast", "scalar", "scan", "segment", "special"]
+__all__ = [
+    "PORTABLE",
+    "beta_density",
+    "beta_derivative",
+    "broadcast",
+    "scalar",
+    "scan",
+    "segment",
+    "special",
+]

@@ -1,6 +1,7 @@
 """The op table. Every backend and every road to it runs these rows."""
 
-from tests.ops.cases import broadcast, scalar, scan, segment, special
+from tests.ops.cases import beta, broadcast, scalar, scan, segment, special
 
-CASES = [case for family in (broadcast, scalar, scan, segment, special) for case in family.CASES]
+FAMILIES = beta, broadcast, scalar, scan, segment, special
+CASES = [case for family in FAMILIES for case in family.CASES]
 REFUSALS = [*broadcast.REFUSALS, *segment.REFUSALS]
