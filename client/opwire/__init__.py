@@ -21,6 +21,9 @@ from opwire.errors import (
     UnavailableError,
     UnknownOpError,
 )
+from opwire.graph.graph import Graph
+from opwire.graph.variable import Variable
+from opwire.tensors.remote import RemoteTensor
 from opwire.tensors.spec import Spec
 
 __version__ = "0.1.0"
@@ -31,6 +34,7 @@ __all__ = [
     "DeadlineExceededError",
     "ForbiddenError",
     "GoneError",
+    "Graph",
     "InternalError",
     "InvalidArgumentError",
     "MalformedRequestError",
@@ -40,11 +44,13 @@ __all__ = [
     "OpwireError",
     "OutOfMemoryError",
     "OverloadedError",
+    "RemoteTensor",
     "Spec",
     "TooLargeError",
     "UnauthorizedError",
     "UnavailableError",
     "UnknownOpError",
+    "Variable",
     "op",
     "ops",
 ]

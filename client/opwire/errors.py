@@ -1,9 +1,11 @@
 """One exception class for each error code of the protocol."""
 
+import copy
 import difflib
 import reprlib
-from collections.abc import Iterable
-from typing import ClassVar, Self
+from collections.abc import Iterable, Mapping
+from itertools import islice
+from typing import Any, ClassVar, Self
 
 
 class OpwireError(Exception):
@@ -15,9 +17,20 @@ class OpwireError(Exception):
     def detail(self) -> str:
         return str(self)
 
+    @property
+    def problem(self) -> dict[str, Any]:
+        """What a problem document says of it."""
+        return {"code": self.code, "detail": self.detail}
+
     def within(self, place: str) -> Self:
         """The same error, with the op or field that it concerns in front."""
-        return type(self)(f"{place}: {self}")
+        return self.reworded(f"{place}: {self}")
+
+    def reworded(self, detail: str) -> Self:
+        """A copy has no traceback, which would keep a whole request alive."""
+        error = copy.copy(self)
+        error.args = (detail,)
+        return error
 
 
 class MalformedRequestError(OpwireError, ValueError):
@@ -51,15 +64,23 @@ class UnknownOpError(OpwireError, LookupError):
 
 
 class NotFoundError(OpwireError, LookupError):
-    """Nothing is at this path."""
+    """No route, tensor or graph has this name."""
 
     code = "not_found"
 
 
 class GoneError(OpwireError, LookupError):
-    """What the request names existed once."""
+    """What the request names existed once. `reason` says what became of it."""
 
     code = "gone"
+
+    def __init__(self, detail: str, reason: str = "lost") -> None:
+        super().__init__(detail)
+        self.reason = reason
+
+    @property
+    def problem(self) -> dict[str, Any]:
+        return super().problem | {"reason": self.reason}
 
 
 class TooLargeError(OpwireError):
@@ -96,16 +117,41 @@ class InternalError(OpwireError):
     """A bug in opwire."""
 
 
-ERRORS_BY_CODE = {error.code: error for error in OpwireError.__subclasses__()}
+_BY_CODE = {error.code: error for error in OpwireError.__subclasses__()}
+
+_MAX_CANDIDATES = 2000  # Each takes microseconds, and a caller may have made up millions.
 
 _excerpts = reprlib.Repr()
 _excerpts.maxlevel = 2
 _excerpts.maxstring = _excerpts.maxother = 60
 
 
+def from_problem(problem: Mapping[str, Any]) -> OpwireError:
+    error = _BY_CODE.get(problem.get("code", ""), OpwireError)(problem.get("detail", problem))
+    if isinstance(error, GoneError):
+        error.reason = problem.get("reason", error.reason)
+    return error
+
+
 def excerpt(value: object) -> str:
     """A caller's value as a message may quote it: short, and with control characters escaped."""
     return _excerpts.repr(value)
+
+
+class Naming:
+    """A context that puts a place in front of any of our errors."""
+
+    __slots__ = ("_place",)
+
+    def __init__(self, place: str) -> None:
+        self._place = place
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, OpwireError):
+            raise error.within(self._place) from error.__cause__
 
 
 def mismatch(expected: str, got: object) -> InvalidArgumentError:
@@ -115,7 +161,7 @@ def mismatch(expected: str, got: object) -> InvalidArgumentError:
 def suggest(name: str, known: Iterable[str]) -> str:
     """The end of a message about an unknown name: the nearest known ones, if any is near."""
     spellings: dict[str, str] = {}
-    for candidate in known:
+    for candidate in islice(known, _MAX_CANDIDATES):
         spellings.setdefault(candidate.lower(), candidate)
     nearest = difflib.get_close_matches(name[:100].lower(), spellings)
     names = " or ".join(repr(spellings[match]) for match in nearest)

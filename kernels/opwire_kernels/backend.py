@@ -1,19 +1,39 @@
 """A device, with the kernels that run on it."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from opwire_kernels.library import Library
 from opwire_kernels.portable import PORTABLE
 from opwire_kernels.table import Array, Kernel, Namespace
 
+DType: TypeAlias = np.dtype[Any]
+Function: TypeAlias = Callable[..., list[Array]]
+
+HOST = Library(np, "scipy.special")
 _FLOAT32 = np.dtype(np.float32)
 
 
-def working_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
+def working_dtype(dtype: DType) -> DType:
     """Half types compute in float32."""
     return _FLOAT32 if dtype.itemsize == 2 and dtype.kind in "fV" else dtype
+
+
+class Call(NamedTuple):
+    """One use of a kernel. Of `inputs` and `outputs`, only `shape`, `dtype` and `size` are read."""
+
+    kernel: Kernel
+    args: Mapping[str, Any]
+    inputs: Sequence[Any]
+    dtypes: Sequence[DType | None]
+    """What each input must be converted to, or None if it is shape-only."""
+    outputs: Sequence[Any]
+    extent: int
+    spare: int | None = None
+    """An input that is like the output, and that nothing will read again."""
 
 
 class Backend:
@@ -25,15 +45,15 @@ class Backend:
     is_host = True
     """Whether any thread may run kernels. Otherwise only those that called `attach_thread` may."""
 
-    def __init__(self, xp: Namespace = np, tuned: Mapping[str, Kernel] | None = None) -> None:
+    def __init__(self, xp: Namespace = HOST, tuned: Mapping[str, Kernel] | None = None) -> None:
         self.xp = xp
         self._tuned = tuned or {}
 
     def warm_up(self) -> None:
         """Compile the float32 and float64 kernels."""
 
-    def is_warm(self, dtype: np.dtype[Any]) -> bool:
-        """Whether kernels on operands of this dtype are sure to start without compiling."""
+    def is_warm(self, dtype: DType) -> bool:
+        """Whether tuned kernels on operands of this dtype are sure to start without compiling."""
         return False
 
     def attach_thread(self) -> None:
@@ -46,19 +66,50 @@ class Backend:
                 return PORTABLE[op_name]
         return self._tuned.get(op_name) or PORTABLE[op_name]
 
+    def bind(self, call: Call) -> tuple[Function, int]:
+        """A function from the input arrays to the outputs, and the bytes that it needs besides.
+
+        Binding allocates nothing. The function's caller silences NumPy's warnings.
+        """
+        run = partial(call.kernel.run, self.xp, **call.args)
+        scratch = call.kernel.scratch_bytes(call.extent, call.inputs, call.args)
+        cast, dtypes = self.cast, [output.dtype for output in call.outputs]
+        for output in call.outputs:
+            if not call.kernel.moves and working_dtype(output.dtype) != output.dtype:
+                scratch += output.size * _FLOAT32.itemsize
+
+        def one(*arrays: Array) -> list[Array]:
+            return [cast(run(*arrays), dtypes[0])]
+
+        def several(*arrays: Array) -> list[Array]:
+            return list(map(cast, run(*arrays), dtypes))
+
+        function = one if len(dtypes) == 1 else several
+        wanted = list(zip(call.inputs, call.dtypes, strict=True))
+        changed = [(given, to) for given, to in wanted if to is None or to != given.dtype]
+        if not changed:
+            return function, scratch
+
+        def converting(*arrays: Array) -> list[Array]:
+            pairs = zip(arrays, wanted, strict=True)
+            return function(*[like if to is None else cast(a, to) for a, (like, to) in pairs])
+
+        return converting, scratch + sum(
+            [like.size * to.itemsize for like, to in changed if to is not None]
+        )
+
     def run(
         self,
         kernel: Kernel,
         inputs: Sequence[Array],
         args: Mapping[str, Any],
-        dtypes: Sequence[np.dtype[Any]],
+        dtypes: Sequence[DType],
     ) -> list[Array]:
-        """The kernel's outputs on the device, narrowed to these dtypes."""
-        with np.errstate(all="ignore"):
-            result = kernel.run(self.xp, *inputs, **args)
-            return list(map(self.cast, result if isinstance(result, tuple) else [result], dtypes))
+        """A kernel's outputs, narrowed to these dtypes, from inputs that are ready for it."""
+        result = kernel.run(self.xp, *inputs, **args)
+        return list(map(self.cast, result if isinstance(result, tuple) else [result], dtypes))
 
-    def cast(self, array: Array, dtype: np.dtype[Any]) -> Array:
+    def cast(self, array: Array, dtype: DType) -> Array:
         return self.xp.asarray(array, dtype=dtype)
 
     def upload(self, array: np.ndarray[Any, Any]) -> Array:
@@ -67,3 +118,12 @@ class Backend:
     def download(self, array: Array) -> np.ndarray[Any, Any]:
         """The array on the host, once the work that makes it has finished."""
         return np.asarray(array, order="C")
+
+    def lasting(self, array: Array, is_borrowed: bool) -> Array:
+        """The array in contiguous memory of its own, which nothing will write to again."""
+        own = array.copy() if is_borrowed else np.asarray(array, order="C")
+        own.setflags(write=False)
+        return own
+
+    def finish(self) -> None:
+        """Wait for the calling thread's kernels, after which any thread may use their arrays."""

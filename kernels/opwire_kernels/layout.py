@@ -50,7 +50,8 @@ def sum_to_shape(xp: Namespace, terms: Array, shape: tuple[int, ...]) -> Array:
     """Undo broadcasting: sum over the axes along which `shape` was stretched."""
     padded = (1,) * (terms.ndim - len(shape)) + shape
     axes = tuple(axis for axis, size in enumerate(padded) if size != terms.shape[axis])
-    return (xp.sum(terms, axis=axes) if axes else terms).reshape(shape)
+    wide = xp.float64 if terms.dtype.kind == "f" else None
+    return (xp.sum(terms, axis=axes, dtype=wide) if axes else terms).reshape(shape)
 
 
 def segment_rows(data: Array, segment_ids: Array) -> Array:

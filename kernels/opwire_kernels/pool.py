@@ -14,7 +14,7 @@ import numpy as np
 from opwire_kernels.table import Array
 
 MAX_IDLE_BYTES = 1 << 30
-_POOLED_FROM = 1 << 18
+POOLED_FROM = 1 << 18
 _PAGE = 4096
 
 # Oldest first. A finalizer can run anywhere, even inside `_take`, so a lock could deadlock. Each
@@ -26,13 +26,21 @@ def empty(shape: tuple[int, ...], dtype: Any) -> Array:
     """Like `np.empty`. Memory that any array still refers to is never handed out."""
     count = math.prod(shape)
     size = count * np.dtype(dtype).itemsize
-    if size < _POOLED_FROM:
+    if size < POOLED_FROM:
         return np.empty(shape, dtype)
     block = _take(_size_class(size))
     # NumPy makes every later view refer to `root`, since root's own base is not an array.
     root = np.frombuffer(block.data, dtype, count)
     weakref.finalize(root, _keep, block).atexit = False
     return root.reshape(shape)
+
+
+def keep_temporaries() -> None:
+    """Spare NumPy's own temporaries those faults too.
+
+    Once glibc has seen a block of this size freed, it keeps smaller ones for reuse.
+    """
+    np.empty(30 << 20, np.uint8)
 
 
 def _size_class(size: int) -> int:

@@ -16,28 +16,47 @@ F = TypeVar("F", bound=Callable[..., Any])
 class Kernel:
     """`run(xp, *inputs, **args)` gives an array or a tuple of them, and changes no input.
 
-    Shapes and args arrive checked. Operands share one dtype, which is never a half type; indices
-    arrive as the caller sent them, and of a shape-only input only `shape` and `dtype` may be used.
-    An output may be wider than the op's dtype, but never a view of an input.
+    Shapes and args arrive checked. Operands share one dtype, conditions are bool, and indices
+    arrive as the caller sent them. Of a shape-only input only `shape` and `dtype` may be used.
+    An output may be wider than the op's dtype.
     """
 
     run: Callable[..., Any]
-    scratch: Scratch
+    scratch: Scratch = 0
     """The most working memory that it takes, in bytes.
 
     A number is per element that the op ranges over. A function takes the kernel's inputs and args.
     """
+    cost: int = 1
+    """Roughly how many times as long as a plain one it may take over a small input."""
+    elementwise: bool = False
+    """Each output element follows from the same place in the broadcast inputs."""
+    ufunc: str | None = None
+    """NumPy's function that does the same on floats, and can write straight to the output."""
+    views: bool = False
+    """Its output may share an input's memory. No other kernel's does."""
+    moves: bool = False
+    """It only moves elements, so half types reach it as they are. Others get float32."""
 
     def scratch_bytes(self, extent: int, inputs: Sequence[Array], args: Mapping[str, Any]) -> int:
         return self.scratch(*inputs, **args) if callable(self.scratch) else self.scratch * extent
 
 
 class KernelTable(dict[str, Kernel]):
-    def __call__(self, op_name: str, *, scratch: Scratch = 0) -> Callable[[F], F]:
-        """Register the decorated function as the op's kernel."""
+    def __call__(self, *op_names: str, **traits: Any) -> Callable[[F], F]:
+        """Register the decorated function as these ops' kernel, with `Kernel`'s other fields."""
 
         def register(function: F) -> F:
-            self[op_name] = Kernel(function, scratch)
+            self.update(dict.fromkeys(op_names, Kernel(function, **traits)))
             return function
 
         return register
+
+    def ufuncs(self, **ufuncs: str) -> None:
+        """Register ops that are just a function that NumPy and CuPy both have."""
+        for op_name, ufunc in ufuncs.items():
+            self[op_name] = Kernel(_calling(ufunc), elementwise=True, ufunc=ufunc)
+
+
+def _calling(ufunc: str) -> Callable[..., Array]:
+    return lambda xp, *inputs: getattr(xp, ufunc)(*inputs)

@@ -1,35 +1,36 @@
-"""The transport behind `embedded()`."""
+"""The transport behind `embedded()`. Requests reach the service as they are, arrays and all."""
 
-from collections.abc import Sequence
-from typing import Any, Self
+from typing import Self
 
-from opwire import Op, OpwireError
-from opwire.clients.transport import Outcome
+from opwire.clients.transport import Reply, Request
 from opwire.tensors.spec import Array
-from opwire_service.executor import Executor
+from opwire_service.answers import Output, render
+from opwire_service.execution.executor import Executor
+from opwire_service.pace import OnCallersThread
+from opwire_service.service import Call, Service
 from opwire_service.settings import ExecutorSettings
 
 
 class InProcess:
     def __init__(self, executor: Executor) -> None:
-        self._executor = executor
+        self._service = Service(executor, OnCallersThread())
+        self.address = self._service.epoch
 
     @classmethod
     def open(cls, device: str | None, max_memory_bytes: int | str | None) -> Self:
         settings = ExecutorSettings.load(device=device, max_memory_bytes=max_memory_bytes)
         return cls(Executor.open(settings))
 
-    def execute(self, op: Op) -> list[Array]:
-        (outcome,) = self._executor.run([op])
-        if isinstance(outcome, OpwireError):
-            raise outcome
-        return outcome
+    async def send(self, request: Request) -> Reply:
+        service = self._service
+        with service.visit(request.workspace, request.free) as workspace:
+            call = Call(workspace, request.name, request.query or {}, request.document)
+            answer = await getattr(service, request.route.name.lower())(call)
+        return Reply(render(answer, _callers_own, lambda error: error.problem), None, service.epoch)
 
-    def execute_many(self, ops: Sequence[Op]) -> list[Outcome]:
-        return self._executor.run(ops)
+    async def close(self) -> None:
+        self._service.executor.close()
 
-    def info(self) -> dict[str, Any]:
-        return self._executor.info()
 
-    def close(self) -> None:
-        self._executor.close()
+def _callers_own(output: Output) -> Array:
+    return output.array if output.array.flags.writeable else output.array.copy()

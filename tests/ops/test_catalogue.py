@@ -11,7 +11,7 @@ from opwire.declare.signature import signature_of
 from opwire_kernels.cpu.backend import kernel as cpu
 from opwire_kernels.cuda import TUNED
 from opwire_kernels.portable import PORTABLE
-from opwire_service.descriptors import read_op
+from opwire_service.orders.descriptors import read_op
 from tests.ops.cases import CASES
 
 CORE = {"cumsum_bp", "Pow_bp", "unsorted_segment_prod", "betainc", "rsub_scalar"}
@@ -38,10 +38,12 @@ def test_example_runs(portable, op_class):
 def test_kernels_take_exactly_the_declared_fields(table):
     assert table.keys() >= CORE
     for name, kernel in table.items():
-        signature = signature_of(registry.lookup(name))
+        op = read_op(catalog.entry(registry.lookup(name))["example"])
         parameters = inspect.signature(kernel.run).parameters.values()
-        assert [p.name for p in parameters if p.kind != p.KEYWORD_ONLY] == ["xp", *signature.inputs]
-        assert {p.name for p in parameters if p.kind == p.KEYWORD_ONLY} == signature.args.keys()
+        by_position = [p.name for p in parameters if p.kind != p.KEYWORD_ONLY]
+        is_just_a_ufunc = kernel.ufunc and by_position == ["xp", "inputs"]
+        assert is_just_a_ufunc or by_position == ["xp", *signature_of(type(op)).inputs]
+        assert {p.name for p in parameters if p.kind == p.KEYWORD_ONLY} == op.kernel_args().keys()
         assert all(p.default is p.empty for p in parameters)
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from opwire import OpwireError
 from opwire.declare import registry
-from opwire_service.descriptors import read_op
+from opwire_service.orders.descriptors import read_op
 from tests.support.case import assert_close
 from tests.support.wire import outputs_of, to_array
 

@@ -10,7 +10,7 @@ from opwire_kernels.cuda import TUNED
 from opwire_kernels.cuda.backend import CudaBackend
 from opwire_kernels.devices import open_backend
 from opwire_kernels.errors import NoDeviceError
-from opwire_service.executor import Executor
+from opwire_service.execution.executor import Executor
 from opwire_service.in_process import InProcess
 from opwire_service.limits import Limits
 

@@ -3,19 +3,25 @@
 from collections.abc import Iterable
 from typing import Any, Self
 
-from opwire.clients.http import HttpTransport
+from opwire.clients.http import BlockingHttp
+from opwire.clients.keeping import Keep
 from opwire.clients.protocol import DEFAULT_TIMEOUT, DEFAULT_URL
-from opwire.clients.results import deliver, deliver_all, with_out
-from opwire.clients.transport import Transport
-from opwire.declare.op import Op
+from opwire.clients.runs import Bindings, Fetches
+from opwire.clients.session import Session
+from opwire.clients.transport import Transport, run_to_end
+from opwire.declare.op import Op, Out
+from opwire.graph.graph import Graph
+from opwire.tensors.convert import TensorLike
+from opwire.tensors.remote import RemoteTensor
 from opwire.tensors.spec import Array
 
 
 class Client:
-    """Runs ops on an opwire server. Threads may share one.
+    """Runs ops and graphs on an opwire server. Threads may share one.
 
+    Without a `workspace` to share, it has a private one, which closing it frees.
     `timeout` is how many seconds the server may stay silent, or None to wait for ever.
-    `transport` takes the place of HTTP, and of the other arguments with it.
+    `transport` takes the place of HTTP, and of `url`, `api_key` and `timeout` with it.
     """
 
     def __init__(
@@ -23,30 +29,78 @@ class Client:
         url: str = DEFAULT_URL,
         *,
         api_key: str | None = None,
+        workspace: str | None = None,
         timeout: float | None = DEFAULT_TIMEOUT,
         transport: Transport | None = None,
     ) -> None:
-        self._transport = transport or HttpTransport(url, api_key, timeout)
+        blocking = transport or BlockingHttp(url, api_key, timeout)
+        self._session = Session(workspace, blocking, lambda: blocking)
 
-    def execute(self, op: Op, *, out: Array | tuple[Array, ...] | None = None) -> Any:
-        """Run an op, and return its output: an ndarray, or a tuple if it has several."""
-        op = with_out(op, out)
-        return deliver(op, self._transport.execute(op))
+    @property
+    def workspace(self) -> str:
+        return self._session.workspace
 
-    def execute_many(self, ops: Iterable[Op], *, return_exceptions: bool = False) -> list[Any]:
+    def execute(self, op: Op, *, out: Out = None, keep: Keep = False) -> Any:
+        """Run an op, and return its output: an ndarray, or a tuple if it has several.
+
+        With `keep`, which is True or names, outputs stay on the server and come as RemoteTensors.
+        """
+        return run_to_end(self._session.execute(op, out=out, keep=keep))
+
+    def execute_many(
+        self, ops: Iterable[Op], *, keep: bool = False, return_exceptions: bool = False
+    ) -> list[Any]:
         """Run independent ops in one round trip.
 
         The first error is raised, unless `return_exceptions` puts each in its result's place.
         """
-        ops = list(map(with_out, ops))
-        return deliver_all(ops, self._transport.execute_many(ops), return_exceptions)
+        many = self._session.execute_many(ops, keep=keep, return_exceptions=return_exceptions)
+        return run_to_end(many)
+
+    def run(
+        self,
+        fetches: Fetches = (),
+        feeds: Bindings = None,
+        updates: Bindings = None,
+        *,
+        graph: Graph | None = None,
+        keep: Keep = False,
+    ) -> Any:
+        """Compute a graph's value, or a list of them, and then update its variables all at once.
+
+        With `graph`, names may stand for variables. `keep` is as for `execute`.
+        """
+        return run_to_end(self._session.run(fetches, feeds, updates, graph=graph, keep=keep))
+
+    def put(self, tensor: TensorLike, name: str | None = None) -> RemoteTensor:
+        """Leave a tensor on the server. Without a name, it lasts as long as the handle does."""
+        return run_to_end(self._session.put(tensor, name))
+
+    def get(self, tensor: RemoteTensor | str) -> Array:
+        """Download a resident tensor."""
+        return run_to_end(self._session.get(tensor))
+
+    def tensor(self, name: str) -> RemoteTensor:
+        """Find a resident tensor, without downloading it."""
+        return run_to_end(self._session.tensor(name))
+
+    def tensors(self) -> dict[str, RemoteTensor]:
+        """Every tensor in the workspace, by name."""
+        return run_to_end(self._session.tensors())
+
+    def delete(self, tensor: RemoteTensor | str) -> None:
+        run_to_end(self._session.delete(tensor))
+
+    def delete_workspace(self) -> None:
+        """Free every tensor and graph in the workspace."""
+        run_to_end(self._session.delete_workspace())
 
     def info(self) -> dict[str, Any]:
         """The server's version, device and limits."""
-        return self._transport.info()
+        return run_to_end(self._session.info())
 
     def close(self) -> None:
-        self._transport.close()
+        run_to_end(self._session.aclose())
 
     def __enter__(self) -> Self:
         return self

@@ -1,29 +1,18 @@
 """The HTTP requests that both clients send and the replies that they read, with no I/O."""
 
 import math
-from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import contextmanager
-from functools import partial
+from collections.abc import AsyncIterator, Iterator
+from functools import lru_cache, partial
 from typing import Any
+from urllib.parse import quote
 
 import httpx
 import numpy as np
 import orjson
 
-from opwire.clients.transport import Outcome
-from opwire.declare.op import Op
-from opwire.errors import (
-    ERRORS_BY_CODE,
-    DeadlineExceededError,
-    InvalidArgumentError,
-    OpwireError,
-    UnavailableError,
-    excerpt,
-    mismatch,
-)
-from opwire.tensors.spec import Array
+from opwire.clients.transport import Reply, Request
+from opwire.errors import InvalidArgumentError, UnavailableError, excerpt, from_problem, mismatch
 from opwire.wire import binary
-from opwire.wire.tensors import read_tensor
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 DEFAULT_TIMEOUT = 300.0
@@ -44,10 +33,8 @@ class Requests:
 
     def __init__(self, url: str, api_key: str | None, timeout: float | None) -> None:
         self._base = _checked_url(url)
-        self._urls = {
-            route: self._base.copy_with(path=f"{self._base.path.rstrip('/')}/v1/{route}")
-            for route in ("execute", "batch", "info")
-        }
+        self._url = lru_cache(maxsize=256)(partial(_url, self._base))
+        self.address = self._base.netloc.decode()
         self._headers = [
             (b"Host", self._base.netloc),
             (b"Content-Type", binary.MEDIA_TYPE.encode()),
@@ -55,45 +42,34 @@ class Requests:
         ]
         if api_key is not None:
             self._headers.append((b"Authorization", f"Bearer {checked_key(api_key)}".encode()))
-        self._timeout = timeout
         self._extensions = {
             "timeout": httpx.Timeout(None if timeout == math.inf else timeout).as_dict()
         }
 
-    def execute(self, op: Op) -> httpx.Request:
-        packer = binary.Packer()
-        return self._post("execute", packer.finish(op.descriptor(packer.write, lean=True)))
-
-    def batch(self, ops: Sequence[Op]) -> httpx.Request:
-        packer = binary.Packer()
-        requests = [op.descriptor(packer.write, lean=True) for op in ops]
-        return self._post("batch", packer.finish({"requests": requests}))
-
-    def info(self) -> httpx.Request:
-        url = self._urls["info"]
-        return httpx.Request("GET", url, headers=self._headers, extensions=self._extensions)
-
-    @contextmanager
-    def typed_errors(self) -> Iterator[None]:
-        server = self._base.netloc.decode()
-        try:
-            yield
-        except (httpx.ReadTimeout, httpx.WriteTimeout) as error:
-            raise DeadlineExceededError(f"{server} was silent for {self._timeout} s") from error
-        except httpx.RequestError as error:
-            raise UnavailableError(f"no answer from {server}: {error!r}") from error
-
-    def _post(self, route: str, body: binary.Body) -> httpx.Request:
+    def build(self, request: Request, key: str | None, spent_keys: list[str]) -> httpx.Request:
+        method, path = request.route.value
+        url = self._url(path, request.name)
+        headers = [*self._headers, (b"Opwire-Workspace", request.workspace.encode())]
+        if key is not None:
+            headers.append((b"Idempotency-Key", key.encode()))
+        if request.free or spent_keys:
+            headers.append((b"Opwire-Free", ",".join([*request.free, *spent_keys]).encode()))
+        stream = None
+        if request.document is not None:
+            body = binary.Packer().finish(request.document)
+            headers.append((b"Content-Length", b"%d" % body.size))
+            stream = httpx.ByteStream(bytes(body)) if body.is_small else _Pieces(body)
         return httpx.Request(
-            "POST",
-            self._urls[route],
-            headers=[*self._headers, (b"Content-Length", b"%d" % body.size)],
-            stream=httpx.ByteStream(bytes(body)) if body.is_small else _Pieces(body),
+            method,
+            url,
+            params=request.query,
+            headers=headers,
+            stream=stream,
             extensions=self._extensions,
         )
 
 
-class Reply:
+class Response:
     """Gathers a response into one buffer, of which the outputs are then views."""
 
     def __init__(self, response: httpx.Response) -> None:
@@ -114,29 +90,19 @@ class Reply:
         self._buffer[self._filled : end] = chunk
         self._filled = end
 
-    def outputs(self) -> list[Array]:
-        text, buffers = binary.unpack(self._body(binary.MEDIA_TYPE))
-        return [read_tensor(node, buffers) for node in orjson.loads(text)["outputs"]]
-
-    def outcomes(self) -> list[Outcome]:
-        text, buffers = binary.unpack(self._body(binary.MEDIA_TYPE))
-        return [
-            _error(result["error"])
-            if "error" in result
-            else [read_tensor(node, buffers) for node in result["outputs"]]
-            for result in orjson.loads(text)["results"]
-        ]
-
-    def document(self) -> dict[str, Any]:
-        return dict(orjson.loads(self._body("application/json")))
-
-    def _body(self, expected_type: str) -> memoryview:
-        body = self._buffer[: self._filled]
-        status, media_type = self._response.status_code, self._response.headers.get("content-type")
-        if status == httpx.codes.OK and media_type == expected_type:
-            return body
+    def reply(self) -> Reply:
+        body, headers = self._buffer[: self._filled], self._response.headers
+        status, media_type = self._response.status_code, headers.get("content-type")
+        epoch = headers.get("opwire-epoch", "")
+        if status == httpx.codes.OK and media_type == binary.MEDIA_TYPE:
+            text, buffers = binary.unpack(body)
+            return Reply(orjson.loads(text), buffers, epoch)
+        if status == httpx.codes.OK and media_type == "application/json":
+            return Reply(orjson.loads(body), None, epoch)
+        if status == httpx.codes.NO_CONTENT:
+            return Reply(None, None, epoch)
         if media_type == "application/problem+json":
-            raise _error(orjson.loads(body))
+            raise from_problem(orjson.loads(body))
         raise UnavailableError(
             f"expected a reply from opwire, got status {status} and {excerpt(bytes(body[:200]))}"
         )
@@ -161,8 +127,11 @@ def _read_more(stream: Any, max_bytes: int, timeout: float | None = None) -> Any
     return type(stream).read(stream, max(max_bytes, _READ_BYTES), timeout)
 
 
-def _error(problem: dict[str, Any]) -> OpwireError:
-    return ERRORS_BY_CODE.get(problem.get("code", ""), OpwireError)(problem.get("detail", problem))
+def _url(base: httpx.URL, path: str, name: str) -> httpx.URL:
+    # httpx would resolve a name of dots as a step in the path.
+    quoted = quote(name, safe="").replace(".", "%2E")
+    root = base.raw_path.partition(b"?")[0].rstrip(b"/")
+    return base.copy_with(raw_path=root + f"/v1/{path.format(quoted)}".encode())
 
 
 def _checked_url(url: str) -> httpx.URL:

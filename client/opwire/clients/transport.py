@@ -1,18 +1,62 @@
-"""What a client needs from whatever runs its ops."""
+"""What a client needs from whatever answers its requests."""
 
-from collections.abc import Sequence
-from typing import Any, Protocol, TypeAlias
+from collections.abc import Coroutine, Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any, NamedTuple, Protocol, TypeVar
 
-from opwire.declare.op import Op
-from opwire.errors import OpwireError
-from opwire.tensors.spec import Array
+T = TypeVar("T")
 
-Outcome: TypeAlias = list[Array] | OpwireError
-"""One op's outputs, or the reason why it has none."""
+
+class Route(Enum):
+    INFO = "GET", "info"
+    EXECUTE = "POST", "execute"
+    BATCH = "POST", "batch"
+    LIST_TENSORS = "GET", "tensors"
+    PUT_TENSOR = "PUT", "tensors/{}"
+    GET_TENSOR = "GET", "tensors/{}"
+    DELETE_TENSOR = "DELETE", "tensors/{}"
+    PUT_GRAPH = "PUT", "graphs/{}"
+    RUN_GRAPH = "POST", "graphs/{}/run"
+    DELETE_WORKSPACE = "DELETE", "workspace"
+
+
+@dataclass(slots=True)
+class Request:
+    route: Route
+    document: Any = None
+    """The body, with arrays standing where tensors go."""
+    name: str = ""
+    """The tensor or graph that the path names."""
+    query: Mapping[str, str] | None = None
+    writes: bool = False
+    workspace: str = ""
+    free: Sequence[str] = ()
+    """Names that the client made up, and no longer needs."""
+
+
+class Reply(NamedTuple):
+    document: Any
+    buffers: memoryview | None
+    """The data section of the binary form."""
+    epoch: str
 
 
 class Transport(Protocol):
-    def execute(self, op: Op) -> list[Array]: ...
-    def execute_many(self, ops: Sequence[Op]) -> list[Outcome]: ...
-    def info(self) -> dict[str, Any]: ...
-    def close(self) -> None: ...
+    address: str
+
+    async def send(self, request: Request) -> Reply: ...
+    async def close(self) -> None: ...
+
+
+def run_to_end(coroutine: Coroutine[Any, Any, T]) -> T:
+    """Run a coroutine that blocks rather than suspends, and so needs no event loop.
+
+    That lets the blocking client and the asyncio one be the same code on different transports.
+    """
+    try:
+        coroutine.send(None)
+    except StopIteration as end:
+        result: T = end.value
+        return result
+    raise RuntimeError("a blocking transport suspended")

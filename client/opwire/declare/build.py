@@ -5,22 +5,19 @@ from typing import Any
 
 from pydantic.alias_generators import to_snake
 
-from opwire.declare.fields import ArgList
-from opwire.declare.op import Op
+from opwire.declare.fields import ArgList, Lists
+from opwire.declare.op import Op, Out
 from opwire.declare.registry import lookup
-from opwire.declare.signature import Signature, signature_of
+from opwire.declare.signature import signature_of
 from opwire.errors import InvalidArgumentError, OpwireError, excerpt, mismatch, suggest
 from opwire.tensors.convert import TensorLike, as_tensor
 from opwire.tensors.dtypes import INT64
 from opwire.tensors.literals import Literal
-from opwire.tensors.spec import Array
 
 _LISTS = frozenset(ArgList)
 
 
-def op(
-    name: str, /, *tensors: TensorLike, out: Array | tuple[Array, ...] | None = None, **args: Any
-) -> Op:
+def op(name: str, /, *tensors: TensorLike, out: Out = None, **args: Any) -> Op:
     """Build an op by name, as ND4J's `DynamicCustomOp.builder` does.
 
     Args are named, or given as `i_args`, `t_args`, `b_args` and `d_args`.
@@ -34,13 +31,13 @@ def build(
     args: Mapping[str, Any],
     *,
     read: Callable[[Any], Any] = lambda tensor: tensor,
-    out: Array | tuple[Array, ...] | None = None,
+    out: Out = None,
 ) -> Op:
     """`read` decodes each tensor here, where an error can name the field that it was for."""
     op_class = lookup(name)
     signature = signature_of(op_class)
     try:
-        fields = dict(args) if args.keys() <= signature.args.keys() else _named(signature, args)
+        fields = dict(args) if args.keys() <= signature.args.keys() else _named(op_class, args)
         for field, tensor in zip(signature.tensor_names(len(tensors)), tensors, strict=True):
             try:
                 value = read(tensor)
@@ -63,31 +60,28 @@ def _arg(field: str, value: Any, args: Mapping[str, Any]) -> Any:
     return tensor.astype(INT64) if isinstance(tensor, Literal) else tensor
 
 
-def _named(signature: Signature, given: Mapping[str, Any]) -> dict[str, Any]:
-    named: dict[str, Any] = {}
+def _named(op_class: type[Op], given: Mapping[str, Any]) -> dict[str, Any]:
+    args = signature_of(op_class).args
+    fields = {arg.alias: name for name, arg in args.items()} | {name: name for name in args}
+    pairs: list[tuple[str, Any]] = []
+    lists: Lists = {}
     for key, value in given.items():
         name = to_snake(key[:100])
         if name in _LISTS:
-            found = _from_list(signature, ArgList(name), key, value)
-        elif name in signature.args:
-            found = {name: value}
+            if not isinstance(value, list | tuple):
+                raise mismatch("a list", value).within(key)
+            if lists.setdefault(ArgList(name), value) is not value:
+                raise InvalidArgumentError(f"{key}: expected this list once, got it twice")
+        elif name in fields:
+            pairs.append((fields[name], value))
         else:
             raise InvalidArgumentError(
-                f"args: expected {', '.join(signature.args) or 'none'}, "
-                f"got {excerpt(key)}{suggest(name, signature.args)}"
+                f"args: expected {', '.join(args) or 'none'}, "
+                f"got {excerpt(key)}{suggest(name, args)}"
             )
-        for repeated in found.keys() & named.keys():
-            raise InvalidArgumentError(f"{repeated}: expected this arg once, got it twice")
-        named |= found
+    named = op_class.read_lists(lists) if lists else {}
+    for name, value in pairs:
+        if name in named:
+            raise InvalidArgumentError(f"{name}: expected this arg once, got it twice")
+        named[name] = value
     return named
-
-
-def _from_list(signature: Signature, which: ArgList, key: str, values: Any) -> dict[str, Any]:
-    """Surplus entries are ignored, as ND4J ignores them."""
-    if not isinstance(values, list | tuple):
-        raise mismatch("a list", values).within(key)
-    args = [arg for arg in signature.args.values() if arg.arg_list is which]
-    return {
-        arg.name: values[index:] if arg.takes_rest else values[index]
-        for index, arg in enumerate(args[: len(values)])
-    }

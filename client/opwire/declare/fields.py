@@ -6,9 +6,12 @@ from enum import Enum, StrEnum
 from typing import TYPE_CHECKING, Annotated, Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
+import numpy.typing as npt
 from pydantic import BeforeValidator, Field, PlainValidator, WithJsonSchema
 
+from opwire.errors import InvalidArgumentError
 from opwire.tensors.convert import TensorLike
+from opwire.tensors.dtypes import CODES, NAMES, DType, as_dtype
 from opwire.tensors.literals import NON_FINITE
 from opwire.tensors.spec import Array, Tensor
 
@@ -24,8 +27,17 @@ class Role(Enum):
     """An operand. An op's operands are promoted to one dtype."""
     FLOATS = "floats"
     """An operand of a float-valued op, where integers are promoted to floats."""
+    VALUES = "values"
+    """An operand that may also be bool."""
     INDICES = "indices"
-    """Integers or whole-valued floats, which take no part in promotion."""
+    """Integers or whole-valued floats. This role and the next two take no part in promotion."""
+    CONDITION = "booleans"
+    """Bools, or numbers, of which all but 0 are true."""
+    SHAPE = "shape"
+    """Any tensor, of which only the shape is read."""
+
+
+OPERANDS = frozenset({Role.NUMBERS, Role.FLOATS, Role.VALUES})
 
 
 class ArgList(StrEnum):
@@ -35,6 +47,16 @@ class ArgList(StrEnum):
     T_ARGS = "t_args"
     B_ARGS = "b_args"
     D_ARGS = "d_args"
+
+
+Lists: TypeAlias = dict[ArgList, Sequence[Any]]
+
+
+@dataclass(frozen=True)
+class AlsoNamed:
+    """Marks another name under which a request may give an arg."""
+
+    name: str
 
 
 @dataclass(frozen=True)
@@ -62,10 +84,14 @@ else:
 
 Numbers: TypeAlias = Annotated[Input, Role.NUMBERS]
 Floats: TypeAlias = Annotated[Input, Role.FLOATS]
+Values: TypeAlias = Annotated[Input, Role.VALUES]
 Indices: TypeAlias = Annotated[Input, Role.INDICES]
+Condition: TypeAlias = Annotated[Input, Role.CONDITION]
+Shaped: TypeAlias = Annotated[Input, Role.SHAPE, ShapeOnly()]
 
 IArg: TypeAlias = Annotated[T, ArgList.I_ARGS]
 TArg: TypeAlias = Annotated[T, ArgList.T_ARGS]
+BArg: TypeAlias = Annotated[T, ArgList.B_ARGS]
 
 
 def _flag(value: Any) -> Any:
@@ -76,7 +102,7 @@ def _whole(value: Any) -> Any:
     return int(value) if type(value) is float and value.is_integer() else value
 
 
-def _axes(value: Any) -> tuple[Any, ...]:
+def _wholes(value: Any) -> tuple[Any, ...]:
     if value is None:
         return ()
     return tuple(map(_whole, value if isinstance(value, list | tuple) else [value]))
@@ -93,16 +119,35 @@ def _number(value: Any) -> int | float:
     raise ValueError("Input should be a number")
 
 
+def _dtype(value: Any) -> DType:
+    coded = [dtype for dtype, code in CODES.items() if type(value) is int and code == value]
+    try:
+        return coded[0] if coded else as_dtype(value)
+    except InvalidArgumentError:
+        raise ValueError(f"Input should be a dtype among {', '.join(NAMES.values())}") from None
+
+
+_DTYPE_SCHEMA = WithJsonSchema({"type": "string", "enum": list(NAMES.values())})
 _NUMBER_SCHEMA = WithJsonSchema({"anyOf": [{"type": "number"}, {"enum": list(NON_FINITE)}]})
 
+_Int64: TypeAlias = Annotated[int, Field(ge=-(2**63), lt=2**63)]
+
 Flag: TypeAlias = Annotated[bool, BeforeValidator(_flag)]
+Mask: TypeAlias = Annotated[int, Field(ge=0, lt=2**63), BeforeValidator(_whole)]
 
 if TYPE_CHECKING:
     Number: TypeAlias = Converted[float | np.number[Any] | Array, int | float]
+    OptionalNumber: TypeAlias = int | float  # A checker would not take a default for a Number.
     # An arg that came as a tensor holds that tensor for as long as its values are unknown.
     Count: TypeAlias = int | np.integer[Any] | Tensor
-    Axes: TypeAlias = int | np.integer[Any] | Sequence[int] | Tensor | None
+    Axis: TypeAlias = Count
+    Ints: TypeAlias = int | np.integer[Any] | Sequence[int] | Tensor | None
+    Axes: TypeAlias = Ints
+    DTypeName: TypeAlias = Converted[npt.DTypeLike, DType]
 else:
-    Number = Annotated[int | float, PlainValidator(_number), _NUMBER_SCHEMA]
+    Number = OptionalNumber = Annotated[int | float, PlainValidator(_number), _NUMBER_SCHEMA]
     Count = Annotated[int, Field(ge=0), BeforeValidator(_whole)]
-    Axes = Annotated[tuple[int, ...], BeforeValidator(_axes)]
+    Axis = Annotated[int, BeforeValidator(_whole)]
+    Ints = Annotated[tuple[_Int64, ...], BeforeValidator(_wholes)]
+    Axes = Annotated[tuple[int, ...], BeforeValidator(_wholes)]
+    DTypeName = Annotated[Any, PlainValidator(_dtype), _DTYPE_SCHEMA]

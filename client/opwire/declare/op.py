@@ -2,20 +2,30 @@
 
 import hashlib
 import inspect
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import TYPE_CHECKING, Any, ClassVar, dataclass_transform
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeAlias, dataclass_transform
 
 import numpy as np
 
 from opwire.declare import registry
-from opwire.declare.fields import ArgList
+from opwire.declare.fields import ArgList, Lists
+from opwire.declare.rules import agree
 from opwire.declare.signature import BareNumbers, signature_of
-from opwire.errors import InvalidArgumentError, OpwireError, mismatch
-from opwire.tensors.dtypes import DType
+from opwire.errors import InvalidArgumentError, Naming, OpwireError, mismatch
+from opwire.graph.variable import Variable
+from opwire.tensors.dtypes import CODES, NAMES, DType
 from opwire.tensors.literals import spell
-from opwire.tensors.spec import Array, Shape, Spec, Tensor, describe
+from opwire.tensors.remote import RemoteTensor
+from opwire.tensors.spec import Array, Opaque, Shape, Spec, Tensor, describe
 from opwire.wire.tensors import Writer, write_plain, write_spec
+
+Out: TypeAlias = Array | RemoteTensor | tuple[Array | RemoteTensor, ...] | None
+
+Grads: TypeAlias = Sequence[Variable | Literal[0] | None]
+"""An entry for each input: its gradient, 0 where that is zero, or None where no rule gives it."""
 
 
 class OpType(StrEnum):
@@ -23,9 +33,15 @@ class OpType(StrEnum):
 
     CUSTOM = "CUSTOM"
     SCALAR = "SCALAR"
+    TRANSFORM_SAME = "TRANSFORM_SAME"
+    TRANSFORM_FLOAT = "TRANSFORM_FLOAT"
+    TRANSFORM_STRICT = "TRANSFORM_STRICT"
+    REDUCE_SAME = "REDUCE_SAME"
+    REDUCE_FLOAT = "REDUCE_FLOAT"
 
 
-@dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(field,))
+# Told that they are frozen, mypy would take an inherited field for its constructor argument.
+@dataclass_transform(eq_default=False, field_specifiers=(field,))
 class _Declared:
     """Makes each subclass that has fields a frozen dataclass."""
 
@@ -37,8 +53,8 @@ class _Declared:
 class Op(_Declared):
     """An op with its inputs and args. Constructing one validates it; a client runs it."""
 
-    out: Array | tuple[Array, ...] | None = field(default=None, kw_only=True)
-    """Arrays to receive the outputs."""
+    out: Out = field(default=None, kw_only=True)
+    """Arrays or resident tensors to receive the outputs."""
     _bare_numbers: BareNumbers | None = field(default=None, kw_only=True)
 
     op_name: ClassVar[str]
@@ -46,6 +62,8 @@ class Op(_Declared):
     op_num: ClassVar[int | None] = None
     op_type: ClassVar[OpType] = OpType.CUSTOM
     aliases: ClassVar[tuple[str, ...]] = ()
+    shared_name: ClassVar[str | None] = None
+    """ND4J's name for the class, where another of its classes has the same one."""
     tensorflow_names: ClassVar[tuple[str, ...]] = ()
     onnx_names: ClassVar[tuple[str, ...]] = ()
     example: ClassVar[dict[str, Any]]
@@ -70,7 +88,8 @@ class Op(_Declared):
             inferred = self.infer()
             state["specs"] = (inferred,) if isinstance(inferred, Spec) else tuple(inferred)
             if self.out is not None:
-                self._check_out()
+                with Naming("out"):
+                    self._check_out()
         except OpwireError as error:
             raise error.within(self.op_name) from error.__cause__
 
@@ -80,6 +99,23 @@ class Op(_Declared):
         It never reads an input's values. Checks that need them belong to the kernel.
         """
         raise NotImplementedError
+
+    def vjp(self, *g: Any, **_: Any) -> Grads:
+        """Build the inputs' gradients from the outputs', out of ordinary ops.
+
+        `g` has a Variable for each output, or None for one on which nothing depends. A gradient
+        may be left in the op's dtype and broadcast shape: the engine sums and casts it back.
+        """
+        return [None] * len(self.inputs)
+
+    @classmethod
+    def read_lists(cls, lists: Lists) -> dict[str, Any]:
+        """The args that ND4J's lists hold. An op whose lists are irregular overrides this."""
+        return signature_of(cls).read_lists(lists)
+
+    def kernel_args(self) -> dict[str, Any]:
+        """The args as the kernel takes them, once every shape and value is known."""
+        return self.args
 
     def extent(self) -> int:
         """How many elements the work ranges over, from which its cost is judged."""
@@ -93,6 +129,45 @@ class Op(_Declared):
     def args(self) -> dict[str, Any]:
         state = self.__dict__
         return {name: state[name] for name in signature_of(type(self)).args}
+
+    @property
+    def tensors(self) -> dict[str, Tensor]:
+        """By field: the inputs, and then any args whose values are not known yet."""
+        signature, state = signature_of(type(self)), self.__dict__
+        tensors = {name: state[name] for name in signature.inputs}
+        for name in signature.args:
+            if isinstance(state[name], Opaque):
+                tensors[name] = state[name]
+        return tensors
+
+    @cached_property
+    def results(self) -> tuple[Variable, ...]:
+        """The outputs, in the graph that the inputs belong to. The op joins it on first use."""
+        for tensor in self.tensors.values():
+            if isinstance(tensor, Variable):
+                return tensor.graph.add(self)
+        raise InvalidArgumentError(
+            f"{self.op_name}: expected a graph's variable among the inputs; "
+            "an op on arrays alone is run by client.execute"
+        )
+
+    @property
+    def result(self) -> Variable:
+        if self.num_outputs != 1:
+            raise InvalidArgumentError(f"{self.op_name} has several outputs; use .results")
+        return self.results[0]
+
+    @property
+    def operands(self) -> list[Variable]:
+        """For gradient rules: the inputs that are promoted, in the dtype that they meet in."""
+        names = signature_of(type(self)).operands
+        return [self.__dict__[name].astype(self.operand_dtype) for name in names]
+
+    def on(self, tensors: Mapping[str, Tensor]) -> Self:
+        """This op on stand-ins of the same shapes and dtypes, which need no checking again."""
+        twin = object.__new__(type(self))
+        twin.__dict__.update(self.__dict__, _bare_numbers=None, **tensors)
+        return twin
 
     @property
     def i_args(self) -> list[int]:
@@ -115,7 +190,7 @@ class Op(_Declared):
         return len(self.specs)
 
     @property
-    def destinations(self) -> tuple[Array, ...]:
+    def destinations(self) -> tuple[Array | RemoteTensor, ...]:
         """`out` as a tuple, which is empty without it."""
         if self.out is None:
             return ()
@@ -124,7 +199,8 @@ class Op(_Declared):
     @property
     def in_place(self) -> bool:
         return any(
-            isinstance(tensor, np.ndarray) and (out is tensor or np.shares_memory(out, tensor))
+            out is tensor
+            or (type(out) is type(tensor) is np.ndarray and np.shares_memory(out, tensor))
             for out in self.destinations
             for tensor in self.inputs
         )
@@ -142,16 +218,24 @@ class Op(_Declared):
         """
         signature, state = signature_of(type(self)), self.__dict__
         tensors = [
-            (write_spec if lean and name in signature.shape_only else write)(state[name])
+            write_spec(state[name])
+            if lean and name in signature.shape_only and isinstance(state[name], np.ndarray)
+            else write(state[name])
             for name in signature.inputs
         ]
-        args = {}
+        args: dict[str, Any] = {}
+        waiting = []  # Args go as tensors up to the last whose value is unknown, so none shifts.
         for name, arg in signature.args.items():
             value = state[name]
-            if isinstance(value, Spec) and arg.tensor_position is not None:
-                tensors.insert(arg.tensor_position, write(value))
-            else:
-                args[name] = list(value) if arg.takes_rest else spell(value)
+            if arg.tensor_position is not None:
+                waiting.append((arg.tensor_position, name))
+            if not isinstance(value, Opaque):
+                args[name] = list(value) if arg.takes_rest else _in_json(value)
+                continue
+            for position, field_name in waiting:
+                known = args.pop(field_name, None)
+                tensors.insert(position, write(value) if known is None else known)
+            waiting.clear()
         return {"name": self.op_name, "args": args, "tensors": tensors}
 
     def __repr__(self) -> str:
@@ -162,22 +246,30 @@ class Op(_Declared):
         values: list[Any] = []
         for name, arg in signature_of(type(self)).args.items():
             value = getattr(self, name)
-            if arg.arg_list is which and not isinstance(value, Spec):
+            if arg.arg_list is which and not isinstance(value, Opaque):
                 values += value if arg.takes_rest else [value]
-        return values
+        return [CODES[value] if isinstance(value, np.dtype) else value for value in values]
 
     def _check_out(self) -> None:
+        if any(isinstance(tensor, Variable) for tensor in self.tensors.values()):
+            raise InvalidArgumentError("expected none in a graph; pass updates= to client.run")
         outs = self.destinations
         if len(outs) != self.num_outputs:
             raise InvalidArgumentError(
-                f"out: expected one array for each output ({self.num_outputs}), got {len(outs)}"
+                f"expected one array for each output ({self.num_outputs}), got {len(outs)}"
             )
         for out, spec in zip(outs, self.specs, strict=True):
-            if not isinstance(out, np.ndarray):
-                raise mismatch("a NumPy array", out).within("out")
-            if (out.shape, out.dtype) != (spec.shape, spec.dtype):
-                raise InvalidArgumentError(
-                    f"out: expected {describe(spec)}, got {out.dtype}{list(out.shape)}"
-                )
-            if not out.flags.writeable:
-                raise InvalidArgumentError("out: expected a writable array, got a read-only one")
+            if not isinstance(out, np.ndarray | RemoteTensor):
+                raise mismatch("a NumPy array or a RemoteTensor", out)
+            check_fit(out, spec)
+
+
+def check_fit(out: Array | RemoteTensor, output: Tensor) -> None:
+    if out.dtype != output.dtype or not agree(out.shape, output.shape):
+        raise InvalidArgumentError(f"expected {describe(output)}, got {out.dtype}{list(out.shape)}")
+    if isinstance(out, np.ndarray) and not out.flags.writeable:
+        raise InvalidArgumentError("expected a writable array, got a read-only one")
+
+
+def _in_json(value: Any) -> Any:
+    return NAMES[value] if isinstance(value, np.dtype) else spell(value)

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 _by_op_name: dict[str, type["Op"]] = {}
 _by_alias: dict[str, type["Op"]] = {}
 _by_class_name: dict[str, type["Op"]] = {}
+_sharers: dict[str, list[type["Op"]]] = {}
 
 
 def register(op_class: type["Op"]) -> None:
@@ -20,12 +21,17 @@ def register(op_class: type["Op"]) -> None:
             raise TypeError(f"{name!r} already names {table[name].__name__}")
     for table, name in claims:
         table[name] = op_class
+    if op_class.shared_name:
+        _sharers.setdefault(op_class.shared_name, []).append(op_class)
 
 
 def lookup(name: str) -> type["Op"]:
     """By ND4J's op name, then by alias, then by class name. Case matters, as it does in ND4J."""
     op_class = _by_op_name.get(name) or _by_alias.get(name) or _by_class_name.get(name)
     if op_class is None:
+        if sharers := _sharers.get(name):
+            choices = " or ".join(f"{op.__name__} ({op.op_name!r})" for op in sharers)
+            raise UnknownOpError(f"ND4J has several classes named {name}; use {choices}")
         nearest = suggest(name, [*_by_op_name, *_by_alias, *_by_class_name])
         raise UnknownOpError(f"no op is named {excerpt(name)}{nearest}")
     return op_class

@@ -2,16 +2,20 @@
 
 from collections.abc import Sequence
 
-from opwire.declare.fields import Axes, Count
-from opwire.errors import InvalidArgumentError, excerpt
+from opwire.declare.fields import Axes, Axis, Count, Ints
+from opwire.errors import InvalidArgumentError, excerpt, mismatch
 from opwire.tensors.dtypes import NAMES, DType, is_float
 from opwire.tensors.literals import holds
-from opwire.tensors.spec import Shape, Tensor
+from opwire.tensors.spec import Opaque, Shape, Tensor
 
 
 def broadcast(**tensors: Tensor) -> Shape:
     """The shape to which the tensors broadcast, by NumPy's rule."""
-    shapes: set[Shape] = {tensor.shape for tensor in tensors.values()}
+    return broadcast_shapes(**{name: tensor.shape for name, tensor in tensors.items()})
+
+
+def broadcast_shapes(**named: Shape) -> Shape:
+    shapes = set(named.values())
     if len(shapes) == 1:
         return shapes.pop()
     rank = max(map(len, shapes))
@@ -19,10 +23,19 @@ def broadcast(**tensors: Tensor) -> Shape:
     for sizes in zip(*[(1,) * (rank - len(shape)) + shape for shape in shapes], strict=True):
         stretched_to = set(sizes) - {1, None}
         if len(stretched_to) > 1:
-            got = ", ".join(f"{name} {list(tensor.shape)}" for name, tensor in tensors.items())
+            got = ", ".join(f"{name} {list(shape)}" for name, shape in named.items())
             raise InvalidArgumentError(f"expected shapes that broadcast together, got {got}")
         result.append(stretched_to.pop() if stretched_to else None if None in sizes else 1)
     return tuple(result)
+
+
+def check_stretches(name: str, shape: Shape, to: Shape) -> None:
+    """Check that broadcasting alone takes one shape to the other."""
+    trailing = to[max(len(to) - len(shape), 0) :]
+    if not agree([None if n == 1 else n for n in shape], trailing):
+        raise InvalidArgumentError(
+            f"{name}: expected a shape that broadcasts to {list(to)}, got {list(shape)}"
+        )
 
 
 def agree(first: Sequence[int | None], second: Sequence[int | None]) -> bool:
@@ -43,6 +56,23 @@ def match_shape(name: str, tensor: Tensor, expected: Shape, whose: str) -> Shape
 
 def dimension(count: Count) -> int | None:
     return count if isinstance(count, int) else None
+
+
+def length(ints: Ints) -> int:
+    """How many entries a list arg has. That decides a rank, so it must be known."""
+    if isinstance(ints, tuple):
+        return len(ints)
+    if not isinstance(ints, Opaque) or None in ints.shape:
+        raise mismatch("a list of known length", ints)
+    return ints.size
+
+
+def position(axis: Axis, shape: Shape) -> int | None:
+    """An axis counted from the front, or None while its value is unknown."""
+    if isinstance(axis, int):
+        check_axes((axis,), shape)
+        return axis % len(shape)
+    return None
 
 
 def check_axes(axes: Axes, shape: Shape) -> None:

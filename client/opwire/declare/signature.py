@@ -9,14 +9,15 @@ from typing import Any, TypeAlias, get_args, get_origin, get_type_hints
 import numpy as np
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-from opwire.declare.fields import AlsoTensor, ArgList, Role, ShapeOnly
+from opwire.declare.fields import OPERANDS, AlsoNamed, AlsoTensor, ArgList, Lists, Role, ShapeOnly
 from opwire.errors import InvalidArgumentError, OpwireError, mismatch
 from opwire.tensors.convert import as_tensor
 from opwire.tensors.dtypes import BOOL, FLOAT64, INT64, DType, promote
 from opwire.tensors.literals import Literal
-from opwire.tensors.spec import Array, Shape, Spec, describe
+from opwire.tensors.spec import Array, Opaque, Shape, describe
 
 _MAX_ARG_LENGTH = 256
+_TAKE_BOOLEANS = (Role.VALUES, Role.CONDITION, Role.SHAPE)
 
 BareNumbers: TypeAlias = dict[str, tuple[Array, Literal]]
 """By field: the array that a bare number became, and that number."""
@@ -31,20 +32,23 @@ class Arg:
     takes_rest: bool
     """A tuple, which takes all that is left of its ND4J list."""
     tensor_position: int | None
+    alias: str | None
 
     @property
     def required(self) -> bool:
         return self.default is MISSING
 
     def check(self, value: Any) -> Any:
-        if isinstance(value, Spec) and self.tensor_position is not None:
+        if isinstance(value, Opaque):
+            if self.tensor_position is None:
+                raise mismatch("a value that is known as the op is built", value)
             if value.dtype == BOOL:
                 raise InvalidArgumentError(f"expected numbers, got {describe(value)}")
             self._check_shape(value.shape)
             return value
         if isinstance(value, (np.ndarray, np.generic)):
             self._check_shape(value.shape)
-            value = value.tolist() if self.takes_rest else value.item()
+            value = value.ravel().tolist() if self.takes_rest else value.item()
         elif isinstance(value, (list, tuple, range)) and self.takes_rest:
             self._check_shape((len(value),))
             value = [item.item() if isinstance(item, np.generic) else item for item in value]
@@ -57,7 +61,8 @@ class Arg:
     def _check_shape(self, shape: Shape) -> None:
         """This comes first, since unpacking a large tensor into Python values would take long."""
         if self.takes_rest:
-            fits = len(shape) <= 1 and all((n or 0) <= _MAX_ARG_LENGTH for n in shape)
+            lengths = [n or 0 for n in shape if n != 1]  # ND4J's vectors are often [1, n].
+            fits = len(lengths) <= 1 and sum(lengths) <= _MAX_ARG_LENGTH
         else:
             fits = set(shape) <= {1, None}
         if not fits:
@@ -69,6 +74,8 @@ class Arg:
 class Signature:
     inputs: dict[str, Role]
     args: dict[str, Arg]
+    operands: tuple[str, ...]
+    """The inputs that are promoted to one dtype."""
     shape_only: frozenset[str]
     float_valued: bool
 
@@ -85,17 +92,18 @@ class Signature:
                 fields[name] = arg.check(fields[name])
             for name, role in self.inputs.items():
                 tensor = as_tensor(fields[name])
+                is_operand = name in self.operands
                 if isinstance(tensor, Literal):
-                    if role is not Role.INDICES and not tensor.shape and not tensor.is_boolean:
+                    if is_operand and not tensor.shape and not tensor.is_boolean:
                         bare_numbers[name] = tensor
                         continue
                     tensor = tensor.astype(_dtype_of_list(tensor, role))
-                if tensor.dtype.kind == "b":
+                if tensor.dtype.kind == "b" and role not in _TAKE_BOOLEANS:
                     raise InvalidArgumentError(
                         f"expected {role.value}, got {describe(tensor)}; cast it first"
                     )
                 fields[name] = tensor
-                if role is not Role.INDICES:
+                if is_operand:
                     dtypes.add(tensor.dtype)
             name = " and ".join(self.operands) if len(dtypes) > 1 else name
             dtype = promote(frozenset(dtypes), self.float_valued)
@@ -107,9 +115,14 @@ class Signature:
             raise error.within(name) from error.__cause__
         return dtype
 
-    @property
-    def operands(self) -> list[str]:
-        return [name for name, role in self.inputs.items() if role is not Role.INDICES]
+    def read_lists(self, lists: Lists) -> dict[str, Any]:
+        """Surplus entries are ignored, as ND4J ignores them."""
+        named = {}
+        for which, values in lists.items():
+            args = [arg for arg in self.args.values() if arg.arg_list is which]
+            for index, arg in enumerate(args[: len(values)]):
+                named[arg.name] = values[index:] if arg.takes_rest else values[index]
+        return named
 
     def tensor_names(self, count: int) -> list[str]:
         """The field that each of a request's tensors fills. Surplus tensors stand for args."""
@@ -145,8 +158,10 @@ def _read_signature(op_class: type) -> Signature:
                 field.default,
                 takes_rest=get_origin(get_args(hint)[0]) is tuple,
                 tensor_position=marks[AlsoTensor].position if AlsoTensor in marks else None,
+                alias=marks[AlsoNamed].name if AlsoNamed in marks else None,
             )
-    return Signature(inputs, args, frozenset(shape_only), Role.FLOATS in inputs.values())
+    operands = tuple(name for name, role in inputs.items() if role in OPERANDS)
+    return Signature(inputs, args, operands, frozenset(shape_only), Role.FLOATS in inputs.values())
 
 
 # Annotations are read on an op's first use, which keeps importing the catalogue cheap.

@@ -1,22 +1,60 @@
-"""The derivatives of BetaInc."""
+"""The regularized incomplete beta function, and its derivatives."""
 
 from dataclasses import KW_ONLY
 
+from opwire import ops
+from opwire.declare.families import Elementwise
 from opwire.declare.fields import Count, Floats, IArg
-from opwire.declare.op import Op
-from opwire.declare.rules import broadcast
+from opwire.declare.op import Grads
 from opwire.errors import InvalidArgumentError, excerpt
-from opwire.tensors.spec import Spec, spec_of
+from opwire.graph.variable import Variable
+from opwire.ops.compare import where
+from opwire.tensors.spec import Spec
 
 _ORDERS = ([1, 0], [0, 1], [2, 0], [1, 1], [0, 2])
 
 
-class BetaIncDerivative(Op, name="betainc_derivative"):
-    """A first or second partial derivative of I_x(a, b): a_order times in a, and b_order in b."""
-
+class Beta(Elementwise):
     a: Floats
     b: Floats
     x: Floats
+
+    example = {"tensors": [2, 3, [0.25, 0.5, 0.75]]}
+
+    def _derivative(self, a_order: int, b_order: int) -> Variable:
+        return BetaIncDerivative(*self.inputs, a_order=a_order, b_order=b_order).result
+
+    def _density_derivative(self, a_order: int, b_order: int) -> Variable:
+        """The density's derivative in a and b: itself, times its logarithm's derivatives."""
+        a, b, x = self.operands
+        density = BetaDensity(a, b, x).result
+        # At an end where the density vanishes, it does so faster than a logarithm grows.
+        x = where(density == 0, 0.5, x)
+        logs = [(a, ops.Log(x).result)] * a_order + [(b, ops.Log1p(-x).result)] * b_order
+        shared = ops.Digamma(a + b).result
+        slopes = [log + (shared - ops.Digamma(own).result) for own, log in logs]
+        if len(slopes) == 1:
+            return density * slopes[0]
+        curvature = ops.Polygamma(1, a + b).result
+        if a_order != b_order:
+            curvature -= ops.Polygamma(1, a if a_order else b).result
+        return density * (slopes[0] * slopes[1] + curvature)
+
+
+class BetaInc(Beta, name="betainc"):
+    """The regularized incomplete beta function, I_x(a, b)."""
+
+    aliases = ("BetaInc", "betaInc")
+    tensorflow_names = ("Betainc",)
+
+    def vjp(self, g: Variable) -> Grads:
+        density = BetaDensity(*self.inputs).result
+        return [g * self._derivative(1, 0), g * self._derivative(0, 1), g * density]
+
+
+class BetaIncDerivative(Beta, name="betainc_derivative"):
+    """A first or second partial derivative of I_x(a, b): a_order times in a, and b_order in b."""
+
     _: KW_ONLY
     a_order: IArg[Count] = 0
     b_order: IArg[Count] = 0
@@ -29,17 +67,20 @@ class BetaIncDerivative(Op, name="betainc_derivative"):
             raise InvalidArgumentError(
                 f"expected a_order and b_order that sum to 1 or 2, got {excerpt(orders)}"
             )
-        return spec_of(broadcast(a=self.a, b=self.b, x=self.x), self.operand_dtype)
+        return super().infer()
+
+    def vjp(self, g: Variable) -> Grads:
+        i, j = self.i_args
+        dx = g * self._density_derivative(i, j)
+        if i + j == 2:
+            return [None, None, dx]
+        return [g * self._derivative(i + 1, j), g * self._derivative(i, j + 1), dx]
 
 
-class BetaDensity(Op, name="beta_density"):
+class BetaDensity(Beta, name="beta_density"):
     """x^(a-1) (1-x)^(b-1) / B(a, b), which is the derivative of I_x(a, b) in x."""
 
-    a: Floats
-    b: Floats
-    x: Floats
-
-    example = {"tensors": [2, 3, [0.25, 0.5, 0.75]]}
-
-    def infer(self) -> Spec:
-        return spec_of(broadcast(a=self.a, b=self.b, x=self.x), self.operand_dtype)
+    def vjp(self, g: Variable) -> Grads:
+        a, b, x = self.operands
+        dx = g * self.result * ((a - 1) / x - (b - 1) / (1 - x))
+        return [g * self._density_derivative(1, 0), g * self._density_derivative(0, 1), dx]

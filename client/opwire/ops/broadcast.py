@@ -1,23 +1,105 @@
-"""Ops between two tensors that broadcast, and their gradients."""
+"""Arithmetic between two tensors that broadcast."""
 
-from opwire.declare.fields import Floats, Numbers
-from opwire.declare.op import Op
-from opwire.declare.rules import broadcast
+from opwire import ops
+from opwire.declare.families import Pairwise
+from opwire.declare.fields import (
+    Floats,
+)
+from opwire.declare.op import Grads, Op
+from opwire.declare.rules import (
+    broadcast,
+)
+from opwire.graph.variable import Variable
+from opwire.ops.compare import share, where
 from opwire.tensors.spec import Spec, spec_of
 
 
-class Pow(Op, name="Pow"):
+class AddOp(Pairwise, name="add"):
+    """x + y."""
+
+    tensorflow_names = ("Add", "AddV2")
+    onnx_names = ("Add",)
+
+    def vjp(self, g: Variable) -> Grads:
+        return [g, g]
+
+
+class SubOp(Pairwise, name="subtract"):
+    """x - y."""
+
+    aliases = ("Sub", "sub")
+    tensorflow_names = onnx_names = ("Sub",)
+
+    def vjp(self, g: Variable) -> Grads:
+        return [g, -g]
+
+
+class MulOp(Pairwise, name="multiply"):
+    """x times y."""
+
+    aliases = tensorflow_names = onnx_names = ("Mul",)
+
+    def vjp(self, g: Variable) -> Grads:
+        return [g * self.y, g * self.x]
+
+
+class DivOp(Pairwise, name="divide"):
+    """x / y. Integers are truncated towards zero."""
+
+    aliases = tensorflow_names = onnx_names = ("Div",)
+
+    def vjp(self, g: Variable) -> Grads:
+        dx = g / self.y
+        return [dx, -dx * self.result]
+
+
+class FloorDivOp(Pairwise, name="floordiv"):
+    """x / y, rounded down."""
+
+    tensorflow_names = ("FloorDiv",)
+
+    def vjp(self, g: Variable) -> Grads:
+        return [0, 0]
+
+
+class FloorModOp(Pairwise, name="floormod"):
+    """The remainder of x / y, with the sign of y."""
+
+    tensorflow_names = ("FloorMod",)
+
+    def vjp(self, g: Variable) -> Grads:
+        return [g, -g * FloorDivOp(self.x, self.y).result]
+
+
+class Maximum(Pairwise, name="maximum"):
+    """The larger of x and y. At a tie, x takes the gradient."""
+
+    shared_name = "Max"
+    tensorflow_names = ("Maximum",)
+    onnx_names = ("Max",)
+
+    def vjp(self, g: Variable) -> Grads:
+        return share(g, ops.GreaterThanOrEqual(self.x, self.y).result)
+
+
+class Minimum(Pairwise, name="minimum"):
+    """The smaller of x and y. At a tie, x takes the gradient."""
+
+    shared_name = "Min"
+    tensorflow_names = ("Minimum",)
+    onnx_names = ("Min",)
+
+    def vjp(self, g: Variable) -> Grads:
+        return share(g, ops.LessThanOrEqual(self.x, self.y).result)
+
+
+class Pow(Pairwise, name="Pow"):
     """x raised to y."""
 
-    x: Numbers
-    y: Numbers
+    tensorflow_names = onnx_names = ("Pow",)
 
-    tensorflow_names = ("Pow",)
-    onnx_names = ("Pow",)
-    example = {"tensors": [[1, 2, 3], 2]}
-
-    def infer(self) -> Spec:
-        return spec_of(broadcast(x=self.x, y=self.y), self.operand_dtype)
+    def vjp(self, g: Variable) -> Grads:
+        return PowBp(self.x, self.y, g).results
 
 
 class PowBp(Op, name="Pow_bp"):
@@ -35,6 +117,28 @@ class PowBp(Op, name="Pow_bp"):
 
     def extent(self) -> int:
         return max(self._terms().size, super().extent())
+
+    def vjp(self, of_dx: Variable | None, of_dy: Variable | None) -> Grads:
+        x, y, g = self.operands
+
+        def monomial(coefficient: Variable, degree: Variable) -> Variable:
+            """Zero with its coefficient, even at x = 0, where the power is infinite."""
+            return coefficient * x ** where((x == 0) & (coefficient == 0), 0, degree)
+
+        # As in the op itself, whatever is differentiated by y is 0 unless x is positive.
+        outside = x <= 0
+        base = where(outside, 1, x)
+        log = ops.Log(base).result
+        by_x, by_y = monomial(y, y - 1), base**y * log
+        by_xx, by_yy = monomial(y * (y - 1), y - 2), by_y * log
+        by_xy = where(outside, 0, base ** (y - 1) * (1 + y * log))
+
+        def weighted(for_dx: Variable, for_dy: Variable) -> Variable:
+            pairs = (of_dx, for_dx), (of_dy, for_dy)
+            first, *rest = (weight * term for weight, term in pairs if weight is not None)
+            return sum(rest, first)
+
+        return [g * weighted(by_xx, by_xy), g * weighted(by_xy, by_yy), weighted(by_x, by_y)]
 
     def _terms(self) -> Spec:
         """The gradients before they are summed, which can far outnumber every input."""

@@ -1,8 +1,9 @@
 """Ops between a tensor and one number."""
 
 from opwire.declare.fields import Number, Numbers, TArg
-from opwire.declare.op import Op, OpType
+from opwire.declare.op import Grads, Op, OpType
 from opwire.declare.rules import check_scalar
+from opwire.graph.variable import Variable
 from opwire.tensors.spec import Spec, spec_of
 
 
@@ -19,3 +20,6 @@ class ScalarReverseSubtraction(Op, name="rsub_scalar"):
     def infer(self) -> Spec:
         check_scalar("num", self.num, self.x.dtype)
         return spec_of(self.x.shape, self.x.dtype)
+
+    def vjp(self, g: Variable) -> Grads:
+        return [-g]

@@ -4,8 +4,9 @@ from dataclasses import KW_ONLY
 from typing import Annotated
 
 from opwire.declare.fields import AlsoTensor, Axes, Flag, Floats, IArg, Numbers, ShapeOnly
-from opwire.declare.op import Op
+from opwire.declare.op import Grads, Op
 from opwire.declare.rules import check_axes, match_shape
+from opwire.graph.variable import Variable
 from opwire.tensors.spec import Spec, spec_of
 
 
@@ -31,6 +32,9 @@ class CumSum(Scan, name="cumsum"):
         check_axes(self.axis, self.x.shape)
         return spec_of(self.x.shape, self.x.dtype)
 
+    def vjp(self, g: Variable) -> Grads:
+        return CumSumBp(self.x, g, **self.args).results
+
 
 class CumSumBp(Scan, name="cumsum_bp"):
     """Gradient of CumSum with respect to its input."""
@@ -46,3 +50,6 @@ class CumSumBp(Scan, name="cumsum_bp"):
         )
         check_axes(self.axis, shape)
         return spec_of(shape, self.operand_dtype)
+
+    def vjp(self, g: Variable) -> Grads:
+        return [0, CumSum(g, **self.args).result]

@@ -1,21 +1,41 @@
-"""Special functions."""
+"""The gamma function's logarithm, and its derivatives."""
 
-from opwire.declare.fields import Floats
-from opwire.declare.op import Op
-from opwire.declare.rules import broadcast
-from opwire.tensors.spec import Spec, spec_of
+from opwire.declare.families import Elementwise, FloatUnary
+from opwire.declare.fields import (
+    Floats,
+)
+from opwire.declare.op import Grads
+from opwire.graph.variable import Variable
 
 
-class BetaInc(Op, name="betainc"):
-    """The regularized incomplete beta function, I_x(a, b)."""
+class Lgamma(FloatUnary, name="lgamma"):
+    """ln |Gamma(x)|."""
 
-    a: Floats
-    b: Floats
+    tensorflow_names = ("Lgamma",)
+
+    def vjp(self, g: Variable) -> Grads:
+        return [g * Digamma(self.x).result]
+
+
+class Digamma(FloatUnary, name="digamma"):
+    """The derivative of Lgamma."""
+
+    tensorflow_names = ("Digamma",)
+
+    def vjp(self, g: Variable) -> Grads:
+        return [g * Polygamma(1, self.x).result]
+
+
+class Polygamma(Elementwise, name="polygamma"):
+    """The nth derivative of Digamma."""
+
+    n: Floats
     x: Floats
 
-    aliases = ("BetaInc", "betaInc")
-    tensorflow_names = ("Betainc",)
-    example = {"tensors": [2, 3, [0.25, 0.5, 0.75]]}
+    aliases = ("PolyGamma", "polyGamma")
+    tensorflow_names = ("Polygamma",)
+    example = {"tensors": [1, [0.5, 1, 2]]}
 
-    def infer(self) -> Spec:
-        return spec_of(broadcast(a=self.a, b=self.b, x=self.x), self.operand_dtype)
+    def vjp(self, g: Variable) -> Grads:
+        n, x = self.operands
+        return [None, g * Polygamma(n + 1, x).result]

@@ -6,9 +6,9 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 
 from opwire.errors import InvalidArgumentError
-from opwire.tensors.dtypes import NAMES, as_dtype
+from opwire.tensors.dtypes import BOOL, FLOAT64, NAMES, DType, as_dtype
 from opwire.tensors.literals import Literal
-from opwire.tensors.spec import MAX_RANK, Spec, Tensor, check_rank
+from opwire.tensors.spec import MAX_RANK, Opaque, Tensor, check_rank
 
 
 class SupportsArray(Protocol):
@@ -26,7 +26,7 @@ def as_tensor(given: Any) -> Tensor | Literal:
     """Arrays are shared with the caller, not copied."""
     if type(given) is np.ndarray and given.dtype in NAMES and given.ndim <= MAX_RANK:
         return given
-    if isinstance(given, Spec | Literal):
+    if isinstance(given, Opaque | Literal):
         return given
     if not (hasattr(given, "__array__") or hasattr(given, "__dlpack__")):
         return Literal.read(given)
@@ -41,3 +41,11 @@ def as_tensor(given: Any) -> Tensor | Literal:
         ) from error
     check_rank(array.ndim)
     return array.astype(as_dtype(array.dtype), copy=False)
+
+
+def typed(given: Any, dtype: DType | None = None) -> Tensor:
+    """A tensor outside any op. Lists and numbers take `dtype`, or else float64 or bool."""
+    tensor = as_tensor(given)
+    if isinstance(tensor, Literal):
+        return tensor.astype(dtype or (BOOL if tensor.is_boolean else FLOAT64))
+    return tensor

@@ -24,6 +24,11 @@ FLOATS = (FLOAT16, BFLOAT16, FLOAT32, FLOAT64)
 NAMES: dict[DType, str] = {dtype: dtype.name for dtype in (BOOL, *INTEGERS, *FLOATS)}
 _BY_NAME = {name: dtype for dtype, name in NAMES.items()}
 
+# ND4J's numbers for them, which its arg lists hold.
+CODES = {BOOL: 1, FLOAT16: 3, FLOAT32: 5, FLOAT64: 6, BFLOAT16: 17} | {
+    dtype: code for code, dtype in enumerate(INTEGERS, 7)
+}
+
 
 def as_dtype(given: object) -> DType:
     """The dtype that a name, a NumPy dtype or a scalar type stands for, in native byte order."""

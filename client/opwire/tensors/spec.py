@@ -20,8 +20,22 @@ MAX_RANK = 32
 MAX_ELEMENTS = 2**56
 
 
+class Opaque:
+    """A tensor whose values are not at hand: a Spec, a RemoteTensor or a graph's Variable."""
+
+    __slots__ = ()
+
+    shape: Shape
+    dtype: DType
+    size: int
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+
 @dataclass(frozen=True, slots=True, init=False, repr=False)
-class Spec:
+class Spec(Opaque):
     """Stands in for a tensor when only shapes and dtypes matter. `None` is an unknown dimension."""
 
     shape: Shape
@@ -39,13 +53,17 @@ class Spec:
         return f"Spec({self.shape}, {NAMES[self.dtype]!r})"
 
 
-Tensor: TypeAlias = Array | Spec
+Tensor: TypeAlias = Array | Opaque
 
 
 @lru_cache(maxsize=4096)
 def spec_of(shape: Shape, dtype: DType) -> Spec:
     """`Spec(shape, dtype)`, checked once for each of the shapes that a program keeps using."""
     return Spec(shape, dtype)
+
+
+def spec_like(tensor: Tensor) -> Spec:
+    return spec_of(tensor.shape, tensor.dtype)
 
 
 def describe(tensor: Tensor) -> str:

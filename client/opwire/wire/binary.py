@@ -8,8 +8,8 @@ import orjson
 
 from opwire.errors import MalformedRequestError
 from opwire.tensors.dtypes import NAMES
-from opwire.tensors.spec import Spec, Tensor
-from opwire.wire.tensors import Node, raw_bytes, write_spec
+from opwire.tensors.spec import Array
+from opwire.wire.tensors import Node, raw_bytes
 
 MEDIA_TYPE = "application/vnd.opwire.v1"
 
@@ -52,10 +52,8 @@ class Packer:
         self._parts: list[bytes | bytearray | memoryview] = [self._small]
         self._size = 0
 
-    def write(self, array: Tensor) -> Node:
+    def write(self, array: Array) -> Node:
         """Add a tensor's bytes, and give the node that points to them."""
-        if isinstance(array, Spec):
-            return write_spec(array)
         gap = -self._size % _ALIGNMENT
         if gap:
             self._small += _PADDING[:gap]
@@ -69,7 +67,8 @@ class Packer:
         return {"dtype": NAMES[array.dtype], "shape": array.shape, "offset": offset}
 
     def finish(self, document: Any) -> Body:
-        text = orjson.dumps(document)
+        """Any array that is still in the document is written as a tensor."""
+        text = orjson.dumps(document, default=self.write)
         head = _PREFIX.pack(MAGIC, len(text)) + text
         return Body([head + _PADDING[: -len(head) % _ALIGNMENT], *self._parts])
 

@@ -15,7 +15,8 @@ from opwire.errors import (
 )
 from opwire.tensors.dtypes import FLOAT32, FLOAT64, NAMES, DType, as_dtype, is_float
 from opwire.tensors.literals import Literal, spell
-from opwire.tensors.spec import Array, Spec, Tensor, describe, spec_of
+from opwire.tensors.remote import RemoteTensor
+from opwire.tensors.spec import Array, Opaque, Spec, Tensor, describe, spec_of
 
 Node: TypeAlias = dict[str, Any]
 Writer: TypeAlias = Callable[[Tensor], Node]
@@ -37,7 +38,7 @@ def write_plain(tensor: Tensor) -> Node:
     node = write_spec(tensor)
     if isinstance(tensor, np.ndarray):
         node["data"] = _values(tensor.reshape(-1))
-    return node
+    return {"ref": tensor.name} | node if isinstance(tensor, RemoteTensor) else node
 
 
 def write_json(tensor: Tensor) -> Node:
@@ -57,7 +58,7 @@ def write_base64(tensor: Tensor) -> Node:
 
 
 def values_of(tensor: Tensor) -> Array:
-    if isinstance(tensor, Spec):
+    if isinstance(tensor, Opaque):
         raise InvalidArgumentError(f"expected a tensor with data, got only {describe(tensor)}")
     return tensor
 
@@ -102,8 +103,8 @@ def _check_keys(node: Node) -> None:
     if not node.keys() <= _KEYS:
         key = next(key for key in node if key not in _KEYS)
         raise InvalidArgumentError(
-            f"expected the keys dtype, shape, and data or base64, got {excerpt(key)}"
-            + suggest(key, sorted(_KEYS))
+            f"expected the keys dtype, shape, and data or base64, or else ref, got {excerpt(key)}"
+            + suggest(key, ["ref", *sorted(_KEYS)])
         )
     if "dtype" not in node:
         raise InvalidArgumentError(f"expected a 'dtype', got only the keys {list(node)}")
@@ -141,8 +142,12 @@ def _from_base64(text: Any, spec: Spec) -> Array:
         raw = binascii.a2b_base64("".join(str.split(text)), strict_mode=True)
     except (TypeError, ValueError):
         raise mismatch("base64 text", text) from None
+    return from_bytes(raw, spec)
+
+
+def from_bytes(raw: bytes, spec: Spec) -> Array:
     expected = spec.size * spec.dtype.itemsize
-    if len(raw) != expected:
+    if len(raw) != expected or None in spec.shape:
         raise InvalidArgumentError(
             f"expected {expected} bytes for {describe(spec)}, got {len(raw)}"
         )

@@ -1,12 +1,10 @@
 """The default backend: Numba kernels on the cores that this process may use."""
 
-from typing import Any
-
 import numpy as np
 
 from opwire_kernels import pool
-from opwire_kernels.backend import Backend
-from opwire_kernels.cpu import betainc, power, scalar, scan, segment
+from opwire_kernels.backend import HOST, Backend, Call, DType, Function
+from opwire_kernels.cpu import betainc, blocks, power, scalar, scan, segment
 from opwire_kernels.cpu.segment import scattered
 from opwire_kernels.cpu.table import kernel
 from opwire_kernels.cpu.threads import CORES
@@ -18,7 +16,8 @@ class CpuBackend(Backend):
     description = f"Numba on {CORES} core{'s' * (CORES > 1)}"
 
     def __init__(self) -> None:
-        super().__init__(np, kernel)
+        super().__init__(HOST, kernel)
+        pool.keep_temporaries()
         self._warmed = False
 
     def warm_up(self) -> None:
@@ -34,14 +33,20 @@ class CpuBackend(Backend):
                 power.power_bp(np, wide, x, wide)
                 betainc.betainc(np, x, x, x)
             scattered.multiply(readable(wide), readable(ids), 64, 1.0, wide.copy().ravel(), 2)
+        self.xp.special.gammaln(1)  # SciPy takes a while to import.
         self._warmed = True
 
-    def is_warm(self, dtype: np.dtype[Any]) -> bool:
+    def is_warm(self, dtype: DType) -> bool:
         return self._warmed and dtype.kind == "f"
 
-    def cast(self, array: Array, dtype: np.dtype[Any]) -> Array:
-        if array.dtype == dtype:
-            return array
+    def bind(self, call: Call) -> tuple[Function, int]:
+        if call.kernel.elementwise and call.outputs[0].size >= blocks.WORTH_FROM:
+            return blocks.bind(call, *super().bind(call))
+        return super().bind(call)
+
+    def cast(self, array: Array, dtype: DType) -> Array:
+        if array.dtype == dtype or array.nbytes < pool.POOLED_FROM:
+            return np.asarray(array, dtype)
         out = pool.empty(array.shape, dtype)
         np.copyto(out, array, casting="unsafe")
         return out

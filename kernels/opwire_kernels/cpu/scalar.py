@@ -11,10 +11,12 @@ from opwire_kernels.pool import empty
 from opwire_kernels.portable import scalar as portable
 from opwire_kernels.table import Array, Namespace
 
+_WORTH_FROM = 100  # NumPy starts sooner, and gives the same bits.
+
 
 @kernel("rsub_scalar", scratch=lambda x, *, num: 24 * x.size * bool(portable.past_float64(num)))
 def rsub_scalar(xp: Namespace, x: Array, *, num: int | float) -> Array:
-    if x.dtype.kind == "f" and portable.past_float64(num):
+    if x.size < _WORTH_FROM or (x.dtype.kind == "f" and portable.past_float64(num)):
         return portable.rsub_scalar(xp, x, num=num)
     out = empty(x.shape, x.dtype)
     minuend = float(num) if x.dtype.kind == "f" else np.uint64(int(num) % 2**64)

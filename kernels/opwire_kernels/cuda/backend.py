@@ -13,6 +13,7 @@ from opwire_kernels.cuda.launch import FLOATS
 from opwire_kernels.cuda.scalar import rsub_scalar
 from opwire_kernels.cuda.staging import Staging
 from opwire_kernels.errors import NoDeviceError
+from opwire_kernels.library import Library
 from opwire_kernels.table import Array, Kernel, Namespace
 
 
@@ -53,7 +54,7 @@ class CudaBackend(Backend):
             ]
             for op_name, inputs, args, outputs in calls:
                 self.run(self.kernel(op_name, inputs), inputs, args, [dtype] * outputs)
-        self._thread.stream.synchronize()
+        self.finish()
 
     def upload(self, array: np.ndarray[Any, Any]) -> Array:
         return self._thread.staging.upload(array)
@@ -61,8 +62,17 @@ class CudaBackend(Backend):
     def download(self, array: Array) -> np.ndarray[Any, Any]:
         result: np.ndarray[Any, Any] = self._thread.staging.download(array)
         # An empty array waits for no copy, and a fault must not surface in a later request.
-        self._thread.stream.synchronize()
+        self.finish()
         return result
+
+    def lasting(self, array: Array, is_borrowed: bool) -> Array:
+        # ascontiguousarray gives a scalar an axis.
+        return (
+            array.copy() if is_borrowed else self.xp.ascontiguousarray(array).reshape(array.shape)
+        )
+
+    def finish(self) -> None:
+        self._thread.stream.synchronize()
 
 
 def open_cuda(index: int) -> Backend:
@@ -81,7 +91,7 @@ def open_cuda(index: int) -> Backend:
         raise NoDeviceError(f"the probe kernel failed on cuda:{index} ({_gist(error)})") from None
     if answer != [2, 1]:
         raise NoDeviceError(f"the probe kernel on cuda:{index} gave {answer} for 3 - [1, 2]")
-    return CudaBackend(cupy, index)
+    return CudaBackend(Library(cupy, "cupyx.scipy.special"), index)
 
 
 def _import_cupy() -> Namespace:

@@ -1,23 +1,11 @@
 """Plain array code over `xp`, for NumPy and CuPy alike. Tuned kernels must agree with these."""
 
-from opwire_kernels.portable import (
-    beta_density,
-    beta_derivative,
-    broadcast,
-    scalar,
-    scan,
-    segment,
-    special,
-)
+from importlib import import_module
+from pkgutil import iter_modules
+
 from opwire_kernels.portable.table import kernel as PORTABLE  # noqa: N812
 
-__all__ = [
-    "PORTABLE",
-    "beta_density",
-    "beta_derivative",
-    "broadcast",
-    "scalar",
-    "scan",
-    "segment",
-    "special",
-]
+for _module in iter_modules(__path__):  # Each registers its kernels.
+    import_module(f"{__name__}.{_module.name}")
+
+__all__ = ["PORTABLE"]

@@ -8,7 +8,7 @@ from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
 
-@kernel("beta_density", scratch=176)
+@kernel("beta_density", scratch=176, cost=64, elementwise=True)
 def beta_density(xp: Namespace, a: Array, b: Array, x: Array) -> Array:
     shape, (a, b, x) = flat_float64(xp, a, b, x)
     low, high, y = xp.minimum(a, b), xp.maximum(a, b), 1 - x

@@ -17,7 +17,7 @@ _ROUNDS_PER_CHECK = 4
 """Setting finished elements aside costs about as much as a round."""
 
 
-@kernel("betainc_derivative", scratch=850)
+@kernel("betainc_derivative", scratch=850, cost=10_000, elementwise=True)
 def betainc_derivative(
     xp: Namespace, a: Array, b: Array, x: Array, *, a_order: int, b_order: int
 ) -> Array:

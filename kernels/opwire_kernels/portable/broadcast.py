@@ -4,8 +4,34 @@ from opwire_kernels.layout import sum_to_shape
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
+kernel.ufuncs(add="add", subtract="subtract", multiply="multiply")
+kernel.ufuncs(maximum="maximum", minimum="minimum")
 
-@kernel("Pow", scratch=20)
+
+@kernel("divide", elementwise=True, ufunc="divide", scratch=24)
+def divide(xp: Namespace, x: Array, y: Array) -> Array:
+    if x.dtype.kind == "f":
+        return x / y
+    quotient = floordiv(xp, x, y)
+    return quotient + (((x < 0) != (y < 0)) & (quotient * y != x))
+
+
+@kernel("floordiv", elementwise=True, scratch=1)
+def floordiv(xp: Namespace, x: Array, y: Array) -> Array:
+    if y.dtype.kind != "f" and not y.all():
+        raise BadValueError("y: expected no integer division by zero; cast to a float dtype")
+    return x // y
+
+
+@kernel("floormod", elementwise=True, scratch=24)
+def floormod(xp: Namespace, x: Array, y: Array) -> Array:
+    if x.dtype.kind != "f":
+        return x - floordiv(xp, x, y) * y
+    rest = xp.fmod(x, y)  # Exact, which CuPy's remainder is not.
+    return xp.where((rest != 0) & ((rest < 0) != (y < 0)), rest + y, xp.copysign(rest, y))
+
+
+@kernel("Pow", elementwise=True, scratch=20)
 def power(xp: Namespace, x: Array, y: Array) -> Array:
     if y.dtype.kind == "i" and y.size and (lowest := y.min().item()) < 0:
         raise BadValueError(

@@ -1,87 +1,30 @@
-"""betainc. Throughout, y is 1 - x, and `gap` is a y - b x, which is 0 at the mean."""
-
 import math
 
-from opwire_kernels import beta
-from opwire_kernels.portable import beta_parts
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
 
-@kernel("betainc", scratch=320)
-def betainc(xp: Namespace, a: Array, b: Array, x: Array) -> Array:
-    shape, (a, b, x) = beta_parts.flat_float64(xp, a, b, x)
-    low, high = xp.minimum(a, b), xp.maximum(a, b)
-    gap = a * (1 - x) - b * x
-    variance = low / (1 + low / high)
-    far_out = xp.abs(gap) > 1e-15 * variance + 40 * xp.sqrt(variance)
-    in_range = (low >= beta.SMALLEST) & (high <= beta.LARGEST)
-
-    # Later rules override earlier ones.
-    result = xp.full(x.shape, math.nan)
-    inside = in_range & (low <= beta.SHARPEST) & (x > 0) & (x < 1)
-    result[inside] = _interior(xp, a[inside], b[inside], x[inside])
-    result = xp.where(in_range & (low > beta.SHARPEST) & far_out, gap < 0, result)
-    result = xp.where(xp.isinf(high), xp.isinf(b), result)
-    result = xp.where((x == 0) | (x == 1), xp.abs(x), result)
-    result = xp.where(low == 0, a == 0, result)
-    return xp.where(beta_parts.in_domain(xp, low, high, x), result, math.nan).reshape(shape)
+@kernel("lgamma", elementwise=True, cost=4)
+def lgamma(xp: Namespace, x: Array) -> Array:
+    return xp.special.gammaln(x)
 
 
-def _interior(xp: Namespace, a: Array, b: Array, x: Array) -> Array:
-    flip, (a, b, x, y, gap) = beta_parts.left_tail(xp, a, b, x)
-    exponent, scale = beta_parts.prefactor(xp, a, b, x, y, gap)
-    tail = xp.exp(exponent) * scale
-    del exponent, scale  # The fraction is where memory peaks.
-    tail *= _fraction(xp, a, b, x, y, gap)
-    result = xp.where(flip, 1 - tail, tail)
-    cancels = flip & (a < beta.SERIES_BELOW)
-    if cancels.any():
-        result[cancels] = _complement(xp, a[cancels], b[cancels], x[cancels])
-    return xp.clip(result, 0.0, 1.0)
+@kernel("digamma", elementwise=True, scratch=32, cost=8)
+def digamma(xp: Namespace, x: Array) -> Array:
+    is_pole = (x <= 0) & (x == xp.floor(x)) & xp.isfinite(x)
+    return xp.where(is_pole, math.inf, xp.special.digamma(x.astype(xp.float64, copy=False)))
 
 
-def _fraction(xp: Namespace, a: Array, b: Array, x: Array, y: Array, gap: Array) -> Array:
-    """I_x(a, b) over its prefactor, by DiDonato and Morris's continued fraction."""
-    result = xp.full(a.shape, math.nan)
-    places = xp.arange(a.size)
-    # The last two convergents are p_old / q_old and p / 1.
-    p = q_old = (a + 1) / (a * (gap + 1))
-    p_old = xp.zeros_like(p)
-    for m in range(1, beta.MAX_ROUNDS):
-        if not places.size:
-            break
-        numerator, denominator = beta_parts.fraction_terms(m, a, b, x, y, gap)
-        q = denominator + numerator * q_old
-        p_new = (denominator * p + numerator * p_old) / q
-        done = xp.abs(p_new - p) <= beta.TOLERANCE * p_new
-        p_old, p, q_old = p / q, p_new, 1 / q
-        if done.any():
-            result[places[done]] = p[done]
-            going = xp.flatnonzero(~done)
-            state = places, a, b, x, y, gap, p_old, p, q_old
-            places, a, b, x, y, gap, p_old, p, q_old = (v[going] for v in state)
-            del state  # Or it would keep the longer arrays alive.
-    return result
-
-
-def _complement(xp: Namespace, a: Array, b: Array, x: Array) -> Array:
-    """1 - I_x(a, b) for small a, from a power series for ln I in which each term carries a."""
-    term, series = xp.ones_like(x), xp.zeros_like(x)
-    for n in range(1, beta.SERIES_TERMS):
-        term *= (n - b) * x / n
-        series += term / (a + n)
-    log_gammas = _log_gamma_step(xp, b, a) - _log_gamma_step(xp, xp.ones_like(a), a)
-    return -xp.expm1(a * xp.log(x) + log_gammas + xp.log1p(a * series))
-
-
-def _log_gamma_step(xp: Namespace, z: Array, h: Array) -> Array:
-    """ln Gamma(z + h) - ln Gamma(z), accurate however small h is."""
-    big = z + beta.SHIFT
-    growth = xp.log1p(h / big)
-    step = (big - 0.5) * growth + h * (xp.log(big + h) - 1)
-    for k, coefficient in enumerate(beta.STIRLING):
-        step += coefficient * big ** -(2.0 * k + 1) * xp.expm1(-(2 * k + 1) * growth)
-    for k in range(beta.SHIFT):
-        step -= xp.log1p(h / (z + k))
-    return step
+@kernel("polygamma", elementwise=True, scratch=128, cost=64)
+def polygamma(xp: Namespace, n: Array, x: Array) -> Array:
+    n, x = n.astype(xp.float64, copy=False), x.astype(xp.float64, copy=False)
+    is_order = (n >= 0) & (n == xp.floor(n))
+    s = xp.where(is_order & (n > 0), n + 1, math.nan)
+    zeta, sign = xp.special.zeta, 1 - 2 * (s % 2)
+    # Hurwitz's zeta would step from a negative x up to 0, so those terms are summed on paper.
+    is_negative, part = x < 0, x - xp.floor(x)
+    series = zeta(s, xp.where(is_negative, part, x))
+    if is_negative.any():
+        below = zeta(s, 1 - part) - zeta(s, 1 + xp.abs(x))
+        series = xp.where(is_negative, series + sign * below, series)
+    return xp.where(n == 0, digamma(xp, x), sign * xp.special.gamma(s) * series)

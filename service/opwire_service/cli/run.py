@@ -15,7 +15,7 @@ from opwire.wire import json_text
 from opwire.wire.tensors import write_base64, write_json
 from opwire_service import embedded
 from opwire_service.cli.files import Meter, read_json, read_npy, write_all
-from opwire_service.descriptors import read_op
+from opwire_service.orders.descriptors import read_op
 
 
 def run(
@@ -66,6 +66,8 @@ def run(
     with Meter() as meter:
         descriptor = _descriptor(name, tensors or [], args or [], meter)
         op = read_op(descriptor)
+        if descriptor.get("keep"):
+            raise InvalidArgumentError("keep: opwire run has no workspace; use --out")
         as_npy = _check_outs(outs or [], op)
         with opwire.Client(url, api_key=api_key) if url else embedded(device) as client:
             with meter.step(f"Running {op.op_name}", op.extent() * op.operand_dtype.itemsize):

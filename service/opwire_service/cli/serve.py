@@ -44,6 +44,20 @@ def serve(
     max_batch_entries: Annotated[
         int | None, _setting("max_batch_entries", "COUNT", "The most ops in a batch.")
     ] = None,
+    max_graph_nodes: Annotated[
+        int | None, _setting("max_graph_nodes", "COUNT", "The most ops in a graph.")
+    ] = None,
+    max_resident_bytes: Annotated[
+        str | None, _setting("max_resident_bytes", "SIZE", "The quota for tensors and graphs.")
+    ] = None,
+    private_idle_seconds: Annotated[
+        int | None,
+        _setting("private_idle_seconds", "SECONDS", "When an idle private workspace expires."),
+    ] = None,
+    named_idle_seconds: Annotated[
+        int | None,
+        _setting("named_idle_seconds", "SECONDS", "When an idle named one does. 0 is never."),
+    ] = None,
 ) -> None:
     """Start the server.
 
@@ -60,6 +74,10 @@ def serve(
         max_json_bytes=max_json_bytes,
         max_memory_bytes=max_memory_bytes,
         max_batch_entries=max_batch_entries,
+        max_graph_nodes=max_graph_nodes,
+        max_resident_bytes=max_resident_bytes,
+        private_idle_seconds=private_idle_seconds,
+        named_idle_seconds=named_idle_seconds,
     )
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.INFO)
 

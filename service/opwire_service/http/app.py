@@ -1,21 +1,24 @@
 """The ASGI application."""
 
+from http import HTTPStatus
+
 from fastapi import FastAPI, Request, Response
 from starlette.exceptions import HTTPException
+from starlette.routing import Match
 from starlette.types import ASGIApp
 
 import opwire
 from opwire import NotFoundError
 from opwire.errors import excerpt, suggest
-from opwire_service.executor import Executor
 from opwire_service.http.guard import guarded
 from opwire_service.http.openapi import SECURITY_SCHEMES
 from opwire_service.http.problems import Problems, refusal
 from opwire_service.http.routes import ROUTERS
+from opwire_service.service import Service
 from opwire_service.settings import ServerSettings
 
 
-def create_app(executor: Executor, settings: ServerSettings) -> ASGIApp:
+def create_app(service: Service, settings: ServerSettings) -> ASGIApp:
     api = FastAPI(
         title="opwire",
         summary="Run tensor ops on this machine.",
@@ -26,7 +29,7 @@ def create_app(executor: Executor, settings: ServerSettings) -> ASGIApp:
         swagger_ui_oauth2_redirect_url=None,
         exception_handlers={HTTPException: _no_route},
     )
-    api.state.executor = executor
+    api.state.service = service
     api.openapi().setdefault("components", {})["securitySchemes"] = SECURITY_SCHEMES
     api.add_middleware(guarded, settings)
     api.add_middleware(Problems)
@@ -35,9 +38,12 @@ def create_app(executor: Executor, settings: ServerSettings) -> ASGIApp:
 
 async def _no_route(request: Request, error: HTTPException) -> Response:
     path = request.scope["path"]
-    if allowed := (error.headers or {}).get("Allow"):
+    headers = {}
+    if error.status_code == HTTPStatus.METHOD_NOT_ALLOWED:  # Starlette names only one route's.
+        routes = [r for r in request.app.routes if r.matches(request.scope)[0] is Match.PARTIAL]
+        allowed = headers["Allow"] = ", ".join(sorted({m for r in routes for m in r.methods}))
         detail = f"{excerpt(path)}: expected the method {allowed}, got {request.method}"
     else:
         nearest = suggest(path, request.app.openapi()["paths"])
         detail = f"no route is at {excerpt(path)}{nearest or '; /docs lists them all'}"
-    return refusal(NotFoundError(detail), error.status_code, error.headers)
+    return refusal(NotFoundError(detail), error.status_code, headers)

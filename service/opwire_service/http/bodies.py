@@ -1,5 +1,6 @@
 """A request's body, read within the limits, in either form."""
 
+import hashlib
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,12 +18,12 @@ class Body(NamedTuple):
     buffers: memoryview | None
     """The data section of the binary form."""
 
-    @property
-    def size(self) -> int:
-        return len(self.text) + len(self.buffers or b"")
-
     def parse(self) -> Any:
         return json_text.parse(self.text)
+
+    def digest(self) -> tuple[bytes, int]:
+        """Hashing a data section too would take longer than most ops on it."""
+        return hashlib.sha256(self.text).digest(), len(self.buffers or b"")
 
 
 async def read_body(request: Request, limits: Limits) -> Body:

@@ -4,10 +4,12 @@ from typing import Any
 
 from fastapi.openapi.models import Example
 
+from opwire.graph.reader import GRADIENTS, NODE
 from opwire.tensors.dtypes import NAMES
 from opwire.wire import binary
-from opwire_service import descriptors
+from opwire.wire.envelope import Envelope
 from opwire_service.http import problems
+from opwire_service.orders import descriptors, graphs
 
 Schema = dict[str, Any]
 
@@ -22,30 +24,56 @@ def _list(items: Schema) -> Schema:
     return {"type": "array", "items": items}
 
 
+def _map(values: Schema) -> Schema:
+    return {"type": "object", "additionalProperties": values}
+
+
 _TEXT: Schema = {"type": "string"}
 _SPEC = {"dtype": {"enum": list(NAMES.values())}, "shape": _list({"type": ["integer", "null"]})}
 _TENSOR = _object(**_SPEC, data={"description": "Row-major values"}, base64=_TEXT)
-_REPLY = _object(outputs=_list(_TENSOR), device=_TEXT)
+_REF = _object(ref=_TEXT, **_SPEC)
+_INPUT = {"anyOf": [_TENSOR, _REF, _list({}), {"type": ["number", "boolean"]}]}
+_REPLY = _object(outputs=_list({"anyOf": [_TENSOR, _REF]}), device=_TEXT)
+_RUN_REPLY = _object(outputs=_map(_TENSOR), device=_TEXT, kept=_list(_REF))
 _PROBLEM = _object(
     title=_TEXT, status={"type": "integer"}, code={"enum": list(problems.STATUSES)}, detail=_TEXT
 )
 _ENTRY = _object(name=_TEXT, aliases=_list(_TEXT), inputs=_list({}), args=_list({}), example={})
 
 _DESCRIPTOR = descriptors.DESCRIPTOR.adapter.json_schema()
-_DESCRIPTOR["properties"]["tensors"] = _list({"anyOf": [_TENSOR, _list({}), {"type": "number"}]})
+_DESCRIPTOR["properties"]["tensors"] = _list(_INPUT)
 _BATCH = descriptors.BATCH.adapter.json_schema()
 _BATCH["properties"]["requests"] = _list(_DESCRIPTOR)
 
 
-def _get(reply: Schema) -> Schema:
-    problem = {"description": "An error", "content": {problems.MEDIA_TYPE: {"schema": _PROBLEM}}}
-    return {
-        "security": [{"key": []}, {}],
-        "responses": {
-            "200": {"content": {"application/json": {"schema": reply}}},
-            "default": problem,
-        },
+def _graph(envelope: Envelope[Any]) -> Schema:
+    schema = envelope.adapter.json_schema()
+    parts = {
+        "placeholders": _map(_object(**_SPEC)),
+        "tensors": _map(_INPUT),
+        "ops": _list(NODE.adapter.json_schema()),
+        "gradients": {"anyOf": [one := GRADIENTS.adapter.json_schema(), _list(one)]},
+        "keep": _map({"anyOf": [_TEXT, _list(_TEXT)]}),
     }
+    schema["properties"] = {key: parts.get(key, own) for key, own in schema["properties"].items()}
+    return schema
+
+
+def _parameter(name: str, place: str, **schema: Any) -> Schema:
+    return {"name": name, "in": place, "required": place == "path", "schema": _TEXT | schema}
+
+
+def _taking(*parameters: Schema) -> Schema:
+    """What a route that works in a workspace takes besides a body."""
+    return {
+        "parameters": [*parameters, _parameter("Opwire-Workspace", "header", default="default")]
+    }
+
+
+def _get(reply: Schema | None) -> Schema:
+    problem = {"description": "An error", "content": {problems.MEDIA_TYPE: {"schema": _PROBLEM}}}
+    success = {"200": {"content": {"application/json": {"schema": reply}}}} if reply else {}
+    return {"security": [{"key": []}, {}], "responses": success | {"default": problem}}
 
 
 def _post(body: Schema, example: Any, reply: Schema) -> Schema:
@@ -60,14 +88,51 @@ def probe(status: str) -> Schema:
 _RSUB = {"name": "rsub_scalar", "args": {"num": 10}, "tensors": [[1, 2, 3]]}
 _BETAINC = {"name": "betainc", "tensors": [2, 3, {"dtype": "float32", "data": [0.25, 0.5]}]}
 _CUMSUM = {"name": "cumsum", "tensors": [{"dtype": "float32", "shape": [None, 4]}]}
+_SQUARES = [
+    {"name": "square", "tensors": ["x"], "outputs": ["squares"]},
+    {"name": "reduce_sum", "tensors": ["squares"], "outputs": ["loss"]},
+]
+_GRAPH = {"ops": _SQUARES, "gradients": {"of": "loss", "wrt": {"x": "dx"}}, "fetch": ["loss", "dx"]}
+_FEEDS = {"tensors": {"x": [1, 2, 3]}}
 
-EXECUTE = _post(_DESCRIPTOR, _RSUB, _REPLY)
+_KEY = _parameter("Idempotency-Key", "header")
+_KEPT = _parameter("kept", "query", enum=["false", "true"])
+_TENSOR_NAME = _parameter("name", "path") | {"example": "w"}
+_GRAPH_NAME = _parameter("name", "path") | {"example": "squares"}
+
+EXECUTE = _post(_DESCRIPTOR, _RSUB, _REPLY) | _taking(_KEY)
 BATCH = _post(
     _BATCH,
     {"requests": [_RSUB, _BETAINC]},
     _object(results=_list({"anyOf": [_REPLY, _object(error=_PROBLEM)]})),
+) | _taking(_KEY)
+RUN = _post(_graph(graphs.ONE_RUN), _FEEDS | _GRAPH, _RUN_REPLY) | _taking(_KEPT, _KEY)
+RUN_GRAPH = _post(_graph(graphs.FEEDS), _FEEDS, _RUN_REPLY) | _taking(_GRAPH_NAME, _KEPT, _KEY)
+VALIDATE = _post(_DESCRIPTOR, _CUMSUM, _object(outputs=_list(_object(**_SPEC)))) | _taking()
+
+LIST_TENSORS = _get(_object(tensors=_list(_REF))) | _taking()
+PUT_TENSOR = _post(_TENSOR, {"dtype": "float32", "data": [1, 2]}, _REF) | _taking(
+    _TENSOR_NAME, _KEY
 )
-VALIDATE = _post(_DESCRIPTOR, _CUMSUM, _object(outputs=_list(_object(**_SPEC))))
+GET_TENSOR = _get({"anyOf": [_TENSOR, _REF]}) | _taking(
+    _TENSOR_NAME,
+    _parameter("data", "query", enum=["true", "false"]),
+    _parameter("encoding", "query", enum=["json", "base64"]),
+    _parameter("epoch", "query"),
+)
+DELETE_TENSOR = _get(None) | _taking(_TENSOR_NAME, _KEY)
+LIST_GRAPHS = _get(_object(graphs=_list(_object(name=_TEXT)))) | _taking()
+PUT_GRAPH = _post(
+    _graph(graphs.REGISTRATION),
+    {"placeholders": {"x": {"dtype": "float32", "shape": [None]}}} | _GRAPH,
+    _object(name=_TEXT),
+) | _taking(_GRAPH_NAME, _KEY)
+GET_GRAPH = _get(
+    _object(name=_TEXT, placeholders=_map(_object(**_SPEC)), refs=_list(_TEXT), values=_map({}))
+) | _taking(_GRAPH_NAME)
+DELETE_GRAPH = _get(None) | _taking(_GRAPH_NAME, _KEY)
+DELETE_WORKSPACE = _get(None) | _taking(_KEY)
+
 OPS = _get(_object(ops=_list(_ENTRY)))
 OP = _get(_ENTRY)
 OP_NAME = {"betainc": Example(value="betainc")}

@@ -10,7 +10,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from opwire import OpwireError, OutOfMemoryError
-from opwire_service.executor import report_bug
+from opwire_service.execution.executor import report_bug
 
 MEDIA_TYPE = "application/problem+json"
 
@@ -31,7 +31,7 @@ STATUSES = {
 }
 # RFC 9110's names, which Python has only from 3.13.
 _TITLES = {413: "Content Too Large", 422: "Unprocessable Content"}
-_HEADERS = {"unauthorized": {"WWW-Authenticate": "Bearer"}}
+_HEADERS = {"unauthorized": {"WWW-Authenticate": "Bearer"}, "overloaded": {"Retry-After": "1"}}
 
 
 def problem(error: OpwireError, status: int | None = None) -> dict[str, Any]:
@@ -40,8 +40,7 @@ def problem(error: OpwireError, status: int | None = None) -> dict[str, Any]:
         "type": "about:blank",
         "title": _TITLES.get(status) or HTTPStatus(status).phrase,
         "status": status,
-        "code": error.code,
-        "detail": error.detail,
+        **error.problem,
     }
 
 

@@ -1,28 +1,17 @@
 """The routes. Their docstrings are the text of the OpenAPI page."""
 
-import asyncio
 from collections.abc import Callable, Coroutine
-from time import perf_counter
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Path, Request, Response
 from fastapi.routing import APIRoute
 
-from opwire import OpwireError, UnavailableError
-from opwire.clients.transport import Outcome
+from opwire import UnavailableError
 from opwire.declare import catalog, registry
-from opwire.wire.tensors import write_spec
-from opwire_service.descriptors import Entry, read_batch, read_entry, read_op
-from opwire_service.executor import Executor
 from opwire_service.http import openapi
-from opwire_service.http.bodies import Body, read_body
-from opwire_service.http.problems import refusal
-from opwire_service.http.replies import Reply, form_for, json_response
-
-T = TypeVar("T")
-
-# Coding less than this takes no longer than handing it to a thread would.
-_SMALL_BYTES = 1 << 14
+from opwire_service.http.calls import serve
+from opwire_service.http.replies import json_response
+from opwire_service.service import Service
 
 
 class _Direct(APIRoute):
@@ -32,46 +21,111 @@ class _Direct(APIRoute):
         return self.endpoint
 
 
-ops_router = APIRouter(route_class=_Direct, tags=["Run"])
+direct = APIRouter(route_class=_Direct)
 router = APIRouter(responses={"default": {}})  # Or FastAPI would describe a 422 of its own.
-ROUTERS = ops_router, router
+ROUTERS = direct, router
 
 
-@ops_router.post("/v1/execute", openapi_extra=openapi.EXECUTE)
+@direct.post("/v1/execute", tags=["Run"], openapi_extra=openapi.EXECUTE)
 async def execute(request: Request) -> Response:
     """Run one op."""
-
-    def decode(body: Body) -> list[Entry]:
-        return [read_entry(body.parse(), body.buffers)]
-
-    def encode(reply: Reply, entries: list[Entry], outcomes: list[Outcome]) -> Response:
-        if isinstance(outcomes[0], OpwireError):
-            return refusal(outcomes[0])
-        return reply.finish(reply.result(outcomes[0], entries[0].encoding))
-
-    return await _run(request, decode, encode)
+    return await serve(request, Service.execute, has_data=True)
 
 
-@ops_router.post("/v1/batch", openapi_extra=openapi.BATCH)
+@direct.post("/v1/batch", tags=["Run"], openapi_extra=openapi.BATCH)
 async def batch(request: Request) -> Response:
     """Run independent ops. Each result is a reply, or an object with an `error`."""
-
-    def decode(body: Body) -> list[Entry]:
-        return read_batch(body.parse(), body.buffers, _executor(request).limits)
-
-    def encode(reply: Reply, entries: list[Entry], outcomes: list[Outcome]) -> Response:
-        encodings = [entry.encoding for entry in entries]
-        return reply.finish({"results": list(map(reply.result, outcomes, encodings))})
-
-    return await _run(request, decode, encode)
+    return await serve(request, Service.batch, has_data=True)
 
 
-@ops_router.post("/v1/validate", openapi_extra=openapi.VALIDATE)
+@direct.post("/v1/run", tags=["Run"], openapi_extra=openapi.RUN)
+async def run(request: Request) -> Response:
+    """Run a graph."""
+    return await serve(request, Service.run, has_data=True)
+
+
+@direct.post("/v1/graphs/{name:path}/run", tags=["Run"], openapi_extra=openapi.RUN_GRAPH)
+async def run_graph(request: Request) -> Response:
+    """Run a registered graph."""
+    return await serve(request, Service.run_graph, has_data=True)
+
+
+@direct.post("/v1/validate", tags=["Run"], openapi_extra=openapi.VALIDATE)
 async def validate(request: Request) -> Response:
     """Give the outputs' dtypes and shapes, and run nothing. The tensors need no data."""
-    body = await read_body(request, _executor(request).limits)
-    op = await _sized(body.size, lambda: read_op(body.parse(), body.buffers))
-    return json_response({"outputs": list(map(write_spec, op.specs))})
+    return await serve(request, Service.validate)
+
+
+@direct.get("/v1/tensors", tags=["Workspace"], openapi_extra=openapi.LIST_TENSORS)
+async def list_tensors(request: Request) -> Response:
+    """List the resident tensors."""
+    return await serve(request, Service.list_tensors)
+
+
+@direct.put("/v1/tensors/{name:path}", tags=["Workspace"], openapi_extra=openapi.PUT_TENSOR)
+async def put_tensor(request: Request) -> Response:
+    """Bind a name to a tensor, which stays on the device."""
+    return await serve(request, Service.put_tensor)
+
+
+@direct.get("/v1/tensors/{name:path}", tags=["Workspace"], openapi_extra=openapi.GET_TENSOR)
+async def get_tensor(request: Request) -> Response:
+    """Give a resident tensor, or with `data=false` only its dtype and shape."""
+    return await serve(request, Service.get_tensor, has_data=True)
+
+
+@direct.delete(
+    "/v1/tensors/{name:path}",
+    status_code=204,
+    tags=["Workspace"],
+    openapi_extra=openapi.DELETE_TENSOR,
+)
+async def delete_tensor(request: Request) -> Response:
+    """Free a resident tensor."""
+    return await serve(request, Service.delete_tensor)
+
+
+@direct.get("/v1/graphs", tags=["Workspace"], openapi_extra=openapi.LIST_GRAPHS)
+async def list_graphs(request: Request) -> Response:
+    """List the registered graphs."""
+    return await serve(request, Service.list_graphs)
+
+
+@direct.put("/v1/graphs/{name:path}", tags=["Workspace"], openapi_extra=openapi.PUT_GRAPH)
+async def put_graph(request: Request) -> Response:
+    """Check a graph, and register it under a name."""
+    return await serve(request, Service.put_graph)
+
+
+@direct.get("/v1/graphs/{name:path}", tags=["Workspace"], openapi_extra=openapi.GET_GRAPH)
+async def get_graph(request: Request) -> Response:
+    """Give a registered graph's placeholders, refs and values."""
+    return await serve(request, Service.get_graph)
+
+
+@direct.delete(
+    "/v1/graphs/{name:path}",
+    status_code=204,
+    tags=["Workspace"],
+    openapi_extra=openapi.DELETE_GRAPH,
+)
+async def delete_graph(request: Request) -> Response:
+    """Free a registered graph."""
+    return await serve(request, Service.delete_graph)
+
+
+@direct.delete(
+    "/v1/workspace", status_code=204, tags=["Workspace"], openapi_extra=openapi.DELETE_WORKSPACE
+)
+async def delete_workspace(request: Request) -> Response:
+    """Free all that the workspace holds."""
+    return await serve(request, Service.delete_workspace)
+
+
+@direct.get("/v1/info", tags=["Server"], openapi_extra=openapi.INFO)
+async def info(request: Request) -> Response:
+    """Give the version, the device and the limits."""
+    return await serve(request, Service.info)
 
 
 @router.get("/v1/ops", tags=["Catalogue"], openapi_extra=openapi.OPS)
@@ -86,12 +140,6 @@ async def describe_op(name: Annotated[str, Path(openapi_examples=openapi.OP_NAME
     return json_response(catalog.entry(registry.lookup(name)))
 
 
-@router.get("/v1/info", tags=["Server"], openapi_extra=openapi.INFO)
-async def info(request: Request) -> Response:
-    """Give the version, the device and the limits."""
-    return json_response(_executor(request).info())
-
-
 @router.head("/health/live", include_in_schema=False)
 @router.get("/health/live", tags=["Server"], openapi_extra=openapi.probe("live"))
 async def live() -> Response:
@@ -103,48 +151,6 @@ async def live() -> Response:
 @router.get("/health/ready", tags=["Server"], openapi_extra=openapi.probe("ready"))
 async def ready(request: Request) -> Response:
     """Answer 200 once the float32 and float64 kernels are compiled, and 503 until then."""
-    if not _executor(request).is_ready:
+    if not request.app.state.service.executor.is_ready:
         raise UnavailableError("the kernels are still compiling")
     return json_response({"status": "ready"})
-
-
-async def _run(
-    request: Request,
-    decode: Callable[[Body], list[Entry]],
-    encode: Callable[[Reply, list[Entry], list[Outcome]], Response],
-) -> Response:
-    executor = _executor(request)
-    reply = form_for(request.headers.get("accept", ""))(executor.backend.name)
-    body = await read_body(request, executor.limits)
-
-    started = perf_counter()
-    entries = await _sized(body.size, decode, body)
-    decoded = perf_counter()
-    report = await executor.submit([entry.op for entry in entries], reply.bytes_per_element)
-    computed = perf_counter()
-    size = body.size + _bytes_in(report.outcomes)
-    response = await _sized(size, encode, reply, entries, report.outcomes)
-
-    stages = {
-        "decode": decoded - started,
-        "queue": computed - decoded - report.compute_seconds,
-        "compute": report.compute_seconds,
-        "encode": perf_counter() - computed,
-    }
-    timings = [f"{stage};dur={1000 * seconds:.3f}" for stage, seconds in stages.items()]
-    response.raw_headers.append((b"server-timing", ", ".join(timings).encode()))
-    return response
-
-
-async def _sized(size: int, work: Callable[..., T], *args: Any) -> T:
-    """Do small work at once, and keep the rest off the event loop."""
-    return work(*args) if size <= _SMALL_BYTES else await asyncio.to_thread(work, *args)
-
-
-def _bytes_in(outcomes: list[Outcome]) -> int:
-    return sum([out.nbytes for outcome in outcomes if isinstance(outcome, list) for out in outcome])
-
-
-def _executor(request: Request) -> Executor:
-    executor: Executor = request.app.state.executor
-    return executor

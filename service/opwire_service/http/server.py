@@ -8,9 +8,11 @@ from concurrent.futures import Future
 import uvicorn
 
 from opwire import InternalError
-from opwire_service.executor import Executor
+from opwire_service.execution.executor import Executor
 from opwire_service.http.app import create_app
 from opwire_service.http.protocol import Http1
+from opwire_service.pace import OnEventLoop
+from opwire_service.service import Service
 from opwire_service.settings import ServerSettings
 
 logger = logging.getLogger("opwire")
@@ -19,14 +21,16 @@ logger = logging.getLogger("opwire")
 KEEP_ALIVE_SECONDS = 75
 # Requests make no cycles, and Python's default would collect dozens of times in one batch.
 _OBJECTS_PER_COLLECTION = 50_000
+_TICKS_PER_SECOND = 10  # uvicorn's own.
 
 
 class Server(uvicorn.Server):
     """Listens at once, and reports ready when the kernels are warm."""
 
     def __init__(self, executor: Executor, settings: ServerSettings) -> None:
+        self._service = Service(executor, OnEventLoop())
         config = uvicorn.Config(
-            create_app(executor, settings),
+            create_app(self._service, settings),
             host=settings.host,
             port=settings.port,
             http=Http1,
@@ -46,6 +50,11 @@ class Server(uvicorn.Server):
         await super().startup(sockets)
         logger.info("Loading the kernels. A first start compiles them, which takes a while.")
         self._executor.warm_up().add_done_callback(self._warmed)
+
+    async def on_tick(self, counter: int) -> bool:
+        if counter % _TICKS_PER_SECOND == 0:
+            self._service.expire()
+        return await super().on_tick(counter)
 
     def _warmed(self, warm_up: Future[None]) -> None:
         self.failure = warm_up.exception()

@@ -7,7 +7,9 @@ from functools import cache, partial
 from types import SimpleNamespace
 
 import cupy
+import cupyx.scipy.special
 import numpy as np
+import scipy.special
 
 from tests.cuda.shim.launch import Kernel, Pointer
 from tests.cuda.stand_in import streams
@@ -29,6 +31,7 @@ class StandIn:
         self._seeds = itertools.count(seed << 20)
         self.launches = []
         """The name and grid of each raw launch."""
+        self.special = _Special()
         self.cuda = SimpleNamespace(
             Device=_Device,
             Event=streams.Event,
@@ -86,6 +89,14 @@ class _Ufunc:
         check_operands(*operands)
         return on_device(
             self._ufunc, *operands, dtype=dtype, **({} if out is None else {"out": out})
+        )
+
+
+class _Special:
+    def __getattr__(self, name):
+        assert isinstance(getattr(cupyx.scipy.special, name), cupy.ufunc)
+        return lambda *operands: (
+            check_operands(*operands) or on_device(getattr(scipy.special, name), *operands)
         )
 
 

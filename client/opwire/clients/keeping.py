@@ -1,0 +1,68 @@
+"""Where an op's outputs go: back to the caller, into the caller's arrays, or under names."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from opwire.clients.transport import Reply
+from opwire.clients.workspace import Workspace
+from opwire.declare.op import Op, Out, check_fit
+from opwire.errors import InvalidArgumentError, Naming, mismatch
+from opwire.tensors.remote import RemoteTensor
+
+Keep: TypeAlias = bool | str | Sequence[str | None]
+"""True leaves every output on the server, unnamed. Names say which to leave, and as what."""
+
+
+def handles_for(keep: Keep, count: int, workspace: Workspace) -> list[RemoteTensor | None]:
+    if isinstance(keep, bool):
+        return [workspace.handle() if keep else None for _ in range(count)]
+    names = [keep] if isinstance(keep, str) else keep
+    with Naming("keep"):
+        if not isinstance(names, Sequence) or len(names) != count:
+            raise mismatch(f"True, or a name for each of {count} output(s)", keep)
+        return [None if name is None else workspace.handle(name) for name in names]
+
+
+class Delivery:
+    """One op's request, and the way from its reply to what the caller gets."""
+
+    __slots__ = ("_handles", "_op", "_workspace", "descriptor")
+
+    def __init__(self, workspace: Workspace, op: Op, out: Out = None, keep: Keep = False) -> None:
+        if not isinstance(op, Op):
+            raise mismatch("an op, such as opwire.ops.CumSum(x)", op)
+        self._workspace = workspace
+        self._op = op = op if out is None else dataclasses.replace(op, out=out)
+        self.descriptor = op.descriptor(workspace.write, lean=True)
+        if op.out is None and keep is False:
+            return
+        if op.out is None:
+            # Held until the reply, so that a request that fails leaves nothing unnamed behind.
+            self._handles = handles_for(keep, op.num_outputs, workspace)
+        elif keep is False:
+            self._handles = [to if isinstance(to, RemoteTensor) else None for to in op.destinations]
+        else:
+            raise InvalidArgumentError(f"{op.op_name}: expected out or keep, got both")
+        if any(self._handles):
+            self.descriptor["keep"] = [to and workspace.name_of(to) for to in self._handles]
+
+    @property
+    def writes(self) -> bool:
+        return "keep" in self.descriptor
+
+    def receive(self, nodes: Sequence[Any], reply: Reply) -> list[Any]:
+        return [self._workspace.output(node, reply) for node in nodes]
+
+    def deliver(self, outputs: Sequence[Any]) -> Any:
+        """One output, or a tuple of several; with `out`, those very objects."""
+        if self._op.out is not None:
+            for destination, output in zip(self._op.destinations, outputs, strict=True):
+                if isinstance(destination, np.ndarray):
+                    with Naming(f"{self._op.op_name}: out"):
+                        check_fit(destination, output)
+                    np.copyto(destination, output)
+            outputs = self._op.destinations
+        return outputs[0] if len(outputs) == 1 else tuple(outputs)

@@ -1,0 +1,211 @@
+"""Runs graphs for a client: each is registered once, and then only its feeds are sent."""
+
+import hashlib
+import weakref
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Self, TypeAlias
+
+import numpy as np
+
+from opwire.clients.keeping import Keep, handles_for
+from opwire.clients.transport import Request, Route
+from opwire.clients.workspace import Workspace
+from opwire.declare.rules import agree
+from opwire.errors import GoneError, InvalidArgumentError, Naming, NotFoundError, excerpt, mismatch
+from opwire.graph.graph import Graph
+from opwire.graph.order import needed_for, ops_among, reads
+from opwire.graph.variable import Kind, Variable
+from opwire.graph.writer import write_graph
+from opwire.tensors.convert import TensorLike, typed
+from opwire.tensors.remote import RemoteTensor
+from opwire.tensors.spec import Tensor, describe
+from opwire.wire.tensors import write_spec
+
+Fetches: TypeAlias = Variable | str | Sequence[Variable | str]
+Bindings: TypeAlias = Mapping[Variable, TensorLike] | Mapping[str, TensorLike] | None
+
+# A smaller constant travels inside each graph that uses it.
+_UPLOADED_FROM_BYTES = 1 << 12
+_REGISTRATIONS_PER_GRAPH = 32
+
+
+class Run(NamedTuple):
+    graph: Graph
+    fetches: list[Variable]
+    feeds: dict[Variable, Tensor]
+    updates: dict[Variable, Variable]
+
+    @classmethod
+    def checked(
+        cls, fetches: Sequence[Any], feeds: Bindings, updates: Bindings, graph: Graph | None
+    ) -> Self:
+        feeds, updates = feeds or {}, updates or {}
+        for name, given in ("feeds", feeds), ("updates", updates):
+            if not isinstance(given, Mapping):
+                raise mismatch("a dict", given).within(name)
+        if graph is None:
+            found = (v.graph for v in (*fetches, *updates, *feeds) if isinstance(v, Variable))
+            if (graph := next(found, None)) is None:
+                raise mismatch("a graph's variables, or names and graph=", fetches)
+        return cls(
+            graph,
+            [graph[name] for name in fetches],
+            {graph[name]: _fed(graph[name], value) for name, value in feeds.items()},
+            {graph[name]: _update(graph[name], value) for name, value in updates.items()},
+        )
+
+    @property
+    def targets(self) -> list[Variable]:
+        return [*self.fetches, *self.updates, *self.updates.values()]
+
+
+def _fed(placeholder: Variable, value: TensorLike) -> Tensor:
+    with Naming(f"feed {excerpt(placeholder.name)}"):
+        if placeholder.kind is not Kind.PLACEHOLDER:
+            raise InvalidArgumentError(f"expected a placeholder, got a {placeholder.kind}")
+        return _fitting(placeholder, typed(value, placeholder.dtype))
+
+
+def _update(variable: Variable, value: Any) -> Variable:
+    with Naming(f"update {excerpt(variable.name)}"):
+        if variable.kind is not Kind.VARIABLE:
+            raise InvalidArgumentError(f"expected a variable, got a {variable.kind}")
+        graph = variable.graph
+        tensor = graph[value] if isinstance(value, str) else typed(value, variable.dtype)
+        return graph.lift(_fitting(variable, tensor))
+
+
+def _fitting(variable: Variable, tensor: Tensor) -> Tensor:
+    if tensor.dtype != variable.dtype or not agree(tensor.shape, variable.shape):
+        raise InvalidArgumentError(f"expected {describe(variable)}, got {describe(tensor)}")
+    return tensor
+
+
+@dataclass(eq=False)
+class _Registration:
+    """It holds no variable, since that would keep the graph alive."""
+
+    name: str
+    placeholders: dict[int, str] = field(default_factory=dict)
+    fetch: list[str] = field(default_factory=list)
+    keep: dict[str, list[str]] = field(default_factory=dict)
+    residents: dict[int, RemoteTensor] = field(default_factory=dict)
+
+
+class _Registrations(NamedTuple):
+    moves: int
+    by_targets: dict[tuple[int, ...], _Registration]
+    by_structure: dict[bytes, _Registration]
+    """Finds an expression that a loop builds afresh on every turn."""
+
+
+class Runner:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._graphs: weakref.WeakKeyDictionary[Graph, _Registrations] = weakref.WeakKeyDictionary()
+
+    async def run(self, run: Run, keep: Keep) -> list[Any]:
+        if not run.targets:
+            return []
+        try:
+            return await self._run(run, keep)
+        except (GoneError, NotFoundError):
+            # Nothing was written. After a restart or an expiry, what we still hold can go up again.
+            self._graphs.pop(run.graph, None)
+            for variable in needed_for(run.targets):
+                variable.copies.pop(self._workspace.address, None)
+        return await self._run(run, keep)
+
+    async def _run(self, run: Run, keep: Keep) -> list[Any]:
+        workspace, known = self._workspace, await self._registration(run)
+        document: dict[str, Any] = {
+            "tensors": {
+                known.placeholders[placeholder.index]: workspace.write(tensor)
+                for placeholder, tensor in run.feeds.items()
+                if placeholder.index in known.placeholders
+            }
+        }
+        fetches = list(
+            zip(known.fetch, handles_for(keep, len(run.fetches), workspace), strict=True)
+        )
+        if is_keeping := any(handle for _, handle in fetches):
+            document["fetch"] = [name for name, handle in fetches if not handle]
+            document["keep"] = kept = {name: names.copy() for name, names in known.keep.items()}
+            for name, handle in fetches:
+                if handle:
+                    kept.setdefault(name, []).append(handle.name)
+        query, writes = {"kept": "true"} if is_keeping else None, is_keeping or bool(run.updates)
+        reply = await workspace.send(Request(Route.RUN_GRAPH, document, known.name, query, writes))
+
+        for variable in run.updates:
+            run.graph.move(variable, known.residents[variable.index])
+        for node in reply.document.get("kept", ()):
+            workspace.bound(node, reply)
+        outputs = reply.document["outputs"]
+        return [handle or workspace.output(outputs[name], reply) for name, handle in fetches]
+
+    async def _registration(self, run: Run) -> _Registration:
+        known = self._graphs.get(run.graph)
+        if known is None or known.moves != run.graph.moves:
+            known = self._graphs[run.graph] = _Registrations(run.graph.moves, {}, {})
+        targets = (len(run.fetches), *[variable.index for variable in run.targets])
+        if (found := known.by_targets.get(targets)) is None:
+            variables = needed_for(run.targets)
+            structure = _digest(variables, run)
+            found = known.by_structure.get(structure) or await self._register(variables, run)
+            _remember(known.by_structure, structure, found)
+            _remember(known.by_targets, targets, found)
+        return found
+
+    async def _register(self, variables: list[Variable], run: Run) -> _Registration:
+        workspace = self._workspace
+        made: _Registration = workspace.lease(_Registration)
+        for variable in variables:
+            if variable.kind is Kind.PLACEHOLDER:
+                made.placeholders[variable.index] = variable.name
+            elif resident := await self._resident(variable):
+                made.residents[variable.index] = resident
+        made.fetch = [variable.name for variable in run.fetches]
+        for variable, value in run.updates.items():
+            made.keep.setdefault(value.name, []).append(made.residents[variable.index].name)
+
+        def write(variable: Variable) -> Any:
+            with Naming(f"{variable.kind} {excerpt(variable.name)}"):
+                resident = made.residents.get(variable.index)
+                return (
+                    workspace.write(resident) | write_spec(variable) if resident else variable.value
+                )
+
+        document = write_graph(variables, write) | {"fetch": made.fetch, "keep": made.keep}
+        await workspace.send(Request(Route.PUT_GRAPH, document, made.name, writes=True))
+        return made
+
+    async def _resident(self, variable: Variable) -> RemoteTensor | None:
+        """Where the server finds a variable's or a large constant's value."""
+        value, workspace = variable.value, self._workspace
+        if not isinstance(value, np.ndarray):
+            return value
+        if variable.kind is Kind.CONSTANT and value.nbytes < _UPLOADED_FROM_BYTES:
+            return None
+        if (copy := variable.copies.get(workspace.address)) is None:
+            # If threads race, they all take the first copy, so that no update goes astray.
+            copy = variable.copies.setdefault(workspace.address, await workspace.upload(value))
+        return copy
+
+
+def _remember(cache: dict[Any, _Registration], key: Any, registration: _Registration) -> None:
+    if len(cache) >= _REGISTRATIONS_PER_GRAPH:
+        cache.clear()
+    cache[key] = registration
+
+
+def _digest(variables: list[Variable], run: Run) -> bytes:
+    """The same for runs that do the same ops on the same sources."""
+    places = {v: (place, v.index if v.op is None else None) for place, v in enumerate(variables)}
+    nodes = [
+        (op.descriptor(lambda _: {}), [places[variable] for variable in reads(op)])
+        for op in ops_among(variables)
+    ]
+    targets = len(run.fetches), [places[variable] for variable in run.targets]
+    return hashlib.sha256(repr((nodes, targets)).encode()).digest()

@@ -1,0 +1,103 @@
+"""Everything that a client does, once for both clients. `Client` documents each method."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from opwire.clients.keeping import Delivery, Keep
+from opwire.clients.runs import Bindings, Fetches, Run, Runner
+from opwire.clients.transport import Request, Route, Transport
+from opwire.clients.workspace import Workspace
+from opwire.declare.op import Op, Out
+from opwire.errors import OpwireError, from_problem
+from opwire.graph.graph import Graph
+from opwire.tensors.convert import TensorLike, typed
+from opwire.tensors.remote import RemoteTensor
+from opwire.tensors.spec import Array
+
+
+class Session:
+    def __init__(
+        self, workspace: str | None, transport: Transport, blocking: Callable[[], Transport]
+    ) -> None:
+        self._transport = transport
+        self._workspace = Workspace(workspace, transport, blocking)
+        self._runner = Runner(self._workspace)
+
+    @property
+    def workspace(self) -> str:
+        return self._workspace.name
+
+    async def execute(self, op: Op, *, out: Out = None, keep: Keep = False) -> Any:
+        delivery = Delivery(self._workspace, op, out, keep)
+        request = Request(Route.EXECUTE, delivery.descriptor, writes=delivery.writes)
+        reply = await self._workspace.send(request)
+        return delivery.deliver(delivery.receive(reply.document["outputs"], reply))
+
+    async def execute_many(
+        self, ops: Iterable[Op], *, keep: bool = False, return_exceptions: bool = False
+    ) -> list[Any]:
+        deliveries = [Delivery(self._workspace, op, keep=keep) for op in ops]
+        document = {"requests": [delivery.descriptor for delivery in deliveries]}
+        writes = any(delivery.writes for delivery in deliveries)
+        reply = await self._workspace.send(Request(Route.BATCH, document, writes=writes))
+        outcomes = [
+            from_problem(result["error"])
+            if "error" in result
+            else delivery.receive(result["outputs"], reply)
+            for delivery, result in zip(deliveries, reply.document["results"], strict=True)
+        ]
+        for index, outcome in enumerate([] if return_exceptions else outcomes):
+            if isinstance(outcome, OpwireError):
+                outcome.add_note(f"The op was at index {index} of the batch.")
+                raise outcome
+        return [
+            outcome if isinstance(outcome, OpwireError) else delivery.deliver(outcome)
+            for delivery, outcome in zip(deliveries, outcomes, strict=True)
+        ]
+
+    async def run(
+        self,
+        fetches: Fetches = (),
+        feeds: Bindings = None,
+        updates: Bindings = None,
+        *,
+        graph: Graph | None = None,
+        keep: Keep = False,
+    ) -> Any:
+        if isinstance(fetches, list | tuple):
+            return await self._runner.run(Run.checked(fetches, feeds, updates, graph), keep)
+        (output,) = await self._runner.run(Run.checked([fetches], feeds, updates, graph), keep)
+        return output
+
+    async def put(self, tensor: TensorLike, name: str | None = None) -> RemoteTensor:
+        return await self._workspace.upload(typed(tensor), name)
+
+    async def get(self, tensor: RemoteTensor | str) -> Array:
+        return await self._workspace.download(tensor)
+
+    async def tensor(self, name: str) -> RemoteTensor:
+        name = self._workspace.name_of(name)
+        request = Request(Route.GET_TENSOR, name=name, query={"data": "false"})
+        reply = await self._workspace.send(request)
+        return self._workspace.bound(reply.document, reply)
+
+    async def tensors(self) -> dict[str, RemoteTensor]:
+        reply = await self._workspace.send(Request(Route.LIST_TENSORS))
+        nodes = reply.document["tensors"]
+        return {node["ref"]: self._workspace.bound(node, reply) for node in nodes}
+
+    async def delete(self, tensor: RemoteTensor | str) -> None:
+        name = self._workspace.name_of(tensor)
+        await self._workspace.send(Request(Route.DELETE_TENSOR, name=name, writes=True))
+
+    async def delete_workspace(self) -> None:
+        await self._workspace.send(Request(Route.DELETE_WORKSPACE, writes=True))
+
+    async def info(self) -> dict[str, Any]:
+        return dict((await self._workspace.send(Request(Route.INFO))).document)
+
+    async def aclose(self) -> None:
+        try:
+            await self._workspace.close()
+        finally:
+            await self._transport.close()

@@ -1,0 +1,34 @@
+"""Bases for ops that work element by element."""
+
+from opwire.declare.fields import Floats, Numbers
+from opwire.declare.op import Op
+from opwire.declare.rules import broadcast
+from opwire.declare.signature import signature_of
+from opwire.tensors.spec import Spec, spec_of
+
+
+class Elementwise(Op):
+    """Its inputs broadcast, and its result has their common dtype."""
+
+    def infer(self) -> Spec:
+        inputs = dict(zip(signature_of(type(self)).inputs, self.inputs, strict=True))
+        return spec_of(broadcast(**inputs), self.operand_dtype)
+
+
+class Unary(Elementwise):
+    x: Numbers
+
+    example = {"tensors": [[-2, 0, 3]]}
+
+
+class FloatUnary(Elementwise):
+    x: Floats
+
+    example = {"tensors": [[0.5, 1, 2]]}
+
+
+class Pairwise(Elementwise):
+    x: Numbers
+    y: Numbers
+
+    example = {"tensors": [[1, 2, 3], 2]}

@@ -1,0 +1,1 @@
+"""Graphs of ops: building them, differentiating them, and writing them down."""

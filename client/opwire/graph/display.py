@@ -1,0 +1,61 @@
+"""A graph as people read it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from opwire.declare.op import Op
+from opwire.declare.signature import signature_of
+from opwire.graph.order import ops_among, reads
+from opwire.graph.variable import Kind, Variable
+from opwire.tensors.spec import describe
+
+_OUTLINES = {
+    Kind.PLACEHOLDER: "invhouse",
+    Kind.VARIABLE: "cylinder",
+    Kind.CONSTANT: "plaintext",
+    Kind.RESULT: "box",
+}
+
+
+def table(variables: Sequence[Variable]) -> str:
+    rows = [("Name", "Tensor", "From"), *[(v.name, describe(v), _origin(v)) for v in variables]]
+    names, tensors = (max(len(row[column]) for row in rows) for column in (0, 1))
+    lines = [f"{name:{names}}  {tensor:{tensors}}  {origin}" for name, tensor, origin in rows]
+    trained = sum(v.size for v in variables if v.kind is Kind.VARIABLE)
+    lines.append(f"Ops: {len(list(ops_among(variables))):,}. Elements in variables: {trained:,}.")
+    return "\n".join(lines)
+
+
+def dot(variables: Sequence[Variable]) -> str:
+    lines = ["digraph {"]
+    for v in variables:
+        parts = v.name, v.op.op_name if v.op else _origin(v), describe(v)
+        label = "\\n".join(map(_escaped, parts))
+        lines.append(f'  n{v.index} [label="{label}", shape={_OUTLINES[v.kind]}];')
+        lines += [f"  n{source.index} -> n{v.index};" for source in (reads(v.op) if v.op else ())]
+    return "\n".join([*lines, "}\n"])
+
+
+def _origin(variable: Variable) -> str:
+    if variable.op is not None:
+        return _call(variable.op)
+    is_number = isinstance(variable.value, np.ndarray) and not variable.shape
+    return f"{variable.kind} {variable.value!s}" if is_number else variable.kind
+
+
+def _call(op: Op) -> str:
+    """With the args that differ from their defaults."""
+    signature = signature_of(type(op))
+    words = [getattr(op, field).name for field in signature.inputs]
+    for name, value in op.args.items():
+        if isinstance(value, Variable):
+            words.append(f"{name}={value.name}")
+        elif signature.args[name].required or value != signature.args[name].default:
+            words.append(f"{name}={value}")
+    return f"{op.op_name}({', '.join(words)})"
+
+
+def _escaped(text: str) -> str:
+    """Graphviz reads backslash codes and HTML entities even inside quotes."""
+    return text.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")

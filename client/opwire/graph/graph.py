@@ -1,0 +1,214 @@
+"""The graph: ND4J's SameDiff."""
+
+import hashlib
+import itertools
+from collections.abc import Container, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from os import PathLike
+from typing import Any, Self
+
+import numpy as np
+import numpy.typing as npt
+
+from opwire.declare.op import Op
+from opwire.errors import InvalidArgumentError, Naming, NotFoundError, excerpt, mismatch, suggest
+from opwire.graph import display, gradients, storage
+from opwire.graph.order import needed_for
+from opwire.graph.variable import Kind, Variable
+from opwire.tensors.convert import TensorLike, typed
+from opwire.tensors.dtypes import as_dtype
+from opwire.tensors.names import checked_name
+from opwire.tensors.remote import RemoteTensor
+from opwire.tensors.spec import Spec, Tensor, describe, spec_like
+from opwire.wire.tensors import raw_bytes
+
+
+class Graph:
+    """Ops on its variables join it, and are checked as they do. A client runs it."""
+
+    def __init__(self) -> None:
+        self._members: list[Variable] = []
+        self._by_name: dict[str, Variable] = {}
+        self._lifted: dict[Any, Variable] = {}
+        self._indices = itertools.count()
+        self.reserved: Container[str] = ()
+        """Names that the graph must not make up, since they will be given."""
+        self.prefix = ""
+        """Starts the names that it does make up."""
+        self.moves = 0
+        """How often an update has left another workspace's copy of a variable behind."""
+
+    def placeholder(
+        self, name: str, shape: Sequence[int | None], dtype: npt.DTypeLike = "float32"
+    ) -> Variable:
+        """An input that each run feeds. `None` is a dimension that may differ between runs."""
+        with Naming(f"placeholder {excerpt(name)}"):
+            return self.declare(Kind.PLACEHOLDER, Spec(shape, dtype), checked_name(name))
+
+    def variable(
+        self, name: str, value: TensorLike, dtype: npt.DTypeLike | None = None
+    ) -> Variable:
+        """State that runs can update: a RemoteTensor itself, or a copy of an initial value."""
+        return self._given(Kind.VARIABLE, name, value, dtype)
+
+    def constant(
+        self, name: str, value: TensorLike, dtype: npt.DTypeLike | None = None
+    ) -> Variable:
+        """A value that no run updates. Arrays and numbers that ops are given become these too."""
+        return self._given(Kind.CONSTANT, name, value, dtype)
+
+    def gradients(
+        self,
+        of: Variable | str,
+        wrt: Iterable[Variable | str],
+        *,
+        seed: TensorLike | None = None,
+    ) -> list[Variable]:
+        """The gradient of `of` with respect to each of `wrt`, which can be differentiated again.
+
+        If `of` has several elements, `seed` weighs them.
+        """
+        with Naming("gradients"), self._keeping_only() as kept:
+            if isinstance(wrt, Variable | str):
+                raise mismatch("a list of variables", wrt)
+            target = self[of]
+            weights = None if seed is None else self.lift(typed(seed, target.dtype))
+            kept += gradients.backward(target, [self[name] for name in wrt], weights)
+        return kept
+
+    def summary(self) -> None:
+        """Print a table of every value."""
+        print(self)
+
+    def to_dot(self) -> str:
+        """The graph in Graphviz's language."""
+        return display.dot(self._members)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the graph, with its variables' current values, to one file: whole or not at all."""
+        storage.save(self._members, path)
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        graph = cls()
+        storage.load(graph, path)
+        return graph
+
+    def __getitem__(self, name: Variable | str) -> Variable:
+        if isinstance(name, Variable):
+            if name.graph is not self:
+                raise InvalidArgumentError(f"{name!r} belongs to another graph")
+            return name
+        if not isinstance(name, str):
+            raise mismatch("a graph's variable, or its name", name)
+        if name not in self._by_name:
+            nearest = suggest(name, self._by_name)
+            raise NotFoundError(f"the graph has nothing named {excerpt(name)}{nearest}")
+        return self._by_name[name]
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._by_name
+
+    def __iter__(self) -> Iterator[Variable]:
+        """Every value, each after those that it depends on."""
+        return iter(self._members.copy())
+
+    def __str__(self) -> str:
+        return display.table(self._members)
+
+    def add(self, op: Op, names: Sequence[str] | None = None) -> tuple[Variable, ...]:
+        """Make an op a node. `op.results` calls this."""
+        with Naming(op.op_name):
+            node = op.on({field: self.lift(tensor) for field, tensor in op.tensors.items()})
+        results = tuple(
+            self.declare(Kind.RESULT, spec, names[k] if names else None, op.op_name)
+            for k, spec in enumerate(op.specs)
+        )
+        for result in results:
+            result.op = node
+        node.__dict__["results"] = results
+        return results
+
+    def declare(self, kind: Kind, spec: Spec, name: str | None = None, stem: str = "") -> Variable:
+        """A new member, with no value or op yet."""
+        index = next(self._indices)
+        if name is None:
+            name = f"{self.prefix}{stem or kind}_{index}"
+            while name in self._by_name or name in self.reserved:
+                name += "_"
+        variable = Variable(self, index, kind, name, spec)
+        self._claim(name, variable)
+        self._members.append(variable)
+        return variable
+
+    def rename(self, variable: Variable, name: str) -> None:
+        if name != variable.name:
+            self._claim(checked_name(name), variable)
+            del self._by_name[variable.name]
+            variable.name = name
+
+    def move(self, variable: Variable, resident: RemoteTensor) -> None:
+        """Note that a run has updated a variable, so that only this tensor has its value now."""
+        self.moves += any(copy is not resident for copy in variable.copies.copy().values())
+        variable.value = resident
+        variable.copies.clear()
+
+    def lift(self, tensor: Tensor) -> Variable:
+        """The tensor as a member. Equal arrays share a constant, and a handle has one variable."""
+        if isinstance(tensor, Variable):
+            return self[tensor]
+        key: Any = tensor
+        if isinstance(tensor, np.ndarray):
+            key = tensor.dtype, tensor.shape, hashlib.sha256(raw_bytes(tensor)).digest()
+        if key not in self._lifted:
+            kind = Kind.VARIABLE if isinstance(tensor, RemoteTensor) else Kind.CONSTANT
+            self._lifted[key] = self._holding(kind, None, tensor)
+        return self._lifted[key]
+
+    def _given(
+        self, kind: Kind, name: str, value: TensorLike, dtype: npt.DTypeLike | None
+    ) -> Variable:
+        with Naming(f"{kind} {excerpt(name)}"):
+            wanted = None if dtype is None else as_dtype(dtype)
+            tensor = typed(value, wanted)
+            if wanted is not None and tensor.dtype != wanted:
+                raise InvalidArgumentError(f"expected {wanted}, got {describe(tensor)}; cast it")
+            variable = self._holding(kind, checked_name(name), tensor)
+        if isinstance(tensor, RemoteTensor):
+            self._lifted.setdefault(tensor, variable)
+        return variable
+
+    def _holding(self, kind: Kind, name: str | None, value: Tensor) -> Variable:
+        if isinstance(value, np.ndarray):
+            value = value.copy()
+            value.setflags(write=False)
+        elif not isinstance(value, RemoteTensor):
+            raise mismatch("an array or a RemoteTensor", value)
+        variable = self.declare(kind, spec_like(value), name)
+        variable.value = value
+        return variable
+
+    def _claim(self, name: str, variable: Variable) -> None:
+        if self._by_name.setdefault(name, variable) is not variable:
+            raise InvalidArgumentError(f"the graph already has a value named {excerpt(name)}")
+
+    @contextmanager
+    def _keeping_only(self) -> Iterator[list[Variable]]:
+        """Of what the block adds, keep only what goes into the list that it fills.
+
+        A gradient rule builds every input's gradient, whether or not it was asked for.
+        """
+        start, lifted = len(self._members), len(self._lifted)
+        kept: list[Variable] = []
+        try:
+            yield kept
+        finally:
+            self.prefix = ""
+            needed, added = set(needed_for(kept)), self._members[start:]
+            self._members[start:] = [variable for variable in added if variable in needed]
+            for variable in added:
+                if variable not in needed:
+                    del self._by_name[variable.name]
+            for key in list(self._lifted)[lifted:]:
+                if self._lifted[key] not in needed:
+                    del self._lifted[key]

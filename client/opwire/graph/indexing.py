@@ -1,0 +1,76 @@
+"""NumPy's indexing, as a StridedSlice and at most one Gather."""
+
+import operator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from opwire import ops
+from opwire.errors import InvalidArgumentError, mismatch
+from opwire.tensors.spec import MAX_ELEMENTS, MAX_RANK, Opaque
+
+if TYPE_CHECKING:
+    from opwire.graph.variable import Variable
+
+_ALL = slice(None)
+
+
+def index_into(x: "Variable", index: Any) -> "Variable":
+    entries = list(index) if isinstance(index, tuple) else [index]
+    if len(entries) > MAX_RANK:
+        raise mismatch(f"at most {MAX_RANK} indices", index)
+    arrays = [k for k, entry in enumerate(entries) if _is_array(entry)]
+    if not arrays:
+        return _sliced(x, entries)
+
+    # Apart from each other, NumPy would move these entries' axes to the front.
+    picks = [k for k, entry in enumerate(entries) if k in arrays or not _keeps_an_axis(entry)]
+    if len(arrays) > 1 or picks[-1] - picks[0] >= len(picks):
+        raise InvalidArgumentError(
+            "expected at most one array among the indices, with any integers next to it; "
+            "index in two steps"
+        )
+    (at,) = arrays
+    indices, entries[at] = entries[at], _ALL
+    if not all(entry is ... or entry == _ALL for entry in entries) or len(entries) > x.ndim:
+        x = _sliced(x, entries)
+    if ... in entries[:at]:
+        return ops.Gather(x, indices, axis=-sum(map(_keeps_an_axis, entries[at:]))).result
+    return ops.Gather(x, indices, axis=sum(map(_keeps_an_axis, entries[:at]))).result
+
+
+def _is_array(entry: Any) -> bool:
+    return isinstance(entry, Opaque | list | tuple | range) or bool(getattr(entry, "ndim", 0))
+
+
+def _keeps_an_axis(entry: Any) -> bool:
+    return entry is None or entry is ... or isinstance(entry, slice)
+
+
+def _sliced(x: "Variable", entries: list[Any]) -> "Variable":
+    def mask(flags: list[bool]) -> int:
+        return sum(flag << k for k, flag in enumerate(flags))
+
+    spans = [
+        entry if isinstance(entry, slice) else _ALL if _keeps_an_axis(entry) else slice(entry, 0)
+        for entry in entries
+    ]
+    return ops.StridedSlice(
+        x,
+        [_whole(span.start, 0) for span in spans],
+        [_whole(span.stop, 0) for span in spans],
+        [_whole(span.step, 1) for span in spans],
+        begin_mask=mask([span.start is None for span in spans]),
+        end_mask=mask([span.stop is None for span in spans]),
+        ellipsis_mask=mask([entry is ... for entry in entries]),
+        new_axis_mask=mask([entry is None for entry in entries]),
+        shrink_axis_mask=mask([not _keeps_an_axis(entry) for entry in entries]),
+    ).result
+
+
+def _whole(number: Any, default: int) -> int:
+    if number is None:
+        return default
+    if isinstance(number, bool | np.bool_) or not hasattr(number, "__index__"):
+        raise mismatch("an integer as an index", number)
+    return max(-MAX_ELEMENTS - 1, min(operator.index(number), MAX_ELEMENTS + 1))

@@ -1,0 +1,232 @@
+"""Builds a graph from the JSON that docs/graphs.md describes, which checks all of it."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple, NotRequired
+
+import numpy as np
+from typing_extensions import TypedDict
+
+from opwire.declare.build import build
+from opwire.errors import InvalidArgumentError, Naming, TooLargeError, excerpt, mismatch, suggest
+from opwire.graph.variable import Kind, Variable
+from opwire.tensors.convert import as_tensor, typed
+from opwire.tensors.dtypes import FLOAT64, DType, is_float
+from opwire.tensors.literals import NON_FINITE, Literal
+from opwire.tensors.names import checked_name
+from opwire.tensors.spec import Array, Spec, Tensor, spec_like
+from opwire.wire.envelope import Envelope
+
+if TYPE_CHECKING:
+    from opwire.graph.graph import Graph
+
+# Each one walks the whole graph.
+MAX_GRADIENT_BLOCKS = 16
+
+
+class Node(TypedDict):
+    """A descriptor whose `tensors` are names or inline tensors, with a name for each output."""
+
+    name: str
+    args: NotRequired[dict[str, Any] | None]
+    tensors: list[Any]
+    outputs: list[str]
+
+
+class Gradients(TypedDict):
+    """`wrt` maps each value to a name for the gradient of `of` with respect to it."""
+
+    of: str
+    wrt: dict[str, str]
+    seed: NotRequired[Any]
+
+
+NODE, GRADIENTS = Envelope(Node), Envelope(Gradients)
+
+
+class _Task(NamedTuple):
+    place: str
+    needs: Sequence[Any]
+    gives: Sequence[str]
+    build: Callable[[], None]
+
+
+class _Untyped(Literal):
+    """A named list or number. Its uses may differ in dtype, and each dtype is made once."""
+
+    __slots__ = ("_is_boolean", "arrays")
+
+    def __init__(self, literal: Literal) -> None:
+        super().__init__(literal.shape, literal.values)
+        self._is_boolean = literal.is_boolean
+        self.arrays: dict[DType, Array] = {}
+
+    @property
+    def is_boolean(self) -> bool:
+        return self._is_boolean
+
+    def astype(self, dtype: DType) -> Array:
+        if dtype not in self.arrays:
+            self.arrays[dtype] = super().astype(dtype)
+        return self.arrays[dtype]
+
+
+class Reader:
+    """`read` decodes a tensor: into an array, a Spec, a handle, or bare lists and numbers."""
+
+    def __init__(self, graph: "Graph", read: Callable[[Any], Any]) -> None:
+        self._graph, self._read = graph, read
+        self._named: dict[str, Variable | _Untyped] = {}
+        self._holders: dict[int, Variable] = {}
+        self.values: dict[Variable, Tensor] = {}
+        """Kept out of the graph, whose cycles would hold them until a garbage collection."""
+
+    def __getitem__(self, name: str) -> Variable:
+        found = self._find(name)
+        if isinstance(found, Variable):
+            return found
+        with Naming(f"tensor {excerpt(name)}"):
+            return self._holder(typed(found))
+
+    def variables(self) -> dict[str, Variable]:
+        """By every name in the document. Several names may stand for one gradient."""
+        return {name: self[name] for name in self._named}
+
+    def read(self, document: Mapping[str, Any]) -> None:
+        placeholders, tensors = document.get("placeholders", {}), document.get("tensors", {})
+        tasks = [*self._op_tasks(document.get("ops", [])), *self._gradient_tasks(document)]
+        makers: dict[str, _Task | None] = {}
+        for place, names, task in [
+            ("placeholders", placeholders, None),
+            ("tensors", tensors, None),
+            *[(task.place, task.gives, task) for task in tasks],
+        ]:
+            with Naming(place):
+                for name in names:
+                    if checked_name(name) in makers:
+                        raise InvalidArgumentError(f"{excerpt(name)} is defined twice")
+                    makers[name] = task
+        self._graph.reserved = makers.keys()
+        try:
+            for name, node in placeholders.items():
+                with Naming(f"placeholder {excerpt(name)}"):
+                    self._placeholder(name, node)
+            for name, node in tensors.items():
+                with Naming(f"tensor {excerpt(name)}"):
+                    self._tensor(name, node)
+            for task in _in_order(tasks, makers):
+                task.build()
+        finally:
+            self._graph.reserved = ()
+
+    def _op_tasks(self, nodes: Sequence[Any]) -> Iterator[_Task]:
+        for index, given in enumerate(nodes):
+            with Naming(f"ops[{index}]"):
+                node = NODE.check(given)
+            names = node["outputs"]
+            place = f"node {excerpt(names[0])}" if names else f"ops[{index}]"
+            yield _Task(place, node["tensors"], names, partial(self._op, place, node))
+
+    def _gradient_tasks(self, document: Mapping[str, Any]) -> Iterator[_Task]:
+        given = document.get("gradients", [])
+        blocks = given if isinstance(given, list) else [given]
+        with Naming("gradients"):
+            if len(blocks) > MAX_GRADIENT_BLOCKS:
+                raise TooLargeError(
+                    f"{len(blocks)} blocks, past the limit of {MAX_GRADIENT_BLOCKS}"
+                )
+            checked = list(map(GRADIENTS.check, blocks))
+        for block in checked:
+            needs, gives = [block["of"], block.get("seed"), *block["wrt"]], block["wrt"].values()
+            yield _Task("gradients", needs, list(gives), partial(self._gradients, block))
+
+    def _placeholder(self, name: str, node: Any) -> None:
+        spec = self._read(node)
+        if not isinstance(spec, Spec):
+            raise mismatch("only a dtype and a shape", node)
+        self._named[name] = self._graph.declare(Kind.PLACEHOLDER, spec, name)
+
+    def _tensor(self, name: str, node: Any) -> None:
+        tensor = as_tensor(self._read(node))
+        if isinstance(tensor, Literal):
+            self._named[name] = _Untyped(tensor)
+        elif isinstance(tensor, Spec):
+            self._placeholder(name, node)
+        else:
+            # Two names are two variables, even for one array.
+            own = tensor.view() if isinstance(tensor, np.ndarray) else tensor
+            self._named[name] = self._hold(own, name)
+
+    def _op(self, place: str, node: Node) -> None:
+        with Naming(place):
+            op = build(node["name"], node["tensors"], node.get("args") or {}, read=self._operand)
+            if len(names := node["outputs"]) != op.num_outputs:
+                raise InvalidArgumentError(
+                    f"{op.op_name}: outputs: expected {op.num_outputs} name(s), got {len(names)}"
+                )
+            held = op.on({field: self._holder(tensor) for field, tensor in op.tensors.items()})
+            self._named.update(zip(names, self._graph.add(held, names), strict=True))
+
+    def _gradients(self, block: Gradients) -> None:
+        with Naming("gradients"):
+            of, seed = self[block["of"]], block.get("seed")
+            if seed is not None:
+                seed = self._holder(typed(self._operand(seed), of.dtype))
+            uses = [self._uses(name) for name in block["wrt"]]
+        found = iter(self._graph.gradients(of, [v for group in uses for v in group], seed=seed))
+        for name, (own, *others) in zip(block["wrt"].values(), uses, strict=True):
+            first = next(found)
+            self._named[name] = sum((next(found).astype(own.dtype) for _ in others), first)
+
+    def _uses(self, name: str) -> list[Variable]:
+        """A value, and then the other floats that it became if it is a bare list or number."""
+        own, found = self[name], self._find(name)
+        arrays = found.arrays if isinstance(found, _Untyped) else {}
+        others = [a for dtype, a in arrays.items() if is_float(dtype) and dtype != FLOAT64]
+        return [own, *map(self._holder, others)]
+
+    def _operand(self, node: Any) -> Any:
+        """A constant comes as its array, so that as an axis or a shape it is known at once."""
+        if not isinstance(node, str) or (node in NON_FINITE and node not in self._named):
+            return self._read(node)
+        found = self._find(node)
+        is_constant = isinstance(found, Variable) and found.kind is Kind.CONSTANT
+        return self.values.get(found, found) if is_constant else found  # type: ignore[arg-type]
+
+    def _find(self, name: str) -> Variable | _Untyped:
+        if name not in self._named:
+            nearest = suggest(name, self._named)
+            raise InvalidArgumentError(f"the graph has nothing named {excerpt(name)}{nearest}")
+        return self._named[name]
+
+    def _holder(self, tensor: Tensor) -> Variable:
+        if isinstance(tensor, Variable):
+            return tensor
+        return self._holders[id(tensor)] if id(tensor) in self._holders else self._hold(tensor)
+
+    def _hold(self, tensor: Tensor, name: str | None = None) -> Variable:
+        kind = Kind.CONSTANT if isinstance(tensor, np.ndarray | Spec) else Kind.VARIABLE
+        variable = self._graph.declare(kind, spec_like(tensor), name)
+        self.values[variable] = tensor
+        self._holders.setdefault(id(tensor), variable)
+        return variable
+
+
+def _in_order(tasks: Sequence[_Task], makers: Mapping[str, _Task | None]) -> Iterator[_Task]:
+    """As listed, since that decides how long values live, but each after what it needs."""
+    is_done: dict[int, bool] = {}
+    for root in tasks:
+        path = [] if id(root) in is_done else [(root, iter(root.needs))]
+        while path:
+            task, needs = path[-1]
+            is_done[id(task)] = False
+            for need in needs:
+                maker = makers.get(need) if isinstance(need, str) else None
+                if maker is not None and id(maker) not in is_done:
+                    path.append((maker, iter(maker.needs)))
+                    break
+                if maker is not None and not is_done[id(maker)]:
+                    raise InvalidArgumentError(f"{task.place}: {excerpt(need)} depends on itself")
+            else:
+                is_done[id(task)] = True
+                yield path.pop()[0]

@@ -1,0 +1,125 @@
+"""Comparisons, logic, and choosing by a condition."""
+
+from opwire.declare.families import Elementwise
+from opwire.declare.fields import Condition, Values
+from opwire.declare.op import Grads, Op
+from opwire.declare.rules import broadcast
+from opwire.graph.variable import Variable
+from opwire.tensors.dtypes import BOOL
+from opwire.tensors.spec import Spec, Tensor, spec_of
+
+
+class Comparison(Op):
+    x: Values
+    y: Values
+
+    example = {"tensors": [[1, 2, 3], 2]}
+
+    def infer(self) -> Spec:
+        return spec_of(broadcast(x=self.x, y=self.y), BOOL)
+
+
+class EqualTo(Comparison, name="equals"):
+    """x == y."""
+
+    aliases = ("equal",)
+    tensorflow_names = onnx_names = ("Equal",)
+
+
+class NotEqualTo(Comparison, name="not_equals"):
+    """x != y."""
+
+    tensorflow_names = ("NotEqual",)
+
+
+class GreaterThan(Comparison, name="greater"):
+    """x > y."""
+
+    tensorflow_names = onnx_names = ("Greater",)
+
+
+class GreaterThanOrEqual(Comparison, name="greater_equal"):
+    """x >= y."""
+
+    tensorflow_names = ("GreaterEqual",)
+    onnx_names = ("GreaterOrEqual",)
+
+
+class LessThan(Comparison, name="less"):
+    """x < y."""
+
+    tensorflow_names = onnx_names = ("Less",)
+
+
+class LessThanOrEqual(Comparison, name="less_equal"):
+    """x <= y."""
+
+    tensorflow_names = ("LessEqual",)
+    onnx_names = ("LessOrEqual",)
+
+
+class Logical(Elementwise):
+    """Numbers serve as booleans, and then the result is 0 or 1 in their dtype."""
+
+    x: Values
+
+    def vjp(self, g: Variable) -> Grads:
+        return [0] * len(self.inputs)
+
+
+class LogicalPair(Logical):
+    y: Values
+
+    example = {"tensors": [[True, True, False], [True, False, False]]}
+
+
+class LogicalNot(Logical, name="boolean_not"):
+    """True where x is false."""
+
+    tensorflow_names = ("LogicalNot",)
+    onnx_names = ("Not",)
+    example = {"tensors": [[True, False]]}
+
+
+class LogicalAnd(LogicalPair, name="boolean_and"):
+    """True where both are."""
+
+    tensorflow_names = ("LogicalAnd",)
+    onnx_names = ("And",)
+
+
+class LogicalOr(LogicalPair, name="boolean_or"):
+    """True where either is."""
+
+    tensorflow_names = ("LogicalOr",)
+    onnx_names = ("Or",)
+
+
+class LogicalXor(LogicalPair, name="boolean_xor"):
+    """True where just one is."""
+
+    onnx_names = ("Xor",)
+
+
+class Select(Elementwise, name="select"):
+    """x where cond is true, and y elsewhere. All three broadcast."""
+
+    cond: Condition
+    x: Values
+    y: Values
+
+    tensorflow_names = ("Select", "SelectV2")
+    onnx_names = ("Where",)
+    example = {"tensors": [[True, False], [1, 2], 0]}
+
+    def vjp(self, g: Variable) -> Grads:
+        return [0, *share(g, self.cond)]
+
+
+def where(cond: Tensor, x: Tensor | float, y: Tensor | float) -> Variable:
+    return Select(cond, x, y).result
+
+
+def share(g: Variable, to_first: Tensor) -> Grads:
+    """Each element of a gradient goes to one of two inputs."""
+    return [where(to_first, g, 0), where(to_first, 0, g)]

@@ -1,0 +1,31 @@
+"""The names of resident tensors, graphs, a graph's values, and workspaces."""
+
+import secrets
+
+from opwire.errors import TooLargeError, mismatch
+
+MAX_NAME_LENGTH = 256
+PRIVATE = "~"
+"""Starts the names that a client makes up for its own use."""
+
+
+def private_name() -> str:
+    return PRIVATE + secrets.token_hex(12)
+
+
+def checked_name(name: object) -> str:
+    if not isinstance(name, str) or not name or not name.isprintable():
+        raise mismatch("a name, which is printable text", name)
+    if len(name) > MAX_NAME_LENGTH:
+        raise TooLargeError(
+            f"a name has {len(name)} characters, past the limit of {MAX_NAME_LENGTH}"
+        )
+    return name
+
+
+def checked_token(token: object) -> str:
+    """A name that must survive in a header."""
+    name = checked_name(token)
+    if not name.isascii() or name != name.strip():
+        raise mismatch("ASCII text with no space at either end", name)
+    return name

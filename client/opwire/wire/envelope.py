@@ -1,0 +1,48 @@
+"""Checks on the objects that hold tensors. Pydantic never looks into a tensor itself."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, Generic, TypeVar
+
+from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
+
+from opwire.errors import InvalidArgumentError, excerpt, mismatch, suggest
+
+T = TypeVar("T")
+
+
+class Envelope(Generic[T]):
+    """A strict check against a TypedDict, whose errors read like all our others."""
+
+    _EXPECTED: Mapping[str, str] = {"dict_type": "an object", "list_type": "a list"}
+
+    def __init__(self, kind: type[T]) -> None:
+        self._kind = with_config(ConfigDict(extra="forbid", strict=True))(kind)
+        self._keys = list(kind.__annotations__)
+
+    @cached_property
+    def adapter(self) -> TypeAdapter[T]:
+        return TypeAdapter(self._kind)
+
+    def check(self, document: Any) -> T:
+        try:
+            checked: T = self.adapter.validator.validate_python(document)
+        except ValidationError as invalid:
+            raise self._explain(invalid, document) from None
+        return checked
+
+    def _explain(self, invalid: ValidationError, document: Any) -> InvalidArgumentError:
+        keys = ", ".join(self._keys)
+        if not isinstance(document, dict):
+            return mismatch(f"an object with the keys {keys}", document)
+        # A misspelt key comes first, since it is also the reason why another is missing.
+        for key in document:
+            if key not in self._keys:
+                return InvalidArgumentError(
+                    f"expected the keys {keys}, got {excerpt(key)}{suggest(key, self._keys)}"
+                )
+        error = invalid.errors()[0]
+        if error["type"] == "missing":
+            return InvalidArgumentError(f"{error['loc'][0]}: expected this key, got none")
+        expected = self._EXPECTED.get(error["type"]) or error["msg"].partition("should be ")[2]
+        return mismatch(expected, error["input"]).within(str(error["loc"][0]))

@@ -1,0 +1,22 @@
+"""The `xp` that kernels are given."""
+
+from functools import cached_property
+from importlib import import_module
+from typing import Any
+
+from opwire_kernels.table import Namespace
+
+
+class Library:
+    """NumPy or CuPy, with its kind of `scipy.special` as `special`."""
+
+    def __init__(self, arrays: Namespace, special_module: str) -> None:
+        self._arrays, self._special_module = arrays, special_module
+
+    @cached_property
+    def special(self) -> Namespace:
+        return import_module(self._special_module)
+
+    def __getattr__(self, name: str) -> Any:
+        found = self.__dict__[name] = getattr(self._arrays, name)
+        return found

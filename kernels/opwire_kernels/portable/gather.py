@@ -1,0 +1,27 @@
+from opwire_kernels.indices import checked_indices
+from opwire_kernels.portable.segment import unsorted_segment_sum
+from opwire_kernels.portable.table import kernel
+from opwire_kernels.table import Array, Namespace
+
+
+@kernel("gather", moves=True, scratch=lambda x, indices, axis: 40 * indices.size)
+def gather(xp: Namespace, x: Array, indices: Array, *, axis: int) -> Array:
+    axis %= x.ndim
+    places = checked_indices(xp, indices, x.shape[axis])
+    shape = (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :])
+    if 0 in shape:  # `take` would still walk the other axes, however long.
+        return xp.zeros(shape, x.dtype)
+    return xp.take(x, places, axis=axis).reshape(shape)
+
+
+@kernel(
+    "gather_bp", scratch=lambda x, indices, gradient, axis: 48 * gradient.size + 64 * indices.size
+)
+def gather_bp(xp: Namespace, x: Array, indices: Array, gradient: Array, *, axis: int) -> Array:
+    axis %= len(x.shape)
+    places = checked_indices(xp, indices, x.shape[axis])
+    slices = gradient.reshape((*x.shape[:axis], places.size, *x.shape[axis + 1 :]))
+    sums = unsorted_segment_sum(
+        xp, xp.moveaxis(slices, axis, 0), places, num_segments=x.shape[axis]
+    )
+    return xp.moveaxis(sums, 0, axis)

@@ -1,0 +1,154 @@
+"""A program matched to a backend and to its sources' shapes: what it will run, and what that costs.
+
+Planning allocates nothing, so that memory can be judged first.
+"""
+
+import copy
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Self
+
+from opwire import InvalidArgumentError, Op, OpwireError, Spec
+from opwire.declare.fields import Role
+from opwire.declare.signature import signature_of
+from opwire.tensors.dtypes import BOOL, DType
+from opwire.tensors.spec import describe, spec_like
+from opwire_kernels.backend import Backend, Call, Function, working_dtype
+from opwire_kernels.portable import PORTABLE
+from opwire_kernels.table import Kernel
+from opwire_service.execution.program import Node, Program
+
+# Starting a kernel takes about as long as this many elements of a plain one.
+_WORK_PER_STEP = 32
+
+
+class Step(NamedTuple):
+    run: Function
+    reads: Sequence[int]
+    writes: slice
+    frees: Sequence[int]
+    node: Node
+
+
+class Plan:
+    """It stops at the first node that takes an arg from a tensor. A run plans the rest itself."""
+
+    def __init__(self, program: Program, inputs: Sequence[Any], backend: Backend) -> None:
+        self._backend = backend
+        self.specs: list[Any] = [*map(spec_like, inputs), *[None] * (program.slots - len(inputs))]
+        self.steps: list[Step] = []
+        self.rest: Sequence[Node] = ()
+        self.work = 0
+        """In elements of a plain kernel."""
+        self.tuned: set[DType] = set()
+        """The dtypes for which it runs kernels that have to be compiled."""
+        self.views: set[int] = set()
+        """Slots that may share another's memory."""
+        self._viewed: set[int] = set()
+        self._held: dict[int, int] = {}
+        self.live = self.peak = 0
+        """The bytes of results and scratch: after the last step, and at the most."""
+
+        for index, node in enumerate(program.nodes):
+            if node.fields[-1] in signature_of(type(node.op)).args:
+                self.rest = program.nodes[index:]
+                break
+            self.add(node, {})
+        if self.rest:  # Whatever shapes alone can show to be wrong is refused before any work.
+            ahead = self.continued()
+            for node in self.rest:
+                ahead._infer(node, {})
+
+    def continued(self) -> Self:
+        """A copy that a run can add to."""
+        twin = copy.copy(self)
+        twin.steps, twin.specs, twin._held = [], self.specs.copy(), self._held.copy()
+        twin.tuned, twin.views, twin._viewed = set(), self.views.copy(), self._viewed.copy()
+        return twin
+
+    def add(self, node: Node, args: Mapping[str, Any]) -> None:
+        """Plan one more node, given the values of the args that it takes from tensors."""
+        op = self._infer(node, args)
+        for spec in op.specs:
+            if None in spec.shape:
+                raise InvalidArgumentError(
+                    f"{node.place}{op.op_name}: expected every dimension of the result to be "
+                    f"known, got {describe(spec)}"
+                )
+        reads = node.reads[: len(signature_of(type(op)).inputs)]
+        if node.runs:
+            self.steps.append(
+                Step(self._bind(node, op, reads), reads, node.writes, node.frees, node)
+            )
+        for slot in node.frees:
+            self.live -= self._held.pop(slot, 0)
+
+    def _infer(self, node: Node, args: Mapping[str, Any]) -> Op:
+        op, specs = node.op, self.specs
+        given = vars(op)
+        pairs = list(zip(node.fields, node.reads, strict=True))
+        if args or any(given[field].shape != specs[slot].shape for field, slot in pairs):
+            try:
+                op = type(op)(
+                    **op.args | {field: specs[slot] for field, slot in pairs} | dict(args)
+                )
+            except OpwireError as error:
+                raise error.reworded(node.place + error.detail) from None
+        specs[node.writes] = op.specs
+        return op
+
+    def _bind(self, node: Node, op: Op, reads: Sequence[int]) -> Function:
+        inputs, extent = [self.specs[slot] for slot in reads], op.extent()
+        kernel = self._backend.kernel(op.op_name, inputs)
+        dtypes = _dtypes_for(kernel, op, inputs)
+        spare = self._spare(node, op, reads) if kernel.elementwise and node.frees else None
+        call = Call(kernel, op.kernel_args(), inputs, dtypes, op.specs, extent, spare)
+        run, scratch = self._backend.bind(call)
+
+        written = range(node.writes.start, node.writes.stop)
+        sizes = list(map(size_in_bytes, op.specs))
+        if kernel.views:  # A view keeps all of what it shows alive.
+            sizes = [max(size, *[self._held.get(slot, 0) for slot in reads]) for size in sizes]
+            self.views.update(written)
+            self._viewed.update(reads)
+        elif self.views and not kernel.elementwise:  # A kernel may lay a view out first.
+            read = [slot for slot, dtype in zip(reads, dtypes, strict=True) if dtype is not None]
+            scratch += sum(size_in_bytes(self.specs[slot]) for slot in read if slot in self.views)
+        self._held.update(zip(written, sizes, strict=True))
+        # A byte for each term at least, or two short vectors could broadcast into hours of work.
+        self.peak = max(self.peak, self.live + max(sum(sizes) + int(scratch), extent))
+        self.live += sum(sizes)
+
+        self.work += _WORK_PER_STEP + kernel.cost * max(extent, 1)
+        if kernel is not PORTABLE[op.op_name]:
+            self.tuned.add(working_dtype(op.operand_dtype))
+        return run
+
+    def _spare(self, node: Node, op: Op, reads: Sequence[int]) -> int | None:
+        """An input that the output may overwrite."""
+        for place, slot in enumerate(reads):
+            is_alone = slot not in self.views and slot not in self._viewed
+            if is_alone and slot in node.frees and self.specs[slot] == op.specs[0]:
+                return place
+        return None
+
+
+def size_in_bytes(tensor: Spec) -> int:
+    return tensor.size * tensor.dtype.itemsize
+
+
+def _dtypes_for(kernel: Kernel, op: Op, inputs: Sequence[Spec]) -> list[DType | None]:
+    signature = signature_of(type(op))
+    operand = op.operand_dtype if kernel.moves else working_dtype(op.operand_dtype)
+    dtypes: list[DType | None] = []
+    for (name, role), tensor in zip(signature.inputs.items(), inputs, strict=True):
+        if name in signature.shape_only:
+            dtypes.append(None)
+        else:
+            dtypes.append(
+                tensor.dtype
+                if role is Role.INDICES
+                else BOOL
+                if role is Role.CONDITION
+                else operand
+            )
+    return dtypes

@@ -1,0 +1,147 @@
+"""One job, from its admission to its outputs."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from opwire import InvalidArgumentError, Spec
+from opwire.declare.signature import signature_of
+from opwire.tensors.spec import Array, describe
+from opwire_kernels.backend import Backend
+from opwire_kernels.errors import BadValueError
+from opwire_service.execution.jobs import Job, Outputs, Resident
+from opwire_service.execution.plan import Plan, Step, size_in_bytes
+from opwire_service.limits import Limits
+
+_PLANS_PER_PROGRAM = 8
+
+
+class Budget:
+    """One request's memory, which its jobs share: first come, first served."""
+
+    def __init__(self, limits: Limits, reply_bytes: int) -> None:
+        self._limits = limits
+        self.reply_bytes = reply_bytes
+        """What the caller will spend on each element that is fetched."""
+        self._taken = 0
+
+    def take(self, size: int, by: str) -> None:
+        self._limits.check(
+            "max_memory_bytes", self._taken + size, by + "the request needs {} bytes"
+        )
+        self._taken += size
+
+
+def planned(job: Job) -> Plan | None:
+    """The job's plan, if a job with the same shapes has made it already."""
+    return job.program.plans.get(_shapes(job)) if job.program.plans else None
+
+
+def _shapes(job: Job) -> tuple[Any, ...]:
+    return tuple([job.inputs[slot].shape for slot in job.program.open_sources])
+
+
+class Run:
+    """Making one admits the job."""
+
+    def __init__(self, job: Job, backend: Backend, budget: Budget) -> None:
+        self._job, self._backend, self._budget = job, backend, budget
+        self._sent = self.memory = 0
+        for name, given in zip(job.program.sources, job.inputs, strict=True):
+            if name is None or type(given) is Resident:
+                continue
+            if not isinstance(given, np.ndarray):
+                raise InvalidArgumentError(
+                    f"{name}: expected a tensor with data, got only {describe(given)}"
+                )
+            is_laid_out = (flags := given.flags).c_contiguous and flags.aligned
+            self._sent += given.nbytes if is_laid_out else 2 * given.nbytes
+
+        if (plan := planned(job)) is None:
+            plan, plans = Plan(job.program, job.inputs, backend), job.program.plans
+            if len(plans) >= _PLANS_PER_PROGRAM:
+                plans.clear()
+            plans[_shapes(job)] = plan
+        self.plan = plan
+        self._admit(plan, is_whole=not plan.rest)
+
+    @property
+    def work(self) -> int:
+        """In elements of a plain kernel. What was sent may have to be checked or copied."""
+        return self.plan.work + self._sent // 8
+
+    def outputs(self) -> Outputs:
+        job, backend, plan = self._job, self._backend, self.plan
+        values = [*map(self._load, job.program.sources, job.inputs)]
+        values += [None] * (job.program.slots - len(values))
+        try:
+            with np.errstate(all="ignore"):
+                _follow(plan.steps, values)
+                if plan.rest:
+                    plan = self._plan_and_follow_the_rest(values)
+            kept = [self._keep(plan, slot, values[slot]) for slot in job.keep]
+            return Outputs([self._fetch(plan, slot, values[slot]) for slot in job.fetch], kept)
+        finally:
+            backend.finish()
+
+    def _plan_and_follow_the_rest(self, values: list[Any]) -> Plan:
+        plan = self.plan.continued()
+        for node in plan.rest:
+            names = signature_of(type(node.op)).args
+            pairs = zip(node.fields, node.reads, strict=True)
+            plan.add(node, {f: self._backend.download(values[s]) for f, s in pairs if f in names})
+            self._admit(plan, is_whole=node is plan.rest[-1])
+            _follow(plan.steps, values)
+            plan.steps.clear()
+        return plan
+
+    def _admit(self, plan: Plan, is_whole: bool) -> None:
+        job, specs = self._job, plan.specs
+        needed = plan.peak
+        if is_whole:
+            copied = [slot for slot in job.fetch if slot in plan.views]
+            copied += [slot for slot in job.keep if self._is_borrowed(plan, slot)]
+            needed = max(needed, plan.live + sum([size_in_bytes(specs[slot]) for slot in copied]))
+            needed += self._budget.reply_bytes * sum([specs[slot].size for slot in job.fetch])
+        if (more := self._sent + needed - self.memory) > 0:
+            nodes = job.program.nodes
+            self._budget.take(more, f"{nodes[0].op.op_name}: " if len(nodes) == 1 else "")
+            self.memory += more
+
+    def _load(self, name: str | None, given: Array | Resident | Spec) -> Any:
+        if isinstance(given, Resident):
+            return given.array
+        if name is None or isinstance(given, Spec):
+            return None
+        if given.dtype.kind == "b" and given.size and (byte := given.view(np.uint8).max()) > 1:
+            raise InvalidArgumentError(f"{name}: expected bytes of 0 or 1 for bool, got {byte}")
+        return self._backend.upload(given)
+
+    def _keep(self, plan: Plan, slot: int, value: Any) -> Resident:
+        inputs = self._job.inputs
+        if slot < len(inputs) and isinstance(resident := inputs[slot], Resident):
+            return resident
+        return Resident(self._backend.lasting(value, self._is_borrowed(plan, slot)))
+
+    def _fetch(self, plan: Plan, slot: int, value: Any) -> Array:
+        array = self._backend.download(value)
+        if self._is_borrowed(plan, slot) and self._backend.is_host:
+            array = array.view()
+            array.setflags(write=False)
+        return array
+
+    def _is_borrowed(self, plan: Plan, slot: int) -> bool:
+        inputs = self._job.inputs
+        is_callers = slot < len(inputs) and type(inputs[slot]) is not Resident
+        return slot in plan.views or (is_callers and self._backend.is_host)
+
+
+def _follow(steps: Sequence[Step], values: list[Any]) -> None:
+    for run, reads, writes, frees, node in steps:
+        try:
+            values[writes] = run(*[values[slot] for slot in reads])
+        except BadValueError as refusal:
+            raise InvalidArgumentError(f"{node.place}{node.op.op_name}: {refusal}") from None
+        for slot in frees:
+            values[slot] = None

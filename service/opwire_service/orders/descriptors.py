@@ -1,0 +1,110 @@
+"""Single ops, alone or in a batch."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NotRequired
+
+from typing_extensions import TypedDict
+
+from opwire import InvalidArgumentError, Op, OpwireError
+from opwire.declare.build import build
+from opwire.errors import Naming, excerpt, mismatch
+from opwire.tensors.names import checked_name
+from opwire.wire.envelope import Envelope
+from opwire.wire.tensors import read_tensor
+from opwire_service.answers import Encoding, Output
+from opwire_service.execution.jobs import Job, Outputs
+from opwire_service.execution.program import Program
+from opwire_service.limits import Limits
+from opwire_service.orders.scope import Order, Scope, kept
+
+
+class Descriptor(TypedDict):
+    """One op. `args` is named, or holds ND4J's lists. `encoding` is the form of JSON replies.
+
+    `keep` has a resident name for each output, or null for one that is to come back.
+    """
+
+    name: str
+    args: NotRequired[dict[str, Any] | None]
+    tensors: list[Any]
+    keep: NotRequired[list[str | None] | None]
+    encoding: NotRequired[Encoding]
+
+
+class Batch(TypedDict):
+    """Independent descriptors. `encoding` is for those that do not state their own."""
+
+    requests: list[Any]
+    encoding: NotRequired[Encoding]
+
+
+DESCRIPTOR, BATCH = Envelope(Descriptor), Envelope(Batch)
+
+
+def read_op(document: Any, read: Callable[[Any], Any] = read_tensor) -> Op:
+    try:
+        descriptor = DESCRIPTOR.check(document)
+    except InvalidArgumentError as error:
+        name = document.get("name") if isinstance(document, dict) else None
+        is_plain_name = isinstance(name, str) and name.isidentifier() and len(name) < 60
+        raise error.within(str(name)) if is_plain_name else error from None
+    return build(descriptor["name"], descriptor["tensors"], descriptor.get("args") or {}, read=read)
+
+
+def writes(document: Any) -> bool:
+    """It may be asked of a document that has not been checked."""
+    return isinstance(document, dict) and bool(document.get("keep"))
+
+
+def checked_batch(document: Any, limits: Limits) -> Batch:
+    batch = BATCH.check(document)
+    limits.check("max_batch_entries", len(batch["requests"]), "the batch has {} entries")
+    return batch
+
+
+def read_all(batch: Batch, scope: Scope) -> list[Order | OpwireError]:
+    orders: list[Order | OpwireError] = []
+    claimed: set[str] = set()
+    for document in batch["requests"]:
+        try:
+            orders.append(_read(document, scope, batch.get("encoding", "json"), claimed))
+        except OpwireError as error:
+            orders.append(error.reworded(error.detail))
+    return orders
+
+
+def _read(document: Any, scope: Scope, encoding: Encoding, claimed: set[str]) -> Order:
+    op = read_op(document, scope.read)
+    encoding, names = document.get("encoding", encoding), document.get("keep")
+    tensors = op.tensors
+    slots = range(len(tensors), len(tensors) + len(op.specs))
+    fetch: Sequence[int] = slots
+    keep: list[int] = []
+    if names:
+        with Naming(f"{op.op_name}: keep"):
+            _claim(names, len(slots), claimed)
+        keep = [slot for slot, name in zip(slots, names, strict=True) if name is not None]
+        fetch = [slot for slot in slots if slot not in keep]
+    workspace, device = scope.workspace, scope.device
+
+    def finish(outputs: Outputs) -> Any:
+        nodes: list[Any] = [Output(array, encoding) for array in outputs.fetched]
+        if keep:
+            refs = kept(workspace, dict(zip(filter(None, names), outputs.kept, strict=True)))
+            for slot, ref in zip(keep, refs, strict=True):
+                nodes.insert(slots.index(slot), ref)
+        return {"outputs": nodes, "device": device}
+
+    inputs = list(map(scope.value, tensors.values()))
+    return Order(Job(Program.of_op(op, tensors), inputs, fetch, keep), finish)
+
+
+def _claim(names: list[str | None], count: int, claimed: set[str]) -> None:
+    """A batch's entries do not see each other's writes, so a second one would lose the first."""
+    if len(names) != count:
+        raise mismatch(f"a name for each of {count} output(s)", names)
+    for name in names:
+        if name is not None:
+            if checked_name(name) in claimed:
+                raise InvalidArgumentError(f"expected each name once, got {excerpt(name)} again")
+            claimed.add(name)

@@ -1,0 +1,234 @@
+"""Graphs: checked whole, and then run at once or registered."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, NotRequired
+
+import numpy as np
+from typing_extensions import TypedDict
+
+from opwire import Graph, InvalidArgumentError, Op, Variable
+from opwire.declare.rules import agree
+from opwire.errors import Naming, excerpt, suggest
+from opwire.graph.reader import Reader
+from opwire.graph.variable import Kind
+from opwire.tensors.convert import typed
+from opwire.tensors.names import checked_name
+from opwire.tensors.spec import describe, spec_like
+from opwire.wire.envelope import Envelope
+from opwire.wire.tensors import write_spec
+from opwire_service.answers import Encoding, Output
+from opwire_service.execution.jobs import Job, Outputs
+from opwire_service.execution.program import Program
+from opwire_service.limits import Limits
+from opwire_service.orders.scope import Order, Ref, Scope, kept
+from opwire_service.workspaces.store import Shelf
+
+# What a value in a registered graph takes, with its share of a program and a plan.
+_BYTES_PER_VALUE = 4096
+_PROGRAMS_PER_GRAPH = 8
+# Up to these, handing the work to a thread takes longer than doing it.
+_QUICK_OPS, _QUICK_SOURCES = 8, 512
+
+
+class Targets(TypedDict):
+    fetch: NotRequired[list[str]]
+    keep: NotRequired[dict[str, Any]]
+
+
+class Feeds(Targets):
+    """`tensors` feeds the placeholders. Without `fetch` or `keep`, the graph's own applies."""
+
+    tensors: NotRequired[dict[str, Any]]
+    encoding: NotRequired[Encoding]
+
+
+class OneRun(Feeds):
+    """Named `tensors`, and `ops` on them. `keep` maps a value to a resident name, or to several."""
+
+    ops: NotRequired[list[Any]]
+    gradients: NotRequired[Any]
+
+
+class Registration(Targets):
+    """A graph with `placeholders`, which each run feeds."""
+
+    placeholders: NotRequired[dict[str, Any]]
+    tensors: NotRequired[dict[str, Any]]
+    ops: NotRequired[list[Any]]
+    gradients: NotRequired[Any]
+
+
+FEEDS, ONE_RUN, REGISTRATION = Envelope(Feeds), Envelope(OneRun), Envelope(Registration)
+
+
+class _Bounded(Graph):
+    """Gradients of gradients grow exponentially, so nodes are counted as they come."""
+
+    def __init__(self, limits: Limits) -> None:
+        super().__init__()
+        self._limits, self.nodes = limits, 0
+
+    def add(self, op: Op, names: Sequence[str] | None = None) -> tuple[Variable, ...]:
+        self.nodes += 1
+        self._limits.check("max_graph_nodes", self.nodes, "the graph has at least {} nodes")
+        return super().add(op, names)
+
+
+class _Compiled(NamedTuple):
+    program: Program
+    sources: list[Variable]
+    fetch: list[int]
+    keep: list[int]
+    kept_as: list[str]
+
+
+class CheckedGraph:
+    def __init__(self, document: OneRun | Registration, scope: Scope, limits: Limits) -> None:
+        for key in ("ops", "tensors", "placeholders"):
+            entries: Any = document.get(key, ())
+            limits.check("max_graph_nodes", len(entries), f"the graph has {{}} {key}")
+        graph = _Bounded(limits)
+        reader = Reader(graph, scope.read)
+        reader.read(document)
+        self._named = reader.variables()
+        self._values: dict[Variable, Any] = {v: v.value for v in graph if v.value is not None}
+        self._values |= reader.values
+        self._fetch, self._keep = document.get("fetch", []), document.get("keep", {})
+        self._compiled: dict[Any, _Compiled] = {}
+        self.nbytes = _BYTES_PER_VALUE * sum(1 for _ in graph)
+        self._compile({})
+
+    def writes(self, feeds: Feeds) -> bool:
+        return bool(feeds.get("keep", self._keep))
+
+    def is_quick_to_start(self, feeds: Feeds) -> bool:
+        found = self._compiled.get(self._key_for(feeds))
+        return found is not None and len(found.sources) <= _QUICK_SOURCES
+
+    def describe(self) -> dict[str, Any]:
+        specs = {name: write_spec(variable) for name, variable in self._named.items()}
+        return {
+            "placeholders": {
+                n: specs[n] for n, v in self._named.items() if v.kind is Kind.PLACEHOLDER
+            },
+            "refs": sorted({value.name for value in self._values.values() if type(value) is Ref}),
+            "values": specs,
+            "fetch": self._fetch,
+            "keep": self._keep,
+        }
+
+    def register(self, name: str, scope: Scope) -> Order:
+        """Its constants move to the device, where they count as part of it."""
+        constants = [v for v, value in self._values.items() if isinstance(value, np.ndarray)]
+        program = Program([excerpt(variable.name) for variable in constants])
+        job = Job(program, [self._values[v] for v in constants], [], range(len(constants)))
+        workspace = scope.workspace
+
+        def finish(outputs: Outputs) -> Any:
+            self._values.update(zip(constants, outputs.kept, strict=True))
+            self.nbytes += sum(resident.nbytes for resident in outputs.kept)
+            workspace.bind(Shelf.GRAPHS, {name: self})
+            return {"name": name}
+
+        return Order(job, finish)
+
+    def run(self, feeds: Feeds, scope: Scope, lists_kept: bool) -> Order:
+        fetch, keep = self._targets(feeds)
+        if not (fetch or keep):
+            raise InvalidArgumentError("expected something to fetch or keep, got neither")
+        compiled = self._compile(feeds)
+        fed = {}
+        for name, node in feeds.get("tensors", {}).items():
+            with Naming(f"tensor {excerpt(name)}"):
+                fed[self._find(name)] = scope.value(_fitting(self._find(name), scope.read(node)))
+        inputs = [
+            scope.value(self._values[source]) if source in self._values else _fed(source, need, fed)
+            for source, need in zip(compiled.sources, compiled.program.sources, strict=True)
+        ]
+        workspace, device, encoding = scope.workspace, scope.device, feeds.get("encoding", "json")
+
+        def finish(outputs: Outputs) -> Any:
+            refs = kept(workspace, dict(zip(compiled.kept_as, outputs.kept, strict=True)))
+            arrays = [Output(array, encoding) for array in outputs.fetched]
+            answer = {
+                "outputs": dict(zip(dict.fromkeys(fetch), arrays, strict=True)),
+                "device": device,
+            }
+            return answer | {"kept": refs} if lists_kept else answer
+
+        return Order(Job(compiled.program, inputs, compiled.fetch, compiled.keep), finish)
+
+    def _targets(self, feeds: Feeds) -> tuple[list[str], dict[str, Any]]:
+        return feeds.get("fetch", self._fetch), feeds.get("keep", self._keep)
+
+    def _key_for(self, feeds: Feeds) -> Any:
+        return _key(*self._targets(feeds)) if "fetch" in feeds or "keep" in feeds else None
+
+    def _compile(self, feeds: Feeds) -> _Compiled:
+        if (found := self._compiled.get(key := self._key_for(feeds))) is None:
+            fetch, keep = self._targets(feeds)
+            with Naming("fetch"):
+                fetched = list(map(self._find, dict.fromkeys(fetch)))
+            with Naming("keep"):
+                bound = self._bindings(keep)
+            program, sources, slots = Program.of_graph([*fetched, *bound.values()])
+            split = len(fetched)
+            if len(self._compiled) >= _PROGRAMS_PER_GRAPH:
+                self._compiled.clear()
+            found = _Compiled(program, sources, slots[:split], slots[split:], list(bound))
+            self._compiled[key] = found
+        return found
+
+    def _bindings(self, keep: Mapping[str, Any]) -> dict[str, Variable]:
+        bound = {}
+        for value, names in keep.items():
+            for name in _listed(names):
+                if name in bound:
+                    raise InvalidArgumentError(
+                        f"expected each name once, got {excerpt(name)} again"
+                    )
+                bound[name] = self._find(value)
+        return bound
+
+    def _find(self, name: str) -> Variable:
+        if name not in self._named:
+            nearest = suggest(name, self._named)
+            raise InvalidArgumentError(f"the graph has nothing named {excerpt(name)}{nearest}")
+        return self._named[name]
+
+
+def is_quick_to_check(document: OneRun | Registration) -> bool:
+    return "gradients" not in document and len(document.get("ops", ())) <= _QUICK_OPS
+
+
+def run_once(document: OneRun, scope: Scope, limits: Limits, lists_kept: bool) -> Order:
+    feeds: Feeds = {"encoding": document.get("encoding", "json")}
+    return CheckedGraph(document, scope, limits).run(feeds, scope, lists_kept)
+
+
+def _key(fetch: Sequence[str], keep: Mapping[str, Any]) -> Any:
+    with Naming("keep"):
+        return tuple(fetch), tuple([(value, *_listed(names)) for value, names in keep.items()])
+
+
+def _listed(names: Any) -> list[str]:
+    return list(map(checked_name, names if isinstance(names, list) and names else [names]))
+
+
+def _fitting(placeholder: Variable, given: Any) -> Any:
+    if placeholder.kind is not Kind.PLACEHOLDER:
+        raise InvalidArgumentError(f"expected a placeholder, but this is a {placeholder.kind}")
+    tensor = typed(given, placeholder.dtype)
+    if tensor.dtype != placeholder.dtype or not agree(tensor.shape, placeholder.shape):
+        raise InvalidArgumentError(f"expected {describe(placeholder)}, got {describe(tensor)}")
+    return tensor
+
+
+def _fed(placeholder: Variable, need: str | None, fed: Mapping[Variable, Any]) -> Any:
+    if placeholder in fed:
+        return fed[placeholder]
+    if need is None and None not in placeholder.shape:
+        return spec_like(placeholder)
+    raise InvalidArgumentError(
+        f"placeholder {excerpt(placeholder.name)}: expected {describe(placeholder)}, got no value"
+    )

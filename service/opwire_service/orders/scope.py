@@ -1,0 +1,86 @@
+"""What a request's names and offsets refer to, and where its writes go."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, NotRequired
+
+from typing_extensions import TypedDict
+
+from opwire import InvalidArgumentError, Spec
+from opwire.declare.rules import agree
+from opwire.errors import Naming, excerpt
+from opwire.tensors.names import checked_name
+from opwire.tensors.spec import Opaque, Tensor, describe
+from opwire.wire.envelope import Envelope
+from opwire.wire.tensors import Node, read_tensor
+from opwire_service.answers import ref_to
+from opwire_service.execution.jobs import Job, Outputs, Resident
+from opwire_service.workspaces.store import Shelf, Snapshot, Workspace
+
+
+class Order(NamedTuple):
+    job: Job
+    finish: Callable[[Outputs], Any]
+    """Makes the writes, and gives the answer."""
+
+
+class _RefNode(TypedDict):
+    ref: str
+    epoch: NotRequired[str]
+    dtype: NotRequired[str]
+    shape: NotRequired[list[Any]]
+
+
+_REF = Envelope(_RefNode)
+
+
+class Ref(Opaque):
+    """A resident tensor by name. It holds no value, so that a registered graph can keep it."""
+
+    __slots__ = ("dtype", "name", "shape", "size")
+
+    def __init__(self, name: str, like: Tensor) -> None:
+        self.name, self.shape, self.dtype, self.size = name, like.shape, like.dtype, like.size
+
+
+class Scope:
+    """`buffers` is the data section of a message in the binary form."""
+
+    def __init__(
+        self, workspace: Workspace, snapshot: Snapshot, buffers: memoryview | None, device: str
+    ) -> None:
+        self.workspace, self.snapshot, self.device = workspace, snapshot, device
+        self._buffers = buffers
+        self._refs: dict[str, Ref] = {}
+
+    def read(self, node: Any) -> Any:
+        """As `read_tensor` does, but a ref too."""
+        if type(node) is not dict or "ref" not in node:
+            return read_tensor(node, self._buffers)
+        given = _REF.check(node)
+        with Naming("ref"):
+            name = checked_name(given["ref"])
+        found = self.snapshot.find(Shelf.TENSORS, name, given.get("epoch"))
+        _check(name, found, Spec(given.get("shape", found.shape), given.get("dtype", found.dtype)))
+        return self._refs.setdefault(name, Ref(name, found))
+
+    def value(self, tensor: Any) -> Any:
+        """A tensor that `read` gave, here or in an earlier request, as a job takes it."""
+        if type(tensor) is not Ref:
+            return tensor
+        found = self.snapshot.find(Shelf.TENSORS, tensor.name)
+        _check(tensor.name, found, tensor)
+        return found
+
+
+def kept(workspace: Workspace, residents: Mapping[str, Resident]) -> list[Node]:
+    """Bind the names, and give a ref for each."""
+    if residents:
+        workspace.bind(Shelf.TENSORS, residents)
+    return [ref_to(name, resident) for name, resident in residents.items()]
+
+
+def _check(name: str, found: Resident, expected: Tensor) -> None:
+    if found.dtype != expected.dtype or not agree(found.shape, expected.shape):
+        raise InvalidArgumentError(
+            f"expected {describe(expected)}, but {excerpt(name)} is now {describe(found)}"
+        )

@@ -1,0 +1,1 @@
+"""What callers leave on the server between requests. All of it lives in memory."""

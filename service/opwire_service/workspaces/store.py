@@ -1,0 +1,160 @@
+"""Workspaces, under one quota."""
+
+import secrets
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from enum import StrEnum
+from typing import Any, Protocol, TypeAlias
+
+from opwire import GoneError, NotFoundError, OpwireError
+from opwire.errors import excerpt, suggest
+from opwire.tensors.names import PRIVATE
+from opwire_service.limits import Limits
+from opwire_service.pace import Pace
+
+# What an entry costs the server, however small its value.
+_LEAST_BYTES = 1024
+_TOMBSTONES = 100_000
+
+
+class Shelf(StrEnum):
+    TENSORS = "tensor"
+    GRAPHS = "graph"
+
+
+class Sized(Protocol):
+    nbytes: int
+
+
+Key: TypeAlias = tuple[Shelf, str]
+
+
+class Store:
+    def __init__(self, limits: Limits, pace: Pace) -> None:
+        self.limits, self.pace = limits, pace
+        self.epoch = secrets.token_hex(8)
+        """Differs after a restart."""
+        self.lock = threading.Lock()
+        """Guards the store and every workspace, each time only for a moment."""
+        self.used = 0
+        self.expired: OrderedDict[tuple[str, Key], None] = OrderedDict()
+        self._workspaces: dict[str, Workspace] = {}
+
+    @contextmanager
+    def visit(self, name: str) -> Iterator["Workspace"]:
+        """A workspace exists while it holds something or has a visitor, who stops its clock."""
+        with self.lock:
+            if (workspace := self._workspaces.get(name)) is None:
+                workspace = self._workspaces[name] = Workspace(self, name)
+            workspace.visitors += 1
+        try:
+            yield workspace
+        finally:
+            with self.lock:
+                workspace.visitors -= 1
+                workspace.last_visit = time.monotonic()
+                self._forget_if_empty(workspace)
+
+    def expire(self) -> None:
+        now, limits = time.monotonic(), self.limits
+        with self.lock:
+            for name, workspace in list(self._workspaces.items()):
+                is_private = name.startswith(PRIVATE)
+                patience = limits.private_idle_seconds if is_private else limits.named_idle_seconds
+                if patience and not workspace.visitors and now - workspace.last_visit > patience:
+                    self.expired.update({(name, key): None for key in workspace.contents})
+                    workspace.replace(dict.fromkeys(workspace.contents))
+                    self._forget_if_empty(workspace)
+            while len(self.expired) > _TOMBSTONES:
+                self.expired.popitem(last=False)
+
+    def _forget_if_empty(self, workspace: "Workspace") -> None:
+        if not workspace.contents and not workspace.visitors:
+            del self._workspaces[workspace.name]
+
+
+class Workspace:
+    def __init__(self, store: Store, name: str) -> None:
+        self._store, self.name = store, name
+        self.contents: dict[Key, Any] = {}
+        self._readers = self.visitors = 0
+        self.last_visit = 0.0
+        self.turn = store.pace.lock()
+        """A request that writes holds this from its first read to its last write."""
+
+    @contextmanager
+    def snapshot(self) -> Iterator["Snapshot"]:
+        """The contents as they are now, whatever is written meanwhile."""
+        with self._store.lock:
+            contents = self.contents
+            self._readers += 1
+        try:
+            yield Snapshot(self._store, self.name, contents)
+        finally:
+            with self._store.lock:
+                self._readers -= contents is self.contents
+
+    def bind(self, shelf: Shelf, entries: Mapping[str, Sized]) -> None:
+        """All of them, or if they would go past the quota, none."""
+        changes = {(shelf, name): entry for name, entry in entries.items()}
+        with self._store.lock:
+            needed = self._store.used + self._growth(changes)
+            self._store.limits.check("max_resident_bytes", needed, "residents would take {} bytes")
+            self.replace(changes)
+            for key in changes:
+                self._store.expired.pop((self.name, key), None)
+
+    def unbind(self, keys: Iterable[Key]) -> None:
+        with self._store.lock:
+            self.replace(dict.fromkeys(keys))
+
+    def replace(self, changes: Mapping[Key, Sized | None]) -> None:
+        """None removes an entry. The caller holds the store's lock."""
+        if self._readers:
+            self.contents, self._readers = self.contents.copy(), 0
+        self._store.used += self._growth(changes)
+        for key, entry in changes.items():
+            if entry is None:
+                self.contents.pop(key, None)
+            else:
+                self.contents[key] = entry
+
+    def _growth(self, changes: Mapping[Key, Sized | None]) -> int:
+        return sum([_cost(new) - _cost(self.contents.get(key)) for key, new in changes.items()])
+
+
+class Snapshot:
+    def __init__(self, store: Store, name: str, contents: Mapping[Key, Any]) -> None:
+        self._store, self._name, self._contents = store, name, contents
+        self._may_suggest = True
+
+    def find(self, shelf: Shelf, name: str, epoch: str | None = None) -> Any:
+        """`epoch` is the one in which the caller last saw it."""
+        if epoch is not None and epoch != self._store.epoch:
+            detail = f"the {shelf} {excerpt(name)} is gone: the server has restarted"
+            raise GoneError(detail, "restarted")
+        if (found := self._contents.get((shelf, name))) is None:
+            raise self._missing(shelf, name)
+        return found
+
+    def all(self, shelf: Shelf) -> dict[str, Any]:
+        return {name: entry for (kind, name), entry in self._contents.items() if kind is shelf}
+
+    def _missing(self, shelf: Shelf, name: str) -> OpwireError:
+        if (self._name, (shelf, name)) in self._store.expired:
+            detail = f"the {shelf} {excerpt(name)} is gone: its workspace was idle, and expired"
+            return GoneError(detail, "expired")
+        known = (known for kind, known in self._contents if kind is shelf)
+        # Once to a request, since each of a batch's entries may miss.
+        nearest = suggest(name, known) if self._may_suggest and name[0] != PRIVATE else ""
+        self._may_suggest = False
+        return NotFoundError(
+            f"the workspace {excerpt(self._name)} has no {shelf} named {excerpt(name)}{nearest}"
+        )
+
+
+def _cost(entry: Sized | None) -> int:
+    return 0 if entry is None else max(entry.nbytes, _LEAST_BYTES)
