@@ -1,9 +1,13 @@
+import secrets
+
+import httpx
 import pytest
 from hypothesis import HealthCheck, settings
 
 import opwire
 from opwire_kernels.backend import Backend
 from tests.support.backends import BACKENDS, OPENERS, client_on
+from tests.support.clients import KINDS, connected, relaying
 from tests.support.server import serving
 
 settings.register_profile(
@@ -34,5 +38,26 @@ def server():
 
 @pytest.fixture(scope="session")
 def client(server):
-    with opwire.Client(server.url) as connected:
-        yield connected
+    with opwire.Client(server.url) as client:
+        yield client
+
+
+@pytest.fixture(params=KINDS)
+def any_client(request, server):
+    with connected(request.param, server.url) as client:
+        yield client
+
+
+@pytest.fixture
+def http(server):
+    """Plain HTTP under /v1, in a workspace of the test's own."""
+    headers = {"Opwire-Workspace": secrets.token_hex(8)}
+    with httpx.Client(base_url=f"{server.url}/v1", headers=headers, timeout=300) as client:
+        yield client
+        client.delete("workspace")
+
+
+@pytest.fixture
+def relay(server):
+    with relaying(server) as running:
+        yield running

@@ -95,17 +95,19 @@ def test_info_states_the_version_device_and_limits(server):
 def test_every_example_on_the_openapi_page_works(server):
     assert "swagger" in server.http.get("/docs").text
     paths = server.http.get("/openapi.json").json()["paths"]
-    assert len(paths) == 8
-    for path, methods in paths.items():
-        for method, operation in methods.items():
+    assert len(paths) == 15
+    for method in ("put", "post", "get", "delete"):
+        for path, operation in ((path, at[method]) for path, at in paths.items() if method in at):
             forms = operation.get("requestBody", {}).get("content")
             body = forms["application/json"]["example"] if forms else None
             given = {
                 parameter["name"]: next(iter(parameter["examples"].values()))["value"]
                 for parameter in operation.get("parameters", [])
+                if parameter["required"]
             }
             response = server.http.request(method, path.format(**given), json=body)
-            assert response.status_code == 200
+            assert response.is_success, response.text
+            assert str(response.status_code) in operation["responses"]
             assert '"error"' not in response.text
 
 
@@ -124,6 +126,7 @@ def test_wrong_paths_and_methods_get_problems(server):
     response = server.http.get("/v1/execute")
     assert_problem(response, 405, "not_found", "expected the method POST, got GET")
     assert response.headers["allow"] == "POST"
+    assert server.http.post("/v1/tensors/w").headers["allow"] == "DELETE, GET, PUT"
 
 
 def test_a_cold_server_is_live_before_it_is_ready_and_then_compiles_nothing(tmp_path):

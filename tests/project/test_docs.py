@@ -36,8 +36,10 @@ def test_python_prints_what_its_comments_say(server, block):
 
 @pytest.mark.parametrize("block", blocks("console"))
 def test_commands_print_what_follows_them(server, block):
-    line, *expected = block.replace(":8000", f":{server.port}").splitlines()
-    assert printed("sh", "-c", line.removeprefix("$ ")) == expected
+    _, *commands = re.split(r"^\$ ", block.replace(":8000", f":{server.port}"), flags=re.M)
+    assert commands
+    for line, *expected in map(str.splitlines, commands):
+        assert printed("sh", "-c", line) == expected
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

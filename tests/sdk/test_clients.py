@@ -10,37 +10,11 @@ import pytest
 import opwire
 from opwire import ops
 from opwire.clients.protocol import POOL_LIMITS
-from opwire_service import embedded
 from opwire_service.http.server import KEEP_ALIVE_SECONDS
 from tests.support.case import f64
 
 RSub = ops.ScalarReverseSubtraction
 BAD_ID = ops.UnsortedSegmentProd([1], [9], 1)
-
-
-class Awaited:
-    """An AsyncClient behind blocking methods, so that it takes the same tests."""
-
-    def __init__(self, client, runner):
-        self._client, self._runner = client, runner
-
-    def __getattr__(self, name):
-        method = getattr(self._client, name)
-        return lambda *args, **options: self._runner.run(method(*args, **options))
-
-
-@pytest.fixture(scope="module", params=["Client", "AsyncClient", "embedded"])
-def any_client(request, server):
-    if request.param == "AsyncClient":
-        with asyncio.Runner() as runner:
-            client = Awaited(opwire.AsyncClient(server.url), runner)
-            yield client
-            client.aclose()
-    else:
-        with (
-            embedded("cpu") if request.param == "embedded" else opwire.Client(server.url) as client
-        ):
-            yield client
 
 
 def test_one_output_is_an_array_and_several_are_a_tuple(any_client):

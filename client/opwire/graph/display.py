@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from opwire.declare.op import Op
 from opwire.declare.signature import signature_of
 from opwire.graph.order import ops_among, reads
@@ -40,8 +38,8 @@ def dot(variables: Sequence[Variable]) -> str:
 def _origin(variable: Variable) -> str:
     if variable.op is not None:
         return _call(variable.op)
-    is_number = isinstance(variable.value, np.ndarray) and not variable.shape
-    return f"{variable.kind} {variable.value!s}" if is_number else variable.kind
+    is_number = variable.kind is Kind.CONSTANT and not variable.shape
+    return f"constant {variable.value!s}" if is_number else variable.kind
 
 
 def _call(op: Op) -> str:

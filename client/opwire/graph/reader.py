@@ -86,7 +86,7 @@ class Reader:
         if isinstance(found, Variable):
             return found
         with Naming(f"tensor {excerpt(name)}"):
-            return self._holder(typed(found))
+            return self._holder(typed(found)).named(name)
 
     def variables(self) -> dict[str, Variable]:
         """By every name in the document. Several names may stand for one gradient."""

@@ -40,9 +40,13 @@ class CpuBackend(Backend):
         return self._warmed and dtype.kind == "f"
 
     def bind(self, call: Call) -> tuple[Function, int]:
-        if call.kernel.elementwise and call.outputs[0].size >= blocks.WORTH_FROM:
-            return blocks.bind(call, *super().bind(call))
-        return super().bind(call)
+        whole, scratch = super().bind(call)
+        if not call.kernel.elementwise or call.outputs[0].size < blocks.WORTH_FROM:
+            return whole, scratch
+        # A tuned kernel has blocks of its own, unless its inputs have to be converted first.
+        if not scratch and call.kernel in kernel.values():
+            return whole, scratch
+        return blocks.bind(call, whole, scratch)
 
     def cast(self, array: Array, dtype: DType) -> Array:
         if array.dtype == dtype or array.nbytes < pool.POOLED_FROM:

@@ -29,7 +29,7 @@ _ROUNDS_PER_PASS = 4
 _LIFT = 2.0**200
 
 
-@kernel("betainc", cost=16)
+@kernel("betainc", elementwise=True, cost=16)
 def betainc(xp: Namespace, a: Array, b: Array, x: Array) -> Array:
     shape, operands = broadcast(a, b, x)
     out = empty(shape, x.dtype)

@@ -14,7 +14,11 @@ from opwire_kernels.table import Array, Namespace
 _WORTH_FROM = 100  # NumPy starts sooner, and gives the same bits.
 
 
-@kernel("rsub_scalar", scratch=lambda x, *, num: 24 * x.size * bool(portable.past_float64(num)))
+@kernel(
+    "rsub_scalar",
+    elementwise=True,
+    scratch=lambda x, *, num: 24 * x.size * bool(portable.past_float64(num)),
+)
 def rsub_scalar(xp: Namespace, x: Array, *, num: int | float) -> Array:
     if x.size < _WORTH_FROM or (x.dtype.kind == "f" and portable.past_float64(num)):
         return portable.rsub_scalar(xp, x, num=num)

@@ -2,7 +2,7 @@ from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
 
-@kernel("rsub_scalar", scratch=16)
+@kernel("rsub_scalar", elementwise=True, scratch=16)
 def rsub_scalar(xp: Namespace, x: Array, *, num: int | float) -> Array:
     if x.dtype.kind == "f":
         difference = float(num) - x.astype(xp.float64, copy=False)

@@ -97,8 +97,8 @@ _FEEDS = {"tensors": {"x": [1, 2, 3]}}
 
 _KEY = _parameter("Idempotency-Key", "header")
 _KEPT = _parameter("kept", "query", enum=["false", "true"])
-_TENSOR_NAME = _parameter("name", "path") | {"example": "w"}
-_GRAPH_NAME = _parameter("name", "path") | {"example": "squares"}
+_TENSOR_NAME = _parameter("name", "path") | {"examples": {"w": {"value": "w"}}}
+_GRAPH_NAME = _parameter("name", "path") | {"examples": {"squares": {"value": "squares"}}}
 
 EXECUTE = _post(_DESCRIPTOR, _RSUB, _REPLY) | _taking(_KEY)
 BATCH = _post(
