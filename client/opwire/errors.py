@@ -119,7 +119,7 @@ class InternalError(OpwireError):
 
 _BY_CODE = {error.code: error for error in OpwireError.__subclasses__()}
 
-_MAX_CANDIDATES = 2000  # Each takes microseconds, and a caller may have made up millions.
+_COMPARED = 48  # Characters.
 
 _excerpts = reprlib.Repr()
 _excerpts.maxlevel = 2
@@ -158,11 +158,14 @@ def mismatch(expected: str, got: object) -> InvalidArgumentError:
     return InvalidArgumentError(f"expected {expected}, got {excerpt(got)}")
 
 
-def suggest(name: str, known: Iterable[str]) -> str:
-    """The end of a message about an unknown name: the nearest known ones, if any is near."""
+def suggest(name: str, known: Iterable[str], among: int | None = 200) -> str:
+    """The end of a message about an unknown name: the nearest known ones, if any is near.
+
+    Comparing is slow, and a caller may have made up millions of names, so `among` bounds it.
+    """
     spellings: dict[str, str] = {}
-    for candidate in islice(known, _MAX_CANDIDATES):
-        spellings.setdefault(candidate.lower(), candidate)
-    nearest = difflib.get_close_matches(name[:100].lower(), spellings)
+    for candidate in islice(known, among):
+        spellings.setdefault(candidate[:_COMPARED].lower(), candidate)
+    nearest = difflib.get_close_matches(name[:_COMPARED].lower(), spellings)
     names = " or ".join(repr(spellings[match]) for match in nearest)
     return f"; did you mean {names}?" if names else ""

@@ -9,6 +9,7 @@ from tests.support.server import assert_problem, serving
 from tests.support.wire import BINARY, pack
 
 GOOD = {"name": "cumsum", "tensors": [[1, 2]]}
+W = {"dtype": "int8", "shape": [60_000], "offset": 0}
 
 
 @pytest.fixture(scope="module")
@@ -84,3 +85,19 @@ def test_a_small_request_for_a_huge_result_is_too_large(server, name, tensors, w
 
 def test_deep_nesting_is_too_large(server):
     assert_problem(server.post("execute", "[" * 10**5 + "]" * 10**5), 413, "too_large", "nests")
+
+
+def test_a_resident_that_is_fetched_under_many_names_counts_each_time(tight):
+    tight.http.put(
+        "/v1/tensors/w", headers={"Content-Type": BINARY}, content=pack(W, bytes(60_000))
+    )
+    names = {name: {"ref": "w"} for name in "abcdefghijklmnopqrst"}
+    response = tight.post("run", {"tensors": names, "fetch": [*names]}, headers={"Accept": BINARY})
+    assert_problem(response, 413, "too_large", "needs 1200000 bytes")
+
+
+def test_only_a_batchs_first_unknown_ops_get_suggestions(server):
+    requests = [{"name": "cumsun", "tensors": []}] * 17
+    *_, last_helped, plain = server.post("batch", {"requests": requests}).json()["results"]
+    assert "did you mean 'cumsum'" in last_helped["error"]["detail"]
+    assert plain["error"]["detail"] == "no op is named 'cumsun'"

@@ -25,14 +25,17 @@ def register(op_class: type["Op"]) -> None:
         _sharers.setdefault(op_class.shared_name, []).append(op_class)
 
 
-def lookup(name: str) -> type["Op"]:
+def find(name: str) -> type["Op"] | None:
     """By ND4J's op name, then by alias, then by class name. Case matters, as it does in ND4J."""
-    op_class = _by_op_name.get(name) or _by_alias.get(name) or _by_class_name.get(name)
-    if op_class is None:
+    return _by_op_name.get(name) or _by_alias.get(name) or _by_class_name.get(name)
+
+
+def lookup(name: str) -> type["Op"]:
+    if (op_class := find(name)) is None:
         if sharers := _sharers.get(name):
             choices = " or ".join(f"{op.__name__} ({op.op_name!r})" for op in sharers)
             raise UnknownOpError(f"ND4J has several classes named {name}; use {choices}")
-        nearest = suggest(name, [*_by_op_name, *_by_alias, *_by_class_name])
+        nearest = suggest(name, [*_by_op_name, *_by_alias, *_by_class_name], among=None)
         raise UnknownOpError(f"no op is named {excerpt(name)}{nearest}")
     return op_class
 

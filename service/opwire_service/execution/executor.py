@@ -2,7 +2,7 @@
 
 import logging
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from time import perf_counter
@@ -61,24 +61,26 @@ class Executor:
         self, jobs: Sequence[Job | OpwireError], pace: Pace, reply_bytes: int
     ) -> Report:
         """The caller will spend `reply_bytes` more on each element that is fetched."""
-        admit = partial(self._admit, jobs, Budget(self.limits, reply_bytes))
+        # Each is admitted only as its turn comes, so that a batch holds one plan at a time.
+        runs: Iterable[Run | OpwireError] = self._admit(jobs, Budget(self.limits, reply_bytes))
         if self.backend.is_host and pace.may_block:
-            return self._run(admit())
-        if len(jobs) > _INLINE_PLANNING or sum(map(_unplanned, jobs)) > _INLINE_PLANNING:
-            return await pace.aside(lambda: self._run(admit()), self._workers)
-        runs = admit()
-        if self._is_instant([run for run in runs if isinstance(run, Run)]):
             return self._run(runs)
+        if len(jobs) <= _INLINE_PLANNING and sum(map(_unplanned, jobs)) <= _INLINE_PLANNING:
+            runs = list(runs)
+            if self._is_instant([run for run in runs if isinstance(run, Run)]):
+                return self._run(runs)
         return await pace.aside(partial(self._run, runs), self._workers)
 
     def close(self) -> None:
         self._workers.shutdown(cancel_futures=True)
 
-    def _admit(self, jobs: Sequence[Job | OpwireError], budget: Budget) -> list[Run | OpwireError]:
-        return [
+    def _admit(
+        self, jobs: Sequence[Job | OpwireError], budget: Budget
+    ) -> Iterator[Run | OpwireError]:
+        return (
             job if isinstance(job, OpwireError) else self._attempt(Run, job, self.backend, budget)
             for job in jobs
-        ]
+        )
 
     def _is_instant(self, runs: list[Run]) -> bool:
         return sum([run.work for run in runs]) <= _INLINE_WORK and all(
@@ -88,7 +90,7 @@ class Executor:
             for run in runs
         )
 
-    def _run(self, runs: list[Run | OpwireError]) -> Report:
+    def _run(self, runs: Iterable[Run | OpwireError]) -> Report:
         start = perf_counter()
         outcomes = [self._attempt(run.outputs) if isinstance(run, Run) else run for run in runs]
         return Report(outcomes, perf_counter() - start)

@@ -69,7 +69,7 @@ class Run:
     @property
     def work(self) -> int:
         """In elements of a plain kernel. What was sent may have to be checked or copied."""
-        return self.plan.work + self._sent // 8
+        return self.plan.work + self._sent // 8 + len(self._job.keep)
 
     def outputs(self) -> Outputs:
         job, backend, plan = self._job, self._backend, self.plan
@@ -100,10 +100,16 @@ class Run:
         job, specs = self._job, plan.specs
         needed = plan.peak
         if is_whole:
-            copied = [slot for slot in job.fetch if slot in plan.views]
-            copied += [slot for slot in job.keep if self._is_borrowed(plan, slot)]
-            needed = max(needed, plan.live + sum([size_in_bytes(specs[slot]) for slot in copied]))
-            needed += self._budget.reply_bytes * sum([specs[slot].size for slot in job.fetch])
+            copies = text = 0
+            counted = set()  # A result's own bytes are among the live ones, but only once.
+            for slot in job.fetch:
+                if slot < len(job.inputs) or slot in plan.views or slot in counted:
+                    copies += size_in_bytes(specs[slot])
+                counted.add(slot)
+                text += self._budget.reply_bytes * specs[slot].size
+            for slot in job.keep:
+                copies += size_in_bytes(specs[slot]) * self._is_borrowed(plan, slot)
+            needed = max(needed, plan.live + copies) + text
         if (more := self._sent + needed - self.memory) > 0:
             nodes = job.program.nodes
             self._budget.take(more, f"{nodes[0].op.op_name}: " if len(nodes) == 1 else "")

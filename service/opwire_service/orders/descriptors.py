@@ -5,7 +5,8 @@ from typing import Any, NotRequired
 
 from typing_extensions import TypedDict
 
-from opwire import InvalidArgumentError, Op, OpwireError
+from opwire import InvalidArgumentError, Op, OpwireError, UnknownOpError
+from opwire.declare import registry
 from opwire.declare.build import build
 from opwire.errors import Naming, excerpt, mismatch
 from opwire.tensors.names import checked_name
@@ -16,6 +17,9 @@ from opwire_service.execution.jobs import Job, Outputs
 from opwire_service.execution.program import Program
 from opwire_service.limits import Limits
 from opwire_service.orders.scope import Order, Scope, kept
+
+# Finding the nearest names takes far longer than running a small op does.
+_SUGGESTIONS_PER_BATCH = 16
 
 
 class Descriptor(TypedDict):
@@ -65,12 +69,22 @@ def checked_batch(document: Any, limits: Limits) -> Batch:
 def read_all(batch: Batch, scope: Scope) -> list[Order | OpwireError]:
     orders: list[Order | OpwireError] = []
     claimed: set[str] = set()
+    unknown = 0
     for document in batch["requests"]:
         try:
+            if unknown >= _SUGGESTIONS_PER_BATCH:
+                _refuse_unknown(document)
             orders.append(_read(document, scope, batch.get("encoding", "json"), claimed))
         except OpwireError as error:
+            unknown += isinstance(error, UnknownOpError)
             orders.append(error.reworded(error.detail))
     return orders
+
+
+def _refuse_unknown(document: Any) -> None:
+    name = document.get("name") if isinstance(document, dict) else None
+    if isinstance(name, str) and registry.find(name) is None:
+        raise UnknownOpError(f"no op is named {excerpt(name)}")
 
 
 def _read(document: Any, scope: Scope, encoding: Encoding, claimed: set[str]) -> Order:
