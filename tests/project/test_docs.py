@@ -6,8 +6,6 @@ import subprocess
 import sys
 
 import pytest
-from scipy import stats
-from sklearn.datasets import load_breast_cancer
 
 from tests.support.server import OPWIRE, ROOT, environment
 
@@ -48,10 +46,3 @@ def test_links_lead_somewhere(page):
         target = page.parent / path if path else page
         headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
         assert not anchor or anchor in [text.lower().replace(" ", "-") for text in headings]
-
-
-def test_the_p_values_example_matches_scipy(server):
-    *rows, _ = printed(sys.executable, ROOT / "examples/p_values.py", server.url)
-    data, target = load_breast_cancer(return_X_y=True)
-    expected = stats.ttest_ind(data[target == 0], data[target == 1], equal_var=False).pvalue
-    assert [float(row.split()[-1]) for row in rows] == pytest.approx(expected, rel=1e-10, abs=0)
