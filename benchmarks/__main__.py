@@ -5,10 +5,10 @@ import re
 import signal
 import sys
 
-from benchmarks.peers import MLSERVER, NUMPY, PEERS, MissingPeerError, Peer
+from benchmarks.peers import MLSERVER, NUMPY, PEERS, TORCH, MissingPeerError, Peer
 from benchmarks.processes import ROOT
 from benchmarks.report import print_header
-from benchmarks.suites import Options, kernels, scaling, wire
+from benchmarks.suites import Options, graphs, kernels, scaling, wire
 
 # Each suite, and the peers that it can use.
 SUITES = {
@@ -16,8 +16,9 @@ SUITES = {
     "layouts": (kernels.layouts, ()),
     "scaling": (scaling.scaling, ()),
     "wire": (wire.wire, (MLSERVER,)),
+    "graphs": (graphs.graphs, (TORCH,)),
 }
-CHARTED = ("kernels", "wire")
+CHARTED = ("kernels", "wire", "graphs")
 CHART = "docs/performance.svg"
 ROUNDS = 9
 

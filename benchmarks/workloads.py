@@ -56,6 +56,10 @@ class Workload:
         return [tensor.draw(rng, self.dtype) for tensor in self.tensors]
 
 
+def floats(size: int) -> Array:
+    return np.random.default_rng(0).random(size, np.float32)
+
+
 def betainc(label: str, points: int, parameters: Shape, target: float = 1) -> Workload:
     a = b = Uniform(parameters, 0.5, 50)
     return Workload("betainc", label, (a, b, Uniform((points,), 0, 1)), {}, target)
@@ -80,6 +84,18 @@ def segment_prod(
 
 def rsub_scalar(label: str, size: int, target: float = 1) -> Workload:
     return Workload("rsub_scalar", label, (Uniform((size,), -1, 1),), {"num": 2.5}, target)
+
+
+def train_step(batch: int, inputs: int, hidden: int, classes: int) -> Workload:
+    """A batch and its labels, and then each layer's weights and biases."""
+
+    def layer(fan_in: int, width: int) -> tuple[Uniform, Uniform]:
+        bound = fan_in**-0.5
+        return Uniform((fan_in, width), -bound, bound), Uniform((width,), -bound, bound)
+
+    data = Uniform((batch, inputs), -1, 1), Ids((batch,), classes)
+    tensors = *data, *layer(inputs, hidden), *layer(hidden, classes)
+    return Workload("train_step", "A training step", tensors, {"rate": 0.1}, dtype="float32")
 
 
 def core(scale: float = 1) -> Iterator[Workload]:

@@ -3,7 +3,7 @@
 import shutil
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from benchmarks.contenders import Spellings
 
@@ -49,3 +49,20 @@ def segment_prod(data: Tensor, ids: Tensor, segments: int) -> Spellings:
 
 def rsub_scalar(x: Tensor, num: float) -> Spellings:
     return {"rsub": lambda: torch.rsub(x, num)}
+
+
+def train_step(x: Tensor, labels: Tensor, *weights: Tensor, rate: float) -> Spellings:
+    w1, b1, w2, b2 = weights
+    model = nn.Sequential(nn.Linear(*w1.shape), nn.ReLU(), nn.Linear(*w2.shape))
+    model.load_state_dict({"0.weight": w1.T, "0.bias": b1, "2.weight": w2.T, "2.bias": b2})
+    optimizer = torch.optim.SGD(model.parameters(), lr=rate)
+
+    @torch.enable_grad()
+    def step() -> float:
+        optimizer.zero_grad()
+        loss = nn.functional.cross_entropy(model(x), labels)
+        loss.backward()
+        optimizer.step()
+        return loss.item()
+
+    return {"eager": step}

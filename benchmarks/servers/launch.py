@@ -7,14 +7,16 @@ import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import httpx
 
 from benchmarks.peers import MLSERVER
 from benchmarks.processes import Process
 from benchmarks.servers import HOST
-from benchmarks.timing import Call, turn
+from benchmarks.timing import Call, Turn, check, turn
 
 STARTUP_SECONDS = 300  # A first start compiles the kernels.
 
@@ -32,6 +34,11 @@ class Server:
         seconds = turn(call)
         self.process.settle()
         return seconds
+
+    def checked(self, call: Call, expected: Any) -> Turn:
+        """Check one answer, and return what times a turn."""
+        check(self.url, call(), expected)
+        return partial(self.turn, call)
 
     def is_ready(self, probe: str | None) -> bool:
         with suppress(ConnectionError, httpx.TransportError):

@@ -17,8 +17,8 @@ from benchmarks.report import Score, Table, mib, ms
 from benchmarks.servers import HOST, echo, launch
 from benchmarks.servers.launch import Server
 from benchmarks.suites import Options
-from benchmarks.timing import Call, Turn, check, interleave
-from benchmarks.workloads import Array
+from benchmarks.timing import Turn, check, interleave
+from benchmarks.workloads import Array, floats
 from opwire.ops import ScalarReverseSubtraction
 
 NUM = 2.5
@@ -32,20 +32,20 @@ Side = Callable[[], AbstractContextManager[Turn]]
 
 @contextmanager
 def sdk(size: int) -> Iterator[Turn]:
-    x = _floats(size)
+    x = floats(size)
     with launch.opwire() as server, opwire.Client(server.url) as client:
-        yield _checked(server, lambda: client.execute(ScalarReverseSubtraction(x, NUM)), NUM - x)
+        yield server.checked(lambda: client.execute(ScalarReverseSubtraction(x, NUM)), NUM - x)
 
 
 @contextmanager
 def sdk_batch() -> Iterator[Turn]:
-    work = [(x, index + 0.5) for index, x in enumerate(_floats(BATCH * TINY).reshape(BATCH, TINY))]
+    work = [(x, index + 0.5) for index, x in enumerate(floats(BATCH * TINY).reshape(BATCH, TINY))]
     with launch.opwire() as server, opwire.Client(server.url) as client:
 
         def call() -> list[Array]:
             return client.execute_many([ScalarReverseSubtraction(x, num) for x, num in work])
 
-        yield _checked(server, call, tuple(num - x for x, num in work))
+        yield server.checked(call, tuple(num - x for x, num in work))
 
 
 @contextmanager
@@ -53,12 +53,12 @@ def bare_route() -> Iterator[Turn]:
     body = {"num": NUM, "data": [float(index) for index in range(TINY)]}
     with launch.bare() as server, httpx.Client() as http:
         url = httpx.URL(server.url)
-        yield _checked(server, lambda: http.post(url, json=body).json()["data"], body["data"])
+        yield server.checked(lambda: http.post(url, json=body).json()["data"], body["data"])
 
 
 @contextmanager
 def raw_socket() -> Iterator[Turn]:
-    x = _floats(LARGE)
+    x = floats(LARGE)
     reply = np.empty_like(x)
     with launch.echo() as server, socket.create_connection((HOST, server.port)) as connection:
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -69,12 +69,12 @@ def raw_socket() -> Iterator[Turn]:
                 raise server.process.failure("hung up")
             return reply
 
-        yield _checked(server, call, x)
+        yield server.checked(call, x)
 
 
 @contextmanager
 def our_json() -> Iterator[Turn]:
-    x = _floats(JSON_FLOATS)
+    x = floats(JSON_FLOATS)
     tensor = {"dtype": "float32", "shape": x.shape, "data": x}
     request = {"name": "rsub_scalar", "args": {"num": NUM}, "tensors": [tensor]}
     with launch.opwire() as server:
@@ -83,7 +83,7 @@ def our_json() -> Iterator[Turn]:
 
 @contextmanager
 def mlserver_json() -> Iterator[Turn]:
-    x = _floats(JSON_FLOATS)
+    x = floats(JSON_FLOATS)
     tensor = {"name": "x", "datatype": "FP32", "shape": x.shape, "data": x}
     request = {"parameters": {"num": NUM}, "inputs": [tensor]}
     with launch.mlserver() as server:
@@ -131,7 +131,7 @@ def wire(options: Options) -> list[Score]:
 
 def _server_memory() -> tuple[int, int]:
     """What a warm server's first large request adds to its peak, and that request's own bytes."""
-    x = _floats(LARGE)
+    x = floats(LARGE)
     with launch.opwire() as server, opwire.Client(server.url) as client:
         client.execute(ScalarReverseSubtraction(x[:TINY], NUM))
         idle = server.process.reset_peak()
@@ -150,12 +150,3 @@ def _posting(server: Server, path: str, request: dict[str, Any], expected: Array
 
         check(path, np.float32(orjson.loads(call())["outputs"][0]["data"]), expected)
         yield partial(server.turn, call)
-
-
-def _checked(server: Server, call: Call, expected: Any) -> Turn:
-    check(server.url, call(), expected)
-    return partial(server.turn, call)
-
-
-def _floats(size: int) -> Array:
-    return np.random.default_rng(0).random(size, np.float32)
