@@ -30,7 +30,7 @@ def fit(client: opwire.Client, counts: Counts, steps: int) -> Floats:
     cdf = ops.BetaInc(ab[0], ab[1], EDGES).result
     log_likelihood = counts @ ops.Log(cdf[1:] - cdf[:-1]).result
     (gradient,) = graph.gradients(log_likelihood, [ab])
-    hessian = [graph.gradients(gradient[row], [ab])[0] for row in range(2)]
+    hessian = [graph.gradients(slope, [ab])[0] for slope in gradient]
 
     estimate = np.array(START)
     for _ in track(range(steps), "Fitting"):

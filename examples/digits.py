@@ -42,8 +42,7 @@ def train(client: opwire.Client, epochs: int) -> tuple[list[float], list[float]]
     guess = ops.ArgMax(logits, axis=1).result
 
     is_answer = y[:, None] == np.arange(DIGITS)
-    log_likelihood = ops.Sum(is_answer * ops.LogSoftMax(logits).result, axis=1).result
-    loss = -ops.Mean(log_likelihood).result
+    loss = -(is_answer * ops.LogSoftMax(logits).result).sum(axis=1).mean()
     weights = [w1, b1, w2, b2]
     gradients = graph.gradients(loss, weights)
     descend = {w: w - LEARNING_RATE * dw for w, dw in zip(weights, gradients, strict=True)}

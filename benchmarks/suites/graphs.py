@@ -93,7 +93,7 @@ def _train_step(
     w1, b1, w2, b2 = weights
     logits = ops.RectifiedLinear(x @ w1 + b1).result @ w2 + b2
     is_answer = y[:, None] == np.arange(b2.size)
-    loss = -ops.Mean(ops.Sum(is_answer * ops.LogSoftMax(logits).result, axis=1).result).result
+    loss = -(is_answer * ops.LogSoftMax(logits).result).sum(axis=1).mean()
     gradients = graph.gradients(loss, weights)
     updates = {w: w - rate * dw for w, dw in zip(weights, gradients, strict=True)}
     return partial(client.run, loss, {x: batch, y: labels}, updates)

@@ -48,6 +48,8 @@ def test_binary_operators(portable, function, make):
         lambda x: x * (x > 3),
         lambda x: x.T.reshape(4, -1),
         lambda x: x.mT.astype("int16") / 2.5,
+        lambda x: x.sum(1) * x.mean() + x.max((0, 1)) - x.min(),
+        lambda x: (x > 3).sum() + (x > 3).mean(0),
         lambda x: x[[1, -2]],
         lambda x: x[:, np.array([[0], [2]]), ::-1],
         lambda x: x[None, 1, [0, 2]],
@@ -85,10 +87,10 @@ def test_a_bad_or_unsupported_index_is_refused(index):
         opwire.Graph().constant("cube", CUBE)[index]
 
 
-@pytest.mark.parametrize("use", [bool, list, np.asarray, lambda x: x & x])
+@pytest.mark.parametrize("use", [bool, list, len, np.asarray, lambda x: x & x])
 def test_python_cannot_mistake_a_variable_for_its_value(use):
     with pytest.raises(TypeError):
-        use(opwire.Graph().constant("c", i32(1, 2)))
+        use(opwire.Graph().placeholder("p", (None,), "int32"))
 
 
 def test_building_checks_each_op():
@@ -100,6 +102,7 @@ def test_building_checks_each_op():
         "already has a value named 'x'": lambda: graph.constant("x", 1),
         "belongs to another graph": lambda: x + opwire.Graph().constant("c", 1),
         "several outputs": lambda: ops.PowBp(x, 2, 1).result,
+        "got the op Exp.*; use its .result": lambda: ops.Sum(ops.Exp(x)),
         "run by client.execute": lambda: ops.Exp(1).result,
         "expected one element": lambda: graph.gradients(x, [x]),
         "expected a float dtype": lambda: graph.gradients(x > 0, [x]),
@@ -108,13 +111,15 @@ def test_building_checks_each_op():
             build()
     with pytest.raises(AttributeError, match=r"Maximum .* or ReduceMax"):
         ops.Max  # noqa: B018
+    with pytest.raises(AttributeError, match="is RectifiedLinear"):
+        ops.Relu  # noqa: B018
 
 
 def test_a_graph_copies_the_arrays_that_it_is_given(portable):
     array = f32(1, 2)
-    total = opwire.Graph().variable("v", array) + array
+    first, second = opwire.Graph().variable("v", array, "float64") + array
     array[:] = 0
-    assert portable.run(total).tolist() == [2, 4]
+    assert portable.run([first, second]) == [2, 4]
 
 
 def test_gradients_leave_only_the_nodes_that_they_need(capsys):

@@ -128,7 +128,7 @@ def test_mistakes_are_named(client):
         "node 'total': add: expected shapes": (total, {x: rows, y: np.ones((3, 2), "float32")}),
         "belongs to another graph": ([dv, opwire.Graph().constant("c", 1)],),
         "names and graph=": (["loss"],),
-        "expected a graph's variable, or its name": ([ops.Exp(x)], {x: rows}),
+        "use its .result": ([ops.Exp(x)], {x: rows}),
     }.items():
         with pytest.raises(InvalidArgumentError, match=words):
             client.run(*arguments)

@@ -13,7 +13,7 @@ from opwire_kernels.cpu import threads
 from opwire_kernels.cpu.backend import CpuBackend
 from opwire_service import embedded
 from opwire_service.execution.plan import Plan
-from opwire_service.execution.program import Program
+from opwire_service.execution.program import program_of
 from tests.support.case import assert_close
 from tests.support.work import float_work
 
@@ -53,7 +53,7 @@ def test_no_op_takes_more_memory_than_was_admitted(cpu):
         cpu.execute(op)
         _, peak = tracemalloc.get_traced_memory()
         tracemalloc.stop()
-        admitted = Plan(Program.of_op(op, op.tensors), op.inputs, CpuBackend()).peak
+        admitted = Plan(program_of(op, op.tensors), op.inputs, CpuBackend()).peak
         admitted += sum(tensor.nbytes for tensor in op.inputs if not tensor.flags.c_contiguous)
         # The pool rounds sizes up by a sixteenth.
         assert 0 < peak <= admitted * 17 / 16 + 2**17, op

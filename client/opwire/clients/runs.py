@@ -17,7 +17,7 @@ from opwire.graph.graph import Graph
 from opwire.graph.order import needed_for, ops_among, reads
 from opwire.graph.variable import Kind, Variable
 from opwire.graph.writer import write_graph
-from opwire.tensors.convert import TensorLike, typed
+from opwire.tensors.convert import TensorLike, refuse_op, typed
 from opwire.tensors.remote import RemoteTensor
 from opwire.tensors.spec import Tensor, describe
 from opwire.wire.tensors import write_spec
@@ -44,10 +44,12 @@ class Run(NamedTuple):
         for name, given in ("feeds", feeds), ("updates", updates):
             if not isinstance(given, Mapping):
                 raise mismatch("a dict", given).within(name)
+        for fetch in fetches:
+            refuse_op(fetch)
         if graph is None:
             found = (v.graph for v in (*fetches, *updates, *feeds) if isinstance(v, Variable))
             if (graph := next(found, None)) is None:
-                raise mismatch("a graph's variables, or names and graph=", fetches)
+                raise mismatch("a list of a graph's variables, or of names and graph=", fetches)
         return cls(
             graph,
             [graph[name] for name in fetches],

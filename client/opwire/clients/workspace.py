@@ -81,12 +81,12 @@ class Workspace:
             return tensor
         if isinstance(tensor, RemoteTensor):
             return {"ref": self.name_of(tensor), "epoch": tensor.epoch} | write_spec(tensor)
-        if isinstance(tensor, Variable):
-            raise InvalidArgumentError(f"{tensor!r} is part of a graph; pass it to client.run")
+        _refuse_variable(tensor)
         return write_spec(tensor)
 
     def name_of(self, tensor: RemoteTensor | str) -> str:
         if not isinstance(tensor, RemoteTensor):
+            _refuse_variable(tensor)
             return checked_name(tensor)
         if tensor.workspace != self.name:
             raise InvalidArgumentError(
@@ -142,3 +142,8 @@ class Workspace:
 
     def _read(self, tensor: RemoteTensor) -> Array:
         return run_to_end(self.download(tensor, self._blocking()))
+
+
+def _refuse_variable(given: object) -> None:
+    if isinstance(given, Variable):
+        raise InvalidArgumentError(f"{given!r} is part of a graph; pass it to client.run")

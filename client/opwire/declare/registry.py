@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+from pydantic.alias_generators import to_snake
+
 from opwire.errors import UnknownOpError, excerpt, suggest
 
 if TYPE_CHECKING:
@@ -32,12 +34,21 @@ def find(name: str) -> type["Op"] | None:
 
 def lookup(name: str) -> type["Op"]:
     if (op_class := find(name)) is None:
-        if sharers := _sharers.get(name):
-            choices = " or ".join(f"{op.__name__} ({op.op_name!r})" for op in sharers)
-            raise UnknownOpError(f"ND4J has several classes named {name}; use {choices}")
-        nearest = suggest(name, [*_by_op_name, *_by_alias, *_by_class_name], among=None)
-        raise UnknownOpError(f"no op is named {excerpt(name)}{nearest}")
+        hint = _shared(name) or suggest(name, [*_by_op_name, *_by_alias, *_by_class_name], None)
+        raise UnknownOpError(f"no op is named {excerpt(name)}{hint}")
     return op_class
+
+
+def class_hint(name: str) -> str:
+    """The end of a message about a class that does not exist."""
+    if op_class := find(name) or find(name.lower()) or find(to_snake(name)):
+        return f"; the class of {op_class.op_name!r} is {op_class.__name__}"
+    return _shared(name) or suggest(name, _by_class_name, None)
+
+
+def _shared(name: str) -> str:
+    choices = " or ".join(f"{op.__name__} ({op.op_name!r})" for op in _sharers.get(name, ()))
+    return choices and f"; ND4J has several classes of that name, so use {choices}"
 
 
 def all_ops() -> list[type["Op"]]:

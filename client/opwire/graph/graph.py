@@ -15,8 +15,8 @@ from opwire.errors import InvalidArgumentError, Naming, NotFoundError, excerpt, 
 from opwire.graph import display, gradients, storage
 from opwire.graph.order import needed_for
 from opwire.graph.variable import Kind, Variable
-from opwire.tensors.convert import TensorLike, typed
-from opwire.tensors.dtypes import as_dtype
+from opwire.tensors.convert import TensorLike, refuse_op, typed
+from opwire.tensors.dtypes import as_dtype, is_float
 from opwire.tensors.names import checked_name
 from opwire.tensors.remote import RemoteTensor
 from opwire.tensors.spec import Spec, Tensor, describe, spec_like
@@ -69,7 +69,7 @@ class Graph:
         If `of` has several elements, `seed` weighs them.
         """
         with Naming("gradients"), self._keeping_only() as kept:
-            if isinstance(wrt, Variable | str):
+            if isinstance(wrt, Variable | str) or not isinstance(wrt, Iterable):
                 raise mismatch("a list of variables", wrt)
             target = self[of]
             weights = None if seed is None else self.lift(typed(seed, target.dtype))
@@ -100,6 +100,7 @@ class Graph:
                 raise InvalidArgumentError(f"{name!r} belongs to another graph")
             return name
         if not isinstance(name, str):
+            refuse_op(name)
             raise mismatch("a graph's variable, or its name", name)
         if name not in self._by_name:
             nearest = suggest(name, self._by_name)
@@ -171,6 +172,8 @@ class Graph:
         with Naming(f"{kind} {excerpt(name)}"):
             wanted = None if dtype is None else as_dtype(dtype)
             tensor = typed(value, wanted)
+            if wanted is not None and isinstance(tensor, np.ndarray) and is_float(wanted):
+                tensor = tensor.astype(wanted, copy=False)
             if wanted is not None and tensor.dtype != wanted:
                 raise InvalidArgumentError(f"expected {wanted}, got {describe(tensor)}; cast it")
             variable = self._holding(kind, checked_name(name), tensor)

@@ -1,6 +1,6 @@
 """A value in a graph, with Python's operators."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
@@ -9,12 +9,13 @@ import numpy.typing as npt
 from opwire import ops
 from opwire.graph.indexing import index_into
 from opwire.tensors.convert import TensorLike, as_tensor
-from opwire.tensors.dtypes import BOOL, FLOAT64, as_dtype, is_float
+from opwire.tensors.dtypes import BOOL, FLOAT64, INT64, as_dtype, is_float
 from opwire.tensors.literals import Literal
 from opwire.tensors.remote import RemoteTensor
 from opwire.tensors.spec import Array, Opaque, Spec, describe
 
 if TYPE_CHECKING:
+    from opwire.declare.fields import Axes
     from opwire.declare.op import Op
     from opwire.graph.graph import Graph
 
@@ -94,6 +95,19 @@ class Variable(Opaque):
     def reshape(self, *shape: Any) -> "Variable":
         return ops.Reshape(self, shape[0] if len(shape) == 1 else shape).result
 
+    def sum(self, axis: "Axes" = (), *, keep_dims: bool = False) -> "Variable":
+        terms = self.astype(INT64) if self.dtype == BOOL else self
+        return ops.Sum(terms, axis=axis, keep_dims=keep_dims).result
+
+    def mean(self, axis: "Axes" = (), *, keep_dims: bool = False) -> "Variable":
+        return ops.Mean(_counted(self, None), axis=axis, keep_dims=keep_dims).result
+
+    def max(self, axis: "Axes" = (), *, keep_dims: bool = False) -> "Variable":
+        return ops.ReduceMax(self, axis=axis, keep_dims=keep_dims).result
+
+    def min(self, axis: "Axes" = (), *, keep_dims: bool = False) -> "Variable":
+        return ops.ReduceMin(self, axis=axis, keep_dims=keep_dims).result
+
     @property
     def T(self) -> "Variable":  # noqa: N802
         """With the axes reversed."""
@@ -141,6 +155,14 @@ class Variable(Opaque):
     def __getitem__(self, index: Any) -> "Variable":
         return index_into(self, index)
 
+    def __len__(self) -> int:
+        if not self.shape or self.shape[0] is None:
+            raise TypeError(f"{self!r} has no length that is known before it is run")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator["Variable"]:
+        return map(self.__getitem__, range(len(self)))
+
     def __bool__(self) -> NoReturn:
         raise TypeError(f"{self!r} has no value until it is run; to choose, use ops.Select")
 
@@ -151,7 +173,6 @@ class Variable(Opaque):
         return f"Variable({self.name!r}, {describe(self)})"
 
     __hash__ = object.__hash__
-    __iter__ = None  # Or Python would index an unknown dimension for ever.
     __array_ufunc__ = None  # So that an array on the left leaves the operator to us.
 
 

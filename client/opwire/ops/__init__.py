@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING
 
 from opwire.declare import registry
-from opwire.errors import UnknownOpError
 from opwire.ops.activation import (
     Identity,
     LogSoftMax,
@@ -142,8 +141,4 @@ __all__ = [
 if not TYPE_CHECKING:  # Or a checker would let any name through.
 
     def __getattr__(name: str) -> None:
-        try:
-            hint = f"the op {name!r} is {registry.lookup(name).__name__}"
-        except UnknownOpError as error:
-            hint = error.detail
-        raise AttributeError(f"opwire.ops has no class {name}: {hint}")
+        raise AttributeError(f"opwire.ops has no class {name}{registry.class_hint(name)}")

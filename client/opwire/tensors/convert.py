@@ -29,6 +29,7 @@ def as_tensor(given: Any) -> Tensor | Literal:
     if isinstance(given, Opaque | Literal):
         return given
     if not (hasattr(given, "__array__") or hasattr(given, "__dlpack__")):
+        refuse_op(given)
         return Literal.read(given)
     if np.ma.is_masked(given):
         raise InvalidArgumentError("expected an array with no masked values; fill them first")
@@ -41,6 +42,12 @@ def as_tensor(given: Any) -> Tensor | Literal:
         ) from error
     check_rank(array.ndim)
     return array.astype(as_dtype(array.dtype), copy=False)
+
+
+def refuse_op(given: object) -> None:
+    """Leaving out `.result` is the easiest slip to make in a graph."""
+    if hasattr(given, "op_name"):
+        raise InvalidArgumentError(f"expected a value, got the op {given!r}; use its .result")
 
 
 def typed(given: Any, dtype: DType | None = None) -> Tensor:

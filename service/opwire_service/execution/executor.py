@@ -65,7 +65,7 @@ class Executor:
         runs: Iterable[Run | OpwireError] = self._admit(jobs, Budget(self.limits, reply_bytes))
         if self.backend.is_host and pace.may_block:
             return self._run(runs)
-        if len(jobs) <= _INLINE_PLANNING and sum(map(_unplanned, jobs)) <= _INLINE_PLANNING:
+        if len(jobs) <= _INLINE_PLANNING and sum(map(self._unplanned, jobs)) <= _INLINE_PLANNING:
             runs = list(runs)
             if self._is_instant([run for run in runs if isinstance(run, Run)]):
                 return self._run(runs)
@@ -81,6 +81,12 @@ class Executor:
             job if isinstance(job, OpwireError) else self._attempt(Run, job, self.backend, budget)
             for job in jobs
         )
+
+    def _unplanned(self, job: Job | OpwireError) -> int:
+        """How many nodes admitting it has to look at, where a source counts for part of one."""
+        if isinstance(job, OpwireError):
+            return 0
+        return len(job.inputs) // 32 + (0 if planned(job, self.backend) else len(job.program.nodes))
 
     def _is_instant(self, runs: list[Run]) -> bool:
         return sum([run.work for run in runs]) <= _INLINE_WORK and all(
@@ -104,13 +110,6 @@ class Executor:
             return OutOfMemoryError(f"{self.backend.name} has no room for this request")
         except Exception as bug:
             return report_bug(bug)
-
-
-def _unplanned(job: Job | OpwireError) -> int:
-    """How many nodes admitting it has to look at, where a source counts for a fraction of one."""
-    if isinstance(job, OpwireError):
-        return 0
-    return len(job.inputs) // 32 + (0 if planned(job) else len(job.program.nodes))
 
 
 def report_bug(bug: BaseException) -> InternalError:

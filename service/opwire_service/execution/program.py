@@ -7,7 +7,9 @@ from opwire import Op, Variable
 from opwire.declare.signature import signature_of
 from opwire.errors import excerpt
 from opwire.graph.order import needed_for, ops_among, reads
-from opwire.tensors.spec import Tensor
+from opwire.tensors.spec import Tensor, spec_like
+
+_REMEMBERED_OPS = 4096
 
 
 class Node(NamedTuple):
@@ -43,13 +45,6 @@ class Program:
         self.plans: dict[Any, Any] = {}
 
     @classmethod
-    def of_op(cls, op: Op, tensors: dict[str, Tensor]) -> Self:
-        shape_only, count = signature_of(type(op)).shape_only, len(tensors)
-        sources = [None if name in shape_only else f"{op.op_name}: {name}" for name in tensors]
-        node = Node(op, list(tensors), range(count), slice(count, count + len(op.specs)))
-        return cls(sources, [node])
-
-    @classmethod
     def of_graph(cls, targets: Sequence[Variable]) -> tuple[Self, list[Variable], list[int]]:
         """The program, its sources, and the targets' slots."""
         variables = needed_for(targets)
@@ -77,3 +72,21 @@ class Program:
         program = cls([excerpt(v.name) if v in live else None for v in sources], nodes[::-1])
         program.open_sources = [slots[v] for v in sources if None in v.shape]
         return program, sources, [slots[variable] for variable in targets]
+
+
+_of_ops: dict[Any, Program] = {}
+
+
+def program_of(op: Op, tensors: dict[str, Tensor]) -> Program:
+    """A program of one node. Planning takes longer than a small op does, so like ops share one."""
+    # A repr tells 0.0 from -0.0.
+    key = type(op), repr(op.args), *[(tensor.shape, tensor.dtype) for tensor in tensors.values()]
+    if (program := _of_ops.get(key)) is None:
+        shape_only, count = signature_of(type(op)).shape_only, len(tensors)
+        sources = [None if name in shape_only else f"{op.op_name}: {name}" for name in tensors]
+        bare = op.on({name: spec_like(tensor) for name, tensor in tensors.items()})
+        node = Node(bare, list(tensors), range(count), slice(count, count + len(op.specs)))
+        if len(_of_ops) >= _REMEMBERED_OPS:
+            _of_ops.clear()
+        program = _of_ops[key] = Program(sources, [node])
+    return program

@@ -33,13 +33,13 @@ class Budget:
         self._taken += size
 
 
-def planned(job: Job) -> Plan | None:
+def planned(job: Job, backend: Backend) -> Plan | None:
     """The job's plan, if a job with the same shapes has made it already."""
-    return job.program.plans.get(_shapes(job)) if job.program.plans else None
+    return job.program.plans.get(_key(job, backend))
 
 
-def _shapes(job: Job) -> tuple[Any, ...]:
-    return tuple([job.inputs[slot].shape for slot in job.program.open_sources])
+def _key(job: Job, backend: Backend) -> tuple[Any, ...]:
+    return backend, *[job.inputs[slot].shape for slot in job.program.open_sources]
 
 
 class Run:
@@ -58,11 +58,11 @@ class Run:
             is_laid_out = (flags := given.flags).c_contiguous and flags.aligned
             self._sent += given.nbytes if is_laid_out else 2 * given.nbytes
 
-        if (plan := planned(job)) is None:
+        if (plan := planned(job, backend)) is None:
             plan, plans = Plan(job.program, job.inputs, backend), job.program.plans
             if len(plans) >= _PLANS_PER_PROGRAM:
                 plans.clear()
-            plans[_shapes(job)] = plan
+            plans[_key(job, backend)] = plan
         self.plan = plan
         self._admit(plan, is_whole=not plan.rest)
 

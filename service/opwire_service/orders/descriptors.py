@@ -14,7 +14,7 @@ from opwire.wire.envelope import Envelope
 from opwire.wire.tensors import read_tensor
 from opwire_service.answers import Encoding, Output
 from opwire_service.execution.jobs import Job, Outputs
-from opwire_service.execution.program import Program
+from opwire_service.execution.program import program_of
 from opwire_service.limits import Limits
 from opwire_service.orders.scope import Order, Scope, kept
 
@@ -110,7 +110,7 @@ def _read(document: Any, scope: Scope, encoding: Encoding, claimed: set[str]) ->
         return {"outputs": nodes, "device": device}
 
     inputs = list(map(scope.value, tensors.values()))
-    return Order(Job(Program.of_op(op, tensors), inputs, fetch, keep), finish)
+    return Order(Job(program_of(op, tensors), inputs, fetch, keep), finish)
 
 
 def _claim(names: list[str | None], count: int, claimed: set[str]) -> None:
