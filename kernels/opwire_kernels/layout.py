@@ -54,6 +54,11 @@ def sum_to_shape(xp: Namespace, terms: Array, shape: tuple[int, ...]) -> Array:
     return (xp.sum(terms, axis=axes, dtype=wide) if axes else terms).reshape(shape)
 
 
+def laid_out(xp: Namespace, x: Array) -> Array:
+    """x in contiguous memory. For other strides, NumPy's functions may round differently."""
+    return xp.ascontiguousarray(x).reshape(x.shape)
+
+
 def segment_rows(data: Array, segment_ids: Array) -> Array:
     """The data as a matrix, with one row for each id."""
     return data.reshape(segment_ids.size, math.prod(data.shape[segment_ids.ndim :]))

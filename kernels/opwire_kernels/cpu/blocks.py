@@ -34,10 +34,13 @@ def bind(call: Call, whole: Function, scratch: int) -> tuple[Function, int]:
         with np.errstate(all="ignore"):
             for block in map(grid.block, range(start, stop)):
                 parts = [_part(array, block) for array in arrays]
-                if ufunc:
-                    ufunc(*parts, out=out[block])
-                else:
+                if not ufunc:
                     (out[block],) = whole(*parts)
+                elif len(parts) == 1 and not parts[0].flags.c_contiguous:
+                    out[block] = parts[0]  # With other strides, NumPy may round differently.
+                    ufunc(out[block], out=out[block])
+                else:
+                    ufunc(*parts, out=out[block])
 
     def run(*arrays: Array) -> list[Array]:
         out = None if call.spare is None else arrays[call.spare]
@@ -47,9 +50,10 @@ def bind(call: Call, whole: Function, scratch: int) -> tuple[Function, int]:
         threads.spread(fill, grid.count, size * call.kernel.cost, ranked, out)
         return [out]
 
-    # Any input may fill a block, and be converted to 8 bytes, as may the result.
+    # Any input may fill a block or a ufunc's buffer, at 8 bytes an element, as may the result.
     per_element = scratch // output.size + 8 * (len(call.inputs) + 2)
-    return run, 0 if ufunc else min(threads.CORES, grid.count) * size * per_element
+    at_once = np.getbufsize() if ufunc else size
+    return run, min(threads.CORES, grid.count) * at_once * per_element
 
 
 class _Grid:

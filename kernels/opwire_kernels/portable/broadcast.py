@@ -1,6 +1,6 @@
 from opwire_kernels import float64
 from opwire_kernels.errors import BadValueError
-from opwire_kernels.layout import sum_to_shape
+from opwire_kernels.layout import laid_out, sum_to_shape
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
@@ -16,9 +16,14 @@ def divide(xp: Namespace, x: Array, y: Array) -> Array:
     return quotient + (((x < 0) != (y < 0)) & (quotient * y != x))
 
 
-@kernel("floordiv", elementwise=True, scratch=1)
+@kernel("floordiv", elementwise=True, scratch=56)
 def floordiv(xp: Namespace, x: Array, y: Array) -> Array:
-    if y.dtype.kind != "f" and not y.all():
+    if x.dtype.kind == "f":  # CuPy floors the rounded quotient, which disagrees with the remainder.
+        x, y = x.astype(xp.float64, copy=False), y.astype(xp.float64, copy=False)
+        rest, quotient = xp.fmod(x, y), x / y
+        floor = xp.rint((x - rest) / y) - _has_other_sign(rest, y)
+        return xp.where(xp.isinf(quotient), quotient, xp.copysign(floor, quotient))
+    if not y.all():
         raise BadValueError("y: expected no integer division by zero; cast to a float dtype")
     return x // y
 
@@ -28,17 +33,21 @@ def floormod(xp: Namespace, x: Array, y: Array) -> Array:
     if x.dtype.kind != "f":
         return x - floordiv(xp, x, y) * y
     rest = xp.fmod(x, y)  # Exact, which CuPy's remainder is not.
-    return xp.where((rest != 0) & ((rest < 0) != (y < 0)), rest + y, xp.copysign(rest, y))
+    return xp.where(_has_other_sign(rest, y), rest + y, xp.copysign(rest, y))
 
 
-@kernel("Pow", elementwise=True, scratch=20)
+def _has_other_sign(rest: Array, y: Array) -> Array:
+    return (rest != 0) & ((rest < 0) != (y < 0))
+
+
+@kernel("Pow", elementwise=True, scratch=28)
 def power(xp: Namespace, x: Array, y: Array) -> Array:
     if y.dtype.kind == "i" and y.size and (lowest := y.min().item()) < 0:
         raise BadValueError(
             f"y: expected no negative power of an integer, got {lowest}; cast to a float dtype"
         )
-    # NumPy rounds strided operands differently, and takes a lone 0.5 for sqrt, which differs too.
-    x, y = (xp.ascontiguousarray(v).reshape(v.shape) for v in (x, y))
+    x, y = laid_out(xp, x), laid_out(xp, y)
+    # NumPy takes a lone 0.5 for sqrt, which differs at -0 and -inf.
     if y.dtype.kind == "f" and (is_root := y == 0.5).any():
         x = xp.where(is_root & ((x == 0) | xp.isinf(x)), xp.abs(x), x)
     return xp.power(x, y)

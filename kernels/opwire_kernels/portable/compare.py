@@ -9,6 +9,6 @@ kernel.ufuncs(boolean_and="logical_and", boolean_or="logical_or", boolean_xor="l
 kernel.ufuncs(boolean_not="logical_not")
 
 
-@kernel("select", elementwise=True, moves=True)
+@kernel("select", elementwise=True, moves=True, scratch=4)  # CuPy widens bfloat16 to choose.
 def select(xp: Namespace, cond: Array, x: Array, y: Array) -> Array:
     return xp.where(cond, x, y)

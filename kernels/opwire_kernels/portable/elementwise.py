@@ -2,11 +2,21 @@ from typing import Any
 
 import numpy as np
 
+from opwire_kernels.layout import laid_out
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
-kernel.ufuncs(neg="negative", abs="absolute", sign="sign", square="square")
-kernel.ufuncs(sqrt="sqrt", exp="exp", log="log", log1p="log1p")
+kernel.ufuncs(neg="negative", abs="absolute", sign="sign", square="square", sqrt="sqrt")
+
+
+def _register_transcendental(name: str) -> None:
+    @kernel(name, elementwise=True, ufunc=name, scratch=8)
+    def function(xp: Namespace, x: Array) -> Array:
+        return getattr(xp, name)(laid_out(xp, x))
+
+
+for _name in ("exp", "log", "log1p", "tanh"):
+    _register_transcendental(_name)
 
 
 @kernel("cast", elementwise=True, scratch=32)

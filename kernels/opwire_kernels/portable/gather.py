@@ -14,9 +14,13 @@ def gather(xp: Namespace, x: Array, indices: Array, *, axis: int) -> Array:
     return xp.take(x, places, axis=axis).reshape(shape)
 
 
-@kernel(
-    "gather_bp", scratch=lambda x, indices, gradient, axis: 48 * gradient.size + 64 * indices.size
-)
+def _sorting_and_moving(x: Array, indices: Array, gradient: Array, *, axis: int) -> int:
+    """Along any axis but the first, the result is left to be laid out by whatever reads it."""
+    moved = x.size if axis % len(x.shape) else 0
+    return int(48 * gradient.size + 64 * indices.size + 8 * moved)
+
+
+@kernel("gather_bp", scratch=_sorting_and_moving)
 def gather_bp(xp: Namespace, x: Array, indices: Array, gradient: Array, *, axis: int) -> Array:
     axis %= len(x.shape)
     places = checked_indices(xp, indices, x.shape[axis])

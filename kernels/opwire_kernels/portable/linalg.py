@@ -4,7 +4,13 @@ from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
 
-@kernel("matmul")
+def _transposed_copies(x: Array, y: Array, *, flips: tuple[bool, ...], alpha: int | float) -> int:
+    """CuPy lays its operands out first, unless they are just two matrices of floats."""
+    is_direct = max(len(x.shape), len(y.shape)) <= 2 and "f" in (x.dtype.kind, y.dtype.kind)
+    return 8 * (x.size + y.size) if any(flips) and not is_direct else 0
+
+
+@kernel("matmul", scratch=_transposed_copies)
 def matmul(
     xp: Namespace, x: Array, y: Array, *, flips: tuple[bool, bool, bool], alpha: int | float
 ) -> Array:

@@ -46,9 +46,9 @@ def reduce_min(xp: Namespace, x: Array, *, axis: Axes, keep_dims: bool) -> Array
     )
 
 
-@kernel("argmax", scratch=8)
+@kernel("argmax", scratch=16)
 def argmax(xp: Namespace, x: Array, *, axis: Axes, keep_dims: bool) -> Array:
-    return xp.argmax(_as_rows(xp, x, axis), axis=1).reshape(_kept(x.shape, axis, keep_dims))
+    return _first(xp, xp.argmax, x, axis).reshape(_kept(x.shape, axis, keep_dims))
 
 
 @kernel("reduce_sum_bp", views=True, moves=True)
@@ -80,19 +80,21 @@ def _credited(
     places = xp.arange(_count(x.shape, axis))
     places = places.reshape([n if k in axis else 1 for k, n in enumerate(x.shape)])
     kept = _kept(x.shape, axis)
-    return xp.where(
-        places == find(_as_rows(xp, x, axis), axis=1).reshape(kept), gradient.reshape(kept), 0
-    )
+    return xp.where(places == _first(xp, find, x, axis).reshape(kept), gradient.reshape(kept), 0)
 
 
 def _of_nothing(xp: Namespace, x: Array, axis: Axes, keep_dims: bool, identity: float) -> Array:
     return xp.full(_kept(x.shape, axis, keep_dims), identity, x.dtype)
 
 
-def _as_rows(xp: Namespace, x: Array, axis: Axes) -> Array:
-    """A matrix with a row for each result."""
+def _first(xp: Namespace, find: Callable[..., Array], x: Array, axis: Axes) -> Array:
+    """For each result, where its first extreme is. Of several NaNs, CuPy would name any."""
     others = [k for k in range(x.ndim) if k not in axis]
-    return xp.transpose(x, [*others, *axis]).reshape(-1, _count(x.shape, axis))
+    rows = xp.transpose(x, [*others, *axis]).reshape(-1, _count(x.shape, axis))
+    places = find(rows, axis=1)
+    if x.dtype.kind == "f" and (is_nan := xp.isnan(rows)).any():
+        return xp.where(is_nan.any(axis=1), xp.argmax(is_nan, axis=1), places)
+    return places
 
 
 def _count(shape: tuple[int, ...], axis: Axes) -> int:

@@ -55,8 +55,12 @@ def unsorted_segment_prod_hvp(
 ) -> Array:
     """The product of the others again, with each factor carrying its slope on a last axis."""
 
+    def scaled_slope(u: Array, v: Array) -> Array:
+        """What does not vary adds nothing, even beside an infinite factor."""
+        return xp.where(u[..., 1] == 0, 0.0, u[..., 1] * v[..., 0])
+
     def times(u: Array, v: Array) -> Array:
-        slope = u[..., 0] * v[..., 1] + u[..., 1] * v[..., 0]
+        slope = scaled_slope(u, v) + scaled_slope(v, u)
         return xp.stack([u[..., 0] * v[..., 0], slope], axis=-1)
 
     places, ids, rows = _grouped(xp, data, segment_ids, num_segments)
