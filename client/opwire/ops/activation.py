@@ -28,7 +28,8 @@ class Identity(Elementwise, name="identity"):
     x: Values
 
     aliases = ("linear",)
-    tensorflow_names = onnx_names = ("Identity",)
+    tensorflow_names = ("Identity", "DeepCopy", "CopyHost")
+    onnx_names = ("Identity",)
     example = {"tensors": [[1, 2]]}
 
     def vjp(self, g: Variable) -> Grads:
@@ -40,7 +41,7 @@ class StopGradient(Elementwise, name="stop_gradient"):
 
     x: Values
 
-    tensorflow_names = ("StopGradient",)
+    aliases = tensorflow_names = ("StopGradient",)
     example = {"tensors": [[1, 2]]}
 
     def vjp(self, g: Variable) -> Grads:
@@ -67,6 +68,8 @@ class Sigmoid(FloatUnary, name="sigmoid"):
 class SigmoidBp(ActivationBp, name="sigmoid_bp"):
     """Gradient of Sigmoid, which stays accurate where that has rounded to 1."""
 
+    shared_name = "SigmoidDerivative"
+
     def vjp(self, g: Variable) -> Grads:
         x, gradient = self.operands
         slope = SigmoidBp(x, g).result
@@ -86,6 +89,7 @@ class Tanh(FloatUnary, name="tanh"):
 class TanhBp(ActivationBp, name="tanh_bp"):
     """Gradient of Tanh, which stays accurate where that has rounded to 1."""
 
+    shared_name = "TanhDerivative"
     aliases = ("TanhGrad",)
 
     def vjp(self, g: Variable) -> Grads:

@@ -82,5 +82,19 @@ class BetaDensity(Beta, name="beta_density"):
 
     def vjp(self, g: Variable) -> Grads:
         a, b, x = self.operands
-        dx = g * self.result * ((a - 1) / x - (b - 1) / (1 - x))
+        density = self.result
+
+        def factor(own: Variable, distance: Variable) -> tuple[Variable, Variable]:
+            """The logarithmic slope of distance^(own - 1), and where that cannot be used."""
+            vanishes = (density == 0) & (own > 1)
+            is_flat = vanishes | ((distance == 0) & (own == 1))
+            return where(vanishes, 0, own - 1) / where(is_flat, 1, distance), vanishes
+
+        def lowered(mask: Variable, a_step: int, b_step: int) -> Variable:
+            """There the factor's share of the derivative is the density with one power less."""
+            point = where(mask, a - a_step, 1), where(mask, b - b_step, 1), x
+            return where(mask, (a + b - 1) * BetaDensity(*point).result, 0)
+
+        (left, at_left), (right, at_right) = factor(a, x), factor(b, 1 - x)
+        dx = g * (density * (left - right) + lowered(at_left, 1, 0) - lowered(at_right, 0, 1))
         return [g * self._density_derivative(1, 0), g * self._density_derivative(0, 1), dx]

@@ -1,5 +1,9 @@
 """Arithmetic between two tensors that broadcast."""
 
+import math
+
+import numpy as np
+
 from opwire import ops
 from opwire.declare.families import Pairwise
 from opwire.declare.fields import (
@@ -122,8 +126,9 @@ class PowBp(Op, name="Pow_bp"):
         x, y, g = self.operands
 
         def monomial(coefficient: Variable, degree: Variable) -> Variable:
-            """Zero with its coefficient, even at x = 0, where the power is infinite."""
-            return coefficient * x ** where((x == 0) & (coefficient == 0), 0, degree)
+            """Zero with its coefficient, even near x = 0, where the power is infinite."""
+            is_void = (coefficient == 0) & (abs(x**degree) == math.inf)
+            return coefficient * x ** where(is_void, 0, degree)
 
         # As in the op itself, whatever is differentiated by y is 0 unless x is positive.
         outside = x <= 0
@@ -138,7 +143,9 @@ class PowBp(Op, name="Pow_bp"):
             first, *rest = (weight * term for weight, term in pairs if weight is not None)
             return sum(rest, first)
 
-        return [g * weighted(by_xx, by_xy), g * weighted(by_xy, by_yy), weighted(by_x, by_y)]
+        # dldz may have axes that x and y lack.
+        dg = weighted(by_x, by_y) * ops.BroadcastAs(np.ones((), g.dtype), g).result
+        return [g * weighted(by_xx, by_xy), g * weighted(by_xy, by_yy), dg]
 
     def _terms(self) -> Spec:
         """The gradients before they are summed, which can far outnumber every input."""

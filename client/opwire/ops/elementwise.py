@@ -83,6 +83,7 @@ class Log1p(FloatUnary, name="log1p"):
     """ln(1 + x), accurate for small x."""
 
     op_type, op_num = OpType.TRANSFORM_STRICT, 44
+    aliases = ("Log1p",)
     tensorflow_names = ("Log1p",)
 
     def vjp(self, g: Variable) -> Grads:
@@ -96,7 +97,7 @@ class Cast(Op, name="cast"):
     x: Values
     dst: Annotated[IArg[DTypeName], AlsoNamed("dtype")]
 
-    tensorflow_names = onnx_names = ("Cast",)
+    aliases = tensorflow_names = onnx_names = ("Cast",)
     example = {"args": {"dst": "int32"}, "tensors": [[-1.5, 2.5]]}
 
     def infer(self) -> Spec:

@@ -129,3 +129,8 @@ class ArgMax(Reduction, name="argmax"):
         if any(self.x.shape[axis] == 0 for axis in reduced_axes(self.axis, self.x.shape) or ()):
             raise mismatch("axes that are not empty", list(self.x.shape)).within("x")
         return spec_of(super().infer().shape, INT64)
+
+    @classmethod
+    def read_lists(cls, lists: Lists) -> dict[str, Any]:
+        """Here ND4J does not look in tArgs."""
+        return super().read_lists(lists | {ArgList.T_ARGS: ()})

@@ -27,7 +27,7 @@ class Digamma(FloatUnary, name="digamma"):
 
 
 class Polygamma(Elementwise, name="polygamma"):
-    """The nth derivative of Digamma."""
+    """The nth derivative of Digamma, for a whole n from 0 to 170."""
 
     n: Floats
     x: Floats
