@@ -55,3 +55,15 @@ def test_an_asynchronous_copy_is_not_there_until_it_is_awaited():
     assert out.tolist() == [0, 0]
     xp.cuda.get_current_stream().synchronize()
     assert out.tolist() == [1, 1]
+
+
+@pytest.mark.parametrize(
+    ("compute", "on_numpy", "on_cupy"),
+    [
+        (lambda xp: xp.ones(()) // 0.1, 9, 10),
+        (lambda xp: xp.ones(()) % 0.1, 1 % 0.1, 0),
+        (lambda xp: xp.argmax(xp.full(2, np.nan), axis=0), 0, 1),
+    ],
+)
+def test_answers_as_cupy_does_where_that_differs(compute, on_numpy, on_cupy):
+    assert (compute(np).item(), compute(StandIn()).item()) == (on_numpy, on_cupy)

@@ -57,3 +57,18 @@ def test_args_survive_json_and_nd4j_lists(case):
     by_name = read_op(json.loads(json.dumps(by_lists.descriptor(), allow_nan=False)))
     for rebuilt in (by_lists, by_name):
         assert (type(rebuilt), rebuilt.args, rebuilt.specs) == (type(op), op.args, op.specs)
+
+
+@pytest.mark.parametrize(
+    ("name", "lists", "args"),
+    [
+        ("reduce_sum", {"tArgs": [1.0]}, {"keep_dims": True}),
+        ("reduce_sum", {"tArgs": [1.0], "bArgs": [False]}, {"keep_dims": False}),
+        ("argmax", {"tArgs": [1.0]}, {"keep_dims": False}),
+        ("cast", {"dArgs": [9]}, {"dst": "int32"}),
+        ("reshape", {"iArgs": [2, 1]}, {"shape": (2, 1), "order": "c"}),
+    ],
+    ids=str,
+)
+def test_reads_the_other_forms_of_nd4j_lists(name, lists, args):
+    assert opwire.op(name, [1, 2], **lists).args.items() >= args.items()

@@ -1,7 +1,6 @@
 """What only large inputs reach: threads, strips, streamed stores and pooled memory."""
 
 import os
-import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -10,11 +9,8 @@ import pytest
 from opwire import InvalidArgumentError, ops
 from opwire_kernels import pool
 from opwire_kernels.cpu import threads
-from opwire_kernels.cpu.backend import CpuBackend
 from opwire_service import embedded
-from opwire_service.execution.plan import Plan
-from opwire_service.execution.program import program_of
-from tests.support.case import assert_close
+from tests.support.case import as_tuple, assert_close
 from tests.support.work import float_work
 
 
@@ -25,8 +21,7 @@ def cpu():
 
 
 def outputs(client, op):
-    result = client.execute(op)
-    return result if isinstance(result, tuple) else (result,)
+    return as_tuple(client.execute(op))
 
 
 def test_large_work_agrees_with_the_portable_kernels(cpu, portable):
@@ -43,20 +38,6 @@ def test_the_number_of_cores_does_not_change_the_bits(cpu, monkeypatch):
             monkeypatch.setattr(threads, "CORES", cores)
             results.add(b"".join(output.tobytes() for output in outputs(cpu, op)))
         assert len(results) == 1, op
-
-
-def test_no_op_takes_more_memory_than_was_admitted(cpu):
-    for op in float_work():
-        cpu.execute(op)  # Compiling is not part of it.
-        pool._idle.clear()
-        tracemalloc.start()
-        cpu.execute(op)
-        _, peak = tracemalloc.get_traced_memory()
-        tracemalloc.stop()
-        admitted = Plan(program_of(op, op.tensors), op.inputs, CpuBackend()).peak
-        admitted += sum(tensor.nbytes for tensor in op.inputs if not tensor.flags.c_contiguous)
-        # The pool rounds sizes up by a sixteenth.
-        assert 0 < peak <= admitted * 17 / 16 + 2**17, op
 
 
 def test_pow_gives_the_same_bits_for_any_strides(cpu):

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from opwire import OpwireError
+from opwire import InvalidArgumentError, OpwireError
 from opwire.declare import registry
 from opwire_service.orders.descriptors import read_op
-from tests.support.case import assert_close
+from tests.support.case import as_tuple, assert_close
 from tests.support.wire import outputs_of, to_array
 
 FOLDER = os.environ.get("OPWIRE_REFERENCE_DATA")
@@ -22,7 +22,24 @@ def load(name):
     return [case for case in map(json.loads, lines) if case["request"]["name"] in OURS]
 
 
-CASES = [*load("numerics.jsonl"), *load("nd4j/cases.jsonl")]
+# Where we differ from ND4J on purpose.
+DIFFERENCES = {
+    "ParityOpsTests.Test_Select_1": "a [1, 3] mask broadcasts as in NumPy, where ND4J picks rows",
+    "DeclarableOpsTests11.BFloat16_Test_6": "we promote, where ND4J keeps the first dtype",
+    "DeclarableOpsTests10.Test_Not_1": "a surplus input is an error, where ND4J ignores it",
+    "ScalarTests.Test_Permute_1": "a scalar has no axis 0, where ND4J lets it be named",
+}
+
+
+def parameter(case):
+    reason = DIFFERENCES.get(case["id"])
+    differs = pytest.mark.xfail(
+        reason=reason, raises=(AssertionError, InvalidArgumentError), strict=True
+    )
+    return pytest.param(case, id=case["id"], marks=[differs] if reason else [])
+
+
+CASES = [*map(parameter, load("numerics.jsonl") + load("nd4j/cases.jsonl"))]
 
 
 def check(case, outputs):
@@ -40,7 +57,7 @@ def check(case, outputs):
 
 
 @pytest.mark.skipif(not FOLDER, reason="OPWIRE_REFERENCE_DATA is not set")
-@pytest.mark.parametrize("case", CASES, ids=[case["id"] for case in CASES])
+@pytest.mark.parametrize("case", CASES)
 def test_over_http(server, case):
     response = server.post("execute", case["request"])
     if "error" in case:
@@ -51,12 +68,11 @@ def test_over_http(server, case):
 
 if FOLDER:  # Not a skip, so that a skip under `-m cuda` always means a broken set-up.
 
-    @pytest.mark.parametrize("case", CASES, ids=[case["id"] for case in CASES])
+    @pytest.mark.parametrize("case", CASES)
     def test_on_every_backend(engine, case):
         if "error" in case:
             with pytest.raises(OpwireError) as raised:
                 engine.execute(read_op(case["request"]))
             assert raised.value.code == case["error"]
         else:
-            result = engine.execute(read_op(case["request"]))
-            check(case, result if isinstance(result, tuple) else (result,))
+            check(case, as_tuple(engine.execute(read_op(case["request"]))))

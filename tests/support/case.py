@@ -9,6 +9,9 @@ from opwire import Op
 
 nan, inf = float("nan"), float("inf")
 
+VAST = np.zeros((2**40, 0))
+"""Empty, but a loop over its rows would never end."""
+
 
 @dataclass(frozen=True)
 class Case:
@@ -23,9 +26,8 @@ class Case:
     """The args in ND4J's lists."""
 
     def check(self, result):
-        outputs = result if isinstance(result, tuple) else (result,)
         dtype = np.dtype(self.dtype or self.op.inputs[0].dtype)
-        for got, want, spec in zip(outputs, self.want, self.op.specs, strict=True):
+        for got, want, spec in zip(as_tuple(result), self.want, self.op.specs, strict=True):
             want = np.asarray(want, dtype)
             assert type(got) is np.ndarray
             assert (got.shape, got.dtype) == (want.shape, dtype) == (spec.shape, spec.dtype)
@@ -38,6 +40,10 @@ class Refusal:
 
     op: Op
     message: str
+
+
+def as_tuple(result):
+    return result if isinstance(result, tuple) else (result,)
 
 
 def assert_close(got, want, rtol, atol=0):
@@ -54,3 +60,4 @@ def _vector_of(dtype):
 
 f16, bf16, f32, f64 = map(_vector_of, (np.float16, ml_dtypes.bfloat16, np.float32, np.float64))
 i8, i32, i64, u8, u64 = map(_vector_of, (np.int8, np.int32, np.int64, np.uint8, np.uint64))
+bools = _vector_of(np.bool_)

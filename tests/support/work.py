@@ -1,8 +1,13 @@
-"""Ops that between them take every path of the CPU kernels."""
+"""Large ops, which between them take every path of the kernels."""
 
 import numpy as np
 
-from opwire import ops
+from opwire import op, ops
+from opwire.declare import registry
+from opwire.declare.signature import signature_of
+from opwire_kernels.portable import PORTABLE
+
+ELEMENTWISE = [cls for cls in registry.all_ops() if PORTABLE[cls.op_name].elementwise]
 
 SHAPES = [
     (5,),
@@ -35,3 +40,74 @@ def float_work(shapes=SHAPES):
             yield ops.UnsortedSegmentProd(x, ids.astype("int32"), 51)
             yield ops.UnsortedSegmentProd(x, rng.integers(-1, len(x), len(x)), len(x))
             yield ops.UnsortedSegmentProdBp(x, ids, np.ones((51, *shape[1:]), dtype), 51)
+
+
+def elementwise_work(op_class, rows=66):
+    """Each is just large enough to be cut into blocks, with a short one at the end."""
+    rng = np.random.default_rng(6)
+    count, args = len(signature_of(op_class).inputs), op_class.example.get("args", {})
+
+    def values(dtype, *shape):
+        """Only a first input may be 0 or a negative integer, since divisors and powers may not."""
+        first, rest = rng.uniform(-2, 4, shape), rng.uniform(0.05, 1.05, (2, *shape))
+        if np.dtype(dtype).kind == "i":
+            rest = np.ceil(3 * rest)
+        else:
+            rest[0].flat[::7], first.flat[::3] = 0.5, np.round(first.flat[::3])
+        return [np.asarray(v).astype(dtype) for v in (first, *rest)][:count]
+
+    full = rows, 1001
+    layouts = [
+        values("float64", *full),
+        values("float16", *full),
+        values("int64", *full),
+        [v[::-1, ::-2].T for v in values("float64", 2002, rows)],
+        [*values("float32", *full)[:1], *values("float32")[1:]],
+        [*values("bfloat16", 2, 1, rows * 501)[:1], *values("int8", 1, rows * 501)[1:]],
+        [*values("float32", rows, 1)[: count - 1], values("float32", *full[count > 1 :])[-1]],
+    ]
+    return [op(op_class.op_name, *inputs, **args) for inputs in layouts]
+
+
+def other_work(dtype):
+    """The ops that are not elementwise, with inputs and outputs large and small by turns."""
+    rng = np.random.default_rng(7)
+    n = 100_000
+    for shape in [(n, 1, 2), (2, n // 2, 2)]:
+        x = rng.uniform(1, 2, shape).astype(dtype)
+        first, count = x[0], len(x)
+        yield from (cls(x) for cls in (ops.Identity, ops.StopGradient, ops.Permute))
+        yield ops.ScalarReverseSubtraction(x, 1)
+        yield ops.PowBp(x, first, x)
+        yield ops.BetaInc(first, 2, x - 1)
+        for axis in (0, 1, 2):
+            yield from (cls(x, axis=axis) for cls in (ops.SoftMax, ops.LogSoftMax))
+            for picks in (np.zeros(1, "float32"), np.zeros(2 * shape[axis], "float32")):
+                yield ops.Gather(x, picks, axis=axis)
+                yield ops.GatherBp(x, picks, x.take(picks.astype(int), axis), axis=axis)
+        for axes in [(), (0,), (1,), (0, 2)]:
+            for cls in (ops.Sum, ops.Mean, ops.ReduceMax, ops.ReduceMin, ops.ArgMax, ops.CumSum):
+                yield cls(x, axis=axes)
+            for cls in (ops.SumBp, ops.MeanBp, ops.MaxBp, ops.MinBp):
+                yield cls(x, x.max(axes or None), axis=axes)
+            yield ops.CumSumBp(x, x, axis=axes)
+        yield ops.Mmul(x, first[:1].T.copy(), alpha=2)
+        yield ops.Mmul(x, x, transpose_x=True)
+        yield ops.Mmul(x, first[:1], transpose_y=True, transpose_z=True)
+        yield from (ops.Reshape(x, (2, -1), order=order) for order in "cf")
+        yield ops.Reshapeas(x, x.ravel())
+        yield ops.BroadcastTo(first, shape)
+        yield ops.BroadcastAs(first, x)
+        yield from (ops.SumAs(x, like) for like in (x, first, x[..., :1].copy()))
+        yield ops.Slice(x, (0, 0, 1), (-1, -1, 1))
+        yield ops.SliceBp(x, x, (0, 0, 0), shape)
+        yield ops.StridedSlice(x, 0, count, 2)
+        yield ops.StridedSliceBp(x, x[:1], 0, 1, 1)
+        for ids in (np.arange(count), rng.integers(0, 2, shape).astype("float32")):
+            segments = int(ids.max()) + 1
+            sums = np.ones((segments, *shape[ids.ndim :]), dtype)
+            for cls in (ops.UnsortedSegmentSum, ops.UnsortedSegmentProd):
+                yield cls(x, ids, segments)
+            for cls in (ops.UnsortedSegmentSumBp, ops.UnsortedSegmentProdBp):
+                yield cls(x, ids, sums, segments)
+            yield ops.UnsortedSegmentProdHvp(x, ids, x, segments)

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import cupy
 import numpy as np
 
+from tests.cuda.stand_in.differences import DIFFERENCES
 from tests.cuda.stand_in.streams import get_current_stream
 
 _SCALARS = (bool, int, float, np.generic)
@@ -93,7 +94,7 @@ def on_device(function, *args, **kwargs):
     args, kwargs = _unwrap(args), {name: _unwrap(value) for name, value in kwargs.items()}
     get_current_stream().synchronize()
     with np.errstate(all="ignore"):
-        return _wrap(function(*args, **kwargs))
+        return _wrap(DIFFERENCES.get(function, function)(*args, **kwargs))
 
 
 def check_operands(*operands):

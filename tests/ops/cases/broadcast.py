@@ -2,12 +2,84 @@ from math import log
 
 import numpy as np
 
-from opwire.ops import Pow, PowBp
-from tests.support.case import Case, Refusal, bf16, f16, f32, f64, i8, i32, i64, inf, nan, u8, u64
+from opwire.ops import (
+    AddOp,
+    DivOp,
+    FloorDivOp,
+    FloorModOp,
+    Maximum,
+    Minimum,
+    MulOp,
+    Pow,
+    PowBp,
+    SubOp,
+)
+from tests.support.case import (
+    VAST,
+    Case,
+    Refusal,
+    bf16,
+    f16,
+    f32,
+    f64,
+    i8,
+    i32,
+    i64,
+    inf,
+    nan,
+    u8,
+    u64,
+)
 
 LN2 = log(2)
 
-CASES = [
+ARITHMETIC = [
+    Case(AddOp(f64([1], [2]), f64(10, inf)), want=[[[11, inf], [12, inf]]]),
+    Case(AddOp(1, 2), want=[3]),
+    Case(AddOp(i8(127, -128), i8(1, -1)), want=[[-128, 127]]),
+    Case(AddOp(i64(2**62), 1), want=[[2**62 + 1]]),
+    Case(AddOp(u8(200), i8(100)), want=[[300]], dtype="int16"),
+    Case(AddOp(bf16(256), f16(1)), want=[[257]], dtype="float32"),
+    Case(AddOp(VAST, f64(1)), want=[VAST]),
+    Case(SubOp(f32(3, inf, nan), f32(1, inf, 1)), want=[[2, nan, nan]]),
+    Case(SubOp(u64(0, 2**63 + 2), 1), want=[[2**64 - 1, 2**63 + 1]]),
+    Case(SubOp(i32(3), f16(0.5)), want=[[2.5]], dtype="float16"),
+    Case(MulOp(f16(3, 256, 0), f16(-2, 256, inf)), want=[[-6, inf, nan]]),
+    Case(MulOp(i32(2**16 + 1), i32(2**16)), want=[[2**16]]),
+    Case(MulOp(np.int8(16), np.int8(9)), want=[-112]),
+    Case(Maximum(f64(1, nan, 1, -inf), f64(2, 2, nan, -3)), want=[[2, nan, nan, -3]]),
+    Case(Maximum(i64(2**62 + 1, -5), 2**62), want=[[2**62 + 1, 2**62]]),
+    Case(Minimum(bf16(1, nan, 1, inf), bf16(2, 2, nan, 3)), want=[[1, nan, nan, 3]]),
+    Case(Minimum(u8([200], [0]), u8(1, 255)), want=[[[1, 200], [0, 0]]]),
+]
+
+SEVENS, TWOS = i32(7, -7, 7, -7, -6, 0), i32(2, 2, -2, -2, 2, -2)
+
+DIVISION = [
+    Case(DivOp(f64(1, 1, -1, 0, inf), f64(4, 0, 0, 0, inf)), want=[[0.25, inf, -inf, nan, nan]]),
+    Case(DivOp(SEVENS, TWOS), want=[[3, -3, -3, 3, -3, 0]]),
+    Case(DivOp(i64(-(2**63), -(2**63)), i64(-1, 3)), want=[[-(2**63), -(2**63 // 3)]]),
+    Case(DivOp(np.int8(-128), np.int8(-1)), want=[-128]),
+    Case(DivOp(u64(2**64 - 1), 2), want=[[2**63 - 1]]),
+    Case(DivOp(i32(7), f16(2)), want=[[3.5]], dtype="float16"),
+    Case(DivOp(VAST.astype("int8"), VAST.astype("int8")), want=[VAST]),
+    Case(FloorDivOp(SEVENS, TWOS), want=[[3, -4, -4, 3, -3, 0]]),
+    Case(FloorDivOp(i32(-(2**31)), -1), want=[[-(2**31)]]),
+    Case(FloorDivOp(f16(7.5, -7.5, 6), f16([2], [-2])), want=[[[3, -4, 3], [-4, 3, -3]]]),
+    # 0.1 is a little over a tenth, though the quotient rounds to 10.
+    Case(FloorDivOp(f64(1, -1), 0.1), want=[[9, -10]]),
+    Case(FloorDivOp(f32(2**25), 3), want=[[2**25 // 3]]),
+    Case(FloorDivOp(1, -3), want=[-1]),
+    Case(FloorDivOp(f64(1, -1, -1e-300), f64(inf, inf, 1e300)), want=[[0, -1, -1]]),
+    Case(FloorDivOp(f32(1, -inf, 0, nan), f32(0, 2, 0, 1)), want=[[inf, -inf, nan, nan]]),
+    Case(FloorModOp(SEVENS, TWOS), want=[[1, 1, -1, -1, 0, 0]]),
+    Case(FloorModOp(i64(-(2**63), -(2**63)), i64(-1, 3)), want=[[0, 1]]),
+    Case(FloorModOp(f32(7.5, -7.5), f32([2], [-2])), want=[[[1.5, 0.5], [-0.5, -1.5]]]),
+    Case(FloorModOp(f64(1, 2.0**100), f64(0.1, 3)), want=[[1 % 0.1, 1]]),
+    Case(FloorModOp(f64(1, inf, 1, -1), f64(0, 2, inf, inf)), want=[[nan, nan, 1, inf]]),
+]
+
+POWERS = [
     Case(Pow(f64(2, 9, -2, -2, 0), f64(3, 0.5, 3, 0.5, 0)), want=[[8, 3, -8, nan, 1]]),
     Case(Pow(f32([1], [2]), f32(2, 3)), want=[[[1, 1], [4, 8]]]),
     Case(Pow(f64(-inf, -4, 4), 0.5), want=[[inf, nan, 2]]),
@@ -64,7 +136,12 @@ CASES = [
     ),
 ]
 
+CASES = ARITHMETIC + DIVISION + POWERS
+
 REFUSALS = [
+    Refusal(DivOp(i32(1, 2), i32(1, 0)), "divide: y: expected no integer division by zero"),
+    Refusal(FloorDivOp(u8(0), 0), "floordiv: y: expected no integer division by zero"),
+    Refusal(FloorModOp(i64(1), 0), "floormod: y: expected no integer division by zero"),
     Refusal(Pow(i32(2, 1), i32(1, -3)), "Pow: y: expected no negative power .* got -3"),
     Refusal(Pow(u8(1), i8(-1)), "got -1; cast"),
 ]

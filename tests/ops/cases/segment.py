@@ -2,7 +2,25 @@ import numpy as np
 
 from opwire.ops import UnsortedSegmentProd as Prod
 from opwire.ops import UnsortedSegmentProdBp as ProdBp
-from tests.support.case import Case, Refusal, bf16, f16, f32, f64, i8, i32, i64, inf, nan, u8, u64
+from opwire.ops import UnsortedSegmentProdHvp as ProdHvp
+from opwire.ops import UnsortedSegmentSum as Sum
+from opwire.ops import UnsortedSegmentSumBp as SumBp
+from tests.support.case import (
+    VAST,
+    Case,
+    Refusal,
+    bf16,
+    f16,
+    f32,
+    f64,
+    i8,
+    i32,
+    i64,
+    inf,
+    nan,
+    u8,
+    u64,
+)
 
 ROWS = f32([1, 2], [3, 4], [5, 6])
 
@@ -38,9 +56,41 @@ CASES = [
     Case(ProdBp(i32(2, 3), [0, 0], i32(2), 1), want=[[6, 4]], dtype="float64"),
     Case(ProdBp(f16(2, 3), [-1, -1], f16(), 0), want=[[0, 0]]),
     Case(ProdBp(f32(), [], f32(1, 2), 2), want=[[]]),
+    Case(
+        ProdHvp(f64(2, 3, 4), [0, 0, 0], f64(1, 10, 100), 1),
+        want=[[340, 204, 23]],
+        nd4j={"iArgs": [1]},
+    ),
+    Case(
+        ProdHvp(f32(0, 0, 5, 7, 9), [1, 1, 1, 0, -1], f32(1, 2, 3, 4, 5), 2),
+        want=[[10, 5, 0, 0, 0]],
+    ),
+    Case(ProdHvp(ROWS, [0, 1, 0], ROWS, 2), want=[[[5, 6], [0, 0], [1, 2]]]),
+    # The second derivatives of x y do not depend on x or y.
+    Case(ProdHvp(f64(inf, 2), [0, 0], f64(3, 5), 1), want=[[5, 3]]),
+    Case(ProdHvp(VAST.T, [], VAST.T, 3), want=[VAST.T]),
+    Case(Sum(ROWS, i8(2, -5, 2), 3), want=[[[0, 0], [0, 0], [6, 8]]], nd4j={"iArgs": [3]}),
+    Case(Sum(ROWS, [[0, 1], [1, 1], [0, -1]], 2), want=[[6, 9]]),
+    Case(Sum(5, 1, 2), want=[[0, 5]]),
+    Case(Sum(f64(inf, -inf, inf, 1, nan), [0, 0, 1, 1, -1], 3), want=[[nan, inf, 0]]),
+    Case(Sum(f32(2**25, 1, -(2**25)), [0, 0, 0], 1), want=[[1]]),
+    Case(Sum(i8(100, 100), [0, 0], 1), want=[[-56]]),
+    Case(Sum(i64(2**62, 1), [0, 0], 1), want=[[2**62 + 1]]),
+    Case(Sum(VAST[None], [1], 2), want=[np.zeros((2, 2**40, 0))]),
+    Case(
+        SumBp(ROWS, [1, -1, 1], f32([9, 9], [1, nan]), 2),
+        want=[[[1, nan], [0, 0], [1, nan]]],
+        nd4j={"iArgs": [2]},
+    ),
+    Case(SumBp(bf16([0, 0]), [[1, 0]], bf16(3, 4), 2), want=[[[4, 3]]]),
+    Case(SumBp(5, 1, f64(3, 4), 2), want=[4]),
+    Case(SumBp(VAST[None], [0], VAST[None], 1), want=[VAST[None]]),
 ]
 
 REFUSALS = [
+    Refusal(Sum(f64(2), [1], 1), "unsorted_segment_sum: segment_ids: .* got 1"),
+    Refusal(SumBp(f64(2), [1], f64(1), 1), "unsorted_segment_sum_bp: segment_ids: .* got 1"),
+    Refusal(ProdHvp(f64(2), [1], f64(1), 1), "unsorted_segment_prod_hvp: segment_ids: .* got 1"),
     Refusal(Prod(f64(2, 3), [0, 2], 2), "segment_ids: expected ids below num_segments, 2, got 2"),
     Refusal(Prod(np.ones((2, 64)), [0, 2**40], 2), f"got {2**40}"),
     Refusal(Prod(f64(2), u64(2**64 - 1), 2), f"got {2**64 - 1}"),

@@ -1,0 +1,58 @@
+import numpy as np
+
+from opwire.ops import Gather, GatherBp
+from tests.support.case import (
+    VAST,
+    Case,
+    Refusal,
+    bf16,
+    bools,
+    f16,
+    f32,
+    f64,
+    i8,
+    i64,
+    inf,
+    nan,
+    u8,
+    u64,
+)
+
+GRID = f64([1, 2, 3], [4, 5, 6])
+
+CASES = [
+    Case(Gather(GRID, [1, -2, 1]), want=[[[4, 5, 6], [1, 2, 3], [4, 5, 6]]], nd4j={"iArgs": [0]}),
+    Case(Gather(GRID, [[2], [0]], axis=-1), want=[[[[3], [1]], [[6], [4]]]], nd4j={"iArgs": [-1]}),
+    Case(Gather(GRID.T, 1, axis=1), want=[[4, 5, 6]]),
+    Case(Gather(i64(0, 2**62 + 1), -1), want=[2**62 + 1]),
+    Case(Gather(bf16(nan, inf), f16(-1, 0)), want=[[inf, nan]]),
+    Case(Gather(bools(0, 1), u8(1)), want=[[1]]),
+    # The axis is longer than the indices' dtype can count.
+    Case(Gather(np.arange(300), i8(-1, 127)), want=[[299, 127]]),
+    Case(Gather(GRID, [], axis=1), want=[[[], []]]),
+    Case(Gather(VAST, [-(2**40)]), want=[[[]]]),
+    Case(Gather(VAST, [], axis=1), want=[VAST]),
+    Case(GatherBp(f64(0, 0, 0), [2, 0, -1], f64(1, inf, 3)), want=[[inf, 0, 4]]),
+    Case(
+        GatherBp(GRID, [[2], [2]], f64([[1], [2]], [[3], [4]]), axis=1),
+        want=[[[0, 0, 3], [0, 0, 7]]],
+        nd4j={"iArgs": [1]},
+    ),
+    Case(GatherBp(f32(0, 0), -1, 5), want=[[0, 5]]),
+    Case(GatherBp(f16(0), [0, 0, 0], f16(2048, 1, 1)), want=[[2050]]),
+    Case(GatherBp(f32(9, 9), [], f32()), want=[[0, 0]]),
+    Case(GatherBp(VAST, [5], f64([])), want=[VAST]),
+    Case(GatherBp(VAST, [], VAST, axis=1), want=[VAST]),
+]
+
+REFUSALS = [
+    Refusal(Gather(GRID, [0, 2]), "gather: indices: 2 is outside an axis of size 2"),
+    Refusal(Gather(GRID, [-4], axis=1), "-4 is outside an axis of size 3"),
+    Refusal(Gather(GRID, u64(2**64 - 1)), f"{2**64 - 1} is outside"),
+    Refusal(Gather(GRID, f64(1e300)), "is outside"),
+    Refusal(Gather(GRID, f32(0.5)), "indices: expected whole numbers, got 0.5"),
+    Refusal(Gather(GRID, bf16(nan)), "got nan"),
+    Refusal(Gather(f64(), 0), "0 is outside an axis of size 0"),
+    Refusal(Gather(VAST, [2**40]), "is outside"),
+    Refusal(GatherBp(f64(0), [-2], f64(1)), "gather_bp: indices: -2 is outside"),
+]

@@ -1,0 +1,46 @@
+from itertools import product
+
+import numpy as np
+
+from opwire.ops import Mmul
+from tests.support.case import VAST, Case, bf16, f16, f32, f64, i8, i32, i64, inf, nan
+
+A, B = f64([1, 2], [3, 4]), f64([1, 0, 2], [0, 1, 3])
+X, Y = np.arange(12.0).reshape(2, 1, 2, 3), np.arange(36.0).reshape(3, 3, 4) - 9
+
+
+def transposed(x, y, flags):
+    """Each operand is stored as its flag says, so that the product stays the same."""
+    stored = [
+        v.mT if flag else v
+        for v, flag in zip((x, y, np.einsum("...ij,...jk", x, y)), flags, strict=True)
+    ]
+    named = dict(zip(("transpose_x", "transpose_y", "transpose_z"), flags, strict=True))
+    return Case(Mmul(*stored[:2], **named), want=stored[2:], nd4j={"iArgs": list(flags)})
+
+
+CASES = [
+    Case(Mmul(A, B), want=[[[1, 2, 8], [3, 4, 18]]], nd4j={"iArgs": [0, 0, 0], "tArgs": [1]}),
+    Case(Mmul(A, f64(10, 1), alpha=0.5), want=[[6, 17]], nd4j={"tArgs": [0.5]}),
+    Case(
+        Mmul(A, f64(10, 1), transpose_x=True, transpose_y=True, transpose_z=True), want=[[13, 24]]
+    ),
+    Case(
+        Mmul(f64(10, 1), np.stack([A, -A]), transpose_x=True, transpose_z=True),
+        want=[[[13, 24], [-13, -24]]],
+    ),
+    Case(Mmul(i32(1, 2), i32(3, 4), alpha=-2), want=[-22]),
+    *(
+        transposed(x, y, flags)
+        for x, y in [(X, Y), (X, Y[0]), (X[0, 0], Y)]
+        for flags in product((0, 1), repeat=3)
+    ),
+    Case(Mmul(i8([100, 100]), i8([1], [1])), want=[[[-56]]]),
+    Case(Mmul(i64([3**20, 1]), i64(3**19, 1)), want=[[3**39 + 1]]),
+    Case(Mmul(f16(2048, 1, 1), f16(1, 1, 1)), want=[2050]),
+    Case(Mmul(bf16(256, 1), f16(1, 1)), want=[257], dtype="float32"),
+    Case(Mmul(f32([inf, 1], [nan, 1]), f32([1, 0], [1, 1])), want=[[[inf, nan], [nan, nan]]]),
+    Case(Mmul(np.zeros((2, 0)), np.zeros((0, 3))), want=[np.zeros((2, 3))]),
+    Case(Mmul(VAST, VAST, transpose_x=True), want=[np.zeros((0, 0))]),
+    Case(Mmul(np.zeros((2**40, 0, 2)), B, transpose_z=True), want=[np.zeros((2**40, 3, 0))]),
+]

@@ -1,0 +1,85 @@
+"""The CPU backend runs large elementwise ops in blocks, and may write over a dead input."""
+
+import numpy as np
+import pytest
+
+from opwire import Graph, InvalidArgumentError, ops
+from opwire_kernels.cpu.backend import kernel as tuned
+from opwire_kernels.cpu.blocks import WORTH_FROM
+from opwire_service import embedded
+from tests.support.case import assert_close
+from tests.support.work import ELEMENTWISE, elementwise_work
+
+IN_BLOCKS = [cls for cls in ELEMENTWISE if cls.op_name not in tuned]
+
+every_op = pytest.mark.parametrize("op_class", IN_BLOCKS, ids=lambda cls: cls.op_name)
+
+
+@pytest.fixture(scope="module")
+def cpu():
+    with embedded("cpu") as client:
+        yield client
+
+
+@every_op
+def test_neither_blocks_nor_strides_change_the_result(cpu, portable, op_class):
+    for op in elementwise_work(op_class):
+        assert op.specs[0].size >= WORTH_FROM
+        want = portable.execute(op)
+        assert_close(cpu.execute(op), want, 0)
+        if not op.inputs[0].flags.c_contiguous:
+            assert_close(
+                cpu.execute(op_class(*map(np.ascontiguousarray, op.inputs), **op.args)), want, 0
+            )
+
+
+@every_op
+def test_an_op_may_write_over_its_own_input(cpu, portable, op_class):
+    for op in elementwise_work(op_class)[:3:2]:
+        graph = Graph()
+        dead = [graph.lift(tensor) * 1 for tensor in op.inputs]
+        assert_close(cpu.run(op_class(*dead, **op.args).result), portable.execute(op), 0)
+
+
+def through_a_run_time_shape(x, y):
+    shape = x.graph.constant("shape", np.array(x.shape))
+    return [y.T + ops.Reshape(x, shape).result * -y]
+
+
+# x is the caller's array, and y is a result.
+CHAINS = {
+    "the caller's array": lambda x, y: [-x + 1],
+    "a view of the caller's array": lambda x, y: [-ops.Identity(x).result],
+    "a cast that changes nothing": lambda x, y: [-ops.Cast(y, y.dtype).result + y],
+    "a value read twice at once": lambda x, y: [y * y],
+    "a value still needed": lambda x, y: [(y + 1) * y],
+    "a fetched value": lambda x, y: [y, -y],
+    "a value with a fetched view": lambda x, y: [y[1:], -y],
+    "a value with a view of a view": lambda x, y: [y.T[::-1].T, -y],
+    "a view of a value still needed": lambda x, y: [-y.reshape(y.shape) * y],
+    "a value beside its transpose": lambda x, y: [y - y.T],
+    "a value beside its first row": lambda x, y: [y - y[0]],
+    "a sum that sums nothing": lambda x, y: [ops.SumAs(y, x).result, -y],
+    "a repeated row": lambda x, y: [ops.BroadcastAs(y[0], y).result + x],
+    "a result that is not laid out": lambda x, y: [-ops.CumSum(y.T, axis=0).result],
+    "a view made before the plan is complete": through_a_run_time_shape,
+}
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16", "int32"])
+@pytest.mark.parametrize("chain", CHAINS.values(), ids=list(CHAINS))
+def test_nothing_that_is_still_needed_is_overwritten(cpu, portable, chain, dtype):
+    batch = np.random.default_rng(8).integers(-9, 9, (600, 600)).astype(dtype)
+    before, graph = batch.copy(), Graph()
+    x = graph.placeholder("x", batch.shape, dtype)
+    fetches = chain(x, x + 1)
+    for got, want in zip(
+        cpu.run(fetches, {x: batch}), portable.run(fetches, {x: before}), strict=True
+    ):
+        assert_close(got, want, 0)
+    assert_close(batch, before, 0)
+
+
+def test_a_bad_value_in_the_last_block_is_refused(cpu):
+    with pytest.raises(InvalidArgumentError, match="division by zero"):
+        cpu.execute(ops.DivOp(1, np.arange(1_000_000)[::-1]))
