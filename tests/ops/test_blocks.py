@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 
 from opwire import Graph, InvalidArgumentError, ops
+from opwire_kernels.backend import Backend
 from opwire_kernels.cpu.backend import kernel as tuned
 from opwire_kernels.cpu.blocks import WORTH_FROM
 from opwire_service import embedded
+from tests.support.backends import client_on
 from tests.support.case import assert_close
 from tests.support.work import ELEMENTWISE, elementwise_work
 
-IN_BLOCKS = [cls for cls in ELEMENTWISE if cls.op_name not in tuned]
-
-every_op = pytest.mark.parametrize("op_class", IN_BLOCKS, ids=lambda cls: cls.op_name)
+every_op = pytest.mark.parametrize("op_class", ELEMENTWISE, ids=lambda cls: cls.op_name)
 
 
 @pytest.fixture(scope="module")
@@ -21,11 +21,18 @@ def cpu():
         yield client
 
 
+@pytest.fixture(scope="module")
+def whole():
+    """The same kernels, portable but for a few, with no blocks and no overwriting."""
+    with client_on(Backend(tuned=tuned)) as client:
+        yield client
+
+
 @every_op
-def test_neither_blocks_nor_strides_change_the_result(cpu, portable, op_class):
+def test_neither_blocks_nor_strides_change_the_result(cpu, whole, op_class):
     for op in elementwise_work(op_class):
         assert op.specs[0].size >= WORTH_FROM
-        want = portable.execute(op)
+        want = whole.execute(op)
         assert_close(cpu.execute(op), want, 0)
         if not op.inputs[0].flags.c_contiguous:
             assert_close(
@@ -34,11 +41,11 @@ def test_neither_blocks_nor_strides_change_the_result(cpu, portable, op_class):
 
 
 @every_op
-def test_an_op_may_write_over_its_own_input(cpu, portable, op_class):
+def test_an_op_may_write_over_its_own_input(cpu, whole, op_class):
     for op in elementwise_work(op_class)[:3:2]:
         graph = Graph()
         dead = [graph.lift(tensor) * 1 for tensor in op.inputs]
-        assert_close(cpu.run(op_class(*dead, **op.args).result), portable.execute(op), 0)
+        assert_close(cpu.run(op_class(*dead, **op.args).result), whole.execute(op), 0)
 
 
 def through_a_run_time_shape(x, y):
@@ -68,13 +75,13 @@ CHAINS = {
 
 @pytest.mark.parametrize("dtype", ["float32", "float16", "int32"])
 @pytest.mark.parametrize("chain", CHAINS.values(), ids=list(CHAINS))
-def test_nothing_that_is_still_needed_is_overwritten(cpu, portable, chain, dtype):
+def test_nothing_that_is_still_needed_is_overwritten(cpu, whole, chain, dtype):
     batch = np.random.default_rng(8).integers(-9, 9, (600, 600)).astype(dtype)
     before, graph = batch.copy(), Graph()
     x = graph.placeholder("x", batch.shape, dtype)
     fetches = chain(x, x + 1)
     for got, want in zip(
-        cpu.run(fetches, {x: batch}), portable.run(fetches, {x: before}), strict=True
+        cpu.run(fetches, {x: batch}), whole.run(fetches, {x: before}), strict=True
     ):
         assert_close(got, want, 0)
     assert_close(batch, before, 0)
