@@ -55,9 +55,9 @@ def check_peak(op, backend):
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
-    # A run adds a copy of a view that is fetched, or read by a kernel that is not elementwise.
+    # A run adds a copy of a view that is fetched, or that a kernel may lay out.
     admitted = max(plan.peak, plan.live + sum(size_in_bytes(plan.specs[k]) for k in plan.views))
-    if not backend.kernel(op.op_name, op.inputs).elementwise:
+    if plan.tuned or not backend.kernel(op.op_name, op.inputs).elementwise:
         admitted += sum(tensor.nbytes for tensor in op.inputs if not tensor.flags.c_contiguous)
     # The pool rounds sizes up by a sixteenth.
     assert 0 < peak <= admitted * 17 / 16 + 2**17, op

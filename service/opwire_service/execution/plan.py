@@ -99,6 +99,7 @@ class Plan:
     def _bind(self, node: Node, op: Op, reads: Sequence[int]) -> Function:
         inputs, extent = [self.specs[slot] for slot in reads], op.extent()
         kernel = self._backend.kernel(op.op_name, inputs)
+        is_tuned = kernel is not PORTABLE[op.op_name]
         dtypes = _dtypes_for(kernel, op, inputs)
         spare = self._spare(node, op, reads) if kernel.elementwise and node.frees else None
         call = Call(kernel, op.kernel_args(), inputs, dtypes, op.specs, extent, spare)
@@ -110,7 +111,7 @@ class Plan:
             sizes = [max(size, *[self._held.get(slot, 0) for slot in reads]) for size in sizes]
             self.views.update(written)
             self._viewed.update(reads)
-        elif self.views and not kernel.elementwise:  # A kernel may lay a view out first.
+        elif self.views and (is_tuned or not kernel.elementwise):  # It may lay a view out first.
             read = [slot for slot, dtype in zip(reads, dtypes, strict=True) if dtype is not None]
             scratch += sum(size_in_bytes(self.specs[slot]) for slot in read if slot in self.views)
         self._held.update(zip(written, sizes, strict=True))
@@ -119,7 +120,7 @@ class Plan:
         self.live += sum(sizes)
 
         self.work += _WORK_PER_STEP + kernel.cost * max(extent, 1)
-        if kernel is not PORTABLE[op.op_name]:
+        if is_tuned:
             self.tuned.add(working_dtype(op.operand_dtype))
         return run
 
