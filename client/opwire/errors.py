@@ -139,19 +139,20 @@ def excerpt(value: object) -> str:
 
 
 class Naming:
-    """A context that puts a place in front of any of our errors."""
+    """A context that puts a place in front of any of our errors: a kind of thing, and its name."""
 
-    __slots__ = ("_place",)
+    __slots__ = ("_kind", "_names")
 
-    def __init__(self, place: str) -> None:
-        self._place = place
+    def __init__(self, kind: str, *name: object) -> None:
+        self._kind, self._names = kind, name
 
     def __enter__(self) -> None:
         pass
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if isinstance(error, OpwireError):
-            raise error.within(self._place) from error.__cause__
+            place = " ".join([self._kind, *map(excerpt, self._names)])
+            raise error.within(place) from error.__cause__
 
 
 def mismatch(expected: str, got: object) -> InvalidArgumentError:

@@ -1,20 +1,23 @@
 """The opwire server, and `embedded()`, which runs its executor in the calling process."""
 
-import opwire
+from typing import TYPE_CHECKING
+
 from opwire_service.extras import needs_extra
+
+if TYPE_CHECKING:  # The command sets NumPy's environment before anything loads it.
+    from opwire import Client
 
 __all__ = ["embedded"]
 
 
-def embedded(
-    device: str | None = None, *, max_memory_bytes: int | str | None = None
-) -> opwire.Client:
+def embedded(device: str | None = None, *, max_memory_bytes: int | str | None = None) -> "Client":
     """A `Client` that runs ops in this process, with no socket and no serialization.
 
     `device` is auto, cpu, cuda or cuda:N. Arguments that are left out come from `OPWIRE_*`, as the
     server's settings do. Kernels compile on first use, and are cached on disk.
     """
     with needs_extra("server"):
+        from opwire import Client
         from opwire_service.in_process import InProcess
 
-        return opwire.Client(transport=InProcess.open(device, max_memory_bytes))
+        return Client(transport=InProcess.open(device, max_memory_bytes))

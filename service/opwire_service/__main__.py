@@ -1,12 +1,16 @@
 """The `opwire` command."""
 
+import os
 import sys
 
-from opwire import OpwireError
 from opwire_service.extras import MissingExtraError, needs_extra
 
 
 def main() -> None:
+    # After a product, OpenBLAS's threads would spin for 2^26 cycles, on cores that requests need.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
+    from opwire import OpwireError
+
     try:
         with needs_extra("server"):
             from opwire_service.cli.app import app

@@ -28,7 +28,11 @@ def render(
     if kind is Output:
         return output(answer)
     if kind is dict:
-        return {key: render(value, output, error) for key, value in answer.items()}
+        rendered = answer.copy()
+        for key, value in answer.items():
+            if type(value) is not str:
+                rendered[key] = render(value, output, error)
+        return rendered
     if kind is list:
         return [render(value, output, error) for value in answer]
     return error(answer) if isinstance(answer, OpwireError) else answer

@@ -12,7 +12,7 @@ from opwire.clients.keeping import Keep, handles_for
 from opwire.clients.transport import Request, Route
 from opwire.clients.workspace import Workspace
 from opwire.declare.rules import agree
-from opwire.errors import GoneError, InvalidArgumentError, Naming, NotFoundError, excerpt, mismatch
+from opwire.errors import GoneError, InvalidArgumentError, Naming, NotFoundError, mismatch
 from opwire.graph.graph import Graph
 from opwire.graph.order import needed_for, ops_among, reads
 from opwire.graph.variable import Kind, Variable
@@ -63,14 +63,14 @@ class Run(NamedTuple):
 
 
 def _fed(placeholder: Variable, value: TensorLike) -> Tensor:
-    with Naming(f"feed {excerpt(placeholder.name)}"):
+    with Naming("feed", placeholder.name):
         if placeholder.kind is not Kind.PLACEHOLDER:
             raise InvalidArgumentError(f"expected a placeholder, got a {placeholder.kind}")
         return _fitting(placeholder, typed(value, placeholder.dtype))
 
 
 def _update(variable: Variable, value: Any) -> Variable:
-    with Naming(f"update {excerpt(variable.name)}"):
+    with Naming("update", variable.name):
         if variable.kind is not Kind.VARIABLE:
             raise InvalidArgumentError(f"expected a variable, got a {variable.kind}")
         graph = variable.graph
@@ -173,7 +173,7 @@ class Runner:
             made.keep.setdefault(value.name, []).append(made.residents[variable.index].name)
 
         def write(variable: Variable) -> Any:
-            with Naming(f"{variable.kind} {excerpt(variable.name)}"):
+            with Naming(variable.kind, variable.name):
                 resident = made.residents.get(variable.index)
                 return (
                     workspace.write(resident) | write_spec(variable) if resident else variable.value

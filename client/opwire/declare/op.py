@@ -135,7 +135,7 @@ class Op(_Declared):
         """By field: the inputs, and then any args whose values are not known yet."""
         signature, state = signature_of(type(self)), self.__dict__
         tensors = {name: state[name] for name in signature.inputs}
-        for name in signature.args:
+        for name in signature.tensor_args:
             if isinstance(state[name], Opaque):
                 tensors[name] = state[name]
         return tensors

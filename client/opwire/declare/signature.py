@@ -76,6 +76,8 @@ class Signature:
     args: dict[str, Arg]
     operands: tuple[str, ...]
     """The inputs that are promoted to one dtype."""
+    tensor_args: tuple[str, ...]
+    """The args that may come as tensors."""
     shape_only: frozenset[str]
     float_valued: bool
 
@@ -161,7 +163,9 @@ def _read_signature(op_class: type) -> Signature:
                 alias=marks[AlsoNamed].name if AlsoNamed in marks else None,
             )
     operands = tuple(name for name, role in inputs.items() if role in OPERANDS)
-    return Signature(inputs, args, operands, frozenset(shape_only), Role.FLOATS in inputs.values())
+    tensor_args = tuple(name for name, arg in args.items() if arg.tensor_position is not None)
+    float_valued = Role.FLOATS in inputs.values()
+    return Signature(inputs, args, operands, tensor_args, frozenset(shape_only), float_valued)
 
 
 # Annotations are read on an op's first use, which keeps importing the catalogue cheap.

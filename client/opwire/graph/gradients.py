@@ -34,7 +34,7 @@ def backward(of: Variable, wrt: Sequence[Variable], seed: Variable | None) -> li
             continue
         name = op.results[0].name
         of.graph.prefix = f"{name[:100]}/grad/"
-        with Naming(f"node {excerpt(name)}"):
+        with Naming("node", name):
             rules = op.vjp(*incoming)
             for place, field, variable in _read_inputs(op):
                 if variable not in varying:

@@ -42,7 +42,7 @@ class Graph:
         self, name: str, shape: Sequence[int | None], dtype: npt.DTypeLike = "float32"
     ) -> Variable:
         """An input that each run feeds. `None` is a dimension that may differ between runs."""
-        with Naming(f"placeholder {excerpt(name)}"):
+        with Naming("placeholder", name):
             return self.declare(Kind.PLACEHOLDER, Spec(shape, dtype), checked_name(name))
 
     def variable(
@@ -169,7 +169,7 @@ class Graph:
     def _given(
         self, kind: Kind, name: str, value: TensorLike, dtype: npt.DTypeLike | None
     ) -> Variable:
-        with Naming(f"{kind} {excerpt(name)}"):
+        with Naming(kind, name):
             wanted = None if dtype is None else as_dtype(dtype)
             tensor = typed(value, wanted)
             if wanted is not None and isinstance(tensor, np.ndarray) and is_float(wanted):

@@ -85,7 +85,7 @@ class Reader:
         found = self._find(name)
         if isinstance(found, Variable):
             return found
-        with Naming(f"tensor {excerpt(name)}"):
+        with Naming("tensor", name):
             return self._holder(typed(found)).named(name)
 
     def variables(self) -> dict[str, Variable]:
@@ -109,10 +109,10 @@ class Reader:
         self._graph.reserved = makers.keys()
         try:
             for name, node in placeholders.items():
-                with Naming(f"placeholder {excerpt(name)}"):
+                with Naming("placeholder", name):
                     self._placeholder(name, node)
             for name, node in tensors.items():
-                with Naming(f"tensor {excerpt(name)}"):
+                with Naming("tensor", name):
                     self._tensor(name, node)
             for task in _in_order(tasks, makers):
                 task.build()

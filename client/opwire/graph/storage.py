@@ -49,7 +49,7 @@ def save(variables: Sequence[Variable], path: str | os.PathLike[str]) -> None:
     with _replacing(Path(path).resolve()) as file, ZipFile(file, "w") as archive:
 
         def store(variable: Variable) -> dict[str, Any]:
-            with Naming(f"{variable.kind} {excerpt(variable.name)}"):
+            with Naming(variable.kind, variable.name):
                 array = np.asarray(variable.value)
                 if describe(array) != describe(variable):
                     raise InvalidArgumentError(

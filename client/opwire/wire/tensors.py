@@ -23,6 +23,7 @@ Writer: TypeAlias = Callable[[Tensor], Node]
 
 _SOURCES = ("data", "base64", "offset")
 _KEYS = frozenset({"dtype", "shape", *_SOURCES})
+_BINARY_KEYS = frozenset({"dtype", "shape", "offset"})
 _DIMENSION_TYPES = frozenset({int, type(None)})
 
 # The one float32 whose shortest decimal becomes its neighbour when read by way of a float64.
@@ -75,6 +76,9 @@ def read_tensor(node: Any, buffers: memoryview | None = None) -> Any:
     """
     if type(node) is not dict:
         return node
+    if node.keys() == _BINARY_KEYS:
+        spec = _known_spec(node["shape"], as_dtype(node["dtype"]))
+        return _from_buffers(node["offset"], buffers, spec)
     _check_keys(node)
     dtype = as_dtype(node["dtype"])
     if "data" in node:
@@ -82,8 +86,6 @@ def read_tensor(node: Any, buffers: memoryview | None = None) -> Any:
         return _from_data(data if isinstance(data, Literal) else Literal.read(data), node, dtype)
     if "shape" not in node:
         raise InvalidArgumentError(f"expected a 'shape' or 'data', got only the keys {list(node)}")
-    if "offset" in node:
-        return _from_buffers(node["offset"], buffers, _known_spec(node["shape"], dtype))
     if "base64" in node:
         return _from_base64(node["base64"], _known_spec(node["shape"], dtype))
     return Spec(node["shape"], dtype)

@@ -31,7 +31,9 @@ def relu(xp: Namespace, x: Array, *, cutoff: int | float) -> Array:
 
 @kernel("relu_bp", elementwise=True, scratch=1)
 def relu_bp(xp: Namespace, x: Array, gradient: Array, *, scalar: int | float) -> Array:
-    return xp.where(x > x.dtype.type(scalar), gradient, 0)
+    # On the bits, since a CPU takes three times as long to branch on a mask like this.
+    bits = gradient.view(f"i{gradient.itemsize}")
+    return xp.asarray(bits * (x > x.dtype.type(scalar))).view(gradient.dtype)
 
 
 @kernel("softmax", scratch=32)

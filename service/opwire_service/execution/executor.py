@@ -8,6 +8,8 @@ from functools import partial
 from time import perf_counter
 from typing import Any, NamedTuple, Self, TypeVar
 
+import numpy as np
+
 from opwire import InternalError, OpwireError, OutOfMemoryError, UnavailableError
 from opwire_kernels.backend import Backend
 from opwire_kernels.devices import open_backend
@@ -98,7 +100,8 @@ class Executor:
 
     def _run(self, runs: Iterable[Run | OpwireError]) -> Report:
         start = perf_counter()
-        outcomes = [self._attempt(run.outputs) if isinstance(run, Run) else run for run in runs]
+        with np.errstate(all="ignore"):
+            outcomes = [self._attempt(run.outputs) if isinstance(run, Run) else run for run in runs]
         return Report(outcomes, perf_counter() - start)
 
     def _attempt(self, work: Callable[..., T], *args: Any) -> T | OpwireError:

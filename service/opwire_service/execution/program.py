@@ -79,10 +79,14 @@ _of_ops: dict[Any, Program] = {}
 
 def program_of(op: Op, tensors: dict[str, Tensor]) -> Program:
     """A program of one node. Planning takes longer than a small op does, so like ops share one."""
-    # A repr tells 0.0 from -0.0.
-    key = type(op), repr(op.args), *[(tensor.shape, tensor.dtype) for tensor in tensors.values()]
+    signature, fields = signature_of(type(op)), vars(op)
+    key: Any = (type(op),)
+    for name in signature.args:
+        key += (repr(fields[name]),)  # A repr tells 0.0 from -0.0.
+    for tensor in tensors.values():
+        key += tensor.shape, tensor.dtype
     if (program := _of_ops.get(key)) is None:
-        shape_only, count = signature_of(type(op)).shape_only, len(tensors)
+        shape_only, count = signature.shape_only, len(tensors)
         sources = [None if name in shape_only else f"{op.op_name}: {name}" for name in tensors]
         bare = op.on({name: spec_like(tensor) for name, tensor in tensors.items()})
         node = Node(bare, list(tensors), range(count), slice(count, count + len(op.specs)))

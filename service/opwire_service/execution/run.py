@@ -12,6 +12,7 @@ from opwire_kernels.backend import Backend
 from opwire_kernels.errors import BadValueError
 from opwire_service.execution.jobs import Job, Outputs, Resident
 from opwire_service.execution.plan import Plan, Step, size_in_bytes
+from opwire_service.execution.program import Program
 from opwire_service.limits import Limits
 
 _PLANS_PER_PROGRAM = 8
@@ -26,11 +27,11 @@ class Budget:
         """What the caller will spend on each element that is fetched."""
         self._taken = 0
 
-    def take(self, size: int, by: str) -> None:
-        self._limits.check(
-            "max_memory_bytes", self._taken + size, by + "the request needs {} bytes"
-        )
-        self._taken += size
+    def take(self, size: int, by: Program) -> None:
+        if (needed := self._taken + size) > self._limits.max_memory_bytes:
+            op = f"{by.nodes[0].op.op_name}: " if len(by.nodes) == 1 else ""
+            self._limits.check("max_memory_bytes", needed, op + "the request needs {} bytes")
+        self._taken = needed
 
 
 def planned(job: Job, backend: Backend) -> Plan | None:
@@ -39,7 +40,8 @@ def planned(job: Job, backend: Backend) -> Plan | None:
 
 
 def _key(job: Job, backend: Backend) -> tuple[Any, ...]:
-    return backend, *[job.inputs[slot].shape for slot in job.program.open_sources]
+    slots = job.program.open_sources
+    return (backend, *[job.inputs[slot].shape for slot in slots]) if slots else (backend,)
 
 
 class Run:
@@ -72,15 +74,15 @@ class Run:
         return self.plan.work + self._sent // 8 + len(self._job.keep)
 
     def outputs(self) -> Outputs:
+        """The caller silences NumPy's warnings."""
         job, backend, plan = self._job, self._backend, self.plan
         values = [*map(self._load, job.program.sources, job.inputs)]
         values += [None] * (job.program.slots - len(values))
         try:
-            with np.errstate(all="ignore"):
-                _follow(plan.steps, values)
-                if plan.rest:
-                    plan = self._plan_and_follow_the_rest(values)
-            kept = [self._keep(plan, slot, values[slot]) for slot in job.keep]
+            _follow(plan.steps, values)
+            if plan.rest:
+                plan = self._plan_and_follow_the_rest(values)
+            kept = [self._keep(plan, slot, values[slot]) for slot in job.keep] if job.keep else []
             return Outputs([self._fetch(plan, slot, values[slot]) for slot in job.fetch], kept)
         finally:
             backend.finish()
@@ -111,15 +113,12 @@ class Run:
                 copies += size_in_bytes(specs[slot]) * self._is_borrowed(plan, slot)
             needed = max(needed, plan.live + copies) + text
         if (more := self._sent + needed - self.memory) > 0:
-            nodes = job.program.nodes
-            self._budget.take(more, f"{nodes[0].op.op_name}: " if len(nodes) == 1 else "")
+            self._budget.take(more, job.program)
             self.memory += more
 
     def _load(self, name: str | None, given: Array | Resident | Spec) -> Any:
-        if isinstance(given, Resident):
-            return given.array
-        if name is None or isinstance(given, Spec):
-            return None
+        if name is None or not isinstance(given, np.ndarray):
+            return given.array if isinstance(given, Resident) else None
         if given.dtype.kind == "b" and given.size and (byte := given.view(np.uint8).max()) > 1:
             raise InvalidArgumentError(f"{name}: expected bytes of 0 or 1 for bool, got {byte}")
         return self._backend.upload(given)

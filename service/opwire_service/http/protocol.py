@@ -52,6 +52,16 @@ class Http1(HttpToolsProtocol):
         if not self.parser.has_offer:
             super().on_headers_complete()
 
+    def on_body(self, body: bytes) -> None:
+        # uvicorn adds each read to a bytearray, and copies it out again. Added to empty bytes, a
+        # read that comes alone is not copied at all.
+        cycle: Any = self.cycle
+        if not cycle.body:
+            cycle.body = b""
+        elif isinstance(cycle.body, bytes):
+            cycle.body = bytearray(cycle.body)
+        super().on_body(body)
+
     def on_message_complete(self) -> None:
         if not self.parser.has_offer:
             super().on_message_complete()

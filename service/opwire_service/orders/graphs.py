@@ -139,7 +139,7 @@ class CheckedGraph:
         compiled = self._compile(feeds)
         fed = {}
         for name, node in feeds.get("tensors", {}).items():
-            with Naming(f"tensor {excerpt(name)}"):
+            with Naming("tensor", name):
                 fed[self._find(name)] = scope.value(_fitting(self._find(name), scope.read(node)))
         inputs = [
             scope.value(self._values[source]) if source in self._values else _fed(source, need, fed)
