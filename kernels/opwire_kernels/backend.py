@@ -106,8 +106,9 @@ class Backend:
         dtypes: Sequence[DType],
     ) -> list[Array]:
         """A kernel's outputs, narrowed to these dtypes, from inputs that are ready for it."""
-        result = kernel.run(self.xp, *inputs, **args)
-        return list(map(self.cast, result if isinstance(result, tuple) else [result], dtypes))
+        with np.errstate(all="ignore"):
+            result = kernel.run(self.xp, *inputs, **args)
+            return list(map(self.cast, result if isinstance(result, tuple) else [result], dtypes))
 
     def cast(self, array: Array, dtype: DType) -> Array:
         return self.xp.asarray(array, dtype=dtype)

@@ -18,9 +18,6 @@ SERIES_TERMS = 60
 SMALLEST, LARGEST = 1e-100, 1e100
 """Outside these, products of a and b could leave float64's range, and the result is NaN."""
 
-SMALLEST_TO_DIFFERENTIATE = 1e-6
-"""For small a, the derivative in b is about a times the terms that sum to it. Likewise for b."""
-
 SHARPEST = 1e10
 """With a and b both over this, rounding in a(1 - x) - bx blurs the step from 0 to 1."""
 

@@ -116,7 +116,8 @@ class Runner:
             # Nothing was written. After a restart or an expiry, what we still hold can go up again.
             self._graphs.pop(run.graph, None)
             for variable in needed_for(run.targets):
-                variable.copies.pop(self._workspace.address, None)
+                if isinstance(variable.value, np.ndarray):
+                    variable.copies.pop(self._workspace.address, None)
         return await self._run(run, keep)
 
     async def _run(self, run: Run, keep: Keep) -> list[Any]:

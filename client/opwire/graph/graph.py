@@ -150,9 +150,12 @@ class Graph:
 
     def move(self, variable: Variable, resident: RemoteTensor) -> None:
         """Note that a run has updated a variable, so that only this tensor has its value now."""
-        self.moves += any(copy is not resident for copy in variable.copies.copy().values())
         variable.value = resident
-        variable.copies.clear()
+        # Its own entry stays, for a thread that has just seen the array and is about to look.
+        for address, copy in variable.copies.copy().items():
+            if copy is not resident:
+                variable.copies.pop(address, None)
+                self.moves += 1
 
     def lift(self, tensor: Tensor) -> Variable:
         """The tensor as a member. Equal arrays share a constant, and a handle has one variable."""

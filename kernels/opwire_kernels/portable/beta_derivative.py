@@ -13,6 +13,8 @@ from opwire_kernels.portable.dual import Dual
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
+_SMALLEST = 1e-6
+"""For small a, the derivative in b is about a times the terms that sum to it. Likewise for b."""
 _ROUNDS_PER_CHECK = 4
 """Setting finished elements aside costs about as much as a round."""
 
@@ -23,7 +25,7 @@ def betainc_derivative(
 ) -> Array:
     shape, (a, b, x) = beta_parts.flat_float64(xp, a, b, x)
     low, high = xp.minimum(a, b), xp.maximum(a, b)
-    in_range = (low >= beta.SMALLEST_TO_DIFFERENTIATE) & (low <= beta.SHARPEST)
+    in_range = (low >= _SMALLEST) & (low <= beta.SHARPEST)
     inside = in_range & (high <= beta.LARGEST) & (x > 0) & (x < 1)
 
     result = xp.where((x == 0) | (x == 1) | xp.isinf(high), 0.0, math.nan)
