@@ -44,6 +44,9 @@ class Backend:
     description = "NumPy"
     is_host = True
     """Whether any thread may run kernels. Otherwise only those that called `attach_thread` may."""
+    card_bytes = 0
+    pooled_card_bytes = 0
+    """The card's memory, and how much of it was free but kept for reuse when a job last ended."""
 
     def __init__(self, xp: Namespace = HOST, tuned: Mapping[str, Kernel] | None = None) -> None:
         self.xp = xp
@@ -128,3 +131,10 @@ class Backend:
 
     def finish(self) -> None:
         """Wait for the calling thread's kernels, after which any thread may use their arrays."""
+
+    def is_out_of_memory(self, error: Exception) -> bool:
+        return isinstance(error, MemoryError)
+
+    def is_broken(self) -> bool:
+        """Asked after an error: whether all work will fail until the process restarts."""
+        return False

@@ -13,7 +13,7 @@ import numpy as np
 
 from opwire_kernels.table import Array
 
-MAX_IDLE_BYTES = 1 << 30
+max_idle_bytes = 1 << 30
 POOLED_FROM = 1 << 18
 _PAGE = 4096
 
@@ -33,6 +33,10 @@ def empty(shape: tuple[int, ...], dtype: Any) -> Array:
     root = np.frombuffer(block.data, dtype, count)
     weakref.finalize(root, _keep, block).atexit = False
     return root.reshape(shape)
+
+
+def idle_bytes() -> int:
+    return sum([block.size for block in _idle.copy()])
 
 
 def keep_temporaries() -> None:
@@ -72,9 +76,9 @@ def _allocate(size: int) -> Array:
 
 
 def _keep(block: Array) -> None:
-    if block.size <= MAX_IDLE_BYTES:
+    if block.size <= max_idle_bytes:
         _idle.append(block)
-    while sum([kept.size for kept in _idle.copy()]) > MAX_IDLE_BYTES:
+    while idle_bytes() > max_idle_bytes:
         try:
             _idle.popleft()
         except IndexError:

@@ -5,16 +5,17 @@ from typing import Self
 from opwire.clients.transport import Reply, Request
 from opwire.tensors.spec import Array
 from opwire_service.answers import Output, render
+from opwire_service.config.settings import ExecutorSettings
 from opwire_service.execution.executor import Executor
-from opwire_service.pace import OnCallersThread
-from opwire_service.service import Call, Service
-from opwire_service.settings import ExecutorSettings
+from opwire_service.service import Service
+from opwire_service.sharing.pace import OnCallersThread
+from opwire_service.sharing.ticket import Ticket
 
 
 class InProcess:
     def __init__(self, executor: Executor) -> None:
         self._service = Service(executor, OnCallersThread())
-        self.address = self._service.epoch
+        self.address = self._service.warehouse.epoch
 
     @classmethod
     def open(cls, device: str | None, max_memory_bytes: int | str | None) -> Self:
@@ -23,10 +24,14 @@ class InProcess:
 
     async def send(self, request: Request) -> Reply:
         service = self._service
-        with service.visit(request.workspace, request.free) as workspace:
-            call = Call(workspace, request.name, request.query or {}, request.document)
+        with Ticket() as ticket, service.receive(ticket, request.workspace, request.free) as call:
+            call.name, call.query, call.document = (
+                request.name,
+                request.query or {},
+                request.document,
+            )
             answer = await getattr(service, request.route.name.lower())(call)
-        return Reply(render(answer, _callers_own, lambda error: error.problem), None, service.epoch)
+        return Reply(render(answer, _callers_own, lambda error: error.problem), None, self.address)
 
     async def close(self) -> None:
         self._service.executor.close()

@@ -1,53 +1,31 @@
 """Every request's road, whatever brought it: read it, take its turn, run it, and answer."""
 
-from collections.abc import Awaitable, Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from functools import partial
 from time import perf_counter
 from typing import Any, TypeVar
 
 import opwire
-from opwire import OpwireError
-from opwire.errors import Naming, mismatch
-from opwire.tensors.names import PRIVATE, checked_name
+from opwire import OpwireError, OverloadedError, UnavailableError
+from opwire.errors import Naming
 from opwire.wire.tensors import write_spec
 from opwire_service.answers import ref_to
+from opwire_service.call import Call
+from opwire_service.execution.budget import Budget
 from opwire_service.execution.executor import Executor
 from opwire_service.execution.jobs import Outputs
 from opwire_service.orders import descriptors, graphs, tensors
 from opwire_service.orders.scope import Order, Scope
-from opwire_service.pace import Pace
-from opwire_service.workspaces.receipts import Receipts
-from opwire_service.workspaces.store import Shelf, Store, Workspace
+from opwire_service.sharing.allowance import Allowance
+from opwire_service.sharing.pace import WORKERS, Pace
+from opwire_service.sharing.ticket import Ticket
+from opwire_service.workspaces.store import Shelf, Warehouse
+from opwire_service.workspaces.tenant import Tenant
 
 T = TypeVar("T")
 
 _FEW_ORDERS = 64  # More are finished off the event loop.
-
-
-@dataclass(slots=True)
-class Call:
-    workspace: Workspace
-    name: str = ""
-    """The tensor or graph that the path names."""
-    query: Mapping[str, str] = field(default_factory=dict)
-    document: Any = None
-    buffers: memoryview | None = None
-    is_small: bool = True
-    """Whether the document is quick to read."""
-    reply_bytes: int = 0
-    """The most memory that encoding the answer takes for each element."""
-    idempotency: tuple[str, Hashable] | None = None
-    """A key, and what tells a repeat of this request from another."""
-    seconds: dict[str, float] = field(default_factory=dict)
-    """Filled in with the time of each stage."""
-
-    def option(self, name: str, *choices: str) -> Any:
-        """A query parameter. The first choice is its default."""
-        if (given := self.query.get(name, choices[0]).lower()) not in choices:
-            raise mismatch(" or ".join(choices), given).within(name)
-        return given
 
 
 class Service:
@@ -55,23 +33,38 @@ class Service:
 
     def __init__(self, executor: Executor, pace: Pace) -> None:
         self.executor, self.pace, self.limits = executor, pace, executor.limits
-        self._store = Store(self.limits, pace)
-        self._receipts = Receipts(self.limits)
-        self.epoch = self._store.epoch
+        self.warehouse = Warehouse(self.limits, pace)
+        self.bodies = Allowance(self.limits, "max_total_body_bytes", pace.is_shared)
+        self.memory = Allowance(self.limits, "max_total_memory_bytes", pace.is_shared)
+        self.tenants: dict[str, Tenant] = {}
+        self.is_closing = False
+
+    def check_open(self) -> None:
+        if failure := self.executor.failure:
+            raise failure.reworded(failure.detail)
+        if self.is_closing:
+            raise UnavailableError("the server is shutting down")
 
     @contextmanager
-    def visit(self, name: str, free: Sequence[str]) -> Iterator[Workspace]:
-        """`free` has names that a client made up and is done with: tensors, graphs or keys."""
-        with self._store.visit(name) as workspace:
-            if free := [name for name in free if name.startswith(PRIVATE)]:
-                workspace.unbind([(shelf, name) for name in free for shelf in Shelf])
-                for key in free:
-                    self._receipts.forget((workspace.name, key))
-            yield workspace
+    def receive(self, ticket: Ticket, workspace_name: str, free: Sequence[str]) -> Iterator[Call]:
+        """Let a request in, if its tenant's queue has room."""
+        self.check_open()
+        if (tenant := self.tenants.get(ticket.tenant)) is None:
+            tenant = self.tenants.setdefault(ticket.tenant, Tenant(self.warehouse))
+        with tenant.store.visit(workspace_name) as workspace:
+            tenant.free(workspace, free)
+            if tenant.requests >= WORKERS + self.limits.max_queue_length:
+                limit = self.limits.cite("max_queue_length")
+                raise OverloadedError(f"the tenant's queue has reached {limit}")
+            tenant.requests += 1
+            try:
+                yield Call(ticket, tenant, workspace, self.bodies)
+            finally:
+                tenant.requests -= 1
 
     def expire(self) -> None:
-        self._store.expire()
-        self._receipts.expire()
+        for tenant in self.tenants.values():
+            tenant.expire()
 
     async def info(self, call: Call) -> Any:
         backend = self.executor.backend
@@ -79,7 +72,7 @@ class Service:
             "version": opwire.__version__,
             "device": backend.name,
             "backend": backend.description,
-            "resident_bytes": self._store.used,
+            "resident_bytes": call.tenant.store.used,
             "limits": self.limits.stated(),
         }
 
@@ -107,7 +100,7 @@ class Service:
     async def run(self, call: Call) -> Any:
         document, lists_kept = graphs.ONE_RUN.check(call.document), _lists_kept(call)
         call.is_small &= graphs.is_quick_to_check(document)
-        read = partial(graphs.run_once, document, limits=self.limits, lists_kept=lists_kept)
+        read = partial(graphs.run_once, document, lists_kept=lists_kept)
         return await self._act(call, bool(document.get("keep")), partial(self._one, call, read))
 
     async def list_tensors(self, call: Call) -> Any:
@@ -139,12 +132,14 @@ class Service:
         call.is_small &= graphs.is_quick_to_check(document)
 
         def read(scope: Scope) -> Order:
-            return graphs.CheckedGraph(document, scope, self.limits).register(name, scope)
+            return graphs.CheckedGraph(document, scope).register(name, scope)
 
         return await self._act(call, True, partial(self._one, call, read))
 
     async def get_graph(self, call: Call) -> Any:
-        return {"name": call.name} | await self.pace.aside(_find(call, Shelf.GRAPHS).describe)
+        return {"name": call.name} | await self.pace.aside(
+            _find(call, Shelf.GRAPHS).describe, call.ticket
+        )
 
     async def run_graph(self, call: Call) -> Any:
         feeds, graph = graphs.FEEDS.check(call.document), _find(call, Shelf.GRAPHS)
@@ -164,11 +159,11 @@ class Service:
     async def _act(self, call: Call, writes: bool, act: Callable[[], Awaitable[Any]]) -> Any:
         if not writes:
             return await act()
-        async with call.workspace.turn:
+        async with call.workspace.lock.turn(call.ticket):
             if call.idempotency is None:
                 return await act()
             key, fingerprint = call.idempotency
-            return await self._receipts.once((call.workspace.name, key), fingerprint, act)
+            return await call.tenant.receipts.once((call.workspace.name, key), fingerprint, act)
 
     async def _one(self, call: Call, read: Callable[[Scope], Order | OpwireError]) -> Any:
         (answer,) = await self._all(call, lambda scope: [read(scope)])
@@ -179,28 +174,28 @@ class Service:
     async def _all(
         self, call: Call, read: Callable[[Scope], Sequence[Order | OpwireError]]
     ) -> list[Any]:
-        started = perf_counter()
+        started, ticket = perf_counter(), call.ticket
         orders = await self._read(call, read)
         jobs = [order.job if isinstance(order, Order) else order for order in orders]
         submitted = perf_counter()
-        report = await self.executor.submit(jobs, self.pace, call.reply_bytes)
-        call.seconds["decode"] = call.seconds.get("decode", 0) + submitted - started
-        call.seconds["queue"] = perf_counter() - submitted - report.compute_seconds
-        call.seconds["compute"] = report.compute_seconds
+        ticket.spend("decode", submitted - started)
+        budget = Budget(self.limits, self.memory, ticket, call.reply_bytes)
+        report = await self.executor.submit(jobs, self.pace, budget)
+        ticket.spend("queue", perf_counter() - submitted - report.compute_seconds)
+        ticket.spend("compute", report.compute_seconds)
+        ticket.check()  # A request that was called off writes nothing.
 
         def finish() -> list[Any]:
             return list(map(_finished, orders, report.outcomes))
 
-        return finish() if len(orders) <= _FEW_ORDERS else await self.pace.aside(finish)
+        return finish() if len(orders) <= _FEW_ORDERS else await self.pace.aside(finish, ticket)
 
     async def _read(self, call: Call, read: Callable[[Scope], T]) -> T:
         def in_scope() -> T:
             with call.workspace.snapshot() as snapshot:
-                return read(
-                    Scope(call.workspace, snapshot, call.buffers, self.executor.backend.name)
-                )
+                return read(Scope(call, snapshot, self.limits, self.executor.backend.name))
 
-        return in_scope() if call.is_small else await self.pace.aside(in_scope)
+        return in_scope() if call.is_small else await self.pace.aside(in_scope, call.ticket)
 
 
 def _finished(order: Order | OpwireError, outcome: Outputs | OpwireError) -> Any:
@@ -214,7 +209,7 @@ def _finished(order: Order | OpwireError, outcome: Outputs | OpwireError) -> Any
 
 def _name(call: Call) -> str:
     with Naming("the path"):
-        return checked_name(call.name)
+        return call.tenant.store.limits.name(call.name)
 
 
 def _find(call: Call, shelf: Shelf) -> Any:

@@ -4,7 +4,7 @@ import pytest
 
 import opwire
 from opwire import ops
-from opwire_service.settings import ServerSettings
+from opwire_service.config.settings import ServerSettings
 from tests.support.server import assert_problem, command, serving
 
 KEY = "correct-horse-battery"

@@ -10,9 +10,9 @@ from opwire_kernels.cuda import TUNED
 from opwire_kernels.cuda.backend import CudaBackend
 from opwire_kernels.devices import open_backend
 from opwire_kernels.errors import NoDeviceError
+from opwire_service.config.limits import Limits
 from opwire_service.execution.executor import Executor
 from opwire_service.in_process import InProcess
-from opwire_service.limits import Limits
 
 
 def without_a_card(tuned=TUNED, seed=0):

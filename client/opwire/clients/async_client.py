@@ -1,10 +1,12 @@
 """The client for asyncio."""
 
 from functools import cache, partial
+from os import PathLike
 from typing import Self
 
-from opwire.clients.http import AsyncHttp, BlockingHttp
+from opwire.clients.http import AsyncHttp, BlockingHttp, Connection
 from opwire.clients.protocol import DEFAULT_TIMEOUT, DEFAULT_URL
+from opwire.clients.retries import DEFAULT_RETRY_SECONDS
 from opwire.clients.session import Session
 
 
@@ -18,9 +20,12 @@ class AsyncClient(Session):
         api_key: str | None = None,
         workspace: str | None = None,
         timeout: float | None = DEFAULT_TIMEOUT,
+        retry_seconds: float = DEFAULT_RETRY_SECONDS,
+        ca_file: str | PathLike[str] | None = None,
     ) -> None:
-        self._blocking = cache(partial(BlockingHttp, url, api_key, timeout))
-        super().__init__(workspace, AsyncHttp(url, api_key, timeout), self._blocking)
+        connection = Connection(url, api_key, timeout, retry_seconds, ca_file)
+        self._blocking = cache(partial(BlockingHttp, connection))
+        super().__init__(workspace, AsyncHttp(connection), self._blocking)
 
     async def aclose(self) -> None:
         await super().aclose()

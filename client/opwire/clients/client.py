@@ -1,11 +1,13 @@
 """The blocking client."""
 
 from collections.abc import Iterable
+from os import PathLike
 from typing import Any, Self
 
-from opwire.clients.http import BlockingHttp
+from opwire.clients.http import BlockingHttp, Connection
 from opwire.clients.keeping import Keep
 from opwire.clients.protocol import DEFAULT_TIMEOUT, DEFAULT_URL
+from opwire.clients.retries import DEFAULT_RETRY_SECONDS
 from opwire.clients.runs import Bindings, Fetches
 from opwire.clients.session import Session
 from opwire.clients.transport import Transport, run_to_end
@@ -21,7 +23,9 @@ class Client:
 
     Without a `workspace` to share, it has a private one, which closing it frees.
     `timeout` is how many seconds the server may stay silent, or None to wait for ever.
-    `transport` takes the place of HTTP, and of `url`, `api_key` and `timeout` with it.
+    `retry_seconds` is how long to keep trying one that is busy or restarting.
+    `ca_file` has the certificates to trust for HTTPS, in place of the usual ones.
+    `transport` takes the place of HTTP, and of every argument but `workspace` with it.
     """
 
     def __init__(
@@ -31,9 +35,13 @@ class Client:
         api_key: str | None = None,
         workspace: str | None = None,
         timeout: float | None = DEFAULT_TIMEOUT,
+        retry_seconds: float = DEFAULT_RETRY_SECONDS,
+        ca_file: str | PathLike[str] | None = None,
         transport: Transport | None = None,
     ) -> None:
-        blocking = transport or BlockingHttp(url, api_key, timeout)
+        blocking = transport or BlockingHttp(
+            Connection(url, api_key, timeout, retry_seconds, ca_file)
+        )
         self._session = Session(workspace, blocking, lambda: blocking)
 
     @property

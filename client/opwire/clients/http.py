@@ -2,52 +2,97 @@
 
 import asyncio
 import os
+import ssl
 import time
 from abc import ABC, abstractmethod
 from collections import deque
 from contextlib import aclosing, closing
+from dataclasses import dataclass
 from typing import Any
 
 import httpx
 
 from opwire.clients.protocol import POOL_LIMITS, NoCookies, Requests, Response
+from opwire.clients.retries import Retries
 from opwire.clients.transport import Reply, Request
-from opwire.errors import DeadlineExceededError, UnavailableError
+from opwire.errors import DeadlineExceededError, InvalidArgumentError, UnavailableError
 from opwire.tensors.names import private_name
 
-_PAUSES_BEFORE_RETRIES = 0.02, 0.2
+# The first is a proxy's word for a server that is down.
+_TRY_AGAIN = httpx.codes.BAD_GATEWAY, httpx.codes.SERVICE_UNAVAILABLE
+_FAREWELL_SECONDS = 3
+
+
+@dataclass(frozen=True, repr=False)
+class Connection:
+    """The arguments that both clients take."""
+
+    url: str
+    api_key: str | None
+    timeout: float | None
+    retry_seconds: float
+    ca_file: str | os.PathLike[str] | None
+
+    def verify(self) -> ssl.SSLContext | bool:
+        if self.ca_file is None:
+            return True
+        try:
+            return ssl.create_default_context(cafile=self.ca_file)
+        except OSError as error:
+            raise InvalidArgumentError(f"ca_file: cannot read {self.ca_file}: {error}") from None
 
 
 class _Http(ABC):
-    """A request whose connection breaks is sent again. If it writes, its key makes that safe."""
+    """A request that is refused as busy, or whose connection breaks, is sent again."""
 
-    def __init__(self, url: str, api_key: str | None, timeout: float | None) -> None:
-        self._requests = Requests(url, api_key, timeout)
-        self._timeout = timeout
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._requests = Requests(connection.url, connection.api_key, connection.timeout)
         self.address = self._requests.address
         self._spent_keys: deque[str] = deque()
+        self._has_met = False
 
     async def send(self, request: Request) -> Reply:
         key = private_name() if request.writes else None
         message = self._requests.build(request, key, self._spent_key())
-        pauses = iter(_PAUSES_BEFORE_RETRIES)
-        is_only_copy = True
+        retries: Retries | None = None
+        may_be_in_flight = False
         while True:
-            try:
-                response = await self._exchange(message)
+            response = await self._attempt(message)
+            if isinstance(response, Response) and response.status not in _TRY_AGAIN:
                 break
-            except (httpx.ReadTimeout, httpx.WriteTimeout) as error:
-                silence = f"{self.address} was silent for {self._timeout} s"
-                raise DeadlineExceededError(silence) from error
-            except httpx.RequestError as error:
-                pause = None if isinstance(error, httpx.ConnectTimeout) else next(pauses, None)
-                if pause is None:
-                    raise UnavailableError(f"no answer from {self.address}: {error!r}") from error
-            is_only_copy = False
+            retries = retries or self._retries(request)
+            if isinstance(response, Response) and response.retry_after is not None:
+                pause = retries.after_refusal(response.retry_after)
+            else:
+                pause, may_be_in_flight = retries.after_no_answer(), True
+            if pause is None:
+                break
             await self._sleep(pause)
-        if key and is_only_copy:  # No repeat can arrive, so the server may forget the key.
+        if not isinstance(response, Response):
+            raise UnavailableError(f"no answer from {self.address}: {response!r}") from response
+        self._has_met = True
+        if key and not may_be_in_flight:  # No repeat can arrive, so the server may forget the key.
             self._spent_keys.append(key)
         return response.reply()
+
+    async def _attempt(self, message: httpx.Request) -> Response | httpx.RequestError:
+        try:
+            return await self._exchange(message)
+        except (httpx.ReadTimeout, httpx.WriteTimeout) as error:
+            silence = f"{self.address} was silent for {self._connection.timeout} s"
+            raise DeadlineExceededError(silence) from error
+        except httpx.RequestError as error:
+            if "CERTIFICATE_VERIFY_FAILED" in str(error):
+                advice = "pass the certificate that signed it as ca_file="
+                raise UnavailableError(f"cannot trust {self.address}: {error}; {advice}") from error
+            return error
+
+    def _retries(self, request: Request) -> Retries:
+        seconds = self._connection.retry_seconds
+        if request.is_farewell:
+            seconds = min(seconds, _FAREWELL_SECONDS)
+        return Retries(seconds, writes=request.writes, has_met=self._has_met)
 
     def _spent_key(self) -> list[str]:
         try:
@@ -67,15 +112,16 @@ class _Client(httpx.Client):
 
 
 class BlockingHttp(_Http):
-    def __init__(self, url: str, api_key: str | None, timeout: float | None) -> None:
-        super().__init__(url, api_key, timeout)
+    def __init__(self, connection: Connection) -> None:
+        super().__init__(connection)
         self._connect()
 
     async def close(self) -> None:
         self._http.close()
 
     def _connect(self) -> None:
-        self._http, self._process = _Client(limits=POOL_LIMITS), os.getpid()
+        self._http = _Client(limits=POOL_LIMITS, verify=self._connection.verify())
+        self._process = os.getpid()
 
     async def _exchange(self, message: httpx.Request) -> Response:
         if self._process != os.getpid():  # On shared sockets, a fork would get others' replies.
@@ -95,9 +141,9 @@ class _AsyncClient(httpx.AsyncClient):
 
 
 class AsyncHttp(_Http):
-    def __init__(self, url: str, api_key: str | None, timeout: float | None) -> None:
-        super().__init__(url, api_key, timeout)
-        self._http = _AsyncClient(limits=POOL_LIMITS)
+    def __init__(self, connection: Connection) -> None:
+        super().__init__(connection)
+        self._http = _AsyncClient(limits=POOL_LIMITS, verify=connection.verify())
 
     async def close(self) -> None:
         await self._http.aclose()

@@ -42,9 +42,10 @@ class Requests:
         ]
         if api_key is not None:
             self._headers.append((b"Authorization", f"Bearer {checked_key(api_key)}".encode()))
-        self._extensions = {
-            "timeout": httpx.Timeout(None if timeout == math.inf else timeout).as_dict()
-        }
+        seconds = None if timeout == math.inf else timeout
+        if seconds is not None:
+            self._headers.append((b"Opwire-Timeout", b"%g" % seconds))
+        self._extensions = {"timeout": httpx.Timeout(seconds).as_dict()}
 
     def build(self, request: Request, key: str | None, spent_keys: list[str]) -> httpx.Request:
         method, path = request.route.value
@@ -81,6 +82,15 @@ class Response:
         ):
             stream.read = partial(_read_more, stream)
 
+    @property
+    def status(self) -> int:
+        return self._response.status_code
+
+    @property
+    def retry_after(self) -> float | None:
+        seconds = self._response.headers.get("retry-after", "")
+        return float(seconds) if seconds.isascii() and seconds.isdigit() else None
+
     def add(self, chunk: bytes) -> None:
         end = self._filled + len(chunk)
         if end > len(self._buffer):  # A proxy chunked the reply.
@@ -92,7 +102,7 @@ class Response:
 
     def reply(self) -> Reply:
         body, headers = self._buffer[: self._filled], self._response.headers
-        status, media_type = self._response.status_code, headers.get("content-type")
+        status, media_type = self.status, headers.get("content-type")
         epoch = headers.get("opwire-epoch", "")
         if status == httpx.codes.OK and media_type == binary.MEDIA_TYPE:
             text, buffers = binary.unpack(body)

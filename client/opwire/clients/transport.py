@@ -30,6 +30,8 @@ class Request:
     """The tensor or graph that the path names."""
     query: Mapping[str, str] | None = None
     writes: bool = False
+    is_farewell: bool = False
+    """A client that is closing does not wait for a server to come back."""
     workspace: str = ""
     free: Sequence[str] = ()
     """Names that the client made up, and no longer needs."""

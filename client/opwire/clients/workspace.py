@@ -46,7 +46,7 @@ class Workspace:
             raise UnavailableError("the client is closed")
         transport = transport or self._transport
         while len(self._dropped) > _FREED_PER_REQUEST:
-            await self._send(Request(Route.INFO), transport)
+            await self._send(Request(Route.INFO, is_farewell=request.is_farewell), transport)
         self._has_written |= request.writes
         return await self._send(request, transport)
 
@@ -117,10 +117,10 @@ class Workspace:
         with suppress(OpwireError):
             if self._is_private and self._has_written and self._opener == os.getpid():
                 self._dropped.clear()
-                await self.send(Request(Route.DELETE_WORKSPACE))
+                await self.send(Request(Route.DELETE_WORKSPACE, is_farewell=True))
             elif self._has_written:
                 self._dropped.extend(self._leases.copy())
-                await self.send(Request(Route.INFO))
+                await self.send(Request(Route.INFO, is_farewell=True))
         self._is_closed = True
 
     async def _send(self, request: Request, transport: Transport) -> Reply:

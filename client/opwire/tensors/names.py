@@ -4,7 +4,7 @@ import secrets
 
 from opwire.errors import TooLargeError, mismatch
 
-MAX_NAME_LENGTH = 256
+MAX_NAME_LENGTH = 1024  # A server sets its own limit, up to this.
 PRIVATE = "~"
 """Starts the names that a client makes up for its own use."""
 

@@ -5,6 +5,7 @@ import re
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
 import orjson
 
 from opwire.errors import MalformedRequestError, TooLargeError
@@ -12,7 +13,17 @@ from opwire.wire import long_data
 
 MAX_NESTING = 1024  # orjson's own limit.
 
+_STEPS = bytes.maketrans(b'[{"}]', bytes([1, 1, 0, 255, 255]))
+_OTHER_BYTES = bytes(set(range(256)) - set(b'[{"}]'))
 _STRING_OR_BETWEEN = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)|[^"]++', re.DOTALL)
+
+
+def nesting(text: bytes | memoryview) -> int:
+    """How deep the brackets go."""
+    unescaped = bytes(text).replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = np.frombuffer(unescaped.translate(_STEPS, _OTHER_BYTES), np.int8)
+    is_quoted = np.logical_xor.accumulate(marks == 0)
+    return int(np.cumsum(marks[~is_quoted], dtype=np.int32).max(initial=0))
 
 
 def parse(text: bytes | memoryview) -> Any:
@@ -44,7 +55,9 @@ def _parse(text: bytes | memoryview) -> Any:
         return orjson.loads(_STRING_OR_BETWEEN.sub(_quoted, text))
     except orjson.JSONDecodeError as error:
         if "depth" in error.msg:
-            raise TooLargeError(f"the JSON nests past the limit of {MAX_NESTING} levels") from None
+            raise TooLargeError(
+                f"the JSON nests past the limit of {MAX_NESTING} (OPWIRE_MAX_JSON_NESTING)"
+            ) from None
         raise MalformedRequestError(f"expected JSON in UTF-8: {error}") from None
 
 

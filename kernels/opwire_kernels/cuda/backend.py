@@ -16,6 +16,12 @@ from opwire_kernels.errors import NoDeviceError
 from opwire_kernels.library import Library
 from opwire_kernels.table import Array, Kernel, Namespace
 
+_ALLOCATION_FAILURES = (
+    "cudaErrorMemoryAllocation",
+    "CUDA_ERROR_OUT_OF_MEMORY",
+    "CUBLAS_STATUS_ALLOC_FAILED",
+)
+
 
 class CudaBackend(Backend):
     """`xp` is CuPy. Each attached thread has a stream and staging buffers of its own."""
@@ -25,8 +31,9 @@ class CudaBackend(Backend):
     def __init__(self, xp: Namespace, index: int, tuned: Mapping[str, Kernel] = TUNED) -> None:
         super().__init__(xp, tuned)
         self.name = f"cuda:{index}"
-        card = xp.cuda.runtime.getDeviceProperties(index)["name"].decode()
-        self.description = f"CuPy {xp.__version__} on {card}"
+        card = xp.cuda.runtime.getDeviceProperties(index)
+        self.description = f"CuPy {xp.__version__} on {card['name'].decode()}"
+        self.card_bytes = card["totalGlobalMem"]
         self._index = index
         self._thread = threading.local()
 
@@ -61,8 +68,6 @@ class CudaBackend(Backend):
 
     def download(self, array: Array) -> np.ndarray[Any, Any]:
         result: np.ndarray[Any, Any] = self._thread.staging.download(array)
-        # An empty array waits for no copy, and a fault must not surface in a later request.
-        self.finish()
         return result
 
     def lasting(self, array: Array, is_borrowed: bool) -> Array:
@@ -73,6 +78,19 @@ class CudaBackend(Backend):
 
     def finish(self) -> None:
         self._thread.stream.synchronize()
+        self.pooled_card_bytes = self.xp.get_default_memory_pool().free_bytes()
+
+    def is_out_of_memory(self, error: Exception) -> bool:
+        """The runtime, the driver and cuBLAS also allocate, outside CuPy's pool."""
+        return isinstance(error, MemoryError) or str(error).startswith(_ALLOCATION_FAILURES)
+
+    def is_broken(self) -> bool:
+        """A sticky error is one that every later call reports again."""
+        try:
+            self._thread.stream.synchronize()
+        except Exception:
+            return True
+        return False
 
 
 def open_cuda(index: int) -> Backend:

@@ -48,6 +48,9 @@ def run(
     api_key: Annotated[
         str | None, typer.Option(metavar="KEY", envvar="OPWIRE_API_KEY", help="The server's key.")
     ] = None,
+    ca_file: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The certificates to trust for HTTPS.")
+    ] = None,
     device: Annotated[
         str | None, typer.Option(help="Without --url: auto, cpu, cuda or cuda:N.")
     ] = None,
@@ -69,7 +72,11 @@ def run(
         if descriptor.get("keep"):
             raise InvalidArgumentError("keep: opwire run has no workspace; use --out")
         as_npy = _check_outs(outs or [], op)
-        with opwire.Client(url, api_key=api_key) if url else embedded(device) as client:
+        with (
+            opwire.Client(url, api_key=api_key, ca_file=ca_file)
+            if url
+            else embedded(device) as client
+        ):
             with meter.step(f"Running {op.op_name}", op.extent() * op.operand_dtype.itemsize):
                 result = client.execute(op)
             outputs = result if isinstance(result, tuple) else (result,)

@@ -1,86 +1,62 @@
 import logging
+from inspect import Parameter, Signature
 from typing import Annotated, Any
 
 import typer
+from pydantic import ByteSize
+from pydantic.fields import FieldInfo
 
-from opwire_service.settings import ServerSettings
+from opwire_service.config.limits import Limits
+from opwire_service.config.settings import ServerSettings
 
-
-def _setting(name: str, metavar: str, text: str) -> Any:
-    """An option that stays None unless it is given, which leaves it to the environment."""
-    default = ServerSettings.model_fields[name].default
-    if metavar == "SIZE":
-        default = default.human_readable()
-    shown = ",".join(default) if isinstance(default, tuple) else str(default or "")
-    return typer.Option(metavar=metavar, help=text, show_default=shown or False)
+_METAVARS = {"bytes": "SIZE", "seconds": "SECONDS", "file": "FILE", "hosts": "NAMES"}
 
 
-def serve(
-    host: Annotated[str | None, _setting("host", "ADDRESS", "Where to listen.")] = None,
-    port: Annotated[int | None, _setting("port", "PORT", "0 takes any free port.")] = None,
-    device: Annotated[
-        str | None, _setting("device", "DEVICE", "auto, cpu, cuda or cuda:N.")
-    ] = None,
-    api_key: Annotated[
-        str | None,
-        _setting("api_key", "KEY", "Require this bearer key. OPWIRE_API_KEY hides it from ps."),
-    ] = None,
-    allow_anonymous: Annotated[
-        bool, typer.Option("--allow-anonymous", help="Listen beyond loopback without a key.")
-    ] = False,
-    allowed_hosts: Annotated[
-        list[str] | None,
-        _setting("allowed_hosts", "NAMES", "Host names to answer to when there is no key, or *."),
-    ] = None,
-    max_body_bytes: Annotated[
-        str | None, _setting("max_body_bytes", "SIZE", "The largest request body.")
-    ] = None,
-    max_json_bytes: Annotated[
-        str | None, _setting("max_json_bytes", "SIZE", "The most JSON text in a request.")
-    ] = None,
-    max_memory_bytes: Annotated[
-        str | None, _setting("max_memory_bytes", "SIZE", "The most memory for one request.")
-    ] = None,
-    max_batch_entries: Annotated[
-        int | None, _setting("max_batch_entries", "COUNT", "The most ops in a batch.")
-    ] = None,
-    max_graph_nodes: Annotated[
-        int | None, _setting("max_graph_nodes", "COUNT", "The most ops in a graph.")
-    ] = None,
-    max_resident_bytes: Annotated[
-        str | None, _setting("max_resident_bytes", "SIZE", "The quota for tensors and graphs.")
-    ] = None,
-    private_idle_seconds: Annotated[
-        int | None,
-        _setting("private_idle_seconds", "SECONDS", "When an idle private workspace expires."),
-    ] = None,
-    named_idle_seconds: Annotated[
-        int | None,
-        _setting("named_idle_seconds", "SECONDS", "When an idle named one does. 0 is never."),
-    ] = None,
-) -> None:
+def serve(**given: Any) -> None:
     """Start the server.
 
-    Each option is also read from the environment: --api-key from OPWIRE_API_KEY, and so on.
+    Each option is also read from the environment, and then from .env: OPWIRE_API_KEY and so on.
     """
-    settings = ServerSettings.load(
-        host=host,
-        port=port,
-        device=device,
-        api_key=api_key,
-        allow_anonymous=allow_anonymous or None,
-        allowed_hosts=",".join(allowed_hosts) if allowed_hosts else None,
-        max_body_bytes=max_body_bytes,
-        max_json_bytes=max_json_bytes,
-        max_memory_bytes=max_memory_bytes,
-        max_batch_entries=max_batch_entries,
-        max_graph_nodes=max_graph_nodes,
-        max_resident_bytes=max_resident_bytes,
-        private_idle_seconds=private_idle_seconds,
-        named_idle_seconds=named_idle_seconds,
-    )
+    hosts = ",".join(given.pop("allowed_hosts") or ()) or None
+    flag = given.pop("allow_anonymous") or None
+    settings = ServerSettings.load(**given, allowed_hosts=hosts, allow_anonymous=flag)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.INFO)
 
     from opwire_service.http import server  # FastAPI is slow to import, and only this needs it.
 
     server.serve(settings)
+
+
+def _option(name: str, field: FieldInfo) -> Parameter:
+    """It stays None unless it is given, which leaves the setting to the environment."""
+    kind: Any = {"allow_anonymous": bool, "allowed_hosts": list[str] | None}.get(name, str | None)
+    is_limit = name in Limits.model_fields
+    metavars = (metavar for end, metavar in _METAVARS.items() if name.endswith(end))
+    metavar = next(metavars, "COUNT" if is_limit else name.rpartition("_")[2].upper())
+    option = typer.Option(
+        f"--{name.replace('_', '-')}",
+        metavar="" if kind is bool else metavar,
+        help=field.description,
+        show_default=_shown_default(field),
+        rich_help_panel="Limits" if is_limit else None,
+    )
+    annotation = Annotated[kind, option]
+    default = False if kind is bool else None
+    return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+
+
+def _shown_default(field: FieldInfo) -> str | bool:
+    default = field.default
+    if field.json_schema_extra:
+        return "by the memory"
+    if isinstance(default, ByteSize):
+        return default.human_readable()
+    if isinstance(default, tuple):
+        return ",".join(default)
+    return default is not None and default is not False and str(default)
+
+
+# Typer reads a command's options from its signature, and ours are the settings.
+_options = [_option(name, field) for name, field in ServerSettings.model_fields.items()]
+vars(serve)["__signature__"] = Signature(_options)
+serve.__annotations__ = {option.name: option.annotation for option in _options}

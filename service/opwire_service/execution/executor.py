@@ -1,7 +1,5 @@
 """Decides where jobs run, and turns whatever goes wrong in one into its error."""
 
-import logging
-import secrets
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
@@ -10,22 +8,22 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from opwire import InternalError, OpwireError, OutOfMemoryError, UnavailableError
+from opwire import OpwireError, OutOfMemoryError, UnavailableError
 from opwire_kernels.backend import Backend
 from opwire_kernels.devices import open_backend
 from opwire_kernels.errors import NoDeviceError
+from opwire_service.config import capacity
+from opwire_service.config.limits import Limits
+from opwire_service.config.settings import ExecutorSettings
+from opwire_service.execution.budget import Budget
 from opwire_service.execution.jobs import Job, Outputs
-from opwire_service.execution.run import Budget, Run, planned
-from opwire_service.limits import Limits
-from opwire_service.pace import Pace
-from opwire_service.settings import ExecutorSettings
-
-logger = logging.getLogger("opwire")
+from opwire_service.execution.run import Run, planned
+from opwire_service.logs import report_bug
+from opwire_service.sharing.pace import WORKERS, Pace
+from opwire_service.sharing.ticket import Ticket
 
 T = TypeVar("T")
 
-# Each kernel spreads over the cores by itself. More workers only let short work pass long work.
-WORKERS = 4
 # Up to these sizes, handing work to a thread takes longer than doing it.
 _INLINE_PLANNING = 16
 _INLINE_WORK = 8192
@@ -33,6 +31,7 @@ _INLINE_WORK = 8192
 
 class Report(NamedTuple):
     outcomes: list[Outputs | OpwireError]
+    """They end early if the request's ticket has an error."""
     compute_seconds: float
 
 
@@ -43,14 +42,17 @@ class Executor:
         self.backend = backend
         self.limits = limits
         self.is_ready = False
+        self.failure: OpwireError | None = None
+        """Set when the device has failed for good."""
         self._workers = ThreadPoolExecutor(WORKERS, "opwire-worker", backend.attach_thread)
 
     @classmethod
-    def open(cls, settings: ExecutorSettings) -> Self:
+    def open(cls, settings: ExecutorSettings, tenants: int = 1) -> Self:
         try:
-            return cls(open_backend(settings.device), settings)
+            backend = open_backend(settings.device)
         except NoDeviceError as reason:
             raise UnavailableError(f"cannot use device {settings.device}: {reason}") from None
+        return cls(backend, capacity.fit(settings, backend.card_bytes, tenants))
 
     def warm_up(self) -> Future[None]:
         def load() -> None:
@@ -59,19 +61,17 @@ class Executor:
 
         return self._workers.submit(load)
 
-    async def submit(
-        self, jobs: Sequence[Job | OpwireError], pace: Pace, reply_bytes: int
-    ) -> Report:
-        """The caller will spend `reply_bytes` more on each element that is fetched."""
+    async def submit(self, jobs: Sequence[Job | OpwireError], pace: Pace, budget: Budget) -> Report:
         # Each is admitted only as its turn comes, so that a batch holds one plan at a time.
-        runs: Iterable[Run | OpwireError] = self._admit(jobs, Budget(self.limits, reply_bytes))
+        runs: Iterable[Run | OpwireError] = self._admit(jobs, budget)
         if self.backend.is_host and pace.may_block:
-            return self._run(runs)
+            return self._run(runs, budget)
         if len(jobs) <= _INLINE_PLANNING and sum(map(self._unplanned, jobs)) <= _INLINE_PLANNING:
             runs = list(runs)
             if self._is_instant([run for run in runs if isinstance(run, Run)]):
-                return self._run(runs)
-        return await pace.aside(partial(self._run, runs), self._workers)
+                budget.may_wait = False
+                return self._run(runs, budget)
+        return await pace.compute(partial(self._run, runs, budget), budget.ticket, self._workers)
 
     def close(self) -> None:
         self._workers.shutdown(cancel_futures=True)
@@ -80,7 +80,9 @@ class Executor:
         self, jobs: Sequence[Job | OpwireError], budget: Budget
     ) -> Iterator[Run | OpwireError]:
         return (
-            job if isinstance(job, OpwireError) else self._attempt(Run, job, self.backend, budget)
+            job
+            if isinstance(job, OpwireError)
+            else self._attempt(budget.ticket, Run, job, self.backend, budget)
             for job in jobs
         )
 
@@ -98,27 +100,33 @@ class Executor:
             for run in runs
         )
 
-    def _run(self, runs: Iterable[Run | OpwireError]) -> Report:
-        start = perf_counter()
+    def _run(self, runs: Iterable[Run | OpwireError], budget: Budget) -> Report:
+        start, ticket = perf_counter(), budget.ticket
+        outcomes = []
         with np.errstate(all="ignore"):
-            outcomes = [self._attempt(run.outputs) if isinstance(run, Run) else run for run in runs]
+            for run in runs:
+                outcomes.append(self._attempt(ticket, run.outputs) if isinstance(run, Run) else run)
+                if ticket.error:
+                    break
+        budget.settle()
         return Report(outcomes, perf_counter() - start)
 
-    def _attempt(self, work: Callable[..., T], *args: Any) -> T | OpwireError:
+    def _attempt(self, ticket: Ticket, work: Callable[..., T], *args: Any) -> T | OpwireError:
         try:
             return work(*args)
         except OpwireError as error:
             return error.reworded(error.detail)
-        except MemoryError:
-            return OutOfMemoryError(f"{self.backend.name} has no room for this request")
-        except Exception as bug:
-            return report_bug(bug)
+        except Exception as error:
+            return self._explain(error, ticket)
 
-
-def report_bug(bug: BaseException) -> InternalError:
-    """Log the traceback, and give the caller only an id by which to find it."""
-    request_id = secrets.token_hex(8)
-    logger.error("Request %s failed", request_id, exc_info=bug)
-    return InternalError(
-        f"this is a bug in opwire; the server's log has it as request {request_id}"
-    )
+    def _explain(self, error: Exception, ticket: Ticket) -> OpwireError:
+        backend = self.backend
+        if backend.is_out_of_memory(error):
+            return OutOfMemoryError(f"{backend.name} has no room for this request")
+        bug = report_bug(error, ticket.id)
+        if not backend.is_broken():
+            return bug
+        self.failure = ticket.error = UnavailableError(
+            f"{backend.name} has failed, and works again only once the server has restarted"
+        )
+        return self.failure

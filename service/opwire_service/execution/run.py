@@ -10,28 +10,12 @@ from opwire.declare.signature import signature_of
 from opwire.tensors.spec import Array, describe
 from opwire_kernels.backend import Backend
 from opwire_kernels.errors import BadValueError
+from opwire_service.execution.budget import Budget
 from opwire_service.execution.jobs import Job, Outputs, Resident
 from opwire_service.execution.plan import Plan, Step, size_in_bytes
-from opwire_service.execution.program import Program
-from opwire_service.limits import Limits
+from opwire_service.sharing.ticket import Ticket
 
 _PLANS_PER_PROGRAM = 8
-
-
-class Budget:
-    """One request's memory, which its jobs share: first come, first served."""
-
-    def __init__(self, limits: Limits, reply_bytes: int) -> None:
-        self._limits = limits
-        self.reply_bytes = reply_bytes
-        """What the caller will spend on each element that is fetched."""
-        self._taken = 0
-
-    def take(self, size: int, by: Program) -> None:
-        if (needed := self._taken + size) > self._limits.max_memory_bytes:
-            op = f"{by.nodes[0].op.op_name}: " if len(by.nodes) == 1 else ""
-            self._limits.check("max_memory_bytes", needed, op + "the request needs {} bytes")
-        self._taken = needed
 
 
 def planned(job: Job, backend: Backend) -> Plan | None:
@@ -76,10 +60,13 @@ class Run:
     def outputs(self) -> Outputs:
         """The caller silences NumPy's warnings."""
         job, backend, plan = self._job, self._backend, self.plan
+        ticket = self._budget.ticket
+        ticket.check()
+        self._budget.draw()
         values = [*map(self._load, job.program.sources, job.inputs)]
         values += [None] * (job.program.slots - len(values))
         try:
-            _follow(plan.steps, values)
+            _follow(plan.steps, values, ticket)
             if plan.rest:
                 plan = self._plan_and_follow_the_rest(values)
             kept = [self._keep(plan, slot, values[slot]) for slot in job.keep] if job.keep else []
@@ -94,27 +81,31 @@ class Run:
             pairs = zip(node.fields, node.reads, strict=True)
             plan.add(node, {f: self._backend.download(values[s]) for f, s in pairs if f in names})
             self._admit(plan, is_whole=node is plan.rest[-1])
-            _follow(plan.steps, values)
+            self._budget.draw()
+            _follow(plan.steps, values, self._budget.ticket)
             plan.steps.clear()
         return plan
 
     def _admit(self, plan: Plan, is_whole: bool) -> None:
         job, specs = self._job, plan.specs
-        needed = plan.peak
+        needed, for_reply = plan.peak, 0
         if is_whole:
-            copies = text = 0
+            copies = text = fetched = 0
             counted = set()  # A result's own bytes are among the live ones, but only once.
             for slot in job.fetch:
                 if slot < len(job.inputs) or slot in plan.views or slot in counted:
                     copies += size_in_bytes(specs[slot])
                 counted.add(slot)
+                fetched += size_in_bytes(specs[slot])
                 text += self._budget.reply_bytes * specs[slot].size
             for slot in job.keep:
                 copies += size_in_bytes(specs[slot]) * self._is_borrowed(plan, slot)
             needed = max(needed, plan.live + copies) + text
+            for_reply = fetched + text
         if (more := self._sent + needed - self.memory) > 0:
             self._budget.take(more, job.program)
             self.memory += more
+        self._budget.for_reply += for_reply
 
     def _load(self, name: str | None, given: Array | Resident | Spec) -> Any:
         if name is None or not isinstance(given, np.ndarray):
@@ -142,8 +133,10 @@ class Run:
         return slot in plan.views or (is_callers and self._backend.is_host)
 
 
-def _follow(steps: Sequence[Step], values: list[Any]) -> None:
+def _follow(steps: Sequence[Step], values: list[Any], ticket: Ticket) -> None:
     for run, reads, writes, frees, node in steps:
+        if ticket.error:
+            ticket.check()
         try:
             values[writes] = run(*[values[slot] for slot in reads])
         except BadValueError as refusal:

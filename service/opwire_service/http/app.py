@@ -10,15 +10,20 @@ from starlette.types import ASGIApp
 import opwire
 from opwire import NotFoundError
 from opwire.errors import excerpt, suggest
+from opwire_service.config.keyring import Keyring
+from opwire_service.config.settings import ServerSettings
+from opwire_service.http.exchange import Exchange
 from opwire_service.http.guard import guarded
+from opwire_service.http.metrics import Metrics
 from opwire_service.http.openapi import SECURITY_SCHEMES
-from opwire_service.http.problems import Problems, refusal
+from opwire_service.http.problems import refusal
 from opwire_service.http.routes import ROUTERS
 from opwire_service.service import Service
-from opwire_service.settings import ServerSettings
 
 
-def create_app(service: Service, settings: ServerSettings) -> ASGIApp:
+def create_app(
+    service: Service, metrics: Metrics, keyring: Keyring, settings: ServerSettings
+) -> ASGIApp:
     api = FastAPI(
         title="opwire",
         summary="Run tensor ops on this machine.",
@@ -29,10 +34,10 @@ def create_app(service: Service, settings: ServerSettings) -> ASGIApp:
         swagger_ui_oauth2_redirect_url=None,
         exception_handlers={HTTPException: _no_route},
     )
-    api.state.service = service
+    api.state.service, api.state.metrics = service, metrics
     api.openapi().setdefault("components", {})["securitySchemes"] = SECURITY_SCHEMES
-    api.add_middleware(guarded, settings)
-    api.add_middleware(Problems)
+    api.add_middleware(guarded, keyring, settings.allowed_hosts)
+    api.add_middleware(Exchange, metrics)
     return api
 
 

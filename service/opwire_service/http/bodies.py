@@ -1,16 +1,26 @@
 """A request's body, read within the limits, in either form."""
 
+import asyncio
 import hashlib
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from starlette.requests import Request
 
-from opwire import MalformedRequestError
+from opwire import DeadlineExceededError, MalformedRequestError
 from opwire.errors import excerpt
 from opwire.wire import binary, json_text
 from opwire_kernels import pool
-from opwire_service.limits import Limits
+from opwire_service.config.limits import Limits
+
+Hold = Callable[[int], None]
+
+SMALL_BYTES = 1 << 14
+"""Coding less than this takes no longer than handing it to a thread would."""
+# What each of these stands for in memory: a value, a list, and an object with the op made from it.
+_BYTES_PER_MARK = {ord(","): 80, ord("["): 160, ord("{"): 1280}
+_COUNTED_AT_ONCE = 1 << 18
 
 
 class Body(NamedTuple):
@@ -18,7 +28,11 @@ class Body(NamedTuple):
     buffers: memoryview | None
     """The data section of the binary form."""
 
-    def parse(self) -> Any:
+    def parse(self, limits: Limits, hold: Hold) -> Any:
+        if len(self.text) > SMALL_BYTES:
+            hold(_bytes_once_read(self.text))
+        if limits.max_json_nesting < json_text.MAX_NESTING:  # The parser itself stops at that.
+            limits.check("max_json_nesting", json_text.nesting(self.text), "the JSON nests {} deep")
         return json_text.parse(self.text)
 
     def digest(self) -> tuple[bytes, int]:
@@ -26,7 +40,7 @@ class Body(NamedTuple):
         return hashlib.sha256(self.text).digest(), len(self.buffers or b"")
 
 
-async def read_body(request: Request, limits: Limits) -> Body:
+async def read_body(request: Request, limits: Limits, hold: Hold) -> Body:
     """JSON unless it says that it is the binary form, since `curl -d` calls its data a form."""
     headers = request.headers
     if (coding := headers.get("content-encoding", "identity").lower()) != "identity":
@@ -39,7 +53,16 @@ async def read_body(request: Request, limits: Limits) -> Body:
 
     declared = int(headers.get("content-length", 0))
     limits.check(limit, declared, "the body has {} bytes")
-    message = await (_fill(request, declared) if declared else _gather(request, limits, limit))
+    try:
+        async with asyncio.timeout(limits.max_body_seconds):
+            message = await (
+                _fill(request, declared, hold)
+                if declared
+                else _gather(request, limits, limit, hold)
+            )
+    except TimeoutError:
+        late = f"the body took longer to come than {limits.cite('max_body_seconds')}"
+        raise DeadlineExceededError(late) from None
     if not is_binary:
         if message[: len(binary.MAGIC)] == binary.MAGIC:
             raise MalformedRequestError(f"the binary form needs Content-Type: {binary.MEDIA_TYPE}")
@@ -49,7 +72,8 @@ async def read_body(request: Request, limits: Limits) -> Body:
     return Body(text, buffers)
 
 
-async def _fill(request: Request, size: int) -> memoryview:
+async def _fill(request: Request, size: int, hold: Hold) -> memoryview:
+    hold(size)
     buffer: memoryview = pool.empty((size,), np.uint8).data
     filled = 0
     async for chunk in request.stream():
@@ -58,9 +82,20 @@ async def _fill(request: Request, size: int) -> memoryview:
     return buffer[:filled]
 
 
-async def _gather(request: Request, limits: Limits, limit: str) -> memoryview:
+async def _gather(request: Request, limits: Limits, limit: str, hold: Hold) -> memoryview:
     body = bytearray()
     async for chunk in request.stream():
         limits.check(limit, len(body) + len(chunk), "the body has at least {} bytes")
+        hold(len(chunk))
         body += chunk
     return memoryview(body)
+
+
+def _bytes_once_read(text: memoryview) -> int:
+    total, codes = 3 * len(text), np.frombuffer(text, np.uint8)
+    for start in range(0, len(codes), _COUNTED_AT_ONCE):
+        part = codes[start : start + _COUNTED_AT_ONCE]
+        total += sum(
+            size * int(np.count_nonzero(part == mark)) for mark, size in _BYTES_PER_MARK.items()
+        )
+    return total

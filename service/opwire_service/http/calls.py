@@ -1,6 +1,9 @@
 """From an HTTP request to a call on the service, and from its answer to a response."""
 
+import asyncio
+import math
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 from time import perf_counter
 from typing import Any
@@ -8,15 +11,18 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import Response
 
-from opwire.errors import Naming
+from opwire import DeadlineExceededError
+from opwire.errors import Naming, mismatch
 from opwire.tensors.names import checked_token
 from opwire_service.answers import weight
-from opwire_service.http.bodies import Body, read_body
+from opwire_service.call import Call
+from opwire_service.config.limits import Limits
+from opwire_service.http.bodies import SMALL_BYTES, Body, read_body
 from opwire_service.http.replies import JSON, form_for
-from opwire_service.service import Call, Service
+from opwire_service.service import Service
+from opwire_service.sharing.ticket import Ticket
 
-# Coding less than this takes no longer than handing it to a thread would.
-_SMALL_BYTES = 1 << 14
+_FOR_EVER = 1e6  # Seconds. The event loop's timers have a limit.
 
 
 async def serve(
@@ -24,51 +30,75 @@ async def serve(
 ) -> Response:
     """`has_data` says that the answer may hold tensors, and so may take the binary form."""
     service: Service = request.app.state.service
-    scope = request.scope
+    scope, limits = request.scope, service.limits
+    ticket: Ticket = scope["state"]["ticket"]
     headers = {name.decode(): value.decode("latin-1") for name, value in scope["headers"]}
     form = form_for(headers.get("accept", "")) if has_data else JSON
-    name = _token("Opwire-Workspace", headers.get("opwire-workspace", "default"))
+    workspace = _token("Opwire-Workspace", headers.get("opwire-workspace", "default"), limits)
     free = headers["opwire-free"].replace(" ", "").split(",") if "opwire-free" in headers else ()
+    patience = _seconds(headers["opwire-timeout"]) if "opwire-timeout" in headers else _FOR_EVER
 
-    with service.visit(name, free) as workspace:
-        call = Call(workspace, scope["path_params"].get("name", ""))
-        call.reply_bytes = form.bytes_per_element
+    with service.receive(ticket, workspace, free) as call:
+        call.name, call.reply_bytes = scope["path_params"].get("name", ""), form.bytes_per_element
         if scope["query_string"]:
             call.query = request.query_params
         body = None
         if scope["method"] in ("POST", "PUT"):
-            body = await read_body(request, service.limits)
-            call.buffers, call.is_small = body.buffers, len(body.text) <= _SMALL_BYTES
-        decode = partial(_decode, call, body, headers.get("idempotency-key"), request)
-        if call.is_small:
-            decode()
-        else:
-            await service.pace.aside(decode)
-        answer = await method(service, call)
+            body = await read_body(request, limits, call.hold)
+            call.buffers, call.is_small = body.buffers, len(body.text) <= SMALL_BYTES
+        deadline = asyncio.get_running_loop().call_later(patience, _time_out, ticket, patience)
+        try:
+            if not patience:
+                _time_out(ticket, patience)
+            decode = partial(_decode, call, body, headers.get("idempotency-key"), request, limits)
+            if call.is_small:
+                decode()
+            else:
+                await service.pace.aside(decode, ticket)
+            answer = await method(service, call)
+        finally:
+            deadline.cancel()
 
-    answered = perf_counter()
-    encode = partial(form.respond, answer)
-    is_small = call.is_small and weight(answer) <= _SMALL_BYTES
-    response = encode() if is_small else await service.pace.aside(encode)
-    call.seconds["encode"] = perf_counter() - answered
-    timings = [f"{stage};dur={1000 * seconds:.3f}" for stage, seconds in call.seconds.items()]
+        answered, encode = perf_counter(), partial(form.respond, answer)
+        if call.is_small and weight(answer) <= SMALL_BYTES:
+            response = encode()
+        else:  # On a ticket that nothing calls off, since any write has landed by now.
+            response = await service.pace.aside(encode, Ticket(ticket.tenant))
+
+    ticket.spend("encode", perf_counter() - answered)
+    timings = [f"{stage};dur={1000 * seconds:.3f}" for stage, seconds in ticket.seconds.items()]
     response.raw_headers += [
         (b"server-timing", ", ".join(timings).encode()),
-        (b"opwire-epoch", service.epoch.encode()),
+        (b"opwire-epoch", service.warehouse.epoch.encode()),
     ]
     return response
 
 
-def _decode(call: Call, body: Body | None, key: str | None, request: Request) -> None:
+def _decode(
+    call: Call, body: Body | None, key: str | None, request: Request, limits: Limits
+) -> None:
     started = perf_counter()
     if body is not None:
-        call.document = body.parse()
+        call.document = body.parse(limits, call.hold)
     if key is not None:
         fingerprint = hash((request.method, request.scope["path"], body and body.digest()))
-        call.idempotency = _token("Idempotency-Key", key), fingerprint
-    call.seconds["decode"] = perf_counter() - started
+        call.idempotency = _token("Idempotency-Key", key, limits), fingerprint
+    call.ticket.spend("decode", perf_counter() - started)
 
 
-def _token(header: str, value: str) -> str:
+def _token(header: str, value: str, limits: Limits) -> str:
     with Naming(header):
-        return checked_token(value)
+        return checked_token(limits.name(value))
+
+
+def _seconds(text: str) -> float:
+    seconds = math.nan
+    with suppress(ValueError):
+        seconds = float(text)
+    if not seconds >= 0:
+        raise mismatch("a number of seconds", text).within("Opwire-Timeout")
+    return min(seconds, _FOR_EVER)
+
+
+def _time_out(ticket: Ticket, seconds: float) -> None:
+    ticket.stop(DeadlineExceededError(f"the {seconds:g} s of Opwire-Timeout have passed"))

@@ -1,7 +1,5 @@
 """Who may call. It is decided from the headers, before any of the body is read."""
 
-import hashlib
-import hmac
 from functools import lru_cache
 from urllib.parse import urlsplit
 
@@ -10,24 +8,26 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from opwire import ForbiddenError, UnauthorizedError
 from opwire.errors import excerpt
-from opwire_service.settings import ServerSettings
+from opwire_service.config.keyring import DEFAULT_TENANT, Keyring
 
 PROBES = frozenset({"/health/live", "/health/ready"})
 DOCS = frozenset({"/docs", "/openapi.json"})
 
 
 class RequireKey:
-    def __init__(self, app: ASGIApp, key: str) -> None:
-        self._app = app
-        self._digest = _digest(key)
+    def __init__(self, app: ASGIApp, keyring: Keyring) -> None:
+        self._app, self._keyring = app, keyring
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["path"] not in PROBES and scope["path"] not in DOCS:
             scheme, _, key = Headers(scope=scope).get("authorization", "").partition(" ")
             if scheme.lower() != "bearer":
-                raise UnauthorizedError("expected the header Authorization: Bearer KEY")
-            if not hmac.compare_digest(_digest(key.strip()), self._digest):
+                raise UnauthorizedError(
+                    "expected the header Authorization: Bearer KEY (in the SDK, api_key=)"
+                )
+            if (tenant := self._keyring.owner(key.strip())) is None:
                 raise UnauthorizedError("the API key is wrong")
+            scope["state"]["ticket"].tenant = tenant
         await self._app(scope, receive, send)
 
 
@@ -46,6 +46,7 @@ class RefuseWebPages:
         if scope["path"] not in PROBES:
             headers = Headers(scope=scope)
             self._check(headers.get("host", ""), headers.get("origin"))
+            scope["state"]["ticket"].tenant = DEFAULT_TENANT
         await self._app(scope, receive, send)
 
     def _check(self, host: str, origin: str | None) -> None:
@@ -61,15 +62,8 @@ class RefuseWebPages:
                 raise ForbiddenError(f"Origin: expected this server's own, got {excerpt(origin)}")
 
 
-def guarded(app: ASGIApp, settings: ServerSettings) -> ASGIApp:
-    if settings.api_key is None:
-        return RefuseWebPages(app, settings.allowed_hosts)
-    return RequireKey(app, settings.api_key.get_secret_value())
-
-
-def _digest(key: str) -> bytes:
-    """Digests have one length, so the time that a comparison takes hides the key's length too."""
-    return hashlib.sha256(key.encode()).digest()
+def guarded(app: ASGIApp, keyring: Keyring, allowed_hosts: tuple[str, ...]) -> ASGIApp:
+    return RequireKey(app, keyring) if keyring else RefuseWebPages(app, allowed_hosts)
 
 
 @lru_cache(maxsize=64)

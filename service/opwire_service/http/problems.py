@@ -5,12 +5,9 @@ from http import HTTPStatus
 from typing import Any
 
 import orjson
-from starlette.requests import ClientDisconnect
 from starlette.responses import Response
-from starlette.types import ASGIApp, Receive, Scope, Send
 
-from opwire import OpwireError, OutOfMemoryError
-from opwire_service.execution.executor import report_bug
+from opwire import OpwireError
 
 MEDIA_TYPE = "application/problem+json"
 
@@ -31,7 +28,11 @@ STATUSES = {
 }
 # RFC 9110's names, which Python has only from 3.13.
 _TITLES = {413: "Content Too Large", 422: "Unprocessable Content"}
-_HEADERS = {"unauthorized": {"WWW-Authenticate": "Bearer"}, "overloaded": {"Retry-After": "1"}}
+_HEADERS = {
+    "unauthorized": {"WWW-Authenticate": "Bearer"},
+    "overloaded": {"Retry-After": "1"},
+    "unavailable": {"Retry-After": "1"},
+}
 
 
 def problem(error: OpwireError, status: int | None = None) -> dict[str, Any]:
@@ -50,23 +51,3 @@ def refusal(
     document = problem(error, status)
     headers = headers or _HEADERS.get(error.code)
     return Response(orjson.dumps(document), document["status"], headers, MEDIA_TYPE)
-
-
-class Problems:
-    """Middleware that answers for whatever is raised inside it."""
-
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        try:
-            return await self._app(scope, receive, send)
-        except ClientDisconnect:
-            return None
-        except OpwireError as error:
-            response = refusal(error)
-        except MemoryError:
-            response = refusal(OutOfMemoryError("the server has no room for this request"))
-        except Exception as bug:
-            response = refusal(report_bug(bug))
-        return await response(scope, receive, send)

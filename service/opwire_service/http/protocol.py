@@ -1,13 +1,32 @@
-"""uvicorn's fastest HTTP/1.1, mended for clients that offer to upgrade the connection.
+"""uvicorn's fastest HTTP/1.1, with what it lacks: limits on slow callers, and word of lost ones.
 
-Java's HttpClient offers HTTP/2 by default. httptools then skips the body, though a server may
-simply ignore the offer. So the request is parsed again without it.
+It is also mended for clients that offer to upgrade the connection. Java's HttpClient offers HTTP/2
+by default. httptools then skips the body, though a server may simply ignore the offer. So the
+request is parsed again without it.
 """
 
+import time
 from typing import Any
 
 import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from opwire import UnavailableError
+from opwire_service.sharing.ticket import Ticket
+
+MAX_HEAD_BYTES = 1 << 16
+
+
+class Link:
+    """A connection, as its requests see it."""
+
+    def __init__(self) -> None:
+        self.tickets: set[Ticket] = set()
+        self.is_lost = False
+
+    def stop(self, reason: str) -> None:
+        for ticket in self.tickets:
+            ticket.stop(UnavailableError(reason))
 
 
 class _Parser(httptools.HttpRequestParser):
@@ -37,8 +56,29 @@ class Http1(HttpToolsProtocol):
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
         self.parser = _Parser(self)
+        self.link = Link()
+        # Since when the caller has owed us a request or the rest of one, or left a reply unread.
+        self._sending_since: float | None = time.monotonic()
+        self._taking_since: float | None = None
+        self._bytes_without_body = 0
+
+    def drop_if_stalled(self, before: float) -> None:
+        is_unread = self._taking_since is not None and self.transport.get_write_buffer_size()
+        clocks = self._sending_since, self._taking_since if is_unread else None
+        if any(since is not None and since < before for since in clocks):
+            self.transport.abort()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        self.link.is_lost = True
+        self.link.stop("the caller has left")
+
+    def pause_writing(self) -> None:
+        super().pause_writing()
+        self._taking_since = self._taking_since or time.monotonic()
 
     def data_received(self, data: bytes) -> None:
+        self._bytes_without_body += len(data)
         super().data_received(data)
         while self.parser.unread is not None:
             method, version = self.parser.get_method(), self.parser.get_http_version().encode()
@@ -47,6 +87,16 @@ class Http1(HttpToolsProtocol):
             data = b"\r\n".join([*head, b"", self.parser.unread])
             self.parser = _Parser(self)
             super().data_received(data)
+        # The parser would keep headers without end.
+        if self._bytes_without_body > MAX_HEAD_BYTES and not self.transport.is_closing():
+            self.send_400_response(f"The headers are past the limit of {MAX_HEAD_BYTES} bytes.")
+
+    def on_message_begin(self) -> None:
+        super().on_message_begin()
+        self.scope["state"]["link"] = self.link
+        self._sending_since = self._sending_since or time.monotonic()
+        if not self.link.tickets and not self.transport.get_write_buffer_size():
+            self._taking_since = None
 
     def on_headers_complete(self) -> None:
         if not self.parser.has_offer:
@@ -56,6 +106,7 @@ class Http1(HttpToolsProtocol):
         # uvicorn adds each read to a bytearray, and copies it out again. Added to empty bytes, a
         # read that comes alone is not copied at all.
         cycle: Any = self.cycle
+        self._bytes_without_body = 0
         if not cycle.body:
             cycle.body = b""
         elif isinstance(cycle.body, bytes):
@@ -65,3 +116,6 @@ class Http1(HttpToolsProtocol):
     def on_message_complete(self) -> None:
         if not self.parser.has_offer:
             super().on_message_complete()
+            self._sending_since, self._bytes_without_body = None, 0
+            if not self.pipeline:  # Only a connection that is being read is seen to close.
+                self.flow.resume_reading()

@@ -29,7 +29,8 @@ def json_response(document: Any) -> Response:
 def _as_json(answer: Any) -> Response:
     if answer is None:
         return Response(status_code=HTTPStatus.NO_CONTENT)
-    return json_response(render(answer, _in_text, problem))
+    text = json_text.dump(render(answer, _in_text, problem))
+    return _sending(binary.Body([text]), "application/json")
 
 
 def _in_text(output: Output) -> Node:
@@ -39,15 +40,20 @@ def _in_text(output: Output) -> Node:
 def _as_binary(answer: Any) -> Response:
     packer = binary.Packer()
     body = packer.finish(render(answer, lambda output: packer.write(output.array), problem))
+    return _sending(body, binary.MEDIA_TYPE)
+
+
+def _sending(body: binary.Body, media_type: str) -> Response:
+    """A large body goes in pieces, so that its memory is counted until the caller has taken it."""
     if body.is_small:
-        return Response(bytes(body), media_type=binary.MEDIA_TYPE)
+        return Response(bytes(body), media_type=media_type)
 
     async def pieces() -> AsyncIterator[memoryview]:
         for piece in body.pieces():
             yield piece
 
     headers = {"Content-Length": str(body.size)}
-    return StreamingResponse(pieces(), headers=headers, media_type=binary.MEDIA_TYPE)
+    return StreamingResponse(pieces(), headers=headers, media_type=media_type)
 
 
 JSON = Form(_as_json, 64)  # The text, and a Python float if the tensor has a NaN.

@@ -3,7 +3,9 @@
 from collections.abc import Callable, Coroutine
 from typing import Annotated, Any
 
+import prometheus_client
 from fastapi import APIRouter, Path, Request, Response
+from fastapi.responses import PlainTextResponse
 from fastapi.routing import APIRoute
 
 from opwire import UnavailableError
@@ -140,17 +142,28 @@ async def describe_op(name: Annotated[str, Path(openapi_examples=openapi.OP_NAME
     return json_response(catalog.entry(registry.lookup(name)))
 
 
+@router.get("/metrics", tags=["Server"], response_class=PlainTextResponse)
+async def metrics(request: Request) -> Response:
+    """Give the metrics, for Prometheus."""
+    text = prometheus_client.generate_latest(request.app.state.metrics.registry)
+    return Response(text, media_type=prometheus_client.CONTENT_TYPE_LATEST)
+
+
 @router.head("/health/live", include_in_schema=False)
 @router.get("/health/live", tags=["Server"], openapi_extra=openapi.probe("live"))
-async def live() -> Response:
-    """Answer 200 for as long as the process serves requests."""
+async def live(request: Request) -> Response:
+    """Answer 200, unless the device has failed and the process must restart."""
+    if failure := request.app.state.service.executor.failure:
+        raise UnavailableError(failure.detail)
     return json_response({"status": "live"})
 
 
 @router.head("/health/ready", include_in_schema=False)
 @router.get("/health/ready", tags=["Server"], openapi_extra=openapi.probe("ready"))
 async def ready(request: Request) -> Response:
-    """Answer 200 once the float32 and float64 kernels are compiled, and 503 until then."""
-    if not request.app.state.service.executor.is_ready:
+    """Answer 200 once the float32 and float64 kernels are compiled, until the server shuts down."""
+    service: Service = request.app.state.service
+    service.check_open()
+    if not service.executor.is_ready:
         raise UnavailableError("the kernels are still compiling")
     return json_response({"status": "ready"})

@@ -1,19 +1,24 @@
-"""The application on a socket."""
+"""The application on a socket, from its warming up to its shutting down."""
 
 import gc
 import logging
 import socket
+import time
 from concurrent.futures import Future
+from types import FrameType
 
 import uvicorn
 
-from opwire import InternalError
+from opwire import InvalidArgumentError, UnavailableError
+from opwire_service import logs
+from opwire_service.config.keyring import Keyring
+from opwire_service.config.settings import ServerSettings
 from opwire_service.execution.executor import Executor
 from opwire_service.http.app import create_app
+from opwire_service.http.metrics import Metrics
 from opwire_service.http.protocol import Http1
-from opwire_service.pace import OnEventLoop
 from opwire_service.service import Service
-from opwire_service.settings import ServerSettings
+from opwire_service.sharing.pace import OnEventLoop
 
 logger = logging.getLogger("opwire")
 
@@ -22,17 +27,24 @@ KEEP_ALIVE_SECONDS = 75
 # Requests make no cycles, and Python's default would collect dozens of times in one batch.
 _OBJECTS_PER_COLLECTION = 50_000
 _TICKS_PER_SECOND = 10  # uvicorn's own.
+# For the last replies to go out: a refusal of a slow body, or the probes of a failed device.
+_GRACE_SECONDS = 2
 
 
 class Server(uvicorn.Server):
     """Listens at once, and reports ready when the kernels are warm."""
 
-    def __init__(self, executor: Executor, settings: ServerSettings) -> None:
-        self._service = Service(executor, OnEventLoop())
+    def __init__(self, executor: Executor, keyring: Keyring, settings: ServerSettings) -> None:
+        pace = OnEventLoop(is_shared=settings.api_keys_file is not None)
+        self._service, self._keyring, self._settings = Service(executor, pace), keyring, settings
+        password = settings.ssl_keyfile_password
         config = uvicorn.Config(
-            create_app(self._service, settings),
+            create_app(self._service, Metrics(self._service, pace), keyring, settings),
             host=settings.host,
             port=settings.port,
+            ssl_certfile=settings.ssl_certfile,
+            ssl_keyfile=settings.ssl_keyfile,
+            ssl_keyfile_password=password.get_secret_value() if password else None,
             http=Http1,
             ws="none",
             lifespan="off",
@@ -41,40 +53,69 @@ class Server(uvicorn.Server):
             proxy_headers=False,
             server_header=False,
             timeout_keep_alive=KEEP_ALIVE_SECONDS,
+            timeout_graceful_shutdown=_GRACE_SECONDS,
         )
+        try:
+            config.load()
+        except OSError as error:
+            raise InvalidArgumentError(
+                f"cannot use {settings.ssl_certfile} and its key: expected a PEM certificate, and "
+                f"the key that matches it with its password, if it has one ({error})"
+            ) from None
         super().__init__(config)
-        self._executor = executor
-        self.failure: BaseException | None = None
+        self._last_moment: float | None = None
+        """When work that is still running will be called off."""
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
         logger.info("Loading the kernels. A first start compiles them, which takes a while.")
-        self._executor.warm_up().add_done_callback(self._warmed)
+        self._service.executor.warm_up().add_done_callback(self._warmed)
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        """The socket stays open, so that callers hear why. A second signal ends the waiting."""
+        patience = 0 if self._service.is_closing else self._settings.shutdown_seconds
+        self._service.is_closing, self._last_moment = True, time.monotonic() + patience
 
     async def on_tick(self, counter: int) -> bool:
+        now, service = time.monotonic(), self._service
         if counter % _TICKS_PER_SECOND == 0:
-            self._service.expire()
+            service.expire()
+            self._keyring.refresh()
+            for connection in self._connections():
+                connection.drop_if_stalled(now - service.limits.max_body_seconds - _GRACE_SECONDS)
+        if service.executor.failure and self._last_moment is None:
+            logger.error("Exiting: %s", service.executor.failure)
+            self._last_moment = now + _GRACE_SECONDS
+        if self._last_moment is not None:
+            is_done = service.is_closing and not self.server_state.tasks
+            if is_done or now >= self._last_moment:
+                for connection in self._connections():
+                    connection.link.stop("the server is shutting down")
+                self.should_exit = True
         return await super().on_tick(counter)
 
+    def _connections(self) -> list[Http1]:
+        return [found for found in self.server_state.connections if isinstance(found, Http1)]
+
     def _warmed(self, warm_up: Future[None]) -> None:
-        self.failure = warm_up.exception()
-        if self.failure is None:
+        executor = self._service.executor
+        if (error := warm_up.exception()) is None:
             # Or every full collection would walk the compiler's objects, and stall all requests.
             gc.freeze()
             gc.set_threshold(_OBJECTS_PER_COLLECTION)
-            backend = self._executor.backend
-            logger.info("Ready on %s: %s", backend.name, backend.description)
+            logger.info("Ready on %s: %s", executor.backend.name, executor.backend.description)
         else:
-            logger.error("The kernels failed to load", exc_info=self.failure)
-            self.should_exit = True
+            logger.error("The kernels failed to load", exc_info=error)
+            executor.failure = UnavailableError(f"the kernels failed to load: {error}")
 
 
 def serve(settings: ServerSettings) -> None:
-    executor = Executor.open(settings)
-    server = Server(executor, settings)
+    keyring = Keyring(settings)
+    executor = Executor.open(settings, len(keyring.tenants))
+    logs.write_as_they_are()
     try:
-        server.run()
+        Server(executor, keyring, settings).run()
     finally:
         executor.close()
-    if server.failure:
-        raise InternalError(f"the kernels failed to load: {server.failure}")
+    if executor.failure:
+        raise executor.failure

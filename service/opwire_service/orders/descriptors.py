@@ -9,13 +9,12 @@ from opwire import InvalidArgumentError, Op, OpwireError, UnknownOpError
 from opwire.declare import registry
 from opwire.declare.build import build
 from opwire.errors import Naming, excerpt, mismatch
-from opwire.tensors.names import checked_name
 from opwire.wire.envelope import Envelope
 from opwire.wire.tensors import read_tensor
 from opwire_service.answers import Encoding, Output
+from opwire_service.config.limits import Limits
 from opwire_service.execution.jobs import Job, Outputs
 from opwire_service.execution.program import program_of
-from opwire_service.limits import Limits
 from opwire_service.orders.scope import Order, Scope, kept
 
 # Finding the nearest names takes far longer than running a small op does.
@@ -96,7 +95,7 @@ def _read(document: Any, scope: Scope, encoding: Encoding, claimed: set[str]) ->
     keep: list[int] = []
     if names:
         with Naming(f"{op.op_name}: keep"):
-            _claim(names, len(slots), claimed)
+            _claim(names, len(slots), claimed, scope.limits)
         keep = [slot for slot, name in zip(slots, names, strict=True) if name is not None]
         fetch = [slot for slot in slots if slot not in keep]
     workspace, device = scope.workspace, scope.device
@@ -113,12 +112,12 @@ def _read(document: Any, scope: Scope, encoding: Encoding, claimed: set[str]) ->
     return Order(Job(program_of(op, tensors), inputs, fetch, keep), finish)
 
 
-def _claim(names: list[str | None], count: int, claimed: set[str]) -> None:
+def _claim(names: list[str | None], count: int, claimed: set[str], limits: Limits) -> None:
     """A batch's entries do not see each other's writes, so a second one would lose the first."""
     if len(names) != count:
         raise mismatch(f"a name for each of {count} output(s)", names)
     for name in names:
         if name is not None:
-            if checked_name(name) in claimed:
+            if limits.name(name) in claimed:
                 raise InvalidArgumentError(f"expected each name once, got {excerpt(name)} again")
             claimed.add(name)

@@ -1,6 +1,6 @@
 """Graphs: checked whole, and then run at once or registered."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, NotRequired
 
 import numpy as np
@@ -17,14 +17,15 @@ from opwire.tensors.spec import describe, spec_like
 from opwire.wire.envelope import Envelope
 from opwire.wire.tensors import write_spec
 from opwire_service.answers import Encoding, Output
+from opwire_service.config.limits import Limits
 from opwire_service.execution.jobs import Job, Outputs
 from opwire_service.execution.program import Program
-from opwire_service.limits import Limits
 from opwire_service.orders.scope import Order, Ref, Scope, kept
 from opwire_service.workspaces.store import Shelf
 
 # What a value in a registered graph takes, with its share of a program and a plan.
 _BYTES_PER_VALUE = 4096
+_NODES_PER_CLAIM = 32
 _PROGRAMS_PER_GRAPH = 8
 # Up to these, handing the work to a thread takes longer than doing it.
 _QUICK_OPS, _QUICK_SOURCES = 8, 512
@@ -67,10 +68,13 @@ class _Bounded(Graph):
     def __init__(self, limits: Limits) -> None:
         super().__init__()
         self._limits, self.nodes = limits, 0
+        self.hold: Callable[[int], None] | None = None
 
     def add(self, op: Op, names: Sequence[str] | None = None) -> tuple[Variable, ...]:
         self.nodes += 1
         self._limits.check("max_graph_nodes", self.nodes, "the graph has at least {} nodes")
+        if self.hold and self.nodes % _NODES_PER_CLAIM == 0:
+            self.hold(_NODES_PER_CLAIM * _BYTES_PER_VALUE)
         return super().add(op, names)
 
 
@@ -83,14 +87,20 @@ class _Compiled(NamedTuple):
 
 
 class CheckedGraph:
-    def __init__(self, document: OneRun | Registration, scope: Scope, limits: Limits) -> None:
+    def __init__(self, document: OneRun | Registration, scope: Scope) -> None:
+        limits = self._limits = scope.limits
         for key in ("ops", "tensors", "placeholders"):
             entries: Any = document.get(key, ())
             limits.check("max_graph_nodes", len(entries), f"the graph has {{}} {key}")
         graph = _Bounded(limits)
         reader = Reader(graph, scope.read)
-        reader.read(document)
+        graph.hold = scope.hold
+        try:
+            reader.read(document)
+        finally:
+            graph.hold = None  # The graph lives until a garbage collection, and the body must not.
         self._named = reader.variables()
+        limits.name(max(self._named, key=len, default="any"))
         self._values: dict[Variable, Any] = {v: v.value for v in graph if v.value is not None}
         self._values |= reader.values
         self._fetch, self._keep = document.get("fetch", []), document.get("keep", {})
@@ -183,7 +193,7 @@ class CheckedGraph:
         bound = {}
         for value, names in keep.items():
             for name in _listed(names):
-                if name in bound:
+                if self._limits.name(name) in bound:
                     raise InvalidArgumentError(
                         f"expected each name once, got {excerpt(name)} again"
                     )
@@ -201,9 +211,9 @@ def is_quick_to_check(document: OneRun | Registration) -> bool:
     return "gradients" not in document and len(document.get("ops", ())) <= _QUICK_OPS
 
 
-def run_once(document: OneRun, scope: Scope, limits: Limits, lists_kept: bool) -> Order:
+def run_once(document: OneRun, scope: Scope, lists_kept: bool) -> Order:
     feeds: Feeds = {"encoding": document.get("encoding", "json")}
-    return CheckedGraph(document, scope, limits).run(feeds, scope, lists_kept)
+    return CheckedGraph(document, scope).run(feeds, scope, lists_kept)
 
 
 def _key(fetch: Sequence[str], keep: Mapping[str, Any]) -> Any:

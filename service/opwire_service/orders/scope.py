@@ -8,11 +8,12 @@ from typing_extensions import TypedDict
 from opwire import InvalidArgumentError, Spec
 from opwire.declare.rules import agree
 from opwire.errors import Naming, excerpt
-from opwire.tensors.names import checked_name
 from opwire.tensors.spec import Opaque, Tensor, describe
 from opwire.wire.envelope import Envelope
 from opwire.wire.tensors import Node, read_tensor
 from opwire_service.answers import ref_to
+from opwire_service.call import Call
+from opwire_service.config.limits import Limits
 from opwire_service.execution.jobs import Job, Outputs, Resident
 from opwire_service.workspaces.store import Shelf, Snapshot, Workspace
 
@@ -43,13 +44,9 @@ class Ref(Opaque):
 
 
 class Scope:
-    """`buffers` is the data section of a message in the binary form."""
-
-    def __init__(
-        self, workspace: Workspace, snapshot: Snapshot, buffers: memoryview | None, device: str
-    ) -> None:
-        self.workspace, self.snapshot, self.device = workspace, snapshot, device
-        self._buffers = buffers
+    def __init__(self, call: Call, snapshot: Snapshot, limits: Limits, device: str) -> None:
+        self.workspace, self.hold, self._buffers = call.workspace, call.hold, call.buffers
+        self.snapshot, self.limits, self.device = snapshot, limits, device
         self._refs: dict[str, Ref] = {}
 
     def read(self, node: Any) -> Any:
@@ -58,7 +55,7 @@ class Scope:
             return read_tensor(node, self._buffers)
         given = _REF.check(node)
         with Naming("ref"):
-            name = checked_name(given["ref"])
+            name = self.limits.name(given["ref"])
         found = self.snapshot.find(Shelf.TENSORS, name, given.get("epoch"))
         _check(name, found, Spec(given.get("shape", found.shape), given.get("dtype", found.dtype)))
         return self._refs.setdefault(name, Ref(name, found))

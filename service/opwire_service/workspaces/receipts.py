@@ -6,9 +6,16 @@ from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from opwire import InvalidArgumentError, OpwireError, OverloadedError, TooLargeError
+from opwire import (
+    DeadlineExceededError,
+    InvalidArgumentError,
+    OpwireError,
+    OverloadedError,
+    TooLargeError,
+    UnavailableError,
+)
 from opwire_service.answers import Output, render, weight
-from opwire_service.limits import Limits
+from opwire_service.config.limits import Limits
 
 Key: TypeAlias = tuple[str, str]
 """A workspace, and the caller's key."""
@@ -34,13 +41,14 @@ class Receipts:
         if key in self._receipts:
             return self._replay(key, fingerprint)
         if len(self._receipts) >= self._limits.max_idempotency_keys:
-            raise OverloadedError(
-                f"the server remembers {len(self._receipts)} idempotency keys, which is its limit "
-                "(OPWIRE_MAX_IDEMPOTENCY_KEYS)"
-            )
+            limit = self._limits.cite("max_idempotency_keys")
+            raise OverloadedError(f"the tenant's idempotency keys have reached {limit}")
         self._receipts[key] = _Receipt(fingerprint, time.monotonic())
         try:
             answer = await act()
+        except (DeadlineExceededError, OverloadedError, UnavailableError):
+            self.forget(key)  # It was called off before it wrote, so a repeat may have its turn.
+            raise
         except OpwireError as error:
             self._file(key, fingerprint, error.reworded(error.detail))
             raise
@@ -65,7 +73,7 @@ class Receipts:
         if key not in self._answers:
             raise TooLargeError(
                 "this request has run already, but its reply did not fit among those kept, "
-                f"past the limit of {int(self._limits.max_replay_bytes)} (OPWIRE_MAX_REPLAY_BYTES)"
+                f"past {self._limits.cite('max_replay_bytes')}"
             )
         answer, _ = self._answers[key]
         if isinstance(answer, OpwireError):

@@ -1,4 +1,4 @@
-"""Workspaces, under one quota."""
+"""A tenant's workspaces, under its quota."""
 
 import secrets
 import threading
@@ -9,11 +9,11 @@ from contextlib import contextmanager
 from enum import StrEnum
 from typing import Any, Protocol, TypeAlias
 
-from opwire import GoneError, NotFoundError, OpwireError
+from opwire import GoneError, NotFoundError, OpwireError, TooLargeError
 from opwire.errors import excerpt, suggest
 from opwire.tensors.names import PRIVATE
-from opwire_service.limits import Limits
-from opwire_service.pace import Pace
+from opwire_service.config.limits import Limits
+from opwire_service.sharing.pace import Pace
 
 # What an entry costs the server, however small its value.
 _LEAST_BYTES = 1024
@@ -32,14 +32,23 @@ class Sized(Protocol):
 Key: TypeAlias = tuple[Shelf, str]
 
 
-class Store:
+class Warehouse:
+    """What all tenants' stores have in common."""
+
     def __init__(self, limits: Limits, pace: Pace) -> None:
         self.limits, self.pace = limits, pace
         self.epoch = secrets.token_hex(8)
         """Differs after a restart."""
         self.lock = threading.Lock()
-        """Guards the store and every workspace, each time only for a moment."""
+        """Guards every store and workspace, each time only for a moment."""
         self.used = 0
+
+
+class Store:
+    def __init__(self, warehouse: Warehouse) -> None:
+        self.warehouse, self.limits, self.lock = warehouse, warehouse.limits, warehouse.lock
+        self.used = self.occupied = 0
+        """Its bytes, and how many of its workspaces hold something."""
         self.expired: OrderedDict[tuple[str, Key], None] = OrderedDict()
         self._workspaces: dict[str, Workspace] = {}
 
@@ -57,6 +66,14 @@ class Store:
                 workspace.visitors -= 1
                 workspace.last_visit = time.monotonic()
                 self._forget_if_empty(workspace)
+
+    def check_room(self, size: int, is_new: bool) -> None:
+        check, total = self.limits.check, self.warehouse.used + size
+        check("max_workspaces", self.occupied + is_new, "the tenant would have {} workspaces")
+        check("max_resident_bytes", self.used + size, "the tenant's residents would take {} bytes")
+        if total > self.limits.max_total_resident_bytes:  # Others' usage is theirs to know.
+            limit = self.limits.cite("max_total_resident_bytes")
+            raise TooLargeError(f"all tenants' residents together would go past {limit}")
 
     def expire(self) -> None:
         now, limits = time.monotonic(), self.limits
@@ -82,7 +99,7 @@ class Workspace:
         self.contents: dict[Key, Any] = {}
         self._readers = self.visitors = 0
         self.last_visit = 0.0
-        self.turn = store.pace.lock()
+        self.lock = store.warehouse.pace.lock()
         """A request that writes holds this from its first read to its last write."""
 
     @contextmanager
@@ -101,8 +118,7 @@ class Workspace:
         """All of them, or if they would go past the quota, none."""
         changes = {(shelf, name): entry for name, entry in entries.items()}
         with self._store.lock:
-            needed = self._store.used + self._growth(changes)
-            self._store.limits.check("max_resident_bytes", needed, "residents would take {} bytes")
+            self._store.check_room(self._growth(changes), is_new=not self.contents)
             self.replace(changes)
             for key in changes:
                 self._store.expired.pop((self.name, key), None)
@@ -115,12 +131,15 @@ class Workspace:
         """None removes an entry. The caller holds the store's lock."""
         if self._readers:
             self.contents, self._readers = self.contents.copy(), 0
-        self._store.used += self._growth(changes)
+        store, growth, was_empty = self._store, self._growth(changes), not self.contents
+        store.used += growth
+        store.warehouse.used += growth
         for key, entry in changes.items():
             if entry is None:
                 self.contents.pop(key, None)
             else:
                 self.contents[key] = entry
+        store.occupied += was_empty - (not self.contents)
 
     def _growth(self, changes: Mapping[Key, Sized | None]) -> int:
         return sum([_cost(new) - _cost(self.contents.get(key)) for key, new in changes.items()])
@@ -133,7 +152,7 @@ class Snapshot:
 
     def find(self, shelf: Shelf, name: str, epoch: str | None = None) -> Any:
         """`epoch` is the one in which the caller last saw it."""
-        if epoch is not None and epoch != self._store.epoch:
+        if epoch is not None and epoch != self._store.warehouse.epoch:
             detail = f"the {shelf} {excerpt(name)} is gone: the server has restarted"
             raise GoneError(detail, "restarted")
         if (found := self._contents.get((shelf, name))) is None:

@@ -41,7 +41,10 @@ class StandIn:
             get_elapsed_time=streams.get_elapsed_time,
             runtime=SimpleNamespace(
                 getDeviceCount=lambda: cards,
-                getDeviceProperties=lambda index: {"name": b"a stand-in"},
+                getDeviceProperties=lambda index: {
+                    "name": b"a stand-in",
+                    "totalGlobalMem": 16 << 30,
+                },
             ),
         )
 
@@ -62,6 +65,9 @@ class StandIn:
         if isinstance(a, DeviceArray):
             return on_device(np.asarray, a, dtype)
         return DeviceArray(np.array(a, dtype))
+
+    def get_default_memory_pool(self):
+        return SimpleNamespace(free_bytes=lambda: 0)
 
     def from_dlpack(self, array):
         return DeviceArray(array.memory)

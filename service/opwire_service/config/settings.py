@@ -1,16 +1,19 @@
-"""Settings, from arguments first and then from `OPWIRE_*` variables."""
+"""Settings, from arguments, then from `OPWIRE_*` variables, and for the server from `.env`."""
 
 import ipaddress
+import os
 import re
+from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import Field, SecretStr, ValidationError, field_validator, model_validator
+from pydantic import Field, FilePath, SecretStr, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from opwire import InvalidArgumentError
 from opwire.clients.protocol import checked_key
 from opwire.errors import mismatch
-from opwire_service.limits import Limits
+from opwire_service.config.files import read_dotenv
+from opwire_service.config.limits import Limits
 
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 
@@ -18,7 +21,7 @@ LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 class ExecutorSettings(BaseSettings, Limits):
     model_config = SettingsConfigDict(env_prefix="OPWIRE_", env_ignore_empty=True)
 
-    device: str = "auto"
+    device: str = Field("auto", description="auto, cpu, cuda or cuda:N.")
 
     @classmethod
     def load(cls, **given: Any) -> Self:
@@ -41,11 +44,28 @@ class ExecutorSettings(BaseSettings, Limits):
 
 
 class ServerSettings(ExecutorSettings):
-    host: str = Field("127.0.0.1", min_length=1)
-    port: int = Field(8000, ge=0, le=65535)
-    api_key: SecretStr | None = None
-    allow_anonymous: bool = False
-    allowed_hosts: Annotated[tuple[str, ...], NoDecode] = LOOPBACK_NAMES
+    host: str = Field("127.0.0.1", min_length=1, description="Where to listen.")
+    port: int = Field(8000, ge=0, le=65535, description="0 takes any free port.")
+    api_key: SecretStr | None = Field(
+        None, description="Require this bearer key. OPWIRE_API_KEY hides it from ps."
+    )
+    api_keys_file: Path | None = Field(None, description="Require a key from its tenant:key lines.")
+    allow_anonymous: bool = Field(False, description="Listen beyond loopback without a key.")
+    allowed_hosts: Annotated[tuple[str, ...], NoDecode] = Field(
+        LOOPBACK_NAMES, description="Host names to answer to when there is no key, or *."
+    )
+    ssl_certfile: FilePath | None = Field(None, description="Speak TLS, with this certificate.")
+    ssl_keyfile: FilePath | None = Field(None, description="Its key, if that is a file apart.")
+    ssl_keyfile_password: SecretStr | None = Field(None, description="That key's password.")
+    shutdown_seconds: int = Field(30, ge=0, description="How long work may go on after SIGTERM.")
+
+    @classmethod
+    def load(cls, **given: Any) -> Self:
+        saved = read_dotenv(Path(".env"), cls.model_fields)
+        for name, value in saved.items():
+            if given.get(name) is None and not os.environ.get(f"OPWIRE_{name.upper()}"):
+                given[name] = value
+        return super().load(**given)
 
     @field_validator("api_key")
     @classmethod
@@ -64,10 +84,12 @@ class ServerSettings(ExecutorSettings):
 
     @model_validator(mode="after")
     def _check_exposure(self) -> Self:
-        if self.api_key is None and not self.allow_anonymous and not self.is_loopback:
+        if self.ssl_keyfile and not self.ssl_certfile:
+            raise ValueError("--ssl-keyfile needs --ssl-certfile (OPWIRE_SSL_CERTFILE)")
+        if not (self.api_key or self.api_keys_file or self.allow_anonymous or self.is_loopback):
             raise ValueError(
                 f"binding to {self.host} would let anyone who can reach this machine run ops; "
-                "set --api-key (OPWIRE_API_KEY), or pass --allow-anonymous"
+                "set --api-key (OPWIRE_API_KEY) or --api-keys-file, or pass --allow-anonymous"
             )
         return self
 

@@ -1,0 +1,1 @@
+"""What the operator decides: settings, limits and keys."""

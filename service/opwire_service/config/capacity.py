@@ -1,0 +1,61 @@
+"""Defaults for the limits on memory, from what the container and the card have."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+from typing import TypeVar
+
+from opwire_kernels import pool
+from opwire_service.config.limits import Limits
+
+L = TypeVar("L", bound=Limits)
+
+_PROCESS_BYTES = 512 << 20  # Python, the compiler and the libraries.
+_JSON_GROWTH = 16  # Numbers take up to this many times their text once they are parsed.
+
+
+def fit(limits: L, card_bytes: int, tenants: int) -> L:
+    """The limits that were not set, as shares of the memory. A total makes room for its parts."""
+    given = {name: getattr(limits, name) for name in limits.model_fields_set}
+    memory = host_bytes()
+    host = max(memory - _PROCESS_BYTES, memory // 4)
+    work, residents = (
+        (0.5 * card_bytes, 0.4 * card_bytes) if card_bytes else (0.35 * host, 0.3 * host)
+    )
+    pool.max_idle_bytes = min(1 << 30, host // 20)
+
+    def total(name: str, share: float, part: str) -> int:
+        return int(given.setdefault(name, max(int(share), given.get(part, 0))))
+
+    bodies = total("max_total_body_bytes", 0.25 * host, "max_body_bytes")
+    work = total("max_total_memory_bytes", work, "max_memory_bytes")
+    residents = total("max_total_resident_bytes", residents, "max_resident_bytes")
+    defaults = {
+        "max_body_bytes": min(limits.max_body_bytes, bodies // 2),
+        "max_json_bytes": min(limits.max_json_bytes, bodies // 2 // _JSON_GROWTH),
+        "max_memory_bytes": work // 2,
+        "max_resident_bytes": residents // tenants,
+    }
+    return limits.model_copy(update=defaults | given)
+
+
+def host_bytes(root: Path = Path("/")) -> int:
+    """The machine's memory, or less if a control group above this process has a limit."""
+    limits = (
+        [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")] if hasattr(os, "sysconf") else []
+    )
+    for path in _limit_files(root):
+        with suppress(OSError, ValueError):  # There is no such file, or the limit is "max".
+            limits.append(int(path.read_text()))
+    return min(limits, default=16 << 30)
+
+
+def _limit_files(root: Path) -> Iterator[Path]:
+    with suppress(OSError):
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            _, controller, group = line.split(":", 2)
+            if name := {"": "memory.max", "memory": "memory.limit_in_bytes"}.get(controller):
+                own = PurePosixPath(group.lstrip("/"))
+                for folder in (own, *own.parents):
+                    yield root / "sys/fs/cgroup" / controller / folder / name

@@ -1,0 +1,76 @@
+"""The keys file and `.env`. Errors give a line's number, never its text: it may hold a key."""
+
+import io
+import re
+from collections.abc import Collection
+from pathlib import Path
+
+from dotenv.parser import parse_stream
+
+from opwire import InvalidArgumentError
+from opwire.clients.protocol import checked_key
+from opwire.errors import Naming, suggest
+
+_PREFIX = "OPWIRE_"
+
+
+def read_keys(path: Path) -> dict[str, str]:
+    """Each key's tenant."""
+    tenants: dict[str, str] = {}
+    with Naming(str(path)):
+        for number, line in enumerate(map(str.strip, _text(path).split("\n")), 1):
+            if line and not line.startswith("#"):
+                with Naming(f"line {number}"):
+                    tenant, key = _entry(line)
+                    if tenants.setdefault(key, tenant) != tenant:
+                        raise InvalidArgumentError("another tenant has the same key")
+        if not tenants:
+            raise InvalidArgumentError("expected at least one line of tenant:key, got none")
+    return tenants
+
+
+def _entry(line: str) -> tuple[str, str]:
+    tenant, colon, key = map(str.strip, line.partition(":"))
+    if not colon or not re.fullmatch(r"[\w.@+ -]{1,64}", tenant):
+        raise InvalidArgumentError(
+            "expected tenant:key, with a tenant of letters, digits and .@+-_"
+        )
+    if re.search(r"""\s|^["']|["']$""", key):
+        raise InvalidArgumentError("expected a key with no spaces, quotes or comment around it")
+    return tenant, checked_key(key)
+
+
+def read_dotenv(path: Path, settings: Collection[str]) -> dict[str, str]:
+    """Our own variables, by their settings' names. Values are taken as they are written."""
+    found: dict[str, str] = {}
+    if not path.is_file():
+        return found
+    with Naming(str(path)):
+        for binding in parse_stream(io.StringIO(_text(path))):
+            text, key = binding.original.string, (binding.key or "").upper()
+            if not (key.startswith(_PREFIX) or (binding.error and _PREFIX in text.upper())):
+                continue
+            # The parser counts a line from the blank ones before it.
+            number = binding.original.line + text[: -len(text.lstrip())].count("\n")
+            name = key.removeprefix(_PREFIX).lower()
+            if binding.value is None:
+                raise InvalidArgumentError(f"line {number}: expected NAME=value")
+            if name not in settings:
+                variables = [_PREFIX + setting.upper() for setting in settings]
+                raise InvalidArgumentError(
+                    f"line {number}: no such setting{suggest(key, variables)}"
+                )
+            found[name] = binding.value
+    return {name: value for name, value in found.items() if value}
+
+
+def _text(path: Path) -> str:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InvalidArgumentError(str(error.strerror)) from None
+    except UnicodeDecodeError:
+        text = "\0"
+    if "\0" in text:
+        raise InvalidArgumentError("expected text in UTF-8; save it again in that encoding")
+    return text

@@ -1,0 +1,40 @@
+"""One request's memory, which its jobs share: first come, first served."""
+
+from opwire import OpwireError
+from opwire_service.config.limits import Limits
+from opwire_service.execution.program import Program
+from opwire_service.sharing.allowance import Allowance
+from opwire_service.sharing.ticket import Ticket
+
+# Drawing on the shared allowance takes a lock, so a batch does it for many small jobs at once.
+_LEAST_DRAW = 1 << 14
+
+
+class Budget:
+    def __init__(self, limits: Limits, shared: Allowance, ticket: Ticket, reply_bytes: int) -> None:
+        self._limits, self._shared, self.ticket = limits, shared, ticket
+        self.reply_bytes = reply_bytes
+        """What the caller will spend on each element that is fetched."""
+        self.may_wait = True
+        self.for_reply = 0
+        """The part that is still in use once the work has ended."""
+        self._taken = self._drawn = 0
+
+    def take(self, size: int, by: Program) -> None:
+        if (needed := self._taken + size) > self._limits.max_memory_bytes:
+            op = f"{by.nodes[0].op.op_name}: " if len(by.nodes) == 1 else ""
+            self._limits.check("max_memory_bytes", needed, op + "the request needs {} bytes")
+        self._taken = needed
+
+    def draw(self) -> None:
+        """Claim what has been taken from the memory of all requests, just before it is used."""
+        if (more := self._taken - self._drawn) > _LEAST_DRAW:
+            try:
+                self._shared.grow(self.ticket, more, may_wait=self.may_wait)
+            except OpwireError as error:  # So that the whole request can be sent again.
+                self.ticket.error = self.ticket.error or error.reworded(error.detail)
+                raise
+            self._drawn = self._taken
+
+    def settle(self) -> None:
+        self._shared.shrink(self.ticket, self.for_reply)

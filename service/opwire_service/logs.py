@@ -1,0 +1,33 @@
+"""Lines of JSON on standard error. They are ASCII, so that no caller's text can break one."""
+
+import json
+import logging
+import traceback
+from datetime import UTC, datetime
+from typing import Any
+
+from opwire import InternalError
+
+_logger = logging.getLogger("opwire.requests")
+
+
+def write_as_they_are() -> None:
+    """With no prefix, so that a collector can parse them."""
+    _logger.addHandler(logging.StreamHandler())
+    _logger.propagate = False
+
+
+def record(level: int, **fields: Any) -> None:
+    if _logger.isEnabledFor(level):
+        now = datetime.now(UTC).isoformat(timespec="milliseconds")
+        line = json.dumps({"time": now, "level": logging.getLevelName(level).lower()} | fields)
+        # `log` would first walk the stack, which takes longer than the rest.
+        _logger.handle(logging.LogRecord(_logger.name, level, "", 0, line, None, None))
+
+
+def report_bug(bug: BaseException, request_id: str) -> InternalError:
+    """Log the traceback, and give the caller only the id by which to find it."""
+    record(logging.ERROR, id=request_id, traceback="".join(traceback.format_exception(bug)))
+    return InternalError(
+        f"this is a bug in opwire; the server's log has it as request {request_id}"
+    )

@@ -1,0 +1,1 @@
+"""How requests share threads and memory, so that no tenant starves another."""

@@ -1,0 +1,53 @@
+"""An amount of memory that all requests draw on."""
+
+import threading
+from collections import Counter
+
+from opwire import OverloadedError
+from opwire_service.config.limits import Limits
+from opwire_service.sharing.ticket import Ticket
+
+# A request that holds no more is never refused: the queue's length bounds what they add up to.
+_SMALL_BYTES = 1 << 18
+_SECONDS_BETWEEN_LOOKS = 0.05
+
+
+class Allowance:
+    """If it `is_shared`, a tenant's requests together take at most half, though one alone may."""
+
+    def __init__(self, limits: Limits, setting: str, is_shared: bool) -> None:
+        self._limits, self._setting, self._is_shared = limits, setting, is_shared
+        self._total: int = getattr(limits, setting)
+        self._by_tenant: Counter[str] = Counter()
+        self._changed = threading.Condition(threading.Lock())
+        self.used = 0
+
+    def grow(self, ticket: Ticket, size: int, *, may_wait: bool = False) -> None:
+        """Only a request that holds little may wait, or two could wait for each other."""
+        held = ticket.held.get(self, 0)
+        self._limits.check(self._setting, held + size, "the request needs about {} bytes")
+        with self._changed:
+            while held + size > _SMALL_BYTES and not self._has_room(ticket.tenant, held, size):
+                if not may_wait or held > _SMALL_BYTES:
+                    limit = self._limits.cite(self._setting)
+                    raise OverloadedError(f"other requests have taken too much of {limit}")
+                self._changed.wait(_SECONDS_BETWEEN_LOOKS)
+                ticket.check()
+            self._add(ticket, size)
+
+    def shrink(self, ticket: Ticket, to: int) -> None:
+        if (surplus := ticket.held.get(self, 0) - to) > 0:
+            with self._changed:
+                self._add(ticket, -surplus)
+                self._changed.notify_all()
+
+    def _has_room(self, tenant: str, held: int, size: int) -> bool:
+        own = self._by_tenant[tenant]
+        is_alone = own - held <= self._total // 16
+        is_fair = not self._is_shared or is_alone or own + size <= self._total // 2
+        return is_fair and self.used + size <= self._total
+
+    def _add(self, ticket: Ticket, size: int) -> None:
+        ticket.held[self] = ticket.held.get(self, 0) + size
+        self._by_tenant[ticket.tenant] += size
+        self.used += size

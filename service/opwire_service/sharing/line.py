@@ -1,0 +1,66 @@
+"""A queue in which tenants take turns."""
+
+import asyncio
+from collections import Counter, deque
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from opwire_service.sharing.ticket import Ticket
+
+
+class Line:
+    """For the event loop alone. A request that is called off while it waits leaves at once."""
+
+    def __init__(self, places: int, places_per_tenant: int) -> None:
+        self._places, self._places_per_tenant = places, places_per_tenant
+        self._held: Counter[str] = Counter()
+        # The tenant whose turn is next comes first.
+        self._queues: dict[str, deque[asyncio.Future[bool]]] = {}
+        self.busy = 0
+
+    @asynccontextmanager
+    async def turn(self, ticket: Ticket) -> AsyncIterator[None]:
+        ticket.check()
+        if self._has_place(ticket.tenant):
+            self._count(ticket.tenant, 1)
+        elif not await self._wait(ticket):
+            ticket.check()
+        try:
+            yield
+        finally:
+            self._count(ticket.tenant, -1)
+            self._call_next()
+
+    async def _wait(self, ticket: Ticket) -> bool:
+        called: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
+        queue = self._queues.setdefault(ticket.tenant, deque())
+        queue.append(called)
+
+        def leave() -> None:
+            if not called.done():
+                queue.remove(called)
+                if not queue:
+                    del self._queues[ticket.tenant]
+                called.set_result(False)
+
+        ticket.on_stop = leave
+        try:
+            return await called
+        finally:
+            ticket.on_stop = None
+
+    def _call_next(self) -> None:
+        if (tenant := next(filter(self._has_place, self._queues), None)) is not None:
+            queue = self._queues.pop(tenant)
+            self._count(tenant, 1)
+            if not (called := queue.popleft()).cancelled():
+                called.set_result(True)
+            if queue:
+                self._queues[tenant] = queue
+
+    def _has_place(self, tenant: str) -> bool:
+        return self.busy < self._places and self._held[tenant] < self._places_per_tenant
+
+    def _count(self, tenant: str, change: int) -> None:
+        self.busy += change
+        self._held[tenant] += change

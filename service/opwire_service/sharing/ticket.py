@@ -1,0 +1,44 @@
+"""One request's identity, its claims on memory, and the way to call it off."""
+
+import secrets
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Self
+
+from opwire import OpwireError
+
+if TYPE_CHECKING:
+    from opwire_service.sharing.allowance import Allowance
+
+
+class Ticket:
+    """Leaving its `with` block gives back all that it holds."""
+
+    __slots__ = ("error", "held", "id", "on_stop", "seconds", "tenant")
+
+    def __init__(self, tenant: str = "") -> None:
+        self.tenant, self.id = tenant, secrets.token_hex(8)
+        self.error: OpwireError | None = None
+        """Why the work is to stop."""
+        self.on_stop: Callable[[], None] | None = None
+        self.held: dict[Allowance, int] = {}
+        self.seconds: dict[str, float] = {}
+        """The time of each stage."""
+
+    def stop(self, error: OpwireError) -> None:
+        self.error = self.error or error
+        if self.on_stop:
+            self.on_stop()
+
+    def check(self) -> None:
+        if self.error is not None:
+            raise self.error.reworded(self.error.detail)
+
+    def spend(self, stage: str, seconds: float) -> None:
+        self.seconds[stage] = self.seconds.get(stage, 0) + seconds
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        for allowance in self.held:
+            allowance.shrink(self, 0)
