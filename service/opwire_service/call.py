@@ -30,6 +30,11 @@ class Call:
     idempotency: tuple[str, Hashable] | None = None
     """A key, and what tells a repeat of this request from another."""
 
+    @property
+    def is_repeat(self) -> bool:
+        keyed = self.idempotency
+        return keyed is not None and (self.workspace.name, keyed[0]) in self.tenant.receipts
+
     def hold(self, size: int) -> None:
         """Claim memory for the body, or for what is about to be made of it."""
         self.ticket.check()

@@ -14,7 +14,7 @@ from opwire_service.answers import ref_to
 from opwire_service.call import Call
 from opwire_service.execution.budget import Budget
 from opwire_service.execution.executor import Executor
-from opwire_service.execution.jobs import Outputs
+from opwire_service.execution.jobs import Job, Outputs
 from opwire_service.orders import descriptors, graphs, tensors
 from opwire_service.orders.scope import Order, Scope
 from opwire_service.sharing.allowance import Allowance
@@ -25,7 +25,7 @@ from opwire_service.workspaces.tenant import Tenant
 
 T = TypeVar("T")
 
-_FEW_ORDERS = 64  # More are finished off the event loop.
+_FEW = 256  # More orders and names than this are finished off the event loop.
 
 
 class Service:
@@ -142,10 +142,15 @@ class Service:
         )
 
     async def run_graph(self, call: Call) -> Any:
-        feeds, graph = graphs.FEEDS.check(call.document), _find(call, Shelf.GRAPHS)
-        call.is_small &= graph.is_quick_to_start(feeds)
-        read = partial(graph.run, feeds, lists_kept=_lists_kept(call))
-        return await self._act(call, graph.writes(feeds), partial(self._one, call, read))
+        feeds = graphs.FEEDS.check(call.document)
+
+        async def act() -> Any:
+            graph = _find(call, Shelf.GRAPHS)
+            call.is_small &= graph.is_quick_to_start(feeds)
+            return await self._one(call, partial(graph.run, feeds, lists_kept=_lists_kept(call)))
+
+        # A repeat gets its first reply even if the graph has been deleted since.
+        return await self._act(call, call.is_repeat or _find(call, Shelf.GRAPHS).writes(feeds), act)
 
     async def delete_graph(self, call: Call) -> None:
         await self._act(call, True, partial(_delete, call, Shelf.GRAPHS))
@@ -188,7 +193,8 @@ class Service:
         def finish() -> list[Any]:
             return list(map(_finished, orders, report.outcomes))
 
-        return finish() if len(orders) <= _FEW_ORDERS else await self.pace.aside(finish, ticket)
+        names = sum([len(job.fetch) + len(job.keep) for job in jobs[:_FEW] if isinstance(job, Job)])
+        return finish() if len(jobs) + names <= _FEW else await self.pace.aside(finish, ticket)
 
     async def _read(self, call: Call, read: Callable[[Scope], T]) -> T:
         def in_scope() -> T:

@@ -170,3 +170,10 @@ def test_nodes_are_counted_as_gradients_add_them():
         blocks = [{"of": f"v{k}", "wrt": {"v0": f"v{k + 1}"}} for k in range(1, 18)]
         assert_problem(run(chain(1), gradients=blocks[:16]), 413, "too_large", "MAX_GRAPH_NODES")
         assert_problem(run(chain(1), gradients=blocks), 413, "too_large", "17 blocks")
+
+
+def test_a_small_request_cannot_grow_a_huge_graph(http):
+    blocks = [{"of": f"g{k}", "wrt": {"x": f"g{k + 1}"}} for k in range(16)]
+    graph = {"tensors": {"x": 2}, "ops": [node("g0", "Pow", "x", "x")], "gradients": blocks}
+    response = http.post("run", json=graph | {"fetch": ["g16"]})
+    assert_problem(response, 413, "too_large", "past the limit of 10100 nodes")

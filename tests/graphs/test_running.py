@@ -160,3 +160,45 @@ def test_a_chain_frees_each_value_after_its_last_use(dtype):
         _, peak = tracemalloc.get_traced_memory()
         tracemalloc.stop()
     assert data.nbytes <= peak < 2.2 * data.nbytes
+
+
+def test_a_missing_feed_does_not_split_a_variable_that_two_clients_share(server):
+    graph = opwire.Graph()
+    w, x = graph.variable("w", 0), graph.placeholder("x", (), "float64")
+    with (
+        opwire.Client(server.url, workspace="pair") as first,
+        opwire.Client(server.url, workspace="pair") as second,
+    ):
+        first.run(w)
+        second.delete(deleted := second.put(1, "deleted"))
+        with pytest.raises(opwire.NotFoundError):
+            second.run([], {x: deleted}, {w: w + x})
+        second.run([], {x: 5}, {w: w + x})
+        assert first.run(w) == second.run(w) == 5
+
+
+def test_an_update_of_another_shape_leaves_the_variable_alone(any_client):
+    graph = opwire.Graph()
+    w, x = graph.variable("w", f32(1, 2)), graph.placeholder("x", (None,))
+    with pytest.raises(InvalidArgumentError, match=r"expected float32\[2\], got float32\[3\]"):
+        any_client.run([], {x: [1, 2, 3]}, {w: x})
+    assert any_client.run(w).tolist() == [1, 2]
+
+
+def test_assigning_values_keeps_none_but_the_last(any_client):
+    w = opwire.Graph().variable("w", np.zeros(10_000))
+    sizes = set()
+    for number in range(1, 5):
+        value = np.full(10_000, float(number))
+        any_client.run(updates={w: any_client.put(value) if number % 2 else value})
+        sizes.add(any_client.info()["resident_bytes"])
+    assert (len(sizes), any_client.run(w)[0]) == (1, 4)
+
+
+def test_errors_follow_a_rename(client):
+    x = opwire.Graph().placeholder("x", ())
+    y = -x
+    client.run(y, {x: 1})
+    x.named("renamed")
+    with pytest.raises(InvalidArgumentError, match="placeholder 'renamed'"):
+        client.run(y)

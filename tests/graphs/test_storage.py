@@ -108,3 +108,23 @@ def test_a_file_that_is_not_ours_to_read_says_why(tmp_path, change, words):
             )
     with pytest.raises(InvalidArgumentError, match=words):
         Graph.load(tmp_path / "model")
+
+
+def test_a_loaded_variable_that_serves_as_an_axis_still_varies(portable, tmp_path):
+    graph = Graph()
+    axis = graph.variable("axis", [0], "int64")
+    ops.Sum(graph.constant("x", [[1, 2], [3, 4]]), axis=axis).result.named("y")
+    graph.save(tmp_path / "model")
+    loaded = Graph.load(tmp_path / "model")
+    assert portable.run("y", updates={"axis": [1]}, graph=loaded).tolist() == [4, 6]
+    assert portable.run("y", graph=loaded).tolist() == [3, 7]
+
+
+def test_a_first_update_whose_replies_were_all_lost_is_still_saved(relay, tmp_path):
+    n = Graph().variable("n", 1)
+    with opwire.Client(relay.url, retry_seconds=0) as client:
+        relay.spoils = lambda seen: seen.path.endswith("/run")
+        with pytest.raises(opwire.UnavailableError):
+            client.run(updates={n: n + 1})
+        n.graph.save(tmp_path / "model")
+    assert Graph.load(tmp_path / "model")["n"].value == 2

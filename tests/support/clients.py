@@ -51,7 +51,8 @@ class Relay:
     server: object
     url: str = ""
     seen: list = field(default_factory=list)
-    replies_to_drop: int = 0
+    spoils: object = lambda seen: False
+    """Says of each request whether its reply is dropped."""
 
 
 @contextmanager
@@ -67,8 +68,7 @@ def relaying(server):
             reply = relay.server.http.request(
                 self.command, self.path, headers=headers, content=body
             )
-            if relay.replies_to_drop:
-                relay.replies_to_drop -= 1
+            if relay.spoils(relay.seen[-1]):
                 return
             self.send_response_only(reply.status_code)
             for header in reply.headers.items():

@@ -1,6 +1,7 @@
 """RemoteTensors, and how long what they stand for lives."""
 
 import copy
+import gc
 import subprocess
 import sys
 import time
@@ -200,3 +201,18 @@ def test_a_full_quota_refuses_the_whole_write_and_evicts_nothing(small):
         client.delete("w")
         client.put(np.ones(3000), "more")
         client.delete_workspace()
+
+
+def test_graphs_that_were_dropped_make_room_before_they_are_collected(small):
+    gc.disable()
+    try:
+        with opwire.Client(small.url) as client:
+            for _ in range(5):
+                assert client.run(opwire.Graph().variable("w", np.ones(5000)).sum()) == 5000
+    finally:
+        gc.enable()
+
+
+def test_a_registered_graph_pays_for_the_names_that_it_keeps(small):
+    graph = {"tensors": {"x": 1}, "keep": {"x": [f"n{k}" for k in range(1000)]}}
+    assert_problem(small.http.put("/v1/graphs/g", json=graph), 413, "too_large", "RESIDENT_BYTES")

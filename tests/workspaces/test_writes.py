@@ -85,7 +85,7 @@ def test_a_write_whose_reply_is_dropped_is_sent_again_and_applied_once(relay):
             (lambda: client.delete("n"), None),
         ):
             relay.seen.clear()
-            relay.replies_to_drop = 2
+            relay.spoils = lambda seen: len(relay.seen) <= 2
             assert write() == expected
             assert len({seen.headers["idempotency-key"] for seen in relay.seen[:3]}) == 1
 
@@ -104,6 +104,13 @@ def test_a_key_gives_the_first_reply_again(http):
     other = http.post("execute", json=ADD_ONE, headers=key)
     assert_problem(other, 422, "invalid_argument", "another request")
     assert http.get("tensors/n").json()["data"] == [1]
+
+
+def test_a_repeat_gets_its_reply_even_if_its_graph_has_gone(http):
+    http.put("graphs/g", json={"tensors": {"x": 1}, "fetch": ["x"], "keep": {"x": "n"}})
+    first = http.post("graphs/g/run", json={}, headers={"Idempotency-Key": "k"}).json()
+    http.delete("graphs/g")
+    assert http.post("graphs/g/run", json={}, headers={"Idempotency-Key": "k"}).json() == first
 
 
 def test_a_write_that_failed_does_not_run_on_a_repeat_either(http):

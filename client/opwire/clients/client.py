@@ -8,7 +8,7 @@ from opwire.clients.http import BlockingHttp, Connection
 from opwire.clients.keeping import Keep
 from opwire.clients.protocol import DEFAULT_TIMEOUT, DEFAULT_URL
 from opwire.clients.retries import DEFAULT_RETRY_SECONDS
-from opwire.clients.runs import Bindings, Fetches
+from opwire.clients.run_arguments import Bindings, Fetches
 from opwire.clients.session import Session
 from opwire.clients.transport import Transport, run_to_end
 from opwire.declare.op import Op, Out

@@ -2,86 +2,33 @@
 
 import hashlib
 import weakref
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from opwire.clients.keeping import Keep, handles_for
+from opwire.clients.run_arguments import Run
 from opwire.clients.transport import Request, Route
 from opwire.clients.workspace import Workspace
-from opwire.declare.rules import agree
-from opwire.errors import GoneError, InvalidArgumentError, Naming, NotFoundError, mismatch
+from opwire.errors import (
+    DeadlineExceededError,
+    GoneError,
+    Naming,
+    NotFoundError,
+    OpwireError,
+    UnavailableError,
+)
 from opwire.graph.graph import Graph
 from opwire.graph.order import needed_for, ops_among, reads
 from opwire.graph.variable import Kind, Variable
 from opwire.graph.writer import write_graph
-from opwire.tensors.convert import TensorLike, refuse_op, typed
 from opwire.tensors.remote import RemoteTensor
-from opwire.tensors.spec import Tensor, describe
 from opwire.wire.tensors import write_spec
-
-Fetches: TypeAlias = Variable | str | Sequence[Variable | str]
-Bindings: TypeAlias = Mapping[Variable, TensorLike] | Mapping[str, TensorLike] | None
 
 # A smaller constant travels inside each graph that uses it.
 _UPLOADED_FROM_BYTES = 1 << 12
 _REGISTRATIONS_PER_GRAPH = 32
-
-
-class Run(NamedTuple):
-    graph: Graph
-    fetches: list[Variable]
-    feeds: dict[Variable, Tensor]
-    updates: dict[Variable, Variable]
-
-    @classmethod
-    def checked(
-        cls, fetches: Sequence[Any], feeds: Bindings, updates: Bindings, graph: Graph | None
-    ) -> Self:
-        feeds, updates = feeds or {}, updates or {}
-        for name, given in ("feeds", feeds), ("updates", updates):
-            if not isinstance(given, Mapping):
-                raise mismatch("a dict", given).within(name)
-        for fetch in fetches:
-            refuse_op(fetch)
-        if graph is None:
-            found = (v.graph for v in (*fetches, *updates, *feeds) if isinstance(v, Variable))
-            if (graph := next(found, None)) is None:
-                raise mismatch("a list of a graph's variables, or of names and graph=", fetches)
-        return cls(
-            graph,
-            [graph[name] for name in fetches],
-            {graph[name]: _fed(graph[name], value) for name, value in feeds.items()},
-            {graph[name]: _update(graph[name], value) for name, value in updates.items()},
-        )
-
-    @property
-    def targets(self) -> list[Variable]:
-        return [*self.fetches, *self.updates, *self.updates.values()]
-
-
-def _fed(placeholder: Variable, value: TensorLike) -> Tensor:
-    with Naming("feed", placeholder.name):
-        if placeholder.kind is not Kind.PLACEHOLDER:
-            raise InvalidArgumentError(f"expected a placeholder, got a {placeholder.kind}")
-        return _fitting(placeholder, typed(value, placeholder.dtype))
-
-
-def _update(variable: Variable, value: Any) -> Variable:
-    with Naming("update", variable.name):
-        if variable.kind is not Kind.VARIABLE:
-            raise InvalidArgumentError(f"expected a variable, got a {variable.kind}")
-        graph = variable.graph
-        tensor = graph[value] if isinstance(value, str) else typed(value, variable.dtype)
-        return graph.lift(_fitting(variable, tensor))
-
-
-def _fitting(variable: Variable, tensor: Tensor) -> Tensor:
-    if tensor.dtype != variable.dtype or not agree(tensor.shape, variable.shape):
-        raise InvalidArgumentError(f"expected {describe(variable)}, got {describe(tensor)}")
-    return tensor
 
 
 @dataclass(eq=False)
@@ -96,7 +43,7 @@ class _Registration:
 
 
 class _Registrations(NamedTuple):
-    moves: int
+    revision: int
     by_targets: dict[tuple[int, ...], _Registration]
     by_structure: dict[bytes, _Registration]
     """Finds an expression that a loop builds afresh on every turn."""
@@ -115,10 +62,20 @@ class Runner:
         except (GoneError, NotFoundError):
             # Nothing was written. After a restart or an expiry, what we still hold can go up again.
             self._graphs.pop(run.graph, None)
-            for variable in needed_for(run.targets):
-                if isinstance(variable.value, np.ndarray):
-                    variable.copies.pop(self._workspace.address, None)
+        await self._forget_lost_copies(run)
         return await self._run(run, keep)
+
+    async def _forget_lost_copies(self, run: Run) -> None:
+        """Only those, since another client may be using one that is still there."""
+        address = self._workspace.address
+        copies = {v: v.copies[address] for v in needed_for(run.targets) if address in v.copies}
+        if copies:
+            listing = await self._workspace.send(Request(Route.LIST_TENSORS))
+            present = {node["ref"] for node in listing.document["tensors"]}
+            for variable, copy in copies.items():
+                if copy.name not in present and variable.copies.get(address) is copy:
+                    del variable.copies[address]
+                    run.graph.revision += 1
 
     async def _run(self, run: Run, keep: Keep) -> list[Any]:
         workspace, known = self._workspace, await self._registration(run)
@@ -139,10 +96,18 @@ class Runner:
                 if handle:
                     kept.setdefault(name, []).append(handle.name)
         query, writes = {"kept": "true"} if is_keeping else None, is_keeping or bool(run.updates)
-        reply = await workspace.send(Request(Route.RUN_GRAPH, document, known.name, query, writes))
+        may_have_written = True  # Only the server's refusal says otherwise.
+        try:
+            reply = await workspace.send(
+                Request(Route.RUN_GRAPH, document, known.name, query, writes)
+            )
+        except OpwireError as error:
+            may_have_written = isinstance(error, DeadlineExceededError | UnavailableError)
+            raise
+        finally:
+            for variable in run.updates if may_have_written else ():
+                run.graph.move(variable, known.residents[variable.index])
 
-        for variable in run.updates:
-            run.graph.move(variable, known.residents[variable.index])
         for node in reply.document.get("kept", ()):
             workspace.bound(node, reply)
         outputs = reply.document["outputs"]
@@ -150,8 +115,8 @@ class Runner:
 
     async def _registration(self, run: Run) -> _Registration:
         known = self._graphs.get(run.graph)
-        if known is None or known.moves != run.graph.moves:
-            known = self._graphs[run.graph] = _Registrations(run.graph.moves, {}, {})
+        if known is None or known.revision != run.graph.revision:
+            known = self._graphs[run.graph] = _Registrations(run.graph.revision, {}, {})
         targets = (len(run.fetches), *[variable.index for variable in run.targets])
         if (found := known.by_targets.get(targets)) is None:
             variables = needed_for(run.targets)

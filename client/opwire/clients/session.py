@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from opwire.clients.keeping import Delivery, Keep
-from opwire.clients.runs import Bindings, Fetches, Run, Runner
+from opwire.clients.run_arguments import Bindings, Fetches, Run
+from opwire.clients.runs import Runner
 from opwire.clients.transport import Request, Route, Transport
 from opwire.clients.workspace import Workspace
 from opwire.declare.op import Op, Out

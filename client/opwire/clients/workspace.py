@@ -1,5 +1,6 @@
 """A client's side of its workspace: the handles that it gave out, and what it may free."""
 
+import gc
 import os
 import weakref
 from collections import deque
@@ -10,7 +11,14 @@ from typing import Any
 import numpy as np
 
 from opwire.clients.transport import Reply, Request, Route, Transport, run_to_end
-from opwire.errors import GoneError, InvalidArgumentError, Naming, OpwireError, UnavailableError
+from opwire.errors import (
+    GoneError,
+    InvalidArgumentError,
+    Naming,
+    OpwireError,
+    TooLargeError,
+    UnavailableError,
+)
 from opwire.graph.variable import Variable
 from opwire.tensors.names import PRIVATE, checked_name, checked_token, private_name
 from opwire.tensors.remote import RemoteTensor
@@ -44,11 +52,14 @@ class Workspace:
     async def send(self, request: Request, transport: Transport | None = None) -> Reply:
         if self._is_closed:
             raise UnavailableError("the client is closed")
-        transport = transport or self._transport
-        while len(self._dropped) > _FREED_PER_REQUEST:
-            await self._send(Request(Route.INFO, is_farewell=request.is_farewell), transport)
         self._has_written |= request.writes
-        return await self._send(request, transport)
+        try:
+            return await self._free_and_send(request, transport or self._transport)
+        except TooLargeError as error:
+            # A graph that was dropped has cycles, and keeps its uploads until it is collected.
+            if "RESIDENT_BYTES" not in error.detail or not (gc.collect() and self._dropped):
+                raise
+        return await self._free_and_send(request, transport or self._transport)
 
     def lease(self, holder: Callable[[str], Any]) -> Any:
         """Make something from a new name, which is freed once that thing has been dropped."""
@@ -90,7 +101,8 @@ class Workspace:
             return checked_name(tensor)
         if tensor.workspace != self.name:
             raise InvalidArgumentError(
-                f"{tensor!r} lives in another workspace; share one by name, or put a copy here"
+                f"{tensor!r} belongs to another workspace, and lasts only as long as that does; "
+                "share one by name, or put a copy here while its client is open"
             )
         return tensor.name
 
@@ -122,6 +134,11 @@ class Workspace:
                 self._dropped.extend(self._leases.copy())
                 await self.send(Request(Route.INFO, is_farewell=True))
         self._is_closed = True
+
+    async def _free_and_send(self, request: Request, transport: Transport) -> Reply:
+        while len(self._dropped) > _FREED_PER_REQUEST:
+            await self._send(Request(Route.INFO, is_farewell=request.is_farewell), transport)
+        return await self._send(request, transport)
 
     async def _send(self, request: Request, transport: Transport) -> Reply:
         request.workspace = self.name

@@ -30,13 +30,14 @@ class Graph:
         self._members: list[Variable] = []
         self._by_name: dict[str, Variable] = {}
         self._lifted: dict[Any, Variable] = {}
+        self._inlets: dict[Variable, Variable] = {}
         self._indices = itertools.count()
         self.reserved: Container[str] = ()
         """Names that the graph must not make up, since they will be given."""
         self.prefix = ""
         """Starts the names that it does make up."""
-        self.moves = 0
-        """How often an update has left another workspace's copy of a variable behind."""
+        self.revision = 0
+        """Rises when what clients have registered is out of date: a name, or where a value is."""
 
     def placeholder(
         self, name: str, shape: Sequence[int | None], dtype: npt.DTypeLike = "float32"
@@ -147,6 +148,15 @@ class Graph:
             self._claim(checked_name(name), variable)
             del self._by_name[variable.name]
             variable.name = name
+            self.revision += 1
+
+    def inlet(self, variable: Variable) -> Variable:
+        """The placeholder through which a run gives a variable a new value."""
+        if variable not in self._inlets:
+            self._inlets[variable] = self.declare(
+                Kind.PLACEHOLDER, spec_like(variable), stem="update"
+            )
+        return self._inlets[variable]
 
     def move(self, variable: Variable, resident: RemoteTensor) -> None:
         """Note that a run has updated a variable, so that only this tensor has its value now."""
@@ -155,7 +165,7 @@ class Graph:
         for address, copy in variable.copies.copy().items():
             if copy is not resident:
                 variable.copies.pop(address, None)
-                self.moves += 1
+                self.revision += 1
 
     def lift(self, tensor: Tensor) -> Variable:
         """The tensor as a member. Equal arrays share a constant, and a handle has one variable."""

@@ -1,6 +1,6 @@
 """Builds a graph from the JSON that docs/graphs.md describes, which checks all of it."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, NotRequired
 
@@ -72,10 +72,15 @@ class _Untyped(Literal):
 
 
 class Reader:
-    """`read` decodes a tensor: into an array, a Spec, a handle, or bare lists and numbers."""
+    """`read` decodes a tensor: into an array, a Spec, a handle, or bare lists and numbers.
 
-    def __init__(self, graph: "Graph", read: Callable[[Any], Any]) -> None:
-        self._graph, self._read = graph, read
+    Handles become variables, and so do the tensors that `trained` names. The rest are constants.
+    """
+
+    def __init__(
+        self, graph: "Graph", read: Callable[[Any], Any], trained: Container[str] = ()
+    ) -> None:
+        self._graph, self._read, self._trained = graph, read, trained
         self._named: dict[str, Variable | _Untyped] = {}
         self._holders: dict[int, Variable] = {}
         self.values: dict[Variable, Tensor] = {}
@@ -205,7 +210,8 @@ class Reader:
         return self._holders[id(tensor)] if id(tensor) in self._holders else self._hold(tensor)
 
     def _hold(self, tensor: Tensor, name: str | None = None) -> Variable:
-        kind = Kind.CONSTANT if isinstance(tensor, np.ndarray | Spec) else Kind.VARIABLE
+        is_constant = isinstance(tensor, np.ndarray | Spec) and name not in self._trained
+        kind = Kind.CONSTANT if is_constant else Kind.VARIABLE
         variable = self._graph.declare(kind, spec_like(tensor), name)
         self.values[variable] = tensor
         self._holders.setdefault(id(tensor), variable)

@@ -70,16 +70,15 @@ def load(graph: "Graph", path: str | os.PathLike[str]) -> None:
             archive = ZipFile(file)
             text = archive.read(_INDEX)
         index = _ENVELOPE.check(_of_known_version(json_text.parse(text)))
-        reader = Reader(graph, partial(_tensor, archive))
+        reader = Reader(graph, partial(_tensor, archive), set(index["variables"]))
         reader.read(index)
         for variable, value in reader.values.items():
             if not isinstance(value, np.ndarray):
                 raise InvalidArgumentError(f"{excerpt(variable.name)} has no values")
             variable.value = value
         for name in index["variables"]:
-            if reader[name].value is None:
+            if reader[name].kind is not Kind.VARIABLE:
                 raise mismatch("the names of tensors", name).within("variables")
-            reader[name].kind = Kind.VARIABLE
 
 
 def _of_known_version(index: Any) -> Any:

@@ -1,19 +1,20 @@
 """Graphs: checked whole, and then run at once or registered."""
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import islice
 from typing import Any, NamedTuple, NotRequired
 
 import numpy as np
 from typing_extensions import TypedDict
 
-from opwire import Graph, InvalidArgumentError, Op, Variable
+from opwire import Graph, InvalidArgumentError, Op, TooLargeError, Variable
 from opwire.declare.rules import agree
 from opwire.errors import Naming, excerpt, suggest
 from opwire.graph.reader import Reader
 from opwire.graph.variable import Kind
 from opwire.tensors.convert import typed
 from opwire.tensors.names import checked_name
-from opwire.tensors.spec import describe, spec_like
+from opwire.tensors.spec import Tensor, describe, spec_like
 from opwire.wire.envelope import Envelope
 from opwire.wire.tensors import write_spec
 from opwire_service.answers import Encoding, Output
@@ -25,8 +26,11 @@ from opwire_service.workspaces.store import Shelf
 
 # What a value in a registered graph takes, with its share of a program and a plan.
 _BYTES_PER_VALUE = 4096
+_BYTES_PER_TARGET = 512
 _NODES_PER_CLAIM = 32
+_GROWTH_FREE, _GROWTH_PER_OP = 10_000, 100
 _PROGRAMS_PER_GRAPH = 8
+_BRIEF = 4096
 # Up to these, handing the work to a thread takes longer than doing it.
 _QUICK_OPS, _QUICK_SOURCES = 8, 512
 
@@ -65,14 +69,20 @@ FEEDS, ONE_RUN, REGISTRATION = Envelope(Feeds), Envelope(OneRun), Envelope(Regis
 class _Bounded(Graph):
     """Gradients of gradients grow exponentially, so nodes are counted as they come."""
 
-    def __init__(self, limits: Limits) -> None:
+    def __init__(self, limits: Limits, sent: int) -> None:
         super().__init__()
         self._limits, self.nodes = limits, 0
+        self._most = _GROWTH_FREE + _GROWTH_PER_OP * sent
         self.hold: Callable[[int], None] | None = None
 
     def add(self, op: Op, names: Sequence[str] | None = None) -> tuple[Variable, ...]:
         self.nodes += 1
         self._limits.check("max_graph_nodes", self.nodes, "the graph has at least {} nodes")
+        if self.nodes > self._most:  # Or a few hundred bytes could ask for seconds of checking.
+            raise TooLargeError(
+                f"the gradients grow the graph past the limit of {self._most} nodes, which is "
+                f"{_GROWTH_FREE} and {_GROWTH_PER_OP} for each op that was sent"
+            )
         if self.hold and self.nodes % _NODES_PER_CLAIM == 0:
             self.hold(_NODES_PER_CLAIM * _BYTES_PER_VALUE)
         return super().add(op, names)
@@ -85,6 +95,10 @@ class _Compiled(NamedTuple):
     keep: list[int]
     kept_as: list[str]
 
+    @property
+    def targets(self) -> int:
+        return len(self.fetch) + len(self.keep)
+
 
 class CheckedGraph:
     def __init__(self, document: OneRun | Registration, scope: Scope) -> None:
@@ -92,7 +106,7 @@ class CheckedGraph:
         for key in ("ops", "tensors", "placeholders"):
             entries: Any = document.get(key, ())
             limits.check("max_graph_nodes", len(entries), f"the graph has {{}} {key}")
-        graph = _Bounded(limits)
+        graph = _Bounded(limits, len(document.get("ops", ())))
         reader = Reader(graph, scope.read)
         graph.hold = scope.hold
         try:
@@ -103,17 +117,21 @@ class CheckedGraph:
         limits.name(max(self._named, key=len, default="any"))
         self._values: dict[Variable, Any] = {v: v.value for v in graph if v.value is not None}
         self._values |= reader.values
-        self._fetch, self._keep = document.get("fetch", []), document.get("keep", {})
+        self._fetch = list(dict.fromkeys(document.get("fetch", ())))
+        self._keep = document.get("keep", {})
+        self._pinned: dict[str, Ref] = {}
         self._compiled: dict[Any, _Compiled] = {}
-        self.nbytes = _BYTES_PER_VALUE * sum(1 for _ in graph)
-        self._compile({})
+        self._own = self._compile({})
+        self.nbytes = (
+            _BYTES_PER_VALUE * sum(1 for _ in graph) + _BYTES_PER_TARGET * self._own.targets
+        )
 
     def writes(self, feeds: Feeds) -> bool:
         return bool(feeds.get("keep", self._keep))
 
     def is_quick_to_start(self, feeds: Feeds) -> bool:
-        found = self._compiled.get(self._key_for(feeds))
-        return found is not None and len(found.sources) <= _QUICK_SOURCES
+        found = self._found(feeds)
+        return found is not None and len(found.sources) + found.targets <= _QUICK_SOURCES
 
     def describe(self) -> dict[str, Any]:
         specs = {name: write_spec(variable) for name, variable in self._named.items()}
@@ -121,7 +139,7 @@ class CheckedGraph:
             "placeholders": {
                 n: specs[n] for n, v in self._named.items() if v.kind is Kind.PLACEHOLDER
             },
-            "refs": sorted({value.name for value in self._values.values() if type(value) is Ref}),
+            "refs": sorted(self._pinned),
             "values": specs,
             "fetch": self._fetch,
             "keep": self._keep,
@@ -133,6 +151,7 @@ class CheckedGraph:
         program = Program([excerpt(variable.name) for variable in constants])
         job = Job(program, [self._values[v] for v in constants], [], range(len(constants)))
         workspace = scope.workspace
+        self._pinned = {ref.name: ref for ref in self._values.values() if type(ref) is Ref}
 
         def finish(outputs: Outputs) -> Any:
             self._values.update(zip(constants, outputs.kept, strict=True))
@@ -146,7 +165,7 @@ class CheckedGraph:
         fetch, keep = self._targets(feeds)
         if not (fetch or keep):
             raise InvalidArgumentError("expected something to fetch or keep, got neither")
-        compiled = self._compile(feeds)
+        compiled, pinned = self._found(feeds) or self._compile_and_remember(feeds), self._pinned
         fed = {}
         for name, node in feeds.get("tensors", {}).items():
             with Naming("tensor", name):
@@ -158,7 +177,11 @@ class CheckedGraph:
         workspace, device, encoding = scope.workspace, scope.device, feeds.get("encoding", "json")
 
         def finish(outputs: Outputs) -> Any:
-            refs = kept(workspace, dict(zip(compiled.kept_as, outputs.kept, strict=True)))
+            residents = dict(zip(compiled.kept_as, outputs.kept, strict=True))
+            for name in residents.keys() & pinned.keys():
+                with Naming("keep", name):  # The graph could never read another shape back.
+                    _check_like(pinned[name], residents[name])
+            refs = kept(workspace, residents)
             arrays = [Output(array, encoding) for array in outputs.fetched]
             answer = {
                 "outputs": dict(zip(dict.fromkeys(fetch), arrays, strict=True)),
@@ -171,23 +194,37 @@ class CheckedGraph:
     def _targets(self, feeds: Feeds) -> tuple[list[str], dict[str, Any]]:
         return feeds.get("fetch", self._fetch), feeds.get("keep", self._keep)
 
-    def _key_for(self, feeds: Feeds) -> Any:
-        return _key(*self._targets(feeds)) if "fetch" in feeds or "keep" in feeds else None
+    def _found(self, feeds: Feeds) -> _Compiled | None:
+        if "fetch" not in feeds and "keep" not in feeds:
+            return self._own
+        return self._compiled.get(_key(*self._targets(feeds))) if self._is_brief(feeds) else None
 
-    def _compile(self, feeds: Feeds) -> _Compiled:
-        if (found := self._compiled.get(key := self._key_for(feeds))) is None:
-            fetch, keep = self._targets(feeds)
-            with Naming("fetch"):
-                fetched = list(map(self._find, dict.fromkeys(fetch)))
-            with Naming("keep"):
-                bound = self._bindings(keep)
-            program, sources, slots = Program.of_graph([*fetched, *bound.values()])
-            split = len(fetched)
+    def _is_brief(self, feeds: Feeds) -> bool:
+        """Whether its targets are few enough to look up on the event loop, and to keep for free."""
+        fetch, keep = self._targets(feeds)
+        kept = sum(
+            len(names) if isinstance(names, list) else 1 for names in islice(keep.values(), _BRIEF)
+        )
+        return len(fetch) + kept < _BRIEF
+
+    def _compile_and_remember(self, feeds: Feeds) -> _Compiled:
+        compiled = self._compile(feeds)
+        if self._is_brief(feeds):
             if len(self._compiled) >= _PROGRAMS_PER_GRAPH:
                 self._compiled.clear()
-            found = _Compiled(program, sources, slots[:split], slots[split:], list(bound))
-            self._compiled[key] = found
-        return found
+            self._compiled[_key(*self._targets(feeds))] = compiled
+        return compiled
+
+    def _compile(self, feeds: Feeds) -> _Compiled:
+        fetch, keep = self._targets(feeds)
+        with Naming("fetch"):
+            fetched = list(map(self._find, dict.fromkeys(fetch)))
+        with Naming("keep"):
+            bound = self._bindings(keep)
+        program, sources, slots = Program.of_graph([*fetched, *bound.values()])
+        return _Compiled(
+            program, sources, slots[: len(fetched)], slots[len(fetched) :], list(bound)
+        )
 
     def _bindings(self, keep: Mapping[str, Any]) -> dict[str, Variable]:
         bound = {}
@@ -198,6 +235,7 @@ class CheckedGraph:
                         f"expected each name once, got {excerpt(name)} again"
                     )
                 bound[name] = self._find(value)
+                self._limits.check("max_graph_nodes", len(bound), "there are at least {} names")
         return bound
 
     def _find(self, name: str) -> Variable:
@@ -228,10 +266,13 @@ def _listed(names: Any) -> list[str]:
 def _fitting(placeholder: Variable, given: Any) -> Any:
     if placeholder.kind is not Kind.PLACEHOLDER:
         raise InvalidArgumentError(f"expected a placeholder, but this is a {placeholder.kind}")
-    tensor = typed(given, placeholder.dtype)
-    if tensor.dtype != placeholder.dtype or not agree(tensor.shape, placeholder.shape):
-        raise InvalidArgumentError(f"expected {describe(placeholder)}, got {describe(tensor)}")
+    _check_like(placeholder, tensor := typed(given, placeholder.dtype))
     return tensor
+
+
+def _check_like(expected: Tensor, tensor: Tensor) -> None:
+    if tensor.dtype != expected.dtype or not agree(tensor.shape, expected.shape):
+        raise InvalidArgumentError(f"expected {describe(expected)}, got {describe(tensor)}")
 
 
 def _fed(placeholder: Variable, need: str | None, fed: Mapping[Variable, Any]) -> Any:

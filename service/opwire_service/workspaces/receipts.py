@@ -37,6 +37,9 @@ class Receipts:
         self._answers: OrderedDict[Key, tuple[Any, int]] = OrderedDict()
         self._bytes = 0
 
+    def __contains__(self, key: Key) -> bool:
+        return key in self._receipts
+
     async def once(self, key: Key, fingerprint: Hashable, act: Callable[[], Awaitable[Any]]) -> Any:
         if key in self._receipts:
             return self._replay(key, fingerprint)
