@@ -55,14 +55,14 @@ class Server:
 
 
 @contextmanager
-def serving(*flags, env=None, program=OPWIRE, wait=True):
+def serving(*flags, env=None, program=(OPWIRE,), wait=True):
     with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("w") as log:
-        words = [program, "serve", "--port", "0", *flags]
+        words = [*program, "serve", "--port", "0", *flags]
         env = environment(**env or {})
         process = subprocess.Popen(words, env=env, cwd=folder, stdout=log, stderr=log)
         try:
             server = Server(process, Path(log.name))
-            server.port = int(server.wait_for(r"running on http://.*:(\d+)")[1])
+            server.port = int(server.wait_for(r"running on https?://.*:(\d+)")[1])
             if wait:
                 server.wait_for("Ready on")
             with httpx.Client(base_url=server.url, timeout=300) as server.http:

@@ -1,0 +1,31 @@
+"""The real command, on a stand-in card on which three functions raise CuPy's own errors."""
+
+from cupy.cuda.runtime import CUDARuntimeError
+
+from opwire_service.__main__ import main
+from opwire_service.execution import executor
+from tests.cuda.stand_in.streams import Stream
+from tests.support.backends import without_a_card
+
+NO_MEMORY, BAD_VALUE, ILLEGAL_ADDRESS = 2, 1, 700
+
+
+def failing(status):
+    def fail(*args):
+        raise CUDARuntimeError(status)
+
+    return fail
+
+
+def fault_later(x):
+    """As on a card, the launch succeeds, and every wait after it fails."""
+    Stream.synchronize = failing(ILLEGAL_ADDRESS)
+    return x
+
+
+if __name__ == "__main__":
+    backend = without_a_card(tuned={})
+    backend.xp.absolute, backend.xp.sign = failing(NO_MEMORY), failing(BAD_VALUE)
+    backend.xp.tanh = fault_later
+    executor.open_backend = lambda device: backend
+    main()

@@ -1,0 +1,16 @@
+import pytest
+
+from tests.support.server import serving
+
+
+@pytest.fixture(scope="module")
+def keys_file(tmp_path_factory):
+    path = tmp_path_factory.mktemp("keys") / "keys"
+    path.write_text("ada:ada-1\nada:ada-2\nbob:bob-1\n")
+    return path
+
+
+@pytest.fixture(scope="module")
+def shared(keys_file):
+    with serving("--api-keys-file", keys_file, "--max-queue-length", "2") as server:
+        yield server

@@ -1,0 +1,131 @@
+"""Keys, and what each one's owner can see."""
+
+import pytest
+import trustme
+
+import opwire
+from opwire import InvalidArgumentError, ops
+from opwire_service.config.files import read_keys
+from opwire_service.config.settings import ServerSettings
+from tests.support.server import assert_problem, command, serving
+from tests.support.sharing import as_, until
+
+
+def test_a_tenants_keys_share_its_workspaces_and_no_other_tenant_sees_them(shared):
+    ada, again, bob = (
+        opwire.Client(shared.url, api_key=key, workspace="w") for key in ("ada-1", "ada-2", "bob-1")
+    )
+    with ada, again, bob:
+        secret = ada.put([1, 2], "secret")
+        assert again.tensor("secret").numpy().tolist() == [1, 2]
+        assert (bob.tensors(), bob.info()["resident_bytes"]) == ({}, 0)
+        with pytest.raises(opwire.NotFoundError):
+            bob.execute(ops.Identity(secret))
+        with pytest.raises(opwire.NotFoundError, match=r"named 'secre'$"):  # No suggestion either.
+            bob.tensor("secre")
+        bob.delete_workspace()
+        assert secret.numpy().tolist() == [1, 2]
+
+
+def test_an_idempotency_key_is_the_tenants_own(shared):
+    request = {"name": "identity", "tensors": [{"ref": "x"}], "keep": ["y"]}
+    shared.http.put("/v1/tensors/x", json={"dtype": "int8", "data": 1}, headers=as_("ada-1"))
+    for key, status in ("ada-1", 200), ("bob-1", 404):
+        headers = as_(key, **{"Idempotency-Key": "same"})
+        assert shared.post("execute", request, headers=headers).status_code == status
+
+
+def test_metrics_need_a_key(shared):
+    assert_problem(shared.http.get("/metrics"), 401, "unauthorized")
+    assert shared.http.get("/metrics", headers=as_("bob-1")).status_code == 200
+
+
+def test_keys_rotate_without_a_restart_and_a_bad_file_changes_nothing(shared, keys_file):
+    def opens(key):
+        return shared.http.get("/v1/info", headers=as_(key)).is_success
+
+    keys_file.write_text("ada:ada-2\nada:ada-3\nbob:bob-1\n")
+    until(lambda: opens("ada-3") and not opens("ada-1"))
+    keys_file.write_text("ada-4-with-no-tenant\n")
+    shared.wait_for("Keeping the old keys.*line 1")
+    assert opens("ada-2")
+    assert "ada-" not in shared.log.read_text()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [b"a:k:1\nb:k2", b"\xef\xbb\xbfa:k:1\r\n\r\n  b : k2\t\r\n", b"# Team\ra:k:1\rb:k2\rb:k2\r"],
+)
+def test_a_keys_file_as_people_save_it(tmp_path, content):
+    (tmp_path / "keys").write_bytes(content)
+    assert read_keys(tmp_path / "keys") == {"k:1": "a", "k2": "b"}
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (b"\n# none\n", "at least one line"),
+        (b"a:hush\nhush", "line 2: expected tenant:key"),
+        (b"a:hush\nb:hush", "line 2: another tenant has the same key"),
+        (b"a:", "line 1: expected an API key"),
+        (b"a:hush # mine", "no spaces, quotes or comment"),
+        (b'a:"hush"', "no spaces, quotes or comment"),
+        ("a:hush".encode("utf-16"), "UTF-8"),
+        ("a:hush".encode("utf-16-le"), "UTF-8"),
+    ],
+)
+def test_a_bad_keys_file_names_the_cause_but_no_key(tmp_path, content, words):
+    (tmp_path / "keys").write_bytes(content)
+    with pytest.raises(InvalidArgumentError, match=words) as raised:
+        read_keys(tmp_path / "keys")
+    assert "hush" not in raised.value.detail
+
+
+@pytest.fixture
+def dotenv(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("OPWIRE_PORT", raising=False)
+    monkeypatch.delenv("OPWIRE_API_KEY", raising=False)
+    return tmp_path / ".env"
+
+
+def test_dotenv_as_people_save_it_comes_after_flags_and_variables(dotenv, monkeypatch):
+    lines = ["OPWIRE_PORT = 9000 ", "", "# Ours", "export OPWIRE_API_KEY='a${b}#c'", "not ours!"]
+    dotenv.write_text("\n".join(lines), encoding="utf-8-sig", newline="\r\n")
+    settings = ServerSettings.load()
+    assert (settings.port, settings.api_key.get_secret_value()) == (9000, "a${b}#c")
+    monkeypatch.setenv("OPWIRE_PORT", "9001")
+    assert (ServerSettings.load().port, ServerSettings.load(port=9002).port) == (9001, 9002)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("\n\nOPWIRE_APIKEY=hush", "line 3: no such setting; did you mean 'OPWIRE_API_KEY'"),
+        ("A=1\nOPWIRE_API_KEY: hush", "line 2: expected NAME=value"),
+        ("OPWIRE_API_KEY='hush", "line 1: expected NAME=value"),
+        ("OPWIRE_PORT=hush", "OPWIRE_PORT"),
+    ],
+)
+def test_a_slip_in_dotenv_never_leaves_the_server_open(dotenv, text, words):
+    dotenv.write_text(text)
+    with pytest.raises(InvalidArgumentError, match=words) as raised:
+        ServerSettings.load()
+    assert "hush" not in raised.value.detail
+
+
+def test_tls_with_a_ca_file(tmp_path):
+    authority, ca, pem = trustme.CA(), tmp_path / "ca.pem", tmp_path / "server.pem"
+    authority.cert_pem.write_to_path(ca)
+    issued = authority.issue_cert("127.0.0.1")
+    issued.private_key_and_cert_chain_pem.write_to_path(pem)
+    with serving("--ssl-certfile", pem, "--ssl-keyfile", pem) as server:
+        url = f"https://127.0.0.1:{server.port}"
+        with opwire.Client(url, ca_file=ca) as client:
+            assert client.execute(ops.BroadcastTo(1, [10**6])).sum() == 10**6
+        with opwire.Client(url) as client, pytest.raises(opwire.UnavailableError, match="ca_file="):
+            client.info()
+    with pytest.raises(InvalidArgumentError, match="ca_file: cannot read"):
+        opwire.Client(url, ca_file=tmp_path / "none")
+    done = command("serve", "--port", 0, "--ssl-certfile", ca)
+    assert (done.returncode, "the key that matches it" in done.stderr) == (1, True)

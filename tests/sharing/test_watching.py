@@ -1,0 +1,57 @@
+"""The log and the metrics."""
+
+import json
+
+import numpy as np
+
+import opwire
+from tests.support.sharing import as_, metrics, until
+
+ADA = as_("ada-1")
+
+
+def lines_of(server, response):
+    request_id = response.headers["x-request-id"]
+    server.wait_for(request_id)
+    return [json.loads(line) for line in server.log.read_text().splitlines() if request_id in line]
+
+
+def test_each_request_has_one_line_with_the_id_of_its_reply(shared):
+    (line,) = lines_of(shared, shared.post("execute", {"name": "neg", "tensors": [1]}, headers=ADA))
+    assert (line["tenant"], line["method"], line["path"]) == ("ada", "POST", "/v1/execute")
+    assert (line["status"], line["code"], line["ms"] > 0) == (200, None, True)
+    (line,) = lines_of(shared, shared.http.get("/v1/info"))
+    assert (line["tenant"], line["status"], line["code"]) == (None, 401, "unauthorized")
+
+
+def test_a_callers_text_cannot_forge_a_line_or_a_header(shared):
+    response = shared.http.get("/v1/ops/%0D%0Ax-evil:%201%1B[0m%E2%80%A8%22", headers=ADA)
+    (line,) = lines_of(shared, response)
+    assert line["path"] == '/v1/ops/\r\nx-evil: 1\x1b[0m\u2028"'
+    assert "x-evil" not in response.headers
+    assert all(text.isascii() and text.isprintable() for text in shared.log.read_text().split("\n"))
+
+
+def test_metrics_count_requests_stages_and_bytes(shared):
+    before = metrics(shared, ADA)
+    with opwire.Client(shared.url, api_key="ada-1") as client:
+        client.put(np.ones(1 << 17), "w")
+        until(lambda: ("opwire_requests_total", "put_tensor", "200") in metrics(shared, ADA))
+        after = metrics(shared, ADA)
+    assert (after["opwire_memory_bytes", "resident"], after["opwire_memory_bytes", "live"]) == (
+        2**20,
+        0,
+    )
+    assert after["opwire_memory_bytes", "pooled"] >= 2**20  # The body's buffer.
+    for stage in ("decode", "queue", "compute", "encode", "total"):
+        count = "opwire_stage_seconds_count", stage
+        assert after[count] == before[count] + 1
+
+
+def test_no_label_comes_from_a_caller(shared):
+    for path in ("/mine", "/v1/ops/mine", "/v1/tensors/mine"):
+        shared.http.request("PURGE", path, headers=ADA)
+        shared.http.get(path, headers=ADA | {"Opwire-Workspace": "mine"})
+    text = shared.http.get("/metrics", headers=ADA).text
+    assert 'route="other",status="404"' in text
+    assert not any(word in text for word in ("mine", "PURGE", "ada"))
