@@ -7,7 +7,7 @@ DRIVER := $(shell nvidia-smi --query-gpu=driver_version --format=csv,noheader 2>
 	| sed -n '1s/^\([0-9]*\)\..*/\1/p')
 EXTRA ?= $(if $(DRIVER),$(shell [ $(DRIVER) -ge 580 ] && echo cuda13 || echo cuda12),server)
 
-.PHONY: serve test bench constraints
+.PHONY: serve test bench check-image constraints
 
 serve: .venv/.extra-$(EXTRA)
 	$(BIN)/opwire serve $(ARGS)
@@ -20,6 +20,15 @@ test: .venv/.group-test
 
 bench: .venv/.group-bench
 	$(BIN)/python -m benchmarks $(ARGS)
+
+# Builds the CPU image with buildah, and calls an op in it. BASE= names another base image.
+check-image:
+	buildah build --format docker --file docker/Dockerfile --target cpu --tag opwire \
+		$(if $(BASE),--build-arg BASE=$(BASE)) .
+	container=$$(buildah from --pull-never opwire) && trap 'buildah rm $$container' EXIT && \
+		buildah run --cap-drop all --mount type=tmpfs,tmpfs-mode=1777,destination=/tmp \
+		--mount type=tmpfs,tmpfs-mode=1777,destination=/var/cache/opwire \
+		$$container -- python3 - < docker/smoke.py
 
 # Moves every pin to the newest version that resolves on Python 3.11.
 constraints: .venv/.pip

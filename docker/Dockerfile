@@ -16,7 +16,8 @@ RUN /opt/opwire/bin/pip install --constraint constraints.txt ".[cuda13]"
 
 FROM ${BASE} AS runtime
 RUN useradd --uid 10001 --create-home --home-dir /var/cache/opwire opwire
-# Beyond loopback the server will not start without OPWIRE_API_KEY or OPWIRE_ALLOW_ANONYMOUS.
+COPY --chmod=644 docker/healthcheck.py /opt/
+# Beyond loopback the server will not start without a key or OPWIRE_ALLOW_ANONYMOUS.
 ENV PATH=/opt/opwire/bin:$PATH \
     OPWIRE_HOST=0.0.0.0 \
     OPWIRE_PORT=8000 \
@@ -25,8 +26,7 @@ ENV PATH=/opt/opwire/bin:$PATH \
 USER 10001
 WORKDIR /var/cache/opwire
 EXPOSE 8000
-HEALTHCHECK --interval=10s --start-period=3m CMD ["python3", "-c", \
-    "import os, http.client as h; c = h.HTTPConnection('127.0.0.1', int(os.environ['OPWIRE_PORT'])); c.request('GET', '/health/ready'); assert c.getresponse().status == 200"]
+HEALTHCHECK --interval=10s --timeout=5s --start-period=3m CMD ["python3", "/opt/healthcheck.py"]
 ENTRYPOINT ["opwire"]
 CMD ["serve"]
 

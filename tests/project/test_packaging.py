@@ -5,7 +5,6 @@ import sys
 import zipfile
 
 import pytest
-import yaml
 
 from tests.support.server import ROOT, environment
 
@@ -60,15 +59,3 @@ def test_the_wheel_holds_every_source_and_runs_on_its_own(tmp_path):
     words = [sys.executable, "-m", "opwire_service", "run", "cumsum", "[1, 2]"]
     reply = subprocess.check_output(words, cwd=tmp_path, env=environment())
     assert json.loads(reply)["outputs"][0]["data"] == [1, 3]
-
-
-def test_compose_publishes_on_loopback_and_starts_the_gpu_only_when_asked():
-    services = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
-    assert {name: bool(service.get("profiles")) for name, service in services.items()} == {
-        "cpu": False,
-        "gpu": True,
-    }
-    for service in services.values():
-        assert all(port.startswith("127.0.0.1:") for port in service["ports"])
-        dockerfile = (ROOT / service["build"]["dockerfile"]).read_text()
-        assert f"FROM runtime AS {service['build']['target']}\n" in dockerfile

@@ -1,0 +1,76 @@
+# Needs the Secret `opwire-keys`, and the CUDA image in your registry. See docs/deployment.md.
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: opwire
+spec:
+  # Resident tensors live in one process, so two pods must never serve at once.
+  replicas: 1
+  strategy: { type: Recreate }
+  selector:
+    matchLabels: { app.kubernetes.io/name: opwire }
+  template:
+    metadata:
+      labels: { app.kubernetes.io/name: opwire }
+    spec:
+      # Or the Service below would set OPWIRE_PORT to tcp://..., and the server would not start.
+      enableServiceLinks: false
+      automountServiceAccountToken: false
+      terminationGracePeriodSeconds: 40 # Longer than OPWIRE_SHUTDOWN_SECONDS.
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 10001
+        runAsGroup: 10001
+        fsGroup: 10001 # Lets that user read the keys.
+        seccompProfile: { type: RuntimeDefault }
+      tolerations:
+        - { key: nvidia.com/gpu, operator: Exists, effect: NoSchedule }
+      containers:
+        - name: opwire
+          image: opwire:cuda
+          ports:
+            - { name: http, containerPort: 8000 }
+          env:
+            - { name: OPWIRE_API_KEYS_FILE, value: /etc/opwire/keys }
+          resources:
+            requests: { cpu: "2", memory: 16Gi }
+            limits: { memory: 16Gi, nvidia.com/gpu: 1 }
+          securityContext:
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities: { drop: [ALL] }
+          startupProbe: # A new pod compiles its kernels.
+            httpGet: { path: /health/ready, port: http }
+            periodSeconds: 5
+            timeoutSeconds: 5
+            failureThreshold: 60
+          readinessProbe:
+            httpGet: { path: /health/ready, port: http }
+            periodSeconds: 5
+            timeoutSeconds: 5
+          livenessProbe: # Patient, since a restart loses every resident tensor.
+            httpGet: { path: /health/live, port: http }
+            periodSeconds: 10
+            timeoutSeconds: 5
+            failureThreshold: 6
+          volumeMounts:
+            # The whole folder: a subPath mount would never see new keys.
+            - { name: keys, mountPath: /etc/opwire, readOnly: true }
+            - { name: kernels, mountPath: /var/cache/opwire }
+            - { name: tmp, mountPath: /tmp }
+      volumes:
+        - name: keys
+          secret: { secretName: opwire-keys, defaultMode: 0440 }
+        - name: kernels
+          emptyDir: { sizeLimit: 1Gi }
+        - name: tmp
+          emptyDir: { sizeLimit: 64Mi }
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: opwire
+spec:
+  selector: { app.kubernetes.io/name: opwire }
+  ports:
+    - { name: http, port: 8000, targetPort: http }

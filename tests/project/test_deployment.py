@@ -1,0 +1,136 @@
+"""What can be checked of the containers with no engine. `make check-image` runs the image."""
+
+import socket
+import subprocess
+import sys
+
+import kubernetes_validate
+import pytest
+import trustme
+import yaml
+
+from opwire_service.config.settings import ServerSettings
+from tests.support.server import ROOT, environment, serving
+
+DOCKERFILE = (ROOT / "docker/Dockerfile").read_text()
+COMPOSE = yaml.safe_load((ROOT / "docker-compose.yml").read_text())
+DEPLOYMENT, SERVICE = yaml.safe_load_all((ROOT / "deploy/kubernetes.yaml").read_text())
+POD = DEPLOYMENT["spec"]["template"]["spec"]
+(CONTAINER,) = POD["containers"]
+WRITABLE = {"/tmp", "/var/cache/opwire"}
+
+each_service = pytest.mark.parametrize(
+    "service", COMPOSE["services"].values(), ids=list(COMPOSE["services"])
+)
+
+
+def health_check(port):
+    words = [sys.executable, ROOT / "docker/healthcheck.py"]
+    env = environment(OPWIRE_PORT=str(port))
+    return subprocess.run(words, env=env, capture_output=True, text=True, timeout=60)
+
+
+def test_the_health_check_passes_on_a_ready_server(server):
+    assert health_check(server.port).returncode == 0
+
+
+def test_the_health_check_passes_over_tls_whatever_the_certificate_names(tmp_path):
+    pem = tmp_path / "server.pem"
+    trustme.CA().issue_cert("gpu.example").private_key_and_cert_chain_pem.write_to_path(pem)
+    with serving("--ssl-certfile", pem) as server:
+        assert health_check(server.port).returncode == 0
+
+
+def test_the_health_check_fails_while_the_kernels_compile(tmp_path):
+    with serving(env={"NUMBA_CACHE_DIR": str(tmp_path)}, wait=False) as server:
+        checked = health_check(server.port)
+    assert (checked.returncode, checked.stderr) == (1, "/health/ready: 503\n")
+
+
+def test_the_health_check_fails_when_nothing_listens():
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        checked = health_check(deaf.getsockname()[1])
+    assert checked.returncode == 1
+    assert "refused" in checked.stderr
+
+
+def test_compose_publishes_on_loopback_and_starts_the_gpu_only_when_asked():
+    services = COMPOSE["services"]
+    assert {name: bool(service.get("profiles")) for name, service in services.items()} == {
+        "cpu": False,
+        "gpu": True,
+    }
+    for service in services.values():
+        assert all(port.startswith("127.0.0.1:") for port in service["ports"])
+        dockerfile = (ROOT / service["build"]["dockerfile"]).read_text()
+        assert f"FROM runtime AS {service['build']['target']}\n" in dockerfile
+
+
+@each_service
+def test_compose_confines_the_container(service):
+    assert service["read_only"]
+    assert service["cap_drop"] == ["ALL"]
+    assert service["security_opt"] == ["no-new-privileges:true"]
+    mounts = {volume.split(":")[1] for volume in service["volumes"]}
+    assert mounts | {folder.split(":")[0] for folder in service["tmpfs"]} == WRITABLE
+
+
+@each_service
+def test_compose_points_the_server_at_the_secret_only_when_a_file_is_given(service):
+    (secret,) = service["secrets"]
+    inside = service["environment"]["OPWIRE_API_KEYS_FILE"]
+    assert inside == f"${{OPWIRE_API_KEYS_FILE:+/run/secrets/{secret}}}"
+    variable, fallback = COMPOSE["secrets"][secret]["file"].strip("${}").split(":-")
+    assert variable == "OPWIRE_API_KEYS_FILE"
+    assert (ROOT / fallback).is_file()
+
+
+@pytest.mark.parametrize("version", ["1.30", "1.37"])
+@pytest.mark.parametrize("resource", [DEPLOYMENT, SERVICE], ids=lambda resource: resource["kind"])
+def test_the_manifest_fits_the_schema_and_a_misspelt_field_would_not(resource, version):
+    assert kubernetes_validate.validate(resource, version, strict=True) == version
+    misspelt = resource | {"spec": resource["spec"] | {"selecter": {}}}
+    with pytest.raises(kubernetes_validate.ValidationError, match="selecter"):
+        kubernetes_validate.validate(misspelt, version, strict=True)
+
+
+def test_the_service_reaches_one_pod_and_does_not_set_its_port():
+    spec = DEPLOYMENT["spec"]
+    assert (spec["replicas"], spec["strategy"]["type"]) == (1, "Recreate")
+    labels = spec["template"]["metadata"]["labels"]
+    assert SERVICE["spec"]["selector"] == spec["selector"]["matchLabels"] == labels
+    (port,) = CONTAINER["ports"]
+    assert SERVICE["spec"]["ports"][0]["targetPort"] == port["name"]
+    assert f"OPWIRE_PORT={port['containerPort']} " in DOCKERFILE
+    assert POD["enableServiceLinks"] is False
+
+
+def test_the_pod_is_confined_and_can_read_its_keys():
+    assert CONTAINER["securityContext"] == {
+        "readOnlyRootFilesystem": True,
+        "allowPrivilegeEscalation": False,
+        "capabilities": {"drop": ["ALL"]},
+    }
+    assert f"USER {POD['securityContext']['runAsUser']}\n" in DOCKERFILE
+    volumes = {volume["name"]: volume for volume in POD["volumes"]}
+    mounts = {mount["mountPath"]: volumes[mount["name"]] for mount in CONTAINER["volumeMounts"]}
+    assert {path for path, volume in mounts.items() if "emptyDir" in volume} == WRITABLE
+    variables = {variable["name"]: variable["value"] for variable in CONTAINER["env"]}
+    secret = mounts[variables["OPWIRE_API_KEYS_FILE"].removesuffix("/keys")]["secret"]
+    assert secret["defaultMode"] == 0o440
+    assert POD["securityContext"]["fsGroup"]
+
+
+@pytest.mark.parametrize("probe", ["startupProbe", "readinessProbe", "livenessProbe"])
+def test_the_server_answers_each_probe(server, probe):
+    # The kubelet names the pod's address as the Host.
+    reply = server.http.get(CONTAINER[probe]["httpGet"]["path"], headers={"Host": "10.0.0.7:8000"})
+    assert reply.status_code == 200
+
+
+@each_service
+def test_running_work_has_time_to_finish_before_the_kill(service):
+    needed = ServerSettings.model_fields["shutdown_seconds"].default
+    assert int(service["stop_grace_period"].removesuffix("s")) > needed
+    assert POD["terminationGracePeriodSeconds"] > needed
