@@ -34,6 +34,8 @@ class Keyring:
 
     def refresh(self) -> None:
         """Follow the file. While it is unreadable, the keys stay as they were."""
+        if self._file is None or self._file.is_fifo():  # A pipe can be read only once.
+            return
         try:
             tenants, self._complaint = self._read(), ""
         except OpwireError as error:

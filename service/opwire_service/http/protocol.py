@@ -95,7 +95,7 @@ class Http1(HttpToolsProtocol):
         super().on_message_begin()
         self.scope["state"]["link"] = self.link
         self._sending_since = self._sending_since or time.monotonic()
-        if not self.link.tickets and not self.transport.get_write_buffer_size():
+        if not self.transport.get_write_buffer_size():
             self._taking_since = None
 
     def on_headers_complete(self) -> None:

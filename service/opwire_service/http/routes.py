@@ -1,6 +1,7 @@
 """The routes. Their docstrings are the text of the OpenAPI page."""
 
 from collections.abc import Callable, Coroutine
+from functools import cache
 from typing import Annotated, Any
 
 import prometheus_client
@@ -10,6 +11,7 @@ from fastapi.routing import APIRoute
 
 from opwire import UnavailableError
 from opwire.declare import catalog, registry
+from opwire.wire import json_text
 from opwire_service.http import openapi
 from opwire_service.http.calls import serve
 from opwire_service.http.replies import json_response
@@ -133,7 +135,7 @@ async def info(request: Request) -> Response:
 @router.get("/v1/ops", tags=["Catalogue"], openapi_extra=openapi.OPS)
 async def list_ops() -> Response:
     """List every op, with its inputs, args, aliases and an example."""
-    return json_response({"ops": list(map(catalog.entry, registry.all_ops()))})
+    return Response(_catalogue(), media_type="application/json")
 
 
 @router.get("/v1/ops/{name}", tags=["Catalogue"], openapi_extra=openapi.OP)
@@ -167,3 +169,8 @@ async def ready(request: Request) -> Response:
     if not service.executor.is_ready:
         raise UnavailableError("the kernels are still compiling")
     return json_response({"status": "ready"})
+
+
+@cache
+def _catalogue() -> bytes:
+    return json_text.dump({"ops": list(map(catalog.entry, registry.all_ops()))})
