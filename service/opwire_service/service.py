@@ -16,6 +16,7 @@ from opwire_service.execution.budget import Budget
 from opwire_service.execution.executor import Executor
 from opwire_service.execution.jobs import Job, Outputs
 from opwire_service.orders import descriptors, graphs, tensors
+from opwire_service.orders.graph_documents import FEEDS, ONE_RUN, REGISTRATION
 from opwire_service.orders.scope import Order, Scope
 from opwire_service.sharing.allowance import Allowance
 from opwire_service.sharing.pace import WORKERS, Pace
@@ -98,7 +99,7 @@ class Service:
         return await self._act(call, any(map(descriptors.writes, batch["requests"])), act)
 
     async def run(self, call: Call) -> Any:
-        document, lists_kept = graphs.ONE_RUN.check(call.document), _lists_kept(call)
+        document, lists_kept = ONE_RUN.check(call.document), _lists_kept(call)
         call.is_small &= graphs.is_quick_to_check(document)
         read = partial(graphs.run_once, document, lists_kept=lists_kept)
         return await self._act(call, bool(document.get("keep")), partial(self._one, call, read))
@@ -128,7 +129,7 @@ class Service:
             return {"graphs": [{"name": name} for name in snapshot.all(Shelf.GRAPHS)]}
 
     async def put_graph(self, call: Call) -> Any:
-        name, document = _name(call), graphs.REGISTRATION.check(call.document)
+        name, document = _name(call), REGISTRATION.check(call.document)
         call.is_small &= graphs.is_quick_to_check(document)
 
         def read(scope: Scope) -> Order:
@@ -142,7 +143,7 @@ class Service:
         )
 
     async def run_graph(self, call: Call) -> Any:
-        feeds = graphs.FEEDS.check(call.document)
+        feeds = FEEDS.check(call.document)
 
         async def act() -> Any:
             graph = _find(call, Shelf.GRAPHS)

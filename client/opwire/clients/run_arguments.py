@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self, TypeAlias
 
-from opwire.declare.rules import agree
+from opwire.declare.rules import check_like
 from opwire.errors import InvalidArgumentError, Naming, mismatch
 from opwire.graph.graph import Graph
 from opwire.graph.variable import Kind, Variable
 from opwire.tensors.convert import TensorLike, refuse_op, typed
-from opwire.tensors.spec import Tensor, describe
+from opwire.tensors.spec import Tensor
 
 Fetches: TypeAlias = Variable | str | Sequence[Variable | str]
 Bindings: TypeAlias = Mapping[Variable, TensorLike] | Mapping[str, TensorLike] | None
@@ -56,7 +56,8 @@ def _fed(placeholder: Variable, value: TensorLike) -> Tensor:
     with Naming("feed", placeholder.name):
         if placeholder.kind is not Kind.PLACEHOLDER:
             raise InvalidArgumentError(f"expected a placeholder, got a {placeholder.kind}")
-        return _fitting(placeholder, typed(value, placeholder.dtype))
+        check_like(tensor := typed(value, placeholder.dtype), placeholder)
+        return tensor
 
 
 def _update(variable: Variable, value: Any) -> Tensor:
@@ -65,10 +66,5 @@ def _update(variable: Variable, value: Any) -> Tensor:
             raise InvalidArgumentError(f"expected a variable, got a {variable.kind}")
         graph = variable.graph
         tensor = graph[value] if isinstance(value, str) else typed(value, variable.dtype)
-        return _fitting(variable, tensor)
-
-
-def _fitting(variable: Variable, tensor: Tensor) -> Tensor:
-    if tensor.dtype != variable.dtype or not agree(tensor.shape, variable.shape):
-        raise InvalidArgumentError(f"expected {describe(variable)}, got {describe(tensor)}")
-    return tensor
+        check_like(tensor, variable)
+        return tensor

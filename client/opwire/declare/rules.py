@@ -6,7 +6,7 @@ from opwire.declare.fields import Axes, Axis, Count, Ints
 from opwire.errors import InvalidArgumentError, excerpt, mismatch
 from opwire.tensors.dtypes import NAMES, DType, is_float
 from opwire.tensors.literals import holds
-from opwire.tensors.spec import Opaque, Shape, Tensor
+from opwire.tensors.spec import Opaque, Shape, Tensor, describe
 
 
 def broadcast(**tensors: Tensor) -> Shape:
@@ -43,6 +43,11 @@ def agree(first: Sequence[int | None], second: Sequence[int | None]) -> bool:
         len(first) == len(second)
         and all(m == n or None in (m, n) for m, n in zip(first, second, strict=True))
     )
+
+
+def check_like(tensor: Tensor, expected: Tensor) -> None:
+    if tensor.dtype != expected.dtype or not agree(tensor.shape, expected.shape):
+        raise InvalidArgumentError(f"expected {describe(expected)}, got {describe(tensor)}")
 
 
 def match_shape(name: str, tensor: Tensor, expected: Shape, whose: str) -> Shape:

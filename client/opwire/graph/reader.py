@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, NotRequired
+from typing import TYPE_CHECKING, Any, NamedTuple, NotRequired, TypeVar
 
 import numpy as np
 from typing_extensions import TypedDict
@@ -19,6 +19,8 @@ from opwire.wire.envelope import Envelope
 
 if TYPE_CHECKING:
     from opwire.graph.graph import Graph
+
+T = TypeVar("T")
 
 # Each one walks the whole graph.
 MAX_GRADIENT_BLOCKS = 16
@@ -199,10 +201,7 @@ class Reader:
         return self.values.get(found, found) if is_constant else found  # type: ignore[arg-type]
 
     def _find(self, name: str) -> Variable | _Untyped:
-        if name not in self._named:
-            nearest = suggest(name, self._named)
-            raise InvalidArgumentError(f"the graph has nothing named {excerpt(name)}{nearest}")
-        return self._named[name]
+        return find(self._named, name)
 
     def _holder(self, tensor: Tensor) -> Variable:
         if isinstance(tensor, Variable):
@@ -216,6 +215,13 @@ class Reader:
         self.values[variable] = tensor
         self._holders.setdefault(id(tensor), variable)
         return variable
+
+
+def find(named: Mapping[str, T], name: str) -> T:
+    if name not in named:
+        nearest = suggest(name, named)
+        raise InvalidArgumentError(f"the graph has nothing named {excerpt(name)}{nearest}")
+    return named[name]
 
 
 def _in_order(tasks: Sequence[_Task], makers: Mapping[str, _Task | None]) -> Iterator[_Task]:

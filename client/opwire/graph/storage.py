@@ -15,11 +15,12 @@ import numpy as np
 import orjson
 from typing_extensions import TypedDict
 
+from opwire.declare.rules import check_like
 from opwire.errors import InvalidArgumentError, Naming, excerpt, mismatch
 from opwire.graph.reader import Reader
 from opwire.graph.variable import Kind, Variable
 from opwire.graph.writer import write_graph
-from opwire.tensors.spec import Spec, describe
+from opwire.tensors.spec import Spec
 from opwire.wire import json_text
 from opwire.wire.envelope import Envelope
 from opwire.wire.tensors import from_bytes, raw_bytes, read_tensor, write_spec
@@ -50,11 +51,7 @@ def save(variables: Sequence[Variable], path: str | os.PathLike[str]) -> None:
 
         def store(variable: Variable) -> dict[str, Any]:
             with Naming(variable.kind, variable.name):
-                array = np.asarray(variable.value)
-                if describe(array) != describe(variable):
-                    raise InvalidArgumentError(
-                        f"expected {describe(variable)}, got {describe(array)}"
-                    )
+                check_like(array := np.asarray(variable.value), variable)
             member = f"tensors/{len(archive.filelist)}"
             archive.writestr(ZipInfo(member), raw_bytes(array))
             return write_spec(array) | {"member": member}

@@ -6,13 +6,9 @@ import numpy as np
 
 from opwire import ops
 from opwire.declare.families import Pairwise
-from opwire.declare.fields import (
-    Floats,
-)
+from opwire.declare.fields import Floats
 from opwire.declare.op import Grads, Op
-from opwire.declare.rules import (
-    broadcast,
-)
+from opwire.declare.rules import broadcast
 from opwire.graph.variable import Variable
 from opwire.ops.compare import share, where
 from opwire.tensors.spec import Spec, spec_of

@@ -16,10 +16,7 @@ from opwire.declare.fields import (
     Numbers,
 )
 from opwire.declare.op import Grads, Op, OpType
-from opwire.declare.rules import (
-    check_axes,
-    length,
-)
+from opwire.declare.rules import check_axes, length
 from opwire.errors import mismatch
 from opwire.graph.variable import Variable
 from opwire.tensors.dtypes import INT64

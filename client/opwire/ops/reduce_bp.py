@@ -6,17 +6,9 @@ from typing import Annotated, Any
 import numpy as np
 
 from opwire import ops
-from opwire.declare.fields import (
-    AlsoTensor,
-    Axes,
-    Floats,
-    IArg,
-    ShapeOnly,
-)
+from opwire.declare.fields import AlsoTensor, Axes, Floats, IArg, ShapeOnly
 from opwire.declare.op import Grads
-from opwire.declare.rules import (
-    match_shape,
-)
+from opwire.declare.rules import match_shape
 from opwire.graph.variable import Variable
 from opwire.ops.compare import where
 from opwire.ops.reduce import Mean, OverAxes, Sum, reduced_axes, reduced_shape

@@ -5,20 +5,9 @@ from typing import Annotated
 import numpy as np
 
 from opwire import ops
-from opwire.declare.fields import (
-    AlsoTensor,
-    Count,
-    Floats,
-    IArg,
-    Indices,
-    Numbers,
-    ShapeOnly,
-)
+from opwire.declare.fields import AlsoTensor, Count, Floats, IArg, Indices, Numbers, ShapeOnly
 from opwire.declare.op import Grads, Op
-from opwire.declare.rules import (
-    dimension,
-    match_shape,
-)
+from opwire.declare.rules import dimension, match_shape
 from opwire.graph.variable import Variable
 from opwire.tensors.spec import Shape, Spec, spec_of
 

@@ -20,11 +20,7 @@ from opwire.declare.fields import (
     Values,
 )
 from opwire.declare.op import Grads, Op
-from opwire.declare.rules import (
-    check_axes,
-    check_stretches,
-    length,
-)
+from opwire.declare.rules import check_axes, check_stretches, length
 from opwire.errors import InvalidArgumentError, Naming, mismatch
 from opwire.graph.variable import Variable
 from opwire.tensors.dtypes import INT64

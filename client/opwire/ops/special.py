@@ -1,9 +1,7 @@
 """The gamma function's logarithm, and its derivatives."""
 
 from opwire.declare.families import Elementwise, FloatUnary
-from opwire.declare.fields import (
-    Floats,
-)
+from opwire.declare.fields import Floats
 from opwire.declare.op import Grads
 from opwire.graph.variable import Variable
 

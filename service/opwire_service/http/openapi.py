@@ -9,7 +9,7 @@ from opwire.tensors.dtypes import NAMES
 from opwire.wire import binary
 from opwire.wire.envelope import Envelope
 from opwire_service.http import problems
-from opwire_service.orders import descriptors, graphs
+from opwire_service.orders import descriptors, graph_documents
 
 Schema = dict[str, Any]
 
@@ -106,8 +106,10 @@ BATCH = _post(
     {"requests": [_RSUB, _BETAINC]},
     _object(results=_list({"anyOf": [_REPLY, _object(error=_PROBLEM)]})),
 ) | _taking(_KEY)
-RUN = _post(_graph(graphs.ONE_RUN), _FEEDS | _GRAPH, _RUN_REPLY) | _taking(_KEPT, _KEY)
-RUN_GRAPH = _post(_graph(graphs.FEEDS), _FEEDS, _RUN_REPLY) | _taking(_GRAPH_NAME, _KEPT, _KEY)
+RUN = _post(_graph(graph_documents.ONE_RUN), _FEEDS | _GRAPH, _RUN_REPLY) | _taking(_KEPT, _KEY)
+RUN_GRAPH = _post(_graph(graph_documents.FEEDS), _FEEDS, _RUN_REPLY) | _taking(
+    _GRAPH_NAME, _KEPT, _KEY
+)
 VALIDATE = _post(_DESCRIPTOR, _CUMSUM, _object(outputs=_list(_object(**_SPEC)))) | _taking()
 
 LIST_TENSORS = _get(_object(tensors=_list(_REF))) | _taking()
@@ -123,7 +125,7 @@ GET_TENSOR = _get({"anyOf": [_TENSOR, _REF]}) | _taking(
 DELETE_TENSOR = _get(None) | _taking(_TENSOR_NAME, _KEY)
 LIST_GRAPHS = _get(_object(graphs=_list(_object(name=_TEXT)))) | _taking()
 PUT_GRAPH = _post(
-    _graph(graphs.REGISTRATION),
+    _graph(graph_documents.REGISTRATION),
     {"placeholders": {"x": {"dtype": "float32", "shape": [None]}}} | _GRAPH,
     _object(name=_TEXT),
 ) | _taking(_GRAPH_NAME, _KEY)

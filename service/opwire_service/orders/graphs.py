@@ -1,91 +1,33 @@
 """Graphs: checked whole, and then run at once or registered."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import islice
-from typing import Any, NamedTuple, NotRequired
+from typing import Any, NamedTuple
 
 import numpy as np
-from typing_extensions import TypedDict
 
-from opwire import Graph, InvalidArgumentError, Op, TooLargeError, Variable
-from opwire.declare.rules import agree
-from opwire.errors import Naming, excerpt, suggest
-from opwire.graph.reader import Reader
+from opwire import InvalidArgumentError, Variable
+from opwire.declare.rules import check_like
+from opwire.errors import Naming, excerpt
+from opwire.graph.reader import Reader, find
 from opwire.graph.variable import Kind
 from opwire.tensors.convert import typed
 from opwire.tensors.names import checked_name
-from opwire.tensors.spec import Tensor, describe, spec_like
-from opwire.wire.envelope import Envelope
+from opwire.tensors.spec import describe, spec_like
 from opwire.wire.tensors import write_spec
-from opwire_service.answers import Encoding, Output
-from opwire_service.config.limits import Limits
+from opwire_service.answers import Output
 from opwire_service.execution.jobs import Job, Outputs
 from opwire_service.execution.program import Program
+from opwire_service.orders.bounded_graph import BYTES_PER_VALUE, BoundedGraph
+from opwire_service.orders.graph_documents import Feeds, OneRun, Registration
 from opwire_service.orders.scope import Order, Ref, Scope, kept
 from opwire_service.workspaces.store import Shelf
 
-# What a value in a registered graph takes, with its share of a program and a plan.
-_BYTES_PER_VALUE = 4096
 _BYTES_PER_TARGET = 512
-_NODES_PER_CLAIM = 32
-_GROWTH_FREE, _GROWTH_PER_OP = 10_000, 100
 _PROGRAMS_PER_GRAPH = 8
 _BRIEF = 4096
 # Up to these, handing the work to a thread takes longer than doing it.
 _QUICK_OPS, _QUICK_SOURCES = 8, 512
-
-
-class Targets(TypedDict):
-    fetch: NotRequired[list[str]]
-    keep: NotRequired[dict[str, Any]]
-
-
-class Feeds(Targets):
-    """`tensors` feeds the placeholders. Without `fetch` or `keep`, the graph's own applies."""
-
-    tensors: NotRequired[dict[str, Any]]
-    encoding: NotRequired[Encoding]
-
-
-class OneRun(Feeds):
-    """Named `tensors`, and `ops` on them. `keep` maps a value to a resident name, or to several."""
-
-    ops: NotRequired[list[Any]]
-    gradients: NotRequired[Any]
-
-
-class Registration(Targets):
-    """A graph with `placeholders`, which each run feeds."""
-
-    placeholders: NotRequired[dict[str, Any]]
-    tensors: NotRequired[dict[str, Any]]
-    ops: NotRequired[list[Any]]
-    gradients: NotRequired[Any]
-
-
-FEEDS, ONE_RUN, REGISTRATION = Envelope(Feeds), Envelope(OneRun), Envelope(Registration)
-
-
-class _Bounded(Graph):
-    """Gradients of gradients grow exponentially, so nodes are counted as they come."""
-
-    def __init__(self, limits: Limits, sent: int) -> None:
-        super().__init__()
-        self._limits, self.nodes = limits, 0
-        self._most = _GROWTH_FREE + _GROWTH_PER_OP * sent
-        self.hold: Callable[[int], None] | None = None
-
-    def add(self, op: Op, names: Sequence[str] | None = None) -> tuple[Variable, ...]:
-        self.nodes += 1
-        self._limits.check("max_graph_nodes", self.nodes, "the graph has at least {} nodes")
-        if self.nodes > self._most:  # Or a few hundred bytes could ask for seconds of checking.
-            raise TooLargeError(
-                f"the gradients grow the graph past the limit of {self._most} nodes, which is "
-                f"{_GROWTH_FREE} and {_GROWTH_PER_OP} for each op that was sent"
-            )
-        if self.hold and self.nodes % _NODES_PER_CLAIM == 0:
-            self.hold(_NODES_PER_CLAIM * _BYTES_PER_VALUE)
-        return super().add(op, names)
 
 
 class _Compiled(NamedTuple):
@@ -106,7 +48,7 @@ class CheckedGraph:
         for key in ("ops", "tensors", "placeholders"):
             entries: Any = document.get(key, ())
             limits.check("max_graph_nodes", len(entries), f"the graph has {{}} {key}")
-        graph = _Bounded(limits, len(document.get("ops", ())))
+        graph = BoundedGraph(limits, len(document.get("ops", ())))
         reader = Reader(graph, scope.read)
         graph.hold = scope.hold
         try:
@@ -123,7 +65,7 @@ class CheckedGraph:
         self._compiled: dict[Any, _Compiled] = {}
         self._own = self._compile({})
         self.nbytes = (
-            _BYTES_PER_VALUE * sum(1 for _ in graph) + _BYTES_PER_TARGET * self._own.targets
+            BYTES_PER_VALUE * sum(1 for _ in graph) + _BYTES_PER_TARGET * self._own.targets
         )
 
     def writes(self, feeds: Feeds) -> bool:
@@ -180,7 +122,7 @@ class CheckedGraph:
             residents = dict(zip(compiled.kept_as, outputs.kept, strict=True))
             for name in residents.keys() & pinned.keys():
                 with Naming("keep", name):  # The graph could never read another shape back.
-                    _check_like(pinned[name], residents[name])
+                    check_like(residents[name], pinned[name])
             refs = kept(workspace, residents)
             arrays = [Output(array, encoding) for array in outputs.fetched]
             answer = {
@@ -239,10 +181,7 @@ class CheckedGraph:
         return bound
 
     def _find(self, name: str) -> Variable:
-        if name not in self._named:
-            nearest = suggest(name, self._named)
-            raise InvalidArgumentError(f"the graph has nothing named {excerpt(name)}{nearest}")
-        return self._named[name]
+        return find(self._named, name)
 
 
 def is_quick_to_check(document: OneRun | Registration) -> bool:
@@ -266,13 +205,8 @@ def _listed(names: Any) -> list[str]:
 def _fitting(placeholder: Variable, given: Any) -> Any:
     if placeholder.kind is not Kind.PLACEHOLDER:
         raise InvalidArgumentError(f"expected a placeholder, but this is a {placeholder.kind}")
-    _check_like(placeholder, tensor := typed(given, placeholder.dtype))
+    check_like(tensor := typed(given, placeholder.dtype), placeholder)
     return tensor
-
-
-def _check_like(expected: Tensor, tensor: Tensor) -> None:
-    if tensor.dtype != expected.dtype or not agree(tensor.shape, expected.shape):
-        raise InvalidArgumentError(f"expected {describe(expected)}, got {describe(tensor)}")
 
 
 def _fed(placeholder: Variable, need: str | None, fed: Mapping[Variable, Any]) -> Any:

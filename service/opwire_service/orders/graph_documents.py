@@ -1,0 +1,39 @@
+"""The envelopes of requests about graphs."""
+
+from typing import Any, NotRequired
+
+from typing_extensions import TypedDict
+
+from opwire.wire.envelope import Envelope
+from opwire_service.answers import Encoding
+
+
+class Targets(TypedDict):
+    fetch: NotRequired[list[str]]
+    keep: NotRequired[dict[str, Any]]
+
+
+class Feeds(Targets):
+    """`tensors` feeds the placeholders. Without `fetch` or `keep`, the graph's own applies."""
+
+    tensors: NotRequired[dict[str, Any]]
+    encoding: NotRequired[Encoding]
+
+
+class OneRun(Feeds):
+    """Named `tensors`, and `ops` on them. `keep` maps a value to a resident name, or to several."""
+
+    ops: NotRequired[list[Any]]
+    gradients: NotRequired[Any]
+
+
+class Registration(Targets):
+    """A graph with `placeholders`, which each run feeds."""
+
+    placeholders: NotRequired[dict[str, Any]]
+    tensors: NotRequired[dict[str, Any]]
+    ops: NotRequired[list[Any]]
+    gradients: NotRequired[Any]
+
+
+FEEDS, ONE_RUN, REGISTRATION = Envelope(Feeds), Envelope(OneRun), Envelope(Registration)
