@@ -1,6 +1,6 @@
 """Every request's road, whatever brought it: read it, take its turn, run it, and answer."""
 
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Container, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from time import perf_counter
@@ -63,9 +63,9 @@ class Service:
             finally:
                 tenant.requests -= 1
 
-    def expire(self) -> None:
-        for tenant in self.tenants.values():
-            tenant.expire()
+    def expire(self, with_keys: Container[str]) -> None:
+        for name, tenant in self.tenants.items():
+            tenant.expire(is_removed=name not in with_keys)
 
     async def info(self, call: Call) -> Any:
         backend = self.executor.backend

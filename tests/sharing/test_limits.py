@@ -6,9 +6,12 @@ from contextlib import suppress
 
 import pytest
 
+from opwire import OverloadedError
 from opwire_kernels import pool
 from opwire_service.config import capacity
 from opwire_service.config.limits import Limits
+from opwire_service.sharing.allowance import Allowance
+from opwire_service.sharing.ticket import Ticket
 from tests.support.server import assert_problem, serving
 from tests.support.sharing import as_, calling, metrics, until, until_load_is
 from tests.support.wire import BINARY
@@ -103,6 +106,15 @@ def test_a_stalled_body_holds_only_its_tenants_share_and_only_for_a_time(tight):
     assert reply.startswith(b"HTTP/1.1 504")
     assert b"OPWIRE_MAX_BODY_SECONDS" in reply
     assert live_bytes(tight) == 0
+
+
+def test_others_cannot_take_a_tenants_last_sixty_fourth():
+    allowance = Allowance(Limits(max_total_body_bytes="64MiB"), "max_total_body_bytes", True)
+    for tenant in "ab":
+        allowance.grow(Ticket(tenant), 32 << 20)
+    allowance.grow(Ticket("c"), 1 << 20)
+    with pytest.raises(OverloadedError):
+        allowance.grow(Ticket("c"), 1 << 20)
 
 
 def test_json_is_counted_for_what_it_will_become(tight):

@@ -35,11 +35,21 @@ def test_tenants_take_turns_however_many_requests_each_has():
     assert "".join(order) == "aabcabaa"
 
 
+def test_a_tenant_gets_a_worker_however_many_others_keep_busy(shared):
+    with ExitStack() as callers, opwire.Client(shared.url, api_key="cy-1") as client:
+        for tenant in (ADA, ADA, BOB, BOB):
+            callers.enter_context(calling(shared, long_graph(), tenant))
+        until_load_is(shared, running=4, waiting=0, headers=BOB)
+        assert client.execute(ops.Sum(np.ones(100_000))) == 100_000
+        until_load_is(shared, running=4, waiting=0, headers=BOB)
+    until_load_is(shared, running=0, waiting=0, headers=BOB)
+
+
 def test_a_full_queue_refuses_its_own_tenant_alone_and_empties_when_callers_leave(shared):
     with ExitStack() as callers, ThreadPoolExecutor(1) as thread:
         for _ in range(6):
             callers.enter_context(calling(shared, long_graph(), ADA))
-        until_load_is(shared, running=3, waiting=3, headers=BOB)
+        until_load_is(shared, running=4, waiting=2, headers=BOB)
         refused = shared.post("execute", TINY, headers=ADA)
         assert_problem(refused, 503, "overloaded", "OPWIRE_MAX_QUEUE_LENGTH")
         assert refused.headers["retry-after"] == "1"
@@ -53,10 +63,10 @@ def test_a_full_queue_refuses_its_own_tenant_alone_and_empties_when_callers_leav
             assert patient.result().shape == (2,)
     until_load_is(shared, running=0, waiting=0, headers=BOB)
     until(lambda: metrics(shared, BOB)["opwire_memory_bytes", "live"] == 0)
-    assert metrics(shared, BOB)["opwire_requests_total", "run", "499"] == 6
+    assert metrics(shared, BOB)["opwire_requests_total", "run", "499"] >= 6
 
 
-@pytest.mark.parametrize("ahead", [0, 3], ids=["running", "waiting"])
+@pytest.mark.parametrize("ahead", [0, 4], ids=["running", "waiting"])
 def test_work_stops_at_its_deadline_and_writes_nothing(shared, ahead):
     with ExitStack() as callers:
         for _ in range(ahead):

@@ -10,8 +10,9 @@ import opwire
 from opwire import ops
 from opwire.clients.retries import Retries
 from tests.support.server import ROOT, assert_problem, serving
-from tests.support.sharing import calling, long_graph, until, until_load_is
+from tests.support.sharing import calling, long_graph, metrics, until, until_load_is
 
+ONE = {"dtype": "int8", "data": 1}
 TINY = {"name": "neg", "tensors": [1]}
 
 
@@ -37,11 +38,29 @@ def test_work_that_outlasts_the_shutdown_time_is_called_off():
         assert server.process.wait(60) == 0
 
 
+def test_a_kernel_that_outlasts_it_does_not_hold_the_process():
+    ops = [
+        {
+            "name": "broadcast_to",
+            "tensors": [ONE],
+            "args": {"shape": [9000, 9000]},
+            "outputs": ["x"],
+        },
+        {"name": "matmul", "tensors": ["x", "x"], "outputs": ["y"]},  # Minutes, without BLAS.
+    ]
+    with serving("--shutdown-seconds", "0") as server:
+        with calling(server, {"ops": ops, "keep": {"y": "y"}}) as working:
+            until(lambda: metrics(server)["opwire_memory_bytes", "live"] > 10**6)
+            server.process.terminate()
+            assert working.recv(12) == b"HTTP/1.1 503"
+        assert server.process.wait(30) == 0
+
+
 def test_the_sdk_rides_out_a_restart_for_calls_that_write_nothing():
     graph = opwire.Graph()
     doubled = graph.variable("w", [1, 2]) * 2
     with serving() as first, opwire.Client(first.url, retry_seconds=120) as client:
-        client.run(doubled)
+        client.info()
         first.process.kill()
         first.process.wait()
         with ThreadPoolExecutor(2) as threads:
@@ -50,7 +69,7 @@ def test_the_sdk_rides_out_a_restart_for_calls_that_write_nothing():
                 threads.submit(client.run, doubled),
             )
             with pytest.raises(opwire.UnavailableError):
-                client.put(1)
+                client.put(1, "named")
             with serving("--port", str(first.port)):
                 assert [result.result().tolist() for result in results] == [-1, [2, 4]]
                 client.close()

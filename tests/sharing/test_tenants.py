@@ -6,9 +6,10 @@ import trustme
 import opwire
 from opwire import InvalidArgumentError, ops
 from opwire_service.config.files import read_keys
+from opwire_service.config.keyring import Keyring
 from opwire_service.config.settings import ServerSettings
 from tests.support.server import assert_problem, command, serving
-from tests.support.sharing import as_, until
+from tests.support.sharing import as_, metrics, until
 
 
 def test_a_tenants_keys_share_its_workspaces_and_no_other_tenant_sees_them(shared):
@@ -40,16 +41,32 @@ def test_metrics_need_a_key(shared):
     assert shared.http.get("/metrics", headers=as_("bob-1")).status_code == 200
 
 
-def test_keys_rotate_without_a_restart_and_a_bad_file_changes_nothing(shared, keys_file):
+def test_keys_rotate_without_a_restart_and_a_slip_revives_none(shared, keys_file):
     def opens(key):
         return shared.http.get("/v1/info", headers=as_(key)).is_success
 
     keys_file.write_text("ada:ada-2\nada:ada-3\nbob:bob-1\n")
     until(lambda: opens("ada-3") and not opens("ada-1"))
-    keys_file.write_text("ada-4-with-no-tenant\n")
-    shared.wait_for("Keeping the old keys.*line 1")
-    assert opens("ada-2")
+    keys_file.write_text("ada-4-with-no-tenant\nada:ada-3\n")
+    until(lambda: not opens("ada-2"))
+    shared.wait_for("without some keys.*line 1")
+    keys_file.unlink()
+    shared.wait_for("Keeping the old keys")
+    assert opens("ada-3")
+    keys_file.write_text("# ada:ada-3\n")
+    until(lambda: not opens("ada-3"))
+    assert shared.http.get("/v1/info").status_code == 401
     assert "ada-" not in shared.log.read_text()
+
+
+def test_a_removed_tenants_residents_expire(tmp_path):
+    (keys := tmp_path / "keys").write_text("ada:ada-1\nbob:bob-1")
+    with serving("--api-keys-file", keys, "--private-idle-seconds", "1") as server:
+        for key in ("ada-1", "bob-1"):
+            server.http.put("/v1/tensors/x", json={"dtype": "int8", "data": 1}, headers=as_(key))
+        keys.write_text("bob:bob-1")
+        until(lambda: metrics(server, as_("bob-1"))["opwire_memory_bytes", "resident"] == 1024)
+        assert server.http.get("/v1/tensors/x", headers=as_("bob-1")).is_success
 
 
 @pytest.mark.parametrize(
@@ -58,7 +75,7 @@ def test_keys_rotate_without_a_restart_and_a_bad_file_changes_nothing(shared, ke
 )
 def test_a_keys_file_as_people_save_it(tmp_path, content):
     (tmp_path / "keys").write_bytes(content)
-    assert read_keys(tmp_path / "keys") == {"k:1": "a", "k2": "b"}
+    assert read_keys(tmp_path / "keys") == ({"k:1": "a", "k2": "b"}, [])
 
 
 @pytest.mark.parametrize(
@@ -77,7 +94,7 @@ def test_a_keys_file_as_people_save_it(tmp_path, content):
 def test_a_bad_keys_file_names_the_cause_but_no_key(tmp_path, content, words):
     (tmp_path / "keys").write_bytes(content)
     with pytest.raises(InvalidArgumentError, match=words) as raised:
-        read_keys(tmp_path / "keys")
+        Keyring(ServerSettings(api_keys_file=tmp_path / "keys"))
     assert "hush" not in raised.value.detail
 
 

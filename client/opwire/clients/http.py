@@ -14,12 +14,13 @@ import httpx
 
 from opwire.clients.protocol import POOL_LIMITS, NoCookies, Requests, Response
 from opwire.clients.retries import Retries
-from opwire.clients.transport import Reply, Request
+from opwire.clients.transport import Reply, Request, Route
 from opwire.errors import DeadlineExceededError, InvalidArgumentError, UnavailableError
-from opwire.tensors.names import private_name
+from opwire.tensors.names import PRIVATE, private_name
 
 # The first is a proxy's word for a server that is down.
 _TRY_AGAIN = httpx.codes.BAD_GATEWAY, httpx.codes.SERVICE_UNAVAILABLE
+_UPLOADS = Route.PUT_TENSOR, Route.PUT_GRAPH
 _FAREWELL_SECONDS = 3
 
 
@@ -72,6 +73,8 @@ class _Http(ABC):
         if not isinstance(response, Response):
             raise UnavailableError(f"no answer from {self.address}: {response!r}") from response
         self._has_met = True
+        if key and may_be_in_flight and response.status in _TRY_AGAIN:
+            raise UnavailableError(f"{self.address} is busy, and an earlier try may have written")
         if key and not may_be_in_flight:  # No repeat can arrive, so the server may forget the key.
             self._spent_keys.append(key)
         return response.reply()
@@ -92,7 +95,9 @@ class _Http(ABC):
         seconds = self._connection.retry_seconds
         if request.is_farewell:
             seconds = min(seconds, _FAREWELL_SECONDS)
-        return Retries(seconds, writes=request.writes, has_met=self._has_met)
+        # Storing something under a name that was just made up can do no harm, even twice.
+        is_upload = request.route in _UPLOADS and request.name.startswith(PRIVATE)
+        return Retries(seconds, writes=request.writes and not is_upload, has_met=self._has_met)
 
     def _spent_key(self) -> list[str]:
         try:

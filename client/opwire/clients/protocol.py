@@ -150,7 +150,7 @@ def _checked_url(url: str) -> httpx.URL:
     except httpx.InvalidURL as error:
         raise InvalidArgumentError(f"url: {error}") from None
     if parsed.scheme not in ("http", "https") or not parsed.host:
-        raise mismatch(f"a URL such as {DEFAULT_URL}", url).within("url")
+        raise mismatch(f"a URL such as {DEFAULT_URL}", url.rpartition("@")[2]).within("url")
     return parsed
 
 

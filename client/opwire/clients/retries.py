@@ -16,6 +16,7 @@ class Retries:
 
     def __init__(self, seconds: float, *, writes: bool, has_met: bool) -> None:
         self._started, self._ceiling = time.monotonic(), _FIRST_PAUSE
+        self._cut_off_at: float | None = None
         self._when_busy = seconds
         self._when_cut_off = min(
             seconds, _FOR_A_WRITE if writes else seconds if has_met else _FOR_A_STRANGER
@@ -23,14 +24,15 @@ class Retries:
 
     def after_no_answer(self) -> float | None:
         """The seconds to pause for, or None to give up."""
-        return self._pause(0, self._when_cut_off)
+        self._cut_off_at = self._cut_off_at or time.monotonic()
+        return self._pause(0, self._cut_off_at + self._when_cut_off)
 
     def after_refusal(self, retry_after: float) -> float | None:
         """For a 503, which means that nothing was done."""
-        return self._pause(retry_after, self._when_busy)
+        return self._pause(retry_after, self._started + self._when_busy)
 
-    def _pause(self, least: float, patience: float) -> float | None:
+    def _pause(self, least: float, end: float) -> float | None:
         pause = least + random.uniform(0, self._ceiling + least)
         self._ceiling = min(2 * self._ceiling, _LONGEST_PAUSE)
-        left = self._started + patience - time.monotonic()
+        left = end - time.monotonic()
         return min(pause, left) if least < left else None

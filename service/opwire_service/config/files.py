@@ -7,26 +7,30 @@ from pathlib import Path
 
 from dotenv.parser import parse_stream
 
-from opwire import InvalidArgumentError
+from opwire import InvalidArgumentError, OpwireError
 from opwire.clients.protocol import checked_key
 from opwire.errors import Naming, suggest
 
 _PREFIX = "OPWIRE_"
 
 
-def read_keys(path: Path) -> dict[str, str]:
-    """Each key's tenant."""
+def read_keys(path: Path) -> tuple[dict[str, str], list[OpwireError]]:
+    """Each key's tenant, and what is wrong with the lines that give none."""
     tenants: dict[str, str] = {}
+    faults: list[OpwireError] = []
     with Naming(str(path)):
-        for number, line in enumerate(map(str.strip, _text(path).split("\n")), 1):
-            if line and not line.startswith("#"):
-                with Naming(f"line {number}"):
-                    tenant, key = _entry(line)
-                    if tenants.setdefault(key, tenant) != tenant:
-                        raise InvalidArgumentError("another tenant has the same key")
-        if not tenants:
-            raise InvalidArgumentError("expected at least one line of tenant:key, got none")
-    return tenants
+        lines = _text(path).split("\n")
+    for number, line in enumerate(map(str.strip, lines), 1):
+        if line and not line.startswith("#"):
+            try:
+                tenant, key = _entry(line)
+                if tenants.setdefault(key, tenant) != tenant:
+                    raise InvalidArgumentError("another tenant has the same key")
+            except OpwireError as error:
+                faults.append(error.within(f"{path}: line {number}"))
+    if not tenants and not faults:
+        faults.append(InvalidArgumentError(f"{path}: expected at least one line of tenant:key"))
+    return tenants, faults
 
 
 def _entry(line: str) -> tuple[str, str]:

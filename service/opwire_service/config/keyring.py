@@ -15,40 +15,44 @@ DEFAULT_TENANT = "default"
 
 class Keyring:
     def __init__(self, settings: ServerSettings) -> None:
-        self._file = settings.api_keys_file
-        key = settings.api_key
+        file, key = settings.api_keys_file, settings.api_key
         self._given = {key.get_secret_value(): DEFAULT_TENANT} if key else {}
-        self._tenants = self._read()
+        listed, faults = read_keys(file) if file else ({}, [])
+        if faults:
+            raise faults[0]
+        self._tenants = self._digested(listed)
+        self.is_required = bool(self._tenants)
+        self._file = file if file and file.is_file() else None  # A pipe can be read only once.
         self._complaint = ""
-
-    def __bool__(self) -> bool:
-        return bool(self._tenants)
 
     @property
     def tenants(self) -> set[str]:
-        return set(self._tenants.values()) or {DEFAULT_TENANT}
+        return set(self._tenants.values()) if self.is_required else {DEFAULT_TENANT}
 
     def owner(self, key: str) -> str | None:
         """Only digests are compared, so the time that this takes says nothing about any key."""
         return self._tenants.get(_digest(key))
 
     def refresh(self) -> None:
-        """Follow the file. While it is unreadable, the keys stay as they were."""
-        if self._file is None or self._file.is_fifo():  # A pipe can be read only once.
+        """Follow the file. A slip on one line must not keep a revoked key alive."""
+        if self._file is None:
             return
         try:
-            tenants, self._complaint = self._read(), ""
+            listed, faults = read_keys(self._file)
         except OpwireError as error:
-            if error.detail != self._complaint:
-                logger.error("Keeping the old keys: %s", error)
-            self._complaint = error.detail
+            self._complain(f"Keeping the old keys: {error}")
             return
-        if tenants != self._tenants:
+        self._complain(f"Going on without some keys: {faults[0]}" if faults else "")
+        if (tenants := self._digested(listed)) != self._tenants:
             self._tenants = tenants
             logger.info("Now using %d key(s) of %d tenant(s)", len(tenants), len(self.tenants))
 
-    def _read(self) -> dict[bytes, str]:
-        listed = read_keys(self._file) if self._file else {}
+    def _complain(self, complaint: str) -> None:
+        if complaint and complaint != self._complaint:
+            logger.error("%s", complaint)
+        self._complaint = complaint
+
+    def _digested(self, listed: dict[str, str]) -> dict[bytes, str]:
         return {_digest(key): tenant for key, tenant in (self._given | listed).items()}
 
 

@@ -19,7 +19,7 @@ from opwire_service.execution.budget import Budget
 from opwire_service.execution.jobs import Job, Outputs
 from opwire_service.execution.run import Run, planned
 from opwire_service.logs import report_bug
-from opwire_service.sharing.pace import WORKERS, Pace
+from opwire_service.sharing.pace import MOST_THREADS, Pace
 from opwire_service.sharing.ticket import Ticket
 
 T = TypeVar("T")
@@ -44,7 +44,7 @@ class Executor:
         self.is_ready = False
         self.failure: OpwireError | None = None
         """Set when the device has failed for good."""
-        self._workers = ThreadPoolExecutor(WORKERS, "opwire-worker", backend.attach_thread)
+        self._workers = ThreadPoolExecutor(MOST_THREADS, "opwire-worker", backend.attach_thread)
 
     @classmethod
     def open(cls, settings: ExecutorSettings, tenants: int = 1) -> Self:

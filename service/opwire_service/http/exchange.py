@@ -1,12 +1,13 @@
 """What surrounds every request: its ticket and id, an answer for any error, a log line, metrics."""
 
+import asyncio
 import logging
 from time import perf_counter
 
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from opwire import OpwireError, OutOfMemoryError
+from opwire import OpwireError, OutOfMemoryError, UnavailableError
 from opwire_service import logs
 from opwire_service.http.metrics import Metrics
 from opwire_service.http.problems import refusal
@@ -59,6 +60,8 @@ class Exchange:
             await self._app(scope, receive, send)
         except ClientDisconnect:
             pass
+        except asyncio.CancelledError:  # uvicorn's last word to a kernel that outlasts a shutdown.
+            return UnavailableError("the server is shutting down")
         except OpwireError as error:
             return error.reworded(error.detail)
         except MemoryError:

@@ -63,7 +63,7 @@ class RefuseWebPages:
 
 
 def guarded(app: ASGIApp, keyring: Keyring, allowed_hosts: tuple[str, ...]) -> ASGIApp:
-    return RequireKey(app, keyring) if keyring else RefuseWebPages(app, allowed_hosts)
+    return RequireKey(app, keyring) if keyring.is_required else RefuseWebPages(app, allowed_hosts)
 
 
 @lru_cache(maxsize=64)

@@ -15,6 +15,8 @@ from opwire import UnavailableError
 from opwire_service.sharing.ticket import Ticket
 
 MAX_HEAD_BYTES = 1 << 16
+MAX_IDLE_SECONDS = 30
+"""A transfer that has not moved for so long holds memory that others could use."""
 
 
 class Link:
@@ -60,12 +62,17 @@ class Http1(HttpToolsProtocol):
         # Since when the caller has owed us a request or the rest of one, or left a reply unread.
         self._sending_since: float | None = time.monotonic()
         self._taking_since: float | None = None
-        self._bytes_without_body = 0
+        self._bytes_without_body = self._unread = self._idle_seconds = 0
 
     def drop_if_stalled(self, before: float) -> None:
-        is_unread = self._taking_since is not None and self.transport.get_write_buffer_size()
-        clocks = self._sending_since, self._taking_since if is_unread else None
-        if any(since is not None and since < before for since in clocks):
+        """Called every second. `before` is too long ago for a transfer to have started."""
+        unread = self.transport.get_write_buffer_size()
+        clocks = self._sending_since, self._taking_since if unread else None
+        is_owing = unread or (self._sending_since and not self.flow.read_paused)
+        self._idle_seconds = self._idle_seconds + 1 if is_owing and unread == self._unread else 0
+        self._unread = unread
+        is_late = any(since is not None and since < before for since in clocks)
+        if is_late or self._idle_seconds > MAX_IDLE_SECONDS:
             self.transport.abort()
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -77,8 +84,13 @@ class Http1(HttpToolsProtocol):
         super().pause_writing()
         self._taking_since = self._taking_since or time.monotonic()
 
+    def resume_writing(self) -> None:
+        super().resume_writing()
+        self._idle_seconds = 0
+
     def data_received(self, data: bytes) -> None:
         self._bytes_without_body += len(data)
+        self._idle_seconds = 0
         super().data_received(data)
         while self.parser.unread is not None:
             method, version = self.parser.get_method(), self.parser.get_http_version().encode()

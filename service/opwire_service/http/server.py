@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import os
 import socket
 import time
 from concurrent.futures import Future
@@ -65,6 +66,7 @@ class Server(uvicorn.Server):
         super().__init__(config)
         self._last_moment: float | None = None
         """When work that is still running will be called off."""
+        self.has_left_work = False
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
@@ -79,8 +81,8 @@ class Server(uvicorn.Server):
     async def on_tick(self, counter: int) -> bool:
         now, service = time.monotonic(), self._service
         if counter % _TICKS_PER_SECOND == 0:
-            service.expire()
             self._keyring.refresh()
+            service.expire(self._keyring.tenants)
             for connection in self._connections():
                 connection.drop_if_stalled(now - service.limits.max_body_seconds - _GRACE_SECONDS)
         if service.executor.failure and self._last_moment is None:
@@ -92,6 +94,7 @@ class Server(uvicorn.Server):
                 for connection in self._connections():
                     connection.link.stop("the server is shutting down")
                 self.should_exit = True
+                self.has_left_work = bool(self.server_state.tasks) or not service.executor.is_ready
         return await super().on_tick(counter)
 
     def _connections(self) -> list[Http1]:
@@ -113,9 +116,11 @@ def serve(settings: ServerSettings) -> None:
     keyring = Keyring(settings)
     executor = Executor.open(settings, len(keyring.tenants))
     logs.write_as_they_are()
-    try:
-        Server(executor, keyring, settings).run()
-    finally:
-        executor.close()
+    server = Server(executor, keyring, settings)
+    server.run()
+    if server.has_left_work:  # Python would wait for its threads, and nothing can stop a kernel.
+        logging.shutdown()
+        os._exit(int(executor.failure is not None))
+    executor.close()
     if executor.failure:
         raise executor.failure

@@ -43,6 +43,8 @@ class Allowance:
 
     def _has_room(self, tenant: str, held: int, size: int) -> bool:
         own = self._by_tenant[tenant]
+        if own + size <= self._total // 64:  # So much is every tenant's, whatever others hold.
+            return self.used + size <= self._total + self._total // 8
         is_alone = own - held <= self._total // 16
         is_fair = not self._is_shared or is_alone or own + size <= self._total // 2
         return is_fair and self.used + size <= self._total

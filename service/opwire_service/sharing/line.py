@@ -9,10 +9,14 @@ from opwire_service.sharing.ticket import Ticket
 
 
 class Line:
-    """For the event loop alone. A request that is called off while it waits leaves at once."""
+    """For the event loop alone. A request that is called off while it waits leaves at once.
 
-    def __init__(self, places: int, places_per_tenant: int) -> None:
-        self._places, self._places_per_tenant = places, places_per_tenant
+    A tenant that has no place gets one even when all are taken, up to `most` in all, since the
+    others' work may go on for any time.
+    """
+
+    def __init__(self, places: int, most: int) -> None:
+        self._places, self._most = places, most
         self._held: Counter[str] = Counter()
         # The tenant whose turn is next comes first.
         self._queues: dict[str, deque[asyncio.Future[bool]]] = {}
@@ -50,7 +54,7 @@ class Line:
             ticket.on_stop = None
 
     def _call_next(self) -> None:
-        if (tenant := next(filter(self._has_place, self._queues), None)) is not None:
+        while (tenant := next(filter(self._has_place, self._queues), None)) is not None:
             queue = self._queues.pop(tenant)
             self._count(tenant, 1)
             if not (called := queue.popleft()).cancelled():
@@ -59,7 +63,7 @@ class Line:
                 self._queues[tenant] = queue
 
     def _has_place(self, tenant: str) -> bool:
-        return self.busy < self._places and self._held[tenant] < self._places_per_tenant
+        return self.busy < (self._places if self._held[tenant] else self._most)
 
     def _count(self, tenant: str, change: int) -> None:
         self.busy += change

@@ -16,6 +16,8 @@ T = TypeVar("T")
 WORKERS = 4
 # Coding holds the GIL, so more threads for it would only slow the event loop down.
 _CODERS = 2
+MOST_THREADS = 32
+"""Of each kind, with one more for each further tenant. They start only when they are needed."""
 
 
 class Lock(Protocol):
@@ -35,15 +37,13 @@ class Pace(Protocol):
 
 
 class OnEventLoop:
-    """When it is shared, no tenant gets every thread, so that another's work can always start."""
-
     may_block = False
 
     def __init__(self, is_shared: bool) -> None:
         self.is_shared = is_shared
-        self.computing = Line(WORKERS, WORKERS - is_shared)
-        self._coding = Line(_CODERS + is_shared, _CODERS)
-        self._coders = ThreadPoolExecutor(_CODERS + is_shared, "opwire-coder")
+        self.computing = Line(WORKERS, MOST_THREADS)
+        self._coding = Line(_CODERS, MOST_THREADS)
+        self._coders = ThreadPoolExecutor(MOST_THREADS, "opwire-coder")
 
     async def aside(self, work: Callable[[], T], ticket: Ticket) -> T:
         async with self._coding.turn(ticket):

@@ -75,11 +75,11 @@ class Store:
             limit = self.limits.cite("max_total_resident_bytes")
             raise TooLargeError(f"all tenants' residents together would go past {limit}")
 
-    def expire(self) -> None:
+    def expire(self, all_private: bool) -> None:
         now, limits = time.monotonic(), self.limits
         with self.lock:
             for name, workspace in list(self._workspaces.items()):
-                is_private = name.startswith(PRIVATE)
+                is_private = all_private or name.startswith(PRIVATE)
                 patience = limits.private_idle_seconds if is_private else limits.named_idle_seconds
                 if patience and not workspace.visitors and now - workspace.last_visit > patience:
                     self.expired.update({(name, key): None for key in workspace.contents})

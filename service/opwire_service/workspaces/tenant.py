@@ -20,6 +20,7 @@ class Tenant:
             for key in private:
                 self.receipts.forget((workspace.name, key))
 
-    def expire(self) -> None:
-        self.store.expire()
+    def expire(self, is_removed: bool) -> None:
+        """No key can free a removed tenant's workspaces, so they expire as private ones do."""
+        self.store.expire(all_private=is_removed)
         self.receipts.expire()
