@@ -12,6 +12,7 @@ from opwire import NotFoundError
 from opwire.errors import excerpt, suggest
 from opwire_service.config.keyring import Keyring
 from opwire_service.config.settings import ServerSettings
+from opwire_service.http import docs
 from opwire_service.http.exchange import Exchange
 from opwire_service.http.guard import guarded
 from opwire_service.http.metrics import Metrics
@@ -28,10 +29,10 @@ def create_app(
         title="opwire",
         summary="Run tensor ops on this machine.",
         version=opwire.__version__,
-        routes=[route for router in ROUTERS for route in router.routes],
+        routes=[route for router in ROUTERS for route in router.routes] + docs.ROUTES,
+        docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
-        swagger_ui_oauth2_redirect_url=None,
         exception_handlers={HTTPException: _no_route},
     )
     api.state.service, api.state.metrics = service, metrics

@@ -9,9 +9,10 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from opwire import ForbiddenError, UnauthorizedError
 from opwire.errors import excerpt
 from opwire_service.config.keyring import DEFAULT_TENANT, Keyring
+from opwire_service.http import docs
 
 PROBES = frozenset({"/health/live", "/health/ready"})
-DOCS = frozenset({"/docs", "/openapi.json"})
+DOCS = docs.PATHS | {"/openapi.json"}
 
 
 class RequireKey:
