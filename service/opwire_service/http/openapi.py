@@ -20,6 +20,10 @@ def _object(**properties: Schema) -> Schema:
     return {"type": "object", "properties": properties}
 
 
+def _whole(**properties: Schema) -> Schema:
+    return _object(**properties) | {"required": list(properties)}
+
+
 def _list(items: Schema) -> Schema:
     return {"type": "array", "items": items}
 
@@ -33,12 +37,15 @@ _SPEC = {"dtype": {"enum": list(NAMES.values())}, "shape": _list({"type": ["inte
 _TENSOR = _object(**_SPEC, data={"description": "Row-major values"}, base64=_TEXT)
 _REF = _object(ref=_TEXT, **_SPEC)
 _INPUT = {"anyOf": [_TENSOR, _REF, _list({}), {"type": ["number", "boolean"]}]}
-_REPLY = _object(outputs=_list({"anyOf": [_TENSOR, _REF]}), device=_TEXT)
-_RUN_REPLY = _object(outputs=_map(_TENSOR), device=_TEXT, kept=_list(_REF))
-_PROBLEM = _object(
+_OUTPUT = _TENSOR | {"required": list(_SPEC)}
+_RESIDENT = _whole(ref=_TEXT, **_SPEC)
+_REPLY = _whole(outputs=_list({"anyOf": [_OUTPUT, _RESIDENT]}), device=_TEXT)
+_RUN_REPLY = _whole(outputs=_map(_OUTPUT), device=_TEXT)
+_RUN_REPLY["properties"]["kept"] = _list(_RESIDENT)
+_PROBLEM = _whole(
     title=_TEXT, status={"type": "integer"}, code={"enum": list(problems.STATUSES)}, detail=_TEXT
 )
-_ENTRY = _object(name=_TEXT, aliases=_list(_TEXT), inputs=_list({}), args=_list({}), example={})
+_ENTRY = _whole(name=_TEXT, aliases=_list(_TEXT), inputs=_list({}), args=_list({}), example={})
 
 _DESCRIPTOR = descriptors.DESCRIPTOR.adapter.json_schema()
 _DESCRIPTOR["properties"]["tensors"] = _list(_INPUT)
@@ -82,7 +89,7 @@ def _post(body: Schema, example: Any, reply: Schema) -> Schema:
 
 
 def probe(status: str) -> Schema:
-    return _get(_object(status={"const": status})) | {"security": []}
+    return _get(_whole(status={"const": status})) | {"security": []}
 
 
 _RSUB = {"name": "rsub_scalar", "args": {"num": 10}, "tensors": [[1, 2, 3]]}
@@ -104,38 +111,38 @@ EXECUTE = _post(_DESCRIPTOR, _RSUB, _REPLY) | _taking(_KEY)
 BATCH = _post(
     _BATCH,
     {"requests": [_RSUB, _BETAINC]},
-    _object(results=_list({"anyOf": [_REPLY, _object(error=_PROBLEM)]})),
+    _whole(results=_list({"anyOf": [_REPLY, _whole(error=_PROBLEM)]})),
 ) | _taking(_KEY)
 RUN = _post(_graph(graph_documents.ONE_RUN), _FEEDS | _GRAPH, _RUN_REPLY) | _taking(_KEPT, _KEY)
 RUN_GRAPH = _post(_graph(graph_documents.FEEDS), _FEEDS, _RUN_REPLY) | _taking(
     _GRAPH_NAME, _KEPT, _KEY
 )
-VALIDATE = _post(_DESCRIPTOR, _CUMSUM, _object(outputs=_list(_object(**_SPEC)))) | _taking()
+VALIDATE = _post(_DESCRIPTOR, _CUMSUM, _whole(outputs=_list(_whole(**_SPEC)))) | _taking()
 
-LIST_TENSORS = _get(_object(tensors=_list(_REF))) | _taking()
-PUT_TENSOR = _post(_TENSOR, {"dtype": "float32", "data": [1, 2]}, _REF) | _taking(
+LIST_TENSORS = _get(_whole(tensors=_list(_RESIDENT))) | _taking()
+PUT_TENSOR = _post(_TENSOR, {"dtype": "float32", "data": [1, 2]}, _RESIDENT) | _taking(
     _TENSOR_NAME, _KEY
 )
-GET_TENSOR = _get({"anyOf": [_TENSOR, _REF]}) | _taking(
+GET_TENSOR = _get({"anyOf": [_OUTPUT, _RESIDENT]}) | _taking(
     _TENSOR_NAME,
     _parameter("data", "query", enum=["true", "false"]),
     _parameter("encoding", "query", enum=["json", "base64"]),
     _parameter("epoch", "query"),
 )
 DELETE_TENSOR = _get(None) | _taking(_TENSOR_NAME, _KEY)
-LIST_GRAPHS = _get(_object(graphs=_list(_object(name=_TEXT)))) | _taking()
+LIST_GRAPHS = _get(_whole(graphs=_list(_whole(name=_TEXT)))) | _taking()
 PUT_GRAPH = _post(
     _graph(graph_documents.REGISTRATION),
     {"placeholders": {"x": {"dtype": "float32", "shape": [None]}}} | _GRAPH,
-    _object(name=_TEXT),
+    _whole(name=_TEXT),
 ) | _taking(_GRAPH_NAME, _KEY)
 GET_GRAPH = _get(
-    _object(name=_TEXT, placeholders=_map(_object(**_SPEC)), refs=_list(_TEXT), values=_map({}))
+    _whole(name=_TEXT, placeholders=_map(_whole(**_SPEC)), refs=_list(_TEXT), values=_map({}))
 ) | _taking(_GRAPH_NAME)
 DELETE_GRAPH = _get(None) | _taking(_GRAPH_NAME, _KEY)
 DELETE_WORKSPACE = _get(None) | _taking(_KEY)
 
-OPS = _get(_object(ops=_list(_ENTRY)))
+OPS = _get(_whole(ops=_list(_ENTRY)))
 OP = _get(_ENTRY)
 OP_NAME = {"betainc": Example(value="betainc")}
-INFO = _get(_object(version=_TEXT, device=_TEXT, backend=_TEXT, limits={"type": "object"}))
+INFO = _get(_whole(version=_TEXT, device=_TEXT, backend=_TEXT, limits={"type": "object"}))
