@@ -7,7 +7,7 @@ DRIVER := $(shell nvidia-smi --query-gpu=driver_version --format=csv,noheader 2>
 	| sed -n '1s/^\([0-9]*\)\..*/\1/p')
 EXTRA ?= $(if $(DRIVER),$(shell [ $(DRIVER) -ge 580 ] && echo cuda13 || echo cuda12),server)
 
-.PHONY: serve test bench check-image constraints
+.PHONY: serve test fuzz bench check-image constraints
 
 serve: .venv/.extra-$(EXTRA)
 	$(BIN)/opwire serve $(ARGS)
@@ -17,6 +17,13 @@ test: .venv/.group-test
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/pytest $(ARGS)
+
+# Atheris saves a finding in .fuzz/; give that file to tests.fuzz.run_atheris to run it again.
+FUZZ_SECONDS ?= 600
+fuzz: .venv/.group-test .venv/.group-fuzz
+	$(BIN)/python -m tests.fuzz.run_atheris -max_total_time=$(FUZZ_SECONDS)
+	$(BIN)/python -m tests.fuzz.run_schemathesis --max-time $(FUZZ_SECONDS)
+	FUZZ_ROUNDS=$(FUZZ_SECONDS) $(BIN)/pytest tests/fuzz -k plausible
 
 bench: .venv/.group-bench
 	$(BIN)/python -m benchmarks $(ARGS)
@@ -34,7 +41,8 @@ check-image:
 constraints: .venv/.pip
 	$(BIN)/python -m pip install --quiet uv
 	$(BIN)/uv pip compile --quiet --upgrade --python-version 3.11 --no-header --no-annotate \
-		pyproject.toml --extra cuda13 --group test --group bench --output-file constraints.txt
+		pyproject.toml --extra cuda13 --group test --group bench --group fuzz \
+		--output-file constraints.txt
 
 .venv/.pip:
 	@$(PYTHON) -c 'import sys; sys.version_info < (3, 11) and sys.exit("opwire needs Python 3.11 or newer; name one with PYTHON=")'
