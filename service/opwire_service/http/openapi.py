@@ -72,9 +72,10 @@ def _parameter(name: str, place: str, **schema: Any) -> Schema:
 
 def _taking(*parameters: Schema) -> Schema:
     """What a route that works in a workspace takes besides a body."""
-    return {
-        "parameters": [*parameters, _parameter("Opwire-Workspace", "header", default="default")]
-    }
+    workspace = _parameter("Opwire-Workspace", "header", default="default")
+    timeout = _parameter("Opwire-Timeout", "header", type="number", minimum=0)
+    timeout["description"] = "Seconds, after which the work is called off and the reply is 504."
+    return {"parameters": [*parameters, workspace, timeout]}
 
 
 def _get(reply: Schema | None) -> Schema:
@@ -145,4 +146,5 @@ DELETE_WORKSPACE = _get(None) | _taking(_KEY)
 OPS = _get(_whole(ops=_list(_ENTRY)))
 OP = _get(_ENTRY)
 OP_NAME = {"betainc": Example(value="betainc")}
+METRICS = _get(None)
 INFO = _get(_whole(version=_TEXT, device=_TEXT, backend=_TEXT, limits={"type": "object"}))
