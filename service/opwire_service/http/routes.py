@@ -144,7 +144,9 @@ async def describe_op(name: Annotated[str, Path(openapi_examples=openapi.OP_NAME
     return json_response(catalog.entry(registry.lookup(name)))
 
 
-@router.get("/metrics", tags=["Server"], response_class=PlainTextResponse)
+@router.get(
+    "/metrics", tags=["Server"], response_class=PlainTextResponse, openapi_extra=openapi.METRICS
+)
 async def metrics(request: Request) -> Response:
     """Give the metrics, for Prometheus."""
     text = prometheus_client.generate_latest(request.app.state.metrics.registry)
