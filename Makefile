@@ -7,7 +7,7 @@ DRIVER := $(shell nvidia-smi --query-gpu=driver_version --format=csv,noheader 2>
 	| sed -n '1s/^\([0-9]*\)\..*/\1/p')
 EXTRA ?= $(if $(DRIVER),$(shell [ $(DRIVER) -ge 580 ] && echo cuda13 || echo cuda12),server)
 
-.PHONY: serve test fuzz bench check-image constraints
+.PHONY: serve test fuzz bench load check-image constraints
 
 serve: .venv/.extra-$(EXTRA)
 	$(BIN)/opwire serve $(ARGS)
@@ -27,6 +27,9 @@ fuzz: .venv/.group-test .venv/.group-fuzz
 
 bench: .venv/.group-bench
 	$(BIN)/python -m benchmarks $(ARGS)
+
+load: .venv/.group-bench
+	$(BIN)/python -m benchmarks.load $(ARGS)
 
 # Builds the CPU image with buildah, and calls an op in it. BASE= names another base image.
 check-image:

@@ -1,0 +1,1 @@
+"""A shared server under load, overload and faults. Everything stays on loopback."""
