@@ -15,8 +15,8 @@ from benchmarks.load.server import KEYS, Shared, shared
 from benchmarks.report import mib, ms
 
 CAP, AT_ONCE, QUICK_SECONDS = 2 << 30, 4, 2
-# Other limits would come before the first two defaults, and the third takes long to reach.
-LOWERED = {"max_graph_nodes": 50_000, "max_json_nesting": 16, "max_workspaces": 50}
+# The limit on rank would come before the first default, and the second takes long to reach.
+LOWERED = {"max_json_nesting": 16, "max_workspaces": 50}
 
 
 def _batch(entries: int) -> bytes:

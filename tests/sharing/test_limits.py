@@ -169,6 +169,7 @@ def test_defaults_follow_the_memory_or_the_card_and_leave_settings_alone(monkeyp
     monkeypatch.setattr(pool, "max_idle_bytes", 0)
     on_host = capacity.fit(Limits(), card_bytes=0, tenants=3)
     assert (on_host.max_memory_bytes, on_host.max_resident_bytes) == (175_000_000, 100_000_000)
+    assert on_host.max_graph_nodes == 250_000_000 // 8192
     on_card = capacity.fit(Limits(max_resident_bytes=9 * 10**9), card_bytes=10**10, tenants=3)
     assert (on_card.max_memory_bytes, on_card.max_body_bytes) == (2_500_000_000, 125_000_000)
     assert on_card.max_resident_bytes == on_card.max_total_resident_bytes == 9 * 10**9

@@ -13,6 +13,7 @@ L = TypeVar("L", bound=Limits)
 
 _PROCESS_BYTES = 512 << 20  # Python, the compiler and the libraries.
 _JSON_GROWTH = 16  # Numbers take up to this many times their text once they are parsed.
+_BYTES_PER_NODE = 8192  # Its JSON, and what is built from that.
 
 
 def fit(limits: L, card_bytes: int, tenants: int) -> L:
@@ -34,6 +35,7 @@ def fit(limits: L, card_bytes: int, tenants: int) -> L:
     defaults = {
         "max_body_bytes": min(limits.max_body_bytes, bodies // 2),
         "max_json_bytes": min(limits.max_json_bytes, bodies // 2 // _JSON_GROWTH),
+        "max_graph_nodes": min(limits.max_graph_nodes, bodies // _BYTES_PER_NODE),
         "max_memory_bytes": work // 2,
         "max_resident_bytes": residents // tenants,
     }

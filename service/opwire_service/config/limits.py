@@ -28,7 +28,7 @@ class Limits(BaseModel):
     max_json_nesting: int = Field(MAX_NESTING, ge=8, le=MAX_NESTING, description="Its depth.")
     max_body_seconds: int = Field(300, gt=0, description="The time to send a body or take a reply.")
     max_batch_entries: int = Field(100_000, gt=0, description="The most ops in a batch.")
-    max_graph_nodes: int = Field(250_000, gt=0, description="The most ops in a graph.")
+    max_graph_nodes: int = _fitted(250_000, "The most ops in a graph.")
     max_name_length: int = Field(256, ge=32, le=MAX_NAME_LENGTH, description="The longest name.")
     max_memory_bytes: ByteSize = _fitted(4 * _GIB, "The most memory for one request's work.")
     max_resident_bytes: ByteSize = _fitted(4 * _GIB, "A tenant's quota for tensors and graphs.")
