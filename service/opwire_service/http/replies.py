@@ -1,5 +1,6 @@
 """An answer as a response, in the form that the caller asked for."""
 
+import asyncio
 import re
 from collections.abc import AsyncIterator, Callable
 from functools import lru_cache
@@ -51,6 +52,7 @@ def _sending(body: binary.Body, media_type: str) -> Response:
     async def pieces() -> AsyncIterator[memoryview]:
         for piece in body.pieces():
             yield piece
+            await asyncio.sleep(0)  # To a fast reader, sending alone would never let others in.
 
     headers = {"Content-Length": str(body.size)}
     return StreamingResponse(pieces(), headers=headers, media_type=media_type)

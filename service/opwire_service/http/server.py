@@ -27,6 +27,7 @@ logger = logging.getLogger("opwire")
 KEEP_ALIVE_SECONDS = 75
 # Requests make no cycles, and Python's default would collect dozens of times in one batch.
 _OBJECTS_PER_COLLECTION = 50_000
+_SOCKET_COPIES = 15
 _TICKS_PER_SECOND = 10  # uvicorn's own.
 # For the last replies to go out: a refusal of a slow body, or the probes of a failed device.
 _GRACE_SECONDS = 2
@@ -70,6 +71,12 @@ class Server(uvicorn.Server):
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
+        # uvloop accepts one connection from a socket in each turn, so a flood of one tenant's would
+        # hold up everyone's. Each copy of the socket accepts one more.
+        first = self.servers
+        listening = [own.fileno() for server in first for own in server.sockets] * _SOCKET_COPIES
+        await super().startup([socket.socket(fileno=socket.dup(own)) for own in listening])
+        self.servers += first
         logger.info("Loading the kernels. A first start compiles them, which takes a while.")
         self._service.executor.warm_up().add_done_callback(self._warmed)
 
