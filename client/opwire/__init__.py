@@ -4,7 +4,8 @@ from opwire import ops
 from opwire.clients.async_client import AsyncClient
 from opwire.clients.client import Client
 from opwire.declare.build import op
-from opwire.declare.op import Op, OpType
+from opwire.declare.op import Op
+from opwire.declare.op_type import OpType
 from opwire.errors import (
     DeadlineExceededError,
     ForbiddenError,

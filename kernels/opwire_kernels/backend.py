@@ -75,6 +75,8 @@ class Backend:
         Binding allocates nothing. The function's caller silences NumPy's warnings.
         """
         run = partial(call.kernel.run, self.xp, **call.args)
+        if call.kernel.on_host and not self.is_host:
+            run = partial(self._through_host, partial(call.kernel.run, HOST, **call.args))
         scratch = call.kernel.scratch_bytes(call.extent, call.inputs, call.args)
         cast, dtypes = self.cast, [output.dtype for output in call.outputs]
         for output in call.outputs:
@@ -82,7 +84,8 @@ class Backend:
                 scratch += output.size * _FLOAT32.itemsize
 
         def one(*arrays: Array) -> list[Array]:
-            return [cast(run(*arrays), dtypes[0])]
+            result = run(*arrays)
+            return [cast(result[0] if type(result) is tuple else result, dtypes[0])]
 
         def several(*arrays: Array) -> list[Array]:
             return list(map(cast, run(*arrays), dtypes))
@@ -100,6 +103,11 @@ class Backend:
         return converting, scratch + sum(
             [like.size * to.itemsize for like, to in changed if to is not None]
         )
+
+    def _through_host(self, run: Callable[..., Any], *arrays: Array) -> tuple[Array, ...]:
+        result = run(*map(self.download, arrays))
+        outputs = result if type(result) is tuple else (result,)
+        return tuple([self.upload(np.asarray(output, order="C")) for output in outputs])
 
     def run(
         self,

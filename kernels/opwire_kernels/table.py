@@ -18,7 +18,8 @@ class Kernel:
 
     Shapes and args arrive checked. Operands share one dtype, conditions are bool, and indices
     arrive as the caller sent them. Of a shape-only input only `shape` and `dtype` may be used.
-    An output may be wider than the op's dtype.
+    An output may be wider than the op's dtype. Lists of inputs arrive spread out, and optional
+    ones that are absent are left out.
     """
 
     run: Callable[..., Any]
@@ -37,6 +38,9 @@ class Kernel:
     """Its output may share an input's memory. No other kernel's does."""
     moves: bool = False
     """It only moves elements, so half types reach it as they are. Others get float32."""
+
+    on_host: bool = False
+    """CuPy lacks what it needs, so it always gets NumPy's arrays."""
 
     def scratch_bytes(self, extent: int, inputs: Sequence[Array], args: Mapping[str, Any]) -> int:
         return self.scratch(*inputs, **args) if callable(self.scratch) else self.scratch * extent

@@ -5,13 +5,15 @@ from typing import Any
 
 from pydantic.alias_generators import to_snake
 
+from opwire.declare.arg import Arg
 from opwire.declare.fields import ArgList, Lists
 from opwire.declare.op import Op, Out
 from opwire.declare.registry import lookup
+from opwire.declare.rules import check_count
 from opwire.declare.signature import signature_of
 from opwire.errors import InvalidArgumentError, OpwireError, excerpt, mismatch, suggest
 from opwire.tensors.convert import TensorLike, as_tensor
-from opwire.tensors.dtypes import INT64
+from opwire.tensors.dtypes import FLOAT64, INT64
 from opwire.tensors.literals import Literal
 
 _LISTS = frozenset(ArgList)
@@ -38,12 +40,20 @@ def build(
     signature = signature_of(op_class)
     try:
         fields = dict(args) if args.keys() <= signature.args.keys() else _named(op_class, args)
-        for field, tensor in zip(signature.tensor_names(len(tensors)), tensors, strict=True):
+        if signature.arities:
+            check_count("tensors", len(tensors) or 1)
+        filled = []
+        for field, tensor in zip(
+            op_class.tensor_fields(len(tensors), fields), tensors, strict=True
+        ):
             try:
                 value = read(tensor)
-                fields[field] = value if field in signature.inputs else _arg(field, value, args)
+                if field in signature.args:
+                    value = _arg(signature.args[field], value, args)
+                filled.append((field, value))
             except OpwireError as error:
                 raise error.within(field) from error.__cause__
+        fields |= signature.by_field(filled)
         for field, arg in signature.args.items():
             if field not in fields and arg.required:
                 raise InvalidArgumentError(f"{field}: expected this arg, got none")
@@ -52,12 +62,16 @@ def build(
     return op_class(**fields, out=out)
 
 
-def _arg(field: str, value: Any, args: Mapping[str, Any]) -> Any:
+def _arg(arg: Arg, value: Any, args: Mapping[str, Any]) -> Any:
     """An arg that came as a tensor. It overrides ND4J's lists, as it does in ND4J."""
-    if field in map(to_snake, args):
+    if arg.name in map(to_snake, args):
         raise InvalidArgumentError("expected this arg once, got it by name and as a tensor")
     tensor = as_tensor(value)
-    return tensor.astype(INT64) if isinstance(tensor, Literal) else tensor
+    if not isinstance(tensor, Literal):
+        return tensor
+    if arg.arg_list is not ArgList.I_ARGS and len(tensor.values) == 1:
+        return tensor.values[0]  # Bare, so that it is typed as it would be by name.
+    return tensor.astype(INT64 if arg.arg_list is ArgList.I_ARGS else FLOAT64)
 
 
 def _named(op_class: type[Op], given: Mapping[str, Any]) -> dict[str, Any]:

@@ -5,8 +5,9 @@ from typing import Any
 
 from pydantic.alias_generators import to_camel
 
+from opwire.declare.arg import Arg
 from opwire.declare.op import Op
-from opwire.declare.signature import Arg, signature_of
+from opwire.declare.signature import signature_of
 
 
 def entry(op_class: type[Op]) -> dict[str, Any]:
@@ -14,15 +15,19 @@ def entry(op_class: type[Op]) -> dict[str, Any]:
     return {
         "name": op_class.op_name,
         "class": op_class.__name__,
+        "family": op_class.__module__.rpartition(".")[2],
         "aliases": list(op_class.aliases),
         "description": inspect.getdoc(op_class),
         "inputs": [
             {"name": name, "takes": role.value, "needs_data": name not in signature.shape_only}
+            | ({signature.arities[name].value: True} if name in signature.arities else {})
             for name, role in signature.inputs.items()
         ],
         "args": [_arg_entry(arg) for arg in signature.args.values()],
         "tensorflow_names": list(op_class.tensorflow_names),
         "onnx_names": list(op_class.onnx_names),
+        "differs_from_nd4j": op_class.differs,
+        "on_host": op_class.on_host,
         "example": {"name": op_class.op_name, **op_class.example},
     }
 

@@ -3,7 +3,6 @@
 from opwire.declare.fields import Floats, Numbers
 from opwire.declare.op import Op
 from opwire.declare.rules import broadcast
-from opwire.declare.signature import signature_of
 from opwire.tensors.spec import Spec, spec_of
 
 
@@ -11,8 +10,7 @@ class Elementwise(Op):
     """Its inputs broadcast, and its result has their common dtype."""
 
     def infer(self) -> Spec:
-        inputs = dict(zip(signature_of(type(self)).inputs, self.inputs, strict=True))
-        return spec_of(broadcast(**inputs), self.operand_dtype)
+        return spec_of(broadcast(**self.keyed_inputs), self.operand_dtype)
 
 
 class Unary(Elementwise):

@@ -29,15 +29,19 @@ class Role(Enum):
     """An operand of a float-valued op, where integers are promoted to floats."""
     VALUES = "values"
     """An operand that may also be bool."""
+    INTEGERS = "integers"
+    """An operand that may not be a float."""
     INDICES = "indices"
-    """Integers or whole-valued floats. This role and the next two take no part in promotion."""
+    """Integers or whole-valued floats. From here on, roles take no part in promotion."""
     CONDITION = "booleans"
     """Bools, or numbers, of which all but 0 are true."""
+    ANYTHING = "anything"
+    """Any tensor, in its own dtype."""
     SHAPE = "shape"
     """Any tensor, of which only the shape is read."""
 
 
-OPERANDS = frozenset({Role.NUMBERS, Role.FLOATS, Role.VALUES})
+OPERANDS = frozenset({Role.NUMBERS, Role.FLOATS, Role.VALUES, Role.INTEGERS})
 
 
 class ArgList(StrEnum):
@@ -66,8 +70,26 @@ class AlsoTensor:
     position: int
 
 
+@dataclass(frozen=True)
+class Codes:
+    """ND4J's numbers for the names of a `Literal` arg, where they are not 0, 1, 2 and so on."""
+
+    numbers: tuple[int, ...]
+
+
 class ShapeOnly:
     """Marks an input whose values the op never reads, so that they need not be sent or copied."""
+
+
+class Arity(Enum):
+    """Marks an input that is not just one tensor."""
+
+    OPTIONAL = "optional"
+    MANY = "many"
+
+
+class InPairs:
+    """Marks a list arg that may come as rows of two. It is held flat."""
 
 
 if TYPE_CHECKING:
@@ -79,19 +101,31 @@ if TYPE_CHECKING:
         def __set__(self, op: object, value: Given) -> None: ...
 
     Input: TypeAlias = Converted[TensorLike, Tensor]
+    OptionalInput: TypeAlias = Converted[TensorLike | None, Tensor | None]
+    Inputs: TypeAlias = Converted[Sequence[TensorLike], tuple[Tensor, ...]]
 else:
-    Input = Tensor
+    Input = OptionalInput = Inputs = Tensor
 
 Numbers: TypeAlias = Annotated[Input, Role.NUMBERS]
 Floats: TypeAlias = Annotated[Input, Role.FLOATS]
 Values: TypeAlias = Annotated[Input, Role.VALUES]
+Integers: TypeAlias = Annotated[Input, Role.INTEGERS]
 Indices: TypeAlias = Annotated[Input, Role.INDICES]
 Condition: TypeAlias = Annotated[Input, Role.CONDITION]
+Anything: TypeAlias = Annotated[Input, Role.ANYTHING]
 Shaped: TypeAlias = Annotated[Input, Role.SHAPE, ShapeOnly()]
+
+Maybe: TypeAlias = Annotated[OptionalInput, Arity.OPTIONAL]
+"""With a role, as in `Annotated[Maybe, Role.FLOATS]`: an input that may be None."""
+Many: TypeAlias = Annotated[Inputs, Arity.MANY]
+"""With a role: a list of one input or more."""
+ABSENT: Any = None
+"""The default of an optional input. A checker would not take a plain None for it."""
 
 IArg: TypeAlias = Annotated[T, ArgList.I_ARGS]
 TArg: TypeAlias = Annotated[T, ArgList.T_ARGS]
 BArg: TypeAlias = Annotated[T, ArgList.B_ARGS]
+DArg: TypeAlias = Annotated[T, ArgList.D_ARGS]
 
 
 def _flag(value: Any) -> Any:
@@ -106,6 +140,15 @@ def _wholes(value: Any) -> tuple[Any, ...]:
     if value is None:
         return ()
     return tuple(map(_whole, value if isinstance(value, list | tuple) else [value]))
+
+
+def _pairs(value: Any) -> tuple[Any, ...]:
+    rows = _wholes(value)
+    if rows and all(isinstance(row, list | tuple | np.ndarray) and len(row) == 2 for row in rows):
+        rows = _wholes([n.item() if isinstance(n, np.generic) else n for row in rows for n in row])
+    if len(rows) % 2:
+        raise ValueError("Input should be pairs of integers")
+    return rows
 
 
 def _number(value: Any) -> int | float:
@@ -141,13 +184,21 @@ if TYPE_CHECKING:
     # An arg that came as a tensor holds that tensor for as long as its values are unknown.
     Count: TypeAlias = int | np.integer[Any] | Tensor
     Axis: TypeAlias = Count
+    Int: TypeAlias = Count
+    Scalar: TypeAlias = float | np.number[Any] | Tensor
+    Pairs: TypeAlias = Sequence[int] | Sequence[Sequence[int]] | Tensor
+    OptionalDType: TypeAlias = Converted[npt.DTypeLike | None, DType | None]
     Ints: TypeAlias = int | np.integer[Any] | Sequence[int] | Tensor | None
     Axes: TypeAlias = Ints
     DTypeName: TypeAlias = Converted[npt.DTypeLike, DType]
 else:
     Number = OptionalNumber = Annotated[int | float, PlainValidator(_number), _NUMBER_SCHEMA]
+    Scalar = Number
     Count = Annotated[int, Field(ge=0), BeforeValidator(_whole)]
+    Int = Annotated[_Int64, BeforeValidator(_whole)]
+    Pairs = Annotated[tuple[_Int64, ...], BeforeValidator(_pairs), InPairs()]
     Axis = Annotated[int, BeforeValidator(_whole)]
     Ints = Annotated[tuple[_Int64, ...], BeforeValidator(_wholes)]
     Axes = Annotated[tuple[int, ...], BeforeValidator(_wholes)]
     DTypeName = Annotated[Any, PlainValidator(_dtype), _DTYPE_SCHEMA]
+    OptionalDType = DTypeName | None

@@ -2,25 +2,25 @@
 
 import hashlib
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import StrEnum
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeAlias, dataclass_transform
 
 import numpy as np
 
 from opwire.declare import registry
+from opwire.declare.descriptor import write_op
 from opwire.declare.fields import ArgList, Lists
+from opwire.declare.op_type import OpType
 from opwire.declare.rules import agree
-from opwire.declare.signature import BareNumbers, signature_of
+from opwire.declare.signature import BareNumbers, field_of, signature_of
 from opwire.errors import InvalidArgumentError, Naming, OpwireError, mismatch
 from opwire.graph.variable import Variable
-from opwire.tensors.dtypes import CODES, NAMES, DType
-from opwire.tensors.literals import spell
+from opwire.tensors.dtypes import DType
 from opwire.tensors.remote import RemoteTensor
 from opwire.tensors.spec import Array, Opaque, Shape, Spec, Tensor, describe
-from opwire.wire.tensors import Writer, write_plain, write_spec
+from opwire.wire.tensors import Writer, write_plain
 
 Out: TypeAlias = Array | RemoteTensor | tuple[Array | RemoteTensor, ...] | None
 
@@ -28,16 +28,7 @@ Grads: TypeAlias = Sequence[Variable | Literal[0] | None]
 """An entry for each input: its gradient, 0 where that is zero, or None where no rule gives it."""
 
 
-class OpType(StrEnum):
-    """The names of ND4J's `Op.Type`."""
-
-    CUSTOM = "CUSTOM"
-    SCALAR = "SCALAR"
-    TRANSFORM_SAME = "TRANSFORM_SAME"
-    TRANSFORM_FLOAT = "TRANSFORM_FLOAT"
-    TRANSFORM_STRICT = "TRANSFORM_STRICT"
-    REDUCE_SAME = "REDUCE_SAME"
-    REDUCE_FLOAT = "REDUCE_FLOAT"
+_OF_ONE_NAME = {"aliases", "shared_name", "tensorflow_names", "onnx_names", "op_num", "op_type"}
 
 
 # Told that they are frozen, mypy would take an inherited field for its constructor argument.
@@ -58,6 +49,8 @@ class Op(_Declared):
     _bare_numbers: BareNumbers | None = field(default=None, kw_only=True)
 
     op_name: ClassVar[str]
+    kernel_name: ClassVar[str]
+    """Its own name, unless it subclasses another op. Then it is that op under another name."""
     op_hash: ClassVar[int]
     op_num: ClassVar[int | None] = None
     op_type: ClassVar[OpType] = OpType.CUSTOM
@@ -66,6 +59,11 @@ class Op(_Declared):
     """ND4J's name for the class, where another of its classes has the same one."""
     tensorflow_names: ClassVar[tuple[str, ...]] = ()
     onnx_names: ClassVar[tuple[str, ...]] = ()
+    differs: ClassVar[str] = ""
+    """How it differs from ND4J's op, beyond the rules for all ops, and why."""
+    on_host: ClassVar[bool] = False
+    """Even on a card, its data goes through the host."""
+    is_expansion: ClassVar[bool] = False
     example: ClassVar[dict[str, Any]]
     """A small request without its name, for the catalogue."""
 
@@ -76,6 +74,10 @@ class Op(_Declared):
     def __init_subclass__(cls, name: str | None = None) -> None:
         super().__init_subclass__()
         if name is not None:
+            if not hasattr(cls, "op_name"):
+                cls.kernel_name = name
+            for attribute in _OF_ONE_NAME - vars(cls).keys() if hasattr(cls, "op_name") else ():
+                setattr(cls, attribute, getattr(Op, attribute))
             cls.op_name = name
             digest = hashlib.blake2b(name.encode(), digest_size=8).digest()
             cls.op_hash = int.from_bytes(digest, signed=True)
@@ -113,17 +115,34 @@ class Op(_Declared):
         """The args that ND4J's lists hold. An op whose lists are irregular overrides this."""
         return signature_of(cls).read_lists(lists)
 
+    @classmethod
+    def tensor_fields(cls, count: int, args: Mapping[str, Any]) -> Iterable[str]:
+        """The field that each of a request's tensors fills, given its args, still unchecked.
+
+        An op whose forms are irregular overrides this. The inputs alone must be one form.
+        """
+        return signature_of(cls).tensor_fields(count)
+
+    def largest(self) -> list[Spec] | None:
+        """If the outputs' shapes depend on the inputs' values: the most that they can be."""
+        return None
+
     def kernel_args(self) -> dict[str, Any]:
         """The args as the kernel takes them, once every shape and value is known."""
         return self.args
 
     def extent(self) -> int:
         """How many elements the work ranges over, from which its cost is judged."""
-        return max([tensor.size for tensor in (*self.inputs, *self.specs)])
+        return max([tensor.size for tensor in (*self.inputs, *(self.largest() or self.specs))])
 
     @property
     def inputs(self) -> tuple[Tensor, ...]:
-        return tuple(map(self.__dict__.__getitem__, signature_of(type(self)).inputs))
+        return tuple(self.keyed_inputs.values())
+
+    @property
+    def keyed_inputs(self) -> dict[str, Tensor]:
+        """By field, or for one of a list, by a key such as `arrays[2]`."""
+        return signature_of(type(self)).by_key(self.__dict__)
 
     @property
     def args(self) -> dict[str, Any]:
@@ -132,9 +151,9 @@ class Op(_Declared):
 
     @property
     def tensors(self) -> dict[str, Tensor]:
-        """By field: the inputs, and then any args whose values are not known yet."""
+        """By key: the inputs, and then any args whose values are not known yet."""
         signature, state = signature_of(type(self)), self.__dict__
-        tensors = {name: state[name] for name in signature.inputs}
+        tensors = signature.by_key(state)
         for name in signature.tensor_args:
             if isinstance(state[name], Opaque):
                 tensors[name] = state[name]
@@ -148,7 +167,7 @@ class Op(_Declared):
                 return tensor.graph.add(self)
         raise InvalidArgumentError(
             f"{self.op_name}: expected a graph's variable among the inputs; "
-            "an op on arrays alone is run by client.execute"
+            "an op on arrays alone is run by client.execute, or joins a graph by graph.add(op)"
         )
 
     @property
@@ -160,13 +179,24 @@ class Op(_Declared):
     @property
     def operands(self) -> list[Variable]:
         """For gradient rules: the inputs that are promoted, in the dtype that they meet in."""
-        names = signature_of(type(self)).operands
-        return [self.__dict__[name].astype(self.operand_dtype) for name in names]
+        names, tensors = signature_of(type(self)).operands, self.keyed_inputs.items()
+        operands: list[Any] = [tensor for key, tensor in tensors if field_of(key) in names]
+        return [operand.astype(self.operand_dtype) for operand in operands]
+
+    def likeness(self) -> tuple[Any, ...]:
+        """A key that is the same for ops that differ only in their tensors' values."""
+        key: tuple[Any, ...] = (type(self),)
+        for name in signature_of(type(self)).args:
+            value = self.__dict__[name]
+            key += (None if isinstance(value, Opaque) else repr(value),)  # It tells 0.0 from -0.0.
+        return (*key, *[(name, t.shape, t.dtype) for name, t in self.tensors.items()])
 
     def on(self, tensors: Mapping[str, Tensor]) -> Self:
         """This op on stand-ins of the same shapes and dtypes, which need no checking again."""
         twin = object.__new__(type(self))
-        twin.__dict__.update(self.__dict__, _bare_numbers=None, **tensors)
+        fields = signature_of(type(self)).by_field(tensors.items())
+        twin.__dict__.update(self.__dict__, _bare_numbers=None, **fields)
+        twin.__dict__.pop("results", None)
         return twin
 
     @property
@@ -216,39 +246,15 @@ class Op(_Declared):
 
         `lean` leaves out the values of inputs of which the op reads only the shape and dtype.
         """
-        signature, state = signature_of(type(self)), self.__dict__
-        tensors = [
-            write_spec(state[name])
-            if lean and name in signature.shape_only and isinstance(state[name], np.ndarray)
-            else write(state[name])
-            for name in signature.inputs
-        ]
-        args: dict[str, Any] = {}
-        waiting = []  # Args go as tensors up to the last whose value is unknown, so none shifts.
-        for name, arg in signature.args.items():
-            value = state[name]
-            if arg.tensor_position is not None:
-                waiting.append((arg.tensor_position, name))
-            if not isinstance(value, Opaque):
-                args[name] = list(value) if arg.takes_rest else _in_json(value)
-                continue
-            for position, field_name in waiting:
-                known = args.pop(field_name, None)
-                tensors.insert(position, write(value) if known is None else known)
-            waiting.clear()
-        return {"name": self.op_name, "args": args, "tensors": tensors}
+        return write_op(self, write, lean)
 
     def __repr__(self) -> str:
         args = [f"{name}={value!r}" for name, value in self.args.items()]
         return f"{type(self).__name__}({', '.join([*map(describe, self.inputs), *args])})"
 
     def _arg_list(self, which: ArgList) -> list[Any]:
-        values: list[Any] = []
-        for name, arg in signature_of(type(self)).args.items():
-            value = getattr(self, name)
-            if arg.arg_list is which and not isinstance(value, Opaque):
-                values += value if arg.takes_rest else [value]
-        return [CODES[value] if isinstance(value, np.dtype) else value for value in values]
+        args = [arg for arg in signature_of(type(self)).args.values() if arg.arg_list is which]
+        return [entry for arg in args for entry in arg.listed(getattr(self, arg.name))]
 
     def _check_out(self) -> None:
         if any(isinstance(tensor, Variable) for tensor in self.tensors.values()):
@@ -269,7 +275,3 @@ def check_fit(out: Array | RemoteTensor, output: Tensor) -> None:
         raise InvalidArgumentError(f"expected {describe(output)}, got {out.dtype}{list(out.shape)}")
     if isinstance(out, np.ndarray) and not out.flags.writeable:
         raise InvalidArgumentError("expected a writable array, got a read-only one")
-
-
-def _in_json(value: Any) -> Any:
-    return NAMES[value] if isinstance(value, np.dtype) else spell(value)

@@ -3,10 +3,21 @@
 from collections.abc import Sequence
 
 from opwire.declare.fields import Axes, Axis, Count, Ints
-from opwire.errors import InvalidArgumentError, excerpt, mismatch
+from opwire.errors import InvalidArgumentError, TooLargeError, excerpt, mismatch
 from opwire.tensors.dtypes import NAMES, DType, is_float
 from opwire.tensors.literals import holds
 from opwire.tensors.spec import Opaque, Shape, Tensor, describe
+
+MAX_TENSORS = 1024
+"""In a list of inputs, and among an op's outputs."""
+
+
+def check_count(name: str, count: int) -> None:
+    """How many tensors a list holds. For outputs, this comes before their specs are made."""
+    if count > MAX_TENSORS:
+        raise TooLargeError(f"{name}: {count} tensors, past the limit of {MAX_TENSORS}")
+    if count < 1:
+        raise InvalidArgumentError(f"{name}: expected at least one tensor, got {count}")
 
 
 def broadcast(**tensors: Tensor) -> Shape:
@@ -57,6 +68,12 @@ def match_shape(name: str, tensor: Tensor, expected: Shape, whose: str) -> Shape
             f"{name}: expected the shape of {whose}, {list(expected)}, got {list(tensor.shape)}"
         )
     return tuple([n if m is None else m for m, n in zip(tensor.shape, expected, strict=True)])
+
+
+def check_ndim(name: str, tensor: Tensor, least: int, most: int | None = None) -> None:
+    if tensor.ndim < least or (most is not None and tensor.ndim > most):
+        span = f"at least {least}" if most is None else " to ".join(map(str, sorted({least, most})))
+        raise InvalidArgumentError(f"{name}: expected a rank of {span}, got {describe(tensor)}")
 
 
 def dimension(count: Count) -> int | None:

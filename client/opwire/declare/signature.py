@@ -1,120 +1,107 @@
 """An op's inputs and args, read from its annotations, and the checks that follow from them."""
 
 import dataclasses
-from collections.abc import Callable
-from dataclasses import MISSING, dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from functools import cache
-from typing import Any, TypeAlias, get_args, get_origin, get_type_hints
+from typing import Any, TypeAlias, get_type_hints
 
-import numpy as np
-from pydantic import ConfigDict, TypeAdapter, ValidationError
-
-from opwire.declare.fields import OPERANDS, AlsoNamed, AlsoTensor, ArgList, Lists, Role, ShapeOnly
-from opwire.errors import InvalidArgumentError, OpwireError, mismatch
+from opwire.declare.arg import Arg
+from opwire.declare.fields import OPERANDS, AlsoTensor, ArgList, Arity, Lists, Role, ShapeOnly
+from opwire.declare.rules import check_count
+from opwire.errors import InvalidArgumentError, OpwireError
 from opwire.tensors.convert import as_tensor
-from opwire.tensors.dtypes import BOOL, FLOAT64, INT64, DType, promote
+from opwire.tensors.dtypes import BOOL, FLOAT64, INT64, DType, is_float, promote
 from opwire.tensors.literals import Literal
-from opwire.tensors.spec import Array, Opaque, Shape, describe
+from opwire.tensors.spec import Array, Tensor, describe
 
-_MAX_ARG_LENGTH = 256
-_TAKE_BOOLEANS = (Role.VALUES, Role.CONDITION, Role.SHAPE)
+_TAKE_BOOLEANS = (Role.VALUES, Role.CONDITION, Role.ANYTHING, Role.SHAPE)
+_WHOLE = (Role.INDICES, Role.INTEGERS)
 
 BareNumbers: TypeAlias = dict[str, tuple[Array, Literal]]
-"""By field: the array that a bare number became, and that number."""
+"""By key: the array that a bare number became, and that number."""
 
 
-@dataclass(frozen=True, slots=True)
-class Arg:
-    name: str
-    arg_list: ArgList
-    adapter: TypeAdapter[Any]
-    default: Any
-    takes_rest: bool
-    """A tuple, which takes all that is left of its ND4J list."""
-    tensor_position: int | None
-    alias: str | None
-
-    @property
-    def required(self) -> bool:
-        return self.default is MISSING
-
-    def check(self, value: Any) -> Any:
-        if isinstance(value, Opaque):
-            if self.tensor_position is None:
-                raise mismatch("a value that is known as the op is built", value)
-            if value.dtype == BOOL:
-                raise InvalidArgumentError(f"expected numbers, got {describe(value)}")
-            self._check_shape(value.shape)
-            return value
-        if isinstance(value, (np.ndarray, np.generic)):
-            self._check_shape(value.shape)
-            value = value.ravel().tolist() if self.takes_rest else value.item()
-        elif isinstance(value, (list, tuple, range)) and self.takes_rest:
-            self._check_shape((len(value),))
-            value = [item.item() if isinstance(item, np.generic) else item for item in value]
-        try:
-            return self.adapter.validator.validate_python(value)
-        except ValidationError as error:
-            first = error.errors()[0]
-            raise mismatch(first["msg"].rpartition("should be ")[2], first["input"]) from None
-
-    def _check_shape(self, shape: Shape) -> None:
-        """This comes first, since unpacking a large tensor into Python values would take long."""
-        if self.takes_rest:
-            lengths = [n or 0 for n in shape if n != 1]  # ND4J's vectors are often [1, n].
-            fits = len(lengths) <= 1 and sum(lengths) <= _MAX_ARG_LENGTH
-        else:
-            fits = set(shape) <= {1, None}
-        if not fits:
-            expected = f"a list of up to {_MAX_ARG_LENGTH}" if self.takes_rest else "one value"
-            raise InvalidArgumentError(f"expected {expected}, got shape {list(shape)}")
+def field_of(key: str) -> str:
+    """A tensor's key is its field's name, or for one of a list, such as `arrays[2]`."""
+    return key.partition("[")[0]
 
 
 @dataclass(frozen=True, slots=True)
 class Signature:
     inputs: dict[str, Role]
     args: dict[str, Arg]
+    arities: dict[str, Arity]
+    """Of the inputs that are not just one tensor."""
     operands: tuple[str, ...]
     """The inputs that are promoted to one dtype."""
     tensor_args: tuple[str, ...]
     """The args that may come as tensors."""
     shape_only: frozenset[str]
     float_valued: bool
+    forms: tuple[tuple[str, ...], ...]
+    """The fields that a request's tensors may fill, from the fewest to the most."""
+
+    def by_key(self, fields: Mapping[str, Any]) -> dict[str, Any]:
+        """The inputs that are there, with lists spread out."""
+        if not self.arities:
+            return {name: fields[name] for name in self.inputs}
+        tensors: dict[str, Any] = {}
+        for name in self.inputs:
+            value, arity = fields[name], self.arities.get(name)
+            if arity is Arity.MANY:
+                tensors |= {f"{name}[{k}]": tensor for k, tensor in enumerate(_listed(name, value))}
+            elif arity is None or value is not None:
+                tensors[name] = value
+        return tensors
+
+    def by_field(self, tensors: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+        """The reverse of `by_key`."""
+        if not self.arities:
+            return dict(tensors)
+        lists: dict[str, list[Any]] = {}
+        for key, tensor in tensors:
+            lists.setdefault(field_of(key), []).append(tensor)
+        return {name: None for name, arity in self.arities.items() if arity is Arity.OPTIONAL} | {
+            name: tuple(found) if self.arities.get(name) is Arity.MANY else found[0]
+            for name, found in lists.items()
+        }
 
     def check(self, fields: dict[str, Any]) -> DType:
         """Replace each field by its checked form, and return the operands' common dtype."""
+        tensors = self.by_key(fields)
         dtypes = set()
         bare_numbers = {}
-        for name, (array, number) in (fields["_bare_numbers"] or {}).items():
-            if fields[name] is array:  # It came through `dataclasses.replace`, so is typed afresh.
-                fields[name] = number
-        name = ""
+        for key, (array, number) in (fields["_bare_numbers"] or {}).items():
+            if tensors.get(key) is array:  # It came through `dataclasses.replace`: type it afresh.
+                tensors[key] = number
+        key = ""
         try:
-            for name, arg in self.args.items():
-                fields[name] = arg.check(fields[name])
-            for name, role in self.inputs.items():
-                tensor = as_tensor(fields[name])
-                is_operand = name in self.operands
+            for key, arg in self.args.items():
+                fields[key] = arg.check(fields[key])
+            for key, given in tensors.items():
+                name = field_of(key) if self.arities else key
+                tensor, is_operand = as_tensor(given), name in self.operands
                 if isinstance(tensor, Literal):
                     if is_operand and not tensor.shape and not tensor.is_boolean:
-                        bare_numbers[name] = tensor
+                        bare_numbers[key] = tensor
                         continue
-                    tensor = tensor.astype(_dtype_of_list(tensor, role))
-                if tensor.dtype.kind == "b" and role not in _TAKE_BOOLEANS:
-                    raise InvalidArgumentError(
-                        f"expected {role.value}, got {describe(tensor)}; cast it first"
-                    )
-                fields[name] = tensor
+                    tensor = tensor.astype(_dtype_of_list(tensor, self.inputs[name]))
+                _check_kind(tensor, self.inputs[name])
+                tensors[key] = tensor
                 if is_operand:
                     dtypes.add(tensor.dtype)
-            name = " and ".join(self.operands) if len(dtypes) > 1 else name
+            key = " and ".join(self.operands) if len(dtypes) > 1 else key
+            if not dtypes and Role.INTEGERS in self.inputs.values():
+                dtypes.add(INT64)
             dtype = promote(frozenset(dtypes), self.float_valued)
-            for name, number in bare_numbers.items():
-                fields[name] = number.astype(dtype)
+            for key, number in bare_numbers.items():
+                tensors[key] = number.astype(dtype)
             if bare_numbers:
-                fields["_bare_numbers"] = {k: (fields[k], n) for k, n in bare_numbers.items()}
+                fields["_bare_numbers"] = {k: (tensors[k], n) for k, n in bare_numbers.items()}
         except OpwireError as error:
-            raise error.within(name) from error.__cause__
+            raise error.within(key) from error.__cause__
+        fields.update(self.by_field(tensors.items()) if self.arities else tensors)
         return dtype
 
     def read_lists(self, lists: Lists) -> dict[str, Any]:
@@ -126,56 +113,76 @@ class Signature:
                 named[arg.name] = values[index:] if arg.takes_rest else values[index]
         return named
 
-    def tensor_names(self, count: int) -> list[str]:
-        """The field that each of a request's tensors fills. Surplus tensors stand for args."""
-        names = list(self.inputs)
-        if count == len(names):
-            return names
-        forms = [names]
-        for arg in self.args.values():
-            if arg.tensor_position is not None:
-                names = [*names[: arg.tensor_position], arg.name, *names[arg.tensor_position :]]
-                forms.append(names)
-                if count == len(names):
-                    return names
-        expected = " or ".join(f"{len(form)} ({', '.join(form)})" for form in forms)
-        raise InvalidArgumentError(f"tensors: expected {expected}, got {count}")
+    def tensor_fields(self, count: int) -> Iterable[str]:
+        """The field that each of a request's tensors fills. Lists get equal shares."""
+        if lists := [name for name, arity in self.arities.items() if arity is Arity.MANY]:
+            form = self.forms[0]
+            share, surplus = divmod(count - len(form) + len(lists), len(lists))
+            if share > 0 and not surplus:
+                return [name for name in form for _ in range(share if name in lists else 1)]
+            expected = ", ".join(name + "..." * (name in lists) for name in form)
+            raise InvalidArgumentError(f"tensors: expected ({expected}), got {count}")
+        return form_for(count, *self.forms)
+
+
+def form_for(count: int, *forms: tuple[str, ...]) -> tuple[str, ...]:
+    """Of some lists of fields, the one that a request's tensors fill."""
+    for form in forms:
+        if len(form) == count:
+            return form
+    expected = " or ".join(f"{len(form)} ({', '.join(form) or 'none'})" for form in forms)
+    raise InvalidArgumentError(f"tensors: expected {expected}, got {count}")
 
 
 def _read_signature(op_class: type) -> Signature:
     hints = get_type_hints(op_class, include_extras=True)
-    inputs, args, shape_only = {}, {}, set()
+    inputs: dict[str, Role] = {}
+    args, arities, shape_only, extras = {}, {}, set(), []
     for field in dataclasses.fields(op_class):
-        hint = hints[field.name]
+        name, hint = field.name, hints[field.name]
         marks = {type(mark): mark for mark in getattr(hint, "__metadata__", ())}
         if Role in marks:
-            inputs[field.name] = marks[Role]
-            if ShapeOnly in marks:
-                shape_only.add(field.name)
+            if Arity in marks:
+                arities[name] = marks[Arity]
+            if marks.get(Arity) is Arity.OPTIONAL:
+                extras.append((marks.get(AlsoTensor, AlsoTensor(len(inputs))).position, name))
+            if ShapeOnly in marks or marks[Role] is Role.SHAPE:
+                shape_only.add(name)
+            inputs[name] = marks[Role]
         elif ArgList in marks:
-            args[field.name] = Arg(
-                field.name,
-                marks[ArgList],
-                _adapter(hint),
-                field.default,
-                takes_rest=get_origin(get_args(hint)[0]) is tuple,
-                tensor_position=marks[AlsoTensor].position if AlsoTensor in marks else None,
-                alias=marks[AlsoNamed].name if AlsoNamed in marks else None,
-            )
-    operands = tuple(name for name, role in inputs.items() if role in OPERANDS)
-    tensor_args = tuple(name for name, arg in args.items() if arg.tensor_position is not None)
-    float_valued = Role.FLOATS in inputs.values()
-    return Signature(inputs, args, operands, tensor_args, frozenset(shape_only), float_valued)
+            args[name] = Arg.read(name, hint, marks, field.default)
+    tensor_args = {n: a.tensor_position for n, a in args.items() if a.tensor_position is not None}
+    forms = [tuple(name for name in inputs if arities.get(name) is not Arity.OPTIONAL)]
+    for position, name in sorted([*extras, *[(at, name) for name, at in tensor_args.items()]]):
+        forms.append((*forms[-1][:position], name, *forms[-1][position:]))
+    return Signature(
+        inputs,
+        args,
+        arities,
+        operands=tuple(name for name, role in inputs.items() if role in OPERANDS),
+        tensor_args=tuple(tensor_args),
+        shape_only=frozenset(shape_only),
+        float_valued=Role.FLOATS in inputs.values(),
+        forms=tuple(forms),
+    )
 
 
 # Annotations are read on an op's first use, which keeps importing the catalogue cheap.
 signature_of: Callable[[type], Signature] = cache(_read_signature)
 
 
-@cache
-def _adapter(hint: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(hint, config=ConfigDict(strict=True))
+def _listed(name: str, given: Any) -> list[Any] | tuple[Any, ...]:
+    tensors = given if isinstance(given, list | tuple) else [given]
+    check_count(name, len(tensors))
+    return tensors
+
+
+def _check_kind(tensor: Tensor, role: Role) -> None:
+    if (tensor.dtype.kind == "b" and role not in _TAKE_BOOLEANS) or (
+        role is Role.INTEGERS and is_float(tensor.dtype)
+    ):
+        raise InvalidArgumentError(f"expected {role.value}, got {describe(tensor)}; cast it first")
 
 
 def _dtype_of_list(literal: Literal, role: Role) -> DType:
-    return BOOL if literal.is_boolean else INT64 if role is Role.INDICES else FLOAT64
+    return BOOL if literal.is_boolean else INT64 if role in _WHOLE else FLOAT64

@@ -45,7 +45,7 @@ def _origin(variable: Variable) -> str:
 def _call(op: Op) -> str:
     """With the args that differ from their defaults."""
     signature = signature_of(type(op))
-    words = [getattr(op, field).name for field in signature.inputs]
+    words = [variable.name for variable in reads(op)[: len(op.inputs)]]
     for name, value in op.args.items():
         if isinstance(value, Variable):
             words.append(f"{name}={value.name}")

@@ -1,12 +1,14 @@
 """Reverse-mode differentiation. It knows no op's rule: each op has its own `vjp`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from opwire import ops
+from opwire.declare.fields import ArgList
 from opwire.declare.op import Op
-from opwire.declare.signature import signature_of
+from opwire.declare.signature import field_of, signature_of
 from opwire.errors import InvalidArgumentError, Naming, excerpt
 from opwire.graph.order import needed_for, ops_among
 from opwire.graph.variable import Variable
@@ -14,27 +16,35 @@ from opwire.tensors.dtypes import is_float
 from opwire.tensors.spec import describe
 
 
-def backward(of: Variable, wrt: Sequence[Variable], seed: Variable | None) -> list[Variable]:
+def of_loss(of: Variable, wrt: Sequence[Variable], seed: Variable | None) -> list[Variable]:
     for variable in (of, *wrt):
         if not is_float(variable.dtype):
             raise InvalidArgumentError(
                 f"{excerpt(variable.name)}: expected a float dtype, got {describe(variable)}"
             )
+    return backward({of: _seeded(of, seed)}, wrt)
+
+
+def backward(seeds: Mapping[Variable, Variable], wrt: Sequence[Variable]) -> list[Variable]:
+    """`seeds` has the gradients of some outputs, each in its output's shape and dtype."""
+    since = min([variable.index for variable in wrt], default=0)
     varying = set(wrt)
     path = []
-    for op in ops_among(needed_for([of])):
-        if any(variable in varying for _, _, variable in _read_inputs(op)):
+    for op in ops_among(needed_for(seeds, since)):
+        if any(read[-1] in varying for read in (*_read_inputs(op), *_scalar_args(op))):
             varying.update(result for result in op.results if is_float(result.dtype))
             path.append(op)
 
-    found = {of: _seeded(of, seed)}
+    found, graph = dict(seeds), next(iter(seeds)).graph
     for op in reversed(path):
         incoming = [found.get(result) for result in op.results]
         if all(g is None for g in incoming):
             continue
         name = op.results[0].name
-        of.graph.prefix = f"{name[:100]}/grad/"
-        with Naming("node", name):
+        with graph.naming(f"{name[:100]}/grad/"), Naming("node", name):
+            for field, variable in _scalar_args(op):
+                if variable in varying:
+                    raise InvalidArgumentError(f"{op.op_name} has no gradient rule for {field}")
             rules = op.vjp(*incoming)
             for place, field, variable in _read_inputs(op):
                 if variable not in varying:
@@ -44,22 +54,39 @@ def backward(of: Variable, wrt: Sequence[Variable], seed: Variable | None) -> li
                 if isinstance(term, Variable):
                     term = _fitted(term, variable, op)
                     found[variable] = found[variable] + term if variable in found else term
-    of.graph.prefix = ""
     return [found[variable] if variable in found else _zeros_like(variable) for variable in wrt]
 
 
 def _read_inputs(op: Op) -> Iterator[tuple[int, str, Variable]]:
     """Those whose values reach the outputs, each with its place and field."""
+    shape_only = signature_of(type(op)).shape_only
+    variable: Any
+    for place, (key, variable) in enumerate(op.keyed_inputs.items()):
+        if field_of(key) not in shape_only:
+            yield place, key, variable
+
+
+def _scalar_args(op: Op) -> Iterator[tuple[str, Variable]]:
+    """Real-valued args that came as variables. A kernel takes them as numbers, with no gradient."""
     signature = signature_of(type(op))
-    for place, field in enumerate(signature.inputs):
-        if field not in signature.shape_only:
-            yield place, field, getattr(op, field)
+    for name in signature.tensor_args:
+        is_real = signature.args[name].arg_list is ArgList.T_ARGS
+        if is_real and isinstance(value := getattr(op, name), Variable):
+            yield name, value
+
+
+def stretched(gradient: Variable, output: Variable) -> Variable:
+    """A gradient that may be smaller than its output, in that output's shape and dtype."""
+    gradient = gradient.astype(output.dtype)
+    if gradient.shape == output.shape and None not in output.shape:
+        return gradient
+    return ops.BroadcastAs(gradient, output).result
 
 
 def _seeded(of: Variable, seed: Variable | None) -> Variable:
     if seed is not None:
         with Naming("seed"):
-            return ops.BroadcastAs(seed.astype(of.dtype), of).result
+            return stretched(seed, of)
     if set(of.shape) - {1}:
         raise InvalidArgumentError(
             f"{excerpt(of.name)}: expected one element, got {describe(of)}; "

@@ -1,9 +1,9 @@
 """The graph: ND4J's SameDiff."""
 
 import hashlib
-import itertools
 from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from os import PathLike
 from typing import Any, Self
 
@@ -31,10 +31,10 @@ class Graph:
         self._by_name: dict[str, Variable] = {}
         self._lifted: dict[Any, Variable] = {}
         self._inlets: dict[Variable, Variable] = {}
-        self._indices = itertools.count()
+        self.next_index = 0
         self.reserved: Container[str] = ()
         """Names that the graph must not make up, since they will be given."""
-        self.prefix = ""
+        self._prefix = ""
         """Starts the names that it does make up."""
         self.revision = 0
         """Rises when what clients have registered is out of date: a name, or where a value is."""
@@ -74,7 +74,7 @@ class Graph:
                 raise mismatch("a list of variables", wrt)
             target = self[of]
             weights = None if seed is None else self.lift(typed(seed, target.dtype))
-            kept += gradients.backward(target, [self[name] for name in wrt], weights)
+            kept += gradients.of_loss(target, [self[name] for name in wrt], weights)
         return kept
 
     def summary(self) -> None:
@@ -119,9 +119,11 @@ class Graph:
         return display.table(self._members)
 
     def add(self, op: Op, names: Sequence[str] | None = None) -> tuple[Variable, ...]:
-        """Make an op a node. `op.results` calls this."""
+        """Make an op a node, or an expansion its nodes. `op.results` calls this."""
         with Naming(op.op_name):
-            node = op.on({field: self.lift(tensor) for field, tensor in op.tensors.items()})
+            node = op.on({key: self.lift(tensor) for key, tensor in op.tensors.items()})
+        if node.is_expansion:
+            return self._inline(node, names)
         results = tuple(
             self.declare(Kind.RESULT, spec, names[k] if names else None, op.op_name)
             for k, spec in enumerate(op.specs)
@@ -133,9 +135,9 @@ class Graph:
 
     def declare(self, kind: Kind, spec: Spec, name: str | None = None, stem: str = "") -> Variable:
         """A new member, with no value or op yet."""
-        index = next(self._indices)
+        index, self.next_index = self.next_index, self.next_index + 1
         if name is None:
-            name = f"{self.prefix}{stem or kind}_{index}"
+            name = f"{self._prefix}{stem or kind}_{index}"
             while name in self._by_name or name in self.reserved:
                 name += "_"
         variable = Variable(self, index, kind, name, spec)
@@ -179,6 +181,23 @@ class Graph:
             self._lifted[key] = self._holding(kind, None, tensor)
         return self._lifted[key]
 
+    @contextmanager
+    def naming(self, prefix: str) -> Iterator[None]:
+        """Start the names that the graph makes up in this block with a prefix."""
+        outer, self._prefix = self._prefix, prefix
+        try:
+            yield
+        finally:
+            self._prefix = outer
+
+    def _inline(self, node: Any, names: Sequence[str] | None) -> tuple[Variable, ...]:
+        prefix = f"{names[0][:100]}/" if names else f"{self._prefix[:100]}{node.op_name}/"
+        with self.naming(prefix), self._keeping_only() as results:
+            results += node.expanded()
+        for result, name in zip(results, names or (), strict=False):
+            self.rename(result, name)
+        return tuple(results)
+
     def _given(
         self, kind: Kind, name: str, value: TensorLike, dtype: npt.DTypeLike | None
     ) -> Variable:
@@ -214,17 +233,16 @@ class Graph:
 
         A gradient rule builds every input's gradient, whether or not it was asked for.
         """
-        start, lifted = len(self._members), len(self._lifted)
+        start, lifted, since = len(self._members), len(self._lifted), self.next_index
         kept: list[Variable] = []
         try:
             yield kept
         finally:
-            self.prefix = ""
-            needed, added = set(needed_for(kept)), self._members[start:]
+            needed, added = set(needed_for(kept, since)), self._members[start:]
             self._members[start:] = [variable for variable in added if variable in needed]
             for variable in added:
                 if variable not in needed:
                     del self._by_name[variable.name]
-            for key in list(self._lifted)[lifted:]:
+            for key in list(islice(reversed(self._lifted), len(self._lifted) - lifted)):
                 if self._lifted[key] not in needed:
                     del self._lifted[key]

@@ -8,12 +8,15 @@ from opwire.declare.op import Op
 from opwire.graph.variable import Variable
 
 
-def needed_for(targets: Iterable[Variable]) -> list[Variable]:
-    """The targets and all that goes into them, in an order in which they can be computed."""
+def needed_for(targets: Iterable[Variable], since: int = 0) -> list[Variable]:
+    """The targets and all that goes into them, in an order in which they can be computed.
+
+    It does not look behind a variable whose index is below `since`.
+    """
     found = set(targets)
     waiting = list(found)
     while waiting:
-        if (op := waiting.pop().op) is not None:
+        if (op := (last := waiting.pop()).op) is not None and last.index >= since:
             for variable in (*op.results, *reads(op)):
                 if variable not in found:
                     found.add(variable)

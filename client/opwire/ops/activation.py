@@ -6,7 +6,8 @@ from typing import Any
 from opwire import ops
 from opwire.declare.families import Elementwise, FloatUnary, Unary
 from opwire.declare.fields import Axis, Floats, IArg, OptionalNumber, TArg, Values
-from opwire.declare.op import Grads, OpType
+from opwire.declare.op import Grads
+from opwire.declare.op_type import OpType
 from opwire.declare.rules import check_scalar, position
 from opwire.graph.variable import Variable
 from opwire.tensors.spec import Spec, spec_like, spec_of

@@ -4,7 +4,8 @@ from typing import Annotated, Any
 
 from opwire.declare.families import FloatUnary, Unary
 from opwire.declare.fields import AlsoNamed, ArgList, DTypeName, IArg, Lists, Values
-from opwire.declare.op import Grads, Op, OpType
+from opwire.declare.op import Grads, Op
+from opwire.declare.op_type import OpType
 from opwire.graph.variable import Variable
 from opwire.tensors.spec import Spec, spec_of
 

@@ -15,7 +15,8 @@ from opwire.declare.fields import (
     Lists,
     Numbers,
 )
-from opwire.declare.op import Grads, Op, OpType
+from opwire.declare.op import Grads, Op
+from opwire.declare.op_type import OpType
 from opwire.declare.rules import check_axes, length
 from opwire.errors import mismatch
 from opwire.graph.variable import Variable

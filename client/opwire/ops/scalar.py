@@ -1,7 +1,8 @@
 """Ops between a tensor and one number."""
 
 from opwire.declare.fields import Number, Numbers, TArg
-from opwire.declare.op import Grads, Op, OpType
+from opwire.declare.op import Grads, Op
+from opwire.declare.op_type import OpType
 from opwire.declare.rules import check_scalar
 from opwire.graph.variable import Variable
 from opwire.tensors.spec import Spec, spec_of

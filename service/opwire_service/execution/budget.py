@@ -22,7 +22,7 @@ class Budget:
 
     def take(self, size: int, by: Program) -> None:
         if (needed := self._taken + size) > self._limits.max_memory_bytes:
-            op = f"{by.nodes[0].op.op_name}: " if len(by.nodes) == 1 else ""
+            op = by.title and f"{by.title}: "
             self._limits.check("max_memory_bytes", needed, op + "the request needs {} bytes")
         self._taken = needed
 

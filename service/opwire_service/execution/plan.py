@@ -5,11 +5,12 @@ Planning allocates nothing, so that memory can be judged first.
 
 import copy
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 from opwire import InvalidArgumentError, Op, OpwireError, Spec
-from opwire.declare.fields import Role
-from opwire.declare.signature import signature_of
+from opwire.declare.fields import OPERANDS, Role
+from opwire.declare.signature import field_of, signature_of
 from opwire.tensors.dtypes import BOOL, DType
 from opwire.tensors.spec import describe, spec_like
 from opwire_kernels.backend import Backend, Call, Function, working_dtype
@@ -30,7 +31,7 @@ class Step(NamedTuple):
 
 
 class Plan:
-    """It stops at the first node that takes an arg from a tensor. A run plans the rest itself."""
+    """It stops at the first node whose args or shapes depend on values. A run plans the rest."""
 
     def __init__(self, program: Program, inputs: Sequence[Any], backend: Backend) -> None:
         self._backend = backend
@@ -49,7 +50,7 @@ class Plan:
         """The bytes of results and scratch: after the last step, and at the most."""
 
         for index, node in enumerate(program.nodes):
-            if node.fields[-1] in signature_of(type(node.op)).args:
+            if node.needs_values:
                 self.rest = program.nodes[index:]
                 break
             self.add(node, {})
@@ -68,45 +69,52 @@ class Plan:
     def add(self, node: Node, args: Mapping[str, Any]) -> None:
         """Plan one more node, given the values of the args that it takes from tensors."""
         op = self._infer(node, args)
-        for spec in op.specs:
+        outputs = self.specs[node.writes] = op.largest() or op.specs
+        for spec in outputs:
             if None in spec.shape:
                 raise InvalidArgumentError(
-                    f"{node.place}{op.op_name}: expected every dimension of the result to be "
+                    f"{node.label}: expected every dimension of the result to be "
                     f"known, got {describe(spec)}"
                 )
-        reads = node.reads[: len(signature_of(type(op)).inputs)]
         if node.runs:
-            self.steps.append(
-                Step(self._bind(node, op, reads), reads, node.writes, node.frees, node)
-            )
+            reads = node.reads[: len(op.inputs)]
+            run = self._bind(node, op, reads, outputs)
+            if outputs is not op.specs:
+                run = partial(self._measuring, run, node.writes)
+            self.steps.append(Step(run, reads, node.writes, node.frees, node))
         for slot in node.frees:
             self.live -= self._held.pop(slot, 0)
 
+    def _measuring(self, run: Function, writes: slice, *inputs: Any) -> list[Any]:
+        """Later nodes are planned from the shapes that this one turns out to give."""
+        outputs = run(*inputs)
+        self.specs[writes] = map(spec_like, outputs)
+        return outputs
+
     def _infer(self, node: Node, args: Mapping[str, Any]) -> Op:
         op, specs = node.op, self.specs
-        given = vars(op)
+        given = op.tensors
         pairs = list(zip(node.fields, node.reads, strict=True))
         if args or any(given[field].shape != specs[slot].shape for field, slot in pairs):
+            fields = signature_of(type(op)).by_field([(key, specs[slot]) for key, slot in pairs])
             try:
-                op = type(op)(
-                    **op.args | {field: specs[slot] for field, slot in pairs} | dict(args)
-                )
+                op = type(op)(**op.args | fields | dict(args))
             except OpwireError as error:
                 raise error.reworded(node.place + error.detail) from None
         specs[node.writes] = op.specs
         return op
 
-    def _bind(self, node: Node, op: Op, reads: Sequence[int]) -> Function:
+    def _bind(self, node: Node, op: Op, reads: Sequence[int], outputs: Sequence[Spec]) -> Function:
         inputs, extent = [self.specs[slot] for slot in reads], op.extent()
-        kernel = self._backend.kernel(op.op_name, inputs)
-        is_tuned = kernel is not PORTABLE[op.op_name]
+        kernel = self._backend.kernel(op.kernel_name, inputs)
+        is_tuned = kernel is not PORTABLE[op.kernel_name]
         dtypes = _dtypes_for(kernel, op, inputs)
         spare = self._spare(node, op, reads) if kernel.elementwise and node.frees else None
-        call = Call(kernel, op.kernel_args(), inputs, dtypes, op.specs, extent, spare)
+        call = Call(kernel, op.kernel_args(), inputs, dtypes, outputs, extent, spare)
         run, scratch = self._backend.bind(call)
 
         written = range(node.writes.start, node.writes.stop)
-        sizes = list(map(size_in_bytes, op.specs))
+        sizes = list(map(size_in_bytes, outputs))
         if kernel.views:  # A view keeps all of what it shows alive.
             sizes = [max(size, *[self._held.get(slot, 0) for slot in reads]) for size in sizes]
             self.views.update(written)
@@ -141,15 +149,11 @@ def _dtypes_for(kernel: Kernel, op: Op, inputs: Sequence[Spec]) -> list[DType | 
     signature = signature_of(type(op))
     operand = op.operand_dtype if kernel.moves else working_dtype(op.operand_dtype)
     dtypes: list[DType | None] = []
-    for (name, role), tensor in zip(signature.inputs.items(), inputs, strict=True):
+    for name, tensor in zip(map(field_of, op.keyed_inputs), inputs, strict=True):
         if name in signature.shape_only:
             dtypes.append(None)
+        elif (role := signature.inputs[name]) in OPERANDS:
+            dtypes.append(operand)
         else:
-            dtypes.append(
-                tensor.dtype
-                if role is Role.INDICES
-                else BOOL
-                if role is Role.CONDITION
-                else operand
-            )
+            dtypes.append(BOOL if role is Role.CONDITION else tensor.dtype)
     return dtypes

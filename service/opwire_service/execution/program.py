@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 from opwire import Op, Variable
-from opwire.declare.signature import signature_of
+from opwire.declare.expansion import Expansion
+from opwire.declare.signature import field_of, signature_of
 from opwire.errors import excerpt
 from opwire.graph.order import needed_for, ops_among, reads
-from opwire.tensors.spec import Tensor, spec_like
-
-_REMEMBERED_OPS = 4096
+from opwire.memo import Memo
+from opwire.tensors.spec import spec_like
 
 
 class Node(NamedTuple):
@@ -24,73 +24,119 @@ class Node(NamedTuple):
     frees: Sequence[int] = ()
     """The results that nothing needs once it has run."""
 
+    part_of: str = ""
+    """The op that the request named, if this node comes from its expansion."""
+
+    @property
+    def needs_values(self) -> bool:
+        """Whether only the run can tell its args, or its outputs' shapes."""
+        has_tensor_args = self.fields and self.fields[-1] in signature_of(type(self.op)).args
+        return bool(has_tensor_args or self.op.largest())
+
+    @property
+    def label(self) -> str:
+        """What goes in front of a kernel's refusal."""
+        return self.part_of or self.place + self.op.op_name
+
     @property
     def place(self) -> str:
         """What goes in front of an error that already names the op."""
+        if self.part_of:
+            return f"{self.part_of}: "
         return f"node {excerpt(self.name)}: " if self.name else ""
 
 
 class Program:
     """Sources take the first slots, and the nodes' results the rest."""
 
-    __slots__ = ("nodes", "open_sources", "plans", "slots", "sources")
+    __slots__ = (
+        "constants",
+        "nodes",
+        "open_sources",
+        "plans",
+        "slots",
+        "sources",
+        "targets",
+        "title",
+    )
 
-    def __init__(self, sources: Sequence[str | None], nodes: Sequence[Node] = ()) -> None:
+    def __init__(
+        self, sources: Sequence[str | None], nodes: Sequence[Node] = (), targets: Sequence[int] = ()
+    ) -> None:
         self.sources = sources
         """For each, how an error would name it, or None if only its shape is read."""
-        self.nodes = nodes
+        self.nodes, self.targets = nodes, targets
+        self.title = ""
+        """The op's name, if the request was for just one."""
+        self.constants: list[Any] = []
+        """The last sources of an expansion, which the request does not bring."""
         self.slots = nodes[-1].writes.stop if nodes else len(sources)
         self.open_sources: Sequence[int] = ()
         """Those whose shapes may differ between runs."""
         self.plans: dict[Any, Any] = {}
 
     @classmethod
-    def of_graph(cls, targets: Sequence[Variable]) -> tuple[Self, list[Variable], list[int]]:
-        """The program, its sources, and the targets' slots."""
+    def of_graph(
+        cls, targets: Sequence[Variable], first: Sequence[Variable] = ()
+    ) -> tuple[Self, list[Variable]]:
+        """The program and its sources, which start with `first`."""
         variables = needed_for(targets)
-        sources = [variable for variable in variables if variable.op is None]
+        sources = list(dict.fromkeys([*first, *[v for v in variables if v.op is None]]))
         results = [variable for variable in variables if variable.op is not None]
         slots = {variable: slot for slot, variable in enumerate([*sources, *results])}
 
         live, nodes = set(targets), []
         for op in reversed(list(ops_among(results))):
             signature, fields = signature_of(type(op)), list(op.tensors)
-            runs = not live.isdisjoint(op.results)
+            runs = not live.isdisjoint(op.results) or op.largest() is not None
             used = [
                 variable
                 for field, variable in zip(fields, reads(op), strict=True)
-                if field in signature.args or (runs and field not in signature.shape_only)
+                if field in signature.args or (runs and field_of(field) not in signature.shape_only)
             ]
             # Going backwards, the first use that is met is the last.
             ends = {v for v in (*used, *op.results) if v.op is not None and v not in live}
             live.update(used)
-            first = slots[op.results[0]]
-            read, written = [slots[v] for v in reads(op)], slice(first, first + op.num_outputs)
+            start = slots[op.results[0]]
+            read, written = [slots[v] for v in reads(op)], slice(start, start + op.num_outputs)
             frees = [slots[variable] for variable in ends]
             nodes.append(Node(op, fields, read, written, op.results[0].name, runs, frees))
 
-        program = cls([excerpt(v.name) if v in live else None for v in sources], nodes[::-1])
+        names = [excerpt(v.name) if v in live else None for v in sources]
+        program = cls(names, nodes[::-1], [slots[variable] for variable in targets])
         program.open_sources = [slots[v] for v in sources if None in v.shape]
-        return program, sources, [slots[variable] for variable in targets]
+        return program, sources
 
 
-_of_ops: dict[Any, Program] = {}
+_of_ops: Memo[Program] = Memo(capacity=16_384)
 
 
-def program_of(op: Op, tensors: dict[str, Tensor]) -> Program:
-    """A program of one node. Planning takes longer than a small op does, so like ops share one."""
-    signature, fields = signature_of(type(op)), vars(op)
-    key: Any = (type(op),)
-    for name in signature.args:
-        key += (repr(fields[name]),)  # A repr tells 0.0 from -0.0.
-    for tensor in tensors.values():
-        key += tensor.shape, tensor.dtype
-    if (program := _of_ops.get(key)) is None:
-        shape_only, count = signature.shape_only, len(tensors)
-        sources = [None if name in shape_only else f"{op.op_name}: {name}" for name in tensors]
-        bare = op.on({name: spec_like(tensor) for name, tensor in tensors.items()})
-        node = Node(bare, list(tensors), range(count), slice(count, count + len(op.specs)))
-        if len(_of_ops) >= _REMEMBERED_OPS:
-            _of_ops.clear()
-        program = _of_ops[key] = Program(sources, [node])
+def program_of(op: Op) -> Program:
+    """One op's program. Planning takes longer than a small op does, so like ops share one."""
+    if (program := _of_ops.get(key := op.likeness())) is None:
+        program = _of_expansion(op) if isinstance(op, Expansion) else _of_kernel(op)
+        _of_ops.put(key, program, size=program.slots)
+    return program
+
+
+def _of_kernel(op: Op) -> Program:
+    tensors, shape_only = op.tensors, signature_of(type(op)).shape_only
+    sources = [None if field_of(key) in shape_only else f"{op.op_name}: {key}" for key in tensors]
+    bare = op.on({key: spec_like(tensor) for key, tensor in tensors.items()})
+    outputs = range(len(tensors), len(tensors) + len(op.specs))
+    node = Node(bare, list(tensors), range(len(tensors)), slice(outputs.start, outputs.stop))
+    program = Program(sources, [node], outputs)
+    program.title = op.op_name
+    return program
+
+
+def _of_expansion(op: Expansion) -> Program:
+    placeholders, results = op.trace()
+    program, sources = Program.of_graph(results, first=placeholders)
+    names = [f"{op.op_name}: {key}" for key in op.tensors]
+    names += [op.op_name] * (len(sources) - len(names))
+    program.sources = [read and name for read, name in zip(program.sources, names, strict=True)]
+    program.constants = [variable.value for variable in sources[len(placeholders) :]]
+    program.nodes = [node._replace(part_of=op.op_name) for node in program.nodes]
+    program.title = op.op_name
     return program

@@ -140,6 +140,6 @@ def _follow(steps: Sequence[Step], values: list[Any], ticket: Ticket) -> None:
         try:
             values[writes] = run(*[values[slot] for slot in reads])
         except BadValueError as refusal:
-            raise InvalidArgumentError(f"{node.place}{node.op.op_name}: {refusal}") from None
+            raise InvalidArgumentError(f"{node.label}: {refusal}") from None
         for slot in frees:
             values[slot] = None

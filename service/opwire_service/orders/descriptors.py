@@ -29,7 +29,7 @@ class Descriptor(TypedDict):
 
     name: str
     args: NotRequired[dict[str, Any] | None]
-    tensors: list[Any]
+    tensors: NotRequired[list[Any]]
     keep: NotRequired[list[str | None] | None]
     encoding: NotRequired[Encoding]
 
@@ -51,7 +51,8 @@ def read_op(document: Any, read: Callable[[Any], Any] = read_tensor) -> Op:
         name = document.get("name") if isinstance(document, dict) else None
         is_plain_name = isinstance(name, str) and name.isidentifier() and len(name) < 60
         raise error.within(str(name)) if is_plain_name else error from None
-    return build(descriptor["name"], descriptor["tensors"], descriptor.get("args") or {}, read=read)
+    tensors, args = descriptor.get("tensors", ()), descriptor.get("args") or {}
+    return build(descriptor["name"], tensors, args, read=read)
 
 
 def writes(document: Any) -> bool:
@@ -89,8 +90,8 @@ def _refuse_unknown(document: Any) -> None:
 def _read(document: Any, scope: Scope, encoding: Encoding, claimed: set[str]) -> Order:
     op = read_op(document, scope.read)
     encoding, names = document.get("encoding", encoding), document.get("keep")
-    tensors = op.tensors
-    slots = range(len(tensors), len(tensors) + len(op.specs))
+    program = program_of(op)
+    slots = program.targets
     fetch: Sequence[int] = slots
     keep: list[int] = []
     if names:
@@ -108,8 +109,8 @@ def _read(document: Any, scope: Scope, encoding: Encoding, claimed: set[str]) ->
                 nodes.insert(slots.index(slot), ref)
         return {"outputs": nodes, "device": device}
 
-    inputs = list(map(scope.value, tensors.values()))
-    return Order(Job(program_of(op, tensors), inputs, fetch, keep), finish)
+    inputs = [*map(scope.value, op.tensors.values()), *program.constants]
+    return Order(Job(program, inputs, fetch, keep), finish)
 
 
 def _claim(names: list[str | None], count: int, claimed: set[str], limits: Limits) -> None:

@@ -163,7 +163,8 @@ class CheckedGraph:
             fetched = list(map(self._find, dict.fromkeys(fetch)))
         with Naming("keep"):
             bound = self._bindings(keep)
-        program, sources, slots = Program.of_graph([*fetched, *bound.values()])
+        program, sources = Program.of_graph([*fetched, *bound.values()])
+        slots = list(program.targets)
         return _Compiled(
             program, sources, slots[: len(fetched)], slots[len(fetched) :], list(bound)
         )
