@@ -8,13 +8,14 @@ import sys
 from benchmarks.peers import MLSERVER, NUMPY, PEERS, TORCH, MissingPeerError, Peer
 from benchmarks.processes import ROOT
 from benchmarks.report import print_header
-from benchmarks.suites import Options, graphs, kernels, scaling, wire
+from benchmarks.suites import Options, graphs, kernels, scaling, sweep, wire
 
 # Each suite, and the peers that it can use.
 SUITES = {
     "kernels": (kernels.kernels, kernels.LIBRARIES),
     "layouts": (kernels.layouts, ()),
     "scaling": (scaling.scaling, ()),
+    "sweep": (sweep.sweep, ()),
     "wire": (wire.wire, (MLSERVER,)),
     "graphs": (graphs.graphs, (TORCH,)),
 }

@@ -11,6 +11,7 @@ from opwire import ops
 from opwire.wire import binary, json_text
 from opwire.wire.tensors import read_tensor, write_base64, write_json, write_plain
 from tests.ops.cases import CASES
+from tests.support.case import label
 from tests.support.strategies import NUMBERS, any_bits
 from tests.support.wire import (
     BINARY,
@@ -71,7 +72,7 @@ def test_a_float32_whose_short_decimal_rounds_twice_survives_json():
     assert_same_bits(to_array(strict_json(json_text.dump(write_json(array)))), array)
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: repr(case.op))
+@pytest.mark.parametrize("case", CASES, ids=lambda case: label(case.op))
 def test_the_op_table_gives_the_same_bits_by_json_and_by_the_sdk(server, client, case):
     by_json, by_sdk = (
         outputs_of(server.post("execute", case.op.descriptor())),

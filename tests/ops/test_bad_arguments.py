@@ -4,6 +4,9 @@ import pytest
 
 import opwire
 from opwire import InvalidArgumentError, Spec
+from opwire.declare import registry
+from tests.ops import cases
+from tests.support.case import label
 
 SCALAR, ROW, GRID, CUBE = (Spec(shape, "float32") for shape in [(), (3,), (2, 3), (4, 3, 2)])
 BYTES, MASK, EMPTY = Spec((3,), "uint8"), Spec((3,), "bool"), Spec((2, 0), "float32")
@@ -80,7 +83,10 @@ MISTAKES = [
 ]
 
 
-@pytest.mark.parametrize(("name", "tensors", "args", "reason"), MISTAKES, ids=str)
-def test_is_an_invalid_argument(name, tensors, args, reason):
+@pytest.mark.parametrize(
+    "mistake", MISTAKES + cases.MISTAKES, ids=lambda row: label(registry.lookup(row[0]))
+)
+def test_is_an_invalid_argument(mistake):
+    name, tensors, args, reason = mistake
     with pytest.raises(InvalidArgumentError, match=f"^{name}: .*{reason}"):
         opwire.op(name, *tensors, **args)

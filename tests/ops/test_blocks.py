@@ -3,16 +3,17 @@
 import numpy as np
 import pytest
 
+import opwire
 from opwire import Graph, InvalidArgumentError, ops
 from opwire_kernels.backend import Backend
 from opwire_kernels.cpu.backend import kernel as tuned
 from opwire_kernels.cpu.blocks import WORTH_FROM
 from opwire_service import embedded
 from tests.support.backends import client_on
-from tests.support.case import assert_close
+from tests.support.case import assert_close, label
 from tests.support.work import ELEMENTWISE, elementwise_work
 
-every_op = pytest.mark.parametrize("op_class", ELEMENTWISE, ids=lambda cls: cls.op_name)
+every_op = pytest.mark.parametrize("op_class", ELEMENTWISE, ids=label)
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +37,11 @@ def test_neither_blocks_nor_strides_change_the_result(cpu, whole, op_class):
         assert_close(cpu.execute(op), want, 0)
         if not op.inputs[0].flags.c_contiguous:
             assert_close(
-                cpu.execute(op_class(*map(np.ascontiguousarray, op.inputs), **op.args)), want, 0
+                cpu.execute(
+                    opwire.op(op.op_name, *map(np.ascontiguousarray, op.inputs), **op.args)
+                ),
+                want,
+                0,
             )
 
 
@@ -45,7 +50,7 @@ def test_an_op_may_write_over_its_own_input(cpu, whole, op_class):
     for op in elementwise_work(op_class)[:3:2]:
         graph = Graph()
         dead = [graph.lift(tensor) * 1 for tensor in op.inputs]
-        assert_close(cpu.run(op_class(*dead, **op.args).result), whole.execute(op), 0)
+        assert_close(cpu.run(opwire.op(op.op_name, *dead, **op.args).result), whole.execute(op), 0)
 
 
 def through_a_run_time_shape(x, y):

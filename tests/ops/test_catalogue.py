@@ -11,17 +11,20 @@ from opwire.declare.signature import signature_of
 from opwire_kernels.cpu.backend import kernel as cpu
 from opwire_kernels.cuda import TUNED
 from opwire_kernels.portable import PORTABLE
+from opwire_service.execution.program import program_of
 from opwire_service.orders.descriptors import read_op
-from tests.ops.cases import CASES
+from tests.ops.cases import CASES, FORMS
+from tests.support.case import as_tuple, assert_fits, label
 
 CORE = {"cumsum_bp", "Pow_bp", "unsorted_segment_prod", "betainc", "rsub_scalar"}
 
-every_op = pytest.mark.parametrize("op_class", registry.all_ops(), ids=lambda cls: cls.op_name)
+every_op = pytest.mark.parametrize("op_class", registry.all_ops(), ids=label)
 
 
 @every_op
 def test_has_a_kernel_a_row_and_a_public_class(op_class):
-    assert op_class.op_name in PORTABLE
+    assert op_class.is_expansion != (op_class.kernel_name in PORTABLE)
+    assert op_class.__doc__.partition("\n")[0].endswith(".")
     assert any(type(case.op) is op_class for case in CASES)
     assert getattr(opwire.ops, op_class.__name__) is op_class
 
@@ -29,9 +32,14 @@ def test_has_a_kernel_a_row_and_a_public_class(op_class):
 @every_op
 def test_example_runs(portable, op_class):
     op = read_op(json.loads(json.dumps(catalog.entry(op_class)["example"])))
-    result = portable.execute(op)
-    outputs = result if isinstance(result, tuple) else (result,)
-    assert [output.shape for output in outputs] == op.calculate_output_shape()
+    for output, spec in zip(as_tuple(portable.execute(op)), op.specs, strict=True):
+        assert_fits(output, spec)
+
+
+@every_op
+def test_is_marked_if_its_data_goes_through_the_host(op_class):
+    nodes = program_of(read_op(catalog.entry(op_class)["example"])).nodes
+    assert op_class.on_host == any(PORTABLE[node.op.kernel_name].on_host for node in nodes)
 
 
 @pytest.mark.parametrize("table", [PORTABLE, cpu, TUNED], ids=["portable", "cpu", "cuda"])
@@ -40,14 +48,16 @@ def test_kernels_take_exactly_the_declared_fields(table):
     for name, kernel in table.items():
         op = read_op(catalog.entry(registry.lookup(name))["example"])
         parameters = inspect.signature(kernel.run).parameters.values()
+        signature = signature_of(type(op))
         by_position = [p.name for p in parameters if p.kind != p.KEYWORD_ONLY]
-        is_just_a_ufunc = kernel.ufunc and by_position == ["xp", "inputs"]
-        assert is_just_a_ufunc or by_position == ["xp", *signature_of(type(op)).inputs]
-        assert {p.name for p in parameters if p.kind == p.KEYWORD_ONLY} == op.kernel_args().keys()
-        assert all(p.default is p.empty for p in parameters)
+        takes_any = any(p.kind == p.VAR_POSITIONAL for p in parameters)
+        assert takes_any or by_position == ["xp", *signature.inputs], name
+        by_name = {p.name for p in parameters if p.kind == p.KEYWORD_ONLY}
+        assert by_name == op.kernel_args().keys(), name
+        assert all(p.default is p.empty or p.name in signature.arities for p in parameters), name
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: repr(case.op))
+@pytest.mark.parametrize("case", CASES, ids=lambda case: label(case.op))
 def test_args_survive_json_and_nd4j_lists(case):
     op = case.op
     lists = {"iArgs": op.i_args, "tArgs": op.t_args, "bArgs": op.b_args, "dArgs": op.d_args}
@@ -72,3 +82,9 @@ def test_args_survive_json_and_nd4j_lists(case):
 )
 def test_reads_the_other_forms_of_nd4j_lists(name, lists, args):
     assert opwire.op(name, [1, 2], **lists).args.items() >= args.items()
+
+
+@pytest.mark.parametrize("form", FORMS, ids=lambda form: label(form[-1]))
+def test_reads_the_other_forms_of_nd4j_requests(form):
+    name, tensors, args, want = form
+    assert opwire.op(name, *tensors, **args).descriptor() == want.descriptor()

@@ -1,38 +1,19 @@
 """Every gradient rule, against central differences of the order below it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
 import pytest
 
-from opwire import Graph, Op, ops
+from opwire import Graph, ops
 from opwire.declare import registry
 from opwire.declare.signature import signature_of
+from opwire.tensors.dtypes import is_float
+from tests.ops.cases import CASES, GRADIENTS, NO_GRADIENT
+from tests.support.case import Sample, as_tuple, label, positive, signed
 
 STEP = 1e-6
-_rng = np.random.default_rng(0)
-
-
-@dataclass(frozen=True)
-class Sample:
-    """An op at a point where it is smooth. An array that it takes twice is one variable."""
-
-    op: Op
-    order: int = 3
-    """As far as there are rules."""
-    fixed: tuple = ()
-    """Float inputs that do not vary."""
-    unused: tuple = ()
-    """Outputs that the loss leaves out."""
-
-
-def positive(*shape):
-    return np.asarray(_rng.uniform(0.3, 0.9, shape))
-
-
-def signed(*shape):
-    return np.asarray(positive(*shape) * _rng.choice([-1, 1], shape))
 
 
 def products():
@@ -132,7 +113,8 @@ SMOOTH = [
 ]
 
 SAMPLES = [
-    *map(Sample, SMOOTH),
+    *GRADIENTS,
+    *(Sample(op, order=3) for op in SMOOTH),
     *(Sample(ops.PowBp(positive(2, 1), signed(3), GRID), unused=(k,)) for k in (0, 1)),
     Sample(ops.BetaInc(*BETA), order=2),
     Sample(ops.BetaInc(*BETA), fixed=("a", "b")),
@@ -149,7 +131,11 @@ SAMPLES = [
 
 def tensor_args(op):
     args = signature_of(type(op)).args.values()
-    return [arg.name for arg in args if arg.tensor_position is not None]
+    return [
+        arg.name
+        for arg in args
+        if arg.tensor_position is not None and getattr(op, arg.name) is not None
+    ]
 
 
 def check(client, sample, order, hidden=(), fed_args=()):
@@ -159,13 +145,15 @@ def check(client, sample, order, hidden=(), fed_args=()):
     for place, (name, array) in enumerate(op.tensors.items()):
         shape = [None] * array.ndim if place in hidden else array.shape
         fields[name] = by_identity.setdefault(
-            id(array), graph.placeholder(name, shape, array.dtype)
+            id(array), graph.placeholder(f"input{place}", shape, array.dtype)
         )
         feeds[fields[name]] = array
     fixed = {fields[name] for name in sample.fixed}
     varying = [v for v in feeds if v.dtype == "float64" and v not in fixed]
+    fields = signature_of(type(op)).by_field(fields.items())
     for name in fed_args:
-        value = np.array(getattr(op, name), "int32")
+        is_real = signature_of(type(op)).args[name].arg_list == "t_args"
+        value = np.array(getattr(op, name), "float64" if is_real else "int32")
         fields[name] = graph.placeholder(name, value.shape, value.dtype)
         feeds[fields[name]] = value
 
@@ -173,8 +161,11 @@ def check(client, sample, order, hidden=(), fed_args=()):
         return ops.Sum(variable * rng.normal(size=shape)).result
 
     # With a square in it, the gradient that reaches the op varies too.
-    outputs = enumerate(zip(replace(op, **fields).results, op.specs, strict=True))
-    loss = sum(weighted(y + y**2, spec.shape) for k, (y, spec) in outputs if k not in sample.unused)
+    outputs = list(zip(replace(op, **fields).results, as_tuple(client.execute(op)), strict=True))
+    for got, (_, want) in zip(client.run([y for y, _ in outputs], feeds), outputs, strict=True):
+        np.testing.assert_allclose(got, want, 1e-12, 1e-12, strict=True)
+    used = [pair for k, pair in enumerate(outputs) if k not in sample.unused]
+    loss = sum(weighted(y + y**2, value.shape) for y, value in used if is_float(y.dtype))
     losses, gradients = [], []
     for _ in range(order):
         found = graph.gradients(loss, varying)
@@ -194,17 +185,21 @@ def check(client, sample, order, hidden=(), fed_args=()):
         slopes = [np.sum(g * direction) for g in by_order]
         error = np.abs(slopes - (above - below) / (2 * STEP))
         # A difference carries the rounding of the loss, divided by the step.
-        assert (error <= 1e-7 * (1 + np.abs(above) + np.abs(slopes))).all(), variable
+        assert (error <= sample.tolerance * (1 + np.abs(above) + np.abs(slopes))).all(), variable
 
 
 def each(samples):
-    return pytest.mark.parametrize("sample", samples, ids=lambda sample: repr(sample.op))
+    return pytest.mark.parametrize("sample", samples, ids=lambda sample: label(sample.op))
 
 
-def test_every_rule_has_a_sample():
-    """StopGradient's rule is meant to disagree with differences."""
-    with_rules = {op for op in registry.all_ops() if op.vjp is not Op.vjp}
-    assert with_rules - {type(sample.op) for sample in SAMPLES} == {ops.StopGradient}
+@pytest.mark.parametrize("op_class", registry.all_ops(), ids=label)
+def test_every_op_from_floats_to_floats_has_a_sample_or_a_reason(op_class):
+    signature = signature_of(op_class)
+    reads_operands = bool(set(signature.operands) - signature.shape_only)
+    rows = [case.op for case in CASES if type(case.op) is op_class]
+    gives_floats = any(is_float(spec.dtype) for op in rows for spec in op.specs)
+    has_sample = any(type(sample.op) is op_class for sample in SAMPLES)
+    assert has_sample or op_class in NO_GRADIENT or not (reads_operands and gives_floats)
 
 
 @each(SAMPLES)
@@ -212,12 +207,12 @@ def test_first_order_on_every_backend(engine, sample):
     check(engine, sample, 1)
 
 
-@each(SAMPLES)
+@each([sample for sample in SAMPLES if sample.order > 1])
 def test_higher_orders(portable, sample):
     check(portable, sample, sample.order)
 
 
-@each(SAMPLES)
+@each([sample for sample in SAMPLES if not sample.needs_sizes])
 def test_unknown_dimensions(portable, sample):
     places = tuple(range(len(sample.op.inputs)))
     for hidden in sorted({places, places[:1], places[1:]} - {()}):

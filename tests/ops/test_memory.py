@@ -6,14 +6,15 @@ from collections import defaultdict
 import numpy as np
 import pytest
 
-from opwire.declare import registry
+from benchmarks import sweep
 from opwire_kernels import pool
 from opwire_kernels.portable import PORTABLE
 from opwire_service.execution.plan import Plan, size_in_bytes
 from opwire_service.execution.program import program_of
 from tests.ops.cases import CASES
 from tests.support.backends import OPENERS
-from tests.support.work import ELEMENTWISE, elementwise_work, float_work, other_work
+from tests.support.case import label
+from tests.support.work import ELEMENTWISE, WITH_KERNELS, elementwise_work, float_work, other_work
 
 
 @pytest.fixture(scope="module", params=["portable", "cpu"])
@@ -27,11 +28,17 @@ def work():
     for dtype in ("float64", "float16", "int64"):
         for op in other_work(dtype):
             by_class[type(op)].append(op)
+    for dtype in ("float64", "float16"):
+        for pair in sweep.pairs(side=256, dtype=dtype):
+            by_class[type(pair.op)].append(pair.op)
     return by_class
 
 
 def plan_of(op, backend):
-    return Plan(program_of(op, op.tensors), op.inputs, backend)
+    plan = Plan(program_of(op), op.inputs, backend)
+    for node in plan.rest:
+        plan.add(node, {})
+    return plan
 
 
 def outputs_of(plan, op):
@@ -57,13 +64,13 @@ def check_peak(op, backend):
         tracemalloc.stop()
     # A run adds a copy of a view that is fetched, or that a kernel may lay out.
     admitted = max(plan.peak, plan.live + sum(size_in_bytes(plan.specs[k]) for k in plan.views))
-    if plan.tuned or not backend.kernel(op.op_name, op.inputs).elementwise:
+    if plan.tuned or not backend.kernel(op.kernel_name, op.inputs).elementwise:
         admitted += sum(tensor.nbytes for tensor in op.inputs if not tensor.flags.c_contiguous)
     # The pool rounds sizes up by a sixteenth.
     assert 0 < peak <= admitted * 17 / 16 + 2**17, op
 
 
-@pytest.mark.parametrize("op_class", registry.all_ops(), ids=lambda cls: cls.op_name)
+@pytest.mark.parametrize("op_class", WITH_KERNELS, ids=label)
 def test_no_op_takes_more_memory_than_was_admitted(backend, work, op_class):
     ops = elementwise_work(op_class) if op_class in ELEMENTWISE else work[op_class]
     assert ops
@@ -79,7 +86,9 @@ def test_no_path_of_a_tuned_kernel_takes_more_memory_than_was_admitted():
 
 def test_only_a_kernel_that_says_so_gives_an_inputs_memory(backend):
     """Otherwise the next node could overwrite that input."""
-    for op in (case.op for case in CASES if not PORTABLE[case.op.op_name].views):
+    for op in (case.op for case in CASES if type(case.op) in WITH_KERNELS):
+        if PORTABLE[op.op_name].views:
+            continue
         arrays = list(op.inputs)
         for output in outputs_of(plan_of(op, backend), op):
             assert not any(np.may_share_memory(output, array) for array in arrays), op

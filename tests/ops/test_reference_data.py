@@ -10,7 +10,8 @@ import pytest
 from opwire import InvalidArgumentError, OpwireError
 from opwire.declare import registry
 from opwire_service.orders.descriptors import read_op
-from tests.support.case import as_tuple, assert_close
+from tests.ops import cases
+from tests.support.case import as_tuple, assert_close, label
 from tests.support.wire import outputs_of, to_array
 
 FOLDER = os.environ.get("OPWIRE_REFERENCE_DATA")
@@ -23,7 +24,7 @@ def load(name):
 
 
 # Where we differ from ND4J on purpose.
-DIFFERENCES = {
+DIFFERENCES = cases.DIFFERENCES | {
     "ParityOpsTests.Test_Select_1": "a [1, 3] mask broadcasts as in NumPy, where ND4J picks rows",
     "DeclarableOpsTests11.BFloat16_Test_6": "we promote, where ND4J keeps the first dtype",
     "DeclarableOpsTests10.Test_Not_1": "a surplus input is an error, where ND4J ignores it",
@@ -36,7 +37,11 @@ def parameter(case):
     differs = pytest.mark.xfail(
         reason=reason, raises=(AssertionError, InvalidArgumentError), strict=True
     )
-    return pytest.param(case, id=case["id"], marks=[differs] if reason else [])
+    return pytest.param(
+        case,
+        id=f"{label(registry.lookup(case['request']['name']))}:{case['id']}",
+        marks=[differs] if reason else [],
+    )
 
 
 CASES = [*map(parameter, load("numerics.jsonl") + load("nd4j/cases.jsonl"))]

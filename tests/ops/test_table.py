@@ -4,10 +4,11 @@ import pytest
 
 from opwire import InvalidArgumentError
 from tests.ops.cases import CASES, REFUSALS
+from tests.support.case import label
 
 
 def name_of(row):
-    return repr(row.op)
+    return label(row.op)
 
 
 @pytest.mark.parametrize("case", CASES, ids=name_of)

@@ -1,6 +1,8 @@
 """The row of the op table, and the tensors that rows are written with."""
 
+import inspect
 from dataclasses import dataclass, field
+from functools import cache
 
 import ml_dtypes
 import numpy as np
@@ -20,18 +22,21 @@ class Case:
     op: Op
     want: list
     dtype: object = None
-    """The outputs' dtype, where it is not the first input's."""
+    """The outputs' dtype, where it is not the first input's. A list has one for each output."""
     rtol: float = 0
+    atol: float = 0
     nd4j: dict = field(default_factory=dict)
     """The args in ND4J's lists."""
 
     def check(self, result):
-        dtype = np.dtype(self.dtype or self.op.inputs[0].dtype)
-        for got, want, spec in zip(as_tuple(result), self.want, self.op.specs, strict=True):
+        dtypes = self.dtype or self.op.inputs[0].dtype
+        dtypes = dtypes if isinstance(dtypes, list) else [dtypes] * len(self.want)
+        outputs = zip(as_tuple(result), self.want, dtypes, self.op.specs, strict=True)
+        for got, want, dtype, spec in outputs:
             want = np.asarray(want, dtype)
             assert type(got) is np.ndarray
-            assert (got.shape, got.dtype) == (want.shape, dtype) == (spec.shape, spec.dtype)
-            assert_close(got, want, self.rtol)
+            assert_fits(got, spec)
+            assert_close(got, want, self.rtol, self.atol)
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,53 @@ class Refusal:
 
     op: Op
     message: str
+
+
+@dataclass(frozen=True)
+class Sample:
+    """An op at a float64 point where it is smooth. An array that it takes twice is one variable."""
+
+    op: Op
+    order: int = 2
+    """As far as its gradients are checked."""
+    fixed: tuple = ()
+    """Float inputs that do not vary."""
+    unused: tuple = ()
+    """Outputs that the loss leaves out."""
+    needs_sizes: bool = False
+    """The op refuses dimensions that are unknown as the graph is built."""
+    tolerance: float = 1e-7
+
+
+def label(op):
+    """A test's id. `-k loss:` picks the ops of one module."""
+    op_class = op if isinstance(op, type) else type(op)
+    family = op_class.__module__.rpartition(".")[2]
+    return f"{family}:{op.op_name if op is op_class else repr(op)}"
+
+
+def positive(*shape):
+    """The same shape gives other values on each call, but the same ones in each run."""
+    caller = inspect.currentframe().f_back
+    while caller.f_globals is globals():
+        caller = caller.f_back
+    return np.asarray(_generator(caller.f_globals["__name__"]).uniform(0.3, 0.9, shape))
+
+
+def signed(*shape):
+    return np.asarray(positive(*shape) * np.sign(positive(*shape) - 0.6))
+
+
+@cache
+def _generator(module):
+    """One for each module, so that a new row leaves the other families' values alone."""
+    return np.random.default_rng(list(module.encode()))
+
+
+def assert_fits(got, spec):
+    assert got.dtype == spec.dtype
+    assert got.ndim == spec.ndim
+    assert all(n in (m, None) for m, n in zip(got.shape, spec.shape, strict=True))
 
 
 def as_tuple(result):

@@ -1,13 +1,20 @@
 """Large ops, which between them take every path of the kernels."""
 
+from contextlib import suppress
+
 import numpy as np
 
-from opwire import op, ops
+from opwire import InvalidArgumentError, op, ops
 from opwire.declare import registry
+from opwire.declare.fields import Role
 from opwire.declare.signature import signature_of
 from opwire_kernels.portable import PORTABLE
+from opwire_service.orders.descriptors import read_op
 
-ELEMENTWISE = [cls for cls in registry.all_ops() if PORTABLE[cls.op_name].elementwise]
+WITH_KERNELS = [
+    cls for cls in registry.all_ops() if not cls.is_expansion and cls.kernel_name == cls.op_name
+]
+ELEMENTWISE = [cls for cls in WITH_KERNELS if PORTABLE[cls.op_name].elementwise]
 
 SHAPES = [
     (5,),
@@ -45,11 +52,14 @@ def float_work(shapes=SHAPES):
 def elementwise_work(op_class, rows=66):
     """Each is just large enough to be cut into blocks, with a short one at the end."""
     rng = np.random.default_rng(6)
-    count, args = len(signature_of(op_class).inputs), op_class.example.get("args", {})
+    example = read_op({"name": op_class.op_name, **op_class.example})
+    count, args = len(example.inputs), example.args
+    takes_floats = Role.INTEGERS not in signature_of(op_class).inputs.values()
 
     def values(dtype, *shape):
         """Only a first input may be 0 or a negative integer, since divisors and powers may not."""
-        first, rest = rng.uniform(-2, 4, shape), rng.uniform(0.05, 1.05, (2, *shape))
+        first, rest = rng.uniform(-2, 4, shape), rng.uniform(0.05, 1.05, (count, *shape))
+        dtype = dtype if takes_floats else f"i{np.dtype(dtype).itemsize}"
         if np.dtype(dtype).kind == "i":
             rest = np.ceil(3 * rest)
         else:
@@ -66,7 +76,12 @@ def elementwise_work(op_class, rows=66):
         [*values("bfloat16", 2, 1, rows * 501)[:1], *values("int8", 1, rows * 501)[1:]],
         [*values("float32", rows, 1)[: count - 1], values("float32", *full[count > 1 :])[-1]],
     ]
-    return [op(op_class.op_name, *inputs, **args) for inputs in layouts]
+    work = []
+    for inputs in layouts:
+        with suppress(InvalidArgumentError):  # Not every op broadcasts, or takes every dtype.
+            work.append(op(op_class.op_name, *inputs, **args))
+    assert work
+    return work
 
 
 def other_work(dtype):

@@ -41,6 +41,15 @@ class DeviceArray:
         return method
 
     @property
+    def T(self):  # noqa: N802
+        return DeviceArray(self.memory.T)
+
+    @property
+    def flags(self):
+        flags = self.memory.flags
+        return SimpleNamespace(c_contiguous=flags.c_contiguous, f_contiguous=flags.f_contiguous)
+
+    @property
     def data(self):
         return SimpleNamespace(ptr=self.memory.ctypes.data)
 
@@ -88,6 +97,12 @@ class DeviceArray:
     def __bool__(self):
         return bool(self.get())
 
+    def __int__(self):
+        return int(self.get())
+
+    def __float__(self):
+        return float(self.get())
+
 
 def on_device(function, *args, **kwargs):
     """Call NumPy in the stream's order. Like a card, this gives no scalars and no warnings."""
@@ -113,7 +128,7 @@ def _unwrap(value):
 
 def _wrap(value):
     if isinstance(value, list | tuple):
-        return type(value)(map(_wrap, value))
+        return (list if isinstance(value, list) else tuple)(map(_wrap, value))
     return DeviceArray(np.asarray(value)) if isinstance(value, np.ndarray | np.generic) else value
 
 
@@ -126,6 +141,7 @@ def _operator(name):
 
 
 _ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and", "or", "xor")
+_ARITHMETIC += ("lshift", "rshift", "matmul")
 _OTHERS = ("eq", "ne", "lt", "le", "gt", "ge", "neg", "abs", "invert")
 for _name in (*(form + name for name in _ARITHMETIC for form in ("", "r", "i")), *_OTHERS):
     setattr(DeviceArray, f"__{_name}__", _operator(f"__{_name}__"))

@@ -9,6 +9,8 @@ from tests.support.case import VAST, Case, bf16, bools, f16, f32, f64, i8, i32, 
 
 LN2, LN3 = log(2), log(3)
 
+NO_GRADIENT = {StopGradient: "its rule is meant to disagree with differences"}
+
 CASES = [
     Case(Identity(bools(True, False)), want=[[True, False]]),
     Case(Identity(bf16(nan, -inf, 3)), want=[[nan, -inf, 3]]),

@@ -1,5 +1,6 @@
 import numpy as np
 
+from opwire import ops
 from opwire.ops import UnsortedSegmentProd as Prod
 from opwire.ops import UnsortedSegmentProdBp as ProdBp
 from opwire.ops import UnsortedSegmentProdHvp as ProdHvp
@@ -23,6 +24,8 @@ from tests.support.case import (
 )
 
 ROWS = f32([1, 2], [3, 4], [5, 6])
+
+NO_GRADIENT = {ops.UnsortedSegmentProdHvp: "it would be a third derivative of a product"}
 
 CASES = [
     Case(Prod(f64(2, 3, 4), [0, 2, 0], 3), want=[[8, 1, 3]], nd4j={"iArgs": [3]}),

@@ -1,0 +1,99 @@
+"""Each op's rows, with shapes, dtypes, values and args changed at random.
+
+Whatever comes of that is either what inference promised or an error that is the caller's.
+"""
+
+import os
+from collections import defaultdict
+
+import numpy as np
+import pytest
+
+import opwire
+from opwire import InvalidArgumentError, TooLargeError
+from opwire.declare import registry
+from opwire.tensors.dtypes import NAMES
+from tests.ops.cases import CASES
+from tests.support.case import as_tuple, assert_fits, inf, label, nan
+
+ROUNDS = int(os.environ.get("MUTATION_ROUNDS", 40))
+NUMBERS = [-(2**40), -100, -3, -2, -1, -1, 0, 0, 1, 1, 2, 3, 5, 100, 2**40, 2**63 - 1]
+ODD = [0.5, -0.0, 1e300, inf, -inf, nan]
+
+ROWS = defaultdict(list)
+for case in CASES:
+    if all(max(tensor.shape, default=0) < 1000 for tensor in case.op.inputs):
+        ROWS[type(case.op)].append(case.op)
+
+
+def pick(rng, choices):
+    return choices[rng.integers(len(choices))]
+
+
+def changed_shape(rng, shape):
+    shape, at = list(shape), rng.integers(len(shape) + 1)
+    shape[at : at + rng.integers(2)] = pick(rng, [[], [0], [1], [2], [3]])
+    return () if rng.random() < 0.1 else shape
+
+
+def changed_tensor(rng, tensor):
+    with np.errstate(all="ignore"):
+        match rng.integers(3):
+            case 0:
+                return np.resize(tensor, changed_shape(rng, tensor.shape))
+            case 1:
+                return tensor.astype(float).astype(pick(rng, list(NAMES)))
+        values = tensor.astype(float)
+        values[rng.random(tensor.shape) < 0.4] = pick(rng, NUMBERS + ODD)
+        return values.astype(tensor.dtype)
+
+
+def changed_arg(rng, value):
+    if isinstance(value, tuple):
+        at = rng.integers(len(value) + 1)
+        return (
+            *value[:at],
+            *[pick(rng, NUMBERS)] * rng.integers(2),
+            *value[at + rng.integers(2) :],
+        )
+    if isinstance(value, np.dtype):
+        return pick(rng, list(NAMES))
+    return not value if isinstance(value, bool) else pick(rng, NUMBERS + ODD[: rng.integers(7)])
+
+
+def mutated(rng, op):
+    tensors, args = list(op.inputs), op.args
+    for _ in range(rng.integers(1, 3)):
+        chance = rng.random()
+        if args and (chance < 0.35 or not tensors):
+            name = pick(rng, list(args))
+            args[name] = changed_arg(rng, args[name])
+        elif chance < 0.6 and tensors:  # Alike, so that they still fit each other.
+            seed, like = rng.integers(2**32), pick(rng, tensors).shape
+            tensors = [
+                changed_tensor(np.random.default_rng(seed), t) if t.shape == like else t
+                for t in tensors
+            ]
+        elif chance < 0.95 and tensors:
+            at = rng.integers(len(tensors))
+            tensors[at] = changed_tensor(rng, tensors[at])
+        else:
+            tensors = tensors[:-1] if chance < 0.97 else [*tensors, np.array(pick(rng, NUMBERS))]
+    return tensors, args
+
+
+@pytest.mark.parametrize("op_class", registry.all_ops(), ids=label)
+def test_gives_what_it_promised_or_a_clear_error(portable, op_class):
+    rng = np.random.default_rng(list(op_class.op_name.encode()))
+    for _ in range(ROUNDS):
+        tensors, args = mutated(rng, pick(rng, ROWS[op_class]))
+        try:
+            op = opwire.op(op_class.op_name, *tensors, **args)
+            outputs = as_tuple(portable.execute(op))
+            for output, spec in zip(outputs, op.specs, strict=True):
+                assert_fits(output, spec)
+        except (InvalidArgumentError, TooLargeError):
+            continue
+        except Exception as error:
+            error.add_note(f"tensors: {tensors!r}\nargs: {args!r}")
+            raise

@@ -1,0 +1,47 @@
+"""The declarations against ND4J's catalogue, in the folder that OPWIRE_REFERENCE_DATA names."""
+
+import json
+import os
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from opwire.declare import registry
+from tests.support.case import label
+
+FOLDER = os.environ.get("OPWIRE_REFERENCE_DATA")
+LINES = Path(FOLDER, "nd4j/catalog.jsonl").read_text().splitlines() if FOLDER else []
+ENTRIES = {entry["name"]: entry for entry in map(json.loads, LINES)}
+OURS = [op for op in registry.all_ops() if op.op_name in ENTRIES]
+
+
+def class_names(entry):
+    return {java["class"].rpartition(".")[2] for java in entry.get("java", [])}
+
+
+USES = Counter(name for entry in ENTRIES.values() for name in class_names(entry))
+
+pytestmark = pytest.mark.skipif(not FOLDER, reason="OPWIRE_REFERENCE_DATA is not set")
+every_op = pytest.mark.parametrize("op_class", OURS, ids=label)
+
+
+@every_op
+def test_a_class_keeps_a_name_that_is_its_own(op_class):
+    own = {name for name in class_names(ENTRIES[op_class.op_name]) if USES[name] == 1}
+    assert not own or op_class.__name__ in own
+
+
+@every_op
+def test_answers_to_every_alias(op_class):
+    for alias in ENTRIES[op_class.op_name].get("aliases", []):
+        assert alias in ENTRIES or registry.find(alias) is op_class, alias
+
+
+@every_op
+def test_has_the_type_and_number(op_class):
+    kinds = []
+    for java in ENTRIES[op_class.op_name].get("java", [{"type": "CUSTOM"}]):
+        numbers = None if java["type"] == "CUSTOM" else java.get("opNum")
+        kinds += [(java["type"], n) for n in (numbers if isinstance(numbers, list) else [numbers])]
+    assert (op_class.op_type, op_class.op_num) in kinds

@@ -1,0 +1,25 @@
+"""The benchmark's plain spellings are an independent check on random data, and must be fair."""
+
+import numpy as np
+import pytest
+
+from benchmarks import sweep
+from opwire.declare import registry
+from tests.support.case import as_tuple, label
+
+PAIRS = list(sweep.pairs(side=32, dtype="float64"))
+SWEPT = {type(pair.op) for pair in PAIRS}
+
+
+@pytest.mark.parametrize("op_class", registry.all_ops(), ids=label)
+def test_every_op_is_swept(op_class):
+    assert any(issubclass(op_class, swept) for swept in SWEPT)
+
+
+@pytest.mark.parametrize("pair", PAIRS, ids=lambda pair: label(pair.op))
+def test_agrees_with_the_plain_spelling(engine, pair):
+    with np.errstate(all="ignore"):
+        expected = pair.run_plain()
+    for got, want in zip(as_tuple(engine.execute(pair.op)), expected, strict=True):
+        assert got.shape == want.shape
+        np.testing.assert_allclose(got.astype(float), want.astype(float), rtol=1e-6, atol=1e-8)
