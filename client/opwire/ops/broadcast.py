@@ -53,6 +53,17 @@ class DivOp(Pairwise, name="divide"):
         return [dx, -dx * self.result]
 
 
+class DivideNoNan(Pairwise, name="divide_no_nan"):
+    """x / y, and 0 wherever y is 0. Integers are truncated towards zero."""
+
+    tensorflow_names = ("DivNoNan",)
+    example = {"tensors": [[1, 2, 3], [2, 0, 4]]}
+
+    def vjp(self, g: Variable) -> Grads:
+        dx = DivideNoNan(g, self.y).result
+        return [dx, -dx * self.result]
+
+
 class FloorDivOp(Pairwise, name="floordiv"):
     """x / y, rounded down."""
 

@@ -3,6 +3,7 @@
 from opwire.declare.families import Elementwise
 from opwire.declare.fields import Condition, Values
 from opwire.declare.op import Grads, Op
+from opwire.declare.op_type import OpType
 from opwire.declare.rules import broadcast
 from opwire.graph.variable import Variable
 from opwire.tensors.dtypes import BOOL
@@ -56,6 +57,37 @@ class LessThanOrEqual(Comparison, name="less_equal"):
 
     tensorflow_names = ("LessEqual",)
     onnx_names = ("LessOrEqual",)
+
+
+class Predicate(Op):
+    x: Values
+
+    example = {"tensors": [[1, "Infinity", "NaN"]]}
+
+    def infer(self) -> Spec:
+        return spec_of(self.x.shape, BOOL)
+
+
+class IsNaN(Predicate, name="isnan"):
+    """True where x is NaN."""
+
+    op_type, op_num = OpType.TRANSFORM_BOOL, 2
+    tensorflow_names = ("IsNan",)
+    onnx_names = ("IsNaN",)
+
+
+class IsInf(Predicate, name="isinf"):
+    """True where x is infinite, with either sign."""
+
+    op_type, op_num = OpType.TRANSFORM_BOOL, 1
+    tensorflow_names = onnx_names = ("IsInf",)
+
+
+class IsFinite(Predicate, name="isfinite"):
+    """True where x is neither infinite nor NaN."""
+
+    op_type, op_num = OpType.TRANSFORM_BOOL, 3
+    tensorflow_names = ("IsFinite",)
 
 
 class Logical(Elementwise):

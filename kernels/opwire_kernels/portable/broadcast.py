@@ -16,6 +16,12 @@ def divide(xp: Namespace, x: Array, y: Array) -> Array:
     return quotient + (((x < 0) != (y < 0)) & (quotient * y != x))
 
 
+@kernel("divide_no_nan", elementwise=True, scratch=40)
+def divide_no_nan(xp: Namespace, x: Array, y: Array) -> Array:
+    is_zero = y == 0
+    return xp.where(is_zero, 0, divide(xp, x, y if y.dtype.kind == "f" else y + is_zero))
+
+
 @kernel("floordiv", elementwise=True, scratch=56)
 def floordiv(xp: Namespace, x: Array, y: Array) -> Array:
     if x.dtype.kind == "f":  # CuPy floors the rounded quotient, which disagrees with the remainder.

@@ -5,6 +5,7 @@ kernel.ufuncs(equals="equal", not_equals="not_equal")
 kernel.ufuncs(
     greater="greater", greater_equal="greater_equal", less="less", less_equal="less_equal"
 )
+kernel.ufuncs(isnan="isnan", isinf="isinf", isfinite="isfinite")
 kernel.ufuncs(boolean_and="logical_and", boolean_or="logical_or", boolean_xor="logical_xor")
 kernel.ufuncs(boolean_not="logical_not")
 
