@@ -1,17 +1,17 @@
 """The base class of every op."""
 
 import hashlib
-import inspect
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeAlias, dataclass_transform
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
 
 from opwire.declare import registry
 from opwire.declare.descriptor import write_op
 from opwire.declare.fields import ArgList, Lists
+from opwire.declare.frozen import Frozen
 from opwire.declare.op_type import OpType
 from opwire.declare.rules import agree
 from opwire.declare.signature import BareNumbers, field_of, signature_of
@@ -31,17 +31,7 @@ Grads: TypeAlias = Sequence[Variable | Literal[0] | None]
 _OF_ONE_NAME = {"aliases", "shared_name", "tensorflow_names", "onnx_names", "op_num", "op_type"}
 
 
-# Told that they are frozen, mypy would take an inherited field for its constructor argument.
-@dataclass_transform(eq_default=False, field_specifiers=(field,))
-class _Declared:
-    """Makes each subclass that has fields a frozen dataclass."""
-
-    def __init_subclass__(cls) -> None:
-        if inspect.get_annotations(cls):
-            dataclass(frozen=True, eq=False, repr=False)(cls)
-
-
-class Op(_Declared):
+class Op(Frozen):
     """An op with its inputs and args. Constructing one validates it; a client runs it."""
 
     out: Out = field(default=None, kw_only=True)
@@ -194,8 +184,8 @@ class Op(_Declared):
     def on(self, tensors: Mapping[str, Tensor]) -> Self:
         """This op on stand-ins of the same shapes and dtypes, which need no checking again."""
         twin = object.__new__(type(self))
-        fields = signature_of(type(self)).by_field(tensors.items())
-        twin.__dict__.update(self.__dict__, _bare_numbers=None, **fields)
+        held = signature_of(type(self)).by_field(tensors.items())
+        twin.__dict__.update(self.__dict__, _bare_numbers=None, **held)
         twin.__dict__.pop("results", None)
         return twin
 

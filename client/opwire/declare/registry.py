@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from pydantic.alias_generators import to_snake
 
+from opwire.declare.lacking import LACKING
 from opwire.errors import UnknownOpError, excerpt, suggest
 
 if TYPE_CHECKING:
@@ -34,9 +35,15 @@ def find(name: str) -> type["Op"] | None:
 
 def lookup(name: str) -> type["Op"]:
     if (op_class := find(name)) is None:
+        refuse_lacking(name)
         hint = _shared(name) or suggest(name, [*_by_op_name, *_by_alias, *_by_class_name], None)
         raise UnknownOpError(f"no op is named {excerpt(name)}{hint}")
     return op_class
+
+
+def refuse_lacking(name: str) -> None:
+    if name in LACKING:
+        raise UnknownOpError(f"opwire lacks ND4J's op {name!r}: {LACKING[name]}")
 
 
 def class_hint(name: str) -> str:

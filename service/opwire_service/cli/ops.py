@@ -3,41 +3,78 @@ from typing import Annotated, Any
 
 import typer
 
+from opwire import UnknownOpError
 from opwire.declare import catalog, registry
+from opwire.errors import excerpt
+from opwire_service.cli import reference
+
+_SEARCHED = ("name", "class", "aliases", "family", "description", "tensorflow_names", "onnx_names")
 
 
 def ops(
     name: Annotated[
         str | None, typer.Argument(metavar="[NAME]", help="An op name, alias or class name.")
     ] = None,
+    search: Annotated[
+        str,
+        typer.Option(
+            "--search", "-s", metavar="WORDS", help="List the ops whose names or text have them."
+        ),
+    ] = "",
+    markdown: Annotated[bool, typer.Option("--markdown", help="Print the reference.")] = False,
 ) -> None:
-    """List the ops, or describe one."""
-    if name is None:
-        entries = map(catalog.entry, registry.all_ops())
-        _print_columns([(entry["name"], entry["description"].splitlines()[0]) for entry in entries])
+    """List the ops, search them, or describe one."""
+    if name is not None:
+        _describe(catalog.entry(registry.lookup(name)))
         return
-    entry = catalog.entry(registry.lookup(name))
+    words = search.lower().split()
+    entries = [e for e in map(catalog.entry, registry.all_ops()) if _has_all(e, words)]
+    if not entries:
+        registry.refuse_lacking(search.strip())
+        raise UnknownOpError(f"no op's names or description have {excerpt(search)}")
+    if markdown:
+        typer.echo(reference.page(entries), nl=False)
+    else:
+        _print_columns([(entry["name"], entry["description"].splitlines()[0]) for entry in entries])
+
+
+def _has_all(entry: dict[str, Any], words: list[str]) -> bool:
+    text = " ".join(str(entry[key]) for key in _SEARCHED).lower()
+    return all(word in text for word in words)
+
+
+def _describe(entry: dict[str, Any]) -> None:
     typer.echo(f"{entry['name']}: {entry['description']}\n")
     rows = [
         ("class", f"opwire.ops.{entry['class']}"),
         ("aliases", ", ".join(entry["aliases"])),
-        *[("input", f"{field['name']}: {field['takes']}") for field in entry["inputs"]],
+        *[("input", _describe_input(field)) for field in entry["inputs"]],
         *[("arg", _describe_arg(arg)) for arg in entry["args"]],
         ("TensorFlow", ", ".join(entry["tensorflow_names"])),
         ("ONNX", ", ".join(entry["onnx_names"])),
+        ("unlike ND4J", entry["differs_from_nd4j"]),
+        ("on a card", "its data goes through the host" * entry["on_host"]),
         ("example", json.dumps(entry["example"])),
     ]
     _print_columns([row for row in rows if row[1]])
 
 
+def _describe_input(field: dict[str, Any]) -> str:
+    notes = ", a list of tensors" * ("many" in field) + ", optional" * ("optional" in field)
+    return f"{field['name']}: {field['takes']}{notes}"
+
+
 def _describe_arg(arg: dict[str, Any]) -> str:
     default = "required" if arg["required"] else f"default {json.dumps(arg['default'])}"
-    return f"{arg['name']}: {_kind(arg['schema'])}, {default} ({arg['nd4j_list']})"
+    places = arg["nd4j_list"] + ", or a tensor" * ("tensor_position" in arg)
+    return f"{arg['name']}: {_kind(arg['schema'])}, {default} ({places})"
 
 
 def _kind(schema: dict[str, Any]) -> str:
     if "anyOf" in schema:
         return _kind(schema["anyOf"][0])
+    if "enum" in schema:
+        return "dtype" if "float32" in schema["enum"] else " | ".join(schema["enum"])
     return f"list of {_kind(schema['items'])}s" if "items" in schema else str(schema["type"])
 
 

@@ -84,6 +84,7 @@ def read_all(batch: Batch, scope: Scope) -> list[Order | OpwireError]:
 def _refuse_unknown(document: Any) -> None:
     name = document.get("name") if isinstance(document, dict) else None
     if isinstance(name, str) and registry.find(name) is None:
+        registry.refuse_lacking(name)
         raise UnknownOpError(f"no op is named {excerpt(name)}")
 
 

@@ -1,0 +1,65 @@
+"""ND4J's ops that are not served, so that asking for one is not taken for a typo."""
+
+_NAMES_BY_REASON = {
+    "convolution and pooling are not served yet": """
+        AvgPool avgpool avgpool2d AvgPool2D avgpool2d_bp avgpool3dnew avgpool3dnew_bp col2im
+        conv1d conv1d_bp conv2d conv2d_bp conv2d_input_bp conv3dnew conv3dnew_bp deconv2d
+        deconv2d_bp deconv2d_tf deconv3d deconv3d_bp deconv3d_tf depthwise_conv2d
+        depthwise_conv2d_bp dilation2d im2col im2col_bp max_pool_with_argmax MaxPool maxpool
+        maxpool2d MaxPool2D maxpool2d_bp MaxPool2D_bp maxpool3dnew maxpool3dnew_bp MaxPool_bp
+        PnormPool pnormpool pnormpool2d PnormPool2D pnormpool2d_bp pointwise_conv2d sconv2d
+        sconv2d_bp upsampling upsampling2d upsampling2d_bp upsampling3d upsampling3d_bp
+        upsampling_bp
+    """,
+    "recurrent layers are not served yet": """
+        dynamic_bidirectional_rnn dynamic_rnn gru gru_bp gruCell gruCell_bp lstm lstmBlock
+        lstmBlockCell lstmCell lstmLayer lstmLayer_bp lstmLayerCell lstmLayerCellBp sru sru_bi
+        sru_bi_bp sru_bp sruCell static_bidirectional_rnn static_rnn
+    """,
+    "image ops are not served yet": """
+        adjust_contrast adjust_contrast_v2 adjust_hue adjust_saturation crop_and_resize
+        draw_bounding_boxes extract_image_patches hsv_to_rgb image_resize non_max_suppression
+        non_max_suppression_overlaps non_max_suppression_v3 resize_area resize_bicubic
+        resize_bilinear resize_images resize_nearest_neighbor rgb_to_grs rgb_to_hsv rgb_to_yiq
+        rgb_to_yuv yiq_to_rgb yuv_to_rgb
+    """,
+    "random ops are not served yet": """
+        alpha_dropout alpha_dropout_bp choice distribution_bernoulli distribution_binomial
+        distribution_binomial_ex distribution_gaussian distribution_lognormal
+        distribution_truncated distribution_uniform dropout dropout_bp dropout_inverted get_seed
+        linspace_random probablistic_merge random_bernoulli random_crop random_exponential
+        random_gamma random_multinomial random_normal random_poisson random_shuffle randomnormal
+        randomuniform set_seed
+    """,
+    "a graph has no control flow": """
+        Assert cond Conditional enter Enter exit expose if loop_cond merge next_iteration Return
+        return Scope scope Switch switch While while
+    """,
+    "a graph has no tensor lists": """
+        clone_list create_list gather_list pick_list read_list scatter_list size_list split_list
+        stack_list TensorArrayConcatV3 tensorarrayconcatv3 TensorArrayCreateV3 tensorarraycreatev3
+        TensorArrayGatherV3 tensorarraygatherv3 TensorArrayIdentityV3 tensorarrayidentityv3
+        TensorArrayReadV3 tensorarrayreadv3 TensorArrayScatterV3 tensorarrayscatterv3
+        TensorArraySizeV3 tensorarraysizev3 TensorArraySplitV3 tensorarraysplitv3 tensorarrayv3
+        TensorArrayV3 tensorarraywritev3 TensorArrayWriteV3 unstack_list write_list
+    """,
+    "there is no string dtype": """
+        compat_string_split split_string
+    """,
+    "ops for one algorithm, such as t-SNE or word2vec, are not served": """
+        barnes_edge_forces barnes_gains barnes_symmetrized cbow cell_contains compare_and_bitpack
+        compat_sparse_to_dense ctc_beam decode_bitmap decode_threshold encode_bitmap
+        encode_threshold firas_sparse hashcode knn_mindistance skipgram
+    """,
+    "a request cannot use the server's files or console": """
+        print_affinity print_variable restorev2 savev2
+    """,
+    "it is part of ND4J's own machinery or tests": """
+        ExternalErrorsFn gradientbackwards grid_free meta_postulate meta_predicate
+        meta_predicate_inverted meta_reduce noop test_output_reshape test_scalar testcustom
+        testop2i2o TestOp2i2o testreduction
+    """,
+}
+
+LACKING = {name: reason for reason, names in _NAMES_BY_REASON.items() for name in names.split()}
+"""By ND4J's name or alias: why it is not served."""
