@@ -61,6 +61,7 @@ from opwire.ops.segment import (
 )
 from opwire.ops.shape import BroadcastAs, BroadcastTo, Permute, Reshape, Reshapeas, SumAs
 from opwire.ops.slicing import Slice, SliceBp, StridedSlice, StridedSliceBp
+from opwire.ops.smooth import LogSigmoid, SoftPlus
 from opwire.ops.special import Digamma, Lgamma, Polygamma
 
 __all__ = [
@@ -95,6 +96,7 @@ __all__ = [
     "Lgamma",
     "Log",
     "Log1p",
+    "LogSigmoid",
     "LogSoftMax",
     "LogicalAnd",
     "LogicalNot",
@@ -128,6 +130,7 @@ __all__ = [
     "Slice",
     "SliceBp",
     "SoftMax",
+    "SoftPlus",
     "Sqrt",
     "Square",
     "StopGradient",
