@@ -1,13 +1,19 @@
 """Functions of one tensor, element by element."""
 
-from typing import Annotated, Any
-
+from opwire import ops
+from opwire.declare.expansion import Expansion
 from opwire.declare.families import FloatUnary, Unary
-from opwire.declare.fields import AlsoNamed, ArgList, DTypeName, IArg, Lists, Values
-from opwire.declare.op import Grads, Op
+from opwire.declare.op import Grads
 from opwire.declare.op_type import OpType
 from opwire.graph.variable import Variable
-from opwire.tensors.spec import Spec, spec_of
+from opwire.ops.activation import Identity
+
+
+class OldAssign(Identity, name="old_assign"):
+    """x itself."""
+
+    op_type, op_num = OpType.TRANSFORM_ANY, 0
+    shared_name = "Assign"
 
 
 class Negative(Unary, name="neg"):
@@ -40,6 +46,74 @@ class Sign(Unary, name="sign"):
         return [0]
 
 
+class Rounding(Unary):
+    """Integers pass unchanged."""
+
+    example = {"tensors": [[-1.5, 0.2, 2.5]]}
+
+    def vjp(self, g: Variable) -> Grads:
+        return [0]
+
+
+class Floor(Rounding, name="floor"):
+    """x, rounded down."""
+
+    op_type, op_num = OpType.TRANSFORM_SAME, 18
+    aliases = tensorflow_names = onnx_names = ("Floor",)
+
+
+class Ceil(Rounding, name="ceil"):
+    """x, rounded up."""
+
+    op_type, op_num = OpType.TRANSFORM_SAME, 17
+    tensorflow_names = onnx_names = ("Ceil",)
+
+
+class Round(Rounding, name="round"):
+    """The nearest whole number. Halves go away from zero."""
+
+    op_type, op_num = OpType.TRANSFORM_SAME, 4
+
+
+class Rint(Rounding, name="rint"):
+    """The nearest whole number. Halves go to the even one."""
+
+    op_type, op_num = OpType.TRANSFORM_STRICT, 48
+    tensorflow_names = ("Rint", "Round")
+    onnx_names = ("Round",)
+
+
+class OneMinus(Expansion, Unary, name="oneminus"):
+    """1 - x."""
+
+    op_type, op_num = OpType.TRANSFORM_SAME, 7
+    widens = False
+
+    def expand(self, x: Variable) -> Variable:
+        return ops.ScalarReverseSubtraction(x, 1).result
+
+
+class TimesOneMinus(Expansion, Unary, name="timesoneminus"):
+    """x (1 - x)."""
+
+    op_type, op_num = OpType.TRANSFORM_SAME, 5
+
+    def expand(self, x: Variable) -> Variable:
+        return x * (1 - x)
+
+
+class Reciprocal(FloatUnary, name="Reciprocal"):
+    """1 / x."""
+
+    op_type, op_num = OpType.TRANSFORM_SAME, 11
+    tensorflow_names = ("Reciprocal", "Inv")
+    onnx_names = ("Reciprocal",)
+    differs = "Integers give float64, since a truncated reciprocal is nearly always 0."
+
+    def vjp(self, g: Variable) -> Grads:
+        return [-g * self.result * self.result]
+
+
 class Square(Unary, name="square"):
     """x times x."""
 
@@ -60,6 +134,16 @@ class Sqrt(FloatUnary, name="sqrt"):
         return [g / (2 * self.result)]
 
 
+class RSqrt(FloatUnary, name="rsqrt"):
+    """1 over the square root."""
+
+    op_type, op_num = OpType.TRANSFORM_FLOAT, 3
+    tensorflow_names = ("Rsqrt",)
+
+    def vjp(self, g: Variable) -> Grads:
+        return [-0.5 * g * self.result / self.x]
+
+
 class Exp(FloatUnary, name="exp"):
     """e raised to x."""
 
@@ -68,6 +152,16 @@ class Exp(FloatUnary, name="exp"):
 
     def vjp(self, g: Variable) -> Grads:
         return [g * self.result]
+
+
+class Expm1(FloatUnary, name="expm1"):
+    """e^x - 1, accurate for small x."""
+
+    op_type, op_num = OpType.TRANSFORM_STRICT, 51
+    tensorflow_names = ("Expm1",)
+
+    def vjp(self, g: Variable) -> Grads:
+        return [g * Exp(self.x).result]
 
 
 class Log(FloatUnary, name="log"):
@@ -90,24 +184,3 @@ class Log1p(FloatUnary, name="log1p"):
     def vjp(self, g: Variable) -> Grads:
         (x,) = self.operands
         return [g / (1 + x)]
-
-
-class Cast(Op, name="cast"):
-    """x in another dtype. Floats become integers by truncating and saturating, and NaN gives 0."""
-
-    x: Values
-    dst: Annotated[IArg[DTypeName], AlsoNamed("dtype")]
-
-    aliases = tensorflow_names = onnx_names = ("Cast",)
-    example = {"args": {"dst": "int32"}, "tensors": [[-1.5, 2.5]]}
-
-    def infer(self) -> Spec:
-        return spec_of(self.x.shape, self.dst)
-
-    @classmethod
-    def read_lists(cls, lists: Lists) -> dict[str, Any]:
-        codes = lists.get(ArgList.I_ARGS) or lists.get(ArgList.D_ARGS, ())
-        return super().read_lists({ArgList.I_ARGS: codes})
-
-    def vjp(self, g: Variable) -> Grads:
-        return [g]

@@ -1,9 +1,37 @@
-"""The gamma function's logarithm, and its derivatives."""
+"""The error function, the gamma function's logarithm and its derivatives, and zeta."""
 
+import math
+
+from opwire import ops
 from opwire.declare.families import Elementwise, FloatUnary
 from opwire.declare.fields import Floats
 from opwire.declare.op import Grads
+from opwire.declare.op_type import OpType
 from opwire.graph.variable import Variable
+
+
+class Erf(FloatUnary, name="erf"):
+    """The error function."""
+
+    op_type, op_num = OpType.TRANSFORM_STRICT, 45
+    tensorflow_names = onnx_names = ("Erf",)
+
+    def vjp(self, g: Variable) -> Grads:
+        return [g * (2 / math.sqrt(math.pi) * _bell(*self.operands))]
+
+
+class Erfc(FloatUnary, name="erfc"):
+    """1 - Erf, accurate for large x."""
+
+    op_type, op_num = OpType.TRANSFORM_STRICT, 50
+    tensorflow_names = ("Erfc",)
+
+    def vjp(self, g: Variable) -> Grads:
+        return [g * (-2 / math.sqrt(math.pi) * _bell(*self.operands))]
+
+
+def _bell(x: Variable) -> Variable:
+    return ops.Exp(-(x**2)).result
 
 
 class Lgamma(FloatUnary, name="lgamma"):

@@ -1,30 +1,41 @@
-from typing import Any
-
 import numpy as np
 
 from opwire_kernels.layout import laid_out
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
-kernel.ufuncs(neg="negative", abs="absolute", sign="sign", square="square", sqrt="sqrt")
 
-
-def _register_transcendental(name: str) -> None:
-    @kernel(name, elementwise=True, ufunc=name, scratch=8)
+def register_transcendental(op_name: str, ufunc: str) -> None:
+    @kernel(op_name, elementwise=True, ufunc=ufunc, scratch=8)
     def function(xp: Namespace, x: Array) -> Array:
-        return getattr(xp, name)(laid_out(xp, x))
+        return getattr(xp, ufunc)(laid_out(xp, x))
 
 
-for _name in ("exp", "log", "log1p", "tanh"):
-    _register_transcendental(_name)
+def _register_rounding(name: str) -> None:
+    @kernel(name, elementwise=True, ufunc=name)
+    def function(xp: Namespace, x: Array) -> Array:
+        return getattr(xp, name)(x) if x.dtype.kind == "f" else x.copy()
 
 
-@kernel("cast", elementwise=True, scratch=32)
-def cast(xp: Namespace, x: Array, *, dst: np.dtype[Any]) -> Array:
-    if x.dtype.kind != "f" or dst.kind not in "iu":
-        return x.astype(dst)
-    # Out of range, each kind of hardware has its own answer. The end is a power of two, so exact.
-    limits = np.iinfo(dst)
-    is_over = x >= float(limits.max + 1)
-    inside = xp.where(is_over | xp.isnan(x), 0, xp.maximum(x, float(limits.min)))
-    return xp.where(is_over, dst.type(limits.max), inside.astype(dst))
+kernel.ufuncs(neg="negative", abs="absolute", sign="sign", square="square")
+kernel.ufuncs(sqrt="sqrt", Reciprocal="reciprocal")
+
+for _name in ("exp", "expm1", "log", "log1p", "tanh"):
+    register_transcendental(_name, _name)
+
+for _name in ("floor", "ceil", "rint"):
+    _register_rounding(_name)
+
+
+@kernel("round", elementwise=True, scratch=16)
+def round_half_away(xp: Namespace, x: Array) -> Array:
+    if x.dtype.kind != "f":
+        return x.copy()
+    # Adding a whole half would carry the float just below it up to 1.
+    almost_half = np.nextafter(x.dtype.type(0.5), x.dtype.type(0))
+    return xp.trunc(x + xp.copysign(almost_half, x))
+
+
+@kernel("rsqrt", elementwise=True, scratch=8)
+def rsqrt(xp: Namespace, x: Array) -> Array:
+    return 1 / xp.sqrt(x)

@@ -9,6 +9,16 @@ _HIGHEST_ORDER = 170
 _TERMS_SUMMED = 12
 
 
+@kernel("erf", elementwise=True, cost=4)
+def erf(xp: Namespace, x: Array) -> Array:
+    return xp.special.erf(x)
+
+
+@kernel("erfc", elementwise=True, cost=4)
+def erfc(xp: Namespace, x: Array) -> Array:
+    return xp.special.erfc(x)
+
+
 @kernel("lgamma", elementwise=True, scratch=16, cost=4)
 def lgamma(xp: Namespace, x: Array) -> Array:
     return xp.where(xp.isinf(x), math.inf, xp.special.gammaln(x))
