@@ -14,7 +14,7 @@ class Frozen:
     """Makes each subclass that has fields a frozen dataclass."""
 
     def __init_subclass__(cls) -> None:
-        if inspect.get_annotations(cls):
+        if inspect.get_annotations(cls) or len(cls.__bases__) > 1:
             dataclass(frozen=True, eq=False, repr=False)(cls)
             _let_a_last_list_be_spread(cls)
 
