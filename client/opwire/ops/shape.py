@@ -1,17 +1,23 @@
 """Ops that rearrange or repeat elements, and the sum that undoes repeating."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import KW_ONLY
 from typing import Annotated, Any, Literal
 
 import numpy as np
 
 from opwire import ops
+from opwire.declare.expansion import Expansion, Results
 from opwire.declare.fields import (
     AlsoNamed,
     AlsoTensor,
     ArgList,
     Axes,
+    Axis,
+    Flag,
+    Floats,
+    ShapeOnly,
     IArg,
     Ints,
     Lists,
@@ -24,7 +30,7 @@ from opwire.declare.rules import check_axes, check_stretches, length
 from opwire.errors import InvalidArgumentError, Naming, mismatch
 from opwire.graph.variable import Variable
 from opwire.tensors.dtypes import INT64
-from opwire.tensors.spec import Shape, Spec, Tensor, spec_of
+from opwire.tensors.spec import Shape, Spec, Tensor, spec_like, spec_of
 
 _ORDERS = {-ord("c"): "c", -ord("f"): "f"}
 
@@ -33,7 +39,7 @@ class Reshape(Op, name="reshape"):
     """The same elements in another shape, where one -1 stands for whatever is left."""
 
     x: Values
-    shape: Annotated[IArg[Ints], AlsoTensor(1)]
+    shape: Annotated[IArg[Ints], AlsoTensor(1)] = ()
     _: KW_ONLY
     order: IArg[Literal["c", "f"]] = "c"
 
@@ -104,16 +110,97 @@ def _reshaped(x: Tensor, shape: Shape) -> Spec:
     return spec
 
 
+class Regrouping(Op):
+    """The same elements in the same order, in a shape that follows from x's."""
+
+    x: Values
+
+    def kernel_args(self) -> dict[str, Any]:
+        return {"shape": self.specs[0].shape, "order": "c"}
+
+    def vjp(self, g: Variable) -> Grads:
+        return Reshapeas(g, self.x).results
+
+
+class ExpandDims(Regrouping, name="expand_dims"):
+    """x with a new axis of size 1 at each of these places in the result."""
+
+    axis: Annotated[IArg[Axes], AlsoTensor(1)]
+
+    tensorflow_names = ("ExpandDims",)
+    onnx_names = ("Unsqueeze",)
+    differs = "It takes several axes, as ONNX's does, where ND4J ignores all but the first."
+    example = {"args": {"axis": 1}, "tensors": [[1, 2, 3]]}
+
+    def infer(self) -> Spec:
+        rank = self.x.ndim + length(self.axis)
+        if not isinstance(self.axis, tuple):
+            return spec_of((None,) * rank, self.x.dtype)
+        check_axes(self.axis, (*self.x.shape, *[1] * len(self.axis)))
+        shape = list(self.x.shape)
+        for axis in sorted(axis % rank for axis in self.axis):
+            shape.insert(axis, 1)
+        return spec_of(tuple(shape), self.x.dtype)
+
+
+class Squeeze(Regrouping, name="squeeze"):
+    """x without these axes of size 1, or without all such axes if none is given."""
+
+    axis: Annotated[IArg[Axes], AlsoTensor(1)] = ()
+
+    tensorflow_names = onnx_names = ("Squeeze",)
+    differs = "Naming an axis of another size is an error, so that the result's rank is certain."
+    example = {"tensors": [[[1], [2], [3]]]}
+
+    def infer(self) -> Spec:
+        shape, count = self.x.shape, length(self.axis)
+        if not count and None not in shape:
+            return spec_of(tuple([n for n in shape if n != 1]), self.x.dtype)
+        check_axes(self.axis, shape)
+        named = [axis % len(shape) for axis in self.axis] if isinstance(self.axis, tuple) else []
+        if not 0 < count <= len(shape) or any(shape[axis] not in (1, None) for axis in named):
+            raise mismatch(f"axes of size 1 in {list(shape)}", self.axis).within("axis")
+        if not named:
+            return spec_of((None,) * (len(shape) - count), self.x.dtype)
+        return spec_of(tuple([n for k, n in enumerate(shape) if k not in named]), self.x.dtype)
+
+
+class Flatten2D(Regrouping, name="flatten_2d"):
+    """x as a matrix, whose columns span the axes from `axis` on."""
+
+    axis: IArg[Axis] = 1
+
+    onnx_names = ("Flatten",)
+    example = {"tensors": [[[[1, 2], [3, 4]]]]}
+
+    def infer(self) -> Spec:
+        shape, at = self.x.shape, self.axis
+        if not isinstance(at, int) or abs(at) > len(shape):
+            raise mismatch(f"an axis from {-len(shape)} to {len(shape)}", at).within("axis")
+        return spec_of((product(shape[:at]), product(shape[at:])), self.x.dtype)
+
+
+def product(sizes: Iterable[int | None]) -> int | None:
+    """None if any is unknown."""
+    total = 1
+    for size in sizes:
+        if size is None:
+            return None
+        total *= size
+    return total
+
+
 class Permute(Op, name="permute"):
     """x with its axes in the given order, or reversed if none is given."""
 
     x: Values
     permute_dims: Annotated[IArg[Axes], AlsoTensor(1), AlsoNamed("axis")] = ()
 
-    tensorflow_names = onnx_names = ("Transpose",)
     example = {"args": {"permute_dims": [1, 0]}, "tensors": [[[1, 2, 3], [4, 5, 6]]]}
 
     def infer(self) -> Spec:
+        if not self.x.shape and self.permute_dims == (0,):  # As in ND4J.
+            return spec_like(self.x)
         if length(self.permute_dims) not in (0, self.x.ndim):
             raise mismatch(f"each of {self.x.ndim} axes", self.permute_dims).within("permute_dims")
         check_axes(self.permute_dims, self.x.shape)
@@ -134,18 +221,38 @@ class Permute(Op, name="permute"):
 
     @property
     def _order(self) -> list[int] | None:
-        if not length(self.permute_dims):
+        if not length(self.permute_dims) or not self.x.shape:
             return list(reversed(range(self.x.ndim)))
         if isinstance(self.permute_dims, tuple):
             return [axis % self.x.ndim for axis in self.permute_dims]
         return None
 
 
+class Transpose(Permute, name="transpose"):
+    """Permute, under the name that TensorFlow and ONNX give it."""
+
+    tensorflow_names = onnx_names = ("Transpose",)
+
+
+class Order(Expansion, name="order"):
+    """x as it is. In ND4J this sets the order in memory, which a tensor here does not have."""
+
+    x: Values
+    _: KW_ONLY
+    is_f_order: IArg[Flag] = False
+
+    widens = False
+    example = {"tensors": [[[1, 2], [3, 4]]]}
+
+    def expand(self, x: Variable) -> Results:
+        return x
+
+
 class BroadcastTo(Op, name="broadcast_to"):
     """x repeated to fill a shape."""
 
     x: Values
-    shape: Annotated[IArg[Ints], AlsoTensor(1)]
+    shape: Annotated[IArg[Ints], AlsoTensor(1)] = ()
 
     tensorflow_names = ("BroadcastTo",)
     example = {"args": {"shape": [2, 3]}, "tensors": [[1, 2, 3]]}
@@ -159,6 +266,23 @@ class BroadcastTo(Op, name="broadcast_to"):
 
     def vjp(self, g: Variable) -> Grads:
         return SumAs(g, self.x).results
+
+
+class TileToShape(BroadcastTo, name="tile_to_shape"):
+    """BroadcastTo, under another name."""
+
+
+class TileToShapeBp(Expansion, name="tile_to_shape_bp"):
+    """Gradient of TileToShape."""
+
+    x: Annotated[Floats, ShapeOnly()]
+    gradient: Floats
+
+    example = {"tensors": [[0, 0], [[1, 2], [3, 4]]]}
+
+    def expand(self, x: Variable, gradient: Variable) -> Results:
+        check_stretches("x", x.shape, gradient.shape)
+        return SumAs(gradient, x).results
 
 
 class BroadcastAs(Like, name="broadcast_as"):

@@ -1,0 +1,357 @@
+"""Tensors made from a few numbers."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import KW_ONLY, field
+from typing import Annotated, Any, ClassVar, Literal, TypeAlias
+
+import numpy as np
+
+from opwire import ops
+from opwire.declare.expansion import Expansion, Results
+from opwire.declare.fields import (
+    ABSENT,
+    AlsoNamed,
+    AlsoTensor,
+    ArgList,
+    Axis,
+    BArg,
+    Codes,
+    Count,
+    DArg,
+    DTypeName,
+    Flag,
+    IArg,
+    Indices,
+    Ints,
+    Lists,
+    OptionalDType,
+    Scalar,
+    Shaped,
+    TArg,
+)
+from opwire.declare.op import Op
+from opwire.declare.rules import check_scalar, dimension, length, position
+from opwire.declare.signature import form_for
+from opwire.errors import InvalidArgumentError, Naming, TooLargeError, mismatch
+from opwire.graph.variable import Variable
+from opwire.tensors.dtypes import BOOL, FLOAT32, FLOAT64, INT64, DType, as_dtype, is_float, promote
+from opwire.tensors.spec import MAX_ELEMENTS, Opaque, Spec, spec_of
+
+ResultDType: TypeAlias = Annotated[DArg[DTypeName], AlsoNamed("data_type")]
+OwnDType: TypeAlias = Annotated[DArg[OptionalDType], AlsoNamed("data_type")]
+
+# A checker would not take plain names as the defaults of dtypes.
+_BOOL: Any = "bool"
+_FLOAT32: Any = "float32"
+
+
+def element(name: str, value: Scalar, dtype: DType) -> Scalar:
+    """A scalar arg as an element of this dtype, which must hold it."""
+    if not isinstance(value, int | float):
+        return value
+    if dtype == BOOL:
+        return bool(value)
+    check_scalar(name, value, dtype)
+    return float(value) if is_float(dtype) else int(value)
+
+
+def _shape_from(shape: Ints, dtype: DType) -> Spec:
+    with Naming("shape"):
+        return spec_of(shape if isinstance(shape, tuple) else (None,) * length(shape), dtype)
+
+
+def _dtype_in(lists: Lists, otherwise: DType | None = None) -> dict[str, Any]:
+    given = [*lists.get(ArgList.D_ARGS, ()), otherwise][0]
+    return {} if given is None else {"dtype": given}
+
+
+class FromScalars(Op):
+    """Without a dtype, it has that of the scalars that came as tensors, or else float32."""
+
+    scalars: ClassVar[tuple[str, ...]]
+    float_valued: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        state = self.__dict__
+        given = {name: state[name] for name in self.scalars}
+        tensors = {
+            n: v for n, v in given.items() if isinstance(v, Opaque | np.ndarray | np.generic)
+        }
+        if state["dtype"] is None:
+            with Naming(self.op_name):
+                dtypes = frozenset(as_dtype(tensor.dtype) for tensor in tensors.values())
+                state["dtype"] = promote(dtypes, self.float_valued) if dtypes else FLOAT32
+        for name, tensor in tensors.items():
+            if tensor.dtype == BOOL and not isinstance(tensor, Opaque):
+                state[name] = tensor.astype(INT64)
+        super().__post_init__()
+
+
+class Filled(Op):
+    """Every element has one value."""
+
+    @property
+    def _value(self) -> Scalar:
+        return 0
+
+    def kernel_args(self) -> dict[str, Any]:
+        (spec,) = self.specs
+        value = element("value", self._value, spec.dtype)
+        return {"shape": spec.shape, "value": value, "dtype": spec.dtype}
+
+
+class Fill(Filled, FromScalars, name="fill"):
+    """A tensor of one value.
+
+    Without `dtype`, it has the value's if that is a tensor, int32 if it is in iArgs, and otherwise
+    float32.
+    """
+
+    shape: Annotated[IArg[Ints], AlsoTensor(0)]
+    value: Annotated[TArg[Scalar], AlsoTensor(1)]
+    _: KW_ONLY
+    dtype: ResultDType = ABSENT
+
+    scalars = ("value",)
+    tensorflow_names = ("Fill",)
+    onnx_names = ("ConstantOfShape",)
+    example = {"args": {"shape": [2, 3], "value": 7}, "tensors": []}
+
+    @classmethod
+    def read_lists(cls, lists: Lists) -> dict[str, Any]:
+        """Without tArgs, iArgs hold the value, and the shape is a tensor."""
+        whole, real = lists.get(ArgList.I_ARGS, ()), lists.get(ArgList.T_ARGS, ())
+        if whole and not real:
+            return {"value": whole[0]} | _dtype_in(lists, as_dtype("int32"))
+        return super().read_lists(lists) | ({"shape": whole} if ArgList.I_ARGS in lists else {})
+
+    def infer(self) -> Spec:
+        element("value", self.value, self.dtype)
+        return _shape_from(self.shape, self.dtype)
+
+    @property
+    def _value(self) -> Scalar:
+        return self.value
+
+
+class Create(Filled, name="create"):
+    """A tensor of zeros."""
+
+    _: KW_ONLY
+    order: Annotated[IArg[Literal["c", "f"]], Codes((ord("c"), ord("f")))] = "c"
+    dtype: Annotated[IArg[DTypeName], AlsoNamed("data_type")] = _FLOAT32
+    shape: Annotated[IArg[Ints], AlsoTensor(0)] = field(default=(), kw_only=False)
+    initialize: BArg[Flag] = True
+
+    tensorflow_names = ("Empty",)
+    differs = "`initialize` and `order` change nothing, since memory must not show what it held."
+    example = {"args": {"shape": [2, 3]}, "tensors": []}
+
+    def infer(self) -> Spec:
+        return _shape_from(self.shape, self.dtype)
+
+
+class FilledLike(Filled):
+    x: Shaped
+    _: KW_ONLY
+    dtype: OwnDType = ABSENT
+
+    example = {"tensors": [[1, 2, 3]]}
+
+    def infer(self) -> Spec:
+        dtype = self.x.dtype if self.dtype is None else self.dtype
+        element("value", self._value, dtype)
+        return spec_of(self.x.shape, dtype)
+
+
+class ZerosAs(FilledLike, name="zeros_as"):
+    """Zeros in the shape of x, and by default in its dtype."""
+
+    aliases = ("zeros_like",)
+
+
+class ZerosLike(ZerosAs, name="zeroslike"):
+    """ZerosAs, under TensorFlow's name."""
+
+    tensorflow_names = ("ZerosLike",)
+
+
+class OnesLike(FilledLike, name="ones_as"):
+    """Ones in the shape of x, and by default in its dtype."""
+
+    tensorflow_names = ("OnesLike",)
+
+    @property
+    def _value(self) -> Scalar:
+        return 1
+
+
+class FillAs(FilledLike, name="fill_as"):
+    """One value in the shape of x, and by default in its dtype."""
+
+    value: Annotated[TArg[Scalar], AlsoTensor(1)]
+
+    aliases = ("fill_like", "filllike")
+    differs = "A second tensor is the value, where ND4J copies x."
+    example = {"args": {"value": 7}, **FilledLike.example}
+
+    @classmethod
+    def read_lists(cls, lists: Lists) -> dict[str, Any]:
+        values = lists.get(ArgList.T_ARGS) or lists.get(ArgList.I_ARGS, ())
+        return super().read_lists(lists | {ArgList.T_ARGS: values})
+
+    @property
+    def _value(self) -> Scalar:
+        return self.value
+
+
+class Range(FromScalars, name="range"):
+    """start, start + step and so on, up to but not including stop. One number alone is the stop.
+
+    Without `dtype`, it has that of the numbers that are tensors, int32 if they are in iArgs and
+    fit it, and otherwise float32.
+    """
+
+    start: Annotated[TArg[Scalar], AlsoTensor(0), AlsoNamed("from")] = 0
+    stop: Annotated[TArg[Scalar], AlsoTensor(1), AlsoNamed("to")] = ABSENT
+    step: Annotated[TArg[Scalar], AlsoTensor(2)] = 1
+    _: KW_ONLY
+    dtype: ResultDType = ABSENT
+
+    scalars = ("start", "stop", "step")
+    tensorflow_names = onnx_names = ("Range",)
+    differs = (
+        "As in NumPy, a step away from the stop gives nothing, and a range towards 0 keeps its "
+        "last element."
+    )
+    example = {"args": {"start": 1, "stop": 10, "step": 3, "dtype": "int32"}, "tensors": []}
+
+    def __post_init__(self) -> None:
+        if self.stop is ABSENT:
+            self.__dict__.update(start=0, stop=self.start)
+        super().__post_init__()
+
+    @classmethod
+    def read_lists(cls, lists: Lists) -> dict[str, Any]:
+        if not (whole := lists.get(ArgList.I_ARGS, ())[:3]):
+            return super().read_lists(lists)
+        fits = all(isinstance(n, int | float) and -(2**31) <= n < 2**31 for n in whole)
+        dtype = _dtype_in(lists, as_dtype("int32") if fits else INT64)
+        return super().read_lists({ArgList.T_ARGS: whole}) | dtype
+
+    @classmethod
+    def tensor_fields(cls, count: int, args: Mapping[str, Any]) -> Iterable[str]:
+        return form_for(count, (), ("stop",), cls.scalars[:2], cls.scalars)
+
+    def infer(self) -> Spec:
+        if self.dtype == BOOL:
+            raise InvalidArgumentError("dtype: expected a dtype of numbers, got bool")
+        return spec_of((None if self.tensors else self.kernel_args()["count"],), self.dtype)
+
+    def kernel_args(self) -> dict[str, Any]:
+        for name in self.scalars:
+            if not math.isfinite(value := getattr(self, name)):
+                raise mismatch("a finite number", value).within(name)
+        start, stop, step = [getattr(self, name) for name in self.scalars]
+        if not step and start != stop:
+            raise mismatch("a number other than 0", step).within("step")
+        count = _count(start, stop, step or 1)
+        if not is_float(self.dtype):
+            check_scalar("start", start, self.dtype)
+            if step % 1:
+                raise mismatch(f"a whole number for {self.dtype}", step).within("step")
+            start, step = int(start), int(step)
+            check_scalar("the last element", start + max(count - 1, 0) * step, self.dtype)
+        return {"start": start, "step": step, "count": count, "dtype": self.dtype}
+
+
+def _count(start: float, stop: float, step: float) -> int:
+    """Exact for whole numbers, however large."""
+    if not (start % 1 or stop % 1 or step % 1):
+        count: float = -((int(start) - int(stop)) // int(step))
+    else:
+        count = (stop - start) / step
+    if count > MAX_ELEMENTS:
+        raise TooLargeError("the range is past the limit of 2^56 elements")
+    return math.ceil(max(count, 0))
+
+
+class Linspace(FromScalars, name="lin_space"):
+    """Evenly spaced numbers from start to stop, both included. An integer dtype truncates them.
+
+    Without `dtype`, it has that of the ends if they are tensors, and otherwise float32.
+    """
+
+    start: Annotated[TArg[Scalar], AlsoTensor(0), AlsoNamed("from")]
+    stop: Annotated[TArg[Scalar], AlsoTensor(1), AlsoNamed("to")]
+    number: Annotated[IArg[Count], AlsoTensor(2), AlsoNamed("length")]
+    _: KW_ONLY
+    dtype: ResultDType = ABSENT
+
+    scalars, float_valued = ("start", "stop"), True
+    tensorflow_names = ("LinSpace",)
+    example = {"args": {"start": 0, "stop": 1, "number": 5}, "tensors": []}
+
+    def infer(self) -> Spec:
+        for name in self.scalars:
+            end = element(name, getattr(self, name), self.dtype)
+            if isinstance(end, int) and abs(end) > 2**53:
+                raise mismatch("an integer of at most 2^53", end).within(name)
+        return spec_of((dimension(self.number),), self.dtype)
+
+
+class OneHot(Op, name="onehot"):
+    """A new axis that is `on` at each index and `off` elsewhere.
+
+    An index outside the depth, such as -1, turns every position off.
+    """
+
+    indices: Indices
+    axis: IArg[Axis] = field(default=-1, kw_only=True)
+    depth: Annotated[IArg[Count], AlsoTensor(1)]
+    _: KW_ONLY
+    on_value: Annotated[TArg[Scalar], AlsoTensor(2), AlsoNamed("on")] = 1
+    off_value: Annotated[TArg[Scalar], AlsoTensor(3), AlsoNamed("off")] = 0
+    dtype: ResultDType = _FLOAT32
+
+    tensorflow_names = onnx_names = ("OneHot",)
+    example = {"args": {"depth": 3}, "tensors": [[0, 2, -1]]}
+
+    def infer(self) -> Spec:
+        self.kernel_args()
+        shape, depth = self.indices.shape, dimension(self.depth)
+        at = position(self.axis, (*shape, depth))
+        return spec_of((*shape[:at], depth, *shape[at:]), self.dtype)
+
+    def kernel_args(self) -> dict[str, Any]:
+        values = {
+            name: element(name, getattr(self, name), self.dtype)
+            for name in ("on_value", "off_value")
+        }
+        return self.args | values
+
+
+class SequenceMask(Expansion, name="sequence_mask"):
+    """A new last axis that is true at the positions below each length.
+
+    That axis is as long as the longest of the lengths, or `max_len` if that is more.
+    """
+
+    lengths: Indices
+    max_len: Annotated[IArg[Count], AlsoTensor(1)] = 0
+    _: KW_ONLY
+    dtype: ResultDType = _BOOL
+
+    example = {"args": {"max_len": 4}, "tensors": [[1, 3, 2]]}
+
+    @classmethod
+    def read_lists(cls, lists: Lists) -> dict[str, Any]:
+        """The dtype may also follow the length in iArgs."""
+        codes = lists.get(ArgList.I_ARGS, ())[1:] or lists.get(ArgList.D_ARGS, ())
+        return super().read_lists(lists | {ArgList.D_ARGS: codes})
+
+    def expand(self, lengths: Variable) -> Results:
+        lengths = lengths.astype(FLOAT64)
+        longest = ops.Flatten([lengths, self.max_len, 0]).result.max()
+        return (Range(longest).result < lengths[..., None]).astype(self.dtype)

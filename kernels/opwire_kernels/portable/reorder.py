@@ -1,0 +1,58 @@
+from collections.abc import Mapping
+
+from opwire_kernels.errors import BadValueError
+from opwire_kernels.indices import _whole
+from opwire_kernels.portable.table import kernel
+from opwire_kernels.table import Array, Namespace
+
+
+@kernel("reverse", views=True, moves=True)
+def reverse(xp: Namespace, x: Array, *, axis: tuple[int, ...]) -> Array:
+    return xp.flip(x, axis) if axis else x
+
+
+def _copies_between_shifts(x: Array, *, shifts: Mapping[int | None, int]) -> int:
+    return int(x.size * x.dtype.itemsize * (sum(map(bool, shifts.values())) > 1))
+
+
+@kernel("roll", views=True, moves=True, scratch=_copies_between_shifts, cost=4)
+def roll(xp: Namespace, x: Array, *, shifts: Mapping[int | None, int]) -> Array:
+    """One axis at a time, since shifting n at once takes 2^n copies."""
+    for axis, shift in shifts.items() if x.size else ():
+        if shift := shift % (x.size if axis is None else x.shape[axis]):
+            x = xp.roll(x, shift, axis)
+    return x
+
+
+@kernel("reverse_sequence", moves=True, scratch=32)
+def reverse_sequence(
+    xp: Namespace, x: Array, seq_lengths: Array, *, seq_dim: int, batch_dim: int
+) -> Array:
+    lengths = checked_counts(xp, "seq_lengths", seq_lengths, x.shape[seq_dim])[:, None]
+    if not x.size:
+        return x.copy()
+    steps = xp.arange(x.shape[seq_dim])
+    sources = xp.where(steps < lengths, lengths - 1 - steps, steps)
+    batch = xp.moveaxis(x, (batch_dim, seq_dim), (0, 1))
+    result = batch[xp.arange(len(batch))[:, None], sources]
+    return xp.moveaxis(result, (0, 1), (batch_dim, seq_dim))
+
+
+@kernel("invert_permutation", scratch=32)
+def invert_permutation(xp: Namespace, x: Array) -> Array:
+    places = checked_counts(xp, "x", x, x.size - 1)
+    inverse = xp.full(x.size, -1, xp.int64)
+    inverse[(places,)] = xp.arange(x.size)
+    if x.size and inverse.min().item() < 0:
+        missing = xp.flatnonzero(inverse < 0)[0].item()
+        raise BadValueError(f"x: expected each of 0 to {x.size - 1} once, got no {missing}")
+    return inverse.reshape(x.shape)
+
+
+def checked_counts(xp: Namespace, name: str, counts: Array, most: int) -> Array:
+    """Whole numbers from 0 to `most`, as a flat int64 array."""
+    flat = _whole(xp, name, counts)
+    for end in (flat.min().item(), flat.max().item()) if flat.size else ():
+        if not 0 <= end <= most:
+            raise BadValueError(f"{name}: expected numbers from 0 to {most}, got {end}")
+    return flat.astype(xp.int64, copy=False)
