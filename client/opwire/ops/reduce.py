@@ -1,9 +1,13 @@
 """Reductions along axes."""
 
+import math
 from dataclasses import KW_ONLY
 from typing import Annotated, Any
 
+import numpy as np
+
 from opwire import ops
+from opwire.declare.expansion import Expansion
 from opwire.declare.fields import (
     AlsoTensor,
     ArgList,
@@ -14,14 +18,22 @@ from opwire.declare.fields import (
     IArg,
     Lists,
     Numbers,
+    DArg,
+    DTypeName,
+    OptionalDType,
+    TArg,
+    Values,
 )
 from opwire.declare.op import Grads, Op
 from opwire.declare.op_type import OpType
 from opwire.declare.rules import check_axes, length
 from opwire.errors import mismatch
 from opwire.graph.variable import Variable
-from opwire.tensors.dtypes import INT64
-from opwire.tensors.spec import Shape, Spec, spec_of
+from opwire.declare.signature import signature_of
+from opwire.ops.compare import where
+from opwire.tensors.literals import holds
+from opwire.tensors.dtypes import FLOAT32, INTEGERS, NAMES, promote
+from opwire.tensors.spec import Shape, Spec, Tensor, spec_of
 
 
 class OverAxes(Op):
@@ -32,9 +44,11 @@ class OverAxes(Op):
 
     @classmethod
     def read_lists(cls, lists: Lists) -> dict[str, Any]:
-        """ND4J looks for keepDims in tArgs if there are no bArgs."""
-        flags = lists.get(ArgList.B_ARGS) or lists.get(ArgList.T_ARGS, ())
-        return super().read_lists(lists | {ArgList.B_ARGS: flags})
+        """With no bArgs, ND4J looks for the flags in tArgs, unless those have another use."""
+        uses_t_args = any(arg.arg_list is ArgList.T_ARGS for arg in signature_of(cls).args.values())
+        if not (uses_t_args or lists.get(ArgList.B_ARGS)):
+            lists = lists | {ArgList.B_ARGS: lists.get(ArgList.T_ARGS, ())}
+        return super().read_lists(lists)
 
 
 def reduced_axes(axes: Axes, shape: Shape) -> tuple[int, ...] | None:
@@ -56,6 +70,22 @@ def reduced_shape(shape: Shape, axes: Axes, keep_dims: bool) -> Shape:
     return tuple([n for axis, n in enumerate(shape) if axis not in chosen])
 
 
+def reduced_count(x: Variable, axes: Axes) -> Variable:
+    """How many of x's elements go into each result, as a scalar in its dtype."""
+    chosen = reduced_axes(axes, x.shape)
+    if chosen is not None and None not in (sizes := [x.shape[axis] for axis in chosen]):
+        count = x.graph.lift(np.array(math.prod(n or 0 for n in sizes)))
+    else:
+        count = Prod(ops.Gather(ops.Shape(x).result, chosen or axes).result).result
+    return count.astype(x.dtype)
+
+
+def check_not_empty(x: Tensor, axes: Axes) -> None:
+    """For ops that pick an element."""
+    if any(x.shape[axis] == 0 for axis in reduced_axes(axes, x.shape) or ()):
+        raise mismatch("axes that are not empty", list(x.shape)).within("x")
+
+
 class Reduction(OverAxes):
     x: Numbers
     _: KW_ONLY
@@ -68,6 +98,12 @@ class Reduction(OverAxes):
 
     def kernel_args(self) -> dict[str, Any]:
         return {"axis": reduced_axes(self.axis, self.x.shape), "keep_dims": self.keep_dims}
+
+
+class FloatFormula(Expansion, Reduction):
+    """A float-valued reduction that is written in terms of others."""
+
+    x: Floats
 
 
 class Sum(Reduction, name="reduce_sum"):
@@ -118,17 +154,89 @@ class ReduceMin(Reduction, name="reduce_min"):
         return ops.MinBp(self.x, g, **self.args).results
 
 
-class ArgMax(Reduction, name="argmax"):
+class Prod(Reduction, name="reduce_prod"):
+    """The product along the axes, or of everything if there are none."""
+
+    op_type, op_num = OpType.REDUCE_SAME, 3
+    tensorflow_names = ("Prod",)
+    onnx_names = ("ReduceProd",)
+
+    def vjp(self, g: Variable) -> Grads:
+        return ops.ProdBp(self.x, g, **self.args).results
+
+
+class LogSumExp(Reduction, name="reduce_logsumexp"):
+    """ln(sum(exp(x))) along the axes, without overflow."""
+
+    x: Floats
+    _: KW_ONLY
+    keep_dims: TArg[Flag] = False
+
+    onnx_names = ("ReduceLogSumExp",)
+    differs = (
+        "Each sum is shifted by its own largest term, where ND4J shifts all by the tensor's and "
+        "so gives -inf for those far below it."
+    )
+
+    def vjp(self, g: Variable) -> Grads:
+        """A softmax, since exp(x - result) would carry the rounding of a large result."""
+        (x,) = self.operands
+        x = x.astype(promote(frozenset({x.dtype, FLOAT32}), True))
+        top = ops.StopGradient(x.max(self.axis, keep_dims=True)).result
+        terms = ops.Exp(where(ops.IsInf(top).result & (x == top), 0, x - top)).result
+        share = g / terms.sum(self.axis, keep_dims=self.keep_dims)
+        return [terms * ops.SumBp(x, share, axis=self.axis).result]
+
+
+class IndexReduction(Reduction):
+    _: KW_ONLY
+    dtype: DArg[DTypeName] = "int64"
+
+    def infer(self) -> Spec:
+        check_not_empty(self.x, self.axis)
+        count = math.prod(self.x.shape[k] or 1 for k in reduced_axes(self.axis, self.x.shape) or ())
+        if self.dtype not in INTEGERS or not holds(self.dtype, count - 1):
+            expected = f"an integer dtype that holds {count - 1}"
+            raise mismatch(expected, NAMES[self.dtype]).within("dtype")
+        return spec_of(super().infer().shape, self.dtype)
+
+    @classmethod
+    def read_lists(cls, lists: Lists) -> dict[str, Any]:
+        """Here ND4J does not look in tArgs, and takes the largest int32 to mean every axis."""
+        if list(lists.get(ArgList.I_ARGS, ())) == [2**31 - 1]:
+            lists = lists | {ArgList.I_ARGS: ()}
+        return super().read_lists(lists | {ArgList.T_ARGS: ()})
+
+
+class ArgMax(IndexReduction, name="argmax"):
     """Where the first largest value is, counted in row-major order over the axes."""
 
     tensorflow_names = onnx_names = ("ArgMax",)
 
-    def infer(self) -> Spec:
-        if any(self.x.shape[axis] == 0 for axis in reduced_axes(self.axis, self.x.shape) or ()):
-            raise mismatch("axes that are not empty", list(self.x.shape)).within("x")
-        return spec_of(super().infer().shape, INT64)
 
-    @classmethod
-    def read_lists(cls, lists: Lists) -> dict[str, Any]:
-        """Here ND4J does not look in tArgs."""
-        return super().read_lists(lists | {ArgList.T_ARGS: ()})
+class ArgMin(IndexReduction, name="argmin"):
+    """Where the first smallest value is, counted in row-major order over the axes."""
+
+    tensorflow_names = onnx_names = ("ArgMin",)
+
+
+class IsMax(Op, name="ismax"):
+    """1 at the first largest value along the axes, or of all if there are none, and 0 elsewhere."""
+
+    x: Values
+    _: KW_ONLY
+    axis: IArg[Axes] = ()
+    dtype: DArg[OptionalDType] = None
+
+    aliases = ("IsMax",)
+    example = Reduction.example
+
+    def infer(self) -> Spec:
+        check_axes(self.axis, self.x.shape or (1,))  # ND4J lets a scalar pass for a vector.
+        return spec_of(self.x.shape, self.x.dtype if self.dtype is None else self.dtype)
+
+    def kernel_args(self) -> dict[str, Any]:
+        return {"axis": reduced_axes(self.axis, self.x.shape) if self.x.ndim else ()}
+
+    def vjp(self, g: Variable) -> Grads:
+        return [0]

@@ -8,16 +8,23 @@ import numpy as np
 from opwire import ops
 from opwire.declare.fields import AlsoTensor, Axes, Floats, IArg, ShapeOnly
 from opwire.declare.op import Grads
-from opwire.declare.rules import match_shape
+from opwire.declare.rules import agree, match_shape
 from opwire.graph.variable import Variable
 from opwire.ops.compare import where
-from opwire.ops.reduce import Mean, OverAxes, Sum, reduced_axes, reduced_shape
-from opwire.tensors.spec import Spec, spec_of
+from opwire.ops.reduce import OverAxes, reduced_axes, reduced_shape
+from opwire.declare.expansion import Expansion, Results
+from opwire.tensors.dtypes import FLOAT64
+from opwire.tensors.spec import Spec, Tensor, spec_of
+
+
+def check_gradient(gradient: Tensor, x: Tensor, axes: Axes) -> None:
+    """Axes of length 1 may come and go in a reduction's gradient, whatever `keep_dims` says."""
+    shape = reduced_shape(x.shape, axes, keep_dims=gradient.ndim == x.ndim)
+    if not agree([n for n in gradient.shape if n != 1], [n for n in shape if n != 1]):
+        match_shape("grad_at_output", gradient, shape, "the reduction")
 
 
 class ReductionBp(OverAxes):
-    """The gradient may have the reduced axes or lack them, whatever `keep_dims` says."""
-
     orig_input: Floats
     grad_at_output: Floats
     _: KW_ONLY
@@ -26,16 +33,31 @@ class ReductionBp(OverAxes):
     example = {"args": {"axis": [1]}, "tensors": [[[1, 2, 3], [6, 5, 4]], [10, 20]]}
 
     def infer(self) -> Spec:
-        shape = reduced_shape(self.orig_input.shape, self.axis, self._has_axes)
-        match_shape("grad_at_output", self.grad_at_output, shape, "the reduction")
+        check_gradient(self.grad_at_output, self.orig_input, self.axis)
         return spec_of(self.orig_input.shape, self.operand_dtype)
 
     def kernel_args(self) -> dict[str, Any]:
         return {"axis": reduced_axes(self.axis, self.orig_input.shape)}
 
-    @property
-    def _has_axes(self) -> bool:
-        return self.grad_at_output.ndim == self.orig_input.ndim
+    def _like_gradient(self, reduced: Variable) -> Variable:
+        return ops.Reshapeas(reduced, self.grad_at_output).result
+
+
+class FormulaBp(Expansion, ReductionBp):
+    """One that is written in terms of other ops."""
+
+    orig_input: Floats
+
+    def expand(self, x: Variable, g: Variable) -> Variable:
+        check_gradient(g, x, self.axis)
+        return self.gradient(x, g)
+
+    def gradient(self, x: Variable, g: Variable) -> Variable:
+        raise NotImplementedError
+
+    def spread(self, g: Variable) -> Variable:
+        """Each result's gradient, at every element that went into that result."""
+        return SumBp(self.orig_input, g, axis=self.axis).result
 
 
 class SumBp(ReductionBp, name="reduce_sum_bp"):
@@ -44,7 +66,7 @@ class SumBp(ReductionBp, name="reduce_sum_bp"):
     orig_input: Annotated[Floats, ShapeOnly()]
 
     def vjp(self, g: Variable) -> Grads:
-        return [0, Sum(g, axis=self.axis, keep_dims=self._has_axes).result]
+        return [0, self._like_gradient(g.sum(self.axis))]
 
 
 class MeanBp(ReductionBp, name="reduce_mean_bp"):
@@ -53,14 +75,14 @@ class MeanBp(ReductionBp, name="reduce_mean_bp"):
     orig_input: Annotated[Floats, ShapeOnly()]
 
     def vjp(self, g: Variable) -> Grads:
-        return [0, Mean(g, axis=self.axis, keep_dims=self._has_axes).result]
+        return [0, self._like_gradient(g.mean(self.axis))]
 
 
 class ExtremeBp(ReductionBp):
     def vjp(self, g: Variable) -> Grads:
         ones = ops.BroadcastAs(np.ones((), g.dtype), self.grad_at_output).result
         is_chosen = type(self)(self.orig_input, ones, axis=self.axis).result
-        return [0, Sum(where(is_chosen, g, 0), axis=self.axis, keep_dims=self._has_axes).result]
+        return [0, self._like_gradient(where(is_chosen, g, 0).sum(self.axis))]
 
 
 class MaxBp(ExtremeBp, name="reduce_max_bp"):
@@ -69,3 +91,35 @@ class MaxBp(ExtremeBp, name="reduce_max_bp"):
 
 class MinBp(ExtremeBp, name="reduce_min_bp"):
     """Gradient of ReduceMin, which goes to the first of the smallest values."""
+
+
+class ProdBp(FormulaBp, name="reduce_prod_bp"):
+    """Gradient of Prod: for each element, the product of the others."""
+
+    differs = "It never divides by the input, which in ND4J gives NaN at a zero."
+
+    def gradient(self, x: Variable, g: Variable) -> Variable:
+        wide = x.astype(FLOAT64)  # Part of a product may overflow where the whole does not.
+        before, after = (
+            ops.CumProd(wide, exclusive=True, reverse=reverse, axis=self.axis).result
+            for reverse in (False, True)
+        )
+        return (before * after * self.spread(g)).astype(x.dtype)
+
+
+class DotBp(Expansion, OverAxes, name="reduce_dot_bp"):
+    """Gradients of Dot, for two inputs of one shape."""
+
+    orig_input1: Floats
+    orig_input2: Floats
+    grad_at_output: Floats
+    _: KW_ONLY
+    axis: Annotated[IArg[Axes], AlsoTensor(3)] = ()
+
+    example = {"tensors": [[1, 2], [3, 4], 10]}
+
+    def expand(self, x: Variable, y: Variable, g: Variable) -> Results:
+        match_shape("orig_input2", y, x.shape, "orig_input1")
+        check_gradient(g, x, self.axis)
+        spread = SumBp(x, g, axis=self.axis).result
+        return y * spread, x * spread

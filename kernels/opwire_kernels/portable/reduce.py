@@ -12,20 +12,45 @@ from opwire_kernels.table import Array, Namespace
 Axes = tuple[int, ...]
 
 
-def _wide_result(x: Array, *, axis: Axes, **_: Any) -> int:
-    return 16 * math.prod(_kept(x.shape, axis))
+def wide_result(x: Array, *, axis: Axes, **_: Any) -> int:
+    return 16 * math.prod(reduced_shape(x.shape, axis))
 
 
-@kernel("reduce_sum", scratch=_wide_result)
+def a_copy_and_results(x: Array, *, axis: Axes, **_: Any) -> int:
+    return int(10 * x.size + 4 * wide_result(x, axis=axis))
+
+
+@kernel("reduce_sum", scratch=wide_result)
 def reduce_sum(xp: Namespace, x: Array, *, axis: Axes, keep_dims: bool) -> Array:
     return xp.sum(
         x, axis=axis, dtype=xp.float64 if x.dtype.kind == "f" else None, keepdims=keep_dims
     )
 
 
-@kernel("reduce_mean", scratch=_wide_result)
+@kernel("reduce_mean", scratch=wide_result)
 def reduce_mean(xp: Namespace, x: Array, *, axis: Axes, keep_dims: bool) -> Array:
-    return reduce_sum(xp, x, axis=axis, keep_dims=keep_dims) / float(_count(x.shape, axis))
+    return reduce_sum(xp, x, axis=axis, keep_dims=keep_dims) / float(reduced_count(x.shape, axis))
+
+
+@kernel("reduce_prod", scratch=wide_result)
+def reduce_prod(xp: Namespace, x: Array, *, axis: Axes, keep_dims: bool) -> Array:
+    return xp.prod(
+        x, axis=axis, dtype=xp.float64 if x.dtype.kind == "f" else None, keepdims=keep_dims
+    )
+
+
+@kernel("reduce_logsumexp", scratch=a_copy_and_results)
+def reduce_logsumexp(xp: Namespace, x: Array, *, axis: Axes, keep_dims: bool) -> Array:
+    top = reduce_max(xp, x, axis=axis, keep_dims=True)
+    shift = xp.where(xp.isfinite(top), top, 0)
+    terms = xp.asarray(x - shift)
+    xp.exp(terms, out=terms)
+    # The largest terms, each 1, are counted apart so that they do not swallow the small ones.
+    is_top = x == top
+    terms -= is_top
+    ties = xp.sum(is_top, axis=axis, keepdims=True) - 1
+    total = xp.log1p(reduce_sum(xp, terms, axis=axis, keep_dims=True) + ties) + shift
+    return total.reshape(reduced_shape(x.shape, axis, keep_dims))
 
 
 @kernel("reduce_max")
@@ -46,19 +71,31 @@ def reduce_min(xp: Namespace, x: Array, *, axis: Axes, keep_dims: bool) -> Array
     )
 
 
-@kernel("argmax", scratch=16)
+@kernel("argmax", scratch=a_copy_and_results)
 def argmax(xp: Namespace, x: Array, *, axis: Axes, keep_dims: bool) -> Array:
-    return _first(xp, xp.argmax, x, axis).reshape(_kept(x.shape, axis, keep_dims))
+    return _first(xp, xp.argmax, x, axis).reshape(reduced_shape(x.shape, axis, keep_dims))
+
+
+@kernel("argmin", scratch=a_copy_and_results)
+def argmin(xp: Namespace, x: Array, *, axis: Axes, keep_dims: bool) -> Array:
+    return _first(xp, xp.argmin, x, axis).reshape(reduced_shape(x.shape, axis, keep_dims))
+
+
+@kernel("ismax", scratch=32)
+def ismax(xp: Namespace, x: Array, *, axis: Axes) -> Array:
+    return _is_first(xp, xp.argmax, x, axis)
 
 
 @kernel("reduce_sum_bp", views=True, moves=True)
 def reduce_sum_bp(xp: Namespace, orig_input: Array, grad_at_output: Array, *, axis: Axes) -> Array:
-    return xp.broadcast_to(grad_at_output.reshape(_kept(orig_input.shape, axis)), orig_input.shape)
+    return xp.broadcast_to(
+        grad_at_output.reshape(reduced_shape(orig_input.shape, axis)), orig_input.shape
+    )
 
 
 @kernel("reduce_mean_bp", views=True)
 def reduce_mean_bp(xp: Namespace, orig_input: Array, grad_at_output: Array, *, axis: Axes) -> Array:
-    share = grad_at_output / float(_count(orig_input.shape, axis))
+    share = grad_at_output / float(reduced_count(orig_input.shape, axis))
     return reduce_sum_bp(xp, orig_input, share, axis=axis)
 
 
@@ -75,31 +112,40 @@ def reduce_min_bp(xp: Namespace, orig_input: Array, grad_at_output: Array, *, ax
 def _credited(
     xp: Namespace, find: Callable[..., Array], x: Array, gradient: Array, axis: Axes
 ) -> Array:
+    kept = gradient.reshape(reduced_shape(x.shape, axis))
+    return xp.where(_is_first(xp, find, x, axis), kept, 0)
+
+
+def _is_first(xp: Namespace, find: Callable[..., Array], x: Array, axis: Axes) -> Array:
     if not x.size:
-        return xp.zeros(x.shape, x.dtype)
-    places = xp.arange(_count(x.shape, axis))
+        return xp.zeros(x.shape, bool)
+    places = xp.arange(reduced_count(x.shape, axis))
     places = places.reshape([n if k in axis else 1 for k, n in enumerate(x.shape)])
-    kept = _kept(x.shape, axis)
-    return xp.where(places == _first(xp, find, x, axis).reshape(kept), gradient.reshape(kept), 0)
+    return places == _first(xp, find, x, axis).reshape(reduced_shape(x.shape, axis))
 
 
 def _of_nothing(xp: Namespace, x: Array, axis: Axes, keep_dims: bool, identity: float) -> Array:
-    return xp.full(_kept(x.shape, axis, keep_dims), identity, x.dtype)
+    return xp.full(reduced_shape(x.shape, axis, keep_dims), identity, x.dtype)
 
 
 def _first(xp: Namespace, find: Callable[..., Array], x: Array, axis: Axes) -> Array:
     """For each result, where its first extreme is. Of several NaNs, CuPy would name any."""
-    others = [k for k in range(x.ndim) if k not in axis]
-    rows = xp.transpose(x, [*others, *axis]).reshape(-1, _count(x.shape, axis))
+    rows = as_rows(xp, x, axis)
     places = find(rows, axis=1)
-    if x.dtype.kind == "f" and (is_nan := xp.isnan(rows)).any():
-        return xp.where(is_nan.any(axis=1), xp.argmax(is_nan, axis=1), places)
+    if x.dtype.kind == "f" and (is_nan := xp.isnan(rows[xp.arange(len(rows)), places])).any():
+        return xp.where(is_nan, xp.argmax(xp.isnan(rows), axis=1), places)
     return places
 
 
-def _count(shape: tuple[int, ...], axis: Axes) -> int:
+def as_rows(xp: Namespace, x: Array, axis: Axes) -> Array:
+    """A row for each result. The axes must not be empty."""
+    others = [k for k in range(x.ndim) if k not in axis]
+    return xp.transpose(x, [*others, *axis]).reshape(-1, reduced_count(x.shape, axis))
+
+
+def reduced_count(shape: tuple[int, ...], axis: Axes) -> int:
     return math.prod(shape[k] for k in axis)
 
 
-def _kept(shape: tuple[int, ...], axis: Axes, keep_dims: bool = True) -> tuple[int, ...]:
+def reduced_shape(shape: tuple[int, ...], axis: Axes, keep_dims: bool = True) -> tuple[int, ...]:
     return tuple([1 if k in axis else n for k, n in enumerate(shape) if keep_dims or k not in axis])
