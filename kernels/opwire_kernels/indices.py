@@ -1,5 +1,7 @@
 """Checks on indices, which come before any kernel reads through them."""
 
+import math
+
 from opwire_kernels.errors import BadValueError
 from opwire_kernels.table import Array, Namespace
 
@@ -19,11 +21,40 @@ def checked_segment_ids(xp: Namespace, segment_ids: Array, num_segments: int) ->
 def checked_indices(xp: Namespace, indices: Array, size: int) -> Array:
     """Indices into an axis, as a flat int64 array, counted from the front."""
     places = _whole(xp, "indices", indices)
-    for end in (places.min().item(), places.max().item()) if places.size else ():
-        if not -size <= end < size:
-            raise BadValueError(f"indices: {end} is outside an axis of size {size}")
+    lowest = 0
+    if places.size:
+        lowest = places.min().item()
+        for end in (lowest, places.max().item()):
+            if not -size <= end < size:
+                raise BadValueError(f"indices: {end} is outside an axis of size {size}")
     places = places.astype(xp.int64, copy=False)
-    return xp.where(places < 0, places + size, places)
+    return xp.where(places < 0, places + size, places) if lowest < 0 else places
+
+
+def checked_places(xp: Namespace, indices: Array, shape: tuple[int, ...]) -> Array:
+    """Coordinates along the last axis, as flat indices into the leading axes of a shape."""
+    count, depth = math.prod(indices.shape[:-1]), indices.shape[-1]
+    if not depth:
+        return xp.zeros(count, xp.int64)
+    columns = xp.ascontiguousarray(indices.reshape(count, depth).T)
+    places = checked_indices(xp, columns[0], shape[0])
+    for axis in range(1, depth):
+        places = places * shape[axis] + checked_indices(xp, columns[axis], shape[axis])
+    return places
+
+
+def checked_segment_count(xp: Namespace, segment_ids: Array) -> int:
+    """How many segments sorted ids span."""
+    ids = _whole(xp, "segment_ids", segment_ids)
+    if not ids.size:
+        return 0
+    if (falls := ids[1:] < ids[:-1]).any():
+        before, after = ids[:-1][falls][0].item(), ids[1:][falls][0].item()
+        raise BadValueError(f"segment_ids: expected sorted ids, got {after} after {before}")
+    for end in (ids[0].item(), last := ids[-1].item()):
+        if not 0 <= end < 2**63 - 1:
+            raise BadValueError(f"segment_ids: expected ids from 0 to 2^63 - 2, got {end}")
+    return int(last) + 1
 
 
 def _whole(xp: Namespace, name: str, array: Array) -> Array:

@@ -1,40 +1,115 @@
-"""Segments by sorting and doubling. CuPy has no `multiply.at`, and its `add.at` varies by run."""
-
-import operator
+import math
 from collections.abc import Callable
-from typing import TypeAlias
 
-from opwire_kernels.indices import checked_segment_ids
-from opwire_kernels.layout import segment_rows
+import numpy as np
+
+from opwire_kernels.folding import Fold, Load, Operation
+from opwire_kernels.indices import checked_segment_count, checked_segment_ids
+from opwire_kernels.portable.fold import Combine, by_id, folded, folding, running, segment_sizes
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
-Combine: TypeAlias = Callable[[Array, Array], Array]
+
+def _row_shape(data: Array, segment_ids: Array) -> tuple[int, ...]:
+    """Ids that are not shaped like the data's leading axes are a vector for its first."""
+    leading = segment_ids.ndim
+    return tuple(data.shape[leading if data.shape[:leading] == segment_ids.shape else 1 :])
 
 
-@kernel("unsorted_segment_sum", scratch=64)
-def unsorted_segment_sum(
-    xp: Namespace, data: Array, segment_ids: Array, *, num_segments: int
-) -> Array:
-    return _reduced(xp, data, segment_ids, num_segments, operator.add, 0)
+def _rows(data: Array, segment_ids: Array) -> Array:
+    return data.reshape(segment_ids.size, math.prod(_row_shape(data, segment_ids)))
 
 
-@kernel("unsorted_segment_prod", scratch=64)
-def unsorted_segment_prod(
-    xp: Namespace, data: Array, segment_ids: Array, *, num_segments: int
-) -> Array:
-    return _reduced(xp, data, segment_ids, num_segments, operator.mul, 1)
+def _load(data: Array, segment_ids: Array, *, num_segments: int) -> Load:
+    converted = 0 if segment_ids.dtype == np.int64 else 24 * segment_ids.size
+    return Load(segment_ids.size, math.prod(_row_shape(data, segment_ids)), num_segments, converted)
 
 
-@kernel("unsorted_segment_sum_bp", moves=True, scratch=48)
-def unsorted_segment_sum_bp(
-    xp: Namespace, data: Array, segment_ids: Array, gradient: Array, *, num_segments: int
-) -> Array:
-    ids = checked_segment_ids(xp, segment_ids, num_segments)
-    result = xp.zeros((ids.size, *gradient.shape[1:]), gradient.dtype)
-    kept = xp.flatnonzero(ids >= 0)
-    result[kept] = gradient[ids[kept]]
-    return result.reshape(data.shape)
+def _extreme_load(data: Array, segment_ids: Array, *, num_segments: int, **_: bool) -> Load:
+    """Empty segments have to be found, and signed integers flipped."""
+    rows, width, segments, _other = _load(data, segment_ids, num_segments=num_segments)
+    flipped = 8 * (rows + segments) * width * (data.dtype.kind == "i")
+    return Load(rows, width, segments, 32 * rows + 16 * segments * bool(width) + flipped)
+
+
+def _credit_load(data: Array, segment_ids: Array, gradient: Array, *, num_segments: int) -> Load:
+    load = _load(data, segment_ids, num_segments=num_segments)
+    return load._replace(other_bytes=32 * load.rows + 20 * data.size + 8 * gradient.size)
+
+
+@kernel("segment_count", scratch=24)
+def segment_count(xp: Namespace, segment_ids: Array) -> Array:
+    return xp.full((), checked_segment_count(xp, segment_ids), xp.int64)
+
+
+def _reduction(operation: Operation, power: float = 0) -> Callable[..., Array]:
+    def reduce(xp: Namespace, data: Array, segment_ids: Array, *, num_segments: int) -> Array:
+        fold = Fold(operation, _rows(data, segment_ids), segment_ids, num_segments, power=power)
+        return folded(xp, fold).reshape(num_segments, *_row_shape(data, segment_ids))
+
+    return reduce
+
+
+def _extreme(operation: Operation) -> Callable[..., Array]:
+    def reduce(
+        xp: Namespace, data: Array, segment_ids: Array, *, num_segments: int, zero_if_empty: bool
+    ) -> Array:
+        fold = Fold(operation, _rows(data, segment_ids), segment_ids, num_segments)
+        result = folded(xp, fold)
+        if result.size and (is_empty := result[:, 0] == fold.identity).any():
+            if segment_ids.size:
+                ids = checked_segment_ids(xp, segment_ids, num_segments)
+                is_empty = segment_sizes(xp, ids, num_segments) == 0
+            empty = 0 if zero_if_empty else np.nan_to_num(data.dtype.type(fold.identity))
+            xp.copyto(result, data.dtype.type(empty), where=is_empty[:, None])
+        return result.reshape(num_segments, *_row_shape(data, segment_ids))
+
+    return reduce
+
+
+def _sharing(power: float) -> Callable[..., Array]:
+    def share(
+        xp: Namespace, data: Array, segment_ids: Array, gradient: Array, *, num_segments: int
+    ) -> Array:
+        ids = checked_segment_ids(xp, segment_ids, num_segments)
+        if not (data.size and num_segments):
+            return xp.zeros(data.shape, gradient.dtype)
+        shares = gradient.reshape(num_segments, -1)
+        if power:
+            sizes = xp.maximum(segment_sizes(xp, ids, num_segments), 1)
+            shares = (shares / sizes[:, None] ** power).astype(gradient.dtype)
+        return _spread(xp, shares, ids).reshape(data.shape)
+
+    return share
+
+
+def _crediting(operation: Operation) -> Callable[..., Array]:
+    def credit(
+        xp: Namespace, data: Array, segment_ids: Array, gradient: Array, *, num_segments: int
+    ) -> Array:
+        ids = checked_segment_ids(xp, segment_ids, num_segments)
+        if not (data.size and num_segments):
+            return xp.zeros(data.shape, data.dtype)
+        rows = _rows(data, segment_ids)
+        extremes = _spread(xp, folded(xp, Fold(operation, rows, ids, num_segments)), ids)
+        shares = _spread(xp, gradient.reshape(num_segments, -1), ids)
+        return xp.where((rows == extremes) | xp.isnan(rows), shares, 0).reshape(data.shape)
+
+    return credit
+
+
+unsorted_segment_sum = folding("unsorted_segment_sum", load=_load)(_reduction(Operation.ADD))
+folding("unsorted_segment_mean", load=_load)(_reduction(Operation.ADD, power=1))
+folding("unsorted_segment_sqrt_n", load=_load)(_reduction(Operation.ADD, power=0.5))
+folding("unsorted_segment_prod", load=_load)(_reduction(Operation.MULTIPLY))
+folding("unsorted_segment_max", load=_extreme_load)(_extreme(Operation.MAX))
+folding("unsorted_segment_min", load=_extreme_load)(_extreme(Operation.MIN))
+
+kernel("unsorted_segment_sum_bp", moves=True, scratch=40)(_sharing(power=0))
+kernel("unsorted_segment_mean_bp", scratch=56)(_sharing(power=1))
+kernel("unsorted_segment_sqrt_n_bp", scratch=56)(_sharing(power=0.5))
+folding("unsorted_segment_max_bp", load=_credit_load)(_crediting(Operation.MAX))
+folding("unsorted_segment_min_bp", load=_credit_load)(_crediting(Operation.MIN))
 
 
 @kernel("unsorted_segment_prod_bp", scratch=96)
@@ -44,7 +119,7 @@ def unsorted_segment_prod_bp(
     places, ids, rows = _grouped(xp, data, segment_ids, num_segments)
     result = xp.zeros((segment_ids.size, rows.shape[1]), data.dtype)
     if rows.size:
-        others = _of_the_others(xp, rows, ids, operator.mul, 1)
+        others = _of_the_others(xp, rows, ids, xp.multiply, 1)
         result[places] = (others * gradient.reshape(num_segments, -1)[ids]).astype(data.dtype)
     return result.reshape(data.shape)
 
@@ -66,42 +141,27 @@ def unsorted_segment_prod_hvp(
     places, ids, rows = _grouped(xp, data, segment_ids, num_segments)
     result = xp.zeros((segment_ids.size, rows.shape[1]), data.dtype)
     if rows.size:
-        pairs = xp.stack([rows, segment_rows(direction, segment_ids)[places]], axis=-1)
+        pairs = xp.stack([rows, _rows(direction, segment_ids)[places]], axis=-1)
         others = _of_the_others(xp, pairs, ids, times, 1 - xp.arange(2))
         result[places] = others[..., 1].astype(data.dtype)
     return result.reshape(data.shape)
 
 
-def _reduced(
-    xp: Namespace, data: Array, segment_ids: Array, count: int, combine: Combine, identity: int
-) -> Array:
-    _, ids, rows = _grouped(xp, data, segment_ids, count)
-    result = xp.full((count, rows.shape[1]), identity, data.dtype)
-    if rows.size:
-        is_last = xp.concatenate([ids[1:] != ids[:-1], xp.ones(1, bool)])
-        result[ids[is_last]] = _running(xp, rows, ids, combine)[is_last].astype(data.dtype)
-    return result.reshape(count, *data.shape[segment_ids.ndim :])
+def _spread(xp: Namespace, by_segment: Array, ids: Array) -> Array:
+    """For each id its segment's row, or zeros if it is negative."""
+    if ids.min().item() >= 0:
+        return xp.take(by_segment, ids, axis=0)
+    rows = xp.take(by_segment, xp.maximum(ids, 0), axis=0)
+    rows[ids < 0] = 0
+    return rows
 
 
 def _grouped(
     xp: Namespace, data: Array, segment_ids: Array, num_segments: int
 ) -> tuple[Array, Array, Array]:
     """The rows that are kept, sorted by id: where each came from, its id, and its values."""
-    ids = checked_segment_ids(xp, segment_ids, num_segments)
-    kept = xp.flatnonzero(ids >= 0)
-    places = kept[xp.argsort(ids[kept], kind="stable")]
-    rows = segment_rows(data, segment_ids)[places]
-    return places, ids[places], rows.astype(xp.float64) if data.dtype.kind == "f" else rows
-
-
-def _running(xp: Namespace, rows: Array, ids: Array, combine: Combine) -> Array:
-    """Each row combined with those before it in its segment."""
-    totals, reach = rows.copy(), 1
-    ids = ids[(..., *[None] * (rows.ndim - 1))]
-    while reach < len(ids) and (same := ids[reach:] == ids[:-reach]).any():
-        totals[reach:] = xp.where(same, combine(totals[reach:], totals[:-reach]), totals[reach:])
-        reach *= 2
-    return totals
+    places, ids = by_id(xp, checked_segment_ids(xp, segment_ids, num_segments))
+    return places, ids, _rows(data, segment_ids)[places].astype(xp.float64)
 
 
 def _of_the_others(
@@ -110,7 +170,7 @@ def _of_the_others(
     """For each row, all the other rows of its segment combined."""
 
     def before(rows: Array, ids: Array) -> Array:
-        totals = _running(xp, rows, ids, combine)
+        totals = running(xp, rows, ids, combine)
         same = (ids[1:] == ids[:-1])[(..., *[None] * (rows.ndim - 1))]
         totals[1:] = xp.where(same, totals[:-1], identity)
         totals[0] = identity

@@ -1,0 +1,323 @@
+"""Applying updates to the slices that indices name. A negative index counts from the end."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import KW_ONLY
+from typing import Annotated, Any, Literal
+
+import numpy as np
+
+from opwire import ops
+from opwire.declare.expansion import Expansion, Results
+from opwire.declare.fields import (
+    AlsoTensor,
+    ArgList,
+    Axes,
+    BArg,
+    Flag,
+    IArg,
+    Indices,
+    Ints,
+    Lists,
+    Numbers,
+    Values,
+)
+from opwire.declare.op import Grads, Op
+from opwire.declare.rules import agree, check_axes, check_ndim, length, match_shape
+from opwire.declare.signature import form_for
+from opwire.errors import InvalidArgumentError, Naming, mismatch
+from opwire.graph.variable import Variable
+from opwire.ops.segment import count_of_rows, is_vector_for
+from opwire.tensors.dtypes import INT64
+from opwire.tensors.spec import Shape, Spec, Tensor, spec_of
+
+
+class Scattering(Op):
+    """ND4J's two flags change nothing: updates always take turns, and indices are checked."""
+
+    _: KW_ONLY
+    lock: BArg[Flag] = False
+    check_indices: BArg[Flag] = False
+
+    differs = "Indices are always checked, and repeated ones never race, whatever the flags say."
+
+    def kernel_args(self) -> dict[str, Any]:
+        return {}
+
+
+class Scatter(Scattering):
+    """Each index names a slice along the first axis."""
+
+    ref: Numbers
+    indices: Indices
+    updates: Numbers
+
+    example = {"tensors": [[10, 20, 30], [2, 0, 2], [1, 2, 5]]}
+
+    def infer(self) -> Spec:
+        _check_slices(self.ref, self.indices, self.updates)
+        return spec_of(self.ref.shape, self.operand_dtype)
+
+    def _picked(self, x: Variable) -> Variable:
+        """For each update, the slice that it goes to."""
+        return ops.Reshapeas(ops.Gather(x, self.indices).result, self.updates).result
+
+
+class ScatterAtCoordinates(Scatter):
+    """The last axis of the indices holds coordinates along ref's leading axes."""
+
+    example = {"tensors": [[[1, 2], [3, 4]], [[1, 0], [0, 1]], [10, 20]]}
+
+    def infer(self) -> Spec:
+        _check_coordinates(self.ref.shape, self.indices, self.updates)
+        return spec_of(self.ref.shape, self.operand_dtype)
+
+    def _picked(self, x: Variable) -> Variable:
+        return ops.GatherNd(x, self.indices).result
+
+
+def _check_slices(ref: Tensor, indices: Tensor, updates: Tensor) -> None:
+    check_ndim("ref", ref, 1)
+    if not (is_vector_for(indices, updates) and agree(updates.shape[1:], ref.shape[1:])):
+        match_shape("updates", updates, (*indices.shape, *ref.shape[1:]), "the slices")
+
+
+def _check_coordinates(shape: Shape, indices: Tensor, updates: Tensor) -> None:
+    check_ndim("indices", indices, 1)
+    *each, depth = indices.shape
+    if depth is None:
+        depth = min(max(len(each) + len(shape) - updates.ndim, 0), len(shape))
+    if depth > len(shape):
+        raise mismatch(f"a last axis of at most {len(shape)}", indices).within("indices")
+    match_shape("updates", updates, (*each, *shape[depth:]), "the slices")
+
+
+class Adding(Scatter):
+    def vjp(self, g: Variable) -> Grads:
+        return [g, None, self._picked(g)]
+
+
+class Subtracting(Scatter):
+    def vjp(self, g: Variable) -> Grads:
+        return [g, None, -self._picked(g)]
+
+
+class Comparing(Scatter):
+    def vjp(self, g: Variable) -> Grads:
+        def credit(x: Variable, extreme: Variable, g: Variable) -> Variable:
+            return ops.Select((x == extreme) | (x != x), g, 0).result
+
+        ref, updates = self.operands
+        of_updates = credit(updates, self._picked(self.result), self._picked(g))
+        return [credit(ref, self.result, g), None, of_updates]
+
+
+class Assigning(Scatter):
+    ref: Values
+    updates: Values
+
+    def vjp(self, g: Variable) -> Grads:
+        """Numbering the updates' elements, and writing those, shows which of them last."""
+        ref, updates = self.operands
+        numbers = ops.CumSum(ops.BroadcastAs(np.ones((), INT64), updates).result).result
+        zeros = ops.BroadcastAs(np.zeros((), INT64), ref).result
+        written = type(self)(zeros, self.indices, numbers).result
+        of_updates = ops.Select(self._picked(written) == numbers, self._picked(g), 0).result
+        return [ops.Select(written, 0, g).result, None, of_updates]
+
+
+class ScatterAdd(Adding, name="scatter_add"):
+    """ref, with each update added to the slice that its index names."""
+
+    aliases = tensorflow_names = ("ScatterAdd",)
+
+
+class ScatterSub(Subtracting, name="scatter_sub"):
+    """ref, with each update subtracted from the slice that its index names."""
+
+    aliases = tensorflow_names = ("ScatterSub",)
+
+
+class ScatterMul(Scatter, name="scatter_mul"):
+    """ref, with the slice that each index names multiplied by its update."""
+
+    aliases = tensorflow_names = ("ScatterMul",)
+
+    def vjp(self, g: Variable) -> Grads:
+        ref, updates = self.operands
+        indices: Any = self.indices
+        ids, count = indices.astype(INT64), count_of_rows(ref)
+        ids = ops.Select(ids < 0, ids + count, ids).result
+        if ids.ndim + ref.ndim - 1 != updates.ndim:
+            ids = ids.reshape(-1)
+        of_updates = ops.UnsortedSegmentProdBp(updates, ids, g * ref, count).result
+        return [ScatterMul(g, indices, updates).result, None, of_updates]
+
+
+class ScatterDiv(Scatter, name="scatter_div"):
+    """ref, with the slice that each index names divided by its update. Integers truncate."""
+
+    aliases = tensorflow_names = ("ScatterDiv",)
+
+    def vjp(self, g: Variable) -> Grads:
+        _, updates = self.operands
+        of_updates = -self._picked(g * self.result) / updates
+        return [ScatterDiv(g, self.indices, updates).result, None, of_updates]
+
+
+class ScatterMax(Comparing, name="scatter_max"):
+    """ref, with the slice that each index names raised to its update.
+
+    Each tie gets all of the gradient.
+    """
+
+    aliases = tensorflow_names = ("ScatterMax",)
+
+
+class ScatterMin(Comparing, name="scatter_min"):
+    """ref, with the slice that each index names lowered to its update.
+
+    Each tie gets all of the gradient.
+    """
+
+    aliases = tensorflow_names = ("ScatterMin",)
+
+
+class ScatterUpd(Assigning, name="scatter_upd"):
+    """ref, with the slice that each index names replaced by its update. The last write wins."""
+
+    aliases = tensorflow_names = ("ScatterUpdate",)
+
+
+class ScatterNdAdd(Adding, ScatterAtCoordinates, name="scatter_nd_add"):
+    """ref, with each update added at its coordinates."""
+
+    tensorflow_names = ("ScatterNdAdd", "TensorScatterAdd")
+
+
+class ScatterNdSub(Subtracting, ScatterAtCoordinates, name="scatter_nd_sub"):
+    """ref, with each update subtracted at its coordinates."""
+
+    tensorflow_names = ("ScatterNdSub", "TensorScatterSub")
+
+
+class ScatterNdUpdate(Assigning, ScatterAtCoordinates, name="scatter_nd_update"):
+    """ref, with each update written at its coordinates. The last write wins."""
+
+    tensorflow_names = ("ScatterNdUpdate", "TensorScatterUpdate")
+    onnx_names = ("ScatterND",)
+
+
+class ScatterNd(Scattering, name="scatter_nd"):
+    """Zeros of a shape, with each update added at its coordinates."""
+
+    indices: Indices
+    updates: Numbers
+    shape: Annotated[IArg[Ints], AlsoTensor(2)]
+
+    tensorflow_names = ("ScatterNd",)
+    example = {"args": {"shape": [2, 2]}, "tensors": [[[1, 0], [0, 1]], [10, 20]]}
+
+    def infer(self) -> Spec:
+        with Naming("shape"):
+            shape = self.shape if isinstance(self.shape, tuple) else (None,) * length(self.shape)
+            spec = spec_of(shape, self.operand_dtype)
+        _check_coordinates(shape, self.indices, self.updates)
+        return spec
+
+    def kernel_args(self) -> dict[str, Any]:
+        return {"shape": self.shape}
+
+    def vjp(self, g: Variable) -> Grads:
+        return [None, ops.GatherNd(g, self.indices).result]
+
+
+Update = Literal[
+    "add", "subtract", "multiply", "divide", "reverse_subtract", "reverse_divide", "assign"
+]
+
+
+class ScatterUpdate(Expansion, name="scatter_update"):
+    """ref, with an operation between each indexed sub-tensor and its update.
+
+    A sub-tensor spans the axes, or by default all but the first, and indices count sub-tensors in
+    row-major order. Given axes, the updates are laid out as ref is. For an index that is repeated,
+    "assign" and the reverse operations take only the last update.
+
+    ND4J's form has no tensor of indices. Its iArgs hold the operation, the number of axes, the
+    axes, the number of indices and the indices.
+    """
+
+    ref: Values
+    indices: Indices
+    updates: Values
+    _: KW_ONLY
+    operation: IArg[Update] = "assign"
+    axis: IArg[Axes] = ()
+
+    aliases = ("scatterupdate",)
+    widens = False
+    differs = (
+        "No axes means all but the first, as Java's constructor implies, and an update of the "
+        "wrong size is an error, where ND4J skips it."
+    )
+    example = {"args": {"operation": "add"}, "tensors": [[[1, 2], [3, 4]], [1], [[10, 20]]]}
+
+    @classmethod
+    def read_lists(cls, lists: Lists) -> dict[str, Any]:
+        if not (numbers := lists.get(ArgList.I_ARGS)):
+            return {}
+        operation, count, *rest = numbers if len(numbers) > 1 else [*numbers, 0]
+        if type(count) is not int or not 0 <= count <= len(rest):
+            raise mismatch(f"a number of axes from 0 to {len(rest)}", count).within("iArgs")
+        indices = {"indices": rest[count + 1 :]} if len(rest) > count else {}
+        return {"operation": operation, "axis": rest[:count], **indices}
+
+    @classmethod
+    def tensor_fields(cls, count: int, args: Mapping[str, Any]) -> Iterable[str]:
+        listed = [("ref", "updates")] if "indices" in args else []
+        return form_for(count, *listed, ("ref", "indices", "updates"))
+
+    @property
+    def i_args(self) -> list[int]:
+        operation, *axes = super().i_args
+        return [operation, len(axes), *axes]
+
+    def expand(self, ref: Variable, indices: Variable, updates: Variable) -> Results:
+        if not isinstance(self.axis, tuple) or not self.axis:
+            return self._applied(ref, indices, updates)
+        check_axes(self.axis, ref.shape)
+        check_ndim("updates", updates, ref.ndim, ref.ndim)
+        spanned = sorted(axis % ref.ndim for axis in self.axis)
+        order = [*(axis for axis in range(ref.ndim) if axis not in spanned), *spanned]
+        moved, updates = (ops.Permute(x, order).result for x in (ref, updates))
+        rows = _stacked("ref", moved, ref.ndim - len(spanned))
+        updates = _stacked("updates", updates, ref.ndim - len(spanned))
+        result = ops.Reshapeas(self._applied(rows, indices.reshape(-1), updates), moved).result
+        return ops.Permute(result, [order.index(axis) for axis in range(ref.ndim)]).results
+
+    def _applied(self, ref: Variable, indices: Variable, updates: Variable) -> Variable:
+        _check_slices(ref, indices, updates)
+        if self.operation.startswith("reverse"):
+            old = ops.Reshapeas(ops.Gather(ref, indices).result, updates).result
+            pairwise = ops.DivOp if self.operation == "reverse_divide" else ops.SubOp
+            updates = pairwise(updates, old).result
+        return _SCATTERS.get(self.operation, ScatterUpd)(ref, indices, updates).result
+
+
+_SCATTERS: dict[str, type[Scatter]] = {
+    "add": ScatterAdd,
+    "subtract": ScatterSub,
+    "multiply": ScatterMul,
+    "divide": ScatterDiv,
+}
+
+
+def _stacked(name: str, x: Variable, leading: int) -> Variable:
+    """x with its leading axes as one."""
+    if leading == 1:
+        return x
+    sizes = [n for n in x.shape if n is not None]
+    if len(sizes) < x.ndim:
+        raise InvalidArgumentError(f"{name}: expected known sizes, got {list(x.shape)}")
+    return x.reshape([math.prod(sizes[:leading]), *sizes[leading:]])
