@@ -1,16 +1,49 @@
-"""A neural network's nonlinearities, and their gradients."""
+"""Identities, and a neural network's S-shaped nonlinearities, with their gradients."""
 
-from dataclasses import KW_ONLY
-from typing import Any
+from dataclasses import replace
+from typing import Annotated
 
 from opwire import ops
+from opwire.declare.expansion import Backward, Expansion, Results
 from opwire.declare.families import Elementwise, FloatUnary, Unary
-from opwire.declare.fields import Axis, Floats, IArg, OptionalNumber, TArg, Values
+from opwire.declare.fields import Floats, Many, Role, Values
 from opwire.declare.op import Grads
 from opwire.declare.op_type import OpType
-from opwire.declare.rules import check_scalar, position
 from opwire.graph.variable import Variable
-from opwire.tensors.spec import Spec, spec_like, spec_of
+from opwire.tensors.dtypes import FLOAT64
+
+
+class ActivationBp(Elementwise):
+    """A gradient with a kernel, which the activation's own rule calls."""
+
+    x: Floats
+    gradient: Floats
+
+    example = {"tensors": [[-1, 0, 2], [1, 1, 1]]}
+
+    def bend(self, x: Variable) -> Variable | None:
+        """The second derivative over the first, or None where the pieces are straight."""
+        return None
+
+    def vjp(self, g: Variable) -> Grads:
+        x, gradient = self.operands
+        slope, bend = replace(self, x=x, gradient=g).result, self.bend(x)
+        return [0 if bend is None else slope * gradient * bend, slope]
+
+
+class RuleBp(Backward):
+    """A gradient that follows from the activation's own rule."""
+
+    x: Floats
+    gradient: Floats
+
+    example = ActivationBp.example
+
+
+class Derivative(Backward):
+    x: Floats
+
+    example = {"tensors": [[-2, 0.5, 3]]}
 
 
 class Identity(Elementwise, name="identity"):
@@ -27,6 +60,27 @@ class Identity(Elementwise, name="identity"):
         return [g]
 
 
+class IdentityBp(RuleBp, name="identity_bp"):
+    """Gradient of Identity."""
+
+    forward = Identity
+    widens = False
+    aliases = ("LinearGrad",)
+
+
+class IdentityN(Expansion, name="identity_n"):
+    """Each tensor itself, in its own shape and dtype."""
+
+    arrays: Annotated[Many, Role.ANYTHING]
+
+    widens = False
+    tensorflow_names = ("IdentityN",)
+    example = {"tensors": [[1, 2], [[True]]]}
+
+    def expand(self, arrays: tuple[Variable, ...]) -> Results:
+        return arrays
+
+
 class StopGradient(Elementwise, name="stop_gradient"):
     """x itself, which gradients then take for a constant."""
 
@@ -39,11 +93,26 @@ class StopGradient(Elementwise, name="stop_gradient"):
         return [0]
 
 
-class ActivationBp(Elementwise):
-    x: Floats
-    gradient: Floats
+class Cube(Unary, name="cube"):
+    """x times x times x."""
 
-    example = {"tensors": [[-1, 0, 2], [1, 1, 1]]}
+    op_type, op_num = OpType.TRANSFORM_SAME, 6
+
+    def vjp(self, g: Variable) -> Grads:
+        return [g * self.x * self.x * 3]
+
+
+class CubeBp(RuleBp, name="cube_bp"):
+    """Gradient of Cube."""
+
+    forward = Cube
+
+
+class CubeDerivative(Derivative, name="cubederivative"):
+    """The derivative of Cube."""
+
+    forward = Cube
+    op_type, op_num = OpType.TRANSFORM_STRICT, 21
 
 
 class Sigmoid(FloatUnary, name="sigmoid"):
@@ -61,10 +130,41 @@ class SigmoidBp(ActivationBp, name="sigmoid_bp"):
 
     shared_name = "SigmoidDerivative"
 
+    def bend(self, x: Variable) -> Variable:
+        return Tanh(x / -2).result
+
+
+class Sigmoidderivative(Derivative, name="_sigmoidderivative"):
+    """The derivative of Sigmoid."""
+
+    forward = Sigmoid
+    shared_name = "SigmoidDerivative"
+    op_type, op_num = OpType.TRANSFORM_STRICT, 6
+
+
+class HardSigmoid(FloatUnary, name="hard_sigmoid"):
+    """x / 5 + 1 / 2, kept between 0 and 1."""
+
+    op_type, op_num = OpType.TRANSFORM_STRICT, 36
+    onnx_names = ("HardSigmoid",)
+
     def vjp(self, g: Variable) -> Grads:
-        x, gradient = self.operands
-        slope = SigmoidBp(x, g).result
-        return [slope * gradient * Tanh(x / -2).result, slope]
+        return HardSigmoidBp(self.x, g).results
+
+
+class Hardsigmoid(HardSigmoid, name="hardsigmoid"):
+    """Another name for HardSigmoid."""
+
+
+class HardSigmoidBp(ActivationBp, name="hardsigmoid_bp"):
+    """Gradient of HardSigmoid, whose slope is 1 / 5 from -2.5 to 2.5, ends included."""
+
+
+class HardSigmoidDerivative(Derivative, name="hard_sigmoidderivative"):
+    """The derivative of HardSigmoid."""
+
+    forward = HardSigmoid
+    op_type, op_num = OpType.TRANSFORM_STRICT, 10
 
 
 class Tanh(FloatUnary, name="tanh"):
@@ -83,73 +183,113 @@ class TanhBp(ActivationBp, name="tanh_bp"):
     shared_name = "TanhDerivative"
     aliases = ("TanhGrad",)
 
-    def vjp(self, g: Variable) -> Grads:
-        x, gradient = self.operands
-        slope = TanhBp(x, g).result
-        return [slope * gradient * (-2 * Tanh(x).result), slope]
+    def bend(self, x: Variable) -> Variable:
+        return -2 * Tanh(x).result
 
 
-class RectifiedLinear(Unary, name="relu"):
-    """The larger of x and the cutoff."""
+class HardTanh(FloatUnary, name="hardtanh"):
+    """x, kept between -1 and 1."""
 
-    _: KW_ONLY
-    cutoff: TArg[OptionalNumber] = 0
-
-    op_type, op_num = OpType.SCALAR, 39
-    tensorflow_names = onnx_names = ("Relu",)
-
-    def infer(self) -> Spec:
-        check_scalar("cutoff", self.cutoff, self.x.dtype)
-        return spec_like(self.x)
+    op_type, op_num = OpType.TRANSFORM_STRICT, 33
 
     def vjp(self, g: Variable) -> Grads:
-        return RectifiedLinearDerivative(self.x, g, scalar=self.cutoff).results
+        return HardTanhBp(self.x, g).results
 
 
-class RectifiedLinearDerivative(ActivationBp, name="relu_bp"):
-    """Gradient of RectifiedLinear, which is 0 up to and at its cutoff, `scalar`."""
-
-    _: KW_ONLY
-    scalar: TArg[OptionalNumber] = 0
-
-    aliases = tensorflow_names = ("ReluGrad",)
-
-    def vjp(self, g: Variable) -> Grads:
-        return [0, RectifiedLinearDerivative(self.x, g, scalar=self.scalar).result]
+class HardTanhBp(ActivationBp, name="hardtanh_bp"):
+    """Gradient of HardTanh, whose slope is 1 from -1 to 1, ends included."""
 
 
-class Normalizer(FloatUnary):
-    _: KW_ONLY
-    axis: IArg[Axis] = -1
+class HardTanhDerivative(Derivative, name="hardtanhderivative"):
+    """The derivative of HardTanh."""
 
-    def infer(self) -> Spec:
-        position(self.axis, self.x.shape or (1,))
-        return spec_of(self.x.shape, self.operand_dtype)
-
-    def kernel_args(self) -> dict[str, Any]:
-        return {"axis": self._axes}
-
-    @property
-    def _axes(self) -> tuple[Any, ...]:
-        return (self.axis,) if self.x.shape else ()
-
-    def _total(self, terms: Variable) -> Variable:
-        return ops.Sum(terms, axis=self._axes, keep_dims=True).result
+    forward = HardTanh
+    op_type, op_num = OpType.TRANSFORM_STRICT, 5
 
 
-class SoftMax(Normalizer, name="softmax"):
-    """e^x, scaled to add up to 1 along the axis."""
+class RationalTanh(FloatUnary, name="rational_tanh"):
+    """A rational function that is close to 1.7159 tanh(2x / 3).
 
-    tensorflow_names = onnx_names = ("Softmax",)
+    It is 1.7159 sign(x) (1 - 1 / (1 + y + y^2 + 1.41645 y^4)), where y = 2|x| / 3.
+    """
+
+    op_type, op_num = OpType.TRANSFORM_STRICT, 37
 
     def vjp(self, g: Variable) -> Grads:
-        return [self.result * (g - self._total(g * self.result))]
+        return RationalTanhBp(self.x, g).results
 
 
-class LogSoftMax(Normalizer, name="log_softmax"):
-    """The logarithm of SoftMax, which stays finite where that has rounded to 0."""
+class Rationaltanh(RationalTanh, name="rationaltanh"):
+    """Another name for RationalTanh."""
 
-    tensorflow_names = onnx_names = ("LogSoftmax",)
+
+class RationalTanhBp(ActivationBp, name="rationaltanh_bp"):
+    """Gradient of RationalTanh."""
+
+    def bend(self, x: Variable) -> Variable:
+        # The slope has underflowed by this bound, and y^4 has not overflowed.
+        y = ops.Minimum(abs(x).astype(FLOAT64), 1e70).result * (2 / 3)
+        quadratic = 1.41645 * y**2
+        denominator = 1 + y + y**2 * (1 + quadratic)
+        first, second = 1 + y * (2 + 4 * quadratic), 2 + 12 * quadratic
+        return ops.Sign(x).result * (second / first - 2 * first / denominator) * (2 / 3)
+
+
+class RationalTanhDerivative(Derivative, name="rational_tanh_derivative"):
+    """The derivative of RationalTanh."""
+
+    forward = RationalTanh
+    op_type, op_num = OpType.TRANSFORM_STRICT, 11
+
+
+class RectifiedTanh(FloatUnary, name="rectified_tanh"):
+    """The larger of tanh(x) and 0."""
+
+    op_type, op_num = OpType.TRANSFORM_STRICT, 38
 
     def vjp(self, g: Variable) -> Grads:
-        return [g - ops.Exp(self.result).result * self._total(g)]
+        return RectifiedTanhBp(self.x, g).results
+
+
+class Rectifiedtanh(RectifiedTanh, name="rectifiedtanh"):
+    """Another name for RectifiedTanh."""
+
+
+class RectifiedTanhBp(ActivationBp, name="rectifiedtanh_bp"):
+    """Gradient of RectifiedTanh, which is 0 up to and at 0."""
+
+    def bend(self, x: Variable) -> Variable:
+        return -2 * Tanh(x).result
+
+
+class RectifiedTanhDerivative(Derivative, name="rectified_tanh_derivative"):
+    """The derivative of RectifiedTanh."""
+
+    forward = RectifiedTanh
+    op_type, op_num = OpType.TRANSFORM_STRICT, 12
+
+
+class SoftSign(FloatUnary, name="softsign"):
+    """x / (1 + |x|)."""
+
+    op_type, op_num = OpType.TRANSFORM_STRICT, 34
+    tensorflow_names = onnx_names = ("Softsign",)
+
+    def vjp(self, g: Variable) -> Grads:
+        return SoftSignBp(self.x, g).results
+
+
+class SoftSignBp(ActivationBp, name="softsign_bp"):
+    """Gradient of SoftSign."""
+
+    aliases = ("SoftsignGrad",)
+
+    def bend(self, x: Variable) -> Variable:
+        return -2 * ops.Sign(x).result / (1 + abs(x))
+
+
+class SoftSignDerivative(Derivative, name="softsignderivative"):
+    """The derivative of SoftSign."""
+
+    forward = SoftSign
+    op_type, op_num = OpType.TRANSFORM_STRICT, 7

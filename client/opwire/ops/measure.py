@@ -1,7 +1,7 @@
 """A tensor's shape as a tensor, and sums on shapes that are held so."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, field
+from dataclasses import KW_ONLY
 from typing import Annotated, Any
 
 from opwire.declare.expansion import Expansion, Results

@@ -13,13 +13,13 @@ from opwire.declare.fields import (
     ArgList,
     Axes,
     BArg,
+    DArg,
+    DTypeName,
     Flag,
     Floats,
     IArg,
     Lists,
     Numbers,
-    DArg,
-    DTypeName,
     OptionalDType,
     TArg,
     Values,
@@ -27,12 +27,12 @@ from opwire.declare.fields import (
 from opwire.declare.op import Grads, Op
 from opwire.declare.op_type import OpType
 from opwire.declare.rules import check_axes, length
+from opwire.declare.signature import signature_of
 from opwire.errors import mismatch
 from opwire.graph.variable import Variable
-from opwire.declare.signature import signature_of
 from opwire.ops.compare import where
-from opwire.tensors.literals import holds
 from opwire.tensors.dtypes import FLOAT32, INTEGERS, NAMES, promote
+from opwire.tensors.literals import holds
 from opwire.tensors.spec import Shape, Spec, Tensor, spec_of
 
 

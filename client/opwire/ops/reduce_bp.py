@@ -6,13 +6,13 @@ from typing import Annotated, Any
 import numpy as np
 
 from opwire import ops
+from opwire.declare.expansion import Expansion, Results
 from opwire.declare.fields import AlsoTensor, Axes, Floats, IArg, ShapeOnly
 from opwire.declare.op import Grads
 from opwire.declare.rules import agree, match_shape
 from opwire.graph.variable import Variable
 from opwire.ops.compare import where
 from opwire.ops.reduce import OverAxes, reduced_axes, reduced_shape
-from opwire.declare.expansion import Expansion, Results
 from opwire.tensors.dtypes import FLOAT64
 from opwire.tensors.spec import Spec, Tensor, spec_of
 

@@ -17,12 +17,12 @@ from opwire.declare.fields import (
     Axis,
     Flag,
     Floats,
-    ShapeOnly,
     IArg,
     Ints,
     Lists,
     Numbers,
     Shaped,
+    ShapeOnly,
     Values,
 )
 from opwire.declare.op import Grads, Op

@@ -1,10 +1,20 @@
+import numpy as np
+
+from opwire_kernels.portable.rectifier import gated
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
+
+_RATIONAL_HEIGHT, _RATIONAL_QUARTIC = 1.7159, 1.41645
 
 
 @kernel("identity", "stop_gradient", views=True, moves=True)
 def identity(xp: Namespace, x: Array) -> Array:
     return x
+
+
+@kernel("cube", elementwise=True, scratch=8)
+def cube(xp: Namespace, x: Array) -> Array:
+    return x * x * x
 
 
 @kernel("sigmoid", elementwise=True, scratch=16)
@@ -18,38 +28,69 @@ def sigmoid_bp(xp: Namespace, x: Array, gradient: Array) -> Array:
     return gradient * (small / xp.square(1 + small))
 
 
+@kernel("hard_sigmoid", elementwise=True, scratch=16)
+def hard_sigmoid(xp: Namespace, x: Array) -> Array:
+    return xp.clip((x + 2.5) / 5, 0, 1)  # The sum is exact where it cancels.
+
+
+@kernel("hardsigmoid_bp", elementwise=True, scratch=32)
+def hardsigmoid_bp(xp: Namespace, x: Array, gradient: Array) -> Array:
+    return gated(xp, x, gradient / 5, xp.abs(x) <= 2.5)
+
+
 @kernel("tanh_bp", elementwise=True, scratch=32)
 def tanh_bp(xp: Namespace, x: Array, gradient: Array) -> Array:
     small = xp.exp(-2 * xp.abs(x))
     return gradient * (4 * small / xp.square(1 + small))
 
 
-@kernel("relu", elementwise=True)
-def relu(xp: Namespace, x: Array, *, cutoff: int | float) -> Array:
-    return xp.maximum(x, x.dtype.type(cutoff))
+@kernel("hardtanh", elementwise=True)
+def hardtanh(xp: Namespace, x: Array) -> Array:
+    return xp.clip(x, -1, 1)
 
 
-@kernel("relu_bp", elementwise=True, scratch=1)
-def relu_bp(xp: Namespace, x: Array, gradient: Array, *, scalar: int | float) -> Array:
-    # On the bits, since a CPU takes three times as long to branch on a mask like this.
-    bits = gradient.view(f"i{gradient.itemsize}")
-    return xp.asarray(bits * (x > x.dtype.type(scalar))).view(gradient.dtype)
+@kernel("hardtanh_bp", elementwise=True, scratch=24)
+def hardtanh_bp(xp: Namespace, x: Array, gradient: Array) -> Array:
+    return gated(xp, x, gradient, xp.abs(x) <= 1)
 
 
-@kernel("softmax", scratch=32)
-def softmax(xp: Namespace, x: Array, *, axis: tuple[int, ...]) -> Array:
-    if not x.size:
-        return x.copy()
-    powers = xp.exp(x - xp.max(x, axis=axis, keepdims=True))
-    powers /= xp.sum(powers, axis=axis, dtype=xp.float64, keepdims=True).astype(x.dtype)
-    return powers
+@kernel("rational_tanh", elementwise=True, scratch=40)
+def rational_tanh(xp: Namespace, x: Array) -> Array:
+    _, excess = _rational_parts(xp, x)
+    return xp.copysign(_RATIONAL_HEIGHT * (excess / (1 + excess)), x)
 
 
-@kernel("log_softmax", scratch=40)
-def log_softmax(xp: Namespace, x: Array, *, axis: tuple[int, ...]) -> Array:
-    if not x.size:
-        return x.copy()
-    shifted = x - xp.max(x, axis=axis, keepdims=True)
-    total = xp.sum(xp.exp(shifted), axis=axis, dtype=xp.float64, keepdims=True)
-    shifted -= xp.log(total).astype(x.dtype)
-    return shifted
+@kernel("rationaltanh_bp", elementwise=True, scratch=48)
+def rationaltanh_bp(xp: Namespace, x: Array, gradient: Array) -> Array:
+    y, excess = _rational_parts(xp, x)
+    growth, denominator = 1 + y * (2 + 4 * _RATIONAL_QUARTIC * y * y), 1 + excess
+    return gradient * (_RATIONAL_HEIGHT * 2 / 3 * growth / denominator / denominator)
+
+
+def _rational_parts(xp: Namespace, x: Array) -> tuple[Array, Array]:
+    """y, and the denominator less 1. By the bound on y, the value and slope have settled."""
+    y = xp.minimum(xp.abs(x) * (2 / 3), float(np.finfo(x.dtype).max) ** 0.25 / 2)
+    square = y * y
+    return y, y + square * (1 + _RATIONAL_QUARTIC * square)
+
+
+@kernel("rectified_tanh", elementwise=True, scratch=8)
+def rectified_tanh(xp: Namespace, x: Array) -> Array:
+    return xp.tanh(xp.maximum(x, 0))
+
+
+@kernel("rectifiedtanh_bp", elementwise=True, scratch=32)
+def rectifiedtanh_bp(xp: Namespace, x: Array, gradient: Array) -> Array:
+    return gated(xp, x, tanh_bp(xp, x, gradient), x > 0)
+
+
+@kernel("softsign", elementwise=True, scratch=24)
+def softsign(xp: Namespace, x: Array) -> Array:
+    finite = xp.clip(x, -1e30, 1e30)
+    return finite / (1 + xp.abs(finite))
+
+
+@kernel("softsign_bp", elementwise=True, scratch=24)
+def softsign_bp(xp: Namespace, x: Array, gradient: Array) -> Array:
+    denominator = 1 + xp.abs(x)
+    return gradient / denominator / denominator

@@ -1,0 +1,65 @@
+from math import log
+
+from opwire.ops import LogSoftMax, LogSoftMaxDerivative, SoftMax, SoftmaxBp
+from tests.support.case import VAST, Case, Sample, f16, f32, f64, i32, inf, nan, signed
+
+LN2, LN3 = log(2), log(3)
+
+CASES = [
+    Case(
+        SoftMax(f64([0, LN3], [5, 5])),
+        want=[[[0.25, 0.75], [0.5, 0.5]]],
+        rtol=1e-15,
+        nd4j={"iArgs": [-1]},
+    ),
+    Case(
+        SoftMax(f32([1e30, -1e30, 0], [1e30, -1e30, -inf]), axis=0),
+        want=[[[0.5, 0.5, 1], [0.5, 0.5, 0]]],
+    ),
+    Case(SoftMax(f64([nan, 0], [inf, 0], [-inf, -inf])), want=[[[nan] * 2] * 3]),
+    Case(SoftMax(f16(60000, 60000, -60000)), want=[[0.5, 0.5, 0]]),
+    Case(SoftMax(i32(7, 7)), want=[[0.5, 0.5]], dtype="float64"),
+    Case(SoftMax(3), want=[1]),
+    Case(SoftMax(VAST), want=[VAST]),
+    Case(
+        LogSoftMax(f64([0], [LN3]), axis=0),
+        want=[[[-2 * LN2], [LN3 - 2 * LN2]]],
+        rtol=1e-15,
+        nd4j={"iArgs": [0]},
+    ),
+    Case(LogSoftMax(f32(1000, -1000, -inf)), want=[[0, -2000, -inf]]),
+    Case(LogSoftMax(f64(1e300, 1e300)), want=[[-LN2, -LN2]], rtol=1e-15),
+    Case(LogSoftMax(3), want=[0]),
+    Case(LogSoftMax(VAST, axis=0), want=[VAST]),
+    Case(
+        SoftmaxBp(f64([0], [LN3], [-inf]), f64([16], [32], [5]), axis=0),
+        want=[[[-3], [3], [0]]],
+        rtol=1e-14,
+        nd4j={"iArgs": [0]},
+    ),
+    Case(SoftmaxBp(3, 2), want=[0]),
+    Case(LogSoftMaxDerivative(f64(0, LN3, -inf), f64(4, 7, 1)), want=[[1, -2, 1]], rtol=1e-14),
+    Case(LogSoftMaxDerivative(f16(60000, -60000), f16(1, 2)), want=[[-2, 2]]),
+]
+
+GRID, CUBE = signed(2, 3), signed(2, 3, 4)
+
+GRADIENTS = [
+    *(Sample(op(GRID), order=3) for op in (SoftMax, LogSoftMax)),
+    *(Sample(op(CUBE, axis=1), order=3) for op in (SoftMax, LogSoftMax)),
+    Sample(SoftMax(signed()), order=3),
+    *(Sample(op(GRID, signed(2, 3), axis=0), order=1) for op in (SoftmaxBp, LogSoftMaxDerivative)),
+]
+
+MISTAKES = [
+    ("softmax", [GRID], {"axis": 2}, "axes from -2 to 1"),
+    ("log_softmax", [signed()], {"axis": 1}, "axis: expected"),
+    ("softmax_bp", [GRID, GRID.T], {}, "gradient: expected a shape"),
+    ("log_softmax_bp", [GRID, GRID], {"axis": -3}, "axes from -2 to 1"),
+]
+
+FORMS = [("softmax", [GRID], {"dimension": 0}, SoftMax(GRID, axis=0))]
+
+DIFFERENCES = {
+    "DeclarableOpsTests5.log_softmax_bp_test1": "ND4J's formula disagrees with finite differences"
+}
