@@ -7,7 +7,7 @@ from time import perf_counter
 from typing import Any, TypeVar
 
 import opwire
-from opwire import OpwireError, OverloadedError, UnavailableError
+from opwire import Op, OpwireError, OverloadedError, UnavailableError
 from opwire.errors import Naming
 from opwire.wire.tensors import write_spec
 from opwire_service.answers import ref_to
@@ -89,6 +89,12 @@ class Service:
             call, descriptors.writes(call.document), partial(self._one, call, read)
         )
 
+    async def execute_built(self, call: Call, build: Callable[[Scope], Op]) -> Any:
+        """For a request that is no descriptor, and keeps nothing."""
+        return await self._one(
+            call, lambda scope: descriptors.order_for(build(scope), scope, "json", (), set())
+        )
+
     async def batch(self, call: Call) -> Any:
         batch = descriptors.checked_batch(call.document, self.limits)
 
@@ -141,6 +147,11 @@ class Service:
         return {"name": call.name} | await self.pace.aside(
             _find(call, Shelf.GRAPHS).describe, call.ticket
         )
+
+    def graph_named(self, call: Call) -> graphs.CheckedGraph | None:
+        with call.workspace.snapshot() as snapshot:
+            found: graphs.CheckedGraph | None = snapshot.get(Shelf.GRAPHS, call.name)
+        return found
 
     async def run_graph(self, call: Call) -> Any:
         feeds = FEEDS.check(call.document)

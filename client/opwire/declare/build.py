@@ -1,16 +1,17 @@
 """Ops built from a name, a list of tensors, and args that are named or in ND4J's lists."""
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import takewhile
 from typing import Any
 
 from pydantic.alias_generators import to_snake
 
 from opwire.declare.arg import Arg
-from opwire.declare.fields import ArgList, Lists
+from opwire.declare.fields import ArgList, Arity, Lists
 from opwire.declare.op import Op, Out
 from opwire.declare.registry import lookup
 from opwire.declare.rules import check_count
-from opwire.declare.signature import signature_of
+from opwire.declare.signature import Signature, field_of, signature_of
 from opwire.errors import InvalidArgumentError, OpwireError, excerpt, mismatch, suggest
 from opwire.tensors.convert import TensorLike, as_tensor
 from opwire.tensors.dtypes import FLOAT64, INT64
@@ -32,10 +33,14 @@ def build(
     tensors: Sequence[Any],
     args: Mapping[str, Any],
     *,
+    keys: Sequence[str] | None = None,
     read: Callable[[Any], Any] = lambda tensor: tensor,
     out: Out = None,
 ) -> Op:
-    """`read` decodes each tensor here, where an error can name the field that it was for."""
+    """`read` decodes each tensor here, where an error can name the field that it was for.
+
+    With `keys`, the tensors go by those names and not by their places.
+    """
     op_class = lookup(name)
     signature = signature_of(op_class)
     try:
@@ -43,9 +48,11 @@ def build(
         if signature.arities:
             check_count("tensors", len(tensors) or 1)
         filled = []
-        for field, tensor in zip(
-            op_class.tensor_fields(len(tensors), fields), tensors, strict=True
-        ):
+        if keys is None:
+            pairs = zip(op_class.tensor_fields(len(tensors), fields), tensors, strict=True)
+        else:
+            pairs = zip(*_in_order(signature, dict(zip(keys, tensors, strict=True))), strict=True)
+        for field, tensor in pairs:
             try:
                 value = read(tensor)
                 if field in signature.args:
@@ -60,6 +67,23 @@ def build(
     except OpwireError as error:
         raise error.within(op_class.op_name) from error.__cause__
     return op_class(**fields, out=out)
+
+
+def _in_order(signature: Signature, keyed: dict[str, Any]) -> tuple[list[str], list[Any]]:
+    """The fields that named tensors fill, and those tensors."""
+    keys = []
+    for name in (*signature.inputs, *signature.tensor_args):
+        arity = signature.arities.get(name)
+        own = [f"{name}[{k}]" for k in range(len(keyed) + 1)] if arity is Arity.MANY else [name]
+        found = list(takewhile(keyed.__contains__, own))
+        if not found and name in signature.inputs and arity is not Arity.OPTIONAL:
+            got = excerpt(list(keyed))
+            raise InvalidArgumentError(f"expected an input named {own[0]!r}, got {got}")
+        keys += found
+    for key in sorted(keyed.keys() - keys):
+        known = ", ".join((*signature.inputs, *signature.tensor_args)) or "none"
+        raise InvalidArgumentError(f"expected inputs among {known}, got {excerpt(key)}")
+    return list(map(field_of, keys)), [keyed[key] for key in keys]
 
 
 def _arg(arg: Arg, value: Any, args: Mapping[str, Any]) -> Any:

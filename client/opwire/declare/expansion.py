@@ -44,7 +44,7 @@ class Expansion(Op):
         """
         raise NotImplementedError
 
-    def infer(self) -> list[Spec]:
+    def infer(self) -> Any:  # So that it can stand in front of any family's base.
         return list(map(spec_like, self.trace().results))
 
     def trace(self) -> Trace:

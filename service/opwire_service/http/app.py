@@ -15,6 +15,7 @@ from opwire_service.config.settings import ServerSettings
 from opwire_service.http import docs
 from opwire_service.http.exchange import Exchange
 from opwire_service.http.guard import guarded
+from opwire_service.http.inference import routes as inference
 from opwire_service.http.metrics import Metrics
 from opwire_service.http.openapi import SECURITY_SCHEMES
 from opwire_service.http.problems import refusal
@@ -29,7 +30,8 @@ def create_app(
         title="opwire",
         summary="Run tensor ops on this machine.",
         version=opwire.__version__,
-        routes=[route for router in ROUTERS for route in router.routes] + docs.ROUTES,
+        routes=[route for router in (*ROUTERS, inference.ROUTER) for route in router.routes]
+        + docs.ROUTES,
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
@@ -52,4 +54,4 @@ async def _no_route(request: Request, error: HTTPException) -> Response:
     else:
         nearest = suggest(path, request.app.openapi()["paths"])
         detail = f"no route is at {excerpt(path)}{nearest or '; /docs lists them all'}"
-    return refusal(NotFoundError(detail), error.status_code, headers)
+    return refusal(path, NotFoundError(detail), error.status_code, headers)

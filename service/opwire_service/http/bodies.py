@@ -21,6 +21,7 @@ SMALL_BYTES = 1 << 14
 # What each of these stands for in memory: a value, a list, and an object with the op made from it.
 _BYTES_PER_MARK = {ord(","): 80, ord("["): 160, ord("{"): 1280}
 _COUNTED_AT_ONCE = 1 << 18
+_ALIGNMENT = 64
 
 
 class Body(NamedTuple):
@@ -42,27 +43,9 @@ class Body(NamedTuple):
 
 async def read_body(request: Request, limits: Limits, hold: Hold) -> Body:
     """JSON unless it says that it is the binary form, since `curl -d` calls its data a form."""
-    headers = request.headers
-    if (coding := headers.get("content-encoding", "identity").lower()) != "identity":
-        raise MalformedRequestError(f"Content-Encoding: expected none, got {excerpt(coding)}")
-    is_binary = (
-        headers.get("content-type", "").partition(";")[0].strip().lower() == binary.MEDIA_TYPE
-    )
-    is_tighter = not is_binary and limits.max_json_bytes < limits.max_body_bytes
-    limit = "max_json_bytes" if is_tighter else "max_body_bytes"
-
-    declared = int(headers.get("content-length", 0))
-    limits.check(limit, declared, "the body has {} bytes")
-    try:
-        async with asyncio.timeout(limits.max_body_seconds):
-            message = await (
-                _fill(request, declared, hold)
-                if declared
-                else _gather(request, limits, limit, hold)
-            )
-    except TimeoutError:
-        late = f"the body took longer to come than {limits.cite('max_body_seconds')}"
-        raise DeadlineExceededError(late) from None
+    media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+    is_binary = media_type == binary.MEDIA_TYPE
+    message = await read_message(request, limits, hold, is_all_json=not is_binary)
     if not is_binary:
         if message[: len(binary.MAGIC)] == binary.MAGIC:
             raise MalformedRequestError(f"the binary form needs Content-Type: {binary.MEDIA_TYPE}")
@@ -72,9 +55,31 @@ async def read_body(request: Request, limits: Limits, hold: Hold) -> Body:
     return Body(text, buffers)
 
 
-async def _fill(request: Request, size: int, hold: Hold) -> memoryview:
+async def read_message(
+    request: Request, limits: Limits, hold: Hold, *, is_all_json: bool, aligned_at: int = 0
+) -> memoryview:
+    """The body's bytes. If its length is declared, the one at `aligned_at` can start an array."""
+    headers = request.headers
+    if (coding := headers.get("content-encoding", "identity").lower()) != "identity":
+        raise MalformedRequestError(f"Content-Encoding: expected none, got {excerpt(coding)}")
+    is_tighter = is_all_json and limits.max_json_bytes < limits.max_body_bytes
+    limit = "max_json_bytes" if is_tighter else "max_body_bytes"
+
+    declared = int(headers.get("content-length", 0))
+    limits.check(limit, declared, "the body has {} bytes")
+    try:
+        async with asyncio.timeout(limits.max_body_seconds):
+            if declared:
+                return await _fill(request, declared, -aligned_at % _ALIGNMENT, hold)
+            return await _gather(request, limits, limit, hold)
+    except TimeoutError:
+        late = f"the body took longer to come than {limits.cite('max_body_seconds')}"
+        raise DeadlineExceededError(late) from None
+
+
+async def _fill(request: Request, size: int, gap: int, hold: Hold) -> memoryview:
     hold(size)
-    buffer: memoryview = pool.empty((size,), np.uint8).data
+    buffer: memoryview = pool.empty((gap + size,), np.uint8).data[gap:]
     filled = 0
     async for chunk in request.stream():
         buffer[filled : filled + len(chunk)] = chunk

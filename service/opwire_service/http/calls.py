@@ -17,8 +17,8 @@ from opwire.tensors.names import checked_token
 from opwire_service.answers import weight
 from opwire_service.call import Call
 from opwire_service.config.limits import Limits
-from opwire_service.http.bodies import SMALL_BYTES, Body, read_body
-from opwire_service.http.replies import JSON, form_for
+from opwire_service.http.bodies import SMALL_BYTES, Body, Hold, read_body
+from opwire_service.http.replies import JSON, Form, form_for
 from opwire_service.service import Service
 from opwire_service.sharing.ticket import Ticket
 
@@ -26,14 +26,19 @@ _FOR_EVER = 1e6  # Seconds. The event loop's timers have a limit.
 
 
 async def serve(
-    request: Request, method: Callable[[Service, Call], Awaitable[Any]], *, has_data: bool = False
+    request: Request,
+    method: Callable[[Service, Call], Awaitable[Any]],
+    *,
+    has_data: bool = False,
+    read: Callable[[Request, Limits, Hold], Awaitable[Body]] = read_body,
+    form: Form = JSON,
 ) -> Response:
     """`has_data` says that the answer may hold tensors, and so may take the binary form."""
     service: Service = request.app.state.service
     scope, limits = request.scope, service.limits
     ticket: Ticket = scope["state"]["ticket"]
     headers = {name.decode(): value.decode("latin-1") for name, value in scope["headers"]}
-    form = form_for(headers.get("accept", "")) if has_data else JSON
+    form = form_for(headers.get("accept", "")) if has_data else form
     workspace = _token("Opwire-Workspace", headers.get("opwire-workspace", "default"), limits)
     free = headers["opwire-free"].replace(" ", "").split(",") if "opwire-free" in headers else ()
     patience = _seconds(headers["opwire-timeout"]) if "opwire-timeout" in headers else _FOR_EVER
@@ -44,12 +49,10 @@ async def serve(
             call.query = request.query_params
         body = None
         if scope["method"] in ("POST", "PUT"):
-            body = await read_body(request, limits, call.hold)
+            body = await read(request, limits, call.hold)
             call.buffers, call.is_small = body.buffers, len(body.text) <= SMALL_BYTES
-        deadline = asyncio.get_running_loop().call_later(patience, _time_out, ticket, patience)
+        timer = time_limit(ticket, patience, "Opwire-Timeout")
         try:
-            if not patience:
-                _time_out(ticket, patience)
             decode = partial(_decode, call, body, headers.get("idempotency-key"), request, limits)
             if call.is_small:
                 decode()
@@ -57,7 +60,7 @@ async def serve(
                 await service.pace.aside(decode, ticket)
             answer = await method(service, call)
         finally:
-            deadline.cancel()
+            timer.cancel()
 
         answered, encode = perf_counter(), partial(form.respond, answer)
         if call.is_small and weight(answer) <= SMALL_BYTES:
@@ -97,8 +100,15 @@ def _seconds(text: str) -> float:
         seconds = float(text)
     if not seconds >= 0:
         raise mismatch("a number of seconds", text).within("Opwire-Timeout")
-    return min(seconds, _FOR_EVER)
+    return seconds
 
 
-def _time_out(ticket: Ticket, seconds: float) -> None:
-    ticket.stop(DeadlineExceededError(f"the {seconds:g} s of Opwire-Timeout have passed"))
+def time_limit(ticket: Ticket, seconds: float, source: str) -> asyncio.TimerHandle:
+    """Call the request off after a while, unless the timer is cancelled."""
+
+    def time_out() -> None:
+        ticket.stop(DeadlineExceededError(f"the {seconds:g} s of {source} have passed"))
+
+    if not seconds:
+        time_out()
+    return asyncio.get_running_loop().call_later(min(seconds, _FOR_EVER), time_out)

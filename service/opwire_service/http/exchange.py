@@ -36,7 +36,7 @@ class Exchange:
             state["link"].tickets.add(ticket)
             try:
                 if error := await self._attempt(scope, receive, send_with_id, ticket):
-                    await refusal(error)(scope, receive, send_with_id)
+                    await refusal(scope["path"], error)(scope, receive, send_with_id)
             finally:
                 state["link"].tickets.discard(ticket)
 

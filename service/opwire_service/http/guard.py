@@ -11,7 +11,7 @@ from opwire.errors import excerpt
 from opwire_service.config.keyring import DEFAULT_TENANT, Keyring
 from opwire_service.http import docs
 
-PROBES = frozenset({"/health/live", "/health/ready"})
+PROBES = frozenset({"/health/live", "/health/ready", "/v2/health/live", "/v2/health/ready"})
 DOCS = docs.PATHS | {"/openapi.json"}
 
 

@@ -9,6 +9,7 @@ from opwire.tensors.dtypes import NAMES
 from opwire.wire import binary
 from opwire.wire.envelope import Envelope
 from opwire_service.http import problems
+from opwire_service.http.inference import messages
 from opwire_service.orders import descriptors, graph_documents
 
 Schema = dict[str, Any]
@@ -148,3 +149,43 @@ OP = _get(_ENTRY)
 OP_NAME = {"betainc": Example(value="betainc")}
 METRICS = _get(None)
 INFO = _get(_whole(version=_TEXT, device=_TEXT, backend=_TEXT, limits={"type": "object"}))
+
+
+def _v2(operation: Schema) -> Schema:
+    failure = {"application/json": {"schema": _whole(error=_TEXT)}}
+    operation["responses"]["default"] = {"description": "An error", "content": failure}
+    return operation
+
+
+def v2_probe(key: str) -> Schema:
+    return _v2(_get(_whole(**{key: {"const": True}}))) | {"security": []}
+
+
+_MODEL = _taking(_parameter("name", "path") | {"examples": {"op": {"value": "rsub_scalar"}}})
+_V2_TENSORS = _list(
+    _whole(
+        name=_TEXT,
+        datatype={"enum": list(messages.DATATYPES.values())},
+        shape=_list({"type": "integer"}),
+    )
+)
+_V2_REQUEST = messages.MESSAGE.adapter.json_schema()
+_V2_REQUEST["properties"]["inputs"] = _list(messages.INPUT.adapter.json_schema())
+_V2_REQUEST["properties"]["outputs"] = _list(messages.OUTPUT.adapter.json_schema())
+_V2_RSUB = {
+    "parameters": {"num": 10},
+    "inputs": [{"name": "x", "datatype": "FP32", "shape": [3], "data": [1, 2, 3]}],
+}
+_V2_FORMS = {
+    "application/json": {"schema": _V2_REQUEST, "example": _V2_RSUB},
+    "application/octet-stream": {},
+}
+
+V2_SERVER = _v2(_get(_whole(name=_TEXT, version=_TEXT, extensions=_list(_TEXT))))
+V2_READY = _v2(_get(_whole(name=_TEXT, ready={"const": True}))) | _MODEL
+V2_MODEL = (
+    _v2(_get(_whole(name=_TEXT, platform=_TEXT, inputs=_V2_TENSORS, outputs=_V2_TENSORS))) | _MODEL
+)
+V2_INFER = _v2(_get(_whole(model_name=_TEXT, id=_TEXT, outputs=_V2_TENSORS))) | _MODEL
+V2_INFER["requestBody"] = {"required": True, "content": _V2_FORMS}
+V2_INFER["responses"]["200"]["content"]["application/octet-stream"] = {}

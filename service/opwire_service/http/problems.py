@@ -46,8 +46,16 @@ def problem(error: OpwireError, status: int | None = None) -> dict[str, Any]:
 
 
 def refusal(
-    error: OpwireError, status: int | None = None, headers: Mapping[str, str] | None = None
+    path: str,
+    error: OpwireError,
+    status: int | None = None,
+    headers: Mapping[str, str] | None = None,
 ) -> Response:
+    """Under /v2, errors take the Open Inference Protocol's form, and bad input is its 400."""
     document = problem(error, status)
     headers = headers or _HEADERS.get(error.code)
+    if path == "/v2" or path.startswith("/v2/"):
+        status = 400 if error.code == "invalid_argument" else document["status"]
+        text = orjson.dumps({"error": error.detail, "code": error.code})
+        return Response(text, status, headers, "application/json")
     return Response(orjson.dumps(document), document["status"], headers, MEDIA_TYPE)

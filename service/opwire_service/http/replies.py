@@ -31,7 +31,7 @@ def _as_json(answer: Any) -> Response:
     if answer is None:
         return Response(status_code=HTTPStatus.NO_CONTENT)
     text = json_text.dump(render(answer, _in_text, problem))
-    return _sending(binary.Body([text]), "application/json")
+    return sending(binary.Body([text]), "application/json")
 
 
 def _in_text(output: Output) -> Node:
@@ -41,10 +41,10 @@ def _in_text(output: Output) -> Node:
 def _as_binary(answer: Any) -> Response:
     packer = binary.Packer()
     body = packer.finish(render(answer, lambda output: packer.write(output.array), problem))
-    return _sending(body, binary.MEDIA_TYPE)
+    return sending(body, binary.MEDIA_TYPE)
 
 
-def _sending(body: binary.Body, media_type: str) -> Response:
+def sending(body: binary.Body, media_type: str) -> Response:
     """A large body goes in pieces, so that its memory is counted until the caller has taken it."""
     if body.is_small:
         return Response(bytes(body), media_type=media_type)

@@ -18,14 +18,14 @@ from opwire_service.http.replies import json_response
 from opwire_service.service import Service
 
 
-class _Direct(APIRoute):
+class Direct(APIRoute):
     """For an endpoint that takes only the request. It skips FastAPI's search for parameters."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         return self.endpoint
 
 
-direct = APIRouter(route_class=_Direct)
+direct = APIRouter(route_class=Direct)
 router = APIRouter(responses={"default": {}})  # Or FastAPI would describe a 422 of its own.
 ROUTERS = direct, router
 

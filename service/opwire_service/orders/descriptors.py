@@ -90,7 +90,15 @@ def _refuse_unknown(document: Any) -> None:
 
 def _read(document: Any, scope: Scope, encoding: Encoding, claimed: set[str]) -> Order:
     op = read_op(document, scope.read)
-    encoding, names = document.get("encoding", encoding), document.get("keep")
+    return order_for(
+        op, scope, document.get("encoding", encoding), document.get("keep") or (), claimed
+    )
+
+
+def order_for(
+    op: Op, scope: Scope, encoding: Encoding, names: Sequence[str | None], claimed: set[str]
+) -> Order:
+    """`names` are those to keep the outputs under, and `claimed` the request's other ones."""
     program = program_of(op)
     slots = program.targets
     fetch: Sequence[int] = slots
@@ -114,7 +122,7 @@ def _read(document: Any, scope: Scope, encoding: Encoding, claimed: set[str]) ->
     return Order(Job(program, inputs, fetch, keep), finish)
 
 
-def _claim(names: list[str | None], count: int, claimed: set[str], limits: Limits) -> None:
+def _claim(names: Sequence[str | None], count: int, claimed: set[str], limits: Limits) -> None:
     """A batch's entries do not see each other's writes, so a second one would lose the first."""
     if len(names) != count:
         raise mismatch(f"a name for each of {count} output(s)", names)

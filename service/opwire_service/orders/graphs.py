@@ -87,6 +87,11 @@ class CheckedGraph:
             "keep": self._keep,
         }
 
+    def ends(self) -> tuple[dict[str, Variable], dict[str, Variable]]:
+        """By name: its placeholders, and what it fetches by default."""
+        fed = {name: v for name, v in self._named.items() if v.kind is Kind.PLACEHOLDER}
+        return fed, {name: self._named[name] for name in self._fetch}
+
     def register(self, name: str, scope: Scope) -> Order:
         """Its constants move to the device, where they count as part of it."""
         constants = [v for v, value in self._values.items() if isinstance(value, np.ndarray)]

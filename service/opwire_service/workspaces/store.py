@@ -159,6 +159,9 @@ class Snapshot:
             raise self._missing(shelf, name)
         return found
 
+    def get(self, shelf: Shelf, name: str) -> Any:
+        return self._contents.get((shelf, name))
+
     def all(self, shelf: Shelf) -> dict[str, Any]:
         return {name: entry for (kind, name), entry in self._contents.items() if kind is shelf}
 
