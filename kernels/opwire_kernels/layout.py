@@ -7,11 +7,11 @@ from opwire_kernels.table import Array, Namespace
 
 
 def along_axes(
-    xp: Namespace, scan: Callable[[Array], Array], x: Array, axes: Sequence[int]
+    xp: Namespace, scan: Callable[..., Array], x: Array, axes: Sequence[int], *others: Array
 ) -> Array:
-    """Apply `scan` to x seen as (outer, length, inner), where `length` spans the axes.
+    """Apply `scan` to x, and any others of its shape, seen as (outer, length, inner).
 
-    No axes means all of them. Only axes that are not adjacent cost a copy.
+    `length` spans the axes, or all if there are none. Only axes that are not adjacent cost a copy.
     """
     chosen = sorted(axis % x.ndim for axis in axes) or list(range(x.ndim))
     first = chosen[0] if chosen else 0
@@ -19,7 +19,8 @@ def along_axes(
     order = [*range(first), *chosen, *(a for a in range(first, x.ndim) if a not in chosen)]
     shape = [x.shape[axis] for axis in order]
     sizes = math.prod(shape[:first]), math.prod(shape[first:last]), math.prod(shape[last:])
-    scanned = scan(xp.transpose(x, order).reshape(sizes)).reshape(shape)
+    lines = [xp.transpose(array, order).reshape(sizes) for array in (x, *others)]
+    scanned = scan(*lines).reshape(shape)
     return xp.transpose(scanned, [order.index(axis) for axis in range(x.ndim)])
 
 

@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 import pytest
 
-from opwire import Graph, ops
+from opwire import Graph, Op, ops
 from opwire.declare import registry
 from opwire.declare.signature import signature_of
 from opwire.tensors.dtypes import is_float
@@ -148,7 +148,7 @@ def check(client, sample, order, hidden=(), fed_args=()):
             id(array), graph.placeholder(f"input{place}", shape, array.dtype)
         )
         feeds[fields[name]] = array
-    fixed = {fields[name] for name in sample.fixed}
+    fixed = {fields[name] for name in sample.fixed if name in fields}
     varying = [v for v in feeds if v.dtype == "float64" and v not in fixed]
     fields = signature_of(type(op)).by_field(fields.items())
     for name in fed_args:
@@ -156,14 +156,19 @@ def check(client, sample, order, hidden=(), fed_args=()):
         value = np.array(getattr(op, name), "float64" if is_real else "int32")
         fields[name] = graph.placeholder(name, value.shape, value.dtype)
         feeds[fields[name]] = value
+        if is_real and type(op).scalar_vjp is not Op.scalar_vjp and name not in sample.fixed:
+            varying.append(fields[name])
 
     def weighted(variable, shape):
         return ops.Sum(variable * rng.normal(size=shape)).result
 
     # With a square in it, the gradient that reaches the op varies too.
-    outputs = list(zip(replace(op, **fields).results, as_tuple(client.execute(op)), strict=True))
+    outputs = list(zip(graph.add(replace(op, **fields)), as_tuple(client.execute(op)), strict=True))
     for got, (_, want) in zip(client.run([y for y, _ in outputs], feeds), outputs, strict=True):
         np.testing.assert_allclose(got, want, 1e-12, 1e-12, strict=True)
+    if not varying:
+        assert not op.inputs
+        return
     used = [pair for k, pair in enumerate(outputs) if k not in sample.unused]
     loss = sum(weighted(y + y**2, value.shape) for y, value in used if is_float(y.dtype))
     losses, gradients = [], []

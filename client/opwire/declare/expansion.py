@@ -14,7 +14,7 @@ from opwire.graph import gradients
 from opwire.graph.variable import Kind, Variable
 from opwire.memo import Memo
 from opwire.tensors.dtypes import FLOAT32, is_float
-from opwire.tensors.spec import Spec, spec_like
+from opwire.tensors.spec import spec_like
 
 Results: TypeAlias = Variable | Sequence[Variable]
 
@@ -55,7 +55,7 @@ class Expansion(Op):
                 name: graph.declare(Kind.PLACEHOLDER, spec_like(tensor))
                 for name, tensor in self.tensors.items()
             }
-            trace = Trace([*placeholders.values()], self.on(placeholders).expanded())
+            trace = Trace([*placeholders.values()], self.with_tensors(placeholders).expanded())
             _traces.put(key, trace, size=graph.next_index)
         return trace
 
@@ -69,7 +69,7 @@ class Expansion(Op):
         for key, variable in given.items():
             if field_of(key) in signature.operands:
                 given[key] = variable.astype(working)
-        ready = self.on(given)
+        ready = self.with_tensors(given)
         built = ready.expand(*[getattr(ready, name) for name in signature.inputs])
 
         results: list[Variable] = []

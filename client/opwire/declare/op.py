@@ -100,6 +100,10 @@ class Op(Frozen):
         """
         return [None] * len(self.inputs)
 
+    def scalar_vjp(self, *g: Any, **_: Any) -> Mapping[str, Variable]:
+        """By name, the gradients of real args that came as variables. The engine sums each one."""
+        return {}
+
     @classmethod
     def read_lists(cls, lists: Lists) -> dict[str, Any]:
         """The args that ND4J's lists hold. An op whose lists are irregular overrides this."""
@@ -181,7 +185,7 @@ class Op(Frozen):
             key += (None if isinstance(value, Opaque) else repr(value),)  # It tells 0.0 from -0.0.
         return (*key, *[(name, t.shape, t.dtype) for name, t in self.tensors.items()])
 
-    def on(self, tensors: Mapping[str, Tensor]) -> Self:
+    def with_tensors(self, tensors: Mapping[str, Tensor]) -> Self:
         """This op on stand-ins of the same shapes and dtypes, which need no checking again."""
         twin = object.__new__(type(self))
         held = signature_of(type(self)).by_field(tensors.items())

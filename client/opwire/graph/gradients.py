@@ -1,6 +1,6 @@
 """Reverse-mode differentiation. It knows no op's rule: each op has its own `vjp`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -42,19 +42,32 @@ def backward(seeds: Mapping[Variable, Variable], wrt: Sequence[Variable]) -> lis
             continue
         name = op.results[0].name
         with graph.naming(f"{name[:100]}/grad/"), Naming("node", name):
-            for field, variable in _scalar_args(op):
-                if variable in varying:
+            for field, variable, term in _terms(op, incoming, varying):
+                if term is None:
                     raise InvalidArgumentError(f"{op.op_name} has no gradient rule for {field}")
-            rules = op.vjp(*incoming)
-            for place, field, variable in _read_inputs(op):
-                if variable not in varying:
-                    continue
-                if (term := rules[place]) is None:
-                    raise InvalidArgumentError(f"{op.op_name} has no gradient rule for {field}")
-                if isinstance(term, Variable):
-                    term = _fitted(term, variable, op)
-                    found[variable] = found[variable] + term if variable in found else term
+                found[variable] = found[variable] + term if variable in found else term
     return [found[variable] if variable in found else _zeros_like(variable) for variable in wrt]
+
+
+def _terms(
+    op: Op, incoming: Sequence[Variable | None], varying: Container[Variable]
+) -> Iterator[tuple[str, Variable, Variable | None]]:
+    """What an op adds to the gradient of each varying tensor that it reads, unless that is 0."""
+    inputs = [read for read in _read_inputs(op) if read[-1] in varying]
+    rules = op.vjp(*incoming) if inputs else ()
+    for place, field, variable in inputs:
+        if isinstance(term := rules[place], Variable):
+            yield field, variable, _fitted(term, variable, op)
+        elif term is None:
+            yield field, variable, None
+    scalars = [read for read in _scalar_args(op) if read[-1] in varying]
+    by_name = op.scalar_vjp(*incoming) if scalars else {}
+    for field, variable in scalars:
+        if field in by_name:
+            total = ops.Reshapeas(by_name[field].sum(), variable).result
+            yield field, variable, total.astype(variable.dtype)
+        else:
+            yield field, variable, None
 
 
 def _read_inputs(op: Op) -> Iterator[tuple[int, str, Variable]]:
@@ -67,7 +80,7 @@ def _read_inputs(op: Op) -> Iterator[tuple[int, str, Variable]]:
 
 
 def _scalar_args(op: Op) -> Iterator[tuple[str, Variable]]:
-    """Real-valued args that came as variables. A kernel takes them as numbers, with no gradient."""
+    """Real-valued args that came as variables."""
     signature = signature_of(type(op))
     for name in signature.tensor_args:
         is_real = signature.args[name].arg_list is ArgList.T_ARGS

@@ -121,7 +121,7 @@ class Graph:
     def add(self, op: Op, names: Sequence[str] | None = None) -> tuple[Variable, ...]:
         """Make an op a node, or an expansion its nodes. `op.results` calls this."""
         with Naming(op.op_name):
-            node = op.on({key: self.lift(tensor) for key, tensor in op.tensors.items()})
+            node = op.with_tensors({key: self.lift(tensor) for key, tensor in op.tensors.items()})
         if node.is_expansion:
             return self._inline(node, names)
         results = tuple(

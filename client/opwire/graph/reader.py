@@ -171,7 +171,9 @@ class Reader:
                 raise InvalidArgumentError(
                     f"{op.op_name}: outputs: expected {op.num_outputs} name(s), got {len(names)}"
                 )
-            held = op.on({field: self._holder(tensor) for field, tensor in op.tensors.items()})
+            held = op.with_tensors(
+                {field: self._holder(tensor) for field, tensor in op.tensors.items()}
+            )
             self._named.update(zip(names, self._graph.add(held, names), strict=True))
 
     def _gradients(self, block: Gradients) -> None:

@@ -122,7 +122,7 @@ def program_of(op: Op) -> Program:
 def _of_kernel(op: Op) -> Program:
     tensors, shape_only = op.tensors, signature_of(type(op)).shape_only
     sources = [None if field_of(key) in shape_only else f"{op.op_name}: {key}" for key in tensors]
-    bare = op.on({key: spec_like(tensor) for key, tensor in tensors.items()})
+    bare = op.with_tensors({key: spec_like(tensor) for key, tensor in tensors.items()})
     outputs = range(len(tensors), len(tensors) + len(op.specs))
     node = Node(bare, list(tensors), range(len(tensors)), slice(outputs.start, outputs.stop))
     program = Program(sources, [node], outputs)
