@@ -102,7 +102,7 @@ class PreciseGELU(FloatUnary, name="precise_gelu"):
     """
 
     op_type, op_num = OpType.TRANSFORM_STRICT, 55
-    differs = "ND4J cubes 0.044715 along with x, which puts it up to 0.04 from the true unit."
+    differs = "ND4J cubes 0.044715 along with x, which puts it up to 0.034 from the true unit."
 
     def vjp(self, g: Variable) -> Grads:
         return [g * PreciseGELUDerivative(self.x).result]
