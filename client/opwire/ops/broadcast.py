@@ -5,13 +5,16 @@ import math
 import numpy as np
 
 from opwire import ops
+from opwire.declare.expansion import Expansion, Swapped
 from opwire.declare.families import Pairwise
 from opwire.declare.fields import Floats
 from opwire.declare.op import Grads, Op
+from opwire.declare.op_type import OpType
 from opwire.declare.rules import broadcast
 from opwire.graph.variable import Variable
 from opwire.ops.compare import share, where
-from opwire.tensors.spec import Spec, spec_of
+from opwire.tensors.dtypes import is_float
+from opwire.tensors.spec import Spec, Tensor, spec_of
 
 
 class AddOp(Pairwise, name="add"):
@@ -34,6 +37,23 @@ class SubOp(Pairwise, name="subtract"):
         return [g, -g]
 
 
+class RSubOp(Swapped, Pairwise, name="reversesubtract"):
+    """y - x."""
+
+    unswapped = SubOp
+    aliases = ("RSub",)
+
+
+class SquaredDifferenceOp(Expansion, Pairwise, name="squaredsubtract"):
+    """The square of x - y."""
+
+    aliases = ("squareddifference",)
+    tensorflow_names = ("SquaredDifference",)
+
+    def expand(self, x: Variable, y: Variable) -> Variable:
+        return (x - y) ** 2
+
+
 class MulOp(Pairwise, name="multiply"):
     """x times y."""
 
@@ -51,6 +71,22 @@ class DivOp(Pairwise, name="divide"):
     def vjp(self, g: Variable) -> Grads:
         dx = g / self.y
         return [dx, -dx * self.result]
+
+
+class RealDivOp(DivOp, name="realdiv"):
+    """x / y. Integers are truncated towards zero."""
+
+    aliases = tensorflow_names = ("RealDiv",)
+
+
+class RDivOp(Pairwise, name="reversedivide"):
+    """y / x. Integers are truncated towards zero."""
+
+    aliases = ("RDiv",)
+
+    def vjp(self, g: Variable) -> Grads:
+        dy = g / self.x
+        return [-dy * self.result, dy]
 
 
 class DivideNoNan(Pairwise, name="divide_no_nan"):
@@ -73,6 +109,16 @@ class FloorDivOp(Pairwise, name="floordiv"):
         return [0, 0]
 
 
+class TruncateDivOp(Pairwise, name="truncatediv"):
+    """x / y, rounded towards zero."""
+
+    tensorflow_names = ("TruncateDiv",)
+    differs = "It truncates the quotient, where ND4J first casts both operands to int32."
+
+    def vjp(self, g: Variable) -> Grads:
+        return [0, 0]
+
+
 class FloorModOp(Pairwise, name="floormod"):
     """The remainder of x / y, with the sign of y."""
 
@@ -80,6 +126,49 @@ class FloorModOp(Pairwise, name="floormod"):
 
     def vjp(self, g: Variable) -> Grads:
         return [g, -g * FloorDivOp(self.x, self.y).result]
+
+
+class ModOp(Expansion, Pairwise, name="mod"):
+    """The remainder of x / y. As in ND4J, floats take the sign of y and integers that of x."""
+
+    widens = False
+
+    def expand(self, x: Variable, y: Variable) -> Variable:
+        return x % y if is_float(x.dtype) else FModOp(x, y).result
+
+
+class Residue(Pairwise):
+    """What is left of x after a whole multiple of y is taken away."""
+
+    def vjp(self, g: Variable) -> Grads:
+        return [g, -g * _multiple(self.x, self.y, self.result)]
+
+
+def _multiple(dividend: Tensor, divisor: Tensor, rest: Variable) -> Variable:
+    """The rounded quotient alone could fall on the other side of a whole number."""
+    return ops.Round((dividend - rest) / divisor).result
+
+
+class FModOp(Residue, name="fmod"):
+    """The remainder of x / y, with the sign of x."""
+
+    op_type, op_num = OpType.TRANSFORM_SAME, 15
+    tensorflow_names = ("Mod", "TruncateMod")
+
+
+class RemainderOp(Residue, name="remainder"):
+    """IEEE's remainder: x less the nearest multiple of y, or at a tie the even one."""
+
+    op_type, op_num = OpType.TRANSFORM_ANY, 14
+
+
+class ReverseMod(Pairwise, name="reversemod"):
+    """The remainder of y / x, with the sign of y."""
+
+    differs = "Fractions are kept, where ND4J first casts both operands to int32."
+
+    def vjp(self, g: Variable) -> Grads:
+        return [-g * _multiple(self.y, self.x, self.result), g]
 
 
 class Maximum(Pairwise, name="maximum"):
@@ -104,6 +193,20 @@ class Minimum(Pairwise, name="minimum"):
         return share(g, ops.LessThanOrEqual(self.x, self.y).result)
 
 
+class MaxPairwise(Maximum, name="max_pairwise"):
+    """The larger of x and y. At a tie, x takes the gradient."""
+
+    shared_name = "Max"
+    op_type, op_num = OpType.TRANSFORM_SAME, 7
+
+
+class MinPairwise(Minimum, name="min_pairwise"):
+    """The smaller of x and y. At a tie, x takes the gradient."""
+
+    shared_name = "Min"
+    op_type, op_num = OpType.TRANSFORM_SAME, 8
+
+
 class Pow(Pairwise, name="Pow"):
     """x raised to y."""
 
@@ -111,6 +214,12 @@ class Pow(Pairwise, name="Pow"):
 
     def vjp(self, g: Variable) -> Grads:
         return PowBp(self.x, self.y, g).results
+
+
+class PowPairwise(Pow, name="pow_pairwise"):
+    """x raised to y."""
+
+    op_type, op_num = OpType.TRANSFORM_ANY, 4
 
 
 class PowBp(Op, name="Pow_bp"):

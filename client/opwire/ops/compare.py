@@ -16,7 +16,7 @@ class Comparison(Op):
 
     example = {"tensors": [[1, 2, 3], 2]}
 
-    def infer(self) -> Spec:
+    def infer(self) -> Spec | list[Spec]:
         return spec_of(broadcast(x=self.x, y=self.y), BOOL)
 
 
@@ -110,6 +110,7 @@ class LogicalNot(Logical, name="boolean_not"):
 
     tensorflow_names = ("LogicalNot",)
     onnx_names = ("Not",)
+    differs = "A second input is an error, where ND4J ignores it."
     example = {"tensors": [[True, False]]}
 
 
@@ -140,7 +141,8 @@ class Select(Elementwise, name="select"):
     x: Values
     y: Values
 
-    tensorflow_names = ("Select", "SelectV2")
+    tensorflow_names = ("SelectV2",)
+    differs = "A smaller cond broadcasts as in NumPy, where ND4J's picks rows; Where does that."
     onnx_names = ("Where",)
     example = {"tensors": [[True, False], [1, 2], 0]}
 

@@ -16,6 +16,17 @@ def divide(xp: Namespace, x: Array, y: Array) -> Array:
     return quotient + (((x < 0) != (y < 0)) & (quotient * y != x))
 
 
+@kernel("reversedivide", elementwise=True, scratch=24)
+def reversedivide(xp: Namespace, x: Array, y: Array) -> Array:
+    _check_divisor("x", x)
+    return divide(xp, y, x)
+
+
+@kernel("truncatediv", elementwise=True, scratch=24)
+def truncatediv(xp: Namespace, x: Array, y: Array) -> Array:
+    return xp.trunc(x / y) if x.dtype.kind == "f" else divide(xp, x, y)
+
+
 @kernel("divide_no_nan", elementwise=True, scratch=40)
 def divide_no_nan(xp: Namespace, x: Array, y: Array) -> Array:
     is_zero = y == 0
@@ -29,9 +40,13 @@ def floordiv(xp: Namespace, x: Array, y: Array) -> Array:
         rest, quotient = xp.fmod(x, y), x / y
         floor = xp.rint((x - rest) / y) - _has_other_sign(rest, y)
         return xp.where(xp.isinf(quotient), quotient, xp.copysign(floor, quotient))
-    if not y.all():
-        raise BadValueError("y: expected no integer division by zero; cast to a float dtype")
+    _check_divisor("y", y)
     return x // y
+
+
+def _check_divisor(name: str, divisor: Array) -> None:
+    if divisor.dtype.kind != "f" and not divisor.all():
+        raise BadValueError(f"{name}: expected no integer division by zero; cast to a float dtype")
 
 
 @kernel("floormod", elementwise=True, scratch=24)
@@ -40,6 +55,33 @@ def floormod(xp: Namespace, x: Array, y: Array) -> Array:
         return x - floordiv(xp, x, y) * y
     rest = xp.fmod(x, y)  # Exact, which CuPy's remainder is not.
     return xp.where(_has_other_sign(rest, y), rest + y, xp.copysign(rest, y))
+
+
+@kernel("fmod", elementwise=True, scratch=24)
+def fmod(xp: Namespace, x: Array, y: Array) -> Array:
+    return xp.fmod(x, y) if x.dtype.kind == "f" else x - divide(xp, x, y) * y
+
+
+@kernel("reversemod", elementwise=True, scratch=24)
+def reversemod(xp: Namespace, x: Array, y: Array) -> Array:
+    _check_divisor("x", x)
+    return fmod(xp, y, x)
+
+
+@kernel("remainder", elementwise=True, scratch=56)
+def remainder(xp: Namespace, x: Array, y: Array) -> Array:
+    if x.dtype.kind != "f":
+        quotient = floordiv(xp, x, y)
+        rest = x - quotient * y
+        is_up = xp.where(rest == y - rest, quotient & 1 == 1, (rest > y - rest) == (y > 0))
+        return xp.where(is_up, rest - y, rest)
+    # Every step is exact. The remainder by twice y also tells whether the quotient is odd.
+    step = xp.abs(y)
+    rest = xp.fmod(xp.abs(x), 2 * step)
+    is_odd = rest >= step
+    rest = xp.where(is_odd, rest - step, rest)
+    is_up = (2 * rest > step) | ((2 * rest == step) & is_odd)
+    return xp.where(is_up, rest - step, rest) * xp.copysign(xp.ones((), x.dtype), x)
 
 
 def _has_other_sign(rest: Array, y: Array) -> Array:

@@ -1,7 +1,8 @@
-from math import log
+from math import log, remainder
 
 import numpy as np
 
+from opwire import Spec, ops
 from opwire.ops import (
     AddOp,
     DivOp,
@@ -18,6 +19,7 @@ from tests.support.case import (
     VAST,
     Case,
     Refusal,
+    Sample,
     bf16,
     f16,
     f32,
@@ -27,6 +29,8 @@ from tests.support.case import (
     i64,
     inf,
     nan,
+    positive,
+    signed,
     u8,
     u64,
 )
@@ -51,6 +55,11 @@ ARITHMETIC = [
     Case(Maximum(i64(2**62 + 1, -5), 2**62), want=[[2**62 + 1, 2**62]]),
     Case(Minimum(bf16(1, nan, 1, inf), bf16(2, 2, nan, 3)), want=[[1, nan, nan, 3]]),
     Case(Minimum(u8([200], [0]), u8(1, 255)), want=[[[1, 200], [0, 0]]]),
+    Case(ops.MaxPairwise(f32(1, 3, nan), 2), want=[[2, 3, nan]]),
+    Case(ops.MinPairwise(i8(1, 3), 2), want=[[1, 2]]),
+    Case(ops.RSubOp(u8(1, 3), 2), want=[[1, 255]]),
+    Case(ops.SquaredDifferenceOp(f16([1], [4]), f16(2, inf)), want=[[[1, inf], [4, inf]]]),
+    Case(ops.SquaredDifferenceOp(u8(1), u8(4)), want=[[9]]),
 ]
 
 SEVENS, TWOS = i32(7, -7, 7, -7, -6, 0), i32(2, 2, -2, -2, 2, -2)
@@ -77,9 +86,32 @@ DIVISION = [
     Case(FloorModOp(f32(7.5, -7.5), f32([2], [-2])), want=[[[1.5, 0.5], [-0.5, -1.5]]]),
     Case(FloorModOp(f64(1, 2.0**100), f64(0.1, 3)), want=[[1 % 0.1, 1]]),
     Case(FloorModOp(f64(1, inf, 1, -1), f64(0, 2, inf, inf)), want=[[nan, nan, 1, inf]]),
+    Case(ops.RealDivOp(f32(1, -1), f32(4, 0)), want=[[0.25, -inf]]),
+    Case(ops.RDivOp(TWOS, SEVENS), want=[[3, -3, -3, 3, -3, 0]]),
+    Case(ops.RDivOp(f32(4, 0), 1), want=[[0.25, inf]]),
+    Case(ops.DivideNoNan(f16(1, nan, inf, 1), f16(4, 0, -0.0, nan)), want=[[0.25, 0, 0, nan]]),
+    Case(ops.DivideNoNan(i32(-7, 7), i32([2], [0])), want=[[[-3, 3], [0, 0]]]),
+    Case(ops.TruncateDivOp(SEVENS, TWOS), want=[[3, -3, -3, 3, -3, 0]]),
+    Case(ops.TruncateDivOp(f32(-7.5, 1, 1), f32(2, 0.25, 0)), want=[[-3, 4, inf]]),
+    Case(ops.ModOp(SEVENS, TWOS), want=[[1, -1, 1, -1, 0, 0]]),
+    Case(ops.ModOp(f32(7.5, -7.5), 2), want=[[1.5, 0.5]]),
+    Case(ops.FModOp(f64(-7.5, 2.0**100, 1, 1), f64(2, -3, 0, inf)), want=[[-1.5, 1, nan, 1]]),
+    Case(ops.FModOp(i64(-(2**63), -(2**63)), i64(-1, 3)), want=[[0, -2]]),
+    Case(ops.ReverseMod(TWOS, SEVENS), want=[[1, -1, 1, -1, 0, 0]]),
+    Case(ops.ReverseMod(f32(2), f32(-7.5)), want=[[-1.5]]),
+    *(
+        Case(ops.RemainderOp(x[:, None], y), want=[[[remainder(a, b) for b in y] for a in x]])
+        for x, y in [
+            (f64(-7, -5, 1, 3, 5.3, 1e300, 1.7e308, 5e-324), f64(2, -2, 0.1, 1e308, 1e-323, inf)),
+            (i8(-128, -7, -5, 0, 3, 5, 64, 127), i8(2, -2, 3, -1, 127, -128)),
+        ]
+    ),
+    Case(ops.RemainderOp(f32(inf, 1, nan), f32(2, 0, 2)), want=[[nan] * 3]),
+    Case(ops.RemainderOp(u8(4, 5), 3), want=[[1, 255]]),
 ]
 
 POWERS = [
+    Case(ops.PowPairwise(f32(2, 9), f32(3, 0.5)), want=[[8, 3]]),
     Case(Pow(f64(2, 9, -2, -2, 0), f64(3, 0.5, 3, 0.5, 0)), want=[[8, 3, -8, nan, 1]]),
     Case(Pow(f32([1], [2]), f32(2, 3)), want=[[[1, 1], [4, 8]]]),
     Case(Pow(f64(-inf, -4, 4), 0.5), want=[[inf, nan, 2]]),
@@ -139,9 +171,51 @@ POWERS = [
 CASES = ARITHMETIC + DIVISION + POWERS
 
 REFUSALS = [
+    Refusal(ops.RDivOp(i32(0), 1), "reversedivide: x: expected no integer division by zero"),
+    Refusal(ops.ReverseMod(i32(0), 1), "reversemod: x: expected no integer division by zero"),
+    Refusal(ops.ModOp(i32(1), 0), "mod: y: expected no integer division by zero"),
+    Refusal(ops.RemainderOp(i32(1), 0), "remainder: y: expected no integer division by zero"),
     Refusal(DivOp(i32(1, 2), i32(1, 0)), "divide: y: expected no integer division by zero"),
     Refusal(FloorDivOp(u8(0), 0), "floordiv: y: expected no integer division by zero"),
     Refusal(FloorModOp(i64(1), 0), "floormod: y: expected no integer division by zero"),
     Refusal(Pow(i32(2, 1), i32(1, -3)), "Pow: y: expected no negative power .* got -3"),
     Refusal(Pow(u8(1), i8(-1)), "got -1; cast"),
 ]
+
+MISTAKES = [
+    ("add", [Spec((2, 3), "float32"), Spec((4, 3, 2), "float32")], {}, "broadcast together"),
+    ("add", [[True], [True]], {}, "expected numbers"),
+    ("add", [u8(1), 256], {}, "0 to 255"),
+]
+
+SQUARE = positive(3, 3)
+FIRST = [AddOp, SubOp, MulOp, DivOp, FloorDivOp, FloorModOp, Maximum, Minimum]
+WITH_RULES = [ops.RDivOp, ops.TruncateDivOp, ops.FModOp, ops.RemainderOp, ops.ReverseMod]
+BORROWING = [
+    ops.RSubOp,
+    ops.SquaredDifferenceOp,
+    ops.RealDivOp,
+    ops.ModOp,
+    ops.MaxPairwise,
+    ops.MinPairwise,
+    ops.PowPairwise,
+]
+
+GRADIENTS = [
+    *(Sample(op(signed(2, 1, 3), signed(4, 1)), order=3) for op in FIRST),
+    *(Sample(op(SQUARE, SQUARE), order=3) for op in (MulOp, Maximum, Pow)),
+    *(op(signed(2, 1, 3), signed(4, 1)) for op in WITH_RULES),
+    *(Sample(op(positive(2, 1), signed(3)), order=1) for op in BORROWING),
+    ops.DivideNoNan(signed(2, 1), signed(3)),
+    Sample(ops.DivideNoNan(signed(2), f64(0, 2)), fixed=("y",)),
+    Sample(Pow(positive(2, 1), signed(3)), order=3),
+    Sample(Pow(-positive(2, 1), np.array([-1, 0, 1, 2, 3])), order=3),
+    Sample(PowBp(positive(2, 1), signed(3), signed(2, 3)), order=3),
+    Sample(PowBp(positive(2, 1), signed(3), signed()), order=3),
+    Sample(PowBp(positive(2, 1), signed(), signed(4, 1, 3)), order=3),
+    *(Sample(PowBp(positive(2, 1), signed(3), signed(2, 3)), unused=(k,)) for k in (0, 1)),
+]
+
+DIFFERENCES = {
+    "DeclarableOpsTests11.BFloat16_Test_6": "we promote, where ND4J keeps the first dtype",
+}

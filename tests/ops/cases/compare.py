@@ -4,6 +4,7 @@ from opwire import ops
 from tests.support.case import (
     VAST,
     Case,
+    Sample,
     bf16,
     bools,
     f16,
@@ -14,6 +15,7 @@ from tests.support.case import (
     i64,
     inf,
     nan,
+    signed,
     u8,
     u64,
 )
@@ -35,6 +37,11 @@ CASES = [
     Case(ops.GreaterThan(u8([255], [0]), i8(-1, 0)), want=[[[1, 1], [1, 0]]], dtype=bool),
     Case(ops.LessThan(1, 2), want=[1], dtype=bool),
     Case(ops.LessThanOrEqual(VAST, 0), want=[VAST], dtype=bool),
+    Case(ops.IsNaN(f16(1, -inf, nan)), want=[[0, 0, 1]], dtype=bool),
+    Case(ops.IsInf(bf16(1, -inf, nan)), want=[[0, 1, 0]], dtype=bool),
+    Case(ops.IsFinite(f64(1, -inf, nan)), want=[[1, 0, 0]], dtype=bool),
+    Case(ops.IsFinite(i8(127)), want=[[1]], dtype=bool),
+    Case(ops.IsNaN(True), want=[0]),
     Case(ops.LogicalNot(Q), want=[[1, 0, 1, 0]]),
     Case(ops.LogicalAnd(P, Q), want=[[0, 0, 0, 1]]),
     Case(ops.LogicalOr(P, Q), want=[[0, 1, 1, 1]]),
@@ -58,3 +65,22 @@ CASES = [
     Case(ops.Select(False, np.int8(1), np.float16(2)), want=[2], dtype="float16"),
     Case(ops.Select(VAST, 1, 2), want=[VAST]),
 ]
+
+MISTAKES = [
+    ("less", [u64(1), i8(1)], {}, "no integer dtype holds both"),
+    ("select", [[True, False], f32(1, 2, 3), f32(1, 2, 3)], {}, "broadcast together"),
+]
+
+GRADIENTS = [
+    Sample(ops.LogicalNot(signed(2, 3)), order=3),
+    *(
+        Sample(op(signed(2, 1, 3), signed(4, 1)), order=3)
+        for op in (ops.LogicalAnd, ops.LogicalOr, ops.LogicalXor)
+    ),
+    Sample(ops.Select([[True], [False]], signed(3), signed(4, 1, 1)), order=3),
+]
+
+DIFFERENCES = {
+    "ParityOpsTests.Test_Select_1": "a [1, 3] mask broadcasts as in NumPy, where ND4J picks rows",
+    "DeclarableOpsTests10.Test_Not_1": "a surplus input is an error, where ND4J ignores it",
+}
