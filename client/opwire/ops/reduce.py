@@ -31,7 +31,7 @@ from opwire.declare.signature import signature_of
 from opwire.errors import mismatch
 from opwire.graph.variable import Variable
 from opwire.ops.compare import where
-from opwire.tensors.dtypes import FLOAT32, INTEGERS, NAMES, promote
+from opwire.tensors.dtypes import FLOAT32, INTEGERS, NAMES, DType, promote
 from opwire.tensors.literals import holds
 from opwire.tensors.spec import Shape, Spec, Tensor, spec_of
 
@@ -70,14 +70,14 @@ def reduced_shape(shape: Shape, axes: Axes, keep_dims: bool) -> Shape:
     return tuple([n for axis, n in enumerate(shape) if axis not in chosen])
 
 
-def reduced_count(x: Variable, axes: Axes) -> Variable:
-    """How many of x's elements go into each result, as a scalar in its dtype."""
+def reduced_count(x: Variable, axes: Axes, dtype: DType | None = None) -> Variable:
+    """How many of x's elements go into each result, as a scalar, by default in its dtype."""
     chosen = reduced_axes(axes, x.shape)
     if chosen is not None and None not in (sizes := [x.shape[axis] for axis in chosen]):
         count = x.graph.lift(np.array(math.prod(n or 0 for n in sizes)))
     else:
         count = Prod(ops.Gather(ops.Shape(x).result, chosen or axes).result).result
-    return count.astype(x.dtype)
+    return count.astype(x.dtype if dtype is None else dtype)
 
 
 def check_not_empty(x: Tensor, axes: Axes) -> None:

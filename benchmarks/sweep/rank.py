@@ -1,0 +1,28 @@
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from benchmarks.sweep.pair import Draw, Pair
+from opwire import ops
+
+
+def pairs(draw: Draw) -> Iterator[Pair]:
+    x = draw.floats()
+    for k in (8, draw.side):
+        yield Pair(ops.TopK(x, k), partial(_top, k=k))
+    yield Pair(
+        ops.InTopK(x, draw.ints(draw.side, high=draw.side), 8),
+        lambda x, targets: (x > np.take_along_axis(x, targets[:, None], 1)).sum(1) < 8,
+    )
+    yield Pair(ops.NthElement(x, 8), lambda x: np.partition(x, 8)[:, 8])
+    yield Pair(
+        ops.Percentile(x, 30, axis=0), partial(np.percentile, q=30, axis=0, method="nearest")
+    )
+
+
+def _top(x, k):
+    places = np.argpartition(x, -k)[:, -k:]
+    order = np.argsort(-np.take_along_axis(x, places, 1), kind="stable")
+    places = np.take_along_axis(places, order, 1)
+    return np.take_along_axis(x, places, 1), places

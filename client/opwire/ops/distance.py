@@ -1,0 +1,162 @@
+"""Reductions of two tensors: distances, similarities and the dot product."""
+
+from dataclasses import KW_ONLY
+from typing import Any
+
+from opwire import ops
+from opwire.declare.expansion import Expansion
+from opwire.declare.fields import ArgList, Axes, BArg, Flag, Floats, IArg, Lists, Scalar, TArg
+from opwire.declare.op_type import OpType
+from opwire.declare.rules import agree, broadcast
+from opwire.errors import mismatch
+from opwire.graph.variable import Variable
+from opwire.ops.reduce import OverAxes, reduced_axes
+
+
+class Distance(Expansion, OverAxes):
+    x: Floats
+    y: Floats
+    _: KW_ONLY
+    all_distances: BArg[Flag] = False
+    axis: IArg[Axes] = ()
+
+    op_type = OpType.REDUCE3
+    example = {"args": {"axis": [1]}, "tensors": [[[1, 2], [3, 4]], [[1, 0], [4, 3]]]}
+
+    def expand(self, x: Variable, y: Variable) -> Variable:
+        if self.all_distances:
+            rows, columns = self._rows(x), self._rows(y)
+            if not agree(self._spanned(x), self._spanned(y)):
+                expected = f"sub-tensors like those of x, {self._spanned(x)}"
+                raise mismatch(expected, self._spanned(y)).within("y")
+            return self.between_all(rows, columns)
+        if y.ndim < x.ndim and y.ndim == len(axes := self._axes(x)):
+            y = y[tuple(slice(None) if k in axes else None for k in range(x.ndim))]
+        rank = len(broadcast(x=x, y=y))
+        x, y = (v[(None,) * (rank - v.ndim)] if v.ndim < rank else v for v in (x, y))
+        return self.between(x, y, axis=self._axes(x), keep_dims=self.keep_dims)
+
+    def between(self, x: Variable, y: Variable, **over: Any) -> Variable:
+        """x and y have one rank, and broadcast. `over` has `axis` and `keep_dims`."""
+        raise NotImplementedError
+
+    def between_all(self, x: Variable, y: Variable) -> Variable:
+        """For each row of x and each row of y."""
+        return self.between(x[:, None], y[None], axis=(2,), keep_dims=False)
+
+    def _axes(self, v: Variable) -> tuple[int, ...]:
+        return reduced_axes(self.axis, v.shape) or ()
+
+    def _spanned(self, v: Variable) -> list[int | None]:
+        return [v.shape[k] for k in self._axes(v)]
+
+    def _rows(self, v: Variable) -> Variable:
+        """A row for each sub-tensor."""
+        axes = self._axes(v)
+        others = [k for k in range(v.ndim) if k not in axes]
+        moved = ops.Permute(v, [*others, *axes]).result
+        return ops.Flatten2D(moved[None], axis=1 + len(others)).result
+
+
+class Dot(Distance, name="dot"):
+    """The sum of x times y along the axes.
+
+    x and y broadcast, except that a y with just the reduced axes meets each sub-tensor of x. With
+    `all_distances` the result is a matrix: every sub-tensor of x against every one of y.
+    """
+
+    op_num = 3
+
+    def between(self, x: Variable, y: Variable, **over: Any) -> Variable:
+        return (x * y).sum(**over)
+
+    def between_all(self, x: Variable, y: Variable) -> Variable:
+        return ops.Mmul(x, y, transpose_y=True).result
+
+
+class CosineSimilarity(Distance, name="cosinesimilarity"):
+    """The cosine of the angle between x and y. It takes the same forms as Dot."""
+
+    op_num = 2
+
+    def between(self, x: Variable, y: Variable, **over: Any) -> Variable:
+        if self._spanned(x) != self._spanned(y) or None in self._spanned(x):
+            both = x == y  # Stretching along a reduced axis changes a length.
+            x, y = (ops.BroadcastAs(v, both).result for v in (x, y))
+        return (_unit(x, over["axis"]) * _unit(y, over["axis"])).sum(**over)
+
+    def between_all(self, x: Variable, y: Variable) -> Variable:
+        return ops.Mmul(_unit(x, 1), _unit(y, 1), transpose_y=True).result
+
+
+def _unit(v: Variable, axis: Axes) -> Variable:
+    return v / ops.Norm2(v, axis=axis, keep_dims=True).result
+
+
+class CosineDistance(Distance, name="cosinedistance"):
+    """1 minus CosineSimilarity. It takes the same forms as Dot."""
+
+    op_num = 5
+
+    def expand(self, x: Variable, y: Variable) -> Variable:
+        return 1 - CosineSimilarity(x, y, **self.args).result
+
+
+class EuclideanDistance(Distance, name="euclidean"):
+    """The length of x - y along the axes. It takes the same forms as Dot."""
+
+    op_num = 1
+
+    def between(self, x: Variable, y: Variable, **over: Any) -> Variable:
+        return ops.Norm2(x - y, **over).result
+
+
+class ManhattanDistance(Distance, name="manhattan"):
+    """The sum of |x - y| along the axes. It takes the same forms as Dot."""
+
+    op_num = 0
+
+    def between(self, x: Variable, y: Variable, **over: Any) -> Variable:
+        return abs(x - y).sum(**over)
+
+
+class HammingDistance(Distance, name="hammingdistance"):
+    """The fraction of places at which x and y differ. It takes the same forms as Dot."""
+
+    op_num = 7
+
+    def between(self, x: Variable, y: Variable, **over: Any) -> Variable:
+        return (x != y).astype(x.dtype).mean(**over)
+
+
+class JaccardDistance(Distance, name="jaccarddistance"):
+    """1 - sum(min(x, y)) / sum(max(x, y)). It takes the same forms as Dot."""
+
+    op_num = 6
+
+    def between(self, x: Variable, y: Variable, **over: Any) -> Variable:
+        """max - min is |x - y|, and that form does not cancel when x is near y."""
+        return abs(x - y).sum(**over) / ops.Maximum(x, y).result.sum(**over)
+
+
+class EqualsWithEps(Distance, name="equals_with_eps"):
+    """How many places along the axes differ by more than eps times max(1, |x|, |y|).
+
+    As in ND4J, 0 means that x and y are equal. It takes the same forms as Dot.
+    """
+
+    _: KW_ONLY
+    eps: TArg[Scalar] = 1e-5
+
+    op_num = 4
+
+    @classmethod
+    def read_lists(cls, lists: Lists) -> dict[str, Any]:
+        """Java puts two zeros before eps."""
+        values = lists.get(ArgList.T_ARGS, ())
+        return super().read_lists(lists | {ArgList.T_ARGS: values[2:] or values})
+
+    def between(self, x: Variable, y: Variable, **over: Any) -> Variable:
+        scale = ops.Maximum(ops.Maximum(abs(x), abs(y)).result, 1).result
+        is_close = (x == y) | (abs(x - y) / scale <= self.eps)
+        return (~is_close).astype(x.dtype).sum(**over)

@@ -1,0 +1,77 @@
+from typing import Any
+
+from opwire_kernels.errors import BadValueError
+from opwire_kernels.indices import _whole
+from opwire_kernels.portable.segment import unsorted_segment_sum
+from opwire_kernels.portable.table import kernel
+from opwire_kernels.table import Array, Namespace
+
+
+@kernel("tally", scratch=96, cost=4)
+def tally(xp: Namespace, values: Array, weights: Array = None, *, size: int) -> Array:
+    ids = checked_classes(xp, "values", values, 2**63)
+    # One more bin takes all that is past the end.
+    return _totals(xp, xp.minimum(ids, size), weights, size + 1)[:size]
+
+
+@kernel("tally_pairs", scratch=96, cost=4)
+def tally_pairs(
+    xp: Namespace, labels: Array, predictions: Array, weights: Array = None, *, num_classes: int
+) -> Array:
+    cells = checked_classes(xp, "labels", labels, num_classes) * num_classes
+    cells += checked_classes(xp, "predictions", predictions, num_classes)
+    return _totals(xp, cells, weights, num_classes**2).reshape(num_classes, num_classes)
+
+
+def checked_classes(xp: Namespace, name: str, ids: Array, count: int) -> Array:
+    """The ids as a flat int64 array, each one at least 0 and below the count."""
+    flat = _whole(xp, name, ids)
+    for end in (flat.min().item(), flat.max().item()) if flat.size else ():
+        if not 0 <= end < count:
+            expected = "ids that are not negative" if end < 0 else f"ids below {count}"
+            raise BadValueError(f"{name}: expected {expected}, got {end}")
+    return flat.astype(xp.int64, copy=False)
+
+
+def _totals(xp: Namespace, ids: Array, weights: Array, size: int) -> Array:
+    if weights is None:
+        return xp.bincount(ids, minlength=size)
+    # With weights, `bincount` rounds integers, and CuPy's varies from run to run.
+    return unsorted_segment_sum(xp, weights.reshape(-1), ids, num_segments=size)
+
+
+def _places(values: Array, *_: Array, **__: Any) -> int:
+    return int(32 * values.size)
+
+
+@kernel("histogram", scratch=_places, cost=4)
+def histogram(xp: Namespace, values: Array, *, num_bins: int) -> Array:
+    if not values.size:
+        return xp.zeros(num_bins, xp.int64)
+    ends = xp.stack([values.min(), values.max()]).astype(xp.float64)
+    if not xp.isfinite(ends).all():
+        raise BadValueError(f"values: expected finite values, got a range of {ends.tolist()}")
+    return _binned(xp, values, ends, num_bins)
+
+
+@kernel("histogram_fixed_width", scratch=_places, cost=4)
+def histogram_fixed_width(
+    xp: Namespace, values: Array, values_range: Array, *, num_bins: int
+) -> Array:
+    ends = values_range.reshape(2).astype(xp.float64)
+    if not (xp.isfinite(ends).all() and ends[0] < ends[1]):
+        raise BadValueError(f"values_range: expected finite values that rise, got {ends.tolist()}")
+    if xp.isnan(values).any():
+        raise BadValueError("values: expected values that fall in some bin, got nan")
+    return _binned(xp, values, ends, num_bins)
+
+
+def _binned(xp: Namespace, values: Array, ends: Array, num_bins: int) -> Array:
+    """Everything is halved, which is exact, so that no difference overflows."""
+    low, high = ends[0] / 2, ends[1] / 2
+    width = (high - low) / num_bins
+    places = xp.multiply(values.reshape(-1), 0.5, dtype=xp.float64)
+    places -= low
+    places /= xp.where(width > 0, width, 1)
+    xp.clip(places, 0, num_bins - 1, out=places)
+    return xp.bincount(places.astype(xp.int64), minlength=num_bins)

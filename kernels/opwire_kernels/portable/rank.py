@@ -1,0 +1,61 @@
+from opwire_kernels.portable.count import checked_classes
+from opwire_kernels.portable.reduce import Axes, as_rows, reduced_shape
+from opwire_kernels.portable.table import kernel
+from opwire_kernels.table import Array, Namespace
+
+
+@kernel("top_k", scratch=56, cost=8)
+def top_k(xp: Namespace, x: Array, *, k: int, sorted: bool) -> tuple[Array, Array]:
+    shape = (*x.shape[:-1], k)
+    if 0 in shape:
+        return xp.zeros(shape, x.dtype), xp.zeros(shape, xp.int64)
+    rows = x.reshape(-1, x.shape[-1])
+    places = _places_of_largest(xp, rows, k)
+    if sorted:
+        order = _largest_first(xp, xp.take_along_axis(rows, places, 1))
+        places = xp.take_along_axis(places, order, 1)
+    return xp.take_along_axis(rows, places, 1).reshape(shape), places.reshape(shape)
+
+
+def _places_of_largest(xp: Namespace, rows: Array, k: int) -> Array:
+    """In rising order. Only a row with a tie for the last place has to be sorted."""
+    width = rows.shape[1]
+    is_in = ~(rows < xp.partition(rows, width - k, axis=1)[:, width - k, None])
+    tied = xp.flatnonzero(xp.count_nonzero(is_in, axis=1) != k)
+    if tied.size:
+        is_in[tied] = False
+        is_in[tied[:, None], _largest_first(xp, rows[tied])[:, :k]] = True
+    return xp.flatnonzero(is_in).reshape(-1, k) % width
+
+
+def _largest_first(xp: Namespace, rows: Array) -> Array:
+    """A stable descending order. Negating the values would not do for integers or NaN."""
+    return rows.shape[1] - 1 - xp.argsort(rows[:, ::-1], axis=1, kind="stable")[:, ::-1]
+
+
+@kernel(
+    "in_top_k", scratch=lambda predictions, targets, k: 2 * predictions.size + 48 * targets.size
+)
+def in_top_k(xp: Namespace, predictions: Array, targets: Array, *, k: int) -> Array:
+    count, width = predictions.shape
+    own = predictions[xp.arange(count), checked_classes(xp, "targets", targets, width)]
+    is_in = xp.count_nonzero(predictions > own[:, None], axis=1) < min(k, width)
+    return is_in & ~xp.isnan(predictions).any(axis=1)
+
+
+@kernel("nth_element", scratch=32, cost=4)
+def nth_element(xp: Namespace, x: Array, *, n: int, reverse: bool) -> Array:
+    n = x.shape[-1] - 1 - n if reverse else n
+    return percentile(xp, x, n=n, axis=(x.ndim - 1,), keep_dims=False)
+
+
+@kernel("percentile", scratch=32, cost=4)
+def percentile(xp: Namespace, x: Array, *, n: int, axis: Axes, keep_dims: bool) -> Array:
+    shape = reduced_shape(x.shape, axis, keep_dims)
+    if not x.size:
+        return xp.zeros(shape, x.dtype)
+    rows = as_rows(xp, x, axis)
+    picked = xp.partition(rows, n, axis=1)[:, n].copy()
+    if x.dtype.kind == "f":
+        picked = xp.where(xp.isnan(rows).any(axis=1), xp.nan, picked)
+    return picked.reshape(shape)
