@@ -1,0 +1,111 @@
+"""The forward-backward algorithm of Graves et al. (2006), on logarithms in float64.
+
+A target's states are its labels, with a blank before, between and after them. Past an example's
+last frame only its last state can emit, and does so for certain. With one such frame added at the
+end, every example finishes in the same frame, and in one state.
+"""
+
+from typing import Any, NamedTuple
+
+from opwire_kernels.errors import BadValueError
+from opwire_kernels.labels import checked_below
+from opwire_kernels.portable.segment import unsorted_segment_sum
+from opwire_kernels.portable.softmax import log_softmax
+from opwire_kernels.portable.table import kernel
+from opwire_kernels.table import Array, Namespace
+
+
+class Lattice(NamedTuple):
+    classes: Array
+    """[batch, states]: what each state emits."""
+    last: Array
+    """[batch]: the last state of each target."""
+    is_real: Array
+    """[batch, frames, 1]: whether a frame is within its example's length."""
+    log_chances: Array
+    """[batch, frames, classes]."""
+    emitted: Array
+    """[frames + 1, batch, states]: the log chance that a state emits its class."""
+
+
+def _scratch(target_labels: Array, logit_inputs: Array, *_: Array, **__: Any) -> int:
+    batch, frames, _classes = logit_inputs.shape
+    return int(40 * logit_inputs.size + 80 * (frames + 3) * (2 * target_labels.size + batch))
+
+
+@kernel("ctc_loss", scratch=_scratch, cost=32)
+def ctc_loss(xp: Namespace, *inputs: Array, blank_index: int) -> Array:
+    if not inputs[1].shape[0]:
+        return xp.zeros(0)
+    lattice = _lattice(xp, *inputs, blank_index=blank_index)
+    return 0 - _forward(xp, lattice)[1]
+
+
+@kernel("ctc_loss_grad", scratch=_scratch, cost=64)
+def ctc_loss_grad(xp: Namespace, *inputs: Array, blank_index: int) -> Array:
+    batch, frames, count = inputs[1].shape
+    if not batch:
+        return inputs[1].copy()
+    lattice = _lattice(xp, *inputs, blank_index=blank_index)
+    classes, last, is_real, log_chances, emitted = lattice
+    visits, total = _forward(xp, lattice)
+    states = classes.shape[1]
+    backward = _arrivals(xp, emitted[::-1, :, ::-1], classes[:, ::-1], states - 1 - last)
+    visits += backward[::-1, :, ::-1]
+    visits += emitted
+    visits -= total[:, None]
+
+    by_state = xp.exp(visits[:-1]).reshape(frames, batch * states).T
+    ids = (classes + count * xp.arange(batch)[:, None]).reshape(-1)
+    by_class = unsorted_segment_sum(xp, by_state, ids, num_segments=batch * count)
+    slopes = xp.exp(log_chances)
+    slopes -= xp.swapaxes(by_class.reshape(batch, count, frames), 1, 2)
+    return xp.where(is_real & (total != -xp.inf)[:, None, None], slopes, 0)
+
+
+def _lattice(xp: Namespace, *inputs: Array, blank_index: int) -> Lattice:
+    labels, logits, label_lengths, logit_lengths = inputs
+    (batch, frames, count), longest = logits.shape, labels.shape[1]
+    label_lengths = checked_below(xp, "target_label_lengths", label_lengths, longest + 1)
+    logit_lengths = checked_below(xp, "logit_input_lengths", logit_lengths, frames + 1)
+    is_used = xp.arange(longest) < label_lengths[:, None]
+    used, blank = checked_below(xp, "target_labels", labels[is_used], count), blank_index % count
+    if (used == blank).any():
+        raise BadValueError(f"target_labels: expected any class but the blank, got {blank}")
+    classes = xp.full((batch, 2 * longest + 1), blank, xp.int64)
+    classes[:, 1::2][is_used] = used
+
+    last = 2 * label_lengths
+    is_real = (xp.arange(frames) < logit_lengths[:, None])[..., None]
+    log_chances = log_softmax(xp, logits, axis=(2,))
+    emitted = xp.empty((frames + 1, *classes.shape))
+    emitted[-1] = _certain(xp, last, classes.shape[1])
+    picked = xp.take_along_axis(log_chances, classes[:, None], axis=2)
+    emitted[:-1] = xp.swapaxes(xp.where(is_real, picked, emitted[-1][:, None]), 0, 1)
+    return Lattice(classes, last, is_real, log_chances, emitted)
+
+
+def _forward(xp: Namespace, lattice: Lattice) -> tuple[Array, Array]:
+    """The arrivals from the start, and the log chance of each whole target."""
+    last = lattice.last
+    arrivals = _arrivals(xp, lattice.emitted, lattice.classes, xp.zeros_like(last))
+    return arrivals, arrivals[-1][xp.arange(last.size), last]
+
+
+def _arrivals(xp: Namespace, emitted: Array, classes: Array, first: Array) -> Array:
+    """The log chance of being in each state at each frame, before that frame's emission."""
+    # A path stays, moves on by one state, or skips the blank between two different labels.
+    skipping = xp.where(classes[:, 2:] != classes[:, :-2], 0.0, -xp.inf)
+    arrivals = xp.empty(emitted.shape)
+    before = _certain(xp, first, classes.shape[1])
+    for frame in range(len(emitted)):
+        now = arrivals[frame]
+        now[:, 0] = before[:, 0]
+        now[:, 1:] = xp.logaddexp(before[:, 1:], before[:, :-1])
+        now[:, 3::2] = xp.logaddexp(now[:, 3::2], before[:, 1:-2:2] + skipping[:, 1::2])
+        before = now + emitted[frame]
+    return arrivals
+
+
+def _certain(xp: Namespace, state: Array, states: int) -> Array:
+    return xp.where(xp.arange(states) == state[:, None], 0.0, -xp.inf)
