@@ -61,6 +61,17 @@ from opwire.ops.attention import (
     MultiHeadDotProductAttentionBp,
 )
 from opwire.ops.beta import BetaDensity, BetaInc, BetaIncDerivative
+from opwire.ops.bitwise import (
+    BitsHammingDistance,
+    BitwiseAnd,
+    BitwiseOr,
+    BitwiseXor,
+    CyclicRShiftBits,
+    CyclicShiftBits,
+    RShiftBits,
+    ShiftBits,
+    ToggleBits,
+)
 from opwire.ops.broadcast import (
     AddOp,
     DivideNoNan,
@@ -114,7 +125,17 @@ from opwire.ops.cast import (
     ToUint32,
     ToUint64,
 )
-from opwire.ops.clip import ClipByValue
+from opwire.ops.clip import (
+    ClipByAvgNorm,
+    ClipByAvgNormBp,
+    ClipByGlobalNorm,
+    ClipByNorm,
+    ClipByNormBp,
+    ClipByValue,
+    MaxOut,
+    SetRange,
+    Stabilize,
+)
 from opwire.ops.compare import (
     EqualTo,
     GreaterThan,
@@ -205,6 +226,7 @@ from opwire.ops.elementwise import (
     Square,
     TimesOneMinus,
 )
+from opwire.ops.gamma import GammaDensity, Igamma, Igammac, IgammaDerivative
 from opwire.ops.gather import Gather, GatherBp
 from opwire.ops.join import (
     Concat,
@@ -265,6 +287,16 @@ from opwire.ops.measure import (
     Size,
     SizeAt,
 )
+from opwire.ops.merge import (
+    MergeAddBp,
+    MergeAddOp,
+    MergeAvg,
+    MergeAvgBp,
+    MergeMax,
+    MergeMaxBp,
+    MergeMaxIndex,
+    MergeSum,
+)
 from opwire.ops.norm import (
     Amax,
     AMean,
@@ -306,6 +338,11 @@ from opwire.ops.pairwise import (
     CopyOp,
     RelativeError,
     Set,
+)
+from opwire.ops.quantize import (
+    FakeQuantWithMinMaxArgs,
+    FakeQuantWithMinMaxVars,
+    FakeQuantWithMinMaxVarsPerChannel,
 )
 from opwire.ops.rank import InTopK, NthElement, Percentile, TopK
 from opwire.ops.rectifier import (
@@ -454,7 +491,7 @@ from opwire.ops.smooth import (
     SwishDerivative,
 )
 from opwire.ops.softmax import LogSoftMax, LogSoftMaxDerivative, SoftMax, SoftmaxBp
-from opwire.ops.special import Digamma, Erf, Erfc, Lgamma, Polygamma
+from opwire.ops.special import Digamma, Erf, Erfc, Lgamma, Polygamma, Zeta, ZetaDerivative
 from opwire.ops.statistics import (
     Entropy,
     LogEntropy,
@@ -560,6 +597,10 @@ __all__ = [
     "BinaryMinimalRelativeError",
     "BinaryRelativeError",
     "BitCast",
+    "BitsHammingDistance",
+    "BitwiseAnd",
+    "BitwiseOr",
+    "BitwiseXor",
     "BooleanNot",
     "BroadcastAMax",
     "BroadcastAMin",
@@ -588,6 +629,11 @@ __all__ = [
     "Ceil",
     "CheckNumerics",
     "Choose",
+    "ClipByAvgNorm",
+    "ClipByAvgNormBp",
+    "ClipByGlobalNorm",
+    "ClipByNorm",
+    "ClipByNormBp",
     "ClipByValue",
     "CompareAndReplace",
     "CompareAndSet",
@@ -613,6 +659,8 @@ __all__ = [
     "CumProdBp",
     "CumSum",
     "CumSumBp",
+    "CyclicRShiftBits",
+    "CyclicShiftBits",
     "Digamma",
     "DivBpOp",
     "DivOp",
@@ -635,6 +683,9 @@ __all__ = [
     "ExpandDims",
     "Expm1",
     "FModOp",
+    "FakeQuantWithMinMaxArgs",
+    "FakeQuantWithMinMaxVars",
+    "FakeQuantWithMinMaxVarsPerChannel",
     "Fill",
     "FillAs",
     "FirstIndex",
@@ -647,6 +698,7 @@ __all__ = [
     "FloorModOp",
     "FusedBatchNorm",
     "GELUDerivative",
+    "GammaDensity",
     "Gather",
     "GatherBp",
     "GreaterThan",
@@ -672,6 +724,9 @@ __all__ = [
     "Identity",
     "IdentityBp",
     "IdentityN",
+    "Igamma",
+    "IgammaDerivative",
+    "Igammac",
     "InTopK",
     "InvertPermutation",
     "IsFinite",
@@ -720,6 +775,7 @@ __all__ = [
     "MatchCondition",
     "MatchConditionTransform",
     "MaxBp",
+    "MaxOut",
     "MaxPairwise",
     "Maximum",
     "MaximumBp",
@@ -729,6 +785,14 @@ __all__ = [
     "MeanPairwiseSquaredErrorLossBp",
     "MeanSquaredErrorLoss",
     "MeanSquaredErrorLossBp",
+    "MergeAddBp",
+    "MergeAddOp",
+    "MergeAvg",
+    "MergeAvgBp",
+    "MergeMax",
+    "MergeMaxBp",
+    "MergeMaxIndex",
+    "MergeSum",
     "MeshGrid",
     "MinBp",
     "MinPairwise",
@@ -786,6 +850,7 @@ __all__ = [
     "ProdBp",
     "RDivBpOp",
     "RDivOp",
+    "RShiftBits",
     "RSqrt",
     "RSubBpOp",
     "RSubOp",
@@ -881,10 +946,12 @@ __all__ = [
     "SeluBp",
     "SequenceMask",
     "Set",
+    "SetRange",
     "SgdUpdater",
     "ShannonEntropy",
     "Shape",
     "ShapeN",
+    "ShiftBits",
     "Sigmoid",
     "SigmoidBp",
     "SigmoidCrossEntropyLoss",
@@ -919,6 +986,7 @@ __all__ = [
     "SquaredNorm",
     "SquaredNormBp",
     "Squeeze",
+    "Stabilize",
     "Stack",
     "StandardDeviation",
     "StandardDeviationBp",
@@ -958,6 +1026,7 @@ __all__ = [
     "ToInt64",
     "ToUint32",
     "ToUint64",
+    "ToggleBits",
     "TopK",
     "Transpose",
     "TruncateDivOp",
@@ -989,6 +1058,8 @@ __all__ = [
     "ZeroFraction",
     "ZerosAs",
     "ZerosLike",
+    "Zeta",
+    "ZetaDerivative",
 ]
 
 if not TYPE_CHECKING:  # Or a checker would let any name through.

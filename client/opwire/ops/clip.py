@@ -1,15 +1,38 @@
 """Limits on a tensor's values, or on its norm."""
 
+import math
+from collections.abc import Sequence
+from dataclasses import KW_ONLY
 from typing import Annotated
 
-from opwire.declare.families import Unary
-from opwire.declare.fields import AlsoTensor, Scalar, TArg
-from opwire.declare.op import Grads
-from opwire.declare.rules import check_scalar
-from opwire.errors import InvalidArgumentError
+import numpy as np
+
+from opwire import ops
+from opwire.declare.expansion import Backward, Expansion, Results
+from opwire.declare.families import FloatUnary, Unary
+from opwire.declare.fields import (
+    AlsoNamed,
+    AlsoTensor,
+    Axes,
+    Floats,
+    IArg,
+    Many,
+    Number,
+    OptionalNumber,
+    Role,
+    Scalar,
+    TArg,
+)
+from opwire.declare.op import Grads, Op
+from opwire.declare.op_type import OpType
+from opwire.declare.rules import check_count, check_scalar
+from opwire.errors import InvalidArgumentError, mismatch
 from opwire.graph.variable import Variable
 from opwire.ops.compare import where
-from opwire.tensors.spec import Spec, spec_like
+from opwire.tensors.spec import Array, Spec, spec_like
+
+_STABLE_UP_TO = 3.79297773665
+"""ND4J's constant."""
 
 
 def check_ascending(**bounds: Scalar) -> None:
@@ -39,3 +62,139 @@ class ClipByValue(Unary, name="clipbyvalue"):
 
     def vjp(self, g: Variable) -> Grads:
         return [where(self.result == self.x, g, 0)]
+
+
+class Stabilize(Expansion, FloatUnary, name="stabilize"):
+    """x, clipped so that k times it lies within 3.79297773665 of 0."""
+
+    k: TArg[Number]
+
+    op_type, op_num = OpType.TRANSFORM_STRICT, 19
+    example = {"args": {"k": 2}, "tensors": [[-5, 1, 5]]}
+
+    def expand(self, x: Variable) -> Results:
+        _check_not_nan("k", self.k)
+        bound = _STABLE_UP_TO / abs(self.k) if self.k else math.inf
+        return ClipByValue(x, -bound, bound).result
+
+
+class MaxOut(Expansion, FloatUnary, name="maxout"):
+    """The larger of x and a number."""
+
+    max: TArg[Number]
+
+    op_type = OpType.TRANSFORM_STRICT
+    differs = "ND4J has the class but cannot run it, so the meaning is taken from its arguments."
+    example = {"args": {"max": 1}, "tensors": [[-5, 1, 5]]}
+
+    def expand(self, x: Variable) -> Results:
+        _check_not_nan("max", self.max)
+        return ClipByValue(x, self.max, math.inf).result
+
+
+class SetRange(Expansion, FloatUnary, name="setrange"):
+    """x where it lies from min to max, and floor(x (max - min)) + min elsewhere.
+
+    For the range from 0 to 1, x goes through Sigmoid before that floor. For any other, the result
+    can lie outside the range: ClipByValue is the op that keeps it inside.
+    """
+
+    _: KW_ONLY
+    min: TArg[OptionalNumber] = 0
+    max: TArg[OptionalNumber] = 1
+
+    op_type, op_num = OpType.TRANSFORM_STRICT, 25
+    example = {"args": {"min": 2, "max": 4}, "tensors": [[0.5, 1, 2.5]]}
+
+    def expand(self, x: Variable) -> Results:
+        check_ascending(**self.args)
+        is_unit = (self.min, self.max) == (0, 1)
+        low, high, width = (_like(x, n) for n in (self.min, self.max, self.max - self.min))
+        scaled = ops.Sigmoid(x).result if is_unit else x * width
+        return where((x >= low) & (x <= high), x, ops.Floor(scaled).result + low)
+
+
+class NormLimit(Op):
+    """With no axis, the norm is the whole tensor's."""
+
+    clip_value: Annotated[TArg[Number], AlsoNamed("clip_norm")]
+    _: KW_ONLY
+    axis: IArg[Axes] = ()
+
+
+class ClipByNorm(Expansion, NormLimit, FloatUnary, name="clipbynorm"):
+    """x, scaled down wherever its Euclidean norm along the axes is over clip_value."""
+
+    example = {"args": {"clip_value": 1}, "tensors": [[3, 4]]}
+
+    def expand(self, x: Variable) -> Results:
+        norm = ops.Norm2(x, axis=self.axis, keep_dims=True).result
+        return x * _shrinkage(norm, "clip_value", self.clip_value)
+
+
+class ClipByAvgNorm(Expansion, NormLimit, FloatUnary, name="clipbyavgnorm"):
+    """Like ClipByNorm, but each norm is first divided by the number of elements in it."""
+
+    example = {"args": {"clip_value": 1}, "tensors": [[3, 4]]}
+
+    def expand(self, x: Variable) -> Results:
+        norm = ops.Norm2(x, axis=self.axis, keep_dims=True).result
+        share = ops.Size(norm).result / ops.Size(x).result
+        return x * _shrinkage(norm * share.astype(x.dtype), "clip_value", self.clip_value)
+
+
+class Differentiated(FloatUnary):
+    eps: Floats
+
+    differs = "ND4J's formula is not the derivative; this one agrees with finite differences."
+    example = {"args": {"clip_value": 1}, "tensors": [[3, 4], [1, 0]]}
+
+
+class ClipByNormBp(Backward, NormLimit, Differentiated, name="clipbynorm_bp"):
+    """Gradient of ClipByNorm, given its output's, `eps`."""
+
+    forward = ClipByNorm
+
+
+class ClipByAvgNormBp(Backward, NormLimit, Differentiated, name="clipbyavgnorm_bp"):
+    """Gradient of ClipByAvgNorm, given its output's, `eps`."""
+
+    forward = ClipByAvgNorm
+
+
+class ClipByGlobalNorm(Expansion, name="clip_by_global_norm"):
+    """The arrays, scaled alike so that their joint norm is at most clip_norm; then that norm.
+
+    The last output is the norm from before the scaling.
+    """
+
+    arrays: Annotated[Many, Role.FLOATS]
+    clip_norm: TArg[Number]
+
+    example = {"args": {"clip_norm": 1}, "tensors": [[3, 4], [12]]}
+
+    def expand(self, arrays: Sequence[Variable]) -> Results:
+        check_count("outputs", len(arrays) + 1)
+        norm = ops.Norm2(ops.Stack([ops.Norm2(x).result for x in arrays]).result).result
+        factor = _shrinkage(norm, "clip_norm", self.clip_norm)
+        return [*(x * factor for x in arrays), norm]
+
+
+def _shrinkage(norm: Variable, name: str, limit: float) -> Variable:
+    """The factor that brings a norm down to the limit. A norm of 0 is never divided by."""
+    if not limit >= 0:
+        raise mismatch("a number that is not negative", limit).within(name)
+    most = _like(norm, limit)
+    is_within = norm <= most
+    return where(is_within, 1, most / where(is_within, 1, norm))
+
+
+def _like(x: Variable, number: float) -> Array:
+    """In x's dtype, where a bound that is out of range is as good as infinite."""
+    with np.errstate(over="ignore"):
+        return np.array(float(number), x.dtype)
+
+
+def _check_not_nan(name: str, number: float) -> None:
+    if math.isnan(number):
+        raise mismatch("a number", number).within(name)

@@ -60,8 +60,34 @@ class Polygamma(Elementwise, name="polygamma"):
 
     aliases = ("PolyGamma", "polyGamma")
     tensorflow_names = ("Polygamma",)
+    differs = "x may be negative too, since the function is defined there."
     example = {"tensors": [1, [0.5, 1, 2]]}
 
     def vjp(self, g: Variable) -> Grads:
         n, x = self.operands
         return [None, g * Polygamma(n + 1, x).result]
+
+
+class Hurwitz(Elementwise):
+    x: Floats
+    q: Floats
+
+    example = {"tensors": [2, [0.5, 1, 2]]}
+
+
+class Zeta(Hurwitz, name="zeta"):
+    """Hurwitz's zeta function: the sum of (q + k)^-x over k = 0, 1, 2..., for x > 1 and q > 0."""
+
+    aliases = tensorflow_names = ("Zeta",)
+
+    def vjp(self, g: Variable) -> Grads:
+        x, q = self.operands
+        return [g * ZetaDerivative(x, q).result, -g * x * Zeta(x + 1, q).result]
+
+
+class ZetaDerivative(Hurwitz, name="zeta_derivative"):
+    """The derivative of Zeta in x."""
+
+    def vjp(self, g: Variable) -> Grads:
+        x, q = self.operands
+        return [None, -g * (Zeta(x + 1, q).result + x * ZetaDerivative(x + 1, q).result)]

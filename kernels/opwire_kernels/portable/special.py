@@ -67,3 +67,34 @@ def _series(xp: Namespace, s: Array, q: Array) -> Array:
         relative += (1 + k / q) ** -s
     root = q ** (-s / 2)
     return xp.special.gamma(s) * xp.where(xp.isinf(q), 0.0, root * (1 + relative)) * root
+
+
+@kernel("zeta", elementwise=True, scratch=40, cost=32)
+def zeta(xp: Namespace, x: Array, q: Array) -> Array:
+    # From a negative q the libraries step up to 0 one term at a time, which can take hours.
+    value = xp.special.zeta(x, xp.where(q < 0, math.nan, q))
+    # For a vast x they multiply terms that have underflowed by factors that have overflowed.
+    return xp.where(xp.isnan(value) & (x > 1) & (q > 1), 0, value)
+
+
+@kernel("zeta_derivative", elementwise=True, scratch=120, cost=64)
+def zeta_derivative(xp: Namespace, x: Array, q: Array) -> Array:
+    """Euler and Maclaurin's formula, differentiated term by term."""
+    x = xp.where(x < 1, math.nan, x.astype(xp.float64, copy=False))
+    q = xp.where(q < 0, math.nan, q.astype(xp.float64, copy=False))
+
+    def weighted(power: Array, weight: Array) -> Array:
+        return xp.where(power == 0, 0.0, power * weight)
+
+    far = q + _TERMS_SUMMED
+    log = xp.log(far)
+    weight = (log + 1 / (x - 1)) / (x - 1) + 0.5 * log / far
+    rising, harmonic = x / far / far, 1 / x
+    for k, coefficient in enumerate(STIRLING):
+        weight = weight + coefficient / math.factorial(2 * k) * rising * (log - harmonic)
+        odd, even = x + (2 * k + 1), x + (2 * k + 2)
+        rising, harmonic = rising * (odd / far) * (even / far), harmonic + 1 / odd + 1 / even
+    total = weighted(far ** (1 - x), weight)
+    for k in reversed(range(_TERMS_SUMMED)):
+        total = total + weighted((q + k) ** -x, xp.log(q + k))
+    return -total

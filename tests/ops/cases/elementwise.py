@@ -2,28 +2,46 @@ from math import e, log
 
 import numpy as np
 
-from opwire.ops import Abs, Cast, Exp, Log, Log1p, Negative, Sign, Sqrt, Square
+from opwire.ops import (
+    Abs,
+    Ceil,
+    Exp,
+    Expm1,
+    Floor,
+    Log,
+    Log1p,
+    Negative,
+    OldAssign,
+    OneMinus,
+    Reciprocal,
+    Rint,
+    Round,
+    RSqrt,
+    Sign,
+    Sqrt,
+    Square,
+    TimesOneMinus,
+)
 from tests.support.case import (
     VAST,
     Case,
+    Sample,
     bf16,
     bools,
     f16,
     f32,
     f64,
     i8,
-    i32,
     i64,
     inf,
     nan,
+    positive,
+    signed,
     u8,
-    u64,
 )
 
-
-def cast(x, dst, want, **traits):
-    return Case(Cast(x, dst), want=[want], dtype=dst, **traits)
-
+HALVES = f32(-2.5, -0.5, 0.5, 1.5, 2.5, inf, nan)
+PAST_FLOAT64 = i64(2**62 + 1, -3)
 
 CASES = [
     Case(Negative(f16(1, -inf, nan)), want=[[-1, inf, nan]]),
@@ -44,31 +62,30 @@ CASES = [
     Case(Log(np.uint8(2)), want=[log(2)], dtype="float64", rtol=1e-15),
     Case(Log1p(f64(1e-30, 1, -1, -2)), want=[[1e-30, log(2), -inf, nan]], rtol=1e-15),
     Case(Log1p(u8(255)), want=[[log(256)]], dtype="float64", rtol=1e-15),
-    # Floats truncate and saturate.
-    cast(
-        f64(-1.9, 1.9, 127.9, 128, -129, inf, -inf, nan),
-        "int8",
-        [-1, 1, 127, 127, -128, 127, -128, 0],
-        nd4j={"iArgs": [7]},
-    ),
-    cast(
-        f32(2**31 - 128, 2**31, -(2**31), -1e30),
-        "int32",
-        [2**31 - 128, 2**31 - 1, -(2**31), -(2**31)],
-    ),
-    cast(f64(2**63 - 1024, 2**63, -1e300, nan), "int64", [2**63 - 1024, 2**63 - 1, -(2**63), 0]),
-    cast(f64(-1, 2**64 - 2048, 2**64), "uint64", [0, 2**64 - 2048, 2**64 - 1]),
-    cast(f16(65504, inf, -0.5), "uint16", [65504, 65535, 0]),
-    cast(bf16(300, -1, nan), "uint8", [255, 0, 0]),
-    cast(1e10, "int32", 2**31 - 1),
-    # Integers wrap.
-    cast(i32(257, -1), "uint8", [1, 255]),
-    cast(u64(2**64 - 1), "int64", [-1]),
-    cast(i32(2049, 70000), "float16", [2048, inf]),
-    cast(f64(1 + 2.0**-11 + 2.0**-40, 1e10), "float16", [1 + 2.0**-10, inf]),
-    cast(f16(257, 259, nan), "bfloat16", [256, 260, nan], nd4j={"iArgs": [17]}),
-    cast(f32(0, -0.0, 0.5, nan), "bool", [0, 0, 1, 1]),
-    cast(bools(1, 0), "bfloat16", [1, 0]),
-    cast(f32(1.5), "float32", [1.5]),
-    cast(VAST, "int8", VAST),
+    Case(Expm1(f64(1e-30, 1, -inf, 710)), want=[[1e-30, e - 1, -1, inf]], rtol=1e-15),
+    Case(RSqrt(f32(4, 0, inf, -1)), want=[[0.5, inf, 0, nan]]),
+    Case(RSqrt(np.int8(16)), want=[0.25], dtype="float64"),
+    Case(Reciprocal(f16(4, 0, -0.0, inf)), want=[[0.25, inf, -inf, 0]]),
+    Case(Reciprocal(i8(2, 0)), want=[[0.5, inf]], dtype="float64"),
+    Case(Floor(HALVES), want=[[-3, -1, 0, 1, 2, inf, nan]]),
+    Case(Ceil(HALVES), want=[[-2, 0, 1, 2, 3, inf, nan]]),
+    Case(Rint(HALVES), want=[[-2, 0, 0, 2, 2, inf, nan]]),
+    Case(Round(HALVES), want=[[-3, -1, 1, 2, 3, inf, nan]]),
+    # Adding a half and rounding down gets the first two wrong.
+    Case(Round(f64(0.5 - 2.0**-54, 2**52 + 1, 2**51 + 0.5)), want=[[0, 2**52 + 1, 2**51 + 1]]),
+    Case(Round(f32(0.5 - 2.0**-25, 2**23 + 1)), want=[[0, 2**23 + 1]]),
+    Case(Round(np.float16(-1.5)), want=[-2]),
+    *(Case(op(PAST_FLOAT64), want=[PAST_FLOAT64]) for op in (Floor, Ceil, Rint, Round)),
+    Case(OneMinus(bf16(0.25, inf)), want=[[0.75, -inf]]),
+    Case(OneMinus(u8(0, 2)), want=[[1, 255]]),
+    Case(TimesOneMinus(f16(0.25, 3, nan)), want=[[0.1875, -6, nan]]),
+    Case(TimesOneMinus(i8(-2)), want=[[-6]]),
+    Case(OldAssign(bools(1, 0)), want=[[1, 0]]),
+]
+
+GRADIENTS = [
+    *(Sample(op(signed(2, 3)), order=3) for op in (Abs, Exp, Log1p, Negative, Sign, Square)),
+    *(Sample(op(positive(3)), order=3) for op in (Log, Sqrt, RSqrt)),
+    *(op(signed(3)) for op in (Expm1, Reciprocal, TimesOneMinus)),
+    *(Sample(op(signed(3)), order=1) for op in (Floor, Ceil, Rint, Round, OneMinus, OldAssign)),
 ]

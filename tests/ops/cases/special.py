@@ -1,13 +1,15 @@
-from math import lgamma, log, pi
+from math import erf, erfc, lgamma, log, pi
 
 import mpmath
 import numpy as np
 
-from opwire.ops import Digamma, Lgamma, Polygamma
-from tests.support.case import VAST, Case, f16, f32, f64, i32, inf, nan
+from opwire.ops import Digamma, Erf, Erfc, Lgamma, Polygamma, Zeta, ZetaDerivative
+from tests.support.case import VAST, Case, Sample, f16, f32, f64, i32, inf, nan, positive, signed
 
 EULER = np.euler_gamma
 NEGATIVE = f64(-0.25, -0.5, -2.75, -100.5, -3 + 2.0**-40, -1 - 2.0**-40, -1e-10, -1e-20)
+RAMP = np.float32([*np.linspace(-4.5, 4.5, 201), 1e-30])
+EXPONENTS, OFFSETS = f64(1.001, 2, 7.5, 30, 3), f64(1, 1e-3, 0.4, 25, 1e9)
 
 
 @mpmath.workdps(60)
@@ -15,7 +17,27 @@ def psi(n, xs):
     return [float(mpmath.psi(n, mpmath.mpf(x))) for x in xs]
 
 
+@mpmath.workdps(80)
+def zeta(order):
+    return [float(mpmath.zeta(x, q, order)) for x, q in zip(EXPONENTS, OFFSETS, strict=True)]
+
+
 CASES = [
+    Case(Erf(RAMP), want=[[*map(erf, RAMP)]], rtol=2**-23),
+    Case(Erf(f32(0, 4, -1e30, inf, nan)), want=[[0, 1, -1, 1, nan]]),
+    Case(Erf(f64(1e-300, -1, 5, inf)), want=[[*map(erf, [1e-300, -1, 5, inf])]], rtol=1e-15),
+    Case(Erf(np.float16(1)), want=[erf(1)]),
+    Case(Erf(VAST), want=[VAST]),
+    Case(Erfc(f64(0, 20, -inf, inf, nan)), want=[[1, erfc(20), 2, 0, nan]], rtol=1e-13),
+    Case(Erfc(i32(1)), want=[[erfc(1)]], dtype="float64", rtol=1e-15),
+    Case(Zeta(EXPONENTS, OFFSETS), want=[zeta(0)], rtol=1e-14),
+    Case(Zeta(f32([2], [4]), f32(1, inf)), want=[[[pi**2 / 6, 0], [pi**4 / 90, 0]]]),
+    Case(Zeta(f64(1, 0.5, nan, 2, 2), f64(1, 2, 2, 0, nan)), want=[[inf, nan, nan, inf, nan]]),
+    Case(Zeta(1e30, f64(0.5, 1, 2)), want=[[inf, 1, 0]]),
+    # Stepping up from here would take hours.
+    Case(Zeta(2, -(2.0**45) - 0.5), want=[nan]),
+    Case(ZetaDerivative(EXPONENTS, OFFSETS), want=[zeta(1)], rtol=1e-14),
+    Case(ZetaDerivative(f32(0.5, 2, 1e30, 2), f32(1, -1, 2, inf)), want=[[nan, nan, 0, 0]]),
     Case(Lgamma(f64(1, 4, 0.5, -2.5)), want=[[0, log(6), log(pi) / 2, lgamma(-2.5)]], rtol=1e-14),
     Case(Lgamma(f32(0, -3, inf, -inf, nan)), want=[[inf, inf, inf, inf, nan]]),
     Case(Lgamma(np.int8(3)), want=[log(2)], dtype="float64", rtol=1e-15),
@@ -45,4 +67,15 @@ CASES = [
     # Past the order whose factorial float64 holds.
     Case(Polygamma(f64(170, 171), 60), want=[[*psi(170, [60]), nan]], rtol=1e-13),
     Case(Polygamma(1, VAST), want=[VAST]),
+]
+
+GRADIENTS = [
+    *(Sample(op(signed(2, 3)), order=3) for op in (Digamma, Lgamma, Erf)),
+    Erfc(signed(3)),
+    Sample(Polygamma(np.array([[0], [1], [2]]), signed(4) - 2), order=3),
+    Sample(Zeta(1 + 2 * positive(2, 1), 2 * positive(3)), order=1),
+    *(
+        Sample(op(1 + 2 * positive(2, 1), 2 * positive(3)), fixed=("x",))
+        for op in (Zeta, ZetaDerivative)
+    ),
 ]

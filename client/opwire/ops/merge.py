@@ -1,0 +1,119 @@
+"""Any number of tensors, combined element by element."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY
+from typing import Annotated, Any, TypeAlias
+
+import numpy as np
+
+from opwire import ops
+from opwire.declare.expansion import Backward, Expansion, Results
+from opwire.declare.fields import AlsoNamed, DTypeName, Floats, IArg, Many, Role
+from opwire.declare.op import Op
+from opwire.declare.rules import broadcast
+from opwire.errors import mismatch
+from opwire.graph.variable import Variable
+from opwire.ops.cast import TakesDType
+from opwire.ops.compare import where
+from opwire.tensors.dtypes import NAMES
+
+Pairing: TypeAlias = Callable[[Variable, Variable], Op]
+
+_INT32: Any = "int32"  # A checker would not take a plain name as the default of a dtype.
+
+
+class Merge(Expansion):
+    arrays: Annotated[Many, Role.NUMBERS]
+
+    example = {"tensors": [[1, 5], [4, 2], [3, 3]]}
+
+    def _combined(self, arrays: Sequence[Variable], pairwise: Pairing) -> Variable:
+        broadcast(**self.keyed_inputs)
+        return _tree(arrays, pairwise)
+
+
+def _tree(arrays: Sequence[Variable], pairwise: Pairing) -> Variable:
+    """Balanced, which keeps a sum accurate, and in order, which settles ties."""
+    if not (half := len(arrays) // 2):
+        return arrays[0]
+    return pairwise(_tree(arrays[:half], pairwise), _tree(arrays[half:], pairwise)).result
+
+
+class MergeAddOp(Merge, name="mergeadd"):
+    """The sum of the arrays."""
+
+    aliases = ("accumulate_n", "accumulaten", "add_n", "addn")
+    tensorflow_names = ("AddN", "AccumulateNV2")
+    onnx_names = ("Sum",)
+
+    def expand(self, arrays: Sequence[Variable]) -> Results:
+        return self._combined(arrays, ops.AddOp)
+
+
+class MergeSum(MergeAddOp, name="mergesum"):
+    """The sum of the arrays."""
+
+
+class MergeAvg(Merge, name="mergeavg"):
+    """The mean of the arrays."""
+
+    arrays: Annotated[Many, Role.FLOATS]
+
+    onnx_names = ("Mean",)
+
+    def expand(self, arrays: Sequence[Variable]) -> Results:
+        return self._combined(arrays, ops.AddOp) / len(arrays)
+
+
+class MergeMax(Merge, name="mergemax"):
+    """The largest of the arrays. At a tie, the first takes the gradient."""
+
+    aliases = ("MergeMax",)
+    widens = False
+
+    def expand(self, arrays: Sequence[Variable]) -> Results:
+        return self._combined(arrays, ops.Maximum)
+
+
+class MergeMaxIndex(Merge, TakesDType, name="mergemaxindex"):
+    """Which of the arrays is largest: the first at a tie, or the first that is NaN."""
+
+    _: KW_ONLY
+    data_type: Annotated[IArg[DTypeName], AlsoNamed("dtype")] = _INT32
+
+    aliases = ("MergeMaxIndex",)
+    widens = False
+
+    def expand(self, arrays: Sequence[Variable]) -> Results:
+        if NAMES[self.data_type] not in ("int32", "int64"):
+            raise mismatch("int32 or int64", NAMES[self.data_type]).within("data_type")
+        largest = self._combined(arrays, ops.Maximum)
+        index: Any = np.zeros((), self.data_type)
+        for k, x in reversed([*enumerate(arrays)]):
+            index = where((x == largest) | (x != x), k, index)
+        return [index]
+
+
+class MergeBp(Backward):
+    arrays: Annotated[Many, Role.FLOATS]
+    grad_o: Floats
+
+    example = {"tensors": [[1, 5], [4, 2], [1, 1]]}
+
+
+class MergeAddBp(MergeBp, name="mergeadd_bp"):
+    """Gradients of MergeAddOp, one for each array."""
+
+    forward = MergeAddOp
+
+
+class MergeAvgBp(MergeBp, name="mergeavg_bp"):
+    """Gradients of MergeAvg, one for each array."""
+
+    forward = MergeAvg
+
+
+class MergeMaxBp(MergeBp, name="mergemax_bp"):
+    """Gradients of MergeMax, one for each array."""
+
+    forward = MergeMax

@@ -1,0 +1,153 @@
+"""The incomplete gamma functions. The derivative in a takes the same few steps for any input."""
+
+import math
+from functools import cache
+
+import numpy as np
+
+from opwire_kernels.beta import SHIFT, STIRLING
+from opwire_kernels.portable.beta_parts import flat_float64
+from opwire_kernels.portable.table import kernel
+from opwire_kernels.table import Array, Namespace
+
+_LIBRARY_UP_TO = 1e5
+"""For a larger a, the libraries cut their series short, and the tails come out wrong."""
+_SERIES_BELOW = 3
+_SERIES_TERMS = 28
+"""3^28 / 28! is under float64's precision."""
+_DEPTH = 38
+"""The integral stops where its exponent has fallen by this much."""
+_NODES = 30
+_NEWTON_STEPS = 2
+_TINY = 2e-3
+"""Below this, e^v - 1 - v is taken from its series."""
+
+
+@kernel("igamma", elementwise=True, scratch=176, cost=400)
+def igamma(xp: Namespace, a: Array, x: Array) -> Array:
+    return _mended(xp, xp.special.gammainc(a, x), a, x, is_upper=False)
+
+
+@kernel("igammac", elementwise=True, scratch=176, cost=400)
+def igammac(xp: Namespace, a: Array, x: Array) -> Array:
+    return _mended(xp, xp.special.gammaincc(a, x), a, x, is_upper=True)
+
+
+@kernel("gamma_density", elementwise=True, scratch=112, cost=32)
+def gamma_density(xp: Namespace, a: Array, x: Array) -> Array:
+    shape, (a, x) = flat_float64(xp, a, x)
+    density = xp.where(xp.isinf(a) | xp.isinf(x), 0.0, _density(xp, a, x))
+    return xp.where(_in_domain(xp, a, x), density, math.nan).reshape(shape)
+
+
+@kernel("igamma_derivative", elementwise=True, scratch=176, cost=400)
+def igamma_derivative(xp: Namespace, a: Array, x: Array) -> Array:
+    shape, (a, x) = flat_float64(xp, a, x)
+    result = xp.where(_in_domain(xp, a, x), 0.0, math.nan)
+    inside = (result == 0) & (x > 0) & xp.isfinite(a) & xp.isfinite(x)
+    for method, where in (_series, x < _SERIES_BELOW), (_tail_derivative, x >= _SERIES_BELOW):
+        if (places := xp.flatnonzero(inside & where)).size:
+            part = a[places], x[places]
+            front = _density(xp, part[0] + 1, part[1])  # x^a e^-x / Gamma(a + 1)
+            result[places] = xp.where(front == 0, 0.0, front * method(xp, *part))
+    return result.reshape(shape)
+
+
+def _mended(xp: Namespace, result: Array, a: Array, x: Array, is_upper: bool) -> Array:
+    if not (a > _LIBRARY_UP_TO).any():
+        return result
+    shape, (result, a, x) = flat_float64(xp, result, a, x)
+    places = xp.flatnonzero((a > _LIBRARY_UP_TO) & (x > a / 2) & (x / 2 < a))
+    a, x = a[places], x[places]
+    tail = xp.abs(_density(xp, a, x) * _tail(xp, a, x, x, 0))
+    result[places] = xp.where((x >= a) == is_upper, tail, 1 - tail)
+    return result.reshape(shape)
+
+
+def _in_domain(xp: Namespace, a: Array, x: Array) -> Array:
+    low = xp.minimum(a, x)
+    return (low >= 0) & xp.isfinite(low) & (xp.maximum(a, x) > 0)
+
+
+def _density(xp: Namespace, a: Array, x: Array) -> Array:
+    exponent = xp.special.xlogy(a - 1, x) - x - xp.special.gammaln(a)
+    if (is_large := a >= SHIFT).any():
+        # Stirling's large terms are cancelled on paper rather than in floats.
+        v = _log_ratio(xp, x, a)
+        fall = xp.where(xp.abs(v) < _TINY, a * _tiny_excess(v) + v, (x - a) - (a - 1) * v)
+        rest = _polynomial(1 / a / a, STIRLING) / a + (xp.log(a) + math.log(2 * math.pi)) / 2
+        exponent = xp.where(is_large, -fall - rest, exponent)
+    return xp.exp(exponent)
+
+
+def _series(xp: Namespace, a: Array, x: Array) -> Array:
+    """Over the front: P is the sum of x^(a+k) e^-x / Gamma(a + k + 1), differentiated by terms."""
+    slope = _log_slope(xp, a + 1, x)
+    term, total = xp.ones_like(x), slope.copy()
+    for k in range(1, _SERIES_TERMS):
+        step = 1 / (a + k)
+        term *= x * step
+        slope -= step
+        total += term * slope
+    return total
+
+
+def _tail_derivative(xp: Namespace, a: Array, x: Array) -> Array:
+    """Over the front. In a, the density's derivative is itself times ln t - digamma(a)."""
+    return -_tail(xp, a, x, 1 + a * _log_slope(xp, a + 1, x), a)
+
+
+def _tail(xp: Namespace, a: Array, x: Array, constant: Array, slope: Array) -> Array:
+    """The integral of (constant + slope v) (t / x)^a e^(x - t) over v, where t = x e^v.
+
+    It runs from 0 away from the peak, so that nothing cancels, by Gauss and Legendre's rule.
+    """
+    gap = x - a
+    # The first guess at the end is exact if e^v - 1 - v is taken for v^2 / 2.
+    root = xp.hypot(gap, math.sqrt(2 * _DEPTH) * xp.sqrt(x))
+    end = xp.copysign(2 * _DEPTH / (xp.abs(gap) + root), gap)
+    for _ in range(_NEWTON_STEPS):
+        end -= (gap * end + x * _excess(xp, end) - _DEPTH) / (gap + x * xp.expm1(end))
+
+    total = xp.zeros_like(x)
+    for node, weight in _rule():
+        v = node * end
+        total += weight * (constant + slope * v) * xp.exp(-gap * v - x * _excess(xp, v))
+    return end * total
+
+
+@cache
+def _rule() -> list[tuple[float, float]]:
+    """Nodes and weights from 0 to 1."""
+    nodes, weights = np.polynomial.legendre.leggauss(_NODES)
+    return [(float(n + 1) / 2, float(w) / 2) for n, w in zip(nodes, weights, strict=True)]
+
+
+def _log_slope(xp: Namespace, a: Array, x: Array) -> Array:
+    """ln x - digamma(a), which keeps its digits where x is close to a large a."""
+    coefficients = tuple((2 * k + 1) * c for k, c in enumerate(STIRLING))
+    far = _log_ratio(xp, x, a) + (0.5 + _polynomial(1 / a / a, coefficients) / a) / a
+    return xp.where(a >= SHIFT, far, xp.log(x) - xp.special.digamma(a))
+
+
+def _log_ratio(xp: Namespace, x: Array, a: Array) -> Array:
+    return xp.where(x > a / 2, xp.log1p((x - a) / a), xp.log(x) - xp.log(a))
+
+
+def _excess(xp: Namespace, v: Array) -> Array:
+    """e^v - 1 - v."""
+    excess = xp.expm1(v) - v
+    is_tiny = xp.abs(v) < _TINY
+    return xp.where(is_tiny, _tiny_excess(v), excess) if is_tiny.any() else excess
+
+
+def _tiny_excess(v: Array) -> Array:
+    return v * v * _polynomial(v, (1 / 2, 1 / 6, 1 / 24, 1 / 120, 1 / 720))
+
+
+def _polynomial(z: Array, coefficients: tuple[float, ...]) -> Array:
+    """By Horner's rule, from coefficients that start with the lowest power."""
+    value = coefficients[-1]
+    for coefficient in reversed(coefficients[:-1]):
+        value = value * z + coefficient
+    return value
