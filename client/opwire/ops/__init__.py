@@ -72,6 +72,14 @@ from opwire.ops.bitwise import (
     ShiftBits,
     ToggleBits,
 )
+from opwire.ops.blocks import (
+    BatchToSpace,
+    BatchToSpaceND,
+    DepthToSpace,
+    SpaceToBatch,
+    SpaceToBatchND,
+    SpaceToDepth,
+)
 from opwire.ops.broadcast import (
     AddOp,
     DivideNoNan,
@@ -227,7 +235,7 @@ from opwire.ops.elementwise import (
     TimesOneMinus,
 )
 from opwire.ops.gamma import GammaDensity, Igamma, Igammac, IgammaDerivative
-from opwire.ops.gather import Gather, GatherBp
+from opwire.ops.gather import Gather, GatherBp, GatherNd
 from opwire.ops.join import (
     Concat,
     ConcatBp,
@@ -339,6 +347,7 @@ from opwire.ops.pairwise import (
     RelativeError,
     Set,
 )
+from opwire.ops.partition import DynamicPartition, DynamicPartitionBp, DynamicStitch
 from opwire.ops.quantize import (
     FakeQuantWithMinMaxArgs,
     FakeQuantWithMinMaxVars,
@@ -588,6 +597,8 @@ __all__ = [
     "AssignBp",
     "BatchNorm",
     "BatchNormDerivative",
+    "BatchToSpace",
+    "BatchToSpaceND",
     "BetaDensity",
     "BetaInc",
     "BetaIncDerivative",
@@ -661,6 +672,7 @@ __all__ = [
     "CumSumBp",
     "CyclicRShiftBits",
     "CyclicShiftBits",
+    "DepthToSpace",
     "Digamma",
     "DivBpOp",
     "DivOp",
@@ -669,6 +681,9 @@ __all__ = [
     "DotBp",
     "DotProductAttention",
     "DotProductAttentionBp",
+    "DynamicPartition",
+    "DynamicPartitionBp",
+    "DynamicStitch",
     "EluBp",
     "EmbeddingLookup",
     "Entropy",
@@ -701,6 +716,7 @@ __all__ = [
     "GammaDensity",
     "Gather",
     "GatherBp",
+    "GatherNd",
     "GreaterThan",
     "GreaterThanOrEqual",
     "GtScalar",
@@ -975,6 +991,9 @@ __all__ = [
     "SoftmaxCrossEntropyLossBp",
     "SoftmaxCrossEntropyWithLogitsLoss",
     "SoftmaxCrossEntropyWithLogitsLossBp",
+    "SpaceToBatch",
+    "SpaceToBatchND",
+    "SpaceToDepth",
     "SparseSoftmaxCrossEntropyLossWithLogits",
     "SparseSoftmaxCrossEntropyLossWithLogitsBp",
     "Split",

@@ -100,6 +100,9 @@ class Filled(Op):
         value = element("value", self._value, spec.dtype)
         return {"shape": spec.shape, "value": value, "dtype": spec.dtype}
 
+    def scalar_vjp(self, g: Variable) -> Mapping[str, Variable]:
+        return {"value": g}
+
 
 class Fill(Filled, FromScalars, name="fill"):
     """A tensor of one value.
@@ -265,6 +268,10 @@ class Range(FromScalars, name="range"):
             check_scalar("the last element", start + max(count - 1, 0) * step, self.dtype)
         return {"start": start, "step": step, "count": count, "dtype": self.dtype}
 
+    def scalar_vjp(self, g: Variable) -> Mapping[str, Variable]:
+        steps = Range(ops.Size(g).result).result
+        return {"start": g, "stop": ZerosAs(g).result, "step": g * steps}
+
 
 def _count(start: float, stop: float, step: float) -> int:
     """Exact for whole numbers, however large."""
@@ -300,6 +307,10 @@ class Linspace(FromScalars, name="lin_space"):
                 raise mismatch("an integer of at most 2^53", end).within(name)
         return spec_of((dimension(self.number),), self.dtype)
 
+    def scalar_vjp(self, g: Variable) -> Mapping[str, Variable]:
+        fractions = Linspace(0, 1, ops.Size(g).result, dtype=g.dtype).result
+        return {"start": g * (1 - fractions), "stop": g * fractions}
+
 
 class OneHot(Op, name="onehot"):
     """A new axis that is `on` at each index and `off` elsewhere.
@@ -311,8 +322,8 @@ class OneHot(Op, name="onehot"):
     axis: IArg[Axis] = field(default=-1, kw_only=True)
     depth: Annotated[IArg[Count], AlsoTensor(1)]
     _: KW_ONLY
-    on_value: Annotated[TArg[Scalar], AlsoTensor(2), AlsoNamed("on")] = 1
-    off_value: Annotated[TArg[Scalar], AlsoTensor(3), AlsoNamed("off")] = 0
+    on: Annotated[TArg[Scalar], AlsoTensor(2)] = 1
+    off: Annotated[TArg[Scalar], AlsoTensor(3)] = 0
     dtype: ResultDType = _FLOAT32
 
     tensorflow_names = onnx_names = ("OneHot",)
@@ -325,11 +336,12 @@ class OneHot(Op, name="onehot"):
         return spec_of((*shape[:at], depth, *shape[at:]), self.dtype)
 
     def kernel_args(self) -> dict[str, Any]:
-        values = {
-            name: element(name, getattr(self, name), self.dtype)
-            for name in ("on_value", "off_value")
-        }
+        values = {name: element(name, getattr(self, name), self.dtype) for name in ("on", "off")}
         return self.args | values
+
+    def scalar_vjp(self, g: Variable) -> Mapping[str, Variable]:
+        hot = OneHot(self.indices, self.depth, axis=self.axis, dtype=BOOL).result
+        return {"on": ops.Select(hot, g, 0).result, "off": ops.Select(hot, 0, g).result}
 
 
 class SequenceMask(Expansion, name="sequence_mask"):

@@ -1,14 +1,26 @@
 """Picking slices by index, and its gradient."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY
-from typing import Annotated
+from typing import Annotated, Any
 
-from opwire.declare.fields import AlsoTensor, Axis, Floats, IArg, Indices, ShapeOnly, Values
+from opwire import ops
+from opwire.declare.fields import (
+    AlsoTensor,
+    ArgList,
+    Axis,
+    Floats,
+    IArg,
+    Indices,
+    Lists,
+    ShapeOnly,
+    Values,
+)
 from opwire.declare.op import Grads, Op
 from opwire.declare.rules import match_shape, position
-from opwire.errors import mismatch
+from opwire.errors import InvalidArgumentError, mismatch
 from opwire.graph.variable import Variable
-from opwire.tensors.spec import Shape, Spec, spec_of
+from opwire.tensors.spec import Shape, Spec, describe, spec_of
 
 
 class Picking(Op):
@@ -32,7 +44,18 @@ class Gather(Picking, name="gather"):
 
     tensorflow_names = ("Gather", "GatherV2")
     onnx_names = ("Gather",)
+    differs = "Indices are always checked, whatever `checkIndices` says."
     example = {"tensors": [[10, 20, 30], [2, 0, -1]]}
+
+    @classmethod
+    def read_lists(cls, lists: Lists) -> dict[str, Any]:
+        """The indices may follow the axis, and one alone is a scalar."""
+        named, indices = super().read_lists(lists), lists.get(ArgList.I_ARGS, ())[1:]
+        return named | {"indices": indices if indices[1:] else indices[0]} if indices else named
+
+    @classmethod
+    def tensor_fields(cls, count: int, args: Mapping[str, Any]) -> Iterable[str]:
+        return ["x"] if count == 1 and "indices" in args else super().tensor_fields(count, args)
 
     def infer(self) -> Spec:
         return spec_of(self._picked(self.axis), self.x.dtype)
@@ -57,3 +80,30 @@ class GatherBp(Picking, name="gather_bp"):
 
     def vjp(self, g: Variable) -> Grads:
         return [0, None, Gather(g, self.indices, axis=self.axis).result]
+
+
+class GatherNd(Op, name="gather_nd"):
+    """The slices that the indices name, whose last axis holds a place along x's leading axes.
+
+    A negative index counts from the end.
+    """
+
+    x: Values
+    indices: Indices
+
+    tensorflow_names = ("GatherNd",)
+    onnx_names = ("GatherND",)
+    differs = Gather.differs
+    example = {"tensors": [[[1, 2], [3, 4]], [[1, 0], [0, -1]]]}
+
+    def infer(self) -> Spec:
+        *outer, depth = self.indices.shape or (None,)
+        if depth is None or depth > self.x.ndim:
+            expected = f"a last axis of a known size, at most {self.x.ndim}"
+            raise InvalidArgumentError(
+                f"indices: expected {expected}, got {describe(self.indices)}"
+            )
+        return spec_of((*outer, *self.x.shape[depth:]), self.x.dtype)
+
+    def vjp(self, g: Variable) -> Grads:
+        return [ops.ScatterNdAdd(ops.ZerosAs(self.x).result, self.indices, g).result, None]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, field
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from opwire import ops
 from opwire.declare.expansion import Expansion, Results
@@ -91,7 +91,7 @@ class Concat(Joining, name="concat"):
     """The tensors end to end along an axis. A scalar counts as a vector of one."""
 
     aliases = ("concat_v2", "concatv2")
-    tensorflow_names = ("Concat", "ConcatV2")
+    tensorflow_names: ClassVar[tuple[str, ...]] = ("Concat", "ConcatV2")
     onnx_names = ("Concat",)
     example = {"tensors": [[1, 2], [3]]}
 

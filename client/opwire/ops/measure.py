@@ -20,6 +20,7 @@ from opwire.declare.fields import (
     Shaped,
 )
 from opwire.declare.op import Op
+from opwire.declare.op_type import OpType
 from opwire.declare.rules import check_axes, check_ndim, check_scalar, length, position
 from opwire.errors import InvalidArgumentError, mismatch
 from opwire.graph.variable import Variable
@@ -136,9 +137,10 @@ class BroadcastDynamicShape(TwoShapes, name="broadcast_dynamic_shape"):
 
 
 class BroadcastGradientArgs(TwoShapes, name="broadcastgradientargs"):
-    """For each of the shapes x and y, the axes that broadcasting them together adds or stretches."""
+    """For each of the shapes x and y, the axes that broadcasting them adds or stretches."""
 
     aliases = tensorflow_names = ("BroadcastGradientArgs",)
+    op_type, op_num = OpType.BROADCAST, 0
     differs = "ND4J declares it but cannot run it."
 
     def infer(self) -> list[Spec]:

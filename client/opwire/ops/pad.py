@@ -1,8 +1,10 @@
 """Margins around a tensor."""
 
+from collections.abc import Mapping
 from dataclasses import field
 from typing import Annotated, Any, Literal, TypeAlias
 
+from opwire import ops
 from opwire.declare.expansion import Expansion, Results
 from opwire.declare.fields import (
     AlsoNamed,
@@ -20,6 +22,7 @@ from opwire.declare.rules import match_shape
 from opwire.errors import InvalidArgumentError, excerpt
 from opwire.graph.variable import Variable
 from opwire.ops.create import element
+from opwire.tensors.dtypes import BOOL
 from opwire.tensors.spec import Opaque, Shape, Spec, describe, spec_of
 
 Padding: TypeAlias = Annotated[IArg[Pairs], AlsoTensor(1), AlsoNamed("paddings")]
@@ -91,6 +94,10 @@ class Pad(Padded, name="pad"):
 
     def vjp(self, g: Variable) -> Grads:
         return PadBp(self.x, g, self.padding, mode=self.mode).results
+
+    def scalar_vjp(self, g: Variable) -> Mapping[str, Variable]:
+        from_x = Pad(ops.OnesLike(self.x, dtype=BOOL).result, self.padding, mode=self.mode).result
+        return {"pad_value": ops.Select(from_x, 0, g).result}
 
 
 class PadBp(Padded, name="pad_bp"):

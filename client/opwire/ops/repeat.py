@@ -111,7 +111,7 @@ class Repeat(Op, name="repeat"):
 
 
 class MeshGrid(Expansion, name="meshgrid"):
-    """Each tensor, flattened, along its own axis of a grid. `cartesian` swaps the first two axes."""
+    """Each tensor, flattened, along its own axis of a grid. `cartesian` swaps the first two."""
 
     arrays: Annotated[Many, Role.VALUES]
     _: KW_ONLY

@@ -115,8 +115,8 @@ class Box(Window):
 class Slice(Box, name="slice"):
     """`size` elements from `begin` on, along each axis. A size of -1 takes all that are left."""
 
-    begin: Annotated[IArg[Ints], AlsoTensor(1)]
-    size: Annotated[IArg[Ints], AlsoTensor(2)]
+    begin: Annotated[IArg[Ints], AlsoTensor(1)] = ()
+    size: Annotated[IArg[Ints], AlsoTensor(2)] = ()
 
     tensorflow_names = ("Slice",)
     example = {"args": {"begin": [0, 1], "size": [-1, 2]}, "tensors": [[[1, 2, 3], [4, 5, 6]]]}
@@ -128,8 +128,8 @@ class Slice(Box, name="slice"):
 class SliceBp(WindowBp, Box, name="slice_bp"):
     """Gradient of Slice."""
 
-    begin: Annotated[IArg[Ints], AlsoTensor(1)]
-    size: Annotated[IArg[Ints], AlsoTensor(2)]
+    begin: Annotated[IArg[Ints], AlsoTensor(1)] = ()
+    size: Annotated[IArg[Ints], AlsoTensor(2)] = ()
 
     example = {"args": {"begin": [1], "size": [2]}, "tensors": [[0, 0, 0, 0], [5, 6]]}
 
@@ -153,11 +153,19 @@ class Strided(Window):
         masks = super().read_lists({ArgList.I_ARGS: values[:5]})
         return masks | _split(values[5:], "begin", "end", "strides")
 
+    @property
+    def i_args(self) -> list[int]:
+        return super().i_args + [1] * length(self.args["begin"]) * self._lacks_strides
+
+    @property
+    def _lacks_strides(self) -> bool:
+        return not length(self.args["strides"])
+
     def _index(self) -> Index:
         index: list[Any] = []
-        for k, (begin, end, step) in enumerate(
-            zip(*self._lists("begin", "end", "strides"), strict=True)
-        ):
+        names = ("begin", "end") if self._lacks_strides else ("begin", "end", "strides")
+        for k, (begin, end, *given) in enumerate(zip(*self._lists(*names), strict=True)):
+            (step,) = given or [1]
             bit = 1 << k
             if self.ellipsis_mask & bit:
                 index.append(...)
@@ -176,14 +184,18 @@ class Strided(Window):
 
 
 class StridedSlice(Strided, name="strided_slice"):
-    """x[begin:end:strides] along each axis, with masks for NumPy's other kinds of index."""
+    """x[begin:end:strides] along each axis, with masks for NumPy's other kinds of index.
+
+    Without strides, each is 1.
+    """
 
     begin: Annotated[IArg[Ints], AlsoTensor(1)]
     end: Annotated[IArg[Ints], AlsoTensor(2)]
-    strides: Annotated[IArg[Ints], AlsoTensor(3)]
+    strides: Annotated[IArg[Ints], AlsoTensor(3)] = ()
 
     aliases = ("stridedslice",)
     tensorflow_names = ("StridedSlice",)
+    differs = "As in NumPy, ends past an axis are clamped, and an empty slice keeps its axes."
     example = {"args": {"begin": [3], "end": [0], "strides": [-2]}, "tensors": [[1, 2, 3, 4]]}
 
     def vjp(self, g: Variable) -> Grads:
@@ -195,7 +207,7 @@ class StridedSliceBp(WindowBp, Strided, name="strided_slice_bp"):
 
     begin: Annotated[IArg[Ints], AlsoTensor(2)]
     end: Annotated[IArg[Ints], AlsoTensor(3)]
-    strides: Annotated[IArg[Ints], AlsoTensor(4)]
+    strides: Annotated[IArg[Ints], AlsoTensor(4)] = ()
 
     example = {"args": {"begin": [0], "end": [3], "strides": [2]}, "tensors": [[0, 0, 0], [5, 6]]}
 

@@ -39,17 +39,17 @@ def onehot(
     *,
     axis: int,
     depth: int,
-    on_value: float,
-    off_value: float,
+    on: float,
+    off: float,
     dtype: Any,
 ) -> Array:
     axis %= indices.ndim + 1
     outer, inner = indices.shape[:axis], indices.shape[axis:]
     hot = _whole(xp, "indices", indices)
     hot = (xp.clip(hot, -1.0, 2.0**62) if hot.dtype.kind == "f" else hot).astype(xp.int64)
-    result = xp.full((math.prod(outer), depth, math.prod(inner)), off_value, dtype)
+    result = xp.full((math.prod(outer), depth, math.prod(inner)), off, dtype)
     if result.size:
         places = xp.flatnonzero((hot >= 0) & (hot < depth))
         width = result.shape[2]
-        result[places // width, hot[places], places % width] = xp.full((), on_value, dtype)
+        result[places // width, hot[places], places % width] = xp.full((), on, dtype)
     return result.reshape((*outer, depth, *inner))

@@ -1,4 +1,6 @@
-from opwire_kernels.indices import checked_indices
+import math
+
+from opwire_kernels.indices import checked_indices, checked_places
 from opwire_kernels.portable.segment import unsorted_segment_sum
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
@@ -29,3 +31,15 @@ def gather_bp(xp: Namespace, x: Array, indices: Array, gradient: Array, *, axis:
         xp, xp.moveaxis(slices, axis, 0), places, num_segments=x.shape[axis]
     )
     return xp.moveaxis(sums, 0, axis)
+
+
+def _placing(x: Array, indices: Array) -> int:
+    return int(40 * indices.size + 8 * math.prod(indices.shape[:-1]))
+
+
+@kernel("gather_nd", moves=True, scratch=_placing)
+def gather_nd(xp: Namespace, x: Array, indices: Array) -> Array:
+    *outer, depth = indices.shape
+    rows = x.reshape((math.prod(x.shape[:depth]), *x.shape[depth:]))
+    places = checked_places(xp, indices, x.shape)
+    return xp.take(rows, places, axis=0).reshape((*outer, *x.shape[depth:]))

@@ -1,10 +1,12 @@
 import numpy as np
 
-from opwire.ops import Gather, GatherBp
+from opwire import Spec
+from opwire.ops import Gather, GatherBp, GatherNd
 from tests.support.case import (
     VAST,
     Case,
     Refusal,
+    Sample,
     bf16,
     bools,
     f16,
@@ -14,6 +16,7 @@ from tests.support.case import (
     i64,
     inf,
     nan,
+    signed,
     u8,
     u64,
 )
@@ -43,6 +46,12 @@ CASES = [
     Case(GatherBp(f32(9, 9), [], f32()), want=[[0, 0]]),
     Case(GatherBp(VAST, [5], f64([])), want=[VAST]),
     Case(GatherBp(VAST, [], VAST, axis=1), want=[VAST]),
+    Case(GatherNd(GRID, [[1, 0], [0, -1]]), want=[[4, 3]]),
+    Case(GatherNd(GRID.T, f32([[2]], [[0]])), want=[[[[3, 6]], [[1, 4]]]]),
+    Case(GatherNd(bools(0, 1), u8(1)), want=[1]),
+    Case(GatherNd(bf16(nan, inf), [[], []]), want=[[[nan, inf]] * 2]),
+    Case(GatherNd(GRID, np.zeros((0, 2), int)), want=[[]]),
+    Case(GatherNd(VAST, [[5]]), want=[[[]]]),
 ]
 
 REFUSALS = [
@@ -55,4 +64,33 @@ REFUSALS = [
     Refusal(Gather(f64(), 0), "0 is outside an axis of size 0"),
     Refusal(Gather(VAST, [2**40]), "is outside"),
     Refusal(GatherBp(f64(0), [-2], f64(1)), "gather_bp: indices: -2 is outside"),
+    Refusal(GatherNd(GRID, [0, 3]), "gather_nd: indices: 3 is outside an axis of size 3"),
+]
+
+SCALAR, ROW, MATRIX = (Spec(shape, "float32") for shape in [(), (3,), (2, 3)])
+MASK = Spec((3,), "bool")
+
+MISTAKES = [
+    ("gather", [SCALAR, 0], {}, "x: expected a tensor with an axis"),
+    ("gather", [MATRIX, 0], {"axis": -(2**70)}, "axes from -2 to 1"),
+    ("gather", [MATRIX, MASK], {}, "indices: expected indices"),
+    ("gather", [MATRIX, 0, [0, 1]], {}, "axis: expected one value"),
+    ("gather_bp", [MATRIX, [0], ROW], {}, "gradient: expected the shape"),
+    ("gather", [MATRIX], {"iArgs": [0]}, "tensors: expected 2"),
+    ("gather", [MATRIX], {"iArgs": [0, 0.5]}, "indices: expected"),
+    ("gather_nd", [MATRIX, [0, 0, 0]], {}, "indices: expected a last axis .* at most 2"),
+    ("gather_nd", [MATRIX, 0], {}, "indices: expected a last axis"),
+]
+
+FORMS = [
+    ("gather", [GRID], {"iArgs": [1, 2]}, Gather(GRID, 2, axis=1)),
+    ("gather", [GRID], {"iArgs": [1, 2, 0], "bArgs": [True]}, Gather(GRID, [2, 0], axis=1)),
+    ("gather", [GRID, [1]], {"iArgs": [1, 2, 0]}, Gather(GRID, [1], axis=1)),
+]
+
+GRADIENTS = [
+    Sample(Gather(signed(2, 3, 4), [[2, 0], [-1, 2]], axis=-2), order=3),
+    Sample(Gather(signed(2, 3), 1), order=3),
+    Sample(GatherBp(signed(2, 3), [2, 0, -1, 2], signed(2, 4), axis=1), order=3),
+    Sample(GatherNd(signed(2, 3, 2), [[1, 2], [0, 0], [-1, -1]]), needs_sizes=True),
 ]

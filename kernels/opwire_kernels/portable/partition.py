@@ -1,0 +1,43 @@
+from opwire_kernels.errors import BadValueError
+from opwire_kernels.indices import _whole
+from opwire_kernels.portable.table import kernel
+from opwire_kernels.table import Array, Namespace
+
+
+def _sorting(x: Array, partitions: Array, *_: Array, num_partitions: int) -> int:
+    return int(40 * partitions.size)
+
+
+@kernel("dynamic_partition", moves=True, scratch=_sorting, cost=4)
+def dynamic_partition(
+    xp: Namespace, x: Array, partitions: Array, *, num_partitions: int
+) -> tuple[Array, ...]:
+    rows = x.reshape((partitions.size, *x.shape[partitions.ndim :]))
+    return tuple([rows[places] for places in _members(xp, partitions, num_partitions)])
+
+
+@kernel("dynamic_partition_bp", moves=True, scratch=_sorting, cost=4)
+def dynamic_partition_bp(
+    xp: Namespace, x: Array, partitions: Array, *gradients: Array, num_partitions: int
+) -> Array:
+    rows = xp.zeros((partitions.size, *x.shape[partitions.ndim :]), gradients[0].dtype)
+    for k, places in enumerate(_members(xp, partitions, num_partitions)):
+        if len(gradients[k]) != len(places):
+            raise BadValueError(
+                f"gradients[{k}]: expected its partition's {len(places)} rows, "
+                f"got {len(gradients[k])}"
+            )
+        rows[places] = gradients[k]
+    return rows.reshape(x.shape)
+
+
+def _members(xp: Namespace, partitions: Array, count: int) -> list[Array]:
+    """The places of each partition's rows."""
+    ids = _whole(xp, "partitions", partitions)
+    if ids.size and (highest := ids.max().item()) >= count:
+        raise BadValueError(f"partitions: expected numbers below {count}, got {highest}")
+    # NumPy sorts 16 bits in linear time.
+    ids = (ids if ids.dtype.kind == "u" else xp.maximum(ids, -1)).astype(xp.int16)
+    order = xp.argsort(ids, kind="stable")
+    starts = xp.searchsorted(ids[order], xp.arange(count + 1, dtype=xp.int16)).tolist()
+    return [order[starts[k] : starts[k + 1]] for k in range(count)]
