@@ -204,6 +204,19 @@ from opwire.ops.cross_entropy import (
     WeightedCrossEntropyLoss,
 )
 from opwire.ops.ctc import CtcLoss, CtcLossBp
+from opwire.ops.diagonal import (
+    Diag,
+    DiagPart,
+    Eye,
+    MatrixBandPart,
+    MatrixDiag,
+    MatrixDiagPart,
+    MatrixSetDiag,
+    Trace,
+    Tri,
+    Triu,
+    TriuBp,
+)
 from opwire.ops.distance import (
     CosineDistance,
     CosineSimilarity,
@@ -234,6 +247,7 @@ from opwire.ops.elementwise import (
     Square,
     TimesOneMinus,
 )
+from opwire.ops.factor import Cholesky, Logdet, Lu, Qr
 from opwire.ops.gamma import GammaDensity, Igamma, Igammac, IgammaDerivative
 from opwire.ops.gather import Gather, GatherBp, GatherNd
 from opwire.ops.join import (
@@ -249,7 +263,7 @@ from opwire.ops.join import (
     Unstack,
 )
 from opwire.ops.layer import BiasAdd, BiasAddGrad, EmbeddingLookup, XwPlusB, XwPlusBBp
-from opwire.ops.linalg import Mmul
+from opwire.ops.linalg import Mmul, MmulBp
 from opwire.ops.logic import (
     And,
     BooleanNot,
@@ -348,6 +362,7 @@ from opwire.ops.pairwise import (
     Set,
 )
 from opwire.ops.partition import DynamicPartition, DynamicPartitionBp, DynamicStitch
+from opwire.ops.product import Axpy, BatchMmul, Cross, TensorMmul, TensorMmulBp
 from opwire.ops.quantize import (
     FakeQuantWithMinMaxArgs,
     FakeQuantWithMinMaxVars,
@@ -500,7 +515,18 @@ from opwire.ops.smooth import (
     SwishDerivative,
 )
 from opwire.ops.softmax import LogSoftMax, LogSoftMaxDerivative, SoftMax, SoftmaxBp
+from opwire.ops.solve import (
+    Cofactors,
+    LinearSolve,
+    LogMatrixDeterminant,
+    Lstsq,
+    MatrixDeterminant,
+    MatrixInverse,
+    SolveLs,
+    TriangularSolve,
+)
 from opwire.ops.special import Digamma, Erf, Erfc, Lgamma, Polygamma, Zeta, ZetaDerivative
+from opwire.ops.spectral import Eig, EigBp, Sqrtm, SqrtmBp, Svd
 from opwire.ops.statistics import (
     Entropy,
     LogEntropy,
@@ -595,6 +621,8 @@ __all__ = [
     "ArgMin",
     "Assign",
     "AssignBp",
+    "Axpy",
+    "BatchMmul",
     "BatchNorm",
     "BatchNormDerivative",
     "BatchToSpace",
@@ -639,6 +667,7 @@ __all__ = [
     "Cast",
     "Ceil",
     "CheckNumerics",
+    "Cholesky",
     "Choose",
     "ClipByAvgNorm",
     "ClipByAvgNormBp",
@@ -646,6 +675,7 @@ __all__ = [
     "ClipByNorm",
     "ClipByNormBp",
     "ClipByValue",
+    "Cofactors",
     "CompareAndReplace",
     "CompareAndSet",
     "Concat",
@@ -661,6 +691,7 @@ __all__ = [
     "CountNonZero",
     "CountZero",
     "Create",
+    "Cross",
     "CtcLoss",
     "CtcLossBp",
     "Cube",
@@ -673,6 +704,8 @@ __all__ = [
     "CyclicRShiftBits",
     "CyclicShiftBits",
     "DepthToSpace",
+    "Diag",
+    "DiagPart",
     "Digamma",
     "DivBpOp",
     "DivOp",
@@ -684,6 +717,8 @@ __all__ = [
     "DynamicPartition",
     "DynamicPartitionBp",
     "DynamicStitch",
+    "Eig",
+    "EigBp",
     "EluBp",
     "EmbeddingLookup",
     "Entropy",
@@ -697,6 +732,7 @@ __all__ = [
     "Exp",
     "ExpandDims",
     "Expm1",
+    "Eye",
     "FModOp",
     "FakeQuantWithMinMaxArgs",
     "FakeQuantWithMinMaxVars",
@@ -764,6 +800,7 @@ __all__ = [
     "LessThanOrEqual",
     "Lgamma",
     "LinearScan",
+    "LinearSolve",
     "Linspace",
     "ListDiff",
     "LocalResponseNormalization",
@@ -773,6 +810,7 @@ __all__ = [
     "LogEntropy",
     "LogLoss",
     "LogLossBp",
+    "LogMatrixDeterminant",
     "LogPoissonLoss",
     "LogPoissonLossBp",
     "LogSigmoid",
@@ -780,16 +818,25 @@ __all__ = [
     "LogSoftMaxDerivative",
     "LogSumExp",
     "LogX",
+    "Logdet",
     "LogicalAnd",
     "LogicalNot",
     "LogicalOr",
     "LogicalXor",
     "Lrelu",
+    "Lstsq",
     "LtScalar",
     "LteScalar",
+    "Lu",
     "ManhattanDistance",
     "MatchCondition",
     "MatchConditionTransform",
+    "MatrixBandPart",
+    "MatrixDeterminant",
+    "MatrixDiag",
+    "MatrixDiagPart",
+    "MatrixInverse",
+    "MatrixSetDiag",
     "MaxBp",
     "MaxOut",
     "MaxPairwise",
@@ -818,6 +865,7 @@ __all__ = [
     "Mish",
     "MishDerivative",
     "Mmul",
+    "MmulBp",
     "ModBpOp",
     "ModOp",
     "Moments",
@@ -864,6 +912,7 @@ __all__ = [
     "PreciseGELUDerivative",
     "Prod",
     "ProdBp",
+    "Qr",
     "RDivBpOp",
     "RDivOp",
     "RShiftBits",
@@ -991,6 +1040,7 @@ __all__ = [
     "SoftmaxCrossEntropyLossBp",
     "SoftmaxCrossEntropyWithLogitsLoss",
     "SoftmaxCrossEntropyWithLogitsLossBp",
+    "SolveLs",
     "SpaceToBatch",
     "SpaceToBatchND",
     "SpaceToDepth",
@@ -999,6 +1049,8 @@ __all__ = [
     "Split",
     "SplitV",
     "Sqrt",
+    "Sqrtm",
+    "SqrtmBp",
     "Square",
     "SquaredDifferenceBpOp",
     "SquaredDifferenceOp",
@@ -1021,6 +1073,7 @@ __all__ = [
     "Sum",
     "SumAs",
     "SumBp",
+    "Svd",
     "Swish",
     "SwishDerivative",
     "Tally",
@@ -1031,6 +1084,8 @@ __all__ = [
     "TanhBp",
     "Tanhderivative",
     "Tear",
+    "TensorMmul",
+    "TensorMmulBp",
     "ThresholdRelu",
     "ThresholdReluBp",
     "Tile",
@@ -1047,7 +1102,12 @@ __all__ = [
     "ToUint64",
     "ToggleBits",
     "TopK",
+    "Trace",
     "Transpose",
+    "Tri",
+    "TriangularSolve",
+    "Triu",
+    "TriuBp",
     "TruncateDivOp",
     "Unique",
     "UniqueWithCounts",

@@ -1,19 +1,19 @@
-"""Linear algebra."""
+"""The matrix product, and what ops on matrices share."""
 
+import math
 from dataclasses import KW_ONLY
-from typing import Any
+from typing import Any, ClassVar
 
-from opwire.declare.fields import Flag, IArg, Numbers, OptionalNumber, TArg
+from opwire.declare.expansion import Backward
+from opwire.declare.fields import Flag, Floats, IArg, Numbers, OptionalNumber, TArg
 from opwire.declare.op import Grads, Op
-from opwire.declare.rules import agree, broadcast_shapes, check_scalar
-from opwire.errors import InvalidArgumentError, Naming
+from opwire.declare.rules import agree, broadcast_shapes, check_ndim, check_scalar
+from opwire.errors import InvalidArgumentError, Naming, mismatch
 from opwire.graph.variable import Variable
-from opwire.tensors.spec import Shape, Spec, spec_of
+from opwire.tensors.spec import Shape, Spec, Tensor, spec_of
 
 
-class Mmul(Op, name="matmul"):
-    """The matrix product, times alpha. Leading axes broadcast, and a vector is never transposed."""
-
+class Multiplying(Op):
     x: Numbers
     y: Numbers
     _: KW_ONLY
@@ -22,9 +22,14 @@ class Mmul(Op, name="matmul"):
     transpose_z: IArg[Flag] = False
     alpha: TArg[OptionalNumber] = 1
 
+
+class Mmul(Multiplying, name="matmul"):
+    """The matrix product, times alpha. Leading axes broadcast, and a vector is never transposed."""
+
     aliases = ("gemm", "gemv", "mMul", "mmul")
     tensorflow_names = ("MatMul", "BatchMatMul", "BatchMatMulV2")
     onnx_names = ("MatMul",)
+    differs = "ND4J's `beta` is ignored, since an output has no earlier contents to scale."
     example = {"tensors": [[[1, 2], [3, 4]], [10, 1]]}
 
     def infer(self) -> Spec:
@@ -68,6 +73,47 @@ class Mmul(Op, name="matmul"):
             self.transpose_y and y_is_matrix,
             self.transpose_z and x_is_matrix and y_is_matrix,
         )
+
+
+class MmulBp(Multiplying, Backward, name="matmul_bp"):
+    """Gradients of Mmul with respect to x and y."""
+
+    eps: Floats
+
+    forward = Mmul
+    example = {"tensors": [[[1, 2], [3, 4]], [10, 1], [1, 1]]}
+
+
+class OnMatrices(Op):
+    """It treats each matrix in the last two axes of x by itself."""
+
+    x: Floats
+
+    overhead: ClassVar[int] = 0
+    """Where a library takes one matrix at a time: as how many elements each counts, at least."""
+    example = {"tensors": [[[4, 2], [2, 5]]]}
+
+    def extent(self) -> int:
+        count = math.prod(filter(None, self.x.shape[:-2])) if self.x.size else 0
+        return max(super().extent(), self.overhead * count)
+
+    def _spec(self, *shape: int | None) -> Spec:
+        """That of an output with this shape for each matrix."""
+        return spec_of((*self.x.shape[:-2], *shape), self.operand_dtype)
+
+
+def sides(name: str, tensor: Tensor) -> tuple[int | None, int | None, int | None]:
+    """How many rows and columns a tensor's matrices have, and the lesser of the two."""
+    check_ndim(name, tensor, 2)
+    rows, columns = tensor.shape[-2:]
+    return rows, columns, None if rows is None or columns is None else min(rows, columns)
+
+
+def square_side(name: str, tensor: Tensor) -> int | None:
+    rows, columns, _ = sides(name, tensor)
+    if not agree([rows], [columns]):
+        raise mismatch("square matrices", tensor).within(name)
+    return columns if rows is None else rows
 
 
 def _flipped(shape: Shape, flip: bool) -> Shape:

@@ -109,7 +109,7 @@ def open_cuda(index: int) -> Backend:
         raise NoDeviceError(f"the probe kernel failed on cuda:{index} ({_gist(error)})") from None
     if answer != [2, 1]:
         raise NoDeviceError(f"the probe kernel on cuda:{index} gave {answer} for 3 - [1, 2]")
-    return CudaBackend(Library(cupy, "cupyx.scipy.special"), index)
+    return CudaBackend(Library(cupy, "cupyx.scipy.special", "cupyx.scipy.linalg"), index)
 
 
 def _import_cupy() -> Namespace:

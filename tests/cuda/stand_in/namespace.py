@@ -12,7 +12,7 @@ import numpy as np
 import scipy.special
 
 from tests.cuda.shim.launch import Kernel, Pointer
-from tests.cuda.stand_in import streams
+from tests.cuda.stand_in import linalg, streams
 from tests.cuda.stand_in.arrays import DeviceArray, check_operands, on_device
 
 # The parameters of CuPy's functions that must be arrays already.
@@ -32,6 +32,7 @@ class StandIn:
         self.launches = []
         """The name and grid of each raw launch."""
         self.special = _Special()
+        self.linalg, self.scipy_linalg = linalg.LINALG, linalg.SCIPY_LINALG
         self.cuda = SimpleNamespace(
             Device=_Device,
             Event=streams.Event,

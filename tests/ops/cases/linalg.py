@@ -2,8 +2,24 @@ from itertools import product
 
 import numpy as np
 
-from opwire.ops import Mmul
-from tests.support.case import VAST, Case, bf16, f16, f32, f64, i8, i32, i64, inf, nan
+from opwire import Spec
+from opwire.ops import Mmul, MmulBp
+from tests.support.case import (
+    VAST,
+    Case,
+    Sample,
+    bf16,
+    f16,
+    f32,
+    f64,
+    i8,
+    i32,
+    i64,
+    inf,
+    nan,
+    positive,
+    signed,
+)
 
 A, B = f64([1, 2], [3, 4]), f64([1, 0, 2], [0, 1, 3])
 X, Y = np.arange(12.0).reshape(2, 1, 2, 3), np.arange(36.0).reshape(3, 3, 4) - 9
@@ -43,4 +59,45 @@ CASES = [
     Case(Mmul(np.zeros((2, 0)), np.zeros((0, 3))), want=[np.zeros((2, 3))]),
     Case(Mmul(VAST, VAST, transpose_x=True), want=[np.zeros((0, 0))]),
     Case(Mmul(np.zeros((2**40, 0, 2)), B, transpose_z=True), want=[np.zeros((2**40, 3, 0))]),
+    Case(MmulBp(A, f64(10, 1), f64(1, 2), alpha=2), want=[[[20, 2], [40, 4]], [14, 20]]),
+    Case(
+        MmulBp(f64([1, 2]), f64([3, 4], [5, 6]), f64([1], [0]), transpose_y=True, transpose_z=True),
+        want=[[[3, 4]], [[1, 2], [0, 0]]],
+        nd4j={"iArgs": [0, 1, 1]},
+    ),
+]
+
+SCALAR, ROW, GRID, CUBE = (Spec(shape, "float32") for shape in [(), (3,), (2, 3), (4, 3, 2)])
+BYTES = Spec((3,), "uint8")
+
+MISTAKES = [
+    ("matmul", [GRID, GRID], {}, "as many columns"),
+    ("matmul", [SCALAR, SCALAR], {"transpose_x": True}, "as many columns"),
+    ("matmul", [ROW, SCALAR], {}, "as many columns"),
+    ("matmul", [CUBE, Spec((3, 2, 2), "float32")], {}, "leading axes"),
+    ("matmul", [BYTES, BYTES], {"alpha": 0.5}, "alpha: .* uint8 holds"),
+    ("matmul_bp", [GRID, ROW, ROW], {}, "gradient: expected a shape that broadcasts to"),
+]
+
+FORMS = [("gemm", [A, B], {"tArgs": [2, 0]}, Mmul(A, B, alpha=2))]
+
+
+def products():
+    matrices = [((), ()), ((5,), ()), ((), (5,)), ((2, 1), (5,))]
+    for (left, right), (x, y, z) in product(matrices, product((False, True), repeat=3)):
+        operands = signed(*left, *(2, 3)[:: 1 - 2 * x]), signed(*right, *(3, 4)[:: 1 - 2 * y])
+        yield Mmul(*operands, transpose_x=x, transpose_y=y, transpose_z=z, alpha=0.7)
+    vectors = [((3,), (3,)), ((3,), (3, 3)), ((3, 3), (3,)), ((3,), (2, 3, 3)), ((2, 3, 3), (3,))]
+    for (left, right), flag in product(vectors, (False, True)):
+        flags = {"transpose_x": flag, "transpose_y": flag, "transpose_z": flag}
+        yield Mmul(signed(*left), signed(*right), **flags)
+
+
+SQUARE = positive(3, 3)
+
+GRADIENTS = [
+    *(Sample(op, order=3) for op in products()),
+    Sample(Mmul(SQUARE, SQUARE), order=3),
+    Sample(Mmul(signed(0, 2, 3), signed(3, 4)), order=3),
+    Sample(MmulBp(signed(3, 2), signed(3, 4), signed(2, 4), transpose_x=True), order=1),
 ]

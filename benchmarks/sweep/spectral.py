@@ -1,0 +1,42 @@
+from collections.abc import Iterator
+
+import numpy as np
+import scipy.linalg
+
+from benchmarks.sweep.pair import Draw, Pair
+from benchmarks.sweep.solve import near_identity
+from opwire import ops
+
+
+def pairs(draw: Draw) -> Iterator[Pair]:
+    x, regular = draw.floats(), near_identity(draw, draw.side)
+    yield Pair(ops.Svd(x), _svd)
+    yield Pair(ops.Svd(x, compute_uv=False), np.linalg.svdvals)
+    yield Pair(ops.Eig(x), _eig)
+    yield Pair(ops.EigBp(x, draw.floats(draw.side, 2)), _eig_bp)
+    yield Pair(ops.Sqrtm(regular), scipy.linalg.sqrtm)
+    yield Pair(ops.SqrtmBp(regular, x), lambda s, g: scipy.linalg.solve_sylvester(s.T, s.T, g))
+
+
+def _phases(vectors):
+    """Of each column's largest entry, or the first that is nearly as large."""
+    sizes = abs(vectors)
+    rows = np.argmax(sizes >= 0.999 * sizes.max(0), 0)
+    return np.sign(vectors[rows, np.arange(len(rows))])
+
+
+def _svd(x):
+    u, s, vt = np.linalg.svd(x)
+    signs = _phases(u)
+    return s, u * signs, vt.T * signs
+
+
+def _eig(x):
+    values, vectors = np.linalg.eig(x)
+    vectors = vectors / _phases(vectors) * np.where(values.imag, 1j * np.sign(values.imag), 1)
+    return [np.stack([z.real, z.imag], -1) for z in (values, vectors)]
+
+
+def _eig_bp(x, g):
+    adjoint = np.linalg.eig(x).eigenvectors.conj().T
+    return np.linalg.solve(adjoint, (g[:, :1] + 1j * g[:, 1:]) * adjoint).real

@@ -1,0 +1,115 @@
+"""Routines on batches of finite matrices, none of them empty, that behave alike on every backend.
+
+None raises: a matrix for which one fails gives values that are not finite. NumPy's public functions
+would raise for the whole batch, so the host calls the gufuncs behind them, in float64 as they do.
+"""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from importlib import import_module
+
+import numpy as np
+
+from opwire_kernels.portable import lapack
+from opwire_kernels.table import Array, Namespace
+
+GUFUNCS: Namespace = import_module("numpy.linalg._umath_linalg")
+CUBIC = 64
+"""The cost of a factorization, which keeps all but the smallest off the event loop."""
+
+# From this many elements on, a matrix's arithmetic outweighs a round of a Python loop.
+_LOOP_FROM = 2048
+
+
+def copies(count: int) -> Callable[..., int]:
+    """Scratch for so many copies of the inputs in float64."""
+    return lambda *inputs, **_: 8 * count * sum(x.size for x in inputs)
+
+
+def screened(xp: Namespace, x: Array) -> tuple[Array, Array]:
+    """x with the identity in place of each matrix that is not finite, and which ones were kept.
+
+    On a NaN or an infinity, libraries disagree, and some never return.
+    """
+    is_finite = xp.isfinite(x).all(axis=(-2, -1))
+    if not is_finite.all():
+        x = xp.where(is_finite[..., None, None], x, xp.eye(*x.shape[-2:], dtype=x.dtype))
+    return x, is_finite
+
+
+def voided(xp: Namespace, result: Array, is_valid: Array) -> Array:
+    """The result with NaN wherever a mask over its leading axes is false."""
+    if is_valid.all():
+        return result
+    trailing = (1,) * (result.ndim - is_valid.ndim)
+    return xp.where(is_valid.reshape(is_valid.shape + trailing), result, xp.nan)
+
+
+def transposed(xp: Namespace, x: Array) -> Array:
+    return xp.swapaxes(x, -1, -2)
+
+
+def solve(xp: Namespace, a: Array, b: Array) -> Array:
+    if isinstance(a, np.ndarray):
+        return GUFUNCS.solve(a, b, signature="dd->d").astype(a.dtype, copy=False)
+    return xp.linalg.solve(*_of_one_batch(xp, a, b))
+
+
+def solve_triangular(xp: Namespace, a: Array, b: Array, *, lower: bool) -> Array:
+    """The other triangle is not read."""
+    if not isinstance(a, np.ndarray):
+        return xp.scipy_linalg.solve_triangular(*_of_one_batch(xp, a, b), lower=lower)
+    if _is_large(a):
+        (x,) = lapack.each(partial(lapack.solve_triangular, lower=lower), *_of_one_batch(xp, a, b))
+        return x
+    # Elimination leaves an upper triangle as it is, and a lower one is an upper one backwards.
+    step = -1 if lower else 1
+    return solve(xp, np.triu(a[..., ::step, ::step]), b[..., ::step, :])[..., ::step, :]
+
+
+def slogdet(xp: Namespace, a: Array) -> tuple[Array, ...]:
+    """In float64, since a determinant is then found from its logarithm."""
+    a = a.astype(xp.float64, copy=False)
+    return lapack.each(lapack.slogdet, a) if _is_large(a) else tuple(xp.linalg.slogdet(a))
+
+
+def cholesky(xp: Namespace, a: Array) -> Array:
+    if isinstance(a, np.ndarray):
+        return GUFUNCS.cholesky_lo(a, signature="d->d")
+    # cuSOLVER stops at a bad pivot and CuPy says nothing, so see that the diagonal comes back.
+    factor, limits = xp.linalg.cholesky(a), np.finfo(a.dtype)
+    wanted = xp.diagonal(a, 0, -2, -1)
+    error = abs(xp.square(factor).sum(axis=-1) - wanted)
+    is_close = error <= 4 * (a.shape[-1] + 2) * (limits.eps * wanted + limits.tiny)
+    return voided(xp, factor, (is_close & (xp.diagonal(factor, 0, -2, -1) > 0)).all(axis=-1))
+
+
+def qr(xp: Namespace, a: Array, *, full: bool) -> tuple[Array, ...]:
+    if _is_large(a):
+        return lapack.each(partial(lapack.qr, inner=a.shape[-2] if full else min(a.shape[-2:])), a)
+    return tuple(xp.linalg.qr(a, "complete" if full else "reduced"))
+
+
+def singular_values(xp: Namespace, a: Array) -> Array:
+    if not isinstance(a, np.ndarray):
+        return xp.linalg.svd(a, compute_uv=False)
+    if _is_large(a):
+        return lapack.each(lapack.singular_values, a)[0]
+    return GUFUNCS.svd(a, signature="d->d")
+
+
+def svd(xp: Namespace, a: Array, *, full: bool = False) -> tuple[Array, ...]:
+    """u, s and v transposed."""
+    if isinstance(a, np.ndarray):
+        return tuple((GUFUNCS.svd_f if full else GUFUNCS.svd_s)(a, signature="d->ddd"))
+    return tuple(xp.linalg.svd(a, full))
+
+
+def _is_large(a: Array) -> bool:
+    return isinstance(a, np.ndarray) and math.prod(a.shape[-2:]) >= _LOOP_FROM
+
+
+def _of_one_batch(xp: Namespace, a: Array, b: Array) -> list[Array]:
+    batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+    return [xp.broadcast_to(x, batch + x.shape[-2:]) for x in (a, b)]

@@ -1,0 +1,30 @@
+import math
+
+import numpy as np
+
+from opwire_kernels.portable.linalg import matmul
+from opwire_kernels.portable.table import kernel
+from opwire_kernels.table import Array, Namespace
+
+Axes = tuple[list[int], list[int]]
+"""Those that stay, and those that are summed over."""
+
+
+@kernel("tensormmul", scratch=lambda x, y, **_: 8 * (x.size + y.size))
+def tensormmul(xp: Namespace, x: Array, y: Array, *, x_axes: Axes, y_axes: Axes) -> Array:
+    shape = [v.shape[axis] for v, (free, _) in [(x, x_axes), (y, y_axes)] for axis in free]
+    left, right = _as_matrix(xp, x, *x_axes), _as_matrix(xp, y, *y_axes[::-1])
+    return matmul(xp, left, right, flips=(False, False, False), alpha=1).reshape(tuple(shape))
+
+
+def _as_matrix(xp: Namespace, x: Array, rows: list[int], columns: list[int]) -> Array:
+    shape = tuple([math.prod(x.shape[axis] for axis in axes) for axes in (rows, columns)])
+    return xp.transpose(x, (*rows, *columns)).reshape(shape)
+
+
+@kernel("cross", scratch=8, cost=4)
+def cross(xp: Namespace, a: Array, b: Array) -> Array:
+    result = xp.empty(np.broadcast_shapes(a.shape, b.shape), a.dtype)
+    for i, j, k in [(0, 1, 2), (1, 2, 0), (2, 0, 1)]:
+        xp.subtract(a[..., j] * b[..., k], a[..., k] * b[..., j], out=result[..., i])
+    return result
