@@ -2,6 +2,8 @@
 
 from opwire.declare.expansion import Backward
 from opwire.declare.fields import Floats
+from opwire.declare.rules import check_stretches
+from opwire.graph.variable import Variable
 from opwire.ops import broadcast, pairwise
 
 _NOT_ZEROS = "It gives the true gradients, where ND4J gives zeros."
@@ -14,6 +16,10 @@ class PairwiseBp(Backward):
     eps: Floats
 
     example = {"tensors": [[1, 2, 3], 2, [1, 1, 1]]}
+
+    def fit(self, gradient: Variable, output: Variable) -> Variable:
+        check_stretches("eps", gradient.shape, output.shape)
+        return super().fit(gradient, output)
 
 
 class AddBpOp(PairwiseBp, name="add_bp"):

@@ -4,6 +4,7 @@ import math
 from dataclasses import KW_ONLY
 from typing import ClassVar
 
+import ml_dtypes
 import numpy as np
 
 from opwire import ops
@@ -18,7 +19,7 @@ from opwire.graph.variable import Variable
 from opwire.ops.broadcast import DivOp, FModOp, Maximum, Minimum, MulOp, RDivOp, RemainderOp
 from opwire.ops.compare import where
 from opwire.ops.pairwise import Assign
-from opwire.tensors.dtypes import BFLOAT16, BOOL, FLOAT32, FLOAT64, DType, is_float
+from opwire.tensors.dtypes import BOOL, FLOAT64, DType, is_float
 from opwire.tensors.spec import Array, Spec, spec_of
 
 
@@ -30,7 +31,7 @@ def rounded(number: int | float, dtype: DType) -> int | float:
 
 
 def _is_in_range(number: int | float, dtype: DType) -> bool:
-    limits = np.finfo(FLOAT32 if dtype == BFLOAT16 else dtype)  # Those two share their exponents.
+    limits = ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
     is_normal = float(limits.smallest_normal) <= abs(number) <= float(limits.max)
     return is_normal or number == 0 or not math.isfinite(number)
 
@@ -211,13 +212,17 @@ class Raising(WithScalar):
     rounds = False
     example = {"args": {"pow": 3}, "tensors": [[1, 2, 3]]}
 
-    def raised(self, x: Variable, power: Array) -> Variable:
+    def expand(self, x: Variable) -> Variable:
         if self.pow < 0 and not is_float(x.dtype):
             raise InvalidArgumentError(
                 f"pow: expected no negative power of an integer, got {self.pow}; "
                 "cast to a float dtype"
             )
-        return ops.Square(x).result if power == 2 else x**power
+        return super().expand(x)
+
+
+def _raised(x: Variable, power: Array) -> Variable:
+    return ops.Square(x).result if power == 2 else x**power
 
 
 class ScalarPow(Raising, name="pow"):
@@ -226,7 +231,7 @@ class ScalarPow(Raising, name="pow"):
     op_num = 31
 
     def combine(self, x: Variable, number: Array) -> Variable:
-        return self.raised(x, number)
+        return _raised(x, number)
 
 
 class PowDerivative(Raising, name="_powderivative"):
@@ -236,7 +241,7 @@ class PowDerivative(Raising, name="_powderivative"):
 
     def combine(self, x: Variable, number: Array) -> Variable:
         base, power = meet(x, "pow", number.item() - 1 if number else 0, rounds=False)
-        return self.raised(base, power) * number
+        return _raised(base, power) * number
 
 
 class LogX(Expansion, name="log_x"):

@@ -1,12 +1,7 @@
 import numpy as np
 
 from opwire import ops
-from tests.support.case import (
-    Case,
-    Sample,
-    f32,
-    signed,
-)
+from tests.support.case import Case, Sample, f32, signed
 
 X, Y = f32([1, -4], [2, 8]), f32(2, -4)
 

@@ -1,13 +1,7 @@
 import numpy as np
 
 from opwire import ops
-from tests.support.case import (
-    Case,
-    Sample,
-    f16,
-    f64,
-    signed,
-)
+from tests.support.case import Case, Sample, f16, f64, signed
 
 X, Y, EPS = f64(7, -3, 2), f64(2), f64(1, 2, 4)
 
@@ -36,7 +30,7 @@ CASES = [
     Case(ops.AddBpOp(np.zeros((0, 2)), f64(1, 2), 1), want=[np.zeros((0, 2)), [0, 0]]),
 ]
 
-MISTAKES = [("add_bp", [X, Y, f64(1, 2)], {}, "expected a shape that broadcasts to")]
+MISTAKES = [("add_bp", [X, Y, f64(1, 2)], {}, "eps: expected a shape that broadcasts to")]
 
 GRADIENTS = [Sample(op(signed(2, 1), signed(3), signed(2, 3)), order=1) for op in WANT]
 

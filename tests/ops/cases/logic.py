@@ -1,17 +1,5 @@
 from opwire import ops
-from tests.support.case import (
-    VAST,
-    Case,
-    bools,
-    f16,
-    f32,
-    f64,
-    i8,
-    i64,
-    inf,
-    nan,
-    u8,
-)
+from tests.support.case import VAST, Case, bools, f16, f32, f64, i8, i64, inf, nan, u8
 
 P, Q = f32(0, 0, 2, nan), f32(0, -1, 0, 1)
 

@@ -1,17 +1,7 @@
 import numpy as np
 
 from opwire import ops
-from tests.support.case import (
-    VAST,
-    Case,
-    Refusal,
-    Sample,
-    bf16,
-    bools,
-    f32,
-    nan,
-    signed,
-)
+from tests.support.case import VAST, Case, Refusal, Sample, bf16, bools, f32, nan, signed
 
 MASK = bools([0, 1, 1], [1, 0, 0])
 X, Y = f32([1, 2, 3], [4, 5, 6]), f32([-1, -2, -3], [-4, -5, -6])

@@ -1,15 +1,5 @@
 from opwire import ops
-from tests.support.case import (
-    Case,
-    bools,
-    f16,
-    f32,
-    f64,
-    i32,
-    i64,
-    inf,
-    nan,
-)
+from tests.support.case import Case, bf16, bools, f16, f32, f64, i32, i64, inf, nan
 
 X = f32(1, 2, 3, nan)
 
@@ -32,6 +22,7 @@ CASES = [
         # The number is rounded to the dtype, unless it is out of range.
         (ops.ScalarEquals(f16(0.1), 0.1), [1]),
         (ops.ScalarEquals(f32(inf), 1e300), [0]),
+        (ops.ScalarEquals(bf16(inf), 3.4e38), [0]),
         (ops.ScalarLessThan(f32(0), 1e-60), [1]),
         (ops.ScalarAnd(f16(1), 1e-60), [1]),
     ]
