@@ -57,11 +57,11 @@ def elementwise_work(op_class, rows=66):
     takes_floats = Role.INTEGERS not in signature_of(op_class).inputs.values()
 
     def values(dtype, *shape):
-        """Only a first input may be 0 or a negative integer, since divisors and powers may not."""
+        """No integer is 0, and only a first one is negative, as divisors and powers need."""
         first, rest = rng.uniform(-2, 4, shape), rng.uniform(0.05, 1.05, (count, *shape))
         dtype = dtype if takes_floats else f"i{np.dtype(dtype).itemsize}"
         if np.dtype(dtype).kind == "i":
-            rest = np.ceil(3 * rest)
+            first, rest = np.where(abs(first) < 1, 3, first), np.ceil(3 * rest)
         else:
             rest[0].flat[::7], first.flat[::3] = 0.5, np.round(first.flat[::3])
         return [np.asarray(v).astype(dtype) for v in (first, *rest)][:count]

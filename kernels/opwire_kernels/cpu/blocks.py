@@ -23,7 +23,7 @@ def bind(call: Call, whole: Function, scratch: int) -> tuple[Function, int]:
     """Like `Backend.bind`, given what that gave."""
     (output,) = call.outputs
     is_plain = all(
-        like.dtype.kind == "f" and like.dtype == dtype
+        like.dtype == dtype and (like.dtype.kind == "f" or output.dtype.kind == "b")
         for like, dtype in zip(call.inputs, call.dtypes, strict=True)
     )
     ufunc = getattr(np, call.kernel.ufunc) if call.kernel.ufunc and is_plain else None

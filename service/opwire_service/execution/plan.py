@@ -8,18 +8,23 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple, Self
 
+import numpy as np
+
 from opwire import InvalidArgumentError, Op, OpwireError, Spec
 from opwire.declare.fields import OPERANDS, Role
 from opwire.declare.signature import field_of, signature_of
 from opwire.tensors.dtypes import BOOL, DType
-from opwire.tensors.spec import describe, spec_like
+from opwire.tensors.spec import Array, describe, spec_like
 from opwire_kernels.backend import Backend, Call, Function, working_dtype
+from opwire_kernels.errors import BadValueError
 from opwire_kernels.portable import PORTABLE
 from opwire_kernels.table import Kernel
 from opwire_service.execution.program import Node, Program
 
 # Starting a kernel takes about as long as this many elements of a plain one.
 _WORK_PER_STEP = 32
+FOLDED_ELEMENTS = 256
+_HOST = Backend()
 
 
 class Step(NamedTuple):
@@ -31,7 +36,10 @@ class Step(NamedTuple):
 
 
 class Plan:
-    """It stops at the first node whose args or shapes depend on values. A run plans the rest."""
+    """It stops at the first node whose args or shapes depend on data. A run plans the rest.
+
+    Args that follow from shapes and constants alone are worked out here, once.
+    """
 
     def __init__(self, program: Program, inputs: Sequence[Any], backend: Backend) -> None:
         self._backend = backend
@@ -44,16 +52,21 @@ class Plan:
         """The dtypes for which it runs kernels that have to be compiled."""
         self.views: set[int] = set()
         """Slots that may share another's memory."""
+        self.known = program.known.copy()
+        """By slot, the values that planning has at hand."""
+        self._unloaded: set[int] = set()
+        self._targets = frozenset(program.targets)
         self._viewed: set[int] = set()
         self._held: dict[int, int] = {}
         self.live = self.peak = 0
         """The bytes of results and scratch: after the last step, and at the most."""
 
         for index, node in enumerate(program.nodes):
-            if node.needs_values:
+            slots = node.arg_slots
+            if node.op.largest() or not self.known.keys() >= set(slots.values()):
                 self.rest = program.nodes[index:]
                 break
-            self.add(node, {})
+            self.add(node, {name: self.known[slot] for name, slot in slots.items()})
         if self.rest:  # Whatever shapes alone can show to be wrong is refused before any work.
             ahead = self.continued()
             for node in self.rest:
@@ -64,6 +77,7 @@ class Plan:
         twin = copy.copy(self)
         twin.steps, twin.specs, twin._held = [], self.specs.copy(), self._held.copy()
         twin.tuned, twin.views, twin._viewed = set(), self.views.copy(), self._viewed.copy()
+        twin.known, twin._unloaded = self.known.copy(), self._unloaded.copy()
         return twin
 
     def add(self, node: Node, args: Mapping[str, Any]) -> None:
@@ -76,14 +90,45 @@ class Plan:
                     f"{node.label}: expected every dimension of the result to be "
                     f"known, got {describe(spec)}"
                 )
-        if node.runs:
-            reads = node.reads[: len(op.inputs)]
+        reads = node.reads[: len(op.inputs)]
+        if node.runs and not (node.feeds_args and self._fold(node, op, reads)):
+            self._load(node, reads)
             run = self._bind(node, op, reads, outputs)
             if outputs is not op.specs:
                 run = partial(self._measuring, run, node.writes)
             self.steps.append(Step(run, reads, node.writes, node.frees, node))
         for slot in node.frees:
             self.live -= self._held.pop(slot, 0)
+
+    def _fold(self, node: Node, op: Op, reads: Sequence[int]) -> bool:
+        """Work out a small node's outputs now, if every value that it reads is known."""
+        kernel, inputs = PORTABLE[op.kernel_name], [self.specs[slot] for slot in reads]
+        dtypes = _dtypes_for(kernel, op, inputs)
+        read = [slot for slot, dtype in zip(reads, dtypes, strict=True) if dtype is not None]
+        if op.largest() or not self.known.keys() >= set(read):
+            return False
+        sizes = [tensor.size for tensor in (*op.specs, *[self.specs[slot] for slot in read])]
+        if max(sizes) > FOLDED_ELEMENTS or kernel.cost * max(sizes) > 8 * FOLDED_ELEMENTS:
+            return False
+        run, _ = _HOST.bind(Call(kernel, op.kernel_args(), inputs, dtypes, op.specs, 0))
+        try:
+            with np.errstate(all="ignore"):
+                outputs = run(*map(self.known.get, reads))
+        except BadValueError as refusal:
+            raise InvalidArgumentError(f"{node.label}: {refusal}") from None
+        written = range(node.writes.start, node.writes.stop)
+        self.known.update(zip(written, outputs, strict=True))
+        self._unloaded.update(written)
+        self._load(node, [slot for slot in written if slot in self._targets])
+        return True
+
+    def _load(self, node: Node, slots: Sequence[int]) -> None:
+        """Put on the device those of the slots that so far only planning knows."""
+        for slot in self._unloaded.intersection(slots):
+            upload = partial(_uploaded, self._backend, np.asarray(self.known[slot], order="C"))
+            self.steps.append(Step(upload, (), slice(slot, slot + 1), (), node))
+            self._unloaded.remove(slot)
+            self.views.add(slot)  # Later runs need it too, so nothing may write over it.
 
     def _measuring(self, run: Function, writes: slice, *inputs: Any) -> list[Any]:
         """Later nodes are planned from the shapes that this one turns out to give."""
@@ -139,6 +184,10 @@ class Plan:
             if is_alone and slot in node.frees and self.specs[slot] == op.specs[0]:
                 return place
         return None
+
+
+def _uploaded(backend: Backend, array: Array) -> list[Any]:
+    return [backend.upload(array)]
 
 
 def size_in_bytes(tensor: Spec) -> int:

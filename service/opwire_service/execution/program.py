@@ -1,7 +1,9 @@
 """A graph cut down to what its targets need, with a numbered slot for each value."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self
+
+import numpy as np
 
 from opwire import Op, Variable
 from opwire.declare.expansion import Expansion
@@ -9,7 +11,7 @@ from opwire.declare.signature import field_of, signature_of
 from opwire.errors import excerpt
 from opwire.graph.order import needed_for, ops_among, reads
 from opwire.memo import Memo
-from opwire.tensors.spec import spec_like
+from opwire.tensors.spec import Array, spec_like
 
 
 class Node(NamedTuple):
@@ -26,12 +28,14 @@ class Node(NamedTuple):
 
     part_of: str = ""
     """The op that the request named, if this node comes from its expansion."""
+    feeds_args: bool = False
+    """Its outputs go into another node's args, so planning may work them out."""
 
     @property
-    def needs_values(self) -> bool:
-        """Whether only the run can tell its args, or its outputs' shapes."""
-        has_tensor_args = self.fields and self.fields[-1] in signature_of(type(self.op)).args
-        return bool(has_tensor_args or self.op.largest())
+    def arg_slots(self) -> dict[str, int]:
+        """Where the args that it takes from tensors are."""
+        names = signature_of(type(self.op)).args
+        return {f: slot for f, slot in zip(self.fields, self.reads, strict=True) if f in names}
 
     @property
     def label(self) -> str:
@@ -51,6 +55,7 @@ class Program:
 
     __slots__ = (
         "constants",
+        "known",
         "nodes",
         "open_sources",
         "plans",
@@ -68,8 +73,10 @@ class Program:
         self.nodes, self.targets = nodes, targets
         self.title = ""
         """The op's name, if the request was for just one."""
-        self.constants: list[Any] = []
+        self.constants: list[Array] = []
         """The last sources of an expansion, which the request does not bring."""
+        self.known: dict[int, Array] = {}
+        """By slot, the constants that go into args."""
         self.slots = nodes[-1].writes.stop if nodes else len(sources)
         self.open_sources: Sequence[int] = ()
         """Those whose shapes may differ between runs."""
@@ -77,15 +84,19 @@ class Program:
 
     @classmethod
     def of_graph(
-        cls, targets: Sequence[Variable], first: Sequence[Variable] = ()
+        cls,
+        targets: Sequence[Variable],
+        constants: Mapping[Variable, Array],
+        first: Sequence[Variable] = (),
     ) -> tuple[Self, list[Variable]]:
-        """The program and its sources, which start with `first`."""
+        """The program and its sources, which start with `first`. `constants` has known values."""
         variables = needed_for(targets)
         sources = list(dict.fromkeys([*first, *[v for v in variables if v.op is None]]))
         results = [variable for variable in variables if variable.op is not None]
         slots = {variable: slot for slot, variable in enumerate([*sources, *results])}
 
         live, nodes = set(targets), []
+        in_args: set[Variable] = set()
         for op in reversed(list(ops_among(results))):
             signature, fields = signature_of(type(op)), list(op.tensors)
             runs = not live.isdisjoint(op.results) or op.largest() is not None
@@ -97,13 +108,17 @@ class Program:
             # Going backwards, the first use that is met is the last.
             ends = {v for v in (*used, *op.results) if v.op is not None and v not in live}
             live.update(used)
+            feeds_args = not in_args.isdisjoint(op.results)
+            in_args.update(used if feeds_args else reads(op)[len(op.inputs) :])
             start = slots[op.results[0]]
             read, written = [slots[v] for v in reads(op)], slice(start, start + op.num_outputs)
             frees = [slots[variable] for variable in ends]
-            nodes.append(Node(op, fields, read, written, op.results[0].name, runs, frees))
+            name = op.results[0].name
+            nodes.append(Node(op, fields, read, written, name, runs, frees, feeds_args=feeds_args))
 
         names = [excerpt(v.name) if v in live else None for v in sources]
         program = cls(names, nodes[::-1], [slots[variable] for variable in targets])
+        program.known = {slots[v]: constants[v] for v in sources if v in in_args and v in constants}
         program.open_sources = [slots[v] for v in sources if None in v.shape]
         return program, sources
 
@@ -132,11 +147,12 @@ def _of_kernel(op: Op) -> Program:
 
 def _of_expansion(op: Expansion) -> Program:
     placeholders, results = op.trace()
-    program, sources = Program.of_graph(results, first=placeholders)
+    constants = {v: v.value for v in needed_for(results) if isinstance(v.value, np.ndarray)}
+    program, sources = Program.of_graph(results, constants, first=placeholders)
     names = [f"{op.op_name}: {key}" for key in op.tensors]
     names += [op.op_name] * (len(sources) - len(names))
     program.sources = [read and name for read, name in zip(program.sources, names, strict=True)]
-    program.constants = [variable.value for variable in sources[len(placeholders) :]]
+    program.constants = [constants[variable] for variable in sources[len(placeholders) :]]
     program.nodes = [node._replace(part_of=op.op_name) for node in program.nodes]
     program.title = op.op_name
     return program

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from opwire import InvalidArgumentError, Spec
-from opwire.declare.signature import signature_of
 from opwire.tensors.spec import Array, describe
 from opwire_kernels.backend import Backend
 from opwire_kernels.errors import BadValueError
@@ -75,11 +74,13 @@ class Run:
             backend.finish()
 
     def _plan_and_follow_the_rest(self, values: list[Any]) -> Plan:
-        plan = self.plan.continued()
+        plan, download = self.plan.continued(), self._backend.download
         for node in plan.rest:
-            names = signature_of(type(node.op)).args
-            pairs = zip(node.fields, node.reads, strict=True)
-            plan.add(node, {f: self._backend.download(values[s]) for f, s in pairs if f in names})
+            args = {
+                name: plan.known[slot] if slot in plan.known else download(values[slot])
+                for name, slot in node.arg_slots.items()
+            }
+            plan.add(node, args)
             self._admit(plan, is_whole=node is plan.rest[-1])
             self._budget.draw()
             _follow(plan.steps, values, self._budget.ticket)

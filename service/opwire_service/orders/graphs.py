@@ -17,6 +17,7 @@ from opwire.tensors.spec import describe, spec_like
 from opwire.wire.tensors import write_spec
 from opwire_service.answers import Output
 from opwire_service.execution.jobs import Job, Outputs
+from opwire_service.execution.plan import FOLDED_ELEMENTS
 from opwire_service.execution.program import Program
 from opwire_service.orders.bounded_graph import BYTES_PER_VALUE, BoundedGraph
 from opwire_service.orders.graph_documents import Feeds, OneRun, Registration
@@ -59,6 +60,12 @@ class CheckedGraph:
         limits.name(max(self._named, key=len, default="any"))
         self._values: dict[Variable, Any] = {v: v.value for v in graph if v.value is not None}
         self._values |= reader.values
+        # Copies, since the others may be views of the body, and will move to the device.
+        self._small = {
+            variable: value.copy()
+            for variable, value in self._values.items()
+            if isinstance(value, np.ndarray) and value.size <= FOLDED_ELEMENTS
+        }
         self._fetch = list(dict.fromkeys(document.get("fetch", ())))
         self._keep = document.get("keep", {})
         self._pinned: dict[str, Ref] = {}
@@ -168,7 +175,7 @@ class CheckedGraph:
             fetched = list(map(self._find, dict.fromkeys(fetch)))
         with Naming("keep"):
             bound = self._bindings(keep)
-        program, sources = Program.of_graph([*fetched, *bound.values()])
+        program, sources = Program.of_graph([*fetched, *bound.values()], self._small)
         slots = list(program.targets)
         return _Compiled(
             program, sources, slots[: len(fetched)], slots[len(fetched) :], list(bound)
