@@ -68,10 +68,11 @@ class BinCount(Expansion, name="bincount"):
     _: KW_ONLY
     min_length: Annotated[IArg[Count], AlsoTensor(2)] = 0
     max_length: Annotated[IArg[Count | None], AlsoTensor(3)] = None
-    dtype: Annotated[DArg[OptionalDType], AlsoNamed("output_type")] = None
+    dtype: Annotated[DArg[OptionalDType], AlsoNamed("output_type")] = ABSENT
 
     widens = False
     tensorflow_names = ("Bincount",)
+    differs = "With no weights the dtype never follows that of `min_length`, as it does in ND4J."
     example = {"tensors": [[2, 0, 2]]}
 
     def __post_init__(self) -> None:
@@ -150,7 +151,7 @@ class ConfusionMatrix(Expansion, PairTally, name="confusion_matrix"):
 
     _: KW_ONLY
     num_classes: IArg[Count | None] = None
-    dtype: Annotated[DArg[OptionalDType], AlsoNamed("data_type")] = None
+    dtype: Annotated[DArg[OptionalDType], AlsoNamed("data_type")] = ABSENT
 
     widens = False
     differs = (

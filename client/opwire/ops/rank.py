@@ -94,6 +94,7 @@ class NthElement(Op, name="nth_element"):
     reverse: IArg[Flag] = False
 
     tensorflow_names = ("NthElement",)
+    differs = "A row that holds NaN gives NaN; ND4J's answer depends on where the NaN is."
     example = {"args": {"n": 1}, "tensors": [[7, 1, 5, 3]]}
 
     def infer(self) -> Spec:
@@ -129,6 +130,7 @@ class Percentile(Op, name="percentile"):
     keep_dims: TArg[Flag] = False
     axis: IArg[Axes] = ()
 
+    differs = NthElement.differs
     example = {"args": {"q": 50}, "tensors": [[7, 1, 5]]}
 
     def infer(self) -> Spec:

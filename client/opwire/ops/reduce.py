@@ -9,6 +9,7 @@ import numpy as np
 from opwire import ops
 from opwire.declare.expansion import Expansion
 from opwire.declare.fields import (
+    ABSENT,
     AlsoTensor,
     ArgList,
     Axes,
@@ -34,6 +35,8 @@ from opwire.ops.compare import where
 from opwire.tensors.dtypes import FLOAT32, INTEGERS, NAMES, DType, promote
 from opwire.tensors.literals import holds
 from opwire.tensors.spec import Shape, Spec, Tensor, spec_of
+
+_INT64: Any = "int64"  # A checker would not take a plain default for a DTypeName.
 
 
 class OverAxes(Op):
@@ -76,7 +79,8 @@ def reduced_count(x: Variable, axes: Axes, dtype: DType | None = None) -> Variab
     if chosen is not None and None not in (sizes := [x.shape[axis] for axis in chosen]):
         count = x.graph.lift(np.array(math.prod(n or 0 for n in sizes)))
     else:
-        count = Prod(ops.Gather(ops.Shape(x).result, chosen or axes).result).result
+        places: Any = chosen or axes
+        count = Prod(ops.Gather(ops.Shape(x).result, places).result).result
     return count.astype(x.dtype if dtype is None else dtype)
 
 
@@ -112,6 +116,10 @@ class Sum(Reduction, name="reduce_sum"):
     op_type, op_num = OpType.REDUCE_SAME, 0
     tensorflow_names = ("Sum",)
     onnx_names = ("ReduceSum",)
+    differs = (
+        "Like every reduction here, with no axis it reduces an empty tensor to one value, as "
+        "NumPy does; ND4J leaves it empty."
+    )
 
     def vjp(self, g: Variable) -> Grads:
         return ops.SumBp(self.x, g, **self.args).results
@@ -190,7 +198,7 @@ class LogSumExp(Reduction, name="reduce_logsumexp"):
 
 class IndexReduction(Reduction):
     _: KW_ONLY
-    dtype: DArg[DTypeName] = "int64"
+    dtype: DArg[DTypeName] = _INT64
 
     def infer(self) -> Spec:
         check_not_empty(self.x, self.axis)
@@ -226,7 +234,7 @@ class IsMax(Op, name="ismax"):
     x: Values
     _: KW_ONLY
     axis: IArg[Axes] = ()
-    dtype: DArg[OptionalDType] = None
+    dtype: DArg[OptionalDType] = ABSENT
 
     aliases = ("IsMax",)
     example = Reduction.example

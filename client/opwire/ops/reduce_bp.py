@@ -65,6 +65,11 @@ class SumBp(ReductionBp, name="reduce_sum_bp"):
 
     orig_input: Annotated[Floats, ShapeOnly()]
 
+    differs = (
+        "Like every reduction's gradient here, it refuses one value for a reduction that has "
+        "several, where ND4J quietly ignores the axes."
+    )
+
     def vjp(self, g: Variable) -> Grads:
         return [0, self._like_gradient(g.sum(self.axis))]
 

@@ -1,20 +1,27 @@
 from typing import Any
 
 from opwire_kernels.errors import BadValueError
+from opwire_kernels.folding import Load
 from opwire_kernels.indices import _whole
+from opwire_kernels.portable.fold import folding
 from opwire_kernels.portable.segment import unsorted_segment_sum
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
 
-@kernel("tally", scratch=96, cost=4)
+def _load(ids: Array, *_: Array, size: int = 0, num_classes: int = 0) -> Load:
+    bins = size + num_classes**2 + 1
+    return Load(ids.size, 1, bins, other_bytes=40 * ids.size + 8 * bins)
+
+
+@folding("tally", load=_load, cost=4)
 def tally(xp: Namespace, values: Array, weights: Array = None, *, size: int) -> Array:
     ids = checked_classes(xp, "values", values, 2**63)
     # One more bin takes all that is past the end.
     return _totals(xp, xp.minimum(ids, size), weights, size + 1)[:size]
 
 
-@kernel("tally_pairs", scratch=96, cost=4)
+@folding("tally_pairs", load=_load, cost=4)
 def tally_pairs(
     xp: Namespace, labels: Array, predictions: Array, weights: Array = None, *, num_classes: int
 ) -> Array:

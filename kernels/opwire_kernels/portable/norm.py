@@ -22,9 +22,12 @@ def scaled_squares(xp: Namespace, x: Array, axis: Axes) -> tuple[Array, Array]:
     total = reduce_sum(xp, x * x, axis=axis, keep_dims=True)
     # Above this, whatever squares underflowed were too small to count.
     least = float(np.finfo(x.dtype).tiny) * 2.0**64
-    if ((total > least) & xp.isfinite(total)).all():
+    is_sound = (total > least) & xp.isfinite(total)
+    if is_sound.all():
         return total, 0
     largest = reduce_max(xp, xp.abs(x), axis=axis, keep_dims=True)
+    if (is_sound | (largest == 0)).all():
+        return total, 0
     _, exponent = xp.frexp(xp.where(xp.isfinite(largest), largest, 0))
     scaled = xp.ldexp(x, -exponent)
     scaled *= scaled
