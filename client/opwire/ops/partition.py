@@ -97,8 +97,8 @@ class DynamicStitch(Expansion, name="dynamic_stitch"):
         # Rows are numbered from 1, after a row of zeros for the places that have none.
         numbers = ops.Range(ops.Size(ids).result).result + 1
         last = ops.Maximum(ops.UnsortedSegmentMax(numbers, ids, count).result, 0).result
-        pieces[0] = ops.Pad(pieces[0], [1, 0, *[0, 0] * len(row)]).result
-        return ops.Gather(ops.Concat(pieces).result, last).results
+        zeros = ops.Pad(pieces[0][:0], [1, 0, *[0, 0] * len(row)]).result
+        return ops.Gather(ops.Concat([zeros, *pieces]).result, last).results
 
 
 def _stacked(rows: Variable, index: Variable) -> Variable:

@@ -199,7 +199,7 @@ class Permute(Op, name="permute"):
     example = {"args": {"permute_dims": [1, 0]}, "tensors": [[[1, 2, 3], [4, 5, 6]]]}
 
     def infer(self) -> Spec:
-        if not self.x.shape and self.permute_dims == (0,):  # As in ND4J.
+        if not self.x.shape and self.i_args == [0]:  # As in ND4J.
             return spec_like(self.x)
         if length(self.permute_dims) not in (0, self.x.ndim):
             raise mismatch(f"each of {self.x.ndim} axes", self.permute_dims).within("permute_dims")

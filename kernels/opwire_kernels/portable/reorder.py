@@ -41,11 +41,11 @@ def reverse_sequence(
 @kernel("invert_permutation", scratch=32)
 def invert_permutation(xp: Namespace, x: Array) -> Array:
     places = checked_counts(xp, "x", x, x.size - 1)
-    inverse = xp.full(x.size, -1, xp.int64)
-    inverse[(places,)] = xp.arange(x.size)
-    if x.size and inverse.min().item() < 0:
-        missing = xp.flatnonzero(inverse < 0)[0].item()
+    if x.size and not (counts := xp.bincount(places, minlength=x.size)).all():
+        missing = xp.flatnonzero(counts == 0)[0].item()
         raise BadValueError(f"x: expected each of 0 to {x.size - 1} once, got no {missing}")
+    inverse = xp.empty(x.size, xp.int64)
+    inverse[places] = xp.arange(x.size)
     return inverse.reshape(x.shape)
 
 
