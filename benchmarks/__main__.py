@@ -13,6 +13,7 @@ from benchmarks.suites import Options, graphs, kernels, scaling, sweep, wire
 # Each suite, and the peers that it can use.
 SUITES = {
     "kernels": (kernels.kernels, kernels.LIBRARIES),
+    "siblings": (kernels.siblings, kernels.LIBRARIES),
     "layouts": (kernels.layouts, ()),
     "scaling": (scaling.scaling, ()),
     "sweep": (sweep.sweep, ()),

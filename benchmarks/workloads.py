@@ -30,12 +30,13 @@ class Ids:
     shape: Shape
     segments: int
     crowd: float = 0  # The share of the rows that go to segment 0, over its even share.
+    is_sorted: bool = False
 
     def draw(self, rng: np.random.Generator, dtype: str) -> Array:
         ids = rng.integers(self.segments, size=self.shape)
         if self.crowd:
             ids[rng.random(self.shape) < self.crowd] = 0
-        return ids
+        return np.sort(ids) if self.is_sorted else ids
 
 
 @dataclass(frozen=True)
@@ -77,9 +78,26 @@ def cumsum_bp(label: str, shape: Shape, axis: int, target: float = 1) -> Workloa
 def segment_prod(
     label: str, shape: Shape, segments: int, target: float = 1, crowd: float = 0
 ) -> Workload:
-    # Near 1, or the longest products would end up timing arithmetic on subnormals.
-    tensors = Uniform(shape, 0.98, 1.02), Ids(shape[:1], segments, crowd)
+    tensors = _near_one(shape), Ids(shape[:1], segments, crowd)
     return Workload("segment_prod", label, tensors, {"segments": segments}, target)
+
+
+def segment(reduction: str, shape: Shape, segments: int, is_sorted: bool) -> Workload:
+    name = f"{'' if is_sorted else 'unsorted_'}segment_{reduction}"
+    tensors = _near_one(shape), Ids(shape[:1], segments, is_sorted=is_sorted)
+    args = {"reduction": reduction, "segments": segments, "is_sorted": is_sorted}
+    return Workload("segment", name, tensors, args)
+
+
+def scatter(name: str, shape: Shape, segments: int) -> Workload:
+    """The nd forms have one coordinate for each row. scatter_nd reads only the shape of ref."""
+    ids = Ids((shape[0], 1) if "_nd" in name else shape[:1], segments)
+    tensors = _near_one((segments, *shape[1:])), ids, _near_one(shape)
+    return Workload("scatter", name, tensors, {"name": name})
+
+
+def scan(name: str, shape: Shape, axis: int) -> Workload:
+    return Workload("scan", name, (_near_one(shape),), {"name": name, "axis": axis})
 
 
 def rsub_scalar(label: str, size: int, target: float = 1) -> Workload:
@@ -113,6 +131,34 @@ def core(scale: float = 1) -> Iterator[Workload]:
     )
 
 
+def siblings() -> Iterator[Workload]:
+    """The other scans, segment reductions and scatters, on the core ops' work."""
+    rows, segments = (65536, 64), 4096
+    unsorted, in_order = (
+        ("sum", "mean", "sqrt_n", "max", "min"),
+        ("sum", "mean", "prod", "max", "min"),
+    )
+    scatters = (
+        "add",
+        "sub",
+        "mul",
+        "div",
+        "max",
+        "min",
+        "upd",
+        "nd",
+        "nd_add",
+        "nd_sub",
+        "nd_update",
+    )
+    return _in_both_dtypes(
+        *(scan(name, (2048, 2048), axis=1) for name in ("cumsum", "cumprod")),
+        *(segment(reduction, rows, segments, is_sorted=False) for reduction in unsorted),
+        *(segment(reduction, rows, segments, is_sorted=True) for reduction in in_order),
+        *(scatter(f"scatter_{name}", rows, segments) for name in scatters),
+    )
+
+
 def layouts() -> Iterator[Workload]:
     """Shapes that a kernel tuned on `core` alone would handle badly."""
     return _in_both_dtypes(
@@ -125,6 +171,11 @@ def layouts() -> Iterator[Workload]:
         segment_prod("unsorted_segment_prod, 1-D data", (2**22,), 4096),
         segment_prod("unsorted_segment_prod, 90% in one segment", (65536, 64), 4096, crowd=0.9),
     )
+
+
+def _near_one(shape: Shape) -> Uniform:
+    """Otherwise the longest products would end up timing arithmetic on subnormals."""
+    return Uniform(shape, 0.98, 1.02)
 
 
 def _in_both_dtypes(*workloads: Workload) -> Iterator[Workload]:

@@ -1,18 +1,22 @@
 """JAX, jitted, with float64 enabled."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from benchmarks.contenders import Spellings
+from benchmarks.contenders import POWERS, Spellings, scatter_operation
 from benchmarks.timing import Call
 
 jax.config.update("jax_enable_x64", True)
 jax.config.update("jax_platforms", "cpu")
 native = jnp.array
+
+_MODES = "drop", "promise_in_bounds"
+_METHODS = {"sub": "subtract", "mul": "multiply", "div": "divide", "upd": "set"}
 
 
 def betainc(a: Array, b: Array, x: Array) -> Spellings:
@@ -48,10 +52,44 @@ def cumsum_bp(g: Array, axis: int) -> Spellings:
 
 
 def segment_prod(data: Array, ids: Array, segments: int) -> Spellings:
-    def product(mode: str) -> Call:
-        return _jitted(lambda *both: jax.ops.segment_prod(*both, segments, mode=mode), data, ids)
+    return segment(data, ids, "prod", segments, is_sorted=False)
 
-    return {f"segment_prod, {mode}": product(mode) for mode in ("drop", "promise_in_bounds")}
+
+def segment(data: Array, ids: Array, reduction: str, segments: int, is_sorted: bool) -> Spellings:
+    name = f"segment_{'sum' if reduction in POWERS else reduction}"
+
+    def reduce(mode: str, data: Array, ids: Array) -> Array:
+        def total(rows: Array) -> Array:
+            return getattr(jax.ops, name)(rows, ids, segments, is_sorted, mode=mode)
+
+        if reduction not in POWERS:
+            return total(data)
+        sizes = jnp.maximum(total(jnp.ones(len(ids), data.dtype)), 1)
+        return total(data) / (sizes ** POWERS[reduction])[:, None]
+
+    return {f"{name}, {mode}": _jitted(partial(reduce, mode), data, ids) for mode in _MODES}
+
+
+def scatter(ref: Array, ids: Array, updates: Array, name: str) -> Spellings:
+    operation = scatter_operation(name)
+    method = _METHODS.get(operation, operation)
+
+    def apply(mode: str, ref: Array, ids: Array, updates: Array) -> Array:
+        start = jnp.zeros_like(ref) if name == "scatter_nd" else ref
+        return getattr(start.at[ids.ravel()], method)(updates, mode=mode)
+
+    return {
+        f"at[].{method}, {mode}": _jitted(partial(apply, mode), ref, ids, updates)
+        for mode in _MODES
+    }
+
+
+def scan(x: Array, name: str, axis: int) -> Spellings:
+    combine = jnp.add if name == "cumsum" else jnp.multiply
+    return {
+        f"lax.{name}": _jitted(partial(getattr(lax, name), axis=axis), x),
+        "associative_scan": _jitted(partial(lax.associative_scan, combine, axis=axis), x),
+    }
 
 
 def rsub_scalar(x: Array, num: float) -> Spellings:

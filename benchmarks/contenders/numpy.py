@@ -1,12 +1,26 @@
 """NumPy and SciPy. An op's first spelling is the plain one, by which all others are checked."""
 
-import numpy as np
-from scipy import special
+from collections.abc import Callable
+from functools import partial
 
-from benchmarks.contenders import Spellings
+import numpy as np
+from scipy import sparse, special
+
+from benchmarks.contenders import POWERS, Spellings, scatter_operation
+from benchmarks.timing import Call
 from benchmarks.workloads import Array
 
 native = np.asarray
+
+_REDUCTIONS = {"prod": (np.multiply, 1), "max": (np.maximum, -np.inf), "min": (np.minimum, np.inf)}
+_SCATTERS = {
+    "add": np.add,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "div": np.divide,
+    "max": np.maximum,
+    "min": np.minimum,
+}
 
 
 def betainc(a: Array, b: Array, x: Array) -> Spellings:
@@ -55,45 +69,85 @@ def cumsum_bp(g: Array, axis: int) -> Spellings:
 
 
 def segment_prod(data: Array, ids: Array, segments: int) -> Spellings:
-    def ones() -> Array:
-        return np.ones((segments, *data.shape[1:]), data.dtype)
+    return segment(data, ids, "prod", segments, is_sorted=False)
+
+
+def segment(data: Array, ids: Array, reduction: str, segments: int, is_sorted: bool) -> Spellings:
+    ufunc, identity = _REDUCTIONS.get(reduction, (np.add, 0))
+
+    def start() -> Array:
+        return np.full((segments, *data.shape[1:]), identity, data.dtype)
+
+    def divided(total: Call) -> Array:
+        out = total()
+        out /= (np.maximum(np.bincount(ids, minlength=segments), 1) ** POWERS[reduction])[:, None]
+        return out
+
+    spellings = _folds(ufunc, start, ids, data, is_sorted)
+    if reduction in POWERS:
+        return {name: partial(divided, total) for name, total in spellings.items()}
+    return spellings
+
+
+def scatter(ref: Array, ids: Array, updates: Array, name: str) -> Spellings:
+    def assign() -> Array:
+        out = ref.copy()
+        out[ids.ravel()] = updates
+        return out
+
+    def assign_the_last() -> Array:
+        out, last = ref.copy(), np.full(len(ref), -1)
+        last[ids.ravel()] = np.arange(len(ids))
+        out[last >= 0] = updates[last[last >= 0]]
+        return out
+
+    if (operation := scatter_operation(name)) == "upd":
+        return {"assign": assign, "assign the last of each": assign_the_last}
+    start = partial(np.zeros_like, ref) if name == "scatter_nd" else ref.copy
+    return _folds(_SCATTERS[operation], start, ids.ravel(), updates, is_sorted=False)
+
+
+def scan(x: Array, name: str, axis: int) -> Spellings:
+    return {name: partial(getattr(np, name), x, axis)}
+
+
+def _folds(ufunc: np.ufunc, start: Call, ids: Array, data: Array, is_sorted: bool) -> Spellings:
+    among_rows = {np.subtract: np.add, np.divide: np.multiply}.get(ufunc, ufunc)
 
     def at() -> Array:
-        out = ones()
-        np.multiply.at(out, ids, data)
+        ufunc.at(out := start(), ids, data)
         return out
 
     def flat_at() -> Array:  # ufunc.at has a fast path for one dimension.
-        out, width = ones(), data[0].size
+        out, width = start(), data[0].size
         cells = ids[:, None] * width + np.arange(width)
-        np.multiply.at(out.ravel(), cells.ravel(), data.ravel())
+        ufunc.at(out.ravel(), cells.ravel(), data.ravel())
         return out
 
-    def runs() -> tuple[Array, Array, Array]:
-        """The rows in order of id, the ids that occur, and where each one's rows begin."""
-        counts = np.bincount(ids)
+    def by_runs(reduce: Callable[[Array, Array], Array]) -> Array:
+        """`reduce` takes the rows in order of id, and where each id's rows begin."""
+        out, counts = start(), np.bincount(ids)
         present = np.flatnonzero(counts)
-        narrow = ids.astype(np.min_scalar_type(segments))  # 16 bits or fewer get a radix sort.
-        rows = data.take(narrow.argsort(kind="stable"), axis=0)
-        return rows, present, (counts.cumsum() - counts)[present]
-
-    def reduceat() -> Array:
-        out, (rows, present, starts) = ones(), runs()
-        out[present] = np.multiply.reduceat(rows, starts)
+        narrow = ids.astype(np.min_scalar_type(len(out)))  # 16 bits or fewer get a radix sort.
+        rows = data if is_sorted else data.take(narrow.argsort(kind="stable"), axis=0)
+        out[present] = ufunc(out[present], reduce(rows, (counts.cumsum() - counts)[present]))
         return out
 
-    def reduce_each() -> Array:
-        out, (rows, present, starts) = ones(), runs()
-        for segment, run in zip(present, np.split(rows, starts[1:]), strict=True):
-            out[segment] = np.multiply.reduce(run)
-        return out
+    def reduce_each(rows: Array, starts: Array) -> Array:
+        return np.array([among_rows.reduce(run) for run in np.split(rows, starts[1:])])
 
+    def product() -> Array:
+        out, ones = start(), np.ones(len(ids), data.dtype)
+        matrix = sparse.csc_array((ones, ids, np.arange(len(ids) + 1)), (len(out), len(ids)))
+        return ufunc(out, matrix @ data, out=out)
+
+    sort = "" if is_sorted else "sort, "
     return {
-        "multiply.at": at,
-        "flat multiply.at": flat_at,
-        "sort, reduceat": reduceat,
-        "sort, reduce each": reduce_each,
-    }
+        f"{ufunc.__name__}.at": at,
+        f"flat {ufunc.__name__}.at": flat_at,
+        f"{sort}reduceat": partial(by_runs, among_rows.reduceat),
+        f"{sort}reduce each": partial(by_runs, reduce_each),
+    } | ({"sparse matrix product": product} if among_rows is np.add else {})
 
 
 def rsub_scalar(x: Array, num: float) -> Spellings:

@@ -1,14 +1,19 @@
 """PyTorch, which has no betainc."""
 
 import shutil
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 
-from benchmarks.contenders import Spellings
+from benchmarks.contenders import POWERS, Spellings, scatter_operation
+from benchmarks.timing import Call
 
 native = torch.tensor
 torch.set_grad_enabled(False)
+
+_REDUCTIONS = {"prod": "prod", "mul": "prod", "div": "prod", "max": "amax", "min": "amin"}
+_IDENTITIES = {"sum": 0, "prod": 1, "amax": -torch.inf, "amin": torch.inf}
 
 
 def pow_bp(x: Tensor, y: Tensor, g: Tensor) -> Spellings:
@@ -37,14 +42,52 @@ def cumsum_bp(g: Tensor, axis: int) -> Spellings:
 
 
 def segment_prod(data: Tensor, ids: Tensor, segments: int) -> Spellings:
-    def ones() -> Tensor:
-        return data.new_ones(segments, data.shape[1])
+    return segment(data, ids, "prod", segments, is_sorted=False)
 
+
+def segment(data: Tensor, ids: Tensor, reduction: str, segments: int, is_sorted: bool) -> Spellings:
+    reduce = _REDUCTIONS.get(reduction, "sum")
+
+    def sizes() -> Tensor:
+        return torch.bincount(ids, minlength=segments)
+
+    def divided(total: Call) -> Tensor:
+        return total().div_(sizes().clamp_(min=1).to(data.dtype).pow_(POWERS[reduction])[:, None])
+
+    start = partial(data.new_full, (segments, data.shape[1]), _IDENTITIES[reduce])
+    spellings = _folds(reduce, start, ids, data)
+    if reduction in POWERS:
+        spellings = {name: partial(divided, total) for name, total in spellings.items()}
+    if is_sorted:
+        spellings["segment_reduce"] = lambda: torch.segment_reduce(
+            data, reduction, lengths=sizes(), unsafe=True
+        )
+    return spellings
+
+
+def scatter(ref: Tensor, ids: Tensor, updates: Tensor, name: str) -> Spellings:
+    operation, ids = scatter_operation(name), ids.ravel()
+    if operation == "upd":  # Of repeated indices, index_copy_ and index_put_ keep any one.
+        return {"scatter": lambda: ref.scatter(0, ids[:, None].expand_as(updates), updates)}
+    reduce = _REDUCTIONS.get(operation, "sum")
+    if operation in ("sub", "div"):
+        totals = _folds(reduce, partial(torch.full_like, ref, _IDENTITIES[reduce]), ids, updates)
+        combine = getattr(ref, operation)
+        return {how: lambda total=total: combine(total()) for how, total in totals.items()}
+    start = partial(torch.zeros_like, ref) if name == "scatter_nd" else ref.clone
+    return _folds(reduce, start, ids, updates)
+
+
+def scan(x: Tensor, name: str, axis: int) -> Spellings:
+    return {name: partial(getattr(torch, name), x, axis)}
+
+
+def _folds(reduce: str, start: Call, ids: Tensor, data: Tensor) -> Spellings:
     spread = ids[:, None].expand_as(data)
-    return {
-        "index_reduce_": lambda: ones().index_reduce_(0, ids, data, "prod"),
-        "scatter_reduce_": lambda: ones().scatter_reduce_(0, spread, data, "prod"),
-    }
+    spellings = {"scatter_reduce_": lambda: start().scatter_reduce_(0, spread, data, reduce)}
+    if reduce == "sum":
+        return spellings | {"index_add_": lambda: start().index_add_(0, ids, data)}
+    return spellings | {"index_reduce_": lambda: start().index_reduce_(0, ids, data, reduce)}
 
 
 def rsub_scalar(x: Tensor, num: float) -> Spellings:

@@ -20,6 +20,11 @@ def kernels(options: Options) -> list[Score]:
     return _compare("Kernels", workloads.core(), peers, options)
 
 
+def siblings(options: Options) -> list[Score]:
+    peers = [peer for peer in LIBRARIES if peer in options.peers]
+    return _compare("Scans, segments and scatters", workloads.siblings(), peers, options)
+
+
 def layouts(options: Options) -> list[Score]:
     return _compare("Other layouts", workloads.layouts(), [NUMPY], options)
 

@@ -17,8 +17,8 @@ from opwire_kernels.table import Array, Namespace
 class Operation(IntEnum):
     ADD = 0
     MULTIPLY = 1
-    MAX = 2
-    MIN = 3
+    MAXIMUM = 2
+    MINIMUM = 3
     # The rest only apply rows to a start.
     SUBTRACT = 4
     DIVIDE = 5
@@ -29,11 +29,16 @@ class Operation(IntEnum):
         """How rows combine with each other, if that comes before they meet the start."""
         return _AMONG_ROWS.get(self, self)
 
+    @property
+    def ufunc(self) -> str:
+        """Its name in NumPy and CuPy."""
+        return self.name.lower()
+
     def identity(self, dtype: np.dtype[Any]) -> int | float:
         """The right operand that changes nothing."""
-        if self is Operation.MAX:
+        if self is Operation.MAXIMUM:
             return -np.inf if dtype.kind == "f" else int(np.iinfo(dtype).min)
-        if self is Operation.MIN:
+        if self is Operation.MINIMUM:
             return np.inf if dtype.kind == "f" else int(np.iinfo(dtype).max)
         return int(self.among_rows is Operation.MULTIPLY)
 
@@ -71,6 +76,8 @@ class Load(NamedTuple):
     segments: int
     other_bytes: int = 0
     """What the kernel takes besides."""
+    scales: bool = False
+    """Whether floats multiply or divide a start."""
 
 
 Folder: TypeAlias = Callable[[Namespace, Fold], Array]

@@ -60,11 +60,6 @@ def laid_out(xp: Namespace, x: Array) -> Array:
     return xp.ascontiguousarray(x).reshape(x.shape)
 
 
-def segment_rows(data: Array, segment_ids: Array) -> Array:
-    """The data as a matrix, with one row for each id."""
-    return data.reshape(segment_ids.size, math.prod(data.shape[segment_ids.ndim :]))
-
-
 def _steps(sizes: list[int], spanned: Sequence[bool]) -> list[int]:
     steps, step = [], 1
     for size, spans_axis in zip(reversed(sizes), reversed(spanned), strict=True):

@@ -83,6 +83,12 @@ def test_cumsum_of_a_long_line(agree, dtype):
     agree(ops.CumSum(draw(33_000, dtype)))
 
 
+@pytest.mark.parametrize("shape", [(1, 33_000, 1), (90, 100, 1), (2, 2100, 33)], ids=str)
+def test_cumprod(agree, shape):
+    agree(ops.CumProd(draw(shape, "int32"), exclusive=True, reverse=True, axis=1))
+    agree(ops.CumProd(draw(shape, "float32", 0.99, 1.01), axis=1))
+
+
 def test_a_nan_stays_in_its_own_line(agree):
     x = draw((300, 37), "float32")
     x[::3, 20], x[1::7, 0] = np.nan, np.inf
@@ -162,12 +168,24 @@ def test_segment_prod_of_many_rounds(agree, dtype):
     agree(ops.UnsortedSegmentProd(data, ids_by("crowded", 2100), 200))
 
 
+@pytest.mark.parametrize("dtype", ["float32", "int8", "uint64"])
+def test_the_other_folds_over_many_rounds(agree, dtype):
+    data, ids = draw((2100, 2), dtype, 0.9, 1.1), ids_by("crowded", 2100)
+    if dtype == "float32":
+        data[np.flatnonzero(ids == 5)[100], 0] = np.nan
+    for reduce in (ops.UnsortedSegmentSum, ops.UnsortedSegmentMax, ops.UnsortedSegmentMin):
+        agree(reduce(data, ids, 300))
+    for scatter in (ops.ScatterSub, ops.ScatterMul, ops.ScatterDiv, ops.ScatterMin):
+        agree(scatter(data[:200], ids, data))
+
+
 def one_of_each_launch(dtype):
     x = draw(33_000, dtype, 0.99, 1.01)
     yield ops.CumSum(x)
     yield ops.UnsortedSegmentProd(x, ids_by("crowded", x.size), 200)
     yield ops.ScalarReverseSubtraction(x[:9], 1)
     if dtype in FLOATS:
+        yield ops.UnsortedSegmentMean(x[:9], np.zeros(9, int), 1)
         yield ops.BetaInc(2, 3, x[:9])
         for shapes in itertools.product([slice(1), slice(2000)], repeat=2):
             yield ops.PowBp(*(x[part] for part in shapes), x[:2000])

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import mutually_broadcastable_shapes
 
-from opwire import ops
+from opwire import op, ops
 from tests.support.case import assert_close
 from tests.support.strategies import FLOATS, NUMBERS, generators, laid_out, shapes
 
@@ -37,9 +37,9 @@ def broadcastable(count):
     return families.filter(lambda drawn: np.prod(drawn.result_shape) < 2000).map(lambda s: s[0])
 
 
-def check(engine, portable, op, float64_rtol, cancels=False):
+def check(engine, portable, work, float64_rtol, cancels=False):
     """Narrow types may differ by a rounding. Where terms cancel, so may a sum by one of theirs."""
-    got, want = engine.execute(op), portable.execute(op)
+    got, want = engine.execute(work), portable.execute(work)
     for ours, theirs in zip(*[r if type(r) is tuple else (r,) for r in (got, want)], strict=True):
         if theirs.dtype.kind in "iu":
             assert_close(ours, theirs, 0)
@@ -67,6 +67,10 @@ def test_scans(engine, portable, data, dtype, shape, exclusive, reverse):
     x = values(data.draw, dtype, shape, -1, 1)
     check(engine, portable, ops.CumSum(x, **args), 1e-14, cancels=True)
     check(engine, portable, ops.CumSumBp(x, x, **args), 1e-14, cancels=True)
+    factors = values(data.draw, dtype, shape, 0.9, 1.1, special=[0.0, -0.0, -1.0, np.inf, np.nan])
+    check(engine, portable, ops.CumProd(factors, **args), 1e-12)
+    if dtype in FLOATS:
+        check(engine, portable, ops.LinearScan(factors, abs(x), **args), 1e-12, cancels=True)
 
 
 @quick
@@ -79,19 +83,34 @@ def test_powers(engine, portable, data, dtype, operand_shapes):
 
 
 @quick
-@given(st.data(), st.sampled_from(NUMBERS), shapes | WIDE_SHAPES, st.integers(0, 9))
-def test_segment_products(engine, portable, data, dtype, shape, count):
+@given(st.data(), st.sampled_from(NUMBERS), shapes | WIDE_SHAPES, st.integers(0, 20))
+def test_segments(engine, portable, data, dtype, shape, count):
     id_shape = shape[: data.draw(st.integers(0, len(shape)))]
     id_dtype = data.draw(st.sampled_from(["int8", "int32", "int64", "float32"]))
-    ids = data.draw(
-        laid_out(np.array(data.draw(generators).integers(-1, count, id_shape), id_dtype))
-    )
+    ids = np.array(data.draw(generators).integers(-1, count, id_shape), id_dtype)
+    if count and data.draw(st.booleans()):
+        ids = np.sort(ids.clip(0), axis=None).reshape(id_shape)
+    ids = data.draw(laid_out(ids))
     rows = values(data.draw, dtype, shape, 0.9, 1.1)
+    reduction = data.draw(st.sampled_from(["sum", "mean", "sqrt_n", "max", "min"]))
+    check(
+        engine, portable, op(f"unsorted_segment_{reduction}", rows, ids, count), 1e-13, cancels=True
+    )
     product = ops.UnsortedSegmentProd(rows, ids, count)
     check(engine, portable, product, 1e-13)
     if dtype in FLOATS:
         gradient = values(data.draw, dtype, product.specs[0].shape, -1, 1)
         check(engine, portable, ops.UnsortedSegmentProdBp(rows, ids, gradient, count), 1e-13)
+
+
+@quick
+@given(st.data(), st.sampled_from(NUMBERS), WIDE_SHAPES, st.integers(1, 20))
+def test_scatters(engine, portable, data, dtype, shape, count):
+    name = data.draw(st.sampled_from(["add", "sub", "mul", "div", "max", "min", "upd"]))
+    ref, updates = (values(data.draw, dtype, s, 0.9, 1.1) for s in ((count, *shape[1:]), shape))
+    indices = data.draw(generators).integers(-count, count, shape[0])
+    updates = updates | 1 if dtype.kind in "iu" else updates
+    check(engine, portable, op(f"scatter_{name}", ref, indices, updates), 1e-13, cancels=True)
 
 
 @quick

@@ -1,14 +1,19 @@
 """What only large inputs reach: threads, strips, streamed stores and pooled memory."""
 
 import os
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from numba.core.dispatcher import Dispatcher
 
+from benchmarks.sweep import scan, scatter, segment
+from benchmarks.sweep.pair import Draw
 from opwire import InvalidArgumentError, ops
 from opwire_kernels import pool
 from opwire_kernels.cpu import threads
+from opwire_kernels.cpu.backend import CpuBackend
 from opwire_service import embedded
 from tests.support.case import as_tuple, assert_close
 from tests.support.work import float_work
@@ -65,6 +70,49 @@ def test_large_integer_work_is_exact(cpu, dtype):
     assert_close(cpu.execute(ops.UnsortedSegmentProd(x, ids, 9)), products, 0)
     assert_close(cpu.execute(ops.CumSum(x, axis=0)), x.cumsum(0, dtype), 0)
     assert_close(cpu.execute(ops.ScalarReverseSubtraction(x, 3)), 3 - x, 0)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int16"])
+@pytest.mark.parametrize(
+    ("shape", "count"),
+    [((300_000,), 50), ((90_000, 3), 50), ((9000, 37), 50), ((900, 530), 800)],
+    ids=str,
+)
+def test_every_way_to_fold_agrees_with_numpy(cpu, dtype, shape, count):
+    rng = np.random.default_rng(8)
+    x, ids = rng.uniform(0.99, 1.01, shape), rng.integers(count, size=shape[0])
+    x = (x if dtype != "int16" else (x * 1e9).astype(int) | 1).astype(dtype)
+    ref, wide = x[:count], "float64" if dtype != "int16" else dtype
+
+    def check(op, ufunc, start, ids=ids, divisors=None):
+        ufunc(want := np.array(start, wide), ids, x.astype(wide))
+        want = want if divisors is None else (want.T / divisors.clip(1)).T
+        assert_close(cpu.execute(op), want.astype(dtype), 1.2e-7 if dtype == "float32" else 1e-12)
+
+    check(ops.ScatterSub(-ref, ids, x), np.subtract.at, -ref)
+    check(ops.ScatterMul(ref, ids, x), np.multiply.at, ref)
+    check(ops.ScatterMax(ref, ids, x), np.maximum.at, ref)
+    check(ops.ScatterUpd(ref, ids, x), np.ndarray.__setitem__, ref)
+    check(ops.ScatterMin(ref, in_order := np.sort(ids), x), np.minimum.at, ref, in_order)
+    if dtype != "int16":
+        check(ops.ScatterDiv(ref, ids, x), np.divide.at, ref)
+        for order in (ids, in_order):
+            sizes = np.bincount(ids, minlength=count)
+            check(ops.UnsortedSegmentMean(x, order, count), np.add.at, 0 * ref, order, sizes)
+
+
+def test_a_warm_backend_has_no_scan_or_fold_left_to_compile(cpu):
+    def compiled():
+        modules = [m for name, m in sys.modules.items() if name.startswith("opwire_kernels.cpu.")]
+        found = [f for m in modules for f in vars(m).values() if isinstance(f, Dispatcher)]
+        return {(f.__qualname__, types) for f in found for types in f.signatures}
+
+    CpuBackend().warm_up()
+    before, draw = compiled(), Draw(side=32, dtype="float32")
+    for family in (scan, scatter, segment):
+        for pair in family.pairs(draw):
+            cpu.execute(pair.op)
+    assert compiled() == before
 
 
 @pytest.mark.parametrize(

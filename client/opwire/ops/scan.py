@@ -83,7 +83,7 @@ class CumProdBp(Scan, Expansion, name="cumprod_bp"):
     def expand(self, x: Variable, g: Variable) -> Results:
         match_shape("grad_at_output", g, x.shape, "orig_input")
         x, g = x.astype(FLOAT64), g.astype(FLOAT64)
-        before = CumProd(x, **self.args | {"exclusive": True}).result
+        before = CumProd(x, exclusive=True, reverse=self.reverse, axis=self.axis).result
         after = _carried_back(self, x, g)
         # A zero outweighs factors that have only overflowed.
         after = ops.Select((before == 0) & (abs(after) == inf), 0, after).result
@@ -110,7 +110,9 @@ class LinearScan(Scan, name="linear_scan"):
 
     def vjp(self, g: Variable) -> Grads:
         factors, terms = self.operands
-        before = LinearScan(factors, terms, **self.args | {"exclusive": True}).result
+        before = LinearScan(
+            factors, terms, exclusive=True, reverse=self.reverse, axis=self.axis
+        ).result
         after = _carried_back(self, factors, g)
         return [before * after, after]
 

@@ -1,8 +1,9 @@
 """Reductions over rows that share an id, and their gradients."""
 
 from dataclasses import KW_ONLY
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal
 
+import ml_dtypes
 import numpy as np
 
 from opwire import ops
@@ -21,7 +22,7 @@ from opwire.declare.fields import (
 from opwire.declare.op import Grads, Op
 from opwire.declare.rules import agree, check_ndim, dimension, match_shape
 from opwire.graph.variable import Variable
-from opwire.tensors.dtypes import INT64
+from opwire.tensors.dtypes import INT64, is_float
 from opwire.tensors.spec import Shape, Spec, Tensor, spec_of
 
 _NEVER_DIVIDES = "ND4J divides the product by each element, which gives NaN at zeros."
@@ -174,6 +175,15 @@ class SegmentExtreme(SegmentReduction):
     _: KW_ONLY
     zero_if_empty: BArg[Flag] = False
 
+    end: ClassVar[Literal["min", "max"]]
+    """Of the dtype's finite range, for an empty segment."""
+
+    def kernel_args(self) -> dict[str, Any]:
+        dtype = self.operand_dtype
+        limits: Any = ml_dtypes.finfo if is_float(dtype) else np.iinfo
+        empty = 0 if self.zero_if_empty else np.asarray(getattr(limits(dtype), self.end)).item()
+        return {"num_segments": self.num_segments, "empty": empty}
+
 
 class SegmentExtremeBp(SegmentReductionBp):
     differs = _EXACT_TIES
@@ -185,6 +195,7 @@ class SegmentExtremeBp(SegmentReductionBp):
 class UnsortedSegmentMax(SegmentExtreme, name="unsorted_segment_max"):
     """Largest of the rows in each segment, or the lowest finite value if it has none."""
 
+    end = "min"
     tensorflow_names = ("UnsortedSegmentMax",)
 
     def vjp(self, g: Variable) -> Grads:
@@ -198,6 +209,7 @@ class UnsortedSegmentMaxBp(SegmentExtremeBp, name="unsorted_segment_max_bp"):
 class UnsortedSegmentMin(SegmentExtreme, name="unsorted_segment_min"):
     """Smallest of the rows in each segment, or the highest finite value if it has none."""
 
+    end = "max"
     tensorflow_names = ("UnsortedSegmentMin",)
 
     def vjp(self, g: Variable) -> Grads:

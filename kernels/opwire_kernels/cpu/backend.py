@@ -5,10 +5,9 @@ import numpy as np
 from opwire_kernels import pool
 from opwire_kernels.backend import HOST, Backend, Call, DType, Function
 from opwire_kernels.cpu import betainc, blocks, power, scalar, scan, segment
-from opwire_kernels.cpu.segment import scattered
 from opwire_kernels.cpu.table import kernel
 from opwire_kernels.cpu.threads import CORES
-from opwire_kernels.cpu.views import readable
+from opwire_kernels.folding import Fold, Operation
 from opwire_kernels.table import Array
 
 
@@ -21,18 +20,18 @@ class CpuBackend(Backend):
         self._warmed = False
 
     def warm_up(self) -> None:
-        """Narrow and wide rows take different kernels."""
-        ids = np.zeros(2, np.int64)
+        """Narrow and wide rows take different kernels. One operation compiles all of them."""
+        ids = np.array([1, 0])
         for dtype in (np.float32, np.float64):
             narrow, wide = np.ones((2, 1), dtype), np.ones((2, 64), dtype)
             for x in (narrow, wide):
                 scalar.rsub_scalar(np, x, num=1)
                 scan.cumsum(np, x, exclusive=False, reverse=False, axis=(0,))
-                segment.unsorted_segment_prod(np, x, ids, num_segments=2)
+                scan.linear_scan(np, x, x, exclusive=False, reverse=False, axis=(0,))
+                segment.run_fold(np, Fold(Operation.ADD, x, ids, segments=64, power=1))
                 segment.unsorted_segment_prod_bp(np, x, ids, x, num_segments=2)
                 power.power_bp(np, wide, x, wide)
                 betainc.betainc(np, x, x, x)
-            scattered.multiply(readable(wide), readable(ids), 64, 1.0, wide.copy().ravel(), 2)
         self.xp.special.gammaln(1)  # SciPy takes a while to import.
         self._warmed = True
 

@@ -1,9 +1,11 @@
-"""Every sum is added in its own order, so the result does not depend on the number of cores."""
+"""Every line is scanned in its own order, so the result does not depend on the number of cores."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from opwire_kernels.cpu.combining import ADD, MULTIPLY, combine
 from opwire_kernels.cpu.compiler import compiled, inlined
 from opwire_kernels.cpu.simd import (
     AHEAD,
@@ -11,6 +13,7 @@ from opwire_kernels.cpu.simd import (
     fence,
     load,
     prefetch,
+    rarely,
     splat,
     stack_array,
     store,
@@ -19,6 +22,7 @@ from opwire_kernels.cpu.simd import (
 from opwire_kernels.cpu.table import kernel
 from opwire_kernels.cpu.threads import spread
 from opwire_kernels.cpu.views import readable, wrapping
+from opwire_kernels.folding import Operation
 from opwire_kernels.layout import along_axes
 from opwire_kernels.pool import empty
 from opwire_kernels.table import Array, Namespace
@@ -33,27 +37,35 @@ def _scratch(*inputs: Array, axis: tuple[int, ...], **_: bool) -> int:
     return int(16 * inputs[-1].size if len(axis) > 1 else 0)
 
 
-@kernel("cumsum", scratch=_scratch)
-def cumsum(
-    xp: Namespace, x: Array, *, exclusive: bool, reverse: bool, axis: tuple[int, ...]
-) -> Array:
-    # -0.0 is the float that changes nothing it is added to, not even -0.0.
-    zero = -0.0 if x.dtype.kind == "f" else np.uint64(0)
+def _scanning(operation: Operation) -> Callable[..., Array]:
+    def run(
+        xp: Namespace, x: Array, *, exclusive: bool, reverse: bool, axis: tuple[int, ...]
+    ) -> Array:
+        identity: Any = np.uint64(operation.identity(x.dtype))
+        if x.dtype.kind == "f":  # -0.0 changes nothing that it is added to, not even -0.0.
+            identity = float(identity) or -0.0
 
-    def scan(lines: Array) -> Array:
-        outer, length, inner = lines.shape
-        out = empty(lines.shape, lines.dtype)
-        course = _course(length, inner, exclusive, reverse)
-        args = wrapping(readable(lines)), wrapping(out.ravel()), length, inner, course, zero
-        if inner < _WIDE:
-            spread(_scan_lines, outer * inner, 2 * length, *args)
-        else:
-            spread(_scan_tiles, outer * -(-inner // _TILE), length * min(inner, _TILE), *args)
-        if exclusive:
-            out[:, -1 if reverse else 0] = 0
-        return out
+        def scan(lines: Array) -> Array:
+            outer, length, inner = lines.shape
+            out = empty(lines.shape, lines.dtype)
+            arrays = wrapping(readable(lines)), wrapping(out.ravel())
+            course = _course(length, inner, exclusive, reverse)
+            args = *arrays, length, inner, course, int(operation), identity
+            if inner < _WIDE:
+                spread(_scan_lines, outer * inner, 2 * length, *args)
+            else:
+                spread(_scan_tiles, outer * -(-inner // _TILE), length * min(inner, _TILE), *args)
+            if exclusive:
+                out[:, -1 if reverse else 0] = operation.identity(x.dtype)
+            return out
 
-    return along_axes(xp, scan, x, axis)
+        return along_axes(xp, scan, x, axis)
+
+    return run
+
+
+cumsum = kernel("cumsum", scratch=_scratch)(_scanning(Operation.ADD))
+kernel("cumprod", scratch=_scratch)(_scanning(Operation.MULTIPLY))
 
 
 @kernel("cumsum_bp", scratch=_scratch)
@@ -69,18 +81,40 @@ def cumsum_bp(
     return cumsum(xp, grad_at_output, exclusive=exclusive, reverse=not reverse, axis=axis)
 
 
+@kernel("linear_scan", scratch=lambda *inputs, **args: 2 * _scratch(*inputs, **args))
+def linear_scan(
+    xp: Namespace,
+    factors: Array,
+    terms: Array,
+    *,
+    exclusive: bool,
+    reverse: bool,
+    axis: tuple[int, ...],
+) -> Array:
+    def scan(factors: Array, terms: Array) -> Array:
+        outer, length, inner = terms.shape
+        out, course = empty(terms.shape, terms.dtype), _course(length, inner, exclusive, reverse)
+        args = readable(factors), readable(terms), out.ravel(), length, inner, course
+        spread(_recur, outer * -(-inner // _TILE), 2 * length * min(inner, _TILE), *args)
+        if exclusive:
+            out[:, -1 if reverse else 0] = 0
+        return out
+
+    return along_axes(xp, scan, factors, axis, terms)
+
+
 Course = tuple[int, int, int, int]
 
 
 def _course(length: int, inner: int, exclusive: bool, reverse: bool) -> Course:
-    """A line's first term, its number of terms, their step, and how far on each sum is stored."""
+    """A line's first term, its number of terms, their step, and how far on each total is stored."""
     first, step = ((length - 1) * inner, -inner) if reverse else (0, inner)
     return first, length - exclusive, step, step * exclusive
 
 
 @inlined
-def _add(total: Any, x: Array, out: Array, at: int, lag: int) -> Any:
-    total += x[np.uintp(at)]
+def _step(operation: int, total: Any, x: Array, out: Array, at: int, lag: int) -> Any:
+    total = combine(operation, total, x[np.uintp(at)])
     out[np.uintp(at + lag)] = total
     return total
 
@@ -92,41 +126,109 @@ def _origin(line: int, length: int, inner: int) -> int:
 
 @compiled
 def _scan_lines(
-    start: int, stop: int, x: Array, out: Array, length: int, inner: int, course: Course, zero: Any
+    start: int,
+    stop: int,
+    x: Array,
+    out: Array,
+    length: int,
+    inner: int,
+    course: Course,
+    operation: int,
+    identity: Any,
 ) -> None:
-    """Two lines at a time: each add waits for the one before it, and the other fills the wait."""
+    """Each operation gets a loop of its own, with no choice left inside it."""
+    if operation == ADD:
+        _scan_pairs(start, stop, x, out, length, inner, course, ADD, identity)
+    else:
+        _scan_pairs(start, stop, x, out, length, inner, course, MULTIPLY, identity)
+
+
+@inlined
+def _scan_pairs(
+    start: int,
+    stop: int,
+    x: Array,
+    out: Array,
+    length: int,
+    inner: int,
+    course: Course,
+    operation: int,
+    identity: Any,
+) -> None:
+    """Two lines at a time: each step waits for the one before it, and the other fills the wait."""
     first, terms, step, lag = course
     for line in range(start, stop - 1, 2):
         at, other = _origin(line, length, inner) + first, _origin(line + 1, length, inner) + first
-        total = other_total = zero
+        total = other_total = identity
         for k in range(terms):
-            total = _add(total, x, out, at + k * step, lag)
-            other_total = _add(other_total, x, out, other + k * step, lag)
+            total = _step(operation, total, x, out, at + k * step, lag)
+            other_total = _step(operation, other_total, x, out, other + k * step, lag)
     if (stop - start) % 2:
-        at, total = _origin(stop - 1, length, inner) + first, zero
+        at, total = _origin(stop - 1, length, inner) + first, identity
         for k in range(terms):
-            total = _add(total, x, out, at + k * step, lag)
+            total = _step(operation, total, x, out, at + k * step, lag)
 
 
 @compiled
 def _scan_tiles(
-    start: int, stop: int, x: Array, out: Array, length: int, inner: int, course: Course, zero: Any
+    start: int,
+    stop: int,
+    x: Array,
+    out: Array,
+    length: int,
+    inner: int,
+    course: Course,
+    operation: int,
+    identity: Any,
 ) -> None:
     """Neighbouring lines together, one in each vector lane."""
     first, terms, step, lag = course
-    totals = stack_array(_TILE, type(zero))
+    totals = stack_array(_TILE, type(identity))
     ahead = step * (1 + AHEAD // min(inner, _TILE))
     for tile in range(start, stop):
         outer, column = divmod(tile, -(-inner // _TILE))
         width = min(_TILE, inner - column * _TILE)
         at = outer * length * inner + column * _TILE + first
         for i in range(0, width, LANES):
-            store(totals, i, LANES, splat(zero))
+            store(totals, i, LANES, splat(identity))
         for _ in range(terms):
             for i in range(0, width, LANES):
                 prefetch(x, at + ahead + i)
-                sums = load(totals, i, LANES) + load(x, at + i, width - i)
-                store(totals, i, LANES, sums)
-                stream(out, at + lag + i, width - i, sums)
+                running = combine(operation, load(totals, i, LANES), load(x, at + i, width - i))
+                store(totals, i, LANES, running)
+                stream(out, at + lag + i, width - i, running)
             at += step
     fence()
+
+
+@inlined
+def _times(factor: float, total: float) -> float:
+    """Zero times infinity counts as zero."""
+    product = factor * total
+    if rarely(np.isnan(product)) and not (np.isnan(factor) or np.isnan(total)):
+        return 0.0
+    return product
+
+
+@compiled
+def _recur(
+    start: int,
+    stop: int,
+    factors: Array,
+    terms: Array,
+    out: Array,
+    length: int,
+    inner: int,
+    course: Course,
+) -> None:
+    first, count, step, lag = course
+    totals = stack_array(_TILE, np.float64)
+    for tile in range(start, stop):
+        outer, column = divmod(tile, -(-inner // _TILE))
+        width = min(_TILE, inner - column * _TILE)
+        origin = outer * length * inner + column * _TILE + first
+        for k in range(count):
+            for i in range(width):
+                at = origin + k * step + i
+                carried = _times(factors[np.uintp(at)], totals[i]) if k else 0.0
+                out[np.uintp(at + lag)] = totals[i] = carried + terms[np.uintp(at)]

@@ -3,6 +3,9 @@
 from opwire_kernels.cuda import broadcast, reduce, scalar, scan, segment, special
 from opwire_kernels.cuda.table import kernel as TUNED  # noqa: N812
 
-MODULES = tuple(family.MODULE for family in (broadcast, reduce, scalar, scan, segment, special))
+MODULES = (
+    *(family.MODULE for family in (broadcast, reduce, scalar, scan, segment, special)),
+    scan.PRODUCT_MODULE,
+)
 
 __all__ = ["MODULES", "TUNED"]

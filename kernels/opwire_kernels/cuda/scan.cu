@@ -1,10 +1,17 @@
-// Running sums down the columns of a matrix, starting afresh every `length` rows: a line.
+// Running totals down the columns of a matrix, starting afresh every `length` rows: a line.
 //
 // A block takes blockDim.x columns of one piece of the rows, and goes down it a tile at a time.
 // Each of its blockDim.y lanes sums ITEMS adjacent rows of the tile, and then the lanes' sums are
-// scanned. The order of additions depends on the shape alone.
+// scanned. The order depends on the shape alone. A "sum" here is by SCANNED, ADD or MULTIPLY.
 
+#include "combine.cuh"
 #include "common.cuh"
+
+constexpr int IDENTITY = SCANNED == MULTIPLY;
+
+template <typename W, typename T> __device__ __forceinline__ W plus(W sum, T term) {
+  return combine<SCANNED>(sum, W(term));
+}
 
 // A group is a whole number of lines. It is one piece, unless it is a single line that was cut.
 struct Layout { Index rows, columns, length, reverse, group_rows, pieces_per_group, piece_rows; };
@@ -46,7 +53,7 @@ template <typename W> __device__ __forceinline__ const W* scan_lanes(W sum, int 
     sums[side][lane_slot(lane)] = sum;
     __syncthreads();
     if (reach >= lanes) return sums[side];
-    if (reach <= behind) sum += sums[side][lane_slot(lane - reach)];
+    if (reach <= behind) sum = plus(sum, sums[side][lane_slot(lane - reach)]);
   }
 }
 
@@ -54,10 +61,10 @@ template <typename T>
 __global__ void sum_pieces(const T* __restrict__ x, Layout layout, Wide<T>* __restrict__ totals) {
   const Strand strand(layout);
   const int lane = threadIdx.y, lanes = blockDim.y;
-  Wide<T> sum = 0;
+  Wide<T> sum = IDENTITY;
 #pragma unroll 8
   for (Index row = strand.begin + lane; row < strand.end; row += lanes) {
-    sum += x[strand.origin + row * strand.step];
+    sum = plus(sum, x[strand.origin + row * strand.step]);
   }
   const Wide<T>* sums = scan_lanes(sum, lane);
   if (lane == 0 && strand.begin < strand.end) totals[strand.number] = sums[lane_slot(lanes - 1)];
@@ -72,7 +79,7 @@ scan_pieces(const T* __restrict__ x, Layout layout, const Wide<T>* __restrict__ 
   const Strand strand(layout);
   const int lane = threadIdx.y, lanes = blockDim.y;
   T* const items = &tile[tile_slot(lane * ITEMS)];
-  Wide<T> carry = carries && strand.begin < strand.end ? carries[strand.number] : 0;
+  Wide<T> carry = carries && strand.begin < strand.end ? carries[strand.number] : IDENTITY;
 
   for (Index top = strand.begin; top < strand.block_end; top += lanes * ITEMS) {
     // Adjacent lanes move adjacent rows, which coalesces however few the columns are.
@@ -81,7 +88,7 @@ scan_pieces(const T* __restrict__ x, Layout layout, const Wide<T>* __restrict__ 
 #pragma unroll
     for (int k = 0; k < ITEMS; ++k) {
       const int row = k * lanes + lane;
-      tile[tile_slot(row)] = row < height ? x[first + k * stride] : T(0);
+      tile[tile_slot(row)] = row < height ? x[first + k * stride] : T(IDENTITY);
     }
     __syncthreads();
 
@@ -91,9 +98,9 @@ scan_pieces(const T* __restrict__ x, Layout layout, const Wide<T>* __restrict__ 
       starts |= 1u << k;
     }
 
-    Wide<T> sum = lane ? 0 : carry;
+    Wide<T> sum = lane ? IDENTITY : carry;
 #pragma unroll
-    for (int k = 0; k < ITEMS; ++k) sum = (starts >> k & 1 ? 0 : sum) + items[k];
+    for (int k = 0; k < ITEMS; ++k) sum = plus(starts >> k & 1 ? IDENTITY : sum, items[k]);
     const int behind = starts ? 0 : int(min(Index(lane), (position + ITEMS - 1) / ITEMS));
     const Wide<T>* sums = scan_lanes(sum, behind);
     sum = lane ? sums[lane_slot(lane - 1)] : carry;
@@ -101,8 +108,8 @@ scan_pieces(const T* __restrict__ x, Layout layout, const Wide<T>* __restrict__ 
 
 #pragma unroll
     for (int k = 0; k < ITEMS; ++k) {
-      const Wide<T> before = starts >> k & 1 ? 0 : sum;
-      sum = before + items[k];
+      const Wide<T> before = starts >> k & 1 ? IDENTITY : sum;
+      sum = plus(before, items[k]);
       items[k] = T(exclusive ? before : sum);
     }
     __syncthreads();

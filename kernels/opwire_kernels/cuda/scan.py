@@ -1,10 +1,12 @@
-"""Running sums. scan.cu explains lines, tiles, lanes, groups and pieces."""
+"""Running sums and products. scan.cu explains lines, tiles, lanes, groups and pieces."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from opwire_kernels.cuda.launch import NUMBERS, THREADS, ceil_div, operand, struct, wide
 from opwire_kernels.cuda.module import Module
 from opwire_kernels.cuda.table import kernel
+from opwire_kernels.folding import Operation
 from opwire_kernels.layout import along_axes
 from opwire_kernels.table import Array, Namespace
 
@@ -15,9 +17,10 @@ _BLOCKS = 4096
 # Cutting lines costs a second read of the input, so we first accept this many times fewer blocks.
 _SLACK = 8
 
-_INSTANCES = [(t,) for t in NUMBERS]
-MODULE = Module(
-    "scan.cu", {"sum_pieces": _INSTANCES, "scan_pieces": _INSTANCES}, THREADS=THREADS, ITEMS=_ITEMS
+_INSTANCES = {name: [(t,) for t in NUMBERS] for name in ("sum_pieces", "scan_pieces")}
+MODULE, PRODUCT_MODULE = (
+    Module("scan.cu", _INSTANCES, THREADS=THREADS, ITEMS=_ITEMS, SCANNED=int(operation))
+    for operation in (Operation.ADD, Operation.MULTIPLY)
 )
 
 
@@ -33,15 +36,21 @@ class _Layout(NamedTuple):
     piece_rows: int
 
 
-# Axes that are not adjacent cost a copy on the way in and another on the way out.
-@kernel("cumsum", scratch=17)
-def cumsum(
-    xp: Namespace, x: Array, *, exclusive: bool, reverse: bool, axis: tuple[int, ...]
-) -> Array:
-    def scan(lines: Array) -> Array:
-        return _scan(xp, operand(xp, lines), bool(exclusive), reverse).view(x.dtype)
+def _scanning(module: Module) -> Callable[..., Array]:
+    def run(
+        xp: Namespace, x: Array, *, exclusive: bool, reverse: bool, axis: tuple[int, ...]
+    ) -> Array:
+        def scan(lines: Array) -> Array:
+            return _scan(xp, module, operand(xp, lines), bool(exclusive), reverse).view(x.dtype)
 
-    return along_axes(xp, scan, x, axis)
+        return along_axes(xp, scan, x, axis)
+
+    return run
+
+
+# Axes that are not adjacent cost a copy on the way in and another on the way out.
+cumsum = kernel("cumsum", scratch=17)(_scanning(MODULE))
+kernel("cumprod", scratch=17)(_scanning(PRODUCT_MODULE))
 
 
 @kernel("cumsum_bp", scratch=17)
@@ -57,7 +66,7 @@ def cumsum_bp(
     return cumsum(xp, grad_at_output, exclusive=exclusive, reverse=not reverse, axis=axis)
 
 
-def _scan(xp: Namespace, lines: Array, exclusive: bool, reverse: bool) -> Array:
+def _scan(xp: Namespace, module: Module, lines: Array, exclusive: bool, reverse: bool) -> Array:
     """Scan the middle one of three axes."""
     outer, length, columns = lines.shape
     rows = outer * length
@@ -75,10 +84,10 @@ def _scan(xp: Namespace, lines: Array, exclusive: bool, reverse: bool) -> Array:
     carries = None
     if pieces > 1:
         totals = xp.empty((outer, pieces, columns), wide(lines.dtype))
-        MODULE.function(xp, "sum_pieces", lines.dtype)(grid, block, (lines, layout, totals))
-        carries = _scan(xp, totals, exclusive=True, reverse=False)
+        module.function(xp, "sum_pieces", lines.dtype)(grid, block, (lines, layout, totals))
+        carries = _scan(xp, module, totals, exclusive=True, reverse=False)
     out = xp.empty(lines.shape, lines.dtype)
-    scan_pieces = MODULE.function(xp, "scan_pieces", lines.dtype)
+    scan_pieces = module.function(xp, "scan_pieces", lines.dtype)
     scan_pieces(grid, block, (lines, layout, carries, exclusive, out))
     return out
 

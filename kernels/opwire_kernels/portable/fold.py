@@ -18,14 +18,6 @@ Combine: TypeAlias = Callable[[Array, Array], Array]
 Totals: TypeAlias = Callable[[Namespace, Fold, Array, Any], Array]
 """From a fold, its checked ids and a dtype: each segment's rows combined with each other."""
 
-_UFUNCS = {
-    Operation.ADD: "add",
-    Operation.MULTIPLY: "multiply",
-    Operation.MAX: "maximum",
-    Operation.MIN: "minimum",
-    Operation.SUBTRACT: "subtract",
-    Operation.DIVIDE: "divide",
-}
 _LOADS: dict[str, Callable[..., Load]] = {}
 
 
@@ -56,7 +48,7 @@ def folded(xp: Namespace, fold: Fold) -> Array:
 
     def flipped(signed: Array) -> Array:
         """With the sign bit flipped, integers keep their order when read as unsigned."""
-        compares = fold.operation in (Operation.MAX, Operation.MIN)
+        compares = fold.operation in (Operation.MAXIMUM, Operation.MINIMUM)
         return signed ^ int(np.iinfo(rows.dtype).min) if compares else signed
 
     def unsigned(signed: Array) -> Array:
@@ -85,7 +77,7 @@ def from_totals(xp: Namespace, fold: Fold, totals_of: Totals) -> Array:
     elif is_float and operation.among_rows is Operation.MULTIPLY and not _are_normal(xp, totals):
         totals = _scaled_products(xp, fold, ids, start)
     else:
-        getattr(xp, _UFUNCS[operation])(start, totals, out=totals)
+        getattr(xp, operation.ufunc)(start, totals, out=totals)
     return totals.astype(rows.dtype, copy=False)
 
 
@@ -114,7 +106,7 @@ def running(xp: Namespace, rows: Array, ids: Array, combine: Combine) -> Array:
 def _doubled(xp: Namespace, fold: Fold, ids: Array, dtype: Any) -> Array:
     places, ids = by_id(xp, ids)
     rows = fold.rows[places].astype(xp.float64 if fold.rows.dtype.kind == "f" else dtype)
-    combine, is_last = getattr(xp, _UFUNCS[fold.operation.among_rows]), _ends_a_run(xp, ids)
+    combine, is_last = getattr(xp, fold.operation.among_rows.ufunc), _ends_a_run(xp, ids)
     totals = xp.full((fold.segments, rows.shape[1]), fold.identity, dtype)
     totals[ids[is_last]] = running(xp, rows, ids, combine)[is_last].astype(dtype)
     return totals
@@ -142,14 +134,20 @@ def _scaled_products(xp: Namespace, fold: Fold, ids: Array, start: Array) -> Arr
     pairs = xp.stack(xp.frexp(fold.rows[places]), axis=-1).astype(xp.float64, copy=False)
     products, ids = running(xp, pairs, ids, times)[is_last], ids[is_last]
     mantissa, exponent = xp.frexp(result[ids])
-    mantissa = getattr(xp, _UFUNCS[fold.operation])(mantissa, products[..., 0])
+    mantissa = getattr(xp, fold.operation.ufunc)(mantissa, products[..., 0])
     exponent = exponent + products[..., 1] * (-1 if fold.operation is Operation.DIVIDE else 1)
     result[ids] = xp.ldexp(mantissa, xp.clip(exponent, -4096, 4096).astype(xp.int32))
     return result
 
 
+def finishing_bytes(load: Load) -> int:
+    """What `from_totals` takes: wide totals and their sizes, and perhaps scaled products."""
+    rows, width, segments, _, scales = load
+    return 8 * segments * (width + 3) + scales * (96 * rows + 48 * segments) * width
+
+
 def _sorting_bytes(load: Load) -> int:
-    return 48 * load.rows * (load.width + 1) + 16 * load.segments * (load.width + 1)
+    return 48 * load.rows * (load.width + 1) + finishing_bytes(load)
 
 
 def _scratch(load_of: Callable[..., Load], folder_bytes: Callable[[Load], int]) -> Scratch:

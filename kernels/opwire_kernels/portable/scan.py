@@ -68,18 +68,4 @@ def linear_scan(
             result[:, ::step][:, lag:] = b[:, : length - lag]
         return result
 
-    return along_axes_of_both(xp, scan, factors, terms, axis)
-
-
-def along_axes_of_both(
-    xp: Namespace, scan: Callable[[Array, Array], Array], x: Array, y: Array, axes: tuple[int, ...]
-) -> Array:
-    """`along_axes` for a scan of two tensors of one shape."""
-
-    def with_lines_of_x(x_lines: Array) -> Array:
-        scanned.append(along_axes(xp, lambda y_lines: scan(x_lines, y_lines), y, axes))
-        return x_lines
-
-    scanned: list[Array] = []
-    along_axes(xp, with_lines_of_x, x, axes)
-    return scanned[0]
+    return along_axes(xp, scan, factors, axis, terms)

@@ -23,12 +23,17 @@ def _nd_load(indices: Array, updates: Array, *, shape: tuple[int, ...]) -> Load:
 
 def _compared_load(ref: Array, indices: Array, updates: Array) -> Load:
     load = _row_load(ref, indices, updates)
-    flipped = (2 * ref.size + updates.size) * 8 * (ref.dtype.kind == "i")
+    flipped = (2 * ref.size + updates.size) * 8 * ("i" in (ref.dtype.kind, updates.dtype.kind))
     return load._replace(other_bytes=load.other_bytes + flipped)
 
 
 def _scaled_load(ref: Array, indices: Array, updates: Array) -> Load:
-    """Products may have to be taken again with exponents apart, and quotients take three."""
+    return _row_load(ref, indices, updates)._replace(scales=True)
+
+
+def _divided_load(ref: Array, indices: Array, updates: Array) -> Load:
+    if ref.dtype.kind not in "iu" or updates.dtype.kind not in "iu":
+        return _scaled_load(ref, indices, updates)
     load = _row_load(ref, indices, updates)
     return load._replace(other_bytes=load.other_bytes + 48 * (ref.size + updates.size))
 
@@ -52,9 +57,9 @@ for _name, _operation, _load_of in [
     ("scatter_add", Operation.ADD, _row_load),
     ("scatter_sub", Operation.SUBTRACT, _row_load),
     ("scatter_mul", Operation.MULTIPLY, _scaled_load),
-    ("scatter_div", Operation.DIVIDE, _scaled_load),
-    ("scatter_max", Operation.MAX, _compared_load),
-    ("scatter_min", Operation.MIN, _compared_load),
+    ("scatter_div", Operation.DIVIDE, _divided_load),
+    ("scatter_max", Operation.MAXIMUM, _compared_load),
+    ("scatter_min", Operation.MINIMUM, _compared_load),
     ("scatter_upd", Operation.ASSIGN, _row_load),
 ]:
     folding(_name, load=_load_of, moves=_operation is Operation.ASSIGN)(_at_rows(_operation))

@@ -25,9 +25,9 @@ def _load(data: Array, segment_ids: Array, *, num_segments: int) -> Load:
     return Load(segment_ids.size, math.prod(_row_shape(data, segment_ids)), num_segments, converted)
 
 
-def _extreme_load(data: Array, segment_ids: Array, *, num_segments: int, **_: bool) -> Load:
+def _extreme_load(data: Array, segment_ids: Array, *, num_segments: int, empty: float) -> Load:
     """Empty segments have to be found, and signed integers flipped."""
-    rows, width, segments, _other = _load(data, segment_ids, num_segments=num_segments)
+    rows, width, segments, *_rest = _load(data, segment_ids, num_segments=num_segments)
     flipped = 8 * (rows + segments) * width * (data.dtype.kind == "i")
     return Load(rows, width, segments, 32 * rows + 16 * segments * bool(width) + flipped)
 
@@ -52,7 +52,7 @@ def _reduction(operation: Operation, power: float = 0) -> Callable[..., Array]:
 
 def _extreme(operation: Operation) -> Callable[..., Array]:
     def reduce(
-        xp: Namespace, data: Array, segment_ids: Array, *, num_segments: int, zero_if_empty: bool
+        xp: Namespace, data: Array, segment_ids: Array, *, num_segments: int, empty: float
     ) -> Array:
         fold = Fold(operation, _rows(data, segment_ids), segment_ids, num_segments)
         result = folded(xp, fold)
@@ -60,7 +60,6 @@ def _extreme(operation: Operation) -> Callable[..., Array]:
             if segment_ids.size:
                 ids = checked_segment_ids(xp, segment_ids, num_segments)
                 is_empty = segment_sizes(xp, ids, num_segments) == 0
-            empty = 0 if zero_if_empty else np.nan_to_num(data.dtype.type(fold.identity))
             xp.copyto(result, data.dtype.type(empty), where=is_empty[:, None])
         return result.reshape(num_segments, *_row_shape(data, segment_ids))
 
@@ -102,14 +101,14 @@ unsorted_segment_sum = folding("unsorted_segment_sum", load=_load)(_reduction(Op
 folding("unsorted_segment_mean", load=_load)(_reduction(Operation.ADD, power=1))
 folding("unsorted_segment_sqrt_n", load=_load)(_reduction(Operation.ADD, power=0.5))
 folding("unsorted_segment_prod", load=_load)(_reduction(Operation.MULTIPLY))
-folding("unsorted_segment_max", load=_extreme_load)(_extreme(Operation.MAX))
-folding("unsorted_segment_min", load=_extreme_load)(_extreme(Operation.MIN))
+folding("unsorted_segment_max", load=_extreme_load)(_extreme(Operation.MAXIMUM))
+folding("unsorted_segment_min", load=_extreme_load)(_extreme(Operation.MINIMUM))
 
 kernel("unsorted_segment_sum_bp", moves=True, scratch=40)(_sharing(power=0))
 kernel("unsorted_segment_mean_bp", scratch=56)(_sharing(power=1))
 kernel("unsorted_segment_sqrt_n_bp", scratch=56)(_sharing(power=0.5))
-folding("unsorted_segment_max_bp", load=_credit_load)(_crediting(Operation.MAX))
-folding("unsorted_segment_min_bp", load=_credit_load)(_crediting(Operation.MIN))
+folding("unsorted_segment_max_bp", load=_credit_load)(_crediting(Operation.MAXIMUM))
+folding("unsorted_segment_min_bp", load=_credit_load)(_crediting(Operation.MINIMUM))
 
 
 @kernel("unsorted_segment_prod_bp", scratch=96)

@@ -17,7 +17,6 @@ from tests.support.case import (
     Case,
     Refusal,
     Sample,
-    signed,
     bf16,
     bools,
     f16,
@@ -28,6 +27,7 @@ from tests.support.case import (
     i64,
     inf,
     nan,
+    signed,
     u8,
     u64,
 )

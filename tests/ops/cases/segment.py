@@ -10,6 +10,7 @@ from tests.support.case import (
     VAST,
     Case,
     Refusal,
+    Sample,
     bf16,
     f16,
     f32,
@@ -19,11 +20,15 @@ from tests.support.case import (
     i64,
     inf,
     nan,
+    signed,
     u8,
     u64,
 )
 
 ROWS = f32([1, 2], [3, 4], [5, 6])
+
+IDS = [0, 0, 2]
+LARGEST = float(np.finfo("float32").max)
 
 NO_GRADIENT = {ops.UnsortedSegmentProdHvp: "it would be a third derivative of a product"}
 
@@ -88,6 +93,50 @@ CASES = [
     Case(SumBp(bf16([0, 0]), [[1, 0]], bf16(3, 4), 2), want=[[[4, 3]]]),
     Case(SumBp(5, 1, f64(3, 4), 2), want=[4]),
     Case(SumBp(VAST[None], [0], VAST[None], 1), want=[VAST[None]]),
+    Case(Sum(ROWS, [[1, 0, 1]], 2), want=[[[3, 4], [6, 8]]]),
+    Case(Prod(ROWS, [[1], [0], [1]], 2), want=[[[3, 4], [5, 12]]]),
+    Case(ops.UnsortedSegmentMean(ROWS, [2, -1, 2], 3), want=[[[0, 0], [0, 0], [3, 4]]]),
+    Case(ops.UnsortedSegmentMean(i8(100, 101), [0, 0], 1), want=[[100.5]], dtype="float64"),
+    Case(ops.UnsortedSegmentMean(f32(LARGEST, LARGEST), [0, 0], 1), want=[[LARGEST]]),
+    Case(ops.UnsortedSegmentSqrtN(f16(1, 2, 3, 4, 7), [2, 2, 2, 2, 0], 3), want=[[7, 0, 5]]),
+    Case(ops.UnsortedSegmentMeanBp(ROWS, [1, -1, 1], ROWS, 3), want=[[[1.5, 2], [0, 0], [1.5, 2]]]),
+    Case(
+        ops.UnsortedSegmentSqrtNBp(np.ones(5), [1, 1, 0, 1, 1], f64(3, 8), 2),
+        want=[[4, 4, 3, 4, 4]],
+    ),
+    Case(ops.UnsortedSegmentMax(ROWS, [1, -1, 1], 2), want=[[[-LARGEST, -LARGEST], [5, 6]]]),
+    Case(
+        ops.UnsortedSegmentMax(f32(nan, 1, 2, nan, -inf), [0, 0, 1, 1, 2], 4),
+        want=[[nan, nan, -inf, -LARGEST]],
+    ),
+    Case(ops.UnsortedSegmentMax(i8(-3, 2, -128), IDS, 3, zero_if_empty=True), want=[[2, 0, -128]]),
+    Case(ops.UnsortedSegmentMax(f16(), [], 1), want=[[-65504]]),
+    Case(ops.UnsortedSegmentMax(VAST[None], [0], 1), want=[VAST[None]]),
+    Case(ops.UnsortedSegmentMin(f32(1, nan, inf), IDS, 3), want=[[nan, LARGEST, inf]]),
+    Case(ops.UnsortedSegmentMin(bf16(-1, 2, 3), IDS, 3), want=[[-1, 255 * 2.0**120, 3]]),
+    Case(
+        ops.UnsortedSegmentMin(i64(1, -(2**62) - 1, 3), IDS, 3), want=[[-(2**62) - 1, 2**63 - 1, 3]]
+    ),
+    Case(ops.UnsortedSegmentMin(u8(200, 100, 0), IDS, 3), want=[[100, 255, 0]]),
+    Case(
+        ops.UnsortedSegmentMaxBp(f64(3, 1, 3, 9, nan, 5), [0, 0, 0, -1, 1, 1], f64(inf, 7), 2),
+        want=[[inf, 0, inf, 0, 7, 0]],
+    ),
+    Case(ops.UnsortedSegmentMinBp(ROWS, [1, 0, 1], ROWS, 3), want=[[[3, 4], [1, 2], [0, 0]]]),
+    Case(ops.SegmentCount(u8(1, 1, 255)), want=[256], dtype="int64"),
+    Case(ops.SegmentCount([]), want=[0]),
+    Case(ops.SegmentSum(ROWS, IDS), want=[[[4, 6], [0, 0], [5, 6]]]),
+    Case(ops.SegmentSum(f32(), []), want=[[]]),
+    Case(ops.SegmentSum(5, 1), want=[[0, 5]]),
+    Case(ops.SegmentMean(i32(1, 2, 7), f32(1, 1, 2)), want=[[0, 1.5, 7]], dtype="float64"),
+    Case(ops.SegmentProd(i8(2, 3, 4), [0, 2, 2]), want=[[2, 1, 12]]),
+    Case(ops.SegmentMax(-ROWS, IDS), want=[[[-1, -2], [0, 0], [-5, -6]]]),
+    Case(ops.SegmentMin(f16(2, 1, inf), IDS), want=[[1, 0, inf]]),
+    Case(ops.SegmentSumBp(ROWS, IDS, ROWS), want=[[[1, 2], [1, 2], [5, 6]]]),
+    Case(ops.SegmentMeanBp(ROWS, IDS, ROWS), want=[[[0.5, 1], [0.5, 1], [5, 6]]]),
+    Case(ops.SegmentProdBp(f64(0, 3, 4), IDS, f64(2, 9, 5)), want=[[6, 0, 5]]),
+    Case(ops.SegmentMaxBp(ROWS, IDS, ROWS), want=[[[0, 0], [1, 2], [5, 6]]]),
+    Case(ops.SegmentMinBp(ROWS, IDS, ROWS), want=[[[1, 2], [0, 0], [5, 6]]]),
 ]
 
 REFUSALS = [
@@ -102,4 +151,60 @@ REFUSALS = [
     Refusal(Prod(f64(2), f32(0.5), 2), "segment_ids: expected whole numbers, got 0.5"),
     Refusal(Prod(f64(2), f64(nan), 2), "got nan"),
     Refusal(ProdBp(f64(2), [1], f64(1), 1), "unsorted_segment_prod_bp: segment_ids: .* got 1"),
+    Refusal(ops.UnsortedSegmentMean(np.ones((2, 16)), [0, 20], 20), "got 20"),
+    Refusal(ops.UnsortedSegmentMaxBp(f64(2), [1], f64(1), 1), "segment_ids: .* got 1"),
+    Refusal(
+        ops.SegmentSum(ROWS, [0, 2, 1]), "segment_sum: segment_ids: .*sorted ids, got 1 after 2"
+    ),
+    Refusal(ops.SegmentMax(ROWS, [-1, 0, 0]), "segment_ids: expected ids from 0 .* got -1"),
+    Refusal(ops.SegmentCount(u64(2**64 - 1)), f"got {2**64 - 1}"),
+]
+
+MISTAKES = [
+    ("unsorted_segment_sum", [ROWS, [0, 0], 1], {}, "segment_ids: expected the shape"),
+    ("unsorted_segment_sum", [ROWS, IDS, -1], {}, "num_segments: expected"),
+    ("unsorted_segment_sum_bp", [ROWS, IDS, ROWS, 2], {}, "gradient: expected the shape"),
+    ("unsorted_segment_prod_hvp", [ROWS, IDS, ROWS.T, 1], {}, "direction: expected the shape"),
+    ("segment_mean", [ROWS, [0, 0]], {}, "segment_ids: expected the shape"),
+    ("segment_max_bp", [ROWS, IDS, ROWS.T], {}, "gradient: expected the shape"),
+    ("segment_sum_bp", [ROWS, IDS, 1], {}, "gradient: expected a rank"),
+]
+
+POINT, SLOPES = signed(6, 2), signed(4, 2)
+MIXED, SORTED = [2, 0, 2, -1, 2, 0], [0, 0, 2, 2, 2, 3]
+
+GRADIENTS = [
+    Sample(Sum(POINT, MIXED, 4), order=3),
+    Sample(SumBp(POINT, MIXED, SLOPES, 4), order=3),
+    Prod(POINT, MIXED, 4),
+    Sample(ProdBp(POINT, MIXED, SLOPES, 4), order=1),
+    Sample(ProdBp(POINT, MIXED, SLOPES, 4), fixed=("data",)),
+    *(op(POINT, MIXED, 4) for op in (ops.UnsortedSegmentMean, ops.UnsortedSegmentSqrtN)),
+    *(
+        op(POINT, MIXED, 4, zero_if_empty=True)
+        for op in (ops.UnsortedSegmentMax, ops.UnsortedSegmentMin)
+    ),
+    *(
+        Sample(op(POINT, MIXED, SLOPES, 4), order=1)
+        for op in (
+            ops.UnsortedSegmentMeanBp,
+            ops.UnsortedSegmentSqrtNBp,
+            ops.UnsortedSegmentMaxBp,
+            ops.UnsortedSegmentMinBp,
+        )
+    ),
+    *(
+        Sample(op(POINT, SORTED), order=1)
+        for op in (ops.SegmentSum, ops.SegmentMean, ops.SegmentProd, ops.SegmentMax, ops.SegmentMin)
+    ),
+    *(
+        Sample(op(POINT, SORTED, SLOPES), order=1)
+        for op in (
+            ops.SegmentSumBp,
+            ops.SegmentMeanBp,
+            ops.SegmentProdBp,
+            ops.SegmentMaxBp,
+            ops.SegmentMinBp,
+        )
+    ),
 ]

@@ -1,10 +1,10 @@
-"""Segment products one segment at a time, which needs no memory for partial products."""
-
-from typing import Any
+"""Folds one segment at a time, in its rows' own order. That needs no memory for partial totals."""
 
 import numpy as np
 
+from opwire_kernels.cpu.combining import DIVIDE, combine
 from opwire_kernels.cpu.compiler import compiled
+from opwire_kernels.cpu.segment.work import Work
 from opwire_kernels.cpu.simd import LANES, load, prefetch, splat, stack_array, store
 from opwire_kernels.cpu.threads import spread
 from opwire_kernels.pool import empty
@@ -12,21 +12,34 @@ from opwire_kernels.table import Array
 
 _TILE = 512
 _ROWS_AHEAD = 8
+_AS_THEY_LIE = np.empty(0, np.intp)
 
 
-def multiply(values: Array, ids: Array, width: int, one: Any, out: Array) -> None:
+def fold(work: Work, ids: Array, out: Array) -> None:
     """The ids must have been checked."""
-    num_segments = len(out) // width
-    rows, bounds = empty(ids.shape, np.intp), np.zeros(num_segments + 2, np.intp)
-    _group(ids, rows, bounds)
-    tiles = num_segments * -(-width // _TILE)
-    cost = (len(values) + len(out)) // tiles
-    spread(_multiply_groups, tiles, cost, values, rows, bounds, width, one, out)
+    order, bounds = empty(ids.shape, np.intp), np.zeros(len(out) // work.width + 2, np.intp)
+    _group(ids, order, bounds)
+    _spread(work, order, bounds[:-1], out)
+
+
+def fold_if_sorted(work: Work, ids: Array, out: Array) -> bool:
+    """False, with nothing done, unless the ids are sorted and each names a segment."""
+    bounds = np.zeros(len(out) // work.width + 1, np.intp)
+    if is_sorted := _find_runs(ids, bounds):
+        _spread(work, _AS_THEY_LIE, bounds, out)
+    return is_sorted
+
+
+def _spread(work: Work, order: Array, bounds: Array, out: Array) -> None:
+    """Segment s has the rows `order[bounds[s] : bounds[s + 1]]`."""
+    tiles = (len(bounds) - 1) * -(-work.width // _TILE)
+    cost = (len(work.values) + len(out)) // tiles
+    spread(_fold_groups, tiles, cost, work, order, bounds, out)
 
 
 @compiled
-def _group(ids: Array, rows: Array, bounds: Array) -> None:
-    """A counting sort. Segment s gets the rows `rows[bounds[s] : bounds[s + 1]]`."""
+def _group(ids: Array, order: Array, bounds: Array) -> None:
+    """A counting sort, which takes one more bound than it gives."""
     for row in range(len(ids)):
         if ids[row] >= 0:
             bounds[np.uintp(ids[row] + 2)] += 1
@@ -35,35 +48,48 @@ def _group(ids: Array, rows: Array, bounds: Array) -> None:
     for row in range(len(ids)):
         if ids[row] >= 0:
             cursor = np.uintp(ids[row] + 1)
-            rows[np.uintp(bounds[cursor])] = row
+            order[np.uintp(bounds[cursor])] = row
             bounds[cursor] += 1
 
 
 @compiled
-def _multiply_groups(
-    start: int,
-    stop: int,
-    values: Array,
-    rows: Array,
-    bounds: Array,
-    width: int,
-    one: Any,
-    out: Array,
+def _find_runs(ids: Array, bounds: Array) -> bool:
+    previous = 0
+    for row in range(len(ids)):
+        segment = ids[row]
+        if segment < previous or segment >= len(bounds) - 1:
+            return False
+        bounds[np.uintp(segment + 1)], previous = row + 1, segment
+    for segment in range(1, len(bounds)):
+        bounds[segment] = max(bounds[segment], bounds[segment - 1])
+    return True
+
+
+@compiled
+def _fold_groups(
+    begin: int, stop: int, work: Work, order: Array, bounds: Array, out: Array
 ) -> None:
-    products, last = stack_array(_TILE, type(one)), bounds[-1] - 1
-    for tile in range(start, stop):
+    values, width, identity, _, operation, start, divisors = work
+    totals, last = stack_array(_TILE, type(identity)), bounds[-1] - 1
+    for tile in range(begin, stop):
         segment, column = divmod(tile, -(-width // _TILE))
         column *= _TILE
-        count = min(_TILE, width - column)
+        count, to = min(_TILE, width - column), segment * width + column
         for i in range(0, count, LANES):
-            store(products, i, LANES, splat(one))
+            first = load(start, to + i, count - i) if len(start) else splat(identity)
+            store(totals, i, LANES, first)
         for k in range(bounds[segment], bounds[segment + 1]):
-            # The rows are scattered, so the hardware cannot guess the next ones.
-            at, ahead = rows[k] * width + column, rows[min(k + _ROWS_AHEAD, last)] * width + column
+            row, upcoming = k, min(k + _ROWS_AHEAD, last)
+            if len(order):  # The rows are scattered, so the hardware cannot guess the next ones.
+                row, upcoming = order[row], order[upcoming]
+            at, ahead = row * width + column, upcoming * width + column
             prefetch(values, ahead + count - 1)
             for i in range(0, count, LANES):
                 prefetch(values, ahead + i)
-                factors = load(values, at + i, count - i)
-                store(products, i, LANES, load(products, i, LANES) * factors)
+                operands = load(values, at + i, count - i)
+                store(totals, i, LANES, combine(operation, load(totals, i, LANES), operands))
         for i in range(0, count, LANES):
-            store(out, segment * width + column + i, count - i, load(products, i, LANES))
+            total = load(totals, i, LANES)
+            if len(divisors):
+                total = combine(DIVIDE, total, divisors[segment])
+            store(out, to + i, count - i, total)

@@ -1,92 +1,136 @@
-"""Segment products from one pass over the rows, which is how memory is read fastest.
+"""Folds in one pass over the rows, which is how memory is read fastest.
 
-Each strip of rows has partial products of its own, and those are then multiplied in order.
+Each strip of rows has partial totals of its own, and those are then merged in order.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
 from opwire_kernels import float64
+from opwire_kernels.cpu.combining import ADD, DIVIDE, MAXIMUM, MINIMUM, MULTIPLY, combine
 from opwire_kernels.cpu.compiler import compiled, inlined
-from opwire_kernels.cpu.simd import AHEAD, LANES, any_lane, load, prefetch, splat, store, vectors
+from opwire_kernels.cpu.segment.work import Work
+from opwire_kernels.cpu.simd import (
+    AHEAD,
+    LANES,
+    Vector,
+    any_lane,
+    load,
+    prefetch,
+    splat,
+    store,
+    vectors,
+    with_lane,
+)
 from opwire_kernels.cpu.threads import spread
+from opwire_kernels.folding import Operation
 from opwire_kernels.pool import empty
 from opwire_kernels.table import Array
 
 _ROWS_AHEAD = 8
 
 
-def multiply(values: Array, ids: Array, width: int, one: Any, out: Array, strips: int) -> bool:
-    """False if an id is out of range, which leaves `out` unfinished."""
-    partials, bad_id = empty((strips, len(out)), type(one)), np.zeros(1, bool)
-    spread(_scatter, strips, 2 * len(values) // strips, values, ids, width, one, partials, bad_id)
-    if bad_id[0]:
+def try_to_fold(work: Work, ids: Array, strips: int, out: Array) -> bool:
+    """False if an id or a partial product is out of range, which leaves `out` unfinished."""
+    partials, failed = empty((strips, len(out)), type(work.identity)), np.zeros(1, bool)
+    spread(_scatter, strips, 2 * len(work.values) // strips, work, ids, partials, failed)
+    if failed[0]:
         return False
-    if out.dtype.kind != "f":
-        partials.prod(axis=0, dtype=out.dtype, out=out)
-        return True
-    # Times less than this, a partial product that has underflowed is too small to show anyway.
-    harmless, out_of_range = 1.0 if out.itemsize == 8 else 1e250, np.zeros(1, bool)
-    spread(_combine, len(out), strips, partials, harmless, out, out_of_range)
-    return multiply(values, ids, width, one, out, 1) if out_of_range[0] else True
+    if out.dtype.kind == "f":
+        # Times less than this, a partial product that has underflowed is too small to show anyway.
+        harmless = -1.0 if work.with_start == DIVIDE else 1.0 if out.itemsize == 8 else 1e250
+        spread(_merge, len(out), strips + 1, work, partials, harmless, out, failed)
+    else:
+        getattr(np, Operation(work.among_rows).ufunc).reduce(partials, dtype=out.dtype, out=out)
+        if len(work.start):
+            getattr(np, Operation(work.with_start).ufunc)(work.start, out, out=out)
+    return not failed[0]
 
 
 @compiled
-def _scatter(
-    start: int,
-    stop: int,
-    values: Array,
-    ids: Array,
-    width: int,
-    one: Any,
-    partials: Array,
-    bad_id: Array,
-) -> None:
+def _scatter(begin: int, stop: int, work: Work, ids: Array, partials: Array, bad_id: Array) -> None:
     strips, size = partials.shape
-    num_segments = size // width
-    for strip in range(start, stop):
-        products = partials[strip]
+    for strip in range(begin, stop):
+        totals, rows = (
+            partials[strip],
+            (len(ids) * strip // strips, len(ids) * (strip + 1) // strips),
+        )
         for i in range(0, size, LANES):
-            store(products, i, size - i, splat(one))
-        for row in range(len(ids) * strip // strips, len(ids) * (strip + 1) // strips):
-            segment = ids[np.uintp(row)]
-            if np.uintp(segment) >= np.uintp(num_segments):
-                if segment >= 0:
-                    bad_id[0] = True
-            elif width == 1:
-                products[np.uintp(segment)] *= values[np.uintp(row)]
-            else:
-                upcoming = ids[np.uintp(min(row + _ROWS_AHEAD, len(ids) - 1))]
-                _multiply_row(products, segment, upcoming, values, row, width)
+            store(totals, i, size - i, splat(work.identity))
+        # Each operation gets a loop of its own, with no choice left inside it.
+        if work.among_rows == ADD:
+            _scatter_rows(ADD, work, ids, rows, totals, bad_id)
+        elif work.among_rows == MULTIPLY:
+            _scatter_rows(MULTIPLY, work, ids, rows, totals, bad_id)
+        elif work.among_rows == MAXIMUM:
+            _scatter_rows(MAXIMUM, work, ids, rows, totals, bad_id)
+        else:
+            _scatter_rows(MINIMUM, work, ids, rows, totals, bad_id)
 
 
 @inlined
-def _multiply_row(
-    products: Array, segment: int, upcoming: int, values: Array, row: int, width: int
+def _scatter_rows(
+    operation: int, work: Work, ids: Array, rows: tuple[int, int], totals: Array, bad_id: Array
 ) -> None:
-    to, at, whole = segment * width, row * width, width - width % LANES
-    for i in range(0, whole, LANES):
-        prefetch(values, at + i + 2 * AHEAD)
-        prefetch(products, upcoming * width + i)
-        store(products, to + i, LANES, load(products, to + i, LANES) * load(values, at + i, LANES))
-    for i in range(whole, width):
-        products[np.uintp(to + i)] *= values[np.uintp(at + i)]
+    values, width = work.values, work.width
+    segments, whole = len(totals) // width, width - width % LANES
+    for row in range(rows[0], rows[1]):
+        segment = ids[np.uintp(row)]
+        if np.uintp(segment) >= np.uintp(segments):
+            if segment >= 0:
+                bad_id[0] = True
+        elif width == 1:
+            slot = np.uintp(segment)
+            totals[slot] = combine(operation, totals[slot], values[np.uintp(row)])
+        else:
+            upcoming = ids[np.uintp(min(row + _ROWS_AHEAD, len(ids) - 1))]
+            to, at = segment * width, row * width
+            for i in range(0, whole, LANES):
+                prefetch(values, at + i + 2 * AHEAD)
+                prefetch(totals, upcoming * width + i)
+                total = combine(operation, load(totals, to + i, LANES), load(values, at + i, LANES))
+                store(totals, to + i, LANES, total)
+            for i in range(whole, width):
+                slot = np.uintp(to + i)
+                totals[slot] = combine(operation, totals[slot], values[np.uintp(at + i)])
 
 
 @compiled
-def _combine(
-    start: int, stop: int, partials: Array, harmless: float, out: Array, out_of_range: Array
+def _merge(
+    begin: int,
+    stop: int,
+    work: Work,
+    partials: Array,
+    harmless: float,
+    out: Array,
+    out_of_range: Array,
 ) -> None:
-    """Also notes if a strip ended outside float64's range, where a single pass might not have."""
-    for at in vectors(start, stop):
+    """Also notes if a strip's product left float64's range, where a single pass might not have."""
+    _, width, _, among_rows, operation, start, divisors = work
+    for at in vectors(begin, stop):
         count = len(out) - at
-        product = load(partials[0], at, count)
-        for strip in range(1, len(partials)):
+        total = load(start, at, count) if len(start) else load(partials[0], at, count)
+        for strip in range(0 if len(start) else 1, len(partials)):
             partial = load(partials[strip], at, count)
-            vanished = (abs(partial) < float64.SMALLEST_NORMAL) & (abs(product) > harmless)
-            if any_lane(vanished | ~(abs(partial) < math.inf)):
-                out_of_range[0] = True
-            product *= partial
-        store(out, at, count, product)
+            if among_rows == MULTIPLY:
+                vanished = (abs(partial) < float64.SMALLEST_NORMAL) & (abs(total) > harmless)
+                if any_lane(vanished | ~(abs(partial) < math.inf)):
+                    out_of_range[0] = True
+            total = combine(operation, total, partial)
+        if len(divisors):
+            total = total / _by_lane(divisors, width, at)
+        store(out, at, count, total)
+
+
+@inlined
+def _by_lane(by_segment: Array, width: int, at: int) -> Vector:
+    segment, column = divmod(at, width)
+    if width == 1:
+        return load(by_segment, at, len(by_segment) - at)
+    numbers = splat(by_segment[segment])
+    for lane in range(width - column, LANES):
+        numbers = with_lane(
+            numbers, lane, by_segment[min((at + lane) // width, len(by_segment) - 1)]
+        )
+    return numbers

@@ -1,0 +1,74 @@
+"""Chooses how to fold, from the request alone. The number of cores never changes the bits."""
+
+import numpy as np
+
+from opwire_kernels.cpu.segment import grouped, scattered
+from opwire_kernels.cpu.segment.work import Work
+from opwire_kernels.cpu.simd import LANES
+from opwire_kernels.cpu.table import kernel
+from opwire_kernels.cpu.views import readable
+from opwire_kernels.folding import Fold, Load, Operation
+from opwire_kernels.indices import checked_segment_ids
+from opwire_kernels.pool import empty
+from opwire_kernels.portable.fold import tune
+from opwire_kernels.table import Array, Namespace
+
+_STRIP = 1 << 17
+_MAX_STRIPS = 64
+# Partial totals pay while each stands for several rows, and a strip's stay in the cache.
+_ROWS_PER_PARTIAL = 6
+_CACHED_PARTIALS = 1 << 20
+# Fewer segments than this share out badly between the cores.
+_MANY_SEGMENTS = 16
+
+
+def run_fold(xp: Namespace, fold: Fold) -> Array:
+    def checked_ids() -> Array:
+        return readable(checked_segment_ids(xp, fold.ids, fold.segments))
+
+    (rows, width), segments = fold.rows.shape, fold.segments
+    out = empty((segments, width), fold.rows.dtype)
+    if fold.operation is Operation.ASSIGN:
+        _assign(fold, checked_ids(), out)
+        return out
+
+    # The first two ways check each id as they go, which saves a pass over them.
+    ids = readable(fold.ids) if fold.ids.dtype == np.int64 else checked_ids()
+    work, strips = Work.of(fold, ids), _strips(rows, width, segments)
+    suits_runs = width >= LANES and segments >= _MANY_SEGMENTS
+    is_done = suits_runs and grouped.fold_if_sorted(work, ids, out.ravel())
+    if not (is_done or (strips and scattered.try_to_fold(work, ids, strips, out.ravel()))):
+        grouped.fold(work, checked_ids(), out.ravel())
+    return out
+
+
+def _assign(fold: Fold, ids: Array, out: Array) -> None:
+    """Of NumPy's writes to one place, the last one stays. These ids are never negative."""
+    rows, out[...] = fold.rows, fold.start
+    if rows.shape[1] == 1:
+        out.ravel()[ids] = rows.ravel()
+    elif len(ids) <= len(out):
+        out[ids] = rows
+    else:  # Only the rows that last need to be read.
+        last = np.full(len(out), -1)
+        last[ids] = np.arange(len(ids))
+        written = np.flatnonzero(last >= 0)
+        out[written] = rows.take(last[written], axis=0)
+
+
+def _strips(rows: int, width: int, segments: int) -> int:
+    """Into how many strips to scatter, or 0 to group instead."""
+    worthwhile = rows // (_ROWS_PER_PARTIAL * segments + 1)
+    strips = max(1, min(_MAX_STRIPS, rows * width // _STRIP, worthwhile))
+    suits = strips > 1 and segments * width <= _CACHED_PARTIALS
+    return strips if suits or width < LANES else 0
+
+
+def _scratch(load: Load) -> int:
+    """Partial totals or the rows that last, and a few numbers for each row and each segment."""
+    rows, width, segments, *_ = load
+    held = max(_strips(rows, width, segments), rows > segments)
+    return 8 * (rows + segments * (3 + held * width))
+
+
+tune(kernel, run_fold, _scratch)
