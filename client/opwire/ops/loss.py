@@ -41,6 +41,11 @@ def matched(name: str, x: Variable, like: Variable, whose: str) -> Variable:
     return ops.Reshapeas(x, like).result if None in (*x.shape, *like.shape) else x
 
 
+def check_not_negative(name: str, number: float) -> None:
+    if not number >= 0:
+        raise mismatch("a number that is not negative", number).within(name)
+
+
 def size_of(x: Variable) -> Variable:
     """How many elements it has, in its own dtype."""
     return ops.Size(x).result.astype(x.dtype)
@@ -160,8 +165,7 @@ class HuberLoss(HuberArgs, WeightedLoss, name="huber_loss"):
     """Half the squared error as far as delta, and a straight line beyond, weighted and reduced."""
 
     def losses(self, predictions: Variable, labels: Variable) -> Variable:
-        if not self.delta >= 0:
-            raise mismatch("a number that is not negative", self.delta).within("delta")
+        check_not_negative("delta", self.delta)
         errors = predictions - labels
         slopes = ops.ClipByValue(errors, -self.delta, self.delta).result
         return slopes * (errors - 0.5 * slopes)

@@ -13,6 +13,7 @@ from opwire.declare.fields import (
     AlsoTensor,
     Axes,
     BArg,
+    Codes,
     Count,
     Flag,
     Floats,
@@ -28,9 +29,8 @@ from opwire.errors import InvalidArgumentError
 from opwire.graph.variable import Variable
 from opwire.ops.compare import where
 from opwire.ops.layer import channel_axis, per_channel
-from opwire.ops.loss import matched, size_of
+from opwire.ops.loss import check_not_negative, matched, size_of
 from opwire.ops.reduce import reduced_axes
-from opwire.tensors.dtypes import FLOAT64
 from opwire.tensors.spec import Spec, spec_of
 
 _LEAST_FUSED_EPSILON = 1.001e-5
@@ -59,14 +59,16 @@ class Standardize(Standardizing, Expansion, name="standardize"):
     example = {"args": {"axis": [1]}, "tensors": [[[1, 3], [5, 5]]]}
 
     def expand(self, x: Variable) -> Variable:
+        check_not_negative("epsilon", self.epsilon)
         centered = x - x.mean(self.axis, keep_dims=True)
         # The mean was rounded. Where x barely varies, that error would be most of the result.
         centered -= centered.mean(self.axis, keep_dims=True)
         norm = ops.Norm2(centered, axis=self.axis, keep_dims=True).result
         deviation = norm / ops.Sqrt(_count(x, norm)).result
         if self.epsilon:
-            variance = deviation.astype(FLOAT64) ** 2 + self.epsilon
-            return centered / ops.Sqrt(variance).result.astype(x.dtype)
+            # The root of deviation^2 + epsilon, without a square that could overflow.
+            floor = ops.ZerosLike(deviation).result + math.sqrt(self.epsilon)
+            return centered / ops.Norm2(ops.Stack([deviation, floor]).result, axis=0).result
         return centered / where(deviation == 0, math.inf, deviation)
 
 
@@ -233,7 +235,7 @@ class FusedBatchNorm(Expansion, name="fused_batch_norm"):
     mean: Annotated[Maybe, Role.FLOATS] = ABSENT
     variance: Annotated[Maybe, Role.FLOATS] = ABSENT
     _: KW_ONLY
-    data_format: IArg[Literal["nhwc", "nchw"]] = "nhwc"
+    data_format: Annotated[IArg[Literal["nchw", "nhwc"]], Codes((1, 0))] = "nhwc"
     is_training: IArg[Flag] = True
     epsilon: TArg[OptionalNumber] = 1e-3
 

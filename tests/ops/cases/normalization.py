@@ -24,6 +24,7 @@ CASES = [
         rtol=1e-6,
     ),
     Case(ops.Standardize(f16(0, 6), epsilon=7), want=[[-0.75, 0.75]], nd4j={"tArgs": [7]}),
+    Case(ops.Standardize(f64(0, 1e200), epsilon=1e-5), want=[[-1, 1]], rtol=1e-15),
     Case(ops.Standardize(5), want=[0]),
     Case(ops.Standardize(f64([], []), axis=1), want=[[[], []]]),
     Case(ops.StandardizeBp([STEP, [3] * 4], [FIRST, FIRST], axis=1), want=[[SLOPES, [0] * 4]]),
@@ -92,6 +93,7 @@ CASES = [
 
 MISTAKES = [
     ("standardize", [GRID], {"axis": 2}, "axis: expected axes from -2 to 1"),
+    ("layer_norm", [GRID, ROW], {"epsilon": -1}, "epsilon: expected a number that is not negative"),
     ("layer_norm", [CUBE, STEP], {}, r"gain: expected the shape of the channels, \[3\]"),
     ("batchnorm", [GRID, ROW, STEP], {}, "variance: expected the shape"),
     ("batchnorm", [GRID, ROW, ROW], {"axis": [0, 1]}, "mean: expected the shape"),
