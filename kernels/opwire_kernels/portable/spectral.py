@@ -12,6 +12,8 @@ from opwire_kernels.table import Array, Namespace
 _TIE = 0.999
 # How nearly a root's square must give the matrix back, for its largest entry.
 _ROOT_ERROR = 1e-5
+# The eigenvalues of a matrix that is not symmetric lose more than the last digit.
+_EIGENVALUE_ERROR = 1e-13
 
 
 @kernel("svd", scratch=128, cost=CUBIC)
@@ -94,6 +96,7 @@ def _complex(parts: Array) -> Array:
 
 @kernel("sqrtm", scratch=copies(10), cost=CUBIC, on_host=True)
 def sqrtm(xp: Namespace, x: Array) -> Array:
+    """CuPy has no Schur form. SciPy's root holds the GIL, and warns of a singular matrix."""
     if not x.size:
         return x.copy()
     x, is_finite = screened(xp, x)
@@ -108,7 +111,8 @@ def sqrtm(xp: Namespace, x: Array) -> Array:
 
 def _rounding(x: Array) -> Array:
     """How far below zero an eigenvalue of zero may come out."""
-    return 4 * x.shape[-1] * np.finfo(x.dtype).eps * abs(x).max(axis=(-2, -1))
+    error = max(4 * np.finfo(x.dtype).eps, _EIGENVALUE_ERROR)
+    return x.shape[-1] * error * abs(x).max(axis=(-2, -1))
 
 
 def _root(x: Array) -> tuple[Array, Array]:
