@@ -44,7 +44,8 @@ def build(
     op_class = lookup(name)
     signature = signature_of(op_class)
     try:
-        fields = dict(args) if args.keys() <= signature.args.keys() else _named(op_class, args)
+        is_plain = args.keys() <= signature.args.keys()
+        fields = dict(args) if is_plain else _named(op_class, args, len(tensors))
         if signature.arities:
             check_count("tensors", len(tensors) or 1)
         filled = []
@@ -98,7 +99,7 @@ def _arg(arg: Arg, value: Any, args: Mapping[str, Any]) -> Any:
     return tensor.astype(INT64 if arg.arg_list is ArgList.I_ARGS else FLOAT64)
 
 
-def _named(op_class: type[Op], given: Mapping[str, Any]) -> dict[str, Any]:
+def _named(op_class: type[Op], given: Mapping[str, Any], tensor_count: int) -> dict[str, Any]:
     args = signature_of(op_class).args
     fields = {arg.alias: name for name, arg in args.items()} | {name: name for name in args}
     pairs: list[tuple[str, Any]] = []
@@ -117,7 +118,7 @@ def _named(op_class: type[Op], given: Mapping[str, Any]) -> dict[str, Any]:
                 f"args: expected {', '.join(args) or 'none'}, "
                 f"got {excerpt(key)}{suggest(name, args)}"
             )
-    named = op_class.read_lists(lists) if lists else {}
+    named = op_class.read_lists_beside(tensor_count, lists) if lists else {}
     for name, value in pairs:
         if name in named:
             raise InvalidArgumentError(f"{name}: expected this arg once, got it twice")

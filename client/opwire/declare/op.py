@@ -110,6 +110,11 @@ class Op(Frozen):
         return signature_of(cls).read_lists(lists)
 
     @classmethod
+    def read_lists_beside(cls, count: int, lists: Lists) -> dict[str, Any]:
+        """`read_lists`, for the few ops whose lists depend on how many tensors came."""
+        return cls.read_lists(lists)
+
+    @classmethod
     def tensor_fields(cls, count: int, args: Mapping[str, Any]) -> Iterable[str]:
         """The field that each of a request's tensors fills, given its args, still unchecked.
 

@@ -17,6 +17,7 @@ from opwire_kernels.library import Library
 from opwire_kernels.table import Array, Kernel, Namespace
 
 _ALLOCATION_FAILURES = (
+    "CUSOLVER_STATUS_ALLOC_FAILED",
     "cudaErrorMemoryAllocation",
     "CUDA_ERROR_OUT_OF_MEMORY",
     "CUBLAS_STATUS_ALLOC_FAILED",
