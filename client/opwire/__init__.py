@@ -21,9 +21,11 @@ from opwire.errors import (
     UnauthorizedError,
     UnavailableError,
     UnknownOpError,
+    UnsupportedModelError,
 )
 from opwire.graph.graph import Graph
 from opwire.graph.variable import Variable
+from opwire.importers import from_onnx
 from opwire.tensors.remote import RemoteTensor
 from opwire.tensors.spec import Spec
 
@@ -51,7 +53,9 @@ __all__ = [
     "UnauthorizedError",
     "UnavailableError",
     "UnknownOpError",
+    "UnsupportedModelError",
     "Variable",
+    "from_onnx",
     "op",
     "ops",
 ]

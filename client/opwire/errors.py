@@ -63,6 +63,14 @@ class UnknownOpError(OpwireError, LookupError):
     code = "unknown_op"
 
 
+class UnsupportedModelError(UnknownOpError):
+    """A model has ops that opwire cannot run. `unsupported` lists them, with any reason."""
+
+    def __init__(self, detail: str, unsupported: Iterable[str] = ()) -> None:
+        super().__init__(detail)
+        self.unsupported = list(unsupported)
+
+
 class NotFoundError(OpwireError, LookupError):
     """No route, tensor or graph has this name."""
 

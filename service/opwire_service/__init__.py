@@ -2,8 +2,6 @@
 
 from typing import TYPE_CHECKING
 
-from opwire_service.extras import needs_extra
-
 if TYPE_CHECKING:  # The command sets NumPy's environment before anything loads it.
     from opwire import Client
 
@@ -16,8 +14,10 @@ def embedded(device: str | None = None, *, max_memory_bytes: int | str | None = 
     `device` is auto, cpu, cuda or cuda:N. Arguments that are left out come from `OPWIRE_*`, as the
     server's settings do. Kernels compile on first use, and are cached on disk.
     """
+    from opwire import Client
+    from opwire.extras import needs_extra
+
     with needs_extra("server"):
-        from opwire import Client
         from opwire_service.in_process import InProcess
 
         return Client(transport=InProcess.open(device, max_memory_bytes))

@@ -3,13 +3,12 @@
 import os
 import sys
 
-from opwire_service.extras import MissingExtraError, needs_extra
-
 
 def main() -> None:
     # After a product, OpenBLAS's threads would spin for 2^26 cycles, on cores that requests need.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     from opwire import OpwireError
+    from opwire.extras import MissingExtraError, needs_extra
 
     try:
         with needs_extra("server"):

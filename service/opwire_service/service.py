@@ -139,7 +139,9 @@ class Service:
         call.is_small &= graphs.is_quick_to_check(document)
 
         def read(scope: Scope) -> Order:
-            return graphs.CheckedGraph(document, scope).register(name, scope)
+            return graphs.CheckedGraph(document, scope).register(
+                name, scope, document.get("capture", False)
+            )
 
         return await self._act(call, True, partial(self._one, call, read))
 

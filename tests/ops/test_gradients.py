@@ -167,7 +167,7 @@ def check(client, sample, order, hidden=(), fed_args=()):
     for got, (_, want) in zip(client.run([y for y, _ in outputs], feeds), outputs, strict=True):
         np.testing.assert_allclose(got, want, 1e-12, 1e-12, strict=True)
     if not varying:
-        assert not op.inputs
+        assert not any(is_float(tensor.dtype) for tensor in op.inputs)
         return
     used = [pair for k, pair in enumerate(outputs) if k not in sample.unused]
     loss = sum(weighted(y + y**2, value.shape) for y, value in used if is_float(y.dtype))

@@ -1,6 +1,6 @@
 """The blocking client."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from os import PathLike
 from typing import Any, Self
 
@@ -13,6 +13,7 @@ from opwire.clients.session import Session
 from opwire.clients.transport import Transport, run_to_end
 from opwire.declare.op import Op, Out
 from opwire.graph.graph import Graph
+from opwire.graph.variable import Variable
 from opwire.tensors.convert import TensorLike
 from opwire.tensors.remote import RemoteTensor
 from opwire.tensors.spec import Array
@@ -79,6 +80,15 @@ class Client:
         With `graph`, names may stand for variables. `keep` is as for `execute`.
         """
         return run_to_end(self._session.run(fetches, feeds, updates, graph=graph, keep=keep))
+
+    def register(
+        self, graph: Graph, name: str, fetch: Sequence[Variable | str] | None = None
+    ) -> None:
+        """Leave a graph, with its values as they are now, for any client of the workspace to run.
+
+        It gives `fetch`, or else `graph.outputs`.
+        """
+        run_to_end(self._session.register(graph, name, fetch))
 
     def put(self, tensor: TensorLike, name: str | None = None) -> RemoteTensor:
         """Leave a tensor on the server. Without a name, it lasts as long as the handle does."""

@@ -10,6 +10,7 @@ import numpy as np
 from opwire.clients.keeping import Keep, handles_for
 from opwire.clients.run_arguments import Run
 from opwire.clients.transport import Request, Route
+from opwire.clients.uploads import is_large, upload_all
 from opwire.clients.workspace import Workspace
 from opwire.errors import (
     DeadlineExceededError,
@@ -26,8 +27,6 @@ from opwire.graph.writer import write_graph
 from opwire.tensors.remote import RemoteTensor
 from opwire.wire.tensors import write_spec
 
-# A smaller constant travels inside each graph that uses it.
-_UPLOADED_FROM_BYTES = 1 << 12
 _REGISTRATIONS_PER_GRAPH = 32
 
 
@@ -129,10 +128,11 @@ class Runner:
     async def _register(self, variables: list[Variable], run: Run) -> _Registration:
         workspace = self._workspace
         made: _Registration = workspace.lease(_Registration)
+        await self._upload(run.graph, variables)
         for variable in variables:
             if variable.kind is Kind.PLACEHOLDER:
                 made.placeholders[variable.index] = variable.name
-            elif resident := await self._resident(variable):
+            elif resident := self._resident(variable):
                 made.residents[variable.index] = resident
         made.fetch = [variable.name for variable in run.fetches]
         for variable, value in run.updates.items():
@@ -149,17 +149,23 @@ class Runner:
         await workspace.send(Request(Route.PUT_GRAPH, document, made.name, writes=True))
         return made
 
-    async def _resident(self, variable: Variable) -> RemoteTensor | None:
-        """Where the server finds a variable's or a large constant's value."""
-        value, workspace = variable.value, self._workspace
-        if not isinstance(value, np.ndarray):
-            return value
-        if variable.kind is Kind.CONSTANT and value.nbytes < _UPLOADED_FROM_BYTES:
-            return None
-        if (copy := variable.copies.get(workspace.address)) is None:
+    async def _upload(self, graph: Graph, variables: list[Variable]) -> None:
+        """Give the workspace a copy of each variable and large constant that it lacks."""
+        address = self._workspace.address
+        arrays = {
+            v: value
+            for v in variables
+            if isinstance(value := v.value, np.ndarray) and address not in v.copies
+            if v.kind is Kind.VARIABLE or is_large(value)
+        }
+        for variable, copy in (await upload_all(self._workspace, graph, arrays)).items():
             # If threads race, they all take the first copy, so that no update goes astray.
-            copy = variable.copies.setdefault(workspace.address, await workspace.upload(value))
-        return copy
+            variable.copies.setdefault(address, copy)
+
+    def _resident(self, variable: Variable) -> RemoteTensor | None:
+        """Where the server finds a variable's or a large constant's value."""
+        copy = variable.copies.get(self._workspace.address)
+        return copy if isinstance(value := variable.value, np.ndarray) else value
 
 
 def _remember(cache: dict[Any, _Registration], key: Any, registration: _Registration) -> None:

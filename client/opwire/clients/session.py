@@ -1,8 +1,9 @@
 """Everything that a client does, once for both clients. `Client` documents each method."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from opwire.clients import uploads
 from opwire.clients.keeping import Delivery, Keep
 from opwire.clients.run_arguments import Bindings, Fetches, Run
 from opwire.clients.runs import Runner
@@ -11,6 +12,7 @@ from opwire.clients.workspace import Workspace
 from opwire.declare.op import Op, Out
 from opwire.errors import OpwireError, from_problem
 from opwire.graph.graph import Graph
+from opwire.graph.variable import Variable
 from opwire.tensors.convert import TensorLike, typed
 from opwire.tensors.remote import RemoteTensor
 from opwire.tensors.spec import Array
@@ -69,6 +71,11 @@ class Session:
             return await self._runner.run(Run.checked(fetches, feeds, updates, graph), keep)
         (output,) = await self._runner.run(Run.checked([fetches], feeds, updates, graph), keep)
         return output
+
+    async def register(
+        self, graph: Graph, name: str, fetch: Sequence[Variable | str] | None = None
+    ) -> None:
+        await uploads.register(self._workspace, graph, name, fetch)
 
     async def put(self, tensor: TensorLike, name: str | None = None) -> RemoteTensor:
         return await self._workspace.upload(typed(tensor), name)

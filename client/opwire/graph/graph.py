@@ -1,11 +1,11 @@
 """The graph: ND4J's SameDiff."""
 
 import hashlib
-from collections.abc import Container, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from itertools import islice
 from os import PathLike
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
@@ -22,6 +22,9 @@ from opwire.tensors.remote import RemoteTensor
 from opwire.tensors.spec import Spec, Tensor, describe, spec_like
 from opwire.wire.tensors import raw_bytes
 
+Meter: TypeAlias = Callable[[int], AbstractContextManager[Callable[[int], object]]]
+"""Given a number of bytes, it gives a function to call with each amount that is done."""
+
 
 class Graph:
     """Ops on its variables join it, and are checked as they do. A client runs it."""
@@ -36,6 +39,10 @@ class Graph:
         """Names that the graph must not make up, since they will be given."""
         self._prefix = ""
         """Starts the names that it does make up."""
+        self.outputs: list[Variable] = []
+        """What an imported model gives, and what `client.register` fetches by default."""
+        self.meter: Meter | None = None
+        """Shows the progress of uploading its values."""
         self.revision = 0
         """Rises when what clients have registered is out of date: a name, or where a value is."""
 
@@ -69,7 +76,7 @@ class Graph:
 
         If `of` has several elements, `seed` weighs them.
         """
-        with Naming("gradients"), self._keeping_only() as kept:
+        with Naming("gradients"), self.keeping_only() as kept:
             if isinstance(wrt, Variable | str) or not isinstance(wrt, Iterable):
                 raise mismatch("a list of variables", wrt)
             target = self[of]
@@ -87,7 +94,7 @@ class Graph:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the graph, with its variables' current values, to one file: whole or not at all."""
-        storage.save(self._members, path)
+        storage.save(self._members, self.outputs, path)
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
@@ -137,9 +144,7 @@ class Graph:
         """A new member, with no value or op yet."""
         index, self.next_index = self.next_index, self.next_index + 1
         if name is None:
-            name = f"{self._prefix}{stem or kind}_{index}"
-            while name in self._by_name or name in self.reserved:
-                name += "_"
+            name = self._unused_name(stem or kind, index)
         variable = Variable(self, index, kind, name, spec)
         self._claim(name, variable)
         self._members.append(variable)
@@ -151,6 +156,10 @@ class Graph:
             del self._by_name[variable.name]
             variable.name = name
             self.revision += 1
+
+    def forget_name(self, variable: Variable) -> None:
+        """Give it a name that is made up, so that nothing finds it by its old one."""
+        self.rename(variable, self._unused_name(variable.kind, variable.index))
 
     def inlet(self, variable: Variable) -> Variable:
         """The placeholder through which a run gives a variable a new value."""
@@ -192,7 +201,7 @@ class Graph:
 
     def _inline(self, node: Any, names: Sequence[str] | None) -> tuple[Variable, ...]:
         prefix = f"{names[0][:100]}/" if names else f"{self._prefix[:100]}{node.op_name}/"
-        with self.naming(prefix), self._keeping_only() as results:
+        with self.naming(prefix), self.keeping_only() as results:
             results += node.expanded()
         for result, name in zip(results, names or (), strict=False):
             self.rename(result, name)
@@ -223,12 +232,18 @@ class Graph:
         variable.value = value
         return variable
 
+    def _unused_name(self, stem: str, index: int) -> str:
+        name = f"{self._prefix}{stem}_{index}"
+        while name in self._by_name or name in self.reserved:
+            name += "_"
+        return name
+
     def _claim(self, name: str, variable: Variable) -> None:
         if self._by_name.setdefault(name, variable) is not variable:
             raise InvalidArgumentError(f"the graph already has a value named {excerpt(name)}")
 
     @contextmanager
-    def _keeping_only(self) -> Iterator[list[Variable]]:
+    def keeping_only(self) -> Iterator[list[Variable]]:
         """Of what the block adds, keep only what goes into the list that it fills.
 
         A gradient rule builds every input's gradient, whether or not it was asked for.

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any, NotRequired
 from zipfile import BadZipFile, ZipFile, ZipInfo
 
 import numpy as np
@@ -41,12 +41,15 @@ class _Index(TypedDict):
     placeholders: dict[str, Any]
     tensors: dict[str, Any]
     ops: list[Any]
+    fetch: NotRequired[list[str]]
 
 
 _ENVELOPE = Envelope(_Index)
 
 
-def save(variables: Sequence[Variable], path: str | os.PathLike[str]) -> None:
+def save(
+    variables: Sequence[Variable], outputs: Sequence[Variable], path: str | os.PathLike[str]
+) -> None:
     with _replacing(Path(path).resolve()) as file, ZipFile(file, "w") as archive:
 
         def store(variable: Variable) -> dict[str, Any]:
@@ -58,6 +61,8 @@ def save(variables: Sequence[Variable], path: str | os.PathLike[str]) -> None:
 
         trained = [variable.name for variable in variables if variable.kind is Kind.VARIABLE]
         index = {"format": FORMAT, "version": VERSION, "variables": trained}
+        if outputs:
+            index["fetch"] = [variable.name for variable in outputs]
         archive.writestr(ZipInfo(_INDEX), orjson.dumps(index | write_graph(variables, store)))
 
 
@@ -76,6 +81,7 @@ def load(graph: "Graph", path: str | os.PathLike[str]) -> None:
         for name in index["variables"]:
             if reader[name].kind is not Kind.VARIABLE:
                 raise mismatch("the names of tensors", name).within("variables")
+        graph.outputs = [reader[name] for name in index.get("fetch", ())]
 
 
 def _of_known_version(index: Any) -> Any:

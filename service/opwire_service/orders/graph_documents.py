@@ -28,8 +28,12 @@ class OneRun(Feeds):
 
 
 class Registration(Targets):
-    """A graph with `placeholders`, which each run feeds."""
+    """A graph with `placeholders`, which each run feeds.
 
+    With `capture`, it keeps its refs' values as they are now, and no longer follows their names.
+    """
+
+    capture: NotRequired[bool]
     placeholders: NotRequired[dict[str, Any]]
     tensors: NotRequired[dict[str, Any]]
     ops: NotRequired[list[Any]]

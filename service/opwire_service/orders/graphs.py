@@ -16,7 +16,7 @@ from opwire.tensors.names import checked_name
 from opwire.tensors.spec import describe, spec_like
 from opwire.wire.tensors import write_spec
 from opwire_service.answers import Output
-from opwire_service.execution.jobs import Job, Outputs
+from opwire_service.execution.jobs import Job, Outputs, Resident
 from opwire_service.execution.plan import FOLDED_ELEMENTS
 from opwire_service.execution.program import Program
 from opwire_service.orders.bounded_graph import BYTES_PER_VALUE, BoundedGraph
@@ -99,9 +99,12 @@ class CheckedGraph:
         fed = {name: v for name, v in self._named.items() if v.kind is Kind.PLACEHOLDER}
         return fed, {name: self._named[name] for name in self._fetch}
 
-    def register(self, name: str, scope: Scope) -> Order:
+    def register(self, name: str, scope: Scope, capture: bool) -> Order:
         """Its constants move to the device, where they count as part of it."""
-        constants = [v for v, value in self._values.items() if isinstance(value, np.ndarray)]
+        if capture:
+            self._values = {v: scope.value(value) for v, value in self._values.items()}
+        values = self._values.items()
+        constants = [v for v, value in values if isinstance(value, np.ndarray | Resident)]
         program = Program([excerpt(variable.name) for variable in constants])
         job = Job(program, [self._values[v] for v in constants], [], range(len(constants)))
         workspace = scope.workspace

@@ -1,0 +1,168 @@
+"""What every importer does: name values, fold constants, and gather all that is unsupported."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeAlias
+
+import numpy as np
+from tqdm import tqdm
+
+from opwire import ops
+from opwire.declare.op import Op
+from opwire.declare.rules import agree
+from opwire.errors import (
+    InvalidArgumentError,
+    Naming,
+    OpwireError,
+    TooLargeError,
+    UnsupportedModelError,
+    excerpt,
+    suggest,
+)
+from opwire.graph.graph import Graph
+from opwire.graph.variable import Kind, Variable
+from opwire.importers import Shapes
+from opwire.tensors.dtypes import DType, is_float
+from opwire.tensors.spec import Array
+
+Built: TypeAlias = Op | Variable | Array | Sequence["Built"]
+"""What a rule gives for a node's outputs."""
+Value: TypeAlias = Variable | None
+"""None is a value that could not be imported."""
+
+MAX_VALUES = 500_000
+_FOLDED_ELEMENTS = 1 << 12
+"""Past this, a node is folded only if that leaves no more to upload."""
+
+
+class UnsupportedError(OpwireError):
+    """Raised by a rule, with the reason why this use of an op cannot be imported."""
+
+
+class Assembly:
+    """A graph that is being imported. `names` are all that the model gives its values."""
+
+    def __init__(
+        self, names: Iterable[str], trainable: bool | Collection[str], shapes: Shapes
+    ) -> None:
+        self.graph = Graph()
+        self.graph.reserved = self._reserved = frozenset(names)
+        self.graph.meter = _progress_bar
+        self._trainable = [trainable] if isinstance(trainable, str) else trainable
+        self._shapes = shapes
+        self._inputs: list[Variable] = []
+        self._weights: set[str] = set()
+        self._unsupported: dict[str, None] = {}
+
+    @contextmanager
+    def giving(self) -> Iterator[dict[str, Value]]:
+        """Import inside this block, and put the outputs in the dict. The rest is dropped."""
+        outputs: dict[str, Value] = {}
+        with self.graph.keeping_only() as kept:
+            yield outputs
+            if self._unsupported:
+                listed = sorted(self._unsupported)
+                raise UnsupportedModelError(f"opwire cannot run: {'; '.join(listed)}", listed)
+            _check_known("shapes", self._shapes, [variable.name for variable in self._inputs])
+            if not isinstance(self._trainable, bool):
+                _check_known("trainable", self._trainable, self._weights)
+            for name, value in outputs.items():
+                assert value is not None
+                if value.name != name:  # It is another value too, or a constant that others share.
+                    if name in self.graph:
+                        self.graph.forget_name(self.graph[name])
+                    value = ops.Identity(value).result.named(name)
+                self.graph.outputs.append(value)
+            kept += *self._inputs, *self.graph.outputs
+            kept += [variable for variable in self.graph if variable.kind is Kind.VARIABLE]
+        self.graph.reserved = ()
+
+    def refuse(self, what: str, reason: str = "") -> None:
+        self._unsupported[f"{what} ({reason})" if reason else what] = None
+
+    def input(self, name: str, shape: Sequence[int | None] | None, dtype: DType) -> Value:
+        if (shape := self._shapes.get(name, shape)) is None:
+            self.refuse(f"input {excerpt(name)}", "its rank is unknown; give it in shapes=")
+            return None
+        self._inputs.append(self.graph.placeholder(name, shape, dtype))
+        return self._inputs[-1]
+
+    def weight(self, name: str, array: Array) -> Variable:
+        self._weights.add(name)
+        chosen = self._trainable
+        is_trained = (
+            chosen and is_float(array.dtype) if isinstance(chosen, bool) else name in chosen
+        )
+        return (self.graph.variable if is_trained else self.graph.constant)(name, array)
+
+    def node(
+        self,
+        kind: str,
+        inputs: Sequence[Variable | None],
+        build: Callable[[], Built],
+        evaluate: Callable[[], Sequence[Any]],
+    ) -> list[Variable] | None:
+        """A node's outputs, or None if its rule refuses it.
+
+        If its inputs are all constants, the outputs are those of the framework's `evaluate`.
+        """
+        if self.graph.next_index > MAX_VALUES:
+            raise TooLargeError(f"the model expands past the limit of {MAX_VALUES} values")
+        try:
+            results = self._variables(build())
+        except OpwireError as error:
+            self.refuse(kind, error.detail)
+            return None
+        given = [variable for variable in inputs if variable is not None]
+        if not _is_worth_folding(given, results):
+            return results
+        try:
+            with np.errstate(all="ignore"):
+                arrays = [np.asarray(a, r.dtype) for a, r in zip(evaluate(), results, strict=False)]
+        except Exception:  # Then the run will say what is wrong, in our own words.
+            return results
+        shapes = zip(arrays, results, strict=False)
+        if len(arrays) < len(results) or not all(agree(a.shape, r.shape) for a, r in shapes):
+            return results
+        for variable in given:  # A gradient by this weight would miss the use that was folded.
+            if variable.name in self._weights and is_float(variable.dtype):
+                self.graph.forget_name(variable)
+        return list(map(self.graph.lift, arrays))
+
+    def name(self, variable: Variable, name: str) -> None:
+        """Give a value its name in the model, unless it has one already or is shared."""
+        if variable.op and variable.name not in self._reserved and name not in self.graph:
+            with Naming("value", name):
+                variable.named(name)
+
+    def _variables(self, built: Built) -> list[Variable]:
+        if isinstance(built, Op):
+            return list(self.graph.add(built))
+        if isinstance(built, Variable | np.ndarray):
+            return [self.graph.lift(built)]
+        return [variable for part in built for variable in self._variables(part)]
+
+
+def _is_worth_folding(inputs: Sequence[Variable], results: Sequence[Variable]) -> bool:
+    if any(v.kind is not Kind.CONSTANT for v in inputs) or not any(v.op for v in results):
+        return False
+    if any(None in result.shape for result in results):
+        return False
+    return sum(v.size for v in results) <= max(_FOLDED_ELEMENTS, sum(v.size for v in inputs))
+
+
+def _check_known(argument: str, names: Iterable[str], known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise InvalidArgumentError(
+                f"{argument}: the model has none named {excerpt(name)}{suggest(name, known)}"
+            )
+
+
+@contextmanager
+def _progress_bar(total: int) -> Iterator[Callable[[int], object]]:
+    """It shows only on a terminal."""
+    with tqdm(
+        desc="Uploading weights", total=total, unit="B", unit_scale=True, disable=None
+    ) as bar:
+        yield bar.update

@@ -1,0 +1,252 @@
+"""Goes through a model's nodes, and into the functions and branches that they call."""
+
+import inspect
+from collections import ChainMap
+from collections.abc import Iterable, Mapping, MutableMapping, Sequence
+from functools import cache, partial
+from typing import Any, NamedTuple, TypeAlias
+
+from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto, OperatorSetIdProto, defs
+from onnx.reference import ReferenceEvaluator
+
+from opwire.errors import InvalidArgumentError, TooLargeError, excerpt
+from opwire.graph.variable import Variable
+from opwire.importers.assembly import MAX_VALUES, Assembly, Built, UnsupportedError, Value
+from opwire.importers.onnx import protos
+from opwire.importers.onnx.rules import RULES, TAKE_NEWEST_FUNCTION
+from opwire.importers.sizes import arg, constant
+
+OLDEST_OPSET, NEWEST_OPSET = 11, 29
+_MAX_DEPTH = 32
+
+Values: TypeAlias = MutableMapping[str, Value]
+
+
+class _Scope(NamedTuple):
+    values: Values
+    opsets: Mapping[str, int]
+    attributes: Mapping[str, AttributeProto]
+    """Those of the call, inside a function."""
+    depth: int
+    caller: str
+    """What goes in front of an op that a function of ONNX's needs and we lack."""
+
+
+def versions(imports: Iterable[OperatorSetIdProto]) -> dict[str, int]:
+    return {_domain(entry.domain): entry.version for entry in imports}
+
+
+class Walk:
+    def __init__(self, assembly: Assembly, functions: Iterable[FunctionProto]) -> None:
+        self._assembly, self._visited = assembly, 0
+        self._functions = {(f.domain, f.name, f.overload): f for f in functions}
+
+    def main(self, body: GraphProto, values: Values, opsets: Mapping[str, int]) -> dict[str, Value]:
+        self._nodes(body.node, _Scope(values, opsets, {}, 0, ""))
+        return {output.name: _find(values, output.name) for output in body.output}
+
+    def _nodes(self, nodes: Iterable[NodeProto], scope: _Scope) -> None:
+        for node in nodes:
+            self._visited += 1
+            if scope.depth > _MAX_DEPTH or self._visited > MAX_VALUES:
+                raise TooLargeError(
+                    f"the model's functions nest past the limit of {_MAX_DEPTH}, "
+                    f"or expand past that of {MAX_VALUES} nodes"
+                )
+            results = self._node(_resolved(node, scope.attributes), scope)
+            for place, name in enumerate(node.output):
+                if name and results is not None and place >= len(results):
+                    self._assembly.refuse(_title(node, scope), f"its output {place + 1}")
+                result = results[place] if results and place < len(results) else None
+                scope.values[name] = result
+                if name and result is not None and not scope.depth:
+                    self._assembly.name(result, name)
+
+    def _node(self, node: NodeProto, scope: _Scope) -> Sequence[Value] | None:
+        """What follows a refusal is still looked at, so that one error can list everything."""
+        inputs = [_find(scope.values, name) if name else None for name in node.input]
+        if local := self._functions.get((node.domain, node.op_type, node.overload)):
+            return self._call(local, node, inputs, _defaults(local.attribute_proto), scope)
+        is_whole = all(
+            v is not None or not name for name, v in zip(node.input, inputs, strict=True)
+        )
+        try:
+            schema = _schema(
+                _domain(node.domain), node.op_type, scope.opsets.get(_domain(node.domain))
+            )
+            _check(node, schema)
+            if not is_whole:
+                return None
+            if node.op_type == "If":
+                return self._branch(node, inputs, scope)
+            if _has_rule(schema):
+                build = partial(_by_rule, node, schema, inputs)
+                evaluate = partial(_evaluated, node, inputs, scope.opsets)
+                return self._assembly.node(_title(node, scope), inputs, build, evaluate)
+            function, schema = _function(node, schema, inputs)
+        except UnsupportedError as refusal:
+            self._assembly.refuse(_title(node, scope), refusal.detail)
+            return None
+        defaults = _defaults(attribute.default_value for attribute in schema.attributes.values())
+        inside = scope._replace(caller=scope.caller or f"{node.op_type} needs ")
+        return self._call(function, node, inputs, defaults, inside)
+
+    def _call(
+        self,
+        function: FunctionProto,
+        node: NodeProto,
+        inputs: Sequence[Value],
+        defaults: dict[str, AttributeProto],
+        scope: _Scope,
+    ) -> list[Value]:
+        given = {
+            own: v for own, v, name in zip(function.input, inputs, node.input, strict=False) if name
+        }
+        absent = set(function.input) - given.keys()
+        inner = _Scope(
+            given,
+            {**scope.opsets, **versions(function.opset_import)},
+            defaults | {attribute.name: attribute for attribute in node.attribute},
+            scope.depth + 1,
+            scope.caller,
+        )
+        with self._assembly.graph.naming(f"{node.output[0][:100]}/" if node.output else ""):
+            self._nodes([_without(absent, part) for part in function.node], inner)
+        return [given.get(name) for name in function.output]
+
+    def _branch(self, node: NodeProto, inputs: Sequence[Any], scope: _Scope) -> list[Value]:
+        """A graph has no control flow, so the condition must be known now."""
+        is_true = constant("its condition", inputs[0])
+        while isinstance(is_true, list):
+            (is_true,) = is_true
+        bodies = {attribute.name: attribute.g for attribute in node.attribute}
+        body = bodies["then_branch" if is_true else "else_branch"]
+        lift = self._assembly.graph.lift
+        own: Values = {tensor.name: lift(protos.array_of(tensor)) for tensor in body.initializer}
+        inner = scope._replace(values=ChainMap(own, scope.values), depth=scope.depth + 1)
+        self._nodes(body.node, inner)
+        return [_find(inner.values, output.name) for output in body.output]
+
+
+def _domain(name: str) -> str:
+    return "" if name == "ai.onnx" else name
+
+
+def _title(node: NodeProto, scope: _Scope) -> str:
+    name = f"{node.domain}.{node.op_type}" if _domain(node.domain) else node.op_type
+    return scope.caller + (name if name.isprintable() else repr(name))[:100]
+
+
+def _find(values: Values, name: str) -> Value:
+    if name not in values:
+        raise InvalidArgumentError(f"the model reads {excerpt(name)} before anything defines it")
+    return values[name]
+
+
+def _defaults(attributes: Iterable[AttributeProto]) -> dict[str, AttributeProto]:
+    return {attribute.name: attribute for attribute in attributes if attribute.name}
+
+
+def _has_rule(schema: defs.OpSchema) -> bool:
+    return not schema.domain and schema.name in RULES
+
+
+@cache
+def _schema(domain: str, op_type: str, opset: int | None) -> defs.OpSchema:
+    """The op as it is in that opset, if it is one that we can run."""
+    if opset is None or opset >= 2**31 or not defs.has(op_type, opset, domain):
+        raise UnsupportedError("")
+    schema: Any = defs.get_schema(op_type, opset, domain)
+    is_function = schema.has_function or schema.has_context_dependent_function
+    if not (_has_rule(schema) or is_function or op_type in {"If", *TAKE_NEWEST_FUNCTION}):
+        raise UnsupportedError("")
+    if not domain:
+        since = schema.since_version
+        if since != defs.get_schema(op_type, max(opset, OLDEST_OPSET)).since_version:
+            raise UnsupportedError(f"opset {opset}; convert the model to {OLDEST_OPSET} or later")
+        if since > NEWEST_OPSET or opset > defs.onnx_opset_version():
+            raise UnsupportedError(f"opset {opset}, which is newer than this release knows")
+    found: defs.OpSchema = schema
+    return found
+
+
+def _check(node: NodeProto, schema: Any) -> None:
+    """So that a rule is never given what its op does not take."""
+    given = {attribute.name: attribute.type for attribute in node.attribute}
+    for name, attribute in schema.attributes.items():
+        if (
+            given.pop(name, None if attribute.required else attribute.type.value)
+            != attribute.type.value
+        ):
+            raise UnsupportedError(f"its attribute {name} is missing or of the wrong type")
+    for name in given:
+        raise UnsupportedError(f"it has no attribute {excerpt(name)}")
+    present = [name for name in node.input[: schema.min_input] if name]
+    if len(present) < schema.min_input or len(node.input) > schema.max_input:
+        raise UnsupportedError(f"it has {len(node.input)} inputs")
+
+
+def _by_rule(node: NodeProto, schema: defs.OpSchema, inputs: Sequence[Value]) -> Built:
+    """A rule takes attributes by name, and may ask for `opset` and the number of `outputs`."""
+    rule = RULES[node.op_type]
+    attributes = _defaults(attribute.default_value for attribute in schema.attributes.values())
+    named = {
+        name: protos.value_of(a) for name, a in (attributes | _defaults(node.attribute)).items()
+    }
+    extras = {"opset": schema.since_version, "outputs": len(node.output)}
+    named |= {name: extras[name] for name in extras.keys() & _parameters(rule)}
+    return rule(*inputs, **named)
+
+
+@cache
+def _parameters(rule: Any) -> frozenset[str]:
+    return frozenset(inspect.signature(rule).parameters)
+
+
+def _evaluated(node: NodeProto, inputs: Sequence[Value], opsets: Mapping[str, int]) -> list[Any]:
+    feeds = {name: arg(value) for name, value in zip(node.input, inputs, strict=True) if name}
+    return list(ReferenceEvaluator(node, opsets=dict(opsets)).run(None, feeds))
+
+
+def _function(
+    node: NodeProto, schema: Any, inputs: Sequence[Variable | None]
+) -> tuple[FunctionProto, Any]:
+    """ONNX's own definition of an op in terms of others, and the schema that it came from."""
+    if not (schema.has_function or schema.has_context_dependent_function):
+        schema = defs.get_schema(node.op_type, NEWEST_OPSET)
+    if schema.has_function:
+        text = schema.get_function_with_opset_version(max(schema.function_opset_versions))
+    else:
+        text = schema.get_context_dependent_function_with_opset_version(
+            max(schema.context_dependent_function_opset_versions),
+            node.SerializeToString(),
+            [protos.type_of(variable).SerializeToString() for variable in inputs],
+        )
+    function = FunctionProto.FromString(text)
+    if not function.node:
+        raise UnsupportedError("ONNX gives no definition of it for these inputs")
+    return function, schema
+
+
+def _resolved(node: NodeProto, outer: Mapping[str, AttributeProto]) -> NodeProto:
+    """With the values of the attributes that it takes from its function's call."""
+    if not any(attribute.ref_attr_name for attribute in node.attribute):
+        return node
+    copy = NodeProto()
+    copy.CopyFrom(node)
+    del copy.attribute[:]
+    for attribute in node.attribute:
+        if source := outer.get(attribute.ref_attr_name) if attribute.ref_attr_name else attribute:
+            copy.attribute.add().CopyFrom(source)
+            copy.attribute[-1].name = attribute.name
+    return copy
+
+
+def _without(absent: set[str], node: NodeProto) -> NodeProto:
+    """A function's optional input that the call left out is left out of its nodes too."""
+    if absent.isdisjoint(node.input):
+        return node
+    copy = NodeProto()
+    copy.CopyFrom(node)
+    copy.input[:] = ["" if name in absent else name for name in node.input]
+    return copy

@@ -1,0 +1,91 @@
+"""opwire as an `onnx.backend`, on the embedded client."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+import opwire
+from opwire.extras import needs_extra
+from opwire.graph.variable import Kind
+from opwire_service import embedded
+
+with needs_extra("onnx"):
+    import onnx
+    from onnx.backend import base
+
+
+class Prepared(base.BackendRep):
+    def __init__(self, graph: opwire.Graph, client: opwire.Client) -> None:
+        self._graph, self._client = graph, client
+        self._inputs = [variable.name for variable in graph if variable.kind is Kind.PLACEHOLDER]
+        self._outputs = base.namedtupledict("Outputs", [v.name for v in graph.outputs])
+
+    def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
+        """`inputs` go by name, or in the model's order."""
+        if not isinstance(inputs, Mapping):
+            arrays = inputs if isinstance(inputs, Sequence) else [inputs]
+            if len(arrays) != len(self._inputs):
+                raise opwire.InvalidArgumentError(
+                    f"expected the inputs {', '.join(self._inputs)}, got {len(arrays)}"
+                )
+            inputs = dict(zip(self._inputs, arrays, strict=True))
+        return self._outputs(*self._client.run(self._graph.outputs, inputs, graph=self._graph))
+
+
+class Backend(base.Backend):
+    @classmethod
+    def is_compatible(cls, model: onnx.ModelProto, device: str = "CPU", **kwargs: Any) -> bool:
+        try:
+            opwire.from_onnx(model)
+        except opwire.UnsupportedModelError:
+            return False
+        return True
+
+    @classmethod
+    def prepare(cls, model: onnx.ModelProto, device: str = "CPU", **kwargs: Any) -> Prepared:
+        return Prepared(opwire.from_onnx(model), _client_on(device.lower()))
+
+    @classmethod
+    def run_node(
+        cls,
+        node: onnx.NodeProto,
+        inputs: Any,
+        device: str = "CPU",
+        outputs_info: Any = None,
+        **kwargs: Any,
+    ) -> tuple[Any, ...]:
+        helper, arrays = (
+            onnx.helper,
+            dict(zip(filter(None, node.input), map(np.asarray, inputs), strict=True)),
+        )
+        given = [
+            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
+            for name, x in arrays.items()
+        ]
+        wanted = [helper.make_empty_tensor_value_info(name) for name in node.output if name]
+        opset = helper.make_opsetid("", kwargs.get("opset_version", onnx.defs.onnx_opset_version()))
+        model = helper.make_model(
+            helper.make_graph([node], "node", given, wanted), opset_imports=[opset]
+        )
+        return cls.prepare(model, device).run(arrays)
+
+    @classmethod
+    def supports_device(cls, device: str) -> bool:
+        try:
+            _client_on(device.lower())
+        except opwire.OpwireError:
+            return False
+        return True
+
+
+_client_on = cache(embedded)
+
+# ONNX's test runner takes a module for a backend.
+is_compatible, prepare, supports_device = (
+    Backend.is_compatible,
+    Backend.prepare,
+    Backend.supports_device,
+)
+run_model, run_node = Backend.run_model, Backend.run_node
