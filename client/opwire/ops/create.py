@@ -61,9 +61,8 @@ def _shape_from(shape: Ints, dtype: DType) -> Spec:
         return spec_of(shape if isinstance(shape, tuple) else (None,) * length(shape), dtype)
 
 
-def _dtype_in(lists: Lists, otherwise: DType | None = None) -> dict[str, Any]:
-    given = [*lists.get(ArgList.D_ARGS, ()), otherwise][0]
-    return {} if given is None else {"dtype": given}
+def _dtype_in(lists: Lists, otherwise: DType) -> dict[str, Any]:
+    return {"dtype": next(iter(lists.get(ArgList.D_ARGS, ())), otherwise)}
 
 
 class FromScalars(Op):
@@ -122,12 +121,12 @@ class Fill(Filled, FromScalars, name="fill"):
     example = {"args": {"shape": [2, 3], "value": 7}, "tensors": []}
 
     @classmethod
-    def read_lists(cls, lists: Lists) -> dict[str, Any]:
-        """Without tArgs, iArgs hold the value, and the shape is a tensor."""
-        whole, real = lists.get(ArgList.I_ARGS, ()), lists.get(ArgList.T_ARGS, ())
-        if whole and not real:
+    def read_lists_beside(cls, count: int, lists: Lists) -> dict[str, Any]:
+        """If the shape alone is a tensor and there are no tArgs, iArgs hold the value."""
+        whole = lists.get(ArgList.I_ARGS, ())
+        if count == 1 and whole and not lists.get(ArgList.T_ARGS):
             return {"value": whole[0]} | _dtype_in(lists, as_dtype("int32"))
-        return super().read_lists(lists) | ({"shape": whole} if ArgList.I_ARGS in lists else {})
+        return cls.read_lists(lists) | ({"shape": whole} if ArgList.I_ARGS in lists else {})
 
     def infer(self) -> Spec:
         element("value", self.value, self.dtype)
@@ -358,10 +357,10 @@ class SequenceMask(Expansion, name="sequence_mask"):
     example = {"args": {"max_len": 4}, "tensors": [[1, 3, 2]]}
 
     @classmethod
-    def read_lists(cls, lists: Lists) -> dict[str, Any]:
-        """The dtype may also follow the length in iArgs."""
-        codes = lists.get(ArgList.I_ARGS, ())[1:] or lists.get(ArgList.D_ARGS, ())
-        return super().read_lists(lists | {ArgList.D_ARGS: codes})
+    def read_lists_beside(cls, count: int, lists: Lists) -> dict[str, Any]:
+        """The dtype may also be in iArgs, after `max_len` unless that is a tensor."""
+        codes = lists.get(ArgList.I_ARGS, ())[count < 2 :] or lists.get(ArgList.D_ARGS, ())
+        return cls.read_lists(lists | {ArgList.D_ARGS: codes})
 
     def expand(self, lengths: Variable) -> Results:
         lengths = lengths.astype(FLOAT64)

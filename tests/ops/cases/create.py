@@ -133,6 +133,7 @@ FORMS = [
     ("range", [], {"from": 1, "to": 5}, Range(1, 5)),
     ("range", [i64(5)], {}, Range(0, 5, dtype="int64")),
     ("onehot", [[0], 2, f64(3), f64(4)], {}, OneHot([0], 2, on=3.0, off=4.0)),
+    ("sequence_mask", [[1], 2], {"iArgs": [5]}, SequenceMask([1], 2, dtype="float32")),
     ("sequence_mask", [[1]], {"iArgs": [2, 5]}, SequenceMask([1], 2, dtype="float32")),
 ]
 
