@@ -112,6 +112,7 @@ def test_a_warm_backend_has_no_scan_or_fold_left_to_compile(cpu):
     for family in (scan, scatter, segment):
         for pair in family.pairs(draw):
             cpu.execute(pair.op)
+    cpu.execute(ops.ScatterUpd(draw.floats(1), [0, 0], draw.floats(2)))
     assert compiled() == before
 
 

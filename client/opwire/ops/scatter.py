@@ -241,8 +241,8 @@ class ScatterUpdate(Expansion, name="scatter_update"):
     """ref, with an operation between each indexed sub-tensor and its update.
 
     A sub-tensor spans the axes, or by default all but the first, and indices count sub-tensors in
-    row-major order. Given axes, the updates are laid out as ref is. For an index that is repeated,
-    "assign" and the reverse operations take only the last update.
+    row-major order. Given axes, the updates are laid out as ref is, and surplus ones are ignored.
+    For an index that is repeated, "assign" and the reverse operations take only the last update.
 
     ND4J's form has no tensor of indices. Its iArgs hold the operation, the number of axes, the
     axes, the number of indices and the indices.
@@ -293,7 +293,10 @@ class ScatterUpdate(Expansion, name="scatter_update"):
         moved, updates = (ops.Permute(x, order).result for x in (ref, updates))
         rows = _stacked("ref", moved, ref.ndim - len(spanned))
         updates = _stacked("updates", updates, ref.ndim - len(spanned))
-        result = ops.Reshapeas(self._applied(rows, indices.reshape(-1), updates), moved).result
+        indices = indices.reshape(-1)
+        if (used := indices.shape[0]) is not None and used < (updates.shape[0] or 0):
+            updates = updates[:used]
+        result = ops.Reshapeas(self._applied(rows, indices, updates), moved).result
         return ops.Permute(result, [order.index(axis) for axis in range(ref.ndim)]).results
 
     def _applied(self, ref: Variable, indices: Variable, updates: Variable) -> Variable:

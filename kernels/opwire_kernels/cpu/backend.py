@@ -29,6 +29,7 @@ class CpuBackend(Backend):
                 scan.cumsum(np, x, exclusive=False, reverse=False, axis=(0,))
                 scan.linear_scan(np, x, x, exclusive=False, reverse=False, axis=(0,))
                 segment.run_fold(np, Fold(Operation.ADD, x, ids, segments=64, power=1))
+                segment.run_fold(np, Fold(Operation.ASSIGN, x, 0 * ids, segments=1, start=x[:1]))
                 segment.unsorted_segment_prod_bp(np, x, ids, x, num_segments=2)
                 power.power_bp(np, wide, x, wide)
                 betainc.betainc(np, x, x, x)

@@ -76,6 +76,7 @@ CASES = [
     Case(ops.ScatterMin(i32(-5, 5, 7), [0, 1], i32(3, -9)), want=[[-5, -9, 7]]),
     Case(ops.ScatterUpd(REF, AT, UPDATES), want=[[[4, 1], [3, 4], [-4, 2]]]),
     Case(ops.ScatterUpd(REF[:2], [0, 0, 0], UPDATES), want=[[[-4, 2], [3, 4]]]),
+    Case(ops.ScatterUpd(bf16(1, 2), [1, 1, 1], bf16(3, 4, 5)), want=[[1, 5]]),
     Case(ops.ScatterUpd(bf16(nan, 2), [0, 0], bf16(3, 4)), want=[[4, 2]]),
     Case(ops.ScatterUpd(bools(0, 0), 1, True), want=[[False, True]]),
     Case(
@@ -105,6 +106,7 @@ CASES = [
         ScatterUpdate(CUBE, [3], f64([[10], [20]]), operation="reverse_subtract", axis=1),
         want=[[[[0, 1], [2, 3]], [[4, 5], [6, 13]]]],
     ),
+    Case(ScatterUpdate(REF, [1], UPDATES, axis=1), want=[[[1, 2], [2, 8], [5, 6]]]),
     Case(ScatterUpdate(i32(2, 4), [1], i32(-9), operation="reverse_divide"), want=[[2, -2]]),
     *(
         Case(ScatterUpdate(f64(8), 0, 2, operation=operation), want=[[want]])

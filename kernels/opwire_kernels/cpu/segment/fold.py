@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from opwire_kernels.cpu.compiler import compiled
 from opwire_kernels.cpu.segment import grouped, scattered
 from opwire_kernels.cpu.segment.work import Work
 from opwire_kernels.cpu.simd import LANES
@@ -29,7 +30,7 @@ def run_fold(xp: Namespace, fold: Fold) -> Array:
     (rows, width), segments = fold.rows.shape, fold.segments
     out = empty((segments, width), fold.rows.dtype)
     if fold.operation is Operation.ASSIGN:
-        _assign(fold, checked_ids(), out)
+        _assign(fold.rows, checked_ids(), fold.start, out)
         return out
 
     # The first two ways check each id as they go, which saves a pass over them.
@@ -42,18 +43,23 @@ def run_fold(xp: Namespace, fold: Fold) -> Array:
     return out
 
 
-def _assign(fold: Fold, ids: Array, out: Array) -> None:
-    """Of NumPy's writes to one place, the last one stays. These ids are never negative."""
-    rows, out[...] = fold.rows, fold.start
-    if rows.shape[1] == 1:
-        out.ravel()[ids] = rows.ravel()
-    elif len(ids) <= len(out):
-        out[ids] = rows
-    else:  # Only the rows that last need to be read.
+def _assign(rows: Array, ids: Array, start: Array, out: Array) -> None:
+    if len(ids) > len(out):  # Only the rows that last need to be read.
         last = np.full(len(out), -1)
-        last[ids] = np.arange(len(ids))
-        written = np.flatnonzero(last >= 0)
-        out[written] = rows.take(last[written], axis=0)
+        _note_last_rows(ids, last)
+        rows.take(last, axis=0, out=out, mode="clip")
+        unwritten = np.flatnonzero(last < 0)
+        out[unwritten] = start[unwritten]
+    else:  # Of NumPy's writes to one place, the last one stays.
+        out[...] = start
+        columns = slice(None) if rows.shape[1] > 1 else 0  # It indexes a vector much faster.
+        out[:, columns][ids] = rows[:, columns]
+
+
+@compiled
+def _note_last_rows(ids: Array, last: Array) -> None:
+    for row in range(len(ids)):
+        last[ids[row]] = row
 
 
 def _strips(rows: int, width: int, segments: int) -> int:
@@ -65,7 +71,7 @@ def _strips(rows: int, width: int, segments: int) -> int:
 
 
 def _scratch(load: Load) -> int:
-    """Partial totals or the rows that last, and a few numbers for each row and each segment."""
+    """Partial totals or unwritten rows, and a few numbers for each row and each segment."""
     rows, width, segments, *_ = load
     held = max(_strips(rows, width, segments), rows > segments)
     return 8 * (rows + segments * (3 + held * width))

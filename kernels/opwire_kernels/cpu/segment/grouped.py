@@ -3,9 +3,9 @@
 import numpy as np
 
 from opwire_kernels.cpu.combining import DIVIDE, combine
-from opwire_kernels.cpu.compiler import compiled
+from opwire_kernels.cpu.compiler import compiled, inlined
 from opwire_kernels.cpu.segment.work import Work
-from opwire_kernels.cpu.simd import LANES, load, prefetch, splat, stack_array, store
+from opwire_kernels.cpu.simd import LANES, Vector, load, prefetch, splat, stack_array, store
 from opwire_kernels.cpu.threads import spread
 from opwire_kernels.pool import empty
 from opwire_kernels.table import Array
@@ -78,18 +78,45 @@ def _fold_groups(
         for i in range(0, count, LANES):
             first = load(start, to + i, count - i) if len(start) else splat(identity)
             store(totals, i, LANES, first)
-        for k in range(bounds[segment], bounds[segment + 1]):
-            row, upcoming = k, min(k + _ROWS_AHEAD, last)
-            if len(order):  # The rows are scattered, so the hardware cannot guess the next ones.
-                row, upcoming = order[row], order[upcoming]
-            at, ahead = row * width + column, upcoming * width + column
-            prefetch(values, ahead + count - 1)
+        # Four rows at a time share the choice of operation, and one trip through `totals`.
+        k, end = bounds[segment], bounds[segment + 1]
+        while k + 4 <= end:
+            a, b = _row(order, k, last, width), _row(order, k + 1, last, width)
+            c, d = _row(order, k + 2, last, width), _row(order, k + 3, last, width)
             for i in range(0, count, LANES):
-                prefetch(values, ahead + i)
-                operands = load(values, at + i, count - i)
-                store(totals, i, LANES, combine(operation, load(totals, i, LANES), operands))
+                at, left = column + i, count - i
+                rows = (
+                    _read(values, a, at, left),
+                    _read(values, b, at, left),
+                    _read(values, c, at, left),
+                    _read(values, d, at, left),
+                )
+                store(totals, i, LANES, combine(operation, load(totals, i, LANES), rows))
+            k += 4
+        for rest in range(k, end):
+            a = _row(order, rest, last, width)
+            for i in range(0, count, LANES):
+                row = _read(values, a, column + i, count - i)
+                store(totals, i, LANES, combine(operation, load(totals, i, LANES), row))
         for i in range(0, count, LANES):
             total = load(totals, i, LANES)
             if len(divisors):
                 total = combine(DIVIDE, total, divisors[segment])
             store(out, to + i, count - i, total)
+
+
+@inlined
+def _row(order: Array, k: int, last: int, width: int) -> tuple[int, int]:
+    """Where the kth row begins, and one that is soon to come, which the hardware cannot guess."""
+    upcoming = min(k + _ROWS_AHEAD, last)
+    if len(order):
+        return order[np.uintp(k)] * width, order[np.uintp(upcoming)] * width
+    return k * width, upcoming * width
+
+
+@inlined
+def _read(values: Array, row: tuple[int, int], column: int, count: int) -> Vector:
+    prefetch(values, row[1] + column)
+    if count <= LANES:  # A row may end in one more cache line than it fills.
+        prefetch(values, row[1] + column + count - 1)
+    return load(values, row[0] + column, count)
