@@ -3,7 +3,6 @@
 Given a constant, the choice is compiled away.
 """
 
-from functools import partial, reduce
 from typing import Any
 
 from numba import types
@@ -24,7 +23,7 @@ def _extreme(builder: Any, symbol: str, a: Any, b: Any, is_float: bool) -> Any:
     return builder.select(builder.fcmp_unordered("uno", b, b), b, chosen)
 
 
-def _apply(builder: Any, operation: int, is_float: bool, a: Any, b: Any) -> Any:
+def _apply(builder: Any, operation: int, a: Any, b: Any, is_float: bool) -> Any:
     if operation in (MAXIMUM, MINIMUM):
         return _extreme(builder, ">" if operation == MAXIMUM else "<", a, b, is_float)
     name = {ADD: "add", MULTIPLY: "mul", SUBTRACT: "sub", DIVIDE: "div"}[operation]
@@ -32,28 +31,24 @@ def _apply(builder: Any, operation: int, is_float: bool, a: Any, b: Any) -> Any:
 
 
 @intrinsic
-def combine(_: Any, operation: Any, total: Any, operands: Any) -> Any:
-    """A vector or a wide number, combined with another, a number, or each of a tuple in turn.
-
-    Integers are never divided.
-    """
+def combine(_: Any, operation: Any, total: Any, operand: Any) -> Any:
+    """A vector or a wide number, combined with another or a number. Integers are never divided."""
     lane = total.lane if isinstance(total, VectorType) else total
     is_float = isinstance(lane, types.Float)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         choice, a, b = values
-        if isinstance(operands, types.Number):
-            b = context.cast(builder, b, operands, lane)
+        if not isinstance(operand, VectorType):
+            b = context.cast(builder, b, operand, lane)
             b = repeated(builder, b) if isinstance(total, VectorType) else b
-        each = cgutils.unpack_tuple(builder, b) if isinstance(operands, types.UniTuple) else [b]
         result, end = cgutils.alloca_once_value(builder, a), builder.append_basic_block()
         switch = builder.switch(choice, end)
         for case in (ADD, MULTIPLY, MAXIMUM, MINIMUM, SUBTRACT, *[DIVIDE] * is_float):
             switch.add_case(case, block := builder.append_basic_block())
             builder.position_at_end(block)
-            builder.store(reduce(partial(_apply, builder, case, is_float), each, a), result)
+            builder.store(_apply(builder, case, a, b, is_float), result)
             builder.branch(end)
         builder.position_at_end(end)
         return builder.load(result)
 
-    return total(types.intp, total, operands), emit
+    return total(types.intp, total, operand), emit

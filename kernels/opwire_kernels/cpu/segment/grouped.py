@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from opwire_kernels.cpu.combining import DIVIDE, combine
+from opwire_kernels.cpu.combining import ADD, DIVIDE, MAXIMUM, MINIMUM, MULTIPLY, combine
 from opwire_kernels.cpu.compiler import compiled, inlined
 from opwire_kernels.cpu.segment.work import Work
-from opwire_kernels.cpu.simd import LANES, Vector, load, prefetch, splat, stack_array, store
+from opwire_kernels.cpu.simd import LANES, load, prefetch, splat, stack_array, store
 from opwire_kernels.cpu.threads import spread
 from opwire_kernels.pool import empty
 from opwire_kernels.table import Array
@@ -69,8 +69,8 @@ def _find_runs(ids: Array, bounds: Array) -> bool:
 def _fold_groups(
     begin: int, stop: int, work: Work, order: Array, bounds: Array, out: Array
 ) -> None:
-    values, width, identity, _, operation, start, divisors = work
-    totals, last = stack_array(_TILE, type(identity)), bounds[-1] - 1
+    _, width, identity, _, operation, start, divisors = work
+    totals = stack_array(_TILE, type(identity))
     for tile in range(begin, stop):
         segment, column = divmod(tile, -(-width // _TILE))
         column *= _TILE
@@ -78,26 +78,18 @@ def _fold_groups(
         for i in range(0, count, LANES):
             first = load(start, to + i, count - i) if len(start) else splat(identity)
             store(totals, i, LANES, first)
-        # Four rows at a time share the choice of operation, and one trip through `totals`.
-        k, end = bounds[segment], bounds[segment + 1]
-        while k + 4 <= end:
-            a, b = _row(order, k, last, width), _row(order, k + 1, last, width)
-            c, d = _row(order, k + 2, last, width), _row(order, k + 3, last, width)
-            for i in range(0, count, LANES):
-                at, left = column + i, count - i
-                rows = (
-                    _read(values, a, at, left),
-                    _read(values, b, at, left),
-                    _read(values, c, at, left),
-                    _read(values, d, at, left),
-                )
-                store(totals, i, LANES, combine(operation, load(totals, i, LANES), rows))
-            k += 4
-        for rest in range(k, end):
-            a = _row(order, rest, last, width)
-            for i in range(0, count, LANES):
-                row = _read(values, a, column + i, count - i)
-                store(totals, i, LANES, combine(operation, load(totals, i, LANES), row))
+        span = bounds[segment], bounds[segment + 1], bounds[-1] - 1, column, count
+        # The common operations get loops of their own, with no choice left inside them.
+        if operation == ADD:
+            _fold_rows(ADD, work, order, span, totals)
+        elif operation == MULTIPLY:
+            _fold_rows(MULTIPLY, work, order, span, totals)
+        elif operation == MAXIMUM:
+            _fold_rows(MAXIMUM, work, order, span, totals)
+        elif operation == MINIMUM:
+            _fold_rows(MINIMUM, work, order, span, totals)
+        else:
+            _fold_rows(operation, work, order, span, totals)
         for i in range(0, count, LANES):
             total = load(totals, i, LANES)
             if len(divisors):
@@ -106,17 +98,18 @@ def _fold_groups(
 
 
 @inlined
-def _row(order: Array, k: int, last: int, width: int) -> tuple[int, int]:
-    """Where the kth row begins, and one that is soon to come, which the hardware cannot guess."""
-    upcoming = min(k + _ROWS_AHEAD, last)
-    if len(order):
-        return order[np.uintp(k)] * width, order[np.uintp(upcoming)] * width
-    return k * width, upcoming * width
-
-
-@inlined
-def _read(values: Array, row: tuple[int, int], column: int, count: int) -> Vector:
-    prefetch(values, row[1] + column)
-    if count <= LANES:  # A row may end in one more cache line than it fills.
-        prefetch(values, row[1] + column + count - 1)
-    return load(values, row[0] + column, count)
+def _fold_rows(
+    operation: int, work: Work, order: Array, span: tuple[int, ...], totals: Array
+) -> None:
+    values, width = work.values, work.width
+    first, end, last, column, count = span
+    for k in range(first, end):
+        row, upcoming = k, min(k + _ROWS_AHEAD, last)
+        if len(order):  # The rows are scattered, so the hardware cannot guess the next ones.
+            row, upcoming = order[row], order[upcoming]
+        at, ahead = row * width + column, upcoming * width + column
+        for i in range(0, count, LANES):
+            prefetch(values, ahead + i)
+            operands = load(values, at + i, count - i)
+            store(totals, i, LANES, combine(operation, load(totals, i, LANES), operands))
+        prefetch(values, ahead + count - 1)
