@@ -7,7 +7,7 @@ DRIVER := $(shell nvidia-smi --query-gpu=driver_version --format=csv,noheader 2>
 	| sed -n '1s/^\([0-9]*\)\..*/\1/p')
 EXTRA ?= $(if $(DRIVER),$(shell [ $(DRIVER) -ge 580 ] && echo cuda13 || echo cuda12),server)
 
-.PHONY: serve test fuzz bench load check-image constraints
+.PHONY: serve test docs fuzz bench load check-image constraints
 
 serve: .venv/.extra-$(EXTRA)
 	$(BIN)/opwire serve $(ARGS)
@@ -17,6 +17,10 @@ test: .venv/.group-test
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/pytest $(ARGS)
+
+# The op reference, and the tables of what can be imported.
+docs: .venv/.group-test
+	WRITE_DOCS=1 $(BIN)/pytest -k page_is_current
 
 # Atheris saves a finding in .fuzz/; give that file to tests.fuzz.run_atheris to run it again.
 FUZZ_SECONDS ?= 600

@@ -5,10 +5,10 @@ import re
 import signal
 import sys
 
-from benchmarks.peers import MLSERVER, NUMPY, PEERS, TORCH, MissingPeerError, Peer
+from benchmarks.peers import MLSERVER, NUMPY, ONNXRUNTIME, PEERS, TORCH, MissingPeerError, Peer
 from benchmarks.processes import ROOT
 from benchmarks.report import print_header
-from benchmarks.suites import Options, graphs, kernels, scaling, sweep, wire
+from benchmarks.suites import Options, graphs, kernels, model, scaling, sweep, wire
 
 # Each suite, and the peers that it can use.
 SUITES = {
@@ -19,8 +19,9 @@ SUITES = {
     "sweep": (sweep.sweep, ()),
     "wire": (wire.wire, (MLSERVER,)),
     "graphs": (graphs.graphs, (TORCH,)),
+    "model": (model.model, (ONNXRUNTIME,)),
 }
-CHARTED = ("kernels", "wire", "graphs")
+CHARTED = ("kernels", "wire", "graphs", "model")
 CHART = "docs/performance.svg"
 ROUNDS = 9
 

@@ -58,8 +58,9 @@ NUMPY = Peer("numpy", "NumPy/SciPy")
 TORCH = Peer("torch", "PyTorch", ("torch==2.13.0", _NUMPY_PIN))
 TENSORFLOW = Peer("tensorflow", "TensorFlow", ("tensorflow-cpu==2.22.0", _NUMPY_PIN))
 JAX = Peer("jax", "JAX", ("jax==0.10.2", "jaxlib==0.10.2", _NUMPY_PIN))
+ONNXRUNTIME = Peer("onnxruntime", "onnxruntime", ("onnxruntime==1.32.0", _NUMPY_PIN))
 MLSERVER = Peer(
     "mlserver", "MLServer", ("mlserver==1.7.1", "httptools==0.9.0", "orjson==3.13.0", _NUMPY_PIN)
 )
 
-PEERS = {peer.key: peer for peer in (NUMPY, TORCH, TENSORFLOW, JAX, MLSERVER)}
+PEERS = {peer.key: peer for peer in (NUMPY, TORCH, TENSORFLOW, JAX, ONNXRUNTIME, MLSERVER)}

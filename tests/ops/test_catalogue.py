@@ -1,12 +1,16 @@
 """Checks that reach every op, so that a new one cannot be left half done."""
 
+import ast
 import inspect
 import json
+from collections import defaultdict
+from pathlib import Path
 
 import pytest
 
 import opwire
 from opwire.declare import catalog, registry
+from opwire.declare.lacking import LACKING
 from opwire.declare.signature import signature_of
 from opwire_kernels.cpu.backend import kernel as cpu
 from opwire_kernels.cuda import TUNED
@@ -88,3 +92,20 @@ def test_reads_the_other_forms_of_nd4j_lists(name, lists, args):
 def test_reads_the_other_forms_of_nd4j_requests(form):
     name, tensors, args, want = form
     assert opwire.op(name, *tensors, **args).descriptor() == want.descriptor()
+
+
+def test_no_two_enums_have_the_same_names_in_different_orders():
+    """`typing` takes them for one type, so one would get the other's codes."""
+    orders = defaultdict(set)
+    for path in Path(opwire.ops.__file__).parent.glob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Subscript) and ast.unparse(node.value) == "Literal":
+                names = tuple(map(ast.unparse, getattr(node.slice, "elts", [])))
+                orders[frozenset(names)].add(names)
+    assert {len(spellings) for spellings in orders.values()} == {1}
+
+
+def test_an_op_that_we_lack_is_named_as_such():
+    assert not any(map(registry.find, LACKING))
+    with pytest.raises(opwire.UnknownOpError, match="lacks ND4J's op 'conv2d': convolution"):
+        opwire.op("conv2d")

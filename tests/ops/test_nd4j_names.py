@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from opwire.declare import registry
+from opwire.declare.lacking import LACKING
 from tests.support.case import label
 
 FOLDER = os.environ.get("OPWIRE_REFERENCE_DATA")
@@ -45,3 +46,9 @@ def test_has_the_type_and_number(op_class):
         numbers = None if java["type"] == "CUSTOM" else java.get("opNum")
         kinds += [(java["type"], n) for n in (numbers if isinstance(numbers, list) else [numbers])]
     assert (op_class.op_type, op_class.op_num) in kinds
+
+
+def test_every_name_is_served_or_known_to_be_lacking():
+    for name, entry in ENTRIES.items():
+        for spelling in (name, *entry.get("aliases", [])):
+            assert registry.find(spelling) or spelling in LACKING, spelling

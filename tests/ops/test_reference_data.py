@@ -10,7 +10,7 @@ import pytest
 from opwire import InvalidArgumentError, OpwireError
 from opwire.declare import registry
 from opwire_service.orders.descriptors import read_op
-from tests.ops import cases
+from tests.ops.cases import DIFFERENCES
 from tests.support.case import as_tuple, assert_close, label
 from tests.support.wire import outputs_of, to_array
 
@@ -21,15 +21,6 @@ OURS = {name for op in registry.all_ops() for name in (op.op_name, *op.aliases)}
 def load(name):
     lines = Path(FOLDER, name).read_text().splitlines() if FOLDER else []
     return [case for case in map(json.loads, lines) if case["request"]["name"] in OURS]
-
-
-# Where we differ from ND4J on purpose.
-DIFFERENCES = cases.DIFFERENCES | {
-    "ParityOpsTests.Test_Select_1": "a [1, 3] mask broadcasts as in NumPy, where ND4J picks rows",
-    "DeclarableOpsTests11.BFloat16_Test_6": "we promote, where ND4J keeps the first dtype",
-    "DeclarableOpsTests10.Test_Not_1": "a surplus input is an error, where ND4J ignores it",
-    "ScalarTests.Test_Permute_1": "a scalar has no axis 0, where ND4J lets it be named",
-}
 
 
 def parameter(case):

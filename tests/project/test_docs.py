@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from tests.support.generated import assert_is_current
 from tests.support.server import OPWIRE, ROOT, environment
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -46,3 +47,7 @@ def test_links_lead_somewhere(page):
         target = page.parent / path if path else page
         headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
         assert not anchor or anchor in [text.lower().replace(" ", "-") for text in headings]
+
+
+def test_the_op_reference_page_is_current():
+    assert_is_current("ops.md", "\n".join(printed("opwire", "ops", "--markdown")) + "\n")

@@ -16,6 +16,9 @@ def log_softmax(xp: Namespace, x: Array, *, axis: tuple[int, ...]) -> Array:
     if not x.size:
         return x.copy()
     shifted = x - xp.max(x, axis=axis, keepdims=True)
-    total = xp.sum(xp.exp(shifted), axis=axis, dtype=xp.float64, keepdims=True)
-    shifted -= xp.log(total).astype(x.dtype)
+    # The largest terms, each 1, are counted apart so that they do not swallow the small ones.
+    is_top = shifted == 0
+    rest = xp.sum(xp.exp(shifted) - is_top, axis=axis, dtype=xp.float64, keepdims=True)
+    rest += xp.sum(is_top, axis=axis, keepdims=True) - 1
+    shifted -= xp.log1p(rest).astype(x.dtype)
     return shifted

@@ -4,8 +4,9 @@ from math import exp, expm1, log, log1p, pi, sqrt
 
 import numpy as np
 
+from opwire import ops
 from opwire.ops import BetaDensity, BetaInc, BetaIncDerivative
-from tests.support.case import Case, bf16, f16, f32, f64, i32, inf, nan
+from tests.support.case import Case, Sample, bf16, f16, f32, f64, i32, inf, nan, positive
 
 LN2 = log(2)
 OUTSIDE = (
@@ -100,3 +101,16 @@ DENSITIES = [
 ]
 
 CASES = VALUES + DERIVATIVES + DENSITIES
+
+POINT = 4 * positive(2, 1), 4 * positive(3), positive(2, 3)
+
+GRADIENTS = [
+    Sample(ops.BetaDensity(*POINT), order=3),
+    Sample(ops.BetaInc(*POINT), order=2),
+    Sample(ops.BetaInc(*POINT), order=3, fixed=("a", "b")),
+    *(Sample(ops.BetaIncDerivative(*POINT, a_order=i, b_order=1 - i), order=1) for i in (0, 1)),
+    *(
+        Sample(ops.BetaIncDerivative(*POINT, a_order=i, b_order=2 - i), order=3, fixed=("a", "b"))
+        for i in (0, 1, 2)
+    ),
+]

@@ -6,6 +6,8 @@ from tests.support.case import VAST, Case, Sample, f16, f32, f64, i32, inf, nan,
 LN2, LN3 = log(2), log(3)
 
 CASES = [
+    # ln(1 + e^-50) is e^-50 to every digit.
+    Case(LogSoftMax(f64(0, -50)), want=[[-1.9287498479639178e-22, -50]], rtol=1e-15),
     Case(
         SoftMax(f64([0, LN3], [5, 5])),
         want=[[[0.25, 0.75], [0.5, 0.5]]],

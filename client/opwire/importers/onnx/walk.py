@@ -13,8 +13,9 @@ from opwire.errors import InvalidArgumentError, TooLargeError, excerpt
 from opwire.graph.variable import Variable
 from opwire.importers.assembly import MAX_VALUES, Assembly, Built, UnsupportedError, Value
 from opwire.importers.onnx import protos
-from opwire.importers.onnx.rules import RULES, TAKE_NEWEST_FUNCTION
+from opwire.importers.onnx.rules import ROUND_AS_DEFINED, RULES, TAKE_NEWEST_FUNCTION
 from opwire.importers.sizes import arg, constant
+from opwire.tensors.dtypes import FLOAT16
 
 OLDEST_OPSET, NEWEST_OPSET = 11, 29
 _MAX_DEPTH = 32
@@ -79,7 +80,7 @@ class Walk:
                 return None
             if node.op_type == "If":
                 return self._branch(node, inputs, scope)
-            if _has_rule(schema):
+            if _has_rule(schema) and not _rounds_as_defined(schema, inputs):
                 build = partial(_by_rule, node, schema, inputs)
                 evaluate = partial(_evaluated, node, inputs, scope.opsets)
                 return self._assembly.node(_title(node, scope), inputs, build, evaluate)
@@ -149,6 +150,11 @@ def _defaults(attributes: Iterable[AttributeProto]) -> dict[str, AttributeProto]
 
 def _has_rule(schema: defs.OpSchema) -> bool:
     return not schema.domain and schema.name in RULES
+
+
+def _rounds_as_defined(schema: Any, inputs: Sequence[Any]) -> bool:
+    is_listed = schema.name in ROUND_AS_DEFINED and schema.has_context_dependent_function
+    return bool(is_listed and inputs[0].dtype == FLOAT16)
 
 
 @cache

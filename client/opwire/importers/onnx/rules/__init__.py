@@ -6,4 +6,16 @@ from opwire.importers.onnx.rules.table import RULES
 TAKE_NEWEST_FUNCTION = frozenset({"DepthToSpace", "SpaceToDepth"})
 """Ops that became functions later, and mean the same in every opset."""
 
-__all__ = ["RULES", "TAKE_NEWEST_FUNCTION", "elementwise", "indexing", "layers", "reduce", "shape"]
+ROUND_AS_DEFINED = frozenset({"Softmax"})
+"""In float16, ONNX's function for these rounds at each step, and its tests expect that."""
+
+__all__ = [
+    "ROUND_AS_DEFINED",
+    "RULES",
+    "TAKE_NEWEST_FUNCTION",
+    "elementwise",
+    "indexing",
+    "layers",
+    "reduce",
+    "shape",
+]

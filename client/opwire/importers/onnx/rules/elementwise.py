@@ -68,7 +68,6 @@ RULES |= {
     "Mod": lambda x, y, fmod: (ops.FModOp if fmod else ops.FloorModOp)(x, y),
     # The other attributes are about dtypes of 8 bits and under, which opwire lacks.
     "Cast": lambda x, to, **_: x.astype(dtype_of(to)),
-    "CastLike": lambda x, like, **_: x.astype(like.dtype),
     "BitCast": lambda x, to: ops.BitCast(x, dtype_of(to)),
     "Mean": lambda *terms: _folded(ops.AddOp, *terms) / len(terms),
 }

@@ -3,6 +3,7 @@ from typing import Any
 import numpy as np
 
 from opwire import ops
+from opwire.declare.rules import MAX_TENSORS
 from opwire.graph.variable import Variable
 from opwire.importers.assembly import Built, UnsupportedError
 from opwire.importers.einsum import einsum
@@ -88,6 +89,16 @@ def _pixel_axes(x: Variable) -> list[int]:
     if x.ndim < 3:
         raise UnsupportedError(f"its input has rank {x.ndim}")
     return list(range(2, x.ndim))
+
+
+@rule("LRN")
+def local_response(x: Variable, *, size: int, alpha: float, beta: float, bias: float) -> Built:
+    if not 0 < size <= MAX_TENSORS:
+        raise UnsupportedError(f"size {size}")
+    margins = [(0, 0), ((size - 1) // 2, size // 2), *[(0, 0)] * len(_pixel_axes(x))]
+    squares = ops.Pad(_widened(x) ** 2, margins).result
+    total = ops.MergeAddOp([squares[:, k : k + 1 - size or None] for k in range(size)]).result
+    return (x * (bias + alpha / size * total) ** -beta).astype(x.dtype)
 
 
 @rule("LpNormalization")

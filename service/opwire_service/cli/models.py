@@ -1,0 +1,58 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import opwire
+from opwire import InvalidArgumentError, UnsupportedModelError
+from opwire.clients.protocol import DEFAULT_URL
+from opwire.graph.variable import Kind
+from opwire.tensors.spec import describe
+
+_TENSORFLOW = (".pb", ".pbtxt")
+
+
+def import_model(
+    model: Annotated[
+        Path, typer.Argument(help="An ONNX file, or a frozen TensorFlow graph in .pb or .pbtxt.")
+    ],
+    name: Annotated[
+        str | None, typer.Option(help="What to register it as. By default, the file's stem.")
+    ] = None,
+    check: Annotated[
+        bool, typer.Option("--check", help="Only report what is unsupported. It needs no server.")
+    ] = False,
+    url: Annotated[str, typer.Option(help="The server.")] = DEFAULT_URL,
+    workspace: Annotated[str, typer.Option(help="Where callers will find it.")] = "default",
+    api_key: Annotated[
+        str | None, typer.Option(metavar="KEY", envvar="OPWIRE_API_KEY", help="The server's key.")
+    ] = None,
+    ca_file: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The certificates to trust for HTTPS.")
+    ] = None,
+) -> None:
+    """Register a model with a server, for /v1/graphs and /v2/models to run."""
+    try:
+        graph = _read(model)
+    except UnsupportedModelError as error:
+        if not check:
+            raise
+        typer.echo("\n  ".join([f"opwire cannot run these parts of {model}:", *error.unsupported]))
+        raise typer.Exit(1) from None
+    if check:
+        typer.echo(f"opwire can run all of {model}.")
+    else:
+        with opwire.Client(url, api_key=api_key, workspace=workspace, ca_file=ca_file) as client:
+            client.register(graph, name := model.stem if name is None else name)
+        typer.echo(f"Registered {name!r} in the workspace {workspace!r}.")
+    inputs = [variable for variable in graph if variable.kind is Kind.PLACEHOLDER]
+    for role, variables in ("input ", inputs), ("output", graph.outputs):
+        for variable in variables:
+            typer.echo(f"  {role} {variable.name}: {describe(variable)}")
+
+
+def _read(path: Path) -> opwire.Graph:
+    try:
+        return opwire.from_onnx(path)
+    except OSError as error:
+        raise InvalidArgumentError(f"{path}: {error.strerror}") from None

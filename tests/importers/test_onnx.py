@@ -1,0 +1,270 @@
+"""Importing ONNX models: files, opsets, functions, weights and refusals."""
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from onnx import numpy_helper, parser
+
+import opwire
+from opwire import InvalidArgumentError, TooLargeError, UnsupportedModelError, ops
+from opwire.declare import registry
+from opwire.importers.onnx.rules import RULES
+from opwire_service import onnx_backend
+from tests.support.case import assert_close, f32, i64
+from tests.support.server import command
+
+CUBE = np.random.default_rng(0).normal(size=(2, 3, 4)).astype("float32")
+WEIGHTS = np.arange(2048, dtype="float32").reshape(2, 1024)
+
+
+def model_of(text, opset=18, functions="", **weights):
+    header = f'<ir_version: 10, opset_import: ["": {opset}, "my": 1]>'
+    model = parser.parse_model(f"{header} main {text} {functions}")
+    model.graph.initializer.extend(numpy_helper.from_array(x, name) for name, x in weights.items())
+    return model
+
+
+def dense():
+    text = "(float[N, 2] x) => (float[N, 1024] y) { h = MatMul(x, w) y = Relu(h) }"
+    return model_of(text, w=WEIGHTS)
+
+
+def op_names(graph):
+    return [variable.op.op_name for variable in graph if variable.op]
+
+
+def assert_agrees_with_onnxruntime(client, model, **feeds):
+    graph = opwire.from_onnx(model)
+    expected = onnxruntime.InferenceSession(model.SerializeToString()).run(None, feeds)
+    for got, want in zip(client.run(graph.outputs, feeds, graph=graph), expected, strict=True):
+        assert_close(got, want, 1e-5, 1e-6)
+
+
+def test_a_file_runs_by_its_own_names_at_any_batch_size(any_client, tmp_path):
+    onnx.save(dense(), tmp_path / "dense.onnx")
+    graph = opwire.from_onnx(tmp_path / "dense.onnx")
+    assert (graph["x"].shape, graph.outputs[0].name) == ((None, 2), "y")
+    for x in (f32([1, -1]), f32([1, 0], [0, 2], [0, 0]), np.zeros((0, 2), "float32")):
+        h, y = any_client.run(["h", "y"], feeds={"x": x}, graph=graph)
+        assert_close(h, x @ WEIGHTS, 0)
+        assert_close(y, np.maximum(h, 0), 0)
+    assert len(any_client.tensors()) == 1  # The weights went up once.
+
+
+@pytest.mark.parametrize(
+    ("opset", "nodes"),
+    [
+        (11, "y = Softmax<axis = 1>(x)"),
+        (13, "y = Softmax<axis = 1>(x)"),
+        (11, "y = LogSoftmax(x)"),
+        (12, "y = Hardmax<axis = 0>(x)"),
+        (11, "u = Unsqueeze<axes = [-1, 0]>(x) y = Squeeze<axes = [0]>(u)"),
+        (11, "y = ReduceSum<axes = [0, -1], keepdims = 0>(x)"),
+        (17, "y = ReduceL2<axes = [1]>(x)"),
+        (11, "a, y = Split<axis = 2, split = [1, 3]>(x)"),
+        (11, "a, y = Split<axis = 2>(x)"),
+        (11, "low = Constant<value = float {0}>() y = Clip(x, low)"),
+        (11, "s = Constant<value = int64[3] {0, -1, 2}>() y = Reshape(x, s)"),
+        (
+            11,
+            "s = Constant<value = int64[4] {1, 4, 2, 3}>() r = Reshape(x, s) "
+            "y = DepthToSpace<blocksize = 2>(r)",
+        ),
+        (11, "y = Selu(x)"),
+        (11, "y, mask = Dropout<ratio = 0.9>(x)"),
+        (12, 'y = Einsum<equation = "bij,bkj,bkl->lib">(x, x, x)'),
+        (12, 'y = Einsum<equation = "...j,...j">(x, x)'),
+    ],
+)
+@pytest.mark.parametrize("shape", ["2, 3, 4", "A, B, C"])
+def test_a_node_follows_its_opset(portable, opset, nodes, shape):
+    model = model_of(f"(float[{shape}] x) => (float[] y) {{ {nodes} }}", opset)
+    assert_agrees_with_onnxruntime(portable, model, x=CUBE)
+
+
+def test_a_models_own_functions_are_expanded(portable):
+    functions = """
+        <domain: "my", opset_import: ["": 18]>
+        Leak <slope: float = 0.5> (x, low) => (y) {
+            r = LeakyRelu<alpha: float = @slope>(x) y = Clip(r, low)
+        }
+    """
+    text = """(float[2] x, float low) => (float[2] a, float[2] b) {
+        a = my.Leak(x) b = my.Leak<slope = 2.0>(x, low)
+    }"""
+    outputs = onnx_backend.run_model(model_of(text, 18, functions), [f32(-2, 1), np.float32(-3)])
+    assert (outputs["a"].tolist(), outputs["b"].tolist()) == ([-1, 1], [-3, 1])
+
+
+def test_constants_are_folded_unless_that_would_make_them_large():
+    text = """(float[N, 3] x) => (float[] y, float[] vast) {
+        t = Transpose(w)
+        shape = Shape(x)
+        one = Constant<value_int = 1>()
+        width = Gather(shape, one)
+        scale = CastLike(width, x)
+        v = Mul(t, scale)
+        y = MatMul(x, v)
+        sides = Constant<value_ints = [1000000, 1000000]>()
+        vast = ConstantOfShape(sides)
+    }"""
+    graph = opwire.from_onnx(model_of(text, w=f32([1, 2, 3])))
+    assert op_names(graph) == ["matmul", "broadcast_to"]
+    assert graph["y"].op.y.value.tolist() == [[3], [6], [9]]
+
+
+def test_outputs_may_be_inputs_constants_or_each_other(portable):
+    text = """(float[1] x) => (float[1] x, float[1] w, float[1] a, float[1] b) {
+        a = Identity(x) b = Identity(a)
+    }"""
+    graph = opwire.from_onnx(model_of(text, w=f32(7)))
+    values = portable.run(["x", "w", "a", "b"], {"x": f32(1)}, graph=graph)
+    assert np.ravel(values).tolist() == [1, 7, 1, 1]
+
+
+def test_weights_can_be_trained_and_saved(client, tmp_path):
+    text = "(float[N, 2] x) => (float[] y) { t = Transpose(w) y = Gemm(x, t, b) }"
+    graph = opwire.from_onnx(model_of(text, w=f32([0, 0]), b=f32(0)), trainable=True)
+    weights, x = [graph["w"], graph["b"]], f32([1, 0], [0, 1], [1, 1], [0, 0])
+    loss = ((graph["y"][:, 0] - (x @ f32(2, -3) + 1)) ** 2).mean()
+    steps = {w: w - 0.4 * dw for w, dw in zip(weights, graph.gradients(loss, weights), strict=True)}
+    for _ in range(150):
+        client.run(loss, {"x": x}, steps, graph=graph)
+    graph.save(tmp_path / "trained.opwire")
+    again = opwire.Graph.load(tmp_path / "trained.opwire")
+    assert_close(client.run(again.outputs, {"x": f32([2, 2])}, graph=again)[0], f32([-1]), 1e-4)
+
+
+def test_a_weight_that_was_folded_in_part_cannot_give_half_a_gradient():
+    text = "(float[1] x) => (float[] y) { n = Neg(w) a = Mul(x, w) y = Mul(a, n) }"
+    assert "w" not in opwire.from_onnx(model_of(text, w=f32(2)))
+    assert "w" in opwire.from_onnx(model_of(text, w=f32(2)), trainable=["w"])
+    with pytest.raises(InvalidArgumentError, match="trainable: the model has none named 'v'"):
+        opwire.from_onnx(model_of(text, w=f32(2)), trainable=["v"])
+
+
+def test_one_error_lists_everything_that_is_unsupported():
+    text = """(float[1, 1, 4, 4] x, string[1] words) => (float[] y) {
+        a = Conv(x, x) b = Relu(a) c = MaxPool<kernel_shape = [2, 2]>(b) d = Conv(c, x)
+        e = my.Magic(d) f = Cast<to = 17>(x) y = Neg<fast = 1>(e)
+    }"""
+    with pytest.raises(UnsupportedModelError) as raised:
+        opwire.from_onnx(model_of(text, 19))
+    assert raised.value.unsupported == [
+        "Cast (dtype float8e4m3fn)",
+        "Conv",
+        "MaxPool",
+        "Neg (it has no attribute 'fast')",
+        "input 'words' (dtype string)",
+        "my.Magic",
+    ]
+    assert all(entry in str(raised.value) for entry in raised.value.unsupported)
+
+
+@pytest.mark.parametrize(("opset", "reason"), [(9, "convert the model"), (999, "newer")])
+def test_an_opset_out_of_range_is_refused(opset, reason):
+    with pytest.raises(UnsupportedModelError, match=reason):
+        opwire.from_onnx(model_of("(float[2] x) => (float[2] y) { y = Clip(x) }", opset))
+
+
+def test_an_input_of_unknown_rank_needs_a_shape():
+    model = model_of("(float[] x) => (float[] y) { y = Neg(x) }")
+    with pytest.raises(UnsupportedModelError, match="shapes="):
+        opwire.from_onnx(model)
+    assert opwire.from_onnx(model, shapes={"x": [None, 3]})["y"].shape == (None, 3)
+
+
+def test_functions_that_never_end_are_refused():
+    endless = '<domain: "my", opset_import: ["my": 1]> F (x) => (y) { y = my.F(x) }'
+    with pytest.raises(TooLargeError, match="nest"):
+        opwire.from_onnx(model_of("(float[1] x) => (float[] y) { y = my.F(x) }", 18, endless))
+
+
+@pytest.mark.parametrize("op_type", ["Gather", "GatherElements", "GatherND"])
+def test_an_index_out_of_range_never_wraps(op_type):
+    node = onnx.helper.make_node(op_type, ["x", "i"], ["y"])
+    with pytest.raises(InvalidArgumentError, match="2 is outside"):
+        onnx_backend.run_node(node, [f32([1, 2], [3, 4]), i64([0, 2])])
+
+
+@pytest.mark.parametrize("content", [b"", b"version https://git-lfs.github.com/spec/v1\n", None])
+def test_a_file_that_is_no_model_is_refused(tmp_path, content):
+    whole = dense().SerializeToString()
+    (tmp_path / "m.onnx").write_bytes(whole[: len(whole) // 2] if content is None else content)
+    with pytest.raises(InvalidArgumentError, match=r"expected an? .*ONNX model"):
+        opwire.from_onnx(tmp_path / "m.onnx")
+
+
+@pytest.fixture
+def external(tmp_path):
+    """A model whose weights are beside it, and a copy of them outside its folder."""
+    (folder := tmp_path / "model").mkdir()
+    onnx.save(dense(), folder / "m.onnx", save_as_external_data=True, location="w.bin")
+    (tmp_path / "outside.bin").write_bytes((folder / "w.bin").read_bytes())
+    (folder / "link.bin").symlink_to(tmp_path / "outside.bin")
+    (folder / "up").symlink_to(tmp_path)
+    (folder / "short.bin").write_bytes(bytes(10))
+    return folder / "m.onnx"
+
+
+def test_external_data_is_read_from_the_models_folder(external, monkeypatch):
+    assert_close(opwire.from_onnx(external)["w"].value, WEIGHTS, 0)
+    monkeypatch.chdir(external.parent)
+    assert "w" in opwire.from_onnx("m.onnx")
+    with pytest.raises(UnsupportedModelError, match="the model's path"):
+        opwire.from_onnx(onnx.load(external, load_external_data=False))
+
+
+@pytest.mark.parametrize(
+    "location",
+    ["../outside.bin", "{}/outside.bin", "link.bin", "up/outside.bin", "gone.bin", "short.bin"],
+)
+def test_external_data_is_read_from_nowhere_else(external, tmp_path, location):
+    model = onnx.load(external, load_external_data=False)
+    model.graph.initializer[0].external_data[0].value = location.format(tmp_path)
+    external.write_bytes(model.SerializeToString())
+    with pytest.raises(InvalidArgumentError, match="external data"):
+        opwire.from_onnx(external)
+
+
+def test_every_onnx_name_in_the_catalogue_can_be_imported():
+    for name in {name for op_class in registry.all_ops() for name in op_class.onnx_names}:
+        schema = onnx.defs.get_schema(name)
+        assert name in RULES or schema.has_function or schema.has_context_dependent_function, name
+
+
+def test_the_command_registers_a_model_that_outlives_it(server, http, tmp_path):
+    onnx.save(dense(), path := tmp_path / "dense.onnx")
+    workspace = http.headers["Opwire-Workspace"]
+    done = command("import", path, "--name", "d", "--url", server.url, "--workspace", workspace)
+    assert done.returncode == 0, done.stderr
+    assert "x: float32[None, 2]" in done.stdout
+    assert http.get("tensors").json() == {"tensors": []}
+    reply = http.post("graphs/d/run", json={"tensors": {"x": [[0, 1]]}}).json()
+    assert reply["outputs"]["y"]["data"] == WEIGHTS[1].tolist()
+    assert http.get("info").json()["resident_bytes"] > WEIGHTS.nbytes
+
+
+def test_the_command_can_just_check(tmp_path):
+    onnx.save(dense(), tmp_path / "good.onnx")
+    onnx.save(
+        model_of("(float[1] x) => (float[] y) { a = Conv(x, x) y = LSTM(a, a, a) }"),
+        tmp_path / "bad.onnx",
+    )
+    good, bad, gone = (
+        command("import", tmp_path / f"{name}.onnx", "--check") for name in ("good", "bad", "gone")
+    )
+    assert (good.returncode, bad.returncode, gone.returncode) == (0, 1, 1)
+    assert bad.stdout.split()[-2:] == ["Conv", "LSTM"]
+    assert "No such file" in gone.stderr
+    assert "Traceback" not in gone.stderr
+
+
+def test_a_registered_graph_keeps_the_values_that_it_had(server, http):
+    with opwire.Client(server.url, workspace=http.headers["Opwire-Workspace"]) as client:
+        graph = opwire.Graph()
+        w = graph.variable("w", client.put(f32(2), "w"))
+        client.register(graph, "g", [ops.Square(w).result.named("y")])
+        client.put(f32(5), "w")
+    assert http.post("graphs/g/run", json={}).json()["outputs"]["y"]["data"] == [4]

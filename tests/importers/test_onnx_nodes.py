@@ -1,0 +1,127 @@
+"""ONNX's own node tests. Each one passes or is refused as unsupported."""
+
+import re
+import warnings
+from collections import Counter, defaultdict
+
+import numpy as np
+import onnx
+import pytest
+from onnx import numpy_helper
+from onnx.backend.test.loader import load_model_tests
+
+import opwire
+from opwire_service import embedded, onnx_backend
+from tests.support.generated import assert_is_current
+
+pytestmark = pytest.mark.xdist_group("onnx")
+
+
+@pytest.fixture(scope="module")
+def cases():
+    with warnings.catch_warnings(action="ignore"):
+        return load_model_tests(kind="node")
+
+
+def arrays(tensors):
+    is_proto = onnx.TensorProto.__instancecheck__
+    return [numpy_helper.to_array(t) if is_proto(t) else np.asarray(t) for t in tensors]
+
+
+def check(case, outputs, expected):
+    """With the tolerances of ONNX's runner."""
+    for got, want in zip(outputs, arrays(expected), strict=True):
+        assert (got.dtype, got.shape) == (want.dtype, want.shape), case.name
+        if got.dtype.kind in "biu":
+            np.testing.assert_array_equal(got, want, case.name)
+        else:
+            rtol = max(case.rtol, 2**-6) if got.dtype.name == "bfloat16" else case.rtol
+            np.testing.assert_allclose(
+                got.astype(float), want.astype(float), rtol, case.atol, err_msg=case.name
+            )
+
+
+def op_of(case):
+    nodes = case.model.graph.node
+    return "Graphs of several nodes" if len(nodes) > 1 else nodes[0].op_type
+
+
+def test_each_passes_or_is_refused_and_the_coverage_page_is_current(cases):
+    passed, refused = Counter(), defaultdict(list)
+    for case in cases:
+        try:
+            model = onnx_backend.prepare(case.model)
+        except opwire.UnsupportedModelError as error:
+            refused[op_of(case)].append(error.unsupported)
+            continue
+        for inputs, expected in case.data_sets:
+            check(case, model.run(arrays(inputs)), expected)
+        passed[op_of(case)] += 1
+    assert passed.total() >= 1000
+    assert_is_current("onnx-coverage.md", coverage_page(passed, refused))
+
+
+def with_unknown_sizes(case, inputs):
+    """Small vectors of integers are left alone, since their lengths decide ranks."""
+    feeds = dict(zip([given.name for given in case.model.graph.input], inputs, strict=True))
+    shapes = {
+        name: [None] * x.ndim for name, x in feeds.items() if x.ndim > 1 or x.dtype != "int64"
+    }
+    return opwire.from_onnx(case.model, shapes=shapes), feeds
+
+
+def with_constants(case, inputs):
+    """As in a real model, every input but the first is an initializer."""
+    model = onnx.ModelProto()
+    model.CopyFrom(case.model)
+    feeds = list(zip([given.name for given in model.graph.input], inputs, strict=True))
+    model.graph.initializer.extend(numpy_helper.from_array(x, name) for name, x in feeds[1:])
+    return opwire.from_onnx(model), dict(feeds[:1])
+
+
+@pytest.mark.parametrize("variant", [with_unknown_sizes, with_constants])
+def test_they_pass_in_other_forms_too(cases, variant):
+    passed = 0
+    with embedded("cpu") as client:
+        for case in cases:
+            if "_expanded" in case.name or not onnx_backend.is_compatible(case.model):
+                continue
+            inputs, expected = case.data_sets[0]
+            try:
+                graph, feeds = variant(case, arrays(inputs))
+            except opwire.UnsupportedModelError:
+                continue
+            check(case, client.run(graph.outputs, feeds, graph=graph), expected)
+            passed += 1
+    assert passed >= 1000
+
+
+def coverage_page(passed, refused):
+    total = passed.total() + sum(map(len, refused.values()))
+    never = sorted(name for name in refused if not passed[name])
+    lines = [
+        "# ONNX coverage\n",
+        f"`make docs` writes this page from a run of ONNX {onnx.__version__}'s node tests on the",
+        f"embedded client. **{passed.total():,} of {total:,} pass**, and the rest are refused as",
+        "unsupported before anything runs. [Importing models](models.md) has the rules.\n",
+        "## Every test passes\n",
+        ", ".join(f"{name} ({passed[name]})" for name in sorted(passed.keys() - refused.keys())),
+        "\n## Some tests pass\n",
+        "| Op | Passed | Refused | The refused ones need |\n|---|---|---|---|",
+        *[
+            f"| {name} | {passed[name]} | {len(refused[name])} | {reasons(name, refused[name])} |"
+            for name in sorted(refused.keys() - never)
+        ],
+        "\n## Unsupported\n",
+        ", ".join(f"{name} ({len(refused[name])})" for name in never),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def reasons(op_type, refusals):
+    found = set()
+    for text in (text for listed in refusals for text in listed):
+        own = re.fullmatch(rf"(?:{op_type}|input .*|an initializer) \((.*)\)", text)
+        reason = own[1] if own else text.rpartition(" needs ")[2].partition(" (")[0]
+        found.add("other dtypes" if "(dtype " in text else reason)
+    return ", ".join(sorted(found))
