@@ -29,6 +29,8 @@ from opwire.declare.rules import check_count, check_scalar
 from opwire.errors import InvalidArgumentError, mismatch
 from opwire.graph.variable import Variable
 from opwire.ops.compare import where
+from opwire.ops.loss import check_not_negative
+from opwire.ops.reduce import reduced_count
 from opwire.tensors.spec import Array, Spec, spec_like
 
 _STABLE_UP_TO = 3.79297773665
@@ -139,24 +141,23 @@ class ClipByAvgNorm(Expansion, NormLimit, FloatUnary, name="clipbyavgnorm"):
 
     def expand(self, x: Variable) -> Results:
         norm = ops.Norm2(x, axis=self.axis, keep_dims=True).result
-        share = ops.Size(norm).result / ops.Size(x).result
-        return x * _shrinkage(norm * share.astype(x.dtype), "clip_value", self.clip_value)
+        return x * _shrinkage(norm / reduced_count(x, self.axis), "clip_value", self.clip_value)
 
 
-class Differentiated(FloatUnary):
+class ClipGradient(FloatUnary):
     eps: Floats
 
     differs = "ND4J's formula is not the derivative; this one agrees with finite differences."
     example = {"args": {"clip_value": 1}, "tensors": [[3, 4], [1, 0]]}
 
 
-class ClipByNormBp(Backward, NormLimit, Differentiated, name="clipbynorm_bp"):
+class ClipByNormBp(Backward, NormLimit, ClipGradient, name="clipbynorm_bp"):
     """Gradient of ClipByNorm, given its output's, `eps`."""
 
     forward = ClipByNorm
 
 
-class ClipByAvgNormBp(Backward, NormLimit, Differentiated, name="clipbyavgnorm_bp"):
+class ClipByAvgNormBp(Backward, NormLimit, ClipGradient, name="clipbyavgnorm_bp"):
     """Gradient of ClipByAvgNorm, given its output's, `eps`."""
 
     forward = ClipByAvgNorm
@@ -182,8 +183,7 @@ class ClipByGlobalNorm(Expansion, name="clip_by_global_norm"):
 
 def _shrinkage(norm: Variable, name: str, limit: float) -> Variable:
     """The factor that brings a norm down to the limit. A norm of 0 is never divided by."""
-    if not limit >= 0:
-        raise mismatch("a number that is not negative", limit).within(name)
+    check_not_negative(name, limit)
     most = _like(norm, limit)
     is_within = norm <= most
     return where(is_within, 1, most / where(is_within, 1, norm))

@@ -70,7 +70,8 @@ class XwPlusB(Affine, Expansion, name="xw_plus_b"):
         check_ndim("x", x, 1)
         expected = (None, x.shape[-1]) if self.transpose_weights else (x.shape[-1], None)
         match_shape("weights", weights, expected, "a matrix for the features of x")
-        return BiasAdd(ops.Mmul(x, weights, transpose_y=self.transpose_weights).result, bias).result
+        product = ops.Mmul(x, weights, transpose_y=self.transpose_weights).result
+        return product + per_channel("bias", bias, product, product.ndim - 1)
 
 
 class XwPlusBBp(Affine, Backward, name="xw_plus_b_bp"):

@@ -1,4 +1,4 @@
-"""ND4J's legacy logic, which always gives bools, and questions that have one answer a tensor."""
+"""ND4J's legacy logic, which always gives bools, and questions about a tensor as a whole."""
 
 from dataclasses import KW_ONLY
 from typing import Annotated, ClassVar

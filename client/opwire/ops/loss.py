@@ -14,6 +14,7 @@ from opwire.errors import mismatch
 from opwire.graph.gradients import stretched
 from opwire.graph.variable import Variable
 from opwire.ops.compare import where
+from opwire.ops.reduce import reduced_count
 
 LossReduce: TypeAlias = Literal["none", "sum", "mean_by_weight", "mean_by_nonzero_weight_count"]
 
@@ -46,11 +47,6 @@ def check_not_negative(name: str, number: float) -> None:
         raise mismatch("a number that is not negative", number).within(name)
 
 
-def size_of(x: Variable) -> Variable:
-    """How many elements it has, in its own dtype."""
-    return ops.Size(x).result.astype(x.dtype)
-
-
 class Weighted(Op):
     """The fields of a loss, and of its gradient."""
 
@@ -79,12 +75,14 @@ class WeightedLoss(Weighted, Expansion):
             return terms
         if self.loss_reduce == "sum":
             return terms.sum()
-        if self.loss_reduce == "mean_by_weight":
-            total = weights.sum()
-        else:
-            total = ops.CountNonZero(weights).result.astype(weights.dtype)
-        repeats = ops.DivideNoNan(size_of(losses), size_of(weights)).result
-        return ops.DivideNoNan(terms.sum(), total * repeats).result
+        if self.loss_reduce == "mean_by_nonzero_weight_count":
+            weights = (weights != 0).astype(weights.dtype)
+        # Broadcasting leaves a mean as it is, and a mean fits in float32 where a sum may not.
+        return ops.DivideNoNan(_mean_or_zero(terms), _mean_or_zero(weights)).result
+
+
+def _mean_or_zero(x: Variable) -> Variable:
+    return where(ops.Size(x).result == 0, 0, x.mean())
 
 
 def _fitted(weights: Variable, losses: Variable) -> Variable:
@@ -143,10 +141,9 @@ class MeanPairwiseSquaredErrorLoss(WeightedLoss, name="mean_pairwssqerr_loss"):
         if errors.ndim == 1:
             return errors * 0
         # That is four times their variance, in which no large sums cancel.
-        within = range(1, errors.ndim)
+        within = tuple(range(1, errors.ndim))
         squares = ((errors - errors.mean(within, keep_dims=True)) ** 2).sum(within, keep_dims=True)
-        count = ops.DivideNoNan(size_of(errors), size_of(squares)).result
-        return ops.DivideNoNan(squares, (count - 1) / 4).result
+        return ops.DivideNoNan(squares, (reduced_count(errors, within) - 1) / 4).result
 
 
 class MeanPairwiseSquaredErrorLossBp(Weighted, Backward, name="mean_pairwssqerr_loss_grad"):
@@ -196,7 +193,10 @@ class CosineArgs(Weighted):
 
 
 class CosineDistanceLoss(CosineArgs, WeightedLoss, name="cosine_distance_loss"):
-    """1 less the dot product of unit vectors along an axis that is kept, weighted and reduced."""
+    """1 less the dot product along an axis, weighted and reduced.
+
+    The vectors must already have a length of 1. The axis stays in the losses, with a size of 1.
+    """
 
     differs = (
         "The mean by nonzero weight count includes perfect predictions, which ND4J's loss leaves "

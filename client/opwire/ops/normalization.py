@@ -29,16 +29,11 @@ from opwire.errors import InvalidArgumentError
 from opwire.graph.variable import Variable
 from opwire.ops.compare import where
 from opwire.ops.layer import channel_axis, per_channel
-from opwire.ops.loss import check_not_negative, matched, size_of
-from opwire.ops.reduce import reduced_axes
+from opwire.ops.loss import check_not_negative, matched
+from opwire.ops.reduce import reduced_axes, reduced_count
 from opwire.tensors.spec import Spec, spec_of
 
 _LEAST_FUSED_EPSILON = 1.001e-5
-
-
-def _count(x: Variable, reduced: Variable) -> Variable:
-    """How many elements went into each result of a reduction."""
-    return ops.DivideNoNan(size_of(x), size_of(reduced)).result
 
 
 class Standardizing(Op):
@@ -47,7 +42,7 @@ class Standardizing(Op):
     axis: Annotated[IArg[Axes], AlsoTensor(1)] = ()
     epsilon: TArg[OptionalNumber] = 0
 
-    differs = "NaN propagates, where ND4J turns it into 0, and `epsilon` is an addition."
+    differs = "NaN propagates, where ND4J turns it into 0, and ND4J has no `epsilon`."
 
 
 class Standardize(Standardizing, Expansion, name="standardize"):
@@ -64,7 +59,7 @@ class Standardize(Standardizing, Expansion, name="standardize"):
         # The mean was rounded. Where x barely varies, that error would be most of the result.
         centered -= centered.mean(self.axis, keep_dims=True)
         norm = ops.Norm2(centered, axis=self.axis, keep_dims=True).result
-        deviation = norm / ops.Sqrt(_count(x, norm)).result
+        deviation = norm / ops.Sqrt(reduced_count(x, self.axis)).result
         if self.epsilon:
             # The root of deviation^2 + epsilon, without a square that could overflow.
             floor = ops.ZerosLike(deviation).result + math.sqrt(self.epsilon)
@@ -111,7 +106,7 @@ class LayerNorm(Layerwise, Expansion, name="layer_norm"):
 
 
 class LayerNormBp(Layerwise, Backward, name="layer_norm_bp"):
-    """Gradients of LayerNorm. Without a bias, which may be None, there are two."""
+    """Gradients of LayerNorm: for x, the gain and, unless it is None, the bias."""
 
     bias: Annotated[Maybe, Role.FLOATS]
     gradient: Floats
@@ -205,7 +200,7 @@ class BatchNormDerivative(Batchwise, Expansion, name="batchnorm_bp"):
         mean, variance, gamma, _ = self._parameters()
         g = matched("gradient", inputs[-1], x, "x")
         centered, scale = x - mean, ops.RSqrt(variance + self.epsilon).result
-        count = _count(x, mean)
+        count = reduced_count(x, ()) / reduced_count(mean, ())
 
         def total(terms: Variable) -> Variable:
             return ops.SumAs(terms, mean).result
@@ -253,10 +248,10 @@ class FusedBatchNorm(Expansion, name="fused_batch_norm"):
         )
         mean, variance = statistics
         if self.is_training:
-            others = [axis for axis in range(x.ndim) if axis != channels]
+            others = tuple([axis for axis in range(x.ndim) if axis != channels])
             mean = x.mean(others)
             centered = x - per_channel("mean", mean, x, channels)
-            variance, count = (centered**2).mean(others), _count(x, mean)
+            variance, count = (centered**2).mean(others), reduced_count(x, others)
             of_batch = [mean, variance * (count / ops.Maximum(count - 1, 1).result)]
         elif mean is None or variance is None:
             raise InvalidArgumentError("mean and variance: expected both outside training")

@@ -7,6 +7,7 @@ from dataclasses import KW_ONLY
 from typing import Annotated, Any, TypeAlias
 
 import numpy as np
+from pydantic import Field
 
 from opwire import ops
 from opwire.declare.expansion import Expansion, Results
@@ -17,6 +18,8 @@ from opwire.tensors.dtypes import FLOAT64
 
 Rate: TypeAlias = float | Variable
 """An arg, or a formula of args. It stays in float64 until it meets a tensor."""
+
+Iteration: TypeAlias = Annotated[IArg[Count], Field(lt=2**63)]
 
 _KEEPS_ITS_STEP = (
     "A learning rate of 0 gives no update and NaN propagates, where ND4J steps by epsilon instead."
@@ -45,6 +48,11 @@ def _root(x: Variable) -> Variable:
     return ops.Sqrt(x).result
 
 
+def _over_root(x: Variable, square: Variable, epsilon: Rate) -> Variable:
+    """x / (sqrt(square) + epsilon). The root's slope is kept finite at 0, where states start."""
+    return x / _plus(_root(square + np.finfo(square.dtype).smallest_normal), epsilon)
+
+
 def _average(old: Variable, new: Variable, decay: Rate) -> Variable:
     return _times(old, decay) + _times(new, 1 - decay)
 
@@ -68,7 +76,7 @@ def _adam_update(
     iteration: Rate,
 ) -> Variable:
     size = lr * _weight(beta2, iteration) ** 0.5 / _weight(beta1, iteration)
-    return _times(mean / _plus(_root(square), epsilon), size)
+    return _times(_over_root(mean, square, epsilon), size)
 
 
 class Updater(Expansion):
@@ -142,7 +150,7 @@ class AdaGradUpdater(Updater, name="ada_grad_updater"):
 
     def step(self, g: Variable, total: Variable, *, lr: Rate, epsilon: Rate) -> Results:
         total = total + g**2
-        return _times(g / _plus(_root(total), epsilon), lr), total
+        return _times(_over_root(g, total, epsilon), lr), total
 
 
 class RmsPropUpdater(Updater, name="rms_prop_updater"):
@@ -158,7 +166,7 @@ class RmsPropUpdater(Updater, name="rms_prop_updater"):
 
     def step(self, g: Variable, v: Variable, *, lr: Rate, decay: Rate, epsilon: Rate) -> Results:
         v = _average(v, g**2, decay)
-        return _times(g / _plus(_root(v), epsilon), lr), v
+        return _times(_over_root(g, v, epsilon), lr), v
 
 
 class AdaDeltaUpdater(Updater, name="ada_delta_updater"):
@@ -192,7 +200,7 @@ class AdamLike(Updater):
     beta2: Annotated[TArg[Scalar], AlsoTensor(5)]
     epsilon: Annotated[TArg[Scalar], AlsoTensor(6)]
     _: KW_ONLY
-    iteration: Annotated[IArg[Count], AlsoTensor(7)] = 0
+    iteration: Annotated[Iteration, AlsoTensor(7)] = 0
 
     differs = _KEEPS_ITS_STEP
     example = {"args": _ADAM_ARGS, "tensors": [[5, -5], [0, 0], [0, 0]]}
@@ -244,14 +252,14 @@ class NadamUpdater(Updater, name="nadam_updater"):
     beta2: Annotated[TArg[Scalar], AlsoTensor(5)]
     epsilon: Annotated[TArg[Scalar], AlsoTensor(6)]
     _: KW_ONLY
-    iteration: Annotated[IArg[Count], AlsoTensor(7)] = 0
+    iteration: Annotated[Iteration, AlsoTensor(7)] = 0
 
     example = AdamLike.example
 
     def step(self, g: Variable, v: Variable, m: Variable, *, beta1: Rate, **rates: Rate) -> Results:
         v, fresh = _average(v, g**2, rates["beta2"]), _times(g, 1 - beta1)
         m = _times(m, beta1) + fresh
-        direction = (_times(m, beta1) + fresh) / _plus(_root(v), rates["epsilon"])
+        direction = _over_root(_times(m, beta1) + fresh, v, rates["epsilon"])
         return _times(direction, rates["lr"] / _weight(beta1, rates["iteration"])), v, m
 
 
@@ -267,7 +275,7 @@ class AmsGradUpdater(Updater, name="ams_grad_updater"):
     beta2: Annotated[TArg[Scalar], AlsoTensor(6)]
     epsilon: Annotated[TArg[Scalar], AlsoTensor(7)]
     _: KW_ONLY
-    iteration: Annotated[IArg[Count], AlsoTensor(8)] = 0
+    iteration: Annotated[Iteration, AlsoTensor(8)] = 0
 
     differs = _KEEPS_ITS_STEP
     example = {"args": _ADAM_ARGS, "tensors": [[5, -5], [0, 0], [0, 0], [0, 0]]}

@@ -26,7 +26,9 @@ def sparse_cross_entropy(xp: Namespace, labels: Array, logits: Array) -> Array:
 def sparse_cross_entropy_grad(xp: Namespace, labels: Array, logits: Array) -> Array:
     places = _places(xp, labels, logits)
     slopes = softmax(xp, logits.reshape(labels.size, logits.shape[-1]), axis=(1,))
-    slopes[places] -= 1
+    # The label's slope is minus the sum of the others. Its chance less 1 would round to 0.
+    slopes[places] *= 0
+    slopes[places] -= xp.sum(slopes, axis=1, dtype=xp.float64).astype(slopes.dtype)
     return slopes.reshape(logits.shape)
 
 

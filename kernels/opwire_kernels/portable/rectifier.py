@@ -20,9 +20,9 @@ def relu(xp: Namespace, x: Array, *, cutoff: int | float) -> Array:
     return xp.maximum(x, x.dtype.type(cutoff))
 
 
-@kernel("relu_bp", elementwise=True, scratch=1)
+@kernel("relu_bp", elementwise=True, scratch=24)
 def relu_bp(xp: Namespace, x: Array, gradient: Array, *, scalar: int | float) -> Array:
-    return masked(xp, gradient, x > x.dtype.type(scalar))
+    return gated(xp, x, gradient, x > x.dtype.type(scalar))
 
 
 @kernel("relu6", elementwise=True, scratch=8)

@@ -96,7 +96,12 @@ CASES = [
     Case(Sparse(1, f16(0, 0)), want=[LN2], dtype="float16"),
     Case(Sparse([], np.zeros((0, 0))), want=[[]], dtype="float64"),
     Case(SparseBp(f32(2, 0), LOGITS), want=[CHANCES - HOT], dtype="float64", rtol=1e-14),
-    Case(SparseBp(1, f32(0, 0, -inf)), want=[[0.5, -0.5, 0]], dtype="float32"),
+    Case(
+        SparseBp([1, 0], f32([0, 0, -inf], [50, 0, 0])),
+        want=[[[0.5, -0.5, 0], np.exp(-50) * f64(-2, 1, 1)]],
+        dtype="float32",
+        rtol=1e-6,
+    ),
     Case(SparseBp([], np.zeros((0, 3))), want=[np.zeros((0, 3))], dtype="float64"),
 ]
 

@@ -34,6 +34,7 @@ CASES = [
     Case(Absolute(GRID, [1, -1], ZEROS, **MEAN), want=[0]),
     Case(Absolute(f32(inf, 3), bools(0, 1), i32(0, 1)), want=[2]),
     Case(Absolute(f32(nan, 3), f32(0, 1), f32(0, 1)), want=[nan]),
+    Case(Absolute(f32(3e38, 3e38), 1, f32(0, 0)), want=[3e38]),
     Case(Absolute(5, 2, 1), want=[8]),
     Case(Absolute(VAST, 1, VAST), want=[0]),
     Case(
@@ -41,6 +42,7 @@ CASES = [
         want=[[1, 0, 0], [0.5, 1, 0], [-1, 0, 0]],
     ),
     Case(ops.AbsoluteDifferenceLossBp(GRID, 0, ZEROS, **MEAN), want=[ZEROS, 0, ZEROS]),
+    Case(ops.AbsoluteDifferenceLossBp(f64(), 1, f64(), **MEAN), want=[[], 0, []]),
     # The square is past float16, but the mean is not.
     Case(ops.MeanSquaredErrorLoss(f16(256, 0), 1, f16(0, 0)), want=[32768]),
     Case(

@@ -31,7 +31,7 @@ CASES = [
     Case(Relu(f16(0, 1), cutoff=0.5), want=[[0.5, 1]], nd4j={"tArgs": [0.5]}),
     Case(Relu(i64(0, 2**62 + 2), cutoff=2**62 + 1), want=[[2**62 + 1, 2**62 + 2]]),
     Case(Relu(np.int8(-5), cutoff=-3.0), want=[-3]),
-    Case(ReluBp(f64(-1, 0, 2), f64(inf, nan, 3)), want=[[0, 0, 3]]),
+    Case(ReluBp(f64(-1, 0, 2, nan), f64(inf, nan, 3, 1)), want=[[0, 0, 3, nan]]),
     Case(
         ReluBp(i8(1, 2), f16([3], [4]), scalar=1),
         want=[[[0, 3], [0, 4]]],

@@ -102,6 +102,7 @@ MISTAKES = [
     ("apply_sgd", [G, G[0]], {"lr": 1}, "gradients: expected the shape of parameters"),
     ("adam_updater", [G, V, M.T], {"tArgs": USUAL}, "state_m: expected the shape of gradients"),
     ("adam_updater", [G, V, M], {"tArgs": USUAL, "iArgs": [-1]}, "iteration: expected"),
+    ("adam_updater", [G, V, M], {"tArgs": USUAL, "iArgs": [10**400]}, "iteration: expected less"),
 ]
 
 FORMS = [
