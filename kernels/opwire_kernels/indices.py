@@ -8,7 +8,7 @@ from opwire_kernels.table import Array, Namespace
 
 def checked_segment_ids(xp: Namespace, segment_ids: Array, num_segments: int) -> Array:
     """The ids as a flat int64 array, each one negative or a valid segment."""
-    ids = _whole(xp, "segment_ids", segment_ids)
+    ids = checked_whole(xp, "segment_ids", segment_ids)
     if ids.dtype.kind == "f":
         ids = xp.maximum(ids, -1.0)
     if ids.size and (highest := ids.max().item()) >= num_segments:
@@ -20,15 +20,23 @@ def checked_segment_ids(xp: Namespace, segment_ids: Array, num_segments: int) ->
 
 def checked_indices(xp: Namespace, indices: Array, size: int) -> Array:
     """Indices into an axis, as a flat int64 array, counted from the front."""
-    places = _whole(xp, "indices", indices)
-    lowest = 0
-    if places.size:
-        lowest = places.min().item()
-        for end in (lowest, places.max().item()):
-            if not -size <= end < size:
-                raise BadValueError(f"indices: {end} is outside an axis of size {size}")
+    places = checked_whole(xp, "indices", indices)
+    ends = _ends(places)
+    for end in ends:
+        if not -size <= end < size:
+            raise BadValueError(f"indices: {end} is outside an axis of size {size}")
     places = places.astype(xp.int64, copy=False)
-    return xp.where(places < 0, places + size, places) if lowest < 0 else places
+    return xp.where(places < 0, places + size, places) if ends and ends[0] < 0 else places
+
+
+def checked_below(xp: Namespace, name: str, array: Array, limit: int) -> Array:
+    """Classes or lengths, as a flat int64 array. They do not count from the end."""
+    flat = checked_whole(xp, name, array)
+    for end in _ends(flat):
+        if not 0 <= end < limit:
+            expected = f"values from 0 to {limit - 1}" if limit else "no values"
+            raise BadValueError(f"{name}: expected {expected}, got {end}")
+    return flat.astype(xp.int64, copy=False)
 
 
 def checked_places(xp: Namespace, indices: Array, shape: tuple[int, ...]) -> Array:
@@ -45,7 +53,7 @@ def checked_places(xp: Namespace, indices: Array, shape: tuple[int, ...]) -> Arr
 
 def checked_segment_count(xp: Namespace, segment_ids: Array) -> int:
     """How many segments sorted ids span."""
-    ids = _whole(xp, "segment_ids", segment_ids)
+    ids = checked_whole(xp, "segment_ids", segment_ids)
     if not ids.size:
         return 0
     if (falls := ids[1:] < ids[:-1]).any():
@@ -57,7 +65,8 @@ def checked_segment_count(xp: Namespace, segment_ids: Array) -> int:
     return int(last) + 1
 
 
-def _whole(xp: Namespace, name: str, array: Array) -> Array:
+def checked_whole(xp: Namespace, name: str, array: Array) -> Array:
+    """Whole numbers of any size, as a flat array of integers or of float64."""
     flat = array.reshape(-1)
     if flat.dtype.kind not in "iu":
         flat = flat.astype(xp.float64)
@@ -65,3 +74,7 @@ def _whole(xp: Namespace, name: str, array: Array) -> Array:
         if not whole.all():
             raise BadValueError(f"{name}: expected whole numbers, got {flat[~whole][0].item()}")
     return flat
+
+
+def _ends(flat: Array) -> tuple[float, ...]:
+    return (flat.min().item(), flat.max().item()) if flat.size else ()

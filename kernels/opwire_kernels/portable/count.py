@@ -2,7 +2,7 @@ from typing import Any
 
 from opwire_kernels.errors import BadValueError
 from opwire_kernels.folding import Load
-from opwire_kernels.indices import _whole
+from opwire_kernels.indices import checked_below
 from opwire_kernels.portable.fold import folding
 from opwire_kernels.portable.segment import unsorted_segment_sum
 from opwire_kernels.portable.table import kernel
@@ -16,7 +16,7 @@ def _load(ids: Array, *_: Array, size: int = 0, num_classes: int = 0) -> Load:
 
 @folding("tally", load=_load, cost=4)
 def tally(xp: Namespace, values: Array, weights: Array = None, *, size: int) -> Array:
-    ids = checked_classes(xp, "values", values, 2**63)
+    ids = checked_below(xp, "values", values, 2**63)
     # One more bin takes all that is past the end.
     return _totals(xp, xp.minimum(ids, size), weights, size + 1)[:size]
 
@@ -25,19 +25,9 @@ def tally(xp: Namespace, values: Array, weights: Array = None, *, size: int) -> 
 def tally_pairs(
     xp: Namespace, labels: Array, predictions: Array, weights: Array = None, *, num_classes: int
 ) -> Array:
-    cells = checked_classes(xp, "labels", labels, num_classes) * num_classes
-    cells += checked_classes(xp, "predictions", predictions, num_classes)
+    cells = checked_below(xp, "labels", labels, num_classes) * num_classes
+    cells += checked_below(xp, "predictions", predictions, num_classes)
     return _totals(xp, cells, weights, num_classes**2).reshape(num_classes, num_classes)
-
-
-def checked_classes(xp: Namespace, name: str, ids: Array, count: int) -> Array:
-    """The ids as a flat int64 array, each one at least 0 and below the count."""
-    flat = _whole(xp, name, ids)
-    for end in (flat.min().item(), flat.max().item()) if flat.size else ():
-        if not 0 <= end < count:
-            expected = "ids that are not negative" if end < 0 else f"ids below {count}"
-            raise BadValueError(f"{name}: expected {expected}, got {end}")
-    return flat.astype(xp.int64, copy=False)
 
 
 def _totals(xp: Namespace, ids: Array, weights: Array, size: int) -> Array:

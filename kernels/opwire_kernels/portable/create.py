@@ -1,7 +1,7 @@
 import math
 from typing import Any
 
-from opwire_kernels.indices import _whole
+from opwire_kernels.indices import checked_whole
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
@@ -45,7 +45,7 @@ def onehot(
 ) -> Array:
     axis %= indices.ndim + 1
     outer, inner = indices.shape[:axis], indices.shape[axis:]
-    hot = _whole(xp, "indices", indices)
+    hot = checked_whole(xp, "indices", indices)
     hot = (xp.clip(hot, -1.0, 2.0**62) if hot.dtype.kind == "f" else hot).astype(xp.int64)
     result = xp.full((math.prod(outer), depth, math.prod(inner)), off, dtype)
     if result.size:

@@ -1,4 +1,4 @@
-from opwire_kernels.labels import checked_below
+from opwire_kernels.indices import checked_below
 from opwire_kernels.portable.softmax import softmax
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace

@@ -8,7 +8,7 @@ end, every example finishes in the same frame, and in one state.
 from typing import Any, NamedTuple
 
 from opwire_kernels.errors import BadValueError
-from opwire_kernels.labels import checked_below
+from opwire_kernels.indices import checked_below
 from opwire_kernels.portable.segment import unsorted_segment_sum
 from opwire_kernels.portable.softmax import log_softmax
 from opwire_kernels.portable.table import kernel

@@ -1,6 +1,8 @@
 import math
 
+from opwire_kernels.folding import Load
 from opwire_kernels.indices import checked_indices, checked_places
+from opwire_kernels.portable.fold import folding
 from opwire_kernels.portable.segment import unsorted_segment_sum
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
@@ -16,13 +18,15 @@ def gather(xp: Namespace, x: Array, indices: Array, *, axis: int) -> Array:
     return xp.take(x, places, axis=axis).reshape(shape)
 
 
-def _sorting_and_moving(x: Array, indices: Array, gradient: Array, *, axis: int) -> int:
-    """Along any axis but the first, the result is left to be laid out by whatever reads it."""
-    moved = x.size if axis % len(x.shape) else 0
-    return int(48 * gradient.size + 64 * indices.size + 8 * moved)
+def _load(x: Array, indices: Array, gradient: Array, *, axis: int) -> Load:
+    """Along any axis but the first, the gradient is laid out afresh, and so is the result."""
+    axis %= len(x.shape)
+    moved = gradient.size + x.size if axis else 0
+    width = math.prod((*x.shape[:axis], *x.shape[axis + 1 :]))
+    return Load(indices.size, width, x.shape[axis], other_bytes=32 * indices.size + 8 * moved)
 
 
-@kernel("gather_bp", scratch=_sorting_and_moving)
+@folding("gather_bp", load=_load)
 def gather_bp(xp: Namespace, x: Array, indices: Array, gradient: Array, *, axis: int) -> Array:
     axis %= len(x.shape)
     places = checked_indices(xp, indices, x.shape[axis])

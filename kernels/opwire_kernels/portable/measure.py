@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 
 from opwire_kernels.errors import BadValueError
-from opwire_kernels.portable.reorder import checked_counts
+from opwire_kernels.indices import checked_below
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
@@ -48,5 +48,5 @@ def _aligned(xp: Namespace, x: Array, y: Array) -> tuple[Array, Array]:
 
 def _sizes(xp: Namespace, name: str, shape: Array, rank: int) -> Array:
     """The shape, with ones in front to make up the rank."""
-    sizes = checked_counts(xp, name, shape, _LONGEST_AXIS)
+    sizes = checked_below(xp, name, shape, _LONGEST_AXIS + 1)
     return xp.concatenate([xp.ones(rank - sizes.size, xp.int64), sizes])

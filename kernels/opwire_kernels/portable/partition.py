@@ -1,5 +1,5 @@
 from opwire_kernels.errors import BadValueError
-from opwire_kernels.indices import _whole
+from opwire_kernels.indices import checked_whole
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
@@ -33,7 +33,7 @@ def dynamic_partition_bp(
 
 def _members(xp: Namespace, partitions: Array, count: int) -> list[Array]:
     """The places of each partition's rows."""
-    ids = _whole(xp, "partitions", partitions)
+    ids = checked_whole(xp, "partitions", partitions)
     if ids.size and (highest := ids.max().item()) >= count:
         raise BadValueError(f"partitions: expected numbers below {count}, got {highest}")
     # NumPy sorts 16 bits in linear time.

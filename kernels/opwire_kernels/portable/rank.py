@@ -1,4 +1,4 @@
-from opwire_kernels.portable.count import checked_classes
+from opwire_kernels.indices import checked_below
 from opwire_kernels.portable.reduce import Axes, as_rows, reduced_shape
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
@@ -38,7 +38,7 @@ def _largest_first(xp: Namespace, rows: Array) -> Array:
 )
 def in_top_k(xp: Namespace, predictions: Array, targets: Array, *, k: int) -> Array:
     count, width = predictions.shape
-    own = predictions[xp.arange(count), checked_classes(xp, "targets", targets, width)]
+    own = predictions[xp.arange(count), checked_below(xp, "targets", targets, width)]
     is_in = xp.count_nonzero(predictions > own[:, None], axis=1) < min(k, width)
     return is_in & ~xp.isnan(predictions).any(axis=1)
 

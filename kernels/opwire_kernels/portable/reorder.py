@@ -1,7 +1,7 @@
 from collections.abc import Mapping
 
 from opwire_kernels.errors import BadValueError
-from opwire_kernels.indices import _whole
+from opwire_kernels.indices import checked_below
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
@@ -28,7 +28,7 @@ def roll(xp: Namespace, x: Array, *, shifts: Mapping[int | None, int]) -> Array:
 def reverse_sequence(
     xp: Namespace, x: Array, seq_lengths: Array, *, seq_dim: int, batch_dim: int
 ) -> Array:
-    lengths = checked_counts(xp, "seq_lengths", seq_lengths, x.shape[seq_dim])[:, None]
+    lengths = checked_below(xp, "seq_lengths", seq_lengths, x.shape[seq_dim] + 1)[:, None]
     if not x.size:
         return x.copy()
     steps = xp.arange(x.shape[seq_dim])
@@ -40,19 +40,10 @@ def reverse_sequence(
 
 @kernel("invert_permutation", scratch=32)
 def invert_permutation(xp: Namespace, x: Array) -> Array:
-    places = checked_counts(xp, "x", x, x.size - 1)
+    places = checked_below(xp, "x", x, x.size)
     if x.size and not (counts := xp.bincount(places, minlength=x.size)).all():
         missing = xp.flatnonzero(counts == 0)[0].item()
         raise BadValueError(f"x: expected each of 0 to {x.size - 1} once, got no {missing}")
     inverse = xp.empty(x.size, xp.int64)
     inverse[places] = xp.arange(x.size)
     return inverse.reshape(x.shape)
-
-
-def checked_counts(xp: Namespace, name: str, counts: Array, most: int) -> Array:
-    """Whole numbers from 0 to `most`, as a flat int64 array."""
-    flat = _whole(xp, name, counts)
-    for end in (flat.min().item(), flat.max().item()) if flat.size else ():
-        if not 0 <= end <= most:
-            raise BadValueError(f"{name}: expected numbers from 0 to {most}, got {end}")
-    return flat.astype(xp.int64, copy=False)

@@ -50,10 +50,10 @@ CASES = [
 ]
 
 REFUSALS = [
-    Refusal(BinCount([1, -1]), "values: expected ids that are not negative, got -1"),
+    Refusal(BinCount([1, -1]), "values: expected values from 0 to .*, got -1"),
     Refusal(BinCount(f32(1, nan)), "values: expected whole numbers"),
-    Refusal(ConfusionMatrix(*PAIRS, num_classes=2), "labels: expected ids below 2, got 2"),
-    Refusal(ConfusionMatrix([1], [-1]), "predictions: expected ids that are not negative"),
+    Refusal(ConfusionMatrix(*PAIRS, num_classes=2), "labels: expected values from 0 to 1, got 2"),
+    Refusal(ConfusionMatrix([1], [-1]), "predictions: expected values from 0 to 1, got -1"),
     Refusal(Histogram(f32(1, inf), 2), "values: expected finite values"),
     Refusal(HistogramFixedWidth(f32(nan), [0, 1]), "values: .* got nan"),
     Refusal(HistogramFixedWidth(f32(1), [1, 1]), "values_range: expected finite values that rise"),

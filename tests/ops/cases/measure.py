@@ -43,7 +43,7 @@ CASES = [
 
 REFUSALS = [
     Refusal(BroadcastDynamicShape([2, 3], [2]), r"broadcast together, got \[2, 3\] and \[2\]"),
-    Refusal(BroadcastGradientArgs([1], [-1]), "y: expected numbers from 0"),
+    Refusal(BroadcastGradientArgs([1], [-1]), "y: expected values from 0"),
     Refusal(ReductionShape(f64(0.5)), "shape: expected whole numbers"),
 ]
 

@@ -57,8 +57,8 @@ CASES = [
 ]
 
 REFUSALS = [
-    Refusal(InTopK(GRID, [0, 4], 1), "targets: expected ids below 4, got 4"),
-    Refusal(InTopK(GRID, [0, -1], 1), "targets: expected ids that are not negative"),
+    Refusal(InTopK(GRID, [0, 4], 1), "targets: expected values from 0 to 3, got 4"),
+    Refusal(InTopK(GRID, [0, -1], 1), "targets: expected values from 0 to 3, got -1"),
 ]
 
 MISTAKES = [

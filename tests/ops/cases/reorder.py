@@ -41,9 +41,9 @@ CASES = [
 ]
 
 REFUSALS = [
-    Refusal(ReverseSequence(GRID, [4, 0]), "seq_lengths: expected numbers from 0 to 3, got 4"),
+    Refusal(ReverseSequence(GRID, [4, 0]), "seq_lengths: expected values from 0 to 3, got 4"),
     Refusal(ReverseSequence(GRID, i8(-1, 0)), "got -1"),
-    Refusal(InvertPermutation([0, 2]), "x: expected numbers from 0 to 1, got 2"),
+    Refusal(InvertPermutation([0, 2]), "x: expected values from 0 to 1, got 2"),
     Refusal(InvertPermutation([0, 2, 0]), "x: expected each of 0 to 2 once, got no 1"),
 ]
 
