@@ -101,7 +101,7 @@ def test_every_way_to_fold_agrees_with_numpy(cpu, dtype, shape, count):
             check(ops.UnsortedSegmentMean(x, order, count), np.add.at, 0 * ref, order, sizes)
 
 
-def test_a_warm_backend_has_no_scan_or_fold_left_to_compile(cpu):
+def test_a_warm_backend_has_nothing_left_to_compile(cpu):
     def compiled():
         modules = [m for name, m in sys.modules.items() if name.startswith("opwire_kernels.cpu.")]
         found = [f for m in modules for f in vars(m).values() if isinstance(f, Dispatcher)]
@@ -113,6 +113,8 @@ def test_a_warm_backend_has_no_scan_or_fold_left_to_compile(cpu):
         for pair in family.pairs(draw):
             cpu.execute(pair.op)
     cpu.execute(ops.ScatterUpd(draw.floats(1), [0, 0], draw.floats(2)))
+    for op_class in (ops.Erf, ops.SoftMax, ops.Mean):
+        cpu.execute(op_class(draw.floats()))
     assert compiled() == before
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from opwire_kernels import pool
 from opwire_kernels.backend import HOST, Backend, Call, DType, Function
-from opwire_kernels.cpu import betainc, blocks, power, scalar, scan, segment
+from opwire_kernels.cpu import betainc, blocks, erf, power, rows, scalar, scan, segment
 from opwire_kernels.cpu.table import kernel
 from opwire_kernels.cpu.threads import CORES
 from opwire_kernels.folding import Fold, Operation
@@ -33,6 +33,10 @@ class CpuBackend(Backend):
                 segment.unsorted_segment_prod_bp(np, x, ids, x, num_segments=2)
                 power.power_bp(np, wide, x, wide)
                 betainc.betainc(np, x, x, x)
+        scores = np.ones(2, np.float32)
+        erf.erf(np, scores)
+        rows.softmax(np, scores, axis=(0,))
+        rows.reduce_mean(np, scores, axis=(0,), keep_dims=False)
         self.xp.special.gammaln(1)  # SciPy takes a while to import.
         self._warmed = True
 

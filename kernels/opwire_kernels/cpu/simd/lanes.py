@@ -170,19 +170,28 @@ def any_lane(_: Any, mask: Any) -> Any:
     return types.boolean(MASK), emit
 
 
+def _in_pairs(combine: Callable[..., Any]) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        (vector,) = values
+        while half := vector.type.count // 2:
+            picks = ir.VectorType(cgutils.int32_t, half)
+            halves = picks(list(range(half))), picks(list(range(half, 2 * half)))
+            vector = combine(builder, *[builder.shuffle_vector(vector, vector, h) for h in halves])
+        return builder.extract_element(vector, cgutils.int32_t(0))
+
+    return types.float64(FLOATS), emit
+
+
 @intrinsic
 def total(_: Any, vector: Any) -> Any:
     """The sum of the lanes, added in pairs."""
+    return _in_pairs(ir.IRBuilder.fadd)
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        (sums,) = values
-        while half := sums.type.count // 2:
-            picks = ir.VectorType(cgutils.int32_t, half)
-            halves = picks(list(range(half))), picks(list(range(half, 2 * half)))
-            sums = builder.fadd(*[builder.shuffle_vector(sums, sums, lanes) for lanes in halves])
-        return builder.extract_element(sums, cgutils.int32_t(0))
 
-    return types.float64(FLOATS), emit
+@intrinsic
+def largest(_: Any, vector: Any) -> Any:
+    """No lane may be NaN."""
+    return _in_pairs(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 
 
 @intrinsic
