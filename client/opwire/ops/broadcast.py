@@ -104,6 +104,10 @@ class FloorDivOp(Pairwise, name="floordiv"):
     """x / y, rounded down."""
 
     tensorflow_names = ("FloorDiv",)
+    differs = (
+        "It rounds the exact quotient down, to agree with floormod. ND4J truncates integers, and "
+        "rounds a quotient of floats first, so that 1 / 0.1 gives 10 rather than 9."
+    )
 
     def vjp(self, g: Variable) -> Grads:
         return [0, 0]

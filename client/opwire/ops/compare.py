@@ -102,6 +102,8 @@ class Logical(Elementwise):
 class LogicalPair(Logical):
     y: Values
 
+    differs = "Any number but 0 is true, where ND4J casts numbers to int32 and combines their bits."
+
     example = {"tensors": [[True, True, False], [True, False, False]]}
 
 

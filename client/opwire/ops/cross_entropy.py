@@ -44,12 +44,17 @@ class LogLoss(LogLossArgs, WeightedLoss, name="log_loss"):
     """
 
     def losses(self, predictions: Variable, labels: Variable) -> Variable:
-        return 0 - self._term(labels, predictions) - self._term(1 - labels, 1 - predictions)
+        others = 1 - predictions
+        ones = self._term(labels, predictions, others)
+        return 0 - ones - self._term(1 - labels, others, predictions)
 
-    def _term(self, labels: Variable, chances: Variable) -> Variable:
+    def _term(self, labels: Variable, chances: Variable, others: Variable) -> Variable:
         # Without an epsilon, the gradient of 0 ln 0 would be 0 / 0.
         margin = self.epsilon or (labels == 0) & (chances == 0)
-        return weigh(labels, ops.Log(chances + margin).result)
+        padded = chances + margin
+        # Near 1, what rounding added to the chance would be most of its logarithm.
+        rounding = ops.StopGradient((padded - 1) + (others - margin)).result
+        return weigh(labels, ops.Log(padded).result - rounding)
 
 
 class LogLossBp(LogLossArgs, Backward, name="log_loss_grad"):

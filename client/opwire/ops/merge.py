@@ -8,8 +8,9 @@ import numpy as np
 
 from opwire import ops
 from opwire.declare.expansion import Backward, Expansion, Results
+from opwire.declare.families import Elementwise
 from opwire.declare.fields import AlsoNamed, DTypeName, Floats, IArg, Many, Role
-from opwire.declare.op import Op
+from opwire.declare.op import Grads, Op
 from opwire.declare.rules import broadcast
 from opwire.errors import mismatch
 from opwire.graph.variable import Variable
@@ -54,15 +55,19 @@ class MergeSum(MergeAddOp, name="mergesum"):
     """The sum of the arrays."""
 
 
-class MergeAvg(Merge, name="mergeavg"):
-    """The mean of the arrays."""
+class MergeAvg(Elementwise, name="mergeavg"):
+    """The mean of the arrays, even where their sum would overflow."""
 
     arrays: Annotated[Many, Role.FLOATS]
 
     onnx_names = ("Mean",)
+    example = Merge.example
 
-    def expand(self, arrays: Sequence[Variable]) -> Results:
-        return self._combined(arrays, ops.AddOp) / len(arrays)
+    def extent(self) -> int:
+        return len(self.arrays) * self.specs[0].size
+
+    def vjp(self, g: Variable) -> Grads:
+        return [g / len(self.arrays)] * len(self.arrays)
 
 
 class MergeMax(Merge, name="mergemax"):

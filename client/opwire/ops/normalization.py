@@ -246,21 +246,18 @@ class FusedBatchNorm(Expansion, name="fused_batch_norm"):
             per_channel(name, vector, x, channels)
             for name, vector in [("scale", scale), ("offset", offset)]
         )
-        mean, variance = statistics
-        if self.is_training:
-            others = tuple([axis for axis in range(x.ndim) if axis != channels])
-            mean = x.mean(others)
-            centered = x - per_channel("mean", mean, x, channels)
-            variance, count = (centered**2).mean(others), reduced_count(x, others)
-            of_batch = [mean, variance * (count / ops.Maximum(count - 1, 1).result)]
-        elif mean is None or variance is None:
-            raise InvalidArgumentError("mean and variance: expected both outside training")
-        else:
-            centered = x - per_channel("mean", mean, x, channels)
-            of_batch = [ops.ZerosLike(scale).result] * 2
-        spread = per_channel("variance", variance, x, channels)
-        spread += max(self.epsilon, _LEAST_FUSED_EPSILON)
-        return [centered * (gamma * ops.RSqrt(spread).result) + beta, *of_batch]
+        epsilon = max(self.epsilon, _LEAST_FUSED_EPSILON)
+        if not self.is_training:
+            mean, variance = statistics
+            if mean is None or variance is None:
+                raise InvalidArgumentError("mean and variance: expected both outside training")
+            y = BatchNorm(x, mean, variance, scale, offset, axis=channels, epsilon=epsilon).result
+            return [y, *[ops.ZerosLike(scale).result] * 2]
+        others = tuple([axis for axis in range(x.ndim) if axis != channels])
+        y = Standardize(x, axis=others, epsilon=epsilon).result * gamma + beta
+        count = reduced_count(x, others)
+        correction = count / ops.Maximum(count - 1, 1).result
+        return [y, x.mean(others), ops.ReduceVariance(x, axis=others).result * correction]
 
 
 class NeighborSum(Op, name="neighbor_sum"):

@@ -40,6 +40,12 @@ CASES = [
     ),
     Case(ops.LogLoss(f32(0, 1), 1, f32(1, 0)), want=[-math.log(1e-7)], rtol=1e-6),
     Case(
+        ops.LogLoss(f32(1e-10, 1e-3, 1, 1), 1, f32(0, 0, 1, 0), **NONE),
+        want=[[*-np.log1p(1e-7 - f64(1e-10, 1e-3, 0)), -math.log(1e-7)]],
+        rtol=1e-6,
+    ),
+    Case(ops.LogLoss(f64(1e-30), 1, [0], epsilon=0), want=[1e-30], rtol=1e-15),
+    Case(
         ops.LogLossBp(f64(0, 1, 0.5), 1, [0, 1, 1], epsilon=0, **SUM),
         want=[[1, -1, -2], LN2, [0, 0, 0]],
         rtol=1e-15,

@@ -77,6 +77,11 @@ CASES = [
         rtol=1e-15,
     ),
     Case(ops.FusedBatchNorm([ROW], ROW, [5, 6]), want=[[[5, 6]], ROW, [0, 0]]),
+    Case(
+        ops.FusedBatchNorm(f32([2**23, 1e20], [2**23 + 1, -1e20]), f32(1, 1), f32(0, 0), epsilon=6),
+        want=[[[-0.2, 1], [0.2, -1]], [2**23, 0], [0.5, inf]],
+        rtol=1e-6,
+    ),
     Case(ops.NeighborSum(f32(1e30, 1, 2, 3, inf), 1), want=[[1e30, 1e30, 6, inf, inf]]),
     Case(ops.NeighborSum(np.arange(12.0), 5), want=[np.convolve(range(12), [1] * 11, "same")]),
     Case(ops.NeighborSum(GRID, 2**62), want=[[[3, 3], [9, 9]]]),
