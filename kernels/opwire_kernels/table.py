@@ -33,7 +33,7 @@ class Kernel:
     elementwise: bool = False
     """Each output element follows from the same place in the broadcast inputs."""
     ufunc: str | None = None
-    """NumPy's function that does the same on floats, and can write straight to the output."""
+    """NumPy's function that does the same, wherever it gives the output's dtype."""
     views: bool = False
     """Its output may share an input's memory. No other kernel's does."""
     moves: bool = False

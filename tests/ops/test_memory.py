@@ -50,7 +50,7 @@ def outputs_of(plan, op):
 
 def check_peak(op, backend):
     plan = plan_of(op, backend)
-    if plan.tuned:
+    if backend.description != "NumPy":
         outputs_of(plan, op)  # Compiling is not part of it.
     pool._idle.clear()
     tracemalloc.start()

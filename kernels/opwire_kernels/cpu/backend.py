@@ -3,8 +3,9 @@
 import numpy as np
 
 from opwire_kernels import pool
-from opwire_kernels.backend import HOST, Backend, Call, DType, Function
+from opwire_kernels.backend import Backend, Call, DType, Function
 from opwire_kernels.cpu import betainc, blocks, erf, power, rows, scalar, scan, segment
+from opwire_kernels.cpu.library import FastLibrary
 from opwire_kernels.cpu.table import kernel
 from opwire_kernels.cpu.threads import CORES
 from opwire_kernels.folding import Fold, Operation
@@ -15,7 +16,7 @@ class CpuBackend(Backend):
     description = f"Numba on {CORES} core{'s' * (CORES > 1)}"
 
     def __init__(self) -> None:
-        super().__init__(HOST, kernel)
+        super().__init__(FastLibrary(), kernel)
         pool.keep_temporaries()
         self._warmed = False
 

@@ -5,42 +5,37 @@ take the place of an input.
 """
 
 import math
+from functools import partial
 
 import numpy as np
 
 from opwire_kernels import pool
 from opwire_kernels.backend import Call, Function
-from opwire_kernels.cpu import threads
+from opwire_kernels.cpu import threads, writers
 from opwire_kernels.table import Array
 
 WORTH_FROM = 1 << 16
-_ELEMENTS = 1 << 15
-# With no temporaries to fit in the cache, larger blocks mean less Python.
-_ELEMENTS_FOR_A_UFUNC = 1 << 18
+# Larger blocks mean less Python, which holds the GIL, until their temporaries outgrow the cache.
+_TEMPORARY_BYTES = 8 << 20
+_FEWEST, _MOST = 1 << 15, 1 << 18
+_BLOCKS = 4
 
 
 def bind(call: Call, whole: Function, scratch: int) -> tuple[Function, int]:
     """Like `Backend.bind`, given what that gave."""
     (output,) = call.outputs
-    is_plain = all(
-        like.dtype == dtype and (like.dtype.kind == "f" or output.dtype.kind == "b")
-        for like, dtype in zip(call.inputs, call.dtypes, strict=True)
-    )
-    ufunc = getattr(np, call.kernel.ufunc) if call.kernel.ufunc and is_plain else None
-    size = _ELEMENTS_FOR_A_UFUNC if ufunc else _ELEMENTS
+    ufunc = writers.ufunc_for(call)
+    write = ufunc or writers.formula_for(call) or partial(_through, whole)
+    # Any input may fill a block or a ufunc's buffer, at 8 bytes an element, as may the result.
+    per_element = scratch // output.size + 8 * (len(call.inputs) + 2)
+    fitting = _TEMPORARY_BYTES // per_element // call.kernel.cost
+    size = _MOST if ufunc else max(_FEWEST, min(fitting, output.size // _BLOCKS))
     grid = _Grid(output.shape, size)
 
     def fill(start: int, stop: int, arrays: list[Array], out: Array) -> None:
         with np.errstate(all="ignore"):
             for block in map(grid.block, range(start, stop)):
-                parts = [_part(array, block) for array in arrays]
-                if not ufunc:
-                    (out[block],) = whole(*parts)
-                elif len(parts) == 1 and not parts[0].flags.c_contiguous:
-                    out[block] = parts[0]  # With other strides, NumPy may round differently.
-                    ufunc(out[block], out=out[block])
-                else:
-                    ufunc(*parts, out=out[block])
+                write(*[_part(array, block) for array in arrays], out=out[block])
 
     def run(*arrays: Array) -> list[Array]:
         out = None if call.spare is None else arrays[call.spare]
@@ -50,10 +45,12 @@ def bind(call: Call, whole: Function, scratch: int) -> tuple[Function, int]:
         threads.spread(fill, grid.count, size * call.kernel.cost, ranked, out)
         return [out]
 
-    # Any input may fill a block or a ufunc's buffer, at 8 bytes an element, as may the result.
-    per_element = scratch // output.size + 8 * (len(call.inputs) + 2)
     at_once = np.getbufsize() if ufunc else size
     return run, min(threads.CORES, grid.count) * at_once * per_element
+
+
+def _through(whole: Function, *parts: Array, out: Array) -> None:
+    (out[...],) = whole(*parts)
 
 
 class _Grid:
@@ -61,16 +58,17 @@ class _Grid:
 
     def __init__(self, shape: tuple[int, ...], size: int) -> None:
         axis = next(k for k in range(len(shape)) if math.prod(shape[k + 1 :]) <= size)
-        self._rows = size // math.prod(shape[axis + 1 :])
-        self._counts = (*shape[:axis], -(-shape[axis] // self._rows))
-        self.count = math.prod(self._counts)
+        cuts = -(-shape[axis] // (size // math.prod(shape[axis + 1 :])))
+        self._outer, self._length, self._cuts = shape[:axis], shape[axis], cuts
+        self.count = math.prod(self._outer) * cuts
 
     def block(self, number: int) -> tuple[slice, ...]:
-        *outer, last = map(int, np.unravel_index(number, self._counts))
-        return (
-            *[slice(k, k + 1) for k in outer],
-            slice(last * self._rows, (last + 1) * self._rows),
-        )
+        number, cut = divmod(number, self._cuts)
+        block = [slice(self._length * cut // self._cuts, self._length * (cut + 1) // self._cuts)]
+        for length in reversed(self._outer):
+            number, place = divmod(number, length)
+            block.append(slice(place, place + 1))
+        return tuple(block[::-1])
 
 
 def _part(array: Array, block: tuple[slice, ...]) -> Array:

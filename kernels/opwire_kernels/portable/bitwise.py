@@ -6,7 +6,7 @@ from opwire_kernels.table import Array, Namespace
 kernel.ufuncs(bitwise_and="bitwise_and", bitwise_or="bitwise_or", bitwise_xor="bitwise_xor")
 
 
-@kernel("shift_bits", elementwise=True, scratch=32)
+@kernel("shift_bits", elementwise=True, ufunc="left_shift", scratch=32)
 def shift_bits(xp: Namespace, x: Array, y: Array) -> Array:
     count, last = _unsigned(y), _last_bit(x)
     if (count <= last).all():
@@ -14,7 +14,7 @@ def shift_bits(xp: Namespace, x: Array, y: Array) -> Array:
     return ((_unsigned(x) << xp.minimum(count, last)) * (count <= last)).view(x.dtype)
 
 
-@kernel("rshift_bits", elementwise=True, scratch=32)
+@kernel("rshift_bits", elementwise=True, ufunc="right_shift", scratch=32)
 def rshift_bits(xp: Namespace, x: Array, y: Array) -> Array:
     count, last = _unsigned(y), _last_bit(x)
     if (count <= last).all():

@@ -123,7 +123,8 @@ class Run:
 
     def _fetch(self, plan: Plan, slot: int, value: Any) -> Array:
         array = self._backend.download(value)
-        if self._is_borrowed(plan, slot) and self._backend.is_host:
+        # What was not laid out has just been copied.
+        if self._is_borrowed(plan, slot) and self._backend.is_host and value.flags.c_contiguous:
             array = array.view()
             array.setflags(write=False)
         return array

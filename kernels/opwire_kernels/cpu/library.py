@@ -1,0 +1,35 @@
+"""The `xp` that the CPU backend gives its kernels: NumPy, with some functions made faster."""
+
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from opwire_kernels.cpu import sums
+from opwire_kernels.library import Library
+from opwire_kernels.portable.reduce import reduced_shape
+from opwire_kernels.table import Array
+
+# Smaller work may run on the event loop, where nothing may compile.
+_WORTH_FROM = 1 << 16
+
+
+class FastLibrary(Library):
+    def __init__(self) -> None:
+        super().__init__(np, "scipy.special")
+
+    def sum(self, x: Array, axis: Any = None, dtype: Any = None, keepdims: bool = False) -> Array:
+        if _is_large(x) and x.dtype == np.float32 and dtype is np.float64:
+            axes = _axes(x, axis)
+            if layout := sums.layout_of(x.shape, axes):
+                return sums.wide_sum(x, layout).reshape(reduced_shape(x.shape, axes, keepdims))
+        return np.sum(x, axis, dtype, keepdims=keepdims)
+
+
+def _is_large(x: Array) -> bool:
+    """And laid out, since a copy has not been admitted."""
+    return bool(x.size >= _WORTH_FROM and x.flags.c_contiguous and x.flags.aligned)
+
+
+def _axes(x: Array, axis: Any) -> tuple[int, ...]:
+    return tuple(range(x.ndim)) if axis is None else normalize_axis_tuple(axis, x.ndim)

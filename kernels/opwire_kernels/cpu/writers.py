@@ -1,0 +1,107 @@
+"""Elementwise kernels that can write a block straight to the output, with no temporaries.
+
+Each gives the values that its portable kernel does.
+"""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from opwire_kernels.backend import Call, DType
+from opwire_kernels.cpu import formulas
+from opwire_kernels.cpu.views import readable
+from opwire_kernels.portable import PORTABLE
+from opwire_kernels.table import Array
+
+Writer: TypeAlias = Callable[..., Any]
+"""Takes a block of each input, and `out=`, which is contiguous and may be one of them."""
+
+
+def ufunc_for(call: Call) -> Writer | None:
+    if not call.kernel.ufunc or _converts(call):
+        return None
+    ufunc = getattr(np, call.kernel.ufunc)
+    # NumPy divides and rounds integers in floats, which the kernels do not.
+    if ufunc.resolve_dtypes((*call.dtypes, None))[-1] != call.outputs[0].dtype:
+        return None
+    keeps_dtype = ufunc.nin == 1 and call.dtypes[0] == call.outputs[0].dtype
+    return partial(_on_one_stride, ufunc) if keeps_dtype else ufunc
+
+
+def formula_for(call: Call) -> Writer | None:
+    if _converts(call):
+        return None
+    dtype = call.inputs[-1].dtype
+    if call.kernel is PORTABLE["select"]:
+        return _select
+    if call.kernel is PORTABLE["cast"]:
+        return _cast(dtype, call.outputs[0].dtype)
+    make = _OF_FLOATS.get(call.kernel) if dtype in (np.float32, np.float64) else None
+    with np.errstate(all="ignore"):
+        return make(dtype.type, **call.args) if make else None
+
+
+def _converts(call: Call) -> bool:
+    return any(to != like.dtype for like, to in zip(call.inputs, call.dtypes, strict=True))
+
+
+def _on_one_stride(ufunc: np.ufunc, x: Array, *, out: Array) -> None:
+    if not x.flags.c_contiguous:  # With other strides, NumPy may round differently.
+        out[...] = x
+        x = out
+    ufunc(x, out=out)
+
+
+def _looping(loop: Callable[..., None], *numbers: Any) -> Writer:
+    def write(*parts: Array, out: Array) -> None:
+        flat = [readable(p if p.size == out.size else np.broadcast_to(p, out.shape)) for p in parts]
+        # In place, the loop would take its path for arrays that overlap, which is not vectorized.
+        flat = [readable(p.copy()) if np.may_share_memory(p, out) else p for p in flat]
+        loop(*flat, out.ravel(), *numbers)
+
+    return write
+
+
+def _select(cond: Array, x: Array, y: Array, *, out: Array) -> None:
+    bits = f"u{out.itemsize}"
+    _looping(formulas.select)(cond.view(np.uint8), x.view(bits), y.view(bits), out=out.view(bits))
+
+
+def _cast(given: DType, wanted: DType) -> Writer | None:
+    if given.kind not in "fV" or wanted.kind not in "iu":
+        return lambda x, out: np.copyto(out, x, casting="unsafe")
+    if given.itemsize == 2:
+        return None
+    limits = np.iinfo(wanted)
+    start, end = given.type(limits.min), given.type(float(limits.max + 1))
+    return _looping(formulas.truncate, start, end, wanted.type(limits.max))
+
+
+def _clip(real: Any, low: float, high: float) -> Writer | None:
+    return _looping(formulas.clip, real(low), real(high)) if low <= high else None
+
+
+def _gate(real: Any, above: float, below: float | None = None) -> Writer | None:
+    """Open between two limits, but not at them."""
+    low = np.nextafter(real(above), real(math.inf))
+    high = real(math.inf) if below is None else np.nextafter(real(below), real(-math.inf))
+    return _looping(formulas.gate, low, high) if low > real(above) else None
+
+
+_BY_NAME: dict[str, Callable[..., Writer | None]] = {
+    "clipbyvalue": lambda real, clip_value_min, clip_value_max: _clip(
+        real, clip_value_min, clip_value_max
+    ),
+    "hardtanh": lambda real: _clip(real, -1, 1),
+    "hardtanh_bp": lambda real: _looping(formulas.gate, real(-1), real(1)),
+    "relu": lambda real, cutoff: _clip(real, cutoff, math.inf),
+    "relu_bp": lambda real, scalar: _gate(real, above=scalar),
+    "relu6": lambda real, cutoff: _clip(real, cutoff, 6),
+    "relu6_bp": lambda real, cutoff: _gate(real, above=cutoff, below=6),
+    "thresholdedrelu_bp": lambda real, cutoff: _gate(real, above=cutoff),
+    "reversedivide": lambda real: lambda x, y, out: np.divide(y, x, out=out),
+}
+_OF_FLOATS = {PORTABLE[name]: make for name, make in _BY_NAME.items()}

@@ -1,0 +1,62 @@
+"""What the CPU backend does for large inputs in place of NumPy must give the same answers."""
+
+import math
+from itertools import combinations
+
+import numpy as np
+import pytest
+
+from opwire import op, ops
+from opwire_kernels.cpu import threads
+from opwire_kernels.cpu.blocks import WORTH_FROM
+from opwire_service import embedded
+from tests.support.case import assert_close
+
+EDGES = [math.nan, math.inf, 0, 1e-45, 0.1, 0.5, 1, 6, 127.5, 128, 256, 2.0**31, 2.0**63, 2.0**64]
+
+
+@pytest.fixture(scope="module")
+def cpu():
+    with embedded("cpu") as client:
+        yield client
+
+
+def edges(dtype):
+    """Two tensors that pair every edge, and the floats beside it, with every other."""
+    at = np.array([*EDGES, *-np.array(EDGES)], dtype)
+    values = np.concatenate([at, np.nextafter(at, np.inf), np.nextafter(at, -np.inf)])
+    return [np.resize(grid, WORTH_FROM + 5) for grid in np.meshgrid(values, values)]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_formulas_agree_at_their_edges(cpu, portable, dtype):
+    x, g = edges(dtype)
+    work = [ops.HardTanh(x), ops.HardTanhBp(x, g), ops.RDivOp(x, g), ops.Select(x > 0, x, g)]
+    work += [ops.ClipByValue(x, *ends) for ends in [(-1, 0.1), (-math.inf, 1e300)]]
+    work += [ops.Cast(x, to) for to in ("int8", "uint8", "int32", "uint64", "float16", "bool")]
+    for cutoff in (0, 0.1, 7, -math.inf, math.inf):
+        work += [op(name, x, t_args=[cutoff]) for name in ("relu", "relu6")]
+        for name in ("relu_bp", "relu6_bp", "thresholdedrelu_bp"):
+            work.append(op(name, x, g, t_args=[cutoff]))
+    for each in work:
+        assert_close(cpu.execute(each), portable.execute(each), 0)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint16", "int32", "uint64"])
+def test_shifts_agree_past_the_width(cpu, portable, dtype):
+    x, count = np.random.default_rng(1).integers(-70, 70, (2, WORTH_FROM)).astype(dtype)
+    for each in (ops.ShiftBits(x, count), ops.RShiftBits(x, count)):
+        assert_close(cpu.execute(each), portable.execute(each), 0)
+
+
+@pytest.mark.parametrize(
+    "shape", [(700_001,), (90_001, 7), (3, 1, 70_003), (301, 2100), (5, 33, 7, 301, 2)], ids=str
+)
+def test_sums_are_exact_over_any_axes_and_on_any_cores(cpu, monkeypatch, shape):
+    whole = np.random.default_rng(2).integers(-(2**23), 2**23, shape)
+    x = whole.astype(np.float32)
+    cpu.execute(ops.Sum(x))  # The helpers start at the real count.
+    monkeypatch.setattr(threads, "CORES", 7)
+    for count in range(1, len(shape) + 1):
+        for axes in combinations(range(len(shape)), count):
+            assert_close(cpu.execute(ops.Sum(x, axis=axes)), whole.sum(axes).astype(x.dtype), 0)
