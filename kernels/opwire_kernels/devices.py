@@ -23,3 +23,23 @@ def open_backend(device: str) -> Backend:
     from opwire_kernels.cpu.backend import CpuBackend
 
     return CpuBackend()
+
+
+def one_each(device: str, workers: int) -> list[str]:
+    """The devices of several workers on this machine. No two share a card."""
+    from opwire_kernels.cuda.backend import count_cards
+
+    try:
+        cards = 0 if device == "cpu" else count_cards()
+    except NoDeviceError:
+        if device != "auto":
+            raise
+        cards = 0
+    if not cards and device in ("auto", "cpu"):
+        return ["cpu"] * workers
+    first = int(device.partition(":")[2] or 0)
+    if first + workers > cards:
+        raise NoDeviceError(
+            f"{workers} worker(s) need a card each, from cuda:{first} on, and there are {cards}"
+        )
+    return [f"cuda:{first + index}" for index in range(workers)]

@@ -34,7 +34,7 @@ class InProcess:
         return Reply(render(answer, _callers_own, lambda error: error.problem), None, self.address)
 
     async def close(self) -> None:
-        self._service.executor.close()
+        await self._service.executor.stop()
 
 
 def _callers_own(output: Output) -> Array:

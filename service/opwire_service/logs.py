@@ -11,8 +11,9 @@ from opwire import InternalError
 _logger = logging.getLogger("opwire.requests")
 
 
-def write_as_they_are() -> None:
-    """With no prefix, so that a collector can parse them."""
+def start() -> None:
+    """These lines have no prefix, so that a collector can parse them. The few others have one."""
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.INFO)
     _logger.addHandler(logging.StreamHandler())
     _logger.propagate = False
 

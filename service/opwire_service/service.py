@@ -13,13 +13,12 @@ from opwire.wire.tensors import write_spec
 from opwire_service.answers import ref_to
 from opwire_service.call import Call
 from opwire_service.execution.budget import Budget
-from opwire_service.execution.executor import Executor
-from opwire_service.execution.jobs import Job, Outputs
+from opwire_service.execution.jobs import Executes, Job, Outputs
 from opwire_service.orders import descriptors, graphs, tensors
 from opwire_service.orders.graph_documents import FEEDS, ONE_RUN, REGISTRATION
 from opwire_service.orders.scope import Order, Scope
 from opwire_service.sharing.allowance import Allowance
-from opwire_service.sharing.pace import WORKERS, Pace
+from opwire_service.sharing.pace import Pace
 from opwire_service.sharing.ticket import Ticket
 from opwire_service.workspaces.store import Shelf, Warehouse
 from opwire_service.workspaces.tenant import Tenant
@@ -32,13 +31,14 @@ _FEW = 256  # More orders and names than this are finished off the event loop.
 class Service:
     """Each route is a method, which takes a Call and gives an answer."""
 
-    def __init__(self, executor: Executor, pace: Pace) -> None:
+    def __init__(self, executor: Executes, pace: Pace) -> None:
         self.executor, self.pace, self.limits = executor, pace, executor.limits
         self.warehouse = Warehouse(self.limits, pace)
         self.bodies = Allowance(self.limits, "max_total_body_bytes", pace.is_shared)
         self.memory = Allowance(self.limits, "max_total_memory_bytes", pace.is_shared)
         self.tenants: dict[str, Tenant] = {}
         self.is_closing = False
+        self._losses = 0
 
     def check_open(self) -> None:
         if failure := self.executor.failure:
@@ -54,7 +54,7 @@ class Service:
             tenant = self.tenants.setdefault(ticket.tenant, Tenant(self.warehouse))
         with tenant.store.visit(workspace_name) as workspace:
             tenant.free(workspace, free)
-            if tenant.requests >= WORKERS + self.limits.max_queue_length:
+            if tenant.requests >= self.executor.places + self.limits.max_queue_length:
                 limit = self.limits.cite("max_queue_length")
                 raise OverloadedError(f"the tenant's queue has reached {limit}")
             tenant.requests += 1
@@ -64,15 +64,16 @@ class Service:
                 tenant.requests -= 1
 
     def expire(self, with_keys: Container[str]) -> None:
+        has_lost, self._losses = self.executor.losses > self._losses, self.executor.losses
         for name, tenant in self.tenants.items():
             tenant.expire(is_removed=name not in with_keys)
+            if has_lost:
+                tenant.store.drop_the_lost()
 
     async def info(self, call: Call) -> Any:
-        backend = self.executor.backend
         return {
             "version": opwire.__version__,
-            "device": backend.name,
-            "backend": backend.description,
+            **await self.executor.describe(),
             "resident_bytes": call.tenant.store.used,
             "limits": self.limits.stated(),
         }
@@ -112,7 +113,8 @@ class Service:
 
     async def list_tensors(self, call: Call) -> Any:
         def read(scope: Scope) -> Any:
-            return [ref_to(*entry) for entry in scope.snapshot.all(Shelf.TENSORS).items()]
+            residents = scope.snapshot.all(Shelf.TENSORS).items()
+            return [ref_to(name, resident) for name, resident in residents if not resident.is_lost]
 
         call.is_small = False
         return {"tensors": await self._read(call, read)}
@@ -213,7 +215,7 @@ class Service:
     async def _read(self, call: Call, read: Callable[[Scope], T]) -> T:
         def in_scope() -> T:
             with call.workspace.snapshot() as snapshot:
-                return read(Scope(call, snapshot, self.limits, self.executor.backend.name))
+                return read(Scope(call, snapshot, self.limits))
 
         return in_scope() if call.is_small else await self.pace.aside(in_scope, call.ticket)
 

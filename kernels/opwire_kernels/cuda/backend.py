@@ -94,13 +94,17 @@ class CudaBackend(Backend):
         return False
 
 
-def open_cuda(index: int) -> Backend:
-    """The backend for a card that has just run a kernel, or the reason why there is none."""
+def count_cards() -> int:
     cupy = _import_cupy()
     try:
-        count = cupy.cuda.runtime.getDeviceCount()
+        return int(cupy.cuda.runtime.getDeviceCount())
     except Exception as error:
         raise NoDeviceError(f"found no NVIDIA driver with a card ({_gist(error)})") from None
+
+
+def open_cuda(index: int) -> Backend:
+    """The backend for a card that has just run a kernel, or the reason why there is none."""
+    count, cupy = count_cards(), _import_cupy()
     if not 0 <= index < count:
         raise NoDeviceError(f"there is no cuda:{index}; the driver reports {count} card(s)")
     try:

@@ -3,6 +3,7 @@ from typing import Annotated
 import typer
 
 import opwire
+from opwire_service.cli.cluster import scheduler, worker
 from opwire_service.cli.models import import_model
 from opwire_service.cli.ops import ops
 from opwire_service.cli.run import run
@@ -11,6 +12,8 @@ from opwire_service.cli.serve import serve
 # Typer's own tracebacks can show local variables, and one of those is the API key.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(serve)
+app.command(no_args_is_help=True)(worker)
+app.command()(scheduler)
 app.command()(ops)
 app.command("import", no_args_is_help=True)(import_model)
 # Otherwise a tensor such as -3 would be taken for an option.

@@ -1,4 +1,3 @@
-import logging
 from inspect import Parameter, Signature
 from typing import Annotated, Any
 
@@ -6,10 +5,18 @@ import typer
 from pydantic import ByteSize
 from pydantic.fields import FieldInfo
 
+from opwire_service import logs
 from opwire_service.config.limits import Limits
 from opwire_service.config.settings import ServerSettings
 
-_METAVARS = {"bytes": "SIZE", "seconds": "SECONDS", "file": "FILE", "hosts": "NAMES"}
+_METAVARS = {
+    "bytes": "SIZE",
+    "seconds": "SECONDS",
+    "file": "FILE",
+    "hosts": "NAMES",
+    "cluster": "COUNT|ADDRESS",
+    "copies": "COUNT",
+}
 
 
 def serve(**given: Any) -> None:
@@ -20,7 +27,7 @@ def serve(**given: Any) -> None:
     hosts = ",".join(given.pop("allowed_hosts") or ()) or None
     flag = given.pop("allow_anonymous") or None
     settings = ServerSettings.load(**given, allowed_hosts=hosts, allow_anonymous=flag)
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.INFO)
+    logs.start()
 
     from opwire_service.http import server  # FastAPI is slow to import, and only this needs it.
 

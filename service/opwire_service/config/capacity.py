@@ -16,10 +16,10 @@ _JSON_GROWTH = 16  # Numbers take up to this many times their text once they are
 _BYTES_PER_NODE = 8192  # Its JSON, and what is built from that.
 
 
-def fit(limits: L, card_bytes: int, tenants: int) -> L:
+def fit(limits: L, card_bytes: int, tenants: int, memory: int | None = None) -> L:
     """The limits that were not set, as shares of the memory. A total makes room for its parts."""
     given = {name: getattr(limits, name) for name in limits.model_fields_set}
-    memory = host_bytes()
+    memory = memory or host_bytes()
     host = max(memory - _PROCESS_BYTES, memory // 4)
     work, residents = (
         (0.5 * card_bytes, 0.4 * card_bytes) if card_bytes else (0.35 * host, 0.3 * host)
@@ -40,6 +40,20 @@ def fit(limits: L, card_bytes: int, tenants: int) -> L:
         "max_resident_bytes": residents // tenants,
     }
     return limits.model_copy(update=defaults | given)
+
+
+def refit(fitted: Limits, given: Limits, work: int, residents: int, tenants: int) -> None:
+    """Move the limits that were not given to what a cluster's workers have room for."""
+    if "max_total_resident_bytes" in given.model_fields_set:
+        residents = given.max_total_resident_bytes
+    quota = given.max_resident_bytes * ("max_resident_bytes" in given.model_fields_set)
+    defaults = {
+        "max_memory_bytes": work,
+        "max_resident_bytes": residents // tenants,
+        "max_total_resident_bytes": max(residents, quota),
+    }
+    for name in defaults.keys() - given.model_fields_set:
+        setattr(fitted, name, defaults[name])
 
 
 def host_bytes(root: Path = Path("/")) -> int:

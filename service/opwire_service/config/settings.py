@@ -6,16 +6,26 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import Field, FilePath, SecretStr, ValidationError, field_validator, model_validator
+from pydantic import (
+    ByteSize,
+    Field,
+    FilePath,
+    SecretStr,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from opwire import InvalidArgumentError
 from opwire.clients.protocol import checked_key
 from opwire.errors import mismatch
+from opwire_service.config.addresses import checked_scheduler
 from opwire_service.config.files import read_dotenv
 from opwire_service.config.limits import Limits
 
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
+_MOST_LOCAL_WORKERS = 256
 
 
 class ExecutorSettings(BaseSettings, Limits):
@@ -43,7 +53,13 @@ class ExecutorSettings(BaseSettings, Limits):
         return device
 
 
-class ServerSettings(ExecutorSettings):
+class WorkerSettings(ExecutorSettings):
+    worker_memory_bytes: ByteSize | None = Field(
+        None, gt=0, description="The host's memory for each worker of a local cluster."
+    )
+
+
+class ServerSettings(WorkerSettings):
     host: str = Field("127.0.0.1", min_length=1, description="Where to listen.")
     port: int = Field(8000, ge=0, le=65535, description="0 takes any free port.")
     api_key: SecretStr | None = Field(
@@ -58,6 +74,10 @@ class ServerSettings(ExecutorSettings):
     ssl_keyfile: FilePath | None = Field(None, description="Its key, if that is a file apart.")
     ssl_keyfile_password: SecretStr | None = Field(None, description="That key's password.")
     shutdown_seconds: int = Field(30, ge=0, description="How long work may go on after SIGTERM.")
+    cluster: Annotated[int | str | None, NoDecode] = Field(
+        None, description="Run on this many local workers, or on those of the scheduler here."
+    )
+    copies: int = Field(1, ge=1, le=16, description="How many workers hold each resident tensor.")
 
     @classmethod
     def load(cls, **given: Any) -> Self:
@@ -81,6 +101,22 @@ class ServerSettings(ExecutorSettings):
             if "/" in host or host.count(":") == 1 or ("*" in host and host != "*"):
                 raise mismatch("host names with no scheme or port, or a lone *", host)
         return hosts
+
+    @field_validator("cluster", mode="before")
+    @classmethod
+    def _read_cluster(cls, given: Any) -> int | str | None:
+        text = str(given).strip()
+        if given is None or ":" in text:
+            return given and checked_scheduler(text)
+        if not (text.isascii() and text.isdigit() and 1 <= int(text) <= _MOST_LOCAL_WORKERS):
+            raise mismatch(f"1 to {_MOST_LOCAL_WORKERS} workers, or tcp://host:8786", given)
+        return int(text)
+
+    @model_validator(mode="after")
+    def _check_cluster(self) -> Self:
+        if self.copies > 1 and self.cluster is None:
+            raise ValueError("--copies needs --cluster (OPWIRE_CLUSTER)")
+        return self
 
     @model_validator(mode="after")
     def _check_exposure(self) -> Self:

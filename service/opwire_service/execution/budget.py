@@ -36,5 +36,9 @@ class Budget:
                 raise
             self._drawn = self._taken
 
+    def hold_reply(self, size: int) -> None:
+        """For a reply that was computed elsewhere."""
+        self._shared.grow(self.ticket, size)
+
     def settle(self) -> None:
         self._shared.shrink(self.ticket, self.for_reply)

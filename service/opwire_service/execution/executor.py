@@ -1,14 +1,18 @@
 """Decides where jobs run, and turns whatever goes wrong in one into its error."""
 
+import asyncio
+import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from time import perf_counter
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from opwire import OpwireError, OutOfMemoryError, UnavailableError
+from opwire.tensors.spec import Array
+from opwire_kernels import pool
 from opwire_kernels.backend import Backend
 from opwire_kernels.devices import open_backend
 from opwire_kernels.errors import NoDeviceError
@@ -16,11 +20,13 @@ from opwire_service.config import capacity
 from opwire_service.config.limits import Limits
 from opwire_service.config.settings import ExecutorSettings
 from opwire_service.execution.budget import Budget
-from opwire_service.execution.jobs import Job, Outputs
+from opwire_service.execution.jobs import Job, Report, Resident
 from opwire_service.execution.run import Run, planned
 from opwire_service.logs import report_bug
-from opwire_service.sharing.pace import MOST_THREADS, Pace
+from opwire_service.sharing.pace import MOST_THREADS, WORKERS, Pace
 from opwire_service.sharing.ticket import Ticket
+
+logger = logging.getLogger("opwire")
 
 T = TypeVar("T")
 
@@ -29,37 +35,53 @@ _INLINE_PLANNING = 16
 _INLINE_WORK = 8192
 
 
-class Report(NamedTuple):
-    outcomes: list[Outputs | OpwireError]
-    """They end early if the request's ticket has an error."""
-    compute_seconds: float
-
-
 class Executor:
-    """Jobs are independent: each gets outputs or an error, and one that is an error stays so."""
+    """`Executes` on one device of this machine."""
+
+    places, losses = WORKERS, 0
 
     def __init__(self, backend: Backend, limits: Limits) -> None:
         self.backend = backend
         self.limits = limits
-        self.is_ready = False
+        self.awaited: str | None = "the kernels are still compiling"
         self.failure: OpwireError | None = None
-        """Set when the device has failed for good."""
         self._workers = ThreadPoolExecutor(MOST_THREADS, "opwire-worker", backend.attach_thread)
 
     @classmethod
-    def open(cls, settings: ExecutorSettings, tenants: int = 1) -> Self:
+    def open(cls, settings: ExecutorSettings, tenants: int = 1, memory: int | None = None) -> Self:
         try:
             backend = open_backend(settings.device)
         except NoDeviceError as reason:
             raise UnavailableError(f"cannot use device {settings.device}: {reason}") from None
-        return cls(backend, capacity.fit(settings, backend.card_bytes, tenants))
+        return cls(backend, capacity.fit(settings, backend.card_bytes, tenants, memory))
 
-    def warm_up(self) -> Future[None]:
-        def load() -> None:
-            self.backend.warm_up()
-            self.is_ready = True
+    @property
+    def pooled_bytes(self) -> int:
+        return pool.idle_bytes() + self.backend.pooled_card_bytes
 
-        return self._workers.submit(load)
+    async def start(self) -> None:
+        logger.info("Loading the kernels. A first start compiles them, which takes a while.")
+        try:
+            await asyncio.wrap_future(self._workers.submit(self.backend.warm_up))
+        except Exception as error:
+            logger.exception("The kernels failed to load")
+            raise UnavailableError(f"the kernels failed to load: {error}") from None
+        self.awaited = None
+
+    async def stop(self) -> None:
+        self._workers.shutdown(wait=False, cancel_futures=True)
+
+    async def describe(self) -> dict[str, Any]:
+        return {"device": self.backend.name, "backend": self.backend.description, "workers": []}
+
+    def to_host(self, resident: Resident) -> Array:
+        return self._on_device(partial(self.backend.download, resident.array))
+
+    def from_host(self, array: Array) -> Resident:
+        backend = self.backend
+        return self._on_device(
+            lambda: Resident(backend.lasting(backend.upload(array), is_borrowed=backend.is_host))
+        )
 
     async def submit(self, jobs: Sequence[Job | OpwireError], pace: Pace, budget: Budget) -> Report:
         # Each is admitted only as its turn comes, so that a batch holds one plan at a time.
@@ -75,6 +97,15 @@ class Executor:
 
     def close(self) -> None:
         self._workers.shutdown(cancel_futures=True)
+
+    def _on_device(self, work: Callable[[], T]) -> T:
+        def finished() -> T:
+            try:
+                return work()
+            finally:
+                self.backend.finish()
+
+        return work() if self.backend.is_host else self._workers.submit(finished).result()
 
     def _admit(
         self, jobs: Sequence[Job | OpwireError], budget: Budget

@@ -1,10 +1,14 @@
 """What the executor takes and gives."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
+from opwire import OpwireError
 from opwire.tensors.spec import Array, Opaque, Spec
+from opwire_service.config.limits import Limits
+from opwire_service.execution.budget import Budget
 from opwire_service.execution.program import Program
+from opwire_service.sharing.pace import Pace
 
 
 class Resident(Opaque):
@@ -16,6 +20,11 @@ class Resident(Opaque):
         self.array = array
         self.shape, self.dtype, self.size = array.shape, array.dtype, array.size
         self.nbytes: int = array.nbytes
+
+    @property
+    def is_lost(self) -> bool:
+        """Only a cluster can lose one."""
+        return False
 
 
 class Job(NamedTuple):
@@ -31,3 +40,41 @@ class Outputs(NamedTuple):
     fetched: list[Array]
     """Any that shares its memory with something else is read-only."""
     kept: list[Resident]
+    device: str
+
+
+class Report(NamedTuple):
+    outcomes: list[Outputs | OpwireError]
+    """They end early if the request's ticket has an error."""
+    compute_seconds: float
+
+
+class Executes(Protocol):
+    """An executor as the service sees it: on this process's device, or in front of a cluster."""
+
+    limits: Limits
+    failure: OpwireError | None
+    """Set when it has failed for good."""
+    places: int
+    """How many requests it runs at once."""
+    losses: int
+    """It grows when residents may have been lost."""
+
+    @property
+    def awaited(self) -> str | None:
+        """Why it is not ready, if it is not."""
+
+    @property
+    def pooled_bytes(self) -> int:
+        """Memory that is free, but kept for reuse."""
+
+    async def start(self) -> None:
+        """It returns once it is ready."""
+
+    async def stop(self) -> None: ...
+
+    async def describe(self) -> dict[str, Any]:
+        """Its part of /v1/info."""
+
+    async def submit(self, jobs: Sequence[Job | OpwireError], pace: Pace, budget: Budget) -> Report:
+        """Jobs are independent: each gets outputs or an error, and an error stays as it is."""

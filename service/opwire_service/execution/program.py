@@ -59,6 +59,7 @@ class Program:
         "nodes",
         "open_sources",
         "plans",
+        "shipped",
         "slots",
         "sources",
         "targets",
@@ -81,6 +82,8 @@ class Program:
         self.open_sources: Sequence[int] = ()
         """Those whose shapes may differ between runs."""
         self.plans: dict[Any, Any] = {}
+        self.shipped: Any = None
+        """What a cluster's workers are sent in its place."""
 
     @classmethod
     def of_graph(

@@ -69,7 +69,8 @@ class Run:
             if plan.rest:
                 plan = self._plan_and_follow_the_rest(values)
             kept = [self._keep(plan, slot, values[slot]) for slot in job.keep] if job.keep else []
-            return Outputs([self._fetch(plan, slot, values[slot]) for slot in job.fetch], kept)
+            fetched = [self._fetch(plan, slot, values[slot]) for slot in job.fetch]
+            return Outputs(fetched, kept, backend.name)
         finally:
             backend.finish()
 

@@ -4,7 +4,6 @@ from functools import cache
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from opwire_kernels import pool
 from opwire_service.service import Service
 from opwire_service.sharing.pace import OnEventLoop
 from opwire_service.sharing.ticket import Ticket
@@ -32,9 +31,8 @@ class Metrics:
         running = Gauge("opwire_running", "Requests that are computing", registry=registry)
         running.set_function(lambda: pace.computing.busy)
         memory = Gauge("opwire_memory_bytes", "Memory by use", ["kind"], registry=registry)
-        backend = service.executor.backend
         memory.labels("live").set_function(lambda: service.bodies.used + service.memory.used)
-        memory.labels("pooled").set_function(lambda: pool.idle_bytes() + backend.pooled_card_bytes)
+        memory.labels("pooled").set_function(lambda: service.executor.pooled_bytes)
         memory.labels("resident").set_function(lambda: service.warehouse.used)
 
     def count(self, route: str, status: int, ticket: Ticket, seconds: float) -> None:

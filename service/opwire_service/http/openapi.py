@@ -148,7 +148,15 @@ OPS = _get(_whole(ops=_list(_ENTRY)))
 OP = _get(_ENTRY)
 OP_NAME = {"betainc": Example(value="betainc")}
 METRICS = _get(None)
-INFO = _get(_whole(version=_TEXT, device=_TEXT, backend=_TEXT, limits={"type": "object"}))
+INFO = _get(
+    _whole(
+        version=_TEXT,
+        device=_TEXT,
+        backend=_TEXT,
+        workers={"type": "array"},
+        limits={"type": "object"},
+    )
+)
 
 
 def _v2(operation: Schema) -> Schema:

@@ -128,7 +128,7 @@ async def delete_workspace(request: Request) -> Response:
 
 @direct.get("/v1/info", tags=["Server"], openapi_extra=openapi.INFO)
 async def info(request: Request) -> Response:
-    """Give the version, the device and the limits."""
+    """Give the version, the device, the limits and any workers."""
     return await serve(request, Service.info)
 
 
@@ -165,11 +165,11 @@ async def live(request: Request) -> Response:
 @router.head("/health/ready", include_in_schema=False)
 @router.get("/health/ready", tags=["Server"], openapi_extra=openapi.probe("ready"))
 async def ready(request: Request) -> Response:
-    """Answer 200 once the float32 and float64 kernels are compiled, until the server shuts down."""
+    """Answer 200 while the kernels are compiled, or a cluster has workers, until shutdown."""
     service: Service = request.app.state.service
     service.check_open()
-    if not service.executor.is_ready:
-        raise UnavailableError("the kernels are still compiling")
+    if awaited := service.executor.awaited:
+        raise UnavailableError(awaited)
     return json_response({"status": "ready"})
 
 

@@ -1,20 +1,21 @@
 """The application on a socket, from its warming up to its shutting down."""
 
+import asyncio
 import gc
 import logging
 import os
 import socket
 import time
-from concurrent.futures import Future
 from types import FrameType
 
 import uvicorn
 
-from opwire import InvalidArgumentError, UnavailableError
-from opwire_service import logs
+from opwire import InvalidArgumentError, OpwireError
+from opwire.extras import needs_extra
 from opwire_service.config.keyring import Keyring
 from opwire_service.config.settings import ServerSettings
 from opwire_service.execution.executor import Executor
+from opwire_service.execution.jobs import Executes
 from opwire_service.http.app import create_app
 from opwire_service.http.metrics import Metrics
 from opwire_service.http.protocol import Http1
@@ -36,8 +37,9 @@ _GRACE_SECONDS = 2
 class Server(uvicorn.Server):
     """Listens at once, and reports ready when the kernels are warm."""
 
-    def __init__(self, executor: Executor, keyring: Keyring, settings: ServerSettings) -> None:
-        pace = OnEventLoop(is_shared=settings.api_keys_file is not None)
+    def __init__(self, settings: ServerSettings) -> None:
+        keyring, pace = Keyring(settings), OnEventLoop(settings.api_keys_file is not None)
+        executor = self.executor = _open_executor(settings, len(keyring.tenants), pace)
         self._service, self._keyring, self._settings = Service(executor, pace), keyring, settings
         password = settings.ssl_keyfile_password
         config = uvicorn.Config(
@@ -77,8 +79,11 @@ class Server(uvicorn.Server):
         listening = [own.fileno() for server in first for own in server.sockets] * _SOCKET_COPIES
         await super().startup([socket.socket(fileno=socket.dup(own)) for own in listening])
         self.servers += first
-        logger.info("Loading the kernels. A first start compiles them, which takes a while.")
-        self._service.executor.warm_up().add_done_callback(self._warmed)
+        self._starting = asyncio.create_task(self._get_ready())
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().shutdown(sockets)
+        await self.executor.stop()
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         """The socket stays open, so that callers hear why. A second signal ends the waiting."""
@@ -101,33 +106,38 @@ class Server(uvicorn.Server):
                 for connection in self._connections():
                     connection.link.stop("the server is shutting down")
                 self.should_exit = True
-                self.has_left_work = bool(self.server_state.tasks) or not service.executor.is_ready
+                self.has_left_work = bool(self.server_state.tasks) or not self._starting.done()
         return await super().on_tick(counter)
 
     def _connections(self) -> list[Http1]:
         return [found for found in self.server_state.connections if isinstance(found, Http1)]
 
-    def _warmed(self, warm_up: Future[None]) -> None:
-        executor = self._service.executor
-        if (error := warm_up.exception()) is None:
-            # Or every full collection would walk the compiler's objects, and stall all requests.
-            gc.freeze()
-            gc.set_threshold(_OBJECTS_PER_COLLECTION)
-            logger.info("Ready on %s: %s", executor.backend.name, executor.backend.description)
-        else:
-            logger.error("The kernels failed to load", exc_info=error)
-            executor.failure = UnavailableError(f"the kernels failed to load: {error}")
+    async def _get_ready(self) -> None:
+        try:
+            await self.executor.start()
+        except OpwireError as error:
+            self.executor.failure = error
+            return
+        # Or every full collection would walk the compiler's objects, and stall all requests.
+        gc.freeze()
+        gc.set_threshold(_OBJECTS_PER_COLLECTION)
+        logger.info("Ready on %(device)s: %(backend)s", await self.executor.describe())
+
+
+def _open_executor(settings: ServerSettings, tenants: int, pace: OnEventLoop) -> Executes:
+    if settings.cluster is None:
+        return Executor.open(settings, tenants)
+    with needs_extra("cluster"):
+        from opwire_service.cluster.gateway import Cluster
+    return Cluster(settings, tenants, pace)
 
 
 def serve(settings: ServerSettings) -> None:
-    keyring = Keyring(settings)
-    executor = Executor.open(settings, len(keyring.tenants))
-    logs.write_as_they_are()
-    server = Server(executor, keyring, settings)
+    server = Server(settings)
     server.run()
+    failure = server.executor.failure
     if server.has_left_work:  # Python would wait for its threads, and nothing can stop a kernel.
         logging.shutdown()
-        os._exit(int(executor.failure is not None))
-    executor.close()
-    if executor.failure:
-        raise executor.failure
+        os._exit(int(failure is not None))
+    if failure:
+        raise failure

@@ -108,7 +108,7 @@ def order_for(
             _claim(names, len(slots), claimed, scope.limits)
         keep = [slot for slot, name in zip(slots, names, strict=True) if name is not None]
         fetch = [slot for slot in slots if slot not in keep]
-    workspace, device = scope.workspace, scope.device
+    workspace = scope.workspace
 
     def finish(outputs: Outputs) -> Any:
         nodes: list[Any] = [Output(array, encoding) for array in outputs.fetched]
@@ -116,7 +116,7 @@ def order_for(
             refs = kept(workspace, dict(zip(filter(None, names), outputs.kept, strict=True)))
             for slot, ref in zip(keep, refs, strict=True):
                 nodes.insert(slots.index(slot), ref)
-        return {"outputs": nodes, "device": device}
+        return {"outputs": nodes, "device": outputs.device}
 
     inputs = [*map(scope.value, op.tensors.values()), *program.constants]
     return Order(Job(program, inputs, fetch, keep), finish)

@@ -75,6 +75,10 @@ class CheckedGraph:
             BYTES_PER_VALUE * sum(1 for _ in graph) + _BYTES_PER_TARGET * self._own.targets
         )
 
+    @property
+    def is_lost(self) -> bool:
+        return any(value.is_lost for value in self._values.values() if isinstance(value, Resident))
+
     def writes(self, feeds: Feeds) -> bool:
         return bool(feeds.get("keep", self._keep))
 
@@ -131,7 +135,7 @@ class CheckedGraph:
             scope.value(self._values[source]) if source in self._values else _fed(source, need, fed)
             for source, need in zip(compiled.sources, compiled.program.sources, strict=True)
         ]
-        workspace, device, encoding = scope.workspace, scope.device, feeds.get("encoding", "json")
+        workspace, encoding = scope.workspace, feeds.get("encoding", "json")
 
         def finish(outputs: Outputs) -> Any:
             residents = dict(zip(compiled.kept_as, outputs.kept, strict=True))
@@ -142,7 +146,7 @@ class CheckedGraph:
             arrays = [Output(array, encoding) for array in outputs.fetched]
             answer = {
                 "outputs": dict(zip(dict.fromkeys(fetch), arrays, strict=True)),
-                "device": device,
+                "device": outputs.device,
             }
             return answer | {"kept": refs} if lists_kept else answer
 

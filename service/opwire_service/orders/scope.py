@@ -44,9 +44,9 @@ class Ref(Opaque):
 
 
 class Scope:
-    def __init__(self, call: Call, snapshot: Snapshot, limits: Limits, device: str) -> None:
+    def __init__(self, call: Call, snapshot: Snapshot, limits: Limits) -> None:
         self.workspace, self.hold, self._buffers = call.workspace, call.hold, call.buffers
-        self.snapshot, self.limits, self.device = snapshot, limits, device
+        self.snapshot, self.limits = snapshot, limits
         self._refs: dict[str, Ref] = {}
 
     def read(self, node: Any) -> Any:

@@ -16,7 +16,7 @@ class Allowance:
     """If it `is_shared`, a tenant's requests together take at most half, though one alone may."""
 
     def __init__(self, limits: Limits, setting: str, is_shared: bool) -> None:
-        self._limits, self._setting, self._is_shared = limits, setting, is_shared
+        self._limits, self._setting, self.is_shared = limits, setting, is_shared
         self._total: int = getattr(limits, setting)
         self._by_tenant: Counter[str] = Counter()
         self._changed = threading.Condition(threading.Lock())
@@ -46,7 +46,7 @@ class Allowance:
         if own + size <= self._total // 64:  # So much is every tenant's, whatever others hold.
             return self.used + size <= self._total + self._total // 8
         is_alone = own - held <= self._total // 16
-        is_fair = not self._is_shared or is_alone or own + size <= self._total // 2
+        is_fair = not self.is_shared or is_alone or own + size <= self._total // 2
         return is_fair and self.used + size <= self._total
 
     def _add(self, ticket: Ticket, size: int) -> None:

@@ -35,6 +35,10 @@ class Line:
             self._count(ticket.tenant, -1)
             self._call_next()
 
+    def resize(self, places: int) -> None:
+        self._places, self._most = places, places + self._most - self._places
+        self._call_next()
+
     async def _wait(self, ticket: Ticket) -> bool:
         called: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
         queue = self._queues.setdefault(ticket.tenant, deque())

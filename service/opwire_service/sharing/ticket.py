@@ -19,7 +19,7 @@ class Ticket:
         self.tenant, self.id = tenant, secrets.token_hex(8)
         self.error: OpwireError | None = None
         """Why the work is to stop."""
-        self.on_stop: Callable[[], None] | None = None
+        self.on_stop: Callable[[], object] | None = None
         self.held: dict[Allowance, int] = {}
         self.seconds: dict[str, float] = {}
         """The time of each stage."""

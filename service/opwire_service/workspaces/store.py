@@ -18,6 +18,11 @@ from opwire_service.sharing.pace import Pace
 # What an entry costs the server, however small its value.
 _LEAST_BYTES = 1024
 _TOMBSTONES = 100_000
+_REASONS = {
+    "expired": "its workspace was idle, and expired",
+    "restarted": "the server has restarted",
+    "lost": "the cluster has lost every copy of it",
+}
 
 
 class Shelf(StrEnum):
@@ -49,7 +54,8 @@ class Store:
         self.warehouse, self.limits, self.lock = warehouse, warehouse.limits, warehouse.lock
         self.used = self.occupied = 0
         """Its bytes, and how many of its workspaces hold something."""
-        self.expired: OrderedDict[tuple[str, Key], None] = OrderedDict()
+        self.gone: OrderedDict[tuple[str, Key], str] = OrderedDict()
+        """Tombstones, each with its reason."""
         self._workspaces: dict[str, Workspace] = {}
 
     @contextmanager
@@ -82,11 +88,21 @@ class Store:
                 is_private = all_private or name.startswith(PRIVATE)
                 patience = limits.private_idle_seconds if is_private else limits.named_idle_seconds
                 if patience and not workspace.visitors and now - workspace.last_visit > patience:
-                    self.expired.update({(name, key): None for key in workspace.contents})
-                    workspace.replace(dict.fromkeys(workspace.contents))
-                    self._forget_if_empty(workspace)
-            while len(self.expired) > _TOMBSTONES:
-                self.expired.popitem(last=False)
+                    self._bury(workspace, list(workspace.contents), "expired")
+
+    def drop_the_lost(self) -> None:
+        """So that they no longer count against the quota."""
+        with self.lock:
+            for workspace in list(self._workspaces.values()):
+                lost = [key for key, entry in workspace.contents.items() if entry.is_lost]
+                self._bury(workspace, lost, "lost")
+
+    def _bury(self, workspace: "Workspace", keys: list[Key], reason: str) -> None:
+        self.gone.update({(workspace.name, key): reason for key in keys})
+        while len(self.gone) > _TOMBSTONES:
+            self.gone.popitem(last=False)
+        workspace.replace(dict.fromkeys(keys))
+        self._forget_if_empty(workspace)
 
     def _forget_if_empty(self, workspace: "Workspace") -> None:
         if not workspace.contents and not workspace.visitors:
@@ -121,7 +137,7 @@ class Workspace:
             self._store.check_room(self._growth(changes), is_new=not self.contents)
             self.replace(changes)
             for key in changes:
-                self._store.expired.pop((self.name, key), None)
+                self._store.gone.pop((self.name, key), None)
 
     def unbind(self, keys: Iterable[Key]) -> None:
         with self._store.lock:
@@ -153,10 +169,11 @@ class Snapshot:
     def find(self, shelf: Shelf, name: str, epoch: str | None = None) -> Any:
         """`epoch` is the one in which the caller last saw it."""
         if epoch is not None and epoch != self._store.warehouse.epoch:
-            detail = f"the {shelf} {excerpt(name)} is gone: the server has restarted"
-            raise GoneError(detail, "restarted")
+            raise _gone(shelf, name, "restarted")
         if (found := self._contents.get((shelf, name))) is None:
             raise self._missing(shelf, name)
+        if shelf is Shelf.TENSORS and found.is_lost:
+            raise _gone(shelf, name, "lost")
         return found
 
     def get(self, shelf: Shelf, name: str) -> Any:
@@ -166,9 +183,8 @@ class Snapshot:
         return {name: entry for (kind, name), entry in self._contents.items() if kind is shelf}
 
     def _missing(self, shelf: Shelf, name: str) -> OpwireError:
-        if (self._name, (shelf, name)) in self._store.expired:
-            detail = f"the {shelf} {excerpt(name)} is gone: its workspace was idle, and expired"
-            return GoneError(detail, "expired")
+        if reason := self._store.gone.get((self._name, (shelf, name))):
+            return _gone(shelf, name, reason)
         known = (known for kind, known in self._contents if kind is shelf)
         # Once to a request, since each of a batch's entries may miss.
         nearest = suggest(name, known) if self._may_suggest and name[0] != PRIVATE else ""
@@ -176,6 +192,10 @@ class Snapshot:
         return NotFoundError(
             f"the workspace {excerpt(self._name)} has no {shelf} named {excerpt(name)}{nearest}"
         )
+
+
+def _gone(shelf: Shelf, name: str, reason: str) -> GoneError:
+    return GoneError(f"the {shelf} {excerpt(name)} is gone: {_REASONS[reason]}", reason)
 
 
 def _cost(entry: Sized | None) -> int:

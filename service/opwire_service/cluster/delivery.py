@@ -1,0 +1,91 @@
+"""One task, from the gateway to a worker and back."""
+
+import asyncio
+import secrets
+from collections.abc import Callable, Coroutine, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from dask.task_spec import Task, TaskRef
+from distributed import Client, Future, KilledWorker
+from distributed.utils_comm import gather_from_workers
+
+from opwire import UnavailableError
+from opwire_service.cluster import tasks
+from opwire_service.cluster.packing import Packed
+from opwire_service.cluster.parcels import Parcel, Reply
+from opwire_service.cluster.splitting import Share
+from opwire_service.cluster.steward import HEAVY, LIGHT
+
+T = TypeVar("T")
+
+_THROUGH_THE_SCHEDULER = 1 << 20  # Bytes. A larger parcel goes straight to a worker.
+
+_unfinished: set[asyncio.Task[Any]] = set()
+
+
+class Delivered(NamedTuple):
+    reply: Packed[Reply]
+    kept: Sequence[Future]
+
+
+async def deliver(
+    client: Client, share: Share, parcel: Packed[Parcel], copies: int, admit: Callable[[int], None]
+) -> Delivered | None:
+    """None if a loss got in the way. Nothing has been written then, so it may be tried again.
+
+    `admit` is told the reply's size before it is fetched. Cancelling this calls the work off.
+    """
+    key = f"{HEAVY if share.is_heavy else LIGHT}-{secrets.token_hex(16)}"
+    needed = [resident.future.key for resident in share.residents]
+    copies *= any(job.keep for job in share.jobs.values())
+    sent = result = None
+    try:
+        if parcel.nbytes > _THROUGH_THE_SCHEDULER:
+            sent = await _to_the_end(_send(client, parcel, needed))
+            if sent is None:
+                return None
+        cargo = parcel if sent is None else TaskRef(sent.key)
+        result = client.get(
+            {key: Task(key, tasks.run, key, cargo, *map(TaskRef, needed))}, key, sync=False
+        )
+        if isinstance(error := await result.exception(), KilledWorker):
+            raise UnavailableError("every worker that took this request died while running it")
+        if error:
+            raise RuntimeError("the task failed") from error
+        settling = _settle(client, result, copies)
+        if (settled := await (_to_the_end(settling) if copies else settling)) is None:
+            return None
+        address, reply_bytes, kept = settled
+        admit(reply_bytes)
+        fetched, *_ = await gather_from_workers({key: [address]}, client.rpc)
+        return Delivered(fetched[key].reply, kept) if fetched else None
+    except OSError:
+        return None
+    finally:  # A traceback may keep this frame for a long time.
+        for future in filter(None, (sent, result)):
+            future.release()
+
+
+async def _send(client: Client, parcel: Packed[Parcel], needed: list[str]) -> Future | None:
+    address = await client.scheduler.opwire_landing(keys=needed)
+    try:
+        return address and await client.scatter(parcel, [address], direct=True, hash=False)
+    except KeyError:  # The scheduler has given the worker up meanwhile.
+        return None
+
+
+async def _settle(
+    client: Client, result: Future, copies: int
+) -> tuple[str, int, list[Future]] | None:
+    found = await client.scheduler.opwire_settle(key=result.key, copies=copies, client=client.id)
+    if found is None:
+        return None
+    return found["address"], found["reply_bytes"], [Future(key, client) for key in found["keys"]]
+
+
+async def _to_the_end(step: Coroutine[Any, Any, T]) -> T:
+    """For a step that leaves data on a worker: cut short, it would give no handle to free it by."""
+    task = asyncio.create_task(step)
+    _unfinished.add(task)
+    task.add_done_callback(_unfinished.discard)
+    return await asyncio.shield(task)

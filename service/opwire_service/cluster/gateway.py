@@ -1,0 +1,171 @@
+"""The executor that the gateway has: it hands each job to a worker's."""
+
+import asyncio
+import logging
+from collections.abc import Coroutine, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+from opwire import OpwireError, UnavailableError
+from opwire_service.cluster import lifetime
+from opwire_service.cluster.delivery import deliver
+from opwire_service.cluster.errand import Errand
+from opwire_service.cluster.link import Link, Member
+from opwire_service.cluster.local import LocalCluster
+from opwire_service.config import capacity
+from opwire_service.config.limits import Limits
+from opwire_service.config.settings import ServerSettings
+from opwire_service.execution.budget import Budget
+from opwire_service.execution.jobs import Job, Report
+from opwire_service.sharing.pace import WORKERS, OnEventLoop, Pace
+from opwire_service.sharing.ticket import Ticket
+
+logger = logging.getLogger("opwire")
+
+T = TypeVar("T")
+
+_PAUSE_SECONDS = 0.05
+_SHOWN = ("address", "pid", "device", "backend", "resident_bytes", "max_resident_bytes")
+# Dask reports what a worker took with it by another road, which this is enough time for.
+_SECONDS_TO_LEARN_OF_LOSSES = 1
+
+
+class Cluster:
+    def __init__(self, settings: ServerSettings, tenants: int, pace: OnEventLoop) -> None:
+        lifetime.quieten_dask()
+        self._settings, self._tenants, self._line = settings, tenants, pace.computing
+        self.limits: Limits = capacity.fit(settings, 0, tenants)
+        self.failure: OpwireError | None = None
+        self.places, self.losses = WORKERS, 0
+        self._link = Link(self._workers_changed)
+        self._local = LocalCluster(settings) if isinstance(settings.cluster, int) else None
+        self._is_assembled = False
+        self._room = self._room_on_one = 0
+        """For residents: the most that the workers have had together, and the smallest's."""
+        self._chores: list[asyncio.Task[None]] = []
+
+    @property
+    def awaited(self) -> str | None:
+        if self._link.client is None:
+            return "there is no connection to the scheduler"
+        return None if self._is_assembled else "the workers have not joined yet"
+
+    @property
+    def pooled_bytes(self) -> int:
+        return sum([member["pooled_bytes"] for member in self._link.members])
+
+    async def start(self) -> None:
+        chores = [self._link.hold(self._local.address if self._local else self._given_address)]
+        for chore in [*chores, *([self._local.supervise()] if self._local else [])]:
+            self._chores.append(task := asyncio.create_task(chore))
+            task.add_done_callback(self._fail)
+        while self.awaited:
+            await asyncio.sleep(_PAUSE_SECONDS)
+
+    async def stop(self) -> None:
+        for chore in self._chores:
+            chore.cancel()
+            await asyncio.wait([chore])
+
+    async def describe(self) -> dict[str, Any]:
+        await self._link.refresh()
+        members = self._link.members
+        devices = ", ".join(sorted({member["device"] for member in members}))
+        return {
+            "device": devices or "none",
+            "backend": f"a cluster of {len(members)} worker(s)",
+            "copies": self._settings.copies,
+            "workers": [{field: member[field] for field in _SHOWN} for member in members],
+        }
+
+    async def submit(self, jobs: Sequence[Job | OpwireError], pace: Pace, budget: Budget) -> Report:
+        errand = Errand(jobs, pace, budget)
+        await self._wait_for_workers(errand)
+        await errand.aside(partial(errand.admit, self._room_on_one))
+        while errand.pending:
+            async with self._line.turn(budget.ticket):
+                await self._attempt(errand)
+            if errand.pending:
+                await asyncio.sleep(_PAUSE_SECONDS)
+                await self._wait_for_workers(errand)
+        return Report(errand.outcomes, errand.compute_seconds)
+
+    async def _attempt(self, errand: Errand) -> None:
+        limit, workers = self.limits.max_memory_bytes, max(len(self._link.members), 1)
+        parcels = await errand.aside(partial(errand.pack, limit, workers))
+        if parcels and (client := self._link.client):
+            copies, admit = self._settings.copies, errand.budget.hold_reply
+            deliveries = [deliver(client, *parcel, copies, admit) for parcel in parcels.items()]
+            delivered = await _unless_stopped(errand.budget.ticket, _all(deliveries))
+            await errand.aside(partial(errand.unpack, list(zip(parcels, delivered, strict=True))))
+
+    async def _wait_for_workers(self, errand: Errand) -> None:
+        needed = self._settings.copies if errand.writes else 1
+        while self._link.client is None or len(self._link.members) < needed:
+            errand.budget.ticket.check()
+            await errand.aside(errand.give_up_on_the_lost)
+            if not errand.pending:
+                return
+            if self._link.client is None:
+                raise UnavailableError(self.awaited)
+            await asyncio.sleep(_PAUSE_SECONDS)
+
+    async def _given_address(self) -> str:
+        return str(self._settings.cluster)
+
+    def _workers_changed(self, members: list[Member], gone: list[Member]) -> None:
+        logger.info("The cluster has %d worker(s)", len(members))
+        expected = self._local.size if self._local else 1
+        self._is_assembled = len(members) >= (1 if self._is_assembled else expected)
+        self.places = WORKERS * max(len(members), 1)
+        self._line.resize(self.places)
+        if members:
+            self._fit_limits(members)
+        if gone:
+            asyncio.get_running_loop().call_later(_SECONDS_TO_LEARN_OF_LOSSES, self._count_loss)
+        if self._local:
+            for member in gone:
+                self._local.end(member["pid"])
+
+    def _fit_limits(self, members: list[Member]) -> None:
+        """The room does not shrink with a loss, or replacing a resident could be refused."""
+        shares = [member["max_resident_bytes"] for member in members]
+        self._room = max(self._room, sum(shares) // self._settings.copies)
+        work = min(member["max_memory_bytes"] for member in members)
+        capacity.refit(self.limits, self._settings, work, self._room, self._tenants)
+        self._room_on_one = max(min(shares), self.limits.max_memory_bytes)
+
+    def _count_loss(self) -> None:
+        self.losses += 1
+
+    def _fail(self, chore: asyncio.Task[None]) -> None:
+        if not chore.cancelled():
+            error = chore.exception()
+            logger.error(
+                "The cluster failed", exc_info=not isinstance(error, OpwireError) and error
+            )
+            self.failure = UnavailableError(str(error))
+
+
+async def _all(steps: Sequence[Coroutine[Any, Any, T]]) -> list[T]:
+    """As `gather`, but the first error cancels the others."""
+    tasks = list(map(asyncio.create_task, steps))
+    try:
+        return await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            task.cancel()
+
+
+async def _unless_stopped(ticket: Ticket, step: Coroutine[Any, Any, T]) -> T:
+    task = asyncio.create_task(step)
+    ticket.on_stop = task.cancel
+    if ticket.error:
+        task.cancel()
+    try:
+        return await task
+    except asyncio.CancelledError:
+        ticket.check()
+        raise
+    finally:
+        ticket.on_stop = None

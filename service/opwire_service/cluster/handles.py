@@ -1,0 +1,22 @@
+"""A resident tensor as the gateway holds it."""
+
+from distributed import Future
+
+from opwire import Spec
+from opwire_service.execution.jobs import Resident
+from opwire_service.execution.plan import size_in_bytes
+
+
+class Remote(Resident):
+    """The workers free their copies once the handle has gone."""
+
+    __slots__ = ("future",)
+
+    def __init__(self, future: Future, spec: Spec) -> None:
+        self.future, self.nbytes = future, size_in_bytes(spec)
+        self.shape, self.dtype, self.size = spec.shape, spec.dtype, spec.size
+
+    @property
+    def is_lost(self) -> bool:
+        future = self.future
+        return future.status in ("lost", "cancelled") or future.client.status != "running"

@@ -1,0 +1,107 @@
+"""A connection to the scheduler, and what it says of the workers."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from typing import Any, TypeAlias
+
+from distributed import Client
+
+import opwire
+from opwire import UnavailableError
+from opwire_service.cluster import private
+from opwire_service.cluster.steward import Steward, version_mismatch
+
+logger = logging.getLogger("opwire")
+
+Member: TypeAlias = dict[str, Any]
+
+_PATIENCE_SECONDS = 5
+_SECONDS_BETWEEN_LOOKS = 0.25
+
+
+@asynccontextmanager
+async def joined(find: Callable[[], Awaitable[str]], who: str) -> AsyncIterator[Client]:
+    """It waits for as long as there is no scheduler at the address that `find` gives."""
+    complaint = ""
+    while True:
+        address = await find()
+        client = Client(address, asynchronous=True, set_as_default=False, timeout=_PATIENCE_SECONDS)
+        try:
+            await _introduce(client, who)
+        except OSError as error:
+            if complaint != (complaint := str(error.__cause__ or error)):
+                logger.warning("Waiting for the scheduler at %s: %s", address, complaint)
+            await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+        else:
+            yield client
+            return
+        finally:
+            with suppress(OSError):
+                await client.close(timeout=1)
+
+
+async def _introduce(client: Client, who: str) -> None:
+    try:
+        await client
+        await client.register_plugin(Steward())
+    except ImportError as error:
+        raise UnavailableError(
+            f"the scheduler needs opwire's cluster extra installed beside it ({error})"
+        ) from None
+    except RuntimeError as error:  # The address and Dask's TLS settings disagree.
+        raise UnavailableError(f"cannot connect to the scheduler: {error}") from None
+    theirs = (await client.scheduler.opwire_members(client=client.id))["version"]
+    if mismatch := version_mismatch(who, opwire.__version__, theirs):
+        raise UnavailableError(mismatch)
+
+
+class Link:
+    """The gateway's. It connects again whenever the scheduler has been lost."""
+
+    def __init__(self, on_change: Callable[[list[Member], list[Member]], None]) -> None:
+        self._on_change = on_change
+        """It is given the workers that there are, and those that have just gone."""
+        self.client: Client | None = None
+        """None while no scheduler answers."""
+        self.members: list[Member] = []
+
+    async def hold(self, find: Callable[[], Awaitable[str]]) -> None:
+        while True:
+            async with joined(find, "gateway") as client:
+                private.send_at_once(stream := private.stream_of(client))
+                try:
+                    while private.stream_of(client) is stream and await self._look(client):
+                        await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+                finally:
+                    self.client = None
+                    self._update(client, [])
+            logger.error("The scheduler is lost, and every resident tensor with it")
+
+    async def refresh(self) -> None:
+        if self.client:
+            await self._look(self.client)
+
+    async def _look(self, client: Client) -> bool:
+        """False if the scheduler has gone. One that is only slow still has the residents."""
+        try:
+            async with asyncio.timeout(_PATIENCE_SECONDS):
+                answer = await client.scheduler.opwire_members(client=client.id)
+        except TimeoutError:
+            self.client = None
+            return True
+        except (OSError, KeyError, RuntimeError):
+            return False
+        self.client = client
+        self._update(client, list(answer["workers"]))
+        return True
+
+    def _update(self, client: Client, members: list[Member]) -> None:
+        before = {member["address"]: member for member in self.members}
+        gone = before.keys() - {member["address"] for member in members}
+        for address in gone:  # Or a transfer to a frozen worker would never end.
+            client.rpc.remove(address)
+        self.members = members
+        if gone or len(members) != len(before):
+            self._on_change(members, [before[address] for address in gone])

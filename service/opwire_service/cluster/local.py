@@ -1,0 +1,113 @@
+"""A scheduler and workers on this machine's loopback, each started again when it ends."""
+
+import asyncio
+import logging
+import os
+import sys
+from asyncio.subprocess import PIPE, Process
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+from opwire import UnavailableError
+from opwire_kernels.devices import one_each
+from opwire_kernels.errors import NoDeviceError
+from opwire_service.cluster.lifetime import CANNOT_START
+from opwire_service.config import capacity
+from opwire_service.config.settings import ServerSettings
+
+logger = logging.getLogger("opwire")
+
+_PASSED_ON = ("max_memory_bytes", "max_total_memory_bytes")
+_SECONDS_TO_END = 2
+
+
+class LocalCluster:
+    def __init__(self, settings: ServerSettings) -> None:
+        self.size = int(settings.cluster or 0)
+        try:
+            self._devices = one_each(settings.device, self.size)
+        except NoDeviceError as reason:
+            raise UnavailableError(f"cannot use device {settings.device}: {reason}") from None
+        # The gateway takes a share of the memory too.
+        memory = settings.worker_memory_bytes or capacity.host_bytes() // (self.size + 1)
+        given = {n: getattr(settings, n) for n in _PASSED_ON if n in settings.model_fields_set}
+        self._environment = {k: v for k, v in os.environ.items() if not k.startswith("OPWIRE_")} | {
+            f"OPWIRE_{name.upper()}": str(int(value))
+            for name, value in (given | {"worker_memory_bytes": memory}).items()
+        }
+        self._address = ""
+        self._has_scheduler = asyncio.Event()
+        self._workers: dict[int, Process] = {}
+
+    async def address(self) -> str:
+        await self._has_scheduler.wait()
+        return self._address
+
+    async def supervise(self) -> None:
+        while True:
+            async with self._running("scheduler", "--port", "0") as scheduler:
+                assert scheduler.stdout
+                if address := (await scheduler.stdout.readline()).decode().strip():
+                    await self._serve(scheduler, address)
+                await self._ended(scheduler, "scheduler")
+
+    def end(self, pid: int) -> None:
+        """For a worker that the scheduler has given up. A frozen one would never exit by itself."""
+        for process in self._workers.values():
+            if process.pid == pid:
+                with suppress(ProcessLookupError):
+                    process.kill()
+
+    async def _serve(self, scheduler: Process, address: str) -> None:
+        self._address = address
+        self._has_scheduler.set()
+        lives = [asyncio.create_task(self._keep_worker(index)) for index in range(self.size)]
+        lives.append(asyncio.create_task(scheduler.wait()))
+        try:
+            await next(iter(asyncio.as_completed(lives)))
+        finally:
+            self._has_scheduler.clear()
+            for life in lives:
+                life.cancel()
+            await asyncio.gather(*lives, return_exceptions=True)
+
+    async def _keep_worker(self, index: int) -> int:
+        words = "worker", self._address, "--device", self._devices[index]
+        while True:
+            async with self._running(*words) as self._workers[index]:
+                self._pin(self._workers[index], index)
+                await self._ended(self._workers[index], "worker")
+
+    def _pin(self, worker: Process, index: int) -> None:
+        """Each gets as many cores as the others, which BLAS needs to give the same bits on all."""
+        if hasattr(os, "sched_setaffinity"):
+            cores = sorted(os.sched_getaffinity(0))
+            each = max(len(cores) // self.size, 1)
+            start = index * each % len(cores)
+            os.sched_setaffinity(worker.pid, cores[start : start + each])
+
+    async def _ended(self, process: Process, role: str) -> None:
+        if (status := await process.wait()) == CANNOT_START:
+            raise UnavailableError(f"a local {role} cannot start; its reason is in the log")
+        logger.warning("The %s %d ended with %d; starting another", role, process.pid, status)
+
+    @asynccontextmanager
+    async def _running(self, *words: str) -> AsyncIterator[Process]:
+        """In a session of its own, so that Ctrl-C lets the gateway finish its work first."""
+        process = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-P", "-m", "opwire_service", *words, "--end-with-stdin"),
+            stdin=PIPE,
+            stdout=PIPE if words[0] == "scheduler" else None,
+            env=self._environment,
+            start_new_session=True,
+        )
+        try:
+            yield process
+        finally:
+            assert process.stdin
+            process.stdin.close()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(process.wait(), _SECONDS_TO_END)
+            with suppress(ProcessLookupError):
+                process.kill()
+            await process.wait()

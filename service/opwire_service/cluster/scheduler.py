@@ -1,0 +1,28 @@
+"""`opwire scheduler`: Dask's scheduler, on one address and with no HTTP server."""
+
+import asyncio
+import signal
+
+from distributed import Scheduler, Security
+
+from opwire import UnavailableError
+from opwire_service.cluster import lifetime, private
+from opwire_service.cluster.steward import Steward
+
+
+class _Scheduler(private.WithoutHttp, Scheduler):  # type: ignore[misc]
+    pass
+
+
+async def serve(host: str, port: int) -> None:
+    protocol = "tls" if Security().require_encryption else "tcp"
+    scheduler = _Scheduler(host=host, port=port, protocol=protocol, dashboard=False)
+    try:
+        await scheduler
+    except RuntimeError as error:
+        raise UnavailableError(f"cannot listen at {host}:{port}: {error.__cause__}") from None
+    await Steward().start(scheduler)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, lifetime.end, 0)
+    print(scheduler.address, flush=True)
+    await scheduler.finished()

@@ -1,0 +1,93 @@
+"""A request's jobs, dealt into tasks."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from opwire.tensors.spec import spec_like
+from opwire_service.cluster.handles import Remote
+from opwire_service.cluster.packing import Packed
+from opwire_service.cluster.parcels import Dependency, Item, Parcel, Shipped, Terms
+from opwire_service.execution.jobs import Job
+
+# In elements of a plain kernel. Less than this takes less time than a task does.
+_WORK_PER_TASK = 1 << 18
+_TASKS_PER_WORKER = 4
+# Moving this many bytes to another worker costs less than a task of their own.
+_FREE_TO_MOVE = 1 << 20
+
+
+class Share:
+    """The jobs of one task."""
+
+    def __init__(self) -> None:
+        self.jobs: dict[int, Job] = {}
+        """By their places in the request."""
+        self.residents: dict[Remote, Dependency] = {}
+        self.work = self.resident_bytes = 0
+
+    @property
+    def is_heavy(self) -> bool:
+        return self.work >= _WORK_PER_TASK
+
+    def add(self, place: int, job: Job) -> None:
+        self.jobs[place] = job
+        self.work += _work(job)
+        for resident in residents_read(job):
+            if resident not in self.residents:
+                self.residents[resident] = Dependency(len(self.residents))
+                self.resident_bytes += resident.nbytes
+
+    def pack(self, terms: Terms) -> Packed[Parcel]:
+        return Packed(Parcel(terms, list(map(self._item, self.jobs.values()))))
+
+    def _item(self, job: Job) -> Item:
+        inputs = [
+            spec_like(given) if name is None else self._sent(given)
+            for name, given in zip(job.program.sources, job.inputs, strict=True)
+        ]
+        keep = [slot for slot in job.keep if already_resident(job, slot) is None]
+        return Item(Shipped.of(job.program), inputs, job.fetch, keep)
+
+    def _sent(self, given: Any) -> Any:
+        return self.residents[given] if type(given) is Remote else given
+
+
+def split(jobs: Mapping[int, Job], workers: int) -> Iterator[Share]:
+    """Enough shares to occupy the workers. Jobs on different large residents get different ones."""
+    enough = max(_WORK_PER_TASK, sum(map(_work, jobs.values())) // (_TASKS_PER_WORKER * workers))
+    share = Share()
+    for group in _by_largest_resident(jobs):
+        for place in group:
+            more = total_bytes({r for r in residents_read(jobs[place]) if r not in share.residents})
+            is_apart = more and share.resident_bytes and share.resident_bytes + more > _FREE_TO_MOVE
+            if share.work >= enough or is_apart:
+                yield share
+                share = Share()
+            share.add(place, jobs[place])
+    yield share
+
+
+def residents_read(job: Job) -> list[Remote]:
+    pairs = zip(job.program.sources, job.inputs, strict=True)
+    return [given for name, given in pairs if name is not None and type(given) is Remote]
+
+
+def already_resident(job: Job, slot: int) -> Remote | None:
+    """Keeping an input that is resident only gives it another name."""
+    return given if slot < len(job.inputs) and type(given := job.inputs[slot]) is Remote else None
+
+
+def total_bytes(residents: Iterable[Remote]) -> int:
+    return sum([resident.nbytes for resident in residents])
+
+
+def _by_largest_resident(jobs: Mapping[int, Job]) -> Iterable[Sequence[int]]:
+    groups = defaultdict(list)
+    for place, job in jobs.items():
+        groups[max(residents_read(job), key=lambda r: r.nbytes, default=None)].append(place)
+    return groups.values()
+
+
+def _work(job: Job) -> int:
+    return Shipped.of(job.program).work + sum([given.size for given in job.inputs])

@@ -1,0 +1,143 @@
+"""opwire's part in the scheduler. The first gateway or worker to connect installs it."""
+
+import logging
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from distributed import Scheduler, SchedulerPlugin
+from distributed.active_memory_manager import ActiveMemoryManagerExtension
+from distributed.scheduler import TaskState, WorkerState
+from tornado.ioloop import PeriodicCallback
+
+import opwire
+from opwire_service.cluster import private
+from opwire_service.cluster.copies import Copies, fullness
+
+logger = logging.getLogger("opwire")
+
+LIGHT, HEAVY = "light", "heavy"
+"""How tasks' keys start. Dask learns how long each kind takes."""
+SILENT_SECONDS = 10
+"""A worker that has sent no heartbeat for this long is given up."""
+_TICK_SECONDS = 1
+_DEATHS_PER_TASK = 2  # A task that itself kills workers must not go through them all.
+
+
+class Steward(SchedulerPlugin):  # type: ignore[misc]
+    name, idempotent = "opwire", True
+
+    async def start(self, scheduler: Scheduler) -> None:
+        if "opwire_members" in scheduler.handlers:  # Another is being installed.
+            return
+        self._scheduler, self._copies = scheduler, Copies(scheduler)
+        self._last_tick = self._awake_since = time.time()
+        for handler in (self.members, self.landing, self.settle):
+            scheduler.handlers[f"opwire_{handler.__name__}"] = handler
+        scheduler.add_plugin(self)
+        scheduler.allowed_failures = _DEATHS_PER_TASK
+        private.drop_spans(scheduler)
+        private.vet_workers(scheduler, _objection)
+        private.place_by(scheduler, self._choose)
+        scheduler.extensions["amm"].stop()
+        ActiveMemoryManagerExtension(
+            scheduler, {self._copies}, measure="managed", register=False, start=True, interval=1
+        )
+        watch = PeriodicCallback(self._give_up_on_the_silent, 1000 * _TICK_SECONDS)
+        scheduler.periodic_callbacks[self.name] = watch
+        watch.start()
+        for worker in list(scheduler.workers.values()):
+            if message := _objection(worker.extra):
+                await self._remove(worker, message)
+        if stealing := scheduler.extensions.get("stealing"):
+            await stealing.stop()  # It would move a task away from inputs to wait elsewhere.
+
+    def add_worker(self, scheduler: Scheduler, worker: str) -> None:
+        private.send_at_once(scheduler.stream_comms[worker])
+
+    def members(self, client: str) -> dict[str, Any]:
+        private.send_at_once(self._scheduler.client_comms[client])
+        workers = [
+            {"address": worker.address, "pid": worker.pid, "resident_bytes": worker.nbytes}
+            | {"pooled_bytes": worker.metrics["pooled_bytes"]}
+            | worker.extra["opwire"]
+            for worker in self._scheduler.workers.values()
+            if not _objection(worker.extra)
+        ]
+        return {"version": opwire.__version__, "workers": workers}
+
+    def landing(self, keys: Sequence[str]) -> str | None:
+        """Where to send a parcel that is too large to go through the scheduler."""
+        tasks = self._scheduler.tasks
+        worker = self._soonest(
+            [tasks[key] for key in keys if key in tasks], self._scheduler.running
+        )
+        return worker and str(worker.address)
+
+    async def settle(self, key: str, copies: int, client: str) -> dict[str, Any] | None:
+        """Make residents of what a finished task kept. None if a worker died meanwhile.
+
+        They become plain data, as if the client had scattered them, so that they have no lineage.
+        """
+        scheduler = self._scheduler
+        if (task := scheduler.tasks.get(key)) is None or not task.who_has:
+            return None
+        self._copies.note_use(task)
+        (worker,) = task.who_has
+        if not copies:
+            return {"address": worker.address, "reply_bytes": task.nbytes, "keys": ()}
+        parted = await scheduler.rpc(worker.address).opwire_part(key=key)
+        if worker.address not in scheduler.workers:
+            return None
+        sizes, reply_bytes = parted["sizes"], parted["reply_bytes"]
+        holders = {key: [worker.address] for key in sizes}
+        scheduler.update_data(who_has=holders, nbytes=sizes, client=client)
+        residents = [scheduler.tasks[key] for key in sizes]
+        is_held = not residents or await self._copies.make(residents, copies)
+        if not is_held or client not in scheduler.client_comms:
+            scheduler.client_releases_keys(list(sizes), client)
+            return None
+        return {"address": worker.address, "reply_bytes": reply_bytes, "keys": list(sizes)}
+
+    def _choose(self, task: TaskState) -> WorkerState | None:
+        """Light work stays with its inputs, since it can run beside heavy work."""
+        running = self._scheduler.running
+        holders = {worker for needed in task.dependencies for worker in needed.who_has} & running
+        is_light = holders and task.key.startswith(LIGHT)
+        return self._soonest(list(task.dependencies), holders if is_light else running)
+
+    def _soonest(self, inputs: Sequence[TaskState], among: set[WorkerState]) -> WorkerState | None:
+        """As Dask judges it, but a task takes all of a worker's cores, whatever its threads."""
+
+        def start_time(worker: WorkerState) -> tuple[float, float]:
+            missing = sum([given.nbytes for given in inputs if given not in worker.has_what])
+            return worker.occupancy + missing / self._scheduler.bandwidth, fullness(worker)
+
+        return min([w for w in among if not _objection(w.extra)], key=start_time, default=None)
+
+    async def _give_up_on_the_silent(self) -> None:
+        """Dask's own check is made only once in its whole time limit."""
+        now = time.time()
+        if now - self._last_tick > 2 * _TICK_SECONDS:  # It was the scheduler that did not listen.
+            self._awake_since = now
+        self._last_tick = now
+        for worker in list(self._scheduler.workers.values()):
+            if now - max(worker.last_seen, self._awake_since) > SILENT_SECONDS:
+                await self._remove(worker, f"it has been silent for {SILENT_SECONDS} seconds")
+
+    async def _remove(self, worker: WorkerState, reason: str) -> None:
+        logger.warning("Removing the worker at %s: %s", worker.address, reason)
+        self._scheduler.worker_send(worker.address, {"op": "close", "reason": reason})
+        await self._scheduler.remove_worker(worker.address, stimulus_id=reason, close=False)
+
+
+def _objection(extra: dict[str, Any]) -> str | None:
+    if "opwire" not in extra:
+        return "this scheduler takes only workers that `opwire worker` has started"
+    return version_mismatch("worker", extra["opwire"]["version"], opwire.__version__)
+
+
+def version_mismatch(who: str, own: str, schedulers: str) -> str | None:
+    if own == schedulers:
+        return None
+    return f"the {who} has opwire {own}, and the scheduler {schedulers}; they must be the same"

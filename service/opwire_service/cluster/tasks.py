@@ -1,0 +1,106 @@
+"""What runs on a worker: a parcel's jobs, on the executor that a single server has."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from dask.sizeof import sizeof
+from pydantic import ByteSize
+
+from opwire import OpwireError, UnavailableError
+from opwire.clients.transport import run_to_end
+from opwire.memo import Memo
+from opwire.tensors.spec import Array, spec_like
+from opwire_service.cluster.packing import Packed
+from opwire_service.cluster.parcels import Dependency, Done, Item, Parcel, Reply, Shipped
+from opwire_service.execution.budget import Budget
+from opwire_service.execution.executor import Executor
+from opwire_service.execution.jobs import Job, Outputs, Resident
+from opwire_service.execution.program import Program
+from opwire_service.sharing.allowance import Allowance
+from opwire_service.sharing.pace import OnCallersThread
+from opwire_service.sharing.ticket import Ticket
+
+_NODES_REMEMBERED = 65_536
+
+
+class Held:
+    """A resident on this worker's device. It goes to another worker, or to disk, by the host."""
+
+    def __init__(self, resident: Resident) -> None:
+        self.resident = resident
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _arrive, (Packed(Station.here.executor.to_host(self.resident)),)
+
+
+def _arrive(packed: Packed[Array]) -> Held:
+    return Held(Station.here.executor.from_host(packed.open()))
+
+
+@dataclass
+class Result:
+    reply: Packed[Reply]
+    kept: list[Held]
+    """They stay here only until each has been given a key of its own."""
+
+
+class Station:
+    """A worker's executor. There is one to a process, since Dask's tasks are plain functions."""
+
+    here: ClassVar["Station"]
+
+    def __init__(self, executor: Executor) -> None:
+        Station.here, self.executor = self, executor
+        self._memory = Allowance(executor.limits, "max_total_memory_bytes", is_shared=False)
+        self._programs: Memo[Program] = Memo(_NODES_REMEMBERED)
+        self._running: dict[str, Ticket] = {}
+
+    def run(self, key: str, parcel: Parcel, residents: Sequence[Held]) -> Result:
+        terms, executor = parcel.terms, self.executor
+        self._memory.is_shared = terms.is_shared
+        limit = {"max_memory_bytes": ByteSize(terms.max_memory_bytes)}
+        jobs = [self._job(item, residents) for item in parcel.items]
+        with Ticket(terms.tenant) as ticket:
+            ticket.id, self._running[key] = terms.request_id, ticket
+            limits = executor.limits.model_copy(update=limit)
+            budget = Budget(limits, self._memory, ticket, terms.reply_bytes)
+            try:
+                outcomes, seconds = run_to_end(executor.submit(jobs, OnCallersThread(), budget))
+            finally:
+                del self._running[key]
+        reply = Reply(list(map(_done, outcomes)), executor.backend.name, seconds, ticket.error)
+        kept = [Held(resident) for o in outcomes if isinstance(o, Outputs) for resident in o.kept]
+        return Result(Packed(reply), kept)
+
+    def call_off(self, key: str) -> None:
+        if ticket := self._running.get(key):
+            ticket.stop(UnavailableError("the scheduler called the work off"))
+
+    def _job(self, item: Item, residents: Sequence[Held]) -> Job:
+        inputs = [
+            residents[given.place].resident if isinstance(given, Dependency) else given
+            for given in item.inputs
+        ]
+        return Job(self._program(item.program), inputs, item.fetch, item.keep)
+
+    def _program(self, shipped: Shipped) -> Program:
+        if (program := self._programs.get(shipped.id)) is None:
+            program = shipped.packed.open()
+            self._programs.put(shipped.id, program, 1 + program.slots)
+        return program
+
+
+def run(key: str, parcel: Packed[Parcel], *residents: Held) -> Result:
+    """The only task."""
+    return Station.here.run(key, parcel.open(), residents)
+
+
+def _done(outcome: Outputs | OpwireError) -> Done | OpwireError:
+    if isinstance(outcome, OpwireError):
+        return outcome
+    return Done(outcome.fetched, list(map(spec_like, outcome.kept)))
+
+
+sizeof.register(Held, lambda held: held.resident.nbytes)
+sizeof.register(Result, lambda result: result.reply.nbytes + sum(map(sizeof, result.kept)))

@@ -1,0 +1,120 @@
+"""`opwire worker`: an executor on one device, inside a Dask worker."""
+
+import asyncio
+import gc
+import logging
+import signal
+from pathlib import Path
+from typing import Any
+
+import dask
+from distributed import Worker, WorkerPlugin
+from distributed.spill import SpillBuffer
+
+import opwire
+from opwire import UnavailableError
+from opwire_service.cluster import lifetime, private
+from opwire_service.cluster.link import joined
+from opwire_service.cluster.tasks import Result, Station
+from opwire_service.execution.executor import Executor
+from opwire_service.sharing.pace import WORKERS
+
+logger = logging.getLogger("opwire")
+
+# Residents go to disk once they are this far past their share, before others can take them over.
+_SPILL_FROM = 1.2
+_SECONDS_TO_JOIN = 60
+
+
+class _Worker(private.WithoutHttp, Worker):  # type: ignore[misc]
+    async def close(self, *args: Any, reason: str = "", **kwargs: Any) -> None:
+        """Dask would first try to say goodbye to a scheduler that may be out of reach."""
+        if self.status.name == "init":
+            return
+        logger.warning("The worker at %s is ending: %s", self.address, reason)
+        lifetime.end(0 if reason == "retired" else lifetime.CUT_OFF)
+
+    def opwire_part(self, key: str) -> dict[str, Any]:
+        """Give each value that a finished task kept a key of its own."""
+        result: Result = self.data[key]
+        name = key.partition("-")[2]
+        kept, result.kept = {f"resident-{name}-{n}": held for n, held in enumerate(result.kept)}, []
+        self.data[key] = result  # So that its size is taken again.
+        return {"sizes": self.update_data(kept)["nbytes"], "reply_bytes": result.reply.nbytes}
+
+
+class _Minder(WorkerPlugin):  # type: ignore[misc]
+    def transition(self, key: str, start: str, finish: str, **_: Any) -> None:
+        if failure := Station.here.executor.failure:  # Ending makes Dask run the task elsewhere.
+            logger.error("Exiting: %s", failure)
+            lifetime.end(lifetime.CUT_OFF)
+        if finish == "cancelled":
+            Station.here.call_off(key)
+
+
+async def serve(address: str, host: str | None, executor: Executor, memory: int) -> None:
+    """It joins only once its kernels are compiled."""
+    Station(executor)
+    await executor.start()
+    gc.freeze()
+
+    async def given() -> str:
+        return address
+
+    async with joined(given, "worker") as client:
+        host = host or private.own_host(client)
+    worker = _assemble(address, host, executor, memory)
+    lifetime.folders.append(worker.local_directory)
+    worker.handlers["opwire_part"] = worker.opwire_part
+    private.send_at_once(worker.batched_stream)
+    try:
+        await worker
+    except TimeoutError:
+        lifetime.end(lifetime.CUT_OFF)
+    except RuntimeError as error:
+        raise UnavailableError(f"the worker cannot join {address}: {error.__cause__}") from None
+    backend = executor.backend
+    logger.info(
+        "Joined %s from %s, on %s: %s", address, worker.address, backend.name, backend.description
+    )
+    await _signalled()
+    logger.info("Handing the residents over to other workers. A second signal ends at once.")
+    retiring = asyncio.create_task(worker.close_gracefully(reason="retired"))
+    await asyncio.wait([retiring, asyncio.create_task(_signalled())], return_when="FIRST_COMPLETED")
+    lifetime.end(0)
+
+
+def _assemble(address: str, host: str, executor: Executor, memory: int) -> _Worker:
+    share = int(executor.limits.max_total_resident_bytes)
+    introduction = {
+        "version": opwire.__version__,
+        "device": executor.backend.name,
+        "backend": executor.backend.description,
+        "max_resident_bytes": share,
+        "max_memory_bytes": int(executor.limits.max_memory_bytes),
+    }
+
+    def storage(worker_local_directory: str) -> SpillBuffer:
+        return SpillBuffer(str(Path(worker_local_directory, "storage")), int(_SPILL_FROM * share))
+
+    # Work waits for memory in the executor, which knows beforehand how much it needs.
+    dask.config.set({"distributed.worker.memory.pause": False})
+    return _Worker(
+        address,
+        host=host,
+        nthreads=WORKERS,
+        memory_limit=memory,
+        data=storage,
+        death_timeout=_SECONDS_TO_JOIN,
+        extensions={},
+        plugins=(_Minder(),),
+        startup_information={"opwire": lambda _: introduction},
+        metrics={"pooled_bytes": lambda _: executor.pooled_bytes},
+    )
+
+
+async def _signalled() -> None:
+    event = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, event.set)
+    await event.wait()
