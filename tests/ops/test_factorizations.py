@@ -62,3 +62,9 @@ def test_a_loop_over_tiny_matrices_is_admitted_as_such(op_class):
 def test_a_shared_matrix_counts_once_for_each_system():
     op = ops.LinearSolve(Spec((100, 100), "float32"), Spec((1000, 100, 1), "float32"))
     assert op.extent() == 1000 * 100 * 100
+
+
+def test_a_broadcast_product_counts_what_it_reads_again():
+    rows, columns = Spec((2**14, 1, 1, 2**14), "float32"), Spec((2**14, 2**14, 1), "float32")
+    assert ops.Mmul(rows, columns).extent() > 2**36
+    assert ops.Mmul(rows, Spec((2**14, 2**14), "float32")).extent() == 2**28

@@ -108,6 +108,7 @@ def other_work(dtype):
             yield ops.CumSumBp(x, x, axis=axes)
         yield ops.Mmul(x, first[:1].T.copy(), alpha=2)
         yield ops.Mmul(x, x, transpose_x=True)
+        yield ops.Mmul(x.reshape(-1, 200)[:200], x.reshape(-1, 200)[200:400])
         yield ops.Mmul(x, first[:1], transpose_y=True, transpose_z=True)
         yield from (ops.Reshape(x, (2, -1), order=order) for order in "cf")
         yield ops.Reshapeas(x, x.ravel())

@@ -12,6 +12,8 @@ from opwire.errors import InvalidArgumentError, Naming, mismatch
 from opwire.graph.variable import Variable
 from opwire.tensors.spec import Shape, Spec, Tensor, spec_of
 
+_READS_PER_ELEMENT = 16
+
 
 class Multiplying(Op):
     x: Numbers
@@ -48,6 +50,16 @@ class Mmul(Multiplying, name="matmul"):
 
     def kernel_args(self) -> dict[str, Any]:
         return {"flips": self._flips, "alpha": self.alpha}
+
+    def extent(self) -> int:
+        """A matrix that is broadcast is read again for each product, though that is quick."""
+        x, y = self.x.shape, self.y.shape
+        is_one_product = len(y) == 2 and not any(self._flips[::2])
+        if is_one_product or not self.specs[0].size:
+            return super().extent()
+        batch = broadcast_shapes(x=x[:-2], y=y[:-2])
+        read = max(math.prod(n or 0 for n in (*batch, *shape[-2:])) for shape in (x, y))
+        return max(super().extent(), read // _READS_PER_ELEMENT)
 
     def vjp(self, g: Variable) -> Grads:
         x, y = self.operands

@@ -1,4 +1,5 @@
 import math
+from functools import partial
 
 import numpy as np
 
@@ -24,7 +25,7 @@ def lu(xp: Namespace, x: Array) -> tuple[Array, Array]:
     if not x.size:
         return x.copy(), np.zeros(x.shape[:-1], np.int64)
     x, is_finite = screened(xp, x)
-    packed, order = lapack.each(lapack.lu, x)
+    packed, order = lapack.each(partial(lapack.lu, xp), x)
     return voided(xp, packed, is_finite), order
 
 

@@ -1,16 +1,25 @@
-import numpy as np
+import math
+from functools import partial
 
+from opwire_kernels.portable import integer_product
+from opwire_kernels.portable.integer_product import product_shape
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
 
-def _transposed_copies(x: Array, y: Array, *, flips: tuple[bool, ...], alpha: int | float) -> int:
+def _scratch(x: Array, y: Array, *, flips: tuple[bool, ...], alpha: int | float) -> int:
     """CuPy lays its operands out first, unless they are just two matrices of floats."""
     is_direct = max(len(x.shape), len(y.shape)) <= 2 and "f" in (x.dtype.kind, y.dtype.kind)
-    return 8 * (x.size + y.size) if any(flips) and not is_direct else 0
+    copies = 8 * (x.size + y.size) if any(flips) and not is_direct else 0
+    left, right = (
+        (*v.shape[:-2], *v.shape[:-3:-1]) if flip else v.shape
+        for v, flip in zip((x, y), flips, strict=False)
+    )
+    size = math.prod(product_shape(left, right))
+    return copies + integer_product.scratch_bytes(x, y, size, left[-1])
 
 
-@kernel("matmul", scratch=_transposed_copies)
+@kernel("matmul", scratch=_scratch)
 def matmul(
     xp: Namespace, x: Array, y: Array, *, flips: tuple[bool, bool, bool], alpha: int | float
 ) -> Array:
@@ -20,12 +29,12 @@ def matmul(
     x = xp.swapaxes(x, -1, -2) if flip_x else x
     y = xp.swapaxes(y, -1, -2) if flip_y else y
     if not (x.size and y.size):  # A library would still walk the leading axes, however long.
-        batch = np.broadcast_shapes(x.shape[:-2], y.shape[:-2])
-        return xp.zeros((*batch, *x.shape[-2:-1], *y.shape[1:][-1:]), x.dtype)
+        return xp.zeros(product_shape(x.shape, y.shape), x.dtype)
+    multiply = xp.matmul if x.dtype.kind == "f" else partial(integer_product.product, xp)
     if x.ndim > y.ndim == 2 and not flip_x:  # One large product is faster than many small ones.
-        product = xp.matmul(x.reshape(-1, x.shape[-1]), y).reshape(*x.shape[:-1], -1)
+        product = multiply(x.reshape(-1, x.shape[-1]), y).reshape(*x.shape[:-1], -1)
     else:
-        product = xp.matmul(x, y)
+        product = multiply(x, y)
     if alpha != 1:
         product *= x.dtype.type(alpha)
     return product

@@ -1,20 +1,23 @@
 """Routines on batches of finite matrices, none of them empty, that behave alike on every backend.
 
-None raises: a matrix for which one fails gives values that are not finite. NumPy's public functions
-would raise for the whole batch, so the host calls the gufuncs behind them, in float64 as they do.
+A matrix that is singular, or not positive definite, gives values that are not finite. NumPy's
+public `solve` and `cholesky` would raise for its whole batch, without saying which one it was, so
+the host calls the two gufuncs behind them, in float64 as they do.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
 
 import numpy as np
 
+from opwire_kernels.errors import BadValueError
 from opwire_kernels.portable import lapack
 from opwire_kernels.table import Array, Namespace
 
-GUFUNCS: Namespace = import_module("numpy.linalg._umath_linalg")
+_GUFUNCS: Namespace = import_module("numpy.linalg._umath_linalg")
 CUBIC = 64
 """The cost of a factorization, which keeps all but the smallest off the event loop."""
 
@@ -52,7 +55,8 @@ def transposed(xp: Namespace, x: Array) -> Array:
 
 def solve(xp: Namespace, a: Array, b: Array) -> Array:
     if isinstance(a, np.ndarray):
-        return GUFUNCS.solve(a, b, signature="dd->d").astype(a.dtype, copy=False)
+        signature = "DD->D" if a.dtype.kind == "c" else "dd->d"
+        return _GUFUNCS.solve(a, b, signature=signature).astype(a.dtype, copy=False)
     return xp.linalg.solve(*_of_one_batch(xp, a, b))
 
 
@@ -61,7 +65,9 @@ def solve_triangular(xp: Namespace, a: Array, b: Array, *, lower: bool) -> Array
     if not isinstance(a, np.ndarray):
         return xp.scipy_linalg.solve_triangular(*_of_one_batch(xp, a, b), lower=lower)
     if _is_large(a):
-        (x,) = lapack.each(partial(lapack.solve_triangular, lower=lower), *_of_one_batch(xp, a, b))
+        (x,) = lapack.each(
+            partial(lapack.solve_triangular, xp, lower=lower), *_of_one_batch(xp, a, b)
+        )
         return x
     # Elimination leaves an upper triangle as it is, and a lower one is an upper one backwards.
     step = -1 if lower else 1
@@ -71,12 +77,14 @@ def solve_triangular(xp: Namespace, a: Array, b: Array, *, lower: bool) -> Array
 def slogdet(xp: Namespace, a: Array) -> tuple[Array, ...]:
     """In float64, since a determinant is then found from its logarithm."""
     a = a.astype(xp.float64, copy=False)
-    return lapack.each(lapack.slogdet, a) if _is_large(a) else tuple(xp.linalg.slogdet(a))
+    if _is_large(a):
+        return lapack.each(partial(lapack.slogdet, xp), a)
+    return tuple(xp.linalg.slogdet(a))
 
 
 def cholesky(xp: Namespace, a: Array) -> Array:
     if isinstance(a, np.ndarray):
-        return GUFUNCS.cholesky_lo(a, signature="d->d")
+        return _GUFUNCS.cholesky_lo(a, signature="d->d")
     # cuSOLVER stops at a bad pivot and CuPy says nothing, so see that the diagonal comes back.
     factor, limits = xp.linalg.cholesky(a), np.finfo(a.dtype)
     wanted = xp.diagonal(a, 0, -2, -1)
@@ -87,23 +95,30 @@ def cholesky(xp: Namespace, a: Array) -> Array:
 
 def qr(xp: Namespace, a: Array, *, full: bool) -> tuple[Array, ...]:
     if _is_large(a):
-        return lapack.each(partial(lapack.qr, inner=a.shape[-2] if full else min(a.shape[-2:])), a)
+        return lapack.each(partial(lapack.qr, xp, full=full), a)
     return tuple(xp.linalg.qr(a, "complete" if full else "reduced"))
 
 
+@contextmanager
+def converging() -> Iterator[None]:
+    """Around an iterative routine, which on a finite matrix hardly ever fails."""
+    try:
+        yield
+    except np.linalg.LinAlgError as error:
+        raise BadValueError(f"expected matrices that can be factored: {error}") from None
+
+
 def singular_values(xp: Namespace, a: Array) -> Array:
-    if not isinstance(a, np.ndarray):
+    with converging():
+        if _is_large(a) and a.shape[-2] != a.shape[-1]:
+            return lapack.each(partial(lapack.singular_values, xp), a)[0]
         return xp.linalg.svd(a, compute_uv=False)
-    if _is_large(a):
-        return lapack.each(lapack.singular_values, a)[0]
-    return GUFUNCS.svd(a, signature="d->d")
 
 
 def svd(xp: Namespace, a: Array, *, full: bool = False) -> tuple[Array, ...]:
     """u, s and v transposed."""
-    if isinstance(a, np.ndarray):
-        return tuple((GUFUNCS.svd_f if full else GUFUNCS.svd_s)(a, signature="d->ddd"))
-    return tuple(xp.linalg.svd(a, full))
+    with converging():
+        return tuple(xp.linalg.svd(a, full))
 
 
 def _is_large(a: Array) -> bool:

@@ -2,6 +2,7 @@ import math
 
 import numpy as np
 
+from opwire_kernels.portable import integer_product
 from opwire_kernels.portable.linalg import matmul
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
@@ -10,7 +11,13 @@ Axes = tuple[list[int], list[int]]
 """Those that stay, and those that are summed over."""
 
 
-@kernel("tensormmul", scratch=lambda x, y, **_: 8 * (x.size + y.size))
+def _scratch(x: Array, y: Array, *, x_axes: Axes, y_axes: Axes) -> int:
+    rows, inner = (math.prod(x.shape[axis] for axis in axes) for axes in x_axes)
+    columns = math.prod(y.shape[axis] for axis in y_axes[0])
+    return int(8 * (x.size + y.size) + integer_product.scratch_bytes(x, y, rows * columns, inner))
+
+
+@kernel("tensormmul", scratch=_scratch)
 def tensormmul(xp: Namespace, x: Array, y: Array, *, x_axes: Axes, y_axes: Axes) -> Array:
     shape = [v.shape[axis] for v, (free, _) in [(x, x_axes), (y, y_axes)] for axis in free]
     left, right = _as_matrix(xp, x, *x_axes), _as_matrix(xp, y, *y_axes[::-1])

@@ -35,7 +35,22 @@ def transposed(x, y, flags):
     return Case(Mmul(*stored[:2], **named), want=stored[2:], nd4j={"iArgs": list(flags)})
 
 
+def of_integers(dtype, lowest, highest):
+    """Large enough to be split into digits. Python's integers give the answer."""
+    rng = np.random.default_rng(0)
+    x, y = (rng.integers(lowest, highest, s, dtype, True) for s in [(2, 60, 63), (63, 50)])
+    x[0, 0], x[0, 1], y[:, 0], y[:, 1] = lowest, highest, lowest, highest
+    wrapped = (x.astype(object) @ y.astype(object) % 2**64).astype(np.uint64).astype(dtype)
+    return Case(Mmul(x, y), want=[wrapped])
+
+
 CASES = [
+    of_integers("int8", -128, 127),
+    of_integers("int32", 0, 0),
+    of_integers("int64", -(2**23), 2**23 - 1),
+    of_integers("int64", -(2**24), 2**24 - 1),
+    of_integers("int64", -(2**63), 2**63 - 1),
+    of_integers("uint64", 0, 2**64 - 1),
     Case(Mmul(A, B), want=[[[1, 2, 8], [3, 4, 18]]], nd4j={"iArgs": [0, 0, 0], "tArgs": [1]}),
     Case(Mmul(A, f64(10, 1), alpha=0.5), want=[[6, 17]], nd4j={"tArgs": [0.5]}),
     Case(

@@ -12,6 +12,7 @@ ROOT, TURN = signed(2, 12, 12) + 4 * np.eye(12), f64([0, -1], [1, 0])
 FLAT = signed(6, 2) @ signed(2, 6)
 PROJECTION = FLAT @ np.linalg.pinv(FLAT @ FLAT, 1e-9) @ FLAT
 SLOPE = signed(12, 12)
+WIDE_ROOT, WIDE_SLOPE = signed(150, 150) + 30 * np.eye(150), signed(150, 150)
 CLOSE = {"rtol": 1e-12, "atol": 1e-13}
 
 
@@ -36,6 +37,8 @@ CASES = [
     Case(Svd(f16([3, 4]), full_uv=True, compute_uv=False), want=[[5]]),
     Case(Svd(1e300 * TALL, compute_uv=False), want=[[3e300, 2e300]], **CLOSE),
     Case(Svd(LARGE, compute_uv=False), want=[[scipy.linalg.svdvals(x) for x in LARGE]], **CLOSE),
+    Case(Svd(np.eye(40, 60) * 1.7e308, compute_uv=False), want=[[1.7e308] * 40], **CLOSE),
+    Case(Svd(np.zeros((60, 40)), compute_uv=False), want=[np.zeros(40)]),
     Case(Svd(NOT_FINITE), want=[NANS, [NANS] * 2, [NANS] * 2]),
     Case(Svd(np.zeros((2, 0)), full_uv=True), want=[[], np.eye(2), np.zeros((0, 0))]),
     Case(Svd(VAST), want=[[], VAST, np.zeros((0, 0))]),
@@ -53,6 +56,12 @@ CASES = [
     Case(Sqrtm(f32([5, 4], [4, 5])), want=[[[2, 1], [1, 2]]]),
     Case(Sqrtm(2 * TURN), want=[[[1, -1], [1, 1]]], **CLOSE),
     Case(Sqrtm(ROOT @ ROOT), want=[ROOT], **CLOSE),
+    Case(Sqrtm(WIDE_ROOT @ WIDE_ROOT), want=[WIDE_ROOT], atol=1e-11),
+    Case(
+        SqrtmBp(WIDE_ROOT, WIDE_ROOT.T @ WIDE_SLOPE + WIDE_SLOPE @ WIDE_ROOT.T),
+        want=[WIDE_SLOPE],
+        atol=1e-11,
+    ),
     Case(Sqrtm(np.ones((4, 4))), want=[np.full((4, 4), 0.5)], atol=1e-7),
     Case(Sqrtm(PROJECTION), want=[PROJECTION], atol=1e-6),
     Case(

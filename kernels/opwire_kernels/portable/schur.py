@@ -1,0 +1,61 @@
+"""Schur's form of one matrix, on the host, and the equation that it makes easy to solve."""
+
+import ctypes
+from collections.abc import Callable
+from functools import cache
+from importlib import import_module
+
+import numpy as np
+
+from opwire_kernels.table import Array, Namespace
+
+# LAPACK's solver holds the GIL and makes no use of the cache, so it gets no longer side than this.
+_LONGEST_SIDE = 64
+_WORKSPACE_PER_ROW = 256
+
+
+def schur(a: Array) -> tuple[Array, Array]:
+    """T and an orthogonal Z for which Z @ T @ Z.T is a.
+
+    T is upper triangular, but for a block of two by two for each pair of complex eigenvalues.
+    """
+    t, work = np.array(a, float, order="F"), np.empty(_WORKSPACE_PER_ROW * len(a))
+    z, real, imaginary = np.empty_like(t), np.empty(len(a)), np.empty(len(a))
+    n, room, selected, failed = (np.array(k, np.intc) for k in (len(a), work.size, 0, 0))
+    args = b"V", b"N", None, n, t, n, selected, real, imaginary, z, n, work, room, None, failed
+    _dgees()(*[arg.ctypes.data if isinstance(arg, np.ndarray) else arg for arg in args])
+    return (np.eye(len(a)), np.full_like(t, np.nan)) if failed else (t, z)
+
+
+@cache
+def _dgees() -> Callable[..., None]:
+    """SciPy's own call holds the GIL, which would stall the server. One through ctypes does not."""
+    capsule = import_module("scipy.linalg.cython_lapack").__pyx_capi__["dgees"]
+    python = ctypes.pythonapi
+    name_of = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", python))
+    address_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+        ("PyCapsule_GetPointer", python)
+    )
+    return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 15)(address_of(capsule, name_of(capsule)))
+
+
+def middle(t: Array) -> int:
+    """Where to halve a matrix in Schur's form, so that each block stays whole."""
+    k = len(t) // 2
+    return k + bool(t[k, k - 1])
+
+
+def sylvester(xp: Namespace, a: Array, b: Array, c: Array) -> tuple[Array, bool]:
+    """The x in a @ x + x @ b = c, where a and b are in Schur's form, and whether it is unique."""
+    if max(c.shape) <= _LONGEST_SIDE:
+        x, scale, is_singular = xp.scipy_linalg.lapack.dtrsyl(a, b, c)
+        return x / scale, not is_singular
+    if len(a) > len(b):
+        k = middle(a)
+        low, is_unique = sylvester(xp, a[k:, k:], b, c[k:])
+        high, is_too = sylvester(xp, a[:k, :k], b, c[:k] - a[:k, k:] @ low)
+        return np.vstack([high, low]), is_unique and is_too
+    k = middle(b)
+    left, is_unique = sylvester(xp, a, b[:k, :k], c[:, :k])
+    right, is_too = sylvester(xp, a, b[k:, k:], c[:, k:] - left @ b[:k, k:])
+    return np.hstack([left, right]), is_unique and is_too
