@@ -9,10 +9,6 @@ from opwire import ops
 
 def pairs(draw: Draw) -> Iterator[Pair]:
     x, g = draw.floats(low=-4, high=4), draw.floats()
-    yield Pair(ops.Identity(x), np.copy)
-    yield Pair(ops.StopGradient(x), np.copy)
-    yield Pair(ops.IdentityBp(x, g), lambda x, g: g.copy())
-    yield Pair(ops.IdentityN([x, g]), lambda x, g: (x.copy(), g.copy()))
     yield Pair(ops.Cube(x), lambda x: x * x * x)
     yield Pair(ops.Sigmoid(x), special.expit)
     yield Pair(ops.HardSigmoid(x), lambda x: np.clip(0.2 * x + 0.5, 0, 1))

@@ -15,7 +15,6 @@ def pairs(draw: Draw) -> Iterator[Pair]:
     yield Pair(ops.Ceil(x), np.ceil)
     yield Pair(ops.Rint(x), np.rint)
     yield Pair(ops.Round(x), lambda x: np.copysign(np.floor(np.abs(x) + 0.5), x))
-    yield Pair(ops.OldAssign(x), np.copy)
     yield Pair(ops.OneMinus(x), lambda x: 1 - x)
     yield Pair(ops.TimesOneMinus(x), lambda x: x * (1 - x))
     yield Pair(ops.Reciprocal(positive), np.reciprocal)

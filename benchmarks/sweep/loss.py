@@ -24,9 +24,8 @@ def weighted(forward, backward, inputs, losses, slopes) -> Iterator[Pair]:
 
 
 def pairs(draw: Draw) -> Iterator[Pair]:
-    inputs = p, w, y = draw.floats(), draw.floats(low=0), draw.floats(low=0, high=1)
+    inputs = p, _, y = draw.floats(), draw.floats(low=0), draw.floats(low=0, high=1)
     by_row = p, draw.floats(draw.side, 1, low=0), y
-    yield Pair(ops.Weigh(p, w), lambda x, y: np.where((x == 0) | (y == 0), 0, x * y))
     yield Pair(ops.L2Loss(p), lambda x: (x**2).sum() / 2)
     yield from weighted(
         ops.AbsoluteDifferenceLoss,

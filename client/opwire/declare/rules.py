@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from opwire.declare.fields import Axes, Axis, Count, Ints
+from opwire.declare.fields import Axes, Axis, Count, Ints, Scalar
 from opwire.errors import InvalidArgumentError, TooLargeError, excerpt, mismatch
 from opwire.tensors.dtypes import NAMES, DType, is_float
 from opwire.tensors.literals import holds
@@ -117,3 +117,15 @@ def check_scalar(name: str, number: int | float, dtype: DType) -> None:
             f"{name}: expected a value that {NAMES[dtype]} holds exactly, got {number!r}; "
             "cast the tensor to a dtype that holds it"
         )
+
+
+def check_not_negative(name: str, number: float) -> None:
+    if not number >= 0:
+        raise mismatch("a number that is not negative", number).within(name)
+
+
+def check_ascending(**bounds: Scalar) -> None:
+    """A lower and an upper bound. Any that came as a tensor is checked once the run knows it."""
+    (low_name, low), (high_name, high) = bounds.items()
+    if isinstance(low, int | float) and isinstance(high, int | float) and not low <= high:
+        raise InvalidArgumentError(f"{low_name}: expected at most {high_name}, {high}, got {low}")

@@ -14,9 +14,6 @@ from opwire.ops.activation import (
     HardTanh,
     HardTanhBp,
     HardTanhDerivative,
-    Identity,
-    IdentityBp,
-    IdentityN,
     RationalTanh,
     Rationaltanh,
     RationalTanhBp,
@@ -31,7 +28,6 @@ from opwire.ops.activation import (
     SoftSign,
     SoftSignBp,
     SoftSignDerivative,
-    StopGradient,
     Tanh,
     TanhBp,
 )
@@ -60,6 +56,7 @@ from opwire.ops.attention import (
     MultiHeadDotProductAttention,
     MultiHeadDotProductAttentionBp,
 )
+from opwire.ops.batch_norm import BatchNorm, BatchNormDerivative, FusedBatchNorm
 from opwire.ops.beta import BetaDensity, BetaInc, BetaIncDerivative
 from opwire.ops.bitwise import (
     BitsHammingDistance,
@@ -236,7 +233,6 @@ from opwire.ops.elementwise import (
     Log,
     Log1p,
     Negative,
-    OldAssign,
     OneMinus,
     Reciprocal,
     Rint,
@@ -250,6 +246,7 @@ from opwire.ops.elementwise import (
 from opwire.ops.factor import Cholesky, Logdet, Lu, Qr
 from opwire.ops.gamma import GammaDensity, Igamma, Igammac, IgammaDerivative
 from opwire.ops.gather import Gather, GatherBp, GatherNd
+from opwire.ops.identity import Identity, IdentityBp, IdentityN, OldAssign, StopGradient
 from opwire.ops.join import (
     Concat,
     ConcatBp,
@@ -264,22 +261,12 @@ from opwire.ops.join import (
 )
 from opwire.ops.layer import BiasAdd, BiasAddGrad, EmbeddingLookup, XwPlusB, XwPlusBBp
 from opwire.ops.linalg import Mmul, MmulBp
-from opwire.ops.logic import (
-    And,
-    BooleanNot,
-    EqScalar,
-    GteScalar,
-    GtScalar,
-    IsNonDecreasing,
-    IsNumericTensor,
-    IsStrictlyIncreasing,
-    LteScalar,
-    LtScalar,
-    NeqScalar,
-    Not,
-    Or,
-    Xor,
+from opwire.ops.local_response import (
+    LocalResponseNormalization,
+    LocalResponseNormalizationDerivative,
+    NeighborSum,
 )
+from opwire.ops.logic import And, BooleanNot, Not, Or, Xor
 from opwire.ops.loss import (
     AbsoluteDifferenceLoss,
     AbsoluteDifferenceLossBp,
@@ -296,7 +283,6 @@ from opwire.ops.loss import (
     MeanPairwiseSquaredErrorLossBp,
     MeanSquaredErrorLoss,
     MeanSquaredErrorLossBp,
-    Weigh,
 )
 from opwire.ops.masks import Where, WhereNumpy
 from opwire.ops.measure import (
@@ -337,18 +323,7 @@ from opwire.ops.norm import (
     SquaredNorm,
     SquaredNormBp,
 )
-from opwire.ops.normalization import (
-    BatchNorm,
-    BatchNormDerivative,
-    FusedBatchNorm,
-    LayerNorm,
-    LayerNormBp,
-    LocalResponseNormalization,
-    LocalResponseNormalizationDerivative,
-    NeighborSum,
-    Standardize,
-    StandardizeBp,
-)
+from opwire.ops.normalization import LayerNorm, LayerNormBp, Standardize, StandardizeBp
 from opwire.ops.pad import MirrorPad, Pad, PadBp
 from opwire.ops.pairwise import (
     AMaxPairwise,
@@ -581,6 +556,18 @@ from opwire.ops.updater import (
     RmsPropUpdater,
     SgdUpdater,
 )
+from opwire.ops.verdict import (
+    EqScalar,
+    GteScalar,
+    GtScalar,
+    IsNonDecreasing,
+    IsNumericTensor,
+    IsStrictlyIncreasing,
+    LteScalar,
+    LtScalar,
+    NeqScalar,
+)
+from opwire.ops.weighting import Weigh
 
 __all__ = [
     "ELU",

@@ -1,12 +1,11 @@
-"""Identities, and a neural network's S-shaped nonlinearities, with their gradients."""
+"""A neural network's S-shaped nonlinearities and the cube, with their gradients."""
 
 from dataclasses import replace
-from typing import Annotated
 
 from opwire import ops
-from opwire.declare.expansion import Backward, Expansion, Results
+from opwire.declare.expansion import Backward
 from opwire.declare.families import Elementwise, FloatUnary, Unary
-from opwire.declare.fields import Floats, Many, Role, Values
+from opwire.declare.fields import Floats
 from opwire.declare.op import Grads
 from opwire.declare.op_type import OpType
 from opwire.graph.variable import Variable
@@ -44,53 +43,6 @@ class Derivative(Backward):
     x: Floats
 
     example = {"tensors": [[-2, 0.5, 3]]}
-
-
-class Identity(Elementwise, name="identity"):
-    """x itself."""
-
-    x: Values
-
-    aliases = ("linear",)
-    tensorflow_names = ("Identity", "DeepCopy", "CopyHost")
-    onnx_names = ("Identity",)
-    example = {"tensors": [[1, 2]]}
-
-    def vjp(self, g: Variable) -> Grads:
-        return [g]
-
-
-class IdentityBp(RuleBp, name="identity_bp"):
-    """Gradient of Identity."""
-
-    forward = Identity
-    widens = False
-    aliases = ("LinearGrad",)
-
-
-class IdentityN(Expansion, name="identity_n"):
-    """Each tensor itself, in its own shape and dtype."""
-
-    arrays: Annotated[Many, Role.ANYTHING]
-
-    widens = False
-    tensorflow_names = ("IdentityN",)
-    example = {"tensors": [[1, 2], [[True]]]}
-
-    def expand(self, arrays: tuple[Variable, ...]) -> Results:
-        return arrays
-
-
-class StopGradient(Elementwise, name="stop_gradient"):
-    """x itself, which gradients then take for a constant."""
-
-    x: Values
-
-    aliases = tensorflow_names = ("StopGradient",)
-    example = {"tensors": [[1, 2]]}
-
-    def vjp(self, g: Variable) -> Grads:
-        return [0]
 
 
 class Cube(Unary, name="cube"):

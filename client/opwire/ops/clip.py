@@ -25,23 +25,15 @@ from opwire.declare.fields import (
 )
 from opwire.declare.op import Grads, Op
 from opwire.declare.op_type import OpType
-from opwire.declare.rules import check_count, check_scalar
-from opwire.errors import InvalidArgumentError, mismatch
+from opwire.declare.rules import check_ascending, check_count, check_not_negative, check_scalar
+from opwire.errors import mismatch
 from opwire.graph.variable import Variable
 from opwire.ops.compare import where
-from opwire.ops.loss import check_not_negative
 from opwire.ops.reduce import reduced_count
 from opwire.tensors.spec import Array, Spec, spec_like
 
 _STABLE_UP_TO = 3.79297773665
 """ND4J's constant."""
-
-
-def check_ascending(**bounds: Scalar) -> None:
-    """A lower and an upper bound. Any that came as a tensor is checked once the run knows it."""
-    (low_name, low), (high_name, high) = bounds.items()
-    if isinstance(low, int | float) and isinstance(high, int | float) and not low <= high:
-        raise InvalidArgumentError(f"{low_name}: expected at most {high_name}, {high}, got {low}")
 
 
 class ClipByValue(Unary, name="clipbyvalue"):

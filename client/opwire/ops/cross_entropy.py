@@ -19,7 +19,8 @@ from opwire.declare.op import Grads, Op
 from opwire.declare.rules import check_ndim, check_stretches, match_shape, position
 from opwire.graph.gradients import stretched
 from opwire.graph.variable import Variable
-from opwire.ops.loss import Weighted, WeightedLoss, matched, weigh
+from opwire.ops.shape import matched
+from opwire.ops.weighting import Weighted, WeightedLoss, weigh
 from opwire.tensors.spec import Shape, Spec, spec_of
 
 

@@ -6,14 +6,6 @@ from opwire.declare.families import FloatUnary, Unary
 from opwire.declare.op import Grads
 from opwire.declare.op_type import OpType
 from opwire.graph.variable import Variable
-from opwire.ops.activation import Identity
-
-
-class OldAssign(Identity, name="old_assign"):
-    """x itself."""
-
-    op_type, op_num = OpType.TRANSFORM_ANY, 0
-    shared_name = "Assign"
 
 
 class Negative(Unary, name="neg"):

@@ -1,20 +1,17 @@
-"""Layers that bring their input to a standard scale."""
+"""Layers that bring each example to a standard scale."""
 
 import math
-from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY
-from typing import Annotated, Any, Literal
+from typing import Annotated
 
 from opwire import ops
-from opwire.declare.expansion import Backward, Expansion, Results
+from opwire.declare.expansion import Backward, Expansion
 from opwire.declare.fields import (
     ABSENT,
     AlsoNamed,
     AlsoTensor,
     Axes,
     BArg,
-    Codes,
-    Count,
     Flag,
     Floats,
     IArg,
@@ -23,17 +20,12 @@ from opwire.declare.fields import (
     Role,
     TArg,
 )
-from opwire.declare.op import Grads, Op
-from opwire.declare.rules import check_ndim, match_shape
-from opwire.errors import InvalidArgumentError
+from opwire.declare.op import Op
+from opwire.declare.rules import check_not_negative
 from opwire.graph.variable import Variable
 from opwire.ops.compare import where
 from opwire.ops.layer import channel_axis, per_channel
-from opwire.ops.loss import check_not_negative, matched
-from opwire.ops.reduce import reduced_axes, reduced_count
-from opwire.tensors.spec import Spec, spec_of
-
-_LEAST_FUSED_EPSILON = 1.001e-5
+from opwire.ops.reduce import reduced_count
 
 
 class Standardizing(Op):
@@ -113,198 +105,3 @@ class LayerNormBp(Layerwise, Backward, name="layer_norm_bp"):
 
     forward = LayerNorm
     example = {"tensors": [[[1, 2, 6]], [1, 2, 3], [[1, 0, 0]]]}
-
-
-class Batchwise(Op):
-    x: Floats
-    mean: Floats
-    variance: Floats
-    _: KW_ONLY
-    apply_gamma: Annotated[IArg[Flag | None], AlsoNamed("apply_scale")] = None
-    apply_beta: Annotated[IArg[Flag | None], AlsoNamed("apply_offset")] = None
-    axis: IArg[Axes] = ()
-    epsilon: TArg[OptionalNumber] = 1e-5
-
-    def __post_init__(self) -> None:
-        for name in ("gamma", "beta"):
-            if getattr(self, f"apply_{name}") is None:
-                self.__dict__[f"apply_{name}"] = getattr(self, name) is not None
-        super().__post_init__()
-
-    @classmethod
-    def tensor_fields(cls, count: int, args: Mapping[str, Any]) -> Iterable[str]:
-        """beta may come without gamma."""
-        fields = list(super().tensor_fields(count, args))
-        if "beta" not in fields and args.get("apply_gamma") in (False,):
-            return ["beta" if field == "gamma" else field for field in fields]
-        return fields
-
-    def _axes(self) -> tuple[int, ...]:
-        check_ndim("x", self.x, 1)
-        return reduced_axes(self.axis or (-1,), self.x.shape) or ()
-
-    def _parameters(self) -> list[Any]:
-        """The mean, variance, gamma and beta, or None, shaped to broadcast against x."""
-        for name in ("gamma", "beta"):
-            if (flag := self.args[f"apply_{name}"]) != (getattr(self, name) is not None):
-                got = "none" if flag else "a tensor"
-                raise InvalidArgumentError(f"{name}: apply_{name} is {flag}, but got {got}")
-        return [self._spread(name) for name in ("mean", "variance", "gamma", "beta")]
-
-    def _spread(self, name: str) -> Variable | None:
-        (x, *_), axes = self.operands, self._axes()
-        parameter: Variable | None = getattr(self, name)
-        if parameter is None:
-            return None
-        if parameter.ndim == len(axes) == 1:
-            return per_channel(name, parameter, x, axes[0])
-        shape = tuple([size if axis in axes else 1 for axis, size in enumerate(x.shape)])
-        match_shape(name, parameter, shape, "x along the axes")
-        return parameter
-
-
-class BatchNorm(Batchwise, Expansion, name="batchnorm"):
-    """gamma (x - mean) / sqrt(variance + epsilon) + beta, where gamma and beta are optional.
-
-    The parameters vary along the axes, by default the last. Each is a vector for one axis, or has
-    the shape of x with a size of 1 along the other axes.
-    """
-
-    gamma: Annotated[Maybe, Role.FLOATS] = ABSENT
-    beta: Annotated[Maybe, Role.FLOATS] = ABSENT
-
-    onnx_names = ("BatchNormalization",)
-    example = {"tensors": [[[1, 2], [3, 6]], [2, 4], [1, 4]]}
-
-    def expand(self, x: Variable, *_: Variable | None) -> Variable:
-        mean, variance, gamma, beta = self._parameters()
-        scale = ops.RSqrt(variance + self.epsilon).result
-        scaled: Variable = (x - mean) * (scale if gamma is None else scale * gamma)
-        return scaled if beta is None else scaled + beta
-
-
-class BatchNormDerivative(Batchwise, Expansion, name="batchnorm_bp"):
-    """Gradients of BatchNorm in training, when the mean and variance are those of x.
-
-    What passes through those two goes into the gradient of x, and their own are 0. In a graph,
-    BatchNorm's gradients take its inputs to be independent, as any op's do.
-    """
-
-    gamma: Annotated[Maybe, Role.FLOATS]
-    beta: Annotated[Maybe, Role.FLOATS]
-    gradient: Floats
-
-    example = {"tensors": [[[1], [2], [6]], [3], [4.67], [[1], [0], [0]]]}
-
-    def expand(self, x: Variable, *inputs: Variable) -> Results:
-        mean, variance, gamma, _ = self._parameters()
-        g = matched("gradient", inputs[-1], x, "x")
-        centered, scale = x - mean, ops.RSqrt(variance + self.epsilon).result
-        count = reduced_count(x, ()) / reduced_count(mean, ())
-
-        def total(terms: Variable) -> Variable:
-            return ops.SumAs(terms, mean).result
-
-        by_beta, by_gamma = total(g), total(g * centered) * scale
-        by_variance = (centered - total(centered) / count) * (by_gamma * scale / count)
-        dx = (g - by_beta / count - by_variance) * (scale if gamma is None else scale * gamma)
-        zeros = [ops.ZerosLike(statistic).result for statistic in (self.mean, self.variance)]
-        learned = [
-            ops.Reshapeas(gradient, parameter).result
-            for gradient, parameter in [(by_gamma, self.gamma), (by_beta, self.beta)]
-            if parameter is not None
-        ]
-        return [dx, *zeros, *learned]
-
-
-class FusedBatchNorm(Expansion, name="fused_batch_norm"):
-    """BatchNorm over the channels, and then the batch's mean and unbiased variance.
-
-    In training it normalizes by the batch's own statistics. Otherwise it needs a mean and a
-    variance, and gives zeros for the batch's. As in ND4J, `epsilon` is raised to 1.001e-5.
-    """
-
-    x: Floats
-    scale: Floats
-    offset: Floats
-    mean: Annotated[Maybe, Role.FLOATS] = ABSENT
-    variance: Annotated[Maybe, Role.FLOATS] = ABSENT
-    _: KW_ONLY
-    data_format: Annotated[IArg[Literal["nchw", "nhwc"]], Codes((1, 0))] = "nhwc"
-    is_training: IArg[Flag] = True
-    epsilon: TArg[OptionalNumber] = 1e-3
-
-    tensorflow_names = ("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3")
-    example = {"tensors": [[[[[1, 2], [3, 6]]]], [1, 1], [0, 10]]}
-
-    def expand(
-        self, x: Variable, scale: Variable, offset: Variable, *statistics: Variable | None
-    ) -> Results:
-        check_ndim("x", x, 2)
-        channels = channel_axis(x, self.data_format == "nchw")
-        gamma, beta = (
-            per_channel(name, vector, x, channels)
-            for name, vector in [("scale", scale), ("offset", offset)]
-        )
-        epsilon = max(self.epsilon, _LEAST_FUSED_EPSILON)
-        if not self.is_training:
-            mean, variance = statistics
-            if mean is None or variance is None:
-                raise InvalidArgumentError("mean and variance: expected both outside training")
-            y = BatchNorm(x, mean, variance, scale, offset, axis=channels, epsilon=epsilon).result
-            return [y, *[ops.ZerosLike(scale).result] * 2]
-        others = tuple([axis for axis in range(x.ndim) if axis != channels])
-        y = Standardize(x, axis=others, epsilon=epsilon).result * gamma + beta
-        count = reduced_count(x, others)
-        correction = count / ops.Maximum(count - 1, 1).result
-        return [y, x.mean(others), ops.ReduceVariance(x, axis=others).result * correction]
-
-
-class NeighborSum(Op, name="neighbor_sum"):
-    """The sum of each element and those within `depth` places of it along the last axis."""
-
-    x: Floats
-    depth: IArg[Count]
-
-    example = {"args": {"depth": 1}, "tensors": [[1, 2, 3, 4]]}
-
-    def infer(self) -> Spec:
-        check_ndim("x", self.x, 1)
-        return spec_of(self.x.shape, self.operand_dtype)
-
-    def vjp(self, g: Variable) -> Grads:
-        return NeighborSum(g, self.depth).results
-
-
-class LocalResponse(Op):
-    x: Floats
-    _: KW_ONLY
-    depth: IArg[Count] = 5
-    bias: TArg[OptionalNumber] = 1
-    alpha: TArg[OptionalNumber] = 1
-    beta: TArg[OptionalNumber] = 0.5
-
-
-class LocalResponseNormalization(LocalResponse, Expansion, name="lrn"):
-    """x / (bias + alpha s)^beta, where s sums the squares within `depth` along the last axis."""
-
-    aliases = ("local_response_normalization",)
-    tensorflow_names = ("LRN",)
-    onnx_names = ("LRN",)
-    example = {"args": {"depth": 1}, "tensors": [[[[[1, 2, 3, 4]]]]]}
-
-    def expand(self, x: Variable) -> Variable:
-        return x / (self.bias + self.alpha * NeighborSum(x**2, self.depth).result) ** self.beta
-
-
-class LocalResponseNormalizationDerivative(LocalResponse, Backward, name="lrn_bp"):
-    """Gradient of LocalResponseNormalization."""
-
-    gradient: Floats
-
-    forward = LocalResponseNormalization
-    differs = (
-        "Each neighbor's term takes that neighbor's gradient. ND4J applies the gradient last, "
-        "which is right only if it is the same in every channel."
-    )
-    example = {"args": {"depth": 1}, "tensors": [[[[[1, 2, 3]]]], [[[[1, 0, 0]]]]]}

@@ -20,10 +20,9 @@ from opwire.declare.fields import (
     Scalar,
     TArg,
 )
-from opwire.declare.rules import check_ndim, match_shape
+from opwire.declare.rules import check_ascending, check_ndim, match_shape
 from opwire.errors import InvalidArgumentError, mismatch
 from opwire.graph.variable import Variable
-from opwire.ops.clip import check_ascending
 from opwire.ops.compare import where
 
 

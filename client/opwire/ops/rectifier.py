@@ -12,7 +12,7 @@ from opwire.declare.families import FloatUnary, Unary
 from opwire.declare.fields import AlsoNamed, Axes, Floats, IArg, OptionalNumber, TArg
 from opwire.declare.op import Grads
 from opwire.declare.op_type import OpType
-from opwire.declare.rules import check_ndim, check_scalar, match_shape
+from opwire.declare.rules import check_ndim, check_scalar
 from opwire.errors import InvalidArgumentError, mismatch
 from opwire.graph.variable import Variable
 from opwire.ops.activation import ActivationBp, Derivative, RuleBp
@@ -206,13 +206,8 @@ class ReluLayer(Expansion, name="relu_layer"):
 
     def expand(self, x: Variable, weights: Variable, bias: Variable) -> Results:
         check_ndim("x", x, 2, 2)
-        check_ndim("weights", weights, 2, 2)
-        _, units = match_shape(
-            "weights", weights, (x.shape[1], None), "a matrix that x can multiply"
-        )
         row = bias.reshape(-1) if bias.ndim == 2 and {1, None} & set(bias.shape) else bias
-        match_shape("bias", row, (units,), "a row of weights")
-        return RectifiedLinear(x @ weights + row, cutoff=self.cutoff).result
+        return RectifiedLinear(ops.XwPlusB(x, weights, row).result, cutoff=self.cutoff).result
 
 
 class ELU(FloatUnary, name="elu"):

@@ -26,7 +26,7 @@ from opwire.declare.fields import (
     Values,
 )
 from opwire.declare.op import Grads, Op
-from opwire.declare.rules import check_axes, check_stretches, length
+from opwire.declare.rules import check_axes, check_stretches, length, match_shape
 from opwire.errors import InvalidArgumentError, Naming, mismatch
 from opwire.graph.variable import Variable
 from opwire.tensors.dtypes import INT64
@@ -98,6 +98,12 @@ class Reshapeas(Like, name="reshapeas"):
 
     def vjp(self, g: Variable) -> Grads:
         return [Reshapeas(g, self.x).result, 0]
+
+
+def matched(name: str, x: Variable, like: Variable, whose: str) -> Variable:
+    """x, which must have the other's shape. What is unknown now is left for the run to check."""
+    match_shape(name, x, like.shape, whose)
+    return Reshapeas(x, like).result if None in (*x.shape, *like.shape) else x
 
 
 def _reshaped(x: Tensor, shape: Shape) -> Spec:

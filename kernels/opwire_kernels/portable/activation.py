@@ -7,11 +7,6 @@ from opwire_kernels.table import Array, Namespace
 _RATIONAL_HEIGHT, _RATIONAL_QUARTIC = 1.7159, 1.41645
 
 
-@kernel("identity", "stop_gradient", views=True, moves=True)
-def identity(xp: Namespace, x: Array) -> Array:
-    return x
-
-
 @kernel("cube", elementwise=True, scratch=8)
 def cube(xp: Namespace, x: Array) -> Array:
     return x * x * x

@@ -4,7 +4,7 @@ import mpmath
 import numpy as np
 
 from opwire import ops
-from opwire.ops import Identity, Sigmoid, SigmoidBp, StopGradient, Tanh, TanhBp
+from opwire.ops import Sigmoid, SigmoidBp, Tanh, TanhBp
 from tests.support.case import (
     Case,
     Sample,
@@ -40,12 +40,7 @@ def softsign(x):
     return x / (1 + abs(x))
 
 
-NO_GRADIENT = {StopGradient: "its rule is meant to disagree with differences"}
-
 CASES = [
-    Case(Identity(bools(True, False)), want=[[True, False]]),
-    Case(Identity(bf16(nan, -inf, 3)), want=[[nan, -inf, 3]]),
-    Case(StopGradient(np.int64(2**62 + 1)), want=[2**62 + 1]),
     Case(Sigmoid(f64(0, LN3, -700)), want=[[0.5, 0.75, exp(-700)]], rtol=1e-15),
     Case(Sigmoid(f32(-inf, -1000, 1000, inf, nan)), want=[[0, 0, 1, 1, nan]]),
     Case(Sigmoid(f16(-12)), want=[[1 / (1 + exp(12))]]),
@@ -59,12 +54,6 @@ CASES = [
     Case(TanhBp(LN2, 25), want=[16], rtol=1e-15),
     Case(Tanh(f64(LN2, 1e-30, -inf, 1000, nan)), want=[[0.6, 1e-30, -1, 1, nan]], rtol=1e-15),
     Case(Tanh(bf16(0, 20)), want=[[0, 1]]),
-    Case(ops.IdentityBp(f16(1, nan), f16(3, 4)), want=[[3, 4]]),
-    Case(
-        ops.IdentityN([bools(True), f16([1, 2]), np.int8(3)]),
-        want=[[True], [[1, 2]], 3],
-        dtype=["bool", "float16", "int8"],
-    ),
     Case(ops.Cube(f32(-2, 0.5, -inf, nan)), want=[[-8, 0.125, -inf, nan]]),
     Case(ops.Cube(i8(-5, 6)), want=[[-125, 216 - 256]]),
     Case(ops.CubeBp(f16(-2, 512), f16(3, 2**-10)), want=[[36, 768]]),
@@ -98,10 +87,9 @@ SPREAD, SQUARE = signed(2, 3) * [1, 3.5, 9], positive(3, 3)
 BROADCAST = SPREAD[:, None], signed(4, 1)
 
 GRADIENTS = [
-    *(Sample(op(signed(2, 3)), order=3) for op in (Identity, Sigmoid, Tanh)),
+    *(Sample(op(signed(2, 3)), order=3) for op in (Sigmoid, Tanh)),
     *(Sample(op(signed(2, 1, 3), signed(4, 1)), order=3) for op in (SigmoidBp, TanhBp)),
     Sample(TanhBp(SQUARE, SQUARE), order=3),
-    ops.IdentityN([SQUARE, SPREAD, SQUARE]),
     ops.Cube(signed(3)),
     *(op(SPREAD) for op in (ops.HardSigmoid, ops.HardTanh, ops.RectifiedTanh)),
     *(Sample(op(SPREAD), order=3) for op in (ops.RationalTanh, ops.SoftSign)),
@@ -115,7 +103,7 @@ GRADIENTS = [
             ops.SoftSignBp,
         )
     ),
-    *(Sample(op(SPREAD, signed(2, 3)), order=1) for op in (ops.IdentityBp, ops.CubeBp)),
+    Sample(ops.CubeBp(SPREAD, signed(2, 3)), order=1),
     *(
         Sample(op(SPREAD), order=1)
         for op in (

@@ -11,7 +11,6 @@ from opwire.ops import (
     Log,
     Log1p,
     Negative,
-    OldAssign,
     OneMinus,
     Reciprocal,
     Rint,
@@ -27,7 +26,6 @@ from tests.support.case import (
     Case,
     Sample,
     bf16,
-    bools,
     f16,
     f32,
     f64,
@@ -80,12 +78,11 @@ CASES = [
     Case(OneMinus(u8(0, 2)), want=[[1, 255]]),
     Case(TimesOneMinus(f16(0.25, 3, nan)), want=[[0.1875, -6, nan]]),
     Case(TimesOneMinus(i8(-2)), want=[[-6]]),
-    Case(OldAssign(bools(1, 0)), want=[[1, 0]]),
 ]
 
 GRADIENTS = [
     *(Sample(op(signed(2, 3)), order=3) for op in (Abs, Exp, Log1p, Negative, Sign, Square)),
     *(Sample(op(positive(3)), order=3) for op in (Log, Sqrt, RSqrt)),
     *(op(signed(3)) for op in (Expm1, Reciprocal, TimesOneMinus)),
-    *(Sample(op(signed(3)), order=1) for op in (Floor, Ceil, Rint, Round, OneMinus, OldAssign)),
+    *(Sample(op(signed(3)), order=1) for op in (Floor, Ceil, Rint, Round, OneMinus)),
 ]

@@ -1,5 +1,5 @@
 from opwire import ops
-from tests.support.case import VAST, Case, bools, f16, f32, f64, i8, i64, inf, nan, u8
+from tests.support.case import Case, bools, f32, i8, nan, u8
 
 P, Q = f32(0, 0, 2, nan), f32(0, -1, 0, 1)
 
@@ -16,27 +16,11 @@ CASES = [
         (ops.Not(P, Q), [0, 1, 1, 1]),
         (ops.BooleanNot(P), [1, 1, 0, 0]),
         (ops.BooleanNot(bools(0, 1)), [1, 0]),
-        (ops.EqScalar(f32([2, 1]), 2), True),
-        (ops.NeqScalar(i64(2**62), 2**62 + 1), True),
-        (ops.GtScalar(2, 2), False),
-        (ops.GteScalar(2, 2), True),
-        (ops.LtScalar(f32(1, 9), f32(2, 0, 0)), True),
-        (ops.LteScalar(3, 2), False),
-        (ops.IsNonDecreasing(u8([1, 2], [2, 3])), True),
-        (ops.IsNonDecreasing(u8([1, 2], [3, 4]).T), False),
-        (ops.IsNonDecreasing(f16(1, nan)), False),
-        (ops.IsStrictlyIncreasing(f64(1, 2, 2)), False),
-        (ops.IsStrictlyIncreasing(f64(-inf, 2, inf)), True),
-        (ops.IsStrictlyIncreasing(VAST), True),
-        (ops.IsStrictlyIncreasing(1), True),
-        (ops.IsNumericTensor(u8(1)), True),
-        (ops.IsNumericTensor(bools(1)), False),
     ]
 ]
 
 MISTAKES = [
     ("and", [u8(1), u8(1)], {"comparable": -1}, "comparable: .* uint8 holds"),
-    ("eq_scalar", [1, f32()], {}, "y: expected an element"),
 ]
 
 FORMS = [("xor", [P, Q], {"tArgs": [2]}, ops.Xor(P, Q, comparable=2))]

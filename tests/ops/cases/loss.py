@@ -24,7 +24,6 @@ NONE, SUM, MEAN = ({"loss_reduce": mode} for mode in ("none", "sum", "mean_by_we
 Absolute, Pairwise = ops.AbsoluteDifferenceLoss, ops.MeanPairwiseSquaredErrorLoss
 
 CASES = [
-    Case(ops.Weigh(f32(0, inf, 0, 2, inf), f32(-inf, 0, nan, 3, 2)), want=[[0, 0, nan, 6, inf]]),
     Case(Absolute(GRID, [2, 0], ZEROS, **NONE), want=[[[2, 0], [6, 0]]], nd4j={"iArgs": [0]}),
     Case(Absolute(GRID, [[2], [1]], ZEROS, **SUM), want=[13], nd4j={"iArgs": [1]}),
     Case(Absolute(GRID, [[3], [1]], ZEROS, **MEAN), want=[2], nd4j={"iArgs": [2]}),
@@ -112,7 +111,6 @@ def sampled(forward, backward, weights=(2, 1), **args):
 
 
 GRADIENTS = [
-    ops.Weigh(signed(2, 3), signed(3)),
     *sampled(Absolute, ops.AbsoluteDifferenceLossBp, weights=(1, 1, 1)),
     *sampled(ops.MeanSquaredErrorLoss, ops.MeanSquaredErrorLossBp, weights=(3,), **MEAN),
     *sampled(Pairwise, ops.MeanPairwiseSquaredErrorLossBp, **NONE),
