@@ -225,7 +225,7 @@ class Range(FromScalars, name="range"):
     tensorflow_names = onnx_names = ("Range",)
     differs = (
         "As in NumPy, a step away from the stop gives nothing, and a range towards 0 keeps its "
-        "last element."
+        "last element. A tensor must hold one number, where ND4J reads the first of many."
     )
     example = {"args": {"start": 1, "stop": 10, "step": 3, "dtype": "int32"}, "tensors": []}
 

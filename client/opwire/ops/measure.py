@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY
 from typing import Annotated, Any
 
+import ml_dtypes
+
 from opwire.declare.expansion import Expansion, Results
 from opwire.declare.fields import (
     AlsoNamed,
@@ -24,7 +26,7 @@ from opwire.declare.op_type import OpType
 from opwire.declare.rules import check_axes, check_ndim, check_scalar, length, position
 from opwire.errors import InvalidArgumentError, mismatch
 from opwire.graph.variable import Variable
-from opwire.tensors.dtypes import BOOL, INT64, as_dtype, promote
+from opwire.tensors.dtypes import BOOL, INT64, NAMES, as_dtype, is_float, promote
 from opwire.tensors.spec import MAX_RANK, Spec, Tensor, check_rank, spec_of
 
 _INT64: Any = "int64"  # A checker would not take a plain name as the default of a dtype.
@@ -54,7 +56,11 @@ class Shape(Measure, name="shape_of"):
     def infer(self) -> Spec:
         if self.dtype == BOOL:
             raise InvalidArgumentError("dtype: expected a dtype of numbers, got bool")
-        check_scalar("x's shape", max(filter(None, self.x.shape), default=0), self.dtype)
+        longest = max(filter(None, self.x.shape), default=0)
+        limits: Any = ml_dtypes.finfo
+        check_scalar("x's shape", longest, self.dtype)
+        if is_float(self.dtype) and longest > 2 ** (limits(self.dtype).nmant + 1):
+            raise mismatch(f"one that counts up to {longest}", NAMES[self.dtype]).within("dtype")
         return spec_of((self.x.ndim,), self.dtype)
 
     def kernel_args(self) -> dict[str, Any]:

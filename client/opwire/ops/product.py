@@ -26,6 +26,7 @@ from opwire.declare.op_type import OpType
 from opwire.declare.rules import agree, broadcast, check_axes, check_ndim
 from opwire.errors import InvalidArgumentError, Naming, mismatch
 from opwire.graph.variable import Variable
+from opwire.ops.loose_gradient import agree_but_for_ones, is_one_value
 from opwire.tensors.spec import Spec, spec_of
 
 # The codes of CBLAS.
@@ -119,8 +120,10 @@ class TensorMmulBp(Contracting, Backward, name="tensormmul_bp"):
     example = {"args": {"axis_x": [0], "axis_y": [0]}, "tensors": [[1, 2], [3, 4], 10]}
 
     def fit(self, gradient: Variable, output: Variable) -> Variable:
-        """As in ND4J, one element is a scalar whatever its rank."""
-        return super().fit(gradient.reshape(()) if set(gradient.shape) == {1} else gradient, output)
+        """As in ND4J, axes of length 1 may come and go."""
+        if None not in output.shape and agree_but_for_ones(gradient.shape, output.shape):
+            return ops.Reshapeas(gradient, output).result
+        return super().fit(gradient.reshape(()) if is_one_value(gradient) else gradient, output)
 
 
 class BatchMmul(Expansion, name="batched_gemm"):

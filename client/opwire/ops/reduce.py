@@ -37,6 +37,7 @@ from opwire.tensors.literals import holds
 from opwire.tensors.spec import Shape, Spec, Tensor, spec_of
 
 _INT64: Any = "int64"  # A checker would not take a plain default for a DTypeName.
+_EVERY_AXIS = 2**31 - 1  # As Java spells it.
 
 
 class OverAxes(Op):
@@ -48,6 +49,8 @@ class OverAxes(Op):
     @classmethod
     def read_lists(cls, lists: Lists) -> dict[str, Any]:
         """With no bArgs, ND4J looks for the flags in tArgs, unless those have another use."""
+        if list(lists.get(ArgList.I_ARGS, ())) == [_EVERY_AXIS]:
+            lists = lists | {ArgList.I_ARGS: ()}
         uses_t_args = any(arg.arg_list is ArgList.T_ARGS for arg in signature_of(cls).args.values())
         if not (uses_t_args or lists.get(ArgList.B_ARGS)):
             lists = lists | {ArgList.B_ARGS: lists.get(ArgList.T_ARGS, ())}
@@ -200,6 +203,8 @@ class IndexReduction(Reduction):
     _: KW_ONLY
     dtype: DArg[DTypeName] = _INT64
 
+    differs = "`keep_dims` holds with no axis too, as in NumPy, where ND4J gives a scalar."
+
     def infer(self) -> Spec:
         check_not_empty(self.x, self.axis)
         count = math.prod(self.x.shape[k] or 1 for k in reduced_axes(self.axis, self.x.shape) or ())
@@ -210,9 +215,7 @@ class IndexReduction(Reduction):
 
     @classmethod
     def read_lists(cls, lists: Lists) -> dict[str, Any]:
-        """Here ND4J does not look in tArgs, and takes the largest int32 to mean every axis."""
-        if list(lists.get(ArgList.I_ARGS, ())) == [2**31 - 1]:
-            lists = lists | {ArgList.I_ARGS: ()}
+        """Here ND4J does not look in tArgs."""
         return super().read_lists(lists | {ArgList.T_ARGS: ()})
 
 

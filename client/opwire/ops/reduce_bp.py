@@ -9,9 +9,10 @@ from opwire import ops
 from opwire.declare.expansion import Expansion, Results
 from opwire.declare.fields import AlsoTensor, Axes, Floats, IArg, ShapeOnly
 from opwire.declare.op import Grads
-from opwire.declare.rules import agree, match_shape
+from opwire.declare.rules import match_shape
 from opwire.graph.variable import Variable
 from opwire.ops.compare import where
+from opwire.ops.loose_gradient import check_loosely, is_one_value, shaped_as
 from opwire.ops.reduce import OverAxes, reduced_axes, reduced_shape
 from opwire.tensors.dtypes import FLOAT64
 from opwire.tensors.spec import Spec, Tensor, spec_of
@@ -20,8 +21,7 @@ from opwire.tensors.spec import Spec, Tensor, spec_of
 def check_gradient(gradient: Tensor, x: Tensor, axes: Axes) -> None:
     """Axes of length 1 may come and go in a reduction's gradient, whatever `keep_dims` says."""
     shape = reduced_shape(x.shape, axes, keep_dims=gradient.ndim == x.ndim)
-    if not agree([n for n in gradient.shape if n != 1], [n for n in shape if n != 1]):
-        match_shape("grad_at_output", gradient, shape, "the reduction")
+    check_loosely("grad_at_output", gradient, shape, "the reduction")
 
 
 class ReductionBp(OverAxes):
@@ -38,9 +38,6 @@ class ReductionBp(OverAxes):
 
     def kernel_args(self) -> dict[str, Any]:
         return {"axis": reduced_axes(self.axis, self.orig_input.shape)}
-
-    def _like_gradient(self, reduced: Variable) -> Variable:
-        return ops.Reshapeas(reduced, self.grad_at_output).result
 
 
 class FormulaBp(Expansion, ReductionBp):
@@ -61,17 +58,18 @@ class FormulaBp(Expansion, ReductionBp):
 
 
 class SumBp(ReductionBp, name="reduce_sum_bp"):
-    """Gradient of Sum."""
+    """Gradient of Sum. One value may stand for the gradients of all the sums."""
 
     orig_input: Annotated[Floats, ShapeOnly()]
 
-    differs = (
-        "Like every reduction's gradient here, it refuses one value for a reduction that has "
-        "several, where ND4J quietly ignores the axes."
-    )
+    def infer(self) -> Spec:
+        if not is_one_value(self.grad_at_output):
+            return super().infer()
+        reduced_shape(self.orig_input.shape, self.axis, self.keep_dims)
+        return spec_of(self.orig_input.shape, self.operand_dtype)
 
     def vjp(self, g: Variable) -> Grads:
-        return [0, self._like_gradient(g.sum(self.axis))]
+        return [0, shaped_as(g.sum(self.axis), self.grad_at_output)]
 
 
 class MeanBp(ReductionBp, name="reduce_mean_bp"):
@@ -79,15 +77,20 @@ class MeanBp(ReductionBp, name="reduce_mean_bp"):
 
     orig_input: Annotated[Floats, ShapeOnly()]
 
+    differs = (
+        "Like every reduction's gradient here but the sum's and the dot product's, it refuses one "
+        "value for several results, where ND4J quietly ignores the axes."
+    )
+
     def vjp(self, g: Variable) -> Grads:
-        return [0, self._like_gradient(g.mean(self.axis))]
+        return [0, shaped_as(g.mean(self.axis), self.grad_at_output)]
 
 
 class ExtremeBp(ReductionBp):
     def vjp(self, g: Variable) -> Grads:
         ones = ops.BroadcastAs(np.ones((), g.dtype), self.grad_at_output).result
         is_chosen = type(self)(self.orig_input, ones, axis=self.axis).result
-        return [0, self._like_gradient(where(is_chosen, g, 0).sum(self.axis))]
+        return [0, shaped_as(where(is_chosen, g, 0).sum(self.axis), self.grad_at_output)]
 
 
 class MaxBp(ExtremeBp, name="reduce_max_bp"):
@@ -125,6 +128,5 @@ class DotBp(Expansion, OverAxes, name="reduce_dot_bp"):
 
     def expand(self, x: Variable, y: Variable, g: Variable) -> Results:
         match_shape("orig_input2", y, x.shape, "orig_input1")
-        check_gradient(g, x, self.axis)
         spread = SumBp(x, g, axis=self.axis).result
         return y * spread, x * spread

@@ -82,6 +82,7 @@ class Repeat(Op, name="repeat"):
     repeats: Annotated[IArg[Ints], AlsoTensor(1)]
     axis: IArg[Axis]
 
+    differs = "Like any list arg, `repeats` has at most 256 entries; Gather serves for more."
     example = {"args": {"repeats": [2, 0, 1], "axis": 0}, "tensors": [[1, 2, 3]]}
 
     def infer(self) -> Spec:

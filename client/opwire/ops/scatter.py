@@ -27,7 +27,7 @@ from opwire.declare.rules import agree, check_axes, check_ndim, length, match_sh
 from opwire.declare.signature import form_for
 from opwire.errors import InvalidArgumentError, Naming, mismatch
 from opwire.graph.variable import Variable
-from opwire.ops.segment import count_of_rows, is_vector_for
+from opwire.ops.segment import count_of_rows
 from opwire.tensors.dtypes import INT64
 from opwire.tensors.spec import Shape, Spec, Tensor, spec_of
 
@@ -76,9 +76,14 @@ class ScatterAtCoordinates(Scatter):
         return ops.GatherNd(x, self.indices).result
 
 
+def _is_vector_for(ids: Tensor, rows: Tensor) -> bool:
+    """Whether ids are one of ND4J's vectors, [1, n] or [n, 1], with an entry for each row."""
+    return rows.ndim > 0 and ids.shape in ((1, rows.shape[0]), (rows.shape[0], 1))
+
+
 def _check_slices(ref: Tensor, indices: Tensor, updates: Tensor) -> None:
     check_ndim("ref", ref, 1)
-    if not (is_vector_for(indices, updates) and agree(updates.shape[1:], ref.shape[1:])):
+    if not (_is_vector_for(indices, updates) and agree(updates.shape[1:], ref.shape[1:])):
         match_shape("updates", updates, (*indices.shape, *ref.shape[1:]), "the slices")
 
 

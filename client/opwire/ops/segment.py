@@ -23,16 +23,11 @@ from opwire.declare.op import Grads, Op
 from opwire.declare.rules import agree, check_ndim, dimension, match_shape
 from opwire.graph.variable import Variable
 from opwire.tensors.dtypes import INT64, is_float
-from opwire.tensors.spec import Shape, Spec, Tensor, spec_of
+from opwire.tensors.spec import Shape, Spec, spec_of
 
 _NEVER_DIVIDES = "ND4J divides the product by each element, which gives NaN at zeros."
 _EXACT_TIES = "ND4J also credits elements that come within about 1e-5 of the extreme."
 _EVERY_SEGMENT = "On a vector, ND4J never writes a first segment that has one element."
-
-
-def is_vector_for(ids: Tensor, rows: Tensor) -> bool:
-    """Whether ids are one of ND4J's vectors, [1, n] or [n, 1], with an entry for each row."""
-    return rows.ndim > 0 and ids.shape in ((1, rows.shape[0]), (rows.shape[0], 1))
 
 
 class Segmented(Op):
@@ -42,7 +37,8 @@ class Segmented(Op):
     def _reduced_shape(self, num_segments: Count) -> Shape:
         shape, leading = self.data.shape, self.segment_ids.ndim
         ids = self.segment_ids
-        if not agree(ids.shape, shape[:leading]) and is_vector_for(ids, self.data):
+        is_one_for_each_row = leading > 1 and None not in ids.shape and (ids.size,) == shape[:1]
+        if is_one_for_each_row and not agree(ids.shape, shape[:leading]):  # ND4J flattens them.
             return (dimension(num_segments), *shape[1:])
         match_shape("segment_ids", ids, shape[:leading], "data's leading axes")
         return (dimension(num_segments), *shape[leading:])

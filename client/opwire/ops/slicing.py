@@ -17,9 +17,10 @@ from opwire.declare.fields import (
     Values,
 )
 from opwire.declare.op import Grads, Op
-from opwire.declare.rules import length, match_shape
+from opwire.declare.rules import length
 from opwire.errors import InvalidArgumentError, mismatch
 from opwire.graph.variable import Variable
+from opwire.ops.loose_gradient import check_loosely, is_one_value, shaped_as
 from opwire.tensors.spec import Shape, Spec, spec_of
 
 Index: TypeAlias = tuple[Any, ...]
@@ -75,11 +76,15 @@ class Window(Op):
 
 
 class WindowBp(Window):
+    """As in ND4J, the gradient may be one value for the whole slice."""
+
     x: Annotated[Floats, ShapeOnly()]
     gradient: Floats
 
     def infer(self) -> Spec:
-        match_shape("gradient", self.gradient, self._window(), "the slice")
+        window = self._window()
+        if not is_one_value(self.gradient):
+            check_loosely("gradient", self.gradient, window, "the slice")
         return spec_of(self.x.shape, self.operand_dtype)
 
 
@@ -119,6 +124,7 @@ class Slice(Box, name="slice"):
     size: Annotated[IArg[Ints], AlsoTensor(2)] = ()
 
     tensorflow_names = ("Slice",)
+    differs = "Half of iArgs are `begin` and half `size`, so a surplus entry is an error."
     example = {"args": {"begin": [0, 1], "size": [-1, 2]}, "tensors": [[[1, 2, 3], [4, 5, 6]]]}
 
     def vjp(self, g: Variable) -> Grads:
@@ -134,7 +140,7 @@ class SliceBp(WindowBp, Box, name="slice_bp"):
     example = {"args": {"begin": [1], "size": [2]}, "tensors": [[0, 0, 0, 0], [5, 6]]}
 
     def vjp(self, g: Variable) -> Grads:
-        return [0, Slice(g, **self.args).result]
+        return [0, shaped_as(Slice(g, **self.args).result, self.gradient)]
 
 
 class Strided(Window):
@@ -212,4 +218,4 @@ class StridedSliceBp(WindowBp, Strided, name="strided_slice_bp"):
     example = {"args": {"begin": [0], "end": [3], "strides": [2]}, "tensors": [[0, 0, 0], [5, 6]]}
 
     def vjp(self, g: Variable) -> Grads:
-        return [0, StridedSlice(g, **self.args).result]
+        return [0, shaped_as(StridedSlice(g, **self.args).result, self.gradient)]

@@ -45,6 +45,8 @@ def _places(values: Array, *_: Array, **__: Any) -> int:
 def histogram(xp: Namespace, values: Array, *, num_bins: int) -> Array:
     if not values.size:
         return xp.zeros(num_bins, xp.int64)
+    if values.dtype.kind != "f":  # Large integers may be closer together than floats can be.
+        values = (values - values.min()).astype(f"u{values.itemsize}")
     ends = xp.stack([values.min(), values.max()]).astype(xp.float64)
     if not xp.isfinite(ends).all():
         raise BadValueError(f"values: expected finite values, got a range of {ends.tolist()}")

@@ -88,9 +88,8 @@ def ismax(xp: Namespace, x: Array, *, axis: Axes) -> Array:
 
 @kernel("reduce_sum_bp", views=True, moves=True)
 def reduce_sum_bp(xp: Namespace, orig_input: Array, grad_at_output: Array, *, axis: Axes) -> Array:
-    return xp.broadcast_to(
-        grad_at_output.reshape(reduced_shape(orig_input.shape, axis)), orig_input.shape
-    )
+    shape = () if grad_at_output.size == 1 else reduced_shape(orig_input.shape, axis)
+    return xp.broadcast_to(grad_at_output.reshape(shape), orig_input.shape)
 
 
 @kernel("reduce_mean_bp", views=True)

@@ -11,7 +11,7 @@ from opwire_kernels.table import Array, Namespace
 
 
 def _row_shape(data: Array, segment_ids: Array) -> tuple[int, ...]:
-    """Ids that are not shaped like the data's leading axes are a vector for its first."""
+    """Ids that are not shaped like the data's leading axes are one for each row."""
     leading = segment_ids.ndim
     return tuple(data.shape[leading if data.shape[:leading] == segment_ids.shape else 1 :])
 

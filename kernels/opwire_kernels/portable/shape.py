@@ -44,5 +44,6 @@ def window(xp: Namespace, x: Array, *, index: tuple[Any, ...]) -> Array:
 @kernel("slice_bp", "strided_slice_bp", moves=True)
 def window_bp(xp: Namespace, x: Array, gradient: Array, *, index: tuple[Any, ...]) -> Array:
     result = xp.zeros(x.shape, gradient.dtype)
-    result[index] = gradient
+    part = result[index]
+    part[...] = gradient.reshape(() if gradient.size == 1 else part.shape)
     return result

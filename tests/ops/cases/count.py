@@ -42,6 +42,8 @@ CASES = [
     Case(ConfusionMatrix(i64(), i64()), want=[VAST[:0]]),
     Case(Histogram(i8(-128, -1, 0, 127), 2), want=[[2, 2]], dtype="int64"),
     Case(Histogram(f64(-1.7e308, 1, 1.7e308), 3), want=[[1, 1, 1]], dtype="int64"),
+    Case(Histogram(i64(0, 1, 2) + 2**62, 2), want=[[1, 2]]),
+    Case(Histogram(i8(5), 2), want=[[1, 0]], dtype="int64"),
     Case(Histogram(f16(4, 4), 2), want=[[2, 0]], dtype="int64"),
     Case(Histogram(VAST, 2), want=[[0, 0]], dtype="int64"),
     Case(HistogramFixedWidth(f32(-inf, 0, 1, 2.5, 3, inf), [0, 3], 3), [[2, 1, 3]], "int64"),

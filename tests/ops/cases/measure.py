@@ -48,6 +48,7 @@ REFUSALS = [
 ]
 
 MISTAKES = [
+    ("shape_of", [Spec((2049,), "int8")], {"dtype": "float16"}, "counts up to 2049"),
     ("shape_of", [VAST], {"dtype": "int32"}, "int32 holds"),
     ("shape_of", [GRID], {"dtype": "bool"}, "dtype: expected a dtype of numbers"),
     ("size_at", [GRID, 2], {}, "axes from -2 to 1"),

@@ -10,6 +10,10 @@ G = np.arange(15.0).reshape(3, 5)
 
 CASES = [
     Case(
+        TensorMmulBp(f64([1, 2], [3, 4]), f64([10], [1]), f64(1, 2), 1, 0),
+        want=[[[10, 1], [20, 2]], [[7], [10]]],
+    ),
+    Case(
         TensorMmul(X, Y, (0, -1), (2, 0)),
         want=[np.einsum("ijk,kli", X, Y)],
         nd4j={"iArgs": [2, 0, -1, 2, 2, 0]},

@@ -117,7 +117,7 @@ MISTAKES = [
     ("ismax", [MATRIX], {"axis": 2}, "axes from -2 to 1"),
 ]
 
-FORMS = [("argmax", [GRID], {"iArgs": [2**31 - 1]}, ArgMax(GRID))]
+FORMS = [(op.op_name, [GRID], {"iArgs": [2**31 - 1]}, op(GRID)) for op in (ArgMax, Sum)]
 
 PLAIN = [Sum, Mean, ReduceMax, ReduceMin]
 

@@ -16,6 +16,8 @@ CASES = [
         nd4j={"iArgs": [0], "bArgs": [True]},
     ),
     Case(SumBp(i32(0, 0), bf16(3)), want=[[3, 3]], dtype=bf16().dtype),
+    Case(SumBp(GRID, f64([2]), axis=1), want=[[[2, 2, 2], [2, 2, 2]]]),
+    Case(DotBp(GRID, -GRID, 2, axis=0), want=[-2 * GRID, 2 * GRID]),
     Case(SumBp(7, 2), want=[2]),
     Case(SumBp(VAST, 1), want=[VAST]),
     Case(MeanBp(GRID, f64(3, 6), axis=1), want=[[[1, 1, 1], [2, 2, 2]]]),
@@ -53,6 +55,8 @@ CASES = [
 ]
 
 MISTAKES = [
+    ("reduce_sum_bp", [GRID, 1], {"axis": 2}, "axes from -2 to 1"),
+    ("reduce_mean_bp", [GRID, 1], {"axis": 1}, "grad_at_output: expected the shape"),
     ("reduce_sum_bp", [GRID, GRID[0]], {"axis": 1}, "grad_at_output: expected the shape"),
     ("reduce_max_bp", [GRID, signed(4, 3, 2)], {}, "grad_at_output: expected the shape"),
     ("reduce_prod_bp", [GRID, GRID], {"axis": 0}, "grad_at_output: expected the shape"),
@@ -65,6 +69,7 @@ GRADIENTS = [
         for op in (SumBp, MeanBp, MaxBp, MinBp)
         for g in (signed(2, 4), signed(2, 1, 4))
     ),
+    Sample(SumBp(signed(2, 3), signed(), axis=1), order=2),
     Sample(ProdBp(f64([0, 2, 3], [0, 0.5, 0]), signed(2), axis=1), order=1),
     Sample(DotBp(signed(2, 3), signed(2, 3), signed(3), axis=0), order=1),
 ]

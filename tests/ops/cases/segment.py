@@ -33,6 +33,8 @@ LARGEST = float(np.finfo("float32").max)
 NO_GRADIENT = {ops.UnsortedSegmentProdHvp: "it would be a third derivative of a product"}
 
 CASES = [
+    Case(Sum(f64(1, 2, 4, 8), [[0, 1], [1, 0]], 2), want=[[9, 6]]),
+    Case(SumBp(f64(0, 0, 0, 0), [[0, 1], [1, 0]], f64(5, 7), 2), want=[[5, 7, 7, 5]]),
     Case(Prod(f64(2, 3, 4), [0, 2, 0], 3), want=[[8, 1, 3]], nd4j={"iArgs": [3]}),
     Case(Prod(ROWS, i8(1, -5, 1), 2), want=[[[1, 1], [5, 12]]]),
     Case(Prod(ROWS, [[0, 1], [1, 1], [0, -1]], 2), want=[[5, 24]]),

@@ -25,6 +25,8 @@ CASES = [
         want=[[[0, 0], [7, 0]]],
         dtype=bf16().dtype,
     ),
+    Case(SliceBp(LINE, f64([7], [8]), 1, 2), want=[[0, 7, 8, 0, 0]]),
+    Case(StridedSliceBp(LINE, f64([7]), 0, 5, 2), want=[[7, 0, 7, 0, 7]]),
     Case(SliceBp(VAST, VAST, (0, 0), (-1, -1)), want=[VAST]),
     Case(
         StridedSlice(CUBE, (0, -1), (1, 0), (1, -1)),
@@ -107,6 +109,8 @@ SPANS = strided(
 GRADIENTS = [
     Sample(Slice(BLOCK, (1, 0, 1), (1, -1, 2)), order=3),
     Sample(SliceBp(BLOCK, signed(1, 3, 2), (1, 0, 1), (1, -1, 2)), order=3),
+    Sample(SliceBp(BLOCK, signed(3, 2, 1), (1, 0, 1), (1, -1, 2)), needs_sizes=True),
+    Sample(SliceBp(BLOCK, signed(), (1, 0, 1), (1, -1, 2))),
     Sample(StridedSlice(BLOCK, **SPANS), order=3),
     Sample(StridedSliceBp(BLOCK, signed(3, 1, 2), **SPANS), order=3),
     Sample(StridedSlice(BLOCK, (0, 1), (1, 3)), order=1),
