@@ -24,7 +24,7 @@ from opwire.declare.rules import check_ndim, match_shape
 from opwire.errors import InvalidArgumentError
 from opwire.graph.variable import Variable
 from opwire.ops.layer import channel_axis, per_channel
-from opwire.ops.normalization import Standardize
+from opwire.ops.normalization import padded, statistics_of
 from opwire.ops.reduce import reduced_axes, reduced_count
 from opwire.ops.shape import matched
 
@@ -170,7 +170,8 @@ class FusedBatchNorm(Expansion, name="fused_batch_norm"):
             y = BatchNorm(x, mean, variance, scale, offset, axis=channels, epsilon=epsilon).result
             return [y, *[ops.ZerosLike(scale).result] * 2]
         others = tuple([axis for axis in range(x.ndim) if axis != channels])
-        y = Standardize(x, axis=others, epsilon=epsilon).result * gamma + beta
+        mean, centered, deviation = statistics_of(x, others)
+        y = centered * (gamma / padded(deviation, epsilon)) + beta
         count = reduced_count(x, others)
-        correction = count / ops.Maximum(count - 1, 1).result
-        return [y, x.mean(others), ops.ReduceVariance(x, axis=others).result * correction]
+        unbiased = deviation**2 * (count / ops.Maximum(count - 1, 1).result)
+        return [y, mean.reshape(-1), unbiased.reshape(-1)]

@@ -28,6 +28,22 @@ from opwire.ops.layer import channel_axis, per_channel
 from opwire.ops.reduce import reduced_count
 
 
+def statistics_of(x: Variable, axes: Axes) -> tuple[Variable, Variable, Variable]:
+    """The mean, x less it, and the standard deviation. All keep the axes."""
+    mean = x.mean(axes, keep_dims=True)
+    centered = x - mean
+    # The mean was rounded. Where x barely varies, that error would be most of the result.
+    centered -= centered.mean(axes, keep_dims=True)
+    norm = ops.Norm2(centered, axis=axes, keep_dims=True).result
+    return mean, centered, norm / ops.Sqrt(reduced_count(x, axes)).result
+
+
+def padded(deviation: Variable, epsilon: float) -> Variable:
+    """The root of deviation^2 + epsilon, without a square that could overflow."""
+    floor = ops.ZerosLike(deviation).result + math.sqrt(epsilon)
+    return ops.Norm2(ops.Stack([deviation, floor]).result, axis=0).result
+
+
 class Standardizing(Op):
     x: Floats
     _: KW_ONLY
@@ -47,15 +63,9 @@ class Standardize(Standardizing, Expansion, name="standardize"):
 
     def expand(self, x: Variable) -> Variable:
         check_not_negative("epsilon", self.epsilon)
-        centered = x - x.mean(self.axis, keep_dims=True)
-        # The mean was rounded. Where x barely varies, that error would be most of the result.
-        centered -= centered.mean(self.axis, keep_dims=True)
-        norm = ops.Norm2(centered, axis=self.axis, keep_dims=True).result
-        deviation = norm / ops.Sqrt(reduced_count(x, self.axis)).result
+        _, centered, deviation = statistics_of(x, self.axis)
         if self.epsilon:
-            # The root of deviation^2 + epsilon, without a square that could overflow.
-            floor = ops.ZerosLike(deviation).result + math.sqrt(self.epsilon)
-            return centered / ops.Norm2(ops.Stack([deviation, floor]).result, axis=0).result
+            return centered / padded(deviation, self.epsilon)
         return centered / where(deviation == 0, math.inf, deviation)
 
 
