@@ -8,7 +8,7 @@ import numpy as np
 import opwire
 from opwire import ops
 from opwire.declare.op import Op
-from opwire.declare.rules import check_stretches
+from opwire.declare.rules import broadcast, check_stretches
 from opwire.declare.signature import field_of, signature_of
 from opwire.graph import gradients
 from opwire.graph.variable import Kind, Variable
@@ -89,6 +89,7 @@ class Swapped(Expansion):
     widens = False
 
     def expand(self, x: Variable, y: Variable) -> Results:
+        broadcast(x=x, y=y)  # The other op's error would have their names the wrong way round.
         construct: Any = self.unswapped
         op: Op = construct(y, x, **self.args)
         return op.results
