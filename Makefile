@@ -12,13 +12,18 @@ EXTRA ?= $(if $(DRIVER),$(shell [ $(DRIVER) -ge 580 ] && echo cuda13 || echo cud
 serve: .venv/.extra-$(EXTRA)
 	$(BIN)/opwire serve $(ARGS)
 
+# The tests start over a hundred interpreters, each of which would compile the sources again.
+unexport PYTHONDONTWRITEBYTECODE
+
+# Each core has a worker, so BLAS's own threads would only spin. Stealing leaves a worker long runs
+# of tests that share their servers, and unlike loadgroup it is not quadratic in their number.
 test: .venv/.group-test
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(BIN)/pytest $(ARGS)
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal -q $(ARGS)
 
-# The op reference, and the tables of what can be imported.
+# The op reference, and the coverage of ND4J (given OPWIRE_REFERENCE_DATA) and of the importers.
 docs: .venv/.group-test
 	WRITE_DOCS=1 $(BIN)/pytest -k page_is_current
 

@@ -1,3 +1,4 @@
+import gc
 import secrets
 
 import httpx
@@ -14,6 +15,11 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """Or every full collection of garbage would walk through tens of thousands of tests."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", params=BACKENDS)

@@ -5,6 +5,7 @@ import json
 from functools import partial
 
 from opwire.graph.reader import Reader
+from opwire.tensors.dtypes import is_float
 from opwire.wire import binary, json_text
 from opwire.wire.tensors import read_tensor
 from opwire_service.config.limits import Limits
@@ -37,9 +38,9 @@ def seeds():
     documents = []
     for entry in ENTRIES:
         example = entry["example"]
-        specs = read_op(example).specs
-        whole = graph(example, len(specs))
-        if not all(t.dtype.kind == "f" for t in (specs[0], read_op(example).inputs[0])):
+        op = read_op(example)
+        whole = graph(example, op.num_outputs)
+        if not (op.inputs and is_float(op.inputs[0].dtype) and is_float(op.specs[0].dtype)):
             whole = {"tensors": whole["tensors"], "ops": whole["ops"][:1]}
         documents += [example, whole]
     for dtype in DTYPES:

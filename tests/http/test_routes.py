@@ -81,7 +81,8 @@ def test_the_catalogue_describes_each_op(server):
     assert entry == listed["cumsum_bp"]
     assert [field["name"] for field in entry["inputs"]] == ["orig_input", "grad_at_output"]
     assert [arg["name"] for arg in entry["args"]] == ["exclusive", "reverse", "axis"]
-    assert_problem(server.http.get("/v1/ops/pow"), 404, "unknown_op", "'Pow'")
+    assert (listed["Pow"]["class"], listed["pow"]["class"]) == ("Pow", "ScalarPow")
+    assert_problem(server.http.get("/v1/ops/pow_bp"), 404, "unknown_op", "'Pow_bp'")
 
 
 def test_info_states_the_version_device_and_limits(server):
