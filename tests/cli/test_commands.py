@@ -37,8 +37,18 @@ def test_help_and_version():
 
 def test_ops_lists_and_describes():
     assert len(printed("ops").splitlines()) == len(opwire.ops.__all__)
-    assert "axis: list of integers, default [] (iArgs)" in printed("ops", "CumSumBp")
+    assert "axis: list of integers, default [] (iArgs, or a tensor)" in printed("ops", "CumSumBp")
     assert_fails(command("ops", "betaink"), "did you mean 'betainc'")
+
+
+def test_ops_finds_those_that_have_every_word_in_their_names_or_text():
+    def found(words):
+        return [line.split()[0] for line in printed("ops", "--search", words).splitlines()]
+
+    assert found("max Unsorted") == ["unsorted_segment_max", "unsorted_segment_max_bp"]
+    assert found("CopyHost") == ["identity"]  # Its name in TensorFlow.
+    assert_fails(command("ops", "-s", "segment teapot"), "no op's names or description have")
+    assert_fails(command("ops", "-s", "conv2d"), "lacks ND4J's op 'conv2d': convolution")
 
 
 def test_run_takes_inline_json():

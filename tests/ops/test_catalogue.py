@@ -19,6 +19,7 @@ from opwire_service.execution.program import program_of
 from opwire_service.orders.descriptors import read_op
 from tests.ops.cases import CASES, FORMS
 from tests.support.case import as_tuple, assert_fits, label
+from tests.support.server import assert_problem
 
 CORE = {"cumsum_bp", "Pow_bp", "unsorted_segment_prod", "betainc", "rsub_scalar"}
 
@@ -109,3 +110,18 @@ def test_an_op_that_we_lack_is_named_as_such():
     assert not any(map(registry.find, LACKING))
     with pytest.raises(opwire.UnknownOpError, match="lacks ND4J's op 'conv2d': convolution"):
         opwire.op("conv2d")
+    with pytest.raises(AttributeError, match="no class Conv2D; convolution"):
+        opwire.ops.Conv2D  # noqa: B018
+
+
+def test_a_server_names_an_op_that_it_lacks_on_every_road(http):
+    node, words = {"name": "lstmLayer", "tensors": [1]}, "lacks ND4J's op 'lstmLayer': recurrent"
+    for response in (
+        http.get("ops/lstmLayer"),
+        http.post("execute", json=node),
+        http.post("run", json={"ops": [node | {"outputs": ["y"]}], "fetch": ["y"]}),
+    ):
+        assert_problem(response, 404, "unknown_op", words)
+    # Far into a batch, unknown names get no suggestions, but these keep their reason.
+    results = http.post("batch", json={"requests": [node] * 40}).json()["results"]
+    assert [words in result["error"]["detail"] for result in results] == [True] * 40

@@ -1,19 +1,16 @@
 """The declarations against ND4J's catalogue, in the folder that OPWIRE_REFERENCE_DATA names."""
 
-import json
-import os
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
 from opwire.declare import registry
 from opwire.declare.lacking import LACKING
+from tests.ops.cases import CASES
 from tests.support.case import label
+from tests.support.reference_data import load, needs_the_folder
 
-FOLDER = os.environ.get("OPWIRE_REFERENCE_DATA")
-LINES = Path(FOLDER, "nd4j/catalog.jsonl").read_text().splitlines() if FOLDER else []
-ENTRIES = {entry["name"]: entry for entry in map(json.loads, LINES)}
+ENTRIES = {entry["name"]: entry for entry in load("nd4j/catalog.jsonl")}
 OURS = [op for op in registry.all_ops() if op.op_name in ENTRIES]
 
 
@@ -23,7 +20,7 @@ def class_names(entry):
 
 USES = Counter(name for entry in ENTRIES.values() for name in class_names(entry))
 
-pytestmark = pytest.mark.skipif(not FOLDER, reason="OPWIRE_REFERENCE_DATA is not set")
+pytestmark = needs_the_folder
 every_op = pytest.mark.parametrize("op_class", OURS, ids=label)
 
 
@@ -52,3 +49,7 @@ def test_every_name_is_served_or_known_to_be_lacking():
     for name, entry in ENTRIES.items():
         for spelling in (name, *entry.get("aliases", [])):
             assert registry.find(spelling) or spelling in LACKING, spelling
+
+
+def test_at_least_480_names_are_served_and_have_a_row():
+    assert len({case.op.op_name for case in CASES} & ENTRIES.keys()) >= 480

@@ -1,9 +1,5 @@
 """Cases from outside the project, read from the folder that OPWIRE_REFERENCE_DATA names."""
 
-import json
-import os
-from pathlib import Path
-
 import numpy as np
 import pytest
 
@@ -12,15 +8,15 @@ from opwire.declare import registry
 from opwire_service.orders.descriptors import read_op
 from tests.ops.cases import DIFFERENCES
 from tests.support.case import as_tuple, assert_close, label
+from tests.support.generated import assert_end_is_current
+from tests.support.reference_data import FOLDER, load, needs_the_folder
 from tests.support.wire import outputs_of, to_array
 
-FOLDER = os.environ.get("OPWIRE_REFERENCE_DATA")
-OURS = {name for op in registry.all_ops() for name in (op.op_name, *op.aliases)}
+ND4J = load("nd4j/cases.jsonl")
 
 
-def load(name):
-    lines = Path(FOLDER, name).read_text().splitlines() if FOLDER else []
-    return [case for case in map(json.loads, lines) if case["request"]["name"] in OURS]
+def served(cases):
+    return [case for case in cases if registry.find(case["request"]["name"])]
 
 
 def parameter(case):
@@ -35,7 +31,7 @@ def parameter(case):
     )
 
 
-CASES = [*map(parameter, load("numerics.jsonl") + load("nd4j/cases.jsonl"))]
+CASES = [*map(parameter, served(load("numerics.jsonl") + ND4J))]
 
 
 def check(case, outputs):
@@ -52,7 +48,7 @@ def check(case, outputs):
         np.testing.assert_allclose(got / scale, want / scale, rtol=0, atol=case["eps"])
 
 
-@pytest.mark.skipif(not FOLDER, reason="OPWIRE_REFERENCE_DATA is not set")
+@needs_the_folder
 @pytest.mark.parametrize("case", CASES)
 def test_over_http(server, case):
     response = server.post("execute", case["request"])
@@ -60,6 +56,29 @@ def test_over_http(server, case):
         assert response.json()["code"] == case["error"]
     else:
         check(case, outputs_of(response))
+
+
+@needs_the_folder
+def test_the_nd4j_page_is_current():
+    """`test_over_http` holds each case to what this says of it."""
+    names, cases = [entry["name"] for entry in load("nd4j/catalog.jsonl")], served(ND4J)
+    failing = [case for case in cases if case["id"] in DIFFERENCES]
+    assert DIFFERENCES.keys() == {case["id"] for case in failing}
+    assert len(failing) <= 0.03 * len(cases)
+    lines = [
+        f"opwire serves {sum(bool(registry.find(name)) for name in names)} of ND4J's {len(names)} "
+        f"op names. Of {len(ND4J)} cases taken from ND4J's own tests, {len(cases)}",
+        f"are for those ops, and {len(cases) - len(failing)} of them pass over HTTP. "
+        "The rest differ on purpose:",
+        "",
+        "| Op | Case | Why |",
+        "|---|---|---|",
+        *sorted(
+            f"| `{case['request']['name']}` | `{case['id']}` | {DIFFERENCES[case['id']]} |"
+            for case in failing
+        ),
+    ]
+    assert_end_is_current("nd4j.md", "## Coverage\n\n", "\n".join(lines) + "\n")
 
 
 if FOLDER:  # Not a skip, so that a skip under `-m cuda` always means a broken set-up.

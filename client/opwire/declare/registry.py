@@ -50,6 +50,8 @@ def class_hint(name: str) -> str:
     """The end of a message about a class that does not exist."""
     if op_class := find(name) or find(name.lower()) or find(to_snake(name)):
         return f"; the class of {op_class.op_name!r} is {op_class.__name__}"
+    if reason := LACKING.get(name) or LACKING.get(name.lower()) or LACKING.get(to_snake(name)):
+        return f"; {reason}"
     return _shared(name) or suggest(name, _by_class_name, None)
 
 
