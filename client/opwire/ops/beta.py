@@ -46,6 +46,10 @@ class BetaInc(Beta, name="betainc"):
 
     aliases = ("BetaInc", "betaInc")
     tensorflow_names = ("Betainc",)
+    differs = (
+        "Inputs broadcast and values outside the domain give NaN, where ND4J refuses both. With no "
+        "convergence it gives NaN, and ND4J infinity."
+    )
 
     def vjp(self, g: Variable) -> Grads:
         density = BetaDensity(*self.inputs).result

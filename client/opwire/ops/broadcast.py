@@ -233,6 +233,10 @@ class PowBp(Op, name="Pow_bp"):
     y: Floats
     dldz: Floats
 
+    differs = (
+        "dldz broadcasts too, y's gradient is 0 at x = 0, where ND4J multiplies by ln 0, and an "
+        "overflow of x^y spoils no gradient that is in range."
+    )
     example = {"tensors": [[1, 2, 3], 2, [1, 1, 1]]}
 
     def infer(self) -> list[Spec]:

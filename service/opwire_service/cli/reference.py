@@ -16,40 +16,36 @@ _OPENING = """\
 `opwire ops --markdown` writes this page from the declarations. `opwire ops NAME` gives an op's
 types, its place in ND4J's lists and an example, and `opwire ops --search WORDS` finds one.
 
-A request takes the name in the first column, and Python the class in `opwire.ops`. `arrays...` is a
-list of tensors, and an arg marked `^` may also come as a tensor. [Numerics](numerics.md) has the
-rules that hold for all ops, and [ND4J](nd4j.md) what to expect if you come from there.
+Each entry has the name that a request takes, and then the class in `opwire.ops`. `arrays...` is a
+list of tensors, an arg marked `^` may also come as a tensor, and † marks an op that is
+[treated differently](#treated-differently) from ND4J's. [Numerics](numerics.md) has the rules that
+hold for all ops, and [ND4J](nd4j.md) what to expect if you come from there.
 """
+_OTHER_NAMES = {"aliases": "also", "tensorflow_names": "TensorFlow", "onnx_names": "ONNX"}
 
 
 def page(entries: Sequence[Entry]) -> str:
+    sections: dict[str, str] = {}
     family = itemgetter("family")
-    families = {name: list(found) for name, found in groupby(sorted(entries, key=family), family)}
-    titles = [*families, "Treated differently", "Not served"]
-    contents = ", ".join(f"[{title}](#{title.lower().replace(' ', '-')})" for title in titles)
-    parts = [_OPENING, f"{contents}\n"]
-    for name, members in families.items():
-        summary = sys.modules[f"opwire.ops.{name}"].__doc__ or ""
-        columns = "Name", "Class", "Meaning", "Other names"
-        parts += f"## {name}\n", summary.partition("\n")[0] + "\n"
-        parts.append(_table(columns, map(_row, members)))
+    for name, members in groupby(sorted(entries, key=family), family):
+        summary = (sys.modules[f"opwire.ops.{name}"].__doc__ or "").partition("\n")[0]
+        sections[name] = f"{summary}\n\n" + "".join(map(_item, members))
     different = [(e["differs_from_nd4j"], e["name"]) for e in entries if e["differs_from_nd4j"]]
-    parts += "## Treated differently\n", _by_reason("How, and why", different)
+    sections["Treated differently"] = _by_reason("How, and why", different)
     lacking = [(why[0].upper() + why[1:] + ".", name) for name, why in LACKING.items()]
-    parts += "## Not served\n", _by_reason("Why", lacking)
-    return "\n".join(parts)
+    sections["Not served"] = _by_reason("Why", lacking)
+    contents = " · ".join(f"[{title}](#{title.lower().replace(' ', '-')})" for title in sections)
+    bodies = [f"## {title}\n\n{text}" for title, text in sections.items()]
+    return "\n".join([_OPENING, f"{contents}\n", *bodies])
 
 
-def _row(entry: Entry) -> tuple[str, ...]:
-    meaning = " ".join(entry["description"].split())
+def _item(entry: Entry) -> str:
+    name = f"**`{entry['name']}`**" + "†" * bool(entry["differs_from_nd4j"])
+    meaning = _plain(" ".join(entry["description"].split()))
     meaning += " On a card, its data goes through the host." * entry["on_host"]
-    others = [
-        prefix + _code(entry[key])
-        for key, prefix in (("aliases", ""), ("tensorflow_names", "TF "), ("onnx_names", "ONNX "))
-        if entry[key]
-    ]
-    call = f"`{entry['class']}({', '.join(_parameters(entry))})`"
-    return _code([entry["name"]]), call, _plain(meaning), "; ".join(others)
+    others = [f"{label} {_code(entry[key])}" for key, label in _OTHER_NAMES.items() if entry[key]]
+    meaning += f" ({'; '.join(others)})" if others else ""
+    return f"- {name} `{entry['class']}({', '.join(_parameters(entry))})`: {meaning}\n"
 
 
 def _parameters(entry: Entry) -> Iterator[str]:
@@ -64,7 +60,8 @@ def _by_reason(heading: str, pairs: Iterable[tuple[str, str]]) -> str:
     names: dict[str, list[str]] = {}
     for reason, name in pairs:
         names.setdefault(reason, []).append(name)
-    return _table(("Names", heading), [(_code(names[why]), _plain(why)) for why in names])
+    rows = [(_code(names[why]), _plain(why).replace("|", r"\|")) for why in names]
+    return "".join(f"| {a} | {b} |\n" for a, b in [("Names", heading), ("---", "---"), *rows])
 
 
 def _code(names: Iterable[str]) -> str:
@@ -76,9 +73,3 @@ def _plain(text: str) -> str:
     parts = text.split("`")
     parts[::2] = [part.replace("*", r"\*").replace("<", "&lt;") for part in parts[::2]]
     return "`".join(parts)
-
-
-def _table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = [columns, ["---"] * len(columns), *rows]
-    cells = ([cell.replace("|", r"\|") for cell in line] for line in lines)
-    return "".join(f"| {' | '.join(line)} |\n" for line in cells)
