@@ -13,25 +13,32 @@ from opwire_service import embedded
 
 with needs_extra("onnx"):
     import onnx
+    from onnx import helper
     from onnx.backend import base
 
 
 class Prepared(base.BackendRep):
-    def __init__(self, graph: opwire.Graph, client: opwire.Client) -> None:
-        self._graph, self._client = graph, client
-        self._inputs = [variable.name for variable in graph if variable.kind is Kind.PLACEHOLDER]
-        self._outputs = base.namedtupledict("Outputs", [v.name for v in graph.outputs])
+    def __init__(self, model: onnx.ModelProto, client: opwire.Client) -> None:
+        self._graph, self._client = opwire.from_onnx(model), client
+        self._inputs = [v.name for v in self._graph if v.kind is Kind.PLACEHOLDER]
+        self._outputs = [output.name for output in model.graph.output]
+        self._reply = base.namedtupledict("Outputs", self._outputs)
 
     def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
         """`inputs` go by name, or in the model's order."""
-        if not isinstance(inputs, Mapping):
-            arrays = inputs if isinstance(inputs, Sequence) else [inputs]
-            if len(arrays) != len(self._inputs):
-                raise opwire.InvalidArgumentError(
-                    f"expected the inputs {', '.join(self._inputs)}, got {len(arrays)}"
-                )
-            inputs = dict(zip(self._inputs, arrays, strict=True))
-        return self._outputs(*self._client.run(self._graph.outputs, inputs, graph=self._graph))
+        feeds = _by_name(self._inputs, inputs)
+        return self._reply(*self._client.run(self._outputs, feeds, graph=self._graph))
+
+
+def _by_name(names: Sequence[str], inputs: Any) -> Mapping[str, Any]:
+    if isinstance(inputs, Mapping):
+        return inputs
+    arrays = inputs if isinstance(inputs, Sequence) else [inputs]
+    if len(arrays) != len(names):
+        raise opwire.InvalidArgumentError(
+            f"expected the inputs {', '.join(names)}, got {len(arrays)}"
+        )
+    return dict(zip(names, arrays, strict=True))
 
 
 class Backend(base.Backend):
@@ -41,11 +48,11 @@ class Backend(base.Backend):
             opwire.from_onnx(model)
         except opwire.UnsupportedModelError:
             return False
-        return True
+        return cls.supports_device(device)
 
     @classmethod
     def prepare(cls, model: onnx.ModelProto, device: str = "CPU", **kwargs: Any) -> Prepared:
-        return Prepared(opwire.from_onnx(model), _client_on(device.lower()))
+        return Prepared(model, _client_on(device.lower()))
 
     @classmethod
     def run_node(
@@ -56,10 +63,8 @@ class Backend(base.Backend):
         outputs_info: Any = None,
         **kwargs: Any,
     ) -> tuple[Any, ...]:
-        helper, arrays = (
-            onnx.helper,
-            dict(zip(filter(None, node.input), map(np.asarray, inputs), strict=True)),
-        )
+        feeds = _by_name([name for name in node.input if name], inputs)
+        arrays = {name: np.asarray(x) for name, x in feeds.items()}
         given = [
             helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
             for name, x in arrays.items()

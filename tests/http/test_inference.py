@@ -217,6 +217,22 @@ def test_bytes_that_do_not_add_up_are_refused(server, tensor, data, length, word
     assert words in response.json()["error"]
 
 
+def test_a_tenant_sees_only_its_own_graphs(tmp_path):
+    keys = {tenant: secrets.token_hex(16) for tenant in "ab"}
+    (tmp_path / "keys").write_text("".join(f"{tenant}:{key}\n" for tenant, key in keys.items()))
+    owner, other = ({"Authorization": f"Bearer {key}"} for key in keys.values())
+    with (
+        serving("--api-keys-file", tmp_path / "keys") as server,
+        triton.InferenceServerClient(f"127.0.0.1:{server.port}") as stock,
+    ):
+        server.http.put("/v1/graphs/affine", json=AFFINE, headers=owner).raise_for_status()
+        given = inputs(x=f32([1, 2]))
+        assert not stock.is_model_ready("affine", headers=other.copy())
+        with pytest.raises(InferenceServerException, match="404"):
+            stock.infer("affine", given, headers=other)
+        assert stock.infer("affine", given, headers=owner).as_numpy("y") == 12
+
+
 def test_keys_and_limits_apply():
     key = secrets.token_hex(16)
     with (

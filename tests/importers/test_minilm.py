@@ -8,6 +8,8 @@ import pytest
 import tritonclient.http as triton
 from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import LocalEntryNotFoundError
+from scipy.spatial import distance
+from tokenizers import Padding, Tokenizer
 
 import opwire
 from tests.project.test_examples import printed
@@ -15,13 +17,14 @@ from tests.support.case import assert_close
 from tests.support.server import command
 
 pytestmark = pytest.mark.xdist_group("minilm")
+MODEL = "Xenova/all-MiniLM-L6-v2"
 SIZES = [(1, 1), (1, 7), (3, 33), (8, 128), (2, 512)]
 
 
 @pytest.fixture(scope="module")
 def path():
     try:
-        return hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+        return hf_hub_download(MODEL, "onnx/model.onnx")
     except LocalEntryNotFoundError:
         pytest.skip("Hugging Face cannot be reached")
 
@@ -84,10 +87,21 @@ def test_its_gradient_agrees_with_differences(client, path, examples):
 
 
 def test_the_example_ranks_sentences_by_meaning(server, path):
-    sentences = ["Interest rates rose again.", "A kitten naps on the sofa.", "A dog barks."]
-    lines = printed(
-        "similar.py", server.url, "--query", "The cat is asleep.", "--among", *sentences
-    )
-    assert [line.split(maxsplit=1)[1] for line in lines.splitlines()[1:]] == [
-        sentences[k] for k in (1, 2, 0)
-    ]
+    query, essay = "The cat is asleep.", "Interest rates rose again." + " And again." * 300
+    sentences = ["A kitten naps on the sofa.", "A dog barks.", essay]
+    lines = printed("similar.py", server.url, "--query", query, "--among", *sentences[::-1])
+    scores, ranked = zip(*[line.split(maxsplit=1) for line in lines.splitlines()[1:]], strict=True)
+    assert list(ranked) == sentences
+
+    tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json")).compile()
+    session = onnxruntime.InferenceSession(path)
+
+    def meaning(text):
+        """Alone, so with no padding to mask."""
+        (encoding,) = tokenizer.encode_batch([text], padding=Padding())
+        ids = np.array([encoding.ids])
+        feeds = {"input_ids": ids, "attention_mask": 0 * ids + 1, "token_type_ids": 0 * ids}
+        return session.run(None, feeds)[0][0].mean(0)
+
+    want = [1 - distance.cosine(meaning(query), meaning(text)) for text in sentences]
+    assert [*map(float, scores)] == pytest.approx(want, abs=6e-4)

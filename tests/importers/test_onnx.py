@@ -1,10 +1,10 @@
 """Importing ONNX models: files, opsets, functions, weights and refusals."""
 
+import io
+
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
-from onnx import numpy_helper, parser
 
 import opwire
 from opwire import InvalidArgumentError, TooLargeError, UnsupportedModelError, ops
@@ -12,17 +12,10 @@ from opwire.declare import registry
 from opwire.importers.onnx.rules import RULES
 from opwire_service import onnx_backend
 from tests.support.case import assert_close, f32, i64
+from tests.support.onnx_models import model_of
 from tests.support.server import command
 
-CUBE = np.random.default_rng(0).normal(size=(2, 3, 4)).astype("float32")
 WEIGHTS = np.arange(2048, dtype="float32").reshape(2, 1024)
-
-
-def model_of(text, opset=18, functions="", **weights):
-    header = f'<ir_version: 10, opset_import: ["": {opset}, "my": 1]>'
-    model = parser.parse_model(f"{header} main {text} {functions}")
-    model.graph.initializer.extend(numpy_helper.from_array(x, name) for name, x in weights.items())
-    return model
 
 
 def dense():
@@ -34,13 +27,6 @@ def op_names(graph):
     return [variable.op.op_name for variable in graph if variable.op]
 
 
-def assert_agrees_with_onnxruntime(client, model, **feeds):
-    graph = opwire.from_onnx(model)
-    expected = onnxruntime.InferenceSession(model.SerializeToString()).run(None, feeds)
-    for got, want in zip(client.run(graph.outputs, feeds, graph=graph), expected, strict=True):
-        assert_close(got, want, 1e-5, 1e-6)
-
-
 def test_a_file_runs_by_its_own_names_at_any_batch_size(any_client, tmp_path):
     onnx.save(dense(), tmp_path / "dense.onnx")
     graph = opwire.from_onnx(tmp_path / "dense.onnx")
@@ -50,37 +36,6 @@ def test_a_file_runs_by_its_own_names_at_any_batch_size(any_client, tmp_path):
         assert_close(h, x @ WEIGHTS, 0)
         assert_close(y, np.maximum(h, 0), 0)
     assert len(any_client.tensors()) == 1  # The weights went up once.
-
-
-@pytest.mark.parametrize(
-    ("opset", "nodes"),
-    [
-        (11, "y = Softmax<axis = 1>(x)"),
-        (13, "y = Softmax<axis = 1>(x)"),
-        (11, "y = LogSoftmax(x)"),
-        (12, "y = Hardmax<axis = 0>(x)"),
-        (11, "u = Unsqueeze<axes = [-1, 0]>(x) y = Squeeze<axes = [0]>(u)"),
-        (11, "y = ReduceSum<axes = [0, -1], keepdims = 0>(x)"),
-        (17, "y = ReduceL2<axes = [1]>(x)"),
-        (11, "a, y = Split<axis = 2, split = [1, 3]>(x)"),
-        (11, "a, y = Split<axis = 2>(x)"),
-        (11, "low = Constant<value = float {0}>() y = Clip(x, low)"),
-        (11, "s = Constant<value = int64[3] {0, -1, 2}>() y = Reshape(x, s)"),
-        (
-            11,
-            "s = Constant<value = int64[4] {1, 4, 2, 3}>() r = Reshape(x, s) "
-            "y = DepthToSpace<blocksize = 2>(r)",
-        ),
-        (11, "y = Selu(x)"),
-        (11, "y, mask = Dropout<ratio = 0.9>(x)"),
-        (12, 'y = Einsum<equation = "bij,bkj,bkl->lib">(x, x, x)'),
-        (12, 'y = Einsum<equation = "...j,...j">(x, x)'),
-    ],
-)
-@pytest.mark.parametrize("shape", ["2, 3, 4", "A, B, C"])
-def test_a_node_follows_its_opset(portable, opset, nodes, shape):
-    model = model_of(f"(float[{shape}] x) => (float[] y) {{ {nodes} }}", opset)
-    assert_agrees_with_onnxruntime(portable, model, x=CUBE)
 
 
 def test_a_models_own_functions_are_expanded(portable):
@@ -162,6 +117,66 @@ def test_one_error_lists_everything_that_is_unsupported():
     assert all(entry in str(raised.value) for entry in raised.value.unsupported)
 
 
+def test_it_lists_what_is_inside_a_branch_that_cannot_be_taken_yet():
+    text = """(float[1] x, bool c) => (float[] y) {
+        y = If(c) <
+            then_branch = a () => (float[] u) { n = Neg(x) u = Conv(n, x) },
+            else_branch = b () => (float[] v) { v = my.Magic(x) }
+        >
+    }"""
+    with pytest.raises(UnsupportedModelError) as raised:
+        opwire.from_onnx(model_of(text))
+    assert raised.value.unsupported == ["Conv", "If (its condition is not a constant)", "my.Magic"]
+
+
+@pytest.mark.parametrize(
+    ("node", "words"),
+    [
+        ("Slice(x, x, x)", "starts: expected 1 integers, got float32"),
+        ("Slice(x, vast, vast)", "starts: expected 1 integers"),
+        ("Pad(x, vast)", "pads: expected 2 integers"),
+        ("OneHot(x, pair, pair)", "its depth is"),
+        ("TopK(scalar, pair)", "axis"),
+        ("If(pair) <then_branch = a () => () {}, else_branch = b () => () {}>", "2 elements"),
+    ],
+)
+def test_a_malformed_node_is_refused_in_words(node, words):
+    text = f"(float[1] x, float scalar, int64[{10**12}] vast) => (float[] y) {{ y = {node} }}"
+    with pytest.raises(UnsupportedModelError, match=words):
+        opwire.from_onnx(model_of(text, pair=i64(1, 1)))
+
+
+def test_names_that_are_too_long_for_a_server_are_replaced(client):
+    weight, hidden = "w" * 300, "h" * 2000
+    text = f"(float[1] x) => (float[] y) {{ {hidden} = Mul(x, {weight}) y = Neg({hidden}) }}"
+    graph = opwire.from_onnx(model_of(text, **{weight: f32(2)}))
+    assert client.run("y", {"x": f32(3)}, graph=graph) == -6
+
+
+def test_a_terminal_shows_the_upload_once(client, monkeypatch):
+    monkeypatch.setattr("sys.stderr", terminal := io.StringIO())
+    terminal.isatty = lambda: True
+    graph = opwire.from_onnx(dense())
+    client.run("y", {"x": f32([1, 2])}, graph=graph)
+    assert "Uploading weights: 100%" in (shown := terminal.getvalue())
+    client.run("y", {"x": f32([1, 2], [3, 4])}, graph=graph)
+    assert terminal.getvalue() == shown
+
+
+def test_the_backend_takes_a_nodes_inputs_by_name_or_in_order():
+    node = onnx.helper.make_node("Sub", ["a", "b"], ["y"])
+    assert onnx_backend.run_node(node, {"b": f32(1), "a": f32(3)})["y"] == 2
+    assert onnx_backend.run_node(node, [f32(1), f32(3)])[0] == -2
+    with pytest.raises(InvalidArgumentError, match="expected the inputs a, b, got 1"):
+        onnx_backend.run_node(node, [f32(1)])
+
+
+def test_the_backend_gives_an_output_as_often_as_it_is_listed():
+    model = model_of("(float[1] x) => (float[1] y, float[1] y) { y = Neg(x) }")
+    assert onnx_backend.run_model(model, [f32(1)]) == (-1, -1)
+    assert not onnx_backend.is_compatible(model, "TPU")
+
+
 @pytest.mark.parametrize(("opset", "reason"), [(9, "convert the model"), (999, "newer")])
 def test_an_opset_out_of_range_is_refused(opset, reason):
     with pytest.raises(UnsupportedModelError, match=reason):
@@ -181,6 +196,25 @@ def test_functions_that_never_end_are_refused():
         opwire.from_onnx(model_of("(float[1] x) => (float[] y) { y = my.F(x) }", 18, endless))
 
 
+def test_functions_that_double_are_refused_before_they_are_expanded():
+    functions = " ".join(
+        f'<domain: "my", opset_import: ["my": 1]> F{k} (x) => (y) '
+        f"{{ h = my.F{k + 1}(x) y = my.F{k + 1}(h) }}"
+        for k in range(30)
+    )
+    # A walk would stop at once, at the name that nothing defines.
+    text = "(float[1] x) => (float[] y) { y = my.F0(undefined) }"
+    with pytest.raises(TooLargeError, match="expands past"):
+        opwire.from_onnx(model_of(text, 18, functions))
+
+
+def test_constants_that_double_are_folded_only_so_far():
+    nodes = " ".join(f"n{k} = Neg(w{k}) w{k + 1} = Concat<axis = 0>(w{k}, n{k})" for k in range(27))
+    graph = opwire.from_onnx(model_of(f"() => (float[] w27) {{ {nodes} }}", w0=f32(1)))
+    assert graph["w27"].shape == (2**27,)
+    assert sum(v.value.nbytes for v in graph if v.value is not None) <= 2**26
+
+
 @pytest.mark.parametrize("op_type", ["Gather", "GatherElements", "GatherND"])
 def test_an_index_out_of_range_never_wraps(op_type):
     node = onnx.helper.make_node(op_type, ["x", "i"], ["y"])
@@ -194,6 +228,16 @@ def test_a_file_that_is_no_model_is_refused(tmp_path, content):
     (tmp_path / "m.onnx").write_bytes(whole[: len(whole) // 2] if content is None else content)
     with pytest.raises(InvalidArgumentError, match=r"expected an? .*ONNX model"):
         opwire.from_onnx(tmp_path / "m.onnx")
+
+
+def test_a_file_that_is_cut_or_damaged_anywhere_is_refused_in_words(tmp_path):
+    whole = model_of("(float[1] x) => (float[1] y) { y = Mul(x, w) }", w=f32(2)).SerializeToString()
+    last_opset = whole.rindex(b"my") - 4  # Nothing uses it.
+    cuts = [whole[:end] for end in range(last_opset)]
+    for content in [*cuts, whole.replace(b"Mul", b"M\xffl")]:
+        (tmp_path / "m.onnx").write_bytes(content)
+        with pytest.raises(opwire.OpwireError, match=r"ONNX model|names no opset"):
+            opwire.from_onnx(tmp_path / "m.onnx")
 
 
 @pytest.fixture
@@ -226,6 +270,21 @@ def test_external_data_is_read_from_nowhere_else(external, tmp_path, location):
     external.write_bytes(model.SerializeToString())
     with pytest.raises(InvalidArgumentError, match="external data"):
         opwire.from_onnx(external)
+
+
+def test_external_data_may_be_shared_but_not_without_end(external):
+    model = onnx.load(external, load_external_data=False)
+
+    def load_with_copies(count):
+        while len(weights := model.graph.initializer) < count:
+            weights.append(weights[0])
+            weights[-1].name = f"w{len(weights)}"
+        external.write_bytes(model.SerializeToString())
+        return opwire.from_onnx(external, trainable=True)
+
+    assert_close(load_with_copies(16)["w16"].value, WEIGHTS, 0)
+    with pytest.raises(TooLargeError, match="16 times"):
+        load_with_copies(17)
 
 
 def test_every_onnx_name_in_the_catalogue_can_be_imported():

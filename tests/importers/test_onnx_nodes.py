@@ -104,6 +104,7 @@ def coverage_page(passed, refused):
         f"`make docs` writes this page from a run of ONNX {onnx.__version__}'s node tests on the",
         f"embedded client. **{passed.total():,} of {total:,} pass**, and the rest are refused as",
         "unsupported before anything runs. [Importing models](models.md) has the rules.\n",
+        "Most of the graphs of several nodes are other tests again, with a function expanded.\n",
         "## Every test passes\n",
         ", ".join(f"{name} ({passed[name]})" for name in sorted(passed.keys() - refused.keys())),
         "\n## Some tests pass\n",

@@ -12,7 +12,6 @@ from opwire.declare.op import Op
 from opwire.declare.rules import agree
 from opwire.errors import (
     InvalidArgumentError,
-    Naming,
     OpwireError,
     TooLargeError,
     UnsupportedModelError,
@@ -33,6 +32,9 @@ Value: TypeAlias = Variable | None
 MAX_VALUES = 500_000
 _FOLDED_ELEMENTS = 1 << 12
 """Past this, a node is folded only if that leaves no more to upload."""
+_FOLDED_BYTES, _FOLDS_PER_WEIGHT = 1 << 26, 8
+"""What folding may make in all, since a few nodes that each double a value could fill memory."""
+_SHAPE_BYTES = _NAME_LENGTH = 256
 
 
 class UnsupportedError(OpwireError):
@@ -53,6 +55,7 @@ class Assembly:
         self._inputs: list[Variable] = []
         self._weights: set[str] = set()
         self._unsupported: dict[str, None] = {}
+        self._foldable_bytes = _FOLDED_BYTES
 
     @contextmanager
     def giving(self) -> Iterator[dict[str, Value]]:
@@ -89,10 +92,13 @@ class Assembly:
 
     def weight(self, name: str, array: Array) -> Variable:
         self._weights.add(name)
+        self._foldable_bytes += _FOLDS_PER_WEIGHT * array.nbytes
         chosen = self._trainable
         is_trained = (
             chosen and is_float(array.dtype) if isinstance(chosen, bool) else name in chosen
         )
+        if not (is_trained or _is_servable(name)):
+            return self.graph.lift(array)
         return (self.graph.variable if is_trained else self.graph.constant)(name, array)
 
     def node(
@@ -116,6 +122,10 @@ class Assembly:
         given = [variable for variable in inputs if variable is not None]
         if not _is_worth_folding(given, results):
             return results
+        size = sum(result.size * result.dtype.itemsize for result in results)
+        if size > max(self._foldable_bytes, _SHAPE_BYTES):
+            return results
+        self._foldable_bytes -= size
         try:
             with np.errstate(all="ignore"):
                 arrays = [np.asarray(a, r.dtype) for a, r in zip(evaluate(), results, strict=False)]
@@ -131,9 +141,9 @@ class Assembly:
 
     def name(self, variable: Variable, name: str) -> None:
         """Give a value its name in the model, unless it has one already or is shared."""
-        if variable.op and variable.name not in self._reserved and name not in self.graph:
-            with Naming("value", name):
-                variable.named(name)
+        is_unnamed = variable.op and variable.name not in self._reserved
+        if is_unnamed and name not in self.graph and _is_servable(name):
+            variable.named(name)
 
     def _variables(self, built: Built) -> list[Variable]:
         if isinstance(built, Op):
@@ -141,6 +151,11 @@ class Assembly:
         if isinstance(built, Variable | np.ndarray):
             return [self.graph.lift(built)]
         return [variable for part in built for variable in self._variables(part)]
+
+
+def _is_servable(name: str) -> bool:
+    """Converters join the names of the nodes that they fuse, past what a server takes."""
+    return 0 < len(name) <= _NAME_LENGTH and name.isprintable()
 
 
 def _is_worth_folding(inputs: Sequence[Variable], results: Sequence[Variable]) -> bool:

@@ -2,17 +2,14 @@
 
 import os
 from collections.abc import Collection
-from pathlib import Path
 
 import onnx
-from google.protobuf.message import DecodeError
-from onnx.checker import ValidationError
 
-from opwire.errors import InvalidArgumentError, Naming, OpwireError, excerpt, mismatch
+from opwire.errors import InvalidArgumentError, OpwireError, excerpt
 from opwire.graph.graph import Graph
 from opwire.importers import Shapes
 from opwire.importers.assembly import Assembly, Value
-from opwire.importers.onnx import protos
+from opwire.importers.onnx import files, protos
 from opwire.importers.onnx.walk import Walk, versions
 
 
@@ -21,7 +18,7 @@ def convert(
     trainable: bool | Collection[str],
     shapes: Shapes,
 ) -> Graph:
-    model = source if isinstance(source, onnx.ModelProto) else _load(source)
+    model = source if isinstance(source, onnx.ModelProto) else files.load(source)
     body = model.graph
     if not body.output:
         raise InvalidArgumentError("expected an ONNX model, got one with no outputs")
@@ -50,18 +47,3 @@ def convert(
         walk = Walk(assembly, model.functions)
         outputs |= walk.main(body, values, versions(model.opset_import))
     return assembly.graph
-
-
-def _load(path: str | os.PathLike[str]) -> onnx.ModelProto:
-    if not isinstance(path, str | os.PathLike):
-        raise mismatch("a path or an onnx.ModelProto", path)
-    with Naming(os.fspath(path)):
-        try:
-            model = onnx.load(path, "protobuf", load_external_data=False)
-            # onnx refuses a location that leads out of the folder, by name or by a link.
-            onnx.load_external_data_for_model(model, os.fspath(Path(path).absolute().parent))
-        except DecodeError:
-            raise InvalidArgumentError("expected a whole ONNX model, got other bytes") from None
-        except (ValidationError, ValueError) as error:
-            raise InvalidArgumentError(f"external data: {error}") from None
-    return model

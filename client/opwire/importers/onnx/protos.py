@@ -38,7 +38,7 @@ def spec_of(kind: TypeProto) -> tuple[list[int | None] | None, DType]:
     """A shape, if the rank is known, and a dtype. A symbolic dimension is None."""
     if not kind.HasField("tensor_type"):
         raise UnsupportedError(
-            f"a {(kind.WhichOneof('value') or 'missing type').removesuffix('_type')}"
+            f"type {(kind.WhichOneof('value') or 'missing').removesuffix('_type')}"
         )
     tensor = kind.tensor_type
     shape = [

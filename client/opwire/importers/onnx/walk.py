@@ -1,21 +1,23 @@
 """Goes through a model's nodes, and into the functions and branches that they call."""
 
 import inspect
+import warnings
 from collections import ChainMap
 from collections.abc import Iterable, Mapping, MutableMapping, Sequence
 from functools import cache, partial
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
 from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto, OperatorSetIdProto, defs
 from onnx.reference import ReferenceEvaluator
+from onnx.shape_inference import InferenceError
 
 from opwire.errors import InvalidArgumentError, TooLargeError, excerpt
 from opwire.graph.variable import Variable
 from opwire.importers.assembly import MAX_VALUES, Assembly, Built, UnsupportedError, Value
 from opwire.importers.onnx import protos
-from opwire.importers.onnx.rules import ROUND_AS_DEFINED, RULES, TAKE_NEWEST_FUNCTION
+from opwire.importers.onnx.rules import NEVER_FOLDED, RULES, TAKE_NEWEST_FUNCTION
 from opwire.importers.sizes import arg, constant
-from opwire.tensors.dtypes import FLOAT16
 
 OLDEST_OPSET, NEWEST_OPSET = 11, 29
 _MAX_DEPTH = 32
@@ -41,20 +43,33 @@ class Walk:
     def __init__(self, assembly: Assembly, functions: Iterable[FunctionProto]) -> None:
         self._assembly, self._visited = assembly, 0
         self._functions = {(f.domain, f.name, f.overload): f for f in functions}
+        self._sizes: dict[tuple[str, str, str], int] = {}
 
     def main(self, body: GraphProto, values: Values, opsets: Mapping[str, int]) -> dict[str, Value]:
+        self._expanded_size(body.node, 0)
         self._nodes(body.node, _Scope(values, opsets, {}, 0, ""))
         return {output.name: _find(values, output.name) for output in body.output}
+
+    def _expanded_size(self, nodes: Iterable[NodeProto], depth: int) -> int:
+        """Counted before anything is built, so that a model that is too large is refused soon."""
+        count = 0
+        for node in nodes:
+            _check_size(count, depth)
+            key = node.domain, node.op_type, node.overload
+            if key in self._functions and key not in self._sizes:
+                self._sizes[key] = self._expanded_size(self._functions[key].node, depth + 1)
+            branches = [self._expanded_size(a.g.node, depth + 1) for a in node.attribute]
+            count += 1 + self._sizes.get(key, 0) + max(branches, default=0)
+        _check_size(count, 0)
+        return count
 
     def _nodes(self, nodes: Iterable[NodeProto], scope: _Scope) -> None:
         for node in nodes:
             self._visited += 1
-            if scope.depth > _MAX_DEPTH or self._visited > MAX_VALUES:
-                raise TooLargeError(
-                    f"the model's functions nest past the limit of {_MAX_DEPTH}, "
-                    f"or expand past that of {MAX_VALUES} nodes"
-                )
+            _check_size(self._visited, scope.depth)
             results = self._node(_resolved(node, scope.attributes), scope)
+            if results is None:
+                self._list_unsupported_inside(node, scope)
             for place, name in enumerate(node.output):
                 if name and results is not None and place >= len(results):
                     self._assembly.refuse(_title(node, scope), f"its output {place + 1}")
@@ -80,7 +95,7 @@ class Walk:
                 return None
             if node.op_type == "If":
                 return self._branch(node, inputs, scope)
-            if _has_rule(schema) and not _rounds_as_defined(schema, inputs):
+            if _has_rule(schema):
                 build = partial(_by_rule, node, schema, inputs)
                 evaluate = partial(_evaluated, node, inputs, scope.opsets)
                 return self._assembly.node(_title(node, scope), inputs, build, evaluate)
@@ -91,6 +106,12 @@ class Walk:
         defaults = _defaults(attribute.default_value for attribute in schema.attributes.values())
         inside = scope._replace(caller=scope.caller or f"{node.op_type} needs ")
         return self._call(function, node, inputs, defaults, inside)
+
+    def _list_unsupported_inside(self, node: NodeProto, scope: _Scope) -> None:
+        """The bodies of a loop or a branch that was refused."""
+        for part in [part for attribute in node.attribute for part in attribute.g.node]:
+            missing: Values = dict.fromkeys(part.input)  # So that it is checked, but not built.
+            self._nodes([part], scope._replace(values=missing, depth=scope.depth + 1))
 
     def _call(
         self,
@@ -117,16 +138,23 @@ class Walk:
 
     def _branch(self, node: NodeProto, inputs: Sequence[Any], scope: _Scope) -> list[Value]:
         """A graph has no control flow, so the condition must be known now."""
-        is_true = constant("its condition", inputs[0])
-        while isinstance(is_true, list):
-            (is_true,) = is_true
+        truths = np.ravel(constant("its condition", inputs[0]))
+        if truths.size != 1:
+            raise UnsupportedError(f"its condition has {truths.size} elements")
         bodies = {attribute.name: attribute.g for attribute in node.attribute}
-        body = bodies["then_branch" if is_true else "else_branch"]
+        body = bodies["then_branch" if truths[0] else "else_branch"]
         lift = self._assembly.graph.lift
         own: Values = {tensor.name: lift(protos.array_of(tensor)) for tensor in body.initializer}
         inner = scope._replace(values=ChainMap(own, scope.values), depth=scope.depth + 1)
         self._nodes(body.node, inner)
         return [_find(inner.values, output.name) for output in body.output]
+
+
+def _check_size(nodes: int, depth: int) -> None:
+    if depth > _MAX_DEPTH:
+        raise TooLargeError(f"the model's functions nest past the limit of {_MAX_DEPTH}")
+    if nodes > MAX_VALUES:
+        raise TooLargeError(f"the model expands past the limit of {MAX_VALUES} nodes")
 
 
 def _domain(name: str) -> str:
@@ -152,14 +180,11 @@ def _has_rule(schema: defs.OpSchema) -> bool:
     return not schema.domain and schema.name in RULES
 
 
-def _rounds_as_defined(schema: Any, inputs: Sequence[Any]) -> bool:
-    is_listed = schema.name in ROUND_AS_DEFINED and schema.has_context_dependent_function
-    return bool(is_listed and inputs[0].dtype == FLOAT16)
-
-
 @cache
 def _schema(domain: str, op_type: str, opset: int | None) -> defs.OpSchema:
     """The op as it is in that opset, if it is one that we can run."""
+    if opset is None and not domain:
+        raise UnsupportedError("the model names no opset")
     if opset is None or opset >= 2**31 or not defs.has(op_type, opset, domain):
         raise UnsupportedError("")
     schema: Any = defs.get_schema(op_type, opset, domain)
@@ -210,24 +235,30 @@ def _parameters(rule: Any) -> frozenset[str]:
 
 
 def _evaluated(node: NodeProto, inputs: Sequence[Value], opsets: Mapping[str, int]) -> list[Any]:
+    if node.op_type in NEVER_FOLDED:
+        return []
     feeds = {name: arg(value) for name, value in zip(node.input, inputs, strict=True) if name}
-    return list(ReferenceEvaluator(node, opsets=dict(opsets)).run(None, feeds))
+    with warnings.catch_warnings(action="ignore"):
+        return list(ReferenceEvaluator(node, opsets=dict(opsets)).run(None, feeds))
 
 
 def _function(
     node: NodeProto, schema: Any, inputs: Sequence[Variable | None]
 ) -> tuple[FunctionProto, Any]:
     """ONNX's own definition of an op in terms of others, and the schema that it came from."""
-    if not (schema.has_function or schema.has_context_dependent_function):
+    if node.op_type in TAKE_NEWEST_FUNCTION:
         schema = defs.get_schema(node.op_type, NEWEST_OPSET)
     if schema.has_function:
         text = schema.get_function_with_opset_version(max(schema.function_opset_versions))
     else:
-        text = schema.get_context_dependent_function_with_opset_version(
-            max(schema.context_dependent_function_opset_versions),
-            node.SerializeToString(),
-            [protos.type_of(variable).SerializeToString() for variable in inputs],
-        )
+        try:
+            text = schema.get_context_dependent_function_with_opset_version(
+                max(schema.context_dependent_function_opset_versions),
+                node.SerializeToString(),
+                [protos.type_of(variable).SerializeToString() for variable in inputs],
+            )
+        except (InferenceError, RuntimeError, ValueError) as error:
+            raise UnsupportedError(f"ONNX cannot expand it: {excerpt(str(error))}") from None
     function = FunctionProto.FromString(text)
     if not function.node:
         raise UnsupportedError("ONNX gives no definition of it for these inputs")

@@ -3,14 +3,16 @@
 from opwire.importers.onnx.rules import elementwise, indexing, layers, reduce, shape
 from opwire.importers.onnx.rules.table import RULES
 
-TAKE_NEWEST_FUNCTION = frozenset({"DepthToSpace", "SpaceToDepth"})
-"""Ops that became functions later, and mean the same in every opset."""
+TAKE_NEWEST_FUNCTION = frozenset(
+    {"DepthToSpace", "MeanVarianceNormalization", "PRelu", "SpaceToDepth"}
+)
+"""They mean the same in every opset, and their older functions are missing or too old."""
 
-ROUND_AS_DEFINED = frozenset({"Softmax"})
-"""In float16, ONNX's function for these rounds at each step, and its tests expect that."""
+NEVER_FOLDED = frozenset({"Einsum", "Hardmax", "LogSoftmax", "QuantizeLinear", "Softmax"})
+"""ONNX's evaluator ignores their opset, wraps where it should saturate, or may run for hours."""
 
 __all__ = [
-    "ROUND_AS_DEFINED",
+    "NEVER_FOLDED",
     "RULES",
     "TAKE_NEWEST_FUNCTION",
     "elementwise",

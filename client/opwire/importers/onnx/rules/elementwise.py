@@ -9,7 +9,7 @@ from opwire.declare.op import Op
 from opwire.graph.variable import Variable
 from opwire.importers.assembly import Built, UnsupportedError
 from opwire.importers.onnx.protos import dtype_of
-from opwire.importers.onnx.rules.table import RULES, choice, rule
+from opwire.importers.onnx.rules.table import RULES, choice, rule, widened
 from opwire.importers.sizes import arg, constant
 from opwire.tensors.dtypes import BOOL, FLOAT64, is_float
 
@@ -58,7 +58,6 @@ RULES |= {
     "Softplus": ops.SoftPlus,
     "Softsign": ops.SoftSign,
     "Sqrt": ops.Sqrt,
-    "Sub": ops.SubOp,
     "Tan": ops.Tan,
     "Tanh": ops.Tanh,
     "Where": ops.Select,
@@ -69,7 +68,7 @@ RULES |= {
     # The other attributes are about dtypes of 8 bits and under, which opwire lacks.
     "Cast": lambda x, to, **_: x.astype(dtype_of(to)),
     "BitCast": lambda x, to: ops.BitCast(x, dtype_of(to)),
-    "Mean": lambda *terms: _folded(ops.AddOp, *terms) / len(terms),
+    "Celu": lambda x, alpha: alpha * ops.ELU(x / alpha).result,
 }
 
 
@@ -100,6 +99,29 @@ def log(x: Variable) -> Built:
     ):
         return ops.LogSumExp(term.x, **total.args)
     return ops.Log(x)
+
+
+@rule("Mean")
+def mean(*terms: Variable) -> Built:
+    return (_folded(ops.AddOp, *map(widened, terms)) / len(terms)).astype(terms[0].dtype)
+
+
+@rule("Sub")
+def subtract(x: Variable, y: Variable) -> Built:
+    """ONNX's functions spell a variance as E[v^2] - E[v]^2, which cancels if the mean is large."""
+    first, second = getattr(_squared(y), "op", None), x.op
+    if isinstance(first, ops.Mean) and isinstance(second, ops.Mean):
+        is_known = not any(isinstance(op.axis, Variable) for op in (first, second))
+        if is_known and first.args == second.args and _squared(second.x) is first.x:
+            return ops.ReduceVariance(first.x, **first.args)
+    return ops.SubOp(x, y)
+
+
+def _squared(square: Any) -> Any:
+    """What was multiplied by itself, if anything."""
+    op = square.op
+    is_square = isinstance(op, ops.Square) or (isinstance(op, ops.MulOp) and op.x is op.y)
+    return op.x if is_square else None
 
 
 @rule("Pow")

@@ -1,3 +1,4 @@
+import math
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from opwire.importers.sizes import (
     with_first_axes_merged,
 )
 from opwire.tensors.dtypes import INT64
+from opwire.tensors.spec import describe
 
 _SCATTERS = {
     "none": ops.ScatterUpd,
@@ -88,6 +90,8 @@ def compress(x: Variable, condition: Variable, *, axis: int | None = None) -> Bu
 @rule("OneHot")
 def one_hot(indices: Variable, depth: Variable, values: Variable, *, axis: int) -> Built:
     """A negative index counts from the end, and one that is out of range turns nothing on."""
+    if math.prod(n for n in depth.shape if n is not None) != 1:
+        raise UnsupportedError(f"its depth is {describe(depth)}")
     count: Any = arg(depth).reshape(()).astype(INT64)
     at, places = from_front(axis, indices.ndim + 1), indices.astype(INT64)
     places = ops.ExpandDims(places + (places < 0) * count, at).result

@@ -8,7 +8,7 @@ from opwire.graph.variable import Variable
 from opwire.importers.assembly import Built, UnsupportedError
 from opwire.importers.einsum import einsum
 from opwire.importers.onnx.protos import dtype_of
-from opwire.importers.onnx.rules.table import RULES, rule
+from opwire.importers.onnx.rules.table import RULES, rule, widened
 from opwire.importers.sizes import counting, from_front, size_at
 from opwire.tensors.dtypes import FLOAT32, is_float
 
@@ -28,17 +28,14 @@ def _per_channel(values: Variable, x: Variable, axis: int = 1) -> Variable:
     )
 
 
-def _widened(x: Variable) -> Variable:
-    return x.astype(FLOAT32) if x.dtype.itemsize == 2 else x
-
-
 @rule("Gemm")
 def gemm(
     a: Variable, b: Variable, c: Variable | None = None, *, alpha: float, beta: float, **flips: Any
 ) -> Built:
     """Integers are scaled by the real factors first, and only then cut back."""
-    product = ops.Mmul(a, b, transpose_x=flips["transA"], transpose_y=flips["transB"]).result
-    terms = [(alpha, product)] + ([] if c is None or not beta else [(beta, c)])
+    inner, outer = (alpha, 1.0) if is_float(a.dtype) else (1, alpha)
+    product = ops.Mmul(a, b, transpose_x=flips["transA"], transpose_y=flips["transB"], alpha=inner)
+    terms = [(outer, product.result)] + ([] if c is None or not beta else [(beta, c)])
     first, *rest = (
         term if factor == 1 else factor * (term if is_float(a.dtype) else term.astype("float64"))
         for factor, term in terms
@@ -63,7 +60,7 @@ def batch_norm(
         return _normalized(
             x, *[_per_channel(v, x, axis) for v in (mean, variance, scale, bias)], epsilon
         )
-    own = ops.Moments(_widened(x), axis=[k for k in range(x.ndim) if k != axis]).results
+    own = ops.Moments(widened(x), axis=[k for k in range(x.ndim) if k != axis]).results
     running = [
         (old * momentum + new * (1 - momentum)).astype(old.dtype)
         for old, new in zip((mean, variance), own, strict=True)
@@ -75,13 +72,33 @@ def batch_norm(
 
 @rule("InstanceNormalization")
 def instance_norm(x: Variable, scale: Variable, bias: Variable, *, epsilon: float) -> Built:
-    mean, variance = ops.Moments(_widened(x), axis=_pixel_axes(x), keep_dims=True).results
+    mean, variance = ops.Moments(widened(x), axis=_pixel_axes(x), keep_dims=True).results
     return _normalized(x, mean, variance, _per_channel(scale, x), _per_channel(bias, x), epsilon)
+
+
+@rule("LayerNormalization")
+def layer_norm(
+    x: Variable,
+    scale: Variable,
+    bias: Variable | None = None,
+    *,
+    axis: int,
+    epsilon: float,
+    stash_type: int,
+) -> Built:
+    """ONNX's function flattens the scale, which then cannot broadcast as its text says."""
+    axes, wide = list(range(from_front(axis, x.ndim), x.ndim)), widened(x)
+    mean = wide.mean(axes, keep_dims=True)
+    deviations = wide - mean
+    factor = ops.RSqrt((deviations * deviations).mean(axes, keep_dims=True) + epsilon).result
+    y = deviations * factor * scale
+    statistics = [v.astype(dtype_of(stash_type)) for v in (mean, factor)]
+    return (y if bias is None else y + bias).astype(x.dtype), *statistics
 
 
 def _normalized(x: Variable, *statistics: Any) -> Variable:
     *tensors, epsilon = statistics
-    mean, variance, scale, bias = map(_widened, tensors)
+    mean, variance, scale, bias = map(widened, tensors)
     return ((x - mean) * (scale * ops.RSqrt(variance + epsilon).result) + bias).astype(x.dtype)
 
 
@@ -96,7 +113,7 @@ def local_response(x: Variable, *, size: int, alpha: float, beta: float, bias: f
     if not 0 < size <= MAX_TENSORS:
         raise UnsupportedError(f"size {size}")
     margins = [(0, 0), ((size - 1) // 2, size // 2), *[(0, 0)] * len(_pixel_axes(x))]
-    squares = ops.Pad(_widened(x) ** 2, margins).result
+    squares = ops.Pad(widened(x) ** 2, margins).result
     total = ops.MergeAddOp([squares[:, k : k + 1 - size or None] for k in range(size)]).result
     return (x * (bias + alpha / size * total) ** -beta).astype(x.dtype)
 

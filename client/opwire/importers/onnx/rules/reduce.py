@@ -2,14 +2,16 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from opwire import ops
 from opwire.declare.op import Op
 from opwire.declare.rules import length
 from opwire.graph.variable import Variable
 from opwire.importers.assembly import Built
-from opwire.importers.onnx.rules.table import RULES, rule
+from opwire.importers.onnx.rules.table import RULES, rule, widened
 from opwire.importers.sizes import arg, counting, from_front, size_at
-from opwire.tensors.dtypes import BOOL, INT64, is_float
+from opwire.tensors.dtypes import BOOL, FLOAT16, INT64, is_float
 
 
 def _reduce(
@@ -50,6 +52,16 @@ def _along(normalize: Callable[..., Built], x: Variable, *, axis: int, opset: in
     return ops.Reshapeas(rows.result, x)
 
 
+def _softmax(x: Variable, *, axis: int) -> Op:
+    """In float16 it rounds where ONNX's definition does, as ONNX's tests expect."""
+    if x.dtype != FLOAT16:
+        return ops.SoftMax(x, axis=axis)
+    powers = widened(ops.Exp(x - x.max(axis, keep_dims=True)).result)
+    total = powers.sum(axis, keep_dims=True)
+    fits = total <= float(np.finfo(FLOAT16).max)
+    return ops.Cast(powers / ops.Select(fits, total.astype(FLOAT16), total).result, FLOAT16)
+
+
 def _hardmax(x: Variable, *, axis: int) -> Op:
     places = counting(x.graph, size_at(x, axis), x.ndim - 1 - from_front(axis, x.ndim))
     return ops.Cast(places == ops.ArgMax(x, axis=axis, keep_dims=True).result, x.dtype)
@@ -58,6 +70,7 @@ def _hardmax(x: Variable, *, axis: int) -> Op:
 RULES |= {
     "ReduceL1": partial(_reduce, ops.Norm1),
     "ReduceL2": partial(_reduce, ops.Norm2),
+    "ReduceLogSum": partial(_reduce, lambda x, **args: ops.Log(ops.Sum(x, **args).result)),
     "ReduceLogSumExp": partial(_reduce, ops.LogSumExp),
     "ReduceMax": partial(_reduce, ops.ReduceMax),
     "ReduceMean": partial(_reduce, ops.Mean),
@@ -69,7 +82,7 @@ RULES |= {
     "ArgMin": partial(_place, ops.ArgMin),
     "CumProd": partial(_scan, ops.CumProd),
     "CumSum": partial(_scan, ops.CumSum),
-    "Softmax": partial(_along, ops.SoftMax),
+    "Softmax": partial(_along, _softmax),
     "LogSoftmax": partial(_along, ops.LogSoftMax),
     "Hardmax": partial(_along, _hardmax),
 }
@@ -78,8 +91,8 @@ RULES |= {
 @rule("TopK")
 def top_k(x: Variable, k: Variable, *, axis: int, largest: int, sorted: int) -> Built:
     """It always sorts, since ONNX leaves the order open otherwise."""
-    order = list(range(x.ndim))
-    order[from_front(axis, x.ndim)], order[-1] = order[-1], from_front(axis, x.ndim)
+    order, at = list(range(x.ndim)), from_front(axis, x.ndim)
+    order[at], order[-1] = order[-1], at
 
     def ranked(v: Variable) -> Variable:
         return v if largest else -v if is_float(v.dtype) else ops.ToggleBits([v]).result

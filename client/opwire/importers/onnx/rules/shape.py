@@ -3,7 +3,7 @@ from typing import Any
 import numpy as np
 
 from opwire import ops
-from opwire.declare.rules import length
+from opwire.declare.rules import agree, length
 from opwire.graph.variable import Variable
 from opwire.importers.assembly import Built, UnsupportedError
 from opwire.importers.onnx.protos import dtype_of
@@ -20,7 +20,7 @@ from opwire.importers.sizes import (
     vector,
 )
 from opwire.tensors.dtypes import BOOL, INT64
-from opwire.tensors.spec import Array
+from opwire.tensors.spec import Array, describe
 
 _END = np.iinfo(INT64).max
 
@@ -107,9 +107,25 @@ def window(
     axes: Variable | None = None,
     steps: Variable | None = None,
 ) -> Built:
+    _check_lists(min(length(starts), x.ndim), starts=starts, ends=ends, axes=axes, steps=steps)
     strides = [1] * x.ndim if steps is None else for_every_axis(x, axes, steps, 1)
     begin, end = for_every_axis(x, axes, starts, 0), for_every_axis(x, axes, ends, _END)
+    if not (_is_at_least(strides, 0) or _is_at_least(begin, -1)):
+        # Going backwards from before the start, ONNX takes the first element, and NumPy none.
+        lowest = vector([-size for size in sizes(x)])
+        is_known = isinstance(begin, np.ndarray) and isinstance(lowest, np.ndarray)
+        begin = np.maximum(begin, lowest) if is_known else ops.Maximum(begin, lowest).result
     return ops.StridedSlice(x, begin, end, strides)
+
+
+def _check_lists(count: int, **lists: Variable | None) -> None:
+    for name, given in lists.items():
+        if given is not None and (given.dtype.kind != "i" or not agree(given.shape, (count,))):
+            raise UnsupportedError(f"{name}: expected {count} integers, got {describe(given)}")
+
+
+def _is_at_least(values: Any, least: int) -> bool:
+    return not isinstance(values, Variable) and min(values, default=least) >= least
 
 
 @rule("Split")
@@ -142,7 +158,9 @@ def pad(
     *,
     mode: Any,
 ) -> Built:
-    half = length(pads) // 2
+    half = min(length(pads) // 2, x.ndim)
+    _check_lists(2 * half, pads=pads)
+    _check_lists(half, axes=axes)
     sides = [for_every_axis(x, axes, side, 0) for side in (arg(pads)[:half], arg(pads)[half:])]
     is_known = all(isinstance(side, np.ndarray) for side in sides)
     pairs: Any = np.stack(sides, 1) if is_known else ops.Stack(sides, axis=1).result

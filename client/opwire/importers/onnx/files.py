@@ -1,0 +1,66 @@
+"""A model's file, and the files beside it that hold its weights."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import onnx
+from google.protobuf.message import DecodeError, Message
+from onnx import TensorProto, external_data_helper
+from onnx.checker import ValidationError
+
+from opwire.errors import InvalidArgumentError, Naming, TooLargeError, excerpt, mismatch
+
+_MAX_READINGS = 16
+"""Tied weights may share bytes. Without a limit, a small file could stand for any amount."""
+
+
+def load(path: str | os.PathLike[str]) -> onnx.ModelProto:
+    if not isinstance(path, str | os.PathLike):
+        raise mismatch("a path or an onnx.ModelProto", path)
+    with Naming(os.fspath(path)):
+        try:
+            model = onnx.load(path, "protobuf", load_external_data=False)
+            tensors = list(_tensors(model))
+        except DecodeError:
+            raise InvalidArgumentError("expected a whole ONNX model, got other bytes") from None
+        _read_external_data(tensors, Path(path).absolute().parent)
+    return model
+
+
+def _read_external_data(tensors: list[TensorProto], folder: Path) -> None:
+    sizes: dict[str, int] = {}
+    read = 0
+    for tensor in filter(external_data_helper.uses_external_data, tensors):
+        name = {entry.key: entry.value for entry in tensor.external_data}.get("location", "")
+        try:
+            # onnx refuses a location that leads out of the folder, by name or by a link.
+            external_data_helper.load_external_data_for_tensor(tensor, os.fspath(folder))
+            file = (folder / name).resolve()
+        except (ValidationError, ValueError) as error:
+            raise InvalidArgumentError(
+                f"external data: expected {excerpt(name)} to be a whole file in the model's "
+                f"folder, and not a link: {error}"
+            ) from None
+        sizes[os.fspath(file)] = file.stat().st_size
+        read += len(tensor.raw_data)
+        if read > _MAX_READINGS * sum(sizes.values()):
+            raise TooLargeError(
+                f"external data: its tensors take over {_MAX_READINGS} times what its files hold"
+            )
+
+
+def _tensors(message: Message) -> Iterator[TensorProto]:
+    """At any depth. On the way it finds names that are not UTF-8, which protobuf gives as bytes."""
+    if isinstance(message, TensorProto):
+        yield message
+    for field in message.DESCRIPTOR.fields:
+        if field.type not in (field.TYPE_MESSAGE, field.TYPE_STRING):
+            continue
+        value = getattr(message, field.name)
+        is_one = isinstance(value, Message | str | bytes)
+        for part in [value] * message.HasField(field.name) if is_one else value:
+            if isinstance(part, bytes) and field.name != "doc_string":
+                raise DecodeError
+            if isinstance(part, Message):
+                yield from _tensors(part)
