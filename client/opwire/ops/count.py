@@ -42,6 +42,11 @@ class Tally(Op, name="tally"):
 
     example = {"args": {"size": 3}, "tensors": [[2, 0, 2, 5]]}
 
+    @classmethod
+    def tensor_fields(cls, count: int, args: Mapping[str, Any]) -> Iterable[str]:
+        is_size_second = count == 2 and "size" not in args
+        return ["values", "size"] if is_size_second else super().tensor_fields(count, args)
+
     def infer(self) -> Spec:
         if self.weights is None:
             return spec_of((dimension(self.size),), INT64)
