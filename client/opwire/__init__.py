@@ -25,7 +25,7 @@ from opwire.errors import (
 )
 from opwire.graph.graph import Graph
 from opwire.graph.variable import Variable
-from opwire.importers import from_onnx
+from opwire.importers import from_onnx, from_tensorflow
 from opwire.tensors.remote import RemoteTensor
 from opwire.tensors.spec import Spec
 
@@ -56,6 +56,7 @@ __all__ = [
     "UnsupportedModelError",
     "Variable",
     "from_onnx",
+    "from_tensorflow",
     "op",
     "ops",
 ]

@@ -20,3 +20,21 @@ def from_onnx(
     with needs_extra("onnx"):
         from opwire.importers.onnx.model import convert
     return convert(model, trainable, shapes or {})
+
+
+def from_tensorflow(
+    model: Any,
+    *,
+    outputs: Sequence[str] | None = None,
+    trainable: bool | Collection[str] = False,
+    shapes: Shapes | None = None,
+) -> Graph:
+    """A frozen `GraphDef`, its binary or text file, or a concrete function, as a graph.
+
+    `outputs` are by default the function's, or the nodes that nothing reads. `trainable` names the
+    weights that become variables, and True is a function's trainable variables, or a GraphDef's
+    float constants other than scalars. `shapes` gives inputs' shapes, in place of the model's.
+    """
+    with needs_extra("tensorflow"):
+        from opwire.importers.tensorflow.model import convert
+    return convert(model, outputs, trainable, shapes or {})

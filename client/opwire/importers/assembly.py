@@ -45,9 +45,13 @@ class Assembly:
     """A graph that is being imported. `names` are all that the model gives its values."""
 
     def __init__(
-        self, names: Iterable[str], trainable: bool | Collection[str], shapes: Shapes
+        self,
+        names: Iterable[str],
+        trainable: bool | Collection[str],
+        shapes: Shapes,
+        graph: Graph | None = None,
     ) -> None:
-        self.graph = Graph()
+        self.graph = graph or Graph()
         self.graph.reserved = self._reserved = frozenset(names)
         self.graph.meter = _progress_bar
         self._trainable = [trainable] if isinstance(trainable, str) else trainable
@@ -90,12 +94,15 @@ class Assembly:
         self._inputs.append(self.graph.placeholder(name, shape, dtype))
         return self._inputs[-1]
 
-    def weight(self, name: str, array: Array) -> Variable:
+    def weight(self, name: str, array: Array, is_learned: bool = True) -> Variable:
+        """`trainable=True` chooses only those that are learned."""
         self._weights.add(name)
         self._foldable_bytes += _FOLDS_PER_WEIGHT * array.nbytes
         chosen = self._trainable
         is_trained = (
-            chosen and is_float(array.dtype) if isinstance(chosen, bool) else name in chosen
+            chosen and is_learned and is_float(array.dtype)
+            if isinstance(chosen, bool)
+            else name in chosen
         )
         if not (is_trained or _is_servable(name)):
             return self.graph.lift(array)
@@ -115,7 +122,7 @@ class Assembly:
         if self.graph.next_index > MAX_VALUES:
             raise TooLargeError(f"the model expands past the limit of {MAX_VALUES} values")
         try:
-            results = self._variables(build())
+            results = variables_of(build(), self.graph)
         except OpwireError as error:
             self.refuse(kind, error.detail)
             return None
@@ -145,12 +152,13 @@ class Assembly:
         if is_unnamed and name not in self.graph and _is_servable(name):
             variable.named(name)
 
-    def _variables(self, built: Built) -> list[Variable]:
-        if isinstance(built, Op):
-            return list(self.graph.add(built))
-        if isinstance(built, Variable | np.ndarray):
-            return [self.graph.lift(built)]
-        return [variable for part in built for variable in self._variables(part)]
+
+def variables_of(built: Built, graph: Graph) -> list[Variable]:
+    if isinstance(built, Op):
+        return list(graph.add(built))
+    if isinstance(built, Variable | np.ndarray):
+        return [graph.lift(built)]
+    return [variable for part in built for variable in variables_of(part, graph)]
 
 
 def _is_servable(name: str) -> bool:

@@ -19,6 +19,13 @@ def import_model(
     name: Annotated[
         str | None, typer.Option(help="What to register it as. By default, the file's stem.")
     ] = None,
+    output: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME",
+            help="Each output of a TensorFlow graph. By default, the nodes that nothing reads.",
+        ),
+    ] = None,
     check: Annotated[
         bool, typer.Option("--check", help="Only report what is unsupported. It needs no server.")
     ] = False,
@@ -33,7 +40,7 @@ def import_model(
 ) -> None:
     """Register a model with a server, for /v1/graphs and /v2/models to run."""
     try:
-        graph = _read(model)
+        graph = _read(model, output)
     except UnsupportedModelError as error:
         if not check:
             raise
@@ -51,8 +58,12 @@ def import_model(
             typer.echo(f"  {role} {variable.name}: {describe(variable)}")
 
 
-def _read(path: Path) -> opwire.Graph:
+def _read(path: Path, outputs: list[str] | None) -> opwire.Graph:
     try:
+        if path.suffix.lower() in _TENSORFLOW:
+            return opwire.from_tensorflow(path, outputs=outputs)
+        if outputs:
+            raise InvalidArgumentError("--output: expected a TensorFlow graph, in .pb or .pbtxt")
         return opwire.from_onnx(path)
     except OSError as error:
         raise InvalidArgumentError(f"{path}: {error.strerror}") from None

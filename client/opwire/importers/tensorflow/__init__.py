@@ -1,0 +1,1 @@
+"""Reads TensorFlow's graphs. Only this package imports TensorFlow."""

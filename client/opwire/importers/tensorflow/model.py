@@ -1,0 +1,145 @@
+"""A model, from its file or its function to a graph."""
+
+import os
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from google.protobuf import text_format
+from google.protobuf.message import DecodeError
+from tensorflow.core.framework.types_pb2 import DT_RESOURCE
+
+from opwire.declare.rules import MAX_TENSORS
+from opwire.errors import InvalidArgumentError, Naming, mismatch
+from opwire.graph.graph import Graph
+from opwire.graph.variable import Variable
+from opwire.importers import Shapes
+from opwire.importers.assembly import Assembly, UnsupportedError
+from opwire.importers.tensorflow import protos
+from opwire.importers.tensorflow.rules import RULES
+from opwire.importers.tensorflow.walk import Walk
+
+
+class TensorFlowGraph(Graph):
+    """As in TensorFlow, "x:0" is the first output of the node "x"."""
+
+    def __getitem__(self, name: Variable | str) -> Variable:
+        return super().__getitem__(self._own(name) if isinstance(name, str) else name)
+
+    def __contains__(self, name: str) -> bool:
+        return super().__contains__(self._own(name))
+
+    def _own(self, name: str) -> str:
+        return name if super().__contains__(name) else _short(name)
+
+
+def convert(
+    source: Any, outputs: Sequence[str] | None, trainable: bool | Collection[str], shapes: Shapes
+) -> Graph:
+    is_function = isinstance(source, tf.types.experimental.ConcreteFunction)
+    model = source.graph.as_graph_def() if is_function else _graph_def(source)
+    inputs = []
+    if outputs is None:  # Then the model is whole, with any inputs that it does not use.
+        inputs = [node.name for node in model.node if node.op == "Placeholder"]
+        outputs = [tensor.name for tensor in source.outputs] if is_function else _ends(model)
+    wanted = list(map(_short, [outputs] if isinstance(outputs, str) else outputs))
+    if not wanted:
+        raise InvalidArgumentError("expected a TensorFlow graph, got one with no outputs")
+    if not isinstance(trainable, bool):
+        trainable = list(map(_short, [trainable] if isinstance(trainable, str) else trainable))
+    shapes = {_short(name): shape for name, shape in shapes.items()}
+
+    names = {*wanted, *[_short(name) for node in model.node for name in (node.name, *node.input)]}
+    captured = list(_captured(source, names)) if is_function else []
+    assembly = Assembly(names, trainable, shapes, TensorFlowGraph())
+    with assembly.giving() as results:
+        walk = Walk(assembly, model.library.function, shapes.keys(), is_frozen=not is_function)
+        given = {}
+        for placeholder, name, tensor, is_learned in captured:
+            try:
+                protos.dtype_of(tensor.dtype.as_datatype_enum)
+            except UnsupportedError:
+                continue  # Its placeholder is refused, if anything needs it.
+            given[placeholder] = assembly.weight(name, np.asarray(tensor), is_learned)
+        if is_function:
+            inputs = [name for name in inputs if name not in {entry[0] for entry in captured}]
+            for op_type in _writers(model):
+                assembly.refuse(op_type)
+        results |= walk.main(model.node, given, inputs, wanted)
+    return assembly.graph
+
+
+def _short(name: str) -> str:
+    return name.removesuffix(":0")
+
+
+def _graph_def(source: Any) -> Any:
+    if isinstance(source, tf.compat.v1.GraphDef):
+        return source
+    if not isinstance(source, str | os.PathLike):
+        raise mismatch("a path, a GraphDef, or the result of get_concrete_function", source)
+    with Naming(os.fspath(source)):
+        return _load(Path(source))
+
+
+def _load(path: Path) -> Any:
+    """The suffix tells nothing, since tf.io.write_graph writes text under any name."""
+    if path.name in ("saved_model.pb", "saved_model.pbtxt") or (path / "saved_model.pb").exists():
+        raise InvalidArgumentError(
+            "expected a frozen GraphDef, got a SavedModel; "
+            "load it with tf.saved_model.load, and give from_tensorflow one of its signatures"
+        )
+    with suppress(DecodeError):
+        if (model := tf.compat.v1.GraphDef.FromString(path.read_bytes())).node:
+            return model
+    expected = "expected a whole GraphDef, binary or as UTF-8 text"
+    try:
+        return text_format.Parse(path.read_text("utf-8-sig"), tf.compat.v1.GraphDef())
+    except (UnicodeDecodeError, RecursionError):
+        raise InvalidArgumentError(f"{expected}, got other bytes") from None
+    except text_format.ParseError as error:
+        raise InvalidArgumentError(f"{expected}; as text: {str(error)[:200]!r}") from None
+
+
+def _ends(model: Any) -> list[str]:
+    """A GraphDef does not list its outputs, so they are taken to be what nothing reads."""
+    read = {name.lstrip("^").partition(":")[0] for node in model.node for name in node.input}
+    ends = []
+    for node in model.node:
+        if node.name not in read and node.op not in ("Const", "Placeholder"):
+            total = protos.count_of_outputs(node) if protos.definition(node.op) else 1
+            ends += [f"{node.name}:{place}" for place in range(min(total, MAX_TENSORS))]
+    return ends
+
+
+def _captured(function: Any, names: set[str]) -> Iterator[tuple[str, str, Any, bool]]:
+    """Of each tensor that it closes over: its placeholder, name, value, and whether it learns."""
+    try:
+        variables = {id(variable.handle): variable for variable in function.variables}
+    except AssertionError:  # A function holds its variables weakly.
+        raise InvalidArgumentError(
+            "the function's variables are gone; keep a reference to the model that owns them"
+        ) from None
+    tensors = function.captured_inputs
+    placeholders = function.inputs[len(function.inputs) - len(tensors) :]
+    for placeholder, tensor in zip(placeholders, tensors, strict=True):
+        if (variable := variables.get(id(tensor))) is None:
+            yield placeholder.op.name, placeholder.op.name, tensor, False
+        else:
+            stem = _short(variable.name)
+            name = next(n for k in count() if (n := f"{stem}_{k}" if k else stem) not in names)
+            names.add(name)
+            yield placeholder.op.name, name, variable.read_value(), variable.trainable
+
+
+def _writers(model: Any) -> Iterator[str]:
+    """Ops that may change a variable. No output reads them, and yet they can change its value."""
+    for nodes in (model.node, *[function.node_def for function in model.library.function]):
+        for node in nodes:
+            takes = getattr(protos.definition(node.op), "input_arg", ())
+            if node.op not in RULES and any(given.type == DT_RESOURCE for given in takes):
+                yield node.op

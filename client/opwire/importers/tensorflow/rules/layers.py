@@ -1,0 +1,66 @@
+from opwire import ops
+from opwire.declare.rules import check_ndim
+from opwire.graph.variable import Variable
+from opwire.importers.assembly import Built
+from opwire.importers.sizes import size_at
+from opwire.importers.tensorflow.rules.table import RULES, Same, rule
+from opwire.ops.reduce import reduced_count
+
+RULES |= {
+    "ApplyGradientDescent": lambda x, rate, g: x - rate * g,
+    "BiasAdd": lambda x, bias, *, data_format: ops.BiasAdd(x, bias, nchw=data_format == "NCHW"),
+    "BiasAddGrad": lambda g, *, data_format: g.sum(_all_but_channels(g, data_format)),
+    "LRN": Same(ops.LocalResponseNormalization, depth_radius="depth"),
+}
+
+
+def _all_but_channels(x: Variable, data_format: str) -> list[int]:
+    check_ndim("x", x, 2)
+    channels = 1 if data_format.startswith("NC") else x.ndim - 1
+    return [axis for axis in range(x.ndim) if axis != channels]
+
+
+@rule("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3")
+def batch_norm(
+    x: Variable,
+    scale: Variable,
+    offset: Variable,
+    mean: Variable,
+    variance: Variable,
+    *,
+    epsilon: float,
+    exponential_avg_factor: float,
+    data_format: str,
+    is_training: bool,
+) -> Built:
+    """Its later outputs are TensorFlow's own working space, and are left out."""
+    x, axes = x.astype(scale.dtype), _all_but_channels(x, data_format)
+    running = [mean, variance]
+    if is_training:
+        mean, variance = ops.Moments(x, axis=axes).results
+        count, rate = reduced_count(x, tuple(axes)), exponential_avg_factor
+        fresh = mean, variance * count / ops.Maximum(count - 1, 1).result
+        running = [
+            new if rate == 1 else old + rate * (new - old)
+            for old, new in zip(running, fresh, strict=True)
+        ]
+    factor = scale * ops.RSqrt(variance + epsilon).result
+    mean, factor, offset = (ops.ExpandDims(v, axes).result for v in (mean, factor, offset))
+    return (x - mean) * factor + offset, *running
+
+
+@rule("SoftmaxCrossEntropyWithLogits")
+def cross_entropy(logits: Variable, labels: Variable) -> Built:
+    """The second output is what TensorFlow takes for the gradient."""
+    logits, labels = (ops.BroadcastAs(v, logits == labels).result for v in (logits, labels))
+    return ops.SoftmaxCrossEntropyWithLogitsLoss(logits, labels), ops.SoftMax(
+        logits
+    ).result - labels
+
+
+@rule("SparseSoftmaxCrossEntropyWithLogits")
+def sparse_cross_entropy(logits: Variable, labels: Variable) -> Built:
+    hot = ops.OneHot(labels, size_at(logits, -1), dtype=logits.dtype).result
+    return ops.SparseSoftmaxCrossEntropyLossWithLogits(labels, logits), ops.SoftMax(
+        logits
+    ).result - hot

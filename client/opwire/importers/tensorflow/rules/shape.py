@@ -1,0 +1,108 @@
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+
+from opwire import ops
+from opwire.declare.rules import check_ndim, length, match_shape
+from opwire.graph.variable import Variable
+from opwire.importers.assembly import Built
+from opwire.importers.sizes import arg, constant, counting, from_front
+from opwire.importers.tensorflow.rules.table import RULES, Same, rule
+from opwire.tensors.dtypes import BOOL, INT64, DType, is_float
+
+
+def shaped(shape: Variable, dtype: DType) -> Variable:
+    """A tensor for an op that reads only its shape, so that it is never computed."""
+    if isinstance(shape.op, ops.Shape) and isinstance(x := shape.op.x, Variable):
+        return x.astype(dtype)  # It may know some of its sizes.
+    return shape.graph.add(ops.BroadcastTo(np.zeros((), dtype), arg(shape)))[0]
+
+
+@rule("Shape", "VariableShape")
+def shape_of(x: Variable, *, out_type: DType) -> Built:
+    return ops.Shape(x, dtype=out_type) if None in x.shape else np.array(x.shape, out_type)
+
+
+@rule("Size")
+def size(x: Variable, *, out_type: DType) -> Built:
+    return ops.Size(x) if None in x.shape else np.array(x.size, INT64).astype(out_type)
+
+
+@rule("BroadcastTo")
+def broadcast_to(x: Variable, shape: Variable) -> Built:
+    if isinstance(shape.op, ops.Shape):
+        return ops.BroadcastAs(x, shape.op.x)
+    return ops.BroadcastTo(x, arg(shape))
+
+
+RULES |= {
+    "ShapeN": lambda *arrays, out_type: [shape_of(x, out_type=out_type) for x in arrays],
+    "Rank": lambda x: np.array(x.ndim, "int32"),
+    "Fill": lambda shape, value: broadcast_to(value, shape),
+    "Empty": lambda shape, *, dtype, init: ops.Create(arg(shape), dtype=dtype),
+    "PlaceholderWithDefault": lambda x, *, shape: x,
+    "Concat": lambda axis, *arrays: ops.Concat(arrays, axis=arg(axis)),
+    "ConcatV2": lambda *inputs: ops.Concat(inputs[:-1], axis=arg(inputs[-1])),
+    "Pack": lambda *arrays, axis: ops.Stack(arrays, axis=axis),
+    "ParallelConcat": lambda *arrays, shape: ops.Concat(arrays),
+    "Split": lambda axis, x, *, num_split: ops.Split(x, num_split, axis=arg(axis)),
+    "Squeeze": Same(ops.Squeeze, squeeze_dims="axis"),
+    "ReverseV2": lambda x, axes: ops.ReverseV2(x, arg(axes)) if length(axes) else x,
+    "Roll": lambda x, shift, axes: ops.Roll(x, arg(shift), arg(axes)) if length(axes) else x,
+    "PadV2": lambda x, pairs, value: ops.Pad(x, arg(pairs), pad_value=_number(value)),
+    "BatchToSpace": lambda x, crops, *, block_size: ops.BatchToSpace(x, block_size, arg(crops)),
+    "SpaceToBatch": lambda x, pairs, *, block_size: ops.SpaceToBatch(x, block_size, arg(pairs)),
+}
+
+
+def _number(value: Variable) -> Any:
+    return arg(value).astype(INT64) if value.dtype == BOOL else arg(value)
+
+
+@rule("EnsureShape")
+def ensure_shape(x: Variable, *, shape: list[int | None] | None) -> Built:
+    """Like Assert, it is not checked in a run."""
+    if shape is not None:
+        match_shape("x", x, tuple(shape), "its attribute")
+    return x
+
+
+@rule("Reshape")
+def reshape(x: Variable, shape: Variable) -> Built:
+    """What is known of the shape stays known, where there is a way to say it."""
+    if isinstance(shape.op, ops.Shape):
+        return ops.Reshapeas(x, shape.op.x)
+    if isinstance(shape.op, ops.Stack) and shape.ndim == 1:
+        entries = [arg(entry) for entry in shape.op.arrays]
+        known = [int(n) if isinstance(n, np.ndarray) else -1 for n in entries]
+        if known.count(-1) == 1 and 0 not in known:
+            return ops.Reshape(x.reshape(shape), known)  # The inner one checks the unknown size.
+    return ops.Reshape(x, arg(shape))
+
+
+@rule("Range")
+def steps(start: Variable, limit: Variable, delta: Variable) -> Built:
+    """Of floats, the count comes from a quotient that is rounded to their dtype."""
+    if not is_float(start.dtype):
+        return ops.Range(arg(start), arg(limit), arg(delta), dtype=start.dtype)
+    with np.errstate(all="ignore"):
+        count = (arg(limit) - arg(start)) / arg(delta)
+    return start + delta * counting(start.graph, count).astype(start.dtype)
+
+
+@rule("ConcatOffset")
+def concat_offset(axis: Variable, *shapes: Variable) -> Built:
+    check_ndim("its axis", axis, 0, 0)
+    rank = length(shapes[0])
+    along = np.eye(rank, dtype=shapes[0].dtype)[from_front(constant("its axis", axis), rank)]
+    return list(accumulate([shape * along for shape in shapes[:-1]], initial=0 * along))
+
+
+@rule("BroadcastGradientArgs")
+def stretched_axes(x: Variable, y: Variable) -> Built:
+    """Every axis of size 1 counts, even if it stays so, unless the two shapes are the same."""
+    rank = max(length(x), length(y))
+    first, second = (ops.Pad(v, [rank - length(v), 0], pad_value=1).result for v in (x, y))
+    differ = ops.Any(first != second).result | np.array(length(x) != length(y))
+    return [ops.Where((shape == 1) & differ).result[:, 0] for shape in (first, second)]

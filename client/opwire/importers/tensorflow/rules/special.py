@@ -1,0 +1,49 @@
+"""Special functions, with the values that TensorFlow gives them at the edges of their domains."""
+
+from collections.abc import Callable
+from functools import partial
+from math import inf, nan
+
+from opwire import ops
+from opwire.declare.op import Op
+from opwire.graph.variable import Variable
+from opwire.importers.assembly import Built
+from opwire.importers.tensorflow.rules.table import RULES, rule
+from opwire.tensors.dtypes import FLOAT64
+
+
+def _is_pole(x: Variable) -> Variable:
+    return (x <= 0) & (x == ops.Floor(x).result)
+
+
+@rule("Digamma")
+def digamma(x: Variable) -> Built:
+    return ops.Select(x == 0, -inf, ops.Select(_is_pole(x), nan, ops.Digamma(x).result).result)
+
+
+@rule("Polygamma")
+def polygamma(n: Variable, x: Variable) -> Variable:
+    return ops.Select((n % 2 == 0) & _is_pole(x), nan, ops.Polygamma(n, x).result).result
+
+
+def _of_positive(function: Callable[..., Op], a: Variable, x: Variable) -> Variable:
+    return ops.Select(a == 0, nan, function(a, x).result).result
+
+
+def _from_zero(function: Callable[..., Op], a: Variable, x: Variable) -> Built:
+    return ops.Select(x == 0, 0, _of_positive(function, a, x))
+
+
+RULES |= {
+    "Igamma": partial(_from_zero, ops.Igamma),
+    "IgammaGradA": partial(_from_zero, ops.IgammaDerivative),
+    "Igammac": partial(_of_positive, ops.Igammac),
+}
+
+
+@rule("Zeta")
+def zeta(x: Variable, q: Variable) -> Built:
+    """For a whole x it goes on to negative q, where it is a multiple of a polygamma function."""
+    n, wide = (ops.StopGradient(v).result.astype(FLOAT64) for v in (x, q))
+    continued = (-1) ** n * polygamma(n - 1, wide) / ops.Exp(ops.Lgamma(n).result).result
+    return ops.Select((q <= 0) & (x > 1), continued.astype(x.dtype), ops.Zeta(x, q).result)
