@@ -80,6 +80,10 @@ def dimension(count: Count) -> int | None:
     return count if isinstance(count, int) else None
 
 
+def dimensions(sizes: Ints) -> Shape:
+    return sizes if isinstance(sizes, tuple) else (None,) * length(sizes)
+
+
 def length(ints: Ints) -> int:
     """How many entries a list arg has. That decides a rank, so it must be known."""
     if isinstance(ints, tuple):

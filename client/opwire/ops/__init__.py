@@ -175,18 +175,7 @@ from opwire.ops.count import (
     Tally,
     TallyPairs,
 )
-from opwire.ops.create import (
-    Create,
-    Fill,
-    FillAs,
-    Linspace,
-    OneHot,
-    OnesLike,
-    Range,
-    SequenceMask,
-    ZerosAs,
-    ZerosLike,
-)
+from opwire.ops.create import Create, Fill, FillAs, Linspace, OnesLike, Range, ZerosAs, ZerosLike
 from opwire.ops.cross_entropy import (
     LogLoss,
     LogLossBp,
@@ -247,18 +236,8 @@ from opwire.ops.factor import Cholesky, Logdet, Lu, Qr
 from opwire.ops.gamma import GammaDensity, Igamma, Igammac, IgammaDerivative
 from opwire.ops.gather import Gather, GatherBp, GatherNd
 from opwire.ops.identity import Identity, IdentityBp, IdentityN, OldAssign, StopGradient
-from opwire.ops.join import (
-    Concat,
-    ConcatBp,
-    Flatten,
-    ParallelConcat,
-    ParallelStack,
-    Split,
-    SplitV,
-    Stack,
-    Tear,
-    Unstack,
-)
+from opwire.ops.indicator import OneHot, SequenceMask
+from opwire.ops.join import Concat, ConcatBp, Flatten, ParallelConcat, ParallelStack, Stack
 from opwire.ops.layer import BiasAdd, BiasAddGrad, EmbeddingLookup, XwPlusB, XwPlusBBp
 from opwire.ops.linalg import Mmul, MmulBp
 from opwire.ops.local_response import (
@@ -432,8 +411,8 @@ from opwire.ops.scatter import (
     ScatterNdUpdate,
     ScatterSub,
     ScatterUpd,
-    ScatterUpdate,
 )
+from opwire.ops.scatter_update import ScatterUpdate
 from opwire.ops.segment import (
     SegmentCount,
     SegmentMax,
@@ -461,8 +440,6 @@ from opwire.ops.segment import (
     UnsortedSegmentSumBp,
 )
 from opwire.ops.shape import (
-    BroadcastAs,
-    BroadcastTo,
     ExpandDims,
     Flatten2D,
     Order,
@@ -470,9 +447,6 @@ from opwire.ops.shape import (
     Reshape,
     Reshapeas,
     Squeeze,
-    SumAs,
-    TileToShape,
-    TileToShapeBp,
     Transpose,
 )
 from opwire.ops.slicing import Slice, SliceBp, StridedSlice, StridedSliceBp
@@ -502,6 +476,7 @@ from opwire.ops.solve import (
 )
 from opwire.ops.special import Digamma, Erf, Erfc, Lgamma, Polygamma, Zeta, ZetaDerivative
 from opwire.ops.spectral import Eig, EigBp, Sqrtm, SqrtmBp, Svd
+from opwire.ops.split import Split, SplitV, Tear, Unstack
 from opwire.ops.statistics import (
     Entropy,
     LogEntropy,
@@ -516,6 +491,7 @@ from opwire.ops.statistics import (
     Variance,
     VarianceBp,
 )
+from opwire.ops.stretch import BroadcastAs, BroadcastTo, SumAs, TileToShape, TileToShapeBp
 from opwire.ops.trigonometry import (
     ACos,
     ACosh,

@@ -8,13 +8,11 @@ from typing import Annotated, Any, ClassVar, Literal, TypeAlias
 import numpy as np
 
 from opwire import ops
-from opwire.declare.expansion import Expansion, Results
 from opwire.declare.fields import (
     ABSENT,
     AlsoNamed,
     AlsoTensor,
     ArgList,
-    Axis,
     BArg,
     Codes,
     Count,
@@ -22,7 +20,6 @@ from opwire.declare.fields import (
     DTypeName,
     Flag,
     IArg,
-    Indices,
     Ints,
     Lists,
     OptionalDType,
@@ -31,19 +28,17 @@ from opwire.declare.fields import (
     TArg,
 )
 from opwire.declare.op import Op
-from opwire.declare.rules import check_scalar, dimension, length, position
+from opwire.declare.rules import check_scalar, dimension, dimensions
 from opwire.declare.signature import form_for
 from opwire.errors import InvalidArgumentError, Naming, TooLargeError, mismatch
 from opwire.graph.variable import Variable
-from opwire.tensors.dtypes import BOOL, FLOAT32, FLOAT64, INT64, DType, as_dtype, is_float, promote
+from opwire.tensors.dtypes import BOOL, FLOAT32, INT64, DType, as_dtype, is_float, promote
 from opwire.tensors.spec import MAX_ELEMENTS, Opaque, Spec, spec_of
 
 ResultDType: TypeAlias = Annotated[DArg[DTypeName], AlsoNamed("data_type")]
 OwnDType: TypeAlias = Annotated[DArg[OptionalDType], AlsoNamed("data_type")]
 
-# A checker would not take plain names as the defaults of dtypes.
-_BOOL: Any = "bool"
-_FLOAT32: Any = "float32"
+_FLOAT32: Any = "float32"  # A checker would not take a plain name as a default.
 
 
 def element(name: str, value: Scalar, dtype: DType) -> Scalar:
@@ -58,7 +53,7 @@ def element(name: str, value: Scalar, dtype: DType) -> Scalar:
 
 def _shape_from(shape: Ints, dtype: DType) -> Spec:
     with Naming("shape"):
-        return spec_of(shape if isinstance(shape, tuple) else (None,) * length(shape), dtype)
+        return spec_of(dimensions(shape), dtype)
 
 
 def _dtype_in(lists: Lists, otherwise: DType) -> dict[str, Any]:
@@ -309,60 +304,3 @@ class Linspace(FromScalars, name="lin_space"):
     def scalar_vjp(self, g: Variable) -> Mapping[str, Variable]:
         fractions = Linspace(0, 1, ops.Size(g).result, dtype=g.dtype).result
         return {"start": g * (1 - fractions), "stop": g * fractions}
-
-
-class OneHot(Op, name="onehot"):
-    """A new axis that is `on` at each index and `off` elsewhere.
-
-    An index outside the depth, such as -1, turns every position off.
-    """
-
-    indices: Indices
-    axis: IArg[Axis] = field(default=-1, kw_only=True)
-    depth: Annotated[IArg[Count], AlsoTensor(1)]
-    _: KW_ONLY
-    on: Annotated[TArg[Scalar], AlsoTensor(2)] = 1
-    off: Annotated[TArg[Scalar], AlsoTensor(3)] = 0
-    dtype: ResultDType = _FLOAT32
-
-    tensorflow_names = onnx_names = ("OneHot",)
-    example = {"args": {"depth": 3}, "tensors": [[0, 2, -1]]}
-
-    def infer(self) -> Spec:
-        self.kernel_args()
-        shape, depth = self.indices.shape, dimension(self.depth)
-        at = position(self.axis, (*shape, depth))
-        return spec_of((*shape[:at], depth, *shape[at:]), self.dtype)
-
-    def kernel_args(self) -> dict[str, Any]:
-        values = {name: element(name, getattr(self, name), self.dtype) for name in ("on", "off")}
-        return self.args | values
-
-    def scalar_vjp(self, g: Variable) -> Mapping[str, Variable]:
-        hot = OneHot(self.indices, self.depth, axis=self.axis, dtype=BOOL).result
-        return {"on": ops.Select(hot, g, 0).result, "off": ops.Select(hot, 0, g).result}
-
-
-class SequenceMask(Expansion, name="sequence_mask"):
-    """A new last axis that is true at the positions below each length.
-
-    That axis is as long as the longest of the lengths, or `max_len` if that is more.
-    """
-
-    lengths: Indices
-    max_len: Annotated[IArg[Count], AlsoTensor(1)] = 0
-    _: KW_ONLY
-    dtype: ResultDType = _BOOL
-
-    example = {"args": {"max_len": 4}, "tensors": [[1, 3, 2]]}
-
-    @classmethod
-    def read_lists_beside(cls, count: int, lists: Lists) -> dict[str, Any]:
-        """The dtype may also be in iArgs, after `max_len` unless that is a tensor."""
-        codes = lists.get(ArgList.I_ARGS, ())[count < 2 :] or lists.get(ArgList.D_ARGS, ())
-        return cls.read_lists(lists | {ArgList.D_ARGS: codes})
-
-    def expand(self, lengths: Variable) -> Results:
-        lengths = lengths.astype(FLOAT64)
-        longest = ops.Flatten([lengths, self.max_len, 0]).result.max()
-        return (Range(longest).result < lengths[..., None]).astype(self.dtype)

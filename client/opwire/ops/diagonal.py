@@ -24,10 +24,11 @@ from opwire.declare.fields import (
     Values,
 )
 from opwire.declare.op import Grads, Op
-from opwire.declare.rules import agree, check_ndim, check_stretches, dimension, length
+from opwire.declare.rules import agree, check_ndim, check_stretches, dimension, dimensions
 from opwire.errors import Naming, mismatch
 from opwire.graph.variable import Variable
-from opwire.ops.linalg import sides
+from opwire.ops.matrices import sides
+from opwire.ops.stretch import zeros_like
 from opwire.tensors.spec import Spec, spec_like, spec_of
 
 _GRID = [[1, 2, 3], [4, 5, 6], [7, 8, 9]]
@@ -107,7 +108,7 @@ class MatrixDiagPart(Op, name="matrix_diag_part"):
         return spec_of((*self.x.shape[:-2], sides("x", self.x)[-1]), self.x.dtype)
 
     def vjp(self, g: Variable) -> Grads:
-        return MatrixSetDiag(zeros_like(*self.operands), g).results
+        return MatrixSetDiag(zeros_like(self.x), g).results
 
 
 class MatrixSetDiag(Op, name="matrix_set_diag"):
@@ -248,13 +249,7 @@ class Eye(Op, name="eye"):
     def infer(self) -> Spec:
         matrix = dimension(self.num_rows), dimension(self.args["num_cols"])
         with Naming("batch_dimension"):
-            batch = self.batch_dimension
-            leading = batch if isinstance(batch, tuple) else (None,) * length(batch)
-            return spec_of((*leading, *matrix), self.data_type)
-
-
-def zeros_like(x: Variable) -> Variable:
-    return ops.BroadcastAs(np.zeros((), x.dtype), x).result
+            return spec_of((*dimensions(self.batch_dimension), *matrix), self.data_type)
 
 
 def eye_like(x: Variable) -> Variable:

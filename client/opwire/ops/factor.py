@@ -9,8 +9,9 @@ from opwire.declare.fields import AlsoNamed, BArg, DTypeName, Flag, IArg
 from opwire.declare.op import Grads
 from opwire.errors import mismatch
 from opwire.graph.variable import Variable
-from opwire.ops.diagonal import eye_like, tril, triu, zeros_like
-from opwire.ops.linalg import OnMatrices, sides, square_side
+from opwire.ops.diagonal import eye_like, tril, triu
+from opwire.ops.matrices import OnMatrices, sides, square_side
+from opwire.ops.stretch import zeros_like
 from opwire.tensors.dtypes import NAMES
 from opwire.tensors.spec import Spec, spec_of
 

@@ -1,16 +1,16 @@
-"""The matrix product, and what ops on matrices share."""
+"""The matrix product."""
 
 import math
 from dataclasses import KW_ONLY
-from typing import Any, ClassVar
+from typing import Any
 
 from opwire.declare.expansion import Backward
 from opwire.declare.fields import Flag, Floats, IArg, Numbers, OptionalNumber, TArg
 from opwire.declare.op import Grads, Op
-from opwire.declare.rules import agree, broadcast_shapes, check_ndim, check_scalar
-from opwire.errors import InvalidArgumentError, Naming, mismatch
+from opwire.declare.rules import agree, broadcast_shapes, check_scalar
+from opwire.errors import InvalidArgumentError, Naming
 from opwire.graph.variable import Variable
-from opwire.tensors.spec import Shape, Spec, Tensor, spec_of
+from opwire.tensors.spec import Shape, Spec, spec_of
 
 _READS_PER_ELEMENT = 16
 
@@ -94,38 +94,6 @@ class MmulBp(Multiplying, Backward, name="matmul_bp"):
 
     forward = Mmul
     example = {"tensors": [[[1, 2], [3, 4]], [10, 1], [1, 1]]}
-
-
-class OnMatrices(Op):
-    """It treats each matrix in the last two axes of x by itself."""
-
-    x: Floats
-
-    overhead: ClassVar[int] = 0
-    """Where a library takes one matrix at a time: as how many elements each counts, at least."""
-    example = {"tensors": [[[4, 2], [2, 5]]]}
-
-    def extent(self) -> int:
-        count = math.prod(filter(None, self.x.shape[:-2])) if self.x.size else 0
-        return max(super().extent(), self.overhead * count)
-
-    def _spec(self, *shape: int | None) -> Spec:
-        """That of an output with this shape for each matrix."""
-        return spec_of((*self.x.shape[:-2], *shape), self.operand_dtype)
-
-
-def sides(name: str, tensor: Tensor) -> tuple[int | None, int | None, int | None]:
-    """How many rows and columns a tensor's matrices have, and the lesser of the two."""
-    check_ndim(name, tensor, 2)
-    rows, columns = tensor.shape[-2:]
-    return rows, columns, None if rows is None or columns is None else min(rows, columns)
-
-
-def square_side(name: str, tensor: Tensor) -> int | None:
-    rows, columns, _ = sides(name, tensor)
-    if not agree([rows], [columns]):
-        raise mismatch("square matrices", tensor).within(name)
-    return columns if rows is None else rows
 
 
 def _flipped(shape: Shape, flip: bool) -> Shape:

@@ -4,7 +4,6 @@ import math
 from dataclasses import KW_ONLY
 from typing import Annotated, Any, Literal
 
-import numpy as np
 from pydantic import Field
 
 from opwire import ops
@@ -27,6 +26,7 @@ from opwire.declare.rules import check_ndim, dimension, match_shape
 from opwire.errors import mismatch
 from opwire.graph.variable import Variable
 from opwire.ops.reduce import check_not_empty, reduced_axes, reduced_shape
+from opwire.ops.stretch import ones_like
 from opwire.tensors.dtypes import BOOL, INT64
 from opwire.tensors.spec import Spec, Tensor, spec_of
 
@@ -56,8 +56,7 @@ class TopK(Op, name="top_k"):
 
     def vjp(self, g: Variable, _: None) -> Grads:
         (x,) = self.operands
-        ones = ops.BroadcastAs(np.ones((), INT64), x).result
-        row_starts = ops.CumSum(ones, exclusive=True).result[..., :1]
+        row_starts = ops.CumSum(ones_like(x, INT64), exclusive=True).result[..., :1]
         flat = ops.GatherBp(x.reshape(-1), row_starts + self.results[1], g).result
         return ops.Reshapeas(flat, x).results
 

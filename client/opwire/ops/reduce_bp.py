@@ -3,8 +3,6 @@
 from dataclasses import KW_ONLY
 from typing import Annotated, Any
 
-import numpy as np
-
 from opwire import ops
 from opwire.declare.expansion import Expansion, Results
 from opwire.declare.fields import AlsoTensor, Axes, Floats, IArg, ShapeOnly
@@ -14,6 +12,7 @@ from opwire.graph.variable import Variable
 from opwire.ops.compare import where
 from opwire.ops.loose_gradient import check_loosely, is_one_value, shaped_as
 from opwire.ops.reduce import OverAxes, reduced_axes, reduced_shape
+from opwire.ops.stretch import ones_like
 from opwire.tensors.dtypes import FLOAT64
 from opwire.tensors.spec import Spec, Tensor, spec_of
 
@@ -88,7 +87,7 @@ class MeanBp(ReductionBp, name="reduce_mean_bp"):
 
 class ExtremeBp(ReductionBp):
     def vjp(self, g: Variable) -> Grads:
-        ones = ops.BroadcastAs(np.ones((), g.dtype), self.grad_at_output).result
+        ones = ones_like(self.grad_at_output, g.dtype)
         is_chosen = type(self)(self.orig_input, ones, axis=self.axis).result
         return [0, shaped_as(where(is_chosen, g, 0).sum(self.axis), self.grad_at_output)]
 

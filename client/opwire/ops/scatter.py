@@ -1,33 +1,25 @@
 """Applying updates to the slices that indices name. A negative index counts from the end."""
 
-import math
-from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY
-from typing import Annotated, Any, Literal
-
-import numpy as np
+from typing import Annotated, Any
 
 from opwire import ops
-from opwire.declare.expansion import Expansion, Results
 from opwire.declare.fields import (
     AlsoTensor,
-    ArgList,
-    Axes,
     BArg,
     Flag,
     IArg,
     Indices,
     Ints,
-    Lists,
     Numbers,
     Values,
 )
 from opwire.declare.op import Grads, Op
-from opwire.declare.rules import agree, check_axes, check_ndim, length, match_shape
-from opwire.declare.signature import form_for
-from opwire.errors import InvalidArgumentError, Naming, mismatch
+from opwire.declare.rules import agree, check_ndim, dimensions, match_shape
+from opwire.errors import Naming, mismatch
 from opwire.graph.variable import Variable
 from opwire.ops.segment import count_of_rows
+from opwire.ops.stretch import ones_like, zeros_like
 from opwire.tensors.dtypes import INT64
 from opwire.tensors.spec import Shape, Spec, Tensor, spec_of
 
@@ -55,7 +47,7 @@ class Scatter(Scattering):
     example = {"tensors": [[10, 20, 30], [2, 0, 2], [1, 2, 5]]}
 
     def infer(self) -> Spec:
-        _check_slices(self.ref, self.indices, self.updates)
+        check_slices(self.ref, self.indices, self.updates)
         return spec_of(self.ref.shape, self.operand_dtype)
 
     def _picked(self, x: Variable) -> Variable:
@@ -81,7 +73,7 @@ def _is_vector_for(ids: Tensor, rows: Tensor) -> bool:
     return rows.ndim > 0 and ids.shape in ((1, rows.shape[0]), (rows.shape[0], 1))
 
 
-def _check_slices(ref: Tensor, indices: Tensor, updates: Tensor) -> None:
+def check_slices(ref: Tensor, indices: Tensor, updates: Tensor) -> None:
     check_ndim("ref", ref, 1)
     if not (_is_vector_for(indices, updates) and agree(updates.shape[1:], ref.shape[1:])):
         match_shape("updates", updates, (*indices.shape, *ref.shape[1:]), "the slices")
@@ -124,9 +116,8 @@ class Assigning(Scatter):
     def vjp(self, g: Variable) -> Grads:
         """Numbering the updates' elements, and writing those, shows which of them last."""
         ref, updates = self.operands
-        numbers = ops.CumSum(ops.BroadcastAs(np.ones((), INT64), updates).result).result
-        zeros = ops.BroadcastAs(np.zeros((), INT64), ref).result
-        written = type(self)(zeros, self.indices, numbers).result
+        numbers = ops.CumSum(ones_like(updates, INT64)).result
+        written = type(self)(zeros_like(ref, INT64), self.indices, numbers).result
         of_updates = ops.Select(self._picked(written) == numbers, self._picked(g), 0).result
         return [ops.Select(written, 0, g).result, None, of_updates]
 
@@ -225,7 +216,7 @@ class ScatterNd(Scattering, name="scatter_nd"):
 
     def infer(self) -> Spec:
         with Naming("shape"):
-            shape = self.shape if isinstance(self.shape, tuple) else (None,) * length(self.shape)
+            shape = dimensions(self.shape)
             spec = spec_of(shape, self.operand_dtype)
         _check_coordinates(shape, self.indices, self.updates)
         return spec
@@ -235,97 +226,3 @@ class ScatterNd(Scattering, name="scatter_nd"):
 
     def vjp(self, g: Variable) -> Grads:
         return [None, ops.GatherNd(g, self.indices).result]
-
-
-Update = Literal[
-    "add", "subtract", "multiply", "divide", "reverse_subtract", "reverse_divide", "assign"
-]
-
-
-class ScatterUpdate(Expansion, name="scatter_update"):
-    """ref, with an operation between each indexed sub-tensor and its update.
-
-    A sub-tensor spans the axes, or by default all but the first, and indices count sub-tensors in
-    row-major order. Given axes, the updates are laid out as ref is, and surplus ones are ignored.
-    For an index that is repeated, "assign" and the reverse operations take only the last update.
-
-    ND4J's form has no tensor of indices. Its iArgs hold the operation, the number of axes, the
-    axes, the number of indices and the indices.
-    """
-
-    ref: Values
-    indices: Indices
-    updates: Values
-    _: KW_ONLY
-    operation: IArg[Update] = "assign"
-    axis: IArg[Axes] = ()
-
-    aliases = ("scatterupdate",)
-    widens = False
-    differs = (
-        "No axes means all but the first, as Java's constructor implies, and an update of the "
-        "wrong size is an error, where ND4J skips it."
-    )
-    example = {"args": {"operation": "add"}, "tensors": [[[1, 2], [3, 4]], [1], [[10, 20]]]}
-
-    @classmethod
-    def read_lists(cls, lists: Lists) -> dict[str, Any]:
-        if not (numbers := lists.get(ArgList.I_ARGS)):
-            return {}
-        operation, count, *rest = numbers if len(numbers) > 1 else [*numbers, 0]
-        if type(count) is not int or not 0 <= count <= len(rest):
-            raise mismatch(f"a number of axes from 0 to {len(rest)}", count).within("iArgs")
-        indices = {"indices": rest[count + 1 :]} if len(rest) > count else {}
-        return {"operation": operation, "axis": rest[:count], **indices}
-
-    @classmethod
-    def tensor_fields(cls, count: int, args: Mapping[str, Any]) -> Iterable[str]:
-        listed = [("ref", "updates")] if "indices" in args else []
-        return form_for(count, *listed, ("ref", "indices", "updates"))
-
-    @property
-    def i_args(self) -> list[int]:
-        operation, *axes = super().i_args
-        return [operation, len(axes), *axes]
-
-    def expand(self, ref: Variable, indices: Variable, updates: Variable) -> Results:
-        if not isinstance(self.axis, tuple) or not self.axis:
-            return self._applied(ref, indices, updates)
-        check_axes(self.axis, ref.shape)
-        check_ndim("updates", updates, ref.ndim, ref.ndim)
-        spanned = sorted(axis % ref.ndim for axis in self.axis)
-        order = [*(axis for axis in range(ref.ndim) if axis not in spanned), *spanned]
-        moved, updates = (ops.Permute(x, order).result for x in (ref, updates))
-        rows = _stacked("ref", moved, ref.ndim - len(spanned))
-        updates = _stacked("updates", updates, ref.ndim - len(spanned))
-        indices = indices.reshape(-1)
-        if (used := indices.shape[0]) is not None and used < (updates.shape[0] or 0):
-            updates = updates[:used]
-        result = ops.Reshapeas(self._applied(rows, indices, updates), moved).result
-        return ops.Permute(result, [order.index(axis) for axis in range(ref.ndim)]).results
-
-    def _applied(self, ref: Variable, indices: Variable, updates: Variable) -> Variable:
-        _check_slices(ref, indices, updates)
-        if self.operation.startswith("reverse"):
-            old = ops.Reshapeas(ops.Gather(ref, indices).result, updates).result
-            pairwise = ops.DivOp if self.operation == "reverse_divide" else ops.SubOp
-            updates = pairwise(updates, old).result
-        return _SCATTERS.get(self.operation, ScatterUpd)(ref, indices, updates).result
-
-
-_SCATTERS: dict[str, type[Scatter]] = {
-    "add": ScatterAdd,
-    "subtract": ScatterSub,
-    "multiply": ScatterMul,
-    "divide": ScatterDiv,
-}
-
-
-def _stacked(name: str, x: Variable, leading: int) -> Variable:
-    """x with its leading axes as one."""
-    if leading == 1:
-        return x
-    sizes = [n for n in x.shape if n is not None]
-    if len(sizes) < x.ndim:
-        raise InvalidArgumentError(f"{name}: expected known sizes, got {list(x.shape)}")
-    return x.reshape([math.prod(sizes[:leading]), *sizes[leading:]])

@@ -22,6 +22,7 @@ from opwire.declare.fields import (
 from opwire.declare.op import Grads, Op
 from opwire.declare.rules import agree, check_ndim, dimension, match_shape
 from opwire.graph.variable import Variable
+from opwire.ops.stretch import ones_like
 from opwire.tensors.dtypes import INT64, is_float
 from opwire.tensors.spec import Shape, Spec, spec_of
 
@@ -73,7 +74,7 @@ class SegmentReductionBp(Segmented):
 
     def _slopes(self) -> Variable:
         """The derivative of each element's own segment with respect to it."""
-        ones = ops.BroadcastAs(np.ones((), self.operand_dtype), self.gradient).result
+        ones = ones_like(self.gradient, self.operand_dtype)
         return type(self)(self.data, self.segment_ids, ones, self.num_segments).result
 
 

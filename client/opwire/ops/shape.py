@@ -1,4 +1,4 @@
-"""Ops that rearrange or repeat elements, and the sum that undoes repeating."""
+"""The same elements in another shape, or with their axes in another order."""
 
 import math
 from collections.abc import Iterable
@@ -16,17 +16,14 @@ from opwire.declare.fields import (
     Axes,
     Axis,
     Flag,
-    Floats,
     IArg,
     Ints,
     Lists,
-    Numbers,
     Shaped,
-    ShapeOnly,
     Values,
 )
 from opwire.declare.op import Grads, Op
-from opwire.declare.rules import check_axes, check_stretches, length, match_shape
+from opwire.declare.rules import check_axes, length, match_shape
 from opwire.errors import InvalidArgumentError, Naming, mismatch
 from opwire.graph.variable import Variable
 from opwire.tensors.dtypes import INT64
@@ -252,68 +249,3 @@ class Order(Expansion, name="order"):
 
     def expand(self, x: Variable) -> Results:
         return x
-
-
-class BroadcastTo(Op, name="broadcast_to"):
-    """x repeated to fill a shape."""
-
-    x: Values
-    shape: Annotated[IArg[Ints], AlsoTensor(1)] = ()
-
-    tensorflow_names = ("BroadcastTo",)
-    example = {"args": {"shape": [2, 3]}, "tensors": [[1, 2, 3]]}
-
-    def infer(self) -> Spec:
-        with Naming("shape"):
-            shape = self.shape if isinstance(self.shape, tuple) else (None,) * length(self.shape)
-            spec = spec_of(shape, self.x.dtype)
-        check_stretches("x", self.x.shape, shape)
-        return spec
-
-    def vjp(self, g: Variable) -> Grads:
-        return SumAs(g, self.x).results
-
-
-class TileToShape(BroadcastTo, name="tile_to_shape"):
-    """BroadcastTo, under another name."""
-
-
-class TileToShapeBp(Expansion, name="tile_to_shape_bp"):
-    """Gradient of TileToShape."""
-
-    x: Annotated[Floats, ShapeOnly()]
-    gradient: Floats
-
-    example = {"tensors": [[0, 0], [[1, 2], [3, 4]]]}
-
-    def expand(self, x: Variable, gradient: Variable) -> Results:
-        check_stretches("x", x.shape, gradient.shape)
-        return SumAs(gradient, x).results
-
-
-class BroadcastAs(Like, name="broadcast_as"):
-    """x repeated to fill the shape of y."""
-
-    example = {"tensors": [[1, 2], [[0, 0], [0, 0]]]}
-
-    def infer(self) -> Spec:
-        check_stretches("x", self.x.shape, self.y.shape)
-        return spec_of(self.y.shape, self.x.dtype)
-
-    def vjp(self, g: Variable) -> Grads:
-        return [g, 0]
-
-
-class SumAs(Like, name="sum_as"):
-    """x summed over the axes along which the shape of y would be broadcast to its own."""
-
-    x: Numbers
-
-    example = {"tensors": [[[1, 2], [3, 4]], [0, 0]]}
-
-    def infer(self) -> Spec:
-        check_stretches("y", self.y.shape, self.x.shape)
-        return spec_of(self.y.shape, self.x.dtype)
-
-    def vjp(self, g: Variable) -> Grads:
-        return [BroadcastAs(g, self.x).result, 0]

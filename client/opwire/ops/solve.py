@@ -15,7 +15,7 @@ from opwire.declare.rules import agree, broadcast_shapes
 from opwire.errors import InvalidArgumentError, Naming
 from opwire.graph.variable import Variable
 from opwire.ops.diagonal import eye_like, tril, triu
-from opwire.ops.linalg import OnMatrices, sides, square_side
+from opwire.ops.matrices import OnMatrices, sides, square_side
 from opwire.tensors.spec import Spec, spec_of
 
 

@@ -8,8 +8,8 @@ from opwire.declare.fields import ABSENT, Flag, Floats, IArg, Maybe, Role
 from opwire.declare.op import Grads
 from opwire.declare.rules import match_shape
 from opwire.graph.variable import Variable
-from opwire.ops.diagonal import zeros_like
-from opwire.ops.linalg import OnMatrices, sides, square_side
+from opwire.ops.matrices import OnMatrices, sides, square_side
+from opwire.ops.stretch import zeros_like
 from opwire.tensors.spec import Spec
 
 

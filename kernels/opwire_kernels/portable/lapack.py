@@ -1,7 +1,7 @@
 """Routines for one large matrix at a time, on the host.
 
 The obvious call for each of these holds the GIL, so one large matrix would stall the server. They
-are built on SciPy's `getrf`, `getrs` and `qr`, which let go of it.
+are built on SciPy's `getrf` and `qr`, which let go of it, or on calls that are brief.
 """
 
 from collections.abc import Callable
@@ -9,6 +9,9 @@ from collections.abc import Callable
 import numpy as np
 
 from opwire_kernels.table import Array, Namespace
+
+_BRIEF = 1 << 22
+"""How many multiplications a call may do while it holds the GIL."""
 
 
 def each(function: Callable[..., tuple[Array, ...]], *arrays: Array) -> tuple[Array, ...]:
@@ -47,9 +50,30 @@ def _eliminated(xp: Namespace, a: Array) -> tuple[Array, Array]:
 
 
 def solve_triangular(xp: Namespace, a: Array, b: Array, *, lower: bool) -> tuple[Array]:
-    """An upper triangle is its own LU factorization, and a lower one is that transposed."""
-    factors = (np.tril(a).T if lower else np.tril(a.T).T), np.arange(len(a), dtype=np.intc)
-    return (xp.scipy_linalg.lu_solve(factors, b, trans=int(lower), check_finite=False),)
+    x = b.copy()
+    _substitute(xp, a, x, lower)
+    return (x,)
+
+
+def _substitute(xp: Namespace, a: Array, x: Array, lower: bool) -> None:
+    """Overwrite x with the solution, by halves."""
+    rows, columns = x.shape
+    if rows * rows * columns <= _BRIEF:
+        # Rows in order are the columns of the transpose, so this copies nothing needlessly.
+        trsm = xp.scipy_linalg.get_blas_funcs("trsm", [a])
+        x[...] = trsm(1, a.T, x.T, side=1, lower=not lower).T
+    elif columns > rows:
+        for half in _halves(columns):
+            _substitute(xp, a, x[:, half], lower)
+    else:
+        first, second = _halves(rows)[:: 1 if lower else -1]
+        _substitute(xp, a[first, first], x[first], lower)
+        x[second] -= a[second, first] @ x[first]
+        _substitute(xp, a[second, second], x[second], lower)
+
+
+def _halves(length: int) -> tuple[slice, ...]:
+    return slice(length // 2), slice(length // 2, None)
 
 
 def qr(xp: Namespace, a: Array, *, full: bool) -> tuple[Array, Array]:

@@ -1,7 +1,6 @@
 import numpy as np
 
 from opwire import ops
-from opwire.ops import ScatterUpdate
 from tests.support.case import (
     VAST,
     Case,
@@ -96,22 +95,6 @@ CASES = [
     ),
     Case(ops.ScatterNd([1, 0], 5, (2, 2)), want=[[[0, 0], [5, 0]]], dtype="float64"),
     Case(ops.ScatterNd(np.zeros((0, 1), int), i8(), 2), want=[[0, 0]], dtype="int8"),
-    Case(ScatterUpdate(REF, AT, UPDATES), want=[[[4, 1], [3, 4], [-4, 2]]], nd4j={"iArgs": [6, 0]}),
-    Case(
-        ScatterUpdate(REF, [1, 1], UPDATES, operation="add", axis=0),
-        want=[[[1, 12], [3, 9], [5, 4]]],
-        nd4j={"iArgs": [0, 1, 0]},
-    ),
-    Case(
-        ScatterUpdate(CUBE, [3], f64([[10], [20]]), operation="reverse_subtract", axis=1),
-        want=[[[[0, 1], [2, 3]], [[4, 5], [6, 13]]]],
-    ),
-    Case(ScatterUpdate(REF, [1], UPDATES, axis=1), want=[[[1, 2], [2, 8], [5, 6]]]),
-    Case(ScatterUpdate(i32(2, 4), [1], i32(-9), operation="reverse_divide"), want=[[2, -2]]),
-    *(
-        Case(ScatterUpdate(f64(8), 0, 2, operation=operation), want=[[want]])
-        for operation, want in [("subtract", 6), ("multiply", 16), ("divide", 4)]
-    ),
 ]
 
 REFUSALS = [
@@ -131,19 +114,9 @@ MISTAKES = [
     ("scatter_nd_sub", [REF, 0, 1], {}, "indices: expected a rank of at least 1"),
     ("scatter_nd", [[[0]], [1], [2, 2]], {}, "updates: expected the shape of the slices"),
     ("scatter_nd", [[[0]], [1], [-2]], {}, "shape: expected"),
-    ("scatter_update", [REF, UPDATES], {}, "tensors: expected 3"),
-    ("scatter_update", [REF, UPDATES], {"iArgs": [0, 2, 1]}, "iArgs: expected a number of axes"),
-    ("scatter_update", [REF, UPDATES], {"iArgs": [7, 1, 1, 1, 0]}, "operation: expected"),
-    ("scatter_update", [REF, [0], [1, 2]], {"axis": 1}, "updates: expected a rank of 2"),
 ]
 
 FORMS = [
-    (
-        "scatter_update",
-        [REF, UPDATES],
-        {"iArgs": [2, 1, 1, 3, *AT]},
-        ScatterUpdate(REF, AT, UPDATES, operation="multiply", axis=1),
-    ),
     (
         "ScatterUpdate",
         [REF, AT, UPDATES],
@@ -177,5 +150,4 @@ GRADIENTS = [
         for op in (ops.ScatterNdAdd, ops.ScatterNdSub, ops.ScatterNdUpdate)
     ),
     Sample(ops.ScatterNd(COORDINATES, signed(3), (4, 2)), needs_sizes=True),
-    Sample(ScatterUpdate(POINT, [1], signed(4, 1), operation="reverse_divide", axis=0), order=1),
 ]

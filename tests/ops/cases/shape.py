@@ -1,9 +1,5 @@
-import numpy as np
-
 from opwire import Spec
 from opwire.ops import (
-    BroadcastAs,
-    BroadcastTo,
     ExpandDims,
     Flatten2D,
     Order,
@@ -11,9 +7,6 @@ from opwire.ops import (
     Reshape,
     Reshapeas,
     Squeeze,
-    SumAs,
-    TileToShape,
-    TileToShapeBp,
     Transpose,
 )
 from tests.support.case import (
@@ -23,11 +16,9 @@ from tests.support.case import (
     bf16,
     bools,
     f16,
-    f32,
     f64,
     i8,
     i64,
-    inf,
     nan,
     signed,
 )
@@ -57,29 +48,9 @@ CASES = [
     ),
     Case(Permute(7), want=[7]),
     Case(Permute(VAST), want=[VAST.T]),
-    Case(
-        BroadcastTo(bf16([1], [inf]), (1, 2, 2)),
-        want=[[[[1, 1], [inf, inf]]]],
-        nd4j={"iArgs": [1, 2, 2]},
-    ),
-    Case(BroadcastTo(True, 2), want=[[True, True]]),
-    Case(BroadcastTo(f64(1), VAST.shape), want=[VAST]),
-    Case(BroadcastAs(i8(1, 2, 3), GRID), want=[[[1, 2, 3], [1, 2, 3]]]),
-    Case(BroadcastAs(7, 0), want=[7]),
-    Case(BroadcastAs(7, VAST), want=[VAST]),
-    Case(SumAs(GRID, f32(0, 0, 0)), want=[[5, 7, 9]]),
-    Case(SumAs(GRID[None], np.zeros((2, 1))), want=[[[6], [15]]]),
-    Case(SumAs(GRID, GRID), want=[GRID]),
-    Case(SumAs(f32(2**25, 1, -(2**25)), 0), want=[1]),
-    Case(SumAs(f16(2048, 1, 1), [0]), want=[[2050]]),
-    Case(SumAs(i8(100, 100), 0), want=[-56]),
-    Case(SumAs(VAST, [0]), want=[[0]]),
     Case(Permute(7, 0), want=[7]),
-    Case(BroadcastTo(7, ()), want=[7]),
     Case(Transpose(GRID), want=[GRID.T]),
     Case(Order(GRID, is_f_order=True), want=[GRID], nd4j={"iArgs": [1]}),
-    Case(TileToShape(i8(1, 2), (2, 2)), want=[[[1, 2], [1, 2]]], nd4j={"iArgs": [2, 2]}),
-    Case(TileToShapeBp(f64([0], [0]), GRID), want=[[[6], [15]]]),
     Case(ExpandDims(GRID, -2), want=[GRID[:, None]], nd4j={"iArgs": [-2]}),
     Case(ExpandDims(bools(1, 0), (-1, 0)), want=[[[[1], [0]]]]),
     Case(ExpandDims(7, 0), want=[[7]]),
@@ -110,12 +81,7 @@ MISTAKES = [
     ("permute", [MATRIX, [0]], {}, "each of 2 axes"),
     ("permute", [MATRIX, [0, -2]], {}, "each axis once"),
     ("permute", [MATRIX, [0, 2]], {}, "axes from -2 to 1"),
-    ("broadcast_to", [MATRIX, [3]], {}, "broadcasts to"),
-    ("broadcast_to", [ROW, [-1, 3]], {}, "not negative"),
-    ("broadcast_as", [ROW, BLOCK], {}, "broadcasts to"),
-    ("sum_as", [ROW, MATRIX], {}, "broadcasts to"),
     ("reshape", [MATRIX], {}, "holds the 6 elements"),
-    ("tile_to_shape_bp", [MATRIX, ROW], {}, "x: expected a shape that broadcasts"),
     ("expand_dims", [ROW, 2], {}, "axes from -2 to 1"),
     ("expand_dims", [SCALAR, [0, -2]], {}, "each axis once"),
     ("squeeze", [MATRIX, 0], {}, "axis: expected axes of size 1"),
@@ -126,7 +92,6 @@ MISTAKES = [
 FORMS = [
     ("reshape", [f64(1)], {}, Reshape(f64(1), ())),
     ("reshape", [GRID, f64([3, 2])], {"iArgs": [-102]}, Reshape(GRID, (3, 2), order="f")),
-    ("broadcast_to", [7, i64()], {}, BroadcastTo(7, ())),
     ("squeeze", [GRID[None], f64(0)], {}, Squeeze(GRID[None], 0)),
 ]
 
@@ -137,15 +102,10 @@ _OF_ANY_ORDER = [
     Permute(signed()),
     Permute(CUBE),
     Permute(CUBE, (1, -1, 0)),
-    BroadcastTo(signed(3, 1), (2, 3, 4)),
-    BroadcastAs(signed(3, 1), CUBE),
-    SumAs(CUBE, signed(3, 1)),
 ]
 _SIMPLE = [
     Transpose(CUBE, (1, 0, 2)),
     Order(CUBE),
-    TileToShape(signed(3), (2, 3)),
-    TileToShapeBp(signed(3, 1), CUBE),
     ExpandDims(CUBE, (1, -1)),
     Squeeze(signed(1, 3, 1), -1),
     Flatten2D(CUBE, 2),

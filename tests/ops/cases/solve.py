@@ -33,6 +33,10 @@ def triangular(a, b, lower, adjoint):
 
 
 CASES = [
+    *(
+        triangular(signed(1, 165, 165) + 20 * np.eye(165), signed(165, 320), lower, False)
+        for lower in (False, True)
+    ),
     Case(LinearSolve(A, f64([[5], [11]], [[1], [3]])), want=[[[[1], [2]], [[1], [0]]]], **CLOSE),
     Case(
         LinearSolve(A, f64([7], [10]), adjoint=True),

@@ -1,0 +1,97 @@
+"""Broadcasting a tensor to a shape, and the sum that undoes it."""
+
+from typing import Annotated
+
+import numpy as np
+
+from opwire.declare.expansion import Expansion, Results
+from opwire.declare.fields import (
+    AlsoTensor,
+    Floats,
+    IArg,
+    Ints,
+    Numbers,
+    ShapeOnly,
+    Values,
+)
+from opwire.declare.op import Grads, Op
+from opwire.declare.rules import check_stretches, dimensions
+from opwire.errors import Naming
+from opwire.graph.variable import Variable
+from opwire.ops.shape import Like
+from opwire.tensors.dtypes import DType
+from opwire.tensors.spec import Spec, Tensor, spec_of
+
+
+class BroadcastTo(Op, name="broadcast_to"):
+    """x repeated to fill a shape."""
+
+    x: Values
+    shape: Annotated[IArg[Ints], AlsoTensor(1)] = ()
+
+    tensorflow_names = ("BroadcastTo",)
+    example = {"args": {"shape": [2, 3]}, "tensors": [[1, 2, 3]]}
+
+    def infer(self) -> Spec:
+        with Naming("shape"):
+            shape = dimensions(self.shape)
+            spec = spec_of(shape, self.x.dtype)
+        check_stretches("x", self.x.shape, shape)
+        return spec
+
+    def vjp(self, g: Variable) -> Grads:
+        return SumAs(g, self.x).results
+
+
+class TileToShape(BroadcastTo, name="tile_to_shape"):
+    """BroadcastTo, under another name."""
+
+
+class TileToShapeBp(Expansion, name="tile_to_shape_bp"):
+    """Gradient of TileToShape."""
+
+    x: Annotated[Floats, ShapeOnly()]
+    gradient: Floats
+
+    example = {"tensors": [[0, 0], [[1, 2], [3, 4]]]}
+
+    def expand(self, x: Variable, gradient: Variable) -> Results:
+        check_stretches("x", x.shape, gradient.shape)
+        return SumAs(gradient, x).results
+
+
+class BroadcastAs(Like, name="broadcast_as"):
+    """x repeated to fill the shape of y."""
+
+    example = {"tensors": [[1, 2], [[0, 0], [0, 0]]]}
+
+    def infer(self) -> Spec:
+        check_stretches("x", self.x.shape, self.y.shape)
+        return spec_of(self.y.shape, self.x.dtype)
+
+    def vjp(self, g: Variable) -> Grads:
+        return [g, 0]
+
+
+class SumAs(Like, name="sum_as"):
+    """x summed over the axes along which the shape of y would be broadcast to its own."""
+
+    x: Numbers
+
+    example = {"tensors": [[[1, 2], [3, 4]], [0, 0]]}
+
+    def infer(self) -> Spec:
+        check_stretches("y", self.y.shape, self.x.shape)
+        return spec_of(self.y.shape, self.x.dtype)
+
+    def vjp(self, g: Variable) -> Grads:
+        return [BroadcastAs(g, self.x).result, 0]
+
+
+def zeros_like(x: Tensor, dtype: DType | None = None) -> Variable:
+    """For gradient rules: a view, which unlike ZerosAs writes nothing."""
+    return BroadcastAs(np.zeros((), x.dtype if dtype is None else dtype), x).result
+
+
+def ones_like(x: Tensor, dtype: DType | None = None) -> Variable:
+    return BroadcastAs(np.ones((), x.dtype if dtype is None else dtype), x).result
