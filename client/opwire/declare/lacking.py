@@ -47,9 +47,12 @@ _NAMES_BY_REASON = {
         compat_string_split split_string
     """,
     "ops for one algorithm, such as t-SNE or word2vec, are not served": """
-        barnes_edge_forces barnes_gains barnes_symmetrized cbow cell_contains compare_and_bitpack
-        compat_sparse_to_dense ctc_beam decode_bitmap decode_threshold encode_bitmap
-        encode_threshold firas_sparse hashcode knn_mindistance skipgram
+        barnes_edge_forces barnes_gains barnes_symmetrized cbow cell_contains ctc_beam
+        firas_sparse knn_mindistance skipgram
+    """,
+    "hashes, and sparse or bit-packed encodings, are not served": """
+        compare_and_bitpack compat_sparse_to_dense decode_bitmap decode_threshold encode_bitmap
+        encode_threshold hashcode
     """,
     "a request cannot use the server's files or console": """
         print_affinity print_variable restorev2 savev2
