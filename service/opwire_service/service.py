@@ -79,6 +79,7 @@ class Service:
         }
 
     async def validate(self, call: Call) -> Any:
+        call.is_small &= descriptors.are_quick_to_read([call.document])
         op = await self._read(call, lambda scope: descriptors.read_op(call.document, scope.read))
         return {"outputs": list(map(write_spec, op.specs))}
 
@@ -86,18 +87,21 @@ class Service:
         def read(scope: Scope) -> Order | OpwireError:
             return descriptors.read_all({"requests": [call.document]}, scope)[0]
 
+        call.is_small &= descriptors.are_quick_to_read([call.document])
         return await self._act(
             call, descriptors.writes(call.document), partial(self._one, call, read)
         )
 
     async def execute_built(self, call: Call, build: Callable[[Scope], Op]) -> Any:
         """For a request that is no descriptor, and keeps nothing."""
+        call.is_small &= descriptors.are_quick_to_read([{"name": call.name}])
         return await self._one(
             call, lambda scope: descriptors.order_for(build(scope), scope, "json", (), set())
         )
 
     async def batch(self, call: Call) -> Any:
         batch = descriptors.checked_batch(call.document, self.limits)
+        call.is_small = call.is_small and descriptors.are_quick_to_read(batch["requests"])
 
         async def act() -> Any:
             answers = await self._all(call, partial(descriptors.read_all, batch))

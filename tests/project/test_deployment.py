@@ -19,9 +19,11 @@ POD = DEPLOYMENT["spec"]["template"]["spec"]
 (CONTAINER,) = POD["containers"]
 WRITABLE = {"/tmp", "/var/cache/opwire"}
 
-each_service = pytest.mark.parametrize(
-    "service", COMPOSE["services"].values(), ids=list(COMPOSE["services"])
-)
+SERVICES = COMPOSE["services"]
+SERVERS = {name: SERVICES[name] for name in ("cpu", "gpu", "gateway")}
+
+each_service = pytest.mark.parametrize("service", SERVICES.values(), ids=list(SERVICES))
+each_server = pytest.mark.parametrize("service", SERVERS.values(), ids=list(SERVERS))
 
 
 def health_check(port):
@@ -55,14 +57,11 @@ def test_the_health_check_fails_when_nothing_listens():
     assert "refused" in checked.stderr
 
 
-def test_compose_publishes_on_loopback_and_starts_the_gpu_only_when_asked():
-    services = COMPOSE["services"]
-    assert {name: bool(service.get("profiles")) for name, service in services.items()} == {
-        "cpu": False,
-        "gpu": True,
-    }
-    for service in services.values():
+def test_compose_publishes_on_loopback_and_starts_one_server_to_a_profile():
+    assert [service["profiles"] for service in SERVERS.values()] == [[""], ["gpu"], ["cluster"]]
+    for service in SERVERS.values():
         assert all(port.startswith("127.0.0.1:") for port in service["ports"])
+    for service in SERVICES.values():
         dockerfile = (ROOT / service["build"]["dockerfile"]).read_text()
         assert f"FROM runtime AS {service['build']['target']}\n" in dockerfile
 
@@ -76,7 +75,16 @@ def test_compose_confines_the_container(service):
     assert mounts | {folder.split(":")[0] for folder in service["tmpfs"]} == WRITABLE
 
 
-@each_service
+def test_compose_exposes_only_a_clusters_gateway():
+    for name in SERVICES.keys() - SERVERS.keys():
+        assert not SERVICES[name].keys() & {"ports", "secrets", "env_file"}
+        assert all(
+            COMPOSE["networks"][network]["internal"] for network in SERVICES[name]["networks"]
+        )
+    assert SERVICES["worker"]["command"][1] == SERVICES["gateway"]["environment"]["OPWIRE_CLUSTER"]
+
+
+@each_server
 def test_compose_points_the_server_at_the_secret_only_when_a_file_is_given(service):
     (secret,) = service["secrets"]
     inside = service["environment"]["OPWIRE_API_KEYS_FILE"]

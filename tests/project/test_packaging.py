@@ -6,6 +6,7 @@ import zipfile
 
 import pytest
 
+from tests.support.cluster import after
 from tests.support.server import ROOT, environment
 
 PACKAGES = {"opwire": "client", "opwire_kernels": "kernels", "opwire_service": "service"}
@@ -32,6 +33,22 @@ def test_the_client_works_without_the_server_extra(server):
 )
 def test_what_needs_the_extra_says_how_to_install_it(code):
     assert 'pip install ".[server]"' in without_the_server_extra(code, "serve").stderr
+
+
+@pytest.mark.parametrize("words", [["serve", "--cluster", "1"], ["worker", "localhost:1"]])
+def test_a_cluster_says_how_to_install_its_extra(words):
+    program = after("import sys; sys.modules['distributed'] = None")
+    done = subprocess.run([*program, *words], capture_output=True, text=True, env=environment())
+    assert 'pip install ".[cluster]"' in done.stderr
+
+
+def test_one_machines_executor_never_imports_dask():
+    code = (
+        "import sys, opwire, opwire_service.cli.app, opwire_service.http.server; "
+        "opwire_service.embedded('cpu').execute(opwire.ops.Abs(1)); "
+        "print({'dask', 'distributed'} & sys.modules.keys())"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
 @pytest.mark.parametrize("package", ["opwire", "opwire_kernels"])

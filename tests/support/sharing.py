@@ -12,9 +12,9 @@ def as_(key, **headers):
     return {"Authorization": f"Bearer {key}", **headers}
 
 
-def long_graph(nodes=3000, **rest):
+def long_graph(nodes=3000, size=2**21, **rest):
     """Minutes of work in all, in nodes that each take some hundredths of a second."""
-    ops = [{"name": "broadcast_to", "tensors": [0.5], "args": {"shape": [2**21]}, "outputs": ["0"]}]
+    ops = [{"name": "broadcast_to", "tensors": [0.5], "args": {"shape": [size]}, "outputs": ["0"]}]
     ops += [{"name": "lgamma", "tensors": [f"{k}"], "outputs": [f"{k + 1}"]} for k in range(nodes)]
     ops += [{"name": "reduce_max", "tensors": [f"{nodes}"], "outputs": ["end"]}]
     return {"ops": ops, "fetch": ["end"], **rest}

@@ -124,6 +124,7 @@ class Cluster:
         if gone:
             asyncio.get_running_loop().call_later(_SECONDS_TO_LEARN_OF_LOSSES, self._count_loss)
         if self._local:
+            self._local.has_worked |= self._is_assembled
             for member in gone:
                 self._local.end(member["pid"])
 

@@ -18,7 +18,7 @@ from opwire_service.config.settings import ServerSettings
 logger = logging.getLogger("opwire")
 
 _PASSED_ON = ("max_memory_bytes", "max_total_memory_bytes")
-_SECONDS_TO_END = 2
+_SECONDS_TO_END = _PAUSE_AFTER_A_FAILED_START = 2
 
 
 class LocalCluster:
@@ -35,6 +35,8 @@ class LocalCluster:
             f"OPWIRE_{name.upper()}": str(int(value))
             for name, value in (given | {"worker_memory_bytes": memory}).items()
         }
+        self.has_worked = False
+        """Until then, a process that cannot start is a mistake in the settings."""
         self._address = ""
         self._has_scheduler = asyncio.Event()
         self._workers: dict[int, Process] = {}
@@ -87,9 +89,11 @@ class LocalCluster:
             os.sched_setaffinity(worker.pid, cores[start : start + each])
 
     async def _ended(self, process: Process, role: str) -> None:
-        if (status := await process.wait()) == CANNOT_START:
+        status = await process.wait()
+        if status == CANNOT_START and not self.has_worked:
             raise UnavailableError(f"a local {role} cannot start; its reason is in the log")
         logger.warning("The %s %d ended with %d; starting another", role, process.pid, status)
+        await asyncio.sleep(_PAUSE_AFTER_A_FAILED_START if status == CANNOT_START else 0)
 
     @asynccontextmanager
     async def _running(self, *words: str) -> AsyncIterator[Process]:

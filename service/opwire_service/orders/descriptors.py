@@ -1,6 +1,6 @@
 """Single ops, alone or in a batch."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NotRequired
 
 from typing_extensions import TypedDict
@@ -60,6 +60,15 @@ def writes(document: Any) -> bool:
     return isinstance(document, dict) and bool(document.get("keep"))
 
 
+def are_quick_to_read(documents: Iterable[Any]) -> bool:
+    """An expansion may have to be traced, which takes milliseconds however short its JSON is."""
+    for document in documents:
+        name = document.get("name") if isinstance(document, dict) else None
+        if isinstance(name, str) and (found := registry.find(name)) and found.is_expansion:
+            return False
+    return True
+
+
 def checked_batch(document: Any, limits: Limits) -> Batch:
     batch = BATCH.check(document)
     limits.check("max_batch_entries", len(batch["requests"]), "the batch has {} entries")
@@ -71,6 +80,7 @@ def read_all(batch: Batch, scope: Scope) -> list[Order | OpwireError]:
     claimed: set[str] = set()
     unknown = 0
     for document in batch["requests"]:
+        scope.ticket.check()
         try:
             if unknown >= _SUGGESTIONS_PER_BATCH:
                 _refuse_unknown(document)

@@ -20,6 +20,7 @@ from opwire_service.execution.jobs import Job, Outputs, Resident
 from opwire_service.execution.plan import FOLDED_ELEMENTS
 from opwire_service.execution.program import Program
 from opwire_service.orders.bounded_graph import BYTES_PER_VALUE, BoundedGraph
+from opwire_service.orders.descriptors import are_quick_to_read
 from opwire_service.orders.graph_documents import Feeds, OneRun, Registration
 from opwire_service.orders.scope import Order, Ref, Scope, kept
 from opwire_service.workspaces.store import Shelf
@@ -205,7 +206,8 @@ class CheckedGraph:
 
 
 def is_quick_to_check(document: OneRun | Registration) -> bool:
-    return "gradients" not in document and len(document.get("ops", ())) <= _QUICK_OPS
+    ops = document.get("ops", ())
+    return "gradients" not in document and len(ops) <= _QUICK_OPS and are_quick_to_read(ops)
 
 
 def run_once(document: OneRun, scope: Scope, lists_kept: bool) -> Order:

@@ -46,7 +46,7 @@ class Ref(Opaque):
 class Scope:
     def __init__(self, call: Call, snapshot: Snapshot, limits: Limits) -> None:
         self.workspace, self.hold, self._buffers = call.workspace, call.hold, call.buffers
-        self.snapshot, self.limits = snapshot, limits
+        self.snapshot, self.limits, self.ticket = snapshot, limits, call.ticket
         self._refs: dict[str, Ref] = {}
 
     def read(self, node: Any) -> Any:

@@ -1,0 +1,178 @@
+"""A gateway and workers that join a scheduler which was started apart."""
+
+import signal
+from contextlib import ExitStack
+
+import numpy as np
+import pytest
+import trustme
+from distributed import Client
+
+import opwire
+from opwire import ops
+from tests.support.cluster import (
+    after,
+    fullest,
+    held,
+    running,
+    scheduling,
+    train,
+    until_workers_are,
+    workers_of,
+)
+from tests.support.server import OPWIRE, ROOT, assert_problem, command, serving
+from tests.support.sharing import until
+
+pytestmark = pytest.mark.xdist_group("dedicated cluster")
+
+DASK = (OPWIRE.with_name("dask"),)
+ON_LOOPBACK = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
+OLDER = after("import opwire; opwire.__version__ = '0.0.1'")
+ON_A_STAND_IN = after("""
+from opwire_service.execution import executor
+from tests.support.backends import without_a_card
+executor.open_backend = lambda device: without_a_card(tuned={})
+""")
+
+
+@pytest.fixture(scope="module")
+def address():
+    """Dask's own command, as an operator may have it already."""
+    with running("scheduler", "--port", "0", *ON_LOOPBACK, program=DASK) as scheduler:
+        yield scheduler.wait_for(r"Scheduler at: +(\S+)\n")[1]
+
+
+@pytest.fixture(scope="module")
+def gateway(address):
+    with (
+        running("worker", address),
+        running("worker", address),
+        serving("--cluster", address, "--copies", "2") as server,
+    ):
+        until_workers_are(server, 2)
+        yield server
+
+
+@pytest.fixture
+def inside(address, gateway):
+    until(lambda: sum(held(gateway)) == 0)
+    with Client(address, set_as_default=False) as dask:
+        yield dask
+
+
+def test_a_chain_of_updates_leaves_nothing_behind(gateway, inside):
+    def count(step):
+        if step == 99:
+            on_scheduler = inside.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks))
+            on_workers = inside.run(lambda dask_worker: len(dask_worker.state.tasks))
+            counts.extend([on_scheduler, *on_workers.values()])
+
+    counts = []
+    with opwire.Client(gateway.url) as client:
+        train(client, 100, count)
+    assert 2 <= min(counts) <= max(counts) < 20
+    assert "spans" not in inside.run_on_scheduler(
+        lambda dask_scheduler: [*dask_scheduler.extensions]
+    )
+
+
+def test_no_stream_holds_a_message_back(gateway, inside):
+    def on_scheduler(dask_scheduler):
+        clients = [s for name, s in dask_scheduler.client_comms.items() if name != asker]
+        return [stream.interval for stream in (*dask_scheduler.stream_comms.values(), *clients)]
+
+    asker = inside.id
+    on_workers = inside.run(lambda dask_worker: dask_worker.batched_stream.interval)
+    intervals = [*inside.run_on_scheduler(on_scheduler), *on_workers.values()]
+    assert len(intervals) == 5
+    assert max(intervals) < 0.001
+
+
+def test_a_worker_or_a_gateway_of_another_version_is_refused(address, gateway):
+    for words, who in (["worker"], "worker"), (["serve", "--port", "0", "--cluster"], "gateway"):
+        with running(*words, address, program=OLDER) as older:
+            assert older.process.wait(120) == 1
+            said = f"the {who} has opwire 0.0.1, and the scheduler {opwire.__version__}"
+            assert said in older.log.read_text()
+    assert len(workers_of(gateway)) == 2
+
+
+def test_a_plain_dask_worker_is_refused(address, gateway):
+    with running("worker", address, "--no-nanny", *ON_LOOPBACK, program=DASK) as plain:
+        plain.process.wait(120)
+        assert "takes only workers that `opwire worker` has started" in plain.log.read_text()
+    assert len(workers_of(gateway)) == 2
+
+
+@pytest.mark.cuda
+def test_a_worker_on_a_card_takes_residents_over_and_hands_them_on():
+    pytest.importorskip("cupy")
+    card = {"env": {"PYTHONPATH": str(ROOT)}, "program": ON_A_STAND_IN}
+    with ExitStack() as stack:
+        _, address = stack.enter_context(scheduling())
+        first = stack.enter_context(running("worker", address))
+        server = stack.enter_context(serving("--cluster", address))
+        client = stack.enter_context(opwire.Client(server.url, workspace="default"))
+        client.put(np.arange(5000, dtype="bfloat16") % 7, "x")
+
+        for options, device, expected in (card, "cuda:0", -3), ({}, "cpu", 3):
+            second = stack.enter_context(running("worker", address, **options))
+            until_workers_are(server, 2)
+            first.process.terminate()
+            assert first.process.wait(60) == 0
+            negated = {"name": "neg", "tensors": [{"ref": "x"}], "keep": ["x"]}
+            assert server.post("execute", negated).json()["device"] == device
+            assert client.get("x")[3] == expected
+            first = second
+
+
+def test_over_tls_the_gateway_outlives_its_scheduler(tmp_path):
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(
+        tmp_path / "own.pem"
+    )
+    settings = {"REQUIRE_ENCRYPTION": "True", "TLS__CA_FILE": tmp_path / "ca.pem"} | {
+        f"TLS__{role}__CERT": tmp_path / "own.pem" for role in ("SCHEDULER", "WORKER", "CLIENT")
+    }
+    env = {f"DASK_DISTRIBUTED__COMM__{name}": str(value) for name, value in settings.items()}
+    with (
+        scheduling(env=env) as (scheduler, address),
+        running("worker", address, env=env) as worker,
+        serving("--cluster", address, env=env) as server,
+        opwire.Client(server.url, retry_seconds=0) as client,
+    ):
+        assert fullest(server)["address"].startswith("tls://127.0.0.1:")
+        tensor = client.put(np.ones(10**6))
+        assert client.execute(ops.Sum(tensor)) == 10**6
+
+        scheduler.process.send_signal(signal.SIGKILL)
+        assert worker.process.wait(60) == 3
+        until(lambda: server.http.get("/health/ready").status_code == 503)
+        refused = server.post("execute", {"name": "neg", "tensors": [1]})
+        assert_problem(refused, 503, "unavailable", "scheduler")
+        with (
+            scheduling("--port", address.rpartition(":")[2], env=env),
+            running("worker", address, env=env),
+        ):
+            until(lambda: server.http.get("/health/ready").status_code == 200)
+            assert client.execute(ops.Negative(1)) == -1
+            with pytest.raises(opwire.GoneError, match="lost"):
+                tensor.numpy()
+
+
+@pytest.mark.parametrize(
+    ("words", "complaint"),
+    [
+        ("serve --cluster 0", "expected 1 to 256 workers, or tcp://host:8786, got '0'"),
+        ("serve --cluster http://localhost:1", "expected an address such as tcp://host:8786"),
+        ("serve --copies 2", "--copies needs --cluster"),
+        ("serve --cluster 2 --device cuda:999", "cannot use device cuda:999"),
+        ("worker localhost", "ADDRESS: expected an address such as"),
+        ("worker localhost:1 --memory-bytes lots", "worker_memory_bytes"),
+        ("scheduler --host 0.0.0.0", "--host: expected the name or address of one interface"),
+    ],
+)
+def test_a_mistake_is_named(words, complaint):
+    done = command(*words.split())
+    assert (done.returncode, complaint in done.stderr) == (1, True), done.stderr

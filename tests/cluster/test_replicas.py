@@ -1,0 +1,115 @@
+"""The shipped configuration, in real nginx, in front of two servers."""
+
+import shutil
+import socket
+import subprocess
+from contextlib import ExitStack, suppress
+
+import httpx
+import numpy as np
+import pytest
+
+import opwire
+from opwire import ops
+from tests.support.server import ROOT, Server, assert_problem, serving
+from tests.support.sharing import calling, metrics, until
+from tests.support.wire import BINARY
+
+NGINX = shutil.which("nginx") or shutil.which("/usr/sbin/nginx")
+pytestmark = [pytest.mark.skipif(not NGINX, reason="needs nginx"), pytest.mark.xdist_group("nginx")]
+
+ONE = {"dtype": "int8", "data": 1}
+
+
+@pytest.fixture(scope="module")
+def replicas():
+    with serving() as first, serving() as second:
+        yield first, second
+
+
+@pytest.fixture(scope="module")
+def front(replicas, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("nginx")
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        port = spare.getsockname()[1]
+    text = (ROOT / "deploy/nginx.conf").read_text()
+    for shipped, own in (8000, port), (8001, replicas[0].port), (8002, replicas[1].port):
+        text = text.replace(f"127.0.0.1:{shipped}", f"127.0.0.1:{own}")
+    (folder / "nginx.conf").write_text(text)
+    with ExitStack() as stack:
+        words = [NGINX, "-p", folder, "-e", folder / "log", "-c", folder / "nginx.conf"]
+        server = Server(stack.enter_context(subprocess.Popen(words)), folder / "log", port)
+        stack.callback(server.process.terminate)
+        server.http = stack.enter_context(httpx.Client(base_url=server.url, timeout=60))
+
+        def is_up():
+            assert server.process.poll() is None
+            with suppress(httpx.ConnectError):
+                return server.http.get("/health/ready").is_success
+
+        until(is_up)
+        yield server
+
+
+def within(workspace):
+    return {"Opwire-Workspace": workspace}
+
+
+def homes(replicas, workspace, name):
+    path = f"/v1/tensors/{name}"
+    return [r for r in replicas if r.http.get(path, headers=within(workspace)).is_success]
+
+
+def test_each_workspace_stays_on_one_server_and_both_are_used(front, replicas):
+    used = set()
+    for workspace in map(str, range(32)):
+        for name in "ab":
+            front.http.put(f"/v1/tensors/{name}", json=ONE, headers=within(workspace))
+        (home,) = homes(replicas, workspace, "a")
+        assert homes(replicas, workspace, "b") == [home]
+        used.add(home.port)
+    assert len(used) == 2
+
+
+def test_no_header_is_the_default_workspace(front):
+    front.http.put("/v1/tensors/a%2Fb", json=ONE, headers=within("default"))
+    assert [front.http.get("/v1/tensors/a%2Fb").status_code for _ in range(4)] == [200] * 4
+
+
+def test_the_sdk_works_through_it_with_large_tensors(front):
+    x = np.arange(2**23, dtype="float64")
+    with opwire.Client(front.url) as client:
+        negated = client.execute(ops.Negative(client.put(x)), keep=True)
+        np.testing.assert_array_equal(negated.numpy(), -x)
+
+
+def test_a_body_reaches_its_server_before_it_has_ended(front, replicas):
+    def live():
+        return sum(metrics(replica)["opwire_memory_bytes", "live"] for replica in replicas)
+
+    until(lambda: live() == 0)
+    with calling(front, ONE, {"Content-Type": BINARY}, "execute", length=50_000_000):
+        until(lambda: live() == 50_000_000)
+
+
+def test_the_servers_own_guards_still_apply(front):
+    assert_problem(front.http.get("/v1/info", headers={"Host": "evil.example"}), 403, "forbidden")
+
+
+def test_a_dead_servers_workspaces_are_unavailable_and_do_not_move(front, replicas):
+    written = {
+        w: front.http.put("/v1/tensors/c", json=ONE, headers=within(w))
+        for w in "abcdefghijklmnopqrstuvwxyz"
+    }
+    on_first = {
+        workspace for workspace in written if homes(replicas, workspace, "c") == [replicas[0]]
+    }
+    replicas[0].process.kill()
+    replicas[0].process.wait()
+    assert on_first
+    for workspace in [*written] * 2:
+        response = front.http.get("/v1/tensors/c", headers=within(workspace))
+        if workspace in on_first:
+            assert_problem(response, 503, "unavailable")
+        else:
+            assert response.json()["data"] == [1]

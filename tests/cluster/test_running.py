@@ -1,0 +1,140 @@
+"""A local cluster on which nothing goes wrong."""
+
+import re
+import shutil
+import subprocess
+import time
+
+import numpy as np
+import psutil
+import pytest
+from scipy import special
+
+import opwire
+from opwire import ops
+from tests.support.cluster import held, workers_of
+from tests.support.server import assert_problem, serving
+from tests.support.sharing import calling, long_graph, metrics, until, until_load_is
+
+pytestmark = pytest.mark.xdist_group("running cluster")
+
+MIB = 1 << 20
+MEMORY = 640 * MIB
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with serving("--cluster", "4", "--worker-memory-bytes", str(MEMORY)) as server:
+        yield server
+
+
+@pytest.fixture
+def client(cluster):
+    until(lambda: sum(held(cluster)) == 0)
+    with opwire.Client(cluster.url) as client:
+        yield client
+
+
+def cpu_seconds(server):
+    processes = [psutil.Process(worker["pid"]) for worker in workers_of(server)]
+    return np.array([process.cpu_times().user for process in processes])
+
+
+def received(*processes):
+    """The bytes that have come in on their open TCP connections."""
+    listing = subprocess.check_output(["ss", "-HOtip"], text=True).splitlines()
+    own = [line for line in listing if any(f"pid={p.pid}," in line for p in processes)]
+    return sum(int(count) for count in re.findall(r"bytes_received:(\d+)", "".join(own)))
+
+
+def test_info_lists_every_worker_once_the_server_is_ready(cluster):
+    workers = workers_of(cluster)
+    children = {child.pid for child in psutil.Process(cluster.process.pid).children()}
+    assert len({worker["pid"] for worker in workers} & children) == 4
+    assert {(w["device"], w["address"].rpartition(":")[0]) for w in workers} == {
+        ("cpu", "tcp://127.0.0.1")
+    }
+
+
+def test_each_process_listens_on_one_loopback_port_and_no_other(cluster):
+    children = psutil.Process(cluster.process.pid).children()
+    listening = [
+        [c.laddr.ip for c in child.net_connections() if c.status == psutil.CONN_LISTEN]
+        for child in children
+    ]
+    assert listening == [["127.0.0.1"]] * 5
+
+
+@pytest.mark.parametrize("size", [800, 2 * MIB], ids=["through the scheduler", "direct"])
+def test_residents_spread_and_are_freed(cluster, client, size):
+    tensors = []
+    for count in range(1, 9):
+        tensors.append(client.put(np.full(size // 8, count, "float64"), f"t{count}"))
+        until(lambda: sum(held(cluster)) == len(tensors) * size)
+    assert held(cluster) == [2 * size] * 4
+    assert metrics(cluster)["opwire_memory_bytes", "resident"] == 8 * max(size, 1024)
+    assert [tensor.numpy()[-1] for tensor in tensors] == [*range(1, 9)]
+
+
+def test_work_goes_to_its_input(cluster, client):
+    x = client.put(np.ones(MIB))
+    kept = client.execute(ops.Negative(x), keep=True)
+    until(lambda: held(cluster) == [0, 0, 0, 16 * MIB])
+    assert client.execute(ops.Sum(kept)) == -MIB
+
+
+@pytest.mark.skipif(not shutil.which("ss"), reason="needs iproute2")
+def test_data_between_workers_does_not_pass_through_the_gateway_or_the_scheduler(cluster, client):
+    a, b = (client.put(np.full(MIB, value, "float64")) for value in (2, 3))
+    until(lambda: held(cluster) == [0, 0, 8 * MIB, 8 * MIB])
+    gateway, pids = psutil.Process(cluster.process.pid), [w["pid"] for w in workers_of(cluster)]
+    (scheduler,) = [child for child in gateway.children() if child.pid not in pids]
+    before = received(gateway, scheduler)
+    assert client.execute(ops.Dot(a, b)) == 6 * MIB
+    assert 0 < received(gateway, scheduler) - before < MIB
+    until(lambda: held(cluster) == [0, 0, 8 * MIB, 16 * MIB])
+
+
+def test_a_batch_spreads_out_and_keeps_its_order_and_its_errors(cluster, client):
+    x = np.linspace(0, 1, 20_000)
+    work = [ops.Zeta(x + 2, k + 1.0) for k in range(64)]
+    work[5] = ops.Gather(x, [len(x)])
+    before = cpu_seconds(cluster)
+    results = client.execute_many(work, return_exceptions=True)
+    spent = cpu_seconds(cluster) - before
+    assert spent.min() > spent.max() / 5
+    assert isinstance(results.pop(5), opwire.InvalidArgumentError)
+    for result, k in zip(results, [*range(5), *range(6, 64)], strict=True):
+        np.testing.assert_allclose(result, special.zeta(x + 2, k + 1), rtol=1e-12)
+
+
+def test_a_worker_stops_work_whose_caller_has_left(cluster):
+    with calling(cluster, long_graph(size=2**18)):
+        until_load_is(cluster, running=1, waiting=0)
+        before = cpu_seconds(cluster)
+        until(lambda: (cpu_seconds(cluster) - before).max() > 1)
+
+    def is_idle():
+        before = cpu_seconds(cluster)
+        time.sleep(1)
+        return (cpu_seconds(cluster) - before).max() < 0.1
+
+    left = time.monotonic()
+    until(is_idle)
+    assert time.monotonic() - left < 20
+
+
+def test_a_workers_memory_admits_the_work(cluster):
+    limit = cluster.http.get("/v1/info").json()["limits"]["max_memory_bytes"]
+    assert limit < MEMORY
+    ones = {"name": "broadcast_to", "tensors": [1.0], "args": {"shape": [limit // 8 + 1]}}
+    response = cluster.post("execute", ones | {"keep": ["x"]})
+    assert_problem(response, 413, "too_large", "broadcast_to", "OPWIRE_MAX_MEMORY_BYTES")
+
+
+def test_pickles_stay_data(cluster, client, tmp_path):
+    bait = f"cos\nmkdir\n(V{tmp_path / 'taken'}\ntR.".encode()
+    for data in (bait, bait * 50_000):
+        tensor = client.put(np.frombuffer(data, "uint8"))
+        assert client.execute(ops.Identity(tensor)).tobytes() == data
+    assert not (tmp_path / "taken").exists()

@@ -1,0 +1,88 @@
+"""Clusters of real processes: local ones, and ones put together from their parts."""
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+
+import opwire
+from opwire import ops
+from tests.support.server import OPWIRE, Server, environment
+from tests.support.sharing import until
+
+
+def workers_of(server):
+    return server.http.get("/v1/info").json()["workers"]
+
+
+def held(server):
+    """Each worker's bytes, the least first."""
+    return sorted(worker["resident_bytes"] for worker in workers_of(server))
+
+
+def fullest(server):
+    return max(workers_of(server), key=lambda worker: worker["resident_bytes"])
+
+
+def until_workers_are(server, count, without=None):
+    def are_there():
+        pids = [worker["pid"] for worker in workers_of(server)]
+        return len(pids) == count and without not in pids
+
+    until(are_there)
+
+
+@contextmanager
+def frozen(pid):
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGCONT)
+
+
+@contextmanager
+def running(*words, env=None, program=(OPWIRE,), before=()):
+    """`before` is a command to run it under."""
+    with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("w") as log:
+        env = environment(DASK_TEMPORARY_DIRECTORY=folder, **env or {})
+        process = subprocess.Popen([*before, *program, *words], env=env, stdout=log, stderr=log)
+        try:
+            yield Server(process, Path(log.name))
+        finally:
+            process.kill()
+            process.wait()
+
+
+@contextmanager
+def scheduling(*flags, **options):
+    """A scheduler, and its address."""
+    with running("scheduler", "--port", "0", *flags, **options) as scheduler:
+        yield scheduler, scheduler.wait_for(r"(?m)^((tcp|tls)://.*)\n")[1]
+
+
+def after(code):
+    """The real command, once some code has run in its process."""
+    return sys.executable, "-c", f"{code}\nfrom opwire_service.__main__ import main; main()"
+
+
+def train(client, steps, before_step=lambda step: None):
+    """Fit two layers by gradient descent, and give their weights."""
+    rng, graph = np.random.default_rng(0), opwire.Graph()
+    x = graph.placeholder("x", (None, 16), "float32")
+    first = graph.variable("first", rng.normal(0, 0.3, (16, 32)).astype("float32"))
+    second = graph.variable("second", rng.normal(0, 0.3, (32, 1)).astype("float32"))
+    loss = ((ops.Tanh(x @ first).result @ second - x[:, :1] * x[:, 1:2]) ** 2).mean()
+    weights = [first, second]
+    slopes = graph.gradients(loss, weights)
+    updates = {weight: weight - 0.05 * slope for weight, slope in zip(weights, slopes, strict=True)}
+    for step in range(steps):
+        before_step(step)
+        client.run([loss], {x: rng.normal(size=(64, 16)).astype("float32")}, updates=updates)
+    return [weight.tobytes() for weight in client.run(weights)]
