@@ -8,7 +8,7 @@ import sys
 from benchmarks.peers import MLSERVER, NUMPY, ONNXRUNTIME, PEERS, TORCH, MissingPeerError, Peer
 from benchmarks.processes import ROOT
 from benchmarks.report import print_header
-from benchmarks.suites import Options, graphs, kernels, model, scaling, sweep, wire
+from benchmarks.suites import Options, graphs, kernels, model, scaling, startup, sweep, wire
 
 # Each suite, and the peers that it can use.
 SUITES = {
@@ -17,6 +17,7 @@ SUITES = {
     "layouts": (kernels.layouts, ()),
     "scaling": (scaling.scaling, ()),
     "sweep": (sweep.sweep, ()),
+    "import": (startup.startup, ()),
     "wire": (wire.wire, (MLSERVER,)),
     "graphs": (graphs.graphs, (TORCH,)),
     "model": (model.model, (ONNXRUNTIME,)),

@@ -17,10 +17,10 @@ PATIENCE_SECONDS = 8  # A contender whose calls add up to this sits out the late
 TOLERANCES = {"float32": 1e-3, "float64": 1e-9}
 
 
-def turn(call: Call) -> float:
+def turn(call: Call, seconds: float = TURN_SECONDS) -> float:
     """The median seconds of a short burst of calls. Each result is dropped before the next call."""
     times: list[float] = []
-    end = time.perf_counter() + TURN_SECONDS
+    end = time.perf_counter() + seconds
     while (start := time.perf_counter()) < end or not times:
         call()
         times.append(time.perf_counter() - start)

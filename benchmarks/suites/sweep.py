@@ -1,7 +1,9 @@
 """Every op at 2^20 elements, beside its plain spelling in NumPy or SciPy."""
 
+from collections.abc import Callable
 from functools import partial
 from statistics import median
+from typing import Any
 
 import numpy as np
 
@@ -9,37 +11,49 @@ from benchmarks.report import Score, Table, ms, times
 from benchmarks.suites import Options
 from benchmarks.sweep import pairs
 from benchmarks.timing import interleave, turn
+from opwire import ops
 from opwire_service import embedded
 
 SIDE = 1024
 MOST_ROUNDS = 3
+TURN_SECONDS = 0.02
 LIMIT = 2
 # Below this, the plain spelling makes a view or reads a shape, and a ratio says nothing.
-NO_WORK_SECONDS = 50e-6
+NO_WORK_SECONDS = 25e-6
 
 
 def sweep(options: Options) -> list[Score]:
     title = "Every op" if options.only.pattern else f"Ops that take over {times(LIMIT)} as long"
-    table = Table(title, "Op", "opwire", "Plain", "Time over plain")
-    ratios, idle = [], []
+    table = Table(title, "Op", "opwire", "Plain", "Time over plain", "Less an empty request")
+    ratios, net_ratios, idle = [], [], []
     with embedded("cpu") as client, np.errstate(all="ignore"):
+        (empty,) = _race(options.rounds, partial(client.execute, ops.Negative(np.ones(1))))
         for pair in pairs(SIDE, "float32"):
             family = type(pair.op).__module__.rpartition(".")[2]
             if not options.wants(f"{family}:{pair.op.op_name}"):
                 continue
-            calls = {"ours": partial(client.execute, pair.op), "plain": pair.run_plain}
-            calls["ours"]()  # It may have to compile.
-            turns = {who: partial(turn, call) for who, call in calls.items()}
-            ours, plain = interleave(turns, min(options.rounds, MOST_ROUNDS)).values()
-            is_idle = plain < NO_WORK_SECONDS
-            (idle if is_idle else ratios).append(ours if is_idle else ours / plain)
-            if options.only.pattern or ours > LIMIT * max(plain, NO_WORK_SECONDS):
-                table.add(pair.op.op_name, ms(ours), ms(plain), times(ours / plain))
+            calls = partial(client.execute, pair.op), pair.run_plain
+            ours, plain = _race(min(options.rounds, MOST_ROUNDS), *calls)
+            if plain < NO_WORK_SECONDS:
+                idle.append(ours)
+                continue
+            ratios.append(ours / plain)
+            net_ratios.append((ours - empty) / plain)
+            if options.only.pattern or ratios[-1] > LIMIT:
+                cells = ms(ours), ms(plain), times(ratios[-1]), times(net_ratios[-1])
+                table.add(pair.op.op_name, *cells)
     if ratios:
-        within = sum(ratio <= LIMIT for ratio in ratios)
+        within, net_within = (sum(r <= LIMIT for r in each) for each in (ratios, net_ratios))
         print(f"\n{within} of {len(ratios)} rows are within {times(LIMIT)} of the plain spelling's")
-        print(f"time, and the median is {times(median(ratios))}.")
+        print(f"time, and the median is {times(median(ratios))}. Less the {ms(empty)} ms that a")
+        print(f"request for one element takes, {net_within} are.")
     if idle:
         print(f"In {len(idle)} more, NumPy only makes a view or reads a shape; our median is")
-        print(f"{ms(median(idle))} ms.")
+        print(f"{ms(median(idle))} ms, and our slowest {ms(max(idle))} ms.")
     return []
+
+
+def _race(rounds: int, *calls: Callable[[], Any]) -> list[float]:
+    calls[0]()  # It may have to compile.
+    turns = {call: partial(turn, call, TURN_SECONDS) for call in calls}
+    return list(interleave(turns, rounds).values())

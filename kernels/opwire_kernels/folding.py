@@ -53,7 +53,7 @@ class Fold(NamedTuple):
     rows: Array
     """A matrix. Floats are combined in float64, and only floats are divided."""
     ids: Array
-    """One for each row, still unchecked. A negative one drops its row, but ASSIGN takes none."""
+    """One for each row, which a negative one drops. Only ASSIGN's come checked, and as int64."""
     segments: int
     start: Array | None = None
     """A matrix to which the rows are applied. Without it, an empty segment gives the identity."""

@@ -21,6 +21,8 @@ def checked_segment_ids(xp: Namespace, segment_ids: Array, num_segments: int) ->
 def checked_indices(xp: Namespace, indices: Array, size: int) -> Array:
     """Indices into an axis, as a flat int64 array, counted from the front."""
     places = checked_whole(xp, "indices", indices)
+    if _are_counts_below(places, size):
+        return places.astype(xp.int64, copy=False)
     ends = _ends(places)
     for end in ends:
         if not -size <= end < size:
@@ -32,7 +34,7 @@ def checked_indices(xp: Namespace, indices: Array, size: int) -> Array:
 def checked_below(xp: Namespace, name: str, array: Array, limit: int) -> Array:
     """Classes or lengths, as a flat int64 array. They do not count from the end."""
     flat = checked_whole(xp, name, array)
-    for end in _ends(flat):
+    for end in () if _are_counts_below(flat, limit) else _ends(flat):
         if not 0 <= end < limit:
             expected = f"values from 0 to {limit - 1}" if limit else "no values"
             raise BadValueError(f"{name}: expected {expected}, got {end}")
@@ -74,6 +76,15 @@ def checked_whole(xp: Namespace, name: str, array: Array) -> Array:
         if not whole.all():
             raise BadValueError(f"{name}: expected whole numbers, got {flat[~whole][0].item()}")
     return flat
+
+
+def _are_counts_below(flat: Array, limit: int) -> bool:
+    """In one pass, since a negative integer's bits spell a large unsigned one."""
+    if flat.dtype.kind != "i" or not flat.size:
+        return False
+    return bool(
+        flat.view(f"u{flat.itemsize}").max().item() < min(limit, 1 << 8 * flat.itemsize - 1)
+    )
 
 
 def _ends(flat: Array) -> tuple[float, ...]:

@@ -38,6 +38,8 @@ def test_formulas_agree_at_their_edges(cpu, portable, dtype):
         work += [op(name, x, t_args=[cutoff]) for name in ("relu", "relu6")]
         for name in ("relu_bp", "relu6_bp", "thresholdedrelu_bp"):
             work.append(op(name, x, g, t_args=[cutoff]))
+    for bound in (0.5, math.nan, -math.inf):
+        work += [ops.Maximum(x, bound), ops.Minimum(x, bound)]
     for each in work:
         assert_close(cpu.execute(each), portable.execute(each), 0)
 
@@ -60,3 +62,22 @@ def test_sums_are_exact_over_any_axes_and_on_any_cores(cpu, monkeypatch, shape):
     for count in range(1, len(shape) + 1):
         for axes in combinations(range(len(shape)), count):
             assert_close(cpu.execute(ops.Sum(x, axis=axes)), whole.sum(axes).astype(x.dtype), 0)
+
+
+@pytest.mark.parametrize("shape", [(700_001,), (3, 1, 200_003), (1, 900, 701), (77, 9001)], ids=str)
+def test_extremes_and_their_places_agree_with_numpy(cpu, shape):
+    x = np.random.default_rng(3).integers(10**5, size=shape).astype(np.float32)
+    for values in (x, np.where(x == 77, np.nan, x)):
+        for axis in (None, 0, -1):
+            assert_close(cpu.execute(ops.ReduceMax(values, axis=axis)), values.max(axis), 0)
+            assert_close(cpu.execute(ops.ReduceMin(values, axis=axis)), values.min(axis), 0)
+            assert_close(cpu.execute(ops.ArgMax(values, axis=axis)), values.argmax(axis), 0)
+            assert_close(cpu.execute(ops.ArgMin(values, axis=axis)), values.argmin(axis), 0)
+
+
+def test_a_large_view_is_laid_out_in_memory_of_its_own(cpu):
+    x = np.arange(3 * 301 * 1001).reshape(3, 301, 1001)
+    result = cpu.execute(ops.Reverse(x, 1))
+    assert_close(result, x[:, ::-1], 0)
+    assert result.flags.c_contiguous
+    assert not np.shares_memory(result, x)

@@ -47,6 +47,7 @@ def float_work(shapes=SHAPES):
             yield ops.UnsortedSegmentProd(x, ids.astype("int32"), 51)
             yield ops.UnsortedSegmentProd(x, rng.integers(-1, len(x), len(x)), len(x))
             yield ops.UnsortedSegmentProdBp(x, ids, np.ones((51, *shape[1:]), dtype), 51)
+            yield ops.UnsortedSegmentProdHvp(x[:301], ids[:301], x[:301] - 0.5, 51)
 
 
 def elementwise_work(op_class, rows=66):

@@ -183,7 +183,7 @@ class CReLU(Expansion, name="crelu"):
     example = {"tensors": [[-2, 3]]}
 
     def expand(self, x: Variable) -> Results:
-        return RectifiedLinear(ops.Concat([x, -x], axis=-1).result).result
+        return ops.Concat([RectifiedLinear(x).result, RectifiedLinear(-x).result], axis=-1).result
 
 
 class CReluBp(RuleBp, name="crelu_bp"):

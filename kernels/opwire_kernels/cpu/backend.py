@@ -1,10 +1,13 @@
 """The default backend: Numba kernels on the cores that this process may use."""
 
+from typing import Any
+
 import numpy as np
 
 from opwire_kernels import pool
 from opwire_kernels.backend import Backend, Call, DType, Function
-from opwire_kernels.cpu import betainc, blocks, erf, power, rows, scalar, scan, segment
+from opwire_kernels.cpu import betainc, blocks, erf, permutation, power, rows, scalar, scan, segment
+from opwire_kernels.cpu.copying import copied
 from opwire_kernels.cpu.library import FastLibrary
 from opwire_kernels.cpu.table import kernel
 from opwire_kernels.cpu.threads import CORES
@@ -32,12 +35,14 @@ class CpuBackend(Backend):
                 segment.run_fold(np, Fold(Operation.ADD, x, ids, segments=64, power=1))
                 segment.run_fold(np, Fold(Operation.ASSIGN, x, 0 * ids, segments=1, start=x[:1]))
                 segment.unsorted_segment_prod_bp(np, x, ids, x, num_segments=2)
+                segment.unsorted_segment_prod_hvp(np, x, ids, x, num_segments=2)
                 power.power_bp(np, wide, x, wide)
                 betainc.betainc(np, x, x, x)
         scores = np.ones(2, np.float32)
         erf.erf(np, scores)
         rows.softmax(np, scores, axis=(0,))
         rows.reduce_mean(np, scores, axis=(0,), keep_dims=False)
+        permutation.invert_permutation(np, ids)
         self.xp.special.gammaln(1)  # SciPy takes a while to import.
         self._warmed = True
 
@@ -56,6 +61,7 @@ class CpuBackend(Backend):
     def cast(self, array: Array, dtype: DType) -> Array:
         if array.dtype == dtype or array.nbytes < pool.POOLED_FROM:
             return np.asarray(array, dtype)
-        out = pool.empty(array.shape, dtype)
-        np.copyto(out, array, casting="unsafe")
-        return out
+        return copied(array, dtype)
+
+    def download(self, array: Array) -> np.ndarray[Any, Any]:
+        return np.asarray(array if array.flags.c_contiguous else copied(array, array.dtype))

@@ -4,7 +4,6 @@ Its temporaries then stay small and in the cache, the cores share the blocks, an
 take the place of an input.
 """
 
-import math
 from functools import partial
 
 import numpy as np
@@ -12,6 +11,7 @@ import numpy as np
 from opwire_kernels import pool
 from opwire_kernels.backend import Call, Function
 from opwire_kernels.cpu import threads, writers
+from opwire_kernels.cpu.grid import Grid
 from opwire_kernels.table import Array
 
 WORTH_FROM = 1 << 16
@@ -24,13 +24,14 @@ _BLOCKS = 4
 def bind(call: Call, whole: Function, scratch: int) -> tuple[Function, int]:
     """Like `Backend.bind`, given what that gave."""
     (output,) = call.outputs
-    ufunc = writers.ufunc_for(call)
-    write = ufunc or writers.formula_for(call) or partial(_through, whole)
+    formula = writers.formula_for(call)
+    ufunc = None if formula else writers.ufunc_for(call)
+    write = formula or ufunc or partial(_through, whole)
     # Any input may fill a block or a ufunc's buffer, at 8 bytes an element, as may the result.
     per_element = scratch // output.size + 8 * (len(call.inputs) + 2)
     fitting = _TEMPORARY_BYTES // per_element // call.kernel.cost
     size = _MOST if ufunc else max(_FEWEST, min(fitting, output.size // _BLOCKS))
-    grid = _Grid(output.shape, size)
+    grid = Grid(output.shape, size)
 
     def fill(start: int, stop: int, arrays: list[Array], out: Array) -> None:
         with np.errstate(all="ignore"):
@@ -51,24 +52,6 @@ def bind(call: Call, whole: Function, scratch: int) -> tuple[Function, int]:
 
 def _through(whole: Function, *parts: Array, out: Array) -> None:
     (out[...],) = whole(*parts)
-
-
-class _Grid:
-    """Cuts a shape into blocks of up to `size` elements that are contiguous in row-major order."""
-
-    def __init__(self, shape: tuple[int, ...], size: int) -> None:
-        axis = next(k for k in range(len(shape)) if math.prod(shape[k + 1 :]) <= size)
-        cuts = -(-shape[axis] // (size // math.prod(shape[axis + 1 :])))
-        self._outer, self._length, self._cuts = shape[:axis], shape[axis], cuts
-        self.count = math.prod(self._outer) * cuts
-
-    def block(self, number: int) -> tuple[slice, ...]:
-        number, cut = divmod(number, self._cuts)
-        block = [slice(self._length * cut // self._cuts, self._length * (cut + 1) // self._cuts)]
-        for length in reversed(self._outer):
-            number, place = divmod(number, length)
-            block.append(slice(place, place + 1))
-        return tuple(block[::-1])
 
 
 def _part(array: Array, block: tuple[slice, ...]) -> Array:

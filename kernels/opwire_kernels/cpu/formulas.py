@@ -13,7 +13,7 @@ from opwire_kernels.table import Array
 @compiled
 def clip(x: Array, out: Array, low: Any, high: Any) -> None:
     for at in range(len(out)):
-        raised = low if x[at] < low else x[at]
+        raised = low if x[at] <= low else x[at]
         out[at] = high if raised > high else raised
 
 

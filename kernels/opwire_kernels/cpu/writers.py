@@ -39,7 +39,11 @@ def formula_for(call: Call) -> Writer | None:
         return _select
     if call.kernel is PORTABLE["cast"]:
         return _cast(dtype, call.outputs[0].dtype)
-    make = _OF_FLOATS.get(call.kernel) if dtype in (np.float32, np.float64) else None
+    if dtype not in (np.float32, np.float64):
+        return None
+    if call.kernel.ufunc in ("maximum", "minimum") and call.inputs[1].size == 1:
+        return partial(_bounded, call.kernel.ufunc == "maximum")
+    make = _OF_FLOATS.get(call.kernel)
     with np.errstate(all="ignore"):
         return make(dtype.type, **call.args) if make else None
 
@@ -68,6 +72,16 @@ def _looping(loop: Callable[..., None], *numbers: Any) -> Writer:
 def _select(cond: Array, x: Array, y: Array, *, out: Array) -> None:
     bits = f"u{out.itemsize}"
     _looping(formulas.select)(cond.view(np.uint8), x.view(bits), y.view(bits), out=out.view(bits))
+
+
+def _bounded(is_floor: bool, x: Array, bound: Array, *, out: Array) -> None:
+    """NumPy's own loops are three times as slow beside one number as beside an array."""
+    number, infinity = bound.flat[0], out.dtype.type(math.inf)
+    if math.isnan(number):
+        out[...] = number
+    else:
+        limits = (number, infinity) if is_floor else (-infinity, number)
+        _looping(formulas.clip, *limits)(x, out=out)
 
 
 def _cast(given: DType, wanted: DType) -> Writer | None:

@@ -70,4 +70,12 @@ def fraction_terms(
 
 
 def _stirling(z: Array) -> Array:
-    return sum(coefficient * z ** -(2.0 * k + 1) for k, coefficient in enumerate(beta.STIRLING))
+    return polynomial(1 / z / z, beta.STIRLING) / z
+
+
+def polynomial(z: Array, coefficients: tuple[float, ...]) -> Array:
+    """By Horner's rule, from coefficients that start with the lowest power."""
+    value = coefficients[-1]
+    for coefficient in reversed(coefficients[:-1]):
+        value = value * z + coefficient
+    return value

@@ -96,7 +96,7 @@ def power(xp: Namespace, x: Array, y: Array) -> Array:
         )
     x, y = laid_out(xp, x), laid_out(xp, y)
     # NumPy takes a lone 0.5 for sqrt, which differs at -0 and -inf.
-    if y.dtype.kind == "f" and (is_root := y == 0.5).any():
+    if y.dtype.kind == "f" and (is_root := y == 0.5).any() and xp.signbit(x).any():
         x = xp.where(is_root & ((x == 0) | xp.isinf(x)), xp.abs(x), x)
     return xp.power(x, y)
 

@@ -17,8 +17,9 @@ def _load(ids: Array, *_: Array, size: int = 0, num_classes: int = 0) -> Load:
 @folding("tally", load=_load, cost=4)
 def tally(xp: Namespace, values: Array, weights: Array = None, *, size: int) -> Array:
     ids = checked_below(xp, "values", values, 2**63)
-    # One more bin takes all that is past the end.
-    return _totals(xp, xp.minimum(ids, size), weights, size + 1)[:size]
+    if ids.size and ids.max() >= size:
+        ids = xp.minimum(ids, size)  # One more bin takes all that is past the end.
+    return _totals(xp, ids, weights, size + 1)[:size]
 
 
 @folding("tally_pairs", load=_load, cost=4)

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from opwire_kernels.beta import SHIFT, STIRLING
-from opwire_kernels.portable.beta_parts import flat_float64
+from opwire_kernels.portable.beta_parts import flat_float64, polynomial
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
@@ -75,7 +75,7 @@ def _density(xp: Namespace, a: Array, x: Array) -> Array:
         # Stirling's large terms are cancelled on paper rather than in floats.
         v = _log_ratio(xp, x, a)
         fall = xp.where(xp.abs(v) < _TINY, a * _tiny_excess(v) + v, (x - a) - (a - 1) * v)
-        rest = _polynomial(1 / a / a, STIRLING) / a + (xp.log(a) + math.log(2 * math.pi)) / 2
+        rest = polynomial(1 / a / a, STIRLING) / a + (xp.log(a) + math.log(2 * math.pi)) / 2
         exponent = xp.where(is_large, -fall - rest, exponent)
     return xp.exp(exponent)
 
@@ -126,7 +126,7 @@ def _rule() -> list[tuple[float, float]]:
 def _log_slope(xp: Namespace, a: Array, x: Array) -> Array:
     """ln x - digamma(a), which keeps its digits where x is close to a large a."""
     coefficients = tuple((2 * k + 1) * c for k, c in enumerate(STIRLING))
-    far = _log_ratio(xp, x, a) + (0.5 + _polynomial(1 / a / a, coefficients) / a) / a
+    far = _log_ratio(xp, x, a) + (0.5 + polynomial(1 / a / a, coefficients) / a) / a
     return xp.where(a >= SHIFT, far, xp.log(x) - xp.special.digamma(a))
 
 
@@ -142,12 +142,4 @@ def _excess(xp: Namespace, v: Array) -> Array:
 
 
 def _tiny_excess(v: Array) -> Array:
-    return v * v * _polynomial(v, (1 / 2, 1 / 6, 1 / 24, 1 / 120, 1 / 720))
-
-
-def _polynomial(z: Array, coefficients: tuple[float, ...]) -> Array:
-    """By Horner's rule, from coefficients that start with the lowest power."""
-    value = coefficients[-1]
-    for coefficient in reversed(coefficients[:-1]):
-        value = value * z + coefficient
-    return value
+    return v * v * polynomial(v, (1 / 2, 1 / 6, 1 / 24, 1 / 120, 1 / 720))

@@ -14,7 +14,8 @@ from opwire_kernels.table import Array, Namespace
 @kernel("reduce_norm2", scratch=a_copy_and_results)
 def reduce_norm2(xp: Namespace, x: Array, *, axis: Axes, keep_dims: bool) -> Array:
     total, exponent = scaled_squares(xp, x, axis)
-    return xp.ldexp(xp.sqrt(total), exponent).reshape(reduced_shape(x.shape, axis, keep_dims))
+    norm = xp.sqrt(total) if type(exponent) is int else xp.ldexp(xp.sqrt(total), exponent)
+    return norm.reshape(reduced_shape(x.shape, axis, keep_dims))
 
 
 def scaled_squares(xp: Namespace, x: Array, axis: Axes) -> tuple[Array, Array]:

@@ -52,8 +52,11 @@ def pad_bp(xp: Namespace, x: Array, gradient: Array, *, margins: Margins, mode: 
             period = sum(map(len, _runs(body, mode)))
             for source, part in _laps(body, _folded(xp, margin, period), mode):
                 xp.add(source, part, out=source)
-    result = xp.zeros(x.shape, gradient.dtype)
-    result[_kept(x, margins)] = gradient[_inside(gradient, margins)]
+    inside = gradient[_inside(gradient, margins)]
+    if inside.shape == x.shape:
+        return inside.copy()
+    result = xp.zeros(x.shape, gradient.dtype)  # Negative margins cut some of x off.
+    result[_kept(x, margins)] = inside
     return result
 
 

@@ -30,15 +30,17 @@ def run_fold(xp: Namespace, fold: Fold) -> Array:
     (rows, width), segments = fold.rows.shape, fold.segments
     out = empty((segments, width), fold.rows.dtype)
     if fold.operation is Operation.ASSIGN:
-        _assign(fold.rows, checked_ids(), fold.start, out)
+        _assign(fold.rows, readable(fold.ids), fold.start, out)
         return out
 
     # The first two ways check each id as they go, which saves a pass over them.
     ids = readable(fold.ids) if fold.ids.dtype == np.int64 else checked_ids()
-    work, strips = Work.of(fold, ids), _strips(rows, width, segments)
     suits_runs = width >= LANES and segments >= _MANY_SEGMENTS
-    is_done = suits_runs and grouped.fold_if_sorted(work, ids, out.ravel())
-    if not (is_done or (strips and scattered.try_to_fold(work, ids, strips, out.ravel()))):
+    bounds = grouped.runs(ids, segments) if suits_runs else None
+    work, strips = Work.of(fold, ids, bounds), _strips(rows, width, segments)
+    if bounds is not None:
+        grouped.fold_runs(work, bounds, out.ravel())
+    elif not (strips and scattered.try_to_fold(work, ids, strips, out.ravel())):
         grouped.fold(work, checked_ids(), out.ravel())
     return out
 
@@ -48,8 +50,8 @@ def _assign(rows: Array, ids: Array, start: Array, out: Array) -> None:
         last = np.full(len(out), -1)
         _note_last_rows(ids, last)
         rows.take(last, axis=0, out=out, mode="clip")
-        unwritten = np.flatnonzero(last < 0)
-        out[unwritten] = start[unwritten]
+        if (unwritten := (last < 0).nonzero()[0]).size:
+            out[unwritten] = start[unwritten]
     else:  # Of NumPy's writes to one place, the last one stays.
         out[...] = start
         columns = slice(None) if rows.shape[1] > 1 else 0  # It indexes a vector much faster.
@@ -59,7 +61,7 @@ def _assign(rows: Array, ids: Array, start: Array, out: Array) -> None:
 @compiled
 def _note_last_rows(ids: Array, last: Array) -> None:
     for row in range(len(ids)):
-        last[ids[row]] = row
+        last[np.uintp(ids[row])] = row
 
 
 def _strips(rows: int, width: int, segments: int) -> int:

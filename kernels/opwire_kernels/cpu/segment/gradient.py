@@ -1,6 +1,6 @@
 import numpy as np
 
-from opwire_kernels.cpu.compiler import compiled
+from opwire_kernels.cpu.compiler import compiled, inlined
 from opwire_kernels.cpu.table import kernel
 from opwire_kernels.cpu.views import readable
 from opwire_kernels.indices import checked_segment_ids
@@ -39,3 +39,49 @@ def _products_of_others(
                 at, slot = np.uintp(row * width + i), np.uintp(ids[row] * width + i)
                 out[at] = out[at] * running[slot] * gradient[slot]
                 running[slot] *= values[at]
+
+
+def _hvp_bytes(data: Array, segment_ids: Array, direction: Array, *, num_segments: int) -> int:
+    width = data.size // segment_ids.size
+    return int(16 * data.size + 16 * num_segments * width + 24 * segment_ids.size)
+
+
+@kernel("unsorted_segment_prod_hvp", scratch=_hvp_bytes)
+def unsorted_segment_prod_hvp(
+    xp: Namespace, data: Array, segment_ids: Array, direction: Array, *, num_segments: int
+) -> Array:
+    ids = readable(checked_segment_ids(xp, segment_ids, num_segments))
+    out, before = empty(data.shape, data.dtype), empty((data.size, 2), np.float64)
+    running = empty((num_segments * (data.size // len(ids)), 2), np.float64)
+    _slopes_of_others(readable(data), ids, readable(direction), running, before, out.ravel())
+    return out
+
+
+@compiled
+def _slopes_of_others(
+    values: Array, ids: Array, direction: Array, running: Array, before: Array, out: Array
+) -> None:
+    """The same two passes, with each product beside its slope."""
+    width = len(values) // len(ids)
+    for is_second in (False, True):
+        running[:, 0], running[:, 1] = 1, 0
+        for step in range(len(ids)):
+            row = len(ids) - 1 - step if is_second else step
+            for i in range(width):
+                at, slot = np.uintp(row * width + i), np.uintp(ids[row] * width + i)
+                if ids[row] < 0:
+                    out[at] = 0
+                    continue
+                product, slope = running[slot, 0], running[slot, 1]
+                if is_second:
+                    out[at] = _slope(product, slope, before[at, 0], before[at, 1])
+                else:
+                    before[at, 0], before[at, 1] = product, slope
+                running[slot, 0] = product * values[at]
+                running[slot, 1] = _slope(product, slope, values[at], direction[at])
+
+
+@inlined
+def _slope(u: float, du: float, v: float, dv: float) -> float:
+    """Of u v. What does not vary adds nothing, even beside an infinite factor."""
+    return (du * v if du else 0.0) + (dv * u if dv else 0.0)

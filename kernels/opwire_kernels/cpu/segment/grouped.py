@@ -22,12 +22,14 @@ def fold(work: Work, ids: Array, out: Array) -> None:
     _spread(work, order, bounds[:-1], out)
 
 
-def fold_if_sorted(work: Work, ids: Array, out: Array) -> bool:
-    """False, with nothing done, unless the ids are sorted and each names a segment."""
-    bounds = np.zeros(len(out) // work.width + 1, np.intp)
-    if is_sorted := _find_runs(ids, bounds):
-        _spread(work, _AS_THEY_LIE, bounds, out)
-    return is_sorted
+def runs(ids: Array, segments: int) -> Array | None:
+    """Where each segment's rows begin and the last one's end, if the ids are sorted and valid."""
+    bounds = np.zeros(segments + 1, np.intp)
+    return bounds if _find_runs(ids, bounds) else None
+
+
+def fold_runs(work: Work, bounds: Array, out: Array) -> None:
+    _spread(work, _AS_THEY_LIE, bounds, out)
 
 
 def _spread(work: Work, order: Array, bounds: Array, out: Array) -> None:
@@ -69,41 +71,43 @@ def _find_runs(ids: Array, bounds: Array) -> bool:
 def _fold_groups(
     begin: int, stop: int, work: Work, order: Array, bounds: Array, out: Array
 ) -> None:
-    _, width, identity, _, operation, start, divisors = work
-    totals = stack_array(_TILE, type(identity))
-    for tile in range(begin, stop):
-        segment, column = divmod(tile, -(-width // _TILE))
-        column *= _TILE
-        count, to = min(_TILE, width - column), segment * width + column
-        for i in range(0, count, LANES):
-            first = load(start, to + i, count - i) if len(start) else splat(identity)
-            store(totals, i, LANES, first)
-        span = bounds[segment], bounds[segment + 1], bounds[-1] - 1, column, count
+    width, operation = work.width, work.with_start
+    totals = stack_array(_TILE, type(work.identity))
+    # An extreme is exact in the values' own type, and then LLVM does not widen them at all.
+    extremes = stack_array(_TILE, out.dtype)
+    across = -(-width // _TILE)
+    for number in range(begin, stop):
+        segment, column = (number, 0) if across == 1 else divmod(number, across)
+        tile = segment, column * _TILE, min(_TILE, width - column * _TILE)
         # The common operations get loops of their own, with no choice left inside them.
         if operation == ADD:
-            _fold_rows(ADD, work, order, span, totals)
+            _fold_tile(ADD, work, order, bounds, tile, totals, out)
         elif operation == MULTIPLY:
-            _fold_rows(MULTIPLY, work, order, span, totals)
+            _fold_tile(MULTIPLY, work, order, bounds, tile, totals, out)
         elif operation == MAXIMUM:
-            _fold_rows(MAXIMUM, work, order, span, totals)
+            _fold_tile(MAXIMUM, work, order, bounds, tile, extremes, out)
         elif operation == MINIMUM:
-            _fold_rows(MINIMUM, work, order, span, totals)
+            _fold_tile(MINIMUM, work, order, bounds, tile, extremes, out)
         else:
-            _fold_rows(operation, work, order, span, totals)
-        for i in range(0, count, LANES):
-            total = load(totals, i, LANES)
-            if len(divisors):
-                total = combine(DIVIDE, total, divisors[segment])
-            store(out, to + i, count - i, total)
+            _fold_tile(operation, work, order, bounds, tile, totals, out)
 
 
 @inlined
-def _fold_rows(
-    operation: int, work: Work, order: Array, span: tuple[int, ...], totals: Array
+def _fold_tile(
+    operation: int,
+    work: Work,
+    order: Array,
+    bounds: Array,
+    tile: tuple[int, int, int],
+    totals: Array,
+    out: Array,
 ) -> None:
-    values, width = work.values, work.width
-    first, end, last, column, count = span
-    for k in range(first, end):
+    values, width, identity, _, _, start, divisors = work
+    segment, column, count = tile
+    to, last = segment * width + column, bounds[-1] - 1
+    for i in range(0, count, LANES):
+        store(totals, i, LANES, load(start, to + i, count - i) if len(start) else splat(identity))
+    for k in range(bounds[segment], bounds[segment + 1]):
         row, upcoming = k, min(k + _ROWS_AHEAD, last)
         if len(order):  # The rows are scattered, so the hardware cannot guess the next ones.
             row, upcoming = order[row], order[upcoming]
@@ -113,3 +117,8 @@ def _fold_rows(
             operands = load(values, at + i, count - i)
             store(totals, i, LANES, combine(operation, load(totals, i, LANES), operands))
         prefetch(values, ahead + count - 1)
+    for i in range(0, count, LANES):
+        total = load(totals, i, LANES)
+        if len(divisors):
+            total = combine(DIVIDE, total, divisors[segment])
+        store(out, to + i, count - i, total)

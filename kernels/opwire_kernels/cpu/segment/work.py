@@ -24,12 +24,16 @@ class Work(NamedTuple):
     """One for each segment."""
 
     @classmethod
-    def of(cls, fold: Fold, ids: Array) -> Self:
+    def of(cls, fold: Fold, ids: Array, bounds: Array | None) -> Self:
+        """`bounds` are those of the runs of equal ids, if they are sorted."""
         operation, rows, _, segments, start, power = fold
         identity = float(fold.identity) if rows.dtype.kind == "f" else np.uint64(fold.identity)
         sizes = np.zeros(segments if power else 0)
         if power:
-            _count(ids, sizes)
+            if bounds is None:
+                _count(ids, sizes)
+            else:
+                np.subtract(bounds[1:], bounds[:-1], out=sizes)
             np.maximum(sizes, 1, out=sizes)
             sizes **= power
         start = readable(rows[:0] if start is None else start)

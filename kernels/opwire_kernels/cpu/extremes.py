@@ -1,0 +1,47 @@
+"""NumPy's largest and smallest, and where they are, in strips of rows that the cores share."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from opwire_kernels.cpu.threads import spread
+from opwire_kernels.portable.reduce import Axes, reduced_shape
+from opwire_kernels.table import Array
+
+_ELEMENTS = 1 << 18
+_MOST_STRIPS = 64
+_MOST_PARTIALS = 1 << 13
+
+
+def extreme(choose: np.ufunc, x: Array, axes: Axes) -> Array:
+    """The result has the axes kept."""
+    shape = reduced_shape(x.shape, axes)
+    if 0 not in axes:
+        return by_rows(choose.reduce, x, axes, np.empty(shape, x.dtype))
+    if len(axes) == x.ndim:
+        x, axes = x.reshape(-1), (0,)
+    strips = _strips(x, _MOST_PARTIALS // math.prod(shape))
+    partials = np.empty((len(strips), *reduced_shape(x.shape, axes)), x.dtype)
+    _fill(choose.reduce, axes, [(x[rows], out) for rows, out in zip(strips, partials, strict=True)])
+    return (choose.reduce(partials) if len(strips) > 1 else partials).reshape(shape)
+
+
+def by_rows(reduce: Callable[..., Any], x: Array, axis: Axes | int, out: Array) -> Array:
+    """For a reduction that keeps the first axis, into an output that has all of them."""
+    _fill(reduce, axis, [(x[rows], out[rows]) for rows in _strips(x, _MOST_STRIPS)])
+    return out
+
+
+def _strips(x: Array, most: int) -> list[slice]:
+    count = max(1, min(len(x), x.size // _ELEMENTS, _MOST_STRIPS, most))
+    return [slice(len(x) * k // count, len(x) * (k + 1) // count) for k in range(count)]
+
+
+def _fill(reduce: Callable[..., Any], axis: Axes | int, pairs: list[tuple[Array, Array]]) -> None:
+    def task(start: int, stop: int) -> None:
+        for strip, out in pairs[start:stop]:
+            reduce(strip, axis, out=out, keepdims=True)
+
+    spread(task, len(pairs), _ELEMENTS)
