@@ -1,11 +1,12 @@
-"""The tuned float32 kernels that models spend their time in, against SciPy in float64."""
+"""The tuned kernels that models spend their time in, against NumPy and SciPy in float64."""
 
 import numpy as np
 import pytest
 from scipy import special
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from opwire import ops
-from opwire_kernels.cpu import threads
+from opwire_kernels.cpu import blas, threads
 from opwire_service import embedded
 from tests.support.case import assert_close, f32, inf, nan
 
@@ -61,3 +62,47 @@ def test_neither_cores_nor_strides_change_the_bits(cpu, monkeypatch, op_class):
     first = cpu.execute(op_class(x))
     monkeypatch.setattr(threads, "CORES", 1)
     assert cpu.execute(op_class(np.asfortranarray(x))).tobytes() == first.tobytes()
+
+
+@pytest.mark.parametrize("cores", [2, 6])
+@pytest.mark.parametrize(
+    ("left", "right"),
+    [
+        ((301, 300), (300, 403)),
+        ((2, 1500), (1500, 701)),
+        ((1500,), (3, 1500, 301)),
+        ((3, 301, 1500), (1500,)),
+        ((600_000,), (600_000,)),
+        ((3, 1, 130, 40), (7, 40, 131)),
+        ((1, 2, 300, 300), (2, 300, 300)),
+        ((40_001, 3, 3), (40_001, 3, 3)),
+    ],
+    ids=str,
+)
+def test_tiles_cover_a_product(cpu, monkeypatch, cores, left, right):
+    """Small whole numbers, so that every order of addition gives the same."""
+    rng = np.random.default_rng(1)
+    x, y = (rng.integers(-3, 4, shape).astype("float32") for shape in (left, right))
+    want = np.asarray(x.astype(float) @ y.astype(float), "float32")
+    assert_close(cpu.execute(ops.Mmul(x, y)), want, 0)
+    monkeypatch.setattr(threads, "CORES", cores)
+    for laid_out in (np.asarray, np.asfortranarray, lambda v: np.flip(np.flip(v).copy())):
+        assert_close(cpu.execute(ops.Mmul(laid_out(x), laid_out(y), alpha=2)), 2 * want, 0)
+
+
+def test_a_product_overflows_quietly_on_every_thread(cpu):
+    x = np.full((16, 200, 200), 1e30, "float32")
+    assert (cpu.execute(ops.Mmul(x, x)) == inf).all()
+
+
+def test_blas_has_its_threads_back_after_the_last_product():
+    def counts():
+        return {entry["num_threads"] for entry in threadpool_info() if entry["user_api"] == "blas"}
+
+    one_thread = type(blas.one_thread)()  # A backend that has warmed up holds the shared one.
+    with threadpool_limits(2, "blas"):
+        with one_thread:
+            with one_thread:
+                pass
+            assert counts() == {1}
+        assert counts() == {2}

@@ -6,7 +6,18 @@ import numpy as np
 
 from opwire_kernels import pool
 from opwire_kernels.backend import Backend, Call, DType, Function
-from opwire_kernels.cpu import betainc, blocks, erf, permutation, power, rows, scalar, scan, segment
+from opwire_kernels.cpu import (
+    betainc,
+    blas,
+    blocks,
+    erf,
+    permutation,
+    power,
+    rows,
+    scalar,
+    scan,
+    segment,
+)
 from opwire_kernels.cpu.copying import copied
 from opwire_kernels.cpu.library import FastLibrary
 from opwire_kernels.cpu.table import kernel
@@ -44,6 +55,8 @@ class CpuBackend(Backend):
         rows.reduce_mean(np, scores, axis=(0,), keep_dims=False)
         permutation.invert_permutation(np, ids)
         self.xp.special.gammaln(1)  # SciPy takes a while to import.
+        # For good, so that one request's product cannot change the bits of another's factors.
+        blas.one_thread.__enter__()
         self._warmed = True
 
     def is_warm(self, dtype: DType) -> bool:

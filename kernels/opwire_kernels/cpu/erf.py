@@ -25,6 +25,7 @@ def _erf_over_x(t: Array) -> Array:
 
 
 _ERF_OVER_X = tuple(chebyshev.cheb2poly(Chebyshev.interpolate(_erf_over_x, _DEGREE).coef).tolist())
+_EVEN, _ODD = _ERF_OVER_X[::2], _ERF_OVER_X[1::2]
 
 
 @kernel("erf", elementwise=True, cost=4)
@@ -47,5 +48,7 @@ def _by_polynomial(start: int, stop: int, all_x: Array, out: Array) -> None:
         x = load(all_x, at, len(out) - at)
         x = where(x > _END, _END, where(x < -_END, -_END, x))
         t = fma(x * x, 2 / _END**2, -1.0)
-        stream(out, at, len(out) - at, x * polynomial(t, _ERF_OVER_X))
+        # Two short chains keep the processor busier than one long one.
+        ratio = fma(polynomial(t * t, _ODD), t, polynomial(t * t, _EVEN))
+        stream(out, at, len(out) - at, x * ratio)
     fence()

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from opwire_kernels.cpu import extremes, sums
+from opwire_kernels.cpu.matmul import matmul
 from opwire_kernels.library import Library
 from opwire_kernels.portable.reduce import reduced_shape
 from opwire_kernels.table import Array
@@ -16,6 +17,8 @@ _WORTH_FROM = 1 << 16
 
 
 class FastLibrary(Library):
+    matmul = staticmethod(matmul)
+
     def __init__(self) -> None:
         super().__init__(np, "scipy.special")
 

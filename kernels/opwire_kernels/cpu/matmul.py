@@ -1,0 +1,74 @@
+"""Matrix products in tiles, each on one thread of BLAS, over the other kernels' cores."""
+
+import itertools
+import math
+
+import numpy as np
+
+from opwire_kernels.cpu import blas, threads
+from opwire_kernels.pool import empty
+from opwire_kernels.portable.integer_product import product_shape
+from opwire_kernels.table import Array
+
+Tile = tuple[tuple[slice, ...], slice, slice]
+"""Part of the batch, and the rows and columns of its products."""
+
+_UNTHREADED_BY_BLAS = 1 << 13
+_TERMS_PER_ELEMENT = 16
+"""How many terms BLAS adds up in the time that it takes to stream an element."""
+_ELEMENTS_PER_TILE = 1 << 18
+_BATCH_PARTS_PER_CORE = 4
+
+
+def matmul(x: Array, y: Array) -> Array:
+    """NumPy's, for operands of one dtype that are not empty."""
+    if x.size * y.size // x.shape[-1] <= _UNTHREADED_BY_BLAS:
+        return np.matmul(x, y)
+    out = empty(product_shape(x.shape, y.shape), x.dtype)
+    work = out.size * x.shape[-1] // _TERMS_PER_ELEMENT + x.size + y.size
+    with blas.one_thread:
+        if threads.CORES == 1 or work < 2 * _ELEMENTS_PER_TILE:
+            return np.matmul(x, y, out=out)
+        x, y, whole = _laid_out(x), _laid_out(y), out
+        if y.ndim == 1:
+            y, whole = y[:, None], whole[..., None]
+        if x.ndim == 1:
+            x, whole = x[None], whole[..., None, :]
+        x, y = [np.broadcast_to(v, whole.shape[:-2] + v.shape[-2:]) for v in (x, y)]
+        tiles = _tiles(whole.shape, work // _ELEMENTS_PER_TILE)
+        threads.spread(_multiply, len(tiles), work // len(tiles), tiles, x, y, whole)
+    return out
+
+
+def _laid_out(array: Array) -> Array:
+    """Once, or NumPy would copy what BLAS cannot read for every tile."""
+    strides = array.strides[-2:]
+    is_readable = array.flags.aligned and min(strides) == array.itemsize
+    return array if is_readable else np.require(array, requirements=["C", "ALIGNED"])
+
+
+def _tiles(shape: tuple[int, ...], most: int) -> list[Tile]:
+    """BLAS packs each tile's operands anew, so a product is cut only for cores that would idle."""
+    *batch, height, width = shape
+    wanted, parts = min(most, _BATCH_PARTS_PER_CORE * threads.CORES), []
+    for size in batch:
+        parts.append(_cuts(size, wanted))
+        wanted //= len(parts[-1])
+    count = math.prod(map(len, parts))
+    each = min(most // count, -(-threads.CORES // count))
+    grids = [(down, each // down) for down in range(1, each + 1) if not each % down]
+    down, across = min(grids, key=lambda grid: grid[0] * width + grid[1] * height)
+    return [
+        *itertools.product(itertools.product(*parts), _cuts(height, down), _cuts(width, across))
+    ]
+
+
+def _cuts(size: int, most: int) -> list[slice]:
+    count = min(size, most)
+    return [slice(size * k // count, size * (k + 1) // count) for k in range(count)]
+
+
+def _multiply(start: int, stop: int, tiles: list[Tile], x: Array, y: Array, out: Array) -> None:
+    with np.errstate(all="ignore"):
+        for part, rows, columns in tiles[start:stop]:
+            np.matmul(x[*part, rows], y[*part, :, columns], out=out[*part, rows, columns])
