@@ -36,6 +36,7 @@ def test_formulas_agree_at_their_edges(cpu, portable, dtype):
     work += [ops.Cast(x, to) for to in ("int8", "uint8", "int32", "uint64", "float16", "bool")]
     for cutoff in (0, 0.1, 7, -math.inf, math.inf):
         work += [op(name, x, t_args=[cutoff]) for name in ("relu", "relu6")]
+        work += [ops.ScalarAdd(x, cutoff), ops.ScalarSubtraction(x, cutoff)]
         for name in ("relu_bp", "relu6_bp", "thresholdedrelu_bp"):
             work.append(op(name, x, g, t_args=[cutoff]))
     for bound in (0.5, math.nan, -math.inf):

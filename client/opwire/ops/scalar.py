@@ -75,47 +75,43 @@ class WithNum(WithScalar):
     example = {"args": {"num": 2}, "tensors": [[1, 2, 3]]}
 
 
-class ScalarReverseSubtraction(Op, name="rsub_scalar"):
-    """num - x."""
+class Shifting(Op):
+    """It takes the number as it is. Rounding it to x's dtype first could cost every digit."""
 
     x: Numbers
     num: TArg[Number]
 
     op_type = OpType.SCALAR
-    op_num = 5
-    example = {"args": {"num": 10}, "tensors": [[1, 2, 3]]}
+    example = WithNum.example
 
     def infer(self) -> Spec:
         check_scalar("num", self.num, self.x.dtype)
         return spec_of(self.x.shape, self.x.dtype)
 
     def vjp(self, g: Variable) -> Grads:
+        return [g]
+
+
+class ScalarReverseSubtraction(Shifting, name="rsub_scalar"):
+    """num - x."""
+
+    op_num = 5
+    example = {"args": {"num": 10}, "tensors": [[1, 2, 3]]}
+
+    def vjp(self, g: Variable) -> Grads:
         return [-g]
-
-
-class Shifting(WithNum):
-    """rsub_scalar takes any number as it is, and needs no float64 copy of x for that."""
-
-    sign: ClassVar[int]
-    widens = False
-
-    def expand(self, x: Variable) -> Variable:
-        wide, num = meet(x, "num", self.num, rounds=False)
-        if wide is x and num.item() == self.num:
-            return x + num if self.sign > 0 else x - num
-        return ScalarReverseSubtraction(-x, self.sign * self.num).result
 
 
 class ScalarAdd(Shifting, name="add_scalar"):
     """x + num."""
 
-    op_num, sign = 0, 1
+    op_num = 0
 
 
 class ScalarSubtraction(Shifting, name="sub_scalar"):
     """x - num."""
 
-    op_num, sign = 1, -1
+    op_num = 1
 
 
 class ScalarMultiplication(WithNum, name="mul_scalar"):

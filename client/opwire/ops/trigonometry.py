@@ -1,12 +1,12 @@
 """The circular and hyperbolic functions, and their inverses. Tanh is among the activations."""
 
-from opwire.declare.expansion import Backward
+from opwire.declare.expansion import Backward, Expansion
 from opwire.declare.families import FloatUnary
 from opwire.declare.op import Grads
 from opwire.declare.op_type import OpType
 from opwire.graph.variable import Variable
 from opwire.ops.activation import Tanh
-from opwire.ops.elementwise import Sqrt
+from opwire.ops.elementwise import Sqrt, Square
 
 
 class Sin(FloatUnary, name="sin"):
@@ -125,11 +125,13 @@ class ATanh(FloatUnary, name="atanh"):
         return [g / _one_minus_square(*self.operands)]
 
 
-class TanDerivative(Backward, FloatUnary, name="tanderivative"):
+class TanDerivative(Expansion, FloatUnary, name="tanderivative"):
     """The derivative of Tan."""
 
-    forward = Tan
     op_type, op_num = OpType.TRANSFORM_STRICT, 8
+
+    def expand(self, x: Variable) -> Variable:
+        return 1 / Square(Cos(x).result).result  # A cosine takes far less time than a tangent.
 
 
 class Tanhderivative(Backward, FloatUnary, name="_tanhderivative"):

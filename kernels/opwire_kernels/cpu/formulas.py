@@ -34,6 +34,13 @@ def select(cond: Array, x: Array, y: Array, out: Array) -> None:
 
 
 @compiled
+def shift(x: Array, out: Array, number: float) -> None:
+    """In float64."""
+    for at in range(len(out)):
+        out[at] = x[at] + number
+
+
+@compiled
 def truncate(x: Array, out: Array, start: Any, end: Any, largest: Any) -> None:
     """Floats as integers, whose range is from start to just before end. NaN gives 0."""
     for at in range(len(out)):

@@ -14,6 +14,7 @@ from opwire_kernels.backend import Call, DType
 from opwire_kernels.cpu import formulas
 from opwire_kernels.cpu.views import readable
 from opwire_kernels.portable import PORTABLE
+from opwire_kernels.portable.scalar import past_float64
 from opwire_kernels.table import Array
 
 Writer: TypeAlias = Callable[..., Any]
@@ -98,6 +99,10 @@ def _clip(real: Any, low: float, high: float) -> Writer | None:
     return _looping(formulas.clip, real(low), real(high)) if low <= high else None
 
 
+def _shift(sign: int, _: Any, num: float) -> Writer | None:
+    return None if past_float64(num) else _looping(formulas.shift, sign * float(num))
+
+
 def _gate(real: Any, above: float, below: float | None = None) -> Writer | None:
     """Open between two limits, but not at them."""
     low = np.nextafter(real(above), real(math.inf))
@@ -106,6 +111,8 @@ def _gate(real: Any, above: float, below: float | None = None) -> Writer | None:
 
 
 _BY_NAME: dict[str, Callable[..., Writer | None]] = {
+    "add_scalar": partial(_shift, 1),
+    "sub_scalar": partial(_shift, -1),
     "clipbyvalue": lambda real, clip_value_min, clip_value_max: _clip(
         real, clip_value_min, clip_value_max
     ),
