@@ -15,13 +15,13 @@ serve: .venv/.extra-$(EXTRA)
 # The tests start over a hundred interpreters, each of which would compile the sources again.
 unexport PYTHONDONTWRITEBYTECODE
 
-# Each core has a worker, so BLAS's own threads would only spin. Stealing leaves a worker long runs
-# of tests that share their servers, and unlike loadgroup it is not quadratic in their number.
+# Work stealing leaves a worker long runs of tests that share their servers, and unlike loadgroup
+# it is not quadratic in their number. BLAS's threads must not spin on another worker's core.
 test: .venv/.group-test
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal -q $(ARGS)
+	OPENBLAS_THREAD_TIMEOUT=20 $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal -q $(ARGS)
 
 # The op reference, and the coverage of ND4J (given OPWIRE_REFERENCE_DATA) and of the importers.
 docs: .venv/.group-test

@@ -12,8 +12,6 @@ import pytest
 from tests.support.cluster import running, scheduling
 from tests.support.sharing import until
 
-pytestmark = pytest.mark.xdist_group("cut link")
-
 HOSTS = {"gateway": "10.99.0.1", "a": "10.99.0.2", "b": "10.99.0.3", "c": "10.99.0.4"}
 CALL = """
 import sys, httpx

@@ -23,8 +23,6 @@ from tests.support.cluster import (
 from tests.support.server import OPWIRE, ROOT, assert_problem, command, serving
 from tests.support.sharing import until
 
-pytestmark = pytest.mark.xdist_group("dedicated cluster")
-
 DASK = (OPWIRE.with_name("dask"),)
 ON_LOOPBACK = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
 OLDER = after("import opwire; opwire.__version__ = '0.0.1'")

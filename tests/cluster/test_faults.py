@@ -18,8 +18,6 @@ from tests.support.cluster import frozen, fullest, held, train, until_workers_ar
 from tests.support.server import assert_problem, serving
 from tests.support.sharing import long_graph, metrics, until, until_load_is
 
-pytestmark = pytest.mark.xdist_group("faults")
-
 ONES = np.ones(1000)
 
 

@@ -12,8 +12,6 @@ from tests.support.cluster import held, running, scheduling, until_workers_are, 
 from tests.support.server import serving
 from tests.support.sharing import until
 
-pytestmark = pytest.mark.xdist_group("cluster memory")
-
 MIB = 1 << 20
 MEMORY, SHARE, EACH = 600 * MIB, 256 * MIB, 32 * MIB
 

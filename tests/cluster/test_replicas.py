@@ -16,7 +16,7 @@ from tests.support.sharing import calling, metrics, until
 from tests.support.wire import BINARY
 
 NGINX = shutil.which("nginx") or shutil.which("/usr/sbin/nginx")
-pytestmark = [pytest.mark.skipif(not NGINX, reason="needs nginx"), pytest.mark.xdist_group("nginx")]
+pytestmark = pytest.mark.skipif(not NGINX, reason="needs nginx")
 
 ONE = {"dtype": "int8", "data": 1}
 

@@ -16,8 +16,6 @@ from tests.support.cluster import held, workers_of
 from tests.support.server import assert_problem, serving
 from tests.support.sharing import calling, long_graph, metrics, until, until_load_is
 
-pytestmark = pytest.mark.xdist_group("running cluster")
-
 MIB = 1 << 20
 MEMORY = 640 * MIB
 

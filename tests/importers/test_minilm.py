@@ -16,7 +16,6 @@ from tests.project.test_examples import printed
 from tests.support.case import assert_close
 from tests.support.server import command
 
-pytestmark = pytest.mark.xdist_group("minilm")
 MODEL = "Xenova/all-MiniLM-L6-v2"
 SIZES = [(1, 1), (1, 7), (3, 33), (8, 128), (2, 512)]
 

@@ -14,8 +14,6 @@ import opwire
 from opwire_service import embedded, onnx_backend
 from tests.support.generated import assert_is_current
 
-pytestmark = pytest.mark.xdist_group("onnx")
-
 
 @pytest.fixture(scope="module")
 def cases():

@@ -19,8 +19,6 @@ from tests.importers.tensorflow_rows import normal
 from tests.support.case import assert_close, f32, f64, i32
 from tests.support.server import command
 
-pytestmark = pytest.mark.xdist_group("tensorflow")
-
 X = 'node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } %s }'
 SCALAR = X % 'attr { key: "shape" value { shape {} } }'
 FLOAT = 'attr { key: "T" value { type: DT_FLOAT } }'

@@ -15,8 +15,6 @@ from tests.importers.tensorflow_rows import FAMILIES
 from tests.support.case import assert_close
 from tests.support.generated import assert_is_current
 
-pytestmark = pytest.mark.xdist_group("tensorflow")
-
 ROWS = [row for family in FAMILIES.values() for row in family]
 FORMS = ["known sizes", "unknown sizes", "constants", "all fed"]
 

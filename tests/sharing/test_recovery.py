@@ -12,7 +12,6 @@ from opwire.clients.retries import Retries
 from tests.support.server import ROOT, assert_problem, serving
 from tests.support.sharing import calling, long_graph, metrics, until, until_load_is
 
-ONE = {"dtype": "int8", "data": 1}
 TINY = {"name": "neg", "tensors": [1]}
 
 
@@ -40,13 +39,8 @@ def test_work_that_outlasts_the_shutdown_time_is_called_off():
 
 def test_a_kernel_that_outlasts_it_does_not_hold_the_process():
     ops = [
-        {
-            "name": "broadcast_to",
-            "tensors": [ONE],
-            "args": {"shape": [9000, 9000]},
-            "outputs": ["x"],
-        },
-        {"name": "matmul", "tensors": ["x", "x"], "outputs": ["y"]},  # Minutes, without BLAS.
+        {"name": "broadcast_to", "tensors": [0.5], "args": {"shape": [2**24]}, "outputs": ["x"]},
+        {"name": "betainc", "tensors": [1e10, 1e10, "x"], "outputs": ["y"]},  # Minutes of work.
     ]
     with serving("--shutdown-seconds", "0") as server:
         with calling(server, {"ops": ops, "keep": {"y": "y"}}) as working:
