@@ -8,7 +8,17 @@ import sys
 from benchmarks.peers import MLSERVER, NUMPY, ONNXRUNTIME, PEERS, TORCH, MissingPeerError, Peer
 from benchmarks.processes import ROOT
 from benchmarks.report import print_header
-from benchmarks.suites import Options, graphs, kernels, model, scaling, startup, sweep, wire
+from benchmarks.suites import (
+    Options,
+    cluster,
+    graphs,
+    kernels,
+    model,
+    scaling,
+    startup,
+    sweep,
+    wire,
+)
 
 # Each suite, and the peers that it can use.
 SUITES = {
@@ -21,8 +31,9 @@ SUITES = {
     "wire": (wire.wire, (MLSERVER,)),
     "graphs": (graphs.graphs, (TORCH,)),
     "model": (model.model, (ONNXRUNTIME,)),
+    "cluster": (cluster.cluster, ()),
 }
-CHARTED = ("kernels", "wire", "graphs", "model")
+CHARTED = ("kernels", "wire", "graphs", "model", "cluster")
 CHART = "docs/performance.svg"
 ROUNDS = 9
 

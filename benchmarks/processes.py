@@ -33,7 +33,8 @@ class Process:
             pass_fds=pass_fds,
             start_new_session=True,  # So that its own children can be stopped with it.
         )
-        self._proc = Path("/proc", str(self._child.pid))
+        self.pid = self._child.pid
+        self._proc = Path("/proc", str(self.pid))
 
     def __enter__(self) -> Self:
         return self

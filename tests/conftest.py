@@ -9,12 +9,21 @@ import opwire
 from opwire_kernels.backend import Backend
 from tests.support.backends import BACKENDS, OPENERS, client_on
 from tests.support.clients import KINDS, connected, relaying
-from tests.support.server import serving
+from tests.support.server import ON_A_CLUSTER, serving
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    if ON_A_CLUSTER:
+        items[:] = [
+            item
+            for item in items
+            if "engine" not in item.fixturenames and not item.get_closest_marker("one_process")
+        ]
 
 
 def pytest_collection_finish():
@@ -38,7 +47,7 @@ def portable():
 @pytest.fixture(scope="session")
 def server():
     """`opwire serve` as it starts by default, but on the CPU."""
-    with serving() as running:
+    with serving(*["--cluster", "2", "--copies", "2"] * ON_A_CLUSTER) as running:
         yield running
 
 

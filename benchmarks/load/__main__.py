@@ -1,4 +1,4 @@
-"""`python -m benchmarks.load [soak|overload|limits] [--minutes M]`"""
+"""`python -m benchmarks.load [soak|overload|limits|training] [--minutes M]`"""
 
 import argparse
 import sys
@@ -6,9 +6,15 @@ import sys
 from benchmarks.load.limits import limits
 from benchmarks.load.overload import overload
 from benchmarks.load.soak import soak
+from benchmarks.load.training import training
 
 if __name__ == "__main__":
-    parts = {"soak": lambda: soak(options.minutes), "overload": overload, "limits": limits}
+    parts = {
+        "soak": lambda: soak(options.minutes),
+        "overload": overload,
+        "limits": limits,
+        "training": training,
+    }
     parser = argparse.ArgumentParser(prog="python -m benchmarks.load")
     parser.add_argument("part", nargs="?", choices=parts, help="all of them by default")
     parser.add_argument("--minutes", type=float, default=10, help="the soak's length")

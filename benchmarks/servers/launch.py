@@ -4,7 +4,7 @@ import os
 import socket
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import httpx
+import psutil
 
 from benchmarks.peers import MLSERVER
 from benchmarks.processes import Process
@@ -40,6 +41,14 @@ class Server:
         check(self.url, call(), expected)
         return partial(self.turn, call)
 
+    def roles(self) -> dict[str, list[psutil.Process]]:
+        """A local cluster's processes."""
+        gateway = psutil.Process(self.process.pid)
+        children = gateway.children()
+        workers = [child for child in children if "worker" in child.cmdline()]
+        scheduler = [child for child in children if child not in workers]
+        return {"Gateway": [gateway], "Scheduler": scheduler, "Workers": workers}
+
     def is_ready(self, probe: str | None) -> bool:
         with suppress(ConnectionError, httpx.TransportError):
             socket.create_connection((HOST, self.port)).close()
@@ -47,9 +56,10 @@ class Server:
         return False
 
 
-def opwire() -> AbstractContextManager[Server]:
+def opwire(*flags: str, cores: Sequence[int] = ()) -> AbstractContextManager[Server]:
     program = Path(sys.executable).with_name("opwire")
-    command = [program, "serve", "--device", "cpu", "--host", HOST, "--port"]
+    pinned = ["taskset", "--cpu-list", ",".join(map(str, cores))] if cores else []
+    command = [*pinned, program, "serve", *flags, "--device", "cpu", "--host", HOST, "--port"]
     return _serve(command, "/health/ready")
 
 

@@ -1,6 +1,8 @@
 """A gateway and workers that join a scheduler which was started apart."""
 
 import signal
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import numpy as np
@@ -20,7 +22,7 @@ from tests.support.cluster import (
     until_workers_are,
     workers_of,
 )
-from tests.support.server import OPWIRE, ROOT, assert_problem, command, serving
+from tests.support.server import OPWIRE, assert_problem, command, serving
 from tests.support.sharing import until
 
 DASK = (OPWIRE.with_name("dask"),)
@@ -105,7 +107,7 @@ def test_a_plain_dask_worker_is_refused(address, gateway):
 @pytest.mark.cuda
 def test_a_worker_on_a_card_takes_residents_over_and_hands_them_on():
     pytest.importorskip("cupy")
-    card = {"env": {"PYTHONPATH": str(ROOT)}, "program": ON_A_STAND_IN}
+    card = {"program": ON_A_STAND_IN}
     with ExitStack() as stack:
         _, address = stack.enter_context(scheduling())
         first = stack.enter_context(running("worker", address))
@@ -122,6 +124,25 @@ def test_a_worker_on_a_card_takes_residents_over_and_hands_them_on():
             assert server.post("execute", negated).json()["device"] == device
             assert client.get("x")[3] == expected
             first = second
+
+
+@pytest.mark.cuda
+def test_a_worker_whose_card_fails_ends_and_another_does_its_work():
+    pytest.importorskip("cupy")
+    failing = sys.executable, "-m", "tests.cuda.failing_card"
+    with (
+        scheduling() as (_, address),
+        running("worker", address, program=failing) as card,
+        serving("--cluster", address) as server,
+        ThreadPoolExecutor(1) as thread,
+    ):
+        assert_problem(
+            server.post("execute", {"name": "abs", "tensors": [0]}), 507, "out_of_memory"
+        )
+        answer = thread.submit(server.post, "execute", {"name": "tanh", "tensors": [0]})
+        assert card.process.wait(60) == 3
+        with running("worker", address):
+            assert answer.result().json()["device"] == "cpu"
 
 
 def test_over_tls_the_gateway_outlives_its_scheduler(tmp_path):

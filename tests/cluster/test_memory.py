@@ -14,17 +14,15 @@ from tests.support.sharing import until
 
 MIB = 1 << 20
 MEMORY, SHARE, EACH = 600 * MIB, 256 * MIB, 32 * MIB
+ROOM = {"OPWIRE_MAX_TOTAL_RESIDENT_BYTES": str(SHARE), "OPWIRE_MAX_MEMORY_BYTES": "70MiB"}
 
 
 def test_residents_past_one_workers_memory_are_held_evened_out_and_used():
     with ExitStack() as stack:
         _, address = stack.enter_context(scheduling())
         for _ in range(3):
-            share = {"OPWIRE_MAX_TOTAL_RESIDENT_BYTES": str(SHARE)}
-            stack.enter_context(
-                running("worker", address, "--memory-bytes", str(MEMORY), env=share)
-            )
-        server = stack.enter_context(serving("--cluster", address, "--max-memory-bytes", "100MiB"))
+            stack.enter_context(running("worker", address, "--memory-bytes", str(MEMORY), env=ROOM))
+        server = stack.enter_context(serving("--cluster", address))
         client = stack.enter_context(opwire.Client(server.url))
         until_workers_are(server, 3)
         until(lambda: client.info()["limits"]["max_resident_bytes"] == 3 * SHARE)
@@ -41,4 +39,4 @@ def test_residents_past_one_workers_memory_are_held_evened_out_and_used():
         assert all(psutil.Process(w["pid"]).memory_info().rss < MEMORY for w in workers_of(server))
 
         with pytest.raises(opwire.TooLargeError, match="must come together on one worker"):
-            client.execute(ops.MergeMaxOp(tensors[:9]))
+            client.execute(ops.MergeMax(tensors[:9]))

@@ -3,7 +3,7 @@
 import shutil
 import socket
 import subprocess
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 import httpx
 import numpy as np
@@ -29,11 +29,16 @@ def replicas():
 
 @pytest.fixture(scope="module")
 def front(replicas, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("nginx")
+    with balancing(tmp_path_factory.mktemp("nginx"), *[r.port for r in replicas]) as server:
+        yield server
+
+
+@contextmanager
+def balancing(folder, first, second):
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]
     text = (ROOT / "deploy/nginx.conf").read_text()
-    for shipped, own in (8000, port), (8001, replicas[0].port), (8002, replicas[1].port):
+    for shipped, own in (8000, port), (8001, first), (8002, second):
         text = text.replace(f"127.0.0.1:{shipped}", f"127.0.0.1:{own}")
     (folder / "nginx.conf").write_text(text)
     with ExitStack() as stack:
@@ -96,20 +101,19 @@ def test_the_servers_own_guards_still_apply(front):
     assert_problem(front.http.get("/v1/info", headers={"Host": "evil.example"}), 403, "forbidden")
 
 
-def test_a_dead_servers_workspaces_are_unavailable_and_do_not_move(front, replicas):
-    written = {
-        w: front.http.put("/v1/tensors/c", json=ONE, headers=within(w))
-        for w in "abcdefghijklmnopqrstuvwxyz"
-    }
-    on_first = {
-        workspace for workspace in written if homes(replicas, workspace, "c") == [replicas[0]]
-    }
-    replicas[0].process.kill()
-    replicas[0].process.wait()
-    assert on_first
-    for workspace in [*written] * 2:
-        response = front.http.get("/v1/tensors/c", headers=within(workspace))
-        if workspace in on_first:
-            assert_problem(response, 503, "unavailable")
-        else:
-            assert response.json()["data"] == [1]
+def test_a_dead_servers_workspaces_are_unavailable_and_do_not_move(replicas, tmp_path):
+    def put(workspace):
+        return front.http.put("/v1/tensors/c", json=ONE, headers=within(workspace))
+
+    with serving() as doomed, balancing(tmp_path, doomed.port, replicas[0].port) as front:
+        workspaces = [f"w{number}" for number in range(32)]
+        assert all(put(workspace).is_success for workspace in workspaces)
+        stranded = {workspace for workspace in workspaces if homes([doomed], workspace, "c")}
+        assert 0 < len(stranded) < 32
+        doomed.process.kill()
+        doomed.process.wait()
+        for workspace in workspaces * 2:
+            if workspace in stranded:
+                assert_problem(put(workspace), 503, "unavailable")
+            else:
+                assert put(workspace).is_success

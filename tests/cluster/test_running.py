@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 import time
+from contextlib import ExitStack
 
 import numpy as np
 import psutil
@@ -15,6 +16,7 @@ from opwire import ops
 from tests.support.cluster import held, workers_of
 from tests.support.server import assert_problem, serving
 from tests.support.sharing import calling, long_graph, metrics, until, until_load_is
+from tests.support.wire import BINARY
 
 MIB = 1 << 20
 MEMORY = 640 * MIB
@@ -107,7 +109,7 @@ def test_a_batch_spreads_out_and_keeps_its_order_and_its_errors(cluster, client)
 
 
 def test_a_worker_stops_work_whose_caller_has_left(cluster):
-    with calling(cluster, long_graph(size=2**18)):
+    with calling(cluster, long_graph(10_000, size=2**19)):
         until_load_is(cluster, running=1, waiting=0)
         before = cpu_seconds(cluster)
         until(lambda: (cpu_seconds(cluster) - before).max() > 1)
@@ -117,9 +119,8 @@ def test_a_worker_stops_work_whose_caller_has_left(cluster):
         time.sleep(1)
         return (cpu_seconds(cluster) - before).max() < 0.1
 
-    left = time.monotonic()
     until(is_idle)
-    assert time.monotonic() - left < 20
+    assert (cpu_seconds(cluster) - before).max() < 5
 
 
 def test_a_workers_memory_admits_the_work(cluster):
@@ -128,6 +129,16 @@ def test_a_workers_memory_admits_the_work(cluster):
     ones = {"name": "broadcast_to", "tensors": [1.0], "args": {"shape": [limit // 8 + 1]}}
     response = cluster.post("execute", ones | {"keep": ["x"]})
     assert_problem(response, 413, "too_large", "broadcast_to", "OPWIRE_MAX_MEMORY_BYTES")
+
+
+def test_replies_count_against_the_gateways_memory():
+    large = {"name": "broadcast_to", "tensors": [1], "args": {"shape": [5_000_000]}}
+    flags = "--max-memory-bytes", "90MB", "--max-total-memory-bytes", "100MB"
+    with serving("--cluster", "1", *flags) as server, ExitStack() as unread:
+        for _ in range(2):
+            unread.enter_context(calling(server, large, {"Accept": BINARY}, "execute")).recv(1)
+        response = server.post("execute", large, headers={"Accept": BINARY})
+        assert_problem(response, 503, "overloaded", "OPWIRE_MAX_TOTAL_MEMORY_BYTES")
 
 
 def test_pickles_stay_data(cluster, client, tmp_path):

@@ -130,6 +130,7 @@ def test_wrong_paths_and_methods_get_problems(server):
     assert server.http.post("/v1/tensors/w").headers["allow"] == "DELETE, GET, PUT"
 
 
+@pytest.mark.one_process
 def test_a_cold_server_is_live_before_it_is_ready_and_then_compiles_nothing(tmp_path):
     with serving(env={"NUMBA_CACHE_DIR": str(tmp_path)}, wait=False) as server:
         assert server.http.get("/health/live").status_code == 200

@@ -123,6 +123,7 @@ def test_json_is_counted_for_what_it_will_become(tight):
     assert_problem(response, 413, "too_large", "OPWIRE_MAX_TOTAL_BODY_BYTES")
 
 
+@pytest.mark.one_process
 def test_work_waits_for_memory_that_an_unread_reply_holds_until_that_is_dropped(tight):
     large, binary = ones(5_000_000), {"Accept": BINARY}
     with calling(tight, large, ADA | binary, "execute"):

@@ -12,7 +12,7 @@ import numpy as np
 
 import opwire
 from opwire import ops
-from tests.support.server import OPWIRE, Server, environment
+from tests.support.server import OPWIRE, ROOT, Server, environment
 from tests.support.sharing import until
 
 
@@ -52,7 +52,8 @@ def running(*words, env=None, program=(OPWIRE,), before=()):
     """`before` is a command to run it under."""
     with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("w") as log:
         env = environment(DASK_TEMPORARY_DIRECTORY=folder, **env or {})
-        process = subprocess.Popen([*before, *program, *words], env=env, stdout=log, stderr=log)
+        command = [*before, *program, *words]
+        process = subprocess.Popen(command, env=env, cwd=ROOT, stdout=log, stderr=log)
         try:
             yield Server(process, Path(log.name))
         finally:

@@ -15,6 +15,8 @@ import httpx
 
 ROOT = Path(__file__).resolve().parents[2]
 OPWIRE = Path(sys.executable).with_name("opwire")
+ON_A_CLUSTER = bool(os.environ.get("ON_A_CLUSTER"))
+"""Every server is then a gateway. With one worker, it has as many places as a plain server."""
 
 
 def environment(**variables):
@@ -58,7 +60,7 @@ class Server:
 def serving(*flags, env=None, program=(OPWIRE,), wait=True):
     with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("w") as log:
         words = [*program, "serve", "--port", "0", *flags]
-        env = environment(**env or {})
+        env = environment(**({"OPWIRE_CLUSTER": "1"} if ON_A_CLUSTER else {}) | (env or {}))
         process = subprocess.Popen(words, env=env, cwd=folder, stdout=log, stderr=log)
         try:
             server = Server(process, Path(log.name))

@@ -6,10 +6,9 @@ from collections.abc import Callable, Coroutine, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from dask.task_spec import Task, TaskRef
-from distributed import Client, Future, KilledWorker
+from distributed import Client, Future
 from distributed.utils_comm import gather_from_workers
 
-from opwire import UnavailableError
 from opwire_service.cluster import tasks
 from opwire_service.cluster.packing import Packed
 from opwire_service.cluster.parcels import Parcel, Reply
@@ -48,9 +47,9 @@ async def deliver(
         result = client.get(
             {key: Task(key, tasks.run, key, cargo, *map(TaskRef, needed))}, key, sync=False
         )
-        if isinstance(error := await result.exception(), KilledWorker):
-            raise UnavailableError("every worker that took this request died while running it")
-        if error:
+        if (
+            error := await result.exception()
+        ):  # Our bug, as is a task that kills worker after worker.
             raise RuntimeError("the task failed") from error
         settling = _settle(client, result, copies)
         if (settled := await (_to_the_end(settling) if copies else settling)) is None:

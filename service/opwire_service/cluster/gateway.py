@@ -16,7 +16,7 @@ from opwire_service.config import capacity
 from opwire_service.config.limits import Limits
 from opwire_service.config.settings import ServerSettings
 from opwire_service.execution.budget import Budget
-from opwire_service.execution.jobs import Job, Report
+from opwire_service.execution.jobs import Job, Memory, Report
 from opwire_service.sharing.pace import WORKERS, OnEventLoop, Pace
 from opwire_service.sharing.ticket import Ticket
 
@@ -50,9 +50,10 @@ class Cluster:
             return "there is no connection to the scheduler"
         return None if self._is_assembled else "the workers have not joined yet"
 
-    @property
-    def pooled_bytes(self) -> int:
-        return sum([member["pooled_bytes"] for member in self._link.members])
+    def memory(self) -> Memory:
+        """As of each worker's last heartbeat."""
+        each = [member["memory"] for member in self._link.members]
+        return Memory(sum(pooled for pooled, _ in each), sum(live for _, live in each))
 
     async def start(self) -> None:
         chores = [self._link.hold(self._local.address if self._local else self._given_address)]

@@ -66,36 +66,36 @@ class Link:
         self.client: Client | None = None
         """None while no scheduler answers."""
         self.members: list[Member] = []
+        self._looking = asyncio.Lock()  # Or an older answer could overtake a newer one.
 
     async def hold(self, find: Callable[[], Awaitable[str]]) -> None:
         while True:
             async with joined(find, "gateway") as client:
                 private.send_at_once(stream := private.stream_of(client))
-                try:
-                    while private.stream_of(client) is stream and await self._look(client):
-                        await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
-                finally:
+                while private.is_open(stream):
+                    async with self._looking:
+                        await self._look(client)
+                    await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+                async with self._looking:
                     self.client = None
                     self._update(client, [])
             logger.error("The scheduler is lost, and every resident tensor with it")
 
     async def refresh(self) -> None:
-        if self.client:
-            await self._look(self.client)
+        async with self._looking:
+            if self.client:
+                await self._look(self.client)
 
-    async def _look(self, client: Client) -> bool:
-        """False if the scheduler has gone. One that is only slow still has the residents."""
+    async def _look(self, client: Client) -> None:
+        """A scheduler that does not answer may only be slow, and still have the residents."""
         try:
             async with asyncio.timeout(_PATIENCE_SECONDS):
                 answer = await client.scheduler.opwire_members(client=client.id)
-        except TimeoutError:
-            self.client = None
-            return True
-        except (OSError, KeyError, RuntimeError):
-            return False
-        self.client = client
-        self._update(client, list(answer["workers"]))
-        return True
+        except OSError:
+            answer = None
+        self.client = client if answer else None
+        if answer:
+            self._update(client, list(answer["workers"]))
 
     def _update(self, client: Client, members: list[Member]) -> None:
         before = {member["address"]: member for member in self.members}

@@ -1,5 +1,6 @@
 """Every use of Dask's internals. They are why its version is pinned, and each has a test."""
 
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -29,7 +30,7 @@ def vet_workers(scheduler: Scheduler, objection: Callable[[dict[str, Any]], str 
 
     async def vet(comm: Comm, **introduction: Any) -> None:
         if message := objection(introduction["extra"]):
-            await comm.write({"status": "error", "message": message})
+            await comm.write({"status": "error", "message": message, "time": time.time()})
         else:
             await admit(comm, **introduction)
 
@@ -47,8 +48,12 @@ def send_at_once(stream: Any) -> None:
 
 
 def stream_of(client: Client) -> Any:
-    """Dask reconnects in silence, though every future is then lost. Only this is replaced."""
+    """Dask reconnects in silence, though every future is then lost. Only this stream tells."""
     return client.scheduler_comm
+
+
+def is_open(stream: Any) -> bool:
+    return not stream.comm.closed()
 
 
 def own_host(client: Client) -> str:

@@ -56,10 +56,11 @@ class Steward(SchedulerPlugin):  # type: ignore[misc]
         private.send_at_once(scheduler.stream_comms[worker])
 
     def members(self, client: str) -> dict[str, Any]:
-        private.send_at_once(self._scheduler.client_comms[client])
+        if stream := self._scheduler.client_comms.get(client):
+            private.send_at_once(stream)
         workers = [
             {"address": worker.address, "pid": worker.pid, "resident_bytes": worker.nbytes}
-            | {"pooled_bytes": worker.metrics["pooled_bytes"]}
+            | {"memory": worker.metrics["opwire_memory"]}
             | worker.extra["opwire"]
             for worker in self._scheduler.workers.values()
             if not _objection(worker.extra)
@@ -83,7 +84,7 @@ class Steward(SchedulerPlugin):  # type: ignore[misc]
         if (task := scheduler.tasks.get(key)) is None or not task.who_has:
             return None
         self._copies.note_use(task)
-        (worker,) = task.who_has
+        worker = next(iter(task.who_has))
         if not copies:
             return {"address": worker.address, "reply_bytes": task.nbytes, "keys": ()}
         parted = await scheduler.rpc(worker.address).opwire_part(key=key)

@@ -52,19 +52,19 @@ class Station:
 
     def __init__(self, executor: Executor) -> None:
         Station.here, self.executor = self, executor
-        self._memory = Allowance(executor.limits, "max_total_memory_bytes", is_shared=False)
+        self.memory = Allowance(executor.limits, "max_total_memory_bytes", is_shared=False)
         self._programs: Memo[Program] = Memo(_NODES_REMEMBERED)
         self._running: dict[str, Ticket] = {}
 
     def run(self, key: str, parcel: Parcel, residents: Sequence[Held]) -> Result:
         terms, executor = parcel.terms, self.executor
-        self._memory.is_shared = terms.is_shared
+        self.memory.is_shared = terms.is_shared
         limit = {"max_memory_bytes": ByteSize(terms.max_memory_bytes)}
         jobs = [self._job(item, residents) for item in parcel.items]
         with Ticket(terms.tenant) as ticket:
             ticket.id, self._running[key] = terms.request_id, ticket
             limits = executor.limits.model_copy(update=limit)
-            budget = Budget(limits, self._memory, ticket, terms.reply_bytes)
+            budget = Budget(limits, self.memory, ticket, terms.reply_bytes)
             try:
                 outcomes, seconds = run_to_end(executor.submit(jobs, OnCallersThread(), budget))
             finally:

@@ -109,7 +109,7 @@ def _assemble(address: str, host: str, executor: Executor, memory: int) -> _Work
         extensions={},
         plugins=(_Minder(),),
         startup_information={"opwire": lambda _: introduction},
-        metrics={"pooled_bytes": lambda _: executor.pooled_bytes},
+        metrics={"opwire_memory": lambda _: [executor.memory().pooled, Station.here.memory.used]},
     )
 
 

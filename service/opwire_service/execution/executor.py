@@ -20,7 +20,7 @@ from opwire_service.config import capacity
 from opwire_service.config.limits import Limits
 from opwire_service.config.settings import ExecutorSettings
 from opwire_service.execution.budget import Budget
-from opwire_service.execution.jobs import Job, Report, Resident
+from opwire_service.execution.jobs import Job, Memory, Report, Resident
 from opwire_service.execution.run import Run, planned
 from opwire_service.logs import report_bug
 from opwire_service.sharing.pace import MOST_THREADS, WORKERS, Pace
@@ -55,9 +55,8 @@ class Executor:
             raise UnavailableError(f"cannot use device {settings.device}: {reason}") from None
         return cls(backend, capacity.fit(settings, backend.card_bytes, tenants, memory))
 
-    @property
-    def pooled_bytes(self) -> int:
-        return pool.idle_bytes() + self.backend.pooled_card_bytes
+    def memory(self) -> Memory:
+        return Memory(pool.idle_bytes() + self.backend.pooled_card_bytes)
 
     async def start(self) -> None:
         logger.info("Loading the kernels. A first start compiles them, which takes a while.")

@@ -49,6 +49,13 @@ class Report(NamedTuple):
     compute_seconds: float
 
 
+class Memory(NamedTuple):
+    pooled: int
+    """Free, but kept for reuse."""
+    live_elsewhere: int = 0
+    """Claimed by work in other processes."""
+
+
 class Executes(Protocol):
     """An executor as the service sees it: on this process's device, or in front of a cluster."""
 
@@ -64,9 +71,8 @@ class Executes(Protocol):
     def awaited(self) -> str | None:
         """Why it is not ready, if it is not."""
 
-    @property
-    def pooled_bytes(self) -> int:
-        """Memory that is free, but kept for reuse."""
+    def memory(self) -> Memory:
+        """What the service cannot count for itself."""
 
     async def start(self) -> None:
         """It returns once it is ready."""

@@ -26,13 +26,18 @@ class Metrics:
         def waiting() -> int:
             return sum(tenant.requests for tenant in service.tenants.values()) - pace.computing.busy
 
+        def live() -> int:
+            return (
+                service.bodies.used + service.memory.used + service.executor.memory().live_elsewhere
+            )
+
         depth = Gauge("opwire_queue_depth", "Requests let in, but not computing", registry=registry)
         depth.set_function(waiting)
         running = Gauge("opwire_running", "Requests that are computing", registry=registry)
         running.set_function(lambda: pace.computing.busy)
         memory = Gauge("opwire_memory_bytes", "Memory by use", ["kind"], registry=registry)
-        memory.labels("live").set_function(lambda: service.bodies.used + service.memory.used)
-        memory.labels("pooled").set_function(lambda: service.executor.pooled_bytes)
+        memory.labels("live").set_function(live)
+        memory.labels("pooled").set_function(lambda: service.executor.memory().pooled)
         memory.labels("resident").set_function(lambda: service.warehouse.used)
 
     def count(self, route: str, status: int, ticket: Ticket, seconds: float) -> None:
