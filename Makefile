@@ -17,11 +17,14 @@ unexport PYTHONDONTWRITEBYTECODE
 
 # Work stealing leaves a worker long runs of tests that share their servers, and unlike loadgroup
 # it is not quadratic in their number. BLAS's threads must not spin on another worker's core.
+PYTEST := OPENBLAS_THREAD_TIMEOUT=20 $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal -q
+BEHAVIOUR := tests/http tests/graphs tests/workspaces tests/sdk tests/sharing
 test: .venv/.group-test
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	OPENBLAS_THREAD_TIMEOUT=20 $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal -q $(ARGS)
+	$(PYTEST) $(ARGS)
+	$(if $(ARGS),,ON_A_CLUSTER=1 $(PYTEST) $(BEHAVIOUR))
 
 # The op reference, and the coverage of ND4J (given OPWIRE_REFERENCE_DATA) and of the importers.
 docs: .venv/.group-test

@@ -3,6 +3,7 @@
 import asyncio
 import secrets
 from collections.abc import Callable, Coroutine, Sequence
+from contextlib import ExitStack, suppress
 from typing import Any, NamedTuple, TypeVar
 
 from dask.task_spec import Task, TaskRef
@@ -34,35 +35,39 @@ async def deliver(
 
     `admit` is told the reply's size before it is fetched. Cancelling this calls the work off.
     """
-    key = f"{HEAVY if share.is_heavy else LIGHT}-{secrets.token_hex(16)}"
-    needed = [resident.future.key for resident in share.residents]
-    copies *= any(job.keep for job in share.jobs.values())
-    sent = result = None
-    try:
+    with ExitStack() as futures, suppress(OSError):
+        key = f"{HEAVY if share.is_heavy else LIGHT}-{secrets.token_hex(16)}"
+        needed, cargo = [resident.future.key for resident in share.residents], parcel
         if parcel.nbytes > _THROUGH_THE_SCHEDULER:
-            sent = await _to_the_end(_send(client, parcel, needed))
-            if sent is None:
+            if (sent := await _to_the_end(_send(client, parcel, needed))) is None:
                 return None
-        cargo = parcel if sent is None else TaskRef(sent.key)
-        result = client.get(
-            {key: Task(key, tasks.run, key, cargo, *map(TaskRef, needed))}, key, sync=False
-        )
-        if (
-            error := await result.exception()
-        ):  # Our bug, as is a task that kills worker after worker.
-            raise RuntimeError("the task failed") from error
-        settling = _settle(client, result, copies)
-        if (settled := await (_to_the_end(settling) if copies else settling)) is None:
+            futures.callback(sent.release)  # A traceback may keep this frame for a long time.
+            cargo = TaskRef(sent.key)
+
+        task = Task(key, tasks.run, key, cargo, *map(TaskRef, needed))
+        resources = None if share.is_whole else {tasks.PLACES_FOR_BATCHES: 1}
+        result = client.get({key: task}, key, sync=False, resources=resources)
+        futures.callback(result.release)
+        if error := await result.exception():
+            raise RuntimeError("the task failed, or killed one worker after another") from error
+        if result.cancelled():
+            await _find_the_lost(client, share)
             return None
-        address, reply_bytes, kept = settled
-        admit(reply_bytes)
-        fetched, *_ = await gather_from_workers({key: [address]}, client.rpc)
-        return Delivered(fetched[key].reply, kept) if fetched else None
-    except OSError:
-        return None
-    finally:  # A traceback may keep this frame for a long time.
-        for future in filter(None, (sent, result)):
-            future.release()
+
+        settling = _settle(client, result, copies if share.writes else 0)
+        if settled := await (_to_the_end(settling) if share.writes else settling):
+            address, reply_bytes, kept = settled
+            admit(reply_bytes)
+            fetched, *_ = await gather_from_workers({key: [address]}, client.rpc)
+            return Delivered(fetched[key].reply, kept) if fetched else None
+    return None
+
+
+async def _find_the_lost(client: Client, share: Share) -> None:
+    """News of a loss is missed if it comes before the gateway has made the handle."""
+    holders = await client.scheduler.who_has(keys=[r.future.key for r in share.residents])
+    for resident in share.residents:
+        resident.is_missing = not holders[resident.future.key]
 
 
 async def _send(client: Client, parcel: Packed[Parcel], needed: list[str]) -> Future | None:

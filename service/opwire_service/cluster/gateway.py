@@ -142,10 +142,8 @@ class Cluster:
 
     def _fail(self, chore: asyncio.Task[None]) -> None:
         if not chore.cancelled():
-            error = chore.exception()
-            logger.error(
-                "The cluster failed", exc_info=not isinstance(error, OpwireError) and error
-            )
+            if not isinstance(error := chore.exception(), OpwireError):
+                logger.error("The cluster failed", exc_info=error)
             self.failure = UnavailableError(str(error))
 
 

@@ -10,13 +10,14 @@ from opwire_service.execution.plan import size_in_bytes
 class Remote(Resident):
     """The workers free their copies once the handle has gone."""
 
-    __slots__ = ("future",)
+    __slots__ = ("future", "is_missing")
 
     def __init__(self, future: Future, spec: Spec) -> None:
         self.future, self.nbytes = future, size_in_bytes(spec)
         self.shape, self.dtype, self.size = spec.shape, spec.dtype, spec.size
+        self.is_missing = False
 
     @property
     def is_lost(self) -> bool:
-        future = self.future
-        return future.status in ("lost", "cancelled") or future.client.status != "running"
+        is_reported = self.future.status in ("lost", "cancelled")
+        return self.is_missing or is_reported or self.future.client.status != "running"

@@ -25,6 +25,7 @@ class Share:
         """By their places in the request."""
         self.residents: dict[Remote, Dependency] = {}
         self.work = self.resident_bytes = 0
+        self.writes = self.is_whole = False
 
     @property
     def is_heavy(self) -> bool:
@@ -33,6 +34,7 @@ class Share:
     def add(self, place: int, job: Job) -> None:
         self.jobs[place] = job
         self.work += _work(job)
+        self.writes |= bool(job.keep)
         for resident in residents_read(job):
             if resident not in self.residents:
                 self.residents[resident] = Dependency(len(self.residents))
@@ -65,6 +67,7 @@ def split(jobs: Mapping[int, Job], workers: int) -> Iterator[Share]:
                 yield share
                 share = Share()
             share.add(place, jobs[place])
+    share.is_whole = len(share.jobs) == len(jobs)
     yield share
 
 

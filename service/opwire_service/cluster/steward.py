@@ -1,6 +1,7 @@
 """opwire's part in the scheduler. The first gateway or worker to connect installs it."""
 
 import logging
+import math
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -19,7 +20,8 @@ logger = logging.getLogger("opwire")
 LIGHT, HEAVY = "light", "heavy"
 """How tasks' keys start. Dask learns how long each kind takes."""
 SILENT_SECONDS = 10
-"""A worker that has sent no heartbeat for this long is given up."""
+"""A worker that has sent no heartbeat for this long is given up, unless `worker-ttl` is set."""
+_DASKS_OWN_TTL = 300
 _TICK_SECONDS = 1
 _DEATHS_PER_TASK = 2  # A task that itself kills workers must not go through them all.
 
@@ -31,6 +33,8 @@ class Steward(SchedulerPlugin):  # type: ignore[misc]
         if "opwire_members" in scheduler.handlers:  # Another is being installed.
             return
         self._scheduler, self._copies = scheduler, Copies(scheduler)
+        ttl = scheduler.worker_ttl or math.inf
+        self._patience = SILENT_SECONDS if ttl == _DASKS_OWN_TTL else ttl
         self._last_tick = self._awake_since = time.time()
         for handler in (self.members, self.landing, self.settle):
             scheduler.handlers[f"opwire_{handler.__name__}"] = handler
@@ -123,8 +127,8 @@ class Steward(SchedulerPlugin):  # type: ignore[misc]
             self._awake_since = now
         self._last_tick = now
         for worker in list(self._scheduler.workers.values()):
-            if now - max(worker.last_seen, self._awake_since) > SILENT_SECONDS:
-                await self._remove(worker, f"it has been silent for {SILENT_SECONDS} seconds")
+            if now - max(worker.last_seen, self._awake_since) > self._patience:
+                await self._remove(worker, f"it has been silent for {self._patience:g} seconds")
 
     async def _remove(self, worker: WorkerState, reason: str) -> None:
         logger.warning("Removing the worker at %s: %s", worker.address, reason)

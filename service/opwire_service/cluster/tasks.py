@@ -21,6 +21,8 @@ from opwire_service.sharing.allowance import Allowance
 from opwire_service.sharing.pace import OnCallersThread
 from opwire_service.sharing.ticket import Ticket
 
+PLACES_FOR_BATCHES = "batch"
+"""A resource, so that batches' many tasks leave threads for the requests that are one task."""
 _NODES_REMEMBERED = 65_536
 
 

@@ -15,9 +15,9 @@ import opwire
 from opwire import UnavailableError
 from opwire_service.cluster import lifetime, private
 from opwire_service.cluster.link import joined
-from opwire_service.cluster.tasks import Result, Station
+from opwire_service.cluster.tasks import PLACES_FOR_BATCHES, Result, Station
 from opwire_service.execution.executor import Executor
-from opwire_service.sharing.pace import WORKERS
+from opwire_service.sharing.pace import MOST_THREADS, WORKERS
 
 logger = logging.getLogger("opwire")
 
@@ -102,7 +102,8 @@ def _assemble(address: str, host: str, executor: Executor, memory: int) -> _Work
     return _Worker(
         address,
         host=host,
-        nthreads=WORKERS,
+        nthreads=MOST_THREADS,  # It is the gateway that makes requests wait their turn.
+        resources={PLACES_FOR_BATCHES: WORKERS},
         memory_limit=memory,
         data=storage,
         death_timeout=_SECONDS_TO_JOIN,
