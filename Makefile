@@ -7,7 +7,7 @@ DRIVER := $(shell nvidia-smi --query-gpu=driver_version --format=csv,noheader 2>
 	| sed -n '1s/^\([0-9]*\)\..*/\1/p')
 EXTRA ?= $(if $(DRIVER),$(shell [ $(DRIVER) -ge 580 ] && echo cuda13 || echo cuda12),server)
 
-.PHONY: serve test docs fuzz bench load check-image constraints
+.PHONY: serve test lint compiled docs fuzz bench load check-image constraints
 
 serve: .venv/.extra-$(EXTRA)
 	$(BIN)/opwire serve $(ARGS)
@@ -25,6 +25,17 @@ test: .venv/.group-test
 	$(BIN)/mypy
 	$(PYTEST) $(ARGS)
 	$(if $(ARGS),,ON_A_CLUSTER=1 $(PYTEST) $(BEHAVIOUR))
+test: lint compiled
+	OPENBLAS_THREAD_TIMEOUT=20 $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal -q $(ARGS)
+
+lint: .venv/.group-test
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+# Fills Numba's cache. Otherwise the tests' first servers would all compile the same kernels.
+compiled: .venv/.group-test
+	$(BIN)/python -c 'from opwire_kernels.devices import open_backend; open_backend("cpu").warm_up()'
 
 # The op reference, and the coverage of ND4J (given OPWIRE_REFERENCE_DATA) and of the importers.
 docs: .venv/.group-test
