@@ -19,14 +19,9 @@ unexport PYTHONDONTWRITEBYTECODE
 # it is not quadratic in their number. BLAS's threads must not spin on another worker's core.
 PYTEST := OPENBLAS_THREAD_TIMEOUT=20 $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal -q
 BEHAVIOUR := tests/http tests/graphs tests/workspaces tests/sdk tests/sharing
-test: .venv/.group-test
-	$(BIN)/ruff check
-	$(BIN)/ruff format --check
-	$(BIN)/mypy
+test: lint compiled
 	$(PYTEST) $(ARGS)
 	$(if $(ARGS),,ON_A_CLUSTER=1 $(PYTEST) $(BEHAVIOUR))
-test: lint compiled
-	OPENBLAS_THREAD_TIMEOUT=20 $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal -q $(ARGS)
 
 lint: .venv/.group-test
 	$(BIN)/ruff check
