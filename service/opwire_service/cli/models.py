@@ -8,6 +8,7 @@ from opwire import InvalidArgumentError, UnsupportedModelError
 from opwire.clients.protocol import DEFAULT_URL
 from opwire.graph.variable import Kind
 from opwire.tensors.spec import describe
+from opwire_service.cli.options import ApiKey, CaFile
 
 _TENSORFLOW = (".pb", ".pbtxt")
 
@@ -31,12 +32,8 @@ def import_model(
     ] = False,
     url: Annotated[str, typer.Option(help="The server.")] = DEFAULT_URL,
     workspace: Annotated[str, typer.Option(help="Where callers will find it.")] = "default",
-    api_key: Annotated[
-        str | None, typer.Option(metavar="KEY", envvar="OPWIRE_API_KEY", help="The server's key.")
-    ] = None,
-    ca_file: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="The certificates to trust for HTTPS.")
-    ] = None,
+    api_key: ApiKey = None,
+    ca_file: CaFile = None,
 ) -> None:
     """Register a model with a server, for /v1/graphs and /v2/models to run."""
     try:

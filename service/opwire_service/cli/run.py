@@ -15,6 +15,7 @@ from opwire.wire import json_text
 from opwire.wire.tensors import write_base64, write_json
 from opwire_service import embedded
 from opwire_service.cli.files import Meter, read_json, read_npy, write_all
+from opwire_service.cli.options import ApiKey, CaFile
 from opwire_service.orders.descriptors import read_op
 
 
@@ -45,12 +46,8 @@ def run(
     url: Annotated[
         str | None, typer.Option(help="Run on this server, rather than in this process.")
     ] = None,
-    api_key: Annotated[
-        str | None, typer.Option(metavar="KEY", envvar="OPWIRE_API_KEY", help="The server's key.")
-    ] = None,
-    ca_file: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="The certificates to trust for HTTPS.")
-    ] = None,
+    api_key: ApiKey = None,
+    ca_file: CaFile = None,
     device: Annotated[
         str | None, typer.Option(help="Without --url: auto, cpu, cuda or cuda:N.")
     ] = None,
