@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from opwire import OpwireError, UnavailableError
+from opwire_kernels import pool
 from opwire_service.cluster import lifetime
 from opwire_service.cluster.delivery import deliver
 from opwire_service.cluster.errand import Errand
@@ -53,7 +54,8 @@ class Cluster:
     def memory(self) -> Memory:
         """As of each worker's last heartbeat."""
         each = [member["memory"] for member in self._link.members]
-        return Memory(sum(pooled for pooled, _ in each), sum(live for _, live in each))
+        pooled = pool.idle_bytes() + sum(pooled for pooled, _ in each)
+        return Memory(pooled, sum(live for _, live in each))
 
     async def start(self) -> None:
         chores = [self._link.hold(self._local.address if self._local else self._given_address)]
