@@ -17,6 +17,7 @@ from opwire_service import embedded
 SIDE = 1024
 MOST_ROUNDS = 3
 TURN_SECONDS = 0.02
+SLOW_SECONDS = 0.25  # One call this long is steady enough.
 LIMIT = 2
 # Below this, the plain spelling makes a view or reads a shape, and a ratio says nothing.
 NO_WORK_SECONDS = 25e-6
@@ -54,6 +55,7 @@ def sweep(options: Options) -> list[Score]:
 
 
 def _race(rounds: int, *calls: Callable[[], Any]) -> list[float]:
-    calls[0]()  # It may have to compile.
     turns = {call: partial(turn, call, TURN_SECONDS) for call in calls}
+    if (first := turns[calls[0]]()) > SLOW_SECONDS and (again := turns[calls[0]]()) > first / 2:
+        return [again, *[turns[call]() for call in calls[1:]]]  # So it was not compiling.
     return list(interleave(turns, rounds).values())

@@ -65,7 +65,7 @@ def test_sums_are_exact_over_any_axes_and_on_any_cores(cpu, monkeypatch, shape):
             assert_close(cpu.execute(ops.Sum(x, axis=axes)), whole.sum(axes).astype(x.dtype), 0)
 
 
-@pytest.mark.parametrize("shape", [(700_001,), (3, 1, 200_003), (1, 900, 701), (77, 9001)], ids=str)
+@pytest.mark.parametrize("shape", [(2**20 + 1,), (3, 1, 400_003), (1, 1601, 701), (77, 21_001)])
 def test_extremes_and_their_places_agree_with_numpy(cpu, shape):
     x = np.random.default_rng(3).integers(10**5, size=shape).astype(np.float32)
     for values in (x, np.where(x == 77, np.nan, x)):
@@ -77,7 +77,7 @@ def test_extremes_and_their_places_agree_with_numpy(cpu, shape):
 
 
 def test_a_large_view_is_laid_out_in_memory_of_its_own(cpu):
-    x = np.arange(3 * 301 * 1001).reshape(3, 301, 1001)
+    x = np.arange(3 * 601 * 1001).reshape(3, 601, 1001)
     result = cpu.execute(ops.Reverse(x, 1))
     assert_close(result, x[:, ::-1], 0)
     assert result.flags.c_contiguous

@@ -17,8 +17,10 @@ from opwire_kernels.table import Array
 WORTH_FROM = 1 << 16
 # Larger blocks mean less Python, which holds the GIL, until their temporaries outgrow the cache.
 _TEMPORARY_BYTES = 8 << 20
-_FEWEST, _MOST = 1 << 15, 1 << 18
+_FEWEST, _MOST = 1 << 15, 1 << 19
 _BLOCKS = 4
+# A ufunc has no temporaries, and takes this much before another thread has woken.
+_UFUNC_BYTES = 1 << 20
 
 
 def bind(call: Call, whole: Function, scratch: int) -> tuple[Function, int]:
@@ -30,7 +32,10 @@ def bind(call: Call, whole: Function, scratch: int) -> tuple[Function, int]:
     # Any input may fill a block or a ufunc's buffer, at 8 bytes an element, as may the result.
     per_element = scratch // output.size + 8 * (len(call.inputs) + 2)
     fitting = _TEMPORARY_BYTES // per_element // call.kernel.cost
-    size = _MOST if ufunc else max(_FEWEST, min(fitting, output.size // _BLOCKS))
+    size = max(_FEWEST, min(fitting, output.size // _BLOCKS))
+    if ufunc:
+        fewest = _UFUNC_BYTES // call.inputs[0].dtype.itemsize
+        size = max(fewest, min(_MOST, output.size // threads.CORES))
     grid = Grid(output.shape, size)
 
     def fill(start: int, stop: int, arrays: list[Array], out: Array) -> None:
