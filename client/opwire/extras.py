@@ -12,6 +12,8 @@ class MissingExtraError(ModuleNotFoundError):
 def needs_extra(extra: str) -> Iterator[None]:
     try:
         yield
+    except MissingExtraError:  # An inner block has named the right extra.
+        raise
     except ModuleNotFoundError as error:
         raise MissingExtraError(
             f"this needs opwire's {extra} extra ({error.name} is missing). "
