@@ -71,6 +71,17 @@ def test_a_chain_of_updates_leaves_nothing_behind(gateway, inside):
     with opwire.Client(gateway.url) as client:
         train(client, 100, count)
     assert 2 <= min(counts) <= max(counts) < 20
+
+    def keys_remembered():
+        from dask.utils import key_split
+
+        return key_split.cache_info().currsize
+
+    until(
+        lambda: (
+            max(inside.run_on_scheduler(keys_remembered), *inside.run(keys_remembered).values()) < 9
+        )
+    )
     assert "spans" not in inside.run_on_scheduler(
         lambda dask_scheduler: [*dask_scheduler.extensions]
     )

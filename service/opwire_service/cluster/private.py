@@ -4,9 +4,11 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from dask.utils import key_split
 from distributed import Client, Scheduler
 from distributed.comm import Comm, get_address_host
 from distributed.scheduler import TaskState, WorkerState
+from tornado.ioloop import PeriodicCallback
 
 # Dask gathers messages for up to 10 ms, which suits graphs of many tasks, and not calls.
 _GATHERING_SECONDS = 0.0002
@@ -22,6 +24,12 @@ class WithoutHttp:
 def drop_spans(scheduler: Scheduler) -> None:
     """The extension keeps a record of each task for ever. Our workers start without theirs."""
     scheduler.extensions.pop("spans", None)
+
+
+def forget_old_keys(node: Any) -> None:
+    """Dask remembers how it split the last 100,000 keys, and none of ours comes twice."""
+    sweep = node.periodic_callbacks["opwire-keys"] = PeriodicCallback(key_split.cache_clear, 1000)
+    sweep.start()
 
 
 def vet_workers(scheduler: Scheduler, objection: Callable[[dict[str, Any]], str | None]) -> None:

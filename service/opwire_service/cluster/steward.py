@@ -41,6 +41,7 @@ class Steward(SchedulerPlugin):  # type: ignore[misc]
         scheduler.add_plugin(self)
         scheduler.allowed_failures = _DEATHS_PER_TASK
         private.drop_spans(scheduler)
+        private.forget_old_keys(scheduler)
         private.vet_workers(scheduler, _objection)
         private.place_by(scheduler, self._choose)
         scheduler.extensions["amm"].stop()

@@ -73,6 +73,7 @@ async def serve(address: str, host: str | None, executor: Executor, memory: int)
         lifetime.end(lifetime.CUT_OFF)
     except RuntimeError as error:
         raise UnavailableError(f"the worker cannot join {address}: {error.__cause__}") from None
+    private.forget_old_keys(worker)
     backend = executor.backend
     logger.info(
         "Joined %s from %s, on %s: %s", address, worker.address, backend.name, backend.description
