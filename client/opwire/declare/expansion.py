@@ -8,7 +8,7 @@ import numpy as np
 import opwire
 from opwire import ops
 from opwire.declare.op import Op
-from opwire.declare.rules import broadcast, check_stretches
+from opwire.declare.rules import agree_loosely, broadcast, check_stretches
 from opwire.declare.signature import field_of, signature_of
 from opwire.graph import gradients
 from opwire.graph.variable import Kind, Variable
@@ -110,13 +110,13 @@ class Backward(Expansion):
     def expand(self, *_: Any) -> Results:
         own, theirs = signature_of(type(self)), signature_of(self.forward)
         shared: dict[str, Any] = {}
-        seeds: list[Any] = []
+        seeds: dict[str, Variable] = {}
         wrt = []
         variable: Any
         for key, variable in self.keyed_inputs.items():
             name = field_of(key)
             if name not in theirs.inputs:
-                seeds.append(variable)
+                seeds[key] = variable
             elif name in own.operands and name not in self.constants:
                 # A copy, so that the gradient is a partial one even if inputs depend on each other.
                 wrt.append(shared.setdefault(key, ops.Identity(variable).result))
@@ -130,15 +130,19 @@ class Backward(Expansion):
             raise opwire.InvalidArgumentError(
                 f"expected gradients for {len(outputs)} output(s), got {len(seeds)}"
             )
-        return gradients.backward(
-            {output: self.fit(seed, output) for output, seed in zip(outputs, seeds, strict=False)},
-            wrt,
-        )
+        pairs = zip(outputs, seeds.items(), strict=False)
+        return gradients.backward({output: _fitted(*seed, output) for output, seed in pairs}, wrt)
 
-    def fit(self, gradient: Variable, output: Variable) -> Variable:
-        """The gradient of one of the forward op's outputs, in that output's shape."""
-        check_stretches("gradient", gradient.shape, output.shape)
-        return gradients.stretched(gradient, output)
+
+def _fitted(name: str, gradient: Variable, output: Variable) -> Variable:
+    """The gradient of one of the forward op's outputs, in that output's shape."""
+    given, shape = gradient.shape, output.shape
+    if given != shape and None not in (*given, *shape) and agree_loosely(given, shape):
+        return ops.Reshapeas(gradient, output).result
+    if len(given) > len(shape) and set(given) == {1}:
+        gradient = gradient.reshape(())
+    check_stretches(name, gradient.shape, shape)
+    return gradients.stretched(gradient, output)
 
 
 def _ones_like(variable: Variable) -> Variable:

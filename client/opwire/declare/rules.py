@@ -1,5 +1,6 @@
 """Shape and value rules that ops share. An unknown dimension passes any check that it might."""
 
+import math
 from collections.abc import Sequence
 
 from opwire.declare.fields import Axes, Axis, Count, Ints, Scalar
@@ -54,6 +55,13 @@ def agree(first: Sequence[int | None], second: Sequence[int | None]) -> bool:
         len(first) == len(second)
         and all(m == n or None in (m, n) for m, n in zip(first, second, strict=True))
     )
+
+
+def agree_loosely(given: Shape, shape: Shape) -> bool:
+    """Whether a gradient is for this shape, though axes of length 1 come and go, or it is flat."""
+    first, second = ([n for n in sizes if n != 1] for sizes in (given, shape))
+    is_flat = None not in second and first == [math.prod(n or 0 for n in second)]
+    return is_flat or agree(first, second)
 
 
 def check_like(tensor: Tensor, expected: Tensor) -> None:

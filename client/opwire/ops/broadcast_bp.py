@@ -2,11 +2,10 @@
 
 from opwire.declare.expansion import Backward
 from opwire.declare.fields import Floats
-from opwire.declare.rules import check_stretches
-from opwire.graph.variable import Variable
 from opwire.ops import broadcast, pairwise
 
 _NOT_ZEROS = "It gives the true gradients, where ND4J gives zeros."
+_SCALAR_Y = "It is right for a scalar y too, for whose gradient ND4J has a wrong formula."
 _ONE_AT_A_TIE = "At a tie only x takes the gradient, where ND4J doubles it by crediting both."
 
 
@@ -16,10 +15,6 @@ class PairwiseBp(Backward):
     eps: Floats
 
     example = {"tensors": [[1, 2, 3], 2, [1, 1, 1]]}
-
-    def fit(self, gradient: Variable, output: Variable) -> Variable:
-        check_stretches("eps", gradient.shape, output.shape)
-        return super().fit(gradient, output)
 
 
 class AddBpOp(PairwiseBp, name="add_bp"):
@@ -44,6 +39,7 @@ class SquaredDifferenceBpOp(PairwiseBp, name="squaredsubtract_bp"):
     """Gradients of squaredsubtract with respect to x and y."""
 
     forward = broadcast.SquaredDifferenceOp
+    differs = _SCALAR_Y
 
 
 class MulBpOp(PairwiseBp, name="multiply_bp"):
@@ -56,18 +52,21 @@ class DivBpOp(PairwiseBp, name="divide_bp"):
     """Gradients of divide with respect to x and y."""
 
     forward = broadcast.DivOp
+    differs = _SCALAR_Y
 
 
 class RealDivBp(PairwiseBp, name="realdiv_bp"):
     """Gradients of realdiv with respect to x and y."""
 
     forward = broadcast.RealDivOp
+    differs = _SCALAR_Y
 
 
 class RDivBpOp(PairwiseBp, name="reversedivide_bp"):
     """Gradients of reversedivide with respect to x and y."""
 
     forward = broadcast.RDivOp
+    differs = _SCALAR_Y
 
 
 class FloorDivBpOp(PairwiseBp, name="floordiv_bp"):

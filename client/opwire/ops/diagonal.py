@@ -25,7 +25,7 @@ from opwire.declare.fields import (
 )
 from opwire.declare.op import Grads, Op
 from opwire.declare.rules import agree, check_ndim, check_stretches, dimension, dimensions
-from opwire.errors import Naming, mismatch
+from opwire.errors import InvalidArgumentError, Naming, mismatch
 from opwire.graph.variable import Variable
 from opwire.ops.matrices import sides
 from opwire.ops.stretch import zeros_like
@@ -230,9 +230,14 @@ class Eye(Op, name="eye"):
     example = {"args": {"num_rows": 2, "num_cols": 3}, "tensors": []}
 
     def __post_init__(self) -> None:
-        sizes = self.num_rows
-        if self.num_cols is None and isinstance(sizes, np.ndarray) and 1 < sizes.size < 256:
-            self.__dict__.update(self.read_lists({ArgList.I_ARGS: sizes.ravel().tolist()}))
+        given = [sizes for sizes in (self.num_rows, self.num_cols) if sizes is not None]
+        arrays = [sizes.ravel() for sizes in given if isinstance(sizes, np.ndarray)]
+        if len(given) == len(arrays) < sum(map(len, arrays)) < 256:  # ND4J reads them end to end.
+            sizes = [size for array in arrays for size in array.tolist()]
+            listed = self.read_lists({ArgList.I_ARGS: sizes})
+            if "batch_dimension" in listed and np.size(self.args["batch_dimension"]):
+                raise InvalidArgumentError("eye: batch_dimension: expected it once, got it twice")
+            self.__dict__.update({"num_cols": None} | listed)
         if self.num_cols is None:
             self.__dict__["num_cols"] = self.num_rows
         super().__post_init__()

@@ -1,7 +1,7 @@
 """Gradients that do not quite have their output's shape, which ND4J's `_bp` ops often take."""
 
 from opwire import ops
-from opwire.declare.rules import agree, match_shape
+from opwire.declare.rules import agree_loosely, match_shape
 from opwire.graph.variable import Variable
 from opwire.tensors.spec import Shape, Tensor
 
@@ -10,13 +10,8 @@ def is_one_value(tensor: Tensor) -> bool:
     return set(tensor.shape) <= {1}
 
 
-def agree_but_for_ones(first: Shape, second: Shape) -> bool:
-    return agree([n for n in first if n != 1], [n for n in second if n != 1])
-
-
 def check_loosely(name: str, gradient: Tensor, shape: Shape, whose: str) -> None:
-    """Axes of length 1 may come and go."""
-    if not agree_but_for_ones(gradient.shape, shape):
+    if not agree_loosely(gradient.shape, shape):
         match_shape(name, gradient, shape, whose)
 
 

@@ -26,7 +26,6 @@ from opwire.declare.op_type import OpType
 from opwire.declare.rules import agree, broadcast, check_axes, check_ndim
 from opwire.errors import InvalidArgumentError, Naming, mismatch
 from opwire.graph.variable import Variable
-from opwire.ops.loose_gradient import agree_but_for_ones, is_one_value
 from opwire.tensors.spec import Spec, spec_of
 
 # The codes of CBLAS.
@@ -117,13 +116,11 @@ class TensorMmulBp(Contracting, Backward, name="tensormmul_bp"):
     axis_y: AxesOfY
 
     forward = TensorMmul
+    differs = (
+        "It pairs the axes as the product does. Given one value, ND4J multiplies it by the other "
+        "operand element by element, whatever the axes."
+    )
     example = {"args": {"axis_x": [0], "axis_y": [0]}, "tensors": [[1, 2], [3, 4], 10]}
-
-    def fit(self, gradient: Variable, output: Variable) -> Variable:
-        """As in ND4J, axes of length 1 may come and go."""
-        if None not in output.shape and agree_but_for_ones(gradient.shape, output.shape):
-            return ops.Reshapeas(gradient, output).result
-        return super().fit(gradient.reshape(()) if is_one_value(gradient) else gradient, output)
 
 
 class BatchMmul(Expansion, name="batched_gemm"):

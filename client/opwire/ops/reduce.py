@@ -121,7 +121,8 @@ class Sum(Reduction, name="reduce_sum"):
     onnx_names = ("ReduceSum",)
     differs = (
         "Like every reduction here, with no axis it reduces an empty tensor to one value, as "
-        "NumPy does; ND4J leaves it empty."
+        "NumPy does, and `keep_dims` keeps a vector's axis. ND4J gives an empty tensor in the one "
+        "case and a scalar in the other."
     )
 
     def vjp(self, g: Variable) -> Grads:

@@ -18,7 +18,7 @@ from opwire.tensors.spec import Spec, Tensor, spec_of
 
 
 def check_gradient(gradient: Tensor, x: Tensor, axes: Axes) -> None:
-    """Axes of length 1 may come and go in a reduction's gradient, whatever `keep_dims` says."""
+    """A reduction's gradient may keep the axes or not, whatever `keep_dims` says."""
     shape = reduced_shape(x.shape, axes, keep_dims=gradient.ndim == x.ndim)
     check_loosely("grad_at_output", gradient, shape, "the reduction")
 

@@ -41,6 +41,10 @@ class Reshape(Op, name="reshape"):
     order: IArg[Literal["c", "f"]] = "c"
 
     tensorflow_names = onnx_names = ("Reshape",)
+    differs = (
+        'The order "f" reads and writes column by column, as NumPy does. In ND4J it only sets the '
+        "order in memory, which a tensor here does not have."
+    )
     example = {"args": {"shape": [2, -1]}, "tensors": [[1, 2, 3, 4]]}
 
     def infer(self) -> Spec:
@@ -132,7 +136,10 @@ class ExpandDims(Regrouping, name="expand_dims"):
 
     tensorflow_names = ("ExpandDims",)
     onnx_names = ("Unsqueeze",)
-    differs = "It takes several axes, as ONNX's does, where ND4J ignores all but the first."
+    differs = (
+        "It takes several axes, as ONNX's does, where ND4J ignores all but the first. And a [1, 1] "
+        "tensor gains its axis too."
+    )
     example = {"args": {"axis": 1}, "tensors": [[1, 2, 3]]}
 
     def infer(self) -> Spec:
@@ -157,6 +164,8 @@ class Squeeze(Regrouping, name="squeeze"):
 
     def infer(self) -> Spec:
         shape, count = self.x.shape, length(self.axis)
+        if not shape and self.i_args in ([0], [-1]):  # As in ND4J and NumPy.
+            return spec_like(self.x)
         if not count and None not in shape:
             return spec_of(tuple([n for n in shape if n != 1]), self.x.dtype)
         check_axes(self.axis, shape)

@@ -201,7 +201,10 @@ class StridedSlice(Strided, name="strided_slice"):
 
     aliases = ("stridedslice",)
     tensorflow_names = ("StridedSlice",)
-    differs = "As in NumPy, ends past an axis are clamped, and an empty slice keeps its axes."
+    differs = (
+        "As in NumPy, ends past an axis are clamped, an empty slice keeps its axes, and a negative "
+        "stride goes backwards, where ND4J loses that axis's range."
+    )
     example = {"args": {"begin": [3], "end": [0], "strides": [-2]}, "tensors": [[1, 2, 3, 4]]}
 
     def vjp(self, g: Variable) -> Grads:

@@ -27,10 +27,16 @@ WANT = {
 CASES = [
     *(Case(op(X, Y, EPS), want, rtol=1e-15) for op, want in WANT.items()),
     Case(ops.MulBpOp(f16([1], [2]), f16(3, 4), 1), want=[[[7], [7]], [3, 3]]),
+    Case(ops.MulBpOp(f64([1], [2]), 3, f64(4, 5)), want=[[[12], [15]], 14]),
+    Case(ops.SubBpOp(f64([1], [2]), f64(3, 4), f64(1, 2, 3, 4)), want=[[[3], [7]], [-4, -6]]),
+    Case(ops.AddBpOp(X, Y, f64([5])), want=[[5, 5, 5], [15]]),
     Case(ops.AddBpOp(np.zeros((0, 2)), f64(1, 2), 1), want=[np.zeros((0, 2)), [0, 0]]),
 ]
 
-MISTAKES = [("add_bp", [X, Y, f64(1, 2)], {}, "eps: expected a shape that broadcasts to")]
+MISTAKES = [
+    ("add_bp", [X, Y, f64(1, 2)], {}, "eps: expected a shape that broadcasts to"),
+    ("add_bp", [np.ones((2, 3)), Y, np.ones((3, 2))], {}, "eps: expected a shape that broadcasts"),
+]
 
 GRADIENTS = [Sample(op(signed(2, 1), signed(3), signed(2, 3)), order=1) for op in WANT]
 

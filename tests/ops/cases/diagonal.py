@@ -103,6 +103,7 @@ MISTAKES = [
     ("matrix_band_part", [GRID], {"iArgs": [0]}, "max_upper: expected this arg"),
     ("triu", [SCALAR], {}, "x: expected a rank of at least 1"),
     ("tri", [], {"iArgs": [-1]}, "row: expected"),
+    ("eye", [i32(2, 3), i32(4), i32(5)], {}, "batch_dimension: expected it once"),
     ("eye", [], {"iArgs": [-99]}, "num_rows: expected this arg"),
     ("eye", [], {"iArgs": [2, 2, -1]}, "batch_dimension: .* not negative"),
     ("eye", [], {"iArgs": [2], "tArgs": [5.5]}, "data_type: expected a dtype"),
@@ -115,6 +116,8 @@ FORMS = [
     ("eye", [], {"iArgs": [-102, 2, 3, 4], "tArgs": [5.0]}, STACK),
     ("eye", [i64(2), i64(3), i64(4)], {}, STACK),
     ("eye", [i32(2, 3, 4)], {}, STACK),
+    ("eye", [i32(2, 3), i32(4)], {}, STACK),
+    ("eye", [i32(-99, 2), i32(3, 4)], {}, STACK),
     ("eye", [2], {"dArgs": [6]}, Eye(2, data_type="float64")),
 ]
 

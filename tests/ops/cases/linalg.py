@@ -91,7 +91,7 @@ MISTAKES = [
     ("matmul", [ROW, SCALAR], {}, "as many columns"),
     ("matmul", [CUBE, Spec((3, 2, 2), "float32")], {}, "leading axes"),
     ("matmul", [BYTES, BYTES], {"alpha": 0.5}, "alpha: .* uint8 holds"),
-    ("matmul_bp", [GRID, ROW, ROW], {}, "gradient: expected a shape that broadcasts to"),
+    ("matmul_bp", [GRID, ROW, ROW], {}, "eps: expected a shape that broadcasts to"),
 ]
 
 FORMS = [("gemm", [A, B], {"tArgs": [2, 0]}, Mmul(A, B, alpha=2))]

@@ -53,7 +53,7 @@ MISTAKES = [
     ("tensormmul", [GRID, GRID], {"axis_x": 0, "axis_y": 2}, "axis_y: .* from -2 to 1"),
     ("tensormmul", [GRID, GRID], {"iArgs": [1, 0, 2, 0]}, "axis_y: expected a count"),
     ("tensormmul", [GRID, GRID], {"iArgs": [[1], 0]}, "axis_x: expected a count"),
-    ("tensormmul_bp", [GRID, ROW, ROW], {"iArgs": [1, 1, 1, 0]}, "gradient: expected"),
+    ("tensormmul_bp", [GRID, ROW, ROW], {"iArgs": [1, 1, 1, 0]}, "grad_at_output: expected"),
     ("batched_gemm", [1, 0, GRID, GRID], {}, r"matrices_b\[0\]: .* as many columns"),
     ("batched_gemm", [1, 0, GRID, ROW], {}, r"matrices_b\[0\]: expected a rank of 2"),
     ("batched_gemm", [ROW, 0, GRID, GRID], {"transpose_a": True}, "alpha: expected one number"),

@@ -57,6 +57,7 @@ CASES = [
     Case(Squeeze(GRID[None, :, None]), want=[GRID]),
     Case(Squeeze(GRID[None, :, None], -2), want=[GRID[None]], nd4j={"iArgs": [-2]}),
     Case(Squeeze(bf16(nan)), want=[nan]),
+    Case(Squeeze(7, -1), want=[7]),
     Case(Squeeze(VAST[None]), want=[VAST]),
     Case(
         Flatten2D(GRID[..., None], -1), want=[[[1], [2], [3], [4], [5], [6]]], nd4j={"iArgs": [-1]}

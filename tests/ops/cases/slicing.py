@@ -27,6 +27,10 @@ CASES = [
     ),
     Case(SliceBp(LINE, f64([7], [8]), 1, 2), want=[[0, 7, 8, 0, 0]]),
     Case(StridedSliceBp(LINE, f64([7]), 0, 5, 2), want=[[7, 0, 7, 0, 7]]),
+    Case(
+        SliceBp(np.ones((3, 4)), f64(5, 6, 7, 8), (1, 2), (2, 2)),
+        want=[[[0, 0, 0, 0], [0, 0, 5, 6], [0, 0, 7, 8]]],
+    ),
     Case(SliceBp(VAST, VAST, (0, 0), (-1, -1)), want=[VAST]),
     Case(
         StridedSlice(CUBE, (0, -1), (1, 0), (1, -1)),
