@@ -1,6 +1,5 @@
 """One exception class for each error code of the protocol."""
 
-import copy
 import difflib
 import reprlib
 from collections.abc import Iterable, Mapping
@@ -28,8 +27,8 @@ class OpwireError(Exception):
 
     def reworded(self, detail: str) -> Self:
         """A copy has no traceback, which would keep a whole request alive."""
-        error = copy.copy(self)
-        error.args = (detail,)
+        error = type(self).__new__(type(self), detail)  # Dask makes `copy` bring the traceback.
+        vars(error).update(vars(self))
         return error
 
 

@@ -1,5 +1,6 @@
 """A gateway and workers that join a scheduler which was started apart."""
 
+import asyncio
 import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -9,11 +10,15 @@ import numpy as np
 import pytest
 import trustme
 from distributed import Client
+from distributed.comm import CommClosedError
 
 import opwire
 from opwire import ops
+from opwire_service.cluster import private
+from opwire_service.config.addresses import checked_interface
 from tests.support.cluster import (
     after,
+    frozen,
     fullest,
     held,
     running,
@@ -97,6 +102,49 @@ def test_no_stream_holds_a_message_back(gateway, inside):
     intervals = [*inside.run_on_scheduler(on_scheduler), *on_workers.values()]
     assert len(intervals) == 5
     assert max(intervals) < 0.001
+
+
+def test_a_large_transfer_to_a_frozen_worker_ends_when_it_is_given_up(address, gateway):
+    async def send():
+        async with Client(address, asynchronous=True, set_as_default=False) as dask:
+            calls = dask.rpc(worker["address"])
+            await calls.ping()
+            with frozen(worker["pid"]):  # More than the sockets hold, so it is left half sent.
+                sending = asyncio.create_task(calls.echo(data=bytes(64 << 20)))
+                await asyncio.sleep(0.5)
+                private.hang_up(dask, worker["address"])
+                await asyncio.wait_for(sending, 5)
+
+    worker = fullest(gateway)
+    with pytest.raises(CommClosedError):
+        asyncio.run(send())
+
+
+def test_a_copy_of_what_is_forgotten_on_the_way_is_freed(gateway, inside):
+    async def copy(dask_scheduler):
+        await private.copy(dask_scheduler, ["stray"], source, target)
+
+    def holders():
+        found = inside.run(lambda dask_worker: "stray" in dask_worker.data)
+        return [address for address, has in found.items() if has]
+
+    source, target = (worker["address"] for worker in workers_of(gateway))
+    inside.run(lambda dask_worker: private.store(dask_worker, {"stray": 1}), workers=[source])
+    inside.run_on_scheduler(copy)
+    until(lambda: holders() == [source])
+
+
+def test_a_request_is_not_tried_for_ever_if_its_reply_cannot_be_fetched(gateway, inside):
+    def refuse(dask_worker):
+        dask_worker.handlers["get_data"] = lambda comm, **_: comm.abort()
+
+    inside.run(refuse)
+    try:
+        response = gateway.post("execute", {"name": "neg", "tensors": [1]})
+    finally:
+        inside.run(lambda dask_worker: dask_worker.handlers.update(get_data=dask_worker.get_data))
+    assert_problem(response, 503, "unavailable", "lost this request 10 times")
+    assert "can all reach each other" in gateway.log.read_text()
 
 
 def test_a_worker_or_a_gateway_of_another_version_is_refused(address, gateway):
@@ -206,3 +254,9 @@ def test_over_tls_the_gateway_outlives_its_scheduler(tmp_path):
 def test_a_mistake_is_named(words, complaint):
     done = command(*words.split())
     assert (done.returncode, complaint in done.stderr) == (1, True), done.stderr
+
+
+@pytest.mark.parametrize("host", ["*", "0x0", "0.0", "::0", "[::]", "tcp://", "0.0.0.0:8786"])
+def test_no_spelling_of_every_interface_is_taken(host):
+    with pytest.raises(opwire.InvalidArgumentError, match="one interface"):
+        checked_interface(host)

@@ -80,7 +80,7 @@ def test_a_frozen_worker_is_given_up_and_replaced_and_deadlines_hold_meanwhile(t
             assert_problem(response, 504, "deadline_exceeded")
             assert time.monotonic() - started < SILENT_SECONDS / 2
             assert tensor.numpy().sum() == 1000
-            until(lambda: not psutil.pid_exists(first["pid"]))
+            until(lambda: not any(psutil.pid_exists(w["pid"]) for w in (first, third)))
             assert time.monotonic() - started < 2 * SILENT_SECONDS
         until_workers_are(twice, 3, without=third["pid"])
         assert second["pid"] in [worker["pid"] for worker in workers_of(twice)]
@@ -122,6 +122,17 @@ def test_running_work_moves_to_another_worker(once, keep):
         once.http.delete("/v1/workspace")
 
 
+def test_a_worker_that_is_told_to_end_hands_over_what_is_being_written(once):
+    with fresh_client(once, 2) as client:
+        count, steps = client.put(np.zeros(1000), "count"), 0
+        leaving = psutil.Process(fullest(once)["pid"])
+        leaving.terminate()
+        while leaving.is_running():
+            client.execute(ops.ScalarAdd(count, 1, out=count))
+            steps += 1
+        assert count.numpy().tolist() == [steps] * 1000
+
+
 def test_a_lost_scheduler_loses_every_resident_and_the_cluster_comes_back(once):
     with fresh_client(once, 2) as client:
         tensor, pids = client.put(ONES), [worker["pid"] for worker in workers_of(once)]
@@ -135,6 +146,7 @@ def test_a_lost_scheduler_loses_every_resident_and_the_cluster_comes_back(once):
         assert len(workers_of(once)) == 2
         assert not any(map(psutil.pid_exists, pids))
         assert client.put(ONES).numpy().sum() == 1000
+    assert "Traceback" not in once.log.read_text()
 
 
 @pytest.mark.parametrize("ending", ["terminate", "kill"])

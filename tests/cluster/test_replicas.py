@@ -97,6 +97,11 @@ def test_a_body_reaches_its_server_before_it_has_ended(front, replicas):
         until(lambda: live() == 50_000_000)
 
 
+def test_headers_may_be_as_long_as_a_server_allows(front):
+    names = ",".join(f"~{number:024}" for number in range(2000))
+    assert front.http.get("/v1/info", headers={"Opwire-Free": names}).status_code == 200
+
+
 def test_the_servers_own_guards_still_apply(front):
     assert_problem(front.http.get("/v1/info", headers={"Host": "evil.example"}), 403, "forbidden")
 

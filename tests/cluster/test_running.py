@@ -13,7 +13,7 @@ from scipy import special
 
 import opwire
 from opwire import ops
-from tests.support.cluster import held, workers_of
+from tests.support.cluster import after, held, workers_of
 from tests.support.server import assert_problem, serving
 from tests.support.sharing import calling, long_graph, metrics, until, until_load_is
 from tests.support.wire import BINARY
@@ -131,14 +131,21 @@ def test_a_workers_memory_admits_the_work(cluster):
     assert_problem(response, 413, "too_large", "broadcast_to", "OPWIRE_MAX_MEMORY_BYTES")
 
 
-def test_replies_count_against_the_gateways_memory():
+def test_replies_count_against_the_gateways_memory_and_errors_leave_nothing_held():
     large = {"name": "broadcast_to", "tensors": [1], "args": {"shape": [5_000_000]}}
     flags = "--max-memory-bytes", "90MB", "--max-total-memory-bytes", "100MB"
-    with serving("--cluster", "1", *flags) as server, ExitStack() as unread:
+    kept, program = {"name": "neg", "tensors": [1], "keep": ["x"]}, after("import gc; gc.disable()")
+    with serving("--cluster", "1", *flags, program=program) as server, ExitStack() as unread:
+        bad = {"name": "gather", "tensors": [[1], {"dtype": "int64", "data": [1]}]}
+        done, failed = server.post("batch", {"requests": [kept, bad]}).json()["results"]
+        assert (done["outputs"][0]["ref"], failed["error"]["code"]) == ("x", "invalid_argument")
+        server.http.delete("/v1/tensors/x")
+
         for _ in range(2):
             unread.enter_context(calling(server, large, {"Accept": BINARY}, "execute")).recv(1)
-        response = server.post("execute", large, headers={"Accept": BINARY})
+        response = server.post("batch", {"requests": [kept, large]}, headers={"Accept": BINARY})
         assert_problem(response, 503, "overloaded", "OPWIRE_MAX_TOTAL_MEMORY_BYTES")
+        until(lambda: held(server) == [0])
 
 
 def test_pickles_stay_data(cluster, client, tmp_path):

@@ -10,6 +10,8 @@ from distributed import Scheduler
 from distributed.active_memory_manager import ActiveMemoryManagerPolicy, Suggestion
 from distributed.scheduler import TaskState, WorkerState
 
+from opwire_service.cluster import private
+
 # A copy that a task brought along stays this long after its last use, in case more such follow.
 SPARE_COPY_SECONDS = 10
 
@@ -27,14 +29,18 @@ class Copies(ActiveMemoryManagerPolicy):  # type: ignore[misc]
         self._scheduler = scheduler
         self._wishes: dict[TaskState, _Wish] = {}
 
-    async def make(self, residents: Sequence[TaskState], copies: int) -> bool:
-        """Copy new residents, which are all on one worker. False if the cluster is too small."""
-        scheduler = self._scheduler
-        holders = set(residents[0].who_has)
-        sources = {resident.key: [holder.address for holder in holders] for resident in residents}
-        others = sorted(scheduler.running - holders, key=fullness)[: copies - 1]
-        await asyncio.gather(*[scheduler.gather_on_worker(w.address, sources) for w in others])
-        if any(len(resident.who_has or ()) < copies for resident in residents):
+    async def make(self, keys: Sequence[str], source: WorkerState, copies: int) -> bool:
+        """Copy new residents from the worker that made them. False if too few then hold them.
+
+        A worker that is retiring does not count, since it may have handed the rest over already.
+        """
+        scheduler, running = self._scheduler, self._scheduler.running
+        residents = [scheduler.tasks[key] for key in keys]
+        targets = sorted(running - {source}, key=fullness)[: copies - (source in running)]
+        await asyncio.gather(
+            *[private.copy(scheduler, keys, source.address, target.address) for target in targets]
+        )
+        if any(len(running.intersection(r.who_has or ())) < copies for r in residents):
             return False
         self._wishes.update({resident: _Wish(copies) for resident in residents})
         return True
@@ -48,20 +54,25 @@ class Copies(ActiveMemoryManagerPolicy):  # type: ignore[misc]
         """Restore lost copies, drop spare ones, and move residents off crowded workers."""
         running, stale = self._scheduler.running, monotonic() - SPARE_COPY_SECONDS
         room = {worker: share_of(worker) - worker.nbytes for worker in running}
-        self._wishes = {key: wish for key, wish in self._wishes.items() if key.who_has}
+        for freed in [resident for resident in self._wishes if not resident.who_has]:
+            del self._wishes[freed]
+        is_calm = all(room.get(worker, -1) >= 0 for worker in self._scheduler.workers.values())
         for resident, wish in self._wishes.items():
+            wanted = min(wish.copies, len(running))
+            if is_calm and len(resident.who_has) == wanted:  # The scheduler waits for this loop.
+                continue
             holders, size = resident.who_has & running, resident.nbytes
             crowded = {worker for worker in holders if room[worker] < 0}
-            if len(holders) < wish.copies:
-                for _ in range(wish.copies - len(holders)):
+            if len(holders) < wanted:
+                for _ in range(wanted - len(holders)):
                     yield Suggestion("replicate", resident)
-            elif len(holders) > wish.copies:
+            elif len(holders) > wanted:
                 is_spare = crowded or wish.last_used < stale
                 if is_spare and (left := (yield Suggestion("drop", resident, crowded or holders))):
                     room[left] += size
             elif crowded:
                 roomy = {worker for worker in running if room[worker] >= size}
-                if taker := (yield Suggestion("replicate", resident, roomy)):
+                if roomy and (taker := (yield Suggestion("replicate", resident, roomy))):
                     room[taker] -= size
                     room[crowded.pop()] += size  # Its copy is a spare one by the next round.
 

@@ -3,14 +3,13 @@
 import asyncio
 import secrets
 from collections.abc import Callable, Coroutine, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from typing import Any, NamedTuple, TypeVar
 
 from dask.task_spec import Task, TaskRef
 from distributed import Client, Future
-from distributed.utils_comm import gather_from_workers
 
-from opwire_service.cluster import tasks
+from opwire_service.cluster import private, tasks
 from opwire_service.cluster.packing import Packed
 from opwire_service.cluster.parcels import Parcel, Reply
 from opwire_service.cluster.splitting import Share
@@ -35,7 +34,19 @@ async def deliver(
 
     `admit` is told the reply's size before it is fetched. Cancelling this calls the work off.
     """
-    with ExitStack() as futures, suppress(OSError):
+    try:
+        return await _deliver(client, share, parcel, copies, admit)
+    except Exception as error:
+        # A client that has lost its scheduler fails in many ways.
+        if isinstance(error, OSError) or client.status != "running":
+            return None
+        raise
+
+
+async def _deliver(
+    client: Client, share: Share, parcel: Packed[Parcel], copies: int, admit: Callable[[int], None]
+) -> Delivered | None:
+    with ExitStack() as futures:
         key = f"{HEAVY if share.is_heavy else LIGHT}-{secrets.token_hex(16)}"
         needed, cargo = [resident.future.key for resident in share.residents], parcel
         if parcel.nbytes > _THROUGH_THE_SCHEDULER:
@@ -58,8 +69,8 @@ async def deliver(
         if settled := await (_to_the_end(settling) if share.writes else settling):
             address, reply_bytes, kept = settled
             admit(reply_bytes)
-            fetched, *_ = await gather_from_workers({key: [address]}, client.rpc)
-            return Delivered(fetched[key].reply, kept) if fetched else None
+            if fetched := await private.fetch(client, key, address):
+                return Delivered(fetched.reply, kept)
     return None
 
 
@@ -84,7 +95,8 @@ async def _settle(
     found = await client.scheduler.opwire_settle(key=result.key, copies=copies, client=client.id)
     if found is None:
         return None
-    return found["address"], found["reply_bytes"], [Future(key, client) for key in found["keys"]]
+    kept = [private.handle_of(client, key) for key in found["keys"]]
+    return found["address"], found["reply_bytes"], kept
 
 
 async def _to_the_end(step: Coroutine[Any, Any, T]) -> T:

@@ -78,7 +78,7 @@ class Errand:
                 continue
             reply, futures = delivered.reply.open(), iter(delivered.kept)
             if reply.refusal:
-                raise reply.refusal
+                raise reply.refusal.reworded(reply.refusal.detail)
             seconds = max(seconds, reply.compute_seconds)
             for (place, job), done in zip(share.jobs.items(), reply.outcomes, strict=True):
                 if isinstance(done, OpwireError):

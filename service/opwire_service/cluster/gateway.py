@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Coroutine, Sequence
+from collections.abc import Coroutine, Iterable, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
@@ -26,6 +26,9 @@ logger = logging.getLogger("opwire")
 T = TypeVar("T")
 
 _PAUSE_SECONDS = 0.05
+# Each fails only if a worker or a link does, so this many mean that something is wrong for good.
+_ATTEMPTS = 10
+_ADVICE = "Check that the gateway and the workers can all reach each other."
 _SHOWN = ("address", "pid", "device", "backend", "resident_bytes", "max_resident_bytes")
 # Dask reports what a worker took with it by another road, which this is enough time for.
 _SECONDS_TO_LEARN_OF_LOSSES = 1
@@ -85,26 +88,31 @@ class Cluster:
         errand = Errand(jobs, pace, budget)
         await self._wait_for_workers(errand)
         await errand.aside(partial(errand.admit, self._room_on_one))
-        while errand.pending:
-            async with self._line.turn(budget.ticket):
-                await self._attempt(errand)
+        for attempt in range(1, _ATTEMPTS + 1):
             if errand.pending:
-                await asyncio.sleep(_PAUSE_SECONDS)
-                await self._wait_for_workers(errand)
-        return Report(errand.outcomes, errand.compute_seconds)
+                async with self._line.turn(budget.ticket):
+                    await self._attempt(errand)
+            if not errand.pending:
+                return Report(errand.outcomes, errand.compute_seconds)
+            await asyncio.sleep(attempt * _PAUSE_SECONDS)
+            await self._wait_for_workers(errand)
+        logger.error("Request %s was lost %d times. %s", budget.ticket.id, _ATTEMPTS, _ADVICE)
+        raise UnavailableError(f"the cluster has lost this request {_ATTEMPTS} times in a row")
 
     async def _attempt(self, errand: Errand) -> None:
         limit, workers = self.limits.max_memory_bytes, max(len(self._link.members), 1)
         parcels = await errand.aside(partial(errand.pack, limit, workers))
         if parcels and (client := self._link.client):
             copies, admit = self._settings.copies, errand.budget.hold_reply
-            deliveries = [deliver(client, *parcel, copies, admit) for parcel in parcels.items()]
+            deliveries = (deliver(client, *parcel, copies, admit) for parcel in parcels.items())
             delivered = await _unless_stopped(errand.budget.ticket, _all(deliveries))
             await errand.aside(partial(errand.unpack, list(zip(parcels, delivered, strict=True))))
 
     async def _wait_for_workers(self, errand: Errand) -> None:
         needed = self._settings.copies if errand.writes else 1
-        while self._link.client is None or len(self._link.members) < needed:
+        while (
+            self._link.client is None or sum(m["takes_work"] for m in self._link.members) < needed
+        ):
             errand.budget.ticket.check()
             await errand.aside(errand.give_up_on_the_lost)
             if not errand.pending:
@@ -149,14 +157,18 @@ class Cluster:
             self.failure = UnavailableError(str(error))
 
 
-async def _all(steps: Sequence[Coroutine[Any, Any, T]]) -> list[T]:
+# An error's traceback holds these frames. If they still held the task that holds the error, the
+# workers would keep whatever the request had made until the next garbage collection.
+
+
+async def _all(steps: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
     """As `gather`, but the first error cancels the others."""
     tasks = list(map(asyncio.create_task, steps))
     try:
         return await asyncio.gather(*tasks)
     finally:
-        for task in tasks:
-            task.cancel()
+        while tasks:
+            tasks.pop().cancel()
 
 
 async def _unless_stopped(ticket: Ticket, step: Coroutine[Any, Any, T]) -> T:
@@ -171,3 +183,4 @@ async def _unless_stopped(ticket: Ticket, step: Coroutine[Any, Any, T]) -> T:
         raise
     finally:
         ticket.on_stop = None
+        del task

@@ -1,5 +1,6 @@
 """How the scheduler's process and a worker's begin and end."""
 
+import asyncio
 import logging
 import os
 import shutil
@@ -9,11 +10,14 @@ from typing import NoReturn
 
 import dask
 import distributed
+from distributed.comm import CommClosedError
 
 CANNOT_START = 1
 """The exit status of a process that has printed why it cannot work."""
 CUT_OFF = 3
 """That of a worker that has lost its scheduler or its device, and may be started again."""
+
+_LONGEST_MESSAGE = 500
 
 folders: list[str] = []
 """To be removed at the end."""
@@ -29,6 +33,19 @@ def quieten_dask() -> None:
         }
     )
     logging.getLogger(distributed.__name__).setLevel(logging.WARNING)
+    for handler in logging.getLogger().handlers:
+        handler.addFilter(_shorten)
+
+
+def _shorten(record: logging.LogRecord) -> bool:
+    """Dask gives a traceback for each connection that closes, and lists every key that is lost."""
+    if not record.name.startswith(distributed.__name__):
+        return True
+    error = record.exc_info and record.exc_info[1]
+    if isinstance(error, asyncio.CancelledError | CommClosedError):
+        return False
+    record.msg, record.args = record.getMessage()[:_LONGEST_MESSAGE], None
+    return True
 
 
 def end_with_stdin() -> None:

@@ -101,7 +101,7 @@ class Link:
         before = {member["address"]: member for member in self.members}
         gone = before.keys() - {member["address"] for member in members}
         for address in gone:  # Or a transfer to a frozen worker would never end.
-            client.rpc.remove(address)
+            private.hang_up(client, address)
         self.members = members
         if gone or len(members) != len(before):
             self._on_change(members, [before[address] for address in gone])

@@ -1,17 +1,24 @@
-"""Every use of Dask's internals. They are why its version is pinned, and each has a test."""
+"""Every use of Dask's internals. They are why its version is pinned, and each has a test.
+
+The other modules keep to its API, its plugins and handlers, and reading the scheduler's state.
+"""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from dask.utils import key_split
-from distributed import Client, Scheduler
+from distributed import Client, Future, Scheduler, Worker
 from distributed.comm import Comm, get_address_host
 from distributed.scheduler import TaskState, WorkerState
+from distributed.utils_comm import gather_from_workers
 from tornado.ioloop import PeriodicCallback
 
 # Dask gathers messages for up to 10 ms, which suits graphs of many tasks, and not calls.
 _GATHERING_SECONDS = 0.0002
+
+
+# What Dask does by itself
 
 
 class WithoutHttp:
@@ -21,9 +28,12 @@ class WithoutHttp:
         pass
 
 
-def drop_spans(scheduler: Scheduler) -> None:
-    """The extension keeps a record of each task for ever. Our workers start without theirs."""
+async def stop_extensions(scheduler: Scheduler) -> None:
+    # It keeps a record of each task for ever. Our workers start without theirs.
     scheduler.extensions.pop("spans", None)
+    scheduler.extensions["amm"].stop()  # It would drop every second copy.
+    if stealing := scheduler.extensions.get("stealing"):
+        await stealing.stop()  # It would move a task away from its inputs, to wait elsewhere.
 
 
 def forget_old_keys(node: Any) -> None:
@@ -51,17 +61,77 @@ def place_by(scheduler: Scheduler, choose: Callable[[TaskState], WorkerState | N
     scheduler.decide_worker_non_rootish = choose
 
 
+async def dismiss(scheduler: Scheduler, address: str, reason: str) -> None:
+    """Dask's own way would not tell the worker why."""
+    scheduler.worker_send(address, {"op": "close", "reason": reason})
+    hang_up(scheduler, address)
+    await scheduler.remove_worker(address, stimulus_id=reason, close=False)
+
+
+# Plain data, which no task has made
+
+
+def store(worker: Worker, values: dict[str, Any]) -> dict[str, int]:
+    """It gives their sizes. The scheduler knows nothing of them until they are adopted."""
+    return dict(worker.update_data(values)["nbytes"])
+
+
+def adopt(scheduler: Scheduler, address: str, sizes: Mapping[str, int], client: str) -> None:
+    """As if the client had scattered them."""
+    scheduler.update_data(who_has={key: [address] for key in sizes}, nbytes=sizes, client=client)
+
+
+def disown(scheduler: Scheduler, keys: Sequence[str], client: str) -> None:
+    if client in scheduler.clients:
+        scheduler.client_releases_keys(keys, client)
+
+
+def handle_of(client: Client, key: str) -> Future:
+    """For data that was adopted in this client's name."""
+    return Future(key, client)
+
+
+async def copy(scheduler: Scheduler, keys: Sequence[str], source: str, target: str) -> None:
+    """`replicate` holds a global lock, which one frozen worker would keep from all."""
+    await scheduler.gather_on_worker(target, {key: [source] for key in keys})
+    # If they were lost or released on the way, the target has copies that nothing would free.
+    if (forgotten := [k for k in keys if k not in scheduler.tasks]) and target in scheduler.workers:
+        scheduler.worker_send(target, {"op": "free-keys", "keys": forgotten, "stimulus_id": "copy"})
+
+
+async def fetch(client: Client, key: str, address: str) -> Any:
+    """None if that worker does not give it. `gather` would wait for it to be computed again."""
+    fetched, *_ = await gather_from_workers({key: [address]}, client.rpc)
+    return fetched.get(key)
+
+
+# Connections
+
+
+def hang_up(node: Client | Scheduler, address: str) -> None:
+    """End every call to a worker. Dask would first wait for a frozen one to read what was sent."""
+    for comm in list(node.rpc.occupied.get(address, ())):
+        comm.abort()
+    node.rpc.remove(address)
+
+
+def stream_of(node: Client | Worker) -> Any:
+    """A client reconnects in silence, though every future is then lost. Only this stream tells."""
+    return node.scheduler_comm if isinstance(node, Client) else node.batched_stream
+
+
+def stream_to(scheduler: Scheduler, peer: str) -> Any:
+    """By a worker's address or a client's id. None once it has left."""
+    return scheduler.stream_comms.get(peer) or scheduler.client_comms.get(peer)
+
+
 def send_at_once(stream: Any) -> None:
-    stream.interval = _GATHERING_SECONDS
-
-
-def stream_of(client: Client) -> Any:
-    """Dask reconnects in silence, though every future is then lost. Only this stream tells."""
-    return client.scheduler_comm
+    if stream is not None:
+        stream.interval = _GATHERING_SECONDS
 
 
 def is_open(stream: Any) -> bool:
-    return not stream.comm.closed()
+    return stream is not None and not stream.comm.closed()
 
 
 def own_host(client: Client) -> str:

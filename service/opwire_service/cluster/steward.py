@@ -40,32 +40,29 @@ class Steward(SchedulerPlugin):  # type: ignore[misc]
             scheduler.handlers[f"opwire_{handler.__name__}"] = handler
         scheduler.add_plugin(self)
         scheduler.allowed_failures = _DEATHS_PER_TASK
-        private.drop_spans(scheduler)
         private.forget_old_keys(scheduler)
         private.vet_workers(scheduler, _objection)
         private.place_by(scheduler, self._choose)
-        scheduler.extensions["amm"].stop()
         ActiveMemoryManagerExtension(
             scheduler, {self._copies}, measure="managed", register=False, start=True, interval=1
         )
         watch = PeriodicCallback(self._give_up_on_the_silent, 1000 * _TICK_SECONDS)
         scheduler.periodic_callbacks[self.name] = watch
         watch.start()
+        await private.stop_extensions(scheduler)
         for worker in list(scheduler.workers.values()):
             if message := _objection(worker.extra):
                 await self._remove(worker, message)
-        if stealing := scheduler.extensions.get("stealing"):
-            await stealing.stop()  # It would move a task away from inputs to wait elsewhere.
 
     def add_worker(self, scheduler: Scheduler, worker: str) -> None:
-        private.send_at_once(scheduler.stream_comms[worker])
+        private.send_at_once(private.stream_to(scheduler, worker))
 
     def members(self, client: str) -> dict[str, Any]:
-        if stream := self._scheduler.client_comms.get(client):
-            private.send_at_once(stream)
+        private.send_at_once(private.stream_to(self._scheduler, client))
         workers = [
             {"address": worker.address, "pid": worker.pid, "resident_bytes": worker.nbytes}
             | {"memory": worker.metrics["opwire_memory"]}
+            | {"takes_work": worker in self._scheduler.running}
             | worker.extra["opwire"]
             for worker in self._scheduler.workers.values()
             if not _objection(worker.extra)
@@ -92,18 +89,19 @@ class Steward(SchedulerPlugin):  # type: ignore[misc]
         worker = next(iter(task.who_has))
         if not copies:
             return {"address": worker.address, "reply_bytes": task.nbytes, "keys": ()}
-        parted = await scheduler.rpc(worker.address).opwire_part(key=key)
-        if worker.address not in scheduler.workers:
+        try:
+            parted = await scheduler.rpc(worker.address).opwire_part(key=key)
+        except OSError:
             return None
-        sizes, reply_bytes = parted["sizes"], parted["reply_bytes"]
-        holders = {key: [worker.address] for key in sizes}
-        scheduler.update_data(who_has=holders, nbytes=sizes, client=client)
-        residents = [scheduler.tasks[key] for key in sizes]
-        is_held = not residents or await self._copies.make(residents, copies)
-        if not is_held or client not in scheduler.client_comms:
-            scheduler.client_releases_keys(list(sizes), client)
+        if parted is None or worker.address not in scheduler.workers:
             return None
-        return {"address": worker.address, "reply_bytes": reply_bytes, "keys": list(sizes)}
+        private.adopt(scheduler, worker.address, parted["sizes"], client)
+        keys = list(parted["sizes"])
+        is_held = not keys or await self._copies.make(keys, worker, copies)
+        if not is_held or private.stream_to(scheduler, client) is None:
+            private.disown(scheduler, keys, client)
+            return None
+        return {"address": worker.address, "reply_bytes": parted["reply_bytes"], "keys": keys}
 
     def _choose(self, task: TaskState) -> WorkerState | None:
         """Light work stays with its inputs, since it can run beside heavy work."""
@@ -133,8 +131,7 @@ class Steward(SchedulerPlugin):  # type: ignore[misc]
 
     async def _remove(self, worker: WorkerState, reason: str) -> None:
         logger.warning("Removing the worker at %s: %s", worker.address, reason)
-        self._scheduler.worker_send(worker.address, {"op": "close", "reason": reason})
-        await self._scheduler.remove_worker(worker.address, stimulus_id=reason, close=False)
+        await private.dismiss(self._scheduler, worker.address, reason)
 
 
 def _objection(extra: dict[str, Any]) -> str | None:

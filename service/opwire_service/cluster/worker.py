@@ -34,13 +34,15 @@ class _Worker(private.WithoutHttp, Worker):  # type: ignore[misc]
         logger.warning("The worker at %s is ending: %s", self.address, reason)
         lifetime.end(0 if reason == "retired" else lifetime.CUT_OFF)
 
-    def opwire_part(self, key: str) -> dict[str, Any]:
+    def opwire_part(self, key: str) -> dict[str, Any] | None:
         """Give each value that a finished task kept a key of its own."""
+        if key not in self.data:  # It has been called off, or moved, since the scheduler asked.
+            return None
         result: Result = self.data[key]
         name = key.partition("-")[2]
         kept, result.kept = {f"resident-{name}-{n}": held for n, held in enumerate(result.kept)}, []
         self.data[key] = result  # So that its size is taken again.
-        return {"sizes": self.update_data(kept)["nbytes"], "reply_bytes": result.reply.nbytes}
+        return {"sizes": private.store(self, kept), "reply_bytes": result.reply.nbytes}
 
 
 class _Minder(WorkerPlugin):  # type: ignore[misc]
@@ -66,7 +68,7 @@ async def serve(address: str, host: str | None, executor: Executor, memory: int)
     worker = _assemble(address, host, executor, memory)
     lifetime.folders.append(worker.local_directory)
     worker.handlers["opwire_part"] = worker.opwire_part
-    private.send_at_once(worker.batched_stream)
+    private.send_at_once(private.stream_of(worker))
     try:
         await worker
     except TimeoutError:

@@ -1,10 +1,14 @@
 """Addresses within a cluster."""
 
 import re
+import socket
+from contextlib import suppress
 
 from opwire.errors import mismatch
 
 _ADDRESS = re.compile(r"(tcp://|tls://)?([\w.-]+|\[[0-9a-f:]+\]):(\d{1,5})/?", re.ASCII)
+_NAME = re.compile(r"[\w.-]+", re.ASCII)
+_EVERY_INTERFACE = "0.0.0.0", "::", "::ffff:0.0.0.0"
 
 
 def checked_scheduler(given: str) -> str:
@@ -16,6 +20,10 @@ def checked_scheduler(given: str) -> str:
 
 def checked_interface(host: str) -> str:
     """Dask runs whatever it is sent, so it must never listen on every interface by accident."""
-    if host.strip("[]") in ("", "*", "0", "0.0.0.0", "::"):
+    is_one = bool(_NAME.fullmatch(host))
+    with suppress(OSError, UnicodeError):  # A number has many spellings, such as 0x0 and ::0.
+        *_, address = socket.getaddrinfo(host.strip("[]"), 0, flags=socket.AI_NUMERICHOST)[0]
+        is_one = address[0] not in _EVERY_INTERFACE
+    if not is_one or "*" in host:
         raise mismatch("the name or address of one interface", host)
     return host
