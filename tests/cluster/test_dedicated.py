@@ -104,6 +104,31 @@ def test_no_stream_holds_a_message_back(gateway, inside):
     assert max(intervals) < 0.001
 
 
+def test_many_residents_are_copied_and_freeing_them_lets_other_work_pass(gateway, inside):
+    async def lets_others_pass(free, **message):
+        other = asyncio.create_task(asyncio.Event().wait())
+        other.cancel()
+        for _ in range(100):
+            await free(keys=[], stimulus_id="test", **message)
+        return other.done()
+
+    async def on_worker(dask_worker):
+        return await lets_others_pass(dask_worker.stream_handlers["free-keys"])
+
+    async def on_scheduler(dask_scheduler):
+        free = dask_scheduler.stream_handlers["client-releases-keys"]
+        return await lets_others_pass(free, client=asker)
+
+    asker = inside.id
+    assert [inside.run_on_scheduler(on_scheduler), *inside.run(on_worker).values()] == [True] * 3
+
+    nodes = [{"name": "neg", "tensors": [k], "outputs": [f"{k}"]} for k in range(1001)]
+    keep = {f"{k}": f"t{k}" for k in range(1001)}
+    assert gateway.post("run", {"ops": nodes, "fetch": [], "keep": keep}).status_code == 200
+    assert min(held(gateway)) >= 8 * 1001
+    gateway.http.delete("/v1/workspace")
+
+
 def test_a_large_transfer_to_a_frozen_worker_ends_when_it_is_given_up(address, gateway):
     async def send():
         async with Client(address, asynchronous=True, set_as_default=False) as dask:

@@ -14,6 +14,8 @@ from opwire_service.cluster import private
 
 # A copy that a task brought along stays this long after its last use, in case more such follow.
 SPARE_COPY_SECONDS = 10
+# A worker is silent while it sends or takes residents in, and must not be taken for frozen.
+_MOST_AT_ONCE = 1000
 
 
 @dataclass(slots=True)
@@ -37,11 +39,13 @@ class Copies(ActiveMemoryManagerPolicy):  # type: ignore[misc]
         scheduler, running = self._scheduler, self._scheduler.running
         residents = [scheduler.tasks[key] for key in keys]
         targets = sorted(running - {source}, key=fullness)[: copies - (source in running)]
-        await asyncio.gather(
-            *[private.copy(scheduler, keys, source.address, target.address) for target in targets]
-        )
-        if any(len(running.intersection(r.who_has or ())) < copies for r in residents):
-            return False
+        for start in range(0, len(keys), _MOST_AT_ONCE):
+            some = slice(start, start + _MOST_AT_ONCE)
+            await asyncio.gather(
+                *[private.copy(scheduler, keys[some], source.address, w.address) for w in targets]
+            )
+            if any(len(running.intersection(r.who_has or ())) < copies for r in residents[some]):
+                return False
         self._wishes.update({resident: _Wish(copies) for resident in residents})
         return True
 
@@ -57,13 +61,17 @@ class Copies(ActiveMemoryManagerPolicy):  # type: ignore[misc]
         for freed in [resident for resident in self._wishes if not resident.who_has]:
             del self._wishes[freed]
         is_calm = all(room.get(worker, -1) >= 0 for worker in self._scheduler.workers.values())
+        moves = 0
         for resident, wish in self._wishes.items():
+            if moves == _MOST_AT_ONCE:
+                break
             wanted = min(wish.copies, len(running))
             if is_calm and len(resident.who_has) == wanted:  # The scheduler waits for this loop.
                 continue
             holders, size = resident.who_has & running, resident.nbytes
             crowded = {worker for worker in holders if room[worker] < 0}
             if len(holders) < wanted:
+                moves += 1
                 for _ in range(wanted - len(holders)):
                     yield Suggestion("replicate", resident)
             elif len(holders) > wanted:
@@ -73,6 +81,7 @@ class Copies(ActiveMemoryManagerPolicy):  # type: ignore[misc]
             elif crowded:
                 roomy = {worker for worker in running if room[worker] >= size}
                 if roomy and (taker := (yield Suggestion("replicate", resident, roomy))):
+                    moves += 1
                     room[taker] -= size
                     room[crowded.pop()] += size  # Its copy is a spare one by the next round.
 

@@ -3,6 +3,8 @@
 The other modules keep to its API, its plugins and handlers, and reading the scheduler's state.
 """
 
+import asyncio
+import itertools
 import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -16,6 +18,7 @@ from tornado.ioloop import PeriodicCallback
 
 # Dask gathers messages for up to 10 ms, which suits graphs of many tasks, and not calls.
 _GATHERING_SECONDS = 0.0002
+_MESSAGES_PER_TURN = 100
 
 
 # What Dask does by itself
@@ -128,6 +131,19 @@ def stream_to(scheduler: Scheduler, peer: str) -> Any:
 def send_at_once(stream: Any) -> None:
     if stream is not None:
         stream.interval = _GATHERING_SECONDS
+
+
+def free_in_turns(node: Scheduler | Worker) -> None:
+    """Each freed key is a message, and Dask lets no heartbeat pass until it has read them all."""
+    op = "client-releases-keys" if isinstance(node, Scheduler) else "free-keys"
+    free, count = node.stream_handlers[op], itertools.count(1)
+
+    async def in_turns(**message: Any) -> None:
+        free(**message)
+        if next(count) % _MESSAGES_PER_TURN == 0:
+            await asyncio.sleep(0)
+
+    node.stream_handlers[op] = in_turns
 
 
 def is_open(stream: Any) -> bool:

@@ -41,6 +41,7 @@ class Steward(SchedulerPlugin):  # type: ignore[misc]
         scheduler.add_plugin(self)
         scheduler.allowed_failures = _DEATHS_PER_TASK
         private.forget_old_keys(scheduler)
+        private.free_in_turns(scheduler)
         private.vet_workers(scheduler, _objection)
         private.place_by(scheduler, self._choose)
         ActiveMemoryManagerExtension(

@@ -68,6 +68,7 @@ async def serve(address: str, host: str | None, executor: Executor, memory: int)
     worker = _assemble(address, host, executor, memory)
     lifetime.folders.append(worker.local_directory)
     worker.handlers["opwire_part"] = worker.opwire_part
+    private.free_in_turns(worker)
     private.send_at_once(private.stream_of(worker))
     try:
         await worker
