@@ -8,8 +8,9 @@ from benchmarks.report import mib
 from benchmarks.servers import launch
 from opwire import ops
 
-STEPS, WARM_UP = 10_000, 2000
-MOST_GROWTH = 2 << 20  # Bytes. A record of each task would take kilobytes a step.
+# Each process grows once by about 2 MiB, some thousands of steps in.
+STEPS = WARM_UP = 10_000
+MOST_GROWTH = 1 << 20  # Bytes. A record of each task would take kilobytes a step.
 
 
 def training() -> bool:

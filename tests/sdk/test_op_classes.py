@@ -1,6 +1,7 @@
 """What ND4J's op classes offer, with no server."""
 
 import dataclasses
+import inspect
 import json
 import subprocess
 import sys
@@ -129,3 +130,12 @@ def test_lists_and_numbers_are_typed_as_bare_json_is():
 def test_other_things_are_refused_by_field(given):
     with pytest.raises(InvalidArgumentError, match=r"^cumsum: x: expected"):
         ops.CumSum(given)
+
+
+def test_an_op_is_a_dataclass_that_cannot_be_changed():
+    op = ops.CumSum([1, 2], axis=0)
+    assert [*inspect.signature(ops.CumSum).parameters][-3:] == ["exclusive", "reverse", "axis"]
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        op.axis = 1
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        del op.axis
