@@ -92,6 +92,8 @@ def test_workspaces_and_bytes_have_a_limit_for_each_tenant_and_bytes_for_all(tig
     assert keep(BOB, "c", 20_000).is_success
     tight.http.delete("/v1/workspace", headers=ADA | {"Opwire-Workspace": "a"})
     assert keep(ADA, "c", 8).is_success
+    for tenant, workspace in (ADA, "b"), (ADA, "c"), (BOB, "c"):
+        tight.http.delete("/v1/workspace", headers=tenant | {"Opwire-Workspace": workspace})
 
 
 def test_a_stalled_body_holds_only_its_tenants_share_and_only_for_a_time(tight):

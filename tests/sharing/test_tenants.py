@@ -41,22 +41,25 @@ def test_metrics_need_a_key(shared):
     assert shared.http.get("/metrics", headers=as_("bob-1")).status_code == 200
 
 
-def test_keys_rotate_without_a_restart_and_a_slip_revives_none(shared, keys_file):
+def test_keys_rotate_without_a_restart_and_a_slip_revives_none(tmp_path):
     def opens(key):
-        return shared.http.get("/v1/info", headers=as_(key)).is_success
+        return server.http.get("/v1/info", headers=as_(key)).is_success
 
-    keys_file.write_text("ada:ada-2\nada:ada-3\nbob:bob-1\n")
-    until(lambda: opens("ada-3") and not opens("ada-1"))
-    keys_file.write_text("ada-4-with-no-tenant\nada:ada-3\n")
-    until(lambda: not opens("ada-2"))
-    shared.wait_for("without some keys.*line 1")
-    keys_file.unlink()
-    shared.wait_for("Keeping the old keys")
-    assert opens("ada-3")
-    keys_file.write_text("# ada:ada-3\n")
-    until(lambda: not opens("ada-3"))
-    assert shared.http.get("/v1/info").status_code == 401
-    assert "ada-" not in shared.log.read_text()
+    (keys := tmp_path / "keys").write_text("ada:ada-1\nada:ada-2\nbob:bob-1\n")
+    with serving("--api-keys-file", keys) as server:
+        assert opens("ada-1")
+        keys.write_text("ada:ada-2\nada:ada-3\nbob:bob-1\n")
+        until(lambda: opens("ada-3") and not opens("ada-1"))
+        keys.write_text("ada-4-with-no-tenant\nada:ada-3\n")
+        until(lambda: not opens("ada-2"))
+        server.wait_for("without some keys.*line 1")
+        keys.unlink()
+        server.wait_for("Keeping the old keys")
+        assert opens("ada-3")
+        keys.write_text("# ada:ada-3\n")
+        until(lambda: not opens("ada-3"))
+        assert server.http.get("/v1/info").status_code == 401
+        assert "ada-" not in server.log.read_text()
 
 
 def test_a_removed_tenants_residents_expire(tmp_path):
