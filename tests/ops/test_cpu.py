@@ -75,7 +75,7 @@ def test_large_integer_work_is_exact(cpu, dtype):
 @pytest.mark.parametrize("dtype", ["float32", "float64", "int16"])
 @pytest.mark.parametrize(
     ("shape", "count"),
-    [((300_000,), 50), ((90_000, 3), 50), ((9000, 37), 50), ((900, 530), 800)],
+    [((300_000,), 50), ((90_000, 3), 50), ((9000, 37), 50), ((900, 530), 800), ((6000, 113), 400)],
     ids=str,
 )
 def test_every_way_to_fold_agrees_with_numpy(cpu, dtype, shape, count):

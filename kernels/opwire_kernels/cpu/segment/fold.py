@@ -19,6 +19,8 @@ _MAX_STRIPS = 64
 # Partial totals pay while each stands for several rows, and a strip's stay in the cache.
 _ROWS_PER_PARTIAL = 6
 _CACHED_PARTIALS = 1 << 20
+# Rows that fill a tile repay a sort, unless the partials would stay in the nearest caches.
+_NEAR_PARTIALS = 1 << 15
 # Fewer segments than this share out badly between the cores.
 _MANY_SEGMENTS = 16
 
@@ -68,7 +70,8 @@ def _strips(rows: int, width: int, segments: int) -> int:
     """Into how many strips to scatter, or 0 to group instead."""
     worthwhile = rows // (_ROWS_PER_PARTIAL * segments + 1)
     strips = max(1, min(_MAX_STRIPS, rows * width // _STRIP, worthwhile))
-    suits = strips > 1 and segments * width <= _CACHED_PARTIALS
+    room = _CACHED_PARTIALS if width < grouped.TILE else _NEAR_PARTIALS
+    suits = strips > 1 and segments * width <= room
     return strips if suits or width < LANES else 0
 
 

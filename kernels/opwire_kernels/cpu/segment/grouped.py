@@ -5,13 +5,14 @@ import numpy as np
 from opwire_kernels.cpu.combining import ADD, DIVIDE, MAXIMUM, MINIMUM, MULTIPLY, combine
 from opwire_kernels.cpu.compiler import compiled, inlined
 from opwire_kernels.cpu.segment.work import Work
-from opwire_kernels.cpu.simd import LANES, load, prefetch, splat, stack_array, store
+from opwire_kernels.cpu.simd import LANES, Vector, load, prefetch, splat, store
 from opwire_kernels.cpu.threads import spread
 from opwire_kernels.pool import empty
 from opwire_kernels.table import Array
 
-_TILE = 512
-_ROWS_AHEAD = 8
+TILE = 4 * LANES
+_B, _C, _D = range(LANES, TILE, LANES)  # Where a tile's later vectors begin.
+_ROWS_AHEAD = 32
 _AS_THEY_LIE = np.empty(0, np.intp)
 
 
@@ -34,7 +35,7 @@ def fold_runs(work: Work, bounds: Array, out: Array) -> None:
 
 def _spread(work: Work, order: Array, bounds: Array, out: Array) -> None:
     """Segment s has the rows `order[bounds[s] : bounds[s + 1]]`."""
-    tiles = (len(bounds) - 1) * -(-work.width // _TILE)
+    tiles = (len(bounds) - 1) * -(-work.width // TILE)
     cost = (len(work.values) + len(out)) // tiles
     spread(_fold_groups, tiles, cost, work, order, bounds, out)
 
@@ -72,53 +73,58 @@ def _fold_groups(
     begin: int, stop: int, work: Work, order: Array, bounds: Array, out: Array
 ) -> None:
     width, operation = work.width, work.with_start
-    totals = stack_array(_TILE, type(work.identity))
-    # An extreme is exact in the values' own type, and then LLVM does not widen them at all.
-    extremes = stack_array(_TILE, out.dtype)
-    across = -(-width // _TILE)
+    across = -(-width // TILE)
     for number in range(begin, stop):
         segment, column = (number, 0) if across == 1 else divmod(number, across)
-        tile = segment, column * _TILE, min(_TILE, width - column * _TILE)
+        tile = segment, column * TILE, width - column * TILE
         # The common operations get loops of their own, with no choice left inside them.
         if operation == ADD:
-            _fold_tile(ADD, work, order, bounds, tile, totals, out)
+            _fold_tile(ADD, work, order, bounds, tile, out)
         elif operation == MULTIPLY:
-            _fold_tile(MULTIPLY, work, order, bounds, tile, totals, out)
+            _fold_tile(MULTIPLY, work, order, bounds, tile, out)
         elif operation == MAXIMUM:
-            _fold_tile(MAXIMUM, work, order, bounds, tile, extremes, out)
+            _fold_tile(MAXIMUM, work, order, bounds, tile, out)
         elif operation == MINIMUM:
-            _fold_tile(MINIMUM, work, order, bounds, tile, extremes, out)
+            _fold_tile(MINIMUM, work, order, bounds, tile, out)
         else:
-            _fold_tile(operation, work, order, bounds, tile, totals, out)
+            _fold_tile(operation, work, order, bounds, tile, out)
 
 
 @inlined
 def _fold_tile(
-    operation: int,
-    work: Work,
-    order: Array,
-    bounds: Array,
-    tile: tuple[int, int, int],
-    totals: Array,
-    out: Array,
+    operation: int, work: Work, order: Array, bounds: Array, tile: tuple[int, int, int], out: Array
 ) -> None:
-    values, width, identity, _, _, start, divisors = work
-    segment, column, count = tile
+    """Its four vectors of totals stay in registers. `left` counts columns to the row's end."""
+    values, width = work.values, work.width
+    segment, column, left = tile
     to, last = segment * width + column, bounds[-1] - 1
-    for i in range(0, count, LANES):
-        store(totals, i, LANES, load(start, to + i, count - i) if len(start) else splat(identity))
+    a, b = _start(work, to, left), _start(work, to + _B, left - _B)
+    c, d = _start(work, to + _C, left - _C), _start(work, to + _D, left - _D)
     for k in range(bounds[segment], bounds[segment + 1]):
         row, upcoming = k, min(k + _ROWS_AHEAD, last)
         if len(order):  # The rows are scattered, so the hardware cannot guess the next ones.
-            row, upcoming = order[row], order[upcoming]
+            row, upcoming = order[np.uintp(row)], order[np.uintp(upcoming)]
         at, ahead = row * width + column, upcoming * width + column
-        for i in range(0, count, LANES):
-            prefetch(values, ahead + i)
-            operands = load(values, at + i, count - i)
-            store(totals, i, LANES, combine(operation, load(totals, i, LANES), operands))
-        prefetch(values, ahead + count - 1)
-    for i in range(0, count, LANES):
-        total = load(totals, i, LANES)
-        if len(divisors):
-            total = combine(DIVIDE, total, divisors[segment])
-        store(out, to + i, count - i, total)
+        a = _step(operation, a, values, at, ahead, left)
+        b = _step(operation, b, values, at + _B, ahead + _B, left - _B)
+        c = _step(operation, c, values, at + _C, ahead + _C, left - _C)
+        d = _step(operation, d, values, at + _D, ahead + _D, left - _D)
+        prefetch(values, ahead + min(left, TILE) - 1)
+    for offset, total in (0, a), (_B, b), (_C, c), (_D, d):
+        if offset < left:
+            if len(work.divisors):
+                total = combine(DIVIDE, total, work.divisors[segment])
+            store(out, to + offset, left - offset, total)
+
+
+@inlined
+def _start(work: Work, at: int, left: int) -> Vector:
+    return load(work.start, at, left) if len(work.start) and left > 0 else splat(work.identity)
+
+
+@inlined
+def _step(operation: int, total: Vector, values: Array, at: int, ahead: int, left: int) -> Vector:
+    if left <= 0:
+        return total
+    prefetch(values, ahead)
+    return combine(operation, total, load(values, at, left))
