@@ -68,7 +68,7 @@ def _substitute(xp: Namespace, a: Array, x: Array, lower: bool) -> None:
     else:
         first, second = _halves(rows)[:: 1 if lower else -1]
         _substitute(xp, a[first, first], x[first], lower)
-        x[second] -= a[second, first] @ x[first]
+        x[second] -= xp.matmul(a[second, first], x[first])
         _substitute(xp, a[second, second], x[second], lower)
 
 
