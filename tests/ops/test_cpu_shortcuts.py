@@ -65,7 +65,7 @@ def test_sums_are_exact_over_any_axes_and_on_any_cores(cpu, monkeypatch, shape):
             assert_close(cpu.execute(ops.Sum(x, axis=axes)), whole.sum(axes).astype(x.dtype), 0)
 
 
-@pytest.mark.parametrize("shape", [(2**20 + 1,), (3, 1, 400_003), (1, 1601, 701), (77, 21_001)])
+@pytest.mark.parametrize("shape", [(2**21 + 1,), (3, 1, 800_003), (1, 1601, 1401), (77, 42_001)])
 def test_extremes_and_their_places_agree_with_numpy(cpu, shape):
     x = np.random.default_rng(3).integers(10**5, size=shape).astype(np.float32)
     for values in (x, np.where(x == 77, np.nan, x)):
@@ -74,6 +74,11 @@ def test_extremes_and_their_places_agree_with_numpy(cpu, shape):
             assert_close(cpu.execute(ops.ReduceMin(values, axis=axis)), values.min(axis), 0)
             assert_close(cpu.execute(ops.ArgMax(values, axis=axis)), values.argmax(axis), 0)
             assert_close(cpu.execute(ops.ArgMin(values, axis=axis)), values.argmin(axis), 0)
+
+
+def test_a_ufunc_covers_an_array_of_several_blocks(cpu):
+    x, column = np.arange(1301 * 1009.0).reshape(1301, 1009), np.arange(1301.0)[:, None]
+    assert_close(cpu.execute(ops.SubOp(x, column)), x - column, 0)
 
 
 def test_a_large_view_is_laid_out_in_memory_of_its_own(cpu):

@@ -19,8 +19,8 @@ WORTH_FROM = 1 << 16
 _TEMPORARY_BYTES = 8 << 20
 _FEWEST, _MOST = 1 << 15, 1 << 19
 _BLOCKS = 4
-# A ufunc has no temporaries, and takes this much before another thread has woken.
-_UFUNC_BYTES = 1 << 20
+# A ufunc has no temporaries, and takes this much in the time that handing a block over costs.
+_UFUNC_BYTES = 4 << 20
 
 
 def bind(call: Call, whole: Function, scratch: int) -> tuple[Function, int]:
@@ -34,7 +34,7 @@ def bind(call: Call, whole: Function, scratch: int) -> tuple[Function, int]:
     fitting = _TEMPORARY_BYTES // per_element // call.kernel.cost
     size = max(_FEWEST, min(fitting, output.size // _BLOCKS))
     if ufunc:
-        fewest = _UFUNC_BYTES // call.inputs[0].dtype.itemsize
+        fewest = _UFUNC_BYTES // call.inputs[0].dtype.itemsize // call.kernel.cost
         size = max(fewest, min(_MOST, output.size // threads.CORES))
     grid = Grid(output.shape, size)
 

@@ -8,7 +8,7 @@ from opwire_kernels.cpu.grid import Grid
 from opwire_kernels.cpu.threads import spread
 from opwire_kernels.table import Array
 
-_ELEMENTS = 1 << 19
+_ELEMENTS = 1 << 20
 
 
 def copied(array: Array, dtype: DType) -> Array:

@@ -10,7 +10,7 @@ from opwire_kernels.cpu.threads import spread
 from opwire_kernels.portable.reduce import Axes, reduced_shape
 from opwire_kernels.table import Array
 
-_ELEMENTS = 1 << 19
+_ELEMENTS = 1 << 20
 _MOST_STRIPS = 64
 _MOST_PARTIALS = 1 << 13
 

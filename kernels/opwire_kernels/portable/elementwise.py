@@ -6,7 +6,7 @@ from opwire_kernels.table import Array, Namespace
 
 
 def register_transcendental(op_name: str, ufunc: str) -> None:
-    @kernel(op_name, elementwise=True, ufunc=ufunc, scratch=8)
+    @kernel(op_name, elementwise=True, ufunc=ufunc, scratch=8, cost=2)
     def function(xp: Namespace, x: Array) -> Array:
         return getattr(xp, ufunc)(laid_out(xp, x))
 
