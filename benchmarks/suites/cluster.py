@@ -3,20 +3,22 @@
 import os
 from contextlib import ExitStack
 from functools import partial
+from itertools import product
 
 import numpy as np
 from scipy import special
 
 import opwire
-from benchmarks.report import Score, Table, ms
+from benchmarks.report import Score, Table, ms, times
 from benchmarks.servers import launch
 from benchmarks.suites import Options
 from benchmarks.timing import Call, check, interleave
-from benchmarks.workloads import betainc
+from benchmarks.workloads import Uniform
 from opwire import ops
 
 THROUGHPUT, TARGET = "Two one-core workers, betainc", 1.6
-POINTS, TASKS = 2**23, 4
+# Large parameters make the continued fraction long, so that a task takes over half a second.
+A, B, NEAR_THE_MEAN, TASKS = 4000.5, 3000.5, Uniform((2**24,), 0.565, 0.578), 2
 
 
 def cluster(options: Options) -> list[Score]:
@@ -27,24 +29,28 @@ def cluster(options: Options) -> list[Score]:
 
 
 def _throughput(options: Options) -> list[Score]:
-    """Each task has a resident of its own, and leaves its result on its worker."""
-    x = betainc("betainc", POINTS, ()).draw()[2]
+    """Each task has a resident of its own, and leaves its result on its worker.
+
+    The same work without a cluster shows what the machine's second core is worth.
+    """
+    x = NEAR_THE_MEAN.draw(np.random.default_rng(0), "float64")
     cores = sorted(os.sched_getaffinity(0))
     turns = {}
     with ExitStack() as stack:
-        for count in (1, 2):
-            server = stack.enter_context(
-                launch.opwire("--cluster", str(count), cores=cores[:count])
-            )
+        for is_cluster, count in product((True, False), (1, 2)):
+            flags = ("--cluster", str(count)) if is_cluster else ()
+            server = stack.enter_context(launch.opwire(*flags, cores=cores[:count]))
             client = stack.enter_context(opwire.Client(server.url))
-            work = [ops.BetaInc(40.5, 30.5, client.put(x)) for _ in range(TASKS)]
+            work = [ops.BetaInc(A, B, client.put(x)) for _ in range(TASKS)]
             run = partial(client.execute_many, work, keep=True)
-            check(THROUGHPUT, run()[-1].numpy()[:1000], special.betainc(40.5, 30.5, x[:1000]))
-            turns[count] = partial(server.turn, run)
-        one, two = interleave(turns, options.rounds).values()
+            check(THROUGHPUT, run()[-1].numpy()[:1000], special.betainc(A, B, x[:1000]))
+            turns[is_cluster, count] = partial(server.turn, run)
+        one, two, one_core, two_cores = interleave(turns, options.rounds).values()
     score = Score(THROUGHPUT, "one worker", one / two, TARGET)
-    table = Table("A cluster", "Work", "One worker", "Two workers", "Throughput", "Target", "Met")
-    table.add(f"{TASKS} betainc tasks of {POINTS:,} points", ms(one), ms(two), *score.cells())
+    title = f"{TASKS} betainc tasks of {x.size:,} points"
+    table = Table(title, "Server", "One core", "Two cores", "Throughput", "Target", "Met")
+    table.add("A worker for each core", ms(one), ms(two), *score.cells())
+    table.add("One process", ms(one_core), ms(two_cores), times(one_core / two_cores), "", "")
     return [score]
 
 
