@@ -2,11 +2,10 @@
 
 import argparse
 import re
-import signal
 import sys
 
 from benchmarks.peers import MLSERVER, NUMPY, ONNXRUNTIME, PEERS, TORCH, MissingPeerError, Peer
-from benchmarks.processes import ROOT
+from benchmarks.processes import ROOT, leave_cleanly_on_signals
 from benchmarks.report import print_header
 from benchmarks.suites import (
     Options,
@@ -93,7 +92,5 @@ def _install(peers: list[Peer]) -> dict[Peer, str]:
 
 
 if __name__ == "__main__":
-    # Leave by an exception, so that the `with` blocks stop every child.
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda number, _: sys.exit(128 + number))
+    leave_cleanly_on_signals()
     main()

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
+from threadpoolctl import ThreadpoolController
+
 from benchmarks.peers import Peer
 
 TIMES = "\N{MULTIPLICATION SIGN}"
@@ -52,6 +54,9 @@ def print_header(peers: Iterable[Peer], missing: dict[Peer, str], rounds: int) -
     print(f"- Machine: {model or platform.machine()}, {len(os.sched_getaffinity(0))} cores")
     python = platform.python_version()
     print(f"- opwire {version('opwire')}, Numba {version('numba')}, Python {python}")
+    for blas in ThreadpoolController().select(internal_api="openblas").info()[:1]:
+        pin = ", as OPENBLAS_CORETYPE tells it" * ("OPENBLAS_CORETYPE" in os.environ)
+        print(f"- OpenBLAS runs its {blas['architecture']} kernels{pin}")
     print("- Peers:", ", ".join(f"{peer.title} {peer.version}" for peer in peers))
     for peer, reason in missing.items():
         print(f"- **Missing: {peer.title}**, which did not install: {reason}")
