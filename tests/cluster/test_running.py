@@ -13,13 +13,19 @@ from scipy import special
 
 import opwire
 from opwire import ops
-from tests.support.cluster import after, held, workers_of
+from tests.support.cluster import after, held, running, scheduling, workers_of
 from tests.support.server import assert_problem, serving
 from tests.support.sharing import calling, long_graph, metrics, until, until_load_is
 from tests.support.wire import BINARY
 
 MIB = 1 << 20
 MEMORY = 640 * MIB
+SLOW_TO_UNPACK = after("""
+import time
+from opwire_service.cluster.packing import Packed
+unpack = Packed.open
+Packed.open = lambda packed: print("Unpacking", flush=True) or time.sleep(0.5) or unpack(packed)
+""")
 
 
 @pytest.fixture(scope="module")
@@ -38,6 +44,12 @@ def client(cluster):
 def cpu_seconds(server):
     processes = [psutil.Process(worker["pid"]) for worker in workers_of(server)]
     return np.array([process.cpu_times().user for process in processes])
+
+
+def is_idle(server):
+    before = cpu_seconds(server)
+    time.sleep(1)
+    return (cpu_seconds(server) - before).max() < 0.1
 
 
 def received(*processes):
@@ -113,14 +125,22 @@ def test_a_worker_stops_work_whose_caller_has_left(cluster):
         until_load_is(cluster, running=1, waiting=0)
         before = cpu_seconds(cluster)
         until(lambda: (cpu_seconds(cluster) - before).max() > 1)
-
-    def is_idle():
-        before = cpu_seconds(cluster)
-        time.sleep(1)
-        return (cpu_seconds(cluster) - before).max() < 0.1
-
-    until(is_idle)
+    until(lambda: is_idle(cluster))
     assert (cpu_seconds(cluster) - before).max() < 5
+
+
+def test_a_worker_drops_work_that_is_called_off_while_it_unpacks():
+    with (
+        scheduling() as (_, address),
+        running("worker", address, program=SLOW_TO_UNPACK) as worker,
+        serving("--cluster", address) as server,
+    ):
+        before = cpu_seconds(server)
+        with calling(server, long_graph(10_000, size=2**19)):
+            worker.wait_for("Unpacking")
+        assert server.post("execute", {"name": "neg", "tensors": [1]}).status_code == 200
+        until(lambda: is_idle(server))
+        assert (cpu_seconds(server) - before).max() < 5
 
 
 def test_a_workers_memory_admits_the_work(cluster):

@@ -56,28 +56,35 @@ class Station:
         Station.here, self.executor = self, executor
         self.memory = Allowance(executor.limits, "max_total_memory_bytes", is_shared=False)
         self._programs: Memo[Program] = Memo(_NODES_REMEMBERED)
-        self._running: dict[str, Ticket] = {}
+        self._tickets: dict[str, Ticket] = {}
 
-    def run(self, key: str, parcel: Parcel, residents: Sequence[Held]) -> Result:
+    def expect(self, key: str) -> None:
+        """A task may be called off before its thread has started, or has opened the parcel."""
+        self._tickets[key] = Ticket()
+
+    def call_off(self, key: str) -> None:
+        if ticket := self._tickets.get(key):
+            ticket.stop(UnavailableError("the scheduler called the work off"))
+
+    def run(self, key: str, parcel: Packed[Parcel], residents: Sequence[Held]) -> Result:
+        try:
+            with self._tickets[key] as ticket:
+                return self._run(ticket, parcel.open(), residents)
+        finally:
+            del self._tickets[key]
+
+    def _run(self, ticket: Ticket, parcel: Parcel, residents: Sequence[Held]) -> Result:
         terms, executor = parcel.terms, self.executor
+        ticket.tenant, ticket.id = terms.tenant, terms.request_id
         self.memory.is_shared = terms.is_shared
         limit = {"max_memory_bytes": ByteSize(terms.max_memory_bytes)}
+        limits = executor.limits.model_copy(update=limit)
+        budget = Budget(limits, self.memory, ticket, terms.reply_bytes)
         jobs = [self._job(item, residents) for item in parcel.items]
-        with Ticket(terms.tenant) as ticket:
-            ticket.id, self._running[key] = terms.request_id, ticket
-            limits = executor.limits.model_copy(update=limit)
-            budget = Budget(limits, self.memory, ticket, terms.reply_bytes)
-            try:
-                outcomes, seconds = run_to_end(executor.submit(jobs, OnCallersThread(), budget))
-            finally:
-                del self._running[key]
+        outcomes, seconds = run_to_end(executor.submit(jobs, OnCallersThread(), budget))
         reply = Reply(list(map(_done, outcomes)), executor.backend.name, seconds, ticket.error)
         kept = [Held(resident) for o in outcomes if isinstance(o, Outputs) for resident in o.kept]
         return Result(Packed(reply), kept)
-
-    def call_off(self, key: str) -> None:
-        if ticket := self._running.get(key):
-            ticket.stop(UnavailableError("the scheduler called the work off"))
 
     def _job(self, item: Item, residents: Sequence[Held]) -> Job:
         inputs = [
@@ -95,7 +102,7 @@ class Station:
 
 def run(key: str, parcel: Packed[Parcel], *residents: Held) -> Result:
     """The only task."""
-    return Station.here.run(key, parcel.open(), residents)
+    return Station.here.run(key, parcel, residents)
 
 
 def _done(outcome: Outputs | OpwireError) -> Done | OpwireError:

@@ -50,7 +50,9 @@ class _Minder(WorkerPlugin):  # type: ignore[misc]
         if failure := Station.here.executor.failure:  # Ending makes Dask run the task elsewhere.
             logger.error("Exiting: %s", failure)
             lifetime.end(lifetime.CUT_OFF)
-        if (start, finish) == ("executing", "released"):
+        if finish == "executing":
+            Station.here.expect(key)
+        elif (start, finish) == ("executing", "released"):
             Station.here.call_off(key)
 
 
