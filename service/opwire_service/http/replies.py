@@ -8,6 +8,7 @@ from http import HTTPStatus
 from typing import Any, NamedTuple
 
 from starlette.responses import Response, StreamingResponse
+from starlette.types import Receive, Scope, Send
 
 from opwire.wire import binary, json_text
 from opwire.wire.tensors import Node, write_base64, write_json
@@ -55,7 +56,17 @@ def sending(body: binary.Body, media_type: str) -> Response:
             await asyncio.sleep(0)  # To a fast reader, sending alone would never let others in.
 
     headers = {"Content-Length": str(body.size)}
-    return StreamingResponse(pieces(), headers=headers, media_type=media_type)
+    return _InPieces(pieces(), headers=headers, media_type=media_type)
+
+
+class _InPieces(StreamingResponse):
+    """Starlette cancels the sending when a caller leaves, which strands the body in a cycle.
+
+    Left to run, it ends at once, since uvicorn drops what is sent to a lost connection.
+    """
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self.stream_response(send)
 
 
 JSON = Form(_as_json, 64)  # The text, and a Python float if the tensor has a NaN.
