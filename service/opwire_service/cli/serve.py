@@ -1,3 +1,4 @@
+import gc
 from inspect import Parameter, Signature
 from typing import Annotated, Any
 
@@ -9,6 +10,9 @@ from opwire_service import logs
 from opwire_service.config.limits import Limits
 from opwire_service.config.settings import ServerSettings
 
+# Requests make no cycles. Python's default would collect dozens of times in one batch, and
+# hundreds of times while the server starts.
+_OBJECTS_PER_COLLECTION = 50_000
 _METAVARS = {
     "bytes": "SIZE",
     "seconds": "SECONDS",
@@ -28,6 +32,7 @@ def serve(**given: Any) -> None:
     flag = given.pop("allow_anonymous") or None
     settings = ServerSettings.load(**given, allowed_hosts=hosts, allow_anonymous=flag)
     logs.start()
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
 
     from opwire_service.http import server  # FastAPI is slow to import, and only this needs it.
 

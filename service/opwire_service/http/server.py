@@ -26,8 +26,6 @@ logger = logging.getLogger("opwire")
 
 # Longer than the SDK keeps an idle connection, and than the 60 s of most load balancers.
 KEEP_ALIVE_SECONDS = 75
-# Requests make no cycles, and Python's default would collect dozens of times in one batch.
-_OBJECTS_PER_COLLECTION = 50_000
 _SOCKET_COPIES = 15
 _TICKS_PER_SECOND = 10  # uvicorn's own.
 # For the last replies to go out: a refusal of a slow body, or the probes of a failed device.
@@ -120,7 +118,6 @@ class Server(uvicorn.Server):
             return
         # Or every full collection would walk the compiler's objects, and stall all requests.
         gc.freeze()
-        gc.set_threshold(_OBJECTS_PER_COLLECTION)
         logger.info("Ready on %(device)s: %(backend)s", await self.executor.describe())
 
 
