@@ -13,6 +13,7 @@ from scipy import special
 
 import opwire
 from opwire import ops
+from tests.ops.cases import CASES
 from tests.support.cluster import after, held, running, scheduling, workers_of
 from tests.support.server import assert_problem, serving
 from tests.support.sharing import calling, long_graph, metrics, until, until_load_is
@@ -111,13 +112,20 @@ def test_a_batch_spreads_out_and_keeps_its_order_and_its_errors(cluster, client)
     x = np.linspace(0, 1, 20_000)
     work = [ops.Zeta(x + 2, k + 1.0) for k in range(64)]
     work[5] = ops.Gather(x, [len(x)])
-    before = cpu_seconds(cluster)
-    results = client.execute_many(work, return_exceptions=True)
-    spent = cpu_seconds(cluster) - before
-    assert spent.min() > spent.max() / 5
+    results = client.execute_many(work, keep=True, return_exceptions=True)
     assert isinstance(results.pop(5), opwire.InvalidArgumentError)
+    # A result stays where it was made.
+    until(lambda: sum(held(cluster)) == 63 * x.nbytes)
+    assert held(cluster)[0] >= 8 * x.nbytes
     for result, k in zip(results, [*range(5), *range(6, 64)], strict=True):
-        np.testing.assert_allclose(result, special.zeta(x + 2, k + 1), rtol=1e-12)
+        np.testing.assert_allclose(result.numpy(), special.zeta(x + 2, k + 1), rtol=1e-12)
+
+
+def test_every_row_of_the_op_table_gives_its_outputs(client):
+    for start in range(0, len(CASES), 500):
+        cases = CASES[start : start + 500]
+        for case, result in zip(cases, client.execute_many(c.op for c in cases), strict=True):
+            case.check(result)
 
 
 def test_a_worker_stops_work_whose_caller_has_left(cluster):
