@@ -1,13 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+PINNED := --quiet --constraint constraints.txt
 
 # `make serve` brings CuPy where there is an NVIDIA driver. Drivers before 580 need CUDA 12.
 DRIVER := $(shell nvidia-smi --query-gpu=driver_version --format=csv,noheader 2>/dev/null \
 	| sed -n '1s/^\([0-9]*\)\..*/\1/p')
 EXTRA ?= $(if $(DRIVER),$(shell [ $(DRIVER) -ge 580 ] && echo cuda13 || echo cuda12),server)
 
-.PHONY: serve test lint compiled docs fuzz bench load check-image constraints
+.PHONY: serve test test-alone test-on-a-cluster lint compiled docs fuzz bench load check-image constraints
 
 serve: .venv/.extra-$(EXTRA)
 	$(BIN)/opwire serve $(ARGS)
@@ -15,13 +15,17 @@ serve: .venv/.extra-$(EXTRA)
 # The tests start over a hundred interpreters, each of which would compile the sources again.
 unexport PYTHONDONTWRITEBYTECODE
 
+# BLAS's threads must not spin on another worker's core.
+PYTEST := OPENBLAS_THREAD_TIMEOUT=20 $(BIN)/pytest -q
+test: test-alone $(if $(ARGS),,test-on-a-cluster)
+
 # Work stealing leaves a worker long runs of tests that share their servers, and unlike loadgroup
-# it is not quadratic in their number. BLAS's threads must not spin on another worker's core.
-PYTEST := OPENBLAS_THREAD_TIMEOUT=20 $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal -q
-BEHAVIOUR := tests/http tests/graphs tests/workspaces tests/sdk tests/sharing
-test: lint compiled
-	$(PYTEST) $(ARGS)
-	$(if $(ARGS),,ON_A_CLUSTER=1 $(PYTEST) $(BEHAVIOUR))
+# it is not quadratic in their number.
+test-alone: lint compiled
+	$(PYTEST) -n auto --maxprocesses 4 --dist worksteal $(ARGS)
+
+test-on-a-cluster: lint compiled
+	ON_A_CLUSTER=1 $(PYTEST) $(addprefix tests/,http graphs workspaces sdk sharing) $(ARGS)
 
 lint: .venv/.group-test
 	$(BIN)/ruff check
@@ -59,22 +63,25 @@ check-image:
 		$$container -- python3 - < docker/smoke.py
 
 # Moves every pin to the newest version that resolves on Python 3.11.
-constraints: .venv/.pip
-	$(BIN)/python -m pip install --quiet uv
+constraints: .venv/.uv
 	$(BIN)/uv pip compile --quiet --upgrade --python-version 3.11 --no-header --no-annotate \
 		pyproject.toml --extra cuda13 --group test --group bench --group fuzz \
 		--output-file constraints.txt
 
-.venv/.pip:
+.venv/.empty:
 	@$(PYTHON) -c 'import sys; sys.version_info < (3, 11) and sys.exit("opwire needs Python 3.11 or newer; name one with PYTHON=")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet "pip>=25.1"
 	@touch $@
 
-.venv/.extra-%: .venv/.pip pyproject.toml constraints.txt
-	$(INSTALL) --editable ".[$*]"
+.venv/.extra-%: .venv/.empty pyproject.toml constraints.txt
+	$(BIN)/pip install $(PINNED) --editable ".[$*]"
 	@touch $@
 
-.venv/.group-%: .venv/.pip pyproject.toml constraints.txt
-	$(INSTALL) --editable ".[server]" --group $*
+# The groups are large, and pip takes minutes over what uv installs in seconds.
+.venv/.uv: .venv/.empty constraints.txt
+	$(BIN)/pip install $(PINNED) uv
+	@touch $@
+
+.venv/.group-%: .venv/.uv pyproject.toml
+	$(BIN)/uv pip install --python .venv $(PINNED) --editable ".[server]" --group $*
 	@touch $@

@@ -29,6 +29,7 @@ def pytest_collection_modifyitems(items):
 def pytest_collection_finish():
     """Or every full collection of garbage would walk through tens of thousands of tests."""
     gc.freeze()
+    gc.set_threshold(50_000)  # As in a server.
 
 
 @pytest.fixture(scope="session", params=BACKENDS)

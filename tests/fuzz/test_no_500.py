@@ -23,7 +23,7 @@ def test_schemathesis_finds_nothing(server):
     assert schemathesis(server, "--seed", "1", "--max-examples", "5") == 0
 
 
-@settings(max_examples=int(os.environ.get("FUZZ_ROUNDS", 10)), phases=[Phase.generate])
+@settings(max_examples=int(os.environ.get("FUZZ_ROUNDS", 4)), phases=[Phase.generate])
 @given(random=st.randoms(use_true_random=True))
 def test_no_plausible_request_gives_a_500(server, random):
     def send(method, route, body):

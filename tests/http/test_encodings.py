@@ -72,6 +72,7 @@ def test_a_float32_whose_short_decimal_rounds_twice_survives_json():
     assert_same_bits(to_array(strict_json(json_text.dump(write_json(array)))), array)
 
 
+@pytest.mark.one_process  # A cluster gets the table in batches.
 @pytest.mark.parametrize("case", CASES, ids=lambda case: label(case.op))
 def test_the_op_table_gives_the_same_bits_by_json_and_by_the_sdk(server, client, case):
     by_json, by_sdk = (

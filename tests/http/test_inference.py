@@ -127,6 +127,7 @@ def test_outputs_can_be_picked_and_mixed(stock):
     assert_close(reply.as_numpy("output1"), f32(9 * np.log(3)), 1e-6)
 
 
+@pytest.mark.one_process  # Only the gateway reads the names.
 def test_every_op_runs_by_the_names_in_its_metadata(stock, client):
     for op_class in registry.all_ops():
         op = read_op(catalog.entry(op_class)["example"])
