@@ -7,6 +7,7 @@ from opwire import ops
 from opwire_service.config.settings import ServerSettings
 from tests.support.server import assert_problem, command, serving
 
+pytestmark = pytest.mark.one_process
 KEY = "correct-horse-battery"
 GOOD = {"name": "cumsum", "tensors": [[1, 2]]}
 

@@ -10,6 +10,7 @@ from selenium.webdriver.common.by import By
 
 from tests.support.server import serving
 
+pytestmark = pytest.mark.one_process
 KEY = "correct-horse-battery"
 FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
 FLAGS += ["--disable-background-networking", "--disable-component-update", "--no-proxy-server"]

@@ -138,6 +138,7 @@ def test_work_waits_for_memory_that_an_unread_reply_holds_until_that_is_dropped(
 
 
 @pytest.mark.parametrize("start", [b"", b"POST /v1/execute HTTP/1.1\r\nHost: lo"])
+@pytest.mark.one_process
 def test_a_caller_who_never_finishes_the_head_is_dropped(tight, start):
     with socket.create_connection(("127.0.0.1", tight.port), timeout=60) as connection:
         connection.sendall(start)

@@ -41,6 +41,7 @@ def test_metrics_need_a_key(shared):
     assert shared.http.get("/metrics", headers=as_("bob-1")).status_code == 200
 
 
+@pytest.mark.one_process
 def test_keys_rotate_without_a_restart_and_a_slip_revives_none(tmp_path):
     def opens(key):
         return server.http.get("/v1/info", headers=as_(key)).is_success
@@ -134,6 +135,7 @@ def test_a_slip_in_dotenv_never_leaves_the_server_open(dotenv, text, words):
     assert "hush" not in raised.value.detail
 
 
+@pytest.mark.one_process
 def test_tls_with_a_ca_file(tmp_path):
     authority, ca, pem = trustme.CA(), tmp_path / "ca.pem", tmp_path / "server.pem"
     authority.cert_pem.write_to_path(ca)

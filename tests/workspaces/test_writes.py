@@ -21,7 +21,7 @@ def in_threads(count, work):
 
 
 # The small one runs on the event loop, and the large one on the workers.
-@pytest.mark.parametrize("size", [1, 20_000])
+@pytest.mark.parametrize("size", [pytest.param(1, marks=pytest.mark.one_process), 20_000])
 def test_eight_clients_that_each_add_one_a_hundred_times_leave_800(server, size):
     def count(index):
         with opwire.Client(server.url, workspace="counting") as client:
