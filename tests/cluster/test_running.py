@@ -109,16 +109,28 @@ def test_data_between_workers_does_not_pass_through_the_gateway_or_the_scheduler
 
 
 def test_a_batch_spreads_out_and_keeps_its_order_and_its_errors(cluster, client):
-    x = np.linspace(0, 1, 20_000)
+    x = np.linspace(0, 1, 20_000, dtype="float32")
     work = [ops.Zeta(x + 2, k + 1.0) for k in range(64)]
     work[5] = ops.Gather(x, [len(x)])
     results = client.execute_many(work, keep=True, return_exceptions=True)
     assert isinstance(results.pop(5), opwire.InvalidArgumentError)
     # A result stays where it was made.
     until(lambda: sum(held(cluster)) == 63 * x.nbytes)
-    assert held(cluster)[0] >= 8 * x.nbytes
+    assert 0 not in held(cluster)
     for result, k in zip(results, [*range(5), *range(6, 64)], strict=True):
-        np.testing.assert_allclose(result.numpy(), special.zeta(x + 2, k + 1), rtol=1e-12)
+        np.testing.assert_allclose(result.numpy(), special.zeta(x + 2, k + 1), rtol=1e-6)
+
+
+@pytest.mark.skipif(not shutil.which("ss"), reason="needs iproute2")
+def test_a_batchs_large_inputs_go_straight_to_the_workers_that_use_them(cluster, client):
+    workers = [psutil.Process(worker["pid"]) for worker in workers_of(cluster)]
+    before = [received(worker) for worker in workers]
+    kept = client.execute_many(
+        [ops.Negative(np.full(MIB, k, "int32")) for k in range(4)], keep=True
+    )
+    assert [round((received(w) - b) / MIB) for w, b in zip(workers, before, strict=True)] == [4] * 4
+    until(lambda: held(cluster) == [4 * MIB] * 4)
+    assert [tensor.numpy()[-1] for tensor in kept] == [0, -1, -2, -3]
 
 
 def test_every_row_of_the_op_table_gives_its_outputs(client):

@@ -50,7 +50,8 @@ async def _deliver(
         key = f"{HEAVY if share.is_heavy else LIGHT}-{secrets.token_hex(16)}"
         needed, cargo = [resident.future.key for resident in share.residents], parcel
         if parcel.nbytes > _THROUGH_THE_SCHEDULER:
-            if (sent := await _to_the_end(_send(client, parcel, needed))) is None:
+            turn = share.number if parcel.nbytes > share.resident_bytes else 0
+            if (sent := await _to_the_end(_send(client, parcel, needed, turn))) is None:
                 return None
             futures.callback(sent.release)  # A traceback may keep this frame for a long time.
             cargo = TaskRef(sent.key)
@@ -81,8 +82,10 @@ async def _find_the_lost(client: Client, share: Share) -> None:
         resident.is_missing = not holders[resident.future.key]
 
 
-async def _send(client: Client, parcel: Packed[Parcel], needed: list[str]) -> Future | None:
-    address = await client.scheduler.opwire_landing(keys=needed)
+async def _send(
+    client: Client, parcel: Packed[Parcel], needed: list[str], turn: int
+) -> Future | None:
+    address = await client.scheduler.opwire_landing(keys=needed, turn=turn)
     try:
         return address and await client.scatter(parcel, [address], direct=True, hash=False)
     except KeyError:  # The scheduler has given the worker up meanwhile.

@@ -20,7 +20,8 @@ _FREE_TO_MOVE = 1 << 20
 class Share:
     """The jobs of one task."""
 
-    def __init__(self) -> None:
+    def __init__(self, number: int) -> None:
+        self.number = number
         self.jobs: dict[int, Job] = {}
         """By their places in the request."""
         self.residents: dict[Remote, Dependency] = {}
@@ -58,14 +59,14 @@ class Share:
 def split(jobs: Mapping[int, Job], workers: int) -> Iterator[Share]:
     """Enough shares to occupy the workers. Jobs on different large residents get different ones."""
     enough = max(_WORK_PER_TASK, sum(map(_work, jobs.values())) // (_TASKS_PER_WORKER * workers))
-    share = Share()
+    share = Share(0)
     for group in _by_largest_resident(jobs):
         for place in group:
             more = total_bytes({r for r in residents_read(jobs[place]) if r not in share.residents})
             is_apart = more and share.resident_bytes and share.resident_bytes + more > _FREE_TO_MOVE
             if share.work >= enough or is_apart:
                 yield share
-                share = Share()
+                share = Share(share.number + 1)
             share.add(place, jobs[place])
     share.is_whole = len(share.jobs) == len(jobs)
     yield share

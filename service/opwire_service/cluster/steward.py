@@ -70,13 +70,14 @@ class Steward(SchedulerPlugin):  # type: ignore[misc]
         ]
         return {"version": opwire.__version__, "workers": workers}
 
-    def landing(self, keys: Sequence[str]) -> str | None:
-        """Where to send a parcel that is too large to go through the scheduler."""
-        tasks = self._scheduler.tasks
-        worker = self._soonest(
-            [tasks[key] for key in keys if key in tasks], self._scheduler.running
-        )
-        return worker and str(worker.address)
+    def landing(self, keys: Sequence[str], turn: int) -> str | None:
+        """Where to send a parcel that is too large to go through the scheduler.
+
+        A batch's parcels all ask before any of them occupies a worker, so they take turns.
+        """
+        tasks, running = self._scheduler.tasks, self._scheduler.running
+        workers = self._soonest_first([tasks[key] for key in keys if key in tasks], running)
+        return str(workers[turn % len(workers)].address) if workers else None
 
     async def settle(self, key: str, copies: int, client: str) -> dict[str, Any] | None:
         """Make residents of what a finished task kept. None if a worker died meanwhile.
@@ -109,16 +110,19 @@ class Steward(SchedulerPlugin):  # type: ignore[misc]
         running = self._scheduler.running
         holders = {worker for needed in task.dependencies for worker in needed.who_has} & running
         is_light = holders and task.key.startswith(LIGHT)
-        return self._soonest(list(task.dependencies), holders if is_light else running)
+        workers = self._soonest_first(list(task.dependencies), holders if is_light else running)
+        return workers[0] if workers else None
 
-    def _soonest(self, inputs: Sequence[TaskState], among: set[WorkerState]) -> WorkerState | None:
+    def _soonest_first(
+        self, inputs: Sequence[TaskState], among: set[WorkerState]
+    ) -> list[WorkerState]:
         """As Dask judges it, but a task takes all of a worker's cores, whatever its threads."""
 
         def start_time(worker: WorkerState) -> tuple[float, float]:
             missing = sum([given.nbytes for given in inputs if given not in worker.has_what])
             return worker.occupancy + missing / self._scheduler.bandwidth, fullness(worker)
 
-        return min([w for w in among if not _objection(w.extra)], key=start_time, default=None)
+        return sorted([w for w in among if not _objection(w.extra)], key=start_time)
 
     async def _give_up_on_the_silent(self) -> None:
         """Dask's own check is made only once in its whole time limit."""
