@@ -4,7 +4,10 @@ The system hands out large blocks as pages that fault on first touch, which can 
 the arithmetic that fills them. So a block is kept once the last array that uses it has gone.
 """
 
+import ctypes
 import math
+import mmap
+import sys
 import weakref
 from collections import deque
 from typing import Any
@@ -15,7 +18,8 @@ from opwire_kernels.table import Array
 
 max_idle_bytes = 1 << 30
 POOLED_FROM = 1 << 18
-_PAGE = 4096
+_PAGE = mmap.PAGESIZE
+_libc = ctypes.CDLL(None) if sys.platform == "linux" else None
 
 # Oldest first. A finalizer can run anywhere, even inside `_take`, so a lock could deadlock. Each
 # operation on a deque is atomic, and a block belongs to whoever pops it.
@@ -78,8 +82,17 @@ def _allocate(size: int) -> Array:
 def _keep(block: Array) -> None:
     if block.size <= max_idle_bytes:
         _idle.append(block)
+    else:
+        _give_back(block)
     while idle_bytes() > max_idle_bytes:
         try:
-            _idle.popleft()
+            _give_back(_idle.popleft())
         except IndexError:
             return
+
+
+def _give_back(block: Array) -> None:
+    """If it were only freed, glibc would keep its pages, and the limit would save nothing."""
+    if _libc:
+        start, size = ctypes.c_void_p(block.ctypes.data), block.size - block.size % _PAGE
+        _libc.madvise(start, ctypes.c_size_t(size), mmap.MADV_DONTNEED)

@@ -1,0 +1,22 @@
+"""What the pool does with blocks past its limit."""
+
+import numpy as np
+import psutil
+import pytest
+
+from opwire_kernels import pool
+
+MIB = 1 << 20
+
+
+@pytest.mark.parametrize("limit", [0, 24 * MIB])
+def test_they_go_back_to_the_system_and_their_neighbours_stay_whole(monkeypatch, limit):
+    monkeypatch.setattr(pool, "max_idle_bytes", limit)
+    pool.keep_temporaries()
+    arrays = [pool.empty((12 * MIB,), "uint8") for _ in range(16)]
+    for k in range(16):
+        arrays[k].fill(k + 1)
+    before = psutil.Process().memory_info().rss
+    del arrays[::2]  # Those between them keep glibc from shrinking its heap.
+    assert before - psutil.Process().memory_info().rss > 90 * MIB - limit
+    assert [(x.min(), x.max()) for x in arrays] == [(k, k) for k in np.arange(2, 17, 2)]
