@@ -18,12 +18,13 @@ from opwire_kernels.table import Array
 
 max_idle_bytes = 1 << 30
 POOLED_FROM = 1 << 18
+_MOST_IDLE_BLOCKS = 64
 _PAGE = mmap.PAGESIZE
 _libc = ctypes.CDLL(None) if sys.platform == "linux" else None
 
 # Oldest first. A finalizer can run anywhere, even inside `_take`, so a lock could deadlock. Each
 # operation on a deque is atomic, and a block belongs to whoever pops it.
-_idle: deque[Array] = deque(maxlen=64)
+_idle: deque[Array] = deque()
 
 
 def empty(shape: tuple[int, ...], dtype: Any) -> Array:
@@ -84,7 +85,7 @@ def _keep(block: Array) -> None:
         _idle.append(block)
     else:
         _give_back(block)
-    while idle_bytes() > max_idle_bytes:
+    while len(_idle) > _MOST_IDLE_BLOCKS or idle_bytes() > max_idle_bytes:
         try:
             _give_back(_idle.popleft())
         except IndexError:

@@ -1,4 +1,4 @@
-"""What the pool does with blocks past its limit."""
+"""What the pool does with blocks past its limits."""
 
 import numpy as np
 import psutil
@@ -20,3 +20,13 @@ def test_they_go_back_to_the_system_and_their_neighbours_stay_whole(monkeypatch,
     del arrays[::2]  # Those between them keep glibc from shrinking its heap.
     assert before - psutil.Process().memory_info().rss > 90 * MIB - limit
     assert [(x.min(), x.max()) for x in arrays] == [(k, k) for k in np.arange(2, 17, 2)]
+
+
+def test_so_do_those_past_the_number_that_it_keeps():
+    pool.keep_temporaries()
+    arrays = [pool.empty((MIB,), "uint8") for _ in range(2 * (64 + 128))]
+    for k in range(len(arrays)):
+        arrays[k].fill(1)
+    before = psutil.Process().memory_info().rss
+    del arrays[::2]
+    assert before - psutil.Process().memory_info().rss > 120 * MIB
