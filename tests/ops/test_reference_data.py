@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 
-from opwire import InvalidArgumentError, OpwireError
+from opwire import Graph, InvalidArgumentError, OpwireError
 from opwire.declare import registry
+from opwire.graph.reader import Reader
+from opwire.wire.tensors import read_tensor
 from opwire_service.orders.descriptors import read_op
 from tests.ops.cases import DIFFERENCES
 from tests.support.case import as_tuple, assert_close, label
@@ -31,13 +33,40 @@ def parameter(case):
     )
 
 
-CASES = [*map(parameter, served(load("numerics.jsonl") + ND4J))]
+CASES = [
+    *map(parameter, served(load("numerics.jsonl") + ND4J)),
+    *(pytest.param(case, id=f"{case['kind']}:{case['id']}") for case in load("edge-cases.jsonl")),
+]
+
+
+def run_over_http(server, case):
+    """The outputs, by the keys of `expected`: an op's by index, and a graph's by name."""
+    if "graph" not in case:
+        return by_index(outputs_of(server.post("execute", case["request"])))
+    response = server.post("run", case["graph"])
+    assert response.status_code == 200, response.text
+    return {name: to_array(node) for name, node in response.json()["outputs"].items()}
+
+
+def run_embedded(engine, case):
+    if "graph" not in case:
+        return by_index(as_tuple(engine.execute(read_op(case["request"]))))
+    graph, names = Graph(), case["graph"]["fetch"]
+    reader = Reader(graph, read_tensor)
+    reader.read(case["graph"])
+    for variable, value in reader.values.items():
+        variable.value = value
+    return dict(zip(names, engine.run([reader[name] for name in names]), strict=True))
+
+
+def by_index(outputs):
+    return {str(index): output for index, output in enumerate(outputs)}
 
 
 def check(case, outputs):
     assert "error" not in case
-    for index, node in case["expected"].items():
-        got, want = outputs[int(index)], to_array(node)
+    for key, node in case["expected"].items():
+        got, want = outputs[key], to_array(node)
         if "rtol" in case:
             assert_close(got, want, case["rtol"])
             continue
@@ -51,11 +80,10 @@ def check(case, outputs):
 @needs_the_folder
 @pytest.mark.parametrize("case", CASES)
 def test_over_http(server, case):
-    response = server.post("execute", case["request"])
     if "error" in case:
-        assert response.json()["code"] == case["error"]
+        assert server.post("execute", case["request"]).json()["code"] == case["error"]
     else:
-        check(case, outputs_of(response))
+        check(case, run_over_http(server, case))
 
 
 @needs_the_folder
@@ -87,7 +115,7 @@ if FOLDER:  # Not a skip, so that a skip under `-m cuda` always means a broken s
     def test_on_every_backend(engine, case):
         if "error" in case:
             with pytest.raises(OpwireError) as raised:
-                engine.execute(read_op(case["request"]))
+                run_embedded(engine, case)
             assert raised.value.code == case["error"]
         else:
-            check(case, as_tuple(engine.execute(read_op(case["request"]))))
+            check(case, run_embedded(engine, case))
