@@ -7,7 +7,7 @@ from typing import Any
 from opwire.errors import mismatch
 from opwire_service.sharing.allowance import Allowance
 from opwire_service.sharing.ticket import Ticket
-from opwire_service.workspaces.store import Workspace
+from opwire_service.workspaces.store import Lease, Workspace
 from opwire_service.workspaces.tenant import Tenant
 
 
@@ -16,6 +16,7 @@ class Call:
     ticket: Ticket
     tenant: Tenant
     workspace: Workspace
+    lease: Lease
     bodies: Allowance
     name: str = ""
     """The tensor or graph that the path names."""

@@ -47,19 +47,27 @@ class Service:
             raise UnavailableError("the server is shutting down")
 
     @contextmanager
-    def receive(self, ticket: Ticket, workspace_name: str, free: Sequence[str]) -> Iterator[Call]:
+    def receive(
+        self,
+        ticket: Ticket,
+        workspace_name: str,
+        free: Sequence[str],
+        lease_name: str = "",
+        *,
+        is_queued: bool = True,
+    ) -> Iterator[Call]:
         """Let a request in, if its tenant's queue has room."""
         self.check_open()
         if (tenant := self.tenants.get(ticket.tenant)) is None:
             tenant = self.tenants.setdefault(ticket.tenant, Tenant(self.warehouse))
-        with tenant.store.visit(workspace_name) as workspace:
+        with tenant.store.visit(workspace_name, lease_name) as (workspace, lease):
             tenant.free(workspace, free)
-            if tenant.requests >= self.executor.places + self.limits.max_queue_length:
+            if is_queued and tenant.requests >= self.executor.places + self.limits.max_queue_length:
                 limit = self.limits.cite("max_queue_length")
                 raise OverloadedError(f"the tenant's queue has reached {limit}")
             tenant.requests += 1
             try:
-                yield Call(ticket, tenant, workspace, self.bodies)
+                yield Call(ticket, tenant, workspace, lease, self.bodies)
             finally:
                 tenant.requests -= 1
 
@@ -180,6 +188,13 @@ class Service:
             call.workspace.unbind(call.workspace.contents)
 
         await self._act(call, True, act)
+
+    async def renew_lease(self, call: Call) -> Any:
+        """Every request renews its lease, so this one has only to say for how long."""
+        return {"seconds": self.limits.private_idle_seconds}
+
+    async def end_lease(self, call: Call) -> None:
+        call.workspace.unbind(call.lease.keys)
 
     async def _act(self, call: Call, writes: bool, act: Callable[[], Awaitable[Any]]) -> Any:
         if not writes:

@@ -61,6 +61,7 @@ def serving(*flags, env=None, program=(OPWIRE,), wait=True):
     with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("w") as log:
         words = [*program, "serve", "--port", "0", *flags]
         env = environment(**({"OPWIRE_CLUSTER": "1"} if ON_A_CLUSTER else {}) | (env or {}))
+        env["XDG_STATE_HOME"] = folder
         process = subprocess.Popen(words, env=env, cwd=folder, stdout=log, stderr=log)
         try:
             server = Server(process, Path(log.name))

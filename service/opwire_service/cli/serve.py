@@ -17,6 +17,7 @@ _METAVARS = {
     "bytes": "SIZE",
     "seconds": "SECONDS",
     "file": "FILE",
+    "dir": "FOLDER",
     "hosts": "NAMES",
     "cluster": "COUNT|ADDRESS",
     "copies": "COUNT",

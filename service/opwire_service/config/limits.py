@@ -42,8 +42,10 @@ class Limits(BaseModel):
     max_idempotency_keys: int = Field(100_000, gt=0, description="Keys remembered for a tenant.")
     max_replay_bytes: ByteSize = _size(64 * _MIB, "The replies that are kept for those keys.")
     idempotency_seconds: int = Field(600, gt=0, description="How long such a key is remembered.")
-    private_idle_seconds: int = Field(3600, ge=0, description="When a private workspace expires.")
-    named_idle_seconds: int = Field(0, ge=0, description="When a named one does. 0 is never.")
+    private_idle_seconds: int = Field(
+        3600, ge=0, description="How long a client's scratch outlives its last sign of life."
+    )
+    named_idle_seconds: int = Field(0, ge=0, description="When idle names expire. 0 is never.")
 
     def stated(self) -> dict[str, int]:
         """Every limit, the fixed ones too."""

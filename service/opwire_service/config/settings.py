@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Self
 
+import platformdirs
 from pydantic import (
     ByteSize,
     Field,
@@ -73,6 +74,12 @@ class ServerSettings(WorkerSettings):
     ssl_certfile: FilePath | None = Field(None, description="Speak TLS, with this certificate.")
     ssl_keyfile: FilePath | None = Field(None, description="Its key, if that is a file apart.")
     ssl_keyfile_password: SecretStr | None = Field(None, description="That key's password.")
+    state_dir: str | None = Field(
+        None,
+        min_length=1,
+        description="Where to keep named tensors and graphs, or none for memory alone. "
+        "By default, opwire/PORT in the user's state folder.",
+    )
     shutdown_seconds: int = Field(30, ge=0, description="How long work may go on after SIGTERM.")
     cluster: Annotated[int | str | None, NoDecode] = Field(
         None, description="Run on this many local workers, or on those of the scheduler here."
@@ -128,6 +135,13 @@ class ServerSettings(WorkerSettings):
                 "set --api-key (OPWIRE_API_KEY) or --api-keys-file, or pass --allow-anonymous"
             )
         return self
+
+    def state_folder(self, port: int) -> Path | None:
+        """`port` is the one that the server has bound, which differs from a `--port` of 0."""
+        if self.state_dir is None:
+            return platformdirs.user_state_path("opwire", appauthor=False) / str(port)
+        given = self.state_dir.strip()
+        return None if given.lower() == "none" else Path(given).expanduser().absolute()
 
     @property
     def is_loopback(self) -> bool:

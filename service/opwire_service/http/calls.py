@@ -30,8 +30,9 @@ async def serve(
     method: Callable[[Service, Call], Awaitable[Any]],
     *,
     has_data: bool = False,
-    read: Callable[[Request, Limits, Hold], Awaitable[Body]] = read_body,
+    read: Callable[[Request, Limits, Hold], Awaitable[Body]] | None = read_body,
     form: Form = JSON,
+    is_queued: bool = True,
 ) -> Response:
     """`has_data` says that the answer may hold tensors, and so may take the binary form."""
     service: Service = request.app.state.service
@@ -40,15 +41,16 @@ async def serve(
     headers = {name.decode(): value.decode("latin-1") for name, value in scope["headers"]}
     form = form_for(headers.get("accept", "")) if has_data else form
     workspace = _token("Opwire-Workspace", headers.get("opwire-workspace", "default"), limits)
+    lease = _token("Opwire-Lease", given, limits) if (given := headers.get("opwire-lease")) else ""
     free = headers["opwire-free"].replace(" ", "").split(",") if "opwire-free" in headers else ()
     patience = _seconds(headers["opwire-timeout"]) if "opwire-timeout" in headers else _FOR_EVER
 
-    with service.receive(ticket, workspace, free) as call:
+    with service.receive(ticket, workspace, free, lease, is_queued=is_queued) as call:
         call.name, call.reply_bytes = scope["path_params"].get("name", ""), form.bytes_per_element
         if scope["query_string"]:
             call.query = request.query_params
         body = None
-        if scope["method"] in ("POST", "PUT"):
+        if read and scope["method"] in ("POST", "PUT"):
             body = await read(request, limits, call.hold)
             call.buffers, call.is_small = body.buffers, len(body.text) <= SMALL_BYTES
         timer = time_limit(ticket, patience, "Opwire-Timeout")

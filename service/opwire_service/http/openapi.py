@@ -76,7 +76,9 @@ def _taking(*parameters: Schema) -> Schema:
     workspace = _parameter("Opwire-Workspace", "header", default="default")
     timeout = _parameter("Opwire-Timeout", "header", type="number", minimum=0)
     timeout["description"] = "Seconds, after which the work is called off and the reply is 504."
-    return {"parameters": [*parameters, workspace, timeout]}
+    lease = _parameter("Opwire-Lease", "header")
+    lease["description"] = "Any token. The `~` names bound under it last while requests carry it."
+    return {"parameters": [*parameters, workspace, timeout, lease]}
 
 
 def _get(reply: Schema | None) -> Schema:
@@ -120,6 +122,9 @@ RUN_GRAPH = _post(_graph(graph_documents.FEEDS), _FEEDS, _RUN_REPLY) | _taking(
     _GRAPH_NAME, _KEPT, _KEY
 )
 VALIDATE = _post(_DESCRIPTOR, _CUMSUM, _whole(outputs=_list(_whole(**_SPEC)))) | _taking()
+
+RENEW_LEASE = _get(_whole(seconds={"type": "integer"})) | _taking()
+END_LEASE = _get(None) | _taking()
 
 LIST_TENSORS = _get(_whole(tensors=_list(_RESIDENT))) | _taking()
 PUT_TENSOR = _post(_TENSOR, {"dtype": "float32", "data": [1, 2]}, _RESIDENT) | _taking(

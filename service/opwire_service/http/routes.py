@@ -126,6 +126,18 @@ async def delete_workspace(request: Request) -> Response:
     return await serve(request, Service.delete_workspace)
 
 
+@direct.post("/v1/lease", tags=["Workspace"], openapi_extra=openapi.RENEW_LEASE)
+async def renew_lease(request: Request) -> Response:
+    """Keep the caller's scratch for `seconds` more. A full queue does not hold this up."""
+    return await serve(request, Service.renew_lease, read=None, is_queued=False)
+
+
+@direct.delete("/v1/lease", status_code=204, tags=["Workspace"], openapi_extra=openapi.END_LEASE)
+async def end_lease(request: Request) -> Response:
+    """Free the names that start with `~` and were bound under the caller's lease."""
+    return await serve(request, Service.end_lease, is_queued=False)
+
+
 @direct.get("/v1/info", tags=["Server"], openapi_extra=openapi.INFO)
 async def info(request: Request) -> Response:
     """Give the version, the device, the limits and any workers."""

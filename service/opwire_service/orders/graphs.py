@@ -112,13 +112,13 @@ class CheckedGraph:
         constants = [v for v, value in values if isinstance(value, np.ndarray | Resident)]
         program = Program([excerpt(variable.name) for variable in constants])
         job = Job(program, [self._values[v] for v in constants], [], range(len(constants)))
-        workspace = scope.workspace
+        workspace, lease = scope.workspace, scope.lease
         self._pinned = {ref.name: ref for ref in self._values.values() if type(ref) is Ref}
 
         def finish(outputs: Outputs) -> Any:
             self._values.update(zip(constants, outputs.kept, strict=True))
             self.nbytes += sum(resident.nbytes for resident in outputs.kept)
-            workspace.bind(Shelf.GRAPHS, {name: self})
+            workspace.bind(Shelf.GRAPHS, {name: self}, lease)
             return {"name": name}
 
         return Order(job, finish)
@@ -136,14 +136,14 @@ class CheckedGraph:
             scope.value(self._values[source]) if source in self._values else _fed(source, need, fed)
             for source, need in zip(compiled.sources, compiled.program.sources, strict=True)
         ]
-        workspace, encoding = scope.workspace, feeds.get("encoding", "json")
+        workspace, lease, encoding = scope.workspace, scope.lease, feeds.get("encoding", "json")
 
         def finish(outputs: Outputs) -> Any:
             residents = dict(zip(compiled.kept_as, outputs.kept, strict=True))
             for name in residents.keys() & pinned.keys():
                 with Naming("keep", name):  # The graph could never read another shape back.
                     check_like(residents[name], pinned[name])
-            refs = kept(workspace, residents)
+            refs = kept(workspace, lease, residents)
             arrays = [Output(array, encoding) for array in outputs.fetched]
             answer = {
                 "outputs": dict(zip(dict.fromkeys(fetch), arrays, strict=True)),

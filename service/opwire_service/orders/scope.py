@@ -15,7 +15,7 @@ from opwire_service.answers import ref_to
 from opwire_service.call import Call
 from opwire_service.config.limits import Limits
 from opwire_service.execution.jobs import Job, Outputs, Resident
-from opwire_service.workspaces.store import Shelf, Snapshot, Workspace
+from opwire_service.workspaces.store import Lease, Shelf, Snapshot, Workspace
 
 
 class Order(NamedTuple):
@@ -46,6 +46,7 @@ class Ref(Opaque):
 class Scope:
     def __init__(self, call: Call, snapshot: Snapshot, limits: Limits) -> None:
         self.workspace, self.hold, self._buffers = call.workspace, call.hold, call.buffers
+        self.lease = call.lease
         self.snapshot, self.limits, self.ticket = snapshot, limits, call.ticket
         self._refs: dict[str, Ref] = {}
 
@@ -69,10 +70,10 @@ class Scope:
         return found
 
 
-def kept(workspace: Workspace, residents: Mapping[str, Resident]) -> list[Node]:
+def kept(workspace: Workspace, lease: Lease, residents: Mapping[str, Resident]) -> list[Node]:
     """Bind the names, and give a ref for each."""
     if residents:
-        workspace.bind(Shelf.TENSORS, residents)
+        workspace.bind(Shelf.TENSORS, residents, lease)
     return [ref_to(name, resident) for name, resident in residents.items()]
 
 

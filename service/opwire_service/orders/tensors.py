@@ -19,8 +19,8 @@ def put(name: str, document: Any, scope: Scope) -> Order:
             f"got {excerpt(document)}"
         )
     job = Job(Program([excerpt(name)]), [scope.value(scope.read(document))], [], [0])
-    workspace = scope.workspace
-    return Order(job, lambda outputs: kept(workspace, {name: outputs.kept[0]})[0])
+    workspace, lease = scope.workspace, scope.lease
+    return Order(job, lambda outputs: kept(workspace, lease, {name: outputs.kept[0]})[0])
 
 
 def get(resident: Resident, encoding: Encoding) -> Order:

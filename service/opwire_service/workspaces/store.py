@@ -37,6 +37,16 @@ class Sized(Protocol):
 Key: TypeAlias = tuple[Shelf, str]
 
 
+class Lease:
+    """One client's claim on the `~` names that it has bound in a workspace."""
+
+    __slots__ = ("keys", "last_visit", "name", "visitors")
+
+    def __init__(self, name: str) -> None:
+        self.name, self.visitors, self.last_visit = name, 0, 0.0
+        self.keys: set[Key] = set()
+
+
 class Warehouse:
     """What all tenants' stores have in common."""
 
@@ -59,18 +69,24 @@ class Store:
         self._workspaces: dict[str, Workspace] = {}
 
     @contextmanager
-    def visit(self, name: str) -> Iterator["Workspace"]:
+    def visit(self, name: str, lease_name: str) -> Iterator[tuple["Workspace", Lease]]:
         """A workspace exists while it holds something or has a visitor, who stops its clock."""
         with self.lock:
             if (workspace := self._workspaces.get(name)) is None:
                 workspace = self._workspaces[name] = Workspace(self, name)
+            if (lease := workspace.leases.get(lease_name)) is None:
+                lease = workspace.leases[lease_name] = Lease(lease_name)
             workspace.visitors += 1
+            lease.visitors += 1
         try:
-            yield workspace
+            yield workspace, lease
         finally:
             with self.lock:
                 workspace.visitors -= 1
-                workspace.last_visit = time.monotonic()
+                lease.visitors -= 1
+                workspace.last_visit = lease.last_visit = time.monotonic()
+                if not lease.keys and not lease.visitors:
+                    del workspace.leases[lease_name]
                 self._forget_if_empty(workspace)
 
     def check_room(self, size: int, is_new: bool) -> None:
@@ -89,6 +105,10 @@ class Store:
                 patience = limits.private_idle_seconds if is_private else limits.named_idle_seconds
                 if patience and not workspace.visitors and now - workspace.last_visit > patience:
                     self._bury(workspace, list(workspace.contents), "expired")
+                elif not is_private and (patience := limits.private_idle_seconds):
+                    for lease in list(workspace.leases.values()):
+                        if lease.keys and not lease.visitors and now - lease.last_visit > patience:
+                            self._bury(workspace, list(lease.keys), "expired")
 
     def drop_the_lost(self) -> None:
         """So that they no longer count against the quota."""
@@ -113,6 +133,8 @@ class Workspace:
     def __init__(self, store: Store, name: str) -> None:
         self._store, self.name = store, name
         self.contents: dict[Key, Any] = {}
+        self.leases: dict[str, Lease] = {}
+        self._owners: dict[Key, Lease] = {}
         self._readers = self.visitors = 0
         self.last_visit = 0.0
         self.lock = store.warehouse.pace.lock()
@@ -130,13 +152,16 @@ class Workspace:
             with self._store.lock:
                 self._readers -= contents is self.contents
 
-    def bind(self, shelf: Shelf, entries: Mapping[str, Sized]) -> None:
+    def bind(self, shelf: Shelf, entries: Mapping[str, Sized], lease: Lease) -> None:
         """All of them, or if they would go past the quota, none."""
         changes = {(shelf, name): entry for name, entry in entries.items()}
         with self._store.lock:
             self._store.check_room(self._growth(changes), is_new=not self.contents)
             self.replace(changes)
             for key in changes:
+                if key[1].startswith(PRIVATE):
+                    self._owners[key] = lease
+                    lease.keys.add(key)
                 self._store.gone.pop((self.name, key), None)
 
     def unbind(self, keys: Iterable[Key]) -> None:
@@ -151,6 +176,8 @@ class Workspace:
         store.used += growth
         store.warehouse.used += growth
         for key, entry in changes.items():
+            if owner := self._owners.pop(key, None):
+                owner.keys.remove(key)
             if entry is None:
                 self.contents.pop(key, None)
             else:
