@@ -41,6 +41,9 @@ class Allowance:
                 self._add(ticket, -surplus)
                 self._changed.notify_all()
 
+    def used_by(self, tenant: str) -> int:
+        return self._by_tenant[tenant]
+
     def _has_room(self, tenant: str, held: int, size: int) -> bool:
         own = self._by_tenant[tenant]
         if own + size <= self._total // 64:  # So much is every tenant's, whatever others hold.

@@ -35,6 +35,9 @@ class Line:
             self._count(ticket.tenant, -1)
             self._call_next()
 
+    def held_by(self, tenant: str) -> int:
+        return self._held[tenant]
+
     def resize(self, places: int) -> None:
         self._places, self._most = places, places + self._most - self._places
         self._call_next()
