@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from opwire_kernels.cancellation import WithCheckpoints
 from opwire_kernels.library import Library
 from opwire_kernels.portable import PORTABLE
 from opwire_kernels.table import Array, Kernel, Namespace
@@ -15,6 +16,8 @@ Function: TypeAlias = Callable[..., list[Array]]
 
 HOST = Library(np, "scipy.special")
 _FLOAT32 = np.dtype(np.float32)
+# In elements of a plain kernel. Less work ends soon anyway, and checkpoints would slow it down.
+_CHECKPOINTS_FROM = 1 << 19
 
 
 def working_dtype(dtype: DType) -> DType:
@@ -49,7 +52,7 @@ class Backend:
     """The card's memory, and how much of it was free but kept for reuse when a job last ended."""
 
     def __init__(self, xp: Namespace = HOST, tuned: Mapping[str, Kernel] | None = None) -> None:
-        self.xp = xp
+        self.xp, self._checked_xp = xp, WithCheckpoints(xp)
         self._tuned = tuned or {}
 
     def warm_up(self) -> None:
@@ -74,7 +77,8 @@ class Backend:
 
         Binding allocates nothing. The function's caller silences NumPy's warnings.
         """
-        run = partial(call.kernel.run, self.xp, **call.args)
+        is_long = call.kernel.cost * call.extent >= _CHECKPOINTS_FROM
+        run = partial(call.kernel.run, self._checked_xp if is_long else self.xp, **call.args)
         if call.kernel.on_host and not self.is_host:
             run = partial(self._through_host, partial(call.kernel.run, HOST, **call.args))
         scratch = call.kernel.scratch_bytes(call.extent, call.inputs, call.args)

@@ -10,6 +10,7 @@ import numpy as np
 
 from opwire_kernels import pool
 from opwire_kernels.backend import Call, Function
+from opwire_kernels.cancellation import checkpoint
 from opwire_kernels.cpu import threads, writers
 from opwire_kernels.cpu.grid import Grid
 from opwire_kernels.table import Array
@@ -41,6 +42,7 @@ def bind(call: Call, whole: Function, scratch: int) -> tuple[Function, int]:
     def fill(start: int, stop: int, arrays: list[Array], out: Array) -> None:
         with np.errstate(all="ignore"):
             for block in map(grid.block, range(start, stop)):
+                checkpoint()
                 write(*[_part(array, block) for array in arrays], out=out[block])
 
     def run(*arrays: Array) -> list[Array]:

@@ -5,6 +5,8 @@ import math
 
 import numpy as np
 
+from opwire_kernels.backend import DType
+from opwire_kernels.cancellation import checkpoint
 from opwire_kernels.cpu import blas, threads
 from opwire_kernels.pool import empty
 from opwire_kernels.portable.integer_product import product_shape
@@ -19,6 +21,13 @@ _TERMS_PER_ELEMENT = 16
 _ELEMENTS_PER_TILE = 1 << 18
 _BATCH_PARTS_PER_CORE = 4
 
+# A call of NumPy's cannot be cancelled, so it gets about a quarter of a second of work at most.
+_BYTES_PER_CALL = 1 << 32
+_ELEMENTS_PER_PRODUCT = 64
+_ELEMENTS_PER_INTEGER_TERM = 8
+# Thin parts are slow, so a large product's sums are cut too, but to no fewer terms than this.
+_LEAST_DEPTH = 1 << 13
+
 
 def matmul(x: Array, y: Array) -> Array:
     """NumPy's, for operands of one dtype that are not empty."""
@@ -27,7 +36,7 @@ def matmul(x: Array, y: Array) -> Array:
     out = empty(product_shape(x.shape, y.shape), x.dtype)
     work = out.size * x.shape[-1] // _TERMS_PER_ELEMENT + x.size + y.size
     with blas.one_thread:
-        if threads.CORES == 1 or work < 2 * _ELEMENTS_PER_TILE:
+        if work < 2 * _ELEMENTS_PER_TILE:
             return np.matmul(x, y, out=out)
         x, y, whole = _laid_out(x), _laid_out(y), out
         if y.ndim == 1:
@@ -36,7 +45,8 @@ def matmul(x: Array, y: Array) -> Array:
             x, whole = x[None], whole[..., None, :]
         x, y = [np.broadcast_to(v, whole.shape[:-2] + v.shape[-2:]) for v in (x, y)]
         tiles = _tiles(whole.shape, work // _ELEMENTS_PER_TILE)
-        threads.spread(_multiply, len(tiles), work // len(tiles), tiles, x, y, whole)
+        depth = _depth(x.shape[-2], x.shape[-1], y.shape[-1], x.dtype)
+        threads.spread(_multiply, len(tiles), work // len(tiles), tiles, depth, x, y, whole)
     return out
 
 
@@ -68,7 +78,42 @@ def _cuts(size: int, most: int) -> list[slice]:
     return [slice(size * k // count, size * (k + 1) // count) for k in range(count)]
 
 
-def _multiply(start: int, stop: int, tiles: list[Tile], x: Array, y: Array, out: Array) -> None:
+def _calls(height: int, depth: int, width: int, dtype: DType) -> float:
+    """One product's work, as a multiple of what a call may do."""
+    per_term = 1 / _TERMS_PER_ELEMENT if dtype.kind == "f" else _ELEMENTS_PER_INTEGER_TERM
+    streamed = (height + width) * depth + height * width + _ELEMENTS_PER_PRODUCT
+    return (height * depth * width * per_term + streamed) * max(dtype.itemsize, 4) / _BYTES_PER_CALL
+
+
+def _depth(height: int, inner: int, width: int, dtype: DType) -> int:
+    """How many terms of a sum one call adds. It affects rounding, so the cores play no part."""
+    parts = min(math.ceil(_calls(height, inner, width, dtype)), max(inner // _LEAST_DEPTH, 1))
+    return -(-inner // parts)
+
+
+def _multiply(
+    start: int, stop: int, tiles: list[Tile], depth: int, x: Array, y: Array, out: Array
+) -> None:
     with np.errstate(all="ignore"):
         for part, rows, columns in tiles[start:stop]:
-            np.matmul(x[*part, rows], y[*part, :, columns], out=out[*part, rows, columns])
+            _in_brief_calls(x[*part, rows], y[*part, :, columns], out[*part, rows, columns], depth)
+
+
+def _in_brief_calls(x: Array, y: Array, out: Array, depth: int) -> None:
+    *batch, height, width = out.shape
+    if out.size == 1 or math.prod(batch) * _calls(height, depth, width, out.dtype) <= 1:
+        checkpoint()
+        np.matmul(x[..., :depth], y[..., :depth, :], out=out)
+        for first in range(depth, x.shape[-1], depth):
+            checkpoint()
+            out += np.matmul(x[..., first : first + depth], y[..., first : first + depth, :])
+    elif math.prod(batch) > 1:
+        axis = int(np.argmax(batch))
+        for halves in zip(*[np.array_split(v, 2, axis) for v in (x, y, out)], strict=True):
+            _in_brief_calls(halves[0], halves[1], halves[2], depth)
+    elif height >= width:
+        for rows in _cuts(height, 2):
+            _in_brief_calls(x[..., rows, :], y, out[..., rows, :], depth)
+    else:
+        for columns in _cuts(width, 2):
+            _in_brief_calls(x, y[..., columns], out[..., columns], depth)

@@ -8,9 +8,12 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable
+from contextvars import copy_context
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
+
+from opwire_kernels.cancellation import checkpoint
 
 
 def _usable_cores() -> int:
@@ -25,22 +28,26 @@ def _usable_cores() -> int:
 
 CORES = _usable_cores()
 
-# In units of one streamed element. Less than this is done before another thread has woken.
-_WORK_PER_PIECE = 1 << 18
+# In units of one streamed element. Less than the least is done before another thread has woken,
+# and the most takes some hundredths of a second.
+_LEAST_WORK, _MOST_WORK = 1 << 18, 1 << 24
 _PIECES_PER_CORE = 16
 
 
 def spread(task: Callable[..., None], count: int, cost: int, *args: Any) -> None:
     """Call `task(start, stop, *args)` on ranges that cover `count` items of about `cost` each.
 
-    How the ranges fall must not change the result.
+    How the ranges fall must not change the result. Cancelled work stops between two of them.
     """
-    pieces = min(count, count * cost // _WORK_PER_PIECE, CORES * _PIECES_PER_CORE)
-    if pieces < 2 or CORES == 1:
+    work = count * cost
+    shared = min(work // _LEAST_WORK, CORES * _PIECES_PER_CORE) if CORES > 1 else 1
+    pieces = min(count, max(shared, work // _MOST_WORK))
+    if pieces < 2:
         task(0, count, *args)
         return
     job = _Job(task, args, count, pieces)
-    _helpers.invite(job, min(pieces, CORES) - 1)
+    if CORES > 1:
+        _helpers.invite(job, min(pieces, CORES) - 1)
     # The caller works too, so a job finishes even while the helpers are busy with another.
     job.work()
     job.wait()
@@ -52,10 +59,16 @@ class _Job:
     ) -> None:
         self._pieces = pieces
         self._task = task
+        self._context = copy_context()
         self._waiting = deque(
             [(count * k // pieces, count * (k + 1) // pieces, *args) for k in range(pieces)]
         )
-        self._finished: SimpleQueue[Exception | None] = SimpleQueue()
+        self._finished: SimpleQueue[None] = SimpleQueue()
+        self._errors: list[Exception] = []
+
+    def help(self) -> None:
+        """Work on another thread, whose checkpoints then see the caller's cancellation."""
+        self._context.copy().run(self.work)
 
     def work(self) -> None:
         while self._waiting:
@@ -64,17 +77,22 @@ class _Job:
             except IndexError:
                 return
             try:
-                self._task(*args)
+                if not self._errors:
+                    checkpoint()
+                    self._task(*args)
             except Exception as error:
-                self._finished.put(error)
-            else:
-                del args
-                self._finished.put(None)
+                self._errors.append(error)
+            del args
+            self._finished.put(None)
 
     def wait(self) -> None:
-        for error in [self._finished.get() for _ in range(self._pieces)]:
-            if error is not None:
-                raise error
+        for _ in range(self._pieces):
+            self._finished.get()
+        if self._errors:
+            try:
+                raise self._errors[0]
+            finally:  # Tracebacks refer to this job, and the cycle would keep its arrays alive.
+                self._errors.clear()
 
 
 class _Helpers:
@@ -96,7 +114,7 @@ class _Helpers:
 
     def _serve(self) -> None:
         while True:
-            self._inbox.get().work()
+            self._inbox.get().help()
 
 
 _helpers = _Helpers()

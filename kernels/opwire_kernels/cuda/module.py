@@ -53,7 +53,7 @@ class Module:
 
     def function(self, xp: Namespace, template: str, *dtypes: DTypeLike) -> Function:
         """One instance of a template, for any card. The first call compiles them all."""
-        key = (xp, template, *dtypes)
+        key = (xp.RawModule, template, *dtypes)  # Several `xp` objects may wrap one library.
         if key not in self._functions:
             module = xp.RawModule(code=self.source, name_expressions=self.name_expressions)
             self._functions[key] = module.get_function(_name_expression(template, dtypes))

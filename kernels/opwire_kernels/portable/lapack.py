@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from opwire_kernels.cancellation import checkpoint
 from opwire_kernels.table import Array, Namespace
 
 _BRIEF = 1 << 22
@@ -23,6 +24,7 @@ def each(function: Callable[..., tuple[Array, ...]], *arrays: Array) -> tuple[Ar
         return function(*arrays)
     outputs: list[Array] = []
     for at in np.ndindex(batch):
+        checkpoint()
         results = function(*[array[at] for array in arrays])
         outputs = outputs or [np.empty(batch + result.shape, result.dtype) for result in results]
         for output, result in zip(outputs, results, strict=True):

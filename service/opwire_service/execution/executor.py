@@ -14,6 +14,7 @@ from opwire import OpwireError, OutOfMemoryError, UnavailableError
 from opwire.tensors.spec import Array
 from opwire_kernels import pool
 from opwire_kernels.backend import Backend
+from opwire_kernels.cancellation import cancellable
 from opwire_kernels.devices import open_backend
 from opwire_kernels.errors import NoDeviceError
 from opwire_service.config import capacity
@@ -143,7 +144,7 @@ class Executor:
 
     def _attempt(self, ticket: Ticket, work: Callable[..., T], *args: Any) -> T | OpwireError:
         try:
-            return work(*args)
+            return cancellable(ticket.check, work, *args)
         except OpwireError as error:
             return error.reworded(error.detail)
         except Exception as error:

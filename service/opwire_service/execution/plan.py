@@ -16,6 +16,7 @@ from opwire.declare.signature import field_of, signature_of
 from opwire.tensors.dtypes import BOOL, DType
 from opwire.tensors.spec import Array, describe, spec_like
 from opwire_kernels.backend import Backend, Call, Function, working_dtype
+from opwire_kernels.cancellation import checkpoint
 from opwire_kernels.errors import BadValueError
 from opwire_kernels.portable import PORTABLE
 from opwire_kernels.table import Kernel
@@ -137,6 +138,7 @@ class Plan:
         return outputs
 
     def _infer(self, node: Node, args: Mapping[str, Any]) -> Op:
+        checkpoint()
         op, specs = node.op, self.specs
         given = op.tensors
         pairs = list(zip(node.fields, node.reads, strict=True))

@@ -12,6 +12,7 @@ from opwire.errors import excerpt
 from opwire.graph.order import needed_for, ops_among, reads
 from opwire.memo import Memo
 from opwire.tensors.spec import Array, spec_like
+from opwire_kernels.cancellation import checkpoint
 
 
 class Node(NamedTuple):
@@ -101,6 +102,7 @@ class Program:
         live, nodes = set(targets), []
         in_args: set[Variable] = set()
         for op in reversed(list(ops_among(results))):
+            checkpoint()
             signature, fields = signature_of(type(op)), list(op.tensors)
             runs = not live.isdisjoint(op.results) or op.largest() is not None
             used = [

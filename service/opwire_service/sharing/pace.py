@@ -7,6 +7,7 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Protocol, TypeVar
 
+from opwire_kernels.cancellation import cancellable
 from opwire_service.sharing.line import Line
 from opwire_service.sharing.ticket import Ticket
 
@@ -30,7 +31,7 @@ class Pace(Protocol):
     """Whether there may be several tenants."""
 
     async def aside(self, work: Callable[[], T], ticket: Ticket) -> T:
-        """Do long work on the host, such as parsing."""
+        """Do long work on the host, such as parsing. Its checkpoints check the ticket."""
 
     async def compute(self, work: Callable[[], T], ticket: Ticket, workers: Executor) -> T: ...
     def lock(self) -> Lock: ...
@@ -47,7 +48,8 @@ class OnEventLoop:
 
     async def aside(self, work: Callable[[], T], ticket: Ticket) -> T:
         async with self._coding.turn(ticket):
-            return await asyncio.get_running_loop().run_in_executor(self._coders, work)
+            loop = asyncio.get_running_loop()
+            return await loop.run_in_executor(self._coders, cancellable, ticket.check, work)
 
     async def compute(self, work: Callable[[], T], ticket: Ticket, workers: Executor) -> T:
         async with self.computing.turn(ticket):

@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Self
 
-from opwire import OpwireError
+from opwire import OpwireError, UnavailableError
 
 if TYPE_CHECKING:
     from opwire_service.sharing.allowance import Allowance
@@ -39,6 +39,8 @@ class Ticket:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *exc_info: object) -> None:
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind and not issubclass(kind, Exception):  # After Ctrl-C, other threads must stop too.
+            self.error = self.error or UnavailableError("the call was interrupted")
         for allowance in self.held:
             allowance.shrink(self, 0)
