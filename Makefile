@@ -7,7 +7,8 @@ DRIVER := $(shell nvidia-smi --query-gpu=driver_version --format=csv,noheader 2>
 	| sed -n '1s/^\([0-9]*\)\..*/\1/p')
 EXTRA ?= $(if $(DRIVER),$(shell [ $(DRIVER) -ge 580 ] && echo cuda13 || echo cuda12),server)
 
-.PHONY: serve test test-alone test-on-a-cluster lint compiled docs fuzz bench load check-image constraints
+.PHONY: serve test test-alone test-on-a-cluster lint compiled docs fuzz bench load check-image constraints \
+	gpu-check gpu-wheels
 
 serve: .venv/.extra-$(EXTRA)
 	$(BIN)/opwire serve $(ARGS)
@@ -52,6 +53,22 @@ bench: .venv/.group-bench
 
 load: .venv/.group-bench
 	$(BIN)/python -m benchmarks.load $(ARGS)
+
+# Runs on $(PYTHON)'s own packages and the wheels of gpu-wheels, and never uses the network.
+gpu-check:
+	$(PYTHON) -m tests.gpu_check $(PARTS) $(ARGS)
+
+# The GPU's machine keeps its own numerical packages: they are large, and must suit its CuPy.
+GPU_PYTHON ?= 3.12
+gpu-wheels: .venv/.uv
+	rm -rf .gpu-wheels && mkdir .gpu-wheels
+	$(BIN)/uv pip compile $(PINNED) pyproject.toml --extra server --group gpu-check \
+		--python-version $(GPU_PYTHON) --python-platform x86_64-manylinux_2_28 \
+		$(addprefix --no-emit-package=,llvmlite ml-dtypes numba numpy scipy) \
+		--no-header --no-annotate --output-file .gpu-wheels/requirements.txt
+	$(BIN)/pip download --quiet --no-deps --only-binary :all: --python-version $(GPU_PYTHON) \
+		--platform manylinux_2_28_x86_64 --platform manylinux2014_x86_64 \
+		--requirement .gpu-wheels/requirements.txt --dest .gpu-wheels
 
 # Builds the CPU image with buildah, and calls an op in it. BASE= names another base image.
 check-image:

@@ -15,6 +15,7 @@ from opwire_kernels.backend import Backend
 from opwire_kernels.table import Namespace
 
 CALLS_PER_TURN = 3
+LONG_CALL_SECONDS = 0.5  # One such call is a whole turn, so that a slow peer cannot stall the run.
 SAMPLE = 100_000
 
 
@@ -96,4 +97,6 @@ def _turn(xp: Namespace, call: Call) -> float:
         end.record()
         end.synchronize()
         times.append(xp.cuda.get_elapsed_time(start, end) / 1000)
+        if times[-1] > LONG_CALL_SECONDS:
+            break
     return median(times)

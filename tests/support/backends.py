@@ -1,5 +1,6 @@
 """Each way to run the kernels, as pytest parameters."""
 
+import os
 import sys
 
 import pytest
@@ -14,6 +15,9 @@ from opwire_service.config.limits import Limits
 from opwire_service.execution.executor import Executor
 from opwire_service.in_process import InProcess
 
+GPU_CHECK = os.environ.get("GPU_CHECK")
+"""The kind of part of `make gpu-check` that is running, if one is."""
+
 
 def without_a_card(tuned=TUNED, seed=0):
     """The CUDA backend on the stand-in for CuPy, which runs .cu kernels through the shim."""
@@ -26,9 +30,14 @@ def without_a_card(tuned=TUNED, seed=0):
 
 def on_a_card():
     try:
-        return open_backend("cuda")
+        backend = open_backend("cuda")
     except NoDeviceError as reason:
+        if GPU_CHECK:  # The GPU worked when the check began, so an earlier test has broken it.
+            raise
         pytest.skip(str(reason))
+    if GPU_CHECK == "sanitizer":  # It cannot see the bounds of an array inside a pool's block.
+        backend.xp.cuda.set_allocator(None)
+    return backend
 
 
 OPENERS = {
