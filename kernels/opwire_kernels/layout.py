@@ -3,6 +3,8 @@
 import math
 from collections.abc import Callable, Sequence
 
+from opwire_kernels import totals
+from opwire_kernels.extended import rounded
 from opwire_kernels.table import Array, Namespace
 
 
@@ -51,8 +53,9 @@ def sum_to_shape(xp: Namespace, terms: Array, shape: tuple[int, ...]) -> Array:
     """Undo broadcasting: sum over the axes along which `shape` was stretched."""
     padded = (1,) * (terms.ndim - len(shape)) + shape
     axes = tuple(axis for axis, size in enumerate(padded) if size != terms.shape[axis])
-    wide = xp.float64 if terms.dtype.kind == "f" else None
-    return (xp.sum(terms, axis=axes, dtype=wide) if axes else terms).reshape(shape)
+    if axes and terms.dtype.kind == "f":
+        return rounded(totals.total(xp, terms, axes)).reshape(shape)
+    return (xp.sum(terms, axis=axes) if axes else terms).reshape(shape)
 
 
 def laid_out(xp: Namespace, x: Array) -> Array:

@@ -398,6 +398,15 @@ from opwire.ops.scalar_compare import (
     ScalarOr,
     ScalarXor,
 )
+from opwire.ops.scaling import (
+    AffineMap,
+    PowerProduct,
+    ScaledDifference,
+    ScaledNorm,
+    ScaledSum,
+    SqrtFma,
+    SumOfProducts,
+)
 from opwire.ops.scan import CumProd, CumProdBp, CumSum, CumSumBp, LinearScan
 from opwire.ops.scatter import (
     ScatterAdd,
@@ -570,6 +579,7 @@ __all__ = [
     "AdamUpdater",
     "AddBpOp",
     "AddOp",
+    "AffineMap",
     "All",
     "Amax",
     "Amin",
@@ -871,6 +881,7 @@ __all__ = [
     "PowBp",
     "PowDerivative",
     "PowPairwise",
+    "PowerProduct",
     "PreciseGELU",
     "PreciseGELUDerivative",
     "Prod",
@@ -947,6 +958,9 @@ __all__ = [
     "ScalarSetValue",
     "ScalarSubtraction",
     "ScalarXor",
+    "ScaledDifference",
+    "ScaledNorm",
+    "ScaledSum",
     "ScatterAdd",
     "ScatterDiv",
     "ScatterMax",
@@ -1012,6 +1026,7 @@ __all__ = [
     "Split",
     "SplitV",
     "Sqrt",
+    "SqrtFma",
     "Sqrtm",
     "SqrtmBp",
     "Square",
@@ -1036,6 +1051,7 @@ __all__ = [
     "Sum",
     "SumAs",
     "SumBp",
+    "SumOfProducts",
     "Svd",
     "Swish",
     "SwishDerivative",

@@ -11,6 +11,7 @@ from opwire.graph.variable import Variable
 from opwire.ops.compare import where
 from opwire.ops.reduce import FloatFormula, IndexReduction, Reduction
 from opwire.ops.reduce_bp import FormulaBp
+from opwire.ops.scaling import product, scaled_norm
 
 
 class Norm1(FloatFormula, name="reduce_norm1"):
@@ -36,14 +37,16 @@ class Norm2(Reduction, name="reduce_norm2"):
         return Norm2Bp(self.x, g, **self.args).results
 
 
-class SquaredNorm(FloatFormula, name="reduce_sqnorm"):
+class SquaredNorm(Reduction, name="reduce_sqnorm"):
     """The sum of the squares along the axes."""
+
+    x: Floats
 
     op_type, op_num = OpType.REDUCE_FLOAT, 7
     onnx_names = ("ReduceSumSquare",)
 
-    def expand(self, x: Variable) -> Variable:
-        return (x**2).sum(**self.args)
+    def vjp(self, g: Variable) -> Grads:
+        return SquaredNormBp(self.x, g, **self.args).results
 
 
 class ReduceNormMax(FloatFormula, name="reduce_norm_max"):
@@ -145,15 +148,15 @@ class Norm2Bp(FormulaBp, name="reduce_norm2_bp"):
     differs = "Where the norm is 0 so is its gradient, as that of `abs` is; ND4J gives NaN."
 
     def gradient(self, x: Variable, g: Variable) -> Variable:
-        norm = Norm2(x, axis=self.axis, keep_dims=True).result
-        return x / where(norm == 0, 1, norm) * self.spread(g)
+        norm, scale = scaled_norm(x, self.axis)
+        return product(x, self.kept(g), over=[where(norm == 0, 1, norm), scale])
 
 
 class SquaredNormBp(FormulaBp, name="reduce_sqnorm_bp"):
     """Gradient of SquaredNorm."""
 
     def gradient(self, x: Variable, g: Variable) -> Variable:
-        return x * self.spread(2 * g)
+        return product(x, self.kept(g), 2)
 
 
 class NormMaxBp(FormulaBp, name="reduce_norm_max_bp"):

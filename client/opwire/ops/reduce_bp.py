@@ -55,6 +55,11 @@ class FormulaBp(Expansion, ReductionBp):
         """Each result's gradient, at every element that went into that result."""
         return SumBp(self.orig_input, g, axis=self.axis).result
 
+    def kept(self, g: Variable) -> Variable:
+        """The gradients with the reduced axes kept, so that they broadcast against the input."""
+        totals = ops.Sum(self.orig_input, axis=self.axis, keep_dims=True).result  # Never run.
+        return ops.Reshapeas(g, totals).result
+
 
 class SumBp(ReductionBp, name="reduce_sum_bp"):
     """Gradient of Sum. One value may stand for the gradients of all the sums."""

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from opwire_kernels import totals
+from opwire_kernels.extended import rounded
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
@@ -20,23 +22,33 @@ def a_copy_and_results(x: Array, *, axis: Axes, **_: Any) -> int:
     return int(10 * x.size + 4 * wide_result(x, axis=axis))
 
 
-@kernel("reduce_sum", scratch=wide_result)
+def totals_bytes(x: Array, *, axis: Axes, **_: Any) -> int:
+    return totals.scratch_bytes(x.size, math.prod(reduced_shape(x.shape, axis)))
+
+
+def _sum_bytes(x: Array, **args: Any) -> int:
+    """Only a sum of float64 can leave the range in which it is taken."""
+    return totals_bytes(x, **args) if x.dtype == np.float64 else wide_result(x, **args)
+
+
+@kernel("reduce_sum", scratch=_sum_bytes)
 def reduce_sum(xp: Namespace, x: Array, *, axis: Axes, keep_dims: bool) -> Array:
-    return xp.sum(
-        x, axis=axis, dtype=xp.float64 if x.dtype.kind == "f" else None, keepdims=keep_dims
-    )
+    if x.dtype.kind != "f":
+        return xp.sum(x, axis=axis, keepdims=keep_dims)
+    return rounded(totals.total(xp, x, axis)).reshape(reduced_shape(x.shape, axis, keep_dims))
 
 
-@kernel("reduce_mean", scratch=wide_result)
+@kernel("reduce_mean", scratch=_sum_bytes)
 def reduce_mean(xp: Namespace, x: Array, *, axis: Axes, keep_dims: bool) -> Array:
-    return reduce_sum(xp, x, axis=axis, keep_dims=keep_dims) / float(reduced_count(x.shape, axis))
+    mean = totals.total(xp, x, axis) / float(reduced_count(x.shape, axis))
+    return rounded(mean).reshape(reduced_shape(x.shape, axis, keep_dims))
 
 
-@kernel("reduce_prod", scratch=wide_result)
+@kernel("reduce_prod", scratch=totals_bytes)
 def reduce_prod(xp: Namespace, x: Array, *, axis: Axes, keep_dims: bool) -> Array:
-    return xp.prod(
-        x, axis=axis, dtype=xp.float64 if x.dtype.kind == "f" else None, keepdims=keep_dims
-    )
+    if x.dtype.kind != "f":
+        return xp.prod(x, axis=axis, keepdims=keep_dims)
+    return rounded(totals.product(xp, x, axis)).reshape(reduced_shape(x.shape, axis, keep_dims))
 
 
 @kernel("reduce_logsumexp", scratch=a_copy_and_results)
@@ -49,7 +61,7 @@ def reduce_logsumexp(xp: Namespace, x: Array, *, axis: Axes, keep_dims: bool) ->
     is_top = x == top
     terms -= is_top
     ties = xp.sum(is_top, axis=axis, keepdims=True) - 1
-    total = xp.log1p(reduce_sum(xp, terms, axis=axis, keep_dims=True) + ties) + shift
+    total = xp.log1p(xp.sum(terms, axis=axis, dtype=xp.float64, keepdims=True) + ties) + shift
     return total.reshape(reduced_shape(x.shape, axis, keep_dims))
 
 

@@ -1,3 +1,4 @@
+from opwire_kernels import totals
 from opwire_kernels.layout import sum_to_shape
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
@@ -13,6 +14,12 @@ def broadcast_as(xp: Namespace, x: Array, y: Array) -> Array:
     return xp.broadcast_to(x, y.shape)
 
 
-@kernel("sum_as", views=True, scratch=lambda x, y: 8 * y.size * (x.size != y.size))
+def _sum_bytes(x: Array, y: Array) -> int:
+    may_overflow = x.dtype == "float64"
+    needed = totals.scratch_bytes(x.size, y.size) if may_overflow else 8 * y.size
+    return int(needed * (x.size != y.size))
+
+
+@kernel("sum_as", views=True, scratch=_sum_bytes)
 def sum_as(xp: Namespace, x: Array, y: Array) -> Array:
     return sum_to_shape(xp, x, y.shape)

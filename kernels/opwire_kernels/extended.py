@@ -1,0 +1,156 @@
+"""Floats with an unbounded exponent, for formulas whose intermediate results leave the range.
+
+A kernel first computes on plain arrays, and comes here only if that overflowed or underflowed.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from opwire_kernels.table import Array, Namespace
+
+_OF_ZERO = -(2**60)
+"""The exponent of 0, so that a sum never takes its scale from a term that is 0."""
+_PAST_ANY_RANGE = 4096
+_FACTORS = 100
+"""A product of this many mantissas is a normal number, even in float32."""
+
+
+class Extended:
+    """An array of mantissa * 2^exponent. Arithmetic rounds as it does in the mantissa's dtype."""
+
+    __slots__ = ("exponent", "mantissa", "xp")
+    __array_ufunc__ = None  # So that an array on the left leaves the operator to us.
+
+    def __init__(self, xp: Namespace, value: Array, exponent: Array = 0) -> None:
+        mantissa, own = xp.frexp(value)
+        self.xp, self.mantissa = xp, mantissa
+        self.exponent = xp.where(mantissa == 0, _OF_ZERO, own.astype(xp.int64) + exponent)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.mantissa.shape)
+
+    def rounded(self, exponent: Array = 0) -> Array:
+        """As a plain array, in units of 2^exponent."""
+        shift = self.xp.maximum(self.exponent - exponent, -_PAST_ANY_RANGE)
+        shift = self.xp.minimum(shift, _PAST_ANY_RANGE).astype(self.xp.int32)
+        return self.xp.ldexp(self.mantissa, shift)
+
+    def moved(self, move: Callable[..., Array], *others: "Extended") -> "Extended":
+        """With the elements rearranged or chosen by a function of plain arrays."""
+        every = self, *others
+        return Extended(
+            self.xp, move(*[v.mantissa for v in every]), move(*[v.exponent for v in every])
+        )
+
+    def sqrt(self) -> "Extended":
+        half = self.exponent >> 1
+        return Extended(self.xp, self.xp.sqrt(self.rounded(2 * half)), half)
+
+    def sum(self, axis: tuple[int, ...]) -> "Extended":
+        """It keeps the axes, which must not be empty."""
+        top = self.xp.max(self.exponent, axis=axis, keepdims=True)
+        return Extended(self.xp, self.xp.sum(self.rounded(top), axis=axis, keepdims=True), top)
+
+    def prod(self, axis: tuple[int, ...]) -> "Extended":
+        """It keeps the axes, which must not be empty."""
+        xp, total = self.xp, self
+        for k in axis:
+            while (length := total.shape[k]) > 1:
+                before, after = total.shape[:k], total.shape[k + 1 :]
+                count = min(length, _FACTORS)
+                padding = xp.ones((*before, -length % count, *after), total.mantissa.dtype)
+                padded = total.moved(_joining(xp, k), Extended(xp, padding))
+                mantissas, exponents = (
+                    part.reshape(*before, count, -1, *after)
+                    for part in (padded.mantissa, padded.exponent)
+                )
+                total = Extended(xp, xp.prod(mantissas, axis=k), xp.sum(exponents, axis=k))
+        return total
+
+    def __getitem__(self, index: Any) -> "Extended":
+        return self.moved(lambda part: part[index])
+
+    def __setitem__(self, index: Any, value: "Extended") -> None:
+        self.mantissa[index], self.exponent[index] = value.mantissa, value.exponent
+
+    def __neg__(self) -> "Extended":
+        return Extended(self.xp, -self.mantissa, self.exponent)
+
+    def __add__(self, other: Any) -> "Extended":
+        other = self._like(other)
+        top = self.xp.maximum(self.exponent, other.exponent)
+        return Extended(self.xp, self.rounded(top) + other.rounded(top), top)
+
+    def __sub__(self, other: Any) -> "Extended":
+        return self + -self._like(other)
+
+    def __mul__(self, other: Any) -> "Extended":
+        other = self._like(other)
+        return Extended(self.xp, self.mantissa * other.mantissa, self.exponent + other.exponent)
+
+    def __truediv__(self, other: Any) -> "Extended":
+        other = self._like(other)
+        return Extended(self.xp, self.mantissa / other.mantissa, self.exponent - other.exponent)
+
+    def __rtruediv__(self, other: Any) -> "Extended":
+        return self._like(other) / self
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def _like(self, other: Any) -> "Extended":
+        if isinstance(other, Extended):
+            return other
+        if type(other) in (int, float):  # It need not fit the mantissa's dtype.
+            mantissa, exponent = np.frexp(float(other))
+            return Extended(self.xp, self.xp.full((), mantissa, self.mantissa.dtype), int(exponent))
+        return Extended(self.xp, other)
+
+
+Number: TypeAlias = Any
+"""A plain array or an `Extended` one. A formula that uses only operators takes either."""
+
+
+def rounded(number: Number) -> Array:
+    return number.rounded() if isinstance(number, Extended) else number
+
+
+def mantissa_of(number: Number) -> Array:
+    """It has the number's sign, and is 0, infinite or NaN where the number is."""
+    return number.mantissa if isinstance(number, Extended) else number
+
+
+def sqrt(xp: Namespace, number: Number) -> Number:
+    return number.sqrt() if isinstance(number, Extended) else xp.sqrt(number)
+
+
+def joined(first: Extended, second: Extended, axis: int) -> Extended:
+    return first.moved(_joining(first.xp, axis), second)
+
+
+def _joining(xp: Namespace, axis: int) -> Callable[..., Array]:
+    return lambda *parts: xp.concatenate(parts, axis=axis)
+
+
+def is_on_host(array: Array) -> bool:
+    """There the processor's flags tell for free whether a result left the range. A GPU has none."""
+    return isinstance(array, np.ndarray | np.generic)
+
+
+def if_in_range(formula: Callable[..., Array], *arrays: Array) -> Array | None:
+    """The formula on plain arrays, or None unless every step is known to have stayed in range."""
+    if is_on_host(arrays[0]):
+        try:
+            with np.errstate(over="raise", under="raise", invalid="raise"):
+                return formula(*arrays)
+        except FloatingPointError:
+            pass
+    return None
+
+
+def evaluate(xp: Namespace, formula: Callable[..., Number], *arrays: Array) -> Array:
+    """The formula's result, as if the floats in between had no largest or smallest value."""
+    plain = if_in_range(formula, *arrays)
+    return rounded(formula(*[Extended(xp, x) for x in arrays])) if plain is None else plain
