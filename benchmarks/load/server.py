@@ -90,6 +90,7 @@ def shared(launcher: Sequence[object] = (), **settings: Any) -> Iterator[Shared]
         keys.writelines(f"tenant-{number}:{key}\n" for number, key in enumerate(KEYS))
         keys.flush()
         settings |= {"device": "cpu", "host": HOST, "port": port, "api_keys_file": keys.name}
+        settings["operators"] = f"tenant-{len(KEYS) - 1}"  # Whose key `Shared.get` sends.
         env = {name: value for name, value in os.environ.items() if not name.startswith("OPWIRE_")}
         env |= {f"OPWIRE_{name.upper()}": str(value) for name, value in settings.items()}
         program = Path(sys.executable).with_name("opwire")

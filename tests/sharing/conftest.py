@@ -12,5 +12,6 @@ def keys_file(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def shared(keys_file):
-    with serving("--api-keys-file", keys_file, "--max-queue-length", "2") as server:
+    flags = "--max-queue-length", "2", "--operators", "bob"
+    with serving("--api-keys-file", keys_file, *flags) as server:
         yield server

@@ -35,7 +35,7 @@ SETTINGS = {
 @pytest.fixture(scope="module")
 def tight(keys_file):
     env = {f"OPWIRE_{name}": value for name, value in SETTINGS.items()}
-    with serving("--api-keys-file", keys_file, env=env) as server:
+    with serving("--api-keys-file", keys_file, "--operators", "bob", env=env) as server:
         yield server
 
 

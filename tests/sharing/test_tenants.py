@@ -1,5 +1,8 @@
 """Keys, and what each one's owner can see."""
 
+import os
+from pathlib import Path
+
 import pytest
 import trustme
 
@@ -54,8 +57,6 @@ def test_keys_rotate_without_a_restart_and_a_slip_revives_none(tmp_path):
         keys.write_text("ada-4-with-no-tenant\nada:ada-3\n")
         until(lambda: not opens("ada-2"))
         server.wait_for("without some keys.*line 1")
-        keys.unlink()
-        server.wait_for("Keeping the old keys")
         assert opens("ada-3")
         keys.write_text("# ada:ada-3\n")
         until(lambda: not opens("ada-3"))
@@ -63,9 +64,68 @@ def test_keys_rotate_without_a_restart_and_a_slip_revives_none(tmp_path):
         assert "ada-" not in server.log.read_text()
 
 
+def replace(keys, content):
+    """With the same times too, and for "a:new" the same size."""
+    (draft := keys.with_name("draft")).write_bytes(content)
+    os.utime(draft, ns=(keys.stat().st_atime_ns, keys.stat().st_mtime_ns))
+    draft.replace(keys)
+
+
+def relink(keys, content):
+    keys.with_name("second").write_bytes(content)
+    (link := keys.with_name("link")).symlink_to("second")
+    link.replace(keys)
+
+
+@pytest.mark.parametrize("change", [Path.write_bytes, replace, relink])
+@pytest.mark.parametrize("content", [b"a:new", b"", "a:new".encode("utf-16")])
+def test_any_change_of_the_keys_file_revokes_the_old_keys(tmp_path, change, content):
+    (tmp_path / "first").write_text("a:old")
+    (keys := tmp_path / "keys").symlink_to("first")
+    keyring = Keyring(ServerSettings(api_keys_file=keys))
+    change(keys, content)
+    keyring.refresh()
+    keyring.refresh()
+    assert (keyring.owner("old"), keyring.is_required) == (None, True)
+    assert keyring.owner("new") == ("a" if content == b"a:new" else None)
+
+
+def test_a_keys_file_may_be_missing_for_a_moment_but_no_longer(tmp_path):
+    (keys := tmp_path / "keys").write_text("a:key")
+    keyring, owners = Keyring(ServerSettings(api_keys_file=keys)), []
+    for _ in range(2):
+        keys.write_text("a:key")
+        for _ in range(3):
+            keyring.refresh()
+            owners.append(keyring.owner("key"))
+            keys.unlink(missing_ok=True)
+    assert owners == ["a", "a", None] * 2
+
+
+def test_a_replaced_keys_file_is_revoked_where_only_the_old_one_can_be_seen(tmp_path, caplog):
+    (keys := tmp_path / "keys").write_text("a:old")
+    with keys.open() as held:  # Like a mount of one file, this path stays with the old inode.
+        keyring = Keyring(ServerSettings(api_keys_file=f"/proc/self/fd/{held.fileno()}"))
+        replace(keys, b"a:new")
+        keyring.refresh()
+        keyring.refresh()
+    assert (keyring.owner("old"), "mount its folder" in caplog.text) == (None, True)
+
+
+def test_the_only_tenant_is_the_operator_until_there_has_been_another(tmp_path):
+    (keys := tmp_path / "keys").write_text("a:1\na:2")
+    keyring = Keyring(ServerSettings(api_keys_file=keys, operators="c, d e"))
+    assert keyring.is_operator("a")
+    for text in ("a:1\nb:2\nd e:3", "a:1"):
+        keys.write_text(text)
+        keyring.refresh()
+        assert [keyring.is_operator(name) for name in ("a", "b", "d e")] == [False, False, True]
+
+
 def test_a_removed_tenants_residents_expire(tmp_path):
     (keys := tmp_path / "keys").write_text("ada:ada-1\nbob:bob-1")
-    with serving("--api-keys-file", keys, "--private-idle-seconds", "1") as server:
+    flags = "--private-idle-seconds", "1", "--operators", "bob"
+    with serving("--api-keys-file", keys, *flags) as server:
         for key in ("ada-1", "bob-1"):
             server.http.put("/v1/tensors/x", json={"dtype": "int8", "data": 1}, headers=as_(key))
         keys.write_text("bob:bob-1")

@@ -3,11 +3,13 @@
 import json
 
 import numpy as np
+import pytest
 
 import opwire
-from tests.support.sharing import as_, metrics, until
+from tests.support.server import ON_A_CLUSTER
+from tests.support.sharing import as_, calling, long_graph, metrics, until, until_load_is
 
-ADA = as_("ada-1")
+ADA, BOB, CY = map(as_, ("ada-1", "bob-1", "cy-1"))
 
 
 def lines_of(server, response):
@@ -32,20 +34,42 @@ def test_a_callers_text_cannot_forge_a_line_or_a_header(shared):
     assert all(text.isascii() and text.isprintable() for text in shared.log.read_text().split("\n"))
 
 
-def test_metrics_count_requests_stages_and_bytes(shared):
-    before = metrics(shared, ADA)
+@pytest.mark.parametrize("reader", [ADA, BOB], ids=["the tenant", "an operator"])
+def test_metrics_count_requests_stages_and_bytes(shared, reader):
+    before = metrics(shared, reader)
     with opwire.Client(shared.url, api_key="ada-1") as client:
         client.put(np.ones(1 << 17), "w")
-        until(lambda: ("opwire_requests_total", "put_tensor", "200") in metrics(shared, ADA))
-        after = metrics(shared, ADA)
+        puts = "opwire_requests_total", "put_tensor", "200"
+        until(lambda: metrics(shared, reader).get(puts) == before.get(puts, 0) + 1)
+        after = metrics(shared, reader)
     assert (after["opwire_memory_bytes", "resident"], after["opwire_memory_bytes", "live"]) == (
         2**20,
         0,
     )
-    assert after["opwire_memory_bytes", "pooled"] >= 2**20  # The body's buffer.
+    assert metrics(shared, BOB)["opwire_memory_bytes", "pooled"] >= 2**20  # The body's buffer.
     for stage in ("decode", "queue", "compute", "encode", "total"):
         count = "opwire_stage_seconds_count", stage
         assert after[count] == before[count] + 1
+
+
+def test_nothing_that_a_tenant_reads_moves_with_anothers_work(shared):
+    def seen():
+        found = metrics(shared, CY)
+        return {name: value for name, value in found.items() if "metrics" not in name}
+
+    info = shared.http.get("/v1/info", headers=CY).json()
+    before = seen()
+    with opwire.Client(shared.url, api_key="ada-1") as ada, calling(shared, long_graph(), ADA):
+        ada.put(np.ones(12345), "x")
+        for reader in (ADA, BOB):
+            until_load_is(shared, running=1, waiting=0, headers=reader)
+            assert metrics(shared, reader)["opwire_memory_bytes", "resident"] == 8 * 12345
+        assert seen() == before
+        assert shared.http.get("/v1/info", headers=CY).json() == info
+    until_load_is(shared, running=0, waiting=0, headers=BOB)
+    assert ("process_open_fds",) in metrics(shared, BOB).keys() - before.keys()
+    assert info["workers"] == []
+    assert bool(shared.http.get("/v1/info", headers=BOB).json()["workers"]) == ON_A_CLUSTER
 
 
 def test_no_label_comes_from_a_caller(shared):

@@ -13,12 +13,16 @@ from opwire_service.config.settings import ServerSettings
 # Requests make no cycles. Python's default would collect dozens of times in one batch, and
 # hundreds of times while the server starts.
 _OBJECTS_PER_COLLECTION = 50_000
+_LISTS = "allowed_hosts", "operators"
+_SWITCHES = "allow_anonymous", "make_api_key"
 _METAVARS = {
     "bytes": "SIZE",
     "seconds": "SECONDS",
     "file": "FILE",
     "dir": "FOLDER",
     "hosts": "NAMES",
+    "operators": "NAMES",
+    "connections": "COUNT",
     "cluster": "COUNT|ADDRESS",
     "copies": "COUNT",
 }
@@ -29,9 +33,9 @@ def serve(**given: Any) -> None:
 
     Each option is also read from the environment, and then from .env: OPWIRE_API_KEY and so on.
     """
-    hosts = ",".join(given.pop("allowed_hosts") or ()) or None
-    flag = given.pop("allow_anonymous") or None
-    settings = ServerSettings.load(**given, allowed_hosts=hosts, allow_anonymous=flag)
+    lists = {name: ",".join(given[name] or ()) or None for name in _LISTS}
+    switches = {name: given[name] or None for name in _SWITCHES}
+    settings = ServerSettings.load(**given | lists | switches)
     logs.start()
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
 
@@ -42,7 +46,7 @@ def serve(**given: Any) -> None:
 
 def _option(name: str, field: FieldInfo) -> Parameter:
     """It stays None unless it is given, which leaves the setting to the environment."""
-    kind: Any = {"allow_anonymous": bool, "allowed_hosts": list[str] | None}.get(name, str | None)
+    kind: Any = bool if name in _SWITCHES else list[str] | None if name in _LISTS else str | None
     is_limit = name in Limits.model_fields
     metavars = (metavar for end, metavar in _METAVARS.items() if name.endswith(end))
     metavar = next(metavars, "COUNT" if is_limit else name.rpartition("_")[2].upper())
@@ -65,7 +69,7 @@ def _shown_default(field: FieldInfo) -> str | bool:
     if isinstance(default, ByteSize):
         return default.human_readable()
     if isinstance(default, tuple):
-        return ",".join(default)
+        return ",".join(default) or False
     return default is not None and default is not False and str(default)
 
 

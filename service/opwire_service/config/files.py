@@ -1,4 +1,4 @@
-"""The keys file and `.env`. Errors give a line's number, never its text: it may hold a key."""
+"""Files of keys, and `.env`. Errors give a line's number, never its text: it may hold a key."""
 
 import io
 import re
@@ -31,6 +31,11 @@ def read_keys(path: Path) -> tuple[dict[str, str], list[OpwireError]]:
     if not tenants and not faults:
         faults.append(InvalidArgumentError(f"{path}: expected at least one line of tenant:key"))
     return tenants, faults
+
+
+def read_key(path: Path) -> str:
+    with Naming(str(path)):
+        return checked_key(_text(path))
 
 
 def _entry(line: str) -> tuple[str, str]:

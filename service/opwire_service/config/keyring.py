@@ -1,9 +1,10 @@
-"""The API keys in force, and whose they are."""
+"""The API keys in force, whose they are, and which tenants are operators."""
 
 import hashlib
 import logging
+from pathlib import Path
 
-from opwire import OpwireError
+from opwire import InvalidArgumentError, OpwireError
 from opwire_service.config.files import read_keys
 from opwire_service.config.settings import ServerSettings
 
@@ -14,16 +15,22 @@ DEFAULT_TENANT = "default"
 
 
 class Keyring:
-    def __init__(self, settings: ServerSettings) -> None:
-        file, key = settings.api_keys_file, settings.api_key
-        self._given = {key.get_secret_value(): DEFAULT_TENANT} if key else {}
+    def __init__(self, settings: ServerSettings, own_key: str | None = None) -> None:
+        """`own_key` is one that the server has made, for lack of any in the settings."""
+        file = settings.api_keys_file
+        key = settings.api_key.get_secret_value() if settings.api_key else own_key
+        self._given = {key: DEFAULT_TENANT} if key else {}
         listed, faults = read_keys(file) if file else ({}, [])
         if faults:
             raise faults[0]
         self._tenants = self._digested(listed)
         self.is_required = bool(self._tenants)
         self._file = file if file and file.is_file() else None  # A pipe can be read only once.
-        self._complaint = ""
+        self._had_name = file is not None and not _is_deleted(file)  # A here-document has none.
+        self._complaint, self._was_unreadable = "", False
+        self._operators, self._all_seen = frozenset(settings.operators), self.tenants
+        if unknown := sorted(self._operators - self.tenants):
+            logger.warning("--operators names a tenant that has no key: %s", ", ".join(unknown))
 
     @property
     def tenants(self) -> set[str]:
@@ -33,18 +40,32 @@ class Keyring:
         """Only digests are compared, so the time that this takes says nothing about any key."""
         return self._tenants.get(_digest(key))
 
+    def is_operator(self, tenant: str) -> bool:
+        """A removed tenant still counts, since the server's figures still include its own."""
+        return tenant in self._operators or self._all_seen == {tenant}
+
     def refresh(self) -> None:
-        """Follow the file. A slip on one line must not keep a revoked key alive."""
+        """Follow the file. Neither a bad line nor a bad file may keep a revoked key alive."""
         if self._file is None:
             return
         try:
+            if self._had_name and _is_deleted(self._file):
+                raise InvalidArgumentError(
+                    f"{self._file}: it was replaced outside this container, which still sees the "
+                    "old file; mount its folder instead"
+                )
             listed, faults = read_keys(self._file)
         except OpwireError as error:
-            self._complain(f"Keeping the old keys: {error}")
-            return
+            if not self._was_unreadable:  # An editor may be between removing and writing it.
+                self._was_unreadable = True
+                return
+            listed, faults = {}, [error]
+        else:
+            self._was_unreadable = False
         self._complain(f"Going on without some keys: {faults[0]}" if faults else "")
         if (tenants := self._digested(listed)) != self._tenants:
             self._tenants = tenants
+            self._all_seen |= self.tenants
             logger.info("Now using %d key(s) of %d tenant(s)", len(tenants), len(self.tenants))
 
     def _complain(self, complaint: str) -> None:
@@ -54,6 +75,14 @@ class Keyring:
 
     def _digested(self, listed: dict[str, str]) -> dict[bytes, str]:
         return {_digest(key): tenant for key, tenant in (self._given | listed).items()}
+
+
+def _is_deleted(file: Path) -> bool:
+    """A mount of one file can still be read after the file itself has been deleted or replaced."""
+    try:
+        return file.stat().st_nlink == 0
+    except OSError:
+        return False
 
 
 def _digest(key: str) -> bytes:

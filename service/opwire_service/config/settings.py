@@ -67,9 +67,18 @@ class ServerSettings(WorkerSettings):
         None, description="Require this bearer key. OPWIRE_API_KEY hides it from ps."
     )
     api_keys_file: Path | None = Field(None, description="Require a key from its tenant:key lines.")
-    allow_anonymous: bool = Field(False, description="Listen beyond loopback without a key.")
+    allow_anonymous: bool = Field(False, description="With no key, let anyone in.")
+    make_api_key: bool = Field(
+        False, description="With no key, make one and keep it in the state folder as api-key."
+    )
+    operators: Annotated[tuple[str, ...], NoDecode] = Field(
+        (), description="The tenants who see the whole server's figures."
+    )
     allowed_hosts: Annotated[tuple[str, ...], NoDecode] = Field(
         LOOPBACK_NAMES, description="Host names to answer to when there is no key, or *."
+    )
+    max_connections: int = Field(
+        4096, ge=64, description="The most that stay open. Idle ones make room for new ones."
     )
     ssl_certfile: FilePath | None = Field(None, description="Speak TLS, with this certificate.")
     ssl_keyfile: FilePath | None = Field(None, description="Its key, if that is a file apart.")
@@ -109,6 +118,12 @@ class ServerSettings(WorkerSettings):
                 raise mismatch("host names with no scheme or port, or a lone *", host)
         return hosts
 
+    @field_validator("operators", mode="before")
+    @classmethod
+    def _split_operators(cls, given: Any) -> tuple[str, ...]:
+        names = given.split(",") if isinstance(given, str) else given
+        return tuple(filter(None, map(str.strip, names)))
+
     @field_validator("cluster", mode="before")
     @classmethod
     def _read_cluster(cls, given: Any) -> int | str | None:
@@ -129,7 +144,8 @@ class ServerSettings(WorkerSettings):
     def _check_exposure(self) -> Self:
         if self.ssl_keyfile and not self.ssl_certfile:
             raise ValueError("--ssl-keyfile needs --ssl-certfile (OPWIRE_SSL_CERTFILE)")
-        if not (self.api_key or self.api_keys_file or self.allow_anonymous or self.is_loopback):
+        has_key = self.api_key or self.api_keys_file or self.make_api_key
+        if not (has_key or self.allow_anonymous or self.is_loopback):
             raise ValueError(
                 f"binding to {self.host} would let anyone who can reach this machine run ops; "
                 "set --api-key (OPWIRE_API_KEY) or --api-keys-file, or pass --allow-anonymous"

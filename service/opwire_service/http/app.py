@@ -37,9 +37,9 @@ def create_app(
         redirect_slashes=False,
         exception_handlers={HTTPException: _no_route},
     )
-    api.state.service, api.state.metrics = service, metrics
+    api.state.service, api.state.metrics, api.state.keyring = service, metrics, keyring
     api.openapi().setdefault("components", {})["securitySchemes"] = SECURITY_SCHEMES
-    api.add_middleware(guarded, keyring, settings.allowed_hosts)
+    api.add_middleware(guarded, keyring, settings)
     api.add_middleware(Exchange, metrics)
     return api
 

@@ -1,5 +1,6 @@
 """Who may call. It is decided from the headers, before any of the body is read."""
 
+import os
 from functools import lru_cache
 from urllib.parse import urlsplit
 
@@ -9,6 +10,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from opwire import ForbiddenError, UnauthorizedError
 from opwire.errors import excerpt
 from opwire_service.config.keyring import DEFAULT_TENANT, Keyring
+from opwire_service.config.settings import ServerSettings
 from opwire_service.http import docs
 
 PROBES = frozenset({"/health/live", "/health/ready", "/v2/health/live", "/v2/health/ready"})
@@ -28,7 +30,22 @@ class RequireKey:
                 )
             if (tenant := self._keyring.owner(key.strip())) is None:
                 raise UnauthorizedError("the API key is wrong")
-            scope["state"]["ticket"].tenant = tenant
+            _let_in(scope, tenant)
+        await self._app(scope, receive, send)
+
+
+class RequireAccount:
+    """Without a key, a server is for the account that started it, and for root."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app, self._allowed = app, (os.geteuid(), 0)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["path"] not in PROBES and scope["state"]["link"].uid not in self._allowed:
+            raise ForbiddenError(
+                "this server has no key, so it admits only the account that started it; to share "
+                "it, start it with --api-key, --api-keys-file or --allow-anonymous"
+            )
         await self._app(scope, receive, send)
 
 
@@ -47,7 +64,7 @@ class RefuseWebPages:
         if scope["path"] not in PROBES:
             headers = Headers(scope=scope)
             self._check(headers.get("host", ""), headers.get("origin"))
-            scope["state"]["ticket"].tenant = DEFAULT_TENANT
+            _let_in(scope, DEFAULT_TENANT)
         await self._app(scope, receive, send)
 
     def _check(self, host: str, origin: str | None) -> None:
@@ -63,8 +80,16 @@ class RefuseWebPages:
                 raise ForbiddenError(f"Origin: expected this server's own, got {excerpt(origin)}")
 
 
-def guarded(app: ASGIApp, keyring: Keyring, allowed_hosts: tuple[str, ...]) -> ASGIApp:
-    return RequireKey(app, keyring) if keyring.is_required else RefuseWebPages(app, allowed_hosts)
+def guarded(app: ASGIApp, keyring: Keyring, settings: ServerSettings) -> ASGIApp:
+    if keyring.is_required:
+        return RequireKey(app, keyring)
+    app = RefuseWebPages(app, settings.allowed_hosts)
+    return app if settings.allow_anonymous else RequireAccount(app)
+
+
+def _let_in(scope: Scope, tenant: str) -> None:
+    scope["state"]["ticket"].tenant = tenant
+    scope["state"]["link"].use(tenant)
 
 
 @lru_cache(maxsize=64)

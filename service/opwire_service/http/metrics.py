@@ -1,8 +1,15 @@
-"""Prometheus metrics. No label's value comes from a caller."""
+"""Prometheus metrics, for the whole server and for each tenant. No label comes from a caller."""
 
 from functools import cache
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    ProcessCollector,
+    generate_latest,
+)
 
 from opwire_service.service import Service
 from opwire_service.sharing.pace import OnEventLoop
@@ -12,36 +19,64 @@ _STAGES = ("decode", "queue", "compute", "encode", "total")
 _BUCKETS = [factor * 10.0**power for power in range(-4, 3) for factor in (1, 3)]
 
 
-class Metrics:
-    def __init__(self, service: Service, pace: OnEventLoop) -> None:
+class _Figures:
+    """One set of the metrics. Its gauges are set when it is read."""
+
+    def __init__(self) -> None:
         self.registry = registry = CollectorRegistry()
-        ProcessCollector(registry=registry)
         requests = Counter("opwire_requests", "Requests", ["route", "status"], registry=registry)
         self._requests = cache(requests.labels)
         stages = Histogram(
             "opwire_stage_seconds", "Time by stage", ["stage"], registry=registry, buckets=_BUCKETS
         )
         self._stages = {stage: stages.labels(stage) for stage in _STAGES}
-
-        def waiting() -> int:
-            return sum(tenant.requests for tenant in service.tenants.values()) - pace.computing.busy
-
-        def live() -> int:
-            return (
-                service.bodies.used + service.memory.used + service.executor.memory().live_elsewhere
-            )
-
-        depth = Gauge("opwire_queue_depth", "Requests let in, but not computing", registry=registry)
-        depth.set_function(waiting)
-        running = Gauge("opwire_running", "Requests that are computing", registry=registry)
-        running.set_function(lambda: pace.computing.busy)
-        memory = Gauge("opwire_memory_bytes", "Memory by use", ["kind"], registry=registry)
-        memory.labels("live").set_function(live)
-        memory.labels("pooled").set_function(lambda: service.executor.memory().pooled)
-        memory.labels("resident").set_function(lambda: service.warehouse.used)
+        self._depth = Gauge(
+            "opwire_queue_depth", "Requests let in, but not computing", registry=registry
+        )
+        self._running = Gauge("opwire_running", "Requests that are computing", registry=registry)
+        self._memory = Gauge("opwire_memory_bytes", "Memory by use", ["kind"], registry=registry)
 
     def count(self, route: str, status: int, ticket: Ticket, seconds: float) -> None:
         self._requests(route, status).inc()
         if ticket.seconds:  # Probes would drown the work's own times.
             for stage, spent in (*ticket.seconds.items(), ("total", seconds)):
                 self._stages[stage].observe(spent)
+
+    def text(self, requests: int, running: int, **memory: int) -> bytes:
+        self._depth.set(requests - running)
+        self._running.set(running)
+        for kind, size in memory.items():
+            self._memory.labels(kind).set(size)
+        return generate_latest(self.registry)
+
+
+class Metrics:
+    def __init__(self, service: Service, pace: OnEventLoop) -> None:
+        self._service, self._pace = service, pace
+        self._whole = _Figures()
+        ProcessCollector(registry=self._whole.registry)
+        self._of_tenant = cache(lambda name: _Figures())
+
+    def count(self, route: str, status: int, ticket: Ticket, seconds: float) -> None:
+        self._whole.count(route, status, ticket, seconds)
+        if ticket.tenant and self._pace.is_shared:
+            self._of_tenant(ticket.tenant).count(route, status, ticket, seconds)
+
+    def of_server(self) -> bytes:
+        service, memory = self._service, self._service.executor.memory()
+        return self._whole.text(
+            sum(tenant.requests for tenant in service.tenants.values()),
+            self._pace.computing.busy,
+            live=service.bodies.used + service.memory.used + memory.live_elsewhere,
+            pooled=memory.pooled,
+            resident=service.warehouse.used,
+        )
+
+    def of_tenant(self, name: str) -> bytes:
+        service, tenant = self._service, self._service.tenants.get(name)
+        return self._of_tenant(name).text(
+            tenant.requests if tenant else 0,
+            self._pace.computing.held_by(name),
+            live=service.bodies.used_by(name) + service.memory.used_by(name),
+            resident=tenant.store.used if tenant else 0,
+        )

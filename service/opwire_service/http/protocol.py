@@ -11,24 +11,10 @@ from typing import Any
 import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from opwire import UnavailableError
-from opwire_service.sharing.ticket import Ticket
+from opwire_service.http.connections import MAX_IDLE_SECONDS, Link
 
 MAX_HEAD_BYTES = 1 << 16
-MAX_IDLE_SECONDS = 30
-"""A transfer that has not moved for so long holds memory that others could use."""
-
-
-class Link:
-    """A connection, as its requests see it."""
-
-    def __init__(self) -> None:
-        self.tickets: set[Ticket] = set()
-        self.is_lost = False
-
-    def stop(self, reason: str) -> None:
-        for ticket in self.tickets:
-            ticket.stop(UnavailableError(reason))
+MAX_HEADERS = 256
 
 
 class _Parser(httptools.HttpRequestParser):
@@ -55,10 +41,10 @@ class _Parser(httptools.HttpRequestParser):
 class Http1(HttpToolsProtocol):
     parser: _Parser
 
-    def __init__(self, *args: Any, **options: Any) -> None:
-        super().__init__(*args, **options)
+    def __init__(self, link: Link, **options: Any) -> None:
+        super().__init__(**options)
         self.parser = _Parser(self)
-        self.link = Link()
+        self.link = link
         # Since when the caller has owed us a request or the rest of one, or left a reply unread.
         self._sending_since: float | None = time.monotonic()
         self._taking_since: float | None = None
@@ -75,10 +61,13 @@ class Http1(HttpToolsProtocol):
         if is_late or self._idle_seconds > MAX_IDLE_SECONDS:
             self.transport.abort()
 
+    def connection_made(self, transport: Any) -> None:
+        super().connection_made(transport)
+        self.link.transport = transport
+
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
-        self.link.is_lost = True
-        self.link.stop("the caller has left")
+        self.link.mark_lost()
 
     def pause_writing(self) -> None:
         super().pause_writing()
@@ -100,8 +89,12 @@ class Http1(HttpToolsProtocol):
             self.parser = _Parser(self)
             super().data_received(data)
         # The parser would keep headers without end.
-        if self._bytes_without_body > MAX_HEAD_BYTES and not self.transport.is_closing():
+        if self._bytes_without_body > MAX_HEAD_BYTES:
             self.send_400_response(f"The headers are past the limit of {MAX_HEAD_BYTES} bytes.")
+
+    def send_400_response(self, msg: str) -> None:
+        if not self.transport.is_closing():
+            super().send_400_response(msg)
 
     def on_message_begin(self) -> None:
         super().on_message_begin()
@@ -109,6 +102,12 @@ class Http1(HttpToolsProtocol):
         self._sending_since = self._sending_since or time.monotonic()
         if not self.transport.get_write_buffer_size():
             self._taking_since = None
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        if len(self.headers) == MAX_HEADERS:  # In memory, a short one takes 30 times its length.
+            self.send_400_response(f"The headers are past the limit of {MAX_HEADERS} lines.")
+            raise ValueError("too many headers")  # Stops the parser.
+        super().on_header(name, value)
 
     def on_headers_complete(self) -> None:
         if not self.parser.has_offer:

@@ -12,6 +12,7 @@ from fastapi.routing import APIRoute
 from opwire import UnavailableError
 from opwire.declare import catalog, registry
 from opwire.wire import json_text
+from opwire_service.call import Call
 from opwire_service.http import openapi
 from opwire_service.http.calls import serve
 from opwire_service.http.replies import json_response
@@ -140,8 +141,12 @@ async def end_lease(request: Request) -> Response:
 
 @direct.get("/v1/info", tags=["Server"], openapi_extra=openapi.INFO)
 async def info(request: Request) -> Response:
-    """Give the version, the device, the limits and any workers."""
-    return await serve(request, Service.info)
+    """Give the version, the device and the limits, and to an operator any workers."""
+
+    async def without_workers(service: Service, call: Call) -> Any:
+        return await service.info(call) | {"workers": []}
+
+    return await serve(request, Service.info if _is_operator(request) else without_workers)
 
 
 @router.get("/v1/ops", tags=["Catalogue"], openapi_extra=openapi.OPS)
@@ -160,8 +165,9 @@ async def describe_op(name: Annotated[str, Path(openapi_examples=openapi.OP_NAME
     "/metrics", tags=["Server"], response_class=PlainTextResponse, openapi_extra=openapi.METRICS
 )
 async def metrics(request: Request) -> Response:
-    """Give the metrics, for Prometheus."""
-    text = prometheus_client.generate_latest(request.app.state.metrics.registry)
+    """Give the caller's own metrics, or to an operator the whole server's, for Prometheus."""
+    figures, tenant = request.app.state.metrics, request.state.ticket.tenant
+    text = figures.of_server() if _is_operator(request) else figures.of_tenant(tenant)
     return Response(text, media_type=prometheus_client.CONTENT_TYPE_LATEST)
 
 
@@ -183,6 +189,10 @@ async def ready(request: Request) -> Response:
     if awaited := service.executor.awaited:
         raise UnavailableError(awaited)
     return json_response({"status": "ready"})
+
+
+def _is_operator(request: Request) -> bool:
+    return bool(request.app.state.keyring.is_operator(request.state.ticket.tenant))
 
 
 @cache

@@ -17,7 +17,10 @@ from opwire_service.config.settings import ServerSettings
 from opwire_service.execution.executor import Executor
 from opwire_service.execution.jobs import Executes
 from opwire_service.http.app import create_app
+from opwire_service.http.connections import Connections, Link, fit_to_open_files
+from opwire_service.http.listener import Listener, listen
 from opwire_service.http.metrics import Metrics
+from opwire_service.http.own_key import own_key
 from opwire_service.http.protocol import Http1
 from opwire_service.service import Service
 from opwire_service.sharing.pace import OnEventLoop
@@ -26,7 +29,6 @@ logger = logging.getLogger("opwire")
 
 # Longer than the SDK keeps an idle connection, and than the 60 s of most load balancers.
 KEEP_ALIVE_SECONDS = 75
-_SOCKET_COPIES = 15
 _TICKS_PER_SECOND = 10  # uvicorn's own.
 # For the last replies to go out: a refusal of a slow body, or the probes of a failed device.
 _GRACE_SECONDS = 2
@@ -36,18 +38,19 @@ class Server(uvicorn.Server):
     """Listens at once, and reports ready when the kernels are warm."""
 
     def __init__(self, settings: ServerSettings) -> None:
-        keyring, pace = Keyring(settings), OnEventLoop(settings.api_keys_file is not None)
+        self._sockets = listen(settings.host, settings.port)
+        self.port: int = self._sockets[0].getsockname()[1]
+        keyring = Keyring(settings, own_key(settings, self._sockets))
+        pace = OnEventLoop(settings.api_keys_file is not None)
         executor = self.executor = _open_executor(settings, len(keyring.tenants), pace)
         self._service, self._keyring, self._settings = Service(executor, pace), keyring, settings
         password = settings.ssl_keyfile_password
         config = uvicorn.Config(
             create_app(self._service, Metrics(self._service, pace), keyring, settings),
-            host=settings.host,
-            port=settings.port,
             ssl_certfile=settings.ssl_certfile,
             ssl_keyfile=settings.ssl_keyfile,
             ssl_keyfile_password=password.get_secret_value() if password else None,
-            http=Http1,
+            http="httptools",
             ws="none",
             lifespan="off",
             log_config=None,
@@ -65,21 +68,26 @@ class Server(uvicorn.Server):
                 f"the key that matches it with its password, if it has one ({error})"
             ) from None
         super().__init__(config)
+        self._listener = Listener(
+            Connections(fit_to_open_files(settings.max_connections)),
+            self._protocol,
+            config.ssl,
+            finds_accounts=not (keyring.is_required or settings.allow_anonymous),
+        )
         self._last_moment: float | None = None
         """When work that is still running will be called off."""
         self.has_left_work = False
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        await super().startup(sockets)
-        # uvloop accepts one connection from a socket in each turn, so a flood of one tenant's would
-        # hold up everyone's. Each copy of the socket accepts one more.
-        first = self.servers
-        listening = [own.fileno() for server in first for own in server.sockets] * _SOCKET_COPIES
-        await super().startup([socket.socket(fileno=socket.dup(own)) for own in listening])
-        self.servers += first
+        await super().startup(sockets=[])
+        self._listener.start(self._sockets)
+        scheme, host = "https" if self.config.ssl else "http", self._settings.host
+        host = f"[{host}]" if ":" in host else host
+        logger.info("opwire is running on %s://%s:%d", scheme, host, self.port)
         self._starting = asyncio.create_task(self._get_ready())
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._listener.stop()
         await super().shutdown(sockets)
         await self.executor.stop()
 
@@ -106,6 +114,9 @@ class Server(uvicorn.Server):
                 self.should_exit = True
                 self.has_left_work = bool(self.server_state.tasks) or not self._starting.done()
         return await super().on_tick(counter)
+
+    def _protocol(self, link: Link) -> Http1:
+        return Http1(link, config=self.config, server_state=self.server_state, app_state={})
 
     def _connections(self) -> list[Http1]:
         return [found for found in self.server_state.connections if isinstance(found, Http1)]
