@@ -3,6 +3,10 @@
 docs/numerics.md derives the method, and portable/betainc.py is its plainest statement.
 """
 
+import numpy as np
+
+from opwire_kernels.table import Array
+
 SHIFT = 8
 """Gamma's argument is raised by this much, after which Stirling's series is exact in float64."""
 
@@ -16,13 +20,46 @@ SERIES_TERMS = 60
 """The series' argument stays below 0.53, and 0.53^60 is under float64's precision."""
 
 SMALLEST, LARGEST = 1e-100, 1e100
-"""Outside these, products of a and b could leave float64's range, and the result is NaN."""
+"""Outside these, the fraction's products could leave float64's range, so a and b are clamped."""
 
-SHARPEST = 1e10
-"""With a and b both over this, rounding in a(1 - x) - bx blurs the step from 0 to 1."""
-
-MAX_ROUNDS = 20_000
-"""The continued fraction needs about half as many at SHARPEST."""
+MAX_ROUNDS = 1000
+"""The continued fraction needs at most a third as many."""
 
 TOLERANCE = 1e-15
 """The fraction has converged once a round changes it by less than this share."""
+
+ASYMPTOTIC_ABOVE = 1e5
+"""With a and b both over this, an asymptotic expansion takes the place of the fraction."""
+
+REACH = 60.0
+"""So many standard deviations from the mean, the tail and the density have both underflowed."""
+
+ATANH = tuple(2 / (2 * k + 3) for k in range(10))
+"""2 (atanh(s) - s) / s^3, as coefficients of 1, s^2, s^4 and so on. Within REACH, |s| < 0.11."""
+
+ASYMPTOTIC_TERMS = 10
+"""Until the tail underflows, each term is under 0.04 of the last."""
+
+
+def _asymptotic_coefficients() -> tuple[float, ...]:
+    """The power series of v / u in v, where u du/dv = v (1 + d u - (1 - d^2) u^2 / 4).
+
+    Term n is a polynomial in d, and is odd or even as n is. Its row leaves out the zeros.
+    """
+    one, d, d_squared = np.eye(3, ASYMPTOTIC_TERMS)
+
+    def times(left: Array, right: Array) -> Array:
+        return np.convolve(left, right)[:ASYMPTOTIC_TERMS]
+
+    # The series of u / v, of its square, and of its reciprocal.
+    ratio, square, reciprocal = [one], [one], [one]
+    for n in range(1, ASYMPTOTIC_TERMS):
+        quadratic = times(one - d_squared, square[n - 2]) / 4 if n > 1 else 0
+        square.append((times(d, ratio[n - 1]) - quadratic) * 2 / (n + 2))
+        ratio.append((square[n] - sum(times(ratio[k], ratio[n - k]) for k in range(1, n))) / 2)
+        reciprocal.append(-np.sum([times(ratio[n - k], reciprocal[k]) for k in range(n)], 0))
+    return tuple(float(c) for n, term in enumerate(reciprocal) for c in term[n % 2 :: 2])
+
+
+ASYMPTOTIC = _asymptotic_coefficients()
+"""For each term, a row of ASYMPTOTIC_TERMS / 2 coefficients: those of 1, d^2, d^4 and so on."""

@@ -86,7 +86,8 @@ def every_op(a, b, x):
 
 @pytest.mark.parametrize("orders", FIRST + SECOND, ids=str)
 @pytest.mark.parametrize(
-    ("low", "high", "count", "rtol"), [(0.1, 100, 105, 1e-12), (1e-3, 1e6, 35, 1e-9)]
+    ("low", "high", "count", "rtol"),
+    [(0.1, 100, 105, 1e-12), (1e-3, 1e6, 35, 1e-9), (1e-14, 1e4, 35, 1e-9)],
 )
 def test_derivatives(engine, orders, low, high, count, rtol):
     want, size = np.array([row[orders] for row in references(low, high, count)]).T
@@ -110,7 +111,15 @@ def test_an_element_does_not_depend_on_its_neighbours(portable):
     assert np.transpose(alone).tobytes() == np.array(together).tobytes()
 
 
-@pytest.mark.parametrize("op", every_op(*points(0.1, 100, 20_000)), ids=repr)
+@pytest.mark.parametrize(
+    "op",
+    [
+        op
+        for low, high in [(0.1, 100), (1e-7, 1e7), (1e4, 1e12)]
+        for op in every_op(*points(low, high, 20_000))
+    ],
+    ids=repr,
+)
 def test_scratch_memory_is_within_what_the_kernel_declares(op):
     kernel = PORTABLE[op.op_name]
     tracemalloc.start()

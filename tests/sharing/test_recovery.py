@@ -40,7 +40,13 @@ def test_work_that_outlasts_the_shutdown_time_is_called_off():
 def test_a_kernel_that_outlasts_it_does_not_hold_the_process():
     ops = [
         {"name": "broadcast_to", "tensors": [0.5], "args": {"shape": [2**24]}, "outputs": ["x"]},
-        {"name": "betainc", "tensors": [1e10, 1e10, "x"], "outputs": ["y"]},  # Minutes of work.
+        # Minutes of work.
+        {
+            "name": "betainc_derivative",
+            "tensors": [1e5, 1e5, "x"],
+            "args": {"a_order": 2},
+            "outputs": ["y"],
+        },
     ]
     with serving("--shutdown-seconds", "0") as server:
         with calling(server, {"ops": ops, "keep": {"y": "y"}}) as working:

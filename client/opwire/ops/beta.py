@@ -47,8 +47,8 @@ class BetaInc(Beta, name="betainc"):
     aliases = ("BetaInc", "betaInc")
     tensorflow_names = ("Betainc",)
     differs = (
-        "Inputs broadcast and values outside the domain give NaN, where ND4J refuses both. With no "
-        "convergence it gives NaN, and ND4J infinity."
+        "Inputs broadcast and values outside the domain give NaN, where ND4J refuses both. It "
+        "answers for any a and b, where ND4J gives infinity if its fraction does not converge."
     )
 
     def vjp(self, g: Variable) -> Grads:

@@ -3,6 +3,7 @@
 import math
 
 from opwire_kernels import beta
+from opwire_kernels.cpu.betainc_asymptotic import asymptotic_value
 from opwire_kernels.cpu.betainc_edges import edge_value
 from opwire_kernels.cpu.broadcasting import BLOCK, SPARE, Operand, broadcast, read, window
 from opwire_kernels.cpu.compiler import compiled, helper, inlined
@@ -13,6 +14,7 @@ from opwire_kernels.cpu.simd import (
     any_lane,
     fma,
     polynomial,
+    rarely,
     splat,
     stack_array,
     store,
@@ -59,14 +61,41 @@ def _evaluate(
             store(out, at + i, count - i, result)
 
 
-@helper
+@inlined
 def _betainc(a: Vector, b: Vector, x: Vector, tolerance: float) -> Vector:
+    low, high = where(a < b, a, b), where(a < b, b, a)
+    is_extreme = (low < beta.SMALLEST) | (low > beta.ASYMPTOTIC_ABOVE) | (high > beta.LARGEST)
+    inside = (low > 0) & (high < math.inf) & (x > 0) & (x < 1)
+    if rarely(any_lane(inside & is_extreme)):
+        return _with_extremes(a, b, x, tolerance, inside)
+    return _in_range(a, b, x, tolerance, inside)
+
+
+@helper
+def _with_extremes(a: Vector, b: Vector, x: Vector, tolerance: float, inside: Vector) -> Vector:
+    """Large a and b go to the expansion, and others are clamped to the fraction's range."""
+    is_large = inside & (a > beta.ASYMPTOTIC_ABOVE) & (b > beta.ASYMPTOTIC_ABOVE)
+    expanded = asymptotic_value(a, b, x, is_large)
+    if not any_lane(~is_large):
+        return expanded
+
+    stretched = x * (b / beta.LARGEST)
+    x = where(inside & (b > beta.LARGEST), where(stretched < 0.5, stretched, 0.5), x)
+    a = where(inside & (a > beta.LARGEST), beta.LARGEST, a)
+    b = where(inside & (b > beta.LARGEST), beta.LARGEST, b)
+    near_a = where(inside & (a < beta.SMALLEST), beta.SMALLEST, a)
+    near_b = where(inside & (b < beta.SMALLEST), beta.SMALLEST, b)
+    result = _in_range(near_a, near_b, where(is_large, 0, x), tolerance, inside & ~is_large)
+    result *= where(inside, b / near_b * ((near_a + near_b) / (a + b)), 1)
+    return where(is_large, expanded, where(result > 1, 1, result))
+
+
+@helper
+def _in_range(a: Vector, b: Vector, x: Vector, tolerance: float, inside: Vector) -> Vector:
     y = 1 - x
     gap = a * y - b * x
     flip = gap <= x - y
-    low, high = where(a < b, a, b), where(a < b, b, a)
-    in_range = (low >= beta.SMALLEST) & (low <= beta.SHARPEST) & (high <= beta.LARGEST)
-    inside = in_range & (x > 0) & (x < 1) & ~(flip & (b < beta.SERIES_BELOW))
+    inside = inside & ~(flip & (b < beta.SERIES_BELOW))
 
     # The fraction converges quickly only left of the mean, and I_x(a, b) = 1 - I_y(b, a).
     lanes = where(flip, b, a), where(flip, a, b), where(flip, y, x), where(flip, x, y)

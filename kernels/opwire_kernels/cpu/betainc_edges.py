@@ -1,4 +1,4 @@
-"""The points of betainc that the continued fraction does not serve, one at a time."""
+"""The points of betainc that no vector method serves, one at a time."""
 
 import math
 
@@ -17,13 +17,6 @@ def edge_value(a: float, b: float, x: float) -> float:
         return abs(x)
     if math.isinf(high):
         return 1.0 if math.isinf(b) else 0.0
-    if low < beta.SMALLEST or high > beta.LARGEST:
-        return math.nan
-    if low > beta.SHARPEST:
-        gap, variance = a * (1 - x) - b * x, low / (1 + low / high)
-        if abs(gap) > 1e-15 * variance + 40 * math.sqrt(variance):
-            return 1.0 if gap < 0 else 0.0
-        return math.nan
     return _complement(b, a, 1 - x)
 
 

@@ -7,6 +7,7 @@
 
 constexpr double PI = 3.141592653589793;
 constexpr int STIRLING_TERMS = sizeof(STIRLING) / sizeof(double);
+constexpr int ATANH_TERMS = sizeof(ATANH) / sizeof(double);
 
 template <typename T> __device__ __forceinline__ void exchange(T& left, T& right) {
   const T kept = left;
@@ -14,11 +15,16 @@ template <typename T> __device__ __forceinline__ void exchange(T& left, T& right
   right = kept;
 }
 
-__device__ double stirling(double over_z) {
+// By Horner's rule, from coefficients that start with the lowest power.
+__device__ __forceinline__ double polynomial(double z, const double* coefficients, int count) {
   double sum = 0;
 #pragma unroll
-  for (int k = STIRLING_TERMS - 1; k >= 0; --k) sum = sum * (over_z * over_z) + STIRLING[k];
-  return sum * over_z;
+  for (int k = count - 1; k >= 0; --k) sum = sum * z + coefficients[k];
+  return sum;
+}
+
+__device__ double stirling(double over_z) {
+  return polynomial(over_z * over_z, STIRLING, STIRLING_TERMS) * over_z;
 }
 
 // ln(z big_c / big), given that z big_c = big + excess.
@@ -89,7 +95,7 @@ __device__ double complement(double a, double b, double x) {
   return -expm1(a * log(x) + log_gammas + log1p(a * series));
 }
 
-__device__ double interior(double a, double b, double x) {
+__device__ double in_range(double a, double b, double x) {
   double y = 1 - x, gap = a * y - b * x;
   // The fraction converges quickly only left of the mean, and I_x(a, b) = 1 - I_y(b, a).
   const bool flip = gap <= x - y;
@@ -98,14 +104,47 @@ __device__ double interior(double a, double b, double x) {
     exchange(x, y);
     gap = -gap;
   }
-  double result;
-  if (flip && a < SERIES_BELOW) {
-    result = complement(a, b, x);
-  } else {
-    const double tail = prefactor(a, b, x, y, gap) * fraction(a, b, x, y, gap);
-    result = flip ? 1 - tail : tail;
+  if (flip && a < SERIES_BELOW) return complement(a, b, x);
+  const double tail = prefactor(a, b, x, y, gap) * fraction(a, b, x, y, gap);
+  return flip ? 1 - tail : tail;
+}
+
+// I_x(a, b) (a + b) / b is flat near a = 0 and b = 0. For a huge b it depends only on b x.
+__device__ double by_fraction(double a, double b, double x) {
+  if (b > LARGEST) x = fmin(x * (b / LARGEST), 0.5);
+  a = fmin(a, LARGEST);
+  b = fmin(b, LARGEST);
+  const double near_a = fmax(a, SMALLEST), near_b = fmax(b, SMALLEST);
+  const double result = in_range(near_a, near_b, x);
+  return fmin(a, b) < SMALLEST ? result * (b / near_b * ((near_a + near_b) / (a + b))) : result;
+}
+
+// (w - ln(1 + w)) / w^2.
+__device__ double log_remainder(double w) {
+  const double t = 1 / (2 + w), s = w * t;
+  return t - s * t * t * polynomial(s * s, ATANH, ATANH_TERMS);
+}
+
+// For large a and b, as in portable/beta_asymptotic.py.
+__device__ double by_expansion(double a, double b, double x) {
+  // In halves, since a + b may overflow.
+  const double low = 0.5 * fmin(a, b), high = 0.5 * fmax(a, b), sum = high + low;
+  const double gap = 2 * fma((sum - high) - low, x, fma(-sum, x, 0.5 * a));
+  const double p = 0.5 * a / sum, q = 0.5 * b / sum;
+  const double width = 1 / sqrt(a * q), offset = -gap * width, u = offset * width;
+  if (fabs(offset) > REACH) return offset > 0;
+
+  const double z = offset * sqrt(2 * (q * log_remainder(q * u) + p * log_remainder(-p * u)));
+  const double d = q - p;
+  double total = 0, term = 0, previous = 0;
+#pragma unroll
+  for (int n = ASYMPTOTIC_TERMS - 1; n >= 0; --n) {
+    const double row = polynomial(d * d, ASYMPTOTIC + n * (ASYMPTOTIC_TERMS / 2), n / 2 + 1);
+    exchange(term, previous);
+    term = (n % 2 ? row * d : row) + (n + 1) * width * width * term;
+    if (n) total = total * (z * width) + term;
   }
-  return result < 0 ? 0 : result > 1 ? 1 : result;  // fmin and fmax would drop a NaN
+  return 0.5 * erfc(-z * sqrt(0.5)) - exp(-0.5 * z * z) * (width * total / (term * sqrt(2 * PI)));
 }
 
 __device__ double regularized_beta(double a, double b, double x) {
@@ -114,11 +153,8 @@ __device__ double regularized_beta(double a, double b, double x) {
   if (low == 0) return a == 0;
   if (x == 0 || x == 1) return fabs(x);
   if (isinf(high)) return b == high;
-  if (low < SMALLEST || high > LARGEST) return nan("");
-  if (low <= SHARPEST) return interior(a, b, x);
-  const double gap = a * (1 - x) - b * x, variance = low / (1 + low / high);
-  const bool far_out = fabs(gap) > 1e-15 * variance + 40 * sqrt(variance);
-  return far_out ? gap < 0 : nan("");
+  const double result = low > ASYMPTOTIC_ABOVE ? by_expansion(a, b, x) : by_fraction(a, b, x);
+  return result < 0 ? 0 : result > 1 ? 1 : result;  // fmin and fmax would drop a NaN
 }
 
 template <typename T>

@@ -6,58 +6,109 @@ Split that way, no two factors have poles at a = 0 or b = 0 that would have to c
 """
 
 import math
+from collections.abc import Sequence
+from functools import partial
 
 from opwire_kernels import beta
-from opwire_kernels.portable import beta_parts
-from opwire_kernels.portable.dual import Dual
+from opwire_kernels.portable import beta_asymptotic, beta_parts
+from opwire_kernels.portable.dual import Dual, chain, variable
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
-_SMALLEST = 1e-6
-"""For small a, the derivative in b is about a times the terms that sum to it. Likewise for b."""
+_SERIES_BELOW = 1e-4
+"""For a smaller a, the fraction's derivative in b is about a times the terms that sum to it."""
+_TAYLOR_TERMS = 5
 _ROUNDS_PER_CHECK = 4
 """Setting finished elements aside costs about as much as a round."""
 
 
-@kernel("betainc_derivative", scratch=850, cost=10_000, elementwise=True)
+@kernel("betainc_derivative", scratch=880, cost=10_000, elementwise=True)
 def betainc_derivative(
     xp: Namespace, a: Array, b: Array, x: Array, *, a_order: int, b_order: int
 ) -> Array:
     shape, (a, b, x) = beta_parts.flat_float64(xp, a, b, x)
     low, high = xp.minimum(a, b), xp.maximum(a, b)
-    in_range = (low >= _SMALLEST) & (low <= beta.SHARPEST)
-    inside = in_range & (high <= beta.LARGEST) & (x > 0) & (x < 1)
+    in_domain, is_large = beta_parts.in_domain(xp, low, high, x), low > beta.ASYMPTOTIC_ABOVE
+    inside = in_domain & (high < math.inf) & (x > 0) & (x < 1)
 
-    result = xp.where((x == 0) | (x == 1) | xp.isinf(high), 0.0, math.nan)
-    result[inside] = _interior(xp, a[inside], b[inside], x[inside], a_order, b_order)
-    return xp.where(beta_parts.in_domain(xp, low, high, x), result, math.nan).reshape(shape)
+    result = xp.where(in_domain, 0.0, math.nan)
+    for chosen, method in (~is_large, _by_tail), (is_large, beta_asymptotic.derivative):
+        of_orders = partial(method, a_order=a_order, b_order=b_order)
+        beta_parts.fill(xp, result, inside & chosen, of_orders, a, b, x)
+    return result.reshape(shape)
 
 
-def _interior(xp: Namespace, a: Array, b: Array, x: Array, a_order: int, b_order: int) -> Array:
+def _by_tail(xp: Namespace, a: Array, b: Array, x: Array, a_order: int, b_order: int) -> Array:
+    factor = 1.0
+    if beta_parts.is_extreme(a, b):
+        near_a, near_b, x = beta_parts.clamped(xp, a, b, x)
+        factor = xp.minimum(near_b / b, 1.0) ** b_order
+        a, b = xp.minimum(a, near_a), xp.minimum(b, near_b)
     flip, (a, b, x, y, gap) = beta_parts.left_tail(xp, a, b, x)
     # For each differentiation, where it is in what is now a. Elsewhere it is in b.
     in_a = [~flip] * a_order + [flip] * b_order
-    dual_a, dual_b = _variable(xp, a, in_a), _variable(xp, b, [~mask for mask in in_a])
+    result, is_small = xp.empty_like(x), a < _SERIES_BELOW
+    beta_parts.fill(xp, result, is_small, _by_series, a, b, x, *in_a)
+    beta_parts.fill(xp, result, ~is_small, _by_fraction, a, b, x, y, gap, *in_a)
+    return xp.where(flip, -result, result) * factor
+
+
+def _variables(xp: Namespace, a: Array, b: Array, in_a: Sequence[Array]) -> tuple[Dual, Dual]:
+    slopes = [mask.astype(xp.float64) for mask in in_a]
+    return variable(a, slopes), variable(b, [1 - slope for slope in slopes])
+
+
+def _by_series(xp: Namespace, a: Array, b: Array, x: Array, *in_a: Array) -> Array:
+    """For small a, from a series for ln(I_x(a, b) (a + b) / b) in which each term carries a."""
+    dual_a, dual_b = _variables(xp, a, b, in_a)
+    term = (dual_b - 1) * -x
+    series = term / (dual_a + 1)
+    for n in range(2, beta.SERIES_TERMS):
+        term = term * (dual_b - n) * (x / -n)
+        series = series + term / (dual_a + n)
+
+    # Taylor's series in a of ln Gamma(1 + b + a) - ln Gamma(1 + b) - ln Gamma(1 + a).
+    at_b, at_zero = _digamma_derivatives(xp, 1 + b), _digamma_derivatives(xp, xp.ones(1))
+    gammas = dual_a * 0
+    for n in reversed(range(_TAYLOR_TERMS)):
+        gammas = (gammas + chain(dual_b, at_b[n:]) - at_zero[n]) * dual_a * (1 / (n + 1))
+    logarithm = dual_a * xp.log(x) + gammas
+    rest = chain(logarithm, [xp.exp(logarithm.parts()[0])] * 3) * (dual_a * series + 1)
+
+    # The derivatives of b / (a + b) are written out, so that nothing cancels or overflows early.
+    c, parts = a + b, rest.parts()
+    slopes = [xp.where(mask, -b, a) / c for mask in in_a]
+    if len(in_a) == 1:
+        return b / c * parts[1] + slopes[0] * parts[0] / c
+    steep = slopes[0] * parts[2] + slopes[1] * parts[1] - (slopes[0] + slopes[1]) * parts[0] / c
+    return b / c * parts[3] + steep / c
+
+
+def _digamma_derivatives(xp: Namespace, z: Array) -> list[Array]:
+    """From the 0th, as many as two derivatives of Taylor's series need."""
+    orders = range(1, _TAYLOR_TERMS + 2)
+    higher = [-((-1) ** n) * math.factorial(n) * xp.special.zeta(n + 1.0, z) for n in orders]
+    return [xp.special.digamma(z), *higher]
+
+
+def _by_fraction(
+    xp: Namespace, a: Array, b: Array, x: Array, y: Array, gap: Array, *in_a: Array
+) -> Array:
+    # For a tiny b, I_x(a, b) and its derivatives in a are in proportion to b.
+    factor = xp.where(in_a[0] & in_a[-1] & (b < beta.SMALLEST), b / beta.SMALLEST, 1.0)
+    b = xp.maximum(b, beta.SMALLEST)
+    dual_a, dual_b = _variables(xp, a, b, in_a)
     rest = dual_b / (dual_a + dual_b) / _fraction(xp, dual_a, dual_b, x, y)
     over_front = (_relative_front(xp, a, b, x, y, gap, in_a) * rest).parts()[-1]
 
     exponent, scale = beta_parts.prefactor(xp, a, b, x, y, gap)
     # In halves, since the front can underflow where the derivative does not.
     root = xp.exp(exponent / 2)
-    derivative = scale * (1 / a + 1 / b) * over_front * root * root
-    return xp.where(flip, -derivative, derivative)
-
-
-def _variable(xp: Namespace, value: Array, varies: list[Array]) -> Dual:
-    """The value, with a slope of 1 in each differentiation where it varies."""
-    slopes = [mask.astype(xp.float64) for mask in varies]
-    if len(slopes) == 1:
-        return Dual(value, slopes[0])
-    return Dual(Dual(value, slopes[0]), Dual(slopes[1], xp.zeros_like(value)))
+    return scale * (1 / a + 1 / b) * over_front * root * root * factor
 
 
 def _relative_front(
-    xp: Namespace, a: Array, b: Array, x: Array, y: Array, gap: Array, in_a: list[Array]
+    xp: Namespace, a: Array, b: Array, x: Array, y: Array, gap: Array, in_a: Sequence[Array]
 ) -> Dual:
     """The front and its derivatives, each divided by the front."""
     c = a + b

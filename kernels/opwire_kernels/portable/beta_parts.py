@@ -4,6 +4,7 @@ Throughout, y is 1 - x, and `gap` is a y - b x, which is 0 at the mean.
 """
 
 import math
+from collections.abc import Callable
 
 from opwire_kernels import beta
 from opwire_kernels.table import Array, Namespace
@@ -18,6 +19,32 @@ def flat_float64(xp: Namespace, *arrays: Array) -> tuple[tuple[int, ...], list[A
 def in_domain(xp: Namespace, low: Array, high: Array, x: Array) -> Array:
     """Where betainc is defined. `low` and `high` are the lesser and the greater of a and b."""
     return (low >= 0) & (high > 0) & xp.isfinite(low) & (x >= 0) & (x <= 1)
+
+
+def fill(
+    xp: Namespace, result: Array, chosen: Array, method: Callable[..., Array], *arrays: Array
+) -> None:
+    """Where `chosen` is true, set the result to `method(xp, *arrays)`. Nothing else is computed."""
+    if not chosen.any():
+        return
+    if chosen.all():
+        result[...] = method(xp, *arrays)
+    else:
+        result[chosen] = method(xp, *(array[chosen] for array in arrays))
+
+
+def is_extreme(a: Array, b: Array) -> bool:
+    """Whether `clamped` would change anything."""
+    return any(v.min() < beta.SMALLEST or v.max() > beta.LARGEST for v in (a, b))
+
+
+def clamped(xp: Namespace, a: Array, b: Array, x: Array) -> tuple[Array, Array, Array]:
+    """A point in the fraction's range at which I_x(a, b) (a + b) / b is the same.
+
+    That is flat near a = 0 and b = 0. For a huge b it depends only on b x. For a huge a it is 0.
+    """
+    x = xp.where(b > beta.LARGEST, xp.minimum(x * (b / beta.LARGEST), 0.5), x)
+    return xp.clip(a, beta.SMALLEST, beta.LARGEST), xp.clip(b, beta.SMALLEST, beta.LARGEST), x
 
 
 def left_tail(xp: Namespace, a: Array, b: Array, x: Array) -> tuple[Array, tuple[Array, ...]]:
@@ -77,5 +104,5 @@ def polynomial(z: Array, coefficients: tuple[float, ...]) -> Array:
     """By Horner's rule, from coefficients that start with the lowest power."""
     value = coefficients[-1]
     for coefficient in reversed(coefficients[:-1]):
-        value = value * z + coefficient
+        value = z * value + coefficient
     return value

@@ -3,7 +3,7 @@
 import math
 
 from opwire_kernels import beta
-from opwire_kernels.portable import beta_parts
+from opwire_kernels.portable import beta_asymptotic, beta_parts
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
@@ -12,23 +12,29 @@ from opwire_kernels.table import Array, Namespace
 def betainc(xp: Namespace, a: Array, b: Array, x: Array) -> Array:
     shape, (a, b, x) = beta_parts.flat_float64(xp, a, b, x)
     low, high = xp.minimum(a, b), xp.maximum(a, b)
-    gap = a * (1 - x) - b * x
-    variance = low / (1 + low / high)
-    far_out = xp.abs(gap) > 1e-15 * variance + 40 * xp.sqrt(variance)
-    in_range = (low >= beta.SMALLEST) & (high <= beta.LARGEST)
 
     # Later rules override earlier ones.
     result = xp.full(x.shape, math.nan)
-    inside = in_range & (low <= beta.SHARPEST) & (x > 0) & (x < 1)
-    result[inside] = _interior(xp, a[inside], b[inside], x[inside])
-    result = xp.where(in_range & (low > beta.SHARPEST) & far_out, gap < 0, result)
+    inside = (low > 0) & (high < math.inf) & (x > 0) & (x < 1)
+    is_large = low > beta.ASYMPTOTIC_ABOVE
+    beta_parts.fill(xp, result, inside & ~is_large, _by_fraction, a, b, x)
+    beta_parts.fill(xp, result, inside & is_large, beta_asymptotic.value, a, b, x)
     result = xp.where(xp.isinf(high), xp.isinf(b), result)
     result = xp.where((x == 0) | (x == 1), xp.abs(x), result)
     result = xp.where(low == 0, a == 0, result)
     return xp.where(beta_parts.in_domain(xp, low, high, x), result, math.nan).reshape(shape)
 
 
-def _interior(xp: Namespace, a: Array, b: Array, x: Array) -> Array:
+def _by_fraction(xp: Namespace, a: Array, b: Array, x: Array) -> Array:
+    if not beta_parts.is_extreme(a, b):
+        return _in_range(xp, a, b, x)
+    near_a, near_b, x = beta_parts.clamped(xp, a, b, x)
+    a, b = xp.minimum(a, near_a), xp.minimum(b, near_b)
+    factor = b / near_b * ((near_a + near_b) / (a + b))
+    return xp.minimum(_in_range(xp, near_a, near_b, x) * factor, 1.0)
+
+
+def _in_range(xp: Namespace, a: Array, b: Array, x: Array) -> Array:
     flip, (a, b, x, y, gap) = beta_parts.left_tail(xp, a, b, x)
     exponent, scale = beta_parts.prefactor(xp, a, b, x, y, gap)
     tail = xp.exp(exponent) * scale

@@ -1,5 +1,6 @@
 """Dual numbers, whose arithmetic carries a derivative along with each value."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from opwire_kernels.table import Array
@@ -46,3 +47,21 @@ class Dual:
     def __truediv__(self, other: "Dual") -> "Dual":
         quotient = self.value / other.value
         return Dual(quotient, (self.slope - quotient * other.slope) / other.value)
+
+    def __pow__(self, power: float) -> "Dual":
+        result = self.value**power
+        return Dual(result, result / self.value * self.slope * power)
+
+
+def chain(x: Array, derivatives: Sequence[Array]) -> Array:
+    """A function of the dual x, given its value and its derivatives at x's innermost value."""
+    if not isinstance(x, Dual):
+        return derivatives[0]
+    return Dual(chain(x.value, derivatives), x.slope * chain(x.value, derivatives[1:]))
+
+
+def variable(value: Array, slopes: Sequence[Array]) -> Dual:
+    """A linear function, with its slope in each of one or two differentiations."""
+    if len(slopes) == 1:
+        return Dual(value, slopes[0])
+    return Dual(Dual(value, slopes[0]), Dual(slopes[1], 0 * slopes[1]))

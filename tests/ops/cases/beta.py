@@ -38,9 +38,19 @@ VALUES = [
     Case(BetaInc(f64(0, 2, inf, 2), f64(2, 0, 2, inf), f64(0, 1, 1, 0)), want=[[1, 0, 1, 0]]),
     Case(BetaInc(f32(-1, 1, 1, 1), f32(1, -1, 1, 1), f32(0, 1, -0.1, 1.1)), want=[[nan] * 4]),
     Case(BetaInc(f64(nan, 0, 0), f64(1, nan, 1), f64(1, 0.5, nan)), want=[[nan] * 3]),
-    # Past the range, a result is either certain or NaN.
-    Case(BetaInc(1e20, 1e20, f64(0.4, 0.5, 0.6)), want=[[0, nan, 1]]),
-    Case(BetaInc(f64(1e-200, 1e200), 1, 0.5), want=[[nan, nan]]),
+    # The ends of float64's range.
+    Case(
+        BetaInc(f64([1e20], [1.7e308]), f64([1e20], [1.7e308]), f64(0.4, 0.5, 0.6)),
+        want=[[[0, 0.5, 1]] * 2],
+    ),
+    Case(BetaInc(f32(1e30), f32(1e30), f32(0.4, 0.5, 0.6)), want=[[0, 0.5, 1]]),
+    Case(BetaInc(f64(1e-200, 1e200), 1, 0.5), want=[[1, 0]]),
+    Case(
+        BetaInc(1, f64(1e-300, 1e300, 1e300), f64(0.5, 2e-300, 0.1)),
+        want=[[1e-300 * LN2, -expm1(-2), 1]],
+        rtol=1e-13,
+    ),
+    Case(BetaInc(3e-300, 1e-300, f64(0.1, 0.9)), want=[[0.25, 0.25]], rtol=1e-13),
 ]
 
 DERIVATIVES = [
@@ -75,11 +85,18 @@ DERIVATIVES = [
     ),
     Case(BetaIncDerivative(f64(inf, 2), f64(2, inf), 0.5, b_order=1), want=[[0, 0]]),
     Case(BetaIncDerivative(*OUTSIDE, a_order=1), want=[[nan] * 9]),
-    # Past the range.
+    # The ends of float64's range.
     Case(
-        BetaIncDerivative(f64(0, 1, 1e-7, 1e200, 1e20), f64(1, 0, 1, 1, 1e20), 0.5, b_order=1),
-        want=[[nan] * 5],
+        BetaIncDerivative(f64(0, 1e-300, 1e200), 1, 0.5, a_order=1),
+        want=[[-LN2, -LN2, 0]],
+        rtol=1e-13,
     ),
+    Case(
+        BetaIncDerivative(1, f64(0, 1e-300, 1e300), f64(0.5, 0.5, 1e-300), b_order=1),
+        want=[[LN2, LN2, 1e-300 * exp(-1)]],
+        rtol=1e-13,
+    ),
+    Case(BetaIncDerivative(3e-300, 1e-300, 0.5, b_order=1), want=[3e300 / 16], rtol=1e-13),
 ]
 
 DENSITIES = [
@@ -96,8 +113,14 @@ DENSITIES = [
     Case(BetaDensity(3, f64(0, 0.5, 1, 2, inf), 1), want=[[inf, inf, 3, 0, 0]]),
     Case(BetaDensity(f64(0, 2, inf, 2), f64(2, 0, 2, inf), 0.5), want=[[0, 0, 0, 0]]),
     Case(BetaDensity(*OUTSIDE), want=[[nan] * 9]),
-    # Past the range.
-    Case(BetaDensity(f64(1e-200, 1e200, 1e20), f64(1, 1, 1e20), 0.5), want=[[nan] * 3]),
+    # The ends of float64's range.
+    Case(
+        BetaDensity(
+            f64(1e-200, 1e200, 1, 1e300), f64(1, 1, 1e300, 1e300), f64(0.5, 0.5, 1e-300, 0.5)
+        ),
+        want=[[2e-200, 0, 1e300 * exp(-1), 2e150 / sqrt(pi)]],
+        rtol=1e-12,
+    ),
 ]
 
 CASES = VALUES + DERIVATIVES + DENSITIES
