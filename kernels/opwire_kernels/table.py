@@ -30,6 +30,12 @@ class Kernel:
     """
     cost: int = 1
     """Roughly how many times as long as a plain one it may take over a small input."""
+    flops: Callable[..., int] | None = None
+    """From its inputs and args, if its work grows faster than they do: roughly how many operations
+    a matrix product would do in the same time. On the host, long work runs in a child process.
+    """
+    splits: bool = False
+    """On the host it reaches checkpoints however many its flops are, and so needs no child."""
     elementwise: bool = False
     """Each output element follows from the same place in the broadcast inputs."""
     ufunc: str | None = None

@@ -5,12 +5,12 @@ import numpy as np
 
 from opwire_kernels.portable import lapack, matrices
 from opwire_kernels.portable.diagonal import identity
-from opwire_kernels.portable.matrices import CUBIC, copies, screened, transposed, voided
+from opwire_kernels.portable.matrices import CUBIC, copies, cubic, screened, transposed, voided
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
 
-@kernel("cholesky", scratch=copies(7), cost=CUBIC)
+@kernel("cholesky", scratch=copies(7), cost=CUBIC, flops=cubic(1))
 def cholesky(xp: Namespace, x: Array) -> Array:
     if not x.size:
         return x.copy()
@@ -19,7 +19,7 @@ def cholesky(xp: Namespace, x: Array) -> Array:
     return voided(xp, matrices.cholesky(xp, half + transposed(xp, half)), is_finite)
 
 
-@kernel("lu", scratch=copies(4), cost=CUBIC, on_host=True)
+@kernel("lu", scratch=copies(4), cost=CUBIC, flops=cubic(1), on_host=True)
 def lu(xp: Namespace, x: Array) -> tuple[Array, Array]:
     """CuPy's takes no batches, and warns of a singular matrix."""
     if not x.size:
@@ -34,7 +34,11 @@ def _qr_scratch(x: Array, *, full_matrices: bool) -> int:
     return int(64 * x.size + 32 * square_q)
 
 
-@kernel("qr", scratch=_qr_scratch, cost=CUBIC)
+def _qr_flops(x: Array, *, full_matrices: bool) -> int:
+    return matrices.factoring_flops(x.shape, 4, full_matrices and x.shape[-2] > x.shape[-1])
+
+
+@kernel("qr", scratch=_qr_scratch, cost=CUBIC, flops=_qr_flops)
 def qr(xp: Namespace, x: Array, *, full_matrices: bool) -> tuple[Array, Array]:
     *batch, rows, columns = x.shape
     least = min(rows, columns)

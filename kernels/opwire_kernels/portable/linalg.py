@@ -11,15 +11,23 @@ def _scratch(x: Array, y: Array, *, flips: tuple[bool, ...], alpha: int | float)
     """CuPy lays its operands out first, unless they are just two matrices of floats."""
     is_direct = max(len(x.shape), len(y.shape)) <= 2 and "f" in (x.dtype.kind, y.dtype.kind)
     copies = 8 * (x.size + y.size) if any(flips) and not is_direct else 0
+    return copies + integer_product.scratch_bytes(x, y, *_size_and_depth(x, y, flips))
+
+
+def _flops(x: Array, y: Array, *, flips: tuple[bool, ...], alpha: int | float) -> int:
+    return 2 * math.prod(_size_and_depth(x, y, flips))
+
+
+def _size_and_depth(x: Array, y: Array, flips: tuple[bool, ...]) -> tuple[int, int]:
+    """How many elements the product has, and how many terms each adds up."""
     left, right = (
         (*v.shape[:-2], *v.shape[:-3:-1]) if flip else v.shape
         for v, flip in zip((x, y), flips, strict=False)
     )
-    size = math.prod(product_shape(left, right))
-    return copies + integer_product.scratch_bytes(x, y, size, left[-1])
+    return math.prod(product_shape(left, right)), left[-1]
 
 
-@kernel("matmul", scratch=_scratch)
+@kernel("matmul", scratch=_scratch, flops=_flops, splits=True)
 def matmul(
     xp: Namespace, x: Array, y: Array, *, flips: tuple[bool, bool, bool], alpha: int | float
 ) -> Array:

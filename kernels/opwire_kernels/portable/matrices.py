@@ -23,11 +23,25 @@ CUBIC = 64
 
 # From this many elements on, a matrix's arithmetic outweighs a round of a Python loop.
 _LOOP_FROM = 2048
+# For what is done to each element besides the arithmetic, which is most of a small matrix's time.
+_FLOPS_PER_ELEMENT = 500
 
 
 def copies(count: int) -> Callable[..., int]:
     """Scratch for so many copies of the inputs in float64."""
     return lambda *inputs, **_: 8 * count * sum(x.size for x in inputs)
+
+
+def factoring_flops(shape: tuple[int, ...], weight: int, full: bool = False) -> int:
+    """`weight` is the multiple of n^3 for a square matrix. `full` asks for a square basis."""
+    least, most = sorted(shape[-2:])
+    elements = math.prod(shape[:-2]) * most * (weight * least + 4 * most * full)
+    return elements * (least + _FLOPS_PER_ELEMENT)
+
+
+def cubic(weight: int) -> Callable[..., int]:
+    """The flops of a kernel that factors its first input."""
+    return lambda x, *_, **__: factoring_flops(x.shape, weight)
 
 
 def screened(xp: Namespace, x: Array) -> tuple[Array, Array]:

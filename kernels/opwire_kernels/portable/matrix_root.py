@@ -4,7 +4,7 @@ from functools import partial
 import numpy as np
 
 from opwire_kernels.portable import lapack
-from opwire_kernels.portable.matrices import CUBIC, converging, copies, screened, voided
+from opwire_kernels.portable.matrices import CUBIC, converging, copies, cubic, screened, voided
 from opwire_kernels.portable.schur import middle, schur, sylvester
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
@@ -15,7 +15,7 @@ _ROOT_ERROR = 1e-5
 _EIGENVALUE_ERROR = 1e-13
 
 
-@kernel("sqrtm", scratch=copies(10), cost=CUBIC, on_host=True)
+@kernel("sqrtm", scratch=copies(10), cost=CUBIC, flops=cubic(40), on_host=True)
 def sqrtm(xp: Namespace, x: Array) -> Array:
     """CuPy has no Schur form. SciPy's root holds the GIL, and warns of a singular matrix."""
     if not x.size:
@@ -62,7 +62,7 @@ def _take_root(xp: Namespace, t: Array, rounding: float) -> None:
         t[:k, k:], _ = sylvester(xp, t[:k, :k], t[k:, k:], t[:k, k:])
 
 
-@kernel("sqrtm_bp", scratch=copies(6), cost=CUBIC, on_host=True)
+@kernel("sqrtm_bp", scratch=copies(6), cost=CUBIC, flops=cubic(40), on_host=True)
 def sqrtm_bp(xp: Namespace, x: Array, gradient: Array) -> Array:
     if not x.size:
         return x.copy()

@@ -17,7 +17,11 @@ def _scratch(x: Array, y: Array, *, x_axes: Axes, y_axes: Axes) -> int:
     return int(8 * (x.size + y.size) + integer_product.scratch_bytes(x, y, rows * columns, inner))
 
 
-@kernel("tensormmul", scratch=_scratch)
+def _flops(x: Array, y: Array, *, x_axes: Axes, y_axes: Axes) -> int:
+    return int(2 * x.size * math.prod(y.shape[axis] for axis in y_axes[0]))
+
+
+@kernel("tensormmul", scratch=_scratch, flops=_flops, splits=True)
 def tensormmul(xp: Namespace, x: Array, y: Array, *, x_axes: Axes, y_axes: Axes) -> Array:
     shape = [v.shape[axis] for v, (free, _) in [(x, x_axes), (y, y_axes)] for axis in free]
     left, right = _as_matrix(xp, x, *x_axes), _as_matrix(xp, y, *y_axes[::-1])

@@ -1,8 +1,11 @@
+import math
+from collections.abc import Callable
+
 import numpy as np
 
 from opwire_kernels.portable import matrices
 from opwire_kernels.portable.diagonal import identity, matrix_band_part
-from opwire_kernels.portable.matrices import CUBIC, copies, screened, transposed, voided
+from opwire_kernels.portable.matrices import CUBIC, copies, cubic, screened, transposed, voided
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
@@ -10,7 +13,19 @@ from opwire_kernels.table import Array, Namespace
 _WELL_CONDITIONED = 1e4
 
 
-@kernel("solve", scratch=56, cost=CUBIC)
+def _solving(weight: int) -> Callable[..., int]:
+    """The flops of factoring a, once for each system, and of applying the factors to b."""
+
+    def flops(a: Array, b: Array, **_: object) -> int:
+        shape = (*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), *a.shape[-2:])
+        columns = math.prod(shape[:-2]) * b.shape[-1]
+        applying = 3 * columns * max(shape[-2:]) * (min(shape[-2:]) + 100)
+        return int(matrices.factoring_flops(shape, weight) + applying)
+
+    return flops
+
+
+@kernel("solve", scratch=56, cost=CUBIC, flops=_solving(1))
 def solve(xp: Namespace, a: Array, b: Array, *, adjoint: bool) -> Array:
     if not (a.size and b.size):
         return _no_solutions(xp, a, b)
@@ -18,7 +33,7 @@ def solve(xp: Namespace, a: Array, b: Array, *, adjoint: bool) -> Array:
     return _checked(xp, matrices.solve(xp, transposed(xp, a) if adjoint else a, b), is_finite)
 
 
-@kernel("triangular_solve", scratch=64, cost=CUBIC)
+@kernel("triangular_solve", scratch=64, cost=CUBIC, flops=_solving(0), splits=True)
 def triangular_solve(xp: Namespace, a: Array, b: Array, *, lower: bool, adjoint: bool) -> Array:
     if not (a.size and b.size):
         return _no_solutions(xp, a, b)
@@ -32,7 +47,7 @@ def triangular_solve(xp: Namespace, a: Array, b: Array, *, lower: bool, adjoint:
     return _checked(xp, matrices.solve_triangular(xp, a, b, lower=lower), is_valid)
 
 
-@kernel("lstsq", scratch=128, cost=CUBIC)
+@kernel("lstsq", scratch=128, cost=CUBIC, flops=_solving(20))
 def lstsq(xp: Namespace, a: Array, b: Array, *, ridge: float) -> Array:
     if not (a.size and b.size):
         return _no_solutions(xp, a, b)
@@ -57,14 +72,14 @@ def _checked(xp: Namespace, x: Array, is_valid: Array) -> Array:
     return voided(xp, x, is_valid[..., None, :])
 
 
-@kernel("matrix_inverse", scratch=copies(7), cost=CUBIC)
+@kernel("matrix_inverse", scratch=copies(7), cost=CUBIC, flops=cubic(3))
 def matrix_inverse(xp: Namespace, x: Array) -> Array:
     if not x.size:
         return x.copy()
     return solve(xp, x, identity(xp, x.shape[-2:], x.dtype), adjoint=False)
 
 
-@kernel("matrix_determinant", scratch=copies(6), cost=CUBIC)
+@kernel("matrix_determinant", scratch=copies(6), cost=CUBIC, flops=cubic(1))
 def matrix_determinant(xp: Namespace, x: Array) -> Array:
     if not x.size:
         return xp.ones(x.shape[:-2], x.dtype)
@@ -73,7 +88,7 @@ def matrix_determinant(xp: Namespace, x: Array) -> Array:
     return voided(xp, sign * xp.exp(logarithm), is_finite)
 
 
-@kernel("log_matrix_determinant", scratch=copies(6), cost=CUBIC)
+@kernel("log_matrix_determinant", scratch=copies(6), cost=CUBIC, flops=cubic(1))
 def log_matrix_determinant(xp: Namespace, x: Array) -> Array:
     if not x.size:
         return xp.zeros(x.shape[:-2], x.dtype)
@@ -81,7 +96,7 @@ def log_matrix_determinant(xp: Namespace, x: Array) -> Array:
     return voided(xp, matrices.slogdet(xp, x)[1], is_finite)
 
 
-@kernel("cofactors", scratch=copies(16), cost=CUBIC)
+@kernel("cofactors", scratch=copies(16), cost=CUBIC, flops=cubic(30))
 def cofactors(xp: Namespace, x: Array) -> Array:
     if not x.size:
         return x.copy()

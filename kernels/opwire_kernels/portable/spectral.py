@@ -2,7 +2,15 @@ import numpy as np
 
 from opwire_kernels.portable import matrices
 from opwire_kernels.portable.diagonal import identity
-from opwire_kernels.portable.matrices import CUBIC, converging, copies, screened, transposed, voided
+from opwire_kernels.portable.matrices import (
+    CUBIC,
+    converging,
+    copies,
+    cubic,
+    screened,
+    transposed,
+    voided,
+)
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
@@ -10,7 +18,11 @@ from opwire_kernels.table import Array, Namespace
 _TIE = 0.999
 
 
-@kernel("svd", scratch=128, cost=CUBIC)
+def _svd_flops(x: Array, *, full_uv: bool, compute_uv: bool) -> int:
+    return matrices.factoring_flops(x.shape, 16 if compute_uv else 6, full_uv and compute_uv)
+
+
+@kernel("svd", scratch=128, cost=CUBIC, flops=_svd_flops)
 def svd(xp: Namespace, x: Array, *, full_uv: bool, compute_uv: bool) -> tuple[Array, ...]:
     *batch, rows, columns = x.shape
     least = min(rows, columns)
@@ -42,7 +54,7 @@ def _largest_entries(xp: Namespace, vectors: Array) -> Array:
     return xp.take_along_axis(vectors, _largest_rows(xp, vectors), axis=-2)
 
 
-@kernel("eig", scratch=copies(16), cost=CUBIC, on_host=True)
+@kernel("eig", scratch=copies(16), cost=CUBIC, flops=cubic(40), on_host=True)
 def eig(xp: Namespace, x: Array) -> tuple[Array, ...]:
     """CuPy's needs a recent cuSOLVER, and promises no order."""
     if not x.size:
@@ -60,7 +72,7 @@ def _eigenpairs(x: Array) -> tuple[Array, Array]:
     return values, vectors
 
 
-@kernel("eig_bp", scratch=copies(24), cost=CUBIC, on_host=True)
+@kernel("eig_bp", scratch=copies(24), cost=CUBIC, flops=cubic(60), on_host=True)
 def eig_bp(xp: Namespace, x: Array, grad_values: Array, grad_vectors: Array = None) -> Array:
     if not x.size:
         return x.copy()
