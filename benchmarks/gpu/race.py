@@ -69,8 +69,13 @@ def _right_spellings(
     """Those that run, and agree with us. The others are reported, and not timed."""
     if not hasattr(peer, work.op):
         return {}
+    try:
+        spellings = getattr(peer, work.op)(*map(peer.native, tensors), **work.args)
+    except Exception as error:
+        print(f"{work.name}: left out {title}: {error!r:.400}", file=sys.stderr)
+        return {}
     right = {}
-    for name, call in getattr(peer, work.op)(*map(peer.native, tensors), **work.args).items():
+    for name, call in spellings.items():
         try:
             check(title, _samples(xp, call()), expected)
         except Exception as error:

@@ -11,8 +11,9 @@ from opwire import OutOfMemoryError, ops
 from opwire_kernels.cuda import MODULES, staging
 from opwire_kernels.cuda.scalar import rsub_scalar
 from opwire_kernels.cuda.scan import cumsum
+from tests.cuda.dry_run import scratch
 from tests.cuda.stand_in.streams import Event
-from tests.support.backends import client_on, without_a_card
+from tests.support.backends import client_on, on_a_card, without_a_card
 
 
 def on_a_worker(backend, work):
@@ -126,6 +127,13 @@ def test_warming_up_compiles_every_module():
     on_a_worker(backend, backend.warm_up)
     launched = {name for name, _ in backend.xp.launches}
     assert all(launched & set(module.name_expressions) for module in MODULES)
+
+
+@pytest.mark.gpu
+def test_no_kernel_takes_more_memory_than_was_admitted():
+    """Unlike the dry run, this sees the workspace that Thrust, CUB and cuSOLVER ask for."""
+    backend = on_a_card()
+    assert not on_a_worker(backend, lambda: list(scratch.excesses(backend, 512, slack=1 << 20)))
 
 
 @pytest.mark.cuda

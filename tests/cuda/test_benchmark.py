@@ -31,9 +31,10 @@ def test_only_peers_that_agree_with_us_are_timed(backend, work, capsys):
         "right": peer_that(backend.xp, work.op, lambda output: output),
         "wrong": peer_that(backend.xp, work.op, lambda output: 2 * output),
         "unable": SimpleNamespace(),
+        "broken": SimpleNamespace(native=None, **{work.op: None}),
     }
     result = race(backend, work, peers, rounds=1)
-    assert [time and time.spelling for time in result.peers] == ["plain", None, None]
+    assert [time and time.spelling for time in result.peers] == ["plain", None, None, None]
     assert result.score.rival == ("right" if work.op == "betainc" else "copy")
     assert "left out wrong's plain" in capsys.readouterr().err
 

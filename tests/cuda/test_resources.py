@@ -1,5 +1,7 @@
 """What the launch code asks of a card: enough blocks to fill it, and no undeclared memory."""
 
+import subprocess
+import sys
 import tracemalloc
 
 import numpy as np
@@ -61,3 +63,9 @@ def test_scratch_memory_is_within_what_the_kernel_declares(xp, op_name, shapes, 
     kept = sum(output.nbytes for output in (outputs if isinstance(outputs, tuple) else [outputs]))
     python_objects = 2**16
     assert kept <= peak <= kept + kernel.scratch_bytes(SIZE, inputs, args) + python_objects
+
+
+def test_real_cupy_with_no_driver_uses_only_the_memory_and_the_gpu_that_it_should(pytestconfig):
+    command = [sys.executable, "-m", "tests.cuda.dry_run"]
+    done = subprocess.run(command, cwd=pytestconfig.rootpath, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr

@@ -77,8 +77,13 @@ def tests(name, files):
 def sanitizer(tool):
     # CuPy makes calls that it expects to fail, and raises an exception for any other that does.
     options = ["--tool", tool, "--error-exitcode", "1", "--report-api-errors", "no"]
+    options += ["--launch-timeout", "0"]  # Pytest may take long to reach its first CUDA call.
     files = ["tests/cuda/test_kernels.py", "tests/cuda/test_backend.py"]
-    command = ["compute-sanitizer", *options, *_pytest(*files, "-k", "not long_tensor")]
+    command = [
+        "compute-sanitizer",
+        *options,
+        *_pytest(*files, "-k", "not long_tensor and not admitted"),
+    ]
     must_print = [_TESTS_PASSED, _SANITIZER_FOUND_NOTHING]
     return Part(f"sanitizer-{tool}", command, must_print, {"GPU_CHECK": "sanitizer"})
 

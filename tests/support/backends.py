@@ -37,6 +37,7 @@ def on_a_card():
         pytest.skip(str(reason))
     if GPU_CHECK == "sanitizer":  # It cannot see the bounds of an array inside a pool's block.
         backend.xp.cuda.set_allocator(None)
+        backend.memory.allocate = backend.xp.cuda.get_allocator()
     return backend
 
 

@@ -3,25 +3,20 @@
 import importlib
 import threading
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from opwire_kernels.backend import Backend
-from opwire_kernels.cuda import TUNED
+from opwire_kernels.backend import Backend, Call, Function
+from opwire_kernels.cuda import TUNED, memory, scratch
 from opwire_kernels.cuda.launch import FLOATS
 from opwire_kernels.cuda.scalar import rsub_scalar
 from opwire_kernels.cuda.staging import Staging
 from opwire_kernels.errors import NoDeviceError
 from opwire_kernels.library import Library
 from opwire_kernels.table import Array, Kernel, Namespace
-
-_ALLOCATION_FAILURES = (
-    "CUSOLVER_STATUS_ALLOC_FAILED",
-    "cudaErrorMemoryAllocation",
-    "CUDA_ERROR_OUT_OF_MEMORY",
-    "CUBLAS_STATUS_ALLOC_FAILED",
-)
 
 
 class CudaBackend(Backend):
@@ -35,11 +30,15 @@ class CudaBackend(Backend):
         card = xp.cuda.runtime.getDeviceProperties(index)
         self.description = f"CuPy {xp.__version__} on {card['name'].decode()}"
         self.card_bytes = card["totalGlobalMem"]
+        self.memory = memory.DeviceMemory(xp, self.card_bytes)
         self._index = index
         self._thread = threading.local()
 
     def attach_thread(self) -> None:
         self.xp.cuda.Device(self._index).use()
+        self.memory.run(self._open_stream)
+
+    def _open_stream(self) -> None:
         # CuPy pools memory by stream, so a stream must outlive requests for any to be reused.
         self._thread.stream = self.xp.cuda.Stream(non_blocking=True)
         self._thread.stream.use()
@@ -64,26 +63,28 @@ class CudaBackend(Backend):
                 self.run(self.kernel(op_name, inputs), inputs, args, [dtype] * outputs)
         self.finish()
 
+    def bind(self, call: Call) -> tuple[Function, int]:
+        function, declared = super().bind(call)
+        return partial(self.memory.run, function), declared + scratch.extra_bytes(call)
+
     def upload(self, array: np.ndarray[Any, Any]) -> Array:
-        return self._thread.staging.upload(array)
+        return self.memory.run(self._thread.staging.upload, array)
 
     def download(self, array: Array) -> np.ndarray[Any, Any]:
-        result: np.ndarray[Any, Any] = self._thread.staging.download(array)
+        result: np.ndarray[Any, Any] = self.memory.run(self._thread.staging.download, array)
         return result
 
     def lasting(self, array: Array, is_borrowed: bool) -> Array:
-        # ascontiguousarray gives a scalar an axis.
-        return (
-            array.copy() if is_borrowed else self.xp.ascontiguousarray(array).reshape(array.shape)
-        )
+        if is_borrowed or not array.flags.c_contiguous:
+            return self.memory.run(array.copy)
+        return array
 
     def finish(self) -> None:
         self._thread.stream.synchronize()
-        self.pooled_card_bytes = self.xp.get_default_memory_pool().free_bytes()
+        self.pooled_card_bytes = self.memory.cached_bytes()
 
     def is_out_of_memory(self, error: Exception) -> bool:
-        """The runtime, the driver and cuBLAS also allocate, outside CuPy's pool."""
-        return isinstance(error, MemoryError) or str(error).startswith(_ALLOCATION_FAILURES)
+        return memory.is_out_of_memory(error)
 
     def is_broken(self) -> bool:
         """A sticky error is one that every later call reports again."""
@@ -108,13 +109,21 @@ def open_cuda(index: int) -> Backend:
     if not 0 <= index < count:
         raise NoDeviceError(f"there is no cuda:{index}; the driver reports {count} card(s)")
     try:
-        with cupy.cuda.Device(index):
-            answer = rsub_scalar(cupy, cupy.asarray(np.array([1.0, 2.0])), num=3).get().tolist()
+        backend = CudaBackend(Library(cupy, "cupyx.scipy.special", "cupyx.scipy.linalg"), index)
+        # On a thread of its own: to restore this thread's device would open a context on that one.
+        with ThreadPoolExecutor(1) as thread:
+            answer = thread.submit(_probe, backend).result()
     except Exception as error:
         raise NoDeviceError(f"the probe kernel failed on cuda:{index} ({_gist(error)})") from None
     if answer != [2, 1]:
         raise NoDeviceError(f"the probe kernel on cuda:{index} gave {answer} for 3 - [1, 2]")
-    return CudaBackend(Library(cupy, "cupyx.scipy.special", "cupyx.scipy.linalg"), index)
+    return backend
+
+
+def _probe(backend: Backend) -> Any:
+    backend.attach_thread()
+    x = backend.upload(np.array([1.0, 2.0]))
+    return backend.download(rsub_scalar(backend.xp, x, num=3)).tolist()
 
 
 def _import_cupy() -> Namespace:

@@ -143,5 +143,7 @@ def _operator(name):
 _ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and", "or", "xor")
 _ARITHMETIC += ("lshift", "rshift", "matmul")
 _OTHERS = ("eq", "ne", "lt", "le", "gt", "ge", "neg", "abs", "invert")
-for _name in (*(form + name for name in _ARITHMETIC for form in ("", "r", "i")), *_OTHERS):
-    setattr(DeviceArray, f"__{_name}__", _operator(f"__{_name}__"))
+OPERATORS = [f"__{form}{name}__" for name in _ARITHMETIC for form in ("", "r", "i")]
+OPERATORS += [f"__{name}__" for name in _OTHERS]
+for _name in OPERATORS:
+    setattr(DeviceArray, _name, _operator(_name))

@@ -3,6 +3,7 @@
 import inspect
 import itertools
 import math
+from contextlib import nullcontext
 from functools import cache, partial
 from types import SimpleNamespace
 
@@ -37,6 +38,7 @@ class StandIn:
             Device=_Device,
             Event=streams.Event,
             Stream=streams.Stream,
+            using_allocator=nullcontext,
             alloc_pinned_memory=bytearray,
             get_current_stream=streams.get_current_stream,
             get_elapsed_time=streams.get_elapsed_time,
@@ -68,7 +70,7 @@ class StandIn:
         return DeviceArray(np.array(a, dtype))
 
     def get_default_memory_pool(self):
-        return SimpleNamespace(free_bytes=lambda: 0)
+        return SimpleNamespace(free_all_blocks=lambda: None)
 
     def from_dlpack(self, array):
         return DeviceArray(array.memory)
@@ -112,12 +114,6 @@ class _Device:
         self.id = index
 
     def use(self):
-        pass
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *error):
         pass
 
 

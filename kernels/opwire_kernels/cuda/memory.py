@@ -1,0 +1,79 @@
+"""The GPU's memory: blocks that are cached for reuse, and given back when it runs short.
+
+CuPy's pool cuts a small array out of any larger free block, and cannot give back a block that
+has been cut. So a few small resident tensors could hold all of the GPU's memory. Here each size
+class has a pool of its own, whose blocks are never cut.
+"""
+
+import threading
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from opwire_kernels.table import Namespace
+
+T = TypeVar("T")
+
+_SMALLEST_BLOCK = 512
+# The rest is for the context, for compiled kernels, and for cuBLAS and cuSOLVER.
+_MOST_CACHED_SHARE = 0.9
+_ALLOCATION_FAILURES = (
+    "cudaErrorMemoryAllocation",
+    "CUDA_ERROR_OUT_OF_MEMORY",
+    "CUBLAS_STATUS_ALLOC_FAILED",
+    "CUSOLVER_STATUS_ALLOC_FAILED",
+)
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    """The runtime, the driver and the libraries also allocate, outside any pool."""
+    return isinstance(error, MemoryError) or str(error).startswith(_ALLOCATION_FAILURES)
+
+
+class DeviceMemory:
+    """For threads whose current device is the backend's."""
+
+    def __init__(self, xp: Namespace, capacity: int) -> None:
+        self._xp, self._capacity = xp, capacity
+        self._pools: dict[int, Any] = {}
+        # CuPy's default pool supplies the blocks, so that CUPY_GPU_MEMORY_LIMIT covers them all.
+        self._source = xp.get_default_memory_pool()
+        self._lock = threading.RLock()
+
+    def run(self, work: Callable[..., T], *args: Any) -> T:
+        """`work(*args)` on these pools. It may be run twice, so it must not change its args."""
+        with self._xp.cuda.using_allocator(self.allocate):
+            return self._retrying(work, *args)
+
+    def allocate(self, size: int) -> Any:
+        size += -size % max(_SMALLEST_BLOCK, 1 << size.bit_length() >> 5)  # At most a sixteenth.
+        if (pool := self._pools.get(size)) is None:
+            pool = self._xp.cuda.MemoryPool(self._new_block)
+            pool.set_limit(size=0)
+            pool = self._pools.setdefault(size, pool)
+        return pool.malloc(size)
+
+    def cached_bytes(self) -> int:
+        return sum([pool.free_bytes() for pool in list(self._pools.values())])
+
+    def release(self) -> None:
+        """Give every stream's cached blocks back to the driver, which waits for their last use."""
+        with self._lock:
+            for pool in [*self._pools.values(), self._source]:
+                pool.free_all_blocks()
+
+    def _new_block(self, size: int) -> Any:
+        with self._lock:
+            self._source.free_all_blocks()  # Or it would cut one that other code has freed.
+            if self._source.total_bytes() + size > _MOST_CACHED_SHARE * self._capacity:
+                self.release()
+            return self._retrying(self._source.malloc, size)
+
+    def _retrying(self, work: Callable[..., T], *args: Any) -> T:
+        try:
+            return work(*args)
+        except Exception as error:
+            if not is_out_of_memory(error):
+                raise
+        # Not in the handler, where the traceback still holds the failed attempt's arrays.
+        self.release()
+        return work(*args)

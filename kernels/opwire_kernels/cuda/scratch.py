@@ -1,0 +1,52 @@
+"""The working memory that CuPy takes for a portable kernel, beyond what that kernel declares."""
+
+import math
+from collections.abc import Callable
+
+from opwire_kernels.backend import Call
+from opwire_kernels.portable import PORTABLE
+
+
+def _dot_product(call: Call) -> int:
+    """CuPy multiplies two vectors elementwise, and then sums the products."""
+    return int(8 * call.inputs[0].size * (call.outputs[0].size == 1))
+
+
+def _matmul(call: Call) -> int:
+    """A batch that broadcasts gets three pointers for each matrix."""
+    x, y = call.inputs
+    batch_rank = max(len(x.shape), len(y.shape), 2) - 2
+    pointers = 24 * math.prod(call.outputs[0].shape[:batch_rank]) * (x.shape[:-2] != y.shape[:-2])
+    return int(_dot_product(call) + pointers)
+
+
+def _repeat(call: Call) -> int:
+    """Unequal counts make two index vectors as long as the result's axis."""
+    return int(16 * call.args["shape"][call.args["axis"]] * (len(call.args["repeats"]) > 1))
+
+
+def _per_element(size: int) -> Callable[[Call], int]:
+    return lambda call: size * call.extent
+
+
+_BY_OP: dict[str, Callable[[Call], int]] = {
+    "matmul": _matmul,
+    "tensormmul": _dot_product,
+    "repeat": _repeat,
+    # A partition is a sort, with a key for each element's row and a second copy of both.
+    **dict.fromkeys(["top_k", "percentile"], _per_element(16)),
+    # A GPU has no overflow flag, so it always takes the extended path, 2^14 elements at a time.
+    "reduce_prod": lambda call: 8 * min(call.extent, 1 << 14),
+    # Batched cuBLAS routines take pointers, pivots and a status for each matrix.
+    "cofactors": _per_element(8),
+    # A mask of the whole size, where the CPU works in blocks.
+    **dict.fromkeys(
+        ["boolean_and", "boolean_or", "boolean_xor", "boolean_not", "floormod"], _per_element(1)
+    ),
+}
+_BY_KERNEL = {PORTABLE[op_name].run: extra for op_name, extra in _BY_OP.items()}
+
+
+def extra_bytes(call: Call) -> int:
+    extra = _BY_KERNEL.get(call.kernel.run)
+    return extra(call) if extra else 0

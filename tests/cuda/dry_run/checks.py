@@ -1,0 +1,98 @@
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+import cupy
+import numpy as np
+import pytest
+
+from opwire import ops
+from opwire_kernels.cuda.backend import CudaBackend
+from opwire_kernels.devices import open_backend
+from opwire_kernels.errors import NoDeviceError
+from opwire_kernels.library import Library
+from tests.cuda.dry_run import driver, scratch
+from tests.cuda.dry_run.in_step import InStep
+from tests.cuda.stand_in import StandIn, namespace
+from tests.support.backends import client_on
+
+GIB = 1 << 30
+NO_MEMORY = 2
+CUPY = Library(cupy, "cupyx.scipy.special", "cupyx.scipy.linalg")
+POOL = cupy.get_default_memory_pool()
+
+
+@pytest.fixture
+def backend():
+    backend = CudaBackend(CUPY, 0)
+    yield backend
+    backend.memory.release()
+    POOL.set_limit(size=0)
+
+
+@pytest.fixture
+def allocators(backend):
+    """Three functions that make an array of so many bytes, each on a worker with its own stream."""
+
+    def on(worker):
+        return lambda size: worker.submit(backend.memory.run, cupy.empty, size, "u1").result()
+
+    with ExitStack() as stack:
+        workers = [ThreadPoolExecutor(1, initializer=backend.attach_thread) for _ in range(3)]
+        yield [on(stack.enter_context(worker)) for worker in workers]
+
+
+def test_no_other_gpu_gets_a_context():
+    driver.opened.clear()
+    with pytest.raises(NoDeviceError, match="probe kernel on cuda:1 gave"):  # No kernel runs here.
+        open_backend("cuda:1")
+    with client_on(CudaBackend(CUPY, 1)) as client:
+        client.execute(ops.Abs(client.put(np.ones(3))))
+    assert driver.opened == {1}
+
+
+@pytest.mark.parametrize("limit", [0, 40 * GIB])
+def test_small_arrays_do_not_hold_the_blocks_that_other_streams_have_freed(allocators, limit):
+    POOL.set_limit(size=limit)
+    small = []
+    for allocate in allocators * 3:
+        allocate(30 * GIB)
+        small.append(allocate(1024))
+        assert POOL.total_bytes() <= (limit or driver.GPU_BYTES)
+
+
+def test_blocks_are_reused_for_near_sizes(backend, allocators):
+    first = allocators[0](GIB + 1).data.ptr
+    assert backend.memory.cached_bytes() == GIB + GIB // 16
+    assert allocators[0](GIB + 10**6).data.ptr == first
+
+
+def test_cupys_limit_covers_all_sizes_together(allocators):
+    POOL.set_limit(size=3 * GIB)
+    held = allocators[0](2 * GIB)
+    with pytest.raises(MemoryError):
+        allocators[1](GIB + 1)
+    del held
+    assert allocators[1](GIB + 1).size == GIB + 1
+
+
+def test_a_kernel_that_fails_to_allocate_outside_the_pools_is_run_again(
+    backend, allocators, monkeypatch
+):
+    def load_only_with_room(x):
+        if POOL.total_bytes() > GIB:
+            raise cupy.cuda.runtime.CUDARuntimeError(NO_MEMORY)
+        return cupy.absolute(x)
+
+    allocators[0](60 * GIB)
+    monkeypatch.setattr(CUPY, "absolute", load_only_with_room)
+    with client_on(backend) as client:
+        assert client.execute(ops.Abs(np.ones(3))).shape == (3,)
+
+
+def test_no_kernel_takes_more_memory_than_was_admitted(monkeypatch):
+    monkeypatch.setattr(namespace.Kernel, "__init__", lambda *args: None)
+    monkeypatch.setattr(namespace.Kernel, "launch", lambda *args: None)
+    backend = CudaBackend(CUPY, 0)
+    backend.xp = backend._checked_xp = xp = InStep(StandIn(), CUPY)
+    backend.upload, backend.download = xp.asarray, lambda array: array.get()
+    assert not list(scratch.excesses(backend, 128, 4096, lambda array: array.real))

@@ -1,0 +1,58 @@
+"""Compares the memory that CuPy takes for each kernel with what the plan admits."""
+
+import cupy
+import numpy as np
+
+from benchmarks import sweep
+from opwire import ops
+from tests.ops.test_memory import plan_of
+from tests.support.work import ELEMENTWISE, WITH_KERNELS, elementwise_work
+
+
+class _Meter(cupy.cuda.MemoryHook):
+    name = "meter"
+
+    def __init__(self):
+        self._live, self.peak = {}, 0
+
+    def malloc_postprocess(self, *, size, pmem_id, **others):
+        self._live[pmem_id] = size
+        self.peak = max(self.peak, sum(self._live.values()))
+
+    def free_postprocess(self, *, pmem_id, **others):
+        self._live.pop(pmem_id, None)
+
+
+def work(side):
+    """Every op that has a kernel, and the layouts for which CuPy takes another route."""
+    yield from (pair.op for pair in sweep.pairs(side, "float32") if type(pair.op) in WITH_KERNELS)
+    yield from (elementwise_work(op_class, rows=side // 16)[0] for op_class in ELEMENTWISE)
+    size = side * side
+    for dtype in ("int8", "float64"):
+        line = np.ones(size, dtype)
+        yield ops.Mmul(line, line)
+        yield ops.Mmul(line[None, None], line[None, :, None])
+        yield ops.Mmul(line[None, :2], line.reshape(-1, 2, 1))
+        yield ops.Mmul(line.reshape(-1, 1, 2), line[None, :2], transpose_y=True, transpose_z=True)
+        yield ops.TensorMmul(line.reshape(side, -1), line.reshape(side, -1), (1, 0), (0, 1))
+        yield ops.Repeat(line[:2], (1, size), 0)
+        yield ops.Repeat(line[:2], size, 0)
+        yield ops.TopK(line, 1)
+    yield ops.Percentile(line.reshape(-1, 2, 4), 60, axis=1)
+    yield ops.Cofactors(line[: size // 8].reshape(-1, 1, 1))
+    yield from (cls(line, line) for cls in (ops.LogicalAnd, ops.LogicalOr, ops.LogicalXor))
+
+
+def excesses(backend, side, slack, real=lambda array: array):
+    """A line for each op that takes more than was admitted, by over `slack` bytes."""
+    backend.memory.allocate = cupy.get_default_memory_pool().malloc  # Hooks would see two pools.
+    for op in work(side):
+        plan = plan_of(op, backend)
+        inputs = [backend.upload(np.asarray(x, order="C")) for x in op.inputs]
+        with _Meter() as meter, np.errstate(all="ignore"):
+            outputs = plan.steps[0].run(*inputs)
+            if not plan.views:  # The next kernel, or the reply, may lay a result out.
+                outputs = [cupy.ascontiguousarray(real(output)) for output in outputs]
+        assert meter.peak or plan.views or not plan.peak, op
+        if meter.peak > plan.peak + slack:
+            yield f"{op!r} takes {meter.peak} bytes, and {plan.peak} are admitted"
