@@ -7,20 +7,23 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import numpy as np
+import psutil
 import pytest
-import trustme
 from distributed import Client
 from distributed.comm import CommClosedError
 
 import opwire
 from opwire import ops
 from opwire_service.cluster import private
+from opwire_service.cluster.keys import ClusterKeys
 from opwire_service.config.addresses import checked_interface
 from tests.support.cluster import (
     after,
     frozen,
     fullest,
+    gateway_of,
     held,
+    keys_folder,
     running,
     scheduling,
     train,
@@ -40,11 +43,27 @@ executor.open_backend = lambda device: without_a_card(tuned={})
 """)
 
 
+def with_keys():
+    """The flags of Dask's own commands."""
+    files = {"ca-file": "ca", "cert": "cert", "key": "key"}
+    return [f"--tls-{flag}={keys_folder() / name}.pem" for flag, name in files.items()]
+
+
+def dask_client(address, **options):
+    security = ClusterKeys.read(keys_folder()).security()
+    return Client(address, security=security, set_as_default=False, **options)
+
+
 @pytest.fixture(scope="module")
-def address():
+def scheduler():
     """Dask's own command, as an operator may have it already."""
-    with running("scheduler", "--port", "0", *ON_LOOPBACK, program=DASK) as scheduler:
-        yield scheduler.wait_for(r"Scheduler at: +(\S+)\n")[1]
+    with running("scheduler", "--port", "0", *ON_LOOPBACK, *with_keys(), program=DASK) as process:
+        yield process
+
+
+@pytest.fixture(scope="module")
+def address(scheduler):
+    return scheduler.wait_for(r"Scheduler at: +(\S+)\n")[1]
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +71,7 @@ def gateway(address):
     with (
         running("worker", address),
         running("worker", address),
-        serving("--cluster", address, "--copies", "2") as server,
+        gateway_of(address, "--copies", "2") as server,
     ):
         until_workers_are(server, 2)
         yield server
@@ -61,7 +80,7 @@ def gateway(address):
 @pytest.fixture
 def inside(address, gateway):
     until(lambda: sum(held(gateway)) == 0)
-    with Client(address, set_as_default=False) as dask:
+    with dask_client(address) as dask:
         yield dask
 
 
@@ -131,7 +150,7 @@ def test_many_residents_are_copied_and_freeing_them_lets_other_work_pass(gateway
 
 def test_a_large_transfer_to_a_frozen_worker_ends_when_it_is_given_up(address, gateway):
     async def send():
-        async with Client(address, asynchronous=True, set_as_default=False) as dask:
+        async with dask_client(address, asynchronous=True) as dask:
             calls = dask.rpc(worker["address"])
             await calls.ping()
             with frozen(worker["pid"]):  # More than the sockets hold, so it is left half sent.
@@ -181,8 +200,24 @@ def test_a_worker_or_a_gateway_of_another_version_is_refused(address, gateway):
     assert len(workers_of(gateway)) == 2
 
 
+def test_a_gateway_with_other_keys_exits_and_its_probes_do_not_say_where_to(address, tmp_path):
+    ClusterKeys.make().write(tmp_path)
+    with serving("--cluster", address, "--cluster-keys", tmp_path, wait=False) as other:
+        other.wait_for(f"{address} does not match this gateway's --cluster-keys")
+        probe = other.http.get("/health/live")
+        assert (probe.status_code, "127.0.0.1" in probe.text) == (503, False)
+        assert other.process.wait(60) == 1
+
+
+def test_dasks_own_scheduler_loses_its_http_port(scheduler, address, gateway):
+    links = psutil.Process(scheduler.process.pid).net_connections()
+    ports = [link.laddr.port for link in links if link.status == psutil.CONN_LISTEN]
+    assert ports == [int(address.rpartition(":")[2])]
+
+
 def test_a_plain_dask_worker_is_refused(address, gateway):
-    with running("worker", address, "--no-nanny", *ON_LOOPBACK, program=DASK) as plain:
+    flags = "--no-nanny", *ON_LOOPBACK, *with_keys()
+    with running("worker", address, *flags, program=DASK) as plain:
         plain.process.wait(120)
         assert "takes only workers that `opwire worker` has started" in plain.log.read_text()
     assert len(workers_of(gateway)) == 2
@@ -195,7 +230,7 @@ def test_a_worker_on_a_card_takes_residents_over_and_hands_them_on():
     with ExitStack() as stack:
         _, address = stack.enter_context(scheduling())
         first = stack.enter_context(running("worker", address))
-        server = stack.enter_context(serving("--cluster", address))
+        server = stack.enter_context(gateway_of(address))
         client = stack.enter_context(opwire.Client(server.url, workspace="default"))
         client.put(np.arange(5000, dtype="bfloat16") % 7, "x")
 
@@ -217,7 +252,7 @@ def test_a_worker_whose_card_fails_ends_and_another_does_its_work():
     with (
         scheduling() as (_, address),
         running("worker", address, program=failing) as card,
-        serving("--cluster", address) as server,
+        gateway_of(address) as server,
         ThreadPoolExecutor(1) as thread,
     ):
         assert_problem(
@@ -229,20 +264,11 @@ def test_a_worker_whose_card_fails_ends_and_another_does_its_work():
             assert answer.result().json()["device"] == "cpu"
 
 
-def test_over_tls_the_gateway_outlives_its_scheduler(tmp_path):
-    authority = trustme.CA()
-    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
-    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(
-        tmp_path / "own.pem"
-    )
-    settings = {"REQUIRE_ENCRYPTION": "True", "TLS__CA_FILE": tmp_path / "ca.pem"} | {
-        f"TLS__{role}__CERT": tmp_path / "own.pem" for role in ("SCHEDULER", "WORKER", "CLIENT")
-    }
-    env = {f"DASK_DISTRIBUTED__COMM__{name}": str(value) for name, value in settings.items()}
+def test_the_gateway_outlives_its_scheduler():
     with (
-        scheduling(env=env) as (scheduler, address),
-        running("worker", address, env=env) as worker,
-        serving("--cluster", address, env=env) as server,
+        scheduling() as (scheduler, address),
+        running("worker", address) as worker,
+        gateway_of(address) as server,
         opwire.Client(server.url, retry_seconds=0) as client,
     ):
         assert fullest(server)["address"].startswith("tls://127.0.0.1:")
@@ -255,8 +281,8 @@ def test_over_tls_the_gateway_outlives_its_scheduler(tmp_path):
         refused = server.post("execute", {"name": "neg", "tensors": [1]})
         assert_problem(refused, 503, "unavailable", "scheduler")
         with (
-            scheduling("--port", address.rpartition(":")[2], env=env),
-            running("worker", address, env=env),
+            scheduling("--port", address.rpartition(":")[2]),
+            running("worker", address),
         ):
             until(lambda: server.http.get("/health/ready").status_code == 200)
             assert client.execute(ops.Negative(1)) == -1
@@ -267,10 +293,12 @@ def test_over_tls_the_gateway_outlives_its_scheduler(tmp_path):
 @pytest.mark.parametrize(
     ("words", "complaint"),
     [
-        ("serve --cluster 0", "expected 1 to 256 workers, or tcp://host:8786, got '0'"),
-        ("serve --cluster http://localhost:1", "expected an address such as tcp://host:8786"),
+        ("serve --cluster 0", "expected 1 to 256 workers, or tls://host:8786, got '0'"),
+        ("serve --cluster tcp://localhost:1", "expected an address such as tls://host:8786"),
+        ("serve --cluster localhost:1", "make its keys with `opwire cluster-keys FOLDER`"),
+        ("scheduler --port 0", "make its keys with `opwire cluster-keys FOLDER`"),
         ("serve --copies 2", "--copies needs --cluster"),
-        ("serve --cluster 2 --device cuda:999", "cannot use device cuda:999"),
+        ("serve --port 0 --cluster 2 --device cuda:999", "cannot use device cuda:999"),
         ("worker localhost", "ADDRESS: expected an address such as"),
         ("worker localhost:1 --memory-bytes lots", "worker_memory_bytes"),
         ("scheduler --host 0.0.0.0", "--host: expected the name or address of one interface"),

@@ -8,8 +8,14 @@ import pytest
 
 import opwire
 from opwire import ops
-from tests.support.cluster import held, running, scheduling, until_workers_are, workers_of
-from tests.support.server import serving
+from tests.support.cluster import (
+    gateway_of,
+    held,
+    running,
+    scheduling,
+    until_workers_are,
+    workers_of,
+)
 from tests.support.sharing import until
 
 MIB = 1 << 20
@@ -22,7 +28,7 @@ def test_residents_past_one_workers_memory_are_held_evened_out_and_used():
         _, address = stack.enter_context(scheduling())
         for _ in range(3):
             stack.enter_context(running("worker", address, "--memory-bytes", str(MEMORY), env=ROOM))
-        server = stack.enter_context(serving("--cluster", address))
+        server = stack.enter_context(gateway_of(address))
         client = stack.enter_context(opwire.Client(server.url))
         until_workers_are(server, 3)
         until(lambda: client.info()["limits"]["max_resident_bytes"] == 3 * SHARE)

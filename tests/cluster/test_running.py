@@ -2,6 +2,8 @@
 
 import re
 import shutil
+import socket
+import ssl
 import subprocess
 import time
 from contextlib import ExitStack
@@ -14,7 +16,15 @@ from scipy import special
 import opwire
 from opwire import ops
 from tests.ops.cases import CASES
-from tests.support.cluster import after, held, running, scheduling, workers_of
+from tests.support.cluster import (
+    after,
+    gateway_of,
+    held,
+    keys_folder,
+    running,
+    scheduling,
+    workers_of,
+)
 from tests.support.server import assert_problem, serving
 from tests.support.sharing import calling, long_graph, metrics, until, until_load_is
 from tests.support.wire import BINARY
@@ -65,7 +75,7 @@ def test_info_lists_every_worker_once_the_server_is_ready(cluster):
     children = {child.pid for child in psutil.Process(cluster.process.pid).children()}
     assert len({worker["pid"] for worker in workers} & children) == 4
     assert {(w["device"], w["address"].rpartition(":")[0]) for w in workers} == {
-        ("cpu", "tcp://127.0.0.1")
+        ("cpu", "tls://127.0.0.1")
     }
 
 
@@ -76,6 +86,36 @@ def test_each_process_listens_on_one_loopback_port_and_no_other(cluster):
         for child in children
     ]
     assert listening == [["127.0.0.1"]] * 5
+
+
+def ports_of(cluster):
+    children = psutil.Process(cluster.process.pid).children()
+    links = [link for child in children for link in child.net_connections()]
+    return [link.laddr for link in links if link.status == psutil.CONN_LISTEN]
+
+
+@pytest.mark.parametrize("has_other_keys", [False, True])
+def test_no_port_answers_a_caller_that_lacks_the_clusters_keys(cluster, has_other_keys):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    if has_other_keys:
+        context.load_cert_chain(keys_folder() / "cert.pem", keys_folder() / "key.pem")
+    ports = ports_of(cluster)
+    assert len(ports) == 5
+    for address in ports:
+        with (
+            context.wrap_socket(socket.create_connection(address, 30)) as caller,
+            pytest.raises(ssl.SSLError, match=r"CERTIFICATE_REQUIRED|UNKNOWN_CA"),
+        ):
+            caller.recv(1)  # Dask would greet a caller whom it let in.
+
+
+def test_unfinished_handshakes_cannot_take_every_file(cluster, client):
+    with ExitStack() as stack:
+        address = ports_of(cluster)[0]
+        idle = [stack.enter_context(socket.create_connection(address, 30)) for _ in range(300)]
+        assert idle[0].recv(1) == b""
+        assert client.execute(ops.Negative(1)) == -1
 
 
 @pytest.mark.parametrize("size", [800, 2 * MIB], ids=["through the scheduler", "direct"])
@@ -153,7 +193,7 @@ def test_a_worker_drops_work_that_is_called_off_while_it_unpacks():
     with (
         scheduling() as (_, address),
         running("worker", address, program=SLOW_TO_UNPACK) as worker,
-        serving("--cluster", address) as server,
+        gateway_of(address) as server,
     ):
         before = cpu_seconds(server)
         with calling(server, long_graph(10_000, size=2**19)):

@@ -1,19 +1,37 @@
 """Clusters of real processes: local ones, and ones put together from their parts."""
 
+import atexit
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import tempfile
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 import opwire
 from opwire import ops
-from tests.support.server import OPWIRE, ROOT, Server, environment
+from tests.support.server import OPWIRE, ROOT, Server, environment, serving
 from tests.support.sharing import until
+
+
+@cache
+def keys_folder():
+    """The keys of every cluster that this process puts together from its parts."""
+    from opwire_service.cluster.keys import ClusterKeys
+
+    folder = Path(tempfile.mkdtemp())
+    atexit.register(shutil.rmtree, folder)
+    ClusterKeys.make().write(folder)
+    return folder
+
+
+def gateway_of(address, *flags, **options):
+    return serving("--cluster", address, "--cluster-keys", keys_folder(), *flags, **options)
 
 
 def workers_of(server):
@@ -51,7 +69,8 @@ def frozen(pid):
 def running(*words, env=None, program=(OPWIRE,), before=()):
     """`before` is a command to run it under."""
     with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("w") as log:
-        env = environment(DASK_TEMPORARY_DIRECTORY=folder, **env or {})
+        own = {"OPWIRE_CLUSTER_KEYS": str(keys_folder()), "XDG_STATE_HOME": folder}
+        env = environment(DASK_TEMPORARY_DIRECTORY=folder, **own | (env or {}))
         command = [*before, *program, *words]
         process = subprocess.Popen(command, env=env, cwd=ROOT, stdout=log, stderr=log)
         try:
@@ -65,7 +84,7 @@ def running(*words, env=None, program=(OPWIRE,), before=()):
 def scheduling(*flags, **options):
     """A scheduler, and its address."""
     with running("scheduler", "--port", "0", *flags, **options) as scheduler:
-        yield scheduler, scheduler.wait_for(r"(?m)^((tcp|tls)://.*)\n")[1]
+        yield scheduler, scheduler.wait_for(r"(?m)^(tls://.*)\n")[1]
 
 
 def after(code):

@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 import opwire
-from opwire_service.cli.cluster import scheduler, worker
+from opwire_service.cli.cluster import cluster_keys, scheduler, worker
 from opwire_service.cli.models import import_model
 from opwire_service.cli.ops import ops
 from opwire_service.cli.run import run
@@ -14,6 +14,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 app.command()(serve)
 app.command(no_args_is_help=True)(worker)
 app.command()(scheduler)
+app.command(no_args_is_help=True)(cluster_keys)
 app.command()(ops)
 app.command("import", no_args_is_help=True)(import_model)
 # Otherwise a tensor such as -3 would be taken for an option.

@@ -1,39 +1,69 @@
-"""The commands that start a cluster's other processes. `opwire serve --cluster` is its gateway."""
+"""The commands for a cluster's keys and processes. `opwire serve --cluster` is its gateway."""
 
 import asyncio
-from typing import Annotated
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from opwire import InvalidArgumentError
 from opwire.errors import Naming
 from opwire.extras import needs_extra
 from opwire_service import logs
 from opwire_service.config import capacity
 from opwire_service.config.addresses import checked_interface, checked_scheduler
-from opwire_service.config.settings import WorkerSettings
+from opwire_service.config.settings import NEEDS_CLUSTER_KEYS, WorkerSettings
 
-_Child = Annotated[bool, typer.Option("--end-with-stdin", hidden=True)]
+if TYPE_CHECKING:
+    from distributed import Security
+
+_Keys = Annotated[
+    Path | None,
+    typer.Option(
+        "--cluster-keys",
+        metavar="FOLDER",
+        envvar="OPWIRE_CLUSTER_KEYS",
+        help="The folder that `opwire cluster-keys` made. Required.",
+    ),
+]
+# A local cluster's process reads its keys from standard input, and ends when that closes.
+_Child = Annotated[bool, typer.Option("--child", hidden=True)]
+
+
+def cluster_keys(folder: Annotated[Path, typer.Argument(metavar="FOLDER")]) -> None:
+    """Make the keys for a cluster of several machines, unless the folder has them already.
+
+    Whoever has them can run any code on the cluster, so copy them to its machines only.
+    """
+    with needs_extra("cluster"):
+        from opwire_service.cluster.keys import FILES, ClusterKeys
+    if any((folder / name).exists() for name in FILES.values()):
+        ClusterKeys.read(folder)
+        typer.echo(f"{folder} has cluster keys already, and they are unchanged.")
+    else:
+        ClusterKeys.make().write(folder)
+        typer.echo(f"Made cluster keys. Give each process --cluster-keys {folder}, or a copy.")
 
 
 def scheduler(
     host: Annotated[str, typer.Option(help="The one address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8786,
+    keys: _Keys = None,
     is_child: _Child = False,
 ) -> None:
-    """Start a cluster's scheduler, and print its address.
-
-    Whoever can reach it can run any code on the cluster, so keep it on a private network.
-    """
+    """Start a cluster's scheduler, and print its address."""
     with Naming("--host"):
         checked_interface(host)
-    _prepare(is_child)
+    security = _prepare(keys, is_child)
     from opwire_service.cluster.scheduler import serve
 
-    asyncio.run(serve(host, port))
+    asyncio.run(serve(host, port, security))
 
 
 def worker(
-    address: Annotated[str, typer.Argument(help="The scheduler's, such as tcp://host:8786.")],
+    address: Annotated[str, typer.Argument(help="The scheduler's, such as tls://host:8786.")],
     device: Annotated[str | None, typer.Option(help="auto, cpu, cuda or cuda:N.")] = None,
     memory_bytes: Annotated[
         str | None,
@@ -43,6 +73,7 @@ def worker(
         str | None,
         typer.Option(help="Where to listen. By default, the address that faces the scheduler."),
     ] = None,
+    keys: _Keys = None,
     is_child: _Child = False,
 ) -> None:
     """Start a worker on one device, and join a cluster with it."""
@@ -51,18 +82,26 @@ def worker(
         address = checked_scheduler(address)
     with Naming("--host"):
         host = host and checked_interface(host)
-    _prepare(is_child)
+    security = _prepare(keys, is_child)
     from opwire_service.cluster.worker import serve
     from opwire_service.execution.executor import Executor
 
     memory = settings.worker_memory_bytes or capacity.host_bytes()
-    asyncio.run(serve(address, host, Executor.open(settings, memory=memory), memory))
+    asyncio.run(serve(address, security, host, Executor.open(settings, memory=memory), memory))
 
 
-def _prepare(is_child: bool) -> None:
+def _prepare(folder: Path | None, is_child: bool) -> "Security":
     logs.start()
     with needs_extra("cluster"):
-        from opwire_service.cluster import lifetime
+        from opwire_service.cluster import lifetime, private
+        from opwire_service.cluster.keys import ClusterKeys
     lifetime.quieten_dask()
+    private.limit_handshakes()
     if is_child:
+        keys = ClusterKeys(**json.loads(sys.stdin.readline()))
         lifetime.end_with_stdin()
+    elif folder:
+        keys = ClusterKeys.read(folder)
+    else:
+        raise InvalidArgumentError(NEEDS_CLUSTER_KEYS)
+    return keys.security()

@@ -20,6 +20,7 @@ _METAVARS = {
     "seconds": "SECONDS",
     "file": "FILE",
     "dir": "FOLDER",
+    "cluster_keys": "FOLDER",
     "hosts": "NAMES",
     "operators": "NAMES",
     "connections": "COUNT",

@@ -11,6 +11,7 @@ from opwire_kernels import pool
 from opwire_service.cluster import lifetime
 from opwire_service.cluster.delivery import deliver
 from opwire_service.cluster.errand import Errand
+from opwire_service.cluster.keys import ClusterKeys
 from opwire_service.cluster.link import Link, Member
 from opwire_service.cluster.local import LocalCluster
 from opwire_service.config import capacity
@@ -42,7 +43,10 @@ class Cluster:
         self.failure: OpwireError | None = None
         self.places, self.losses = WORKERS, 0
         self._link = Link(self._workers_changed)
-        self._local = LocalCluster(settings) if isinstance(settings.cluster, int) else None
+        folder = settings.cluster_keys
+        keys = ClusterKeys.read(folder) if folder else ClusterKeys.make()
+        self._security = keys.security()
+        self._local = LocalCluster(settings, keys) if isinstance(settings.cluster, int) else None
         self._is_assembled = False
         self._room = self._room_on_one = 0
         """For residents: the most that the workers have had together, and the smallest's."""
@@ -61,7 +65,8 @@ class Cluster:
         return Memory(pooled, sum(live for _, live in each))
 
     async def start(self) -> None:
-        chores = [self._link.hold(self._local.address if self._local else self._given_address)]
+        find = self._local.address if self._local else self._given_address
+        chores = [self._link.hold(find, self._security)]
         for chore in [*chores, *([self._local.supervise()] if self._local else [])]:
             self._chores.append(task := asyncio.create_task(chore))
             task.add_done_callback(self._fail)
@@ -152,9 +157,11 @@ class Cluster:
 
     def _fail(self, chore: asyncio.Task[None]) -> None:
         if not chore.cancelled():
-            if not isinstance(error := chore.exception(), OpwireError):
-                logger.error("The cluster failed", exc_info=error)
-            self.failure = UnavailableError(str(error))
+            error = chore.exception()
+            bug = None if isinstance(error, OpwireError) else error
+            logger.error("The cluster has failed: %s", error, exc_info=bug)
+            # The probes show this to anyone, and the cause may hold the cluster's addresses.
+            self.failure = UnavailableError("the cluster has failed; the server's log says why")
 
 
 # An error's traceback holds these frames. If they still held the task that holds the error, the

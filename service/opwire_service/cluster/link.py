@@ -2,11 +2,12 @@
 
 import asyncio
 import logging
+import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeAlias
 
-from distributed import Client
+from distributed import Client, Security
 
 import opwire
 from opwire import UnavailableError
@@ -22,15 +23,28 @@ _SECONDS_BETWEEN_LOOKS = 0.25
 
 
 @asynccontextmanager
-async def joined(find: Callable[[], Awaitable[str]], who: str) -> AsyncIterator[Client]:
+async def joined(
+    find: Callable[[], Awaitable[str]], security: Security, who: str
+) -> AsyncIterator[Client]:
     """It waits for as long as there is no scheduler at the address that `find` gives."""
     complaint = ""
     while True:
         address = await find()
-        client = Client(address, asynchronous=True, set_as_default=False, timeout=_PATIENCE_SECONDS)
+        client = Client(
+            address,
+            security=security,
+            asynchronous=True,
+            set_as_default=False,
+            timeout=_PATIENCE_SECONDS,
+        )
         try:
             await _introduce(client, who)
         except OSError as error:
+            if isinstance(error.__cause__, ssl.SSLCertVerificationError):
+                raise UnavailableError(
+                    f"the scheduler at {address} does not match this {who}'s --cluster-keys: "
+                    f"{error.__cause__.verify_message}"
+                ) from None
             if complaint != (complaint := str(error.__cause__ or error)):
                 logger.warning("Waiting for the scheduler at %s: %s", address, complaint)
             await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
@@ -50,8 +64,6 @@ async def _introduce(client: Client, who: str) -> None:
         raise UnavailableError(
             f"the scheduler needs opwire's cluster extra installed beside it ({error})"
         ) from None
-    except RuntimeError as error:  # The address and Dask's TLS settings disagree.
-        raise UnavailableError(f"cannot connect to the scheduler: {error}") from None
     theirs = (await client.scheduler.opwire_members(client=client.id))["version"]
     if mismatch := version_mismatch(who, opwire.__version__, theirs):
         raise UnavailableError(mismatch)
@@ -68,9 +80,9 @@ class Link:
         self.members: list[Member] = []
         self._looking = asyncio.Lock()  # Or an older answer could overtake a newer one.
 
-    async def hold(self, find: Callable[[], Awaitable[str]]) -> None:
+    async def hold(self, find: Callable[[], Awaitable[str]], security: Security) -> None:
         while True:
-            async with joined(find, "gateway") as client:
+            async with joined(find, security, "gateway") as client:
                 private.send_at_once(stream := private.stream_of(client))
                 while private.is_open(stream):
                     async with self._looking:

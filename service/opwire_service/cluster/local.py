@@ -1,16 +1,19 @@
 """A scheduler and workers on this machine's loopback, each started again when it ends."""
 
 import asyncio
+import json
 import logging
 import os
 import sys
 from asyncio.subprocess import PIPE, Process
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from dataclasses import asdict
 
 from opwire import UnavailableError
 from opwire_kernels.devices import one_each
 from opwire_kernels.errors import NoDeviceError
+from opwire_service.cluster.keys import ClusterKeys
 from opwire_service.cluster.lifetime import CANNOT_START
 from opwire_service.config import capacity
 from opwire_service.config.settings import ServerSettings
@@ -22,8 +25,8 @@ _SECONDS_TO_END = _PAUSE_AFTER_A_FAILED_START = 2
 
 
 class LocalCluster:
-    def __init__(self, settings: ServerSettings) -> None:
-        self.size = int(settings.cluster or 0)
+    def __init__(self, settings: ServerSettings, keys: ClusterKeys) -> None:
+        self.size, self._keys = int(settings.cluster or 0), keys
         try:
             self._devices = one_each(settings.device, self.size)
         except NoDeviceError as reason:
@@ -99,16 +102,17 @@ class LocalCluster:
     async def _running(self, *words: str) -> AsyncIterator[Process]:
         """In a session of its own, so that Ctrl-C lets the gateway finish its work first."""
         process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", "opwire_service", *words, "--end-with-stdin"),
+            *(sys.executable, "-P", "-m", "opwire_service", *words, "--child"),
             stdin=PIPE,
             stdout=PIPE if words[0] == "scheduler" else None,
             env=self._environment,
             start_new_session=True,
         )
+        assert process.stdin
         try:
+            process.stdin.write(json.dumps(asdict(self._keys)).encode() + b"\n")
             yield process
         finally:
-            assert process.stdin
             process.stdin.close()
             with suppress(TimeoutError):
                 await asyncio.wait_for(process.wait(), _SECONDS_TO_END)

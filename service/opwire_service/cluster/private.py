@@ -12,6 +12,7 @@ from typing import Any
 from dask.utils import key_split
 from distributed import Client, Future, Scheduler, Worker
 from distributed.comm import Comm, get_address_host
+from distributed.comm.tcp import TLSBackend, TLSListener
 from distributed.scheduler import TaskState, WorkerState
 from distributed.utils_comm import gather_from_workers
 from tornado.ioloop import PeriodicCallback
@@ -19,6 +20,7 @@ from tornado.ioloop import PeriodicCallback
 # Dask gathers messages for up to 10 ms, which suits graphs of many tasks, and not calls.
 _GATHERING_SECONDS = 0.0002
 _MESSAGES_PER_TURN = 100
+_MOST_HANDSHAKES = 256
 
 
 # What Dask does by itself
@@ -29,6 +31,12 @@ class WithoutHttp:
 
     def start_http_server(self, *args: Any, **kwargs: Any) -> None:
         pass
+
+
+def stop_http(scheduler: Scheduler) -> None:
+    """`dask scheduler` serves its dashboard, logs and workers' addresses to anyone."""
+    if server := scheduler.services.pop("dashboard", None):
+        server.stop()
 
 
 async def stop_extensions(scheduler: Scheduler) -> None:
@@ -109,6 +117,28 @@ async def fetch(client: Client, key: str, address: str) -> Any:
 
 
 # Connections
+
+
+class _Listener(TLSListener):  # type: ignore[misc]
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._unfinished: dict[Any, None] = {}
+
+    async def _prepare_stream(self, stream: Any, address: str) -> Any:
+        if len(self._unfinished) >= _MOST_HANDSHAKES:
+            oldest = next(iter(self._unfinished))
+            del self._unfinished[oldest]
+            oldest.close()
+        self._unfinished[stream] = None
+        try:
+            return await super()._prepare_stream(stream, address)
+        finally:
+            self._unfinished.pop(stream, None)
+
+
+def limit_handshakes() -> None:
+    """Dask waits for ever for a TLS handshake, so callers with no keys could take every file."""
+    TLSBackend._listener_class = _Listener
 
 
 def hang_up(node: Client | Scheduler, address: str) -> None:

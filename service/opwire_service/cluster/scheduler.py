@@ -1,4 +1,4 @@
-"""`opwire scheduler`: Dask's scheduler, on one address and with no HTTP server."""
+"""`opwire scheduler`: Dask's scheduler, on one address, with mutual TLS and no HTTP server."""
 
 import asyncio
 import signal
@@ -14,9 +14,8 @@ class _Scheduler(private.WithoutHttp, Scheduler):  # type: ignore[misc]
     pass
 
 
-async def serve(host: str, port: int) -> None:
-    protocol = "tls" if Security().require_encryption else "tcp"
-    scheduler = _Scheduler(host=host, port=port, protocol=protocol, dashboard=False)
+async def serve(host: str, port: int, security: Security) -> None:
+    scheduler = _Scheduler(host=host, port=port, protocol="tls", security=security, dashboard=False)
     try:
         await scheduler
     except RuntimeError as error:

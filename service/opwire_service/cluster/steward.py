@@ -40,6 +40,7 @@ class Steward(SchedulerPlugin):  # type: ignore[misc]
             scheduler.handlers[f"opwire_{handler.__name__}"] = handler
         scheduler.add_plugin(self)
         scheduler.allowed_failures = _DEATHS_PER_TASK
+        private.stop_http(scheduler)
         private.forget_old_keys(scheduler)
         private.free_in_turns(scheduler)
         private.vet_workers(scheduler, _objection)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import dask
-from distributed import Worker, WorkerPlugin
+from distributed import Security, Worker, WorkerPlugin
 from distributed.spill import SpillBuffer
 
 import opwire
@@ -56,7 +56,9 @@ class _Minder(WorkerPlugin):  # type: ignore[misc]
             Station.here.call_off(key)
 
 
-async def serve(address: str, host: str | None, executor: Executor, memory: int) -> None:
+async def serve(
+    address: str, security: Security, host: str | None, executor: Executor, memory: int
+) -> None:
     """It joins only once its kernels are compiled."""
     Station(executor)
     await executor.start()
@@ -65,9 +67,9 @@ async def serve(address: str, host: str | None, executor: Executor, memory: int)
     async def given() -> str:
         return address
 
-    async with joined(given, "worker") as client:
+    async with joined(given, security, "worker") as client:
         host = host or private.own_host(client)
-    worker = _assemble(address, host, executor, memory)
+    worker = _assemble(address, security, host, executor, memory)
     lifetime.folders.append(worker.local_directory)
     worker.handlers["opwire_part"] = worker.opwire_part
     private.free_in_turns(worker)
@@ -90,7 +92,9 @@ async def serve(address: str, host: str | None, executor: Executor, memory: int)
     lifetime.end(0)
 
 
-def _assemble(address: str, host: str, executor: Executor, memory: int) -> _Worker:
+def _assemble(
+    address: str, security: Security, host: str, executor: Executor, memory: int
+) -> _Worker:
     share = int(executor.limits.max_total_resident_bytes)
     introduction = {
         "version": opwire.__version__,
@@ -108,6 +112,8 @@ def _assemble(address: str, host: str, executor: Executor, memory: int) -> _Work
     return _Worker(
         address,
         host=host,
+        protocol="tls",
+        security=security,
         nthreads=MOST_THREADS,  # It is the gateway that makes requests wait their turn.
         resources={PLACES_FOR_BATCHES: WORKERS},
         memory_limit=memory,

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from opwire.errors import mismatch
 
-_ADDRESS = re.compile(r"(tcp://|tls://)?([\w.-]+|\[[0-9a-f:]+\]):(\d{1,5})/?", re.ASCII)
+_ADDRESS = re.compile(r"(tls://)?([\w.-]+|\[[0-9a-f:]+\]):(\d{1,5})/?", re.ASCII)
 _NAME = re.compile(r"[\w.-]+", re.ASCII)
 _EVERY_INTERFACE = "0.0.0.0", "::", "::ffff:0.0.0.0"
 
@@ -14,12 +14,12 @@ _EVERY_INTERFACE = "0.0.0.0", "::", "::ffff:0.0.0.0"
 def checked_scheduler(given: str) -> str:
     found = _ADDRESS.fullmatch(given.strip().lower())
     if not found or not 0 < int(found[3]) < 1 << 16:
-        raise mismatch("an address such as tcp://host:8786 or tls://host:8786", given)
-    return found[0].removesuffix("/")
+        raise mismatch("an address such as tls://host:8786", given)
+    return f"tls://{found[2]}:{found[3]}"
 
 
 def checked_interface(host: str) -> str:
-    """Dask runs whatever it is sent, so it must never listen on every interface by accident."""
+    """A cluster's processes tell each other this address, so it must name one interface."""
     is_one = bool(_NAME.fullmatch(host))
     with suppress(OSError, UnicodeError):  # A number has many spellings, such as 0x0 and ::0.
         *_, address = socket.getaddrinfo(host.strip("[]"), 0, flags=socket.AI_NUMERICHOST)[0]

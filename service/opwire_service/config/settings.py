@@ -26,6 +26,10 @@ from opwire_service.config.files import read_dotenv
 from opwire_service.config.limits import Limits
 
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
+NEEDS_CLUSTER_KEYS = (
+    "a cluster always uses mutual TLS: make its keys with `opwire cluster-keys FOLDER`, and give "
+    "each process --cluster-keys FOLDER (OPWIRE_CLUSTER_KEYS)"
+)
 _MOST_LOCAL_WORKERS = 256
 
 
@@ -93,6 +97,9 @@ class ServerSettings(WorkerSettings):
     cluster: Annotated[int | str | None, NoDecode] = Field(
         None, description="Run on this many local workers, or on those of the scheduler here."
     )
+    cluster_keys: Path | None = Field(
+        None, description="The folder that `opwire cluster-keys` made. Local workers need none."
+    )
     copies: int = Field(1, ge=1, le=16, description="How many workers hold each resident tensor.")
 
     @classmethod
@@ -131,13 +138,15 @@ class ServerSettings(WorkerSettings):
         if given is None or ":" in text:
             return given and checked_scheduler(text)
         if not (text.isascii() and text.isdigit() and 1 <= int(text) <= _MOST_LOCAL_WORKERS):
-            raise mismatch(f"1 to {_MOST_LOCAL_WORKERS} workers, or tcp://host:8786", given)
+            raise mismatch(f"1 to {_MOST_LOCAL_WORKERS} workers, or tls://host:8786", given)
         return int(text)
 
     @model_validator(mode="after")
     def _check_cluster(self) -> Self:
         if self.copies > 1 and self.cluster is None:
             raise ValueError("--copies needs --cluster (OPWIRE_CLUSTER)")
+        if isinstance(self.cluster, str) and self.cluster_keys is None:
+            raise ValueError(NEEDS_CLUSTER_KEYS)
         return self
 
     @model_validator(mode="after")
