@@ -28,12 +28,18 @@ class Case:
     nd4j: dict = field(default_factory=dict)
     """The args in ND4J's lists."""
 
-    def check(self, result):
+    @property
+    def outputs(self):
         dtypes = self.dtype or self.op.inputs[0].dtype
         dtypes = dtypes if isinstance(dtypes, list) else [dtypes] * len(self.want)
-        outputs = zip(as_tuple(result), self.want, dtypes, self.op.specs, strict=True)
-        for got, want, dtype, spec in outputs:
-            want = np.asarray(want, dtype)
+        return [np.asarray(want, dtype) for want, dtype in zip(self.want, dtypes, strict=True)]
+
+    @property
+    def tensors(self):
+        return [*self.op.inputs, *self.outputs]
+
+    def check(self, result):
+        for got, want, spec in zip(as_tuple(result), self.outputs, self.op.specs, strict=True):
             assert type(got) is np.ndarray
             assert_fits(got, spec)
             assert_close(got, want, self.rtol, self.atol)
@@ -61,6 +67,18 @@ class Sample:
     needs_sizes: bool = False
     """The op refuses dimensions that are unknown as the graph is built."""
     tolerance: float = 1e-7
+
+
+def magnitudes(tensors):
+    """Of the finite elements, other than zeros, that are float32 or compute as float32 does."""
+    narrow = [x.ravel() for x in tensors if x.dtype in (np.float32, ml_dtypes.bfloat16)]
+    sizes = abs(np.concatenate([np.zeros(0), *[x.astype(float) for x in narrow]]))
+    return sizes[np.isfinite(sizes) & (sizes > 0)]
+
+
+def hold_a_subnormal(tensors):
+    """A GPU would flush it to zero."""
+    return (magnitudes(tensors) < np.finfo(np.float32).tiny).any()
 
 
 def label(op):
