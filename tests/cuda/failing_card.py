@@ -1,4 +1,7 @@
-"""The real command, on a stand-in card on which three functions raise CuPy's own errors."""
+"""The real command, on a stand-in card on which some functions raise CuPy's own errors."""
+
+import threading
+from functools import partial
 
 from cupy.cuda.runtime import CUDARuntimeError
 
@@ -23,9 +26,17 @@ def fault_later(x):
     return x
 
 
+def hold_the_last_stream(backend, x):
+    """The next request needs another worker thread, which cannot get a stream."""
+    backend.xp.cuda.Stream = lambda **options: failing(NO_MEMORY)()
+    print("Holding a worker", flush=True)
+    threading.Event().wait(60)
+
+
 if __name__ == "__main__":
     backend = without_a_card(tuned={})
     backend.xp.absolute, backend.xp.sign = failing(NO_MEMORY), failing(BAD_VALUE)
     backend.xp.tanh = fault_later
+    backend.xp.arctan = partial(hold_the_last_stream, backend)
     executor.open_backend = lambda device: backend
     main()

@@ -2,8 +2,10 @@
 
 import asyncio
 import logging
+import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import partial
 from time import perf_counter
 from typing import Any, Self, TypeVar
@@ -46,7 +48,9 @@ class Executor:
         self.limits = limits
         self.awaited: str | None = "the kernels are still compiling"
         self.failure: OpwireError | None = None
-        self._workers = ThreadPoolExecutor(MOST_THREADS, "opwire-worker", backend.attach_thread)
+        # The threads end once nothing refers to the executor, so they must not refer to it.
+        attach = partial(Executor._attach_thread, weakref.proxy(self))
+        self._workers = ThreadPoolExecutor(MOST_THREADS, "opwire-worker", attach)
 
     @classmethod
     def open(cls, settings: ExecutorSettings, tenants: int = 1, memory: int | None = None) -> Self:
@@ -93,7 +97,9 @@ class Executor:
             if self._is_instant([run for run in runs if isinstance(run, Run)]):
                 budget.may_wait = False
                 return self._run(runs, budget)
-        return await pace.compute(partial(self._run, runs, budget), budget.ticket, self._workers)
+        with self._needing_workers():
+            work = partial(self._run, runs, budget)
+            return await pace.compute(work, budget.ticket, self._workers)
 
     def close(self) -> None:
         self._workers.shutdown(cancel_futures=True)
@@ -105,7 +111,30 @@ class Executor:
             finally:
                 self.backend.finish()
 
-        return work() if self.backend.is_host else self._workers.submit(finished).result()
+        with self._needing_workers():
+            return work() if self.backend.is_host else self._workers.submit(finished).result()
+
+    def _attach_thread(self) -> None:
+        """A failure breaks the whole pool of workers. Threads start late, when load needs them."""
+        try:
+            self.backend.attach_thread()
+        except Exception:
+            self._fail()
+            raise
+
+    @contextmanager
+    def _needing_workers(self) -> Iterator[None]:
+        try:
+            yield
+        except BrokenExecutor:
+            raise UnavailableError(self._fail().detail) from None
+
+    def _fail(self) -> OpwireError:
+        """From now on the probes fail, and the process exits so that it can be restarted."""
+        self.failure = self.failure or UnavailableError(
+            f"{self.backend.name} has failed, and works again only once the server has restarted"
+        )
+        return self.failure
 
     def _admit(
         self, jobs: Sequence[Job | OpwireError], budget: Budget
@@ -157,7 +186,5 @@ class Executor:
         bug = report_bug(error, ticket.id)
         if not backend.is_broken():
             return bug
-        self.failure = ticket.error = UnavailableError(
-            f"{backend.name} has failed, and works again only once the server has restarted"
-        )
-        return self.failure
+        ticket.error = self._fail()
+        return ticket.error
