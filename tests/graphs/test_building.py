@@ -151,3 +151,22 @@ def test_the_drawing_keeps_names_as_text():
         "  n0 -> n1;",
         "}",
     ]
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int8", "uint8", "int16", "uint32", "int32"])
+def test_a_sum_of_small_integers_widens_as_in_numpy_and_the_op_does_not(portable, dtype):
+    data = np.full(3, 1 if dtype == "bool" else np.iinfo(dtype).max, dtype)
+    x = opwire.Graph().constant("x", data)
+    total, mean = portable.run([x.sum(), x.mean()])
+    assert (total, total.dtype, mean) == (3 * int(data[0]), data.sum().dtype, data[0])
+    if dtype != "bool":
+        square = np.ones((2, 2), dtype)
+        kept = ops.Sum(x), ops.ASum(x), ops.Trace(square), ops.SufficientStatistics(square, axis=0)
+        assert {spec.dtype for op in kept for spec in op.specs} == {data.dtype}
+
+
+def test_what_has_no_value_yet_is_neither_true_nor_false():
+    x = opwire.Graph().constant("x", 5)
+    for pending in x < 1, opwire.Spec((), "bool"):
+        with pytest.raises(TypeError, match="has no value"):
+            bool(pending)

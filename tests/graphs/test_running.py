@@ -51,7 +51,7 @@ def test_on_a_card_a_step_moves_only_its_feeds_and_fetches(kind, monkeypatch):
         client.run(*step)
         moved.clear()
         client.run(*step)
-    assert moved == [(5, 2), ()]
+        assert moved == [(5, 2), ()]
 
 
 def test_names_handles_and_kept_fetches(any_client):
@@ -78,7 +78,7 @@ def test_a_graph_is_registered_once_even_if_a_loop_builds_its_updates(relay):
         for rows in range(1, 6):
             client.run([loss, large], {x: np.ones((rows, 2), "float32")}, {v: v - 0.1 * dv})
         client.run(large)
-    sent = [(seen.method, seen.path.split("/")[2]) for seen in relay.seen[:-1]]
+        sent = [(seen.method, seen.path.split("/")[2]) for seen in relay.seen]
     runs = [("POST", "graphs")]
     assert sent == [("PUT", "tensors")] * 2 + [
         ("PUT", "graphs"),

@@ -64,8 +64,9 @@ def test_a_save_that_fails_leaves_the_old_file(server, tmp_path):
     before = path.read_bytes()
     with opwire.Client(server.url) as client:
         client.run(updates={n: n + 1})
-    with pytest.raises(opwire.GoneError, match=r"variable 'n': .* its client closed"):
-        graph.save(path)
+        client.delete_workspace()
+        with pytest.raises(opwire.NotFoundError, match="variable 'n': "):
+            graph.save(path)
     assert (path.read_bytes(), list(tmp_path.iterdir())) == (before, [path])
     with pytest.raises(FileNotFoundError, match="nowhere/model"):
         Graph().save(tmp_path / "nowhere/model")

@@ -3,15 +3,19 @@ import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
 
 import opwire
 from opwire import ops
-from opwire.clients.protocol import POOL_LIMITS
+from opwire.clients.pool import MAX_CONNECTIONS, POOL_LIMITS
+from opwire.clients.protocol import Requests
 from opwire_service.http.server import KEEP_ALIVE_SECONDS
 from tests.support.case import f64
+from tests.support.clients import connected
+from tests.support.server import command
 
 RSub = ops.ScalarReverseSubtraction
 BAD_ID = ops.UnsortedSegmentProd([1], [9], 1)
@@ -98,12 +102,58 @@ def test_forked_processes_do_not_share_the_parents_connection(server):
     subprocess.run([sys.executable, "-c", script, server.url], check=True, timeout=120)
 
 
-def test_tasks_may_share_an_async_client(server):
-    async def gather():
-        async with opwire.AsyncClient(server.url) as client:
-            return await asyncio.gather(*(client.execute(RSub(0, num)) for num in range(50)))
+def test_many_tasks_share_a_few_connections_and_one_upload_of_a_graph(server, monkeypatch):
+    graph = opwire.Graph()
+    x = graph.placeholder("x", (), "float64")
+    total = graph.variable("w", np.ones(100_000)).sum() + x
+    connects, connect = [], socket.socket.connect
+    monkeypatch.setattr(
+        socket.socket, "connect", lambda *args: connects.append(1) or connect(*args)
+    )
 
-    assert asyncio.run(gather()) == list(range(50))
+    async def gather():
+        async with opwire.AsyncClient(server.url, retry_seconds=0) as client:
+            uploads = []
+            graph.meter = lambda size: uploads.append(size) or nullcontext(int)
+            results = await asyncio.gather(*(client.run(total, {x: k}) for k in range(300)))
+            return results, uploads
+
+    assert asyncio.run(gather()) == (list(range(100_000, 100_300)), [800_000])
+    assert 1 < len(connects) <= MAX_CONNECTIONS + 1  # The lease has its own.
+
+
+def test_tasks_that_wait_for_a_connection_time_out_with_those_ahead_of_them():
+    async def gather(url):
+        async with opwire.AsyncClient(url, timeout=0.3) as client:
+            calls = [client.info() for _ in range(2 * MAX_CONNECTIONS)]
+            return await asyncio.gather(*calls, return_exceptions=True)
+
+    with socket.create_server(("127.0.0.1", 0), backlog=4 * MAX_CONNECTIONS) as silent:
+        errors = asyncio.run(gather(f"http://127.0.0.1:{silent.getsockname()[1]}"))
+    assert set(map(type, errors)) == {opwire.DeadlineExceededError}
+    assert "ahead of this one" in str(errors[-1].__cause__)
+
+
+@pytest.mark.parametrize("kind", ["Client", "AsyncClient", "command"])
+def test_a_loopback_call_never_goes_to_a_proxy(server, relay, monkeypatch, kind):
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    for name in ("http_proxy", "HTTP_PROXY", "all_proxy"):
+        monkeypatch.setenv(name, relay.url)
+    if kind == "command":
+        assert '"data":[-1.0]' in command("run", "neg", "[1]", "--url", server.url).stdout
+    else:
+        with connected(kind, f"http://localhost:{server.port}") as client:
+            assert client.put([1]).numpy() == [1]
+    assert relay.seen == []
+
+
+def test_loopback_is_known_in_each_spelling_and_other_hosts_keep_their_proxy():
+    local = "LOCALHOST localhost. a.localhost 127.9.9.9 127.1 0.0.0.0 [::1] [::ffff:127.0.0.1]"
+    others = "localhost.example 127.0.0.1.example 192.0.2.1 [2001:db8::1]"
+    for hosts, expected in (local, True), (others, False):
+        for host in hosts.split():
+            assert Requests(f"http://{host}:8000", None, None).is_loopback is expected, host
 
 
 def test_a_silent_or_absent_server_is_a_typed_error():

@@ -27,14 +27,14 @@ class _Awaited:
 
 
 @contextmanager
-def connected(kind, url):
+def connected(kind, url, **options):
     if kind == "AsyncClient":
         with asyncio.Runner() as runner:
-            client = _Awaited(opwire.AsyncClient(url), runner)
+            client = _Awaited(opwire.AsyncClient(url, **options), runner)
             yield client
             client.aclose()
     else:
-        with embedded("cpu") if kind == "embedded" else opwire.Client(url) as client:
+        with embedded("cpu") if kind == "embedded" else opwire.Client(url, **options) as client:
             yield client
 
 
@@ -51,6 +51,9 @@ class Relay:
     server: object
     url: str = ""
     seen: list = field(default_factory=list)
+    """Every request but those about leases, which come when they will."""
+    delays: object = lambda seen: None
+    """Called before each request is passed on."""
     spoils: object = lambda seen: False
     """Says of each request whether its reply is dropped."""
 
@@ -64,11 +67,14 @@ def relaying(server):
         def forward(self):
             body = self.rfile.read(int(self.headers.get("content-length", 0)))
             headers = {name.lower(): value for name, value in self.headers.items()}
-            relay.seen.append(Seen(self.command, self.path, headers, body))
+            seen = Seen(self.command, self.path, headers, body)
+            if self.path != "/v1/lease":
+                relay.seen.append(seen)
+            relay.delays(seen)
             reply = relay.server.http.request(
                 self.command, self.path, headers=headers, content=body
             )
-            if relay.spoils(relay.seen[-1]):
+            if relay.spoils(seen):
                 return
             self.send_response_only(reply.status_code)
             for header in reply.headers.items():

@@ -4,7 +4,6 @@ import copy
 import gc
 import subprocess
 import sys
-import time
 
 import ml_dtypes
 import numpy as np
@@ -16,6 +15,7 @@ from opwire_service import embedded
 from tests.support.case import f32
 from tests.support.clients import relaying
 from tests.support.server import assert_problem, serving
+from tests.support.sharing import until
 from tests.support.wire import DTYPES, assert_same_bits
 
 
@@ -47,6 +47,18 @@ def test_outputs_stay_with_keep_and_with_out(any_client):
     assert [tensor.numpy().tolist() for tensor in kept] == [[-3, -6], 9]
     with pytest.raises(InvalidArgumentError, match=r"out: expected float64\[\], got float64\[2\]"):
         any_client.execute(ops.Sum(w), out=w)
+
+
+def test_a_handle_in_a_condition_stands_for_its_value(any_client):
+    no, yes = any_client.execute_many([ops.LessThan(5, 1), ops.LessThan([1], 5)], keep=True)
+    assert (bool(no), bool(yes)) == (False, True)
+    zero, pair = any_client.put(0), any_client.put([0, 2])
+    assert [zero == 0, zero != 0, zero < 1, 0 >= zero] == [True, False, True, True]  # noqa: SIM300
+    assert (pair == zero).tolist() == [True, False]
+    for ambiguous in pair, any_client.put([]):
+        with pytest.raises(ValueError, match="ambiguous"):
+            bool(ambiguous)
+    assert any_client.execute(ops.Identity(0), out=zero) is zero
 
 
 def test_a_handle_follows_its_name(any_client):
@@ -112,12 +124,13 @@ def test_a_named_workspace_outlives_its_clients_but_their_unnamed_tensors_do_not
     assert names_in(server, "notebook") == []
 
 
-def test_dropped_handles_are_freed_with_the_next_request_and_not_before(server, relay):
+def test_dropped_handles_are_freed_with_the_next_request(server, relay):
     with opwire.Client(relay.url) as client:
         many = client.execute_many([ops.Exp(k) for k in range(600)], keep=True)
         named = client.put(1, "named")
+        assert len(names_in(server, client.workspace)) == 601
         del many, named
-        assert (len(relay.seen), len(names_in(server, client.workspace))) == (2, 601)
+        assert len(relay.seen) == 2
         client.execute(ops.Exp(0))
         assert names_in(server, client.workspace) == ["named"]
 
@@ -146,13 +159,16 @@ def small():
         yield server
 
 
-def test_an_idle_private_workspace_expires_and_says_so(small):
-    with opwire.Client(small.url) as idle, opwire.Client(small.url, workspace="kept") as named:
+def test_a_private_workspace_whose_client_is_cut_off_expires_and_says_so(server, small):
+    with (
+        relaying(small) as relay,
+        opwire.Client(relay.url) as idle,
+        opwire.Client(small.url, workspace="kept") as named,
+    ):
         w, kept = idle.put([1], "w"), named.put([2], "w")
-        before, deadline = named.info()["resident_bytes"], time.monotonic() + 60
-        while small.http.get("/v1/info").json()["resident_bytes"] == before:
-            assert time.monotonic() < deadline
-            time.sleep(0.1)
+        before, relay.server = named.info()["resident_bytes"], server
+        until(lambda: named.info()["resident_bytes"] < before)
+        relay.server = small
         idle.put([3], "later")
         for use in (
             w.numpy,

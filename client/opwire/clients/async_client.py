@@ -1,6 +1,5 @@
 """The client for asyncio."""
 
-from functools import cache, partial
 from os import PathLike
 from typing import Self
 
@@ -24,13 +23,8 @@ class AsyncClient(Session):
         ca_file: str | PathLike[str] | None = None,
     ) -> None:
         connection = Connection(url, api_key, timeout, retry_seconds, ca_file)
-        self._blocking = cache(partial(BlockingHttp, connection))
-        super().__init__(workspace, AsyncHttp(connection), self._blocking)
-
-    async def aclose(self) -> None:
-        await super().aclose()
-        if self._blocking.cache_info().currsize:
-            await self._blocking().close()
+        transports = AsyncHttp(connection), BlockingHttp(connection)
+        super().__init__(workspace, *transports, connection.for_renewals)
 
     async def __aenter__(self) -> Self:
         return self

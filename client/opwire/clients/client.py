@@ -20,7 +20,7 @@ from opwire.tensors.spec import Array
 
 
 class Client:
-    """Runs ops and graphs on an opwire server. Threads may share one.
+    """Runs ops and graphs on an opwire server. Threads and forks may share one.
 
     Without a `workspace` to share, it has a private one, which closing it frees.
     `timeout` is how many seconds the server may stay silent, or None to wait for ever.
@@ -40,10 +40,11 @@ class Client:
         ca_file: str | PathLike[str] | None = None,
         transport: Transport | None = None,
     ) -> None:
-        blocking = transport or BlockingHttp(
-            Connection(url, api_key, timeout, retry_seconds, ca_file)
-        )
-        self._session = Session(workspace, blocking, lambda: blocking)
+        renewing = None
+        if transport is None:
+            connection = Connection(url, api_key, timeout, retry_seconds, ca_file)
+            transport, renewing = BlockingHttp(connection), connection.for_renewals
+        self._session = Session(workspace, transport, transport, renewing)
 
     @property
     def workspace(self) -> str:
@@ -118,6 +119,7 @@ class Client:
         return run_to_end(self._session.info())
 
     def close(self) -> None:
+        """Download the values that live graphs keep in its scratch, and then free the scratch."""
         run_to_end(self._session.aclose())
 
     def __enter__(self) -> Self:

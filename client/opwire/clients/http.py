@@ -1,103 +1,129 @@
 """The transports that reach a server over HTTP."""
 
 import asyncio
+import copy
 import os
 import ssl
 import time
 from abc import ABC, abstractmethod
 from collections import deque
 from contextlib import aclosing, closing
-from dataclasses import dataclass
 from typing import Any
 
 import httpx
 
-from opwire.clients.protocol import POOL_LIMITS, NoCookies, Requests, Response
+from opwire.clients.pool import MAX_CONNECTIONS, POOL_LIMITS, Pool
+from opwire.clients.protocol import NoCookies, Requests, Response
 from opwire.clients.retries import Retries
-from opwire.clients.transport import Reply, Request, Route
+from opwire.clients.transport import Reply, Request
 from opwire.errors import DeadlineExceededError, InvalidArgumentError, UnavailableError
-from opwire.tensors.names import PRIVATE, private_name
+from opwire.tensors.names import private_name
 
 # The first is a proxy's word for a server that is down.
 _TRY_AGAIN = httpx.codes.BAD_GATEWAY, httpx.codes.SERVICE_UNAVAILABLE
-_UPLOADS = Route.PUT_TENSOR, Route.PUT_GRAPH
+_NEVER_SENT = httpx.ConnectError, httpx.ConnectTimeout
 _FAREWELL_SECONDS = 3
+_RENEWAL_SECONDS = 10
 
 
-@dataclass(frozen=True, repr=False)
 class Connection:
-    """The arguments that both clients take."""
+    """The arguments that both clients take, and what one client's transports share."""
 
-    url: str
-    api_key: str | None
-    timeout: float | None
-    retry_seconds: float
-    ca_file: str | os.PathLike[str] | None
+    def __init__(
+        self,
+        url: str,
+        api_key: str | None,
+        timeout: float | None,
+        retry_seconds: float,
+        ca_file: str | os.PathLike[str] | None,
+    ) -> None:
+        self.timeout, self.retry_seconds = timeout, retry_seconds
+        self._url, self._api_key = url, api_key
+        self.requests = Requests(url, api_key, timeout)
+        self.has_met = False
+        """Whether the server has ever answered."""
+        self.options: dict[str, Any] = {
+            "limits": POOL_LIMITS,
+            "verify": _trusting(ca_file, self.requests.is_https),
+            "trust_env": not self.requests.is_loopback,  # The environment may name a proxy.
+        }
+        """For httpx's clients."""
 
-    def verify(self) -> ssl.SSLContext | bool:
-        if self.ca_file is None:
-            return True
-        try:
-            return ssl.create_default_context(cafile=self.ca_file)
-        except OSError as error:
-            raise InvalidArgumentError(f"ca_file: cannot read {self.ca_file}: {error}") from None
+    def for_renewals(self) -> "BlockingHttp":
+        """A transport that gives up soon, since the next renewal is a better try."""
+        brief = copy.copy(self)
+        brief.timeout, brief.retry_seconds = _RENEWAL_SECONDS, 0
+        brief.requests = Requests(self._url, self._api_key, _RENEWAL_SECONDS)
+        return BlockingHttp(brief)
+
+
+def _trusting(ca_file: str | os.PathLike[str] | None, is_https: bool) -> ssl.SSLContext:
+    if ca_file is None:  # Loading the usual certificates is slow, and plain HTTP needs none.
+        return httpx.create_ssl_context() if is_https else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    try:
+        return ssl.create_default_context(cafile=ca_file)
+    except OSError as error:
+        raise InvalidArgumentError(f"ca_file: cannot read {ca_file}: {error}") from None
 
 
 class _Http(ABC):
-    """A request that is refused as busy, or whose connection breaks, is sent again."""
+    """A request that is refused as busy, or whose connection breaks, is sent again.
+
+    A closed transport still sends, on a connection that it then closes.
+    """
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        self._requests = Requests(connection.url, connection.api_key, connection.timeout)
-        self.address = self._requests.address
+        self.address = connection.requests.address
         self._spent_keys: deque[str] = deque()
-        self._has_met = False
 
     async def send(self, request: Request) -> Reply:
         key = private_name() if request.writes else None
-        message = self._requests.build(request, key, self._spent_key())
+        message = self._connection.requests.build(request, key, self._spent_key())
         retries: Retries | None = None
-        may_be_in_flight = False
         while True:
-            response = await self._attempt(message)
+            response = await self._attempt(request, message)
             if isinstance(response, Response) and response.status not in _TRY_AGAIN:
                 break
             retries = retries or self._retries(request)
             if isinstance(response, Response) and response.retry_after is not None:
                 pause = retries.after_refusal(response.retry_after)
             else:
-                pause, may_be_in_flight = retries.after_no_answer(), True
+                pause = retries.after_no_answer()
             if pause is None:
                 break
             await self._sleep(pause)
         if not isinstance(response, Response):
             raise UnavailableError(f"no answer from {self.address}: {response!r}") from response
-        self._has_met = True
-        if key and may_be_in_flight and response.status in _TRY_AGAIN:
+        self._connection.has_met = True
+        if key and request.may_have_run and response.status in _TRY_AGAIN:
             raise UnavailableError(f"{self.address} is busy, and an earlier try may have written")
-        if key and not may_be_in_flight:  # No repeat can arrive, so the server may forget the key.
+        if key and not request.may_have_run:  # No repeat can arrive, so the key may be forgotten.
             self._spent_keys.append(key)
         return response.reply()
 
-    async def _attempt(self, message: httpx.Request) -> Response | httpx.RequestError:
+    async def _attempt(
+        self, request: Request, message: httpx.Request
+    ) -> Response | httpx.RequestError:
         try:
-            return await self._exchange(message)
-        except (httpx.ReadTimeout, httpx.WriteTimeout) as error:
-            silence = f"{self.address} was silent for {self._connection.timeout} s"
-            raise DeadlineExceededError(silence) from error
+            response = await self._exchange(message)
         except httpx.RequestError as error:
+            request.may_have_run |= not isinstance(error, _NEVER_SENT)
+            if isinstance(error, httpx.ReadTimeout | httpx.WriteTimeout | httpx.PoolTimeout):
+                silence = f"{self.address} was silent for {self._connection.timeout} s"
+                raise DeadlineExceededError(silence) from error
             if "CERTIFICATE_VERIFY_FAILED" in str(error):
                 advice = "pass the certificate that signed it as ca_file="
                 raise UnavailableError(f"cannot trust {self.address}: {error}; {advice}") from error
             return error
+        request.may_have_run |= response.is_inconclusive
+        return response
 
     def _retries(self, request: Request) -> Retries:
         seconds = self._connection.retry_seconds
         if request.is_farewell:
             seconds = min(seconds, _FAREWELL_SECONDS)
-        # Storing something under a name that was just made up can do no harm, even twice.
-        is_upload = request.route in _UPLOADS and request.name.startswith(PRIVATE)
-        return Retries(seconds, writes=request.writes and not is_upload, has_met=self._has_met)
+        return Retries(seconds, writes=request.writes, has_met=self._connection.has_met)
 
     def _spent_key(self) -> list[str]:
         try:
@@ -119,22 +145,24 @@ class _Client(httpx.Client):
 class BlockingHttp(_Http):
     def __init__(self, connection: Connection) -> None:
         super().__init__(connection)
-        self._connect()
+        self._pool = Pool(lambda: _Client(**connection.options))
 
     async def close(self) -> None:
-        self._http.close()
-
-    def _connect(self) -> None:
-        self._http = _Client(limits=POOL_LIMITS, verify=self._connection.verify())
-        self._process = os.getpid()
+        for http in self._pool.drain(os.getpid()):
+            http.close()
 
     async def _exchange(self, message: httpx.Request) -> Response:
-        if self._process != os.getpid():  # On shared sockets, a fork would get others' replies.
-            self._connect()
-        with closing(self._http.send(message, stream=True)) as incoming:
-            response = Response(incoming)
-            for chunk in incoming.iter_raw():
-                response.add(chunk)
+        http = self._pool.take(os.getpid())
+        is_pooled = False
+        try:
+            with closing(http.send(message, stream=True)) as incoming:
+                response = Response(incoming)
+                for chunk in incoming.iter_raw():
+                    response.add(chunk)
+            is_pooled = self._pool.give_back(http)
+        finally:
+            if not is_pooled:
+                http.close()
         return response
 
     async def _sleep(self, seconds: float) -> None:
@@ -146,18 +174,36 @@ class _AsyncClient(httpx.AsyncClient):
 
 
 class AsyncHttp(_Http):
+    """Calls past `MAX_CONNECTIONS` wait here, in order, rather than overfill the server's queue."""
+
     def __init__(self, connection: Connection) -> None:
         super().__init__(connection)
-        self._http = _AsyncClient(limits=POOL_LIMITS, verify=connection.verify())
+        self._pool = Pool(lambda: _AsyncClient(**connection.options))
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._last_reply = 0.0
 
     async def close(self) -> None:
-        await self._http.aclose()
+        for http in self._pool.drain(asyncio.get_running_loop()):
+            await http.aclose()
 
     async def _exchange(self, message: httpx.Request) -> Response:
-        async with aclosing(await self._http.send(message, stream=True)) as incoming:
-            response = Response(incoming)
-            async for chunk in incoming.aiter_raw():
-                response.add(chunk)
+        if (loop := asyncio.get_running_loop()) is not self._loop:
+            self._loop, self._slots = loop, asyncio.Semaphore(MAX_CONNECTIONS)
+        asked, timeout = time.monotonic(), self._connection.timeout
+        async with self._slots:
+            if timeout and time.monotonic() - max(asked, self._last_reply) >= timeout:
+                raise httpx.PoolTimeout("the calls ahead of this one got no reply")
+            http = self._pool.take(loop)
+            is_pooled = False
+            try:
+                async with aclosing(await http.send(message, stream=True)) as incoming:
+                    response = Response(incoming)
+                    async for chunk in incoming.aiter_raw():
+                        response.add(chunk)
+                self._last_reply, is_pooled = time.monotonic(), self._pool.give_back(http)
+            finally:
+                if not is_pooled:
+                    await http.aclose()
         return response
 
     async def _sleep(self, seconds: float) -> None:

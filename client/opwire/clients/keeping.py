@@ -26,10 +26,15 @@ def handles_for(keep: Keep, count: int, workspace: Workspace) -> list[RemoteTens
         return [None if name is None else workspace.handle(name) for name in names]
 
 
+def made_up(keep: Keep, handles: Sequence[RemoteTensor | None]) -> list[str]:
+    """The names that `handles_for` made up."""
+    return [handle.name for handle in handles if handle is not None] if keep is True else []
+
+
 class Delivery:
     """One op's request, and the way from its reply to what the caller gets."""
 
-    __slots__ = ("_handles", "_op", "_workspace", "descriptor")
+    __slots__ = ("_handles", "_op", "_workspace", "binds", "creates", "descriptor")
 
     def __init__(self, workspace: Workspace, op: Op, out: Out = None, keep: Keep = False) -> None:
         if not isinstance(op, Op):
@@ -37,17 +42,21 @@ class Delivery:
         self._workspace = workspace
         self._op = op = op if out is None else dataclasses.replace(op, out=out)
         self.descriptor = op.descriptor(workspace.write, lean=True)
+        self.binds: Sequence[RemoteTensor] = ()
+        self.creates: Sequence[str] = ()
         if op.out is None and keep is False:
             return
         if op.out is None:
-            # Held until the reply, so that a request that fails leaves nothing unnamed behind.
             self._handles = handles_for(keep, op.num_outputs, workspace)
+            self.creates = made_up(keep, self._handles)
         elif keep is False:
             self._handles = [to if isinstance(to, RemoteTensor) else None for to in op.destinations]
         else:
             raise InvalidArgumentError(f"{op.op_name}: expected out or keep, got both")
-        if any(self._handles):
-            self.descriptor["keep"] = [to and workspace.name_of(to) for to in self._handles]
+        names = [None if to is None else workspace.name_of(to) for to in self._handles]
+        if any(names):
+            self.binds = [to for to in self._handles if to is not None]
+            self.descriptor["keep"] = names
 
     @property
     def writes(self) -> bool:

@@ -1,6 +1,8 @@
 """The HTTP requests that both clients send and the replies that they read, with no I/O."""
 
+import ipaddress
 import math
+import socket
 from collections.abc import AsyncIterator, Iterator
 from functools import lru_cache, partial
 from typing import Any
@@ -16,9 +18,9 @@ from opwire.wire import binary
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 DEFAULT_TIMEOUT = 300.0
-# Shorter than the server's keep-alive, so that no request goes out on a connection as it closes.
-POOL_LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=64, keepalive_expiry=30)
 _READ_BYTES = 1 << 18
+_PROBLEM = "application/problem+json"
+_LOOPBACK_NAMES = "localhost", "localhost.localdomain", "ip6-localhost", "ip6-loopback"
 
 
 class NoCookies(httpx.Cookies):
@@ -35,6 +37,10 @@ class Requests:
         self._base = _checked_url(url)
         self._url = lru_cache(maxsize=256)(partial(_url, self._base))
         self.address = self._base.netloc.decode()
+        self.is_https, self.is_loopback = (
+            self._base.scheme == "https",
+            _is_loopback(self._base.host),
+        )
         self._headers = [
             (b"Host", self._base.netloc),
             (b"Content-Type", binary.MEDIA_TYPE.encode()),
@@ -50,7 +56,11 @@ class Requests:
     def build(self, request: Request, key: str | None, spent_keys: list[str]) -> httpx.Request:
         method, path = request.route.value
         url = self._url(path, request.name)
-        headers = [*self._headers, (b"Opwire-Workspace", request.workspace.encode())]
+        headers = [
+            *self._headers,
+            (b"Opwire-Workspace", request.workspace.encode()),
+            (b"Opwire-Lease", request.lease.encode()),
+        ]
         if key is not None:
             headers.append((b"Idempotency-Key", key.encode()))
         if request.free or spent_keys:
@@ -91,6 +101,14 @@ class Response:
         seconds = self._response.headers.get("retry-after", "")
         return float(seconds) if seconds.isascii() and seconds.isdigit() else None
 
+    @property
+    def is_inconclusive(self) -> bool:
+        """Whether it is an error that leaves open if the request ran: a proxy's, or a bug's."""
+        if self.status < httpx.codes.INTERNAL_SERVER_ERROR or self.retry_after is not None:
+            return False
+        is_ours = self._response.headers.get("content-type") == _PROBLEM
+        return not is_ours or self.status == httpx.codes.INTERNAL_SERVER_ERROR
+
     def add(self, chunk: bytes) -> None:
         end = self._filled + len(chunk)
         if end > len(self._buffer):  # A proxy chunked the reply.
@@ -111,7 +129,7 @@ class Response:
             return Reply(orjson.loads(body), None, epoch)
         if status == httpx.codes.NO_CONTENT:
             return Reply(None, None, epoch)
-        if media_type == "application/problem+json":
+        if media_type == _PROBLEM:
             raise from_problem(orjson.loads(body))
         raise UnavailableError(
             f"expected a reply from opwire, got status {status} and {excerpt(bytes(body[:200]))}"
@@ -152,6 +170,20 @@ def _checked_url(url: str) -> httpx.URL:
     if parsed.scheme not in ("http", "https") or not parsed.host:
         raise mismatch(f"a URL such as {DEFAULT_URL}", url.rpartition("@")[2]).within("url")
     return parsed
+
+
+def _is_loopback(host: str) -> bool:
+    """Whether a host means this machine, in any of its spellings. No name is looked up."""
+    name = host.rstrip(".")
+    if name in _LOOPBACK_NAMES or name.endswith(".localhost"):
+        return True
+    try:  # The resolver knows forms that `ipaddress` refuses, such as 127.1.
+        found = socket.getaddrinfo(name.encode(), None, flags=socket.AI_NUMERICHOST)
+    except OSError:
+        return False
+    address = ipaddress.ip_address(found[0][4][0])
+    address = getattr(address, "ipv4_mapped", None) or address
+    return address.is_loopback or address.is_unspecified
 
 
 def checked_key(api_key: str) -> str:

@@ -6,8 +6,8 @@ import time
 DEFAULT_RETRY_SECONDS = 30.0
 # A server that has never answered is more likely a wrong address than one that is restarting.
 _FOR_A_STRANGER = 2.0
-# A write's key makes a repeat safe only for as long as the same server remembers it.
-_FOR_A_WRITE = 1.0
+# A write's key makes a repeat safe only while the server remembers it: by default, twice this.
+_FOR_A_WRITE = 300.0
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 2.0
 
 
@@ -18,9 +18,9 @@ class Retries:
         self._started, self._ceiling = time.monotonic(), _FIRST_PAUSE
         self._cut_off_at: float | None = None
         self._when_busy = seconds
-        self._when_cut_off = min(
-            seconds, _FOR_A_WRITE if writes else seconds if has_met else _FOR_A_STRANGER
-        )
+        self._when_cut_off = seconds if has_met else min(seconds, _FOR_A_STRANGER)
+        if writes:
+            self._when_cut_off = min(self._when_cut_off, _FOR_A_WRITE)
 
     def after_no_answer(self) -> float | None:
         """The seconds to pause for, or None to give up."""

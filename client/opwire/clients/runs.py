@@ -1,31 +1,32 @@
 """Runs graphs for a client: each is registered once, and then only its feeds are sent."""
 
+import asyncio
 import hashlib
+import os
 import weakref
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from concurrent.futures import Future
+from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from opwire.clients.keeping import Keep, handles_for
+from opwire.clients import uploads
+from opwire.clients.keeping import Keep, handles_for, made_up
 from opwire.clients.run_arguments import Run
-from opwire.clients.transport import Request, Route
-from opwire.clients.uploads import is_large, upload_all
+from opwire.clients.transport import Reply, Request, Route
 from opwire.clients.workspace import Workspace
-from opwire.errors import (
-    DeadlineExceededError,
-    GoneError,
-    Naming,
-    NotFoundError,
-    OpwireError,
-    UnavailableError,
-)
+from opwire.errors import Naming, OpwireError
 from opwire.graph.graph import Graph
 from opwire.graph.order import needed_for, ops_among, reads
+from opwire.graph.residency import MISSING
 from opwire.graph.variable import Kind, Variable
 from opwire.graph.writer import write_graph
 from opwire.tensors.remote import RemoteTensor
 from opwire.wire.tensors import write_spec
+
+T = TypeVar("T")
 
 _REGISTRATIONS_PER_GRAPH = 32
 
@@ -49,35 +50,56 @@ class _Registrations(NamedTuple):
 
 
 class Runner:
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
-        self._graphs: weakref.WeakKeyDictionary[Graph, _Registrations] = weakref.WeakKeyDictionary()
+    """`may_block` says that callers are threads, and not the tasks of an event loop."""
+
+    def __init__(self, workspace: Workspace, *, may_block: bool) -> None:
+        self._workspace, self._may_block = workspace, may_block
+        self._graphs = weakref.WeakKeyDictionary[Graph, _Registrations]()
+        self._recoveries = weakref.WeakKeyDictionary[Graph, int]()
+        self._registering: dict[tuple[int, int], Future[None]] = {}
 
     async def run(self, run: Run, keep: Keep) -> list[Any]:
         if not run.targets:
             return []
-        try:
-            return await self._run(run, keep)
-        except (GoneError, NotFoundError):
-            # Nothing was written. After a restart or an expiry, what we still hold can go up again.
-            self._graphs.pop(run.graph, None)
-        await self._forget_lost_copies(run)
-        return await self._run(run, keep)
+        with run.graph.residency.updating() if run.updates else nullcontext():
+            return await self._recovering(run.graph, lambda: self._run(run, keep))
 
-    async def _forget_lost_copies(self, run: Run) -> None:
+    async def register(
+        self, graph: Graph, name: str, fetch: Sequence[Variable | str] | None
+    ) -> None:
+        await self._recovering(graph, lambda: uploads.register(self._workspace, graph, name, fetch))
+
+    def forget_graphs(self) -> None:
+        self._graphs.clear()
+
+    async def _recovering(self, graph: Graph, act: Callable[[], Awaitable[T]]) -> T:
+        """After a crash or an expiry, upload again what is still here, and try once more."""
+        recoveries = self._recoveries.get(graph, 0)
+        try:
+            return await act()
+        except MISSING:
+            pass
+        async with self._turn(graph):
+            if self._recoveries.get(graph, 0) == recoveries:  # Or another call has done this.
+                await self._forget_lost_copies(graph)
+                self._graphs.pop(graph, None)
+                self._recoveries[graph] = recoveries + 1
+        return await act()
+
+    async def _forget_lost_copies(self, graph: Graph) -> None:
         """Only those, since another client may be using one that is still there."""
-        address = self._workspace.address
-        copies = {v: v.copies[address] for v in needed_for(run.targets) if address in v.copies}
-        if copies:
+        if copies := graph.residency.copies_at(self._workspace.address):
             listing = await self._workspace.send(Request(Route.LIST_TENSORS))
             present = {node["ref"] for node in listing.document["tensors"]}
             for variable, copy in copies.items():
-                if copy.name not in present and variable.copies.get(address) is copy:
-                    del variable.copies[address]
-                    run.graph.revision += 1
+                if copy.tensor.name not in present:
+                    graph.residency.drop_copy(variable, copy)
 
     async def _run(self, run: Run, keep: Keep) -> list[Any]:
-        workspace, known = self._workspace, await self._registration(run)
+        workspace, residency = self._workspace, run.graph.residency
+        if any(c.tensor.owner.address != workspace.address for _, c in residency.changed_copies()):
+            self._graphs.pop(run.graph, None)  # This workspace's copies may be out of date.
+        known = await self._registration(run)
         document: dict[str, Any] = {
             "tensors": {
                 known.placeholders[placeholder.index]: workspace.write(tensor)
@@ -85,87 +107,123 @@ class Runner:
                 if placeholder.index in known.placeholders
             }
         }
-        fetches = list(
-            zip(known.fetch, handles_for(keep, len(run.fetches), workspace), strict=True)
-        )
-        if is_keeping := any(handle for _, handle in fetches):
-            document["fetch"] = [name for name, handle in fetches if not handle]
+        handles = handles_for(keep, len(run.fetches), workspace)
+        fetches = list(zip(known.fetch, handles, strict=True))
+        request = Request(Route.RUN_GRAPH, document, known.name, writes=bool(run.updates))
+        request.binds = [known.residents[variable.index] for variable in run.updates]
+        if keeping := [handle for handle in handles if handle is not None]:
+            request.query, request.writes = {"kept": "true"}, True
+            request.binds, request.creates = [*request.binds, *keeping], made_up(keep, handles)
+            document["fetch"] = [name for name, handle in fetches if handle is None]
             document["keep"] = kept = {name: names.copy() for name, names in known.keep.items()}
             for name, handle in fetches:
-                if handle:
+                if handle is not None:
                     kept.setdefault(name, []).append(handle.name)
-        query, writes = {"kept": "true"} if is_keeping else None, is_keeping or bool(run.updates)
-        may_have_written = True  # Only the server's refusal says otherwise.
-        try:
-            reply = await workspace.send(
-                Request(Route.RUN_GRAPH, document, known.name, query, writes)
-            )
-        except OpwireError as error:
-            may_have_written = isinstance(error, DeadlineExceededError | UnavailableError)
-            raise
-        finally:
-            for variable in run.updates if may_have_written else ():
-                run.graph.move(variable, known.residents[variable.index])
 
+        reply = await self._send(request, run, known)
         for node in reply.document.get("kept", ()):
             workspace.bound(node, reply)
         outputs = reply.document["outputs"]
-        return [handle or workspace.output(outputs[name], reply) for name, handle in fetches]
+        return [workspace.output(outputs[n], reply) if to is None else to for n, to in fetches]
+
+    async def _send(self, request: Request, run: Run, known: _Registration) -> Reply:
+        """Send a run, and keep track of which arrays its updates may have left behind."""
+        address, residency = self._workspace.address, run.graph.residency
+        moving = [v for v in run.updates if v.value is not known.residents[v.index]]
+        copies = [copy for v in moving if (copy := residency.copies(v).get(address))]
+        for copy in copies:
+            copy.update_sent()
+        try:
+            reply = await self._workspace.send(request)
+        except BaseException as error:
+            if isinstance(error, OpwireError) and not request.may_have_run:
+                for copy in copies:
+                    copy.update_refused()
+            elif len(moving) < len(run.updates) and not isinstance(error, MISSING):
+                # The other variables have no arrays to go back to, so these must not go back.
+                residency.confirm([copy.tensor for copy in copies])
+            raise
+        residency.confirm(known.residents.values())
+        for variable in run.updates:
+            if variable.value is not (resident := known.residents[variable.index]):
+                residency.move(variable, resident)  # Its copy was given up while the run went on.
+        return reply
 
     async def _registration(self, run: Run) -> _Registration:
-        known = self._graphs.get(run.graph)
-        if known is None or known.revision != run.graph.revision:
-            known = self._graphs[run.graph] = _Registrations(run.graph.revision, {}, {})
         targets = (len(run.fetches), *[variable.index for variable in run.targets])
-        if (found := known.by_targets.get(targets)) is None:
-            variables = needed_for(run.targets)
-            structure = _digest(variables, run)
-            found = known.by_structure.get(structure) or await self._register(variables, run)
-            _remember(known.by_structure, structure, found)
-            _remember(known.by_targets, targets, found)
+        if found := self._registrations(run.graph).by_targets.get(targets):
+            return found
+        async with self._turn(run.graph):
+            known = self._registrations(run.graph)
+            if (found := known.by_targets.get(targets)) is None:
+                variables = needed_for(run.targets)
+                structure = _digest(variables, run)
+                found = known.by_structure.get(structure) or await self._register(variables, run)
+                _remember(known.by_structure, structure, found)
+                _remember(known.by_targets, targets, found)
         return found
+
+    def _registrations(self, graph: Graph) -> _Registrations:
+        known, revision = self._graphs.get(graph), graph.residency.revision
+        if known is None or known.revision != revision:
+            known = self._graphs[graph] = _Registrations(revision, {}, {})
+        return known
+
+    @asynccontextmanager
+    async def _turn(self, graph: Graph) -> AsyncIterator[None]:
+        """Calls that start together take turns here, so that only the first uploads the graph."""
+        key, mine = (id(graph), os.getpid()), Future[None]()
+        mine.set_running_or_notify_cancel()  # So that a waiter that is cancelled leaves it alone.
+        try:
+            while (other := self._registering.setdefault(key, mine)) is not mine:
+                if self._may_block:
+                    other.result()
+                else:
+                    await asyncio.wrap_future(other)
+            yield
+        finally:
+            if self._registering.get(key) is mine:
+                del self._registering[key]
+            mine.set_result(None)
 
     async def _register(self, variables: list[Variable], run: Run) -> _Registration:
         workspace = self._workspace
-        made: _Registration = workspace.lease(_Registration)
-        await self._upload(run.graph, variables)
-        for variable in variables:
-            if variable.kind is Kind.PLACEHOLDER:
-                made.placeholders[variable.index] = variable.name
-            elif resident := self._resident(variable):
-                made.residents[variable.index] = resident
+        residents = await self._residents(run.graph, variables)
+        made = workspace.scratch.make(_Registration)
+        made.placeholders = {v.index: v.name for v in variables if v.kind is Kind.PLACEHOLDER}
+        made.residents = {variable.index: tensor for variable, tensor in residents.items()}
         made.fetch = [variable.name for variable in run.fetches]
         for variable, value in run.updates.items():
-            made.keep.setdefault(value.name, []).append(made.residents[variable.index].name)
+            made.keep.setdefault(value.name, []).append(residents[variable].name)
 
         def write(variable: Variable) -> Any:
+            if variable not in residents:
+                return variable.value
             with Naming(variable.kind, variable.name):
-                resident = made.residents.get(variable.index)
-                return (
-                    workspace.write(resident) | write_spec(variable) if resident else variable.value
-                )
+                return workspace.write(residents[variable]) | write_spec(variable)
 
         document = write_graph(variables, write) | {"fetch": made.fetch, "keep": made.keep}
-        await workspace.send(Request(Route.PUT_GRAPH, document, made.name, writes=True))
+        request = Request(Route.PUT_GRAPH, document, made.name, writes=True, creates=[made.name])
+        await workspace.send(request)
         return made
 
-    async def _upload(self, graph: Graph, variables: list[Variable]) -> None:
-        """Give the workspace a copy of each variable and large constant that it lacks."""
-        address = self._workspace.address
-        arrays = {
-            v: value
-            for v in variables
-            if isinstance(value := v.value, np.ndarray) and address not in v.copies
-            if v.kind is Kind.VARIABLE or is_large(value)
-        }
-        for variable, copy in (await upload_all(self._workspace, graph, arrays)).items():
-            # If threads race, they all take the first copy, so that no update goes astray.
-            variable.copies.setdefault(address, copy)
-
-    def _resident(self, variable: Variable) -> RemoteTensor | None:
-        """Where the server finds a variable's or a large constant's value."""
-        copy = variable.copies.get(self._workspace.address)
-        return copy if isinstance(value := variable.value, np.ndarray) else value
+    async def _residents(
+        self, graph: Graph, variables: list[Variable]
+    ) -> dict[Variable, RemoteTensor]:
+        """Where the server finds each variable and large constant, once it has those it lacked."""
+        address, residency = self._workspace.address, graph.residency
+        residency.reclaim(variables)
+        while True:
+            copies, values = residency.copies_at(address), residency.current(variables)
+            residents = {v: x for v, x in values.items() if isinstance(x, RemoteTensor)}
+            arrays = {
+                v: x
+                for v, x in values.items()
+                if isinstance(x, np.ndarray) and (v.kind is Kind.VARIABLE or uploads.is_large(x))
+            }
+            if not (lacking := {v: x for v, x in arrays.items() if v not in copies}):
+                return residents | {variable: copies[variable].tensor for variable in arrays}
+            residency.add_copies(await uploads.upload_all(self._workspace, graph, lacking))
 
 
 def _remember(cache: dict[Any, _Registration], key: Any, registration: _Registration) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from opwire.clients import uploads
+from opwire.clients import closing
 from opwire.clients.keeping import Delivery, Keep
 from opwire.clients.run_arguments import Bindings, Fetches, Run
 from opwire.clients.runs import Runner
@@ -19,12 +19,21 @@ from opwire.tensors.spec import Array
 
 
 class Session:
+    """`blocking` is `transport` itself, unless that needs an event loop.
+
+    `renewing` makes a transport for renewing the lease, and is None for a service in this process.
+    """
+
     def __init__(
-        self, workspace: str | None, transport: Transport, blocking: Callable[[], Transport]
+        self,
+        workspace: str | None,
+        transport: Transport,
+        blocking: Transport,
+        renewing: Callable[[], Transport] | None,
     ) -> None:
-        self._transport = transport
-        self._workspace = Workspace(workspace, transport, blocking)
-        self._runner = Runner(self._workspace)
+        self._transports, self._is_embedded = {transport, blocking}, renewing is None
+        self._workspace = Workspace(workspace, transport, blocking, renewing)
+        self._runner = Runner(self._workspace, may_block=transport is blocking)
 
     @property
     def workspace(self) -> str:
@@ -33,6 +42,7 @@ class Session:
     async def execute(self, op: Op, *, out: Out = None, keep: Keep = False) -> Any:
         delivery = Delivery(self._workspace, op, out, keep)
         request = Request(Route.EXECUTE, delivery.descriptor, writes=delivery.writes)
+        request.binds, request.creates = delivery.binds, delivery.creates
         reply = await self._workspace.send(request)
         return delivery.deliver(delivery.receive(reply.document["outputs"], reply))
 
@@ -42,7 +52,10 @@ class Session:
         deliveries = [Delivery(self._workspace, op, keep=keep) for op in ops]
         document = {"requests": [delivery.descriptor for delivery in deliveries]}
         writes = any(delivery.writes for delivery in deliveries)
-        reply = await self._workspace.send(Request(Route.BATCH, document, writes=writes))
+        binds = [handle for delivery in deliveries for handle in delivery.binds]
+        creates = [name for delivery in deliveries for name in delivery.creates]
+        request = Request(Route.BATCH, document, writes=writes, binds=binds, creates=creates)
+        reply = await self._workspace.send(request)
         outcomes = [
             from_problem(result["error"])
             if "error" in result
@@ -51,6 +64,7 @@ class Session:
         ]
         for index, outcome in enumerate([] if return_exceptions else outcomes):
             if isinstance(outcome, OpwireError):
+                self._workspace.scratch.drop(creates)
                 outcome.add_note(f"The op was at index {index} of the batch.")
                 raise outcome
         return [
@@ -75,7 +89,7 @@ class Session:
     async def register(
         self, graph: Graph, name: str, fetch: Sequence[Variable | str] | None = None
     ) -> None:
-        await uploads.register(self._workspace, graph, name, fetch)
+        await self._runner.register(graph, name, fetch)
 
     async def put(self, tensor: TensorLike, name: str | None = None) -> RemoteTensor:
         return await self._workspace.upload(typed(tensor), name)
@@ -106,6 +120,9 @@ class Session:
 
     async def aclose(self) -> None:
         try:
-            await self._workspace.close()
+            await closing.close(self._workspace)
         finally:
-            await self._transport.close()
+            self._runner.forget_graphs()
+            if not (self._is_embedded and self._workspace.spared):  # Or the values would go too.
+                for transport in self._transports:
+                    await transport.close()

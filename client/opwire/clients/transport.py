@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Any, NamedTuple, Protocol, TypeVar
 
+from opwire.tensors.remote import RemoteTensor
+
 T = TypeVar("T")
 
 
@@ -12,6 +14,7 @@ class Route(Enum):
     INFO = "GET", "info"
     EXECUTE = "POST", "execute"
     BATCH = "POST", "batch"
+    RUN = "POST", "run"
     LIST_TENSORS = "GET", "tensors"
     PUT_TENSOR = "PUT", "tensors/{}"
     GET_TENSOR = "GET", "tensors/{}"
@@ -19,6 +22,8 @@ class Route(Enum):
     PUT_GRAPH = "PUT", "graphs/{}"
     RUN_GRAPH = "POST", "graphs/{}/run"
     DELETE_WORKSPACE = "DELETE", "workspace"
+    RENEW_LEASE = "POST", "lease"
+    END_LEASE = "DELETE", "lease"
 
 
 @dataclass(slots=True)
@@ -32,9 +37,16 @@ class Request:
     writes: bool = False
     is_farewell: bool = False
     """A client that is closing does not wait for a server to come back."""
+    binds: Sequence[RemoteTensor] = ()
+    """The handles whose names it writes."""
+    creates: Sequence[str] = ()
+    """Names that the client made up for this request, which are freed if it fails."""
     workspace: str = ""
+    lease: str = ""
     free: Sequence[str] = ()
     """Names that the client made up, and no longer needs."""
+    may_have_run: bool = False
+    """Set once a try has gone unanswered: an error then does not mean that nothing was written."""
 
 
 class Reply(NamedTuple):

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
-from typing import Any
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from opwire.clients.workspace import Workspace
 from opwire.errors import InvalidArgumentError, Naming
 from opwire.graph.graph import Graph
 from opwire.graph.order import needed_for
+from opwire.graph.residency import Values, is_same
 from opwire.graph.variable import Kind, Variable
 from opwire.graph.writer import write_graph
 from opwire.tensors.names import checked_name
@@ -28,12 +28,17 @@ def is_large(array: Array) -> bool:
 async def upload_all(
     workspace: Workspace, graph: Graph, arrays: Mapping[Variable, Array]
 ) -> dict[Variable, RemoteTensor]:
-    copies, total = {}, sum(array.nbytes for array in arrays.values())
+    copies: dict[Variable, RemoteTensor] = {}
+    total = sum(array.nbytes for array in arrays.values())
     with graph.meter(total) if graph.meter and total else nullcontext(int) as advance:
-        for variable, array in arrays.items():
-            with Naming(variable.kind, variable.name):
-                copies[variable] = await workspace.upload(array)
-            advance(array.nbytes)
+        try:
+            for variable, array in arrays.items():
+                with Naming(variable.kind, variable.name):
+                    copies[variable] = await workspace.upload(array)
+                advance(array.nbytes)
+        except BaseException:  # The traceback would keep the handles alive.
+            workspace.scratch.drop([copy.name for copy in copies.values()])
+            raise
     return copies
 
 
@@ -48,11 +53,20 @@ async def register(
         raise InvalidArgumentError("fetch: expected the values that the graph gives, got none")
     # Every placeholder, since callers of a model feed even one that it never reads.
     variables = needed_for([*fetched, *[v for v in graph if v.kind is Kind.PLACEHOLDER]])
-    large = {v: v.value for v in variables if isinstance(v.value, np.ndarray) and is_large(v.value)}
-    copies = await upload_all(workspace, graph, large)
+    graph.residency.reclaim(variables)
 
-    def write(variable: Any) -> Any:
-        return workspace.write(copies.get(variable, variable.value))
+    async def put(values: Values) -> None:
+        large = {v: x for v, x in values.items() if isinstance(x, np.ndarray) and is_large(x)}
+        copies = await upload_all(workspace, graph, large)
+        try:
+            document = write_graph(variables, lambda v: workspace.write(copies.get(v, values[v])))
+            document |= {"fetch": [variable.name for variable in fetched], "capture": True}
+            await workspace.send(Request(Route.PUT_GRAPH, document, name, writes=True))
+        finally:
+            workspace.scratch.drop([copy.name for copy in copies.values()])
 
-    document = write_graph(variables, write) | {"fetch": [v.name for v in fetched], "capture": True}
-    await workspace.send(Request(Route.PUT_GRAPH, document, name, writes=True))
+    await put(values := graph.residency.current(variables))
+    # A variable's first update may have begun meanwhile, and left its array behind the others.
+    while not is_same(values, values := graph.residency.current(variables)):
+        await put(values)
+    graph.residency.confirm(values.values())

@@ -1,15 +1,15 @@
 """A client's side of its workspace: the handles that it gave out, and what it may free."""
 
 import gc
-import os
 import weakref
-from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
+from opwire.clients.lease import Lease
+from opwire.clients.scratch import FREED_PER_REQUEST, Scratch
 from opwire.clients.transport import Reply, Request, Route, Transport, run_to_end
 from opwire.errors import (
     GoneError,
@@ -19,66 +19,68 @@ from opwire.errors import (
     TooLargeError,
     UnavailableError,
 )
+from opwire.graph.graph import Graph
 from opwire.graph.variable import Variable
 from opwire.tensors.names import PRIVATE, checked_name, checked_token, private_name
 from opwire.tensors.remote import RemoteTensor
 from opwire.tensors.spec import Array, Spec, Tensor
 from opwire.wire.tensors import read_tensor, write_spec
 
-# With 26 bytes to a name, the header stays under the 8 KiB that proxies allow.
-_FREED_PER_REQUEST = 256
-
 
 class Workspace:
-    """`blocking` gives a transport for `RemoteTensor.numpy`, which cannot be awaited."""
+    """`blocking` serves `RemoteTensor.numpy`, which cannot be awaited."""
 
     def __init__(
-        self, name: str | None, transport: Transport, blocking: Callable[[], Transport]
+        self,
+        name: str | None,
+        transport: Transport,
+        blocking: Transport,
+        renewing: Callable[[], Transport] | None,
     ) -> None:
         self._is_private = name is None
         with Naming("workspace"):
             self.name = private_name() if name is None else checked_token(name)
         self.address = f"{transport.address} {self.name}"
+        self.is_closed = False
         self._transport, self._blocking = transport, blocking
-        self._handles: weakref.WeakValueDictionary[str, RemoteTensor] = (
-            weakref.WeakValueDictionary()
-        )
-        # Each name that was made up here, and by which process: a fork must not free its parent's.
-        self._leases: dict[str, int] = {}
-        self._dropped: deque[str] = deque()
-        self._opener = os.getpid()
-        self._has_written = self._is_closed = False
+        self._handles = weakref.WeakValueDictionary[str, RemoteTensor]()
+        self._graphs = weakref.WeakValueDictionary[int, Graph]()
+        self.spared = weakref.WeakValueDictionary[str, RemoteTensor]()
+        """The scratch that can still be read once the client has closed."""
+        self.missing: dict[str, OpwireError] = {}
+        """The errors for graphs' values that had gone before it closed."""
+        self.scratch = Scratch()
+        self._lease = Lease(self.name, self.scratch, renewing)
+        weakref.finalize(self, self._lease.stop).atexit = False
 
-    async def send(self, request: Request, transport: Transport | None = None) -> Reply:
-        if self._is_closed:
+    async def send(self, request: Request) -> Reply:
+        if self.is_closed:
             raise UnavailableError("the client is closed")
-        self._has_written |= request.writes
+        if request.writes:
+            self._lease.hold()
+            request.lease = self._lease_for(request.binds)
         try:
-            return await self._free_and_send(request, transport or self._transport)
-        except TooLargeError as error:
-            # A graph that was dropped has cycles, and keeps its uploads until it is collected.
-            if "RESIDENT_BYTES" not in error.detail or not (gc.collect() and self._dropped):
-                raise
-        return await self._free_and_send(request, transport or self._transport)
-
-    def lease(self, holder: Callable[[str], Any]) -> Any:
-        """Make something from a new name, which is freed once that thing has been dropped."""
-        name = private_name()
-        held, self._leases[name] = holder(name), os.getpid()
-        # A finalizer can run anywhere, even inside the transport, so it only leaves a note.
-        weakref.finalize(held, self._dropped.append, name).atexit = False
-        return held
+            return await self._send_with_room(request)
+        except BaseException as error:
+            request.may_have_run |= not isinstance(error, OpwireError)
+            self.scratch.drop(request.creates)
+            if request.may_have_run and request.creates:
+                self.scratch.note_unanswered(request.creates)
+                self._lease.renew_soon()
+            raise
 
     def handle(self, name: str | None = None) -> RemoteTensor:
         """The one handle for a name, or one for a new name. It has no shape until it is bound."""
         if name is None:
-            handle: RemoteTensor = self.lease(self.handle)
-            return handle
-        fresh = RemoteTensor(self.name, checked_name(name), self._read)
+            return self.scratch.make(self.handle)
+        fresh = RemoteTensor(self, checked_name(name), self._lease.token)
         return self._handles.setdefault(name, fresh)
 
     def bound(self, node: dict[str, Any], reply: Reply) -> RemoteTensor:
-        return self.handle(node["ref"]).refresh(Spec(node["shape"], node["dtype"]), reply.epoch)
+        handle = self.handle(node["ref"]).refresh(Spec(node["shape"], node["dtype"]), reply.epoch)
+        if not handle.is_durable:
+            self._lease.hold()
+        return handle
 
     def output(self, node: Any, reply: Reply) -> Array | RemoteTensor:
         if type(node) is dict and "ref" in node:
@@ -108,57 +110,111 @@ class Workspace:
 
     async def upload(self, tensor: Tensor, name: str | None = None) -> RemoteTensor:
         handle = self.handle(name)
-        reply = await self.send(
-            Request(Route.PUT_TENSOR, self.write(tensor), handle.name, writes=True)
-        )
+        request = Request(Route.PUT_TENSOR, self.write(tensor), handle.name, writes=True)
+        request.binds, request.creates = [handle], [handle.name] if name is None else ()
+        reply = await self.send(request)
         return self.bound(reply.document, reply)
 
-    async def download(
-        self, tensor: RemoteTensor | str, transport: Transport | None = None
-    ) -> Array:
-        name = self.name_of(tensor)
-        if self._is_closed and (self._is_private or name.startswith(PRIVATE)):
-            raise GoneError(f"{tensor!r} was freed when its client closed", "closed")
-        query = {"epoch": tensor.epoch} if isinstance(tensor, RemoteTensor) else None
-        reply = await self.send(Request(Route.GET_TENSOR, name=name, query=query), transport)
+    async def download(self, tensor: RemoteTensor | str) -> Array:
+        if isinstance(tensor, RemoteTensor):
+            return (await self.download_all([tensor]))[0]
+        reply = await self.send(Request(Route.GET_TENSOR, name=self.name_of(tensor)))
         array: Array = read_tensor(reply.document, reply.buffers)
         return array
 
-    async def close(self) -> None:
-        """If the server cannot be told, it lets a private workspace expire."""
+    async def download_all(
+        self,
+        tensors: Sequence[RemoteTensor],
+        transport: Transport | None = None,
+        *,
+        is_farewell: bool = False,
+    ) -> list[Array]:
+        """In one request, which sees no write half done. It works after the client has closed."""
+        refs = {self.name_of(t): {"ref": t.name, "epoch": t.epoch} for t in tensors}
+        for tensor in tensors if self.is_closed else ():
+            if tensor.owner is self and not (tensor.is_durable or tensor.name in self.spared):
+                freed = GoneError(f"{tensor!r} was freed when its client closed", "closed")
+                error = self.missing.get(tensor.name, freed)
+                raise error.reworded(error.detail)
+        if is_one := len(tensors) == 1:
+            request = Request(Route.GET_TENSOR, None, tensors[0].name, {"epoch": tensors[0].epoch})
+        else:
+            request = Request(Route.RUN, {"tensors": refs, "fetch": [*refs]})
+        request.is_farewell = is_farewell
+        reply = await self._free_and_send(request, transport or self._transport)
+        nodes = [reply.document] if is_one else [reply.document["outputs"][t.name] for t in tensors]
+        return [read_tensor(node, reply.buffers) for node in nodes]
+
+    def read(self, tensors: Sequence[RemoteTensor]) -> list[Array]:
+        return run_to_end(self.download_all(tensors, self._blocking))
+
+    def track(self, graph: Graph) -> None:
+        self._graphs[id(graph)] = graph
+
+    def graphs(self) -> list[Graph]:
+        """The live graphs that have had values here."""
+        found = [reference() for reference in self._graphs.valuerefs()]
+        return [graph for graph in found if graph is not None]
+
+    async def release(self, used_by_graphs: Iterable[str]) -> None:
+        """Free the closed client's scratch. If the server cannot be told, the lease lapses.
+
+        What is spared stays leased for as long as it is held. A fork that has the client open
+        renews the lease itself, and keeps the names that its copies of the graphs use.
+        """
+        spared, lease = self.spared, self._lease
+        has_forks = lease.leave_to_forks()
+        if spared:
+            lease.is_needed = spared.__len__
+        else:
+            lease.stop()
+        if not lease.is_held:
+            return
+        if self._is_private and not (spared or has_forks or lease.is_inherited):
+            self.scratch.disown()
+            route = Route.DELETE_WORKSPACE
+        else:
+            self.scratch.drop_all_but(used_by_graphs if has_forks else spared)
+            if has_forks:
+                self.scratch.disown()
+            route = Route.RENEW_LEASE if spared or has_forks or lease.is_lent else Route.END_LEASE
+        lease.is_held = route is Route.RENEW_LEASE
         with suppress(OpwireError):
-            if self._is_private and self._has_written and self._opener == os.getpid():
-                self._dropped.clear()
-                await self.send(Request(Route.DELETE_WORKSPACE, is_farewell=True))
-            elif self._has_written:
-                self._dropped.extend(self._leases.copy())
-                await self.send(Request(Route.INFO, is_farewell=True))
-        self._is_closed = True
+            await self._free_and_send(Request(route, is_farewell=True), self._transport)
+
+    def _lease_for(self, binds: Sequence[RemoteTensor]) -> str:
+        """The server moves a `~` name to the lease that writes it, so write under its maker's.
+
+        Otherwise a fork that updated a variable would take the variable with it when it ended.
+        """
+        own = self._lease.token
+        token = min([to.lease for to in binds if to.name.startswith(PRIVATE)], default=own)
+        if token != own:
+            self._lease.borrow(token)
+        return token
+
+    async def _send_with_room(self, request: Request) -> Reply:
+        try:
+            return await self._free_and_send(request, self._transport)
+        except TooLargeError as error:
+            # A graph that was dropped has cycles, and keeps its uploads until it is collected.
+            if "RESIDENT_BYTES" not in error.detail or not (gc.collect() and self.scratch.dropped):
+                raise
+        return await self._free_and_send(request, self._transport)
 
     async def _free_and_send(self, request: Request, transport: Transport) -> Reply:
-        while len(self._dropped) > _FREED_PER_REQUEST:
+        while len(self.scratch.dropped) > FREED_PER_REQUEST:
             await self._send(Request(Route.INFO, is_farewell=request.is_farewell), transport)
         return await self._send(request, transport)
 
     async def _send(self, request: Request, transport: Transport) -> Reply:
-        request.workspace = self.name
-        request.free = free = self._take_dropped() if self._dropped else []
+        request.workspace, request.lease = self.name, request.lease or self._lease.token
+        request.free = self.scratch.take()
         try:
             return await transport.send(request)
-        except UnavailableError:
-            self._leases.update(dict.fromkeys(free, os.getpid()))
-            self._dropped.extend(free)
+        except BaseException:  # The server may not have seen them, and freeing twice is harmless.
+            self.scratch.put_back(request.free)
             raise
-
-    def _take_dropped(self) -> list[str]:
-        names = []
-        with suppress(IndexError):
-            for _ in range(_FREED_PER_REQUEST):
-                names.append(self._dropped.popleft())
-        return [name for name in names if self._leases.pop(name, None) == os.getpid()]
-
-    def _read(self, tensor: RemoteTensor) -> Array:
-        return run_to_end(self.download(tensor, self._blocking()))
 
 
 def _refuse_variable(given: object) -> None:

@@ -28,10 +28,11 @@ def table(variables: Sequence[Variable]) -> str:
 def dot(variables: Sequence[Variable]) -> str:
     lines = ["digraph {"]
     for v in variables:
-        parts = v.name, v.op.op_name if v.op else _origin(v), describe(v)
+        parts = v.name, _origin(v) if v.op is None else v.op.op_name, describe(v)
         label = "\\n".join(map(_escaped, parts))
         lines.append(f'  n{v.index} [label="{label}", shape={_OUTLINES[v.kind]}];')
-        lines += [f"  n{source.index} -> n{v.index};" for source in (reads(v.op) if v.op else ())]
+        if v.op is not None:
+            lines += [f"  n{source.index} -> n{v.index};" for source in reads(v.op)]
     return "\n".join([*lines, "}\n"])
 
 

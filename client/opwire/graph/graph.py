@@ -1,5 +1,6 @@
 """The graph: ND4J's SameDiff."""
 
+import copy
 import hashlib
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -14,6 +15,7 @@ from opwire.declare.op import Op
 from opwire.errors import InvalidArgumentError, Naming, NotFoundError, excerpt, mismatch, suggest
 from opwire.graph import display, gradients, storage
 from opwire.graph.order import needed_for
+from opwire.graph.residency import Residency
 from opwire.graph.variable import Kind, Variable
 from opwire.tensors.convert import TensorLike, refuse_op, typed
 from opwire.tensors.dtypes import as_dtype, is_float
@@ -43,8 +45,7 @@ class Graph:
         """What an imported model gives, and what `client.register` fetches by default."""
         self.meter: Meter | None = None
         """Shows the progress of uploading its values."""
-        self.revision = 0
-        """Rises when what clients have registered is out of date: a name, or where a value is."""
+        self.residency = Residency()
 
     def placeholder(
         self, name: str, shape: Sequence[int | None], dtype: npt.DTypeLike = "float32"
@@ -93,8 +94,9 @@ class Graph:
         return display.dot(self._members)
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the graph, with its variables' current values, to one file: whole or not at all."""
-        storage.save(self._members, self.outputs, path)
+        """Write the graph, with its variables as of one step, to one file: whole or not at all."""
+        members = self._members.copy()
+        storage.save(members, self.residency.snapshot(members), self.outputs, path)
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
@@ -124,6 +126,24 @@ class Graph:
 
     def __str__(self) -> str:
         return display.table(self._members)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """A checkpoint: the copy's values are arrays, and it shares nothing on any server."""
+        twin = memo[id(self)] = copy.copy(self)
+        state = vars(self) | {
+            "_inlets": self._inlets.copy(),
+            "_lifted": {key: v for key, v in self._lifted.copy().items() if type(key) is tuple},
+            "_members": (members := self._members.copy()),
+            "_by_name": {variable.name: variable for variable in members},
+            "residency": Residency(),
+        }
+        values = self.residency.snapshot(members)
+        for v in members:
+            memo[id(v)] = Variable(twin, v.index, v.kind, v.name, spec_like(v))
+        for v in members:
+            memo[id(v)].op, memo[id(v)].value = copy.deepcopy(v.op, memo), values.get(v)
+        vars(twin).update(copy.deepcopy(state, memo))
+        return twin
 
     def add(self, op: Op, names: Sequence[str] | None = None) -> tuple[Variable, ...]:
         """Make an op a node, or an expansion its nodes. `op.results` calls this."""
@@ -155,7 +175,7 @@ class Graph:
             self._claim(checked_name(name), variable)
             del self._by_name[variable.name]
             variable.name = name
-            self.revision += 1
+            self.residency.revision += 1
 
     def forget_name(self, variable: Variable) -> None:
         """Give it a name that is made up, so that nothing finds it by its old one."""
@@ -168,15 +188,6 @@ class Graph:
                 Kind.PLACEHOLDER, spec_like(variable), stem="update"
             )
         return self._inlets[variable]
-
-    def move(self, variable: Variable, resident: RemoteTensor) -> None:
-        """Note that a run has updated a variable, so that only this tensor has its value now."""
-        variable.value = resident
-        # Its own entry stays, for a thread that has just seen the array and is about to look.
-        for address, copy in variable.copies.copy().items():
-            if copy is not resident:
-                variable.copies.pop(address, None)
-                self.revision += 1
 
     def lift(self, tensor: Tensor) -> Variable:
         """The tensor as a member. Equal arrays share a constant, and a handle has one variable."""
@@ -226,7 +237,9 @@ class Graph:
         if isinstance(value, np.ndarray):
             value = value.copy()
             value.setflags(write=False)
-        elif not isinstance(value, RemoteTensor):
+        elif isinstance(value, RemoteTensor):
+            value.owner.track(self)
+        else:
             raise mismatch("an array or a RemoteTensor", value)
         variable = self.declare(kind, spec_like(value), name)
         variable.value = value

@@ -4,7 +4,7 @@ import os
 import secrets
 import shutil
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -20,7 +20,7 @@ from opwire.errors import InvalidArgumentError, Naming, excerpt, mismatch
 from opwire.graph.reader import Reader
 from opwire.graph.variable import Kind, Variable
 from opwire.graph.writer import write_graph
-from opwire.tensors.spec import Spec
+from opwire.tensors.spec import Array, Spec
 from opwire.wire import json_text
 from opwire.wire.envelope import Envelope
 from opwire.wire.tensors import from_bytes, raw_bytes, read_tensor, write_spec
@@ -48,13 +48,16 @@ _ENVELOPE = Envelope(_Index)
 
 
 def save(
-    variables: Sequence[Variable], outputs: Sequence[Variable], path: str | os.PathLike[str]
+    variables: Sequence[Variable],
+    values: Mapping[Variable, Array],
+    outputs: Sequence[Variable],
+    path: str | os.PathLike[str],
 ) -> None:
     with _replacing(Path(path).resolve()) as file, ZipFile(file, "w") as archive:
 
         def store(variable: Variable) -> dict[str, Any]:
             with Naming(variable.kind, variable.name):
-                check_like(array := np.asarray(variable.value), variable)
+                check_like(array := values[variable], variable)
             member = f"tensors/{len(archive.filelist)}"
             archive.writestr(ZipInfo(member), raw_bytes(array))
             return write_spec(array) | {"member": member}

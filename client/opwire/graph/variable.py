@@ -1,5 +1,6 @@
 """A value in a graph, with Python's operators."""
 
+import copy
 from collections.abc import Callable, Iterator, Sequence
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, NoReturn, Self
@@ -61,7 +62,6 @@ class Variable(Opaque):
     """A placeholder, a variable, a constant or an op's result. Graphs and ops make these."""
 
     __slots__ = (
-        "copies",
         "dtype",
         "graph",
         "index",
@@ -81,8 +81,6 @@ class Variable(Opaque):
         self.op: Op | None = None
         self.value: Array | RemoteTensor | None = None
         """A constant's value or a variable's: an array until an update moves it to a server."""
-        self.copies: dict[str, RemoteTensor] = {}
-        """That array, in each workspace to which it was uploaded."""
 
     def named(self, name: str) -> Self:
         """Give it a name, by which errors, `graph[name]` and a saved graph will know it."""
@@ -96,7 +94,10 @@ class Variable(Opaque):
         return ops.Reshape(self, shape[0] if len(shape) == 1 else shape).result
 
     def sum(self, axis: "Axes" = (), *, keep_dims: bool = False) -> "Variable":
-        terms = self.astype(INT64) if self.dtype == BOOL else self
+        """As in NumPy, bools and integers are added in 64 bits, so that small ones do not wrap."""
+        terms = self
+        if not is_float(self.dtype):
+            terms = self.astype("uint64" if self.dtype.kind == "u" else INT64)
         return ops.Sum(terms, axis=axis, keep_dims=keep_dims).result
 
     def mean(self, axis: "Axes" = (), *, keep_dims: bool = False) -> "Variable":
@@ -171,6 +172,12 @@ class Variable(Opaque):
 
     def __repr__(self) -> str:
         return f"Variable({self.name!r}, {describe(self)})"
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Variable":
+        """Its counterpart in a copy of the whole graph."""
+        copy.deepcopy(self.graph, memo)
+        twin: Variable = memo[id(self)]
+        return twin
 
     __hash__ = object.__hash__
     __array_ufunc__ = None  # So that an array on the left leaves the operator to us.

@@ -148,7 +148,7 @@ class Assembly:
 
     def name(self, variable: Variable, name: str) -> None:
         """Give a value its name in the model, unless it has one already or is shared."""
-        is_unnamed = variable.op and variable.name not in self._reserved
+        is_unnamed = variable.op is not None and variable.name not in self._reserved
         if is_unnamed and name not in self.graph and _is_servable(name):
             variable.named(name)
 
@@ -167,7 +167,7 @@ def _is_servable(name: str) -> bool:
 
 
 def _is_worth_folding(inputs: Sequence[Variable], results: Sequence[Variable]) -> bool:
-    if any(v.kind is not Kind.CONSTANT for v in inputs) or not any(v.op for v in results):
+    if any(v.kind is not Kind.CONSTANT for v in inputs) or all(v.op is None for v in results):
         return False
     if any(None in result.shape for result in results):
         return False

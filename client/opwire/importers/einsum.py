@@ -54,7 +54,7 @@ def _without_repeats(term: Term) -> Term:
             rows, columns = (
                 counting(x.graph, size_at(x, k), x.ndim - 1 - k) for k in (first, last)
             )
-            x = ops.Select(rows == columns, x, 0).result.sum(last)
+            x = ops.Sum(ops.Select(rows == columns, x, 0).result, axis=last).result
             labels = labels[:last] + labels[last + 1 :]
     return x, labels
 
@@ -83,5 +83,6 @@ def _arranged(term: Term, wanted: str) -> Variable:
     """Summed over the labels that are not wanted, and in the order of those that are."""
     x, labels = term
     if summed := [axis for axis, label in enumerate(labels) if label not in wanted]:
-        x, labels = x.sum(summed), "".join(label for label in labels if label in wanted)
+        x = ops.Sum(x, axis=summed).result
+        labels = "".join(label for label in labels if label in wanted)
     return x if labels == wanted else ops.Permute(x, list(map(labels.index, wanted))).result

@@ -140,7 +140,7 @@ class Trace(Expansion, name="trace"):
 
     def expand(self, x: Variable) -> Results:
         check_ndim("x", x, 2)
-        return MatrixDiagPart(x).result.sum(-1)
+        return ops.Sum(MatrixDiagPart(x).result, axis=-1).result
 
 
 class MatrixBandPart(Op, name="matrix_band_part"):

@@ -98,7 +98,7 @@ class ASum(OfMagnitudes, name="asum"):
     op_type, op_num = OpType.REDUCE_SAME, 4
 
     def expand(self, x: Variable) -> Variable:
-        return abs(x).sum(**self.args)
+        return ops.Sum(abs(x), **self.args).result
 
 
 class Amax(OfMagnitudes, name="amax"):

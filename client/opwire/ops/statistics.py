@@ -133,7 +133,8 @@ class SufficientStatistics(Expansion, name="sufficient_statistics"):
             check_scalar("shift", self.shift, x.dtype)
             shifts = [x.graph.lift(np.array(self.shift)).astype(x.dtype)]
         x = x - shifts[0] if shifts else x
-        return reduced_count(x, self.axis), x.sum(self.axis), (x**2).sum(self.axis), *shifts
+        sums = [ops.Sum(terms, axis=self.axis).result for terms in (x, x**2)]
+        return reduced_count(x, self.axis), *sums, *shifts
 
 
 class NormalizeMoments(Expansion, name="normalize_moments"):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 import numpy.typing as npt
 
@@ -48,6 +48,9 @@ class Spec(Opaque):
         object.__setattr__(self, "shape", checked)
         object.__setattr__(self, "dtype", as_dtype(dtype))
         object.__setattr__(self, "size", math.prod(n for n in checked if n is not None))
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError(f"{self!r} has no value, and so is neither true nor false")
 
     def __repr__(self) -> str:
         return f"Spec({self.shape}, {NAMES[self.dtype]!r})"

@@ -9,7 +9,7 @@ from opwire.ops.reduce import reduced_count
 RULES |= {
     "ApplyGradientDescent": lambda x, rate, g: x - rate * g,
     "BiasAdd": lambda x, bias, *, data_format: ops.BiasAdd(x, bias, nchw=data_format == "NCHW"),
-    "BiasAddGrad": lambda g, *, data_format: g.sum(_all_but_channels(g, data_format)),
+    "BiasAddGrad": lambda g, *, data_format: ops.Sum(g, axis=_all_but_channels(g, data_format)),
     "LRN": Same(ops.LocalResponseNormalization, depth_radius="depth"),
 }
 

@@ -1,0 +1,45 @@
+"""A pool of HTTP connections in which taking and returning one costs the same at any size."""
+
+from collections.abc import Callable, Hashable
+from typing import Generic, TypeVar
+
+import httpx
+
+T = TypeVar("T")
+
+MAX_CONNECTIONS = 64
+# Shorter than the server's keep-alive, so that no request goes out on a connection as it closes.
+POOL_LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=1, keepalive_expiry=30)
+
+
+class Pool(Generic[T]):
+    """Idle httpx clients, each of which serves one request at a time on its one connection.
+
+    httpx's own pool looks at every connection whenever a request starts or ends.
+    """
+
+    def __init__(self, connect: Callable[[], T]) -> None:
+        self._connect = connect
+        self._idle: list[T] = []
+        self._user: Hashable = None
+        self._capacity = MAX_CONNECTIONS
+
+    def take(self, user: Hashable) -> T:
+        """`user` is the process or event loop, since no other can use its sockets."""
+        if user != self._user:
+            self._idle, self._user = [], user
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return self._connect()
+
+    def give_back(self, client: T) -> bool:
+        """Whether the pool took it. If not, the caller closes it."""
+        if has_room := len(self._idle) < self._capacity:
+            self._idle.append(client)
+        return has_room
+
+    def drain(self, user: Hashable) -> list[T]:
+        """The idle clients, for the caller to close. From now on the pool keeps none."""
+        idle, self._idle, self._capacity = self._idle, [], 0
+        return idle if user == self._user else []
