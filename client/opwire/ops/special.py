@@ -53,7 +53,7 @@ class Digamma(FloatUnary, name="digamma"):
 
 
 class Polygamma(Elementwise, name="polygamma"):
-    """The nth derivative of Digamma, for a whole n from 0 to 170."""
+    """The nth derivative of Digamma, for any whole n from 0 up."""
 
     n: Floats
     x: Floats
@@ -76,7 +76,10 @@ class Hurwitz(Elementwise):
 
 
 class Zeta(Hurwitz, name="zeta"):
-    """Hurwitz's zeta function: the sum of (q + k)^-x over k = 0, 1, 2..., for x > 1 and q > 0."""
+    """Hurwitz's zeta function: the sum of (q + k)^-x over k = 0, 1, 2..., for x > 1.
+
+    q may be negative if x is whole.
+    """
 
     aliases = tensorflow_names = ("Zeta",)
 

@@ -48,16 +48,19 @@ def igamma_derivative(xp: Namespace, a: Array, x: Array) -> Array:
     for method, where in (_series, x < _SERIES_BELOW), (_tail_derivative, x >= _SERIES_BELOW):
         if (places := xp.flatnonzero(inside & where)).size:
             part = a[places], x[places]
-            front = _density(xp, part[0] + 1, part[1])  # x^a e^-x / Gamma(a + 1)
+            front = _front(xp, *part)
             result[places] = xp.where(front == 0, 0.0, front * method(xp, *part))
     return result.reshape(shape)
 
 
 def _mended(xp: Namespace, result: Array, a: Array, x: Array, is_upper: bool) -> Array:
+    result = xp.minimum(result, 1)  # For a tiny a, the libraries round to just over 1.
     if not (a > _LIBRARY_UP_TO).any():
         return result
     shape, (result, a, x) = flat_float64(xp, result, a, x)
-    places = xp.flatnonzero((a > _LIBRARY_UP_TO) & (x > a / 2) & (x / 2 < a))
+    is_large = (a > _LIBRARY_UP_TO) & _in_domain(xp, a, x)
+    result = xp.where(is_large, (x < a) == is_upper, result)
+    places = xp.flatnonzero(is_large & (x > a / 2) & (x / 2 < a))
     a, x = a[places], x[places]
     tail = xp.abs(_density(xp, a, x) * _tail(xp, a, x, x, 0))
     result[places] = xp.where((x >= a) == is_upper, tail, 1 - tail)
@@ -80,6 +83,12 @@ def _density(xp: Namespace, a: Array, x: Array) -> Array:
     return xp.exp(exponent)
 
 
+def _front(xp: Namespace, a: Array, x: Array) -> Array:
+    """x^a e^-x / Gamma(a + 1). For a large a, rounding a + 1 would move the peak."""
+    is_small = a < SHIFT
+    return _density(xp, a + is_small, x) * xp.where(is_small, 1.0, x / a)
+
+
 def _series(xp: Namespace, a: Array, x: Array) -> Array:
     """Over the front: P is the sum of x^(a+k) e^-x / Gamma(a + k + 1), differentiated by terms."""
     slope = _log_slope(xp, a + 1, x)
@@ -94,7 +103,8 @@ def _series(xp: Namespace, a: Array, x: Array) -> Array:
 
 def _tail_derivative(xp: Namespace, a: Array, x: Array) -> Array:
     """Over the front. In a, the density's derivative is itself times ln t - digamma(a)."""
-    return -_tail(xp, a, x, 1 + a * _log_slope(xp, a + 1, x), a)
+    is_small = a < SHIFT  # There digamma(a) is digamma(a + 1) - 1 / a, which has a pole.
+    return -_tail(xp, a, x, is_small + a * _log_slope(xp, a + is_small, x), a)
 
 
 def _tail(xp: Namespace, a: Array, x: Array, constant: Array, slope: Array) -> Array:

@@ -1,12 +1,9 @@
 import math
 
 from opwire_kernels.beta import STIRLING
+from opwire_kernels.portable import hurwitz
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
-
-_HIGHEST_ORDER = 170
-"""The last whose factorial float64 holds."""
-_TERMS_SUMMED = 12
 
 
 @kernel("erf", elementwise=True, cost=4)
@@ -35,46 +32,30 @@ def digamma(xp: Namespace, x: Array) -> Array:
     return xp.special.digamma(xp.where(is_negative, 1 - x, x)) + xp.where(is_negative, pole, 0.0)
 
 
-@kernel("polygamma", elementwise=True, scratch=160, cost=64)
+@kernel("polygamma", elementwise=True, scratch=240, cost=64)
 def polygamma(xp: Namespace, n: Array, x: Array) -> Array:
     n, x = n.astype(xp.float64, copy=False), x.astype(xp.float64, copy=False)
-    s = xp.where((n > 0) & (n <= _HIGHEST_ORDER) & (n == xp.floor(n)), n + 1, math.nan)
-    sign = 1 - 2 * (s % 2)
-    # The terms from a negative x up to 0 may be many, so they are summed on paper.
-    is_negative, past_pole = x < 0, x - xp.floor(x)
-    series = _series(xp, s, xp.where(is_negative, past_pole, x))
-    if is_negative.any():
-        to_pole = xp.where(past_pole == 0, 1.0, xp.ceil(x) - x)
-        # In this order, since the first two terms can cancel exactly.
-        whole = series + sign * _series(xp, s, to_pole) - sign * _series(xp, s, 1 + xp.abs(x))
-        series = xp.where(is_negative, whole, series)
-    return xp.where(n == 0, digamma(xp, x), sign * series)
+    s = xp.where((n > 0) & (n == xp.floor(n)), n + 1, math.nan)
+    sign = 2 * (n % 2) - 1
+    return xp.where(
+        n == 0, digamma(xp, x), sign * hurwitz.of_whole_order(xp, s, x, sign, times_gamma=True)
+    )
 
 
-def _series(xp: Namespace, s: Array, q: Array) -> Array:
-    """Gamma(s) times the sum of (q + k)^-s over all k, by Euler and Maclaurin's formula.
-
-    That sum is the libraries' zeta, which underflows long before the product does.
-    """
-    q = xp.abs(q)  # Or -0 would be taken for the other side of the pole.
-    far = q + _TERMS_SUMMED
-    tail, rising = far / (s - 1) + 0.5, s / far
-    for k, coefficient in enumerate(STIRLING):
-        tail = tail + coefficient / math.factorial(2 * k) * rising
-        rising = rising * ((s + (2 * k + 1)) / far) * ((s + (2 * k + 2)) / far)
-    relative = tail * (1 + _TERMS_SUMMED / q) ** -s
-    for k in range(1, _TERMS_SUMMED):
-        relative += (1 + k / q) ** -s
-    root = q ** (-s / 2)
-    return xp.special.gamma(s) * xp.where(xp.isinf(q), 0.0, root * (1 + relative)) * root
-
-
-@kernel("zeta", elementwise=True, scratch=40, cost=32)
+@kernel("zeta", elementwise=True, scratch=280, cost=32)
 def zeta(xp: Namespace, x: Array, q: Array) -> Array:
     # From a negative q the libraries step up to 0 one term at a time, which can take hours.
-    value = xp.special.zeta(x, xp.where(q < 0, math.nan, q))
+    is_negative = q < 0
+    value = xp.special.zeta(x, xp.where(is_negative, math.nan, q))
     # For a vast x they multiply terms that have underflowed by factors that have overflowed.
-    return xp.where(xp.isnan(value) & (x > 1) & (q > 1), 0, value)
+    value = xp.where(xp.isnan(value) & (x > 1) & (q > 1), 0, value)
+    if not is_negative.any():
+        return value
+    s = xp.where((x > 1) & (x == xp.floor(x)), x.astype(xp.float64), math.nan)
+    continued = hurwitz.of_whole_order(
+        xp, s, q.astype(xp.float64), 1 - 2 * (s % 2), times_gamma=False
+    )
+    return xp.where(is_negative, xp.where(x == 1, math.inf, continued), value)
 
 
 @kernel("zeta_derivative", elementwise=True, scratch=120, cost=64)
@@ -86,7 +67,7 @@ def zeta_derivative(xp: Namespace, x: Array, q: Array) -> Array:
     def weighted(power: Array, weight: Array) -> Array:
         return xp.where(power == 0, 0.0, power * weight)
 
-    far = q + _TERMS_SUMMED
+    far = q + hurwitz.TERMS_SUMMED
     log = xp.log(far)
     weight = (log + 1 / (x - 1)) / (x - 1) + 0.5 * log / far
     rising, harmonic = x / far / far, 1 / x
@@ -95,6 +76,6 @@ def zeta_derivative(xp: Namespace, x: Array, q: Array) -> Array:
         odd, even = x + (2 * k + 1), x + (2 * k + 2)
         rising, harmonic = rising * (odd / far) * (even / far), harmonic + 1 / odd + 1 / even
     total = weighted(far ** (1 - x), weight)
-    for k in reversed(range(_TERMS_SUMMED)):
+    for k in reversed(range(hurwitz.TERMS_SUMMED)):
         total = total + weighted((q + k) ** -x, xp.log(q + k))
-    return -total
+    return xp.where((x == 1) & (q >= 0), -math.inf, -total)

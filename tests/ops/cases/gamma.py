@@ -51,8 +51,12 @@ CASES = [
     Case(Igamma(*EDGES), want=[[*UNDEFINED, 0, 1, 0]]),
     Case(Igamma(VAST_A, FAR_X), want=[SHARP], rtol=1e-10),
     Case(Igamma(np.float32(1e30), f32(1, 1e30, 1.5e30, nan)), want=[[0, 0.5, 1, nan]]),
+    Case(
+        Igamma(f64(1e307, 1e307, 1e-123), f64(1e100, 1e308, 1e-323)), want=[[0, 1, 1]], rtol=1e-13
+    ),
     Case(Igamma(1, VAST), want=[VAST]),
     Case(Igammac(A, X), want=[exact(upper)], rtol=1e-12),
+    Case(Igammac(1e307, f64(1e100, 1e308)), want=[[1, 0]]),
     Case(Igammac(1, 700), want=[exp(-700)], rtol=1e-13),
     Case(Igammac(*EDGES), want=[[*UNDEFINED, 1, 0, 1]]),
     Case(Igammac(VAST_A, FAR_X), want=[1 - SHARP], rtol=1e-10, atol=1e-15),
@@ -60,7 +64,10 @@ CASES = [
     Case(IgammaDerivative(*EDGES), want=[[*UNDEFINED, 0, 0, 0]]),
     Case(IgammaDerivative(0, 4), want=[float(-mpmath.e1(4))], rtol=1e-13),
     # So wide a distribution is normal, and moves with a.
-    Case(IgammaDerivative(1e100, 1e100), want=[-((2e100 * np.pi) ** -0.5)], rtol=1e-13),
+    *(
+        Case(IgammaDerivative(a, a), want=[-((2 * a * np.pi) ** -0.5)], rtol=1e-13)
+        for a in (1e16, 1e100)
+    ),
     Case(IgammaDerivative(1, VAST), want=[VAST]),
     Case(GammaDensity(A, X), want=[exact(density)], rtol=1e-12),
     Case(GammaDensity(VAST_A, FAR_X), want=[exact(density, VAST_A, FAR_X)], rtol=1e-12),

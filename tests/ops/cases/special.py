@@ -1,4 +1,4 @@
-from math import erf, erfc, lgamma, log, pi
+from math import erf, erfc, factorial, lgamma, log, pi
 
 import mpmath
 import numpy as np
@@ -7,7 +7,10 @@ from opwire.ops import Digamma, Erf, Erfc, Lgamma, Polygamma, Zeta, ZetaDerivati
 from tests.support.case import VAST, Case, Sample, f16, f32, f64, i32, inf, nan, positive, signed
 
 EULER = np.euler_gamma
-NEGATIVE = f64(-0.25, -0.5, -2.75, -100.5, -3 + 2.0**-40, -1 - 2.0**-40, -1e-10, -1e-20)
+NEGATIVE = f64(
+    -0.25, -0.5, -1000.5 + 2.0**-30, -2.75, -100.5, -3 + 2.0**-40, -1 - 2.0**-40, -1e-10, -1e-20
+)
+LEFT = f64(-0.5, -7.5, -20.5, -2.5 + 2.0**-50, -2.5 - 2.0**-20, -1.5001, -0.4, -4.7, -1e-9)
 RAMP = np.float32([*np.linspace(-4.5, 4.5, 201), 1e-30])
 EXPONENTS, OFFSETS = f64(1.001, 2, 7.5, 30, 3), f64(1, 1e-3, 0.4, 25, 1e9)
 
@@ -20,6 +23,16 @@ def psi(n, xs):
 @mpmath.workdps(80)
 def zeta(order):
     return [float(mpmath.zeta(x, q, order)) for x, q in zip(EXPONENTS, OFFSETS, strict=True)]
+
+
+@mpmath.workdps(30)
+def summed(s, qs, factor=1):
+    """For a high order, whose terms soon vanish. Those that cancel exactly are added in pairs."""
+    sums = [
+        sum((q + k) ** -s + (q - k - 1) ** -s * (k < count) for k in range(80))
+        for q, count in [(mpmath.mpf(q) + int(1 - q), int(1 - q)) for q in qs]
+    ]
+    return [float(factor * total) for total in sums]
 
 
 CASES = [
@@ -35,7 +48,12 @@ CASES = [
     Case(Zeta(f64(1, 0.5, nan, 2, 2), f64(1, 2, 2, 0, nan)), want=[[inf, nan, nan, inf, nan]]),
     Case(Zeta(1e30, f64(0.5, 1, 2)), want=[[inf, 1, 0]]),
     # Stepping up from here would take hours.
-    Case(Zeta(2, -(2.0**45) - 0.5), want=[nan]),
+    Case(Zeta(2, -(2.0**45) - 0.5), want=[pi**2 - 2.0**-45], rtol=1e-14),
+    *(Case(Zeta(s, LEFT), want=[summed(s, LEFT)], rtol=1e-12) for s in (40, 41, 152, 153, 1001)),
+    Case(
+        Zeta(f32(2.5, 1, 3, 2, 1e30), f32(-0.5, -0.5, -2, -inf, -0.5)),
+        want=[[nan, inf, inf, nan, inf]],
+    ),
     Case(ZetaDerivative(EXPONENTS, OFFSETS), want=[zeta(1)], rtol=1e-14),
     Case(ZetaDerivative(f32(0.5, 2, 1e30, 2), f32(1, -1, 2, inf)), want=[[nan, nan, 0, 0]]),
     Case(Lgamma(f64(1, 4, 0.5, -2.5)), want=[[0, log(6), log(pi) / 2, lgamma(-2.5)]], rtol=1e-14),
@@ -65,7 +83,18 @@ CASES = [
     # x^-n underflows, and the result does not.
     Case(Polygamma(100, f64(1e4)), want=[psi(100, [1e4])], rtol=1e-13),
     # Past the order whose factorial float64 holds.
-    Case(Polygamma(f64(170, 171), 60), want=[[*psi(170, [60]), nan]], rtol=1e-13),
+    *(
+        Case(Polygamma(n, f64(60, 150)), want=[psi(n, [60, 150])], rtol=1e-12)
+        for n in (170, 171, 400)
+    ),
+    # The terms on each side of 0 overflow, and for an even order they cancel.
+    *(
+        Case(
+            Polygamma(n, LEFT), want=[summed(n + 1, LEFT, -((-1) ** n) * factorial(n))], rtol=1e-12
+        )
+        for n in (40, 148, 149, 152, 170, 200)
+    ),
+    Case(Polygamma(f64(1e15 + 1, 1e308), f64(1e15, 1e200)), want=[[0, -inf]]),
     Case(Polygamma(1, VAST), want=[VAST]),
 ]
 
