@@ -12,18 +12,28 @@ import pytest
 import opwire
 from opwire import ops
 from tests.support.server import ROOT, Server, assert_problem, serving
-from tests.support.sharing import calling, metrics, until
+from tests.support.sharing import as_, calling, metrics, until
 from tests.support.wire import BINARY
 
 NGINX = shutil.which("nginx") or shutil.which("/usr/sbin/nginx")
 pytestmark = pytest.mark.skipif(not NGINX, reason="needs nginx")
 
 ONE = {"dtype": "int8", "data": 1}
+KEY = "ada-1"
+FILES = 128
+"""The soft limit on open files that nginx starts with."""
+
+
+@contextmanager
+def replica():
+    with serving(env={"OPWIRE_API_KEY": KEY}) as server:
+        server.http.headers.update(as_(KEY))
+        yield server
 
 
 @pytest.fixture(scope="module")
 def replicas():
-    with serving() as first, serving() as second:
+    with replica() as first, replica() as second:
         yield first, second
 
 
@@ -40,12 +50,14 @@ def balancing(folder, first, second):
     text = (ROOT / "deploy/nginx.conf").read_text()
     for shipped, own in (8000, port), (8001, first), (8002, second):
         text = text.replace(f"127.0.0.1:{shipped}", f"127.0.0.1:{own}")
-    (folder / "nginx.conf").write_text(text)
+    (folder / "nginx.conf").write_text(text.replace("processes auto", "processes 1"))
     with ExitStack() as stack:
         words = [NGINX, "-p", folder, "-e", folder / "log", "-c", folder / "nginx.conf"]
+        words = ["sh", "-c", f'ulimit -Sn {FILES} && exec "$@"', "sh", *words]
         server = Server(stack.enter_context(subprocess.Popen(words)), folder / "log", port)
         stack.callback(server.process.terminate)
-        server.http = stack.enter_context(httpx.Client(base_url=server.url, timeout=60))
+        server.http = httpx.Client(base_url=server.url, headers=as_(KEY), timeout=60)
+        stack.enter_context(server.http)
 
         def is_up():
             assert server.process.poll() is None
@@ -83,7 +95,7 @@ def test_no_header_is_the_default_workspace(front):
 
 def test_the_sdk_works_through_it_with_large_tensors(front):
     x = np.arange(2**23, dtype="float64")
-    with opwire.Client(front.url) as client:
+    with opwire.Client(front.url, api_key=KEY) as client:
         negated = client.execute(ops.Negative(client.put(x)), keep=True)
         np.testing.assert_array_equal(negated.numpy(), -x)
 
@@ -93,7 +105,7 @@ def test_a_body_reaches_its_server_before_it_has_ended(front, replicas):
         return sum(metrics(replica)["opwire_memory_bytes", "live"] for replica in replicas)
 
     until(lambda: live() == 0)
-    with calling(front, ONE, {"Content-Type": BINARY}, "execute", length=50_000_000):
+    with calling(front, ONE, as_(KEY) | {"Content-Type": BINARY}, "execute", length=50_000_000):
         until(lambda: live() == 50_000_000)
 
 
@@ -102,15 +114,22 @@ def test_headers_may_be_as_long_as_a_server_allows(front):
     assert front.http.get("/v1/info", headers={"Opwire-Free": names}).status_code == 200
 
 
-def test_the_servers_own_guards_still_apply(front):
-    assert_problem(front.http.get("/v1/info", headers={"Host": "evil.example"}), 403, "forbidden")
+def test_the_servers_check_the_callers_key(front):
+    assert_problem(front.http.get("/v1/info", headers=as_("ada-2")), 401, "unauthorized")
+
+
+def test_idle_connections_lock_nobody_out(front):
+    with ExitStack() as stack:
+        for _ in range(FILES + 40):
+            stack.enter_context(socket.create_connection(("127.0.0.1", front.port), 30))
+        assert httpx.get(f"{front.url}/v1/info", headers=as_(KEY), timeout=8).is_success
 
 
 def test_a_dead_servers_workspaces_are_unavailable_and_do_not_move(replicas, tmp_path):
     def put(workspace):
         return front.http.put("/v1/tensors/c", json=ONE, headers=within(workspace))
 
-    with serving() as doomed, balancing(tmp_path, doomed.port, replicas[0].port) as front:
+    with replica() as doomed, balancing(tmp_path, doomed.port, replicas[0].port) as front:
         workspaces = [f"w{number}" for number in range(32)]
         assert all(put(workspace).is_success for workspace in workspaces)
         stranded = {workspace for workspace in workspaces if homes([doomed], workspace, "c")}
