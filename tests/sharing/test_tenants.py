@@ -1,7 +1,11 @@
 """Keys, and what each one's owner can see."""
 
 import os
+import shutil
+import subprocess
+import sys
 from pathlib import Path
+from subprocess import PIPE
 
 import pytest
 import trustme
@@ -102,14 +106,55 @@ def test_a_keys_file_may_be_missing_for_a_moment_but_no_longer(tmp_path):
     assert owners == ["a", "a", None] * 2
 
 
-def test_a_replaced_keys_file_is_revoked_where_only_the_old_one_can_be_seen(tmp_path, caplog):
-    (keys := tmp_path / "keys").write_text("a:old")
-    with keys.open() as held:  # Like a mount of one file, this path stays with the old inode.
-        keyring = Keyring(ServerSettings(api_keys_file=f"/proc/self/fd/{held.fileno()}"))
-        replace(keys, b"a:new")
-        keyring.refresh()
-        keyring.refresh()
-    assert (keyring.owner("old"), "mount its folder" in caplog.text) == (None, True)
+def back_up_and_write(keys, content):
+    keys.rename(keys.with_name("keys~"))
+    keys.write_bytes(content)
+
+
+def link_and_replace(keys, content):
+    keys.with_name("keys~").hardlink_to(keys)
+    replace(keys, content)
+
+
+OWNERS_AFTER_A_CHANGE = """
+import sys
+from opwire_service.config.keyring import Keyring
+from opwire_service.config.settings import ServerSettings
+
+keyrings = [Keyring(ServerSettings(api_keys_file=path)) for path in sys.argv[1:]]
+print(*[keyring.owner("old") for keyring in keyrings], flush=True)
+sys.stdin.read()
+for keyring in keyrings:
+    keyring.refresh()
+    keyring.refresh()
+    print(keyring.owner("old"), keyring.owner("new"))
+"""
+
+
+@pytest.mark.one_process
+def test_a_replaced_keys_file_is_revoked_in_a_container_too(tmp_path):
+    """Each file is mounted twice: by itself, and with its folder."""
+    unshare = ["unshare", "--map-root-user", "--mount"]
+    if not shutil.which("unshare") or subprocess.run([*unshare, "true"]).returncode:
+        pytest.skip("needs a mount namespace")
+    changes, mounts = [Path.write_bytes, replace, back_up_and_write, link_and_replace], {}
+    for change in changes:
+        (folder := tmp_path / change.__name__).mkdir()
+        (folder / "keys").write_text("a:old")
+        (file := folder.with_suffix(".mounted file")).touch()
+        (whole := folder.with_suffix(".mounted folder")).mkdir()
+        mounts |= {file: folder / "keys", whole: folder}
+    steps = [f"mount --bind '{source}' '{target}'" for target, source in mounts.items()]
+    shell = "sh", "-c", " && ".join([*steps, 'exec "$@"']), "sh"
+    words = [*unshare, *shell, sys.executable, "-c", OWNERS_AFTER_A_CHANGE, *mounts]
+    with subprocess.Popen(words, stdin=PIPE, stdout=PIPE, stderr=PIPE, text=True) as container:
+        assert container.stdout.readline().split() == ["a"] * 8
+        for change in changes:
+            change(tmp_path / change.__name__ / "keys", b"a:new")
+        owners, log = container.communicate(timeout=60)
+    assert owners.splitlines()[0::2] == ["None a", "None None", "None None", "None None"]
+    assert owners.splitlines()[1::2] == ["None a"] * 4
+    assert log.count("mount the file's folder") == 3
 
 
 def test_the_only_tenant_is_the_operator_until_there_has_been_another(tmp_path):

@@ -2,10 +2,11 @@
 
 import hashlib
 import logging
-from pathlib import Path
+import os
 
 from opwire import InvalidArgumentError, OpwireError
 from opwire_service.config.files import read_keys
+from opwire_service.config.mounts import MountedFile
 from opwire_service.config.settings import ServerSettings
 
 logger = logging.getLogger("opwire")
@@ -18,6 +19,8 @@ class Keyring:
     def __init__(self, settings: ServerSettings, own_key: str | None = None) -> None:
         """`own_key` is one that the server has made, for lack of any in the settings."""
         file = settings.api_keys_file
+        if file and os.path.isdir(file):  # noqa: PTH112  Path.is_dir may raise.
+            file /= "keys"
         key = settings.api_key.get_secret_value() if settings.api_key else own_key
         self._given = {key: DEFAULT_TENANT} if key else {}
         listed, faults = read_keys(file) if file else ({}, [])
@@ -26,7 +29,7 @@ class Keyring:
         self._tenants = self._digested(listed)
         self.is_required = bool(self._tenants)
         self._file = file if file and file.is_file() else None  # A pipe can be read only once.
-        self._had_name = file is not None and not _is_deleted(file)  # A here-document has none.
+        self._mount = MountedFile.at(self._file) if self._file else None
         self._complaint, self._was_unreadable = "", False
         self._operators, self._all_seen = frozenset(settings.operators), self.tenants
         if unknown := sorted(self._operators - self.tenants):
@@ -49,10 +52,10 @@ class Keyring:
         if self._file is None:
             return
         try:
-            if self._had_name and _is_deleted(self._file):
+            if self._mount and self._mount.is_replaced():
                 raise InvalidArgumentError(
                     f"{self._file}: it was replaced outside this container, which still sees the "
-                    "old file; mount its folder instead"
+                    "old file; restart the container, or mount the file's folder instead"
                 )
             listed, faults = read_keys(self._file)
         except OpwireError as error:
@@ -75,14 +78,6 @@ class Keyring:
 
     def _digested(self, listed: dict[str, str]) -> dict[bytes, str]:
         return {_digest(key): tenant for key, tenant in (self._given | listed).items()}
-
-
-def _is_deleted(file: Path) -> bool:
-    """A mount of one file can still be read after the file itself has been deleted or replaced."""
-    try:
-        return file.stat().st_nlink == 0
-    except OSError:
-        return False
 
 
 def _digest(key: str) -> bytes:

@@ -70,7 +70,9 @@ class ServerSettings(WorkerSettings):
     api_key: SecretStr | None = Field(
         None, description="Require this bearer key. OPWIRE_API_KEY hides it from ps."
     )
-    api_keys_file: Path | None = Field(None, description="Require a key from its tenant:key lines.")
+    api_keys_file: Path | None = Field(
+        None, description="Require a key from its tenant:key lines. In a folder, it is named keys."
+    )
     allow_anonymous: bool = Field(False, description="With no key, let anyone in.")
     make_api_key: bool = Field(
         False, description="With no key, make one and keep it in the state folder as api-key."
