@@ -4,7 +4,7 @@ kind: Deployment
 metadata:
   name: opwire
 spec:
-  # Resident tensors live in one process, so two pods must never serve at once.
+  # One server holds the state folder at a time, so the old pod must stop before the new one starts.
   replicas: 1
   strategy: { type: Recreate }
   selector:
@@ -16,12 +16,14 @@ spec:
       # Or the Service below would set OPWIRE_PORT to tcp://..., and the server would not start.
       enableServiceLinks: false
       automountServiceAccountToken: false
-      terminationGracePeriodSeconds: 40 # Longer than OPWIRE_SHUTDOWN_SECONDS.
+      # OPWIRE_SHUTDOWN_SECONDS, and then time to write scratch to the disk.
+      terminationGracePeriodSeconds: 120
       securityContext:
         runAsNonRoot: true
         runAsUser: 10001
         runAsGroup: 10001
-        fsGroup: 10001 # Lets that user read the keys.
+        fsGroup: 10001 # Lets that user read the keys, and write to the state folder.
+        fsGroupChangePolicy: OnRootMismatch # Or each start would visit every stored file.
         seccompProfile: { type: RuntimeDefault }
       tolerations:
         - { key: nvidia.com/gpu, operator: Exists, effect: NoSchedule }
@@ -48,7 +50,7 @@ spec:
             httpGet: { path: /health/ready, port: http }
             periodSeconds: 5
             timeoutSeconds: 5
-          livenessProbe: # Patient, since a restart loses every resident tensor.
+          livenessProbe: # Patient, since killing the server loses its clients' scratch.
             httpGet: { path: /health/live, port: http }
             periodSeconds: 10
             timeoutSeconds: 5
@@ -56,15 +58,29 @@ spec:
           volumeMounts:
             # The whole folder: a subPath mount would never see new keys.
             - { name: keys, mountPath: /etc/opwire, readOnly: true }
+            - { name: state, mountPath: /var/lib/opwire }
             - { name: kernels, mountPath: /var/cache/opwire }
             - { name: tmp, mountPath: /tmp }
       volumes:
         - name: keys
           secret: { secretName: opwire-keys, defaultMode: 0440 }
+        - name: state
+          persistentVolumeClaim: { claimName: opwire-state }
         - name: kernels
           emptyDir: { sizeLimit: 1Gi }
         - name: tmp
           emptyDir: { sizeLimit: 64Mi }
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: opwire-state
+spec:
+  accessModes: [ReadWriteOnce]
+  resources:
+    # Twice OPWIRE_MAX_TOTAL_RESIDENT_BYTES on an 80 GiB GPU: a new value is written before the old
+    # one is deleted.
+    requests: { storage: 64Gi }
 ---
 apiVersion: v1
 kind: Service

@@ -15,14 +15,19 @@ FROM build-cpu AS build-cuda
 RUN /opt/opwire/bin/pip install --constraint constraints.txt ".[cuda13]"
 
 FROM ${BASE} AS runtime
-RUN useradd --uid 10001 --create-home --home-dir /var/cache/opwire opwire
+RUN useradd --uid 10001 --create-home --home-dir /var/cache/opwire opwire \
+    && install -d -o opwire -g opwire -m 700 /var/lib/opwire /var/lib/opwire-cluster
 COPY --chmod=644 docker/healthcheck.py /opt/
-# Beyond loopback the server will not start without a key or OPWIRE_ALLOW_ANONYMOUS.
+# Beyond loopback the server will not start without a key, OPWIRE_MAKE_API_KEY or
+# OPWIRE_ALLOW_ANONYMOUS.
 ENV PATH=/opt/opwire/bin:$PATH \
     OPWIRE_HOST=0.0.0.0 \
     OPWIRE_PORT=8000 \
+    OPWIRE_STATE_DIR=/var/lib/opwire \
     NUMBA_CACHE_DIR=/var/cache/opwire/numba \
     CUPY_CACHE_DIR=/var/cache/opwire/cupy
+# The state folder and the compiled kernels. As volumes, they stay writable under a read-only root.
+VOLUME ["/var/lib/opwire", "/var/cache/opwire"]
 USER 10001
 WORKDIR /var/cache/opwire
 EXPOSE 8000

@@ -1,5 +1,6 @@
 """What can be checked of the containers with no engine. `make check-image` runs the image."""
 
+import re
 import socket
 import subprocess
 import sys
@@ -14,16 +15,25 @@ from tests.support.server import ROOT, environment, serving
 
 DOCKERFILE = (ROOT / "docker/Dockerfile").read_text()
 COMPOSE = yaml.safe_load((ROOT / "docker-compose.yml").read_text())
-DEPLOYMENT, SERVICE = yaml.safe_load_all((ROOT / "deploy/kubernetes.yaml").read_text())
+DEPLOYMENT, CLAIM, SERVICE = yaml.safe_load_all((ROOT / "deploy/kubernetes.yaml").read_text())
 POD = DEPLOYMENT["spec"]["template"]["spec"]
 (CONTAINER,) = POD["containers"]
-WRITABLE = {"/tmp", "/var/cache/opwire"}
+SCRATCH = {"/tmp", "/var/cache/opwire"}
+STATE = re.search(r"OPWIRE_STATE_DIR=(\S+)", DOCKERFILE)[1]
+CLUSTER_KEYS = "/var/lib/opwire-cluster"
 
 SERVICES = COMPOSE["services"]
 SERVERS = {name: SERVICES[name] for name in ("cpu", "gpu", "gateway")}
 
 each_service = pytest.mark.parametrize("service", SERVICES.values(), ids=list(SERVICES))
 each_server = pytest.mark.parametrize("service", SERVERS.values(), ids=list(SERVERS))
+
+
+def named_volumes(service):
+    """Each target, with its volume's name and then any "ro"."""
+    parts = [volume.split(":") for volume in service["volumes"] if isinstance(volume, str)]
+    assert all(name in COMPOSE["volumes"] for name, *_ in parts)
+    return {target: [name, *mode] for name, target, *mode in parts}
 
 
 def health_check(port):
@@ -71,31 +81,63 @@ def test_compose_confines_the_container(service):
     assert service["read_only"]
     assert service["cap_drop"] == ["ALL"]
     assert service["security_opt"] == ["no-new-privileges:true"]
-    mounts = {volume.split(":")[1] for volume in service["volumes"]}
-    assert mounts | {folder.split(":")[0] for folder in service["tmpfs"]} == WRITABLE
+    mounts = {*named_volumes(service), *[folder.split(":")[0] for folder in service["tmpfs"]]}
+    assert mounts - {STATE, CLUSTER_KEYS} == SCRATCH
+
+
+def test_the_images_user_owns_the_folders_that_volumes_are_mounted_on():
+    assert re.search(r"install -d -o opwire .* -m 700 (.*)", DOCKERFILE)[1].split() == [
+        STATE,
+        CLUSTER_KEYS,
+    ]
+    assert f'VOLUME ["{STATE}", "/var/cache/opwire"]' in DOCKERFILE
+
+
+@each_server
+def test_compose_keeps_the_state_and_its_own_key_in_a_volume(service, monkeypatch):
+    for name, value in service["environment"].items():  # As with no variable set on the host.
+        monkeypatch.setenv(name, re.sub(r"\$\{\w+:(?:-(.*)|\+.*)\}", r"\1", value))
+    settings = ServerSettings()
+    assert (settings.make_api_key, settings.allow_anonymous) == (True, False)
+    assert named_volumes(service)[str(settings.state_folder(8000))] == ["state"]
 
 
 def test_compose_exposes_only_a_clusters_gateway():
     for name in SERVICES.keys() - SERVERS.keys():
-        assert not SERVICES[name].keys() & {"ports", "secrets", "env_file"}
+        assert not SERVICES[name].keys() & {"ports", "env_file"}
+        assert named_volumes(SERVICES[name]).keys() == {"/var/cache/opwire", CLUSTER_KEYS}
         assert all(
             COMPOSE["networks"][network]["internal"] for network in SERVICES[name]["networks"]
         )
     assert SERVICES["worker"]["command"][1] == SERVICES["gateway"]["environment"]["OPWIRE_CLUSTER"]
 
 
+def test_compose_makes_a_clusters_keys_before_its_processes_read_them():
+    maker, gateway = SERVICES["cluster-keys"], SERVICES["gateway"]
+    assert (maker["command"], maker["restart"]) == (["cluster-keys", CLUSTER_KEYS], "no")
+    (volume,) = named_volumes(maker)[CLUSTER_KEYS]
+    for name in gateway["depends_on"]:
+        service = SERVICES[name]
+        assert service["command"][-2:] == ["--cluster-keys", CLUSTER_KEYS]
+        assert named_volumes(service)[CLUSTER_KEYS] == [volume, "ro"]
+        awaited = service["depends_on"]["cluster-keys"]
+        assert awaited["condition"] == "service_completed_successfully"
+    assert gateway["depends_on"] == ["scheduler", "worker"]
+    assert named_volumes(gateway)[gateway["environment"]["OPWIRE_CLUSTER_KEYS"]] == [volume, "ro"]
+
+
 @each_server
-def test_compose_points_the_server_at_the_secret_only_when_a_file_is_given(service):
-    (secret,) = service["secrets"]
+def test_compose_points_the_server_at_the_mounted_keys_only_when_some_are_given(service):
+    (mount,) = [volume for volume in service["volumes"] if isinstance(volume, dict)]
     inside = service["environment"]["OPWIRE_API_KEYS_FILE"]
-    assert inside == f"${{OPWIRE_API_KEYS_FILE:+/run/secrets/{secret}}}"
-    variable, fallback = COMPOSE["secrets"][secret]["file"].strip("${}").split(":-")
+    assert (inside, mount["read_only"]) == (f"${{OPWIRE_API_KEYS_FILE:+{mount['target']}}}", True)
+    variable, fallback = mount["source"].strip("${}").split(":-")
     assert variable == "OPWIRE_API_KEYS_FILE"
     assert (ROOT / fallback).is_file()
 
 
 @pytest.mark.parametrize("version", ["1.30", "1.37"])
-@pytest.mark.parametrize("resource", [DEPLOYMENT, SERVICE], ids=lambda resource: resource["kind"])
+@pytest.mark.parametrize("resource", [DEPLOYMENT, CLAIM, SERVICE], ids=lambda each: each["kind"])
 def test_the_manifest_fits_the_schema_and_a_misspelt_field_would_not(resource, version):
     assert kubernetes_validate.validate(resource, version, strict=True) == version
     misspelt = resource | {"spec": resource["spec"] | {"selecter": {}}}
@@ -114,7 +156,7 @@ def test_the_service_reaches_one_pod_and_does_not_set_its_port():
     assert POD["enableServiceLinks"] is False
 
 
-def test_the_pod_is_confined_and_can_read_its_keys():
+def test_the_pod_is_confined_and_has_its_keys_and_state():
     assert CONTAINER["securityContext"] == {
         "readOnlyRootFilesystem": True,
         "allowPrivilegeEscalation": False,
@@ -123,7 +165,8 @@ def test_the_pod_is_confined_and_can_read_its_keys():
     assert f"USER {POD['securityContext']['runAsUser']}\n" in DOCKERFILE
     volumes = {volume["name"]: volume for volume in POD["volumes"]}
     mounts = {mount["mountPath"]: volumes[mount["name"]] for mount in CONTAINER["volumeMounts"]}
-    assert {path for path, volume in mounts.items() if "emptyDir" in volume} == WRITABLE
+    assert {path for path, volume in mounts.items() if "emptyDir" in volume} == SCRATCH
+    assert mounts[STATE]["persistentVolumeClaim"]["claimName"] == CLAIM["metadata"]["name"]
     variables = {variable["name"]: variable["value"] for variable in CONTAINER["env"]}
     secret = mounts[variables["OPWIRE_API_KEYS_FILE"].removesuffix("/keys")]["secret"]
     assert secret["defaultMode"] == 0o440

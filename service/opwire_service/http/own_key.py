@@ -33,7 +33,10 @@ def _lasting_key(state_folder: Path | None) -> str:
     if not file.exists():
         write_secret(file, secrets.token_hex(_KEY_BYTES) + "\n")
     logger.info(
-        "The API key is in %s; under Compose: docker compose exec SERVICE cat %s", file, file
+        "The API key is in %s. Under Compose, read it with `docker compose exec cpu cat %s`, "
+        "or with gpu or gateway in place of cpu",
+        file,
+        file,
     )
     return read_key(file)
 
