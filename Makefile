@@ -7,8 +7,8 @@ DRIVER := $(shell nvidia-smi --query-gpu=driver_version --format=csv,noheader 2>
 	| sed -n '1s/^\([0-9]*\)\..*/\1/p')
 EXTRA ?= $(if $(DRIVER),$(shell [ $(DRIVER) -ge 580 ] && echo cuda13 || echo cuda12),server)
 
-.PHONY: serve test test-alone test-on-a-cluster lint compiled docs fuzz bench load check-image constraints \
-	gpu-check gpu-wheels
+.PHONY: serve test test-alone test-on-a-cluster test-lowest lint compiled docs fuzz bench load \
+	check-image constraints gpu-check gpu-wheels
 
 serve: .venv/.extra-$(EXTRA)
 	$(BIN)/opwire serve $(ARGS)
@@ -18,7 +18,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 # BLAS's threads must not spin on another worker's core.
 PYTEST := OPENBLAS_THREAD_TIMEOUT=20 $(BIN)/pytest -q
-test: test-alone $(if $(ARGS),,test-on-a-cluster)
+test: test-alone $(if $(ARGS),,test-on-a-cluster test-lowest)
 
 # Work stealing leaves a worker long runs of tests that share their servers, and unlike loadgroup
 # it is not quadratic in their number.
@@ -27,6 +27,12 @@ test-alone: lint compiled
 
 test-on-a-cluster: lint compiled
 	ON_A_CLUSTER=1 $(PYTEST) $(addprefix tests/,http graphs workspaces sdk sharing) $(ARGS)
+
+# Each extra is installed alone, because one may need newer versions than another allows.
+# TensorFlow is a large download, so it is checked only on request: LOWEST="cluster onnx tensorflow".
+LOWEST ?= cluster onnx
+test-lowest: .venv/.group-test $(LOWEST:%=.venv/.lowest-%)
+	LOWEST="$(LOWEST)" $(PYTEST) tests/lowest/checks.py
 
 lint: .venv/.group-test
 	$(BIN)/ruff check
@@ -97,6 +103,11 @@ constraints: .venv/.uv
 # The groups are large, and pip takes minutes over what uv installs in seconds.
 .venv/.uv: .venv/.empty constraints.txt
 	$(BIN)/pip install $(PINNED) uv
+	@touch $@
+
+.venv/.lowest-%: .venv/.uv pyproject.toml
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/lowest/$*
+	$(BIN)/uv pip install --quiet --python .venv/lowest/$* --resolution lowest-direct --editable ".[$*]"
 	@touch $@
 
 .venv/.group-%: .venv/.uv pyproject.toml

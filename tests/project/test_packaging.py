@@ -1,8 +1,11 @@
 import ast
 import json
+import re
 import subprocess
 import sys
+import tomllib
 import zipfile
+from itertools import chain
 
 import pytest
 
@@ -11,6 +14,14 @@ from tests.support.server import ROOT, environment
 
 PACKAGES = {"opwire": "client", "opwire_kernels": "kernels", "opwire_service": "service"}
 SERVER_ONLY = ["fastapi", "starlette", "uvicorn", "numba", "typer", "pydantic_settings", "scipy"]
+# For each of these modules, the dependency that brings it.
+COMES_WITH = {
+    "dask": "distributed",
+    "dotenv": "python_dotenv",
+    "google": "onnx",
+    "llvmlite": "numba",
+    "tornado": "distributed",
+}
 
 
 def without_the_server_extra(code, *words):
@@ -51,8 +62,7 @@ def test_one_machines_executor_never_imports_dask():
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
-@pytest.mark.parametrize("package", ["opwire", "opwire_kernels"])
-def test_the_sdk_and_the_kernels_import_no_other_part(package):
+def imported_by(package):
     imported = set()
     for path in (ROOT / PACKAGES[package]).rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text())):
@@ -60,7 +70,20 @@ def test_the_sdk_and_the_kernels_import_no_other_part(package):
                 imported.add(node.module)
             elif isinstance(node, ast.Import):
                 imported.update(alias.name for alias in node.names)
-    assert {name.partition(".")[0] for name in imported} & PACKAGES.keys() == {package}
+    return {name.partition(".")[0] for name in imported}
+
+
+@pytest.mark.parametrize("package", ["opwire", "opwire_kernels"])
+def test_the_sdk_and_the_kernels_import_no_other_part(package):
+    assert imported_by(package) & PACKAGES.keys() == {package}
+
+
+def test_every_package_that_is_imported_has_a_lower_bound():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    listed = chain(project["dependencies"], *project["optional-dependencies"].values())
+    bounded = {re.match(r"[\w-]+", text)[0].replace("-", "_") for text in listed if "=" in text}
+    imported = set().union(*map(imported_by, PACKAGES)) - sys.stdlib_module_names - PACKAGES.keys()
+    assert {COMES_WITH.get(name, name) for name in imported} <= bounded
 
 
 def test_the_wheel_holds_every_source_and_runs_on_its_own(tmp_path):
