@@ -12,6 +12,7 @@ from typing import Any
 
 import httpx
 
+from opwire.clients.local_keys import LocalKey
 from opwire.clients.pool import MAX_CONNECTIONS, POOL_LIMITS, Pool
 from opwire.clients.protocol import NoCookies, Requests, Response
 from opwire.clients.retries import Retries
@@ -46,6 +47,7 @@ class Connection:
             "limits": POOL_LIMITS,
             "verify": _trusting(ca_file, self.requests.is_https),
             "trust_env": not self.requests.is_loopback,  # The environment may name a proxy.
+            "auth": LocalKey() if api_key is None and self.requests.is_loopback else None,
         }
         """For httpx's clients."""
 

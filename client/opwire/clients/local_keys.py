@@ -1,8 +1,10 @@
 """The key that a server makes for its own account, on a system that cannot tell who is calling."""
 
 import ipaddress
+from collections.abc import Generator
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import httpx
 import platformdirs
@@ -13,14 +15,37 @@ def local_key_file(ip: str, port: int) -> Path:
     return platformdirs.user_state_path("opwire", appauthor=False) / "keys" / name
 
 
-def find_local_key(url: str) -> tuple[str, str] | None:
-    """The URL to call and the key, if this account has started such a server on loopback."""
-    given = httpx.URL(url)
-    is_tls = given.scheme == "https"
-    for ip in ("127.0.0.1", "::1") if given.host == "localhost" else (given.host,):
-        with suppress(OSError, ValueError):
-            if ipaddress.ip_address(ip).is_loopback:
-                key = local_key_file(ip, given.port or (443 if is_tls else 80)).read_text()
-                # Another account may listen on localhost's other address. TLS would notice that.
-                return url if is_tls else str(given.copy_with(host=ip)), key.strip()
+class _Key(NamedTuple):
+    ip: str
+    text: str
+
+
+class LocalKey(httpx.Auth):
+    """Looks for the key whenever the server asks for one, since each run has a new key."""
+
+    _key: _Key | None = None
+
+    def auth_flow(self, request: httpx.Request) -> Generator[httpx.Request, httpx.Response, None]:
+        response = yield _signed(request, sent := self._key)
+        if response.status_code == httpx.codes.UNAUTHORIZED and (found := _key_of(response)):
+            self._key = found
+            if found != sent:
+                yield _signed(request, found)
+
+
+def _key_of(response: httpx.Response) -> _Key | None:
+    """The key for the address that answered, if a server of this account has made one."""
+    with suppress(OSError):
+        if address := response.extensions["network_stream"].get_extra_info("server_addr"):
+            ip, port, *_ = address
+            return _Key(ip, local_key_file(ip, port).read_text().strip())
     return None
+
+
+def _signed(request: httpx.Request, key: _Key | None) -> httpx.Request:
+    if key:
+        request.headers["Authorization"] = f"Bearer {key.text}"
+        # Another account may listen on localhost's other address. TLS would notice that by itself.
+        if request.url.scheme == "http" and request.url.host != key.ip:
+            request.url = request.url.copy_with(host=key.ip)
+    return request
