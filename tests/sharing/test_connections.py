@@ -1,5 +1,6 @@
 """Connections that do nothing make room for those that do."""
 
+import asyncio
 import socket
 import ssl
 from contextlib import ExitStack, closing, suppress
@@ -8,6 +9,8 @@ from http.client import HTTPConnection, HTTPSConnection
 import pytest
 import trustme
 
+from opwire_service.http.connections import Connections
+from opwire_service.http.listener import Listener, listen
 from tests.support.cluster import after
 from tests.support.server import serving
 from tests.support.sharing import as_, calling, long_graph, until_load_is
@@ -90,6 +93,23 @@ def test_unfinished_tls_handshakes_lock_nobody_out(tmp_path):
             fresh = HTTPSConnection("127.0.0.1", server.port, timeout=10, context=context)
             assert status(stack.enter_context(closing(fresh)), "/v1/tensors") == 200
         assert "ERROR" not in server.log.read_text()
+
+
+def test_replies_are_not_held_back_for_an_ack_on_asyncios_own_event_loop():
+    async def accepted_option():
+        made = asyncio.get_running_loop().create_future()
+
+        class Noting(asyncio.Protocol):
+            connection_made = made.set_result
+
+        listener = Listener(Connections(8), lambda link: Noting(), None, finds_accounts=False)
+        listener.start(sockets := listen("127.0.0.1", 0))
+        with socket.create_connection(sockets[0].getsockname()), closing(await made) as transport:
+            listener.stop()
+            accepted = transport.get_extra_info("socket")
+            return accepted.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
+
+    assert asyncio.run(accepted_option())
 
 
 def test_a_head_of_many_short_lines_is_refused(small):

@@ -84,6 +84,8 @@ class Listener:
         task.add_done_callback(self._connecting.discard)
 
     async def _connect(self, accepted: socket.socket, link: Link) -> None:
+        with suppress(OSError):  # uvloop does this by itself, but asyncio's own loop would not.
+            accepted.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         try:
             await asyncio.get_running_loop().connect_accepted_socket(
                 partial(self._protocol, link),
