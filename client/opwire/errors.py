@@ -128,7 +128,14 @@ _BY_CODE = {error.code: error for error in OpwireError.__subclasses__()}
 
 _COMPARED = 48  # Characters.
 
-_excerpts = reprlib.Repr()
+
+class _Excerpts(reprlib.Repr):
+    def repr_dict(self, x: dict[Any, Any], level: int) -> str:
+        """reprlib would sort all the keys to show a few."""
+        return super().repr_dict(dict(islice(x.items(), self.maxdict + 1)), level)
+
+
+_excerpts = _Excerpts()
 _excerpts.maxlevel = 2
 _excerpts.maxstring = _excerpts.maxother = 60
 

@@ -26,6 +26,7 @@ from opwire_service.workspaces.tenant import Tenant
 T = TypeVar("T")
 
 _FEW = 256  # More orders and names than this are finished off the event loop.
+_FREED_AT_ONCE = 4096
 
 
 class Service:
@@ -223,6 +224,8 @@ class Service:
         report = await self.executor.submit(jobs, self.pace, budget)
         ticket.spend("queue", perf_counter() - submitted - report.compute_seconds)
         ticket.spend("compute", report.compute_seconds)
+        if len(jobs) > _FREED_AT_ONCE:
+            ticket.garbage += [orders, jobs, report]
         ticket.check()  # A request that was called off writes nothing.
 
         def finish() -> list[Any]:

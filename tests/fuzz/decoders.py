@@ -6,7 +6,8 @@ from functools import partial
 
 from opwire.graph.reader import Reader
 from opwire.tensors.dtypes import is_float
-from opwire.wire import binary, json_text
+from opwire.wire import binary
+from opwire.wire.json_reader import JsonReader
 from opwire.wire.tensors import read_tensor
 from opwire_service.config.limits import Limits
 from opwire_service.orders.bounded_graph import BoundedGraph
@@ -22,8 +23,8 @@ def decode(body):
     text, buffers = memoryview(body), None
     if body.startswith(binary.MAGIC):
         text, buffers = binary.unpack(text)
-    json_text.nesting(text)
-    document, read = json_text.parse(text), partial(read_tensor, buffers=buffers)
+    document = JsonReader(LIMITS, hold=lambda size: None).read(text)
+    read = partial(read_tensor, buffers=buffers)
     if isinstance(document, dict) and "ops" in document:
         reader = Reader(BoundedGraph(LIMITS, sent=0), read)
         reader.read(REGISTRATION.check(document))

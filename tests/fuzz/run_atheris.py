@@ -10,7 +10,7 @@ import atheris
 
 with atheris.instrument_imports(include=["opwire", "opwire_service"]):
     from opwire import InternalError, OpwireError
-    from opwire.wire import binary, json_text, long_data
+    from opwire.wire import binary, json_slices, json_text
     from tests.fuzz import documents
     from tests.fuzz.decoders import decode, seeds
     from tests.support.wire import DTYPES, pack, unpack
@@ -52,7 +52,7 @@ def mutate(body, max_size, seed):
 
 def main():
     warnings.simplefilter("error")
-    long_data._SLICE = 1 << 10  # So that short bodies have several slices.
+    json_slices.SLICE_BYTES = 1 << 10  # So that short bodies have several slices.
     corpus, dictionary = FOLDER / "corpus", FOLDER / "dictionary"
     corpus.mkdir(parents=True, exist_ok=True)
     for index, seed in enumerate(seeds()):

@@ -1,12 +1,14 @@
-"""Long `data` lists are read in slices. They must mean just what short ones do."""
+"""Long tensors are read and written in slices. They must mean just what short ones do."""
 
+import base64
 import json
 
 import numpy as np
 import pytest
 
-from opwire.tensors.literals import Decoded
-from opwire.wire import json_text
+from opwire.wire.json_reader import JsonReader
+from opwire.wire.long_data import Chunked
+from opwire_service.config.limits import Limits
 from tests.support.server import assert_problem
 from tests.support.strategies import NUMBERS
 from tests.support.wire import assert_same_bits, outputs_of
@@ -27,8 +29,8 @@ def test_any_finite_bits_survive(server, dtype, indent):
     with np.errstate(invalid="ignore"):
         array = array[np.isfinite(array)]
     text = json.dumps(unchanged(array.tolist(), dtype.name), indent=indent)
-    is_sliced = isinstance(json_text.parse(text.encode())["tensors"][0]["data"], Decoded)
-    assert is_sliced == (dtype not in ("int64", "uint64"))
+    document = JsonReader(Limits(), hold=lambda size: None).read(text.encode())
+    assert isinstance(document["tensors"][0]["data"], Chunked)
     assert_same_bits(outputs_of(server.post("execute", text))[0].ravel(), array)
 
 
@@ -69,3 +71,43 @@ def test_bad_syntax_is_reported_where_it_stands(server, count, ending):
     response = server.post("execute", text)
     assert_problem(response, 400, "malformed_request")
     assert int(response.json()["detail"].rpartition("char ")[2][:-1]) > len(text) - 6
+
+
+def test_long_lists_are_tensors_wherever_short_ones_are(server):
+    rows = np.arange(3.0 * COUNT).reshape(COUNT, 3, 1)
+    graph = {
+        "tensors": {"data": rows.tolist(), "mask": (rows % 2 == 0).tolist()},
+        "ops": [
+            {"name": "multiply", "tensors": ["data", rows.tolist()], "outputs": ["y"]},
+            {"name": "select", "tensors": ["mask", "y", 0], "outputs": ["z"]},
+        ],
+        "gradients": {"of": "z", "wrt": {"data": "slope"}, "seed": (2 * rows).tolist()},
+        "fetch": ["slope"],
+    }
+    slope = server.post("run", graph).json()["outputs"]["slope"]
+    assert slope["shape"] == [COUNT, 3, 1]
+    assert slope["data"] == np.where(rows % 2 == 0, 2 * rows * rows, 0).ravel().tolist()
+
+
+def test_a_ragged_list_fails_only_its_own_entry(server):
+    requests = [{"name": "reduce_sum", "tensors": [[[1, 2]] * COUNT + [[3] * n]]} for n in (1, 2)]
+    ragged, whole = server.post("batch", {"requests": requests}).json()["results"]
+    assert "depth 1, got a list of 1 and a list of 2" in ragged["error"]["detail"]
+    assert whole["outputs"][0]["data"] == [3 * COUNT + 6]
+
+
+@pytest.mark.parametrize("encode", [base64.b64encode, base64.encodebytes])
+@pytest.mark.parametrize("count", [300_000, 300_001, 300_002])
+def test_long_base64_goes_both_ways(server, encode, count):
+    raw = np.random.default_rng(0).bytes(count)
+    tensor = {"dtype": "uint8", "shape": [count], "base64": encode(raw).decode()}
+    request = {"name": "identity", "tensors": [tensor], "encoding": "base64"}
+    (output,) = server.post("execute", request).json()["outputs"]
+    assert output["base64"] == base64.b64encode(raw).decode()
+
+
+@pytest.mark.parametrize("flaw", ["A", "AA==AAAA", "AAA!", "AAAé"])
+def test_long_base64_is_checked_to_its_end(server, flaw):
+    tensor = {"dtype": "uint8", "shape": [300_003], "base64": "A" * 400_000 + flaw}
+    response = server.post("execute", {"name": "identity", "tensors": [tensor]})
+    assert_problem(response, 422, "invalid_argument", "expected base64 text, got 'AAAA")

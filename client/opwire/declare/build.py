@@ -1,7 +1,7 @@
 """Ops built from a name, a list of tensors, and args that are named or in ND4J's lists."""
 
 from collections.abc import Callable, Mapping, Sequence
-from itertools import takewhile
+from itertools import filterfalse, takewhile
 from typing import Any
 
 from pydantic.alias_generators import to_snake
@@ -81,7 +81,7 @@ def _in_order(signature: Signature, keyed: dict[str, Any]) -> tuple[list[str], l
             got = excerpt(list(keyed))
             raise InvalidArgumentError(f"expected an input named {own[0]!r}, got {got}")
         keys += found
-    for key in sorted(keyed.keys() - keys):
+    for key in filterfalse(set(keys).__contains__, keyed):
         known = ", ".join((*signature.inputs, *signature.tensor_args)) or "none"
         raise InvalidArgumentError(f"expected inputs among {known}, got {excerpt(key)}")
     return list(map(field_of, keys)), [keyed[key] for key in keys]

@@ -15,7 +15,7 @@ from opwire.tensors.dtypes import FLOAT64, DType, is_float
 from opwire.tensors.literals import NON_FINITE, Literal
 from opwire.tensors.names import checked_name
 from opwire.tensors.spec import Array, Spec, Tensor, spec_like
-from opwire.wire.envelope import Envelope
+from opwire.wire.envelope import Envelope, Names, Object
 
 if TYPE_CHECKING:
     from opwire.graph.graph import Graph
@@ -30,16 +30,16 @@ class Node(TypedDict):
     """A descriptor whose `tensors` are names or inline tensors, with a name for each output."""
 
     name: str
-    args: NotRequired[dict[str, Any] | None]
+    args: NotRequired[Object | None]
     tensors: list[Any]
-    outputs: list[str]
+    outputs: Names
 
 
 class Gradients(TypedDict):
     """`wrt` maps each value to a name for the gradient of `of` with respect to it."""
 
     of: str
-    wrt: dict[str, str]
+    wrt: Object
     seed: NotRequired[Any]
 
 
@@ -56,11 +56,11 @@ class _Task(NamedTuple):
 class _Untyped(Literal):
     """A named list or number. Its uses may differ in dtype, and each dtype is made once."""
 
-    __slots__ = ("_is_boolean", "arrays")
+    __slots__ = ("_is_boolean", "_literal", "arrays")
 
     def __init__(self, literal: Literal) -> None:
         super().__init__(literal.shape, literal.values)
-        self._is_boolean = literal.is_boolean
+        self._literal, self._is_boolean = literal, literal.is_boolean
         self.arrays: dict[DType, Array] = {}
 
     @property
@@ -69,7 +69,7 @@ class _Untyped(Literal):
 
     def astype(self, dtype: DType) -> Array:
         if dtype not in self.arrays:
-            self.arrays[dtype] = super().astype(dtype)
+            self.arrays[dtype] = self._literal.astype(dtype)
         return self.arrays[dtype]
 
 

@@ -30,6 +30,9 @@ class Body:
         self._parts = parts
         self.size = sum(map(len, parts))
 
+    def __add__(self, other: "Body") -> "Body":
+        return Body(self._parts + other._parts)
+
     def __bytes__(self) -> bytes:
         return b"".join(self._parts)
 

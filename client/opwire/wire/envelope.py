@@ -2,19 +2,23 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import Annotated, Any, Generic, TypeAlias, TypeVar
 
-from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
+from pydantic import ConfigDict, Field, InstanceOf, TypeAdapter, ValidationError, with_config
 
 from opwire.errors import InvalidArgumentError, excerpt, mismatch, suggest
 
 T = TypeVar("T")
 
+# Pydantic holds the GIL while it copies an object, or makes an error for each entry of a list.
+Object: TypeAlias = InstanceOf[dict[str, Any]]
+Names: TypeAlias = Annotated[list[str], Field(fail_fast=True)]
+
 
 class Envelope(Generic[T]):
     """A strict check against a TypedDict, whose errors read like all our others."""
 
-    _EXPECTED: Mapping[str, str] = {"dict_type": "an object", "list_type": "a list"}
+    _EXPECTED: Mapping[str, str] = {"is_instance_of": "an object", "list_type": "a list"}
 
     def __init__(self, kind: type[T]) -> None:
         self._kind = with_config(ConfigDict(extra="forbid", strict=True))(kind)
@@ -25,6 +29,8 @@ class Envelope(Generic[T]):
         return TypeAdapter(self._kind)
 
     def check(self, document: Any) -> T:
+        if type(document) is dict and len(document) > len(self._keys):
+            raise self._unknown_key(document)
         try:
             checked: T = self.adapter.validator.validate_python(document)
         except ValidationError as invalid:
@@ -32,17 +38,19 @@ class Envelope(Generic[T]):
         return checked
 
     def _explain(self, invalid: ValidationError, document: Any) -> InvalidArgumentError:
-        keys = ", ".join(self._keys)
         if not isinstance(document, dict):
-            return mismatch(f"an object with the keys {keys}", document)
+            return mismatch(f"an object with the keys {', '.join(self._keys)}", document)
         # A misspelt key comes first, since it is also the reason why another is missing.
-        for key in document:
-            if key not in self._keys:
-                return InvalidArgumentError(
-                    f"expected the keys {keys}, got {excerpt(key)}{suggest(key, self._keys)}"
-                )
+        if not all(key in self._keys for key in document):
+            return self._unknown_key(document)
         error = invalid.errors()[0]
         if error["type"] == "missing":
             return InvalidArgumentError(f"{error['loc'][0]}: expected this key, got none")
         expected = self._EXPECTED.get(error["type"]) or error["msg"].partition("should be ")[2]
         return mismatch(expected, error["input"]).within(str(error["loc"][0]))
+
+    def _unknown_key(self, document: dict[str, Any]) -> InvalidArgumentError:
+        key, keys = next(key for key in document if key not in self._keys), ", ".join(self._keys)
+        return InvalidArgumentError(
+            f"expected the keys {keys}, got {excerpt(key)}{suggest(key, self._keys)}"
+        )

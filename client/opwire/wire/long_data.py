@@ -1,69 +1,165 @@
-"""Long `data` lists, read from JSON text a slice at a time.
+"""A tensor's values that are read from JSON a slice at a time, with no Python object for each."""
 
-Parsed whole, a list becomes a Python object for each number, which overflows the cache and holds
-the GIL throughout. A list that is anything but flat numbers is left to the ordinary parse.
-"""
-
-import re
-import secrets
-import struct
-from typing import Any
+import binascii
+import marshal
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
-import orjson
 
-from opwire.tensors.literals import Decoded, as_float64
-from opwire.tensors.spec import Array
+from opwire.errors import InvalidArgumentError, OpwireError
+from opwire.tensors.dtypes import DType
+from opwire.tensors.literals import Decoded, Literal, as_float64
+from opwire.tensors.spec import Array, check_rank
 
-_SLICE = 1 << 16
-_START = re.compile(rb'"data"\s*:\s*(?=\[[^][{"]{4096})')
+Chunk: TypeAlias = Array | bytes
+"""Numbers that float64 holds exactly, or else the marshalled list of Python values."""
 
-
-def extract(text: bytes | memoryview) -> tuple[bytes, dict[str, Decoded]]:
-    """The text with a string in place of each long list, and the lists by those strings."""
-    parts, lists, position = [], {}, 0
-    while (found := _START.search(text, position)) and (read := _read(text, found.end() + 1)):
-        token = secrets.token_hex(16)
-        parts += [text[position : found.end()], orjson.dumps(token)]
-        lists[token], position = read
-    return b"".join([*parts, text[position:]]) if lists else b"", lists
+_FEW = 16  # Up to so many values keep their Python types: an arg of 2 differs from one of 2.0.
 
 
-def restore(document: Any, lists: dict[str, Decoded]) -> Any:
-    """Put the lists into the document that was parsed from what `extract` left."""
-    pending = [document]
-    while lists and pending:
-        node = pending.pop()
-        if type(node) is list:
-            pending += node
-        elif type(node) is dict:
-            if type(token := node.get("data")) is str and token in lists:
-                node["data"] = lists.pop(token)
-            pending += [v for key, v in node.items() if key != "data" or type(v) is dict]
-    return document
+class Chunked(Literal):
+    """A long list of numbers, flat or nested. It has chunks in place of `values`."""
+
+    __slots__ = ("_chunks", "_is_boolean")
+
+    def __init__(self, shape: tuple[int, ...], chunks: list[Chunk], is_boolean: bool) -> None:
+        super().__init__(shape, ())
+        self._chunks, self._is_boolean = chunks, is_boolean
+
+    def __repr__(self) -> str:
+        return f"<{math.prod(self.shape)} numbers>"
+
+    @property
+    def is_boolean(self) -> bool:
+        return self._is_boolean
+
+    def astype(self, dtype: DType) -> Array:
+        if len(self._chunks) == 1:
+            return _unpack(self._chunks[0]).astype(dtype).reshape(self.shape)
+        flat, filled = np.empty(math.prod(self.shape), dtype), 0
+        for chunk in self._chunks:
+            values = _unpack(chunk).astype(dtype)
+            flat[filled : filled + len(values)] = values
+            filled += len(values)
+        return flat.reshape(self.shape)
 
 
-def _read(text: bytes | memoryview, position: int) -> tuple[Decoded, int] | None:
-    """The numbers from here to the closing bracket, and the position after that."""
-    slices = []
-    while True:
-        piece, closed, _ = bytes(text[position : position + _SLICE]).partition(b"]")
-        piece = piece if closed else piece.rpartition(b",")[0]
-        if (numbers := _exact_floats(piece)) is None:
+class TensorBuilder:
+    """Collects a nested list's rows, in the order of the text, and checks that none is ragged."""
+
+    def __init__(self) -> None:
+        self._chunks: list[Chunk] = []
+        self._is_boolean = True
+        self._lengths = [0]
+        """The rows so far of each list that is still open, the outermost first."""
+        self._row_shapes: dict[int, tuple[int, ...]] = {}
+        """By depth."""
+        self._error: OpwireError | None = None
+
+    def open_row(self) -> None:
+        self._lengths.append(0)
+
+    def close_row(self) -> None:
+        shape = self._shape()
+        self._lengths.pop()
+        self._count(1, shape)
+
+    def extend(self, rows: Any, may_hold_booleans: bool) -> tuple[int, ...] | None:
+        """Add whole rows to the innermost open list. Gives their shape, if they are valid."""
+        if self._error or rows == []:
             return None
-        slices.append(numbers)
-        position += len(piece) + 1
-        if closed:
-            return Decoded(np.concatenate(slices)), position
+        try:
+            literal = Literal.read(rows)
+        except OpwireError as error:
+            self._error = error.reworded(error.detail)
+            return None
+        self._count(literal.shape[0], literal.shape[1:])
+        if values := literal.values:
+            has_booleans = may_hold_booleans and bool in set(map(type, values))
+            self._is_boolean = self._is_boolean and has_booleans and literal.is_boolean
+            floats = None if has_booleans or len(values) <= _FEW else _exact_floats(values)
+            self._chunks.append(marshal.dumps(list(values)) if floats is None else floats)
+        return literal.shape
+
+    def finish(self) -> Literal | OpwireError:
+        """An error is given, not raised, so that the op which takes the tensor can name it."""
+        if self._error:
+            return self._error
+        shape = self._shape()
+        try:
+            check_rank(len(shape))
+        except OpwireError as error:
+            return error.reworded(error.detail)
+        if math.prod(shape) <= _FEW:
+            return Literal(shape, [v for chunk in self._chunks for v in _unpack(chunk).values])
+        return Chunked(shape, self._chunks, self._is_boolean)
+
+    def _shape(self) -> tuple[int, ...]:
+        """Of the innermost open list."""
+        length = self._lengths[-1]
+        return (length, *self._row_shapes[len(self._lengths)]) if length else (0,)
+
+    def _count(self, rows: int, shape: tuple[int, ...]) -> None:
+        self._lengths[-1] += rows
+        known = self._row_shapes.setdefault(depth := len(self._lengths), shape)
+        if known != shape and not self._error:
+            self._error = _ragged(known, shape, depth)
 
 
-def _exact_floats(piece: bytes) -> Array | None:
-    if b"t" in piece or b"f" in piece:  # true and false would pass for 1 and 0.
-        return None
+class DecodedBase64(bytearray):
+    """The bytes of a long `base64` string."""
+
+    def __repr__(self) -> str:
+        return f"<{len(self)} bytes>"
+
+
+def decode_base64(slices: Iterable[str]) -> DecodedBase64 | None:
+    """None if the text is not base64. It may have white space, since tools wrap their lines."""
+    decoded, rest = DecodedBase64(), ""
+    for text in slices:
+        rest += "".join(text.split())
+        whole = max(len(rest) - 4, 0) // 4 * 4  # The last group waits, as only it may be padded.
+        if rest.endswith("=", 0, whole) or not _append_base64(decoded, rest[:whole]):
+            return None
+        rest = rest[whole:]
+    return decoded if _append_base64(decoded, rest) else None
+
+
+def _append_base64(decoded: bytearray, text: str) -> bool:
     try:
-        values = orjson.loads(b"[%b]" % piece)
-        floats = as_float64(values)
-    except (orjson.JSONDecodeError, struct.error):
-        return None
+        decoded += binascii.a2b_base64(text, strict_mode=True)
+    except ValueError:
+        return False
+    return True
+
+
+def _exact_floats(values: Sequence[Any]) -> Array | None:
+    floats = as_float64(values)
     large = np.flatnonzero(np.abs(floats) >= 2.0**53).tolist()
-    return floats if values and not any(type(values[i]) is int for i in large) else None
+    if any(type(values[i]) is int for i in large):
+        return None
+    if type(values[0]) is int:  # Digits would take four times their text as float64.
+        with np.errstate(invalid="ignore"):
+            small = floats.astype(np.int8)
+        if small.astype(np.float64).tobytes() == floats.tobytes():
+            return small
+    return floats
+
+
+def _unpack(chunk: Chunk) -> Literal:
+    if isinstance(chunk, bytes):
+        values = marshal.loads(chunk)  # Written by `TensorBuilder`, never by a caller.
+        return Literal((len(values),), values)
+    return Decoded(chunk.astype(np.float64, copy=False))
+
+
+def _ragged(one: tuple[int, ...], other: tuple[int, ...], depth: int) -> InvalidArgumentError:
+    while one[:1] == other[:1]:
+        one, other, depth = one[1:], other[1:], depth + 1
+    found = sorted(f"a list of {shape[0]}" if shape else "a number" for shape in (one, other))
+    return InvalidArgumentError(
+        f"the data is ragged: expected rows of one length at depth {depth}, "
+        f"got {found[0]} and {found[1]}"
+    )

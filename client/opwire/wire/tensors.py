@@ -1,6 +1,7 @@
 """Tensors to and from the JSON objects that stand for them."""
 
 import binascii
+import math
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -9,6 +10,7 @@ import numpy as np
 from opwire.errors import (
     InvalidArgumentError,
     MalformedRequestError,
+    OpwireError,
     excerpt,
     mismatch,
     suggest,
@@ -17,6 +19,7 @@ from opwire.tensors.dtypes import FLOAT32, FLOAT64, NAMES, DType, as_dtype, is_f
 from opwire.tensors.literals import Literal, spell
 from opwire.tensors.remote import RemoteTensor
 from opwire.tensors.spec import Array, Opaque, Spec, Tensor, describe, spec_of
+from opwire.wire.long_data import decode_base64
 
 Node: TypeAlias = dict[str, Any]
 Writer: TypeAlias = Callable[[Tensor], Node]
@@ -43,14 +46,17 @@ def write_plain(tensor: Tensor) -> Node:
 
 
 def write_json(tensor: Tensor) -> Node:
-    """With `data` in the form that `json_text.dump` writes fastest."""
-    flat = np.ascontiguousarray(values_of(tensor)).reshape(-1)
-    data: Any = flat
-    if is_float(flat.dtype):
-        data = flat = flat if flat.dtype == FLOAT64 else flat.astype(FLOAT32, copy=False)
-        if not np.isfinite(flat).all() or (np.abs(flat) == _MISREAD_FLOAT32).any():
-            data = _values(flat)
-    return write_spec(tensor) | {"data": data}
+    return write_spec(tensor) | {"data": json_data(values_of(tensor))}
+
+
+def json_data(array: Array) -> Array | list[Any]:
+    """The values, flat, in the form that `json_text.dump` writes fastest."""
+    flat = np.ascontiguousarray(array).reshape(-1)
+    if not is_float(flat.dtype):
+        return flat
+    flat = flat if flat.dtype == FLOAT64 else flat.astype(FLOAT32, copy=False)
+    is_plain = np.isfinite(flat).all() and not (np.abs(flat) == _MISREAD_FLOAT32).any()
+    return flat if is_plain else _values(flat)
 
 
 def write_base64(tensor: Tensor) -> Node:
@@ -75,20 +81,27 @@ def read_tensor(node: Any, buffers: memoryview | None = None) -> Any:
     `buffers` is the data section of a message in the binary form.
     """
     if type(node) is not dict:
-        return node
+        return _unless_error(node)
     if node.keys() == _BINARY_KEYS:
         spec = _known_spec(node["shape"], as_dtype(node["dtype"]))
         return _from_buffers(node["offset"], buffers, spec)
     _check_keys(node)
     dtype = as_dtype(node["dtype"])
     if "data" in node:
-        data = node["data"]
+        data = _unless_error(node["data"])
         return _from_data(data if isinstance(data, Literal) else Literal.read(data), node, dtype)
     if "shape" not in node:
         raise InvalidArgumentError(f"expected a 'shape' or 'data', got only the keys {list(node)}")
     if "base64" in node:
         return _from_base64(node["base64"], _known_spec(node["shape"], dtype))
     return Spec(node["shape"], dtype)
+
+
+def _unless_error(values: Any) -> Any:
+    """`JsonReader` leaves an error in place of a long list that is no tensor."""
+    if isinstance(values, OpwireError):
+        raise values.reworded(values.detail)
+    return values
 
 
 def _values(flat: Array) -> list[Any]:
@@ -131,30 +144,28 @@ def _from_data(literal: Literal, node: Node, dtype: DType) -> Array:
         raise InvalidArgumentError(
             f"expected data that is flat or nested as {list(spec.shape)}, got {list(literal.shape)}"
         )
-    if len(literal.values) != spec.size:
+    if (count := math.prod(literal.shape)) != spec.size:
         raise InvalidArgumentError(
-            f"expected {spec.size} values for shape {list(spec.shape)}, got {len(literal.values)}"
+            f"expected {spec.size} values for shape {list(spec.shape)}, got {count}"
         )
     return literal.astype(dtype).reshape(spec.shape)  # type: ignore[arg-type]
 
 
 def _from_base64(text: Any, spec: Spec) -> Array:
-    try:
-        # The base64 command wraps its lines.
-        raw = binascii.a2b_base64("".join(str.split(text)), strict_mode=True)
-    except (TypeError, ValueError):
-        raise mismatch("base64 text", text) from None
+    raw = decode_base64([text]) if isinstance(text, str) else text
+    if not isinstance(raw, bytearray):
+        raise mismatch("base64 text", text)
     return from_bytes(raw, spec)
 
 
-def from_bytes(raw: bytes, spec: Spec) -> Array:
+def from_bytes(raw: bytes | bytearray, spec: Spec) -> Array:
     expected = spec.size * spec.dtype.itemsize
     if len(raw) != expected or None in spec.shape:
         raise InvalidArgumentError(
             f"expected {expected} bytes for {describe(spec)}, got {len(raw)}"
         )
-    if spec.dtype.kind == "b" and (strays := raw.translate(None, b"\0\1")):
-        raise mismatch("bytes of 0 or 1 for bool", strays[0])
+    if spec.dtype.kind == "b" and (largest := np.frombuffer(raw, np.uint8).max(initial=0)) > 1:
+        raise mismatch("bytes of 0 or 1 for bool", int(largest))
     return _view(raw, 0, spec)
 
 
@@ -175,5 +186,5 @@ def _from_buffers(offset: Any, buffers: memoryview | None, spec: Spec) -> Array:
     return _view(buffers, offset, spec)
 
 
-def _view(buffer: bytes | memoryview, offset: int, spec: Spec) -> Array:
+def _view(buffer: bytes | bytearray | memoryview, offset: int, spec: Spec) -> Array:
     return np.ndarray(spec.shape, spec.dtype, buffer, offset)  # type: ignore[arg-type]

@@ -32,7 +32,10 @@ def fit(limits: L, card_bytes: int, tenants: int, memory: int | None = None) -> 
     bodies = total("max_total_body_bytes", 0.25 * host, "max_body_bytes")
     work = total("max_total_memory_bytes", work, "max_memory_bytes")
     residents = total("max_total_resident_bytes", residents, "max_resident_bytes")
+    entries = max(limits.max_graph_nodes, limits.max_batch_entries)
     defaults = {
+        "max_json_members": max(limits.max_json_members, 2 * entries),
+        "max_json_items": max(limits.max_json_items, 32 * entries),
         "max_body_bytes": min(limits.max_body_bytes, bodies // 2),
         "max_json_bytes": min(limits.max_json_bytes, bodies // 2 // _JSON_GROWTH),
         "max_graph_nodes": min(limits.max_graph_nodes, bodies // _BYTES_PER_NODE),

@@ -26,6 +26,8 @@ class Limits(BaseModel):
     max_body_bytes: ByteSize = _fitted(_GIB, "The largest request body.")
     max_json_bytes: ByteSize = _fitted(128 * _MIB, "The most JSON text in a request.")
     max_json_nesting: int = Field(MAX_NESTING, ge=8, le=MAX_NESTING, description="Its depth.")
+    max_json_members: int = _fitted(500_000, "The longest list or object that is no tensor.")
+    max_json_items: int = _fitted(8_000_000, "The most strings, lists and objects outside tensors.")
     max_body_seconds: int = Field(300, gt=0, description="The time to send a body or take a reply.")
     max_batch_entries: int = Field(100_000, gt=0, description="The most ops in a batch.")
     max_graph_nodes: int = _fitted(250_000, "The most ops in a graph.")

@@ -11,6 +11,7 @@ from starlette.requests import Request
 from opwire import DeadlineExceededError, MalformedRequestError
 from opwire.errors import excerpt
 from opwire.wire import binary, json_text
+from opwire.wire.json_reader import JsonReader
 from opwire_kernels import pool
 from opwire_service.config.limits import Limits
 
@@ -18,9 +19,7 @@ Hold = Callable[[int], None]
 
 SMALL_BYTES = 1 << 14
 """Coding less than this takes no longer than handing it to a thread would."""
-# What each of these stands for in memory: a value, a list, and an object with the op made from it.
-_BYTES_PER_MARK = {ord(","): 80, ord("["): 160, ord("{"): 1280}
-_COUNTED_AT_ONCE = 1 << 18
+_FREED_AT_ONCE = 1 << 20  # What so many bytes of JSON become is freed in a few milliseconds.
 _ALIGNMENT = 64
 
 
@@ -29,12 +28,15 @@ class Body(NamedTuple):
     buffers: memoryview | None
     """The data section of the binary form."""
 
-    def parse(self, limits: Limits, hold: Hold) -> Any:
-        if len(self.text) > SMALL_BYTES:
-            hold(_bytes_once_read(self.text))
-        if limits.max_json_nesting < json_text.MAX_NESTING:  # The parser itself stops at that.
-            limits.check("max_json_nesting", json_text.nesting(self.text), "the JSON nests {} deep")
-        return json_text.parse(self.text)
+    def parse(self, limits: Limits, hold: Hold, garbage: list[Any]) -> Any:
+        """A long text's reader, which holds all that it has parsed, is added to `garbage`."""
+        # The library's own limit on nesting is the default.
+        if len(self.text) <= SMALL_BYTES and limits.max_json_nesting == json_text.MAX_NESTING:
+            return json_text.parse(self.text)
+        reader = JsonReader(limits, hold)
+        if len(self.text) > _FREED_AT_ONCE:
+            garbage.append(reader)
+        return reader.read(self.text)
 
     def digest(self) -> tuple[bytes, int]:
         """Hashing a data section too would take longer than most ops on it."""
@@ -94,13 +96,3 @@ async def _gather(request: Request, limits: Limits, limit: str, hold: Hold) -> m
         hold(len(chunk))
         body += chunk
     return memoryview(body)
-
-
-def _bytes_once_read(text: memoryview) -> int:
-    total, codes = 3 * len(text), np.frombuffer(text, np.uint8)
-    for start in range(0, len(codes), _COUNTED_AT_ONCE):
-        part = codes[start : start + _COUNTED_AT_ONCE]
-        total += sum(
-            size * int(np.count_nonzero(part == mark)) for mark, size in _BYTES_PER_MARK.items()
-        )
-    return total

@@ -14,11 +14,10 @@ from starlette.responses import Response
 from opwire import DeadlineExceededError
 from opwire.errors import Naming, mismatch
 from opwire.tensors.names import checked_token
-from opwire_service.answers import weight
 from opwire_service.call import Call
 from opwire_service.config.limits import Limits
 from opwire_service.http.bodies import SMALL_BYTES, Body, Hold, read_body
-from opwire_service.http.replies import JSON, Form, form_for
+from opwire_service.http.replies import JSON, Form, form_for, is_light
 from opwire_service.service import Service
 from opwire_service.sharing.ticket import Ticket
 
@@ -65,7 +64,7 @@ async def serve(
             timer.cancel()
 
         answered, encode = perf_counter(), partial(form.respond, answer)
-        if call.is_small and weight(answer) <= SMALL_BYTES:
+        if call.is_small and is_light(answer):
             response = encode()
         else:  # On a ticket that nothing calls off, since any write has landed by now.
             response = await service.pace.aside(encode, Ticket(ticket.tenant))
@@ -84,7 +83,7 @@ def _decode(
 ) -> None:
     started = perf_counter()
     if body is not None:
-        call.document = body.parse(limits, call.hold)
+        call.document = body.parse(limits, call.hold, call.ticket.garbage)
     if key is not None:
         fingerprint = hash((request.method, request.scope["path"], body and body.digest()))
         call.idempotency = _token("Idempotency-Key", key, limits), fingerprint

@@ -11,6 +11,7 @@ from opwire import OpwireError, OutOfMemoryError, UnavailableError
 from opwire_service import logs
 from opwire_service.http.metrics import Metrics
 from opwire_service.http.problems import refusal
+from opwire_service.sharing.garbage import free_in_steps
 from opwire_service.sharing.ticket import Ticket
 
 CALLER_LEFT = 499  # nginx's status for it.
@@ -26,6 +27,7 @@ class Exchange:
 
         async def send_with_id(message: Message) -> None:
             nonlocal status
+            await _free_garbage(ticket)  # First, so that the caller's next request has room.
             if message["type"] == "http.response.start" and not state["link"].is_lost:
                 status = message["status"]
                 message["headers"] = [*message["headers"], (b"x-request-id", ticket.id.encode())]
@@ -39,6 +41,7 @@ class Exchange:
                     await refusal(scope["path"], error)(scope, receive, send_with_id)
             finally:
                 state["link"].tickets.discard(ticket)
+                await _free_garbage(ticket)
 
         seconds = perf_counter() - started
         self._metrics.count(getattr(scope.get("route"), "name", "other"), status, ticket, seconds)
@@ -69,3 +72,8 @@ class Exchange:
         except Exception as bug:
             return logs.report_bug(bug, ticket.id)
         return None
+
+
+async def _free_garbage(ticket: Ticket) -> None:
+    if ticket.garbage:
+        await asyncio.to_thread(free_in_steps, ticket.garbage)

@@ -10,9 +10,12 @@ from typing import Any, NamedTuple
 from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
+from opwire import OpwireError
 from opwire.wire import binary, json_text
-from opwire.wire.tensors import Node, write_base64, write_json
+from opwire.wire.json_writer import JsonWriter
+from opwire.wire.tensors import Node
 from opwire_service.answers import Output, render
+from opwire_service.http.bodies import SMALL_BYTES
 from opwire_service.http.problems import problem
 
 _REFUSED = re.compile(r";\s*q=0(\.0*)?\s*(;|$)")
@@ -24,6 +27,18 @@ class Form(NamedTuple):
     """The most memory that writing an output takes."""
 
 
+def is_light(answer: Any) -> bool:
+    """Whether it is quick to encode. Finding out is quick too, however large the answer is."""
+    pending, size = [answer], 0
+    while pending and size <= SMALL_BYTES:
+        kind = type(part := pending.pop())
+        if kind is Output:
+            size += part.array.nbytes
+        elif (kind is dict or kind is list) and (size := size + 100 * len(part)) <= SMALL_BYTES:
+            pending += part.values() if kind is dict else part
+    return size <= SMALL_BYTES
+
+
 def json_response(document: Any) -> Response:
     return Response(json_text.dump(document), media_type="application/json")
 
@@ -31,12 +46,14 @@ def json_response(document: Any) -> Response:
 def _as_json(answer: Any) -> Response:
     if answer is None:
         return Response(status_code=HTTPStatus.NO_CONTENT)
-    text = json_text.dump(render(answer, _in_text, problem))
-    return sending(binary.Body([text]), "application/json")
+    writer = JsonWriter()
 
+    def convert(part: Output | OpwireError) -> Node:
+        if isinstance(part, OpwireError):
+            return problem(part)
+        return (writer.write_base64 if part.encoding == "base64" else writer.write)(part.array)
 
-def _in_text(output: Output) -> Node:
-    return (write_base64 if output.encoding == "base64" else write_json)(output.array)
+    return sending(writer.finish(answer, convert), "application/json")
 
 
 def _as_binary(answer: Any) -> Response:
@@ -69,7 +86,7 @@ class _InPieces(StreamingResponse):
         await self.stream_response(send)
 
 
-JSON = Form(_as_json, 64)  # The text, and a Python float if the tensor has a NaN.
+JSON = Form(_as_json, 64)  # The text, and a copy of the tensor in row-major order.
 BINARY = Form(_as_binary, 0)
 
 

@@ -1,7 +1,6 @@
 """The application on a socket, from its warming up to its shutting down."""
 
 import asyncio
-import gc
 import logging
 import os
 import socket
@@ -23,6 +22,7 @@ from opwire_service.http.metrics import Metrics
 from opwire_service.http.own_key import own_key
 from opwire_service.http.protocol import Http1
 from opwire_service.service import Service
+from opwire_service.sharing.garbage import Collector
 from opwire_service.sharing.pace import OnEventLoop
 
 logger = logging.getLogger("opwire")
@@ -77,6 +77,7 @@ class Server(uvicorn.Server):
         self._last_moment: float | None = None
         """When work that is still running will be called off."""
         self.has_left_work = False
+        self._collector = Collector()
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets=[])
@@ -100,6 +101,7 @@ class Server(uvicorn.Server):
         now, service = time.monotonic(), self._service
         if counter % _TICKS_PER_SECOND == 0:
             self._keyring.refresh()
+            self._collector.collect_if_due(service.bodies.used)
             service.expire(self._keyring.tenants)
             for connection in self._connections():
                 connection.drop_if_stalled(now - service.limits.max_body_seconds - _GRACE_SECONDS)
@@ -128,7 +130,7 @@ class Server(uvicorn.Server):
             self.executor.failure = error
             return
         # Or every full collection would walk the compiler's objects, and stall all requests.
-        gc.freeze()
+        self._collector.freeze()
         logger.info("Ready on %(device)s: %(backend)s", await self.executor.describe())
 
 

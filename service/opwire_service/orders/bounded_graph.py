@@ -1,13 +1,17 @@
 """A graph that is counted and paid for as it grows."""
 
+import threading
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from opwire import Graph, Op, TooLargeError, Variable
 from opwire_service.config.limits import Limits
+from opwire_service.sharing import garbage
 
 BYTES_PER_VALUE = 4096
 """What a value takes, with its share of a program and a plan."""
 _NODES_PER_CLAIM = 32
+_FREED_AT_ONCE = 4096
 _GROWTH_FREE, _GROWTH_PER_OP = 10_000, 100
 
 
@@ -31,3 +35,24 @@ class BoundedGraph(Graph):
         if self.hold and self.nodes % _NODES_PER_CLAIM == 0:
             self.hold(_NODES_PER_CLAIM * BYTES_PER_VALUE)
         return super().add(op, names)
+
+    def dismantle(self, leftovers: list[Any]) -> None:
+        """Break the graph's cycles, and free it with whatever else refers to its values.
+
+        A program that was made from it can still run.
+        """
+        if len(self._members) <= _FREED_AT_ONCE:
+            self._unlink()
+        else:
+            threading.Thread(target=self._free, args=[leftovers], daemon=True).start()
+
+    def _free(self, leftovers: list[Any]) -> None:
+        leftovers += self._unlink()
+        garbage.free_in_steps(leftovers)
+
+    def _unlink(self) -> list[Any]:
+        for variable in self._members:
+            variable.op = None
+        state = list(vars(self).values())
+        vars(self).clear()
+        return state

@@ -1,15 +1,16 @@
 """Single ops, alone or in a batch."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NotRequired
+from typing import Annotated, Any, NotRequired
 
+from pydantic import Field
 from typing_extensions import TypedDict
 
 from opwire import InvalidArgumentError, Op, OpwireError, UnknownOpError
 from opwire.declare import registry
 from opwire.declare.build import build
 from opwire.errors import Naming, excerpt, mismatch
-from opwire.wire.envelope import Envelope
+from opwire.wire.envelope import Envelope, Object
 from opwire.wire.tensors import read_tensor
 from opwire_service.answers import Encoding, Output
 from opwire_service.config.limits import Limits
@@ -28,9 +29,9 @@ class Descriptor(TypedDict):
     """
 
     name: str
-    args: NotRequired[dict[str, Any] | None]
+    args: NotRequired[Object | None]
     tensors: NotRequired[list[Any]]
-    keep: NotRequired[list[str | None] | None]
+    keep: NotRequired[Annotated[list[str | None], Field(fail_fast=True)] | None]
     encoding: NotRequired[Encoding]
 
 

@@ -4,19 +4,19 @@ from typing import Any, NotRequired
 
 from typing_extensions import TypedDict
 
-from opwire.wire.envelope import Envelope
+from opwire.wire.envelope import Envelope, Names, Object
 from opwire_service.answers import Encoding
 
 
 class Targets(TypedDict):
-    fetch: NotRequired[list[str]]
-    keep: NotRequired[dict[str, Any]]
+    fetch: NotRequired[Names]
+    keep: NotRequired[Object]
 
 
 class Feeds(Targets):
     """`tensors` feeds the placeholders. Without `fetch` or `keep`, the graph's own applies."""
 
-    tensors: NotRequired[dict[str, Any]]
+    tensors: NotRequired[Object]
     encoding: NotRequired[Encoding]
 
 
@@ -34,8 +34,8 @@ class Registration(Targets):
     """
 
     capture: NotRequired[bool]
-    placeholders: NotRequired[dict[str, Any]]
-    tensors: NotRequired[dict[str, Any]]
+    placeholders: NotRequired[Object]
+    tensors: NotRequired[Object]
     ops: NotRequired[list[Any]]
     gradients: NotRequired[Any]
 

@@ -1,5 +1,6 @@
 """Graphs: checked whole, and then run at once or registered."""
 
+import weakref
 from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
@@ -23,10 +24,12 @@ from opwire_service.orders.bounded_graph import BYTES_PER_VALUE, BoundedGraph
 from opwire_service.orders.descriptors import are_quick_to_read
 from opwire_service.orders.graph_documents import Feeds, OneRun, Registration
 from opwire_service.orders.scope import Order, Ref, Scope, kept
+from opwire_service.sharing import garbage
 from opwire_service.workspaces.store import Shelf
 
 _BYTES_PER_TARGET = 512
 _PROGRAMS_PER_GRAPH = 8
+_FREED_AT_ONCE = 4096 * BYTES_PER_VALUE
 _BRIEF = 4096
 # Up to these, handing the work to a thread takes longer than doing it.
 _QUICK_OPS, _QUICK_SOURCES = 8, 512
@@ -52,11 +55,14 @@ class CheckedGraph:
             limits.check("max_graph_nodes", len(entries), f"the graph has {{}} {key}")
         graph = BoundedGraph(limits, len(document.get("ops", ())))
         reader = Reader(graph, scope.read)
+        leftovers: list[Any] = []
+        weakref.finalize(self, graph.dismantle, leftovers).atexit = False
         graph.hold = scope.hold
         try:
             reader.read(document)
         finally:
-            graph.hold = None  # The graph lives until a garbage collection, and the body must not.
+            graph.hold = None  # A registered graph must not keep the body alive.
+            garbage.expect(graph, BYTES_PER_VALUE * graph.next_index)
         self._named = reader.variables()
         limits.name(max(self._named, key=len, default="any"))
         self._values: dict[Variable, Any] = {v: v.value for v in graph if v.value is not None}
@@ -72,6 +78,7 @@ class CheckedGraph:
         self._pinned: dict[str, Ref] = {}
         self._compiled: dict[Any, _Compiled] = {}
         self._own = self._compile({})
+        leftovers += [self._named, self._compiled, self._own]
         self.nbytes = (
             BYTES_PER_VALUE * sum(1 for _ in graph) + _BYTES_PER_TARGET * self._own.targets
         )
@@ -212,7 +219,10 @@ def is_quick_to_check(document: OneRun | Registration) -> bool:
 
 def run_once(document: OneRun, scope: Scope, lists_kept: bool) -> Order:
     feeds: Feeds = {"encoding": document.get("encoding", "json")}
-    return CheckedGraph(document, scope).run(feeds, scope, lists_kept)
+    graph = CheckedGraph(document, scope)
+    if graph.nbytes > _FREED_AT_ONCE:
+        scope.ticket.garbage.append(graph)
+    return graph.run(feeds, scope, lists_kept)
 
 
 def _key(fetch: Sequence[str], keep: Mapping[str, Any]) -> Any:

@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from opwire import OpwireError, UnavailableError
 
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 class Ticket:
     """Leaving its `with` block gives back all that it holds."""
 
-    __slots__ = ("error", "held", "id", "on_stop", "seconds", "tenant")
+    __slots__ = ("error", "garbage", "held", "id", "on_stop", "seconds", "tenant")
 
     def __init__(self, tenant: str = "") -> None:
         self.tenant, self.id = tenant, secrets.token_hex(8)
@@ -21,6 +21,8 @@ class Ticket:
         """Why the work is to stop."""
         self.on_stop: Callable[[], object] | None = None
         self.held: dict[Allowance, int] = {}
+        self.garbage: list[Any] = []
+        """Structures too large to free at once, which are freed in steps before the reply goes."""
         self.seconds: dict[str, float] = {}
         """The time of each stage."""
 

@@ -8,18 +8,20 @@ from starlette.requests import Request
 from starlette.responses import Response
 from typing_extensions import TypedDict
 
-from opwire import InvalidArgumentError, MalformedRequestError, Spec
+from opwire import InvalidArgumentError, MalformedRequestError, Spec, TooLargeError
 from opwire.errors import Naming, excerpt, mismatch
 from opwire.tensors.dtypes import NAMES, as_dtype
 from opwire.tensors.spec import Tensor, describe
-from opwire.wire import binary, json_text
-from opwire.wire.envelope import Envelope
-from opwire.wire.tensors import raw_bytes, write_json
+from opwire.wire import binary
+from opwire.wire.envelope import Envelope, Object
+from opwire.wire.json_writer import JsonWriter
+from opwire.wire.tensors import raw_bytes
 from opwire_service.config.limits import Limits
 from opwire_service.http import replies
 from opwire_service.http.bodies import Body, Hold, read_message
 
 JSON_LENGTH = "Inference-Header-Content-Length"
+_MAX_PARAMETERS = 64  # More than any op has args.
 
 DATATYPES = {
     name: name.upper().replace("BFLOAT", "BF").replace("FLOAT", "FP") for name in NAMES.values()
@@ -32,7 +34,7 @@ class _Message(TypedDict):
 
     id: NotRequired[str | None]
     model_name: NotRequired[str | None]  # The extension's own example has it.
-    parameters: NotRequired[dict[str, Any] | None]
+    parameters: NotRequired[Object | None]
     inputs: list[Any]
     outputs: NotRequired[list[Any] | None]
 
@@ -41,13 +43,13 @@ class _Input(TypedDict):
     name: str
     shape: list[Any]
     datatype: str
-    parameters: NotRequired[dict[str, Any] | None]
+    parameters: NotRequired[Object | None]
     data: NotRequired[Any]
 
 
 class _Output(TypedDict):
     name: str
-    parameters: NotRequired[dict[str, Any] | None]
+    parameters: NotRequired[Object | None]
 
 
 MESSAGE, INPUT, OUTPUT = Envelope(_Message), Envelope(_Input), Envelope(_Output)
@@ -81,6 +83,8 @@ async def read_body(request: Request, limits: Limits, hold: Hold) -> Body:
 def read_inference(document: Any, buffers: memoryview | None) -> Inference:
     message = MESSAGE.check(document)
     parameters = dict(message.get("parameters") or {})
+    if len(parameters) > _MAX_PARAMETERS:
+        raise TooLargeError(f"{len(parameters)} parameters, past the limit of {_MAX_PARAMETERS}")
     is_binary = _flag("binary_data_output", parameters.pop("binary_data_output", False))
     outputs = {}
     for name, output in _each("outputs", OUTPUT, message.get("outputs") or []):
@@ -146,7 +150,9 @@ def write_metadata(name: str, tensor: Tensor) -> dict[str, Any]:
 
 
 def _respond(answer: dict[str, Any]) -> Response:
-    outputs, parts = [], []
+    writer = JsonWriter()
+    outputs: list[dict[str, Any]] = []
+    parts: list[bytes | bytearray | memoryview] = []
     for entry in answer["outputs"]:
         array = entry["output"].array
         outputs.append(written := write_metadata(entry["name"], array))
@@ -154,12 +160,12 @@ def _respond(answer: dict[str, Any]) -> Response:
             written["parameters"] = {"binary_data_size": array.nbytes}
             parts.append(raw_bytes(array))
         else:
-            written["data"] = write_json(array)["data"]
-    text = json_text.dump(answer | {"outputs": outputs})
+            written["data"] = writer.write(array)["data"]
+    text = writer.finish(answer | {"outputs": outputs})
     if not parts:
-        return replies.sending(binary.Body([text]), "application/json")
-    response = replies.sending(binary.Body([text, *parts]), "application/octet-stream")
-    response.headers[JSON_LENGTH] = str(len(text))
+        return replies.sending(text, "application/json")
+    response = replies.sending(text + binary.Body(parts), "application/octet-stream")
+    response.headers[JSON_LENGTH] = str(text.size)
     return response
 
 

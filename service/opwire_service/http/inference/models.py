@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from opwire import InvalidArgumentError, NotFoundError, Op, OpwireError, Spec
+from opwire import InvalidArgumentError, NotFoundError, Op, OpwireError, Spec, TooLargeError
 from opwire.declare import catalog, registry
 from opwire.declare.build import build
 from opwire.errors import Naming, excerpt, mismatch
@@ -13,6 +13,7 @@ from opwire.tensors.spec import Tensor
 from opwire.wire import json_text
 from opwire_service.answers import Output
 from opwire_service.call import Call
+from opwire_service.http.bodies import SMALL_BYTES
 from opwire_service.http.calls import time_limit
 from opwire_service.http.inference.messages import Inference, read_inference, write_metadata
 from opwire_service.orders.descriptors import read_op
@@ -116,6 +117,8 @@ def _arg(name: str, value: Any) -> Any:
     """The protocol's parameters cannot be lists, so those come as JSON strings."""
     if isinstance(value, str) and value.lstrip().startswith("["):
         with Naming("parameter", name):
+            if len(value) > SMALL_BYTES:  # Far more than the longest list arg needs.
+                raise TooLargeError(f"{len(value)} characters, past the limit of {SMALL_BYTES}")
             return json_text.parse(value.encode())
     return value
 
