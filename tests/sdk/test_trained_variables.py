@@ -137,6 +137,16 @@ def test_after_a_crash_an_unanswered_update_is_undone_only_if_nobody_saw_it(rela
     crashed.http.delete("/v1/workspace", headers={"Opwire-Workspace": client.workspace})
 
 
+def test_an_unanswered_update_is_repeated_only_while_its_key_is_remembered(relay, monkeypatch):
+    monkeypatch.setattr("opwire.clients.http.REPEATABLE_SECONDS", 0)
+    n, step = counter()
+    with opwire.Client(relay.url) as client:
+        relay.spoils = is_a_run
+        with pytest.raises(UnavailableError):
+            client.run(updates=step)
+    assert (sum(map(is_a_run, relay.seen)), n.value) == (1, 1)
+
+
 def test_an_update_that_is_refused_or_never_sent_leaves_the_array_in_use(server):
     n, _ = counter()
     x = n.graph.placeholder("x", (), "float64")

@@ -56,30 +56,29 @@ def test_a_kernel_that_outlasts_it_does_not_hold_the_process():
         assert server.process.wait(30) == 0
 
 
-def test_the_sdk_rides_out_a_restart_for_calls_that_write_nothing():
+def test_the_sdk_rides_out_a_crash():
     graph = opwire.Graph()
     doubled = graph.variable("w", [1, 2]) * 2
     with serving() as first, opwire.Client(first.url, retry_seconds=120) as client:
         client.info()
         first.process.kill()
         first.process.wait()
-        with ThreadPoolExecutor(2) as threads:
+        with ThreadPoolExecutor(3) as threads:
             results = (
                 threads.submit(client.execute, ops.Negative(1)),
                 threads.submit(client.run, doubled),
+                threads.submit(lambda: client.put(1, "named").numpy()),
             )
-            with pytest.raises(opwire.UnavailableError):
-                client.put(1, "named")
             with serving("--port", str(first.port)):
-                assert [result.result().tolist() for result in results] == [-1, [2, 4]]
+                assert [result.result().tolist() for result in results] == [-1, [2, 4], 1]
                 client.close()
 
 
 def test_pauses_are_random_and_respect_retry_after():
-    pauses = [Retries(30, writes=True, has_met=True).after_refusal(1) for _ in range(50)]
+    pauses = [Retries(30, has_met=True).after_refusal(1) for _ in range(50)]
     assert len(set(pauses)) == 50
     assert 1 <= min(pauses) < max(pauses) < 2.1
-    assert Retries(0.5, writes=False, has_met=True).after_refusal(1) is None
+    assert Retries(0.5, has_met=True).after_refusal(1) is None
 
 
 @pytest.mark.cuda

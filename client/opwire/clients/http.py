@@ -15,7 +15,7 @@ import httpx
 from opwire.clients.local_keys import LocalKey
 from opwire.clients.pool import MAX_CONNECTIONS, POOL_LIMITS, Pool
 from opwire.clients.protocol import NoCookies, Requests, Response
-from opwire.clients.retries import Retries
+from opwire.clients.retries import REPEATABLE_SECONDS, Retries
 from opwire.clients.transport import Reply, Request
 from opwire.errors import DeadlineExceededError, InvalidArgumentError, UnavailableError
 from opwire.tensors.names import private_name
@@ -83,7 +83,10 @@ class _Http(ABC):
         key = private_name() if request.writes else None
         message = self._connection.requests.build(request, key, self._spent_key())
         retries: Retries | None = None
+        earliest_run = time.monotonic()
         while True:
+            if not request.may_have_run:
+                earliest_run = time.monotonic()
             response = await self._attempt(request, message)
             if isinstance(response, Response) and response.status not in _TRY_AGAIN:
                 break
@@ -95,6 +98,9 @@ class _Http(ABC):
             if pause is None:
                 break
             await self._sleep(pause)
+            is_forgettable = time.monotonic() - earliest_run > REPEATABLE_SECONDS
+            if key and request.may_have_run and is_forgettable:
+                break
         if not isinstance(response, Response):
             raise UnavailableError(f"no answer from {self.address}: {response!r}") from response
         self._connection.has_met = True
@@ -125,7 +131,7 @@ class _Http(ABC):
         seconds = self._connection.retry_seconds
         if request.is_farewell:
             seconds = min(seconds, _FAREWELL_SECONDS)
-        return Retries(seconds, writes=request.writes, has_met=self._connection.has_met)
+        return Retries(seconds, has_met=self._connection.has_met)
 
     def _spent_key(self) -> list[str]:
         try:
