@@ -167,6 +167,6 @@ def test_a_sum_of_small_integers_widens_as_in_numpy_and_the_op_does_not(portable
 
 def test_what_has_no_value_yet_is_neither_true_nor_false():
     x = opwire.Graph().constant("x", 5)
-    for pending in x < 1, opwire.Spec((), "bool"):
+    for pending in x < 1, ops.LessThan(5, 1), opwire.Spec((), "bool"):
         with pytest.raises(TypeError, match="has no value"):
             bool(pending)

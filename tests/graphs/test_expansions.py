@@ -19,7 +19,7 @@ def test_its_nodes_take_its_name_and_survive_a_file(portable, tmp_path):
     ops.SquaredDifferenceOp(x, y).result.named("gap")
     x.graph.save(tmp_path / "graph")
     graph = opwire.Graph.load(tmp_path / "graph")
-    assert [(v.name, v.op.op_name) for v in graph if v.op] == [
+    assert [(v.name, v.op.op_name) for v in graph if v.op is not None] == [
         ("squaredsubtract/subtract_2", "subtract"),
         ("gap", "square"),
     ]

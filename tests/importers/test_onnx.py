@@ -24,7 +24,7 @@ def dense():
 
 
 def op_names(graph):
-    return [variable.op.op_name for variable in graph if variable.op]
+    return [variable.op.op_name for variable in graph if variable.op is not None]
 
 
 def test_a_file_runs_by_its_own_names_at_any_batch_size(any_client, tmp_path):

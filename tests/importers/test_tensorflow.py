@@ -48,7 +48,7 @@ def assert_all_close(got, wanted, rtol=1e-11):
 
 
 def op_names(graph):
-    return [variable.op.op_name for variable in graph if variable.op]
+    return [variable.op.op_name for variable in graph if variable.op is not None]
 
 
 A, B, UNIT = (

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NoReturn, Self, TypeAlias
 
 import numpy as np
 
@@ -246,6 +246,9 @@ class Op(Frozen):
         `lean` leaves out the values of inputs of which the op reads only the shape and dtype.
         """
         return write_op(self, write, lean)
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError(f"{self!r} has no value until it is run; pass it to client.execute")
 
     def __repr__(self) -> str:
         args = [f"{name}={value!r}" for name, value in self.args.items()]
