@@ -98,6 +98,17 @@ class Extended:
     def __rtruediv__(self, other: Any) -> "Extended":
         return self._like(other) / self
 
+    def __pow__(self, power: float) -> "Extended":
+        xp, mantissa = self.xp, self.mantissa
+        is_regular = xp.isfinite(mantissa) & (mantissa != 0)
+        # Of the two parts of the logarithm, the fractions are added apart from the whole numbers.
+        logs = self.exponent * float(power), xp.log2(xp.abs(mantissa)) * power
+        first, second = map(xp.floor, logs)
+        size = xp.exp2((logs[0] - first) + (logs[1] - second))
+        whole = xp.where(is_regular, xp.clip(first + second, -(2.0**40), 2.0**40), 0)
+        value = xp.where(is_regular, xp.sign(mantissa) ** power * size, mantissa**power)
+        return Extended(xp, value, whole.astype(xp.int64))
+
     __radd__, __rmul__ = __add__, __mul__
 
     def _like(self, other: Any) -> "Extended":
@@ -150,7 +161,18 @@ def if_in_range(formula: Callable[..., Array], *arrays: Array) -> Array | None:
     return None
 
 
+def unless_overflowed(xp: Namespace, add_up: Callable[..., Array], *arrays: Array) -> Array | None:
+    """Like `if_in_range`, for sums. A GPU's result shows an overflow, at the cost of a wait."""
+    if is_on_host(arrays[0]):
+        return if_in_range(add_up, *arrays)
+    plain = add_up(*arrays)
+    return plain if xp.isfinite(plain).all() else None
+
+
 def evaluate(xp: Namespace, formula: Callable[..., Number], *arrays: Array) -> Array:
-    """The formula's result, as if the floats in between had no largest or smallest value."""
-    plain = if_in_range(formula, *arrays)
-    return rounded(formula(*[Extended(xp, x) for x in arrays])) if plain is None else plain
+    """A short formula's result, as if the floats in between had no largest or smallest value."""
+    if (plain := if_in_range(formula, *arrays)) is not None:
+        return plain
+    if arrays[0].dtype == np.float32:  # Float64 holds any product of six of these.
+        return formula(*[x.astype(xp.float64) for x in arrays])
+    return rounded(formula(*[Extended(xp, x) for x in arrays]))

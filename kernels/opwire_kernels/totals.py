@@ -10,7 +10,7 @@ from functools import partial, reduce
 
 import numpy as np
 
-from opwire_kernels.extended import Extended, Number, if_in_range, is_on_host, joined
+from opwire_kernels.extended import Extended, Number, if_in_range, joined, unless_overflowed
 from opwire_kernels.table import Array, Namespace
 
 Axes = tuple[int, ...]
@@ -27,10 +27,7 @@ def total(xp: Namespace, x: Array, axis: Axes) -> Number:
     add_up = partial(xp.sum, axis=axis, dtype=xp.float64, keepdims=True)
     if x.dtype.itemsize < 8 or not x.size:
         return add_up(x)
-    if is_on_host(x):
-        plain = if_in_range(add_up, x)
-    elif not xp.isfinite(plain := add_up(x)).all():
-        plain = None
+    plain = unless_overflowed(xp, add_up, x)
     return extended_sum(xp, axis, x) if plain is None else plain
 
 

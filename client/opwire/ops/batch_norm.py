@@ -24,8 +24,9 @@ from opwire.declare.rules import check_ndim, match_shape
 from opwire.errors import InvalidArgumentError
 from opwire.graph.variable import Variable
 from opwire.ops.layer import channel_axis, per_channel
-from opwire.ops.normalization import padded, statistics_of
+from opwire.ops.normalization import statistics_of
 from opwire.ops.reduce import reduced_axes, reduced_count
+from opwire.ops.scaling import affine, product
 from opwire.ops.shape import matched
 
 _LEAST_FUSED_EPSILON = 1.001e-5
@@ -94,9 +95,13 @@ class BatchNorm(Batchwise, Expansion, name="batchnorm"):
 
     def expand(self, x: Variable, *_: Variable | None) -> Variable:
         mean, variance, gamma, beta = self._parameters()
-        scale = ops.RSqrt(variance + self.epsilon).result
-        scaled: Variable = (x - mean) * (scale if gamma is None else scale * gamma)
-        return scaled if beta is None else scaled + beta
+        return affine(
+            x,
+            origin=mean,
+            gain=1 if gamma is None else gamma,
+            divisor=ops.Sqrt(variance + self.epsilon).result,
+            offset=-0.0 if beta is None else beta,
+        )
 
 
 class BatchNormDerivative(Batchwise, Expansion, name="batchnorm_bp"):
@@ -115,15 +120,22 @@ class BatchNormDerivative(Batchwise, Expansion, name="batchnorm_bp"):
     def expand(self, x: Variable, *inputs: Variable) -> Results:
         mean, variance, gamma, _ = self._parameters()
         g = matched("gradient", inputs[-1], x, "x")
-        centered, scale = x - mean, ops.RSqrt(variance + self.epsilon).result
+        deviation = ops.Sqrt(variance + self.epsilon).result
+        standard = affine(x, origin=mean, divisor=deviation)
+        others = [axis for axis in range(x.ndim) if axis not in self._axes()]
         count = reduced_count(x, ()) / reduced_count(mean, ())
 
-        def total(terms: Variable) -> Variable:
-            return ops.SumAs(terms, mean).result
+        def total_and_mean(terms: Variable) -> tuple[Variable, Variable]:
+            if not others:
+                return terms, terms
+            value, scale = ops.ScaledSum(terms, axis=others, keep_dims=True).results
+            return value * scale, value / count * scale
 
-        by_beta, by_gamma = total(g), total(g * centered) * scale
-        by_variance = (centered - total(centered) / count) * (by_gamma * scale / count)
-        dx = (g - by_beta / count - by_variance) * (scale if gamma is None else scale * gamma)
+        by_beta, mean_g = total_and_mean(g)
+        by_gamma, correlation = total_and_mean(g * standard)
+        by_variance = (standard - total_and_mean(standard)[1]) * correlation
+        gains = [] if gamma is None else [gamma]
+        dx = product(g - mean_g - by_variance, *gains, over=[deviation])
         zeros = [ops.ZerosLike(statistic).result for statistic in (self.mean, self.variance)]
         learned = [
             ops.Reshapeas(gradient, parameter).result
@@ -170,8 +182,8 @@ class FusedBatchNorm(Expansion, name="fused_batch_norm"):
             y = BatchNorm(x, mean, variance, scale, offset, axis=channels, epsilon=epsilon).result
             return [y, *[ops.ZerosLike(scale).result] * 2]
         others = tuple([axis for axis in range(x.ndim) if axis != channels])
-        mean, centered, deviation = statistics_of(x, others)
-        y = centered * (gamma / padded(deviation, epsilon)) + beta
+        batch = statistics_of(x, others)
+        y = affine(batch.centered, gain=gamma, divisor=batch.padded(epsilon), offset=beta)
         count = reduced_count(x, others)
-        unbiased = deviation**2 * (count / ops.Maximum(count - 1, 1).result)
-        return [y, mean.reshape(-1), unbiased.reshape(-1)]
+        unbiased = (batch.deviation * batch.scale) ** 2 * (count / ops.Maximum(count - 1, 1).result)
+        return [y, (batch.mean * batch.scale).reshape(-1), unbiased.reshape(-1)]

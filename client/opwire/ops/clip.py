@@ -30,6 +30,7 @@ from opwire.errors import mismatch
 from opwire.graph.variable import Variable
 from opwire.ops.compare import where
 from opwire.ops.reduce import reduced_count
+from opwire.ops.scaling import ScaledNorm, product, scaled_norm
 from opwire.tensors.spec import Array, Spec, spec_like
 
 _STABLE_UP_TO = 3.79297773665
@@ -56,6 +57,15 @@ class ClipByValue(Unary, name="clipbyvalue"):
 
     def vjp(self, g: Variable) -> Grads:
         return [where(self.result == self.x, g, 0)]
+
+
+class ClipStraightThrough(ClipByValue, name="clip_straight_through"):
+    """ClipByValue, with the gradient of x itself: for values that only rounding put outside."""
+
+    differs = ""
+
+    def vjp(self, g: Variable) -> Grads:
+        return [g]
 
 
 class Stabilize(Expansion, FloatUnary, name="stabilize"):
@@ -122,8 +132,7 @@ class ClipByNorm(Expansion, NormLimit, FloatUnary, name="clipbynorm"):
     example = {"args": {"clip_value": 1}, "tensors": [[3, 4]]}
 
     def expand(self, x: Variable) -> Results:
-        norm = ops.Norm2(x, axis=self.axis, keep_dims=True).result
-        return x * _shrinkage(norm, "clip_value", self.clip_value)
+        return _shrunk([x], *scaled_norm(x, self.axis), "clip_value", self.clip_value)
 
 
 class ClipByAvgNorm(Expansion, NormLimit, FloatUnary, name="clipbyavgnorm"):
@@ -132,8 +141,9 @@ class ClipByAvgNorm(Expansion, NormLimit, FloatUnary, name="clipbyavgnorm"):
     example = {"args": {"clip_value": 1}, "tensors": [[3, 4]]}
 
     def expand(self, x: Variable) -> Results:
-        norm = ops.Norm2(x, axis=self.axis, keep_dims=True).result
-        return x * _shrinkage(norm / reduced_count(x, self.axis), "clip_value", self.clip_value)
+        norm, scale = scaled_norm(x, self.axis)
+        average = norm / reduced_count(x, self.axis)
+        return _shrunk([x], average, scale, "clip_value", self.clip_value)
 
 
 class ClipGradient(FloatUnary):
@@ -168,17 +178,24 @@ class ClipByGlobalNorm(Expansion, name="clip_by_global_norm"):
 
     def expand(self, arrays: Sequence[Variable]) -> Results:
         check_count("outputs", len(arrays) + 1)
-        norm = ops.Norm2(ops.Stack([ops.Norm2(x).result for x in arrays]).result).result
-        factor = _shrinkage(norm, "clip_norm", self.clip_norm)
-        return [*(x * factor for x in arrays), norm]
+        pairs = [ScaledNorm(x).results for x in arrays]
+        norms, scales = (ops.Stack(column).result for column in zip(*pairs, strict=True))
+        scale = ops.StopGradient(scales.max()).result
+        norm = ops.Norm2(product(norms, scales, over=[scale])).result
+        return [*_shrunk(arrays, norm, scale, "clip_norm", self.clip_norm), norm * scale]
 
 
-def _shrinkage(norm: Variable, name: str, limit: float) -> Variable:
-    """The factor that brings a norm down to the limit. A norm of 0 is never divided by."""
+def _shrunk(
+    arrays: Sequence[Variable], norm: Variable, scale: Variable, name: str, limit: float
+) -> list[Variable]:
+    """The arrays, scaled so that their norm, `norm * scale`, is at most the limit."""
     check_not_negative(name, limit)
+    if limit > float(np.finfo(norm.dtype).max):  # The norm may be past the dtype's range too.
+        limit, scale = limit / 2**64, scale / 2.0**64
     most = _like(norm, limit)
-    is_within = norm <= most
-    return where(is_within, 1, most / where(is_within, 1, norm))
+    is_within = norm <= most / scale
+    top, *bottom = (where(is_within, _like(norm, 1), part) for part in (most, norm, scale))
+    return [product(x, top, over=bottom) for x in arrays]
 
 
 def _like(x: Variable, number: float) -> Array:

@@ -11,6 +11,7 @@ from opwire.declare.rules import agree, broadcast
 from opwire.errors import mismatch
 from opwire.graph.variable import Variable
 from opwire.ops.reduce import OverAxes, reduced_axes
+from opwire.ops.scaling import ScaledDifference, ScaledSum, SumOfProducts, product, unit
 
 
 class Distance(Expansion, OverAxes):
@@ -68,7 +69,7 @@ class Dot(Distance, name="dot"):
     op_num = 3
 
     def between(self, x: Variable, y: Variable, **over: Any) -> Variable:
-        return (x * y).sum(**over)
+        return SumOfProducts(x, y, **over).result
 
     def between_all(self, x: Variable, y: Variable) -> Variable:
         return ops.Mmul(x, y, transpose_y=True).result
@@ -83,14 +84,14 @@ class CosineSimilarity(Distance, name="cosinesimilarity"):
         if self._spanned(x) != self._spanned(y) or None in self._spanned(x):
             both = x == y  # Stretching along a reduced axis changes a length.
             x, y = (ops.BroadcastAs(v, both).result for v in (x, y))
-        return (_unit(x, over["axis"]) * _unit(y, over["axis"])).sum(**over)
+        return _cosine(SumOfProducts(unit(x, over["axis"]), unit(y, over["axis"]), **over).result)
 
     def between_all(self, x: Variable, y: Variable) -> Variable:
-        return ops.Mmul(_unit(x, 1), _unit(y, 1), transpose_y=True).result
+        return _cosine(ops.Mmul(unit(x, 1), unit(y, 1), transpose_y=True).result)
 
 
-def _unit(v: Variable, axis: Axes) -> Variable:
-    return v / ops.Norm2(v, axis=axis, keep_dims=True).result
+def _cosine(rounded: Variable) -> Variable:
+    return ops.ClipStraightThrough(rounded, -1, 1).result
 
 
 class CosineDistance(Distance, name="cosinedistance"):
@@ -108,7 +109,9 @@ class EuclideanDistance(Distance, name="euclidean"):
     op_num = 1
 
     def between(self, x: Variable, y: Variable, **over: Any) -> Variable:
-        return ops.Norm2(x - y, **over).result
+        difference, scale = ScaledDifference(x, y, axis=over["axis"]).results
+        length = ops.Norm2(difference, **over).result
+        return length * ops.Reshapeas(scale, length).result
 
 
 class ManhattanDistance(Distance, name="manhattan"):
@@ -136,7 +139,12 @@ class JaccardDistance(Distance, name="jaccarddistance"):
 
     def between(self, x: Variable, y: Variable, **over: Any) -> Variable:
         """max - min is |x - y|, and that form does not cancel when x is near y."""
-        return abs(x - y).sum(**over) / ops.Maximum(x, y).result.sum(**over)
+        difference, halved = ScaledDifference(x, y, axis=over["axis"]).results
+        apart, scale = ScaledSum(abs(difference), **over).results
+        union, union_scale = ScaledSum(ops.Maximum(x, y).result, **over).results
+        return product(
+            apart / union, scale, ops.Reshapeas(halved, apart).result, over=[union_scale]
+        )
 
 
 class EqualsWithEps(Distance, name="equals_with_eps"):

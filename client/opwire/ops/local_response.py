@@ -1,8 +1,9 @@
 """Normalization by the neighbors along the last axis."""
 
 from dataclasses import KW_ONLY
+from typing import Any
 
-from opwire.declare.expansion import Backward, Expansion
+from opwire import ops
 from opwire.declare.fields import (
     Count,
     Floats,
@@ -11,8 +12,10 @@ from opwire.declare.fields import (
     TArg,
 )
 from opwire.declare.op import Grads, Op
-from opwire.declare.rules import check_ndim
+from opwire.declare.rules import agree_loosely, check_ndim, check_stretches
 from opwire.graph.variable import Variable
+from opwire.ops.loose_gradient import is_one_value
+from opwire.ops.scaling import by_formula
 from opwire.tensors.spec import Spec, spec_of
 
 
@@ -40,8 +43,15 @@ class LocalResponse(Op):
     alpha: TArg[OptionalNumber] = 1
     beta: TArg[OptionalNumber] = 0.5
 
+    def infer(self) -> Spec:
+        check_ndim("x", self.x, 1)
+        return spec_of(self.x.shape, self.operand_dtype)
 
-class LocalResponseNormalization(LocalResponse, Expansion, name="lrn"):
+    def kernel_args(self) -> dict[str, Any]:
+        return self.args | {name: float(self.args[name]) for name in ("bias", "alpha", "beta")}
+
+
+class LocalResponseNormalization(LocalResponse, name="lrn"):
     """x / (bias + alpha s)^beta, where s sums the squares within `depth` along the last axis."""
 
     aliases = ("local_response_normalization",)
@@ -49,18 +59,41 @@ class LocalResponseNormalization(LocalResponse, Expansion, name="lrn"):
     onnx_names = ("LRN",)
     example = {"args": {"depth": 1}, "tensors": [[[[[1, 2, 3, 4]]]]]}
 
-    def expand(self, x: Variable) -> Variable:
-        return x / (self.bias + self.alpha * NeighborSum(x**2, self.depth).result) ** self.beta
+    def vjp(self, g: Variable) -> Grads:
+        return LocalResponseNormalizationDerivative(self.x, g, **self.args).results
 
 
-class LocalResponseNormalizationDerivative(LocalResponse, Backward, name="lrn_bp"):
+class LocalResponseNormalizationDerivative(LocalResponse, name="lrn_bp"):
     """Gradient of LocalResponseNormalization."""
 
     gradient: Floats
 
-    forward = LocalResponseNormalization
     differs = (
         "Each neighbor's term takes that neighbor's gradient. ND4J applies the gradient last, "
         "which is right only if it is the same in every channel."
     )
     example = {"args": {"depth": 1}, "tensors": [[[[[1, 2, 3]]]], [[[[1, 0, 0]]]]]}
+
+    def infer(self) -> Spec:
+        if not (self._is_reshaped or is_one_value(self.gradient)):
+            check_stretches("gradient", self.gradient.shape, self.x.shape)
+        return super().infer()
+
+    def vjp(self, g: Variable) -> Grads:
+        return by_formula(self, self._formula, g)
+
+    def _formula(self, x: Variable, g: Variable) -> Variable:
+        if is_one_value(g):
+            g = g.reshape(())
+        elif self._is_reshaped:
+            g = ops.Reshapeas(g, x).result
+        base = self.bias + self.alpha * NeighborSum(x**2, self.depth).result
+        direct = g / base**self.beta
+        through_base = NeighborSum(direct * x / base, self.depth).result
+        return direct - through_base * x * (2.0 * self.alpha * self.beta)
+
+    @property
+    def _is_reshaped(self) -> bool:
+        """Whether the gradient has the shape of x, but for axes of size 1."""
+        given, shape = self.gradient.shape, self.x.shape
+        return None not in (*given, *shape) and agree_loosely(given, shape)

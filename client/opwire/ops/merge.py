@@ -1,8 +1,8 @@
 """Any number of tensors, combined element by element."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import KW_ONLY
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -10,15 +10,13 @@ from opwire import ops
 from opwire.declare.expansion import Backward, Expansion, Results
 from opwire.declare.families import Elementwise
 from opwire.declare.fields import AlsoNamed, DTypeName, Floats, IArg, Many, Role
-from opwire.declare.op import Grads, Op
+from opwire.declare.op import Grads
 from opwire.declare.rules import broadcast
 from opwire.errors import mismatch
 from opwire.graph.variable import Variable
 from opwire.ops.cast import TakesDType
 from opwire.ops.compare import where
 from opwire.tensors.dtypes import NAMES
-
-Pairing: TypeAlias = Callable[[Variable, Variable], Op]
 
 _INT32: Any = "int32"  # A checker would not take a plain name as the default of a dtype.
 
@@ -28,27 +26,33 @@ class Merge(Expansion):
 
     example = {"tensors": [[1, 5], [4, 2], [3, 3]]}
 
-    def _combined(self, arrays: Sequence[Variable], pairwise: Pairing) -> Variable:
+    def _largest(self, arrays: Sequence[Variable]) -> Variable:
         broadcast(**self.keyed_inputs)
-        return _tree(arrays, pairwise)
+        return _largest(arrays)
 
 
-def _tree(arrays: Sequence[Variable], pairwise: Pairing) -> Variable:
-    """Balanced, which keeps a sum accurate, and in order, which settles ties."""
+def _largest(arrays: Sequence[Variable]) -> Variable:
+    """The arrays meet in order, which settles ties."""
     if not (half := len(arrays) // 2):
         return arrays[0]
-    return pairwise(_tree(arrays[:half], pairwise), _tree(arrays[half:], pairwise)).result
+    return ops.Maximum(_largest(arrays[:half]), _largest(arrays[half:])).result
 
 
-class MergeAddOp(Merge, name="mergeadd"):
+class MergeAddOp(Elementwise, name="mergeadd"):
     """The sum of the arrays."""
+
+    arrays: Annotated[Many, Role.NUMBERS]
 
     aliases = ("accumulate_n", "accumulaten", "add_n", "addn")
     tensorflow_names = ("AddN", "AccumulateNV2")
     onnx_names = ("Sum",)
+    example = Merge.example
 
-    def expand(self, arrays: Sequence[Variable]) -> Results:
-        return self._combined(arrays, ops.AddOp)
+    def extent(self) -> int:
+        return len(self.arrays) * self.specs[0].size
+
+    def vjp(self, g: Variable) -> Grads:
+        return [g] * len(self.arrays)
 
 
 class MergeSum(MergeAddOp, name="mergesum"):
@@ -77,7 +81,7 @@ class MergeMax(Merge, name="mergemax"):
     widens = False
 
     def expand(self, arrays: Sequence[Variable]) -> Results:
-        return self._combined(arrays, ops.Maximum)
+        return self._largest(arrays)
 
 
 class MergeMaxIndex(Merge, TakesDType, name="mergemaxindex"):
@@ -92,7 +96,7 @@ class MergeMaxIndex(Merge, TakesDType, name="mergemaxindex"):
     def expand(self, arrays: Sequence[Variable]) -> Results:
         if NAMES[self.data_type] not in ("int32", "int64"):
             raise mismatch("int32 or int64", NAMES[self.data_type]).within("data_type")
-        largest = self._combined(arrays, ops.Maximum)
+        largest = self._largest(arrays)
         index: Any = np.zeros((), self.data_type)
         for k, x in reversed([*enumerate(arrays)]):
             index = where((x == largest) | (x != x), k, index)

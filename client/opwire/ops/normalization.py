@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import KW_ONLY
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from opwire import ops
 from opwire.declare.expansion import Backward, Expansion
@@ -26,22 +26,33 @@ from opwire.graph.variable import Variable
 from opwire.ops.compare import where
 from opwire.ops.layer import channel_axis, per_channel
 from opwire.ops.reduce import reduced_count
+from opwire.ops.scaling import affine, scaled_norm
 
 
-def statistics_of(x: Variable, axes: Axes) -> tuple[Variable, Variable, Variable]:
-    """The mean, x less it, and the standard deviation. All keep the axes."""
-    mean = x.mean(axes, keep_dims=True)
-    centered = x - mean
+class Statistics(NamedTuple):
+    """All keep the axes. The first three are in units of `scale`, and so cannot overflow."""
+
+    mean: Variable
+    centered: Variable
+    deviation: Variable
+    scale: Variable
+
+    def padded(self, epsilon: float) -> Variable:
+        """The root of deviation^2 + epsilon in those units, without a square out of range."""
+        floor = math.sqrt(epsilon) / self.scale
+        return ops.Norm2(ops.Stack([self.deviation, floor]).result, axis=0).result
+
+
+def statistics_of(x: Variable, axes: Axes) -> Statistics:
+    _, scale = scaled_norm(x, axes)
+    scale = ops.StopGradient(scale).result
+    scaled = x / scale
+    mean = scaled.mean(axes, keep_dims=True)
+    centered = scaled - mean
     # The mean was rounded. Where x barely varies, that error would be most of the result.
     centered -= centered.mean(axes, keep_dims=True)
     norm = ops.Norm2(centered, axis=axes, keep_dims=True).result
-    return mean, centered, norm / ops.Sqrt(reduced_count(x, axes)).result
-
-
-def padded(deviation: Variable, epsilon: float) -> Variable:
-    """The root of deviation^2 + epsilon, without a square that could overflow."""
-    floor = ops.ZerosLike(deviation).result + math.sqrt(epsilon)
-    return ops.Norm2(ops.Stack([deviation, floor]).result, axis=0).result
+    return Statistics(mean, centered, norm / ops.Sqrt(reduced_count(x, axes)).result, scale)
 
 
 class Standardizing(Op):
@@ -63,9 +74,9 @@ class Standardize(Standardizing, Expansion, name="standardize"):
 
     def expand(self, x: Variable) -> Variable:
         check_not_negative("epsilon", self.epsilon)
-        _, centered, deviation = statistics_of(x, self.axis)
+        _, centered, deviation, _ = statistics = statistics_of(x, self.axis)
         if self.epsilon:
-            return centered / padded(deviation, self.epsilon)
+            return centered / statistics.padded(self.epsilon)
         return centered / where(deviation == 0, math.inf, deviation)
 
 
@@ -103,8 +114,10 @@ class LayerNorm(Layerwise, Expansion, name="layer_norm"):
     def expand(self, x: Variable, gain: Variable, bias: Variable | None) -> Variable:
         channels = channel_axis(x, self.channels_first)
         standard = Standardize(x, axis=self.axis or channels, epsilon=self.epsilon).result
-        scaled = standard * per_channel("gain", gain, x, channels)
-        return scaled if bias is None else scaled + per_channel("bias", bias, x, channels)
+        gain = per_channel("gain", gain, x, channels)
+        if bias is None:
+            return standard * gain
+        return affine(standard, gain=gain, offset=per_channel("bias", bias, x, channels))
 
 
 class LayerNormBp(Layerwise, Backward, name="layer_norm_bp"):

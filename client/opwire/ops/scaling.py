@@ -4,7 +4,7 @@ Each is right wherever its own result fits, and costs about as much as the plain
 something does leave the range.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY
 from typing import Annotated, Any
 
@@ -14,6 +14,7 @@ from opwire.declare.fields import AlsoTensor, Axes, Floats, IArg, Ints, Many, Ro
 from opwire.declare.op import Grads, Op
 from opwire.declare.rules import broadcast, check_ndim
 from opwire.errors import mismatch
+from opwire.graph import gradients
 from opwire.graph.variable import Variable
 from opwire.ops.compare import where
 from opwire.ops.reduce import OverAxes, Reduction, reduced_axes, reduced_shape
@@ -125,8 +126,8 @@ class ScaledSum(ScaledReduction, name="scaled_sum"):
 class ScaledNorm(ScaledReduction, name="scaled_norm"):
     """The Euclidean length along the axes as a value and a scale, whose product it is.
 
-    The scale is 1, or else 2^64 or 2^-64 where the length is within a factor of 2^32 of an end of
-    the dtype's normal range, or past it. Only the value has a gradient.
+    The scale is 1, or else 2^64 or 2^-64 where the length is near an end of the dtype's range,
+    or past it. Only the value has a gradient.
     """
 
     def vjp(self, g: Variable | None, _: Variable | None) -> Grads:
@@ -202,3 +203,10 @@ class ScaledDifference(OfPair, name="scaled_difference"):
             return [0, 0]
         dx = g / self.results[1]
         return [dx, -dx]
+
+
+def by_formula(op: Op, formula: Callable[..., Variable], g: Variable) -> Grads:
+    """The gradients of an op that has a kernel, from a formula over other ops that it equals."""
+    copies = [ops.Identity(x).result for x in op.operands]  # The inputs may depend on each other.
+    result = formula(*copies)
+    return gradients.backward({result: g.astype(result.dtype)}, copies)

@@ -24,8 +24,14 @@ from opwire.declare.op_type import OpType
 from opwire.declare.rules import check_scalar, check_stretches, match_shape
 from opwire.graph.variable import Variable
 from opwire.ops.compare import where
+from opwire.ops.normalization import statistics_of
 from opwire.ops.reduce import FloatFormula, Reduction, reduced_count
 from opwire.ops.reduce_bp import FormulaBp
+from opwire.ops.scaling import ScaledDifference, product
+from opwire.tensors.dtypes import is_float
+
+_ROUNDING = 2.0**-5
+"""The largest relative error that we put down to rounding. Sums in bfloat16 come near to it."""
 
 
 class Dispersion(Reduction):
@@ -75,11 +81,6 @@ class DispersionBp(FormulaBp):
     _: KW_ONLY
     bias_corrected: BArg[Flag] = False
 
-    def deviations(self, x: Variable) -> Variable:
-        """The second round takes out the rounding of a large mean."""
-        rough = x - x.mean(self.axis, keep_dims=True)
-        return rough - rough.mean(self.axis, keep_dims=True)
-
     def divisor(self, x: Variable) -> Variable:
         return reduced_count(x, self.axis) - int(self.bias_corrected)
 
@@ -88,7 +89,11 @@ class VarianceBp(DispersionBp, name="reduce_variance_bp"):
     """Gradient of ReduceVariance."""
 
     def gradient(self, x: Variable, g: Variable) -> Variable:
-        return self.deviations(x) * self.spread(2 * g / self.divisor(x))
+        mean = x.mean(self.axis, keep_dims=True)
+        rough, scale = ScaledDifference(x, mean, axis=self.axis).results
+        # The second round takes out the rounding of a large mean.
+        deviations = rough - rough.mean(self.axis, keep_dims=True)
+        return product(deviations, scale, self.kept(g), 2, over=[self.divisor(x)])
 
 
 class StandardDeviationBp(DispersionBp, name="reduce_stdev_bp"):
@@ -98,7 +103,7 @@ class StandardDeviationBp(DispersionBp, name="reduce_stdev_bp"):
 
     def gradient(self, x: Variable, g: Variable) -> Variable:
         scaled = g / ops.Sqrt(self.divisor(x)).result
-        return ops.Norm2Bp(self.deviations(x), scaled, axis=self.axis).result
+        return ops.Norm2Bp(statistics_of(x, self.axis).centered, scaled, axis=self.axis).result
 
 
 class Moments(FloatFormula, name="moments"):
@@ -133,8 +138,11 @@ class SufficientStatistics(Expansion, name="sufficient_statistics"):
             check_scalar("shift", self.shift, x.dtype)
             shifts = [x.graph.lift(np.array(self.shift)).astype(x.dtype)]
         x = x - shifts[0] if shifts else x
-        sums = [ops.Sum(terms, axis=self.axis).result for terms in (x, x**2)]
-        return reduced_count(x, self.axis), *sums, *shifts
+        if is_float(x.dtype):
+            squares = ops.SquaredNorm(x, axis=self.axis).result
+        else:
+            squares = ops.Sum(x**2, axis=self.axis).result
+        return reduced_count(x, self.axis), ops.Sum(x, axis=self.axis).result, squares, *shifts
 
 
 class NormalizeMoments(Expansion, name="normalize_moments"):
@@ -156,7 +164,12 @@ class NormalizeMoments(Expansion, name="normalize_moments"):
         counts = counts.reshape(()) if set(counts.shape) == {1} else counts
         check_stretches("counts", counts.shape, sums.shape)
         mean = sums / counts
-        return mean + self.shift if self.shift else mean, squares / counts - mean**2
+        mean_square = squares / counts
+        variance = mean_square - mean**2
+        # Rounding may take a variance of about 0 below it. Further below, the inputs are at fault.
+        is_rounding = (variance < 0) & (variance >= mean_square * -_ROUNDING)
+        variance -= ops.StopGradient(where(is_rounding, variance, 0)).result
+        return mean + self.shift if self.shift else mean, variance
 
 
 class Entropy(FloatFormula, name="entropy"):

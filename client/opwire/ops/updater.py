@@ -14,6 +14,7 @@ from opwire.declare.expansion import Expansion, Results
 from opwire.declare.fields import AlsoNamed, AlsoTensor, Count, Floats, IArg, Scalar, TArg
 from opwire.declare.rules import match_shape
 from opwire.graph.variable import Variable
+from opwire.ops.scaling import SqrtFma, affine, product
 from opwire.tensors.dtypes import FLOAT64
 
 Rate: TypeAlias = float | Variable
@@ -44,13 +45,23 @@ def _plus(x: Variable, rate: Rate) -> Variable:
     return x + _beside(x, rate)
 
 
-def _root(x: Variable) -> Variable:
-    return ops.Sqrt(x).result
+def _with_square(old: Variable, x: Variable, weighted: Variable) -> tuple[Variable, Variable]:
+    """old + x weighted, and its root, which is right even where that sum is out of range."""
+    return old + x * weighted, SqrtFma(x, weighted, old).result
 
 
-def _over_root(x: Variable, square: Variable, epsilon: Rate) -> Variable:
-    """x / (sqrt(square) + epsilon). The root's slope is kept finite at 0, where states start."""
-    return x / _plus(_root(square + np.finfo(square.dtype).smallest_normal), epsilon)
+def _mean_square(old: Variable, x: Variable, decay: Rate) -> tuple[Variable, Variable]:
+    """The new average of squares, and its root."""
+    return _with_square(_times(old, decay), x, _times(x, 1 - decay))
+
+
+def _over_root(x: Variable, root: Variable, epsilon: Rate, size: Rate) -> Variable:
+    """size x / (root + epsilon), and 0 where x is 0."""
+    return product(x, _beside(x, size), over=[_plus(root, epsilon)])
+
+
+def _square_root(rate: Rate) -> Rate:
+    return ops.Sqrt(rate).result if isinstance(rate, Variable) else np.sqrt(rate)
 
 
 def _average(old: Variable, new: Variable, decay: Rate) -> Variable:
@@ -67,7 +78,7 @@ def _weight(decay: Rate, iteration: Rate) -> Rate:
 
 def _adam_update(
     mean: Variable,
-    square: Variable,
+    root: Variable,
     *,
     lr: Rate,
     beta1: Rate,
@@ -76,7 +87,7 @@ def _adam_update(
     iteration: Rate,
 ) -> Variable:
     size = lr * _weight(beta2, iteration) ** 0.5 / _weight(beta1, iteration)
-    return _times(_over_root(mean, square, epsilon), size)
+    return _over_root(mean, root, epsilon, size)
 
 
 class Updater(Expansion):
@@ -103,7 +114,7 @@ class ApplySgd(Updater, name="apply_sgd"):
     example = {"args": {"lr": 0.1}, "tensors": [[1, 2], [5, -5]]}
 
     def step(self, parameters: Variable, g: Variable, *, lr: Rate) -> Results:
-        return parameters - _times(g, lr)
+        return affine(g, gain=_beside(g, -lr), offset=parameters)
 
 
 class ApplyGradientDescent(ApplySgd, name="applygradientdescent"):
@@ -133,9 +144,8 @@ class NesterovsUpdater(Updater, name="nesterovs_updater"):
     example = {"args": {"lr": 0.1, "momentum": 0.9}, "tensors": [[5, -5], [0, 0]]}
 
     def step(self, g: Variable, velocity: Variable, *, lr: Rate, momentum: Rate) -> Results:
-        descent = _times(g, lr)
-        velocity = _times(velocity, momentum) - descent
-        return descent - _times(velocity, momentum), velocity
+        velocity = affine(g, gain=_beside(g, -lr), offset=_times(velocity, momentum))
+        return affine(g, gain=_beside(g, lr), offset=_times(velocity, -momentum)), velocity
 
 
 class AdaGradUpdater(Updater, name="ada_grad_updater"):
@@ -149,8 +159,8 @@ class AdaGradUpdater(Updater, name="ada_grad_updater"):
     example = {"args": {"lr": 0.1, "epsilon": 1e-6}, "tensors": [[5, -5], [0, 0]]}
 
     def step(self, g: Variable, total: Variable, *, lr: Rate, epsilon: Rate) -> Results:
-        total = total + g**2
-        return _times(_over_root(g, total, epsilon), lr), total
+        total, root = _with_square(total, g, g)
+        return _over_root(g, root, epsilon, lr), total
 
 
 class RmsPropUpdater(Updater, name="rms_prop_updater"):
@@ -165,8 +175,8 @@ class RmsPropUpdater(Updater, name="rms_prop_updater"):
     example = {"args": {"lr": 0.1, "decay": 0.95, "epsilon": 1e-8}, "tensors": [[5, -5], [0, 0]]}
 
     def step(self, g: Variable, v: Variable, *, lr: Rate, decay: Rate, epsilon: Rate) -> Results:
-        v = _average(v, g**2, decay)
-        return _times(_over_root(g, v, epsilon), lr), v
+        v, root = _mean_square(v, g, decay)
+        return _over_root(g, root, epsilon, lr), v
 
 
 class AdaDeltaUpdater(Updater, name="ada_delta_updater"):
@@ -183,9 +193,10 @@ class AdaDeltaUpdater(Updater, name="ada_delta_updater"):
     def step(
         self, g: Variable, msg: Variable, msdx: Variable, *, rho: Rate, epsilon: Rate
     ) -> Results:
-        msg = _average(msg, g**2, rho)
-        update = g / _root(_plus(msg, epsilon)) * _root(_plus(msdx, epsilon))
-        return update, msg, _average(msdx, update**2, rho)
+        kept, fresh = _times(msg, rho), _times(g, 1 - rho)
+        root = SqrtFma(g, fresh, _plus(kept, epsilon)).result
+        update = product(g, ops.Sqrt(_plus(msdx, epsilon)).result, over=[root])
+        return update, kept + g * fresh, _times(msdx, rho) + update * _times(update, 1 - rho)
 
 
 _ADAM_ARGS = {"lr": 0.001, "beta1": 0.9, "beta2": 0.999, "epsilon": 1e-8}
@@ -213,8 +224,8 @@ class AdamUpdater(AdamLike, name="adam_updater"):
     """
 
     def step(self, g: Variable, u: Variable, m: Variable, **rates: Rate) -> Results:
-        u, m = _average(u, g**2, rates["beta2"]), _average(m, g, rates["beta1"])
-        return _adam_update(m, u, **rates), u, m
+        (u, root), m = _mean_square(u, g, rates["beta2"]), _average(m, g, rates["beta1"])
+        return _adam_update(m, root, **rates), u, m
 
 
 class AdaBeliefUpdater(AdamLike, name="adabelief_updater"):
@@ -222,8 +233,10 @@ class AdaBeliefUpdater(AdamLike, name="adabelief_updater"):
 
     def step(self, g: Variable, u: Variable, m: Variable, **rates: Rate) -> Results:
         m = _average(m, g, rates["beta1"])
-        u = _plus(_average(u, (g - m) ** 2, rates["beta2"]), rates["epsilon"])
-        return _adam_update(m, u, **rates), u, m
+        surprise = affine(g, origin=m, gain=_beside(g, _square_root(1 - rates["beta2"])))
+        kept = _plus(_times(u, rates["beta2"]), rates["epsilon"])
+        u, root = _with_square(kept, surprise, surprise)
+        return _adam_update(m, root, **rates), u, m
 
 
 class AdaMaxUpdater(AdamLike, name="ada_max_updater"):
@@ -257,10 +270,10 @@ class NadamUpdater(Updater, name="nadam_updater"):
     example = AdamLike.example
 
     def step(self, g: Variable, v: Variable, m: Variable, *, beta1: Rate, **rates: Rate) -> Results:
-        v, fresh = _average(v, g**2, rates["beta2"]), _times(g, 1 - beta1)
+        (v, root), fresh = _mean_square(v, g, rates["beta2"]), _times(g, 1 - beta1)
         m = _times(m, beta1) + fresh
-        direction = _over_root(_times(m, beta1) + fresh, v, rates["epsilon"])
-        return _times(direction, rates["lr"] / _weight(beta1, rates["iteration"])), v, m
+        size = rates["lr"] / _weight(beta1, rates["iteration"])
+        return _over_root(_times(m, beta1) + fresh, root, rates["epsilon"], size), v, m
 
 
 class AmsGradUpdater(Updater, name="ams_grad_updater"):
@@ -281,6 +294,7 @@ class AmsGradUpdater(Updater, name="ams_grad_updater"):
     example = {"args": _ADAM_ARGS, "tensors": [[5, -5], [0, 0], [0, 0], [0, 0]]}
 
     def step(self, g: Variable, v: Variable, m: Variable, h: Variable, **rates: Rate) -> Results:
-        v, m = _average(v, g**2, rates["beta2"]), _average(m, g, rates["beta1"])
-        h = ops.Maximum(h, v).result
-        return _adam_update(m, h, **rates), v, m, h
+        (v, root), m = _mean_square(v, g, rates["beta2"]), _average(m, g, rates["beta1"])
+        # Unlike Sqrt, this passes on a gradient of 0 at 0, where states start.
+        root = ops.Maximum(SqrtFma(0, 0, h).result, root).result
+        return _adam_update(m, root, **rates), v, m, ops.Maximum(h, v).result

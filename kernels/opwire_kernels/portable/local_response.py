@@ -1,17 +1,58 @@
+from functools import partial
+from typing import Any
+
+from opwire_kernels.extended import Extended, Number, evaluate
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
 
-@kernel("neighbor_sum", scratch=64, cost=8)
+def _scratch(x: Array, *others: Array, depth: int, **_: Any) -> int:
+    """The last axis is padded by `depth` at each end."""
+    padding = 2 * min(depth / max(x.shape[-1], 1), 1)
+    per_element = 24 if x.dtype.kind in "fV" and x.dtype.itemsize < 8 else 112
+    return int(x.size * per_element * (2 + len(others) + padding))
+
+
+@kernel("neighbor_sum", scratch=_scratch, cost=8)
 def neighbor_sum(xp: Namespace, x: Array, *, depth: int) -> Array:
-    """From sums over spans of 1, 2, 4 and so on. Differences of a running sum would cancel."""
+    return evaluate(xp, partial(_window_sums, xp, depth), x) if x.size else x.copy()
+
+
+@kernel("lrn", scratch=_scratch, cost=16)
+def lrn(xp: Namespace, x: Array, *, depth: int, bias: float, alpha: float, beta: float) -> Array:
+    def formula(x: Number) -> Number:
+        return x / (_window_sums(xp, depth, x * x) * alpha + bias) ** beta
+
+    return evaluate(xp, formula, x) if x.size else x.copy()
+
+
+@kernel("lrn_bp", scratch=_scratch, cost=32)
+def lrn_bp(
+    xp: Namespace, x: Array, gradient: Array, *, depth: int, bias: float, alpha: float, beta: float
+) -> Array:
+    def formula(x: Number, g: Number) -> Number:
+        base = _window_sums(xp, depth, x * x) * alpha + bias
+        direct = g / base**beta
+        return direct - _window_sums(xp, depth, direct * x / base) * x * (2.0 * alpha * beta)
+
     if not x.size:
         return x.copy()
+    shape = x.shape if gradient.size == x.size else () if gradient.size == 1 else gradient.shape
+    return evaluate(xp, formula, x, gradient.reshape(shape))
+
+
+def _window_sums(xp: Namespace, depth: int, x: Number) -> Number:
+    """From sums over spans of 1, 2, 4 and so on. Differences of a running sum would cancel."""
     size = x.shape[-1]
     depth = min(depth, size - 1)
-    spans = xp.zeros((*x.shape[:-1], size + 2 * depth), x.dtype)
-    spans[..., depth : depth + size] = x
-    total, covered = spans[..., :size].copy(), 1
+
+    def padded(part: Array) -> Array:
+        wider = xp.zeros((*part.shape[:-1], size + 2 * depth), part.dtype)
+        wider[..., depth : depth + size] = part
+        return wider
+
+    spans = x.moved(padded) if isinstance(x, Extended) else padded(x)
+    total, covered = spans[..., :size] * 1, 1
     for bit in range(depth.bit_length()):
         spans = spans[..., : -(2**bit)] + spans[..., 2**bit :]
         if depth >> bit & 1:

@@ -1,28 +1,39 @@
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
+from opwire_kernels.extended import Extended, Number, rounded, unless_overflowed
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
 
 def _scratch(*arrays: Array) -> int:
     size = math.prod(np.broadcast_shapes(*{x.shape for x in arrays}))
-    return 8 * size * (len(arrays).bit_length() + 3)
+    return 16 * size * (len(arrays).bit_length() + 4)
+
+
+@kernel("mergeadd", elementwise=True, scratch=_scratch)
+def mergeadd(xp: Namespace, *arrays: Array) -> Array:
+    if len(arrays) == 1:
+        return arrays[0].copy()
+    has_partial_sums = len(arrays) > 2 and arrays[0].dtype.kind == "f"
+    return rounded(_total(xp, arrays)) if has_partial_sums else _in_pairs(*arrays)
 
 
 @kernel("mergeavg", elementwise=True, scratch=_scratch)
 def mergeavg(xp: Namespace, *arrays: Array) -> Array:
-    mean = _total(arrays, 1) / len(arrays)
-    if (is_finite := xp.isfinite(mean)).all():
-        return mean
-    scale = 0.5 ** len(arrays).bit_length()  # A power of two, so it rounds nothing large.
-    return xp.where(is_finite, mean, _total(arrays, scale) / (len(arrays) * scale))
+    return rounded(_total(xp, arrays) / len(arrays))
 
 
-def _total(arrays: Sequence[Array], scale: float) -> Array:
-    """In pairs, which keeps the sum accurate."""
+def _total(xp: Namespace, arrays: Sequence[Array]) -> Number:
+    plain = unless_overflowed(xp, _in_pairs, *arrays)
+    return _in_pairs(*arrays, lift=partial(Extended, xp)) if plain is None else plain
+
+
+def _in_pairs(*arrays: Array, lift: Callable[[Array], Number] = lambda x: x) -> Number:
+    """A balanced tree, which keeps the sum accurate."""
     if half := len(arrays) // 2:
-        return _total(arrays[:half], scale) + _total(arrays[half:], scale)
-    return arrays[0] if scale == 1 else arrays[0] * scale
+        return _in_pairs(*arrays[:half], lift=lift) + _in_pairs(*arrays[half:], lift=lift)
+    return lift(arrays[0])

@@ -17,7 +17,6 @@ from opwire_kernels.table import Array, KernelTable, Namespace, Scratch
 
 _SCALE = 2.0**64
 _HEADROOM = 2.0**32
-"""A total this near to an end of the dtype's range is scaled."""
 
 
 def register_sums_of_products(
@@ -59,7 +58,7 @@ def split(
 ) -> tuple[Array, ...]:
     """The total as a value that is well within the dtype's range, and a power of two."""
     size, limits = xp.abs(rounded(total)), np.finfo(dtype)
-    is_small = (size < float(limits.tiny) * _HEADROOM) & (size > 0)
+    is_small = (size < float(limits.tiny / limits.eps**2)) & (size > 0)
     scale = xp.where(size > float(limits.max) / _HEADROOM, _SCALE, 1.0)
     scale = xp.where(is_small, 1 / _SCALE, scale)
     return _shaped(total / scale, axis, keep_dims), _shaped(scale, axis, keep_dims)

@@ -2,6 +2,7 @@ import math
 
 import numpy as np
 
+from opwire_kernels.extended import Number, evaluate
 from opwire_kernels.portable import integer_product
 from opwire_kernels.portable.linalg import matmul
 from opwire_kernels.portable.table import kernel
@@ -33,9 +34,17 @@ def _as_matrix(xp: Namespace, x: Array, rows: list[int], columns: list[int]) -> 
     return xp.transpose(x, (*rows, *columns)).reshape(shape)
 
 
-@kernel("cross", scratch=8, cost=4)
+@kernel("cross", scratch=64, cost=4)
 def cross(xp: Namespace, a: Array, b: Array) -> Array:
     result = xp.empty(np.broadcast_shapes(a.shape, b.shape), a.dtype)
     for i, j, k in [(0, 1, 2), (1, 2, 0), (2, 0, 1)]:
-        xp.subtract(a[..., j] * b[..., k], a[..., k] * b[..., j], out=result[..., i])
+        terms = a[..., j], b[..., k], a[..., k], b[..., j]
+        if a.dtype.kind == "f":
+            result[..., i] = evaluate(xp, _determinant, *terms)
+        else:
+            result[..., i] = _determinant(*terms)
     return result
+
+
+def _determinant(a: Number, d: Number, b: Number, c: Number) -> Number:
+    return a * d - b * c

@@ -9,6 +9,7 @@ from opwire.ops import (
     ClipByNorm,
     ClipByNormBp,
     ClipByValue,
+    ClipStraightThrough,
     MaxOut,
     SetRange,
     Stabilize,
@@ -20,6 +21,7 @@ FIRST = f64([1, 0], [1, 0], [1, 0])
 CUTOFF = 3.79297773665
 
 CASES = [
+    Case(ClipStraightThrough(f64(-2, 0.5, 3), -1, 1), want=[[-1, 0.5, 1]]),
     Case(
         ClipByValue(f32(-inf, -1, 0.5, 3, nan), -1, 2),
         want=[[-1, -1, 0.5, 2, nan]],
@@ -85,6 +87,7 @@ FORMS = [
 UNEVEN = signed(3, 4) * f64([0.1], [1], [5])
 
 GRADIENTS = [
+    ClipStraightThrough(signed(2, 3), -1, 1),
     ClipByValue(UNEVEN, -1, 0.2),
     *(Sample(op(UNEVEN, 2), order=1) for op in (Stabilize, MaxOut)),
     Sample(SetRange(UNEVEN, min=-1), order=1),
