@@ -34,9 +34,7 @@ class Extended:
 
     def rounded(self, exponent: Array = 0) -> Array:
         """As a plain array, in units of 2^exponent."""
-        shift = self.xp.maximum(self.exponent - exponent, -_PAST_ANY_RANGE)
-        shift = self.xp.minimum(shift, _PAST_ANY_RANGE).astype(self.xp.int32)
-        return self.xp.ldexp(self.mantissa, shift)
+        return shifted(self.xp, self.mantissa, self.exponent - exponent)
 
     def moved(self, move: Callable[..., Array], *others: "Extended") -> "Extended":
         """With the elements rearranged or chosen by a function of plain arrays."""
@@ -80,23 +78,23 @@ class Extended:
         return Extended(self.xp, -self.mantissa, self.exponent)
 
     def __add__(self, other: Any) -> "Extended":
-        other = self._like(other)
+        other = self.lifted(other)
         top = self.xp.maximum(self.exponent, other.exponent)
         return Extended(self.xp, self.rounded(top) + other.rounded(top), top)
 
     def __sub__(self, other: Any) -> "Extended":
-        return self + -self._like(other)
+        return self + -self.lifted(other)
 
     def __mul__(self, other: Any) -> "Extended":
-        other = self._like(other)
+        other = self.lifted(other)
         return Extended(self.xp, self.mantissa * other.mantissa, self.exponent + other.exponent)
 
     def __truediv__(self, other: Any) -> "Extended":
-        other = self._like(other)
+        other = self.lifted(other)
         return Extended(self.xp, self.mantissa / other.mantissa, self.exponent - other.exponent)
 
     def __rtruediv__(self, other: Any) -> "Extended":
-        return self._like(other) / self
+        return self.lifted(other) / self
 
     def __pow__(self, power: float) -> "Extended":
         xp, mantissa = self.xp, self.mantissa
@@ -111,7 +109,7 @@ class Extended:
 
     __radd__, __rmul__ = __add__, __mul__
 
-    def _like(self, other: Any) -> "Extended":
+    def lifted(self, other: Any) -> "Extended":
         if isinstance(other, Extended):
             return other
         if type(other) in (int, float):  # It need not fit the mantissa's dtype.
@@ -122,6 +120,12 @@ class Extended:
 
 Number: TypeAlias = Any
 """A plain array or an `Extended` one. A formula that uses only operators takes either."""
+
+
+def shifted(xp: Namespace, x: Array, exponent: Array) -> Array:
+    """x * 2^exponent, for any int64 exponent."""
+    exponent = xp.minimum(xp.maximum(exponent, -_PAST_ANY_RANGE), _PAST_ANY_RANGE)
+    return xp.ldexp(x, exponent.astype(xp.int32))
 
 
 def rounded(number: Number) -> Array:
@@ -167,6 +171,63 @@ def unless_overflowed(xp: Namespace, add_up: Callable[..., Array], *arrays: Arra
         return if_in_range(add_up, *arrays)
     plain = add_up(*arrays)
     return plain if xp.isfinite(plain).all() else None
+
+
+def are_moderate(xp: Namespace, *arrays: Array) -> bool:
+    """Whether every element is 0, or within a factor of 2^250 of 1.
+
+    If that holds of some factors and of their running products, then no product of adjacent ones
+    has left float64's range, in whatever order they were taken.
+    """
+    sizes = (xp.abs(x.astype(xp.float64, copy=False)) for x in arrays)
+    checks = [xp.all(((v > 2.0**-250) & (v < 2.0**250)) | (v == 0)) for v in sizes]
+    return bool(xp.all(xp.stack(checks)))
+
+
+def balanced(xp: Namespace, x: Array, axis: int) -> tuple[Array, Array]:
+    """x as factors * 2^exponents, so that along the axis any adjacent factors multiply to about 1.
+
+    Plain products of the factors and sums of the exponents then stay in range.
+    """
+    mantissas, exponents = xp.frexp(x.astype(xp.float64, copy=False))
+    is_regular = xp.isfinite(mantissas) & (mantissas != 0)
+    drift = xp.ceil(xp.cumsum(xp.log2(xp.where(is_regular, xp.abs(mantissas), 1.0)), axis=axis))
+    # Each mantissa is from 1/2 to 1, so the drift falls by 0 or 1 at each step.
+    lead = (slice(None),) * axis
+    is_doubled = drift != 0
+    is_doubled[(*lead, slice(1, None))] = xp.diff(drift, axis=axis) != 0
+    del drift
+    mantissas *= 1 + is_doubled.astype(xp.int8)
+    return mantissas, exponents.astype(xp.int64) - is_doubled
+
+
+def without_overflow(
+    xp: Namespace, add_up: Callable[..., Array], plain: Array, *terms: Array
+) -> Array:
+    """`plain` is `add_up(*terms)`, in float64. Where it overflowed, smaller terms are added up."""
+    smaller = add_up(*[x * 2.0**-64 for x in terms])
+    smaller *= 2.0**64
+    return xp.where(xp.isfinite(plain), plain, smaller)
+
+
+def wide(xp: Namespace, x: Array) -> Extended:
+    return Extended(xp, x.astype(xp.float64, copy=False))
+
+
+def moved(move: Callable[..., Array], first: Number, *others: Number) -> Number:
+    """`Extended.moved`, for numbers of either kind."""
+    return first.moved(move, *others) if isinstance(first, Extended) else move(first, *others)
+
+
+def copy_of(number: Number) -> Number:
+    return moved(lambda part: part.copy(), number)
+
+
+def chosen(xp: Namespace, condition: Array, first: Number, second: Number | float) -> Number:
+    """Like `xp.where`."""
+    if isinstance(first, Extended):
+        second = first.lifted(second)
+    return moved(lambda *parts: xp.where(condition, *parts), first, second)
 
 
 def evaluate(xp: Namespace, formula: Callable[..., Number], *arrays: Array) -> Array:

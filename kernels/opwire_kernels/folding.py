@@ -76,8 +76,8 @@ class Load(NamedTuple):
     segments: int
     other_bytes: int = 0
     """What the kernel takes besides."""
-    scales: bool = False
-    """Whether floats multiply or divide a start."""
+    multiplies: bool = False
+    """Whether rows of floats may multiply each other."""
 
 
 Folder: TypeAlias = Callable[[Namespace, Fold], Array]

@@ -10,7 +10,7 @@ from functools import partial, reduce
 
 import numpy as np
 
-from opwire_kernels.extended import Extended, Number, if_in_range, joined, unless_overflowed
+from opwire_kernels.extended import Extended, Number, if_in_range, joined, unless_overflowed, wide
 from opwire_kernels.table import Array, Namespace
 
 Axes = tuple[int, ...]
@@ -70,7 +70,7 @@ def _in_parts(
     """The product of the factors, which have one shape, reduced along the axes."""
     shape = factors[0].shape
     if math.prod(shape) <= _PART:
-        terms = [Extended(xp, factor.astype(xp.float64, copy=False)) for factor in factors]
+        terms = [wide(xp, factor) for factor in factors]
         return along(reduce(operator.mul, terms), axis)
     k = shape.index(max(shape))
     first, second = (

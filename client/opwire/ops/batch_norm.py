@@ -186,4 +186,4 @@ class FusedBatchNorm(Expansion, name="fused_batch_norm"):
         y = affine(batch.centered, gain=gamma, divisor=batch.padded(epsilon), offset=beta)
         count = reduced_count(x, others)
         unbiased = (batch.deviation * batch.scale) ** 2 * (count / ops.Maximum(count - 1, 1).result)
-        return [y, (batch.mean * batch.scale).reshape(-1), unbiased.reshape(-1)]
+        return [y, batch.mean.reshape(-1), unbiased.reshape(-1)]

@@ -30,7 +30,7 @@ from opwire.ops.scaling import affine, scaled_norm
 
 
 class Statistics(NamedTuple):
-    """All keep the axes. The first three are in units of `scale`, and so cannot overflow."""
+    """All keep the axes. `centered` and `deviation` are in units of `scale`, a power of two."""
 
     mean: Variable
     centered: Variable
@@ -45,10 +45,8 @@ class Statistics(NamedTuple):
 
 def statistics_of(x: Variable, axes: Axes) -> Statistics:
     _, scale = scaled_norm(x, axes)
-    scale = ops.StopGradient(scale).result
-    scaled = x / scale
-    mean = scaled.mean(axes, keep_dims=True)
-    centered = scaled - mean
+    mean = x.mean(axes, keep_dims=True)
+    centered = affine(x, origin=mean, divisor=scale)
     # The mean was rounded. Where x barely varies, that error would be most of the result.
     centered -= centered.mean(axes, keep_dims=True)
     norm = ops.Norm2(centered, axis=axes, keep_dims=True).result

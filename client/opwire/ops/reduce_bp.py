@@ -12,6 +12,7 @@ from opwire.graph.variable import Variable
 from opwire.ops.compare import where
 from opwire.ops.loose_gradient import check_loosely, is_one_value, shaped_as
 from opwire.ops.reduce import OverAxes, reduced_axes, reduced_shape
+from opwire.ops.scaling import by_formula
 from opwire.ops.stretch import ones_like
 from opwire.tensors.dtypes import FLOAT64
 from opwire.tensors.spec import Spec, Tensor, spec_of
@@ -105,18 +106,21 @@ class MinBp(ExtremeBp, name="reduce_min_bp"):
     """Gradient of ReduceMin, which goes to the first of the smallest values."""
 
 
-class ProdBp(FormulaBp, name="reduce_prod_bp"):
+class ProdBp(ReductionBp, name="reduce_prod_bp"):
     """Gradient of Prod: for each element, the product of the others."""
 
     differs = "It never divides by the input, which in ND4J gives NaN at a zero."
 
-    def gradient(self, x: Variable, g: Variable) -> Variable:
+    def vjp(self, g: Variable) -> Grads:
+        return by_formula(self, self._formula, g)
+
+    def _formula(self, x: Variable, g: Variable) -> Variable:
         wide = x.astype(FLOAT64)  # Part of a product may overflow where the whole does not.
         before, after = (
             ops.CumProd(wide, exclusive=True, reverse=reverse, axis=self.axis).result
             for reverse in (False, True)
         )
-        return (before * after * self.spread(g)).astype(x.dtype)
+        return before * after * SumBp(x, g, axis=self.axis).result
 
 
 class DotBp(Expansion, OverAxes, name="reduce_dot_bp"):

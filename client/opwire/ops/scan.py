@@ -5,11 +5,11 @@ from math import inf
 from typing import Annotated
 
 from opwire import ops
-from opwire.declare.expansion import Expansion, Results
 from opwire.declare.fields import AlsoTensor, Axes, Flag, Floats, IArg, Numbers, ShapeOnly
 from opwire.declare.op import Grads, Op
 from opwire.declare.rules import check_axes, match_shape
 from opwire.graph.variable import Variable
+from opwire.ops.scaling import by_formula
 from opwire.tensors.dtypes import FLOAT64
 from opwire.tensors.spec import Spec, spec_of
 
@@ -71,7 +71,7 @@ class CumProd(Running, name="cumprod"):
         return CumProdBp(self.x, g, **self.args).results
 
 
-class CumProdBp(Scan, Expansion, name="cumprod_bp"):
+class CumProdBp(Scan, name="cumprod_bp"):
     """Gradient of CumProd with respect to its input. It never divides."""
 
     orig_input: Floats
@@ -80,14 +80,23 @@ class CumProdBp(Scan, Expansion, name="cumprod_bp"):
     differs = "ND4J sums the wrong terms, and divides by the input, which gives NaN at zeros."
     example = {"tensors": [[2, 0, 4], [1, 1, 1]]}
 
-    def expand(self, x: Variable, g: Variable) -> Results:
-        match_shape("grad_at_output", g, x.shape, "orig_input")
+    def infer(self) -> Spec:
+        shape = match_shape(
+            "grad_at_output", self.grad_at_output, self.orig_input.shape, "orig_input"
+        )
+        check_axes(self.axis, shape)
+        return spec_of(shape, self.operand_dtype)
+
+    def vjp(self, g: Variable) -> Grads:
+        return by_formula(self, self._formula, g)
+
+    def _formula(self, x: Variable, g: Variable) -> Variable:
         x, g = x.astype(FLOAT64), g.astype(FLOAT64)
         before = CumProd(x, exclusive=True, reverse=self.reverse, axis=self.axis).result
         after = _carried_back(self, x, g)
         # A zero outweighs factors that have only overflowed.
         after = ops.Select((before == 0) & (abs(after) == inf), 0, after).result
-        return (before * after).astype(self.operand_dtype)
+        return before * after
 
 
 class LinearScan(Scan, name="linear_scan"):

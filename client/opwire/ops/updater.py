@@ -47,7 +47,7 @@ def _plus(x: Variable, rate: Rate) -> Variable:
 
 def _with_square(old: Variable, x: Variable, weighted: Variable) -> tuple[Variable, Variable]:
     """old + x weighted, and its root, which is right even where that sum is out of range."""
-    return old + x * weighted, SqrtFma(x, weighted, old).result
+    return affine(x, gain=weighted, offset=old), SqrtFma(x, weighted, old).result
 
 
 def _mean_square(old: Variable, x: Variable, decay: Rate) -> tuple[Variable, Variable]:
@@ -65,7 +65,7 @@ def _square_root(rate: Rate) -> Rate:
 
 
 def _average(old: Variable, new: Variable, decay: Rate) -> Variable:
-    return _times(old, decay) + _times(new, 1 - decay)
+    return affine(new, gain=_beside(new, 1 - decay), offset=_times(old, decay))
 
 
 def _weight(decay: Rate, iteration: Rate) -> Rate:
@@ -196,7 +196,7 @@ class AdaDeltaUpdater(Updater, name="ada_delta_updater"):
         kept, fresh = _times(msg, rho), _times(g, 1 - rho)
         root = SqrtFma(g, fresh, _plus(kept, epsilon)).result
         update = product(g, ops.Sqrt(_plus(msdx, epsilon)).result, over=[root])
-        return update, kept + g * fresh, _times(msdx, rho) + update * _times(update, 1 - rho)
+        return update, affine(g, gain=fresh, offset=kept), _mean_square(msdx, update, rho)[0]
 
 
 _ADAM_ARGS = {"lr": 0.001, "beta1": 0.9, "beta2": 0.999, "epsilon": 1e-8}

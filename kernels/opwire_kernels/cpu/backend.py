@@ -11,10 +11,12 @@ from opwire_kernels.cpu import (
     blas,
     blocks,
     erf,
+    norm,  # noqa: F401
     permutation,
     power,
     rows,
     scalar,
+    scaling,  # noqa: F401
     scan,
     segment,
 )
@@ -49,6 +51,7 @@ class CpuBackend(Backend):
                 segment.unsorted_segment_prod_hvp(np, x, ids, x, num_segments=2)
                 power.power_bp(np, wide, x, wide)
                 betainc.betainc(np, x, x, x)
+            _warm_up_extended_paths(np.full((12, 1), np.finfo(dtype).max))
         scores = np.ones(2, np.float32)
         erf.erf(np, scores)
         rows.softmax(np, scores, axis=(0,))
@@ -78,3 +81,12 @@ class CpuBackend(Backend):
 
     def download(self, array: Array) -> np.ndarray[Any, Any]:
         return np.asarray(array if array.flags.c_contiguous else copied(array, array.dtype))
+
+
+def _warm_up_extended_paths(huge: Array) -> None:
+    ids, args = np.zeros(len(huge), np.int64), {"exclusive": False, "reverse": False, "axis": (0,)}
+    kernel["cumprod"].run(np, huge, **args)
+    kernel["cumprod_bp"].run(np, huge, huge, **args)
+    segment.run_fold(np, Fold(Operation.MULTIPLY, huge, ids, segments=1))
+    segment.unsorted_segment_prod_bp(np, huge, ids, huge[:1], num_segments=1)
+    segment.unsorted_segment_prod_hvp(np, huge, ids, huge, num_segments=1)

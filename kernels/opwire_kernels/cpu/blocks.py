@@ -43,7 +43,7 @@ def bind(call: Call, whole: Function, scratch: int) -> tuple[Function, int]:
         with np.errstate(all="ignore"):
             for block in map(grid.block, range(start, stop)):
                 checkpoint()
-                write(*[_part(array, block) for array in arrays], out=out[block])
+                write(*[part_of(array, block) for array in arrays], out=out[block])
 
     def run(*arrays: Array) -> list[Array]:
         out = None if call.spare is None else arrays[call.spare]
@@ -61,7 +61,7 @@ def _through(whole: Function, *parts: Array, out: Array) -> None:
     (out[...],) = whole(*parts)
 
 
-def _part(array: Array, block: tuple[slice, ...]) -> Array:
+def part_of(array: Array, block: tuple[slice, ...]) -> Array:
     """An axis of size 1 is left for the kernel to broadcast."""
     cuts = zip(block, array.shape, strict=False)
     return array[tuple([cut if size > 1 else slice(None) for cut, size in cuts])]

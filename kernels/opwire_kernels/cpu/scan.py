@@ -7,6 +7,9 @@ import numpy as np
 
 from opwire_kernels.cpu.combining import ADD, MULTIPLY, combine
 from opwire_kernels.cpu.compiler import compiled, inlined
+from opwire_kernels.cpu.flags import spread_in_range
+from opwire_kernels.cpu.lines import Course, course_of, origin_of
+from opwire_kernels.cpu.scan_extended import RECUR, scan_into
 from opwire_kernels.cpu.simd import (
     AHEAD,
     LANES,
@@ -20,7 +23,6 @@ from opwire_kernels.cpu.simd import (
     stream,
 )
 from opwire_kernels.cpu.table import kernel
-from opwire_kernels.cpu.threads import spread
 from opwire_kernels.cpu.views import readable, wrapping
 from opwire_kernels.folding import Operation
 from opwire_kernels.layout import along_axes
@@ -49,12 +51,15 @@ def _scanning(operation: Operation) -> Callable[..., Array]:
             outer, length, inner = lines.shape
             out = empty(lines.shape, lines.dtype)
             arrays = wrapping(readable(lines)), wrapping(out.ravel())
-            course = _course(length, inner, exclusive, reverse)
+            course = course_of(length, inner, exclusive, reverse)
             args = *arrays, length, inner, course, int(operation), identity
             if inner < _WIDE:
-                spread(_scan_lines, outer * inner, 2 * length, *args)
+                is_done = spread_in_range(_scan_lines, outer * inner, 2 * length, *args)
             else:
-                spread(_scan_tiles, outer * -(-inner // _TILE), length * min(inner, _TILE), *args)
+                tiles = outer * -(-inner // _TILE)
+                is_done = spread_in_range(_scan_tiles, tiles, length * min(inner, _TILE), *args)
+            if not is_done:
+                scan_into(out, int(operation), lines, lines, exclusive, reverse)
             if exclusive:
                 out[:, -1 if reverse else 0] = operation.identity(x.dtype)
             return out
@@ -93,9 +98,11 @@ def linear_scan(
 ) -> Array:
     def scan(factors: Array, terms: Array) -> Array:
         outer, length, inner = terms.shape
-        out, course = empty(terms.shape, terms.dtype), _course(length, inner, exclusive, reverse)
+        out, course = empty(terms.shape, terms.dtype), course_of(length, inner, exclusive, reverse)
         args = readable(factors), readable(terms), out.ravel(), length, inner, course
-        spread(_recur, outer * -(-inner // _TILE), 2 * length * min(inner, _TILE), *args)
+        tiles = outer * -(-inner // _TILE)
+        if not spread_in_range(_recur, tiles, 2 * length * min(inner, _TILE), *args):
+            scan_into(out, RECUR, factors, terms, exclusive, reverse)
         if exclusive:
             out[:, -1 if reverse else 0] = 0
         return out
@@ -103,25 +110,11 @@ def linear_scan(
     return along_axes(xp, scan, factors, axis, terms)
 
 
-Course = tuple[int, int, int, int]
-
-
-def _course(length: int, inner: int, exclusive: bool, reverse: bool) -> Course:
-    """A line's first term, its number of terms, their step, and how far on each total is stored."""
-    first, step = ((length - 1) * inner, -inner) if reverse else (0, inner)
-    return first, length - exclusive, step, step * exclusive
-
-
 @inlined
 def _step(operation: int, total: Any, x: Array, out: Array, at: int, lag: int) -> Any:
     total = combine(operation, total, x[np.uintp(at)])
     out[np.uintp(at + lag)] = total
     return total
-
-
-@inlined
-def _origin(line: int, length: int, inner: int) -> int:
-    return line * length if inner == 1 else line // inner * length * inner + line % inner
 
 
 @compiled
@@ -158,13 +151,16 @@ def _scan_pairs(
     """Two lines at a time: each step waits for the one before it, and the other fills the wait."""
     first, terms, step, lag = course
     for line in range(start, stop - 1, 2):
-        at, other = _origin(line, length, inner) + first, _origin(line + 1, length, inner) + first
+        at, other = (
+            origin_of(line, length, inner) + first,
+            origin_of(line + 1, length, inner) + first,
+        )
         total = other_total = identity
         for k in range(terms):
             total = _step(operation, total, x, out, at + k * step, lag)
             other_total = _step(operation, other_total, x, out, other + k * step, lag)
     if (stop - start) % 2:
-        at, total = _origin(stop - 1, length, inner) + first, identity
+        at, total = origin_of(stop - 1, length, inner) + first, identity
         for k in range(terms):
             total = _step(operation, total, x, out, at + k * step, lag)
 

@@ -1,4 +1,4 @@
-"""Sums of float32 in float64. NumPy would first widen the terms, a buffer at a time."""
+"""Sums in float64, of float32 or of products. NumPy would first store the widened terms."""
 
 import math
 from collections.abc import Collection
@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from opwire_kernels.cpu.compiler import compiled
-from opwire_kernels.cpu.simd import LANES, load, splat, store, total
-from opwire_kernels.cpu.threads import spread
+from opwire_kernels.cpu.compiler import compiled, inlined
+from opwire_kernels.cpu.flags import spread_in_range
+from opwire_kernels.cpu.simd import LANES, Vector, load, splat, store, total
 from opwire_kernels.cpu.views import readable
 from opwire_kernels.table import Array
 
@@ -17,6 +17,8 @@ from opwire_kernels.table import Array
 _TERMS = 1 << 17
 _MOST_PARTIAL_SUMS = 1 << 13
 _COLUMNS = 2048
+_RUN = 64 * LANES
+"""So many terms are added up apart from the rest, which keeps a long sum accurate."""
 
 
 class Layout(NamedTuple):
@@ -39,7 +41,19 @@ def layout_of(shape: tuple[int, ...], axes: Collection[int]) -> Layout | None:
 
 
 def wide_sum(x: Array, layout: Layout) -> Array:
-    """The result is flat."""
+    """Of float32. The result is flat."""
+    flat = readable(x)
+    return _sums(flat, flat[:0], layout)[0]
+
+
+def wide_sum_of_products(x: Array, y: Array, layout: Layout) -> Array | None:
+    """Of two arrays of one shape, or None if a product or a sum left float64's range."""
+    sums, is_in_range = _sums(readable(x), readable(y), layout)
+    return sums if is_in_range and (x.itemsize < 8 or np.isfinite(sums).all()) else None
+
+
+def _sums(x: Array, y: Array, layout: Layout) -> tuple[Array, bool]:
+    """And whether the compiled loops stayed in range, as those over float32 always do."""
     slabs, outer, length, inner = layout
     columns = min(inner, _COLUMNS)
     parts = max(1, min(slabs * length * columns // _TERMS, _MOST_PARTIAL_SUMS // (outer * inner)))
@@ -48,12 +62,20 @@ def wide_sum(x: Array, layout: Layout) -> Array:
     sums = np.empty(outer * parts * inner)
     tasks, cost = outer * parts * -(-inner // columns), slabs * rows * max(columns, 2)
     sizes = outer * length * inner, length, rows, inner
-    spread(_along if inner == 1 else _down, tasks, cost, sizes, readable(x), sums)
-    return sums if parts == 1 else np.add.reduce(sums.reshape(outer, parts, inner), 1).ravel()
+    is_in_range = spread_in_range(_along if inner == 1 else _down, tasks, cost, sizes, x, y, sums)
+    if parts > 1:
+        sums = np.add.reduce(sums.reshape(outer, parts, inner), 1).ravel()
+    return sums, is_in_range
+
+
+@inlined
+def _terms(x: Array, y: Array, at: int, count: int) -> Vector:
+    """An empty y stands for ones."""
+    return load(x, at, count) * load(y, at, count) if len(y) else load(x, at, count)
 
 
 @compiled
-def _along(start: int, stop: int, sizes: tuple[int, ...], x: Array, out: Array) -> None:
+def _along(start: int, stop: int, sizes: tuple[int, ...], x: Array, y: Array, out: Array) -> None:
     slab, length, terms, _ = sizes
     parts = -(-length // terms)
     for task in range(start, stop):
@@ -62,16 +84,19 @@ def _along(start: int, stop: int, sizes: tuple[int, ...], x: Array, out: Array) 
         whole, sums, rest = count - count % LANES, splat(0.0), 0.0
         first = line * length + part * terms
         while first < len(x):
-            for at in range(first, first + whole, LANES):
-                sums += load(x, at, LANES)
+            for run in range(first, first + whole, _RUN):
+                some = splat(0.0)
+                for at in range(run, min(run + _RUN, first + whole), LANES):
+                    some += _terms(x, y, at, LANES)
+                sums += some
             for at in range(first + whole, first + count):
-                rest += x[at]
+                rest += np.float64(x[at]) * y[at] if len(y) else np.float64(x[at])
             first += slab
         out[task] = total(sums) + rest
 
 
 @compiled
-def _down(start: int, stop: int, sizes: tuple[int, ...], x: Array, out: Array) -> None:
+def _down(start: int, stop: int, sizes: tuple[int, ...], x: Array, y: Array, out: Array) -> None:
     slab, length, rows, inner = sizes
     parts, strips = -(-length // rows), -(-inner // _COLUMNS)
     at_once = 4 if inner > 4 * LANES else 128  # Few wide rows can be read ahead together.
@@ -86,7 +111,7 @@ def _down(start: int, stop: int, sizes: tuple[int, ...], x: Array, out: Array) -
                     left, place = inner - column, partial * inner + column
                     sums = splat(0.0) if is_fresh else load(out, place, left)
                     for row in range(top, min(top + at_once, count)):
-                        sums += load(x, first + row * inner + column, left)
+                        sums += _terms(x, y, first + row * inner + column, left)
                     store(out, place, left, sums)
                 is_fresh = False
             first += slab

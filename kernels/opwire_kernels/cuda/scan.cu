@@ -71,10 +71,11 @@ __global__ void sum_pieces(const T* __restrict__ x, Layout layout, Wide<T>* __re
 }
 
 // `carries` has the sum of the line before each piece, and is null if no line was cut.
+// `is_spoiled`, unless it is null, is set if any sum is not finite.
 template <typename T>
 __global__ void __launch_bounds__(THREADS, 4)
 scan_pieces(const T* __restrict__ x, Layout layout, const Wide<T>* __restrict__ carries,
-            bool exclusive, T* __restrict__ out) {
+            bool exclusive, T* __restrict__ out, bool* is_spoiled) {
   __shared__ T tile[THREADS * (ITEMS + 1)];
   const Strand strand(layout);
   const int lane = threadIdx.y, lanes = blockDim.y;
@@ -110,7 +111,9 @@ scan_pieces(const T* __restrict__ x, Layout layout, const Wide<T>* __restrict__ 
     for (int k = 0; k < ITEMS; ++k) {
       const Wide<T> before = starts >> k & 1 ? IDENTITY : sum;
       sum = plus(before, items[k]);
-      items[k] = T(exclusive ? before : sum);
+      const Wide<T> result = exclusive ? before : sum;
+      items[k] = T(result);
+      if (is_spoiled && !isfinite(double(result))) *is_spoiled = true;
     }
     __syncthreads();
 

@@ -1,11 +1,15 @@
 """Running sums and products. scan.cu explains lines, tiles, lanes, groups and pieces."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
+
+import numpy as np
 
 from opwire_kernels.cuda.launch import NUMBERS, THREADS, ceil_div, operand, struct, wide
 from opwire_kernels.cuda.module import Module
 from opwire_kernels.cuda.table import kernel
+from opwire_kernels.extended import balanced, shifted, without_overflow
 from opwire_kernels.folding import Operation
 from opwire_kernels.layout import along_axes
 from opwire_kernels.table import Array, Namespace
@@ -36,24 +40,51 @@ class _Layout(NamedTuple):
     piece_rows: int
 
 
-def _scanning(module: Module) -> Callable[..., Array]:
+def _scanning(checked: Callable[..., Array]) -> Callable[..., Array]:
     def run(
         xp: Namespace, x: Array, *, exclusive: bool, reverse: bool, axis: tuple[int, ...]
     ) -> Array:
         def scan(lines: Array) -> Array:
-            return _scan(xp, module, operand(xp, lines), bool(exclusive), reverse).view(x.dtype)
+            return checked(xp, operand(xp, lines), bool(exclusive), reverse).view(x.dtype)
 
         return along_axes(xp, scan, x, axis)
 
     return run
 
 
-# Axes that are not adjacent cost a copy on the way in and another on the way out.
-cumsum = kernel("cumsum", scratch=17)(_scanning(MODULE))
-kernel("cumprod", scratch=17)(_scanning(PRODUCT_MODULE))
+def _sums(xp: Namespace, lines: Array, exclusive: bool, reverse: bool) -> Array:
+    add_up = partial(_scan, xp, MODULE, exclusive=exclusive, reverse=reverse)
+    if lines.dtype != xp.float64:  # No other sum can leave the range in which it is taken.
+        return add_up(lines)
+    is_spoiled = xp.zeros((), bool)
+    plain = add_up(lines, is_spoiled=is_spoiled)
+    return without_overflow(xp, add_up, plain, lines) if is_spoiled else plain
 
 
-@kernel("cumsum_bp", scratch=17)
+def _products(xp: Namespace, lines: Array, exclusive: bool, reverse: bool) -> Array:
+    scan = partial(_scan, xp, exclusive=exclusive, reverse=reverse)
+    if lines.dtype.kind != "f":
+        return scan(PRODUCT_MODULE, lines)
+    is_spoiled = xp.zeros((), bool)
+    plain = scan(PRODUCT_MODULE, lines, is_spoiled=is_spoiled)
+    if not is_spoiled:
+        return plain
+    del plain
+    factors, exponents = (operand(xp, part) for part in balanced(xp, lines, 1))
+    factors, exponents = scan(PRODUCT_MODULE, factors), scan(MODULE, exponents).view(xp.int64)
+    return shifted(xp, factors, exponents).astype(lines.dtype, copy=False)
+
+
+def _sums_bytes(x: Array, *_: Array, **__: object) -> int:
+    """Axes that are not adjacent cost a copy each way. Float64 may have to be scanned again."""
+    return int(x.size * (34 if x.dtype == np.float64 else 17))
+
+
+cumsum = kernel("cumsum", scratch=_sums_bytes)(_scanning(_sums))
+kernel("cumprod", scratch=56)(_scanning(_products))
+
+
+@kernel("cumsum_bp", scratch=lambda x, g, **_: max(_sums_bytes(x), _sums_bytes(g)))
 def cumsum_bp(
     xp: Namespace,
     orig_input: Array,
@@ -66,8 +97,15 @@ def cumsum_bp(
     return cumsum(xp, grad_at_output, exclusive=exclusive, reverse=not reverse, axis=axis)
 
 
-def _scan(xp: Namespace, module: Module, lines: Array, exclusive: bool, reverse: bool) -> Array:
-    """Scan the middle one of three axes."""
+def _scan(
+    xp: Namespace,
+    module: Module,
+    lines: Array,
+    exclusive: bool,
+    reverse: bool,
+    is_spoiled: Array | None = None,
+) -> Array:
+    """Scan the middle one of three axes. `is_spoiled` is set if a total is not finite."""
     outer, length, columns = lines.shape
     rows = outer * length
     width, lanes = block = _block_shape(rows, columns)
@@ -88,7 +126,7 @@ def _scan(xp: Namespace, module: Module, lines: Array, exclusive: bool, reverse:
         carries = _scan(xp, module, totals, exclusive=True, reverse=False)
     out = xp.empty(lines.shape, lines.dtype)
     scan_pieces = module.function(xp, "scan_pieces", lines.dtype)
-    scan_pieces(grid, block, (lines, layout, carries, exclusive, out))
+    scan_pieces(grid, block, (lines, layout, carries, exclusive, out, is_spoiled))
     return out
 
 

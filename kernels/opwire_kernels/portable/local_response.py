@@ -1,7 +1,7 @@
 from functools import partial
 from typing import Any
 
-from opwire_kernels.extended import Extended, Number, evaluate
+from opwire_kernels.extended import Number, copy_of, evaluate, moved
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
@@ -51,8 +51,8 @@ def _window_sums(xp: Namespace, depth: int, x: Number) -> Number:
         wider[..., depth : depth + size] = part
         return wider
 
-    spans = x.moved(padded) if isinstance(x, Extended) else padded(x)
-    total, covered = spans[..., :size] * 1, 1
+    spans = moved(padded, x)
+    total, covered = copy_of(spans[..., :size]), 1
     for bit in range(depth.bit_length()):
         spans = spans[..., : -(2**bit)] + spans[..., 2**bit :]
         if depth >> bit & 1:

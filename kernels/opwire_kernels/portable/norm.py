@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 
 from opwire_kernels import totals
-from opwire_kernels.extended import Number, rounded, sqrt
+from opwire_kernels.extended import Number, is_on_host, rounded, sqrt
 from opwire_kernels.portable.reduce import Axes, reduced_shape, totals_bytes
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, KernelTable, Namespace, Scratch
 
-_SCALE = 2.0**64
-_HEADROOM = 2.0**32
+SCALE = 2.0**64
+LIMITS = {4: (2.0**-80, 2.0**96), 8: (2.0**-918, 2.0**992)}
+"""By item size, the totals that need no scale: they leave room for differences and for sums."""
 
 
 def register_sums_of_products(
@@ -57,10 +58,11 @@ def split(
     xp: Namespace, total: Number, dtype: np.dtype, axis: Axes, keep_dims: bool
 ) -> tuple[Array, ...]:
     """The total as a value that is well within the dtype's range, and a power of two."""
-    size, limits = xp.abs(rounded(total)), np.finfo(dtype)
-    is_small = (size < float(limits.tiny / limits.eps**2)) & (size > 0)
-    scale = xp.where(size > float(limits.max) / _HEADROOM, _SCALE, 1.0)
-    scale = xp.where(is_small, 1 / _SCALE, scale)
+    size, (low, high) = xp.abs(rounded(total)), LIMITS[dtype.itemsize]
+    if is_on_host(size) and size.size and low <= size.min() and size.max() <= high:
+        value = _shaped(total, axis, keep_dims)
+        return value, xp.ones(value.shape, dtype)
+    scale = xp.where((size < low) & (size > 0), 1 / SCALE, xp.where(size > high, SCALE, 1.0))
     return _shaped(total / scale, axis, keep_dims), _shaped(scale, axis, keep_dims)
 
 

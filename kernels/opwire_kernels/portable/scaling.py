@@ -2,7 +2,9 @@
 
 import math
 import operator
+from collections.abc import Sequence
 from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 
@@ -11,52 +13,65 @@ from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
 
-def _scratch(*arrays: Array, **_: object) -> int:
+def scratch_bytes(*arrays: Array, **_: object) -> int:
     size = math.prod(np.broadcast_shapes(*{x.shape for x in arrays}))
     return 88 * size + 16 * sum(x.size for x in arrays)
 
 
-@kernel("power_product", elementwise=True, scratch=_scratch)
+@kernel("power_product", elementwise=True, scratch=scratch_bytes)
 def power_product(xp: Namespace, *arrays: Array, powers: tuple[int, ...]) -> Array:
-    # Small operands meet first, which spares passes over the large ones.
-    pairs = sorted(zip(arrays, powers, strict=True), key=lambda pair: pair[0].size)
-    factors, formula = [x for x, _ in pairs], partial(_multiplied, [p for _, p in pairs])
+    factors, powers = by_size(arrays, powers)
+    formula = partial(multiplied, powers)
     if (plain := if_in_range(formula, *factors)) is not None:
         return plain
     result = formula(*[Extended(xp, x) for x in factors]).rounded()
+    pairs = zip(factors, powers, strict=True)
     has_zero = reduce(operator.or_, [(x == 0) & (power > 0) for x, power in pairs])
     has_nan = reduce(operator.or_, map(xp.isnan, factors))
     return xp.where(xp.isnan(result) & has_zero & ~has_nan, 0, result)
 
 
-def _multiplied(powers: list[int], *factors: Number) -> Number:
+def by_size(arrays: Sequence[Array], powers: Sequence[int]) -> tuple[Any, Any]:
+    """Small operands meet first, which spares passes over the large ones."""
+    order = sorted(range(len(arrays)), key=[x.size for x in arrays].__getitem__)
+    return [arrays[k] for k in order], [powers[k] for k in order]
+
+
+def multiplied(powers: Sequence[int], *factors: Number) -> Number:
     """Until it meets a positive power, the running product is that of the divisors."""
-    steps = [(x, p > 0) for x, p in zip(factors, powers, strict=True) for _ in range(abs(p))]
-    (result, is_dividend), *rest = steps
-    for x, multiplies in rest:
-        if multiplies == is_dividend:
-            result = result * x
-        else:
-            result, is_dividend = (x / result if multiplies else result / x), True
+    result: Number = None
+    is_dividend = powers[0] > 0
+    for x, power in zip(factors, powers, strict=True):
+        for _ in range(abs(power)):
+            if result is None:
+                result = x
+            elif (power > 0) == is_dividend:
+                result = result * x
+            else:
+                result, is_dividend = (x / result if power > 0 else result / x), True
     if not is_dividend:
         return 1 / result
-    return result if rest else result * 1
+    return result * 1 if result is factors[0] else result
 
 
-@kernel("affine_map", elementwise=True, scratch=_scratch)
+@kernel("affine_map", elementwise=True, scratch=scratch_bytes)
 def affine_map(
     xp: Namespace, x: Array, origin: Array, gain: Array, divisor: Array, offset: Array
 ) -> Array:
-    return evaluate(xp, _mapped, x, origin, gain, divisor, offset)
+    return evaluate(xp, mapped, x, origin, gain, divisor, offset)
 
 
-def _mapped(x: Number, origin: Number, gain: Number, divisor: Number, offset: Number) -> Number:
+def mapped(x: Number, origin: Number, gain: Number, divisor: Number, offset: Number) -> Number:
     return (x - origin) * (gain / divisor) + offset
 
 
-@kernel("sqrt_fma", elementwise=True, scratch=_scratch)
+@kernel("sqrt_fma", elementwise=True, scratch=scratch_bytes)
 def sqrt_fma(xp: Namespace, x: Array, y: Array, z: Array) -> Array:
-    return evaluate(xp, lambda x, y, z: sqrt(xp, x * y + z), x, y, z)
+    return evaluate(xp, partial(root_of_fma, xp), x, y, z)
+
+
+def root_of_fma(xp: Namespace, x: Number, y: Number, z: Number) -> Number:
+    return sqrt(xp, x * y + z)
 
 
 def _difference_bytes(x: Array, y: Array, **_: object) -> int:

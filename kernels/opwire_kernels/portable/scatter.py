@@ -27,13 +27,13 @@ def _compared_load(ref: Array, indices: Array, updates: Array) -> Load:
     return load._replace(other_bytes=load.other_bytes + flipped)
 
 
-def _scaled_load(ref: Array, indices: Array, updates: Array) -> Load:
-    return _row_load(ref, indices, updates)._replace(scales=True)
+def _multiplied_load(ref: Array, indices: Array, updates: Array) -> Load:
+    return _row_load(ref, indices, updates)._replace(multiplies=True)
 
 
 def _divided_load(ref: Array, indices: Array, updates: Array) -> Load:
     if ref.dtype.kind not in "iu" or updates.dtype.kind not in "iu":
-        return _scaled_load(ref, indices, updates)
+        return _multiplied_load(ref, indices, updates)
     load = _row_load(ref, indices, updates)
     return load._replace(other_bytes=load.other_bytes + 48 * (ref.size + updates.size))
 
@@ -56,7 +56,7 @@ def _at_coordinates(operation: Operation) -> Callable[..., Array]:
 for _name, _operation, _load_of in [
     ("scatter_add", Operation.ADD, _row_load),
     ("scatter_sub", Operation.SUBTRACT, _row_load),
-    ("scatter_mul", Operation.MULTIPLY, _scaled_load),
+    ("scatter_mul", Operation.MULTIPLY, _multiplied_load),
     ("scatter_div", Operation.DIVIDE, _divided_load),
     ("scatter_max", Operation.MAXIMUM, _compared_load),
     ("scatter_min", Operation.MINIMUM, _compared_load),

@@ -1,8 +1,11 @@
 import math
+import operator
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
+from opwire_kernels.extended import Number, are_moderate, chosen, mantissa_of, moved, rounded, wide
 from opwire_kernels.folding import Fold, Load, Operation
 from opwire_kernels.indices import checked_segment_count, checked_segment_ids
 from opwire_kernels.portable.fold import Combine, by_id, folded, folding, running, segment_sizes
@@ -23,6 +26,11 @@ def _rows(data: Array, segment_ids: Array) -> Array:
 def _load(data: Array, segment_ids: Array, *, num_segments: int) -> Load:
     converted = 0 if segment_ids.dtype == np.int64 else 24 * segment_ids.size
     return Load(segment_ids.size, math.prod(_row_shape(data, segment_ids)), num_segments, converted)
+
+
+def _product_load(data: Array, segment_ids: Array, *, num_segments: int) -> Load:
+    load = _load(data, segment_ids, num_segments=num_segments)
+    return load._replace(multiplies=data.dtype.kind not in "iu")
 
 
 def _extreme_load(data: Array, segment_ids: Array, *, num_segments: int, empty: float) -> Load:
@@ -100,7 +108,7 @@ def _crediting(operation: Operation) -> Callable[..., Array]:
 unsorted_segment_sum = folding("unsorted_segment_sum", load=_load)(_reduction(Operation.ADD))
 folding("unsorted_segment_mean", load=_load)(_reduction(Operation.ADD, power=1))
 folding("unsorted_segment_sqrt_n", load=_load)(_reduction(Operation.ADD, power=0.5))
-folding("unsorted_segment_prod", load=_load)(_reduction(Operation.MULTIPLY))
+folding("unsorted_segment_prod", load=_product_load)(_reduction(Operation.MULTIPLY))
 folding("unsorted_segment_max", load=_extreme_load)(_extreme(Operation.MAXIMUM))
 folding("unsorted_segment_min", load=_extreme_load)(_extreme(Operation.MINIMUM))
 
@@ -111,38 +119,44 @@ folding("unsorted_segment_max_bp", load=_credit_load)(_crediting(Operation.MAXIM
 folding("unsorted_segment_min_bp", load=_credit_load)(_crediting(Operation.MINIMUM))
 
 
-@kernel("unsorted_segment_prod_bp", scratch=96)
+@kernel("unsorted_segment_prod_bp", scratch=200)
 def unsorted_segment_prod_bp(
     xp: Namespace, data: Array, segment_ids: Array, gradient: Array, *, num_segments: int
 ) -> Array:
     places, ids, rows = _grouped(xp, data, segment_ids, num_segments)
     result = xp.zeros((segment_ids.size, rows.shape[1]), data.dtype)
     if rows.size:
-        others = _of_the_others(xp, rows, ids, xp.multiply, 1)
-        result[places] = (others * gradient.reshape(num_segments, -1)[ids]).astype(data.dtype)
+        g = gradient.reshape(num_segments, -1)[ids]
+        before, after = _around(xp, rows, ids, operator.mul, 1)
+        if not are_moderate(xp, rows, before, after):
+            before, after = _around(xp, wide(xp, rows), ids, operator.mul, 1)
+        result[places] = rounded(before * after * g).astype(data.dtype)
     return result.reshape(data.shape)
 
 
-@kernel("unsorted_segment_prod_hvp", scratch=200)
+@kernel("unsorted_segment_prod_hvp", scratch=440)
 def unsorted_segment_prod_hvp(
     xp: Namespace, data: Array, segment_ids: Array, direction: Array, *, num_segments: int
 ) -> Array:
     """The product of the others again, with each factor carrying its slope on a last axis."""
 
-    def scaled_slope(u: Array, v: Array) -> Array:
+    def scaled_slope(u: Number, v: Number) -> Number:
         """What does not vary adds nothing, even beside an infinite factor."""
-        return xp.where(u[..., 1] == 0, 0.0, u[..., 1] * v[..., 0])
+        return chosen(xp, mantissa_of(u)[..., 1] != 0, u[..., 1] * v[..., 0], 0.0)
 
-    def times(u: Array, v: Array) -> Array:
+    def times(u: Number, v: Number) -> Number:
         slope = scaled_slope(u, v) + scaled_slope(v, u)
-        return xp.stack([u[..., 0] * v[..., 0], slope], axis=-1)
+        return moved(lambda *parts: xp.stack(parts, axis=-1), u[..., 0] * v[..., 0], slope)
 
     places, ids, rows = _grouped(xp, data, segment_ids, num_segments)
     result = xp.zeros((segment_ids.size, rows.shape[1]), data.dtype)
     if rows.size:
         pairs = xp.stack([rows, _rows(direction, segment_ids)[places]], axis=-1)
-        others = _of_the_others(xp, pairs, ids, times, 1 - xp.arange(2))
-        result[places] = others[..., 1].astype(data.dtype)
+        identity = 1.0 - xp.arange(2)
+        before, after = _around(xp, pairs, ids, times, identity)
+        if not are_moderate(xp, pairs, before, after):
+            before, after = _around(xp, wide(xp, pairs), ids, times, identity)
+        result[places] = rounded(times(before, after)[..., 1]).astype(data.dtype)
     return result.reshape(data.shape)
 
 
@@ -163,16 +177,14 @@ def _grouped(
     return places, ids, _rows(data, segment_ids)[places].astype(xp.float64)
 
 
-def _of_the_others(
-    xp: Namespace, rows: Array, ids: Array, combine: Combine, identity: Array
-) -> Array:
-    """For each row, all the other rows of its segment combined."""
+def _around(
+    xp: Namespace, rows: Number, ids: Array, combine: Combine, identity: Array
+) -> tuple[Number, Number]:
+    """For each row, those before it in its segment combined, and those after it."""
 
-    def before(rows: Array, ids: Array) -> Array:
-        totals = running(xp, rows, ids, combine)
-        same = (ids[1:] == ids[:-1])[(..., *[None] * (rows.ndim - 1))]
-        totals[1:] = xp.where(same, totals[:-1], identity)
-        totals[0] = identity
-        return totals
+    def before(rows: Number, ids: Array) -> Number:
+        totals = moved(partial(xp.roll, shift=1, axis=0), running(xp, rows, ids, combine))
+        has_any = (ids == xp.roll(ids, 1)) & (xp.arange(len(ids)) > 0)
+        return chosen(xp, has_any[(..., *[None] * (len(rows.shape) - 1))], totals, identity)
 
-    return combine(before(rows, ids), before(rows[::-1], ids[::-1])[::-1])
+    return before(rows, ids), before(rows[::-1], ids[::-1])[::-1]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from opwire_kernels.cpu.compiler import compiled
-from opwire_kernels.cpu.segment import grouped, scattered
+from opwire_kernels.cpu.segment import careful, grouped, scattered
 from opwire_kernels.cpu.segment.work import Work
 from opwire_kernels.cpu.simd import LANES
 from opwire_kernels.cpu.table import kernel
@@ -41,9 +41,13 @@ def run_fold(xp: Namespace, fold: Fold) -> Array:
     bounds = grouped.runs(ids, segments) if suits_runs else None
     work, strips = Work.of(fold, ids, bounds), _strips(rows, width, segments)
     if bounds is not None:
-        grouped.fold_runs(work, bounds, out.ravel())
-    elif not (strips and scattered.try_to_fold(work, ids, strips, out.ravel())):
-        grouped.fold(work, checked_ids(), out.ravel())
+        is_done = grouped.fold_runs(work, bounds, out.ravel())
+    elif strips:
+        is_done = scattered.try_to_fold(work, ids, strips, out.ravel())
+    else:
+        is_done = grouped.fold(work, checked_ids(), out.ravel())
+    if not is_done:
+        careful.fold(work, checked_ids(), out.ravel())
     return out
 
 

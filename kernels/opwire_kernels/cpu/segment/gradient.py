@@ -1,6 +1,8 @@
 import numpy as np
 
 from opwire_kernels.cpu.compiler import compiled, inlined
+from opwire_kernels.cpu.flags import stays_in_range
+from opwire_kernels.cpu.segment import careful
 from opwire_kernels.cpu.table import kernel
 from opwire_kernels.cpu.views import readable
 from opwire_kernels.indices import checked_segment_ids
@@ -8,13 +10,20 @@ from opwire_kernels.pool import empty
 from opwire_kernels.table import Array, Namespace
 
 
-@kernel("unsorted_segment_prod_bp", scratch=40)
+def _scratch(data: Array, segment_ids: Array, _: Array, *, num_segments: int) -> int:
+    """On the careful path, four more numbers for each element and for each product."""
+    width = data.size // segment_ids.size
+    return int(56 * data.size + 48 * num_segments * width + 24 * segment_ids.size)
+
+
+@kernel("unsorted_segment_prod_bp", scratch=_scratch)
 def unsorted_segment_prod_bp(
     xp: Namespace, data: Array, segment_ids: Array, gradient: Array, *, num_segments: int
 ) -> Array:
     ids = readable(checked_segment_ids(xp, segment_ids, num_segments))
-    out, running = empty(data.shape, np.float64), np.ones(gradient.size)
-    _products_of_others(readable(data), ids, readable(gradient), running, out.ravel())
+    out, values, g = empty(data.shape, np.float64), readable(data), readable(gradient)
+    if not stays_in_range(_products_of_others, values, ids, g, np.ones(g.size), out.ravel()):
+        careful.of_others(values, ids, g, g[:0], g.size, out.ravel())
     return out
 
 
@@ -41,19 +50,19 @@ def _products_of_others(
                 running[slot] *= values[at]
 
 
-def _hvp_bytes(data: Array, segment_ids: Array, direction: Array, *, num_segments: int) -> int:
-    width = data.size // segment_ids.size
-    return int(16 * data.size + 16 * num_segments * width + 24 * segment_ids.size)
-
-
-@kernel("unsorted_segment_prod_hvp", scratch=_hvp_bytes)
+@kernel("unsorted_segment_prod_hvp", scratch=_scratch)
 def unsorted_segment_prod_hvp(
     xp: Namespace, data: Array, segment_ids: Array, direction: Array, *, num_segments: int
 ) -> Array:
     ids = readable(checked_segment_ids(xp, segment_ids, num_segments))
-    out, before = empty(data.shape, data.dtype), empty((data.size, 2), np.float64)
-    running = empty((num_segments * (data.size // len(ids)), 2), np.float64)
-    _slopes_of_others(readable(data), ids, readable(direction), running, before, out.ravel())
+    out, slots = empty(data.shape, data.dtype), num_segments * (data.size // len(ids))
+    values, direction = readable(data), readable(direction)
+    pairs = [empty((size, 2), np.float64) for size in (slots, data.size)]
+    if stays_in_range(_slopes_of_others, values, ids, direction, *pairs, out.ravel()):
+        return out
+    del pairs
+    out = empty(data.shape, np.float64)  # As the careful loop is compiled for.
+    careful.of_others(values, ids, direction[:0], direction, slots, out.ravel())
     return out
 
 

@@ -4,9 +4,9 @@ import numpy as np
 
 from opwire_kernels.cpu.combining import ADD, DIVIDE, MAXIMUM, MINIMUM, MULTIPLY, combine
 from opwire_kernels.cpu.compiler import compiled, inlined
+from opwire_kernels.cpu.flags import spread_in_range
 from opwire_kernels.cpu.segment.work import Work
 from opwire_kernels.cpu.simd import LANES, Vector, load, prefetch, splat, store
-from opwire_kernels.cpu.threads import spread
 from opwire_kernels.pool import empty
 from opwire_kernels.table import Array
 
@@ -16,11 +16,16 @@ _ROWS_AHEAD = 32
 _AS_THEY_LIE = np.empty(0, np.intp)
 
 
-def fold(work: Work, ids: Array, out: Array) -> None:
-    """The ids must have been checked."""
-    order, bounds = empty(ids.shape, np.intp), np.zeros(len(out) // work.width + 2, np.intp)
+def fold(work: Work, ids: Array, out: Array) -> bool:
+    """The ids must have been checked. False if a total left the range, which spoils `out`."""
+    return _spread(work, *grouped(ids, len(out) // work.width), out)
+
+
+def grouped(ids: Array, segments: int) -> tuple[Array, Array]:
+    """Segment s has the rows `order[bounds[s] : bounds[s + 1]]`."""
+    order, bounds = empty(ids.shape, np.intp), np.zeros(segments + 2, np.intp)
     _group(ids, order, bounds)
-    _spread(work, order, bounds[:-1], out)
+    return order, bounds[:-1]
 
 
 def runs(ids: Array, segments: int) -> Array | None:
@@ -29,15 +34,14 @@ def runs(ids: Array, segments: int) -> Array | None:
     return bounds if _find_runs(ids, bounds) else None
 
 
-def fold_runs(work: Work, bounds: Array, out: Array) -> None:
-    _spread(work, _AS_THEY_LIE, bounds, out)
+def fold_runs(work: Work, bounds: Array, out: Array) -> bool:
+    return _spread(work, _AS_THEY_LIE, bounds, out)
 
 
-def _spread(work: Work, order: Array, bounds: Array, out: Array) -> None:
-    """Segment s has the rows `order[bounds[s] : bounds[s + 1]]`."""
+def _spread(work: Work, order: Array, bounds: Array, out: Array) -> bool:
     tiles = (len(bounds) - 1) * -(-work.width // TILE)
     cost = (len(work.values) + len(out)) // tiles
-    spread(_fold_groups, tiles, cost, work, order, bounds, out)
+    return spread_in_range(_fold_groups, tiles, cost, work, order, bounds, out)
 
 
 @compiled

@@ -3,19 +3,16 @@
 Each strip of rows has partial totals of its own, and those are then merged in order.
 """
 
-import math
-
 import numpy as np
 
-from opwire_kernels import float64
-from opwire_kernels.cpu.combining import ADD, DIVIDE, MAXIMUM, MINIMUM, MULTIPLY, combine
+from opwire_kernels.cpu.combining import ADD, MAXIMUM, MINIMUM, MULTIPLY, combine
 from opwire_kernels.cpu.compiler import compiled, inlined
+from opwire_kernels.cpu.flags import spread_in_range
 from opwire_kernels.cpu.segment.work import Work
 from opwire_kernels.cpu.simd import (
     AHEAD,
     LANES,
     Vector,
-    any_lane,
     load,
     prefetch,
     splat,
@@ -23,7 +20,6 @@ from opwire_kernels.cpu.simd import (
     vectors,
     with_lane,
 )
-from opwire_kernels.cpu.threads import spread
 from opwire_kernels.folding import Operation
 from opwire_kernels.pool import empty
 from opwire_kernels.table import Array
@@ -32,20 +28,17 @@ _ROWS_AHEAD = 8
 
 
 def try_to_fold(work: Work, ids: Array, strips: int, out: Array) -> bool:
-    """False if an id or a partial product is out of range, which leaves `out` unfinished."""
-    partials, failed = empty((strips, len(out)), type(work.identity)), np.zeros(1, bool)
-    spread(_scatter, strips, 2 * len(work.values) // strips, work, ids, partials, failed)
-    if failed[0]:
+    """False if an id is invalid or a total left the range, which leaves `out` unfinished."""
+    partials, bad_id = empty((strips, len(out)), type(work.identity)), np.zeros(1, bool)
+    cost = 2 * len(work.values) // strips
+    if not spread_in_range(_scatter, strips, cost, work, ids, partials, bad_id) or bad_id[0]:
         return False
     if out.dtype.kind == "f":
-        # Times less than this, a partial product that has underflowed is too small to show anyway.
-        harmless = -1.0 if work.with_start == DIVIDE else 1.0 if out.itemsize == 8 else 1e250
-        spread(_merge, len(out), strips + 1, work, partials, harmless, out, failed)
-    else:
-        getattr(np, Operation(work.among_rows).ufunc).reduce(partials, dtype=out.dtype, out=out)
-        if len(work.start):
-            getattr(np, Operation(work.with_start).ufunc)(work.start, out, out=out)
-    return not failed[0]
+        return spread_in_range(_merge, len(out), strips + 1, work, partials, out)
+    getattr(np, Operation(work.among_rows).ufunc).reduce(partials, dtype=out.dtype, out=out)
+    if len(work.start):
+        getattr(np, Operation(work.with_start).ufunc)(work.start, out, out=out)
+    return True
 
 
 @compiled
@@ -97,27 +90,13 @@ def _scatter_rows(
 
 
 @compiled
-def _merge(
-    begin: int,
-    stop: int,
-    work: Work,
-    partials: Array,
-    harmless: float,
-    out: Array,
-    out_of_range: Array,
-) -> None:
-    """Also notes if a strip's product left float64's range, where a single pass might not have."""
-    _, width, _, among_rows, operation, start, divisors = work
+def _merge(begin: int, stop: int, work: Work, partials: Array, out: Array) -> None:
+    _, width, _, _, operation, start, divisors = work
     for at in vectors(begin, stop):
         count = len(out) - at
         total = load(start, at, count) if len(start) else load(partials[0], at, count)
         for strip in range(0 if len(start) else 1, len(partials)):
-            partial = load(partials[strip], at, count)
-            if among_rows == MULTIPLY:
-                vanished = (abs(partial) < float64.SMALLEST_NORMAL) & (abs(total) > harmless)
-                if any_lane(vanished | ~(abs(partial) < math.inf)):
-                    out_of_range[0] = True
-            total = combine(operation, total, partial)
+            total = combine(operation, total, load(partials[strip], at, count))
         if len(divisors):
             total = total / _by_lane(divisors, width, at)
         store(out, at, count, total)

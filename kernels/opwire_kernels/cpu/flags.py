@@ -1,0 +1,46 @@
+"""The processor's overflow and underflow flags, which check a compiled loop at no cost to it.
+
+NumPy reads them after each of its own loops. Each thread has its own.
+"""
+
+import ctypes
+import operator
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from opwire_kernels import float64
+from opwire_kernels.cpu.threads import spread
+
+_C = ctypes.PyDLL("ucrtbase" if sys.platform == "win32" else None)
+_EVERY_FLAG = -1
+
+
+def _raised_by(work: Callable[..., Any], *args: Any) -> int:
+    _C.feclearexcept(_EVERY_FLAG)
+    work(*args)
+    return int(_C.fetestexcept(_EVERY_FLAG))
+
+
+# The flags' bits differ between processors. An overflow or an underflow is also inexact.
+_OUT_OF_RANGE = (
+    _raised_by(operator.mul, float64.LARGEST, 3.0)
+    | _raised_by(operator.mul, float64.SMALLEST_NORMAL, float64.SMALLEST_NORMAL)
+) & ~_raised_by(operator.truediv, 1.0, 3.0)
+
+
+def stays_in_range(work: Callable[..., Any], *args: Any) -> bool:
+    """Do the work, and tell whether it got through with no overflow and no underflow."""
+    return not _raised_by(work, *args) & _OUT_OF_RANGE
+
+
+def spread_in_range(task: Callable[..., None], count: int, cost: int, *args: Any) -> bool:
+    """`spread`, but it gives up and returns False once anything overflows or underflows."""
+    failures: list[int] = []
+
+    def watched(start: int, stop: int) -> None:
+        if not (failures or stays_in_range(task, start, stop, *args)):
+            failures.append(start)
+
+    spread(watched, count, cost)
+    return not failures

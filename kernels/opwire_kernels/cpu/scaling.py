@@ -1,0 +1,109 @@
+"""The formulas of portable/scaling.py, worked out in their output, a block at a time."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+
+from opwire_kernels.cancellation import checkpoint
+from opwire_kernels.cpu import threads
+from opwire_kernels.cpu.blocks import WORTH_FROM, part_of
+from opwire_kernels.cpu.grid import Grid
+from opwire_kernels.cpu.table import kernel
+from opwire_kernels.extended import Number, if_in_range
+from opwire_kernels.pool import empty
+from opwire_kernels.portable import scaling
+from opwire_kernels.table import Array, Namespace
+
+_BLOCK_BYTES = 1 << 20
+_EXTENDED_BLOCK = 1 << 13
+_FEW = 1 << 12
+_IDENTITIES = {np.add: -0.0, np.subtract: 0.0, np.multiply: 1.0, np.divide: 1.0}
+
+
+class _InOutput(NDArrayOperatorsMixin):
+    """An operand whose arithmetic goes into the output's memory, and so needs no temporaries."""
+
+    def __init__(self, value: Array, out: Array) -> None:
+        self.value, self.out = value, out
+
+    def __array_ufunc__(self, ufunc: Any, method: Any, *inputs: Any, **_: Any) -> "_InOutput":
+        if inputs[0] is self and ufunc in _IDENTITIES and _is_all(inputs[1], _IDENTITIES[ufunc]):
+            return self
+        arrays = [x.value if isinstance(x, _InOutput) else x for x in inputs]
+        return _InOutput(ufunc(*arrays, out=self.out), self.out)
+
+
+def _is_all(x: Any, number: float) -> bool:
+    """By bits, which tell the two zeros apart. Only a small array is worth looking at."""
+    is_small = isinstance(x, np.ndarray) and x.size <= _FEW
+    return is_small and x.tobytes() == x.dtype.type(number).tobytes() * x.size
+
+
+def _scratch(*arrays: Array, **_: Any) -> int:
+    size = math.prod(np.broadcast_shapes(*{x.shape for x in arrays}))
+    if size < WORTH_FROM:
+        return scaling.scratch_bytes(*arrays)
+    each = 2 * _BLOCK_BYTES + _EXTENDED_BLOCK * (88 + 16 * len(arrays))
+    return min(threads.CORES, 8 * size // _BLOCK_BYTES + 1) * each
+
+
+def _in_blocks(
+    formula: Callable[..., Number], portable: Callable[..., Array], arrays: Sequence[Array], k: int
+) -> Array:
+    """The formula must be one chain of steps from its k-th operand on."""
+    if math.prod([x.size for x in arrays]) < WORTH_FROM:
+        return portable(*arrays)
+    shape = np.broadcast_shapes(*{x.shape for x in arrays})
+    if math.prod(shape) < WORTH_FROM:
+        return portable(*arrays)
+    result = empty(shape, arrays[0].dtype)
+    ranked = [x[(None,) * (len(shape) - x.ndim)] for x in arrays]
+    size = _BLOCK_BYTES // result.itemsize
+    grid = Grid(shape, size)
+
+    def plainly(out: Array, *parts: Array) -> Array:
+        value = formula(*parts[:k], _InOutput(parts[k], out), *parts[k + 1 :]).value
+        if value is not out:
+            out[...] = value
+        return out
+
+    def fill(start: int, stop: int) -> None:
+        for block in map(grid.block, range(start, stop)):
+            checkpoint()
+            out, parts = result[block], [part_of(x, block) for x in ranked]
+            if if_in_range(plainly, out, *parts) is None:
+                finer = Grid(out.shape, _EXTENDED_BLOCK)
+                for piece in map(finer.block, range(finer.count)):
+                    out[piece] = portable(*[part_of(x, piece) for x in parts])
+
+    threads.spread(fill, grid.count, 2 * size)
+    return result
+
+
+@kernel("power_product", scratch=_scratch)
+def power_product(xp: Namespace, *arrays: Array, powers: tuple[int, ...]) -> Array:
+    if math.prod([x.size for x in arrays]) < WORTH_FROM:
+        return scaling.power_product(xp, *arrays, powers=powers)
+    factors, powers = scaling.by_size(arrays, powers)
+    sizes = [x.size for x in factors]
+    portable = partial(scaling.power_product, xp, powers=powers)
+    formula = partial(scaling.multiplied, powers)
+    return _in_blocks(formula, portable, factors, sizes.index(sizes[-1]))
+
+
+@kernel("affine_map", scratch=_scratch)
+def affine_map(
+    xp: Namespace, x: Array, origin: Array, gain: Array, divisor: Array, offset: Array
+) -> Array:
+    arrays = x, origin, gain, divisor, offset
+    return _in_blocks(scaling.mapped, partial(scaling.affine_map, xp), arrays, 0)
+
+
+@kernel("sqrt_fma", scratch=_scratch)
+def sqrt_fma(xp: Namespace, x: Array, y: Array, z: Array) -> Array:
+    formula = partial(scaling.root_of_fma, xp)
+    return _in_blocks(formula, partial(scaling.sqrt_fma, xp), (x, y, z), 0)

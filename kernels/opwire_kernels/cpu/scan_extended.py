@@ -1,0 +1,180 @@
+"""Scans whose running totals have an unbounded exponent, and the gradients of products.
+
+Each takes several lines at a time: every step waits for the one before it, and the other lines
+fill the wait.
+"""
+
+import numpy as np
+
+from opwire_kernels.cpu.combining import ADD, MULTIPLY
+from opwire_kernels.cpu.compiler import compiled, inlined
+from opwire_kernels.cpu.extended import Extended, extended, plus, rounded, times, weighted
+from opwire_kernels.cpu.lines import Course, course_of, origin_of
+from opwire_kernels.cpu.simd import stack_array
+from opwire_kernels.cpu.table import kernel
+from opwire_kernels.cpu.threads import spread
+from opwire_kernels.cpu.views import readable
+from opwire_kernels.layout import along_axes
+from opwire_kernels.pool import empty
+from opwire_kernels.table import Array, Namespace
+
+RECUR = -1
+"""Beside ADD and MULTIPLY: multiply by a factor, and add a term."""
+
+_LINES = 8
+_PAIRS = 2 * _LINES
+_COST = 16
+
+
+def scan_into(
+    out: Array, operation: int, factors: Array, terms: Array, exclusive: bool, reverse: bool
+) -> None:
+    """The arrays have three axes. An exclusive scan leaves each line's first element alone."""
+    outer, length, inner = out.shape
+    flat = readable(terms)
+    args = flat if factors is terms else readable(factors), flat, out.ravel(), length, inner
+    course = course_of(length, inner, exclusive, reverse)
+    spread(_scan, outer * inner, _COST * length, *args, course, operation)
+
+
+@inlined
+def _start(
+    origins: Array, totals: Array, lines: tuple[int, int], length: int, inner: int, value: float
+) -> int:
+    """Set up a batch of lines, and give their number."""
+    count = min(_LINES, lines[1] - lines[0])
+    for i in range(count):
+        origins[i] = origin_of(lines[0] + i, length, inner)
+        _put(totals, i, extended(value))
+    return count
+
+
+@inlined
+def _get(pairs: Array, at: int) -> Extended:
+    return pairs[np.uintp(2 * at)], pairs[np.uintp(2 * at + 1)]
+
+
+@inlined
+def _put(pairs: Array, at: int, number: Extended) -> None:
+    pairs[np.uintp(2 * at)], pairs[np.uintp(2 * at + 1)] = number
+
+
+@compiled
+def _scan(
+    start: int,
+    stop: int,
+    factors: Array,
+    terms: Array,
+    out: Array,
+    length: int,
+    inner: int,
+    course: Course,
+    operation: int,
+) -> None:
+    first, steps, step, lag = course
+    origins, totals = stack_array(_LINES, np.intp), stack_array(_PAIRS, np.float64)
+    for line in range(start, stop, _LINES):
+        identity = 1.0 if operation == MULTIPLY else -0.0
+        count = _start(origins, totals, (line, stop), length, inner, identity)
+        for k in range(steps):
+            for i in range(count):
+                at, total = np.uintp(origins[i] + first + k * step), _get(totals, i)
+                if operation == MULTIPLY:
+                    total = times(total, extended(factors[at]))
+                else:
+                    if operation != ADD and k:
+                        total = weighted(total, extended(factors[at]))
+                    total = plus(total, extended(terms[at]))
+                _put(totals, i, total)
+                out[np.intp(at) + lag] = rounded(total)
+
+
+def _scratch(orig_input: Array, grad_at_output: Array, *, axis: tuple[int, ...], **_: bool) -> int:
+    """An extended number for each element. Several axes may cost a copy of each array."""
+    return int((16 + 24 * (len(axis) > 1)) * orig_input.size + 8 * grad_at_output.size)
+
+
+@kernel("cumprod_bp", scratch=_scratch, cost=4)
+def cumprod_bp(
+    xp: Namespace,
+    orig_input: Array,
+    grad_at_output: Array,
+    *,
+    exclusive: bool,
+    reverse: bool,
+    axis: tuple[int, ...],
+) -> Array:
+    def scan(x: Array, g: Array) -> Array:
+        return _gradient(x, g, course_of(*x.shape[1:], exclusive, reverse), is_of_total=False)
+
+    return along_axes(xp, scan, orig_input, axis, grad_at_output)
+
+
+@kernel("reduce_prod_bp", scratch=_scratch, cost=4)
+def reduce_prod_bp(
+    xp: Namespace, orig_input: Array, grad_at_output: Array, *, axis: tuple[int, ...]
+) -> Array:
+    def scan(x: Array) -> Array:
+        course = course_of(*x.shape[1:], exclusive=False, reverse=False)
+        return _gradient(x, grad_at_output, course, is_of_total=True)
+
+    return along_axes(xp, scan, orig_input, axis)
+
+
+def _gradient(x: Array, g: Array, course: Course, is_of_total: bool) -> Array:
+    outer, length, inner = x.shape
+    out, later = empty(x.shape, x.dtype), empty((2 * x.size,), np.float64)
+    args = readable(x), readable(g), later, out.ravel(), length, inner, course, is_of_total
+    spread(_through_products, outer * inner, _COST * length, *args)
+    return out
+
+
+@compiled
+def _through_products(
+    start: int,
+    stop: int,
+    x: Array,
+    g: Array,
+    later: Array,
+    out: Array,
+    length: int,
+    inner: int,
+    course: Course,
+    is_of_total: bool,
+) -> None:
+    """g is for each running product, or for each line's whole product.
+
+    A pass backwards carries it to each element through the factors after that one. A pass forwards
+    brings in the factors before.
+    """
+    first, _, step, lag = course
+    origins, totals = stack_array(_LINES, np.intp), stack_array(_PAIRS, np.float64)
+    for line in range(start, stop, _LINES):
+        count = _start(origins, totals, (line, stop), length, inner, 0.0)
+        if is_of_total:
+            for i in range(count):
+                _put(totals, i, extended(g[line + i]))
+        for k in range(length - 1, -1, -1):
+            for i in range(count):
+                at, total = origins[i] + first + k * step, _get(totals, i)
+                factor = extended(x[np.uintp(at)])
+                if is_of_total:
+                    _put(later, at, total)
+                    total = times(total, factor)
+                elif lag:  # The scan was exclusive, so its last factor played no part.
+                    _put(later, at, total)
+                    total = weighted(total, factor) if k < length - 1 else total
+                    total = plus(total, extended(g[np.uintp(at)]))
+                else:
+                    total = plus(total, extended(g[np.uintp(at)]))
+                    _put(later, at, total)
+                    total = weighted(total, factor)
+                _put(totals, i, total)
+        _start(origins, totals, (line, stop), length, inner, 1.0)
+        for k in range(length):
+            for i in range(count):
+                at, before = origins[i] + first + k * step, _get(totals, i)
+                after = _get(later, at)
+                result = times(before, after) if is_of_total else weighted(before, after)
+                out[np.uintp(at)] = rounded(result)
+                _put(totals, i, times(before, extended(x[np.uintp(at)])))
