@@ -134,6 +134,9 @@ def _wrap(value):
 
 def _operator(name):
     def apply(*operands):
+        other = operands[-1]
+        if getattr(other, "__array_ufunc__", 0) is None and not isinstance(other, DeviceArray):
+            return NotImplemented  # CuPy too leaves the operator to such an operand.
         check_operands(*operands)
         return on_device(getattr(np.ndarray, name), *operands)
 
