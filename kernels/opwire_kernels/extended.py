@@ -3,6 +3,7 @@
 A kernel first computes on plain arrays, and comes here only if that overflowed or underflowed.
 """
 
+import copy
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -69,7 +70,9 @@ class Extended:
         return total
 
     def __getitem__(self, index: Any) -> "Extended":
-        return self.moved(lambda part: part[index])
+        part = copy.copy(self)  # Its mantissas are normalized already.
+        part.mantissa, part.exponent = self.mantissa[index], self.exponent[index]
+        return part
 
     def __setitem__(self, index: Any, value: "Extended") -> None:
         self.mantissa[index], self.exponent[index] = value.mantissa, value.exponent

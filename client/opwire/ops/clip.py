@@ -132,7 +132,8 @@ class ClipByNorm(Expansion, NormLimit, FloatUnary, name="clipbynorm"):
     example = {"args": {"clip_value": 1}, "tensors": [[3, 4]]}
 
     def expand(self, x: Variable) -> Results:
-        return _shrunk([x], *scaled_norm(x, self.axis), "clip_value", self.clip_value)
+        norm, scale = scaled_norm(x, self.axis)
+        return _shrunk([x], norm, scale, "clip_value", self.clip_value)
 
 
 class ClipByAvgNorm(Expansion, NormLimit, FloatUnary, name="clipbyavgnorm"):

@@ -30,7 +30,7 @@ class _InOutput(NDArrayOperatorsMixin):
     def __init__(self, value: Array, out: Array) -> None:
         self.value, self.out = value, out
 
-    def __array_ufunc__(self, ufunc: Any, method: Any, *inputs: Any, **_: Any) -> "_InOutput":
+    def __array_ufunc__(self, ufunc: Any, method: Any, *inputs: Any, **_: Any) -> Any:
         if inputs[0] is self and ufunc in _IDENTITIES and _is_all(inputs[1], _IDENTITIES[ufunc]):
             return self
         arrays = [x.value if isinstance(x, _InOutput) else x for x in inputs]

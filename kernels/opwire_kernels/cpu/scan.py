@@ -151,10 +151,8 @@ def _scan_pairs(
     """Two lines at a time: each step waits for the one before it, and the other fills the wait."""
     first, terms, step, lag = course
     for line in range(start, stop - 1, 2):
-        at, other = (
-            origin_of(line, length, inner) + first,
-            origin_of(line + 1, length, inner) + first,
-        )
+        at = origin_of(line, length, inner) + first
+        other = origin_of(line + 1, length, inner) + first
         total = other_total = identity
         for k in range(terms):
             total = _step(operation, total, x, out, at + k * step, lag)

@@ -105,7 +105,9 @@ def cumprod_bp(
     axis: tuple[int, ...],
 ) -> Array:
     def scan(x: Array, g: Array) -> Array:
-        return _gradient(x, g, course_of(*x.shape[1:], exclusive, reverse), is_of_total=False)
+        return _gradient(
+            x, g, course_of(x.shape[1], x.shape[2], exclusive, reverse), is_of_total=False
+        )
 
     return along_axes(xp, scan, orig_input, axis, grad_at_output)
 
@@ -115,7 +117,7 @@ def reduce_prod_bp(
     xp: Namespace, orig_input: Array, grad_at_output: Array, *, axis: tuple[int, ...]
 ) -> Array:
     def scan(x: Array) -> Array:
-        course = course_of(*x.shape[1:], exclusive=False, reverse=False)
+        course = course_of(x.shape[1], x.shape[2], exclusive=False, reverse=False)
         return _gradient(x, grad_at_output, course, is_of_total=True)
 
     return along_axes(xp, scan, orig_input, axis)

@@ -3,12 +3,12 @@
 import operator
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial, wraps
+from functools import wraps
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from opwire_kernels.extended import Number, chosen, copy_of, rounded, wide
+from opwire_kernels.extended import Number, chosen, copy_of, evaluate
 from opwire_kernels.folding import Fold, Folder, Load, Operation, WithFolder
 from opwire_kernels.indices import checked_segment_ids
 from opwire_kernels.portable.table import kernel
@@ -75,13 +75,19 @@ def by_sorting(xp: Namespace, fold: Fold) -> Array:
     if operation is Operation.ASSIGN:
         result[reached] = rows[places[is_last]]
         return result
-    lift = partial(wide, xp) if rows.dtype.kind == "f" and operation in _ARITHMETIC else xp.asarray
-    totals = running(xp, lift(rows[places]), ids, combining(xp, operation.among_rows))[is_last]
-    if start is not None:
-        totals = combining(xp, operation)(lift(start[reached]), totals)
-    if power:
-        totals = totals / segment_sizes(xp, checked, segments)[reached][:, None] ** float(power)
-    result[reached] = rounded(totals).astype(rows.dtype, copy=False)
+
+    def totals_of(rows: Number, start: Number = None) -> Number:
+        totals = running(xp, rows, ids, combining(xp, operation.among_rows))[is_last]
+        if power:
+            return totals / segment_sizes(xp, checked, segments)[reached][:, None] ** float(power)
+        return totals if start is None else combining(xp, operation)(start, totals)
+
+    operands = [rows[places]] if start is None else [rows[places], start[reached]]
+    if rows.dtype.kind == "f" and operation in _ARITHMETIC:
+        totals = evaluate(xp, totals_of, *[x.astype(xp.float64, copy=False) for x in operands])
+    else:
+        totals = totals_of(*operands)
+    result[reached] = totals.astype(rows.dtype, copy=False)
     return result
 
 
