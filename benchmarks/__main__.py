@@ -10,6 +10,7 @@ from benchmarks.report import print_header
 from benchmarks.suites import (
     Options,
     cluster,
+    durability,
     graphs,
     kernels,
     model,
@@ -29,6 +30,7 @@ SUITES = {
     "import": (startup.startup, ()),
     "wire": (wire.wire, (MLSERVER,)),
     "graphs": (graphs.graphs, (TORCH,)),
+    "durability": (durability.durability, ()),
     "model": (model.model, (ONNXRUNTIME,)),
     "cluster": (cluster.cluster, ()),
 }

@@ -17,7 +17,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.processes import Process
 from benchmarks.servers import HOST
-from benchmarks.servers.launch import STARTUP_SECONDS, Server
+from benchmarks.servers.launch import STARTUP_SECONDS, Server, folder_on_disk
 
 KEYS = tuple(f"key-of-tenant-{number}" for number in range(4))
 
@@ -86,10 +86,11 @@ def shared(launcher: Sequence[object] = (), **settings: Any) -> Iterator[Shared]
     """`launcher` is a command that runs the server's."""
     with socket.create_server((HOST, 0)) as spare:
         port = spare.getsockname()[1]
-    with tempfile.NamedTemporaryFile("w") as keys:
+    with tempfile.NamedTemporaryFile("w") as keys, folder_on_disk() as state:
         keys.writelines(f"tenant-{number}:{key}\n" for number, key in enumerate(KEYS))
         keys.flush()
         settings |= {"device": "cpu", "host": HOST, "port": port, "api_keys_file": keys.name}
+        settings["state_dir"] = state
         settings["operators"] = f"tenant-{len(KEYS) - 1}"  # Whose key `Shared.get` sends.
         env = {name: value for name, value in os.environ.items() if not name.startswith("OPWIRE_")}
         env |= {f"OPWIRE_{name.upper()}": str(value) for name, value in settings.items()}

@@ -3,6 +3,7 @@
 import os
 import socket
 import sys
+import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -12,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import httpx
+import platformdirs
 import psutil
 
 from benchmarks.peers import MLSERVER
@@ -56,11 +58,22 @@ class Server:
         return False
 
 
-def opwire(*flags: str, cores: Sequence[int] = ()) -> AbstractContextManager[Server]:
+@contextmanager
+def folder_on_disk() -> Iterator[Path]:
+    """Beside a real server's state folder, since /tmp may be in memory."""
+    parent = platformdirs.user_state_path(ensure_exists=True)
+    with tempfile.TemporaryDirectory(prefix="opwire-benchmark-", dir=parent) as folder:
+        yield Path(folder)
+
+
+@contextmanager
+def opwire(*flags: str, cores: Sequence[int] = ()) -> Iterator[Server]:
     program = Path(sys.executable).with_name("opwire")
     pinned = ["taskset", "--cpu-list", ",".join(map(str, cores))] if cores else []
-    command = [*pinned, program, "serve", *flags, "--device", "cpu", "--host", HOST, "--port"]
-    return _serve(command, "/health/ready")
+    with folder_on_disk() as state:
+        command = [*pinned, program, "serve", "--state-dir", state, *flags, "--device", "cpu"]
+        with _serve([*command, "--host", HOST, "--port"], "/health/ready") as server:
+            yield server
 
 
 def bare() -> AbstractContextManager[Server]:

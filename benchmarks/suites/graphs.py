@@ -69,7 +69,7 @@ def _tiny_graph(chain: chains.Chain, rounds: int) -> tuple[float, ...]:
 def _training(rounds: int) -> tuple[float, ...]:
     """The seconds of our step, of one tiny call, and of PyTorch's step."""
     with launch.opwire() as server, opwire.Client(server.url) as client, Worker(TORCH) as torch:
-        step = _train_step(client, *TRAINING.draw(), **TRAINING.args)
+        step = train_step(client, *TRAINING.draw(), **TRAINING.args)
         torch.ask("load", TRAINING)
         ours = [step() for _ in range(CHECKED_STEPS)]
         theirs = [torch.ask("result") for _ in range(CHECKED_STEPS)]
@@ -83,13 +83,21 @@ def _training(rounds: int) -> tuple[float, ...]:
         return tuple(interleave(turns, rounds).values())
 
 
-def _train_step(
-    client: opwire.Client, batch: Array, labels: Array, *initial: Array, rate: float
+def train_step(
+    client: opwire.Client,
+    batch: Array,
+    labels: Array,
+    *initial: Array,
+    rate: float,
+    is_named: bool = False,
 ) -> Call:
     graph = opwire.Graph()
     x = graph.placeholder("x", (None, batch.shape[1]), batch.dtype)
     y = graph.placeholder("y", (None,), labels.dtype)
-    weights = [graph.variable(f"w{k}", client.put(value)) for k, value in enumerate(initial)]
+    weights = [
+        graph.variable(f"w{k}", client.put(value, f"w{k}" if is_named else None))
+        for k, value in enumerate(initial)
+    ]
     w1, b1, w2, b2 = weights
     logits = ops.RectifiedLinear(x @ w1 + b1).result @ w2 + b2
     is_answer = y[:, None] == np.arange(b2.size)

@@ -102,6 +102,12 @@ class OutOfMemoryError(OpwireError):
     code = "out_of_memory"
 
 
+class StorageError(OpwireError):
+    """The server's disk is full or has failed. Nothing was written."""
+
+    code = "storage_failed"
+
+
 class OverloadedError(OpwireError):
     """The server is too busy; try again later."""
 

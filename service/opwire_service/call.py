@@ -1,14 +1,19 @@
 """A request as the service sees it."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any
 
 from opwire.errors import mismatch
+from opwire_service.execution.jobs import Resident
 from opwire_service.sharing.allowance import Allowance
 from opwire_service.sharing.ticket import Ticket
-from opwire_service.workspaces.store import Lease, Workspace
+from opwire_service.workspaces.entries import StoredTensor
+from opwire_service.workspaces.receipts import Idempotency
 from opwire_service.workspaces.tenant import Tenant
+from opwire_service.workspaces.transaction import Transaction
+from opwire_service.workspaces.workspace import Lease, Snapshot, Workspace
 
 
 @dataclass(slots=True)
@@ -28,13 +33,19 @@ class Call:
     """Whether the document is quick to read."""
     reply_bytes: int = 0
     """The most memory that encoding the answer takes for each element."""
-    idempotency: tuple[str, Hashable] | None = None
-    """A key, and what tells a repeat of this request from another."""
+    idempotency: Idempotency | None = None
+    transaction: Transaction | None = None
+    """Only a request that writes has one, from the start of its turn."""
+    stored: dict[Resident | StoredTensor, StoredTensor] = field(default_factory=dict)
+    """Its jobs' inputs that are in the state folder. One that is not loaded stands for itself."""
 
     @property
     def is_repeat(self) -> bool:
-        keyed = self.idempotency
-        return keyed is not None and (self.workspace.name, keyed[0]) in self.tenant.receipts
+        return self.idempotency is not None and self.idempotency.key in self.tenant.receipts.by_key
+
+    def snapshot(self) -> AbstractContextManager[Snapshot]:
+        """A request that writes also sees the writes before it that still wait for the disk."""
+        return self.workspace.snapshot(self.transaction.earlier if self.transaction else None)
 
     def hold(self, size: int) -> None:
         """Claim memory for the body, or for what is about to be made of it."""

@@ -1,32 +1,40 @@
 """Every request's road, whatever brought it: read it, take its turn, run it, and answer."""
 
-from collections.abc import Awaitable, Callable, Container, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 from time import perf_counter
 from typing import Any, TypeVar
 
 import opwire
-from opwire import Op, OpwireError, OverloadedError, UnavailableError
+from opwire import GoneError, Op, OpwireError, OverloadedError, UnavailableError
 from opwire.errors import Naming
 from opwire.wire.tensors import write_spec
 from opwire_service.answers import ref_to
 from opwire_service.call import Call
+from opwire_service.disk.folder import StateFolder
+from opwire_service.durability import restart
+from opwire_service.durability.storage import Storage
 from opwire_service.execution.budget import Budget
-from opwire_service.execution.jobs import Executes, Job, Outputs
+from opwire_service.execution.jobs import Executes, Job, Outputs, Report
+from opwire_service.execution.transfers import Transfers
 from opwire_service.orders import descriptors, graphs, tensors
 from opwire_service.orders.graph_documents import FEEDS, ONE_RUN, REGISTRATION
 from opwire_service.orders.scope import Order, Scope
 from opwire_service.sharing.allowance import Allowance
 from opwire_service.sharing.pace import Pace
 from opwire_service.sharing.ticket import Ticket
-from opwire_service.workspaces.store import Shelf, Warehouse
-from opwire_service.workspaces.tenant import Tenant
+from opwire_service.workspaces.entries import Key, Shelf, StoredGraph
+from opwire_service.workspaces.store import Warehouse
+from opwire_service.workspaces.tenant import Tenants
+from opwire_service.writes import write
 
 T = TypeVar("T")
 
 _FEW = 256  # More orders and names than this are finished off the event loop.
 _FREED_AT_ONCE = 4096
+_ATTEMPTS = 3
 
 
 class Service:
@@ -37,9 +45,22 @@ class Service:
         self.warehouse = Warehouse(self.limits, pace)
         self.bodies = Allowance(self.limits, "max_total_body_bytes", pace.is_shared)
         self.memory = Allowance(self.limits, "max_total_memory_bytes", pace.is_shared)
-        self.tenants: dict[str, Tenant] = {}
+        self.tenants = Tenants(self.warehouse)
+        self._storage: Storage | None = None
         self.is_closing = False
         self._losses = 0
+
+    def open_state(self, path: Path) -> None:
+        """Keep durable names in this folder, and take up those that it has."""
+        records = (folder := StateFolder(path)).open()
+        self.warehouse.folder, self.warehouse.epoch = folder, folder.epoch
+        transfers = Transfers(self.executor, self.pace, self._budget)
+        self._storage = Storage(folder, transfers, self.limits)
+        restart.restore(self._storage, records, self.tenants)
+
+    async def close_state(self) -> None:
+        if self._storage:
+            await restart.write_out(self._storage, self.tenants)
 
     def check_open(self) -> None:
         if failure := self.executor.failure:
@@ -59,8 +80,7 @@ class Service:
     ) -> Iterator[Call]:
         """Let a request in, if its tenant's queue has room."""
         self.check_open()
-        if (tenant := self.tenants.get(ticket.tenant)) is None:
-            tenant = self.tenants.setdefault(ticket.tenant, Tenant(self.warehouse))
+        tenant = self.tenants[ticket.tenant]
         with tenant.store.visit(workspace_name, lease_name) as (workspace, lease):
             tenant.free(workspace, free)
             if is_queued and tenant.requests >= self.executor.places + self.limits.max_queue_length:
@@ -75,15 +95,17 @@ class Service:
     def expire(self, with_keys: Container[str]) -> None:
         has_lost, self._losses = self.executor.losses > self._losses, self.executor.losses
         for name, tenant in self.tenants.items():
-            tenant.expire(is_removed=name not in with_keys)
+            tenant.expire(has_key=name in with_keys)
             if has_lost:
                 tenant.store.drop_the_lost()
+        if self._storage:
+            self._storage.collect_garbage()
 
     async def info(self, call: Call) -> Any:
         return {
             "version": opwire.__version__,
             **await self.executor.describe(),
-            "resident_bytes": call.tenant.store.used,
+            "resident_bytes": call.tenant.store.quota.used,
             "limits": self.limits.stated(),
         }
 
@@ -140,13 +162,13 @@ class Service:
         encoding, resident = call.option("encoding", "json", "base64"), _find(call, Shelf.TENSORS)
         if call.option("data", "true", "false") == "false":
             return ref_to(call.name, resident)
-        return await self._one(call, lambda _: tensors.get(resident, encoding))
+        return await self._one(call, partial(tensors.get, resident, encoding))
 
     async def delete_tensor(self, call: Call) -> None:
         await self._act(call, True, partial(_delete, call, Shelf.TENSORS))
 
     async def list_graphs(self, call: Call) -> Any:
-        with call.workspace.snapshot() as snapshot:
+        with call.snapshot() as snapshot:
             return {"graphs": [{"name": name} for name in snapshot.all(Shelf.GRAPHS)]}
 
     async def put_graph(self, call: Call) -> Any:
@@ -154,39 +176,47 @@ class Service:
         call.is_small &= graphs.is_quick_to_check(document)
 
         def read(scope: Scope) -> Order:
-            return graphs.CheckedGraph(document, scope).register(
+            return graphs.CheckedGraph.read(document, scope).register(
                 name, scope, document.get("capture", False)
             )
 
         return await self._act(call, True, partial(self._one, call, read))
 
     async def get_graph(self, call: Call) -> Any:
-        return {"name": call.name} | await self.pace.aside(
-            _find(call, Shelf.GRAPHS).describe, call.ticket
-        )
+        graph = await self._built(call, _find(call, Shelf.GRAPHS))
+        return {"name": call.name} | await self.pace.aside(graph.describe, call.ticket)
 
-    def graph_named(self, call: Call) -> graphs.CheckedGraph | None:
-        with call.workspace.snapshot() as snapshot:
-            found: graphs.CheckedGraph | None = snapshot.get(Shelf.GRAPHS, call.name)
-        return found
+    async def graph_named(self, call: Call) -> graphs.CheckedGraph | None:
+        entry = call.workspace.contents.get((Shelf.GRAPHS, call.name))
+        return None if entry is None else await self._built(call, entry)
 
     async def run_graph(self, call: Call) -> Any:
         feeds = FEEDS.check(call.document)
 
-        async def act() -> Any:
-            graph = _find(call, Shelf.GRAPHS)
+        async def run(entry: Any) -> Any:
+            graph = await self._built(call, entry)
             call.is_small &= graph.is_quick_to_start(feeds)
-            return await self._one(call, partial(graph.run, feeds, lists_kept=_lists_kept(call)))
+            read = partial(graph.run, feeds, lists_kept=_lists_kept(call))
+            try:
+                return await self._one(call, read)
+            finally:
+                key = Shelf.GRAPHS, call.name
+                call.workspace.count_cache(key, entry, graph.cached_bytes, graph.clear_cache)
 
         # A repeat gets its first reply even if the graph has been deleted since.
-        return await self._act(call, call.is_repeat or _find(call, Shelf.GRAPHS).writes(feeds), act)
+        if not call.is_repeat:
+            entry = _find(call, Shelf.GRAPHS)
+            if not (await self._built(call, entry)).writes(feeds):
+                return await run(entry)
+        return await self._act(call, True, lambda: run(_find(call, Shelf.GRAPHS)))
 
     async def delete_graph(self, call: Call) -> None:
         await self._act(call, True, partial(_delete, call, Shelf.GRAPHS))
 
     async def delete_workspace(self, call: Call) -> None:
         async def act() -> None:
-            call.workspace.unbind(call.workspace.contents)
+            with call.snapshot() as snapshot:
+                _unbind(call, snapshot.contents)
 
         await self._act(call, True, act)
 
@@ -195,16 +225,14 @@ class Service:
         return {"seconds": self.limits.private_idle_seconds}
 
     async def end_lease(self, call: Call) -> None:
-        call.workspace.unbind(call.lease.keys)
+        call.workspace.free(call.lease.keys)
 
     async def _act(self, call: Call, writes: bool, act: Callable[[], Awaitable[Any]]) -> Any:
-        if not writes:
-            return await act()
-        async with call.workspace.lock.turn(call.ticket):
-            if call.idempotency is None:
-                return await act()
-            key, fingerprint = call.idempotency
-            return await call.tenant.receipts.once((call.workspace.name, key), fingerprint, act)
+        return await (write(call, act, self._storage) if writes else act())
+
+    async def _built(self, call: Call, entry: Any) -> graphs.CheckedGraph:
+        is_stored = type(entry) is StoredGraph
+        return await self._storage.graph(call, entry) if self._storage and is_stored else entry
 
     async def _one(self, call: Call, read: Callable[[Scope], Order | OpwireError]) -> Any:
         (answer,) = await self._all(call, lambda scope: [read(scope)])
@@ -220,8 +248,7 @@ class Service:
         jobs = [order.job if isinstance(order, Order) else order for order in orders]
         submitted = perf_counter()
         ticket.spend("decode", submitted - started)
-        budget = Budget(self.limits, self.memory, ticket, call.reply_bytes)
-        report = await self.executor.submit(jobs, self.pace, budget)
+        report = await self._submit(call, jobs)
         ticket.spend("queue", perf_counter() - submitted - report.compute_seconds)
         ticket.spend("compute", report.compute_seconds)
         if len(jobs) > _FREED_AT_ONCE:
@@ -234,9 +261,24 @@ class Service:
         names = sum([len(job.fetch) + len(job.keep) for job in jobs[:_FEW] if isinstance(job, Job)])
         return finish() if len(jobs) + names <= _FEW else await self.pace.aside(finish, ticket)
 
+    async def _submit(self, call: Call, jobs: Sequence[Job | OpwireError]) -> Report:
+        """If a cluster loses an input that the state folder has too, the jobs run again."""
+        for _ in range(_ATTEMPTS):
+            if call.stored and self._storage:
+                jobs = await self._storage.with_residents(call, jobs)
+            budget = self._budget(call.ticket, call.reply_bytes)
+            report = await self.executor.submit(jobs, self.pace, budget)
+            has_lost = any(given.is_lost for given in call.stored)
+            if not (has_lost and any(type(outcome) is GoneError for outcome in report.outcomes)):
+                return report
+        raise UnavailableError(f"the cluster has lost this request's inputs {_ATTEMPTS} times")
+
+    def _budget(self, ticket: Ticket, reply_bytes: int = 0) -> Budget:
+        return Budget(self.limits, self.memory, ticket, reply_bytes)
+
     async def _read(self, call: Call, read: Callable[[Scope], T]) -> T:
         def in_scope() -> T:
-            with call.workspace.snapshot() as snapshot:
+            with call.snapshot() as snapshot:
                 return read(Scope(call, snapshot, self.limits))
 
         return in_scope() if call.is_small else await self.pace.aside(in_scope, call.ticket)
@@ -257,13 +299,18 @@ def _name(call: Call) -> str:
 
 
 def _find(call: Call, shelf: Shelf) -> Any:
-    with call.workspace.snapshot() as snapshot:
+    with call.snapshot() as snapshot:
         return snapshot.find(shelf, _name(call), call.query.get("epoch"))
 
 
 async def _delete(call: Call, shelf: Shelf) -> None:
     _find(call, shelf)
-    call.workspace.unbind([(shelf, call.name)])
+    _unbind(call, [(shelf, call.name)])
+
+
+def _unbind(call: Call, keys: Iterable[Key]) -> None:
+    assert call.transaction is not None
+    call.transaction.unbind(keys)
 
 
 def _lists_kept(call: Call) -> bool:

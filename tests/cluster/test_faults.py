@@ -107,6 +107,18 @@ def test_the_last_copy_is_gone_by_name_and_frees_its_quota(once):
         assert client.run(total) == 100_000  # The SDK sends the constant again.
 
 
+def test_a_durable_value_is_read_from_the_disk_when_its_last_copy_is_lost(once):
+    until_workers_are(once, 2)
+    until(lambda: sum(held(once)) == 0)
+    with opwire.Client(once.url, workspace="team", retry_seconds=0) as client:
+        w = client.put(ONES, "w")
+        client.execute(ops.AddOp(w, w, out=w))
+        until(lambda: held(once) == [0, 8000])
+        kill(fullest(once)["pid"])
+        assert client.execute(ops.Sum(w)) == 2000
+        client.delete_workspace()
+
+
 @pytest.mark.parametrize("keep", [{}, {"end": "end"}], ids=["read", "write"])
 def test_running_work_moves_to_another_worker(once, keep):
     with fresh_client(once, 2), ThreadPoolExecutor(1) as thread:
@@ -133,9 +145,10 @@ def test_a_worker_that_is_told_to_end_hands_over_what_is_being_written(once):
         assert count.numpy().tolist() == [steps] * 1000
 
 
-def test_a_lost_scheduler_loses_every_resident_and_the_cluster_comes_back(once):
+def test_a_lost_scheduler_loses_all_scratch_and_the_cluster_comes_back(once):
     with fresh_client(once, 2) as client:
         tensor, pids = client.put(ONES), [worker["pid"] for worker in workers_of(once)]
+        once.http.put("/v1/tensors/durable", json={"dtype": "int8", "data": [7]})
         (scheduler,) = [p for p in psutil.Process(once.process.pid).children() if p.pid not in pids]
         scheduler.kill()
         until(lambda: once.http.get("/health/ready").status_code == 503)
@@ -146,6 +159,7 @@ def test_a_lost_scheduler_loses_every_resident_and_the_cluster_comes_back(once):
         assert len(workers_of(once)) == 2
         assert not any(map(psutil.pid_exists, pids))
         assert client.put(ONES).numpy().sum() == 1000
+        assert once.http.get("/v1/tensors/durable").json()["data"] == [7]
     assert "Traceback" not in once.log.read_text()
 
 

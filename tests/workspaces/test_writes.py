@@ -10,6 +10,7 @@ import opwire
 from opwire import ops
 from opwire_service import embedded
 from tests.support.server import assert_problem, serving
+from tests.support.wire import BINARY, pack
 
 ZERO = {"dtype": "int64", "data": 0}
 ADD_ONE = {"name": "add", "tensors": [{"ref": "n"}, 1], "keep": ["n"]}
@@ -104,6 +105,18 @@ def test_a_key_gives_the_first_reply_again(http):
     other = http.post("execute", json=ADD_ONE, headers=key)
     assert_problem(other, 422, "invalid_argument", "another request")
     assert http.get("tensors/n").json()["data"] == [1]
+
+
+def test_a_key_covers_the_binary_data_too(http):
+    def put(last):
+        body = pack(
+            {"dtype": "uint8", "shape": [1 << 20], "offset": 0}, bytes((1 << 20) - 1) + last
+        )
+        headers = {"Content-Type": BINARY, "Idempotency-Key": "k"}
+        return http.put("tensors/~w", content=body, headers=headers)
+
+    assert put(b"a").status_code == put(b"a").status_code == 200
+    assert_problem(put(b"b"), 422, "invalid_argument", "another request")
 
 
 def test_a_repeat_gets_its_reply_even_if_its_graph_has_gone(http):

@@ -105,7 +105,7 @@ class Cluster:
         raise UnavailableError(f"the cluster has lost this request {_ATTEMPTS} times in a row")
 
     async def _attempt(self, errand: Errand) -> None:
-        limit, workers = self.limits.max_memory_bytes, max(len(self._link.members), 1)
+        limit, workers = errand.budget.most, max(len(self._link.members), 1)
         parcels = await errand.aside(partial(errand.pack, limit, workers))
         if parcels and (client := self._link.client):
             copies, admit = self._settings.copies, errand.budget.hold_reply

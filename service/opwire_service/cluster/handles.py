@@ -18,6 +18,10 @@ class Remote(Resident):
         self.is_missing = False
 
     @property
+    def is_on_host(self) -> bool:
+        return False
+
+    @property
     def is_lost(self) -> bool:
         is_reported = self.future.status in ("lost", "cancelled")
         return self.is_missing or is_reported or self.future.client.status != "running"

@@ -15,13 +15,14 @@ class Budget:
         self._limits, self._shared, self.ticket = limits, shared, ticket
         self.reply_bytes = reply_bytes
         """What the caller will spend on each element that is fetched."""
+        self.most = int(limits.max_memory_bytes)
         self.may_wait = True
         self.for_reply = 0
         """The part that is still in use once the work has ended."""
         self._taken = self._drawn = 0
 
     def take(self, size: int, by: Program) -> None:
-        if (needed := self._taken + size) > self._limits.max_memory_bytes:
+        if (needed := self._taken + size) > self.most:
             op = by.title and f"{by.title}: "
             self._limits.check("max_memory_bytes", needed, op + "the request needs {} bytes")
         self._taken = needed

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
+
 from opwire import OpwireError
 from opwire.tensors.spec import Array, Opaque, Spec
 from opwire_service.config.limits import Limits
@@ -20,6 +22,11 @@ class Resident(Opaque):
         self.array = array
         self.shape, self.dtype, self.size = array.shape, array.dtype, array.size
         self.nbytes: int = array.nbytes
+
+    @property
+    def is_on_host(self) -> bool:
+        """Whether `array` is NumPy's, in this process."""
+        return type(self.array) is np.ndarray
 
     @property
     def is_lost(self) -> bool:

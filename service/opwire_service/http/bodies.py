@@ -1,7 +1,6 @@
 """A request's body, read within the limits, in either form."""
 
 import asyncio
-import hashlib
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -37,10 +36,6 @@ class Body(NamedTuple):
         if len(self.text) > _FREED_AT_ONCE:
             garbage.append(reader)
         return reader.read(self.text)
-
-    def digest(self) -> tuple[bytes, int]:
-        """Hashing a data section too would take longer than most ops on it."""
-        return hashlib.sha256(self.text).digest(), len(self.buffers or b"")
 
 
 async def read_body(request: Request, limits: Limits, hold: Hold) -> Body:

@@ -8,6 +8,7 @@ from functools import partial
 from time import perf_counter
 from typing import Any
 
+import xxhash
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -20,6 +21,7 @@ from opwire_service.http.bodies import SMALL_BYTES, Body, Hold, read_body
 from opwire_service.http.replies import JSON, Form, form_for, is_light
 from opwire_service.service import Service
 from opwire_service.sharing.ticket import Ticket
+from opwire_service.workspaces.receipts import Idempotency
 
 _FOR_EVER = 1e6  # Seconds. The event loop's timers have a limit.
 
@@ -85,9 +87,18 @@ def _decode(
     if body is not None:
         call.document = body.parse(limits, call.hold, call.ticket.garbage)
     if key is not None:
-        fingerprint = hash((request.method, request.scope["path"], body and body.digest()))
-        call.idempotency = _token("Idempotency-Key", key, limits), fingerprint
+        own = call.workspace.name, _token("Idempotency-Key", key, limits)
+        call.idempotency = Idempotency(own, _fingerprint(request, body))
     call.ticket.spend("decode", perf_counter() - started)
+
+
+def _fingerprint(request: Request, body: Body | None) -> str:
+    """The state folder keeps it. A tenant could deceive only itself, so a fast hash will do."""
+    digest = xxhash.xxh3_128(f"{request.method} {request.scope['path']}\n".encode())
+    for part in body or ():
+        digest.update(b"%d\n" % len(part or b""))
+        digest.update(part or b"")
+    return digest.hexdigest()
 
 
 def _token(header: str, value: str, limits: Limits) -> str:

@@ -15,7 +15,7 @@ from opwire_service.service import Service
 from opwire_service.sharing.pace import OnEventLoop
 from opwire_service.sharing.ticket import Ticket
 
-_STAGES = ("decode", "queue", "compute", "encode", "total")
+_STAGES = ("decode", "queue", "compute", "store", "encode", "total")
 _BUCKETS = [factor * 10.0**power for power in range(-4, 3) for factor in (1, 3)]
 
 
@@ -69,7 +69,7 @@ class Metrics:
             self._pace.computing.busy,
             live=service.bodies.used + service.memory.used + memory.live_elsewhere,
             pooled=memory.pooled,
-            resident=service.warehouse.used,
+            resident=service.warehouse.usage.used,
         )
 
     def of_tenant(self, name: str) -> bytes:
@@ -78,5 +78,5 @@ class Metrics:
             tenant.requests if tenant else 0,
             self._pace.computing.held_by(name),
             live=service.bodies.used_by(name) + service.memory.used_by(name),
-            resident=tenant.store.used if tenant else 0,
+            resident=tenant.store.quota.used if tenant else 0,
         )

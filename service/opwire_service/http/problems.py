@@ -25,6 +25,7 @@ STATUSES = {
     "unavailable": 503,
     "deadline_exceeded": 504,
     "out_of_memory": 507,
+    "storage_failed": 507,
 }
 # RFC 9110's names, which Python has only from 3.13.
 _TITLES = {413: "Content Too Large", 422: "Unprocessable Content"}

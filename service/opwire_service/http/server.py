@@ -80,6 +80,8 @@ class Server(uvicorn.Server):
         self._collector = Collector()
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        if path := self._settings.state_folder(self.port):
+            self._service.open_state(path)
         await super().startup(sockets=[])
         self._listener.start(self._sockets)
         scheme, host = "https" if self.config.ssl else "http", self._settings.host
@@ -90,7 +92,10 @@ class Server(uvicorn.Server):
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._listener.stop()
         await super().shutdown(sockets)
-        await self.executor.stop()
+        try:
+            await self._service.close_state()
+        finally:
+            await self.executor.stop()
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         """The socket stays open, so that callers hear why. A second signal ends the waiting."""

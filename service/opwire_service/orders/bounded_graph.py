@@ -1,21 +1,16 @@
 """A graph that is counted and paid for as it grows."""
 
-import threading
 from collections.abc import Callable, Sequence
-from typing import Any
 
-from opwire import Graph, Op, TooLargeError, Variable
+from opwire import Op, TooLargeError, Variable
 from opwire_service.config.limits import Limits
-from opwire_service.sharing import garbage
+from opwire_service.orders.large_graph import BYTES_PER_VALUE, LargeGraph
 
-BYTES_PER_VALUE = 4096
-"""What a value takes, with its share of a program and a plan."""
 _NODES_PER_CLAIM = 32
-_FREED_AT_ONCE = 4096
 _GROWTH_FREE, _GROWTH_PER_OP = 10_000, 100
 
 
-class BoundedGraph(Graph):
+class BoundedGraph(LargeGraph):
     """Gradients of gradients grow exponentially, so nodes are counted as they come."""
 
     def __init__(self, limits: Limits, sent: int) -> None:
@@ -35,24 +30,3 @@ class BoundedGraph(Graph):
         if self.hold and self.nodes % _NODES_PER_CLAIM == 0:
             self.hold(_NODES_PER_CLAIM * BYTES_PER_VALUE)
         return super().add(op, names)
-
-    def dismantle(self, leftovers: list[Any]) -> None:
-        """Break the graph's cycles, and free it with whatever else refers to its values.
-
-        A program that was made from it can still run.
-        """
-        if len(self._members) <= _FREED_AT_ONCE:
-            self._unlink()
-        else:
-            threading.Thread(target=self._free, args=[leftovers], daemon=True).start()
-
-    def _free(self, leftovers: list[Any]) -> None:
-        leftovers += self._unlink()
-        garbage.free_in_steps(leftovers)
-
-    def _unlink(self) -> list[Any]:
-        for variable in self._members:
-            variable.op = None
-        state = list(vars(self).values())
-        vars(self).clear()
-        return state

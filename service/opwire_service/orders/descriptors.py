@@ -119,12 +119,12 @@ def order_for(
             _claim(names, len(slots), claimed, scope.limits)
         keep = [slot for slot, name in zip(slots, names, strict=True) if name is not None]
         fetch = [slot for slot in slots if slot not in keep]
-    workspace, lease = scope.workspace, scope.lease
+    transaction = scope.transaction
 
     def finish(outputs: Outputs) -> Any:
         nodes: list[Any] = [Output(array, encoding) for array in outputs.fetched]
         if keep:
-            refs = kept(workspace, lease, dict(zip(filter(None, names), outputs.kept, strict=True)))
+            refs = kept(transaction, dict(zip(filter(None, names), outputs.kept, strict=True)))
             for slot, ref in zip(keep, refs, strict=True):
                 nodes.insert(slots.index(slot), ref)
         return {"outputs": nodes, "device": outputs.device}

@@ -1,9 +1,8 @@
 """Graphs: checked whole, and then run at once or registered."""
 
-import weakref
 from collections.abc import Mapping, Sequence
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -17,17 +16,19 @@ from opwire.tensors.names import checked_name
 from opwire.tensors.spec import describe, spec_like
 from opwire.wire.tensors import write_spec
 from opwire_service.answers import Output
+from opwire_service.config.limits import Limits
 from opwire_service.execution.jobs import Job, Outputs, Resident
 from opwire_service.execution.plan import FOLDED_ELEMENTS
 from opwire_service.execution.program import Program
-from opwire_service.orders.bounded_graph import BYTES_PER_VALUE, BoundedGraph
+from opwire_service.orders.bounded_graph import BoundedGraph
 from opwire_service.orders.descriptors import are_quick_to_read
-from opwire_service.orders.graph_documents import Feeds, OneRun, Registration
+from opwire_service.orders.graph_documents import Feeds, OneRun, Registration, Targets
+from opwire_service.orders.large_graph import BYTES_PER_VALUE, LargeGraph
 from opwire_service.orders.scope import Order, Ref, Scope, kept
-from opwire_service.sharing import garbage
-from opwire_service.workspaces.store import Shelf
+from opwire_service.workspaces.entries import Shelf, StoredTensor
 
-_BYTES_PER_TARGET = 512
+# Measured: what a program takes for each value, what a plan does, and a name to fetch or keep.
+_BYTES_PER_NODE, _BYTES_PER_STEP, _BYTES_PER_TARGET = 512, 2048, 512
 _PROGRAMS_PER_GRAPH = 8
 _FREED_AT_ONCE = 4096 * BYTES_PER_VALUE
 _BRIEF = 4096
@@ -48,84 +49,119 @@ class _Compiled(NamedTuple):
 
 
 class CheckedGraph:
-    def __init__(self, document: OneRun | Registration, scope: Scope) -> None:
-        limits = self._limits = scope.limits
+    def __init__(
+        self,
+        graph: LargeGraph,
+        named: dict[str, Variable],
+        values: Mapping[Variable, Any],
+        targets: Targets,
+        limits: Limits,
+    ) -> None:
+        self.graph, self.named, self._limits = graph, named, limits
+        leftovers = graph.free_with(self)
+        self.values = {v: v.value for v in graph if v.value is not None} | dict(values)
+        # Copies, since the others may be views of the body, and will move to the device.
+        self.known = {
+            variable: value.copy()
+            for variable, value in self.values.items()
+            if isinstance(value, np.ndarray) and value.size <= FOLDED_ELEMENTS
+        }
+        """The small constants, which planning may read."""
+        self.fetch = list(dict.fromkeys(targets.get("fetch", ())))
+        self.keep = targets.get("keep", {})
+        self._pinned: dict[str, Ref] = {}
+        self._compiled: dict[Any, _Compiled] = {}
+        self._own = self._compile({})
+        leftovers += [named, self._compiled, self._own]
+        self._size = sum(1 for _ in graph)
+        self.nbytes = BYTES_PER_VALUE * self._size + _BYTES_PER_TARGET * self._own.targets
+
+    @classmethod
+    def read(cls, document: OneRun | Registration, scope: Scope) -> Self:
+        limits = scope.limits
         for key in ("ops", "tensors", "placeholders"):
             entries: Any = document.get(key, ())
             limits.check("max_graph_nodes", len(entries), f"the graph has {{}} {key}")
         graph = BoundedGraph(limits, len(document.get("ops", ())))
         reader = Reader(graph, scope.read)
-        leftovers: list[Any] = []
-        weakref.finalize(self, graph.dismantle, leftovers).atexit = False
         graph.hold = scope.hold
         try:
             reader.read(document)
+            named = reader.variables()
+            limits.name(max(named, key=len, default="any"))
+        except BaseException:
+            graph.free_with(reader)
+            raise
         finally:
             graph.hold = None  # A registered graph must not keep the body alive.
-            garbage.expect(graph, BYTES_PER_VALUE * graph.next_index)
-        self._named = reader.variables()
-        limits.name(max(self._named, key=len, default="any"))
-        self._values: dict[Variable, Any] = {v: v.value for v in graph if v.value is not None}
-        self._values |= reader.values
-        # Copies, since the others may be views of the body, and will move to the device.
-        self._small = {
-            variable: value.copy()
-            for variable, value in self._values.items()
-            if isinstance(value, np.ndarray) and value.size <= FOLDED_ELEMENTS
-        }
-        self._fetch = list(dict.fromkeys(document.get("fetch", ())))
-        self._keep = document.get("keep", {})
-        self._pinned: dict[str, Ref] = {}
-        self._compiled: dict[Any, _Compiled] = {}
-        self._own = self._compile({})
-        leftovers += [self._named, self._compiled, self._own]
-        self.nbytes = (
-            BYTES_PER_VALUE * sum(1 for _ in graph) + _BYTES_PER_TARGET * self._own.targets
-        )
+        return cls(graph, named, reader.values, document, limits)
+
+    @property
+    def cached_bytes(self) -> int:
+        """What its programs and plans take, beyond the one of each that `nbytes` includes."""
+        total = -(_BYTES_PER_STEP + _BYTES_PER_NODE) * self._size
+        for compiled in (self._own, *self._compiled.copy().values()):
+            program = compiled.program
+            total += program.slots * (_BYTES_PER_NODE + _BYTES_PER_STEP * len(program.plans))
+            total += _BYTES_PER_TARGET * compiled.targets * (compiled is not self._own)
+        return max(total, 0)
+
+    def clear_cache(self) -> None:
+        self._compiled.clear()
+        self._own.program.plans.clear()
+
+    def constants(self) -> dict[Variable, Any]:
+        """The values that it holds itself, as against the refs that it follows."""
+        held = np.ndarray | Resident | StoredTensor
+        return {v: value for v, value in self.values.items() if isinstance(value, held)}
+
+    def pin_refs(self) -> None:
+        """From now on, a run may write to a ref's name only what the graph could read back."""
+        self._pinned = {ref.name: ref for ref in self.values.values() if type(ref) is Ref}
 
     @property
     def is_lost(self) -> bool:
-        return any(value.is_lost for value in self._values.values() if isinstance(value, Resident))
+        return any(value.is_lost for value in self.values.values() if isinstance(value, Resident))
 
     def writes(self, feeds: Feeds) -> bool:
-        return bool(feeds.get("keep", self._keep))
+        return bool(feeds.get("keep", self.keep))
 
     def is_quick_to_start(self, feeds: Feeds) -> bool:
         found = self._found(feeds)
         return found is not None and len(found.sources) + found.targets <= _QUICK_SOURCES
 
     def describe(self) -> dict[str, Any]:
-        specs = {name: write_spec(variable) for name, variable in self._named.items()}
+        specs = {name: write_spec(variable) for name, variable in self.named.items()}
         return {
             "placeholders": {
-                n: specs[n] for n, v in self._named.items() if v.kind is Kind.PLACEHOLDER
+                n: specs[n] for n, v in self.named.items() if v.kind is Kind.PLACEHOLDER
             },
             "refs": sorted(self._pinned),
             "values": specs,
-            "fetch": self._fetch,
-            "keep": self._keep,
+            "fetch": self.fetch,
+            "keep": self.keep,
         }
 
     def ends(self) -> tuple[dict[str, Variable], dict[str, Variable]]:
         """By name: its placeholders, and what it fetches by default."""
-        fed = {name: v for name, v in self._named.items() if v.kind is Kind.PLACEHOLDER}
-        return fed, {name: self._named[name] for name in self._fetch}
+        fed = {name: v for name, v in self.named.items() if v.kind is Kind.PLACEHOLDER}
+        return fed, {name: self.named[name] for name in self.fetch}
 
     def register(self, name: str, scope: Scope, capture: bool) -> Order:
         """Its constants move to the device, where they count as part of it."""
         if capture:
-            self._values = {v: scope.value(value) for v, value in self._values.items()}
-        values = self._values.items()
-        constants = [v for v, value in values if isinstance(value, np.ndarray | Resident)]
+            self.values = {v: scope.value(value) for v, value in self.values.items()}
+        constants = self.constants()
         program = Program([excerpt(variable.name) for variable in constants])
-        job = Job(program, [self._values[v] for v in constants], [], range(len(constants)))
-        workspace, lease = scope.workspace, scope.lease
-        self._pinned = {ref.name: ref for ref in self._values.values() if type(ref) is Ref}
+        job = Job(program, list(constants.values()), [], range(len(constants)))
+        transaction = scope.transaction
+        self.pin_refs()
 
         def finish(outputs: Outputs) -> Any:
-            self._values.update(zip(constants, outputs.kept, strict=True))
+            self.values.update(zip(constants, outputs.kept, strict=True))
             self.nbytes += sum(resident.nbytes for resident in outputs.kept)
-            workspace.bind(Shelf.GRAPHS, {name: self}, lease)
+            assert transaction is not None
+            transaction.bind(Shelf.GRAPHS, {name: self})
             return {"name": name}
 
         return Order(job, finish)
@@ -140,17 +176,17 @@ class CheckedGraph:
             with Naming("tensor", name):
                 fed[self._find(name)] = scope.value(_fitting(self._find(name), scope.read(node)))
         inputs = [
-            scope.value(self._values[source]) if source in self._values else _fed(source, need, fed)
+            scope.value(self.values[source]) if source in self.values else _fed(source, need, fed)
             for source, need in zip(compiled.sources, compiled.program.sources, strict=True)
         ]
-        workspace, lease, encoding = scope.workspace, scope.lease, feeds.get("encoding", "json")
+        transaction, encoding = scope.transaction, feeds.get("encoding", "json")
 
         def finish(outputs: Outputs) -> Any:
             residents = dict(zip(compiled.kept_as, outputs.kept, strict=True))
             for name in residents.keys() & pinned.keys():
                 with Naming("keep", name):  # The graph could never read another shape back.
                     check_like(residents[name], pinned[name])
-            refs = kept(workspace, lease, residents)
+            refs = kept(transaction, residents)
             arrays = [Output(array, encoding) for array in outputs.fetched]
             answer = {
                 "outputs": dict(zip(dict.fromkeys(fetch), arrays, strict=True)),
@@ -161,7 +197,7 @@ class CheckedGraph:
         return Order(Job(compiled.program, inputs, compiled.fetch, compiled.keep), finish)
 
     def _targets(self, feeds: Feeds) -> tuple[list[str], dict[str, Any]]:
-        return feeds.get("fetch", self._fetch), feeds.get("keep", self._keep)
+        return feeds.get("fetch", self.fetch), feeds.get("keep", self.keep)
 
     def _found(self, feeds: Feeds) -> _Compiled | None:
         if "fetch" not in feeds and "keep" not in feeds:
@@ -190,7 +226,7 @@ class CheckedGraph:
             fetched = list(map(self._find, dict.fromkeys(fetch)))
         with Naming("keep"):
             bound = self._bindings(keep)
-        program, sources = Program.of_graph([*fetched, *bound.values()], self._small)
+        program, sources = Program.of_graph([*fetched, *bound.values()], self.known)
         slots = list(program.targets)
         return _Compiled(
             program, sources, slots[: len(fetched)], slots[len(fetched) :], list(bound)
@@ -209,7 +245,7 @@ class CheckedGraph:
         return bound
 
     def _find(self, name: str) -> Variable:
-        return find(self._named, name)
+        return find(self.named, name)
 
 
 def is_quick_to_check(document: OneRun | Registration) -> bool:
@@ -219,7 +255,7 @@ def is_quick_to_check(document: OneRun | Registration) -> bool:
 
 def run_once(document: OneRun, scope: Scope, lists_kept: bool) -> Order:
     feeds: Feeds = {"encoding": document.get("encoding", "json")}
-    graph = CheckedGraph(document, scope)
+    graph = CheckedGraph.read(document, scope)
     if graph.nbytes > _FREED_AT_ONCE:
         scope.ticket.garbage.append(graph)
     return graph.run(feeds, scope, lists_kept)

@@ -15,7 +15,9 @@ from opwire_service.answers import ref_to
 from opwire_service.call import Call
 from opwire_service.config.limits import Limits
 from opwire_service.execution.jobs import Job, Outputs, Resident
-from opwire_service.workspaces.store import Lease, Shelf, Snapshot, Workspace
+from opwire_service.workspaces.entries import Shelf, StoredTensor
+from opwire_service.workspaces.transaction import Transaction
+from opwire_service.workspaces.workspace import Snapshot
 
 
 class Order(NamedTuple):
@@ -45,8 +47,8 @@ class Ref(Opaque):
 
 class Scope:
     def __init__(self, call: Call, snapshot: Snapshot, limits: Limits) -> None:
-        self.workspace, self.hold, self._buffers = call.workspace, call.hold, call.buffers
-        self.lease = call.lease
+        self.transaction, self.hold, self._buffers = call.transaction, call.hold, call.buffers
+        self._stored = call.stored
         self.snapshot, self.limits, self.ticket = snapshot, limits, call.ticket
         self._refs: dict[str, Ref] = {}
 
@@ -63,17 +65,22 @@ class Scope:
 
     def value(self, tensor: Any) -> Any:
         """A tensor that `read` gave, here or in an earlier request, as a job takes it."""
-        if type(tensor) is not Ref:
-            return tensor
-        found = self.snapshot.find(Shelf.TENSORS, tensor.name)
-        _check(tensor.name, found, tensor)
-        return found
+        found = tensor
+        if type(tensor) is Ref:
+            found = self.snapshot.find(Shelf.TENSORS, tensor.name)
+            _check(tensor.name, found, tensor)
+        if type(found) is not StoredTensor:
+            return found
+        given = found if (resident := found.resident) is None else resident
+        self._stored[given] = found
+        return given
 
 
-def kept(workspace: Workspace, lease: Lease, residents: Mapping[str, Resident]) -> list[Node]:
+def kept(transaction: Transaction | None, residents: Mapping[str, Resident]) -> list[Node]:
     """Bind the names, and give a ref for each."""
     if residents:
-        workspace.bind(Shelf.TENSORS, residents, lease)
+        assert transaction is not None
+        transaction.bind(Shelf.TENSORS, residents)
     return [ref_to(name, resident) for name, resident in residents.items()]
 
 

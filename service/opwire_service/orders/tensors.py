@@ -6,8 +6,9 @@ import numpy as np
 
 from opwire import InvalidArgumentError
 from opwire.errors import excerpt
+from opwire.tensors.spec import Tensor
 from opwire_service.answers import Encoding, Output
-from opwire_service.execution.jobs import Job, Resident
+from opwire_service.execution.jobs import Job
 from opwire_service.execution.program import Program
 from opwire_service.orders.scope import Order, Scope, kept
 
@@ -19,10 +20,10 @@ def put(name: str, document: Any, scope: Scope) -> Order:
             f"got {excerpt(document)}"
         )
     job = Job(Program([excerpt(name)]), [scope.value(scope.read(document))], [], [0])
-    workspace, lease = scope.workspace, scope.lease
-    return Order(job, lambda outputs: kept(workspace, lease, {name: outputs.kept[0]})[0])
+    transaction = scope.transaction
+    return Order(job, lambda outputs: kept(transaction, {name: outputs.kept[0]})[0])
 
 
-def get(resident: Resident, encoding: Encoding) -> Order:
-    job = Job(Program([""]), [resident], [0], [])
+def get(tensor: Tensor, encoding: Encoding, scope: Scope) -> Order:
+    job = Job(Program([""]), [scope.value(tensor)], [0], [])
     return Order(job, lambda outputs: Output(outputs.fetched[0], encoding))

@@ -1,7 +1,8 @@
 """One request's identity, its claims on memory, and the way to call it off."""
 
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Self
 
 from opwire import OpwireError, UnavailableError
@@ -34,6 +35,22 @@ class Ticket:
     def check(self) -> None:
         if self.error is not None:
             raise self.error.reworded(self.error.detail)
+
+    @contextmanager
+    def for_a_step(self) -> Iterator["Ticket"]:
+        """A ticket that stops when this one does, and gives back its memory when the step ends."""
+
+        def stop_the_step() -> None:
+            assert self.error is not None
+            step.stop(self.error)
+
+        self.check()
+        with Ticket(self.tenant) as step:
+            step.id, self.on_stop = self.id, stop_the_step
+            try:
+                yield step
+            finally:
+                self.on_stop = None
 
     def spend(self, stage: str, seconds: float) -> None:
         self.seconds[stage] = self.seconds.get(stage, 0) + seconds

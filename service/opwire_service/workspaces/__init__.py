@@ -1,1 +1,1 @@
-"""What callers leave on the server between requests. All of it lives in memory."""
+"""What callers leave on the server between requests, as it stands in memory."""

@@ -2,98 +2,127 @@
 
 import time
 from collections import OrderedDict
-from collections.abc import Awaitable, Callable, Hashable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from opwire import (
     DeadlineExceededError,
     InvalidArgumentError,
     OpwireError,
     OverloadedError,
+    StorageError,
     TooLargeError,
     UnavailableError,
 )
 from opwire_service.answers import Output, render, weight
-from opwire_service.config.limits import Limits
+from opwire_service.disk.records import Record
+from opwire_service.workspaces.store import Warehouse
 
 Key: TypeAlias = tuple[str, str]
 """A workspace, and the caller's key."""
 
+# These say nothing of the request itself, so a repeat may have its turn.
+_PASSING = (DeadlineExceededError, OverloadedError, StorageError, UnavailableError)
+
+
+class Idempotency(NamedTuple):
+    key: Key
+    fingerprint: str
+    """Tells a repeat of the request from another request with the same key."""
+
 
 @dataclass(slots=True)
-class _Receipt:
-    fingerprint: Hashable
+class Receipt:
+    fingerprint: str
     made: float
+    record: Record | None = None
+
+
+@dataclass(slots=True)
+class Answer:
+    value: Any
+    size: int
+    record: Record | None = None
+    is_in_memory: bool = True
+    """After a restart there is only the record, which is read if a repeat comes."""
 
 
 class Receipts:
     """For the event loop alone. Each workspace's callers come one at a time."""
 
-    def __init__(self, limits: Limits) -> None:
-        self._limits = limits
-        self._receipts: OrderedDict[Key, _Receipt] = OrderedDict()
+    def __init__(self, warehouse: Warehouse) -> None:
+        self._warehouse, self._limits = warehouse, warehouse.limits
+        self.by_key: OrderedDict[Key, Receipt] = OrderedDict()
         # A key is never dropped to make room, but an answer is, the oldest first.
-        self._answers: OrderedDict[Key, tuple[Any, int]] = OrderedDict()
+        self.answers: OrderedDict[Key, Answer] = OrderedDict()
         self._bytes = 0
 
-    def __contains__(self, key: Key) -> bool:
-        return key in self._receipts
-
-    async def once(self, key: Key, fingerprint: Hashable, act: Callable[[], Awaitable[Any]]) -> Any:
-        if key in self._receipts:
-            return self._replay(key, fingerprint)
-        if len(self._receipts) >= self._limits.max_idempotency_keys:
+    @contextmanager
+    def claim(self, idempotency: Idempotency) -> Iterator[None]:
+        """Hold a new key's place while its write runs, and remember an error that is final."""
+        key, fingerprint = idempotency
+        if len(self.by_key) >= self._limits.max_idempotency_keys:
             limit = self._limits.cite("max_idempotency_keys")
             raise OverloadedError(f"the tenant's idempotency keys have reached {limit}")
-        self._receipts[key] = _Receipt(fingerprint, time.monotonic())
+        self.by_key[key] = Receipt(fingerprint, time.monotonic())
         try:
-            answer = await act()
-        except (DeadlineExceededError, OverloadedError, UnavailableError):
-            self.forget(key)  # It was called off before it wrote, so a repeat may have its turn.
-            raise
-        except OpwireError as error:
-            self._file(key, fingerprint, error.reworded(error.detail))
-            raise
-        self._file(key, fingerprint, answer)
-        return answer
-
-    def forget(self, key: Key) -> None:
-        self._receipts.pop(key, None)
-        self._drop_answer(key)
-
-    def expire(self) -> None:
-        horizon = time.monotonic() - self._limits.idempotency_seconds
-        while self._receipts:
-            key, oldest = next(iter(self._receipts.items()))
-            if oldest.made > horizon:
-                break
+            yield
+        except BaseException as error:
             self.forget(key)
+            if isinstance(error, OpwireError) and not isinstance(error, _PASSING):
+                self.add(key, *self.draft(fingerprint, error.reworded(error.detail)))
+            raise
 
-    def _replay(self, key: Key, fingerprint: Hashable) -> Any:
-        if self._receipts[key].fingerprint != fingerprint:
+    def draft(self, fingerprint: str, answer: Any) -> tuple[Receipt, Answer | None]:
+        """What to `add` for a write that has just ended, however long it took."""
+        receipt = Receipt(fingerprint, time.monotonic())
+        if (size := weight(answer)) > self._limits.max_replay_bytes:
+            return receipt, None
+        return receipt, Answer(render(answer, _owned, lambda error: error), size)
+
+    def add(self, key: Key, receipt: Receipt, answer: Answer | None) -> None:
+        self.forget(key)
+        self.by_key[key] = receipt
+        if answer:
+            self.answers[key] = answer
+            self._bytes += answer.size
+        while self._bytes > self._limits.max_replay_bytes:
+            self._drop_answer(next(iter(self.answers)))
+
+    def replay(self, idempotency: Idempotency) -> Answer:
+        key, fingerprint = idempotency
+        if self.by_key[key].fingerprint != fingerprint:
             raise InvalidArgumentError("Idempotency-Key: this key came with another request before")
-        if key not in self._answers:
+        if key not in self.answers:
             raise TooLargeError(
                 "this request has run already, but its reply did not fit among those kept, "
                 f"past {self._limits.cite('max_replay_bytes')}"
             )
-        answer, _ = self._answers[key]
-        if isinstance(answer, OpwireError):
-            raise answer.reworded(answer.detail)
-        return answer
+        return self.answers[key]
 
-    def _file(self, key: Key, fingerprint: Hashable, answer: Any) -> None:
-        self.forget(key)  # The time runs from the end of the work, however long that took.
-        self._receipts[key] = _Receipt(fingerprint, time.monotonic())
-        if (size := weight(answer)) <= self._limits.max_replay_bytes:
-            self._answers[key] = render(answer, _owned, lambda error: error), size
-            self._bytes += size
-        while self._bytes > self._limits.max_replay_bytes:
-            self._drop_answer(next(iter(self._answers)))
+    def forget(self, key: Key) -> None:
+        if receipt := self.by_key.pop(key, None):
+            self._discard(receipt.record)
+            self._drop_answer(key)
+
+    def expire(self) -> None:
+        horizon = time.monotonic() - self._limits.idempotency_seconds
+        while self.by_key:
+            key, oldest = next(iter(self.by_key.items()))
+            if oldest.made > horizon:
+                break
+            self.forget(key)
 
     def _drop_answer(self, key: Key) -> None:
-        self._bytes -= self._answers.pop(key, (None, 0))[1]
+        if answer := self.answers.pop(key, None):
+            self._bytes -= answer.size
+            self._discard(answer.record)
+
+    def _discard(self, record: Record | None) -> None:
+        if record and (folder := self._warehouse.folder):
+            folder.discard(record)
 
 
 def _owned(output: Output) -> Output:

@@ -27,12 +27,12 @@ _HINTS = frozenset({"timeout", "priority", "content_type", "headers"})
 
 
 async def ready(service: Service, call: Call) -> Any:
-    _find(service, call)
+    await _find(service, call)
     return {"name": call.name, "ready": True}
 
 
 async def metadata(service: Service, call: Call) -> Any:
-    model = _find(service, call)
+    model = await _find(service, call)
 
     def describe() -> Any:
         inputs, outputs = model.ends() if isinstance(model, CheckedGraph) else _ends(model)
@@ -48,7 +48,7 @@ async def metadata(service: Service, call: Call) -> Any:
 
 
 async def infer(service: Service, call: Call) -> Any:
-    model = None if call.is_repeat else _find(service, call)
+    model = None if call.is_repeat else await _find(service, call)
     read = partial(read_inference, call.document, call.buffers)
     request = read() if call.is_small else await service.pace.aside(read, call.ticket)
     if all(request.outputs.values() or [request.is_binary]):
@@ -79,9 +79,11 @@ def without_version(path: str) -> str:
     return name if marker else path
 
 
-def _find(service: Service, call: Call) -> CheckedGraph | type[Op]:
+async def _find(service: Service, call: Call) -> CheckedGraph | type[Op]:
+    if graph := await service.graph_named(call):
+        return graph
     try:
-        return service.graph_named(call) or registry.lookup(call.name)
+        return registry.lookup(call.name)
     except OpwireError as error:
         place = f"the workspace {excerpt(call.workspace.name)} has no such graph"
         raise NotFoundError(f"{place}, and {error.detail}") from None

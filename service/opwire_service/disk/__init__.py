@@ -1,0 +1,1 @@
+"""The state folder. It stores records and bytes, and knows nothing of tensors or graphs."""

@@ -1,0 +1,1 @@
+"""Workspaces on their way to the state folder, and back."""

@@ -1,0 +1,105 @@
+"""Tensors between the executor and the state folder, a bounded amount at a time."""
+
+import asyncio
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+
+from opwire import OpwireError
+from opwire.tensors.spec import Array
+from opwire.wire.tensors import raw_bytes
+from opwire_service.disk.committer import Committer
+from opwire_service.disk.folder import StateFolder
+from opwire_service.disk.records import Blob, Changes
+from opwire_service.execution.jobs import Resident
+from opwire_service.execution.transfers import Transfers
+from opwire_service.sharing.line import Line
+from opwire_service.sharing.pace import MOST_THREADS
+from opwire_service.sharing.ticket import Ticket
+from opwire_service.workspaces.entries import StoredTensor
+
+T = TypeVar("T")
+Sized = TypeVar("Sized", Resident, StoredTensor)
+
+_THREADS = 8
+_CHUNK_BYTES, _CHUNK_TENSORS = 1 << 24, 4096
+
+
+class Blobs:
+    def __init__(self, folder: StateFolder, committer: Committer, transfers: Transfers) -> None:
+        self._folder, self._committer, self._transfers = folder, committer, transfers
+        self._line = Line(_THREADS, MOST_THREADS)
+        self._threads = ThreadPoolExecutor(MOST_THREADS, "opwire-disk")
+
+    async def aside(self, work: Callable[[], T], ticket: Ticket) -> T:
+        """Do work that waits for the disk. Tenants take turns."""
+        async with self._line.turn(ticket):
+            return await asyncio.get_running_loop().run_in_executor(self._threads, work)
+
+    async def store(
+        self, residents: Sequence[Resident], changes: Changes, ticket: Ticket
+    ) -> list[Blob]:
+        blobs: list[Blob] = []
+        for chunk in _chunks(residents):
+            await self._commit_if_long(changes)
+            with ticket.for_a_step() as step:
+                arrays = await self._transfers.download(chunk, step)
+                write = partial(self._write, arrays, changes, step)
+                blobs += await self.aside(write, step)
+        return blobs
+
+    async def load(
+        self, tensors: Sequence[StoredTensor], ticket: Ticket
+    ) -> dict[StoredTensor, Resident | OpwireError]:
+        """One that cannot be read gets an error, and spoils no other."""
+        found: dict[StoredTensor, Resident | OpwireError] = {}
+        for chunk in _chunks(tensors):
+            with ticket.for_a_step() as step:
+                arrays, errors = await self.aside(partial(self._read_all, chunk), step)
+                residents = await self._transfers.upload([*arrays.values()], step) if arrays else []
+            for tensor, resident in zip(arrays, residents, strict=True):
+                found[tensor] = tensor.loaded = resident
+            found |= errors
+        return found
+
+    async def _commit_if_long(self, changes: Changes) -> None:
+        """Everyone's writes wait for a commit, so a large write's rows go ahead of its records."""
+        rows = changes.small_blobs
+        if len(rows) >= _CHUNK_TENSORS or sum(len(data) for _, data in rows) >= _CHUNK_BYTES // 2:
+            changes.small_blobs = []
+            if error := await asyncio.shield(self._committer.submit(Changes(small_blobs=rows))):
+                raise error.reworded(error.detail)
+
+    def _write(self, arrays: Sequence[Array], changes: Changes, ticket: Ticket) -> list[Blob]:
+        return self._folder.write(list(map(raw_bytes, arrays)), changes, ticket.check)
+
+    def _read_all(
+        self, tensors: Sequence[StoredTensor]
+    ) -> tuple[dict[StoredTensor, Array], dict[StoredTensor, OpwireError]]:
+        arrays, errors = {}, {}
+        for tensor in tensors:
+            try:
+                arrays[tensor] = read_array(self._folder, tensor)
+            except OpwireError as error:
+                errors[tensor] = error.within(tensor.title)
+        return arrays, errors
+
+
+def read_array(folder: StateFolder, tensor: StoredTensor) -> Array:
+    return np.ndarray(tensor.shape, tensor.dtype, folder.read(tensor.blob))  # type: ignore[arg-type]
+
+
+def _chunks(tensors: Sequence[Sized]) -> Iterator[list[Sized]]:
+    chunk: list[Sized] = []
+    size = 0
+    for tensor in tensors:
+        if chunk and (size + tensor.nbytes > _CHUNK_BYTES or len(chunk) == _CHUNK_TENSORS):
+            yield chunk
+            chunk, size = [], 0
+        chunk.append(tensor)
+        size += tensor.nbytes
+    if chunk:
+        yield chunk

@@ -1,0 +1,124 @@
+"""What requests need of the state folder: writes that last, and values that were written."""
+
+from collections.abc import Sequence
+from functools import partial
+from time import perf_counter
+from typing import Any
+
+from opwire import OpwireError
+from opwire.errors import Naming
+from opwire.tensors.names import PRIVATE
+from opwire_service.call import Call
+from opwire_service.config.limits import Limits
+from opwire_service.disk.committer import Commit, Committer
+from opwire_service.disk.folder import StateFolder
+from opwire_service.disk.records import Changes, Record
+from opwire_service.durability import answers, graphs
+from opwire_service.durability.blobs import Blobs
+from opwire_service.durability.saver import Saver
+from opwire_service.execution.jobs import Job, Resident
+from opwire_service.execution.transfers import Transfers
+from opwire_service.orders.graphs import CheckedGraph
+from opwire_service.workspaces.entries import Shelf, StoredGraph, title
+from opwire_service.workspaces.receipts import Answer, Receipt
+from opwire_service.workspaces.transaction import Transaction
+
+
+class Storage:
+    """For the event loop alone."""
+
+    def __init__(self, folder: StateFolder, transfers: Transfers, limits: Limits) -> None:
+        self.folder, self.committer, self._limits = folder, Committer(folder), limits
+        self.blobs = Blobs(folder, self.committer, transfers)
+
+    async def prepare(
+        self, call: Call, transaction: Transaction, receipt: tuple[Receipt, Answer | None] | None
+    ) -> Changes | None:
+        """Write the values of a transaction's durable names. None if it has no such names."""
+        workspace = call.workspace.name
+        if workspace.startswith(PRIVATE):
+            return None
+        changes = transaction.changes.items()
+        if not (durable := {k: entry for k, entry in changes if not k[1].startswith(PRIVATE)}):
+            return None
+        started, saver = perf_counter(), Saver(self.folder, self.blobs, call.ticket, False)
+        try:
+            await saver.add_entries(workspace, durable, {})
+            if receipt and call.idempotency:
+                await saver.add_receipts([(call.idempotency.key, *receipt)])
+            call.ticket.check()
+        except BaseException:
+            saver.abandon()
+            raise
+        transaction.changes |= saver.entries
+        transaction.records = saver.records
+        call.ticket.spend("store", perf_counter() - started)
+        return saver.changes
+
+    def commit(self, transaction: Transaction, changes: Changes) -> Commit:
+        """The transaction lands once the disk has the changes, whether or not its caller waits."""
+        pending = transaction.workspace.pending
+
+        def end(commit: Commit) -> None:
+            pending.remove(transaction)
+            if commit.result():
+                self.folder.discard_blobs(changes.new_blobs)
+                transaction.release()
+            else:
+                transaction.apply()
+
+        transaction.commit = commit = self.committer.submit(changes, transaction.after)
+        pending.append(transaction)
+        commit.add_done_callback(end)
+        return commit
+
+    def collect_garbage(self) -> None:
+        if self.folder.has_garbage:
+            self.committer.submit(Changes())
+
+    async def with_residents(
+        self, call: Call, jobs: Sequence[Job | OpwireError]
+    ) -> Sequence[Job | OpwireError]:
+        """Load the stored tensors that the jobs read. A job fails if one of its own can't be."""
+        absent = {
+            given: stored
+            for given, stored in call.stored.items()
+            if given is stored or given.is_lost
+        }
+        if not absent:
+            return jobs
+        async with call.tenant.loading.turn(call.ticket):
+            found: dict[Any, Any] = {stored: stored.resident for stored in absent.values()}
+            found |= await self.blobs.load([s for s in found if found[s] is None], call.ticket)
+        successors = {id(given): found[stored] for given, stored in absent.items()}
+        for given, stored in absent.items():
+            del call.stored[given]
+            if isinstance(found[stored], Resident):
+                call.stored[found[stored]] = stored
+        return await self.blobs.aside(lambda: [_with(successors, job) for job in jobs], call.ticket)
+
+    async def graph(self, call: Call, stored: StoredGraph) -> CheckedGraph:
+        graph: CheckedGraph | None = stored.loaded
+        if graph is None:
+            name = title((Shelf.GRAPHS, call.name))
+            rebuild = partial(graphs.rebuild, self.folder, stored.record, name, self._limits)
+            async with call.tenant.loading.turn(call.ticket):
+                with Naming(name):
+                    graph = stored.loaded or await self.blobs.aside(rebuild, call.ticket)
+                stored.loaded = graph
+        return graph
+
+    async def answer(self, call: Call, record: Record) -> Any:
+        def read() -> Any:
+            return answers.unpack(self.folder.read(record.blobs[0]))
+
+        with Naming("this request has run already, but its reply cannot be read"):
+            return await self.blobs.aside(read, call.ticket)
+
+
+def _with(successors: dict[int, Any], job: Job | OpwireError) -> Job | OpwireError:
+    if isinstance(job, OpwireError):
+        return job
+    inputs = [successors.get(id(given), given) for given in job.inputs]
+    errors = (given for given in inputs if isinstance(given, OpwireError))
+    return next(errors, None) or job._replace(inputs=inputs)

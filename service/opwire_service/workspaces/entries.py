@@ -1,0 +1,72 @@
+"""What a workspace's names are bound to."""
+
+from enum import StrEnum
+from typing import Any, Protocol, TypeAlias
+
+from opwire.errors import excerpt
+from opwire.tensors.names import PRIVATE
+from opwire.tensors.spec import Opaque, Tensor
+from opwire_service.disk.records import Blob, Record
+from opwire_service.execution.jobs import Resident
+
+# What an entry costs the server, however small its value.
+_LEAST_BYTES = 1024
+
+
+class Shelf(StrEnum):
+    TENSORS = "tensor"
+    GRAPHS = "graph"
+
+
+Key: TypeAlias = tuple[Shelf, str]
+
+
+class Entry(Protocol):
+    nbytes: int
+
+
+class StoredTensor(Opaque):
+    """A tensor in the state folder. It is loaded on first use, and again if a cluster loses it."""
+
+    __slots__ = ("blob", "dtype", "loaded", "nbytes", "shape", "size", "title")
+    is_lost = False
+
+    def __init__(
+        self, title: str, like: Tensor, blob: Blob, loaded: Resident | None = None
+    ) -> None:
+        self.title, self.blob, self.loaded = title, blob, loaded
+        self.shape, self.dtype, self.size, self.nbytes = (
+            like.shape,
+            like.dtype,
+            like.size,
+            blob.size,
+        )
+
+    @property
+    def resident(self) -> Resident | None:
+        loaded = self.loaded
+        return None if loaded is None or loaded.is_lost else loaded
+
+
+class StoredGraph:
+    """A registered graph in the state folder. It is built on first use."""
+
+    is_lost = False
+
+    def __init__(self, record: Record, loaded: Any = None) -> None:
+        self.record, self.loaded = record, loaded
+        self.nbytes: int = record.details["nbytes"]
+
+
+def is_scratch(workspace: str, name: str) -> bool:
+    """Scratch lasts while its client does. All other names are durable."""
+    return workspace.startswith(PRIVATE) or name.startswith(PRIVATE)
+
+
+def title(key: Key) -> str:
+    """How an error names it."""
+    return f"the {key[0]} {excerpt(key[1])}"
+
+
+def cost(entry: Entry | None) -> int:
+    return 0 if entry is None else max(entry.nbytes, _LEAST_BYTES)

@@ -1,0 +1,159 @@
+"""One workspace's names, and the views of them that requests read."""
+
+from collections import ChainMap
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from opwire import GoneError, NotFoundError, OpwireError
+from opwire.errors import excerpt, suggest
+from opwire.tensors.names import PRIVATE
+from opwire_service.disk.records import Record
+from opwire_service.workspaces.entries import Entry, Key, Shelf, cost, title
+
+if TYPE_CHECKING:
+    from opwire_service.workspaces.store import Store
+    from opwire_service.workspaces.transaction import Transaction
+
+_REASONS = {
+    "expired": "its workspace was idle or its lease lapsed",
+    "restarted": "the server has restarted without it",
+    "lost": "the cluster has lost every copy of it",
+}
+
+
+class Lease:
+    """One client's claim on the `~` names that it has bound in a workspace."""
+
+    __slots__ = ("keys", "last_visit", "name", "visitors")
+
+    def __init__(self, name: str) -> None:
+        self.name, self.visitors, self.last_visit = name, 0, 0.0
+        self.keys: set[Key] = set()
+
+
+class Workspace:
+    def __init__(self, store: "Store", name: str) -> None:
+        self.store, self.name = store, name
+        self.contents: dict[Key, Any] = {}
+        self.records: dict[Key, Record] = {}
+        """For those of the contents that are in the state folder."""
+        self.pending: list[Transaction] = []
+        """Writes that wait for the disk, the oldest first. Only other writes see them."""
+        self.leases: dict[str, Lease] = {}
+        self.owners: dict[Key, Lease] = {}
+        self._readers = self.visitors = 0
+        self.last_visit = 0.0
+        self.lock = store.warehouse.pace.lock()
+        """A request that writes holds this from its first read until its writes are pending."""
+
+    @contextmanager
+    def snapshot(self, overlay: dict[Key, Any] | None = None) -> Iterator["Snapshot"]:
+        """The contents as they are now, whatever is written meanwhile."""
+        with self.store.lock:
+            contents = self.contents
+            self._readers += 1
+        try:
+            yield Snapshot(self, ChainMap(overlay, contents) if overlay else contents)
+        finally:
+            with self.store.lock:
+                self._readers -= contents is self.contents
+
+    def free(self, keys: Iterable[Key]) -> None:
+        """Drop scratch at once, without waiting for a turn to write."""
+        with self.store.lock:
+            removals = dict.fromkeys(keys)
+            self.replace(removals)
+            for transaction in self.pending:
+                for key in removals.keys() & transaction.changes.keys():
+                    del transaction.changes[key]
+
+    def replace(
+        self,
+        changes: Mapping[Key, Entry | None],
+        lease: Lease | None = None,
+        records: Mapping[Key, Record] | None = None,
+    ) -> None:
+        """None removes an entry. The caller holds the store's lock."""
+        if self._readers:
+            self.contents, self._readers = self.contents.copy(), 0
+        store, contents, was_empty, growth = self.store, self.contents, not self.contents, 0
+        for key, entry in changes.items():
+            if (old := contents.get(key)) is not None:
+                self._let_go(key)
+            growth += cost(entry) - cost(old)
+            if entry is None:
+                contents.pop(key, None)
+                continue
+            contents[key] = entry
+            store.gone.pop((self.name, key), None)
+            if lease and key[1].startswith(PRIVATE):
+                self.owners[key] = lease
+                lease.keys.add(key)
+        self.records.update(records or {})
+        store.quota.hold(growth)
+        store.quota.workspaces += was_empty - (not contents)
+
+    def count_cache(self, key: Key, entry: Entry, size: int, clear: Callable[[], None]) -> None:
+        """Count what an entry has cached against the quota, if the name is still bound to it."""
+        with self.store.lock:
+            if self.contents.get(key) is entry:
+                self.store.quota.cache((self, key), size, clear)
+
+    def unload(self) -> None:
+        """Free the memory of what is in the state folder. The caller holds the store's lock."""
+        for key in self.records:
+            self.contents[key].loaded = None
+            self.store.quota.forget_cache((self, key))
+
+    @property
+    def is_in_memory(self) -> bool:
+        return bool(self.visitors) or len(self.records) < len(self.contents)
+
+    def forget_if_unused(self, lease: Lease) -> None:
+        if not lease.keys and not lease.visitors:
+            self.leases.pop(lease.name, None)
+
+    def _let_go(self, key: Key) -> None:
+        if key[0] is Shelf.GRAPHS:
+            self.store.quota.forget_cache((self, key))
+        if (record := self.records.pop(key, None)) and (folder := self.store.warehouse.folder):
+            folder.discard(record)
+        if owner := self.owners.pop(key, None):
+            owner.keys.remove(key)
+            self.forget_if_unused(owner)
+
+
+class Snapshot:
+    def __init__(self, workspace: Workspace, contents: Mapping[Key, Any]) -> None:
+        """In `contents`, None stands for a name that a pending write removes."""
+        self._store, self._name, self.contents = workspace.store, workspace.name, contents
+        self._may_suggest = True
+
+    def find(self, shelf: Shelf, name: str, epoch: str | None = None) -> Any:
+        """`epoch` is the one in which the caller last saw it."""
+        if epoch is not None and not self._store.warehouse.has_kept(epoch, self._name, name):
+            raise _gone(shelf, name, "restarted")
+        if (found := self.contents.get((shelf, name))) is None:
+            raise self._missing(shelf, name)
+        if shelf is Shelf.TENSORS and found.is_lost:
+            raise _gone(shelf, name, "lost")
+        return found
+
+    def all(self, shelf: Shelf) -> dict[str, Any]:
+        return {name: entry for (kind, name), entry in self.contents.items() if kind is shelf}
+
+    def _missing(self, shelf: Shelf, name: str) -> OpwireError:
+        if reason := self._store.gone.get((self._name, (shelf, name))):
+            return _gone(shelf, name, reason)
+        known = (known for kind, known in self.contents if kind is shelf and known != name)
+        # Once to a request, since each of a batch's entries may miss.
+        nearest = suggest(name, known) if self._may_suggest and name[0] != PRIVATE else ""
+        self._may_suggest = False
+        return NotFoundError(
+            f"the workspace {excerpt(self._name)} has no {shelf} named {excerpt(name)}{nearest}"
+        )
+
+
+def _gone(shelf: Shelf, name: str, reason: str) -> GoneError:
+    return GoneError(f"{title((shelf, name))} is gone: {_REASONS[reason]}", reason)
