@@ -74,6 +74,12 @@ def test_only_a_part_that_did_its_work_passes(check):
     assert "NOT PASSED:** 1 of 4" in report
 
 
+def test_a_benchmarks_notes_come_before_its_table(check):
+    output = "- a peer\n## CUDA\n| first |\nleft out\n| done |"
+    _, report = check([script("benchmark-x", f"print({output!r})")])
+    assert "- a peer\n- left out\n\n| first |\n| done |\n" in report
+
+
 def test_a_part_is_stopped_at_its_limit_with_its_children(check):
     child = "trap '' INT; echo done by $$; exec sleep 60"
     part = Part("slow", ["sh", "-c", 'sh -c "$0" & exec sleep 60', child], ["done"])

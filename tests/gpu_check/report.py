@@ -19,7 +19,10 @@ def render(results, gpu, versions):
     for name, result in results.items():
         output = result.output.splitlines()
         if name.startswith("benchmark") and result.status == PASSED:
-            shown = [line for line in output if not line.startswith("#")]
+            # A note that was printed between two rows would end the table.
+            notes = [line.removeprefix("- ") for line in output if line and line[0] not in "#|"]
+            rows = [line for line in output if line.startswith("|")]
+            shown = [*[f"- {note}" for note in notes], "", *rows]
         elif result.status == PASSED:
             shown = [f"- {line}" for line in output if line.startswith("SKIPPED")]
         else:
