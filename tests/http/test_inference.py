@@ -84,6 +84,13 @@ def test_an_op_is_a_model(stock, dtype, binary):
     assert ("data" in reply.get_output("output0")) != binary
 
 
+def test_a_request_with_no_id_gets_the_same_reply_each_time(server):
+    body = {"inputs": [{"name": "x", "shape": [1], "datatype": "FP32", "data": [1]}]}
+    first, second = (server.http.post("/v2/models/neg/infer", json=body).json() for _ in "12")
+    assert first == second
+    assert first["outputs"][0]["data"] == [-1]
+
+
 def test_bfloat16_goes_as_bytes_and_comes_back_either_way(stock):
     x = triton.InferInput("x", [2], "BF16")
     # Releases of the client differ in whether they hold bfloat16 as float32.

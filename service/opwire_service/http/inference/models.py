@@ -68,7 +68,7 @@ async def infer(service: Service, call: Call) -> Any:
         ).items()
     ]
     answer = {"model_name": call.name, "model_version": _VERSION, "outputs": entries}
-    return answer | {"id": call.ticket.id if request.id is None else request.id}
+    return answer if request.id is None else answer | {"id": request.id}
 
 
 def without_version(path: str) -> str:
