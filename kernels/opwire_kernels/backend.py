@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from opwire_kernels import rounding
 from opwire_kernels.cancellation import WithCheckpoints
 from opwire_kernels.library import Library
 from opwire_kernels.portable import PORTABLE
@@ -126,6 +127,8 @@ class Backend:
             return list(map(self.cast, result if isinstance(result, tuple) else [result], dtypes))
 
     def cast(self, array: Array, dtype: DType) -> Array:
+        if rounding.rounds_twice(array.dtype, dtype):
+            return rounding.narrowed(self.xp, array, dtype)
         return self.xp.asarray(array, dtype=dtype)
 
     def upload(self, array: np.ndarray[Any, Any]) -> Array:

@@ -63,6 +63,14 @@ def laid_out(xp: Namespace, x: Array) -> Array:
     return xp.ascontiguousarray(x).reshape(x.shape)
 
 
+def cached_blocks(size: int) -> range:
+    """Where each block starts, for a kernel of many steps whose temporaries should stay cached.
+
+    The blocks are few, since on a GPU each step of each block is a launch.
+    """
+    return range(0, size, max(1, min(size, max(1 << 15, size >> 7), 1 << 22)))
+
+
 def _steps(sizes: list[int], spanned: Sequence[bool]) -> list[int]:
     steps, step = [], 1
     for size, spans_axis in zip(reversed(sizes), reversed(spanned), strict=True):

@@ -21,6 +21,7 @@ from opwire.tensors.convert import TensorLike, refuse_op, typed
 from opwire.tensors.dtypes import as_dtype, is_float
 from opwire.tensors.names import checked_name
 from opwire.tensors.remote import RemoteTensor
+from opwire.tensors.rounding import narrowed
 from opwire.tensors.spec import Spec, Tensor, describe, spec_like
 from opwire.wire.tensors import raw_bytes
 
@@ -225,7 +226,7 @@ class Graph:
             wanted = None if dtype is None else as_dtype(dtype)
             tensor = typed(value, wanted)
             if wanted is not None and isinstance(tensor, np.ndarray) and is_float(wanted):
-                tensor = tensor.astype(wanted, copy=False)
+                tensor = narrowed(tensor, wanted)
             if wanted is not None and tensor.dtype != wanted:
                 raise InvalidArgumentError(f"expected {wanted}, got {describe(tensor)}; cast it")
             variable = self._holding(kind, checked_name(name), tensor)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -29,6 +29,7 @@ from opwire.declare.rules import check_ascending, check_count, check_not_negativ
 from opwire.errors import mismatch
 from opwire.graph.variable import Variable
 from opwire.ops.compare import where
+from opwire.ops.create import element
 from opwire.ops.reduce import reduced_count
 from opwire.ops.scaling import ScaledNorm, product, scaled_norm
 from opwire.tensors.spec import Array, Spec, spec_like
@@ -54,6 +55,9 @@ class ClipByValue(Unary, name="clipbyvalue"):
             if isinstance(bound, int | float):
                 check_scalar(name, bound, self.x.dtype)
         return spec_like(self.x)
+
+    def kernel_args(self) -> dict[str, Any]:
+        return {name: element(name, bound, self.x.dtype) for name, bound in self.args.items()}
 
     def vjp(self, g: Variable) -> Grads:
         return [where(self.result == self.x, g, 0)]

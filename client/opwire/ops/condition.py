@@ -71,7 +71,8 @@ class Conditional(Op):
 
     def kernel_args(self) -> dict[str, Any]:
         compare = rounded(self.compare, self.operand_dtype)
-        return {"compare": compare, "eps": float(self.eps), "mode": self.mode}
+        eps = self.eps if 0 <= self.eps < 2**64 else float(self.eps)
+        return {"compare": compare, "eps": eps, "mode": self.mode}
 
 
 class MatchConditionTransform(Conditional, name="match_condition_transform"):

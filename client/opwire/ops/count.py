@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY
 from typing import Annotated, Any
 
+import numpy as np
+
 from opwire import ops
 from opwire.declare.expansion import Expansion
 from opwire.declare.fields import (
@@ -29,6 +31,7 @@ from opwire.errors import mismatch
 from opwire.graph.variable import Variable
 from opwire.ops.compare import where
 from opwire.tensors.dtypes import FLOAT64, INT64, is_float
+from opwire.tensors.literals import Literal, holds
 from opwire.tensors.spec import Spec, spec_of
 
 
@@ -212,6 +215,16 @@ class HistogramFixedWidth(Binning, name="histogram_fixed_width"):
     tensorflow_names = ("HistogramFixedWidth",)
     differs = Histogram.differs
     example = {"args": {"num_bins": 2}, "tensors": [[1, 2, 3, 9], [0, 4]]}
+
+    def __post_init__(self) -> None:
+        ends: Any = self.values_range
+        ends = ends.values if isinstance(ends, Literal) else ends
+        if isinstance(ends, list | tuple) and all(type(end) is int for end in ends):
+            for dtype in INT64, np.dtype("uint64"):  # As float64, large ends would be rounded.
+                if all(holds(dtype, end) for end in ends):
+                    self.__dict__["values_range"] = np.array(ends, dtype)
+                    break
+        super().__post_init__()
 
     def infer(self) -> Spec:
         if None not in self.values_range.shape and self.values_range.size != 2:

@@ -33,6 +33,7 @@ from opwire.declare.signature import form_for
 from opwire.errors import InvalidArgumentError, Naming, TooLargeError, mismatch
 from opwire.graph.variable import Variable
 from opwire.tensors.dtypes import BOOL, FLOAT32, INT64, DType, as_dtype, is_float, promote
+from opwire.tensors.rounding import nearest
 from opwire.tensors.spec import MAX_ELEMENTS, Opaque, Spec, spec_of
 
 ResultDType: TypeAlias = Annotated[DArg[DTypeName], AlsoNamed("data_type")]
@@ -48,7 +49,7 @@ def element(name: str, value: Scalar, dtype: DType) -> Scalar:
     if dtype == BOOL:
         return bool(value)
     check_scalar(name, value, dtype)
-    return float(value) if is_float(dtype) else int(value)
+    return nearest(value, dtype) if is_float(dtype) else int(value)
 
 
 def _shape_from(shape: Ints, dtype: DType) -> Spec:
@@ -206,8 +207,8 @@ class FillAs(FilledLike, name="fill_as"):
 class Range(FromScalars, name="range"):
     """start, start + step and so on, up to but not including stop. One number alone is the stop.
 
-    Without `dtype`, it has that of the numbers that are tensors, int32 if they are in iArgs and
-    fit it, and otherwise float32.
+    Without `dtype`, it has that of the numbers that are tensors, int64 if all are integers, and
+    otherwise float32. As in ND4J, tArgs give float32, and iArgs int32 if they fit it.
     """
 
     start: Annotated[TArg[Scalar], AlsoTensor(0), AlsoNamed("from")] = 0
@@ -227,12 +228,15 @@ class Range(FromScalars, name="range"):
     def __post_init__(self) -> None:
         if self.stop is ABSENT:
             self.__dict__.update(start=0, stop=self.start)
+        if self.dtype is None and all(type(getattr(self, name)) is int for name in self.scalars):
+            self.__dict__["dtype"] = INT64
         super().__post_init__()
 
     @classmethod
     def read_lists(cls, lists: Lists) -> dict[str, Any]:
         if not (whole := lists.get(ArgList.I_ARGS, ())[:3]):
-            return super().read_lists(lists)
+            reals = list(map(_as_float_if_exact, lists.get(ArgList.T_ARGS, ())))
+            return super().read_lists(lists | {ArgList.T_ARGS: reals})
         fits = all(isinstance(n, int | float) and -(2**31) <= n < 2**31 for n in whole)
         dtype = _dtype_in(lists, as_dtype("int32") if fits else INT64)
         return super().read_lists({ArgList.T_ARGS: whole}) | dtype
@@ -267,15 +271,21 @@ class Range(FromScalars, name="range"):
         return {"start": g, "stop": ZerosAs(g).result, "step": g * steps}
 
 
+def _as_float_if_exact(number: Any) -> Any:
+    is_exact = type(number) is int and abs(number) <= 2**64 and float(number) == number
+    return float(number) if is_exact else number
+
+
 def _count(start: float, stop: float, step: float) -> int:
     """Exact for whole numbers, however large."""
     if not (start % 1 or stop % 1 or step % 1):
         count: float = -((int(start) - int(stop)) // int(step))
     else:
-        count = (stop - start) / step
+        count = (stop - start if start % 1 or stop % 1 else int(stop) - int(start)) / step
     if count > MAX_ELEMENTS:
         raise TooLargeError("the range is past the limit of 2^56 elements")
-    return math.ceil(max(count, 0))
+    has_start = start < stop if step > 0 else start > stop  # The quotient may have underflowed.
+    return math.ceil(max(count, int(has_start)))
 
 
 class Linspace(FromScalars, name="lin_space"):
@@ -296,9 +306,7 @@ class Linspace(FromScalars, name="lin_space"):
 
     def infer(self) -> Spec:
         for name in self.scalars:
-            end = element(name, getattr(self, name), self.dtype)
-            if isinstance(end, int) and abs(end) > 2**53:
-                raise mismatch("an integer of at most 2^53", end).within(name)
+            element(name, getattr(self, name), self.dtype)
         return spec_of((dimension(self.number),), self.dtype)
 
     def scalar_vjp(self, g: Variable) -> Mapping[str, Variable]:

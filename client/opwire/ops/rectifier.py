@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import KW_ONLY
-from typing import Annotated, TypeAlias
+from typing import Annotated, Any, TypeAlias
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from opwire.declare.rules import check_ndim, check_scalar
 from opwire.errors import InvalidArgumentError, mismatch
 from opwire.graph.variable import Variable
 from opwire.ops.activation import ActivationBp, Derivative, RuleBp
+from opwire.ops.create import element
 from opwire.tensors.spec import Spec, spec_like
 
 SharedAxes: TypeAlias = Annotated[IArg[Axes], AlsoNamed("shared_axes")]
@@ -32,12 +33,19 @@ class WithCutoff(Unary):
         return spec_like(self.x)
 
 
+class WithFloor(WithCutoff):
+    """The cutoff may become an element of the result."""
+
+    def kernel_args(self) -> dict[str, Any]:
+        return {"cutoff": element("cutoff", self.cutoff, self.x.dtype)}
+
+
 class WithCutoffBp(ActivationBp):
     _: KW_ONLY
     cutoff: TArg[OptionalNumber] = 0
 
 
-class RectifiedLinear(WithCutoff, name="relu"):
+class RectifiedLinear(WithFloor, name="relu"):
     """The larger of x and the cutoff."""
 
     op_type, op_num = OpType.SCALAR, 39
@@ -57,7 +65,7 @@ class RectifiedLinearDerivative(ActivationBp, name="relu_bp"):
     differs = _HEEDS_CUTOFF
 
 
-class Relu6(WithCutoff, name="relu6"):
+class Relu6(WithFloor, name="relu6"):
     """x, raised to the cutoff and then capped at 6."""
 
     op_type, op_num = OpType.SCALAR, 40

@@ -20,6 +20,7 @@ from opwire.ops.broadcast import DivOp, FModOp, Maximum, Minimum, MulOp, RDivOp,
 from opwire.ops.compare import where
 from opwire.ops.pairwise import Assign
 from opwire.tensors.dtypes import BOOL, FLOAT64, DType, is_float
+from opwire.tensors.rounding import nearest
 from opwire.tensors.spec import Array, Spec, spec_of
 
 
@@ -27,7 +28,7 @@ def rounded(number: int | float, dtype: DType) -> int | float:
     """The dtype's nearest value. A number outside its normal range stays as it is."""
     if not is_float(dtype):
         return int(number)
-    return float(np.array(float(number), dtype)) if _is_in_range(number, dtype) else float(number)
+    return nearest(number, dtype) if _is_in_range(number, dtype) else float(number)
 
 
 def _is_in_range(number: int | float, dtype: DType) -> bool:
@@ -47,7 +48,7 @@ def meet(x: Variable, name: str, number: int | float, *, rounds: bool) -> tuple[
         return x, np.array(int(number), x.dtype)
     is_held = _is_in_range(number, x.dtype) and (rounds or rounded(number, x.dtype) == number)
     x = x if is_held else x.astype(FLOAT64)
-    return x, np.array(float(number), x.dtype)
+    return x, np.array(nearest(number, x.dtype), x.dtype)
 
 
 class WithScalar(Expansion):

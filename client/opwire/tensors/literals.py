@@ -10,6 +10,7 @@ import numpy as np
 
 from opwire.errors import InvalidArgumentError, excerpt, mismatch
 from opwire.tensors.dtypes import BOOL, FLOAT64, NAMES, DType, is_float
+from opwire.tensors.rounding import EXACT_UP_TO, narrowed, rounded_to_odd
 from opwire.tensors.spec import Array, check_rank
 
 NON_FINITE = {"NaN": math.nan, "Infinity": math.inf, "-Infinity": -math.inf}
@@ -161,6 +162,9 @@ def _floats(values: Sequence[Any], dtype: DType) -> Array:
     except struct.error:
         raise InvalidArgumentError(f"{NAMES[dtype]} cannot hold an integer this large") from None
     _refuse_booleans(_zeros_and_ones(values, wide), dtype)
+    if dtype != FLOAT64 and (large := np.abs(wide) >= EXACT_UP_TO).any():
+        wide, places = wide.copy(), np.flatnonzero(large).tolist()
+        wide[places] = [rounded_to_odd(values[place]) for place in places]
     return _narrowed(wide, dtype)
 
 
@@ -168,9 +172,8 @@ def _narrowed(wide: Array, dtype: DType) -> Array:
     if dtype == FLOAT64:
         return np.require(wide, requirements="W")
     with np.errstate(over="ignore"):
-        narrow = wide.astype(dtype)
-    overflowed = np.isinf(narrow) & np.isfinite(wide)
-    if overflowed.any():
+        narrow = narrowed(wide, dtype)
+    if (is_inf := np.isinf(narrow)).any() and (overflowed := is_inf & np.isfinite(wide)).any():
         raise mismatch(f"numbers within the range of {NAMES[dtype]}", wide[overflowed][0].item())
     return narrow
 

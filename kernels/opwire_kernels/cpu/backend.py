@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from opwire_kernels import pool
+from opwire_kernels import pool, rounding
 from opwire_kernels.backend import Backend, Call, DType, Function
 from opwire_kernels.cpu import (
     betainc,
@@ -75,7 +75,11 @@ class CpuBackend(Backend):
         return blocks.bind(call, whole, scratch)
 
     def cast(self, array: Array, dtype: DType) -> Array:
-        if array.dtype == dtype or array.nbytes < pool.POOLED_FROM:
+        if array.dtype == dtype:
+            return np.asarray(array)
+        if rounding.rounds_twice(array.dtype, dtype):
+            return rounding.narrowed(np, array, dtype)
+        if array.nbytes < pool.POOLED_FROM:
             return np.asarray(array, dtype)
         return copied(array, dtype)
 

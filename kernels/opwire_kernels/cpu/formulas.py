@@ -6,7 +6,9 @@ arrays are flat, and the output overlaps no input.
 
 from typing import Any
 
-from opwire_kernels.cpu.compiler import compiled
+import numpy as np
+
+from opwire_kernels.cpu.compiler import compiled, inlined
 from opwire_kernels.table import Array
 
 
@@ -47,3 +49,37 @@ def truncate(x: Array, out: Array, start: Any, end: Any, largest: Any) -> None:
         raised = start if x[at] < start else x[at]
         inside = type(largest)(raised if raised < end else type(end)(0))
         out[at] = largest if raised >= end else inside
+
+
+@compiled
+def to_bfloat16(x: Array, out: Array) -> None:
+    """`rounding.narrowed`, to the bits of bfloat16, from a dtype that float64 holds."""
+    for at in range(len(out)):
+        out[at] = _bfloat16_bits(np.float64(x[at]))
+
+
+@compiled
+def wide_integers_to_bfloat16(x: Array, out: Array) -> None:
+    """Most are small enough for float32, which a first pass assumes and checks."""
+    magnitudes = np.uint64(0)
+    for at in range(len(out)):
+        magnitudes |= np.uint64(abs(x[at]))
+        bits = np.float32(np.int32(x[at])).view(np.uint32)
+        out[at] = (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16
+    if magnitudes < 2**24:
+        return
+    for at in range(len(out)):
+        # Past 2^53, the low bits that float64 would round become one bit that it keeps.
+        wide, low = np.float64(x[at]), x[at] & type(x[at])(0x7FF)
+        if abs(wide) >= 2.0**53 and low:
+            wide = np.float64((x[at] - low) | type(x[at])(0x800))
+        out[at] = _bfloat16_bits(wide)
+
+
+@inlined
+def _bfloat16_bits(wide: Any) -> Any:
+    near = np.float32(wide)
+    bits = near.view(np.uint32)
+    is_odd, exact, rounded = (bits >> 16) & 1 == 1, abs(wide), abs(near)
+    rises_at_a_tie = (exact > rounded) | ((exact == rounded) & is_odd)
+    return (bits | 0x400000 if near != near else bits + 0x7FFF + rises_at_a_tie) >> 16

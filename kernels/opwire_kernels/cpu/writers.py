@@ -15,6 +15,7 @@ from opwire_kernels.cpu import formulas
 from opwire_kernels.cpu.views import readable
 from opwire_kernels.portable import PORTABLE
 from opwire_kernels.portable.scalar import past_float64
+from opwire_kernels.rounding import rounds_twice
 from opwire_kernels.table import Array
 
 Writer: TypeAlias = Callable[..., Any]
@@ -86,6 +87,8 @@ def _bounded(is_floor: bool, x: Array, bound: Array, *, out: Array) -> None:
 
 
 def _cast(given: DType, wanted: DType) -> Writer | None:
+    if rounds_twice(given, wanted):
+        return _to_bfloat16
     if given.kind not in "fV" or wanted.kind not in "iu":
         return lambda x, out: np.copyto(out, x, casting="unsafe")
     if given.itemsize == 2:
@@ -93,6 +96,12 @@ def _cast(given: DType, wanted: DType) -> Writer | None:
     limits = np.iinfo(wanted)
     start, end = given.type(limits.min), given.type(float(limits.max + 1))
     return _looping(formulas.truncate, start, end, wanted.type(limits.max))
+
+
+def _to_bfloat16(x: Array, *, out: Array) -> None:
+    is_wide = x.dtype.kind != "f" and x.itemsize == 8
+    loop = formulas.wide_integers_to_bfloat16 if is_wide else formulas.to_bfloat16
+    _looping(loop)(x, out=out.view(np.uint16))
 
 
 def _clip(real: Any, low: float, high: float) -> Writer | None:

@@ -3,13 +3,14 @@ from typing import Any
 import numpy as np
 
 from opwire_kernels.portable.table import kernel
+from opwire_kernels.rounding import narrowed
 from opwire_kernels.table import Array, Namespace
 
 
 @kernel("cast", elementwise=True, scratch=32)
 def cast(xp: Namespace, x: Array, *, dst: np.dtype[Any]) -> Array:
     if x.dtype.kind != "f" or dst.kind not in "iu" or not x.size:
-        return x.astype(dst)
+        return narrowed(xp, x, dst)
     # Out of range, each kind of hardware has its own answer. The end is a power of two, so exact.
     limits = np.iinfo(dst)
     start, end = float(limits.min), float(limits.max + 1)

@@ -34,6 +34,8 @@ def matches(
     y = y.astype(x.dtype, copy=False)
     if mode.startswith("eps_"):
         distance = _reaching(xp, _distance(xp, x, y), eps)
+        if distance.dtype.kind == "u" and 0 <= eps < 2**64:  # Compared as integers, exactly.
+            eps = xp.uint64(int(eps))
         return distance <= eps if mode == "eps_equals" else distance > eps
     test = _TESTS[mode.removeprefix("abs_")]
     if not mode.startswith("abs_"):

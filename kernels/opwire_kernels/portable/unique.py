@@ -16,5 +16,7 @@ def unique_with_counts(xp: Namespace, x: Array) -> tuple[Array, Array, Array]:
 
 @kernel("listdiff", scratch=lambda x, y: 80 * (x.size + y.size), cost=16)
 def listdiff(xp: Namespace, x: Array, y: Array) -> tuple[Array, Array]:
+    if y.dtype.kind == "f" and (is_nan := xp.isnan(y)).any():
+        y = y[~is_nan]  # CuPy sorts a negative NaN first, which misleads its binary search.
     places = xp.flatnonzero(xp.isin(x, y, invert=True))
     return x[places], places

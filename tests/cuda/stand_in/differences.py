@@ -1,5 +1,6 @@
 """Where CuPy's source gives another answer than NumPy, by the NumPy function that it replaces."""
 
+from bisect import bisect_left
 from functools import partial
 
 import ml_dtypes
@@ -26,7 +27,19 @@ def _where(condition, x, y):
     return chosen.astype(np.float32) if chosen.dtype == ml_dtypes.bfloat16 else chosen
 
 
+def _isin(element, test_elements, invert=False):
+    """A binary search, after a radix sort that puts negative NaNs first."""
+    is_first = np.isnan(test_elements) & np.signbit(test_elements)
+    if not is_first.any():
+        return np.isin(element, test_elements, invert=invert)
+    ordered = [*test_elements[is_first], *np.sort(test_elements[~is_first])]
+    places = [bisect_left(ordered, x) for x in element]
+    found = [k < len(ordered) and ordered[k] == x for k, x in zip(places, element, strict=True)]
+    return np.array(found, bool) != invert
+
+
 DIFFERENCES = {
+    np.isin: _isin,
     np.floor_divide: _floor_divide,
     np.ndarray.__floordiv__: _floor_divide,
     np.remainder: _remainder,

@@ -45,7 +45,9 @@ CASES = [
     Case(OnesLike(bools(0), dtype="int8"), want=[[1]], dtype="int8"),
     Case(FillAs(i64(0, 0), 2**62 + 1), want=[[2**62 + 1] * 2], nd4j={"tArgs": [2**62 + 1]}),
     Case(FillAs(f16(0), 1e6), want=[[inf]]),
-    Case(Range(3), want=[[0, 1, 2]], dtype="float32", nd4j={"tArgs": [0, 3, 1]}),
+    Case(Range(3.0), want=[[0, 1, 2]], dtype="float32", nd4j={"tArgs": [0, 3, 1]}),
+    Case(Range(2**24, 2**24 + 2), want=[[2**24, 2**24 + 1]], dtype="int64"),
+    Case(Range(0, -1e-300, -1e100, dtype="float64"), want=[[0]], dtype="float64"),
     Case(Range(np.int8(127), -128, -100), want=[[127, 27, -73]], dtype="int8"),
     Case(Range(5, 0, -2, dtype="uint8"), want=[[5, 3, 1]], dtype="uint8"),
     Case(
@@ -53,7 +55,7 @@ CASES = [
     ),
     Case(Range(-0.5, np.float64(0.3), 0.25), want=[[-0.5, -0.25, 0, 0.25]], dtype="float64"),
     Case(Range(0, 1000, 0.1), want=[np.arange(10_000) / 10], dtype="float32"),
-    Case(Range(1, 0), want=[[]], dtype="float32"),
+    Case(Range(1, 0), want=[[]], dtype="int64"),
     Case(Range(1, 1, 0, dtype="int32"), want=[[]], dtype="int32"),
     Case(
         Linspace(1, -1, 5),
@@ -64,6 +66,7 @@ CASES = [
     Case(Linspace(np.int32(2), 9, 1), want=[[2]], dtype="float64"),
     Case(Linspace(-1e308, 1e308, 3, dtype="float64"), want=[[-1e308, 0, 1e308]], dtype="float64"),
     Case(Linspace(0, 5, 3, dtype="int8"), want=[[0, 2, 5]], dtype="int8"),
+    Case(Linspace(1, inf, 3), want=[[1, inf, inf]], dtype="float32"),
     Case(Linspace(0, 1, 0), want=[[]], dtype="float32"),
 ]
 
@@ -82,7 +85,6 @@ MISTAKES = [
     ("range", [2], {"dtype": "bool"}, "dtype: expected a dtype of numbers"),
     ("lin_space", [0, 1, -1], {}, "number: expected"),
     ("lin_space", [0, 300, 2], {"dtype": "int8"}, "stop: .* int8 holds"),
-    ("lin_space", [0, 2**60, 2], {"dtype": "int64"}, "stop: expected an integer of at most"),
 ]
 
 FORMS = [
@@ -94,6 +96,8 @@ FORMS = [
     ("range", [], {"iArgs": [5]}, Range(0, 5, dtype="int32")),
     ("range", [], {"iArgs": [2**31, 2**32]}, Range(2**31, 2**32, dtype="int64")),
     ("range", [], {"iArgs": [1, 5, 2], "dArgs": [6]}, Range(1, 5, 2, dtype="float64")),
+    ("range", [], {"tArgs": [5]}, Range(5.0, dtype="float32")),
+    ("range", [], {"tArgs": [2**53 + 1], "dtype": "int64"}, Range(2**53 + 1)),
     ("range", [], {"from": 1, "to": 5}, Range(1, 5)),
     ("range", [i64(5)], {}, Range(0, 5, dtype="int64")),
 ]

@@ -14,6 +14,8 @@ CASES = [
     indexed(UniqueWithCounts(f16(nan, 0, -0.0, nan)), [nan, 0, nan], [0, 1, 1, 2], [1, 2, 1]),
     indexed(UniqueWithCounts(VAST), [], [], []),
     indexed(ListDiff(f32(4, 1, nan, 4, 2), f32(2, nan, 1)), [4, nan, 4], [0, 2, 3]),
+    indexed(ListDiff(f64(1, -nan, 2, 3), f64(-nan, 2, -nan, 1)), [nan, 3], [1, 3]),
+    indexed(Unique(f32(2, -nan, 1, nan, 2)), [2, nan, 1, nan], [0, 1, 2, 3, 0]),
     indexed(ListDiff(i8(-128, 127), i8(127, -128)), [], []),
     indexed(ListDiff(i8(1, 2), i64()), [1, 2], [0, 1]),
 ]

@@ -1,0 +1,125 @@
+"""Evenly spaced numbers. Each is start + k * step, in about twice the digits of float64."""
+
+import math
+from typing import Any, NamedTuple, Self
+
+from opwire_kernels import rounding
+from opwire_kernels.layout import cached_blocks
+from opwire_kernels.portable.table import kernel
+from opwire_kernels.table import Array, Namespace
+
+
+class _Progression(NamedTuple):
+    """Element k is (start + k * step) / (divisor * 2^shift)."""
+
+    start: int
+    step: int
+    divisor: int
+    shift: int
+    size: int
+
+    @classmethod
+    def of(cls, start: float, step: float, size: int) -> Self:
+        (a, b), (c, d) = start.as_integer_ratio(), step.as_integer_ratio()
+        common = max(b, d)
+        return cls(a * common // b, c * common // d, 1, common.bit_length() - 1, size)
+
+    def at(self, place: int) -> int:
+        return self.start + place * self.step
+
+    def before_zero(self) -> int:
+        """How many elements come before the sign changes or is lost."""
+        if self.start * self.step >= 0:
+            return 0
+        return min(-(self.start // self.step), self.size)
+
+
+def _scratch(*, count: int = 0, number: int = 0, **_: Any) -> int:
+    return 96 * cached_blocks(count + number).step
+
+
+@kernel("range", scratch=_scratch)
+def arange(xp: Namespace, *, start: float, step: float, count: int, dtype: Any) -> Array:
+    return _elements(xp, _Progression.of(start, step if count > 1 else 0, count), dtype)
+
+
+@kernel("lin_space", scratch=_scratch)
+def lin_space(xp: Namespace, *, start: float, stop: float, number: int, dtype: Any) -> Array:
+    if not (math.isfinite(start) and math.isfinite(stop)):
+        values = xp.full(number, float(start + stop), dtype)
+        values[-1:], values[:1] = float(stop), float(start)
+        return values
+    first, last, _, shift, _ = _Progression.of(start, stop if number > 1 else start, number)
+    gaps = max(number - 1, 1)
+    return _elements(xp, _Progression(first * gaps, last - first, gaps, shift, number), dtype)
+
+
+def _elements(xp: Namespace, line: _Progression, dtype: Any) -> Array:
+    out = xp.empty(line.size, dtype)
+    if line.size:
+        (_write_integers if dtype.kind in "iu" else _write_floats)(xp, line, out)
+    return out
+
+
+def _write_integers(xp: Namespace, line: _Progression, out: Array) -> None:
+    """Truncated towards zero. Every element fits, so wrapping on the way does no harm."""
+    length, turn = cached_blocks(line.size).step, line.before_zero()
+    places, (whole, rest) = xp.arange(length, dtype=xp.uint64), divmod(line.step, line.divisor)
+    wholes, rests = places * (whole % 2**64), places * rest if rest else None
+    for first, end in (0, turn), (turn, line.size):
+        is_negative = line.at(first) + line.at(end - 1) < 0
+        for at in range(first, end, length):
+            size = min(length, end - at)
+            base, carry = divmod(line.at(at) + is_negative * (line.divisor - 1), line.divisor)
+            block = wholes[:size] + base % 2**64
+            if rests is not None:
+                block += (rests[:size] + carry) // line.divisor
+            out[at : at + size] = block
+
+
+def _write_floats(xp: Namespace, line: _Progression, out: Array) -> None:
+    """Each number is split into a multiple of one unit, whose sums are exact, and a small rest."""
+    largest = max(abs(line.start), abs(line.at(line.size - 1))) // line.divisor + 1
+    exponent = largest.bit_length() - line.shift
+    scale = exponent if abs(exponent) > 512 else 0  # Or a part could overflow or underflow.
+    unit, coarseness = 2.0 ** (exponent - scale - 52), largest.bit_length()
+
+    def split(numerator: int) -> tuple[float, float]:
+        units, rest = divmod(abs(numerator) << 52, line.divisor << coarseness)
+        signed_unit = -unit if numerator < 0 else unit
+        return units * signed_unit, rest / (1 << coarseness) * signed_unit
+
+    blocks, (big_step, small_step) = cached_blocks(line.size), split(line.step)
+    places = xp.arange(blocks.step, dtype=xp.float64)
+    bigs, smalls = places * big_step, xp.multiply(places, small_step, out=places)
+    spare = xp.empty_like(smalls)
+    for at in blocks:
+        block, (big, small) = out[at : at + blocks.step], split(line.at(at))
+        values = xp.add(bigs[: block.size], big, out=block if out.itemsize == 8 else None)
+        if small or small_step:
+            rests = xp.add(smalls[: block.size], small, out=spare[: block.size])
+            if line.divisor > 1:
+                rests /= line.divisor
+            if exponent > 53 and out.itemsize < 8:
+                values = _sum_rounded_to_odd(xp, values, rests)
+            else:
+                values += rests
+        if scale or values is not block:
+            _store(xp, xp.ldexp(values, scale) if scale else values, block)
+    # Close to zero the two parts cancel, so the element on each side of it is worked out alone.
+    for at in {max(turn := line.before_zero(), 1) - 1, min(turn, line.size - 1)}:
+        if (at or line.start) and abs(line.at(at)) << 16 < largest * line.divisor:
+            _store(xp, xp.full(1, line.at(at) / (line.divisor << line.shift)), out[at : at + 1])
+
+
+def _store(xp: Namespace, values: Array, out: Array) -> None:
+    is_plain = not rounding.rounds_twice(values.dtype, out.dtype)
+    out[...] = values if is_plain else rounding.narrowed(xp, values, out.dtype)
+
+
+def _sum_rounded_to_odd(xp: Namespace, big: Array, small: Array) -> Array:
+    """An inexact sum gets a last bit of 1, so that a narrower dtype cannot take it for a tie."""
+    total = big + small
+    error = small - (total - big)
+    is_even = (total.view(xp.int64) & 1) == 0
+    return xp.where(is_even & (error != 0), xp.nextafter(total, error * math.inf), total)

@@ -1,0 +1,34 @@
+"""Conversion with one rounding. NumPy and CuPy both reach bfloat16 through float32, with two."""
+
+from typing import Any
+
+import numpy as np
+
+from opwire_kernels.layout import cached_blocks
+from opwire_kernels.table import Array, Namespace
+
+_HALFWAY = 0x8000
+"""The low bits of a float32 that lies halfway between two bfloat16 values."""
+
+
+def rounds_twice(given: np.dtype[Any], wanted: np.dtype[Any]) -> bool:
+    """Whether a plain `astype` would. NumPy files bfloat16 under the kind "V"."""
+    return wanted.kind == "V" and given.itemsize >= 4 and given != np.float32
+
+
+def narrowed(xp: Namespace, x: Array, dtype: np.dtype[Any]) -> Array:
+    """A value that float32 rounds onto a tie is moved off it, back towards where it came from."""
+    if not rounds_twice(x.dtype, dtype):
+        return x.astype(dtype)
+    flat, out = xp.asarray(x).reshape(-1), xp.empty(x.size, dtype)
+    for start in (starts := cached_blocks(x.size)):
+        block = flat[start : start + starts.step]
+        near = block.astype(xp.float32)
+        bits = near.view(xp.uint32)
+        is_exact = x.dtype.kind != "f" and xp.abs(near).max() < 2**24
+        if not is_exact and (ties := xp.flatnonzero(bits.astype(xp.uint16) == _HALFWAY)).size:
+            exact, rounded = xp.abs(block[ties]), xp.abs(near[ties].astype(x.dtype))
+            bits[ties] += exact > rounded
+            bits[ties] -= exact < rounded
+        out[start : start + starts.step] = near
+    return out.reshape(x.shape)
