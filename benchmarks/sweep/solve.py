@@ -16,6 +16,7 @@ def pairs(draw: Draw) -> Iterator[Pair]:
         yield Pair(ops.MatrixDeterminant(a), np.linalg.det)
         yield Pair(ops.LogMatrixDeterminant(a), lambda a: np.linalg.slogdet(a).logabsdet)
         yield Pair(ops.Cofactors(a), _cofactors)
+        yield Pair(ops.CofactorsBp(a, b), _cofactors_bp)
     tall = draw.floats(4 * draw.side, draw.side // 4)
     yield Pair(ops.Lstsq(tall, draw.floats(len(tall), 4)), lambda a, b: np.linalg.lstsq(a, b)[0])
 
@@ -39,3 +40,9 @@ def _solved_as_any(a, b):
 
 def _cofactors(a):
     return np.linalg.det(a)[..., None, None] * np.linalg.inv(a).mT
+
+
+def _cofactors_bp(a, g):
+    inverse = np.linalg.inv(a).mT
+    weight = (g * inverse).sum((-2, -1), keepdims=True)
+    return np.linalg.det(a)[..., None, None] * (weight * inverse - inverse @ g.mT @ inverse)

@@ -12,6 +12,8 @@ def pairs(draw: Draw) -> Iterator[Pair]:
     x, regular = draw.floats(), near_identity(draw, draw.side)
     yield Pair(ops.Svd(x), _svd)
     yield Pair(ops.Svd(x, compute_uv=False), np.linalg.svdvals)
+    values = np.geomspace(4, 0.25, draw.side).astype(draw.dtype)
+    yield Pair(ops.SvdBp(values, regular, regular, values, x, draw.floats()), _svd_bp)
     yield Pair(ops.Eig(x), _eig)
     yield Pair(ops.EigBp(x, draw.floats(draw.side, 2)), _eig_bp)
     yield Pair(ops.Sqrtm(regular), scipy.linalg.sqrtm)
@@ -29,6 +31,13 @@ def _svd(x):
     u, s, vt = np.linalg.svd(x)
     signs = _phases(u)
     return s, u * signs, vt.T * signs
+
+
+def _svd_bp(s, u, v, ds, du, dv):
+    in_u, in_v, eye = u.T @ du, v.T @ dv, np.eye(len(s), dtype=s.dtype)
+    pairs = (in_u + in_v, s - s[:, None]), (in_u - in_v, s + s[:, None])
+    turns = sum((x - x.T) / (y + eye) for x, y in pairs)
+    return u @ (turns / 2 + eye * ds) @ v.T, eye > 1, eye > 1
 
 
 def _eig(x):

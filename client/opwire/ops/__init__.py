@@ -476,6 +476,7 @@ from opwire.ops.smooth import (
 from opwire.ops.softmax import LogSoftMax, LogSoftMaxDerivative, SoftMax, SoftmaxBp
 from opwire.ops.solve import (
     Cofactors,
+    CofactorsBp,
     LinearSolve,
     LogMatrixDeterminant,
     Lstsq,
@@ -485,7 +486,7 @@ from opwire.ops.solve import (
     TriangularSolve,
 )
 from opwire.ops.special import Digamma, Erf, Erfc, Lgamma, Polygamma, Zeta, ZetaDerivative
-from opwire.ops.spectral import Eig, EigBp, Sqrtm, SqrtmBp, Svd
+from opwire.ops.spectral import Eig, EigBp, Sqrtm, SqrtmBp, Svd, SvdBp
 from opwire.ops.split import Split, SplitV, Tear, Unstack
 from opwire.ops.statistics import (
     Entropy,
@@ -651,6 +652,7 @@ __all__ = [
     "ClipByValue",
     "ClipStraightThrough",
     "Cofactors",
+    "CofactorsBp",
     "CompareAndReplace",
     "CompareAndSet",
     "Concat",
@@ -1055,6 +1057,7 @@ __all__ = [
     "SumBp",
     "SumOfProducts",
     "Svd",
+    "SvdBp",
     "Swish",
     "SwishDerivative",
     "Tally",

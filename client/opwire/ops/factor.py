@@ -9,6 +9,7 @@ from opwire.declare.fields import AlsoNamed, BArg, DTypeName, Flag, IArg
 from opwire.declare.op import Grads
 from opwire.errors import mismatch
 from opwire.graph.variable import Variable
+from opwire.ops.compare import where
 from opwire.ops.diagonal import eye_like, tril, triu
 from opwire.ops.matrices import OnMatrices, sides, square_side
 from opwire.ops.stretch import zeros_like
@@ -73,10 +74,14 @@ class Lu(OnMatrices, name="lu"):
 
     def vjp(self, g: Variable, _: None) -> Grads:
         packed, order = self.results
-        lower, upper = ops.MatrixSetDiag(tril(packed), 1).result, triu(packed)
+        places = ops.CumSum(zeros_like(order) + 1, exclusive=True, axis=-1).result
+        # The last pivot cancels out, and may be 0.
+        is_last = places == places.max(-1, keep_dims=True)
+        pivots = where(is_last, 1, ops.MatrixDiagPart(packed).result)
+        lower = ops.MatrixSetDiag(tril(packed), 1).result
+        upper = ops.MatrixSetDiag(triu(packed), pivots).result
         mixed = tril(lower.mT @ g, -1) + triu(g @ upper.mT)
         in_order = ops.TriangularSolve(lower, _over_transposed(mixed, upper), adjoint=True).result
-        places = ops.CumSum(zeros_like(order) + 1, exclusive=True, axis=-1).result
         return [(places[..., None] == order[..., None, :]) @ in_order]
 
 

@@ -7,15 +7,18 @@ import math
 from dataclasses import KW_ONLY
 from typing import Annotated, Any
 
+import ml_dtypes
 from pydantic import Field
 
+from opwire import ops
 from opwire.declare.fields import BArg, Flag, Floats, TArg
 from opwire.declare.op import Grads, Op
-from opwire.declare.rules import agree, broadcast_shapes
+from opwire.declare.rules import agree, broadcast_shapes, match_shape
 from opwire.errors import InvalidArgumentError, Naming
 from opwire.graph.variable import Variable
 from opwire.ops.diagonal import eye_like, tril, triu
 from opwire.ops.matrices import OnMatrices, sides, square_side
+from opwire.ops.scaling import product
 from opwire.tensors.spec import Spec, spec_of
 
 
@@ -111,18 +114,25 @@ class Lstsq(System, name="lstsq"):
     def vjp(self, g: Variable) -> Grads:
         (a, b), x = self.operands, self.result
         db = Lstsq(a.mT, g, l2_regularizer=self._ridge).result
-        residual, unreached = b - a @ x, g - a.mT @ db
-        if not self._ridge:
-            da = residual @ Lstsq(a, db).result.mT + Lstsq(a.mT, x).result @ unreached.mT
-        elif (a.shape[-2] or math.inf) < (a.shape[-1] or 0):  # Either form will do: the smaller.
-            da = self._solve_normal(a.mT, b) @ unreached.mT
-        else:
-            da = residual @ self._solve_normal(a, g).mT
-        return [da - db @ x.mT, db]
+        unreached = g - a.mT @ db
+        # The terms hold the square of a, so they are found in units of its size.
+        limits = ml_dtypes.finfo(a.dtype)  # type: ignore[no-untyped-call]
+        root = min(math.sqrt(self._ridge), float(limits.max))
+        size = ops.Amax(ops.StopGradient(a).result, axis=(-2, -1), keep_dims=True).result
+        size = ops.ScalarMax(size, max(root, float(limits.tiny))).result
+        a, b = a / size, b / size
 
-    def _solve_normal(self, a: Variable, b: Variable) -> Variable:
-        gram = a.mT @ a
-        return LinearSolve(gram + self._ridge * eye_like(gram), b).result
+        def solve_normal(a: Variable, b: Variable) -> Variable:
+            gram = a.mT @ a
+            return LinearSolve(gram + (root / size) ** 2 * eye_like(gram), b).result
+
+        if not self._ridge:
+            da = (b - a @ x) @ Lstsq(a, db).result.mT + Lstsq(a.mT, x).result @ unreached.mT / size
+        elif (a.shape[-2] or math.inf) < (a.shape[-1] or 0):  # Either form will do: the smaller.
+            da = solve_normal(a.mT, b) @ unreached.mT / size
+        else:
+            da = (b - a @ x) @ solve_normal(a, g).mT / size
+        return [da - db @ x.mT, db]
 
     @property
     def _ridge(self) -> float:
@@ -163,7 +173,7 @@ class MatrixDeterminant(Determinant, name="matrix_determinant"):
     onnx_names = ("Det",)
 
     def vjp(self, g: Variable) -> Grads:
-        return [g[..., None, None] * Cofactors(self.x).result]
+        return [product(g[..., None, None], Cofactors(self.x).result)]
 
 
 class LogMatrixDeterminant(Determinant, name="log_matrix_determinant"):
@@ -184,6 +194,28 @@ class Cofactors(OnMatrices, name="cofactors"):
         return self._spec(n, n)
 
     def vjp(self, g: Variable) -> Grads:
-        cofactors, inverse = self.result, MatrixInverse(self.x).result.mT
-        weight = (g * cofactors).sum((-2, -1), keep_dims=True)
-        return [weight * inverse - cofactors @ g.mT @ inverse]
+        return CofactorsBp(self.x, g).results
+
+
+class CofactorsBp(OnMatrices, name="cofactors_bp"):
+    """Gradient of Cofactors, even at a singular matrix."""
+
+    gradient: Floats
+
+    example = {"tensors": [[[1, 2], [2, 4]], [[1, 0], [0, 3]]]}
+
+    def infer(self) -> Spec:
+        n = square_side("x", self.x)
+        match_shape("gradient", self.gradient, self.x.shape, "x")
+        return self._spec(n, n)
+
+    def vjp(self, g: Variable) -> Grads:
+        (x, gradient), slope = self.operands, self.result
+        inverse, along_g = MatrixInverse(x).result.mT, CofactorsBp(x, g).result
+
+        def inner(a: Variable, b: Variable) -> Variable:
+            return (a * b).sum((-2, -1), keep_dims=True)
+
+        # Twice differentiating cofactors @ x.T = determinant I leaves one unknown term.
+        crossed = slope @ g.mT + along_g @ gradient.mT
+        return [inner(g, slope) * inverse - crossed @ inverse, along_g]

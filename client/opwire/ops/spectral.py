@@ -1,16 +1,25 @@
 """Singular values, eigenvalues and square roots of matrices."""
 
+import math
 from dataclasses import KW_ONLY
-from typing import Annotated
+from typing import Annotated, Any
+
+import ml_dtypes
+import numpy as np
 
 from opwire import ops
 from opwire.declare.fields import ABSENT, Flag, Floats, IArg, Maybe, Role
-from opwire.declare.op import Grads
+from opwire.declare.op import Grads, Op
 from opwire.declare.rules import match_shape
+from opwire.errors import InvalidArgumentError, mismatch
+from opwire.graph import gradients
 from opwire.graph.variable import Variable
+from opwire.ops.compare import where
 from opwire.ops.matrices import OnMatrices, sides, square_side
-from opwire.ops.stretch import zeros_like
-from opwire.tensors.spec import Spec
+from opwire.ops.stretch import ones_like, zeros_like
+from opwire.ops.ties import rates, unknown_rates
+from opwire.tensors.dtypes import BOOL
+from opwire.tensors.spec import Spec, spec_of
 
 
 class Svd(OnMatrices, name="svd"):
@@ -44,22 +53,69 @@ class Svd(OnMatrices, name="svd"):
             return [None]
         is_thin = self.compute_uv and not self.full_uv
         s, u, v = self.results if is_thin else Svd(self.x).results
-        row, column = s[..., None, :], s[..., None]
-        ds = zeros_like(s) if ds is None else ds
         if du is None and dv is None:
-            return [u * ds[..., None, :] @ v.mT]
-
+            return [0 if ds is None else u * ds[..., None, :] @ v.mT]
         du, dv = zeros_like(u) if du is None else du, zeros_like(v) if dv is None else dv
-        in_u, in_v = u.mT @ du, v.mT @ dv
-        together, apart = in_u + in_v, in_u - in_v
-        gaps, sums = (ops.MatrixSetDiag(x, 1).result for x in (row - column, row + column))
-        turns = (together - together.mT) / gaps + (apart - apart.mT) / sums
-        dx = u @ ops.MatrixSetDiag(0.5 * turns, ds).result @ v.mT
-        if not spans_u:
-            dx += (du - u @ in_u) / row @ v.mT
-        if not spans_v:
-            dx += u / row @ (dv - v @ in_v).mT
-        return [dx]
+        if ds is None:
+            return SvdBp(s, u, v, zeros_like(s), du, dv).results[:1]
+        found = rates([du, dv], s, ops.CumSum(ones_like(s), axis=-1).result)
+        if found is None:
+            found = [unknown_rates(g, ds[..., None, :], -2) for g in (du, dv)]
+        return SvdBp(s, u, v, ds, du, dv, *found).results[:1]
+
+
+class SvdBp(Op, name="svd_bp"):
+    """Gradient of Svd, given its thin factors; and the pairs whose gap, and whose sum, is 0.
+
+    The formula divides by those, and takes its limit at 0 over 0. For that it needs the rates, if
+    they are not 0: the slopes of `grad_u` and `grad_v` as the kth value grows at the rate k.
+    """
+
+    s: Floats
+    u: Floats
+    v: Floats
+    grad_s: Floats
+    grad_u: Floats
+    grad_v: Floats
+    rates_u: Annotated[Maybe, Role.FLOATS] = ABSENT
+    rates_v: Annotated[Maybe, Role.FLOATS] = ABSENT
+
+    example = {"tensors": [[2], [[1], [0]], [[1]], [3], [[0], [4]], [[0]]]}
+
+    def infer(self) -> list[Spec]:
+        (rows, n, _), (columns, _, _) = sides("u", self.u), sides("v", self.v)
+        batch = self.u.shape[:-2]
+        if None not in (rows, columns, n) and n != min(rows or 0, columns or 0):
+            raise mismatch("as many columns as the fewer rows of u and v", self.u).within("u")
+        if (self.rates_u is None) != (self.rates_v is None):
+            raise InvalidArgumentError("expected both of rates_u and rates_v, or neither")
+        shapes = {"s": (*batch, n), "u": self.u.shape, "v": (*batch, columns, n)}
+        for name, tensor in self.keyed_inputs.items():
+            match_shape(name, tensor, shapes[name[-1]], f"the factor {name[-1]}")
+        pairs = spec_of((*batch, n, n), BOOL)
+        return [spec_of((*batch, rows, columns), self.operand_dtype), pairs, pairs]
+
+    def kernel_args(self) -> dict[str, Any]:
+        return {"eps": float(ml_dtypes.finfo(self.operand_dtype).eps)}  # type: ignore[no-untyped-call]
+
+    def vjp(self, g: Variable, *_: None) -> Grads:
+        """That of the kernel's formula. A limit that came from rates has no known slope."""
+        own = s, u, v, ds, du, dv = [ops.Identity(x).result for x in self.operands[:6]]
+        (no_gap, no_sum), at_limit = self.results[1:], 0 if self.rates_u is None else math.nan
+
+        def over(x: Variable, y: Variable, is_limit: Variable) -> Variable:
+            return x / where(is_limit, 1, y) * where(is_limit, at_limit, ones_like(y))
+
+        in_u, in_v, row, column = u.mT @ du, v.mT @ dv, s[..., None, :], s[..., None]
+        pairs = (in_u + in_v, row - column, no_gap), (in_u - in_v, row + column, no_sum)
+        together, apart = (over(x - x.mT, ops.MatrixSetDiag(y, 1).result, at) for x, y, at in pairs)
+        dx = u @ ops.MatrixSetDiag(0.5 * (together + apart), ds).result @ v.mT
+        is_zero = ops.MatrixDiagPart(no_sum).result[..., None, :]
+        if u.shape[-1] is None or u.shape[-1] != u.shape[-2]:
+            dx += over(du - u @ in_u, row, is_zero) @ v.mT
+        if v.shape[-1] is None or v.shape[-1] != v.shape[-2]:
+            dx += u @ over(dv - v @ in_v, row, is_zero).mT
+        return [*gradients.backward({dx: g}, own), 0, 0]
 
 
 class Eig(OnMatrices, name="eig"):
@@ -79,15 +135,28 @@ class Eig(OnMatrices, name="eig"):
         return [self._spec(n, 2), self._spec(n, n, 2)]
 
     def vjp(self, d_values: Variable | None, d_vectors: Variable | None) -> Grads:
-        d_values = zeros_like(self.results[0]) if d_values is None else d_values
-        return EigBp(self.x, d_values, d_vectors).results
+        values = self.results[0]
+        if d_values is None or d_vectors is None:
+            d_values = zeros_like(values) if d_values is None else d_values
+            return EigBp(self.x, d_values, d_vectors).results
+        direction = ops.CumSum(ones_like(values), axis=-2).result * np.array([1, 0], values.dtype)
+        found = rates([d_vectors], values, direction)
+        if found is None:
+            sizes = ops.Amax(d_values, axis=-1, keep_dims=True).result[..., None, :, :]
+            found = [unknown_rates(d_vectors, sizes, (-3, -1))]
+        return EigBp(self.x, d_values, d_vectors, *found).results
 
 
 class EigBp(OnMatrices, name="eig_bp"):
-    """Gradient of Eig."""
+    """Gradient of Eig.
+
+    `rates` matters only at repeated eigenvalues. It is the slope of `grad_vectors` as the kth
+    eigenvalue grows at the rate k, counting from 1.
+    """
 
     grad_values: Floats
     grad_vectors: Annotated[Maybe, Role.FLOATS] = ABSENT
+    rates: Annotated[Maybe, Role.FLOATS] = ABSENT
 
     on_host = True
     example = {"tensors": [[[2, 1], [0, 3]], [[1, 0], [0, 0]]]}
@@ -95,9 +164,9 @@ class EigBp(OnMatrices, name="eig_bp"):
     def infer(self) -> Spec:
         n = square_side("x", self.x)
         match_shape("grad_values", self.grad_values, self._spec(n, 2).shape, "the eigenvalues")
-        if self.grad_vectors is not None:
-            vectors = self._spec(n, n, 2).shape
-            match_shape("grad_vectors", self.grad_vectors, vectors, "the eigenvectors")
+        for name, tensor in ("grad_vectors", self.grad_vectors), ("rates", self.rates):
+            if tensor is not None:
+                match_shape(name, tensor, self._spec(n, n, 2).shape, "the eigenvectors")
         return self._spec(n, n)
 
 

@@ -49,15 +49,15 @@ def screened(xp: Namespace, x: Array) -> tuple[Array, Array]:
 
     On a NaN or an infinity, libraries disagree, and some never return.
     """
+    if xp.isfinite(x).all():
+        return x, np.True_
     is_finite = xp.isfinite(x).all(axis=(-2, -1))
-    if not is_finite.all():
-        x = xp.where(is_finite[..., None, None], x, xp.eye(*x.shape[-2:], dtype=x.dtype))
-    return x, is_finite
+    return xp.where(is_finite[..., None, None], x, xp.eye(*x.shape[-2:], dtype=x.dtype)), is_finite
 
 
 def voided(xp: Namespace, result: Array, is_valid: Array) -> Array:
     """The result with NaN wherever a mask over its leading axes is false."""
-    if is_valid.all():
+    if is_valid.all() if is_valid.ndim else is_valid:
         return result
     trailing = (1,) * (result.ndim - is_valid.ndim)
     return xp.where(is_valid.reshape(is_valid.shape + trailing), result, xp.nan)

@@ -4,8 +4,23 @@ from functools import partial
 import numpy as np
 
 from opwire_kernels.portable import lapack
+from opwire_kernels.portable.equilibration import (
+    is_moderate,
+    largest,
+    normalized,
+    shifted,
+    smallest,
+)
+from opwire_kernels.portable.grading import by_diagonal, permuted
 from opwire_kernels.portable.matrices import CUBIC, converging, copies, cubic, screened, voided
-from opwire_kernels.portable.schur import middle, schur, sylvester
+from opwire_kernels.portable.schur import (
+    eigenvalue_sizes,
+    is_block,
+    middle,
+    reordered,
+    schur,
+    sylvester,
+)
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
@@ -13,44 +28,107 @@ from opwire_kernels.table import Array, Namespace
 _ROOT_ERROR = 1e-5
 # The eigenvalues of a matrix that is not symmetric lose more than the last digit.
 _EIGENVALUE_ERROR = 1e-13
+_EPS = np.finfo(float).eps
+# A diagonal that spans more than this is sorted, and rows and columns that differ more balanced.
+_GRADED_FROM = 2.0**12
 
 
-@kernel("sqrtm", scratch=copies(10), cost=CUBIC, flops=cubic(40), on_host=True)
+@kernel("sqrtm", scratch=copies(14), cost=CUBIC, flops=cubic(40), on_host=True)
 def sqrtm(xp: Namespace, x: Array) -> Array:
     """CuPy has no Schur form. SciPy's root holds the GIL, and warns of a singular matrix."""
     if not x.size:
         return x.copy()
     x, is_finite = screened(xp, x)
+    error = x.shape[-1] * max(4 * float(np.finfo(x.dtype).eps), _EIGENVALUE_ERROR)
+    x, half = x.astype(float, copy=False), None
+    if not is_moderate(x):
+        half = normalized(xp, x, (-2, -1), highest=1000)[1] // 2
+        x = shifted(xp, x, -2 * half)
     if (x == x.mT).all():
-        with converging():
-            values, vectors = np.linalg.eigh(x.astype(float, copy=False))
-        is_real = values[..., 0] >= -_rounding(x)
-        root = vectors * np.sqrt(np.maximum(values, 0))[..., None, :] @ vectors.mT
+        root, is_real = _symmetric_roots(x, error)
     else:
-        root, is_real = lapack.each(partial(_root, xp), x)
-    return voided(xp, root, is_finite & is_real)
+        root, is_real = lapack.each(partial(_root, xp, error), x)
+    return voided(xp, root if half is None else shifted(xp, root, half), is_finite & is_real)
 
 
-def _rounding(x: Array) -> Array:
-    """How far below zero an eigenvalue of zero may come out."""
-    error = max(4 * np.finfo(x.dtype).eps, _EIGENVALUE_ERROR)
-    return x.shape[-1] * error * abs(x).max(axis=(-2, -1))
+def _symmetric_roots(x: Array, error: float) -> tuple[Array, Array]:
+    """An eigenvalue of zero may come out below zero, by `error` times the largest entry."""
+    order, diagonal = None, x.diagonal(0, -2, -1)
+    if _is_graded(diagonal):
+        x, order = by_diagonal(x)
+    with converging():
+        values, vectors = np.linalg.eigh(x)
+    top = abs(x).max(axis=(-2, -1))
+    is_real = values[..., 0] >= -error * top
+    if (values[..., 0] <= error * top).any():
+        values = np.where(values <= _noise(x, top)[..., None], 0, values)
+    root = vectors * np.sqrt(values)[..., None, :] @ vectors.mT
+    return root if order is None else permuted(root, order.argsort(axis=-1)), is_real
 
 
-def _root(xp: Namespace, x: Array) -> tuple[Array, Array]:
-    t, z = schur(x)
-    square, rounding = t.copy(), _rounding(x)
-    _take_root(xp, t, rounding)
+def _is_graded(values: Array) -> bool:
+    return smallest(abs(values)) < largest(values) / _GRADED_FROM
+
+
+def _noise(x: Array, top: Array) -> Array:
+    """How large an eigenvalue of zero may come out in float64, given the largest entry.
+
+    It is 0 for a matrix with entries nearly that small on its diagonal, whose small eigenvalues
+    are found accurately.
+    """
+    noise, diagonal = 4 * x.shape[-1] * _EPS * top, abs(x.diagonal(0, -2, -1))
+    is_tiny = (diagonal > 0) & (diagonal < _GRADED_FROM * np.expand_dims(noise, -1))
+    return np.where(is_tiny.any(axis=-1), 0, noise)
+
+
+def _decomposed(xp: Namespace, x: Array) -> tuple[Array, Array, Array]:
+    """T in Schur's form, and Z and W for which x is Z @ T @ W.T and W.T is the inverse of Z."""
+    balanced, _, _, scales, _ = xp.scipy_linalg.lapack.dgebal(x, scale=1)
+    if not (_is_graded(scales) or _is_graded(x.diagonal())):
+        t, z = schur(x)
+        return t, z, z
+    balanced, order = by_diagonal(balanced)
+    t, z = schur(balanced)
+    z = z[order.argsort()]
+    return t, z * scales[:, None], z / scales[:, None]
+
+
+def _root(xp: Namespace, error: float, x: Array) -> tuple[Array, Array]:
+    t, z, w = _decomposed(xp, x)
+    top = largest(t)
+    rounding, rank = error * top, len(t)
+    if smallest(abs(t.diagonal())) <= rounding:
+        is_large = eigenvalue_sizes(t) > rounding
+        t, turn = reordered(xp, t, np.eye(len(t)), is_large)
+        z, w, rank = z @ turn, w @ turn, int(is_large.sum())
+    square = t.copy()
+    if 0 < rank < len(t) and abs(t[rank:, rank:]).max() <= rounding:
+        _take_root_of_rest(xp, t[rank:, rank:], rounding, _noise(x, top))
+        _take_root(xp, t[:rank, :rank], rounding)
+        _join_roots(xp, t, rank)
+    else:
+        _take_root(xp, t, rounding)
     # A singular matrix may have no root at all.
-    error = abs(t @ t - square).max()
-    return z @ t @ z.T, error <= _ROOT_ERROR * abs(x).max() + 2 * rounding
+    return z @ t @ w.T, np.bool_(largest(t @ t - square) <= _ROOT_ERROR * top + 2 * rounding)
+
+
+def _take_root_of_rest(xp: Namespace, t: Array, rounding: float, noise: float) -> None:
+    """The block of the eigenvalues near zero, all of it within rounding of zero.
+
+    Rounding errors need have no root, or a vast one. The block's root is then that of 0.
+    """
+    if abs(t).max() > noise:
+        _take_root(xp, t, rounding)
+        if abs(t).max() <= 4 * np.sqrt(rounding):
+            return
+    t[...] = 0
 
 
 def _take_root(xp: Namespace, t: Array, rounding: float) -> None:
     """Overwrite a matrix in Schur's form with its root, by halves."""
     if len(t) == 1:
         t[0, 0] = np.sqrt(abs(t[0, 0])) if t[0, 0] >= -rounding else np.nan
-    elif len(t) == 2 and t[1, 0]:
+    elif is_block(t):
         imaginary = np.sqrt(abs(t[0, 1])) * np.sqrt(abs(t[1, 0]))
         real = cmath.sqrt(complex(t[0, 0], imaginary)).real
         t /= 2 * real
@@ -59,19 +137,30 @@ def _take_root(xp: Namespace, t: Array, rounding: float) -> None:
         k = middle(t)
         _take_root(xp, t[:k, :k], rounding)
         _take_root(xp, t[k:, k:], rounding)
-        t[:k, k:], _ = sylvester(xp, t[:k, :k], t[k:, k:], t[:k, k:])
+        _join_roots(xp, t, k)
 
 
-@kernel("sqrtm_bp", scratch=copies(6), cost=CUBIC, flops=cubic(40), on_host=True)
+def _join_roots(xp: Namespace, t: Array, k: int) -> None:
+    t[:k, k:], _ = sylvester(xp, t[:k, :k], t[k:, k:], t[:k, k:])
+
+
+@kernel("sqrtm_bp", scratch=copies(9), cost=CUBIC, flops=cubic(40), on_host=True)
 def sqrtm_bp(xp: Namespace, x: Array, gradient: Array) -> Array:
     if not x.size:
         return x.copy()
     x, is_finite = screened(xp, x)
+    exponent = None
+    if not (is_moderate(x) and is_moderate(gradient)):
+        (x, of_x), (gradient, of_g) = (normalized(xp, v, (-2, -1)) for v in (x, gradient))
+        exponent = of_g - of_x
     result, is_unique = lapack.each(partial(_root_gradient, xp), x, gradient)
+    result = result if exponent is None else shifted(xp, result, exponent)
     return voided(xp, result, is_finite & is_unique)
 
 
 def _root_gradient(xp: Namespace, root: Array, gradient: Array) -> tuple[Array, Array]:
-    t, z = schur(root.T)
-    solution, is_unique = sylvester(xp, t, t, z.T @ gradient @ z)
-    return z @ solution @ z.T, np.bool_(is_unique)
+    t, z, w = _decomposed(xp, root.T)
+    solution, is_unique = sylvester(xp, t, t, w.T @ gradient @ z)
+    if _is_graded(t.diagonal()):
+        is_unique &= eigenvalue_sizes(t).min() > _noise(root, abs(t).max())
+    return z @ solution @ w.T, np.bool_(is_unique)

@@ -7,6 +7,7 @@ from importlib import import_module
 
 import numpy as np
 
+from opwire_kernels.cancellation import checkpoint
 from opwire_kernels.table import Array, Namespace
 
 # LAPACK's solver holds the GIL and makes no use of the cache, so it gets no longer side than this.
@@ -45,12 +46,37 @@ def middle(t: Array) -> int:
     return k + bool(t[k, k - 1])
 
 
+def is_block(t: Array) -> bool:
+    """Whether a matrix in Schur's form is one real eigenvalue, or one complex pair."""
+    return len(t) == 1 or bool(len(t) == 2 and t[1, 0])
+
+
+def eigenvalue_sizes(t: Array) -> Array:
+    sizes = abs(t.diagonal())
+    for k in np.flatnonzero(t.diagonal(-1)):
+        sizes[k : k + 2] = np.hypot(t[k, k], np.sqrt(abs(t[k, k + 1])) * np.sqrt(abs(t[k + 1, k])))
+    return sizes
+
+
+def reordered(xp: Namespace, t: Array, z: Array, is_leading: Array) -> tuple[Array, Array]:
+    """Schur's form again, with the chosen eigenvalues first."""
+    t, z, *_ = xp.scipy_linalg.lapack.dtrsen(is_leading, t, z, job="N")
+    return t, z
+
+
+def _has_a_zero_sum(a: Array, b: Array) -> bool:
+    return not (eigenvalue_sizes(a).all() or eigenvalue_sizes(b).all())
+
+
 def sylvester(xp: Namespace, a: Array, b: Array, c: Array) -> tuple[Array, bool]:
     """The x in a @ x + x @ b = c, where a and b are in Schur's form, and whether it is unique."""
+    checkpoint()
     if max(c.shape) <= _LONGEST_SIDE:
         x, scale, is_singular = xp.scipy_linalg.lapack.dtrsyl(a, b, c)
-        return x / scale, not is_singular
-    if len(a) > len(b):
+        if not is_singular or (is_block(a) and is_block(b)) or _has_a_zero_sum(a, b):
+            return x / scale, not is_singular
+        # LAPACK took a sum of eigenvalues for 0 beside the largest entry, so it gets smaller parts.
+    if is_block(b) or (len(a) > len(b) and not is_block(a)):
         k = middle(a)
         low, is_unique = sylvester(xp, a[k:, k:], b, c[k:])
         high, is_too = sylvester(xp, a[:k, :k], b, c[:k] - a[:k, k:] @ low)

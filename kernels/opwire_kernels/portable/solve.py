@@ -1,16 +1,26 @@
 import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
-from opwire_kernels.portable import matrices
+from opwire_kernels.extended import Extended
+from opwire_kernels.portable import grading, matrices
 from opwire_kernels.portable.diagonal import identity, matrix_band_part
+from opwire_kernels.portable.equilibration import (
+    Equilibrated,
+    equilibrated,
+    has_moderate_pivots,
+    is_moderate,
+    normalized,
+    shifted,
+)
 from opwire_kernels.portable.matrices import CUBIC, copies, cubic, screened, transposed, voided
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
-# Past this condition number, a determinant times an inverse has lost too many digits.
-_WELL_CONDITIONED = 1e4
+# A right-hand side may stay this large, so that its small entries are not pushed out of range.
+_HIGHEST = 512
 
 
 def _solving(weight: int) -> Callable[..., int]:
@@ -25,40 +35,68 @@ def _solving(weight: int) -> Callable[..., int]:
     return flops
 
 
-@kernel("solve", scratch=56, cost=CUBIC, flops=_solving(1))
+@kernel("solve", scratch=72, cost=CUBIC, flops=_solving(1))
 def solve(xp: Namespace, a: Array, b: Array, *, adjoint: bool) -> Array:
     if not (a.size and b.size):
         return _no_solutions(xp, a, b)
-    a, is_finite = screened(xp, a)
-    return _checked(xp, matrices.solve(xp, transposed(xp, a) if adjoint else a, b), is_finite)
+    scaled = equilibrated(xp, transposed(xp, a) if adjoint else a)
+    return _solved(xp, matrices.solve, scaled, b)
 
 
-@kernel("triangular_solve", scratch=64, cost=CUBIC, flops=_solving(0), splits=True)
+@kernel("triangular_solve", scratch=80, cost=CUBIC, flops=_solving(0), splits=True)
 def triangular_solve(xp: Namespace, a: Array, b: Array, *, lower: bool, adjoint: bool) -> Array:
     if not (a.size and b.size):
         return _no_solutions(xp, a, b)
     if adjoint:
         a, lower = transposed(xp, a), not lower
-    is_valid = (xp.diagonal(a, 0, -2, -1) != 0).all(axis=-1)
-    if not xp.isfinite(a).all():
+    if has_moderate_pivots(a):
+        scaled = Equilibrated(a, np.True_)
+    else:
         below, above = (-1, 0) if lower else (0, -1)
-        a, is_finite = screened(xp, matrix_band_part(xp, a, min_lower=below, max_upper=above))
-        is_valid = is_valid & is_finite
-    return _checked(xp, matrices.solve_triangular(xp, a, b, lower=lower), is_valid)
+        triangle = matrix_band_part(xp, a, min_lower=below, max_upper=above)
+        scaled = equilibrated(xp, triangle)
+        scaled = scaled._replace(is_finite=(a.diagonal(0, -2, -1) != 0).all(-1) & scaled.is_finite)
+    return _solved(xp, partial(matrices.solve_triangular, lower=lower), scaled, b)
 
 
-@kernel("lstsq", scratch=128, cost=CUBIC, flops=_solving(20))
+def _solved(xp: Namespace, solver: Callable[..., Array], a: Equilibrated, b: Array) -> Array:
+    if a.rows is None and is_moderate(b):
+        return _checked(xp, solver(xp, a.matrix, b), a.is_finite)
+    rows, columns = (0, 0) if a.rows is None else (a.rows, transposed(xp, a.columns))
+    b, exponent = normalized(xp, b, -2, -rows, _HIGHEST)
+    x = solver(xp, a.matrix.astype(xp.float64, copy=False), b)
+    return shifted(xp, _checked(xp, x, a.is_finite), exponent - columns)
+
+
+@kernel("lstsq", scratch=144, cost=CUBIC, flops=_solving(20))
 def lstsq(xp: Namespace, a: Array, b: Array, *, ridge: float) -> Array:
     if not (a.size and b.size):
         return _no_solutions(xp, a, b)
-    a, is_finite = screened(xp, a)
-    u, s, vt = matrices.svd(xp, a.astype(xp.float64, copy=False))
     # The input's own rounding, and then the factorization's.
-    noise = np.finfo(a.dtype).eps * s.shape[-1] ** 0.5 + np.finfo(float).eps * max(a.shape[-2:])
-    weights = xp.where(s <= noise * s[..., :1], 0, 1 / (s + ridge / s))
-    projected = transposed(xp, u) @ b.astype(xp.float64, copy=False)
-    x = transposed(xp, vt) @ (weights[..., None] * projected)
-    return _checked(xp, x.astype(a.dtype, copy=False), is_finite & xp.isfinite(s[..., 0]))
+    noise = np.finfo(a.dtype).eps * min(a.shape[-2:]) ** 0.5
+    noise += np.finfo(float).eps * max(a.shape[-2:])
+    a, b = a.astype(xp.float64, copy=False), b.astype(xp.float64, copy=False)
+    if is_moderate(a) and is_moderate(b) and ridge < 2.0**_HIGHEST:
+        u, s, vt = grading.svd(xp, a)
+        if (s[..., 0] > 2.0**-_HIGHEST).all():
+            weights = xp.where(s <= noise * s[..., :1], 0, 1 / (s + ridge / s))
+            return _checked(xp, _weighted(xp, u, weights, vt, b), np.True_)
+
+    a, is_finite = screened(xp, a)
+    (a, of_a), (b, of_b) = normalized(xp, a, (-2, -1)), normalized(xp, b, -2)
+    u, s, vt = grading.svd(xp, a)
+    is_zero = s <= noise * s[..., :1]
+    values = Extended(xp, s, of_a[..., 0])
+    inverses = 1 / (values + ridge / values)
+    weights, of_weights = normalized(
+        xp, xp.where(is_zero, 0, inverses.mantissa), -1, xp.where(is_zero, 0, inverses.exponent)
+    )
+    x = _checked(xp, _weighted(xp, u, weights, vt, b), is_finite)
+    return shifted(xp, x, of_weights[..., None] + of_b)
+
+
+def _weighted(xp: Namespace, u: Array, weights: Array, vt: Array, b: Array) -> Array:
+    return transposed(xp, vt) @ (weights[..., None] * (transposed(xp, u) @ b))
 
 
 def _no_solutions(xp: Namespace, a: Array, b: Array) -> Array:
@@ -68,54 +106,14 @@ def _no_solutions(xp: Namespace, a: Array, b: Array) -> Array:
 
 def _checked(xp: Namespace, x: Array, is_valid: Array) -> Array:
     """How far a NaN or a zero pivot spreads depends on the library, so make it the whole column."""
-    is_valid = xp.isfinite(x).all(axis=-2) & is_valid[..., None]
-    return voided(xp, x, is_valid[..., None, :])
+    is_finite = xp.isfinite(x)
+    if not is_finite.all():
+        x = voided(xp, x, is_finite.all(axis=-2, keepdims=True))
+    return x if is_valid.all() else voided(xp, x, is_valid[..., None, None])
 
 
-@kernel("matrix_inverse", scratch=copies(7), cost=CUBIC, flops=cubic(3))
+@kernel("matrix_inverse", scratch=copies(9), cost=CUBIC, flops=cubic(3))
 def matrix_inverse(xp: Namespace, x: Array) -> Array:
     if not x.size:
         return x.copy()
     return solve(xp, x, identity(xp, x.shape[-2:], x.dtype), adjoint=False)
-
-
-@kernel("matrix_determinant", scratch=copies(6), cost=CUBIC, flops=cubic(1))
-def matrix_determinant(xp: Namespace, x: Array) -> Array:
-    if not x.size:
-        return xp.ones(x.shape[:-2], x.dtype)
-    x, is_finite = screened(xp, x)
-    sign, logarithm = matrices.slogdet(xp, x)
-    return voided(xp, sign * xp.exp(logarithm), is_finite)
-
-
-@kernel("log_matrix_determinant", scratch=copies(6), cost=CUBIC, flops=cubic(1))
-def log_matrix_determinant(xp: Namespace, x: Array) -> Array:
-    if not x.size:
-        return xp.zeros(x.shape[:-2], x.dtype)
-    x, is_finite = screened(xp, x)
-    return voided(xp, matrices.slogdet(xp, x)[1], is_finite)
-
-
-@kernel("cofactors", scratch=copies(16), cost=CUBIC, flops=cubic(30))
-def cofactors(xp: Namespace, x: Array) -> Array:
-    if not x.size:
-        return x.copy()
-    x, is_finite = screened(xp, x.astype(xp.float64, copy=False))
-    inverse, determinant = matrix_inverse(xp, x), matrix_determinant(xp, x)
-    result = determinant[..., None, None] * transposed(xp, inverse)
-    condition = abs(x).max(axis=(-2, -1)) * abs(inverse).max(axis=(-2, -1))
-    is_in_range = xp.isfinite(determinant) & (abs(determinant) >= np.finfo(float).tiny)
-    is_sound = (condition < _WELL_CONDITIONED) & is_in_range
-    if not is_sound.all():
-        result = xp.where(is_sound[..., None, None], result, _cofactors_by_svd(xp, x))
-    return voided(xp, result, is_finite)
-
-
-def _cofactors_by_svd(xp: Namespace, x: Array) -> Array:
-    """Each singular value gives way to the product of the others, with nothing divided."""
-    u, s, vt = matrices.svd(xp, x)
-    logarithms, others = xp.log(s), xp.zeros_like(s)
-    others[..., 1:] = xp.cumsum(logarithms[..., :-1], axis=-1)
-    others[..., :-1] += xp.cumsum(logarithms[..., :0:-1], axis=-1)[..., ::-1]
-    sign = matrices.slogdet(xp, u @ vt)[0]
-    return (u * (sign[..., None] * xp.exp(others))[..., None, :]) @ vt

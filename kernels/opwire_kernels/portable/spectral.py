@@ -1,17 +1,12 @@
+from functools import cache
+
 import numpy as np
 
-from opwire_kernels.portable import matrices
+from opwire_kernels.portable import grading, matrices
 from opwire_kernels.portable.diagonal import identity
-from opwire_kernels.portable.matrices import (
-    CUBIC,
-    converging,
-    copies,
-    cubic,
-    screened,
-    transposed,
-    voided,
-)
+from opwire_kernels.portable.matrices import CUBIC, copies, cubic, screened, transposed, voided
 from opwire_kernels.portable.table import kernel
+from opwire_kernels.portable.ties import limit_quotient, tie_width
 from opwire_kernels.table import Array, Namespace
 
 # Entries this near to the largest count as a tie, which rounding must not be left to break.
@@ -22,7 +17,7 @@ def _svd_flops(x: Array, *, full_uv: bool, compute_uv: bool) -> int:
     return matrices.factoring_flops(x.shape, 16 if compute_uv else 6, full_uv and compute_uv)
 
 
-@kernel("svd", scratch=128, cost=CUBIC, flops=_svd_flops)
+@kernel("svd", scratch=160, cost=CUBIC, flops=_svd_flops)
 def svd(xp: Namespace, x: Array, *, full_uv: bool, compute_uv: bool) -> tuple[Array, ...]:
     *batch, rows, columns = x.shape
     least = min(rows, columns)
@@ -32,8 +27,8 @@ def svd(xp: Namespace, x: Array, *, full_uv: bool, compute_uv: bool) -> tuple[Ar
         return xp.zeros((*batch, least), x.dtype), *bases
     x, is_finite = screened(xp, x)
     if not compute_uv:
-        return (voided(xp, matrices.singular_values(xp, x), is_finite),)
-    u, s, vt = matrices.svd(xp, x, full=full_uv)
+        return (voided(xp, grading.singular_values(xp, x), is_finite),)
+    u, s, vt = grading.svd(xp, x, full=full_uv)
     v = transposed(xp, vt)
     signs = xp.sign(_largest_entries(xp, u))
     u *= signs
@@ -41,6 +36,60 @@ def svd(xp: Namespace, x: Array, *, full_uv: bool, compute_uv: bool) -> tuple[Ar
     if v.shape[-1] > least:
         v[..., least:] *= xp.sign(_largest_entries(xp, v[..., least:]))
     return tuple([voided(xp, factor, is_finite) for factor in (s, u, v)])
+
+
+def _svd_bp_flops(s: Array, u: Array, v: Array, *_: Array, eps: float) -> int:
+    return int(12 * u.size * v.shape[-2])
+
+
+@kernel("svd_bp", scratch=96, cost=CUBIC, flops=_svd_bp_flops, splits=True)
+def svd_bp(
+    xp: Namespace, s: Array, u: Array, v: Array, ds: Array, *incoming: Array, eps: float
+) -> tuple[Array, Array, Array]:
+    """`incoming` is the gradients of u and v, and then their rates if there are any."""
+    n, (du, dv, *rates) = s.shape[-1], incoming
+    is_limit = [xp.zeros((*s.shape, n), bool) for _ in range(2)]
+    if not s.size:
+        return xp.zeros((*u.shape[:-1], v.shape[-2]), s.dtype), *is_limit
+
+    @cache
+    def slopes() -> list[tuple[Array, Array]]:
+        return _fractions(xp, xp.arange(1, n + 1, dtype=s.dtype), u, v, *rates)
+
+    def quotient(k: int, x: Array, y: Array, is_tie: Array) -> tuple[Array, Array]:
+        def find() -> tuple[Array, Array]:
+            return xp.divide(*slopes()[k]) if rates else 0, _error(du, eps) + _error(dv, eps)
+
+        return limit_quotient(xp, x, y, is_tie, find)
+
+    fractions, width = _fractions(xp, s, u, v, du, dv), tie_width(s, eps)[..., None, :]
+    is_pair, middle = xp.arange(n) != xp.arange(n)[:, None], 0
+    for k, (x, y) in enumerate(fractions[:2]):
+        turns, is_limit[k] = quotient(k, x, y, (abs(y) <= width) & is_pair)
+        middle = middle + 0.25 * turns
+    left = xp.matmul(u, xp.where(is_pair, middle, ds[..., None, :]))
+    if len(fractions) == 2:
+        return xp.matmul(left, transposed(xp, v)), *is_limit
+    x, y = fractions[2]
+    outside, is_zero = quotient(2, x, y, y <= width)
+    is_limit[1] |= is_zero.all(axis=-2, keepdims=True) & ~is_pair
+    if u.shape[-2] > n:
+        return xp.matmul(left + outside, transposed(xp, v)), *is_limit
+    return xp.matmul(left, transposed(xp, v)) + xp.matmul(u, transposed(xp, outside)), *is_limit
+
+
+def _fractions(
+    xp: Namespace, s: Array, u: Array, v: Array, du: Array, dv: Array
+) -> list[tuple[Array, Array]]:
+    """For turning u and v together, and apart, and for turning the taller out of its span."""
+    in_u, in_v = xp.matmul(transposed(xp, u), du), xp.matmul(transposed(xp, v), dv)
+    row, column = 0.5 * s[..., None, :], 0.5 * s[..., None]  # A whole sum may overflow.
+    pairs = (in_u + in_v, row - column), (in_u - in_v, row + column)
+    return [(x - transposed(xp, x), y) for x, y in pairs] + [
+        (g - xp.matmul(basis, inner), s[..., None, :])
+        for g, basis, inner in ((du, u, in_u), (dv, v, in_v))
+        if basis.shape[-2] > basis.shape[-1]
+    ]
 
 
 def _largest_rows(xp: Namespace, vectors: Array) -> Array:
@@ -54,7 +103,7 @@ def _largest_entries(xp: Namespace, vectors: Array) -> Array:
     return xp.take_along_axis(vectors, _largest_rows(xp, vectors), axis=-2)
 
 
-@kernel("eig", scratch=copies(16), cost=CUBIC, flops=cubic(40), on_host=True)
+@kernel("eig", scratch=copies(24), cost=CUBIC, flops=cubic(40), on_host=True)
 def eig(xp: Namespace, x: Array) -> tuple[Array, ...]:
     """CuPy's needs a recent cuSOLVER, and promises no order."""
     if not x.size:
@@ -64,16 +113,17 @@ def eig(xp: Namespace, x: Array) -> tuple[Array, ...]:
 
 
 def _eigenpairs(x: Array) -> tuple[Array, Array]:
-    with converging():
-        values, vectors = (z.astype(complex, copy=False) for z in np.linalg.eig(x.astype(float)))
+    values, vectors = grading.eig(x.astype(float))
     largest = _largest_entries(np, vectors)
     phases = np.where(values.imag == 0, 1, 1j * np.sign(values.imag))
     vectors *= phases[..., None, :] * largest.conj() / abs(largest)
     return values, vectors
 
 
-@kernel("eig_bp", scratch=copies(24), cost=CUBIC, flops=cubic(60), on_host=True)
-def eig_bp(xp: Namespace, x: Array, grad_values: Array, grad_vectors: Array = None) -> Array:
+@kernel("eig_bp", scratch=copies(30), cost=CUBIC, flops=cubic(60), on_host=True)
+def eig_bp(
+    xp: Namespace, x: Array, grad_values: Array, grad_vectors: Array = None, rates: Array = None
+) -> Array:
     if not x.size:
         return x.copy()
     x, is_finite = screened(xp, x)
@@ -82,11 +132,29 @@ def eig_bp(xp: Namespace, x: Array, grad_values: Array, grad_vectors: Array = No
     if grad_vectors is None:
         mixed = np.zeros_like(vectors)
     else:
-        gaps = values[..., None, :] - values[..., None]
-        mixed = adjoint @ _tangential(vectors, _complex(grad_vectors)) / gaps.conj()
+        mixed = _turns(values, vectors, _complex(grad_vectors), rates, np.finfo(x.dtype).eps)
     places = np.arange(x.shape[-1])
     mixed[..., places, places] = _complex(grad_values)
     return voided(xp, matrices.solve(xp, adjoint, mixed @ adjoint).real.copy(), is_finite)
+
+
+def _turns(values: Array, vectors: Array, gradient: Array, rates: Array, eps: float) -> Array:
+    """What the vectors' gradient asks of each pair, over its gap. The diagonal is undefined."""
+    adjoint, n = vectors.mT.conj(), values.shape[-1]
+    halves = values.conj() / 2  # A whole gap may overflow.
+    gaps, steps = halves[..., None, :] - halves[..., None], np.arange(n) - np.arange(n)[:, None]
+
+    def find() -> tuple[Array, Array]:
+        limit = 0 if rates is None else adjoint @ _tangential(vectors, _complex(rates)) / steps
+        return limit, _error(gradient, eps)
+
+    is_tie = (abs(gaps) <= tie_width(abs(halves), eps)[..., None]) & (steps != 0)
+    return limit_quotient(np, adjoint @ _tangential(vectors, gradient) / 2, gaps, is_tie, find)[0]
+
+
+def _error(gradient: Array, eps: float) -> Array:
+    """Of the inner products of its columns with unit vectors."""
+    return 8 * gradient.shape[-2] ** 0.5 * eps * abs(gradient).max(axis=(-2, -1), keepdims=True)
 
 
 def _tangential(vectors: Array, gradient: Array) -> Array:

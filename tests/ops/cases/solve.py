@@ -4,6 +4,7 @@ import scipy.linalg
 from opwire import Spec
 from opwire.ops import (
     Cofactors,
+    CofactorsBp,
     LinearSolve,
     LogMatrixDeterminant,
     Lstsq,
@@ -98,6 +99,10 @@ CASES = [
     Case(Cofactors(np.ones((3, 3))), want=[np.zeros((3, 3))], **CLOSE),
     Case(Cofactors(f64([[0]], [[-5]])), want=[[[[1]], [[1]]]], **CLOSE),
     Case(Cofactors(1e-200 * A), want=[1e-200 * f64([4, -3], [-2, 1])], rtol=1e-12),
+    Case(CofactorsBp(MIXED, np.stack([A] * 4)), want=[[*[[[4, -3], [-2, 1]]] * 2, NANS, NANS]]),
+    Case(CofactorsBp(f32([0]), f32([5])), want=[[[0]]]),
+    Case(CofactorsBp(np.diag([2.0, 3, 0, 0]), np.eye(4)), want=[np.diag([0, 0, 6, 6])], **CLOSE),
+    Case(CofactorsBp(NO_SIDE, NO_SIDE), want=[NO_SIDE]),
     Case(Lstsq(VAST, VAST), want=[np.zeros((0, 0))]),
 ]
 
@@ -109,6 +114,7 @@ MISTAKES = [
     *((name, [GRID, GRID], {}, "a: expected square") for name in ("solve", "triangular_solve")),
     ("solve", [SQUARE, ROW], {}, "b: expected a rank of at least 2"),
     ("solve", [Spec((2, 3, 3), "float32"), Spec((4, 3, 1), "float32")], {}, "leading axes"),
+    ("cofactors_bp", [SQUARE, GRID], {}, "gradient: expected the shape of x"),
     ("lstsq", [GRID, SQUARE], {}, "b: expected as many rows as a has, 2"),
     *(("lstsq", [GRID, GRID], {"tArgs": [x]}, "l2_regularizer: expected") for x in (-1, nan, inf)),
 ]
@@ -131,7 +137,8 @@ GRADIENTS = [
     Sample(SolveLs(regular(3, 2), signed(3, 1), l2_regularizer=1, fast=False), order=1),
     *(op(regular(2, 3, 3)) for op in (MatrixInverse, LogMatrixDeterminant, Cofactors)),
     MatrixDeterminant(signed(3, 3)),
-    Sample(MatrixDeterminant(SINGULAR), order=1),
+    MatrixDeterminant(SINGULAR),
+    *(CofactorsBp(regular(2, n, n), signed(2, n, n)) for n in (3, 4)),
 ]
 
 DIFFERENCES = {

@@ -2,7 +2,7 @@ import numpy as np
 import scipy.linalg
 
 from opwire import Spec
-from opwire.ops import Eig, EigBp, Sqrtm, SqrtmBp, Svd
+from opwire.ops import Eig, EigBp, Sqrtm, SqrtmBp, Svd, SvdBp
 from tests.support.case import VAST, Case, Sample, f16, f32, f64, i32, inf, nan, signed
 
 HALF, NANS, NO_SIDE = 0.5**0.5, np.full((2, 2), nan), np.zeros((2, 0, 0))
@@ -42,6 +42,16 @@ CASES = [
     Case(Svd(NOT_FINITE), want=[NANS, [NANS] * 2, [NANS] * 2]),
     Case(Svd(np.zeros((2, 0)), full_uv=True), want=[[], np.eye(2), np.zeros((0, 0))]),
     Case(Svd(VAST), want=[[], VAST, np.zeros((0, 0))]),
+    Case(
+        SvdBp(f32(2), f32([1], [0]), f32([1]), f32(3), f32([0], [4]), f32([0])),
+        want=[[[3], [2]], [[False]], [[False]]],
+        dtype=["float32", "bool", "bool"],
+    ),
+    Case(
+        SvdBp(f64(1, 1), np.eye(2), np.eye(2), f64(0, 0), TURN, -TURN),
+        want=[TURN, ~np.eye(2, dtype=bool), np.zeros((2, 2))],
+        dtype=["float64", "bool", "bool"],
+    ),
     Case(Eig(f32([1, -4], [0, 4])), want=[parts([1, 4]), parts([[1, 0.8], [0, -0.6]])], rtol=1e-6),
     Case(Eig(TURN), want=[parts([1j, -1j]), HALF * parts([[1j, -1j], [1, 1]])], **CLOSE),
     Case(Eig(NOT_FINITE), want=[[NANS] * 2, [[NANS] * 2] * 2]),
@@ -83,6 +93,9 @@ MISTAKES = [
     ("svd", [ROW], {}, "x: expected a rank of at least 2"),
     *((name, [GRID], {}, "x: expected square matrices") for name in ("eig", "sqrtm")),
     ("eig_bp", [SQUARE, ROW], {}, "grad_values: expected the shape of the eigenvalues"),
+    ("svd_bp", [ROW, SQUARE, SQUARE, ROW, GRID, SQUARE], {}, "grad_u: expected the shape of"),
+    ("svd_bp", [ROW, GRID, SQUARE] * 2, {}, "u: expected as many columns"),
+    ("svd_bp", [*[ROW, SQUARE, SQUARE] * 2, SQUARE], {}, "both of rates_u and rates_v"),
     ("sqrtm_bp", [SQUARE, GRID], {}, "gradient: expected the shape of x"),
 ]
 
@@ -102,6 +115,11 @@ GRADIENTS = [
     Sample(Svd(spread(3, 2), full_uv=True), unused=(1,), needs_sizes=True),
     Sample(Svd(spread(3, 3)), order=1, unused=(0, 2)),
     *(Sample(Eig(SPIRAL), order=1, unused=unused) for unused in [(), (0,), (1,)]),
+    Sample(
+        SvdBp(f64(2, 1), signed(3, 2), TURN, signed(2), signed(3, 2), signed(2, 2)),
+        order=1,
+        fixed=("v",),
+    ),
     Sqrtm(SPIRAL),
     Sample(SqrtmBp(spread(3, 3), signed(3, 3)), order=1),
 ]

@@ -1,0 +1,232 @@
+"""Determinants, and their first two derivatives, which hold for a singular matrix too."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+from opwire_kernels.cancellation import checkpoint
+from opwire_kernels.extended import Number, evaluate
+from opwire_kernels.portable import matrices
+from opwire_kernels.portable.diagonal import identity
+from opwire_kernels.portable.equilibration import (
+    Equilibrated,
+    equilibrated,
+    exponents,
+    is_moderate,
+    normalized,
+    shifted,
+)
+from opwire_kernels.portable.matrices import CUBIC, copies, cubic, screened, transposed, voided
+from opwire_kernels.portable.table import kernel
+from opwire_kernels.table import Array, Namespace
+
+# Past this condition number, a determinant times an inverse has lost too many digits.
+_WELL_CONDITIONED = 1e4
+# Up to this side a minor is one entry, or two products.
+_WRITTEN_OUT = 3
+# Elimination keeps zeros and small entries exact, but past this side an SVD is much faster.
+_ELIMINATED = 32
+_LARGEST_LOGARITHM = 400
+_LN_2 = math.log(2)
+
+
+@kernel("matrix_determinant", scratch=copies(7), cost=CUBIC, flops=cubic(1))
+def matrix_determinant(xp: Namespace, x: Array) -> Array:
+    if not x.size:
+        return xp.ones(x.shape[:-2], x.dtype)
+    scaled = equilibrated(xp, x)
+    sign, logarithm = matrices.slogdet(xp, scaled.matrix)
+    if scaled.rows is None:
+        return voided(xp, sign * xp.exp(logarithm), scaled.is_finite)
+    return voided(xp, _times_exp(xp, sign, logarithm, _total(scaled)[..., 0, 0]), scaled.is_finite)
+
+
+@kernel("log_matrix_determinant", scratch=copies(7), cost=CUBIC, flops=cubic(1))
+def log_matrix_determinant(xp: Namespace, x: Array) -> Array:
+    if not x.size:
+        return xp.zeros(x.shape[:-2], x.dtype)
+    scaled = equilibrated(xp, x)
+    _, logarithm = matrices.slogdet(xp, scaled.matrix)
+    if scaled.rows is not None:
+        logarithm = logarithm + _LN_2 * _total(scaled)[..., 0, 0]
+    return voided(xp, logarithm, scaled.is_finite)
+
+
+@kernel("cofactors", scratch=copies(22), cost=CUBIC, flops=cubic(30))
+def cofactors(xp: Namespace, x: Array) -> Array:
+    if not x.size:
+        return x.copy()
+    x = x.astype(xp.float64, copy=False)
+    if x.shape[-1] <= _WRITTEN_OUT:
+        x, is_finite = screened(xp, x)
+        return voided(xp, _small_cofactors(xp, x), is_finite)
+    scaled = equilibrated(xp, x)
+    left, pivots, right, sign, logarithm = _diagonalized(xp, scaled.matrix, omitted=1)
+    if right is not None:
+        left = right * _ratios(xp, pivots, -1)[..., None, :] @ left
+    values = sign * transposed(xp, left)
+    return voided(xp, _times_exp(xp, values, logarithm, _of_minors(scaled)), scaled.is_finite)
+
+
+@kernel("cofactors_bp", scratch=copies(20), cost=CUBIC, flops=cubic(50))
+def cofactors_bp(xp: Namespace, x: Array, gradient: Array) -> Array:
+    """A Hessian is symmetric, so this is also the slope of the cofactors along `gradient`."""
+    if not x.size:
+        return x.copy()
+    x, gradient = (v.astype(xp.float64, copy=False) for v in (x, gradient))
+    if x.shape[-1] <= _WRITTEN_OUT:
+        x, is_finite = screened(xp, x)
+        return voided(xp, _small_slopes(xp, x, gradient), is_finite)
+    scaled = equilibrated(xp, x)
+    form = _diagonalized(xp, scaled.matrix, omitted=2)
+    if scaled.rows is None and is_moderate(gradient):
+        slopes = _times_exp(xp, _slopes(xp, form, gradient), form.logarithm, None)
+        return voided(xp, slopes, scaled.is_finite)
+    if scaled.rows is None:
+        zeros = xp.zeros((1, 1), xp.int64)
+        scaled = scaled._replace(rows=zeros, columns=zeros)
+    shift = -scaled.rows - scaled.columns
+
+    def along(direction: Array) -> Array:
+        direction, excess = normalized(xp, direction, (-2, -1), shift)
+        exponent = _of_minors(scaled) + excess
+        return _times_exp(xp, _slopes(xp, form, direction), form.logarithm, exponent)
+
+    return voided(xp, _sparing_lines(xp, along, gradient, shift, (-2, -1)), scaled.is_finite)
+
+
+def _sparing_lines(
+    xp: Namespace, along: Callable[[Array], Array], g: Array, shift: Array, axes: tuple[int, ...]
+) -> Array:
+    """`along(g)`, without the rounding errors that g's largest entry leaves in its row and column.
+
+    A cofactor does not depend on its own row and column, so those are found again without them.
+    """
+    result = along(g)
+    for axis in axes:
+        sizes = (exponents(xp, g) + shift).max(axis=axis)
+        is_line = xp.expand_dims(sizes.argmax(axis=-1)[..., None] == xp.arange(g.shape[-1]), axis)
+        others = tuple([other for other in axes if other != axis])
+        again = _sparing_lines(xp, along, xp.where(is_line, 0, g), shift, others)
+        result = xp.where(is_line, again, result)
+    return result
+
+
+def _total(scaled: Equilibrated) -> Array:
+    """The exponent that scaling took out of the determinant."""
+    return scaled.rows.sum(axis=-2, keepdims=True) + scaled.columns.sum(axis=-1, keepdims=True)
+
+
+def _of_minors(scaled: Equilibrated) -> Array:
+    return None if scaled.rows is None else _total(scaled) - scaled.rows - scaled.columns
+
+
+def _times_exp(xp: Namespace, values: Array, logarithm: Array, exponent: Array) -> Array:
+    """values e^logarithm 2^exponent, of which only the whole has to be in range."""
+    if exponent is None and (abs(logarithm) < _LARGEST_LOGARITHM).all():
+        return values * xp.exp(logarithm)
+    whole = xp.rint(xp.where(xp.isfinite(logarithm), logarithm, 0) / _LN_2)
+    exponent = whole if exponent is None else whole + exponent
+    return shifted(xp, values * xp.exp(logarithm - whole * _LN_2), exponent)
+
+
+def _small_cofactors(xp: Namespace, x: Array) -> Array:
+    if x.shape[-1] == 1:
+        return xp.ones_like(x)
+    if x.shape[-1] == 2:
+        return x[..., ::-1, ::-1] * xp.asarray([[1.0, -1.0], [-1.0, 1.0]]) + 0.0  # With no -0.
+    return evaluate(xp, lambda a, b, c, d: a * d - b * c, *_corners(xp, x))
+
+
+def _small_slopes(xp: Namespace, x: Array, g: Array) -> Array:
+    def product_rule(*corners: Number) -> Number:
+        a, b, c, d, da, db, dc, dd = corners
+        return (da * d + a * dd) - (db * c + b * dc)
+
+    if x.shape[-1] == 3:
+        return evaluate(xp, product_rule, *_corners(xp, x), *_corners(xp, g))
+    return _small_cofactors(xp, g) if x.shape[-1] == 2 else xp.zeros_like(g)
+
+
+def _corners(xp: Namespace, x: Array) -> list[Array]:
+    """The four entries of each minor of a 3 by 3 matrix, in the cyclic order that signs it."""
+    wrapped = xp.concatenate([x[..., 1:, :], x[..., :2, :]], axis=-2)
+    wrapped = xp.concatenate([wrapped[..., 1:], wrapped[..., :2]], axis=-1)
+    return [wrapped[..., i : i + 3, j : j + 3] for i in (0, 1) for j in (0, 1)]
+
+
+class _Diagonalized(NamedTuple):
+    """left @ x @ right is a diagonal of pivots, which are not negative and roughly fall.
+
+    `pivots` and `right` are None if `left` is the inverse. With the last few pivots taken as 1,
+    the determinant of x is sign e^logarithm.
+    """
+
+    left: Array
+    pivots: Array
+    right: Array
+    sign: Array
+    logarithm: Array
+
+
+def _diagonalized(xp: Namespace, x: Array, omitted: int) -> _Diagonalized:
+    left = matrices.solve(xp, x, identity(xp, x.shape[-2:], x.dtype))
+    sign, logarithm = (xp.asarray(part) for part in matrices.slogdet(xp, x))
+    is_unsound = ~(abs(x).max(axis=(-2, -1)) * abs(left).max(axis=(-2, -1)) < _WELL_CONDITIONED)
+    pivots = right = None
+    if is_unsound.any():
+        method = _by_elimination if x.shape[-1] <= _ELIMINATED else _by_svd
+        found = method(xp, x[is_unsound])
+        pivots, right = xp.ones(x.shape[:-1]), identity(xp, x.shape, x.dtype)
+        left[is_unsound], pivots[is_unsound], right[is_unsound] = found
+        sign[is_unsound] = matrices.slogdet(xp, found[0])[0] * matrices.slogdet(xp, found[2])[0]
+        logarithm[is_unsound] = xp.log(found[1][..., :-omitted]).sum(axis=-1)
+    return _Diagonalized(left, pivots, right, sign[..., None, None], logarithm[..., None, None])
+
+
+def _by_svd(xp: Namespace, x: Array) -> tuple[Array, Array, Array]:
+    u, s, vt = matrices.svd(xp, x)
+    return transposed(xp, u), s, transposed(xp, vt)
+
+
+def _by_elimination(xp: Namespace, x: Array) -> tuple[Array, Array, Array]:
+    """With complete pivoting, which leaves any zeros for last.
+
+    x is bordered by two identities, which record what is done to its rows and to its columns.
+    """
+    count, n, _ = x.shape
+    work, each = xp.zeros((count, 2 * n, 2 * n)), xp.arange(count)
+    work[:, :n, :n], work[:, :n, n:], work[:, n:, :n] = x, xp.eye(n), xp.eye(n)
+    for k in range(n - 1):
+        checkpoint()
+        place = abs(work[:, k:n, k:n]).reshape(count, -1).argmax(axis=-1)
+        sides = (work, k + place // (n - k)), (transposed(xp, work), k + place % (n - k))
+        for lines, best in sides:
+            lines[each, best], lines[:, k] = lines[:, k].copy(), lines[each, best]
+        pivot = xp.where(work[:, k, k] == 0, 1, work[:, k, k])[:, None, None]
+        for lines, _ in sides:
+            lines[:, k + 1 : n] -= lines[:, k + 1 : n, k, None] / pivot * lines[:, None, k]
+            lines[:, k + 1 : n, k] = 0
+    pivots = work[:, :n, :n].diagonal(0, -2, -1)
+    return work[:, :n, n:] * xp.where(pivots < 0, -1, 1)[..., None], abs(pivots), work[:, n:, :n]
+
+
+def _ratios(xp: Namespace, pivots: Array, place: int) -> Array:
+    """One pivot over each of them, with 1 for 0 over 0."""
+    return xp.where(pivots == 0, 1, pivots[..., place, None] / pivots)
+
+
+def _slopes(xp: Namespace, form: _Diagonalized, direction: Array) -> Array:
+    """Of the cofactors, over e^logarithm."""
+    left, pivots, right, sign, _ = form
+    flip, moved = partial(transposed, xp), left @ direction
+    if right is None:
+        trace = moved.diagonal(0, -2, -1).sum(axis=-1)[..., None, None]
+        return sign * flip(trace * left - moved @ left)
+    moved = moved @ right
+    # For i < j, the product of all pivots but those two, over that of all but the last two.
+    others = xp.triu(_ratios(xp, pivots, -2)[..., None] * _ratios(xp, pivots, -1)[..., None, :], 1)
+    others = others + flip(others)
+    diagonal = others @ moved.diagonal(0, -2, -1)[..., None]
+    return sign * flip(right @ (diagonal * xp.eye(left.shape[-1]) - others * moved) @ left)

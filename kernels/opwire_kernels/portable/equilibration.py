@@ -1,0 +1,150 @@
+"""Scales the rows and columns of matrices by powers of two, which rounds nothing.
+
+Elimination picks bad pivots among rows of very different sizes, and overflows or underflows near
+the ends of the range. Ordinary matrices are recognized cheaply, and left as they are.
+"""
+
+import math
+from importlib import import_module
+from typing import NamedTuple
+
+import numpy as np
+
+from opwire_kernels.cancellation import checkpoint
+from opwire_kernels.extended import is_on_host
+from opwire_kernels.portable.matrices import screened
+from opwire_kernels.table import Array, Namespace
+
+_PAST_ANY_RANGE = 4096
+_OF_ZERO = -(2**40)
+"""The exponent of 0: lower than the sum of any others."""
+
+# By itemsize. The product of two moderate numbers is far from both ends of the range.
+_MODERATE = {4: 2.0**48, 8: 2.0**384}
+# Rows whose sizes differ by this factor can cost elimination two fifths of its digits.
+_SPREAD = {4: 2.0**9, 8: 2.0**20}
+
+
+class Equilibrated(NamedTuple):
+    """The original is matrix * 2^(rows + columns). Both are None if nothing was scaled."""
+
+    matrix: Array
+    is_finite: Array
+    rows: Array = None
+    columns: Array = None
+
+
+def equilibrated(xp: Namespace, x: Array) -> Equilibrated:
+    """Square matrices, screened, and in float64 if any was scaled."""
+    spread = tolerated_spread(x)
+    top, bound = largest(x), _MODERATE[x.dtype.itemsize]
+    if top < bound:
+        # A row or a column is at least as large as its entry on the diagonal.
+        diagonal, least = abs(x.diagonal(0, -2, -1)), max(top / spread, 1 / bound)
+        if smallest(diagonal) >= least:
+            return Equilibrated(x, np.True_)
+        if not _is_badly_scaled(xp, x[(diagonal < least).any(axis=-1)], spread).any():
+            return Equilibrated(x, np.True_)
+    x, is_finite = screened(xp, x)
+    is_bad = _is_badly_scaled(xp, x, spread)
+    if not is_bad.any():
+        return Equilibrated(x, is_finite)
+    x = x.astype(xp.float64, copy=False)
+    chosen = exponents(xp, x[is_bad])
+    found = _balancing_exponents(chosen if is_on_host(x) else chosen.get())
+    rows, columns = (xp.zeros(x.shape[:-1], xp.int64) for _ in found)
+    rows[is_bad], columns[is_bad] = map(xp.asarray, found)
+    rows, columns = rows[..., None], columns[..., None, :]
+    return Equilibrated(shifted(xp, x, -rows - columns), is_finite, rows, columns)
+
+
+def _is_badly_scaled(xp: Namespace, x: Array, spread: float) -> Array:
+    (low, top), bound = line_sizes(xp, x), _MODERATE[x.dtype.itemsize]
+    return (top >= bound) | (low < 1 / bound) | (low < top / spread)
+
+
+def tolerated_spread(x: Array) -> float:
+    """The host factors every dtype in float64."""
+    return _SPREAD[8 if is_on_host(x) else x.dtype.itemsize]
+
+
+def line_sizes(xp: Namespace, x: Array) -> tuple[Array, Array]:
+    """The sizes of the smallest and largest row or column of each matrix, but for those of 0."""
+    sizes = abs(x)
+    lines = xp.concatenate([sizes.max(axis=-1), sizes.max(axis=-2)], axis=-1)
+    return xp.where(lines == 0, math.inf, lines).min(axis=-1), lines.max(axis=-1)
+
+
+def _balancing_exponents(powers: Array) -> tuple[Array, Array]:
+    """Olschowka and Neumaier's scaling, which brings the determinant's largest term to 1.
+
+    Dividing by each row's largest entry is not enough if the matrix has zeros: a scaled column
+    then decides the size of some rows, and not of others.
+    """
+    assign = import_module("scipy.optimize").linear_sum_assignment
+    np.maximum(powers, -_PAST_ANY_RANGE * powers.shape[-1], out=powers)
+    matched = np.empty(powers.shape[:-1], np.int64)
+    for k, matrix in enumerate(powers):
+        checkpoint()
+        matched[k] = assign(matrix, maximize=True)[1]
+    terms = np.take_along_axis(powers, matched[..., None], -1)[..., 0]
+    rows = terms // 2
+    while True:  # Bellman and Ford's relaxation, which ends within n rounds.
+        checkpoint()
+        columns = (powers - rows[..., None]).max(axis=-2)
+        lowered = terms - np.take_along_axis(columns, matched, -1)
+        if (lowered == rows).all():
+            return rows, columns
+        rows = lowered
+
+
+def largest(x: Array) -> float:
+    """The largest magnitude, or NaN if x holds one."""
+    if _is_short(x):
+        return float((sizes := abs(x).ravel())[sizes.argmax()])
+    return max(float(x.max()), -float(x.min()))
+
+
+def smallest(x: Array) -> float:
+    """The least value, or NaN if x holds one."""
+    return float(x.flat[x.argmin()] if _is_short(x) else x.min())
+
+
+def _is_short(x: Array) -> bool:
+    """Then most of a reduction's time is its start, and NumPy's argmax starts much sooner."""
+    return x.size < 1 << 12 and is_on_host(x)
+
+
+def has_moderate_pivots(x: Array) -> bool:
+    """Whether x is moderate, and nothing on its diagonal is near the bottom of the range."""
+    bound = _MODERATE[x.dtype.itemsize]
+    return largest(x) < bound and smallest(abs(x.diagonal(0, -2, -1))) > 1 / bound
+
+
+def is_moderate(x: Array) -> bool:
+    """Whether the largest magnitude is 0, or far from both ends of the dtype's range."""
+    top, bound = largest(x), _MODERATE[x.dtype.itemsize]
+    return top == 0 or 1 / bound < top < bound
+
+
+def exponents(xp: Namespace, x: Array) -> Array:
+    """The least whole e for which |x| < 2^e."""
+    return xp.where(x == 0, _OF_ZERO, xp.frexp(x)[1].astype(xp.int64))
+
+
+def shifted(xp: Namespace, x: Array, exponent: Array) -> Array:
+    """x 2^exponent, for an exponent of any size."""
+    return xp.ldexp(x, xp.clip(exponent, -_PAST_ANY_RANGE, _PAST_ANY_RANGE).astype(xp.int32))
+
+
+def normalized(
+    xp: Namespace, x: Array, axis: int | tuple[int, ...], exponent: Array = 0, highest: int = 0
+) -> tuple[Array, Array]:
+    """x 2^exponent as float64 values, and one more exponent for each part along the axes.
+
+    The largest value in each part is between 1/2 and 2^highest.
+    """
+    x = x.astype(xp.float64, copy=False)
+    top = (exponents(xp, x) + exponent).max(axis=axis, keepdims=True)
+    excess = xp.where(top < _OF_ZERO // 2, 0, top - xp.clip(top, 0, highest))
+    return shifted(xp, x, exponent - excess), excess

@@ -1,0 +1,151 @@
+"""Gradients at repeated values, where a loss may be smooth though the factors are not."""
+
+import numpy as np
+import pytest
+
+from opwire import Graph, ops
+
+STEP = 1e-4
+
+
+def with_values(values, rows, columns, is_turned):
+    """Turning the matrix leaves gaps of rounding errors in place of exact ties."""
+    x = np.eye(rows, columns) * np.resize(values, columns)
+    rng = np.random.default_rng(0)
+    u, v = (np.linalg.qr(rng.normal(size=(n, n))).Q for n in x.shape)
+    return u @ x @ v.T if is_turned else x
+
+
+def polar(s, u, v):
+    return u @ v.mT
+
+
+def rebuilt(s, u, v):
+    return u * s @ v.mT
+
+
+def cubed(s, u, v):
+    return u * (s**3 - 2 * s) @ v.mT
+
+
+def polar_and_norm(s, u, v):
+    return u @ v.mT + s.sum()
+
+
+def of_rank_one(s, u, v):
+    return u[:, :1] * s[:1] @ v[:, :1].mT
+
+
+def top_projection(s, u, v):
+    return u[:, :1] @ u[:, :1].mT
+
+
+def gram_root(s, u, v):
+    return v * (1 + s * s) ** 0.5 @ v.mT
+
+
+def at_length(build):
+    """The same loss, through more ops than l'Hôpital's rule is applied over."""
+
+    def long(s, u, v):
+        y = build(s, u, v)
+        for _ in range(40):
+            y = (y * y + 1) ** 0.5 - 0.9
+        return y
+
+    return long
+
+
+def derivatives(engine, loss_of, x, order=1):
+    """The last gradient at x, and its central difference along some directions."""
+    graph, rng = Graph(), np.random.default_rng(1)
+    variable = graph.placeholder("x", x.shape, x.dtype)
+    y = loss_of(variable)
+    for _ in range(order):
+        loss = (y * rng.normal(size=y.shape).astype(x.dtype)).sum()
+        (y,) = graph.gradients(loss, [variable])
+    directions = rng.normal(size=(3, *x.shape))
+    at = [[x + step * d for d in directions] for step in (STEP, -STEP)]
+    above, below = np.array(
+        [[engine.run(loss, {variable: p.astype(x.dtype)}) for p in ps] for ps in at]
+    )
+    return (engine.run(y, {variable: x}) * directions).sum((1, 2)), (above - below) / (2 * STEP)
+
+
+def through_svd(build):
+    return lambda x: build(*ops.Svd(x).results)
+
+
+SMOOTH = [
+    *((build, [1, 1, 1]) for build in (polar, rebuilt, cubed, polar_and_norm, gram_root)),
+    *((build, [3, 0, 0]) for build in (rebuilt, cubed, of_rank_one, top_projection)),
+    *((build, [3, 1, 1]) for build in (polar, of_rank_one, top_projection)),
+    (rebuilt, [0, 0, 0]),
+    (cubed, [2, 2, 0]),
+    (at_length(of_rank_one), [3, 0, 0]),
+]
+
+
+@pytest.mark.parametrize("shape", [(3, 3), (4, 3), (3, 5)], ids=str)
+@pytest.mark.parametrize(("build", "values"), SMOOTH, ids=lambda x: getattr(x, "__name__", str(x)))
+def test_svd_has_a_gradient_wherever_the_loss_is_smooth(portable, build, values, shape):
+    for is_turned in (False, True):
+        x = with_values(values, *shape, is_turned)
+        got, want = derivatives(portable, through_svd(build), x)
+        np.testing.assert_allclose(got, want, rtol=1e-5, atol=1e-6)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("gap", [0, 1e-13, 1e-9, 1e-6, 1e-4, 1e-2])
+def test_a_near_tie_is_as_accurate_as_an_exact_one(engine, gap, dtype):
+    x, g = with_values([2, 2 + gap, 1], 3, 3, True).astype(dtype), np.arange(9.0).reshape(3, 3)
+    graph = Graph()
+    variable = graph.placeholder("x", x.shape, dtype)
+    loss = (through_svd(rebuilt)(variable) * g.astype(dtype)).sum()
+    (got,) = engine.run(graph.gradients(loss, [variable]), {variable: x})
+    np.testing.assert_allclose(got, g, rtol=0, atol=50 * np.finfo(dtype).eps ** (2 / 3))
+
+
+@pytest.mark.parametrize(
+    ("build", "values"), [(polar, [1, 1, 1]), (polar, [2, 1, 1]), (top_projection, [3, 1, 1])]
+)
+def test_a_loss_of_the_vectors_alone_has_a_second_derivative_too(portable, build, values):
+    for is_turned in (False, True):
+        x = with_values(values, 3, 3, is_turned)
+        got, want = derivatives(portable, through_svd(build), x, order=2)
+        np.testing.assert_allclose(got, want, rtol=1e-5, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("build", "order"), [(top_projection, 1), (at_length(rebuilt), 1), (cubed, 2)]
+)
+def test_a_derivative_that_is_missing_or_unknown_is_not_finite(portable, build, order):
+    got, _ = derivatives(portable, through_svd(build), np.eye(3), order)
+    assert not np.isfinite(got).any()
+
+
+def top_eigenvector(values, vectors):
+    return vectors[:, :1] @ vectors[:, :1].mT
+
+
+def eig_cubed(values, vectors):
+    return vectors * values**3 @ ops.MatrixInverse(vectors).result
+
+
+@pytest.mark.parametrize("build", [top_eigenvector, eig_cubed])
+def test_eig_has_a_gradient_wherever_the_loss_is_smooth(engine, build):
+    graph, x, g = Graph(), np.diag([3.0, 1, 1]), np.arange(1.0, 10).reshape(3, 3)
+    variable = graph.placeholder("x", x.shape, x.dtype)
+    loss = (build(*[z[..., 0] for z in ops.Eig(variable).results]) * g).sum()
+    (got,) = engine.run(graph.gradients(loss, [variable]), {variable: x})
+    by_hand = {
+        top_eigenvector: [[0, 0, 0], [3, 0, 0], [5, 0, 0]],
+        eig_cubed: x @ x @ g + x @ g @ x + g @ x @ x,
+    }
+    np.testing.assert_allclose(got, by_hand[build], atol=1e-12)
+
+
+def test_lu_has_a_gradient_where_only_its_last_pivot_is_zero(engine):
+    x = np.array([[4.0, 2], [2, 1]])
+    got, want = derivatives(engine, lambda x: ops.Lu(x).results[0], x)
+    np.testing.assert_allclose(got, want, rtol=1e-6)
