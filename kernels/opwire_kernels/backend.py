@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from opwire_kernels import rounding
+from opwire_kernels import isolation, rounding
 from opwire_kernels.cancellation import WithCheckpoints
 from opwire_kernels.library import Library
 from opwire_kernels.portable import PORTABLE
@@ -19,11 +19,18 @@ HOST = Library(np, "scipy.special")
 _FLOAT32 = np.dtype(np.float32)
 # In elements of a plain kernel. Less work ends soon anyway, and checkpoints would slow it down.
 _CHECKPOINTS_FROM = 1 << 19
+# In flops: about a second on one core.
+_ISOLATED_FROM = 5e10
 
 
 def working_dtype(dtype: DType) -> DType:
     """Half types compute in float32."""
     return _FLOAT32 if dtype.itemsize == 2 and dtype.kind in "fV" else dtype
+
+
+def _with_numpy(run: Callable[..., Any], /, *inputs: Array, **args: Any) -> Any:
+    """Runs a kernel in a child process, to which `HOST` itself cannot be sent."""
+    return run(HOST, *inputs, **args)
 
 
 class Call(NamedTuple):
@@ -39,6 +46,11 @@ class Call(NamedTuple):
     spare: int | None = None
     """An input that is like the output, and that nothing will read again."""
 
+    @property
+    def flops(self) -> int:
+        """0 unless the kernel's work grows faster than its inputs."""
+        return self.kernel.flops(*self.inputs, **self.args) if self.kernel.flops else 0
+
 
 class Backend:
     """As it stands, the portable kernels on the host. Subclasses bring tuned ones, or a card."""
@@ -53,7 +65,7 @@ class Backend:
     """The card's memory, and how much of it was free but kept for reuse when a job last ended."""
 
     def __init__(self, xp: Namespace = HOST, tuned: Mapping[str, Kernel] | None = None) -> None:
-        self.xp, self._checked_xp = xp, WithCheckpoints(xp)
+        self.xp = xp
         self._tuned = tuned or {}
 
     def warm_up(self) -> None:
@@ -78,11 +90,10 @@ class Backend:
 
         Binding allocates nothing. The function's caller silences NumPy's warnings.
         """
-        is_long = call.kernel.cost * call.extent >= _CHECKPOINTS_FROM
-        run = partial(call.kernel.run, self._checked_xp if is_long else self.xp, **call.args)
+        run, scratch = self._cancellable(call)
         if call.kernel.on_host and not self.is_host:
-            run = partial(self._through_host, partial(call.kernel.run, HOST, **call.args))
-        scratch = call.kernel.scratch_bytes(call.extent, call.inputs, call.args)
+            run = partial(self._through_host, run)
+        scratch += call.kernel.scratch_bytes(call.extent, call.inputs, call.args)
         cast, dtypes = self.cast, [output.dtype for output in call.outputs]
         for output in call.outputs:
             if not call.kernel.moves and working_dtype(output.dtype) != output.dtype:
@@ -108,6 +119,24 @@ class Backend:
         return converting, scratch + sum(
             [like.size * to.itemsize for like, to in changed if to is not None]
         )
+
+    def unstoppable_flops(self, call: Call) -> int:
+        """How many of the call's flops cannot be cancelled once it has begun."""
+        return 0
+
+    def _cancellable(self, call: Call) -> tuple[Callable[..., Any], int]:
+        """The kernel as a function of its inputs, and the bytes that a child process would add."""
+        kernel = call.kernel
+        may_isolate = isolation.is_wanted and (self.is_host or kernel.on_host) and not kernel.splits
+        if may_isolate and call.flops >= _ISOLATED_FROM:
+            pairs = zip(call.inputs, call.dtypes, strict=True)
+            copied = sum([like.size * to.itemsize for like, to in pairs if to is not None])
+            run = partial(isolation.isolated, _with_numpy, kernel.run, **call.args)
+            return run, isolation.CHILD_BYTES + copied
+        xp = HOST if kernel.on_host and not self.is_host else self.xp
+        if kernel.cost * call.extent >= _CHECKPOINTS_FROM:
+            xp = WithCheckpoints(xp)
+        return partial(kernel.run, xp, **call.args), 0
 
     def _through_host(self, run: Callable[..., Any], *arrays: Array) -> tuple[Array, ...]:
         result = run(*map(self.download, arrays))

@@ -20,6 +20,21 @@ def long_graph(nodes=3000, size=2**21, **rest):
     return {"ops": ops, "fetch": ["end"], **rest}
 
 
+def node(name, inputs, output, **args):
+    return {"name": name, "tensors": inputs, "args": args, "outputs": [output]}
+
+
+def long_kernel():
+    """Minutes of work in a single node."""
+    nodes = [
+        node("range", [], "x", start=1e6, stop=1e6 + 5000, dtype="float32"),
+        node("reshape", ["x"], "a", shape=[-1, 1]),
+        node("igamma", ["a", "x"], "y"),
+        node("reduce_max", ["y"], "z"),
+    ]
+    return {"ops": nodes, "fetch": ["z"]}
+
+
 @contextmanager
 def calling(server, body, headers=(), route="run", length=None):
     """A caller on a bare socket, who leaves with the block."""

@@ -4,6 +4,7 @@ import numpy as np
 
 from opwire_kernels import pool
 from opwire_kernels.backend import DType
+from opwire_kernels.cancellation import checkpoint
 from opwire_kernels.cpu.grid import Grid
 from opwire_kernels.cpu.threads import spread
 from opwire_kernels.table import Array
@@ -20,6 +21,7 @@ def copied(array: Array, dtype: DType) -> Array:
     def fill(start: int, stop: int) -> None:
         with np.errstate(all="ignore"):
             for block in map(grid.block, range(start, stop)):
+                checkpoint()
                 np.copyto(out[block], array[block], casting="unsafe")
 
     spread(fill, grid.count, _ELEMENTS)

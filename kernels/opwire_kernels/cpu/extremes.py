@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from opwire_kernels.cpu import reduction
 from opwire_kernels.cpu.threads import spread
 from opwire_kernels.portable.reduce import Axes, reduced_shape
 from opwire_kernels.table import Array
@@ -17,14 +19,14 @@ _MOST_PARTIALS = 1 << 13
 
 def extreme(choose: np.ufunc, x: Array, axes: Axes) -> Array:
     """The result has the axes kept."""
-    shape = reduced_shape(x.shape, axes)
+    shape, reduce = reduced_shape(x.shape, axes), partial(reduction.reduce, choose)
     if 0 not in axes:
-        return by_rows(choose.reduce, x, axes, np.empty(shape, x.dtype))
+        return by_rows(reduce, x, axes, np.empty(shape, x.dtype))
     if len(axes) == x.ndim:
         x, axes = x.reshape(-1), (0,)
     strips = _strips(x, _MOST_PARTIALS // math.prod(shape))
     partials = np.empty((len(strips), *reduced_shape(x.shape, axes)), x.dtype)
-    _fill(choose.reduce, axes, [(x[rows], out) for rows, out in zip(strips, partials, strict=True)])
+    _fill(reduce, axes, [(x[rows], out) for rows, out in zip(strips, partials, strict=True)])
     return (choose.reduce(partials) if len(strips) > 1 else partials).reshape(shape)
 
 
@@ -44,4 +46,4 @@ def _fill(reduce: Callable[..., Any], axis: Axes | int, pairs: list[tuple[Array,
         for strip, out in pairs[start:stop]:
             reduce(strip, axis, out=out, keepdims=True)
 
-    spread(task, len(pairs), _ELEMENTS)
+    spread(task, len(pairs), max(_ELEMENTS, pairs[0][0].size))

@@ -1,33 +1,44 @@
 """The `xp` that the CPU backend gives its kernels: NumPy, with some functions made faster."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_tuple
 
+from opwire_kernels import isolation
 from opwire_kernels.cpu import extremes, sums
+from opwire_kernels.cpu.copying import copied
 from opwire_kernels.cpu.matmul import matmul
+from opwire_kernels.cpu.reduction import axes_of, reduce
 from opwire_kernels.library import Library
 from opwire_kernels.portable.reduce import reduced_shape
 from opwire_kernels.table import Array
 
 # Smaller work may run on the event loop, where nothing may compile.
 _WORTH_FROM = 1 << 16
+# So many comparisons can take a second, and NumPy cannot be stopped while it sorts.
+_LONG_SORT = 1 << 26
+# Nor while it copies, and a shuffled view may cost a cache miss for each of so many elements.
+_LONG_COPY = 1 << 22
 
 
 class FastLibrary(Library):
     matmul = staticmethod(matmul)
+    prod = staticmethod(partial(reduce, np.multiply))
+    all = staticmethod(partial(reduce, np.logical_and, dtype=bool))
+    any = staticmethod(partial(reduce, np.logical_or, dtype=bool))
 
     def __init__(self) -> None:
         super().__init__(np, "scipy.special")
 
     def sum(self, x: Array, axis: Any = None, dtype: Any = None, keepdims: bool = False) -> Array:
         if _is_large(x) and x.dtype == np.float32 and dtype is np.float64:
-            axes = _axes(x, axis)
+            axes = axes_of(x, axis)
             if layout := sums.layout_of(x.shape, axes):
                 return sums.wide_sum(x, layout).reshape(reduced_shape(x.shape, axes, keepdims))
-        return np.sum(x, axis, dtype, keepdims=keepdims)
+        return reduce(np.add, x, axis, dtype, keepdims=keepdims)
 
     def max(self, x: Array, axis: Any = None, keepdims: bool = False) -> Array:
         return _extreme(np.maximum, x, axis, keepdims)
@@ -41,11 +52,36 @@ class FastLibrary(Library):
     def argmin(self, x: Array, axis: int | None = None) -> Array:
         return _place(np.argmin, x, axis)
 
+    def reshape(self, x: Array, shape: tuple[int, ...], order: Any = "C") -> Array:
+        if x.size < _LONG_COPY:
+            return x.reshape(shape, order=order)
+        with suppress(ValueError):  # No view has that shape.
+            return x.reshape(shape, order=order, copy=False)
+        laid_out = copied(x, x.dtype) if order == "C" else copied(x.T, x.dtype).T
+        return laid_out.reshape(shape, order=order)
+
+    def argsort(self, x: Array, axis: int = -1, **options: Any) -> Array:
+        """NumPy sorts integers of 16 bits in linear time."""
+        line = x.shape[axis] if x.itemsize > 2 else 1
+        return _sorting(np.argsort, x.size, line)(x, axis, **options)
+
+    def unique(self, x: Array, **options: Any) -> Any:
+        return _sorting(np.unique, x.size, x.size)(x, **options)
+
+    def isin(self, x: Array, y: Array, **options: Any) -> Array:
+        return _sorting(np.isin, x.size + y.size, x.size + y.size)(x, y, **options)
+
+
+def _sorting(function: Callable[..., Any], size: int, line: int) -> Callable[..., Any]:
+    """For a function that sorts so many elements, in lines of this length."""
+    is_long = isolation.is_wanted and size * line.bit_length() >= _LONG_SORT
+    return partial(isolation.isolated, function) if is_long else function
+
 
 def _extreme(choose: np.ufunc, x: Array, axis: Any, keepdims: bool) -> Array:
     if not _is_large(x):
-        return choose.reduce(x, axis, keepdims=keepdims)
-    axes = _axes(x, axis)
+        return reduce(choose, x, axis, keepdims=keepdims)
+    axes = axes_of(x, axis)
     return extremes.extreme(choose, x, axes).reshape(reduced_shape(x.shape, axes, keepdims))
 
 
@@ -58,7 +94,3 @@ def _place(find: Callable[..., Array], x: Array, axis: int | None) -> Array:
 def _is_large(x: Array) -> bool:
     """And laid out, since a copy has not been admitted."""
     return bool(x.size >= _WORTH_FROM and x.flags.c_contiguous and x.flags.aligned)
-
-
-def _axes(x: Array, axis: Any) -> tuple[int, ...]:
-    return tuple(range(x.ndim)) if axis is None else normalize_axis_tuple(axis, x.ndim)

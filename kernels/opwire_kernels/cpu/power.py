@@ -31,7 +31,7 @@ from opwire_kernels.cpu.simd import (
     with_lane,
 )
 from opwire_kernels.cpu.table import kernel
-from opwire_kernels.cpu.threads import spread
+from opwire_kernels.cpu.threads import in_order, spread
 from opwire_kernels.pool import empty
 from opwire_kernels.table import Array, Namespace
 
@@ -64,7 +64,7 @@ def power_bp(xp: Namespace, x: Array, y: Array, dldz: Array) -> tuple[Array, ...
     strips = _strips(size, x, y)
     gradients = [_gradient_of(v, size, strips) for v in (x, y)]
     span = -(-size // (strips * BLOCK)) * BLOCK
-    spread(_gradients, strips, 8 * span, span, size, *operands, *gradients)
+    spread(_of_strips, strips, 8 * span, span, size, *operands, *gradients)
     return tuple(
         (sums.sum(axis=0) if sums.size else out).reshape(v.shape)
         for v, (out, sums) in zip((x, y), gradients, strict=True)
@@ -77,10 +77,17 @@ def _gradient_of(array: Array, size: int, strips: int) -> Gradient:
     return empty((size,), array.dtype), np.empty((0, 0))
 
 
+def _of_strips(start: int, stop: int, span: int, size: int, *arrays: Operand | Gradient) -> None:
+    """A broadcast can make a single strip seconds long."""
+    first, end = start * span, min(stop * span, size)
+    in_order(_gradients, -((first - end) // BLOCK), 8 * BLOCK, first, span, size, *arrays)
+
+
 @compiled
 def _gradients(
     start: int,
     stop: int,
+    first: int,
     span: int,
     size: int,
     xs: Operand,
@@ -93,19 +100,18 @@ def _gradients(
     spares = stack_array(SPARE, dtype), stack_array(SPARE, dtype), stack_array(SPARE, dtype)
     x_terms, y_terms = stack_array(BLOCK, np.float64), stack_array(BLOCK, np.float64)
     (x_out, x_sums), (y_out, y_sums) = dxs, dys
-    for strip in range(start, stop):
-        for at in range(strip * span, min(size, (strip + 1) * span), BLOCK):
-            count = min(BLOCK, size - at)
-            x, y = window(xs, spares[0], at, count), window(ys, spares[1], at, count)
-            g = window(gs, spares[2], at, count)
-            for i in range(0, count, LANES):
-                dx, dy = _terms(read(x, i), read(y, i), read(g, i), itemsize(x_out) == 4)
-                _deliver(dx, x_out, x_terms, at, i)
-                _deliver(dy, y_out, y_terms, at, i)
-            if len(x_sums):
-                add_back(x_sums[strip], xs[1], x_terms, at, count)
-            if len(y_sums):
-                add_back(y_sums[strip], ys[1], y_terms, at, count)
+    for at in range(first + start * BLOCK, first + stop * BLOCK, BLOCK):
+        strip, count = at // span, min(BLOCK, size - at)
+        x, y = window(xs, spares[0], at, count), window(ys, spares[1], at, count)
+        g = window(gs, spares[2], at, count)
+        for i in range(0, count, LANES):
+            dx, dy = _terms(read(x, i), read(y, i), read(g, i), itemsize(x_out) == 4)
+            _deliver(dx, x_out, x_terms, at, i)
+            _deliver(dy, y_out, y_terms, at, i)
+        if len(x_sums):
+            add_back(x_sums[strip], xs[1], x_terms, at, count)
+        if len(y_sums):
+            add_back(y_sums[strip], ys[1], y_terms, at, count)
     fence()
 
 

@@ -30,7 +30,7 @@ CORES = _usable_cores()
 
 # In units of one streamed element. Less than the least is done before another thread has woken,
 # and the most takes some hundredths of a second.
-_LEAST_WORK, _MOST_WORK = 1 << 18, 1 << 24
+_LEAST_WORK, _MOST_WORK = 1 << 18, 1 << 23
 _PIECES_PER_CORE = 16
 
 
@@ -51,6 +51,14 @@ def spread(task: Callable[..., None], count: int, cost: int, *args: Any) -> None
     # The caller works too, so a job finishes even while the helpers are busy with another.
     job.work()
     job.wait()
+
+
+def in_order(task: Callable[..., None], count: int, cost: int, *args: Any) -> None:
+    """Like `spread`, but on this thread alone, for ranges that must follow one another."""
+    step = max(_MOST_WORK // cost, 1)
+    for start in range(0, count, step):
+        checkpoint()
+        task(start, min(start + step, count), *args)
 
 
 class _Job:

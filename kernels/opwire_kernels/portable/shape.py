@@ -11,7 +11,7 @@ def reshape(xp: Namespace, x: Array, *, shape: tuple[int, ...], order: str) -> A
 
 @kernel("reshapeas", views=True, moves=True)
 def reshapeas(xp: Namespace, x: Array, y: Array) -> Array:
-    return x.reshape(y.shape)
+    return xp.reshape(x, y.shape)
 
 
 @kernel("permute", views=True, moves=True)

@@ -14,7 +14,7 @@ import numpy as np
 
 from opwire import OpwireError, OutOfMemoryError, UnavailableError
 from opwire.tensors.spec import Array
-from opwire_kernels import pool
+from opwire_kernels import isolation, pool
 from opwire_kernels.backend import Backend
 from opwire_kernels.cancellation import cancellable
 from opwire_kernels.devices import open_backend
@@ -64,6 +64,7 @@ class Executor:
         return Memory(pool.idle_bytes() + self.backend.pooled_card_bytes)
 
     async def start(self) -> None:
+        isolation.is_wanted = True
         logger.info("Loading the kernels. A first start compiles them, which takes a while.")
         try:
             await asyncio.wrap_future(self._workers.submit(self.backend.warm_up))
