@@ -26,7 +26,7 @@ from tests.support.cluster import (
     workers_of,
 )
 from tests.support.server import assert_problem, serving
-from tests.support.sharing import calling, long_graph, metrics, until, until_load_is
+from tests.support.sharing import calling, long_graph, long_kernel, metrics, until, until_load_is
 from tests.support.wire import BINARY
 
 MIB = 1 << 20
@@ -180,8 +180,11 @@ def test_every_row_of_the_op_table_gives_its_outputs(client):
             case.check(result)
 
 
-def test_a_worker_stops_work_whose_caller_has_left(cluster):
-    with calling(cluster, long_graph(10_000, size=2**19)):
+@pytest.mark.parametrize(
+    "body", [long_graph(10_000, size=2**19), long_kernel()], ids=["graph", "kernel"]
+)
+def test_a_worker_stops_work_whose_caller_has_left(cluster, body):
+    with calling(cluster, body):
         until_load_is(cluster, running=1, waiting=0)
         before = cpu_seconds(cluster)
         until(lambda: (cpu_seconds(cluster) - before).max() > 1)

@@ -18,6 +18,13 @@ from opwire_kernels.errors import NoDeviceError
 from opwire_kernels.library import Library
 from opwire_kernels.table import Array, Kernel, Namespace
 
+# A launch cannot be taken back, so a thread waits for its stream whenever it has queued this much.
+# It is in elements of a plain kernel, and takes long enough that the wait costs next to nothing.
+_MOST_QUEUED = 1 << 32
+_FLOPS_PER_ELEMENT = 128
+# A GPU speeds products up far more than it does factorizations.
+_FACTORING_WEIGHT = 10
+
 
 class CudaBackend(Backend):
     """`xp` is CuPy. Each attached thread has a stream and staging buffers of its own."""
@@ -42,7 +49,7 @@ class CudaBackend(Backend):
         # CuPy pools memory by stream, so a stream must outlive requests for any to be reused.
         self._thread.stream = self.xp.cuda.Stream(non_blocking=True)
         self._thread.stream.use()
-        self._thread.staging = Staging(self.xp)
+        self._thread.staging, self._thread.queued = Staging(self.xp), 0
 
     def warm_up(self) -> None:
         """Run each op once, which also compiles the kernels of CuPy's that it calls."""
@@ -65,7 +72,20 @@ class CudaBackend(Backend):
 
     def bind(self, call: Call) -> tuple[Function, int]:
         function, declared = super().bind(call)
-        return partial(self.memory.run, function), declared + scratch.extra_bytes(call)
+        work = call.kernel.cost * call.extent + self.unstoppable_flops(call) // _FLOPS_PER_ELEMENT
+        return partial(self._launch, function, work), declared + scratch.extra_bytes(call)
+
+    def _launch(self, function: Function, work: int, *arrays: Array) -> list[Array]:
+        outputs = self.memory.run(function, *arrays)
+        self._thread.queued += work
+        if self._thread.queued >= _MOST_QUEUED:
+            self.finish()
+        return outputs
+
+    def unstoppable_flops(self, call: Call) -> int:
+        if call.kernel.on_host:
+            return 0
+        return call.flops if call.kernel.splits else _FACTORING_WEIGHT * call.flops
 
     def upload(self, array: np.ndarray[Any, Any]) -> Array:
         return self.memory.run(self._thread.staging.upload, array)
@@ -81,7 +101,7 @@ class CudaBackend(Backend):
 
     def finish(self) -> None:
         self._thread.stream.synchronize()
-        self.pooled_card_bytes = self.memory.cached_bytes()
+        self._thread.queued, self.pooled_card_bytes = 0, self.memory.cached_bytes()
 
     def is_out_of_memory(self, error: Exception) -> bool:
         return memory.is_out_of_memory(error)

@@ -13,6 +13,7 @@ from importlib import import_module
 
 import numpy as np
 
+from opwire_kernels.cancellation import checkpoint
 from opwire_kernels.errors import BadValueError
 from opwire_kernels.portable import lapack
 from opwire_kernels.table import Array, Namespace
@@ -24,7 +25,10 @@ CUBIC = 64
 # From this many elements on, a matrix's arithmetic outweighs a round of a Python loop.
 _LOOP_FROM = 2048
 # For what is done to each element besides the arithmetic, which is most of a small matrix's time.
-_FLOPS_PER_ELEMENT = 500
+_FLOPS_PER_ELEMENT = 1000
+# CuPy solves and decomposes matrices with longer sides one at a time, as it does every QR.
+_BATCHED_SOLVE_SIDE, _BATCHED_SVD_SIDE = 256, 32
+_MATRICES_PER_CALL, _ELEMENTS_PER_CALL = 128, 1 << 19
 
 
 def copies(count: int) -> Callable[..., int]:
@@ -35,7 +39,8 @@ def copies(count: int) -> Callable[..., int]:
 def factoring_flops(shape: tuple[int, ...], weight: int, full: bool = False) -> int:
     """`weight` is the multiple of n^3 for a square matrix. `full` asks for a square basis."""
     least, most = sorted(shape[-2:])
-    elements = math.prod(shape[:-2]) * most * (weight * least + 4 * most * full)
+    basis = 4 * most if full and most > least else 0
+    elements = math.prod(shape[:-2]) * most * (weight * least + basis)
     return elements * (least + _FLOPS_PER_ELEMENT)
 
 
@@ -71,7 +76,8 @@ def solve(xp: Namespace, a: Array, b: Array) -> Array:
     if isinstance(a, np.ndarray):
         signature = "DD->D" if a.dtype.kind == "c" else "dd->d"
         return _GUFUNCS.solve(a, b, signature=signature).astype(a.dtype, copy=False)
-    return xp.linalg.solve(*_of_one_batch(xp, a, b))
+    arrays = _of_one_batch(xp, a, b)
+    return _in_parts(xp, lambda a, b: (xp.linalg.solve(a, b),), _BATCHED_SOLVE_SIDE, *arrays)[0]
 
 
 def solve_triangular(xp: Namespace, a: Array, b: Array, *, lower: bool) -> Array:
@@ -110,7 +116,7 @@ def cholesky(xp: Namespace, a: Array) -> Array:
 def qr(xp: Namespace, a: Array, *, full: bool) -> tuple[Array, ...]:
     if _is_large(a):
         return lapack.each(partial(lapack.qr, xp, full=full), a)
-    return tuple(xp.linalg.qr(a, "complete" if full else "reduced"))
+    return _in_parts(xp, lambda a: xp.linalg.qr(a, "complete" if full else "reduced"), 0, a)
 
 
 @contextmanager
@@ -126,13 +132,30 @@ def singular_values(xp: Namespace, a: Array) -> Array:
     with converging():
         if _is_large(a) and a.shape[-2] != a.shape[-1]:
             return lapack.each(partial(lapack.singular_values, xp), a)[0]
-        return xp.linalg.svd(a, compute_uv=False)
+        return _in_parts(xp, lambda a: (xp.linalg.svd(a, False, False),), _BATCHED_SVD_SIDE, a)[0]
 
 
 def svd(xp: Namespace, a: Array, *, full: bool = False) -> tuple[Array, ...]:
     """u, s and v transposed."""
     with converging():
-        return tuple(xp.linalg.svd(a, full))
+        return _in_parts(xp, lambda a: xp.linalg.svd(a, full), _BATCHED_SVD_SIDE, a)
+
+
+def _in_parts(
+    xp: Namespace, function: Callable[..., tuple[Array, ...]], batched_side: int, *arrays: Array
+) -> tuple[Array, ...]:
+    """CuPy's loop over a batch cannot be cancelled, so it is given a few matrices at a time."""
+    *batch, rows, columns = arrays[0].shape
+    count = math.prod(batch)
+    step = max(min(_MATRICES_PER_CALL, _ELEMENTS_PER_CALL // (rows * columns)), 1)
+    if isinstance(arrays[0], np.ndarray) or max(rows, columns) <= batched_side or count <= step:
+        return tuple(function(*arrays))
+    stacks, parts = [array.reshape(count, *array.shape[-2:]) for array in arrays], []
+    for first in range(0, count, step):
+        checkpoint()
+        parts.append(function(*[stack[first : first + step] for stack in stacks]))
+    joined = map(xp.concatenate, zip(*parts, strict=True))
+    return tuple([result.reshape(*batch, *result.shape[1:]) for result in joined])
 
 
 def _is_large(a: Array) -> bool:

@@ -1,11 +1,13 @@
 """One request's jobs on the gateway, until each has an outcome."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 from distributed import Future
 
 from opwire import GoneError, OpwireError, TooLargeError
+from opwire_kernels.cancellation import cancellable
 from opwire_service.cluster.delivery import Delivered
 from opwire_service.cluster.handles import Remote
 from opwire_service.cluster.packing import Packed
@@ -38,9 +40,12 @@ class Errand:
         self._is_small = sum([1 + job.program.slots for job in self.pending.values()]) <= _FEW
 
     async def aside(self, work: Callable[[], T]) -> T:
-        """On a ticket of its own, since the request's may be calling something else off."""
-        ticket = Ticket(self.budget.ticket.tenant)
-        return work() if self._is_small else await self._pace.aside(work, ticket)
+        """It waits on a ticket of its own, as the request's may be cancelling something else."""
+        if self._is_small:
+            return work()
+        ticket = self.budget.ticket
+        checked = partial(cancellable, ticket.check, work)
+        return await self._pace.aside(checked, Ticket(ticket.tenant))
 
     def admit(self, room_on_a_worker: int) -> None:
         """A worker admits its own share. This is for what no one worker can judge in time."""
@@ -65,10 +70,10 @@ class Errand:
                     self._end(place, gone.within(name) if name else gone)
                     break
 
-    def pack(self, max_memory_bytes: int, workers: int) -> dict[Share, Packed[Parcel]]:
+    def pack(self, limits: dict[str, int], workers: int) -> dict[Share, Packed[Parcel]]:
         self.give_up_on_the_lost()
         ticket, reply_bytes = self.budget.ticket, self.budget.reply_bytes
-        terms = Terms(ticket.id, ticket.tenant, self._pace.is_shared, max_memory_bytes, reply_bytes)
+        terms = Terms(ticket.id, ticket.tenant, self._pace.is_shared, limits, reply_bytes)
         return {share: share.pack(terms) for share in split(self.pending, workers) if share.jobs}
 
     def unpack(self, returns: Sequence[tuple[Share, Delivered | None]]) -> None:

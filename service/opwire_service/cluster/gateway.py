@@ -105,8 +105,12 @@ class Cluster:
         raise UnavailableError(f"the cluster has lost this request {_ATTEMPTS} times in a row")
 
     async def _attempt(self, errand: Errand) -> None:
-        limit, workers = errand.budget.most, max(len(self._link.members), 1)
-        parcels = await errand.aside(partial(errand.pack, limit, workers))
+        limits = {
+            "max_memory_bytes": errand.budget.most,
+            "max_gpu_flops": self.limits.max_gpu_flops,
+        }
+        workers = max(len(self._link.members), 1)
+        parcels = await errand.aside(partial(errand.pack, limits, workers))
         if parcels and (client := self._link.client):
             copies, admit = self._settings.copies, errand.budget.hold_reply
             deliveries = (deliver(client, *parcel, copies, admit) for parcel in parcels.items())

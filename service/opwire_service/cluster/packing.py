@@ -14,6 +14,7 @@ from dask.sizeof import sizeof
 from opwire import Spec
 from opwire.tensors.dtypes import NAMES, DType, as_dtype
 from opwire.tensors.spec import Array, spec_of
+from opwire_kernels.cancellation import checkpoint
 
 T = TypeVar("T")
 
@@ -42,6 +43,7 @@ class Packed(Generic[T]):
 
 class _Packer(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
+        checkpoint()
         if type(value) is np.ndarray:  # NumPy's own way would copy bfloat16.
             data = pickle.PickleBuffer(value.ravel().view(np.uint8).data)
             return _array, (data, value.shape, value.dtype)

@@ -3,13 +3,14 @@
 import copy
 import secrets
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from opwire import OpwireError, Spec
 from opwire.tensors.spec import Array, spec_like
+from opwire_kernels.cancellation import checkpoint
 from opwire_service.cluster.packing import Packed
 from opwire_service.execution.plan import size_in_bytes
-from opwire_service.execution.program import Program
+from opwire_service.execution.program import Node, Program
 
 # In elements of a plain kernel: what a node costs however small it is.
 _WORK_PER_NODE = 1024
@@ -21,11 +22,7 @@ class Shipped:
     def __init__(self, program: Program) -> None:
         bare = copy.copy(program)
         bare.plans, bare.constants, bare.shipped = {}, [], None
-        # A graph's variables would bring the whole graph along.
-        bare.nodes = [
-            node._replace(op=node.op.with_tensors(_specs(node.op.tensors)))
-            for node in program.nodes
-        ]
+        bare.nodes = list(map(_detached, program.nodes))
         self.id, self.packed = secrets.token_bytes(16), Packed(bare)
         ops = [node.op for node in program.nodes]
         self.work = sum(_WORK_PER_NODE + sum(spec.size for spec in op.specs) for op in ops)
@@ -66,7 +63,8 @@ class Terms(NamedTuple):
     request_id: str
     tenant: str
     is_shared: bool
-    max_memory_bytes: int
+    limits: dict[str, int]
+    """The gateway's, which take the place of the worker's own."""
     reply_bytes: int
 
 
@@ -88,5 +86,8 @@ class Reply(NamedTuple):
     """Why the whole request must end."""
 
 
-def _specs(tensors: dict[str, Any]) -> dict[str, Spec]:
-    return {key: spec_like(tensor) for key, tensor in tensors.items()}
+def _detached(node: Node) -> Node:
+    """With specs for its variables, which would bring the whole graph along."""
+    checkpoint()
+    specs = {key: spec_like(tensor) for key, tensor in node.op.tensors.items()}
+    return node._replace(op=node.op.with_tensors(specs))

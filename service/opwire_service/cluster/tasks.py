@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from dask.sizeof import sizeof
-from pydantic import ByteSize
 
 from opwire import OpwireError, UnavailableError
 from opwire.clients.transport import run_to_end
@@ -77,8 +76,7 @@ class Station:
         terms, executor = parcel.terms, self.executor
         ticket.tenant, ticket.id = terms.tenant, terms.request_id
         self.memory.is_shared = terms.is_shared
-        limit = {"max_memory_bytes": ByteSize(terms.max_memory_bytes)}
-        limits = executor.limits.model_copy(update=limit)
+        limits = executor.limits.model_copy(update=terms.limits)
         budget = Budget(limits, self.memory, ticket, terms.reply_bytes)
         jobs = [self._job(item, residents) for item in parcel.items]
         outcomes, seconds = run_to_end(executor.submit(jobs, OnCallersThread(), budget))

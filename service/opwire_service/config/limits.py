@@ -33,6 +33,9 @@ class Limits(BaseModel):
     max_graph_nodes: int = _fitted(250_000, "The most ops in a graph.")
     max_name_length: int = Field(256, ge=32, le=MAX_NAME_LENGTH, description="The longest name.")
     max_memory_bytes: ByteSize = _fitted(4 * _GIB, "The most memory for one request's work.")
+    max_gpu_flops: int = Field(
+        10**14, gt=0, description="The most work in one op on a GPU, which cannot be cancelled."
+    )
     max_resident_bytes: ByteSize = _fitted(4 * _GIB, "A tenant's quota for tensors and graphs.")
     max_workspaces: int = Field(10_000, gt=0, description="The most workspaces for a tenant.")
     max_queue_length: int = Field(

@@ -1,6 +1,6 @@
 """One request's memory, which its jobs share: first come, first served."""
 
-from opwire import OpwireError
+from opwire import OpwireError, TooLargeError
 from opwire_service.config.limits import Limits
 from opwire_service.execution.program import Program
 from opwire_service.sharing.allowance import Allowance
@@ -26,6 +26,11 @@ class Budget:
             op = by.title and f"{by.title}: "
             self._limits.check("max_memory_bytes", needed, op + "the request needs {} bytes")
         self._taken = needed
+
+    def check_flops(self, flops: int, label: str) -> None:
+        if flops > self._limits.max_gpu_flops:
+            limit = self._limits.cite("max_gpu_flops")
+            raise TooLargeError(f"{label}: the op takes about {flops} flops, past {limit}")
 
     def draw(self) -> None:
         """Claim what has been taken from the memory of all requests, just before it is used."""

@@ -49,6 +49,8 @@ class Plan:
         self.rest: Sequence[Node] = ()
         self.work = 0
         """In elements of a plain kernel."""
+        self.longest = 0, ""
+        """The most flops in one step that cannot be cancelled, and that step's label."""
         self.tuned: set[DType] = set()
         """The dtypes for which it runs kernels that have to be compiled."""
         self.views: set[int] = set()
@@ -175,6 +177,8 @@ class Plan:
         self.live += sum(sizes)
 
         self.work += _WORK_PER_STEP + kernel.cost * max(extent, 1)
+        if kernel.flops:
+            self.longest = max(self.longest, (self._backend.unstoppable_flops(call), node.label))
         if is_tuned:
             self.tuned.add(working_dtype(op.operand_dtype))
         return run

@@ -90,6 +90,7 @@ class Run:
 
     def _admit(self, plan: Plan, is_whole: bool) -> None:
         job, specs = self._job, plan.specs
+        self._budget.check_flops(*plan.longest)
         needed, for_reply = plan.peak, 0
         if is_whole:
             copies = text = fetched = 0
