@@ -177,7 +177,7 @@ def test_a_cancelled_update_that_landed_is_in_the_checkpoint(relay):
 
 
 FORKS = """if True:
-    import copy, os, sys, opwire
+    import copy, gc, os, sys, time, opwire
 
     def in_a_fork(work):
         if not (pid := os.fork()):
@@ -226,6 +226,22 @@ FORKS = """if True:
         client.close()
         os.write(go, b"!")
         assert has_passed() and n.value == 1
+
+        # The parent drops the graph. Its variable lasts as long as the fork does.
+        for closes in True, False:
+            client, n = started(workspace and f"{workspace}-{closes}")
+            client.run(updates={n: n + 1})
+            has_passed = in_a_fork(go_on_alone)
+            del n
+            gc.collect()
+            for _ in range(2):
+                client.close() if closes else client.info()
+            os.write(go, b"!")
+            assert has_passed()
+            deadline = time.monotonic() + 60
+            while not closes and client.tensors():
+                assert time.monotonic() < deadline
+                time.sleep(0.05)
 """
 
 

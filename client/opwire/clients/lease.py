@@ -9,14 +9,12 @@ import weakref
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from queue import Empty, SimpleQueue
-from typing import TYPE_CHECKING
 
+from opwire.clients.forks import Forks
 from opwire.clients.scratch import FREED_PER_REQUEST, Scratch
 from opwire.clients.transport import Request, Route, Transport, run_to_end
 from opwire.tensors.names import PRIVATE
-
-if TYPE_CHECKING:
-    from multiprocessing.connection import Connection
+from opwire.tensors.remote import RemoteTensor
 
 # A third of the shortest lease that a server can give, until the server has said how long it is.
 _SHORTEST_PAUSE = 1 / 3
@@ -28,13 +26,18 @@ _serials = itertools.count()
 
 
 class Lease:
-    """It refers to no client or handle, so its thread keeps neither alive.
+    """It holds no handle but those kept for forks, so its thread does not keep a client alive.
 
     `connect` gives a blocking transport for the renewals, and is None where leases never lapse.
+    `variables` is the client's method that lists the tensors which a fork could train.
     """
 
     def __init__(
-        self, workspace: str, scratch: Scratch, connect: Callable[[], Transport] | None
+        self,
+        workspace: str,
+        scratch: Scratch,
+        connect: Callable[[], Transport] | None,
+        variables: Callable[[], Sequence[RemoteTensor]],
     ) -> None:
         self.token = _new_token()
         self.is_held = False
@@ -47,9 +50,7 @@ class Lease:
         self._borrowed: set[str] = set()
         """The tokens of other leases that keep some of this client's scratch. It renews them."""
         self._wakeups: SimpleQueue[None] = SimpleQueue()  # Unlike an Event, safe in a finalizer.
-        # Each fork holds the writing end, so the reading end shows when the last of them has gone.
-        self._pipe: tuple[Connection, Connection] | None = None
-        self._inherited_ends: list[Connection] = []
+        self.forks, self._variables = Forks(), weakref.WeakMethod(variables)
         if connect is not None:
             _leases[id(self)] = self
 
@@ -75,22 +76,12 @@ class Lease:
         self.is_needed = lambda: False
         self._wakeups.put(None)
 
-    def leave_to_forks(self) -> bool:
-        """Give up this process's share, and say whether any of its forks has the client open."""
-        for end in self._inherited_ends:
-            end.close()
-        if self._pipe is None:
-            return False
-        reading, writing = self._pipe
-        writing.close()
-        return not reading.poll()
-
     def before_fork(self) -> None:
-        from multiprocessing import Pipe
-
-        self._pipe = self._pipe or Pipe(duplex=False)
+        variables = self._variables()
+        self.forks.before_fork(variables() if variables else ())
 
     def after_fork_in_parent(self) -> None:
+        self.forks.after_fork_in_parent()
         if self._workspace.startswith(PRIVATE):  # The fork may leave something in it.
             self.hold()
 
@@ -98,9 +89,7 @@ class Lease:
         """The fork has its parent's handles, and may outlive it, so it renews both leases."""
         self.borrow(self.token)
         self.token, self.is_inherited, self._wakeups = _new_token(), True, SimpleQueue()
-        if self._pipe is not None:
-            self._inherited_ends.append(self._pipe[1])
-            self._pipe = None
+        self.forks.after_fork_in_child()
         if self.is_held:
             self._start()
 
@@ -114,6 +103,7 @@ class Lease:
         pause = _SHORTEST_PAUSE
         while self._wait(pause):
             with suppress(Exception):  # Whatever went wrong may be over by the next renewal.
+                self.forks.forget_ended()
                 seconds = self._renew(transport, self._scratch.pending())
                 pause = min(seconds / 3 or _LONGEST_PAUSE, _LONGEST_PAUSE)
         run_to_end(transport.close())

@@ -20,7 +20,7 @@ from opwire.errors import (
     UnavailableError,
 )
 from opwire.graph.graph import Graph
-from opwire.graph.variable import Variable
+from opwire.graph.variable import Kind, Variable
 from opwire.tensors.names import PRIVATE, checked_name, checked_token, private_name
 from opwire.tensors.remote import RemoteTensor
 from opwire.tensors.spec import Array, Spec, Tensor
@@ -50,7 +50,7 @@ class Workspace:
         self.missing: dict[str, OpwireError] = {}
         """The errors for graphs' values that had gone before it closed."""
         self.scratch = Scratch()
-        self._lease = Lease(self.name, self.scratch, renewing)
+        self._lease = Lease(self.name, self.scratch, renewing, self._variables)
         weakref.finalize(self, self._lease.stop).atexit = False
 
     async def send(self, request: Request) -> Reply:
@@ -163,7 +163,8 @@ class Workspace:
         renews the lease itself, and keeps the names that its copies of the graphs use.
         """
         spared, lease = self.spared, self._lease
-        has_forks = lease.leave_to_forks()
+        used_by_forks = lease.forks.leave()
+        has_forks = lease.forks.exist
         if spared:
             lease.is_needed = spared.__len__
         else:
@@ -174,13 +175,23 @@ class Workspace:
             self.scratch.disown()
             route = Route.DELETE_WORKSPACE
         else:
-            self.scratch.drop_all_but(used_by_graphs if has_forks else spared)
+            shared = [*used_by_graphs, *[tensor.name for tensor in used_by_forks]]
+            self.scratch.drop_all_but(shared if has_forks else spared)
             if has_forks:
                 self.scratch.disown()
             route = Route.RENEW_LEASE if spared or has_forks or lease.is_lent else Route.END_LEASE
         lease.is_held = route is Route.RENEW_LEASE
         with suppress(OpwireError):
             await self._free_and_send(Request(route, is_farewell=True), self._transport)
+
+    def _variables(self) -> list[RemoteTensor]:
+        """The live graphs' tensors, without the constants that can be uploaded again."""
+        tensors = []
+        for graph in self.graphs():
+            copies = graph.residency.copies_at(self.address)
+            tensors += [copy.tensor for v, copy in copies.items() if v.kind is Kind.VARIABLE]
+            tensors += [v.value for v in graph if isinstance(v.value, RemoteTensor)]
+        return tensors
 
     def _lease_for(self, binds: Sequence[RemoteTensor]) -> str:
         """The server moves a `~` name to the lease that writes it, so write under its maker's.
@@ -197,8 +208,11 @@ class Workspace:
         try:
             return await self._free_and_send(request, self._transport)
         except TooLargeError as error:
-            # A graph that was dropped has cycles, and keeps its uploads until it is collected.
-            if "RESIDENT_BYTES" not in error.detail or not (gc.collect() and self.scratch.dropped):
+            if "RESIDENT_BYTES" not in error.detail:
+                raise
+            self._lease.forks.forget_ended()
+            gc.collect()  # A dropped graph has cycles, and keeps its uploads until it is collected.
+            if not self.scratch.dropped:
                 raise
         return await self._free_and_send(request, self._transport)
 

@@ -1,0 +1,57 @@
+"""The forks of this process that still have a client open, and the tensors kept for them."""
+
+import threading
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from opwire.tensors.remote import RemoteTensor
+
+if TYPE_CHECKING:
+    from multiprocessing.connection import Connection
+
+
+class Forks:
+    """Each fork holds the writing end of a pipe, which closes when it closes the client or ends."""
+
+    def __init__(self) -> None:
+        self._kept: dict[Connection, Sequence[RemoteTensor]] = {}
+        """By the reading end of each fork's pipe. A tensor is not freed while its handle lives."""
+        self._starting: dict[int, Connection] = {}
+        """The writing end for each thread that is in the middle of forking."""
+        self._own_ends: list[Connection] = []
+        """The writing ends that this process holds as a fork."""
+
+    def before_fork(self, kept: Sequence[RemoteTensor]) -> None:
+        from multiprocessing import Pipe
+
+        self.forget_ended()
+        reading, self._starting[threading.get_ident()] = Pipe(duplex=False)
+        self._kept[reading] = kept
+
+    def after_fork_in_parent(self) -> None:
+        if writing := self._starting.pop(threading.get_ident(), None):
+            writing.close()
+
+    def after_fork_in_child(self) -> None:
+        if writing := self._starting.get(threading.get_ident()):
+            self._own_ends.append(writing)
+        self._kept, self._starting = {}, {}
+
+    def forget_ended(self) -> None:
+        for reading in self._kept.copy():
+            if reading.poll():
+                self._kept.pop(reading, None)
+
+    @property
+    def exist(self) -> bool:
+        """Whether any had the client open when `forget_ended` last looked."""
+        return bool(self._kept)
+
+    def leave(self) -> list[RemoteTensor]:
+        """This process closes the client. Gives the tensors that its forks may still use."""
+        for writing in self._own_ends:
+            writing.close()
+        self.forget_ended()
+        kept = self._kept.copy()
+        self._kept = dict.fromkeys(kept, ())
+        return [tensor for tensors in kept.values() for tensor in tensors]
