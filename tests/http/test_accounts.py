@@ -1,15 +1,19 @@
 """A server with no key is for the account that started it."""
 
+import asyncio
 import os
 import shutil
 import socket
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from types import SimpleNamespace
 
 import pytest
 
+from opwire import ForbiddenError
 from opwire_service.http.accounts import peer_uid
+from opwire_service.http.guard import RequireAccount
 from tests.support.server import serving
 
 pytestmark = [
@@ -63,6 +67,19 @@ def test_another_account_may_only_probe(server):
         assert server.http.get(path).status_code == 200
     for path in ("/health/live", "/v2/health/ready"):
         assert curl_as_other(server, path)[0] == 200
+
+
+def test_an_ordinary_accounts_server_admits_that_account_and_root(monkeypatch):
+    async def app(scope, receive, send):
+        admitted.append(scope["state"]["link"].uid)
+
+    monkeypatch.setattr(os, "geteuid", lambda: 1000)
+    guard, admitted = RequireAccount(app), []
+    for uid in (0, 1000, 1001, OTHER, None):
+        scope = {"path": "/v1/tensors", "state": {"link": SimpleNamespace(uid=uid)}}
+        with suppress(ForbiddenError):
+            asyncio.run(guard(scope, None, None))
+    assert admitted == [0, 1000]
 
 
 @as_root
