@@ -16,7 +16,7 @@ from opwire_service.call import Call
 from opwire_service.disk.folder import StateFolder
 from opwire_service.durability import restart
 from opwire_service.durability.storage import Storage
-from opwire_service.execution.budget import Budget
+from opwire_service.execution.budget import Budget, WorkMemory
 from opwire_service.execution.jobs import Executes, Job, Outputs, Report
 from opwire_service.execution.transfers import Transfers
 from opwire_service.orders import descriptors, graphs, tensors
@@ -44,7 +44,7 @@ class Service:
         self.executor, self.pace, self.limits = executor, pace, executor.limits
         self.warehouse = Warehouse(self.limits, pace)
         self.bodies = Allowance(self.limits, "max_total_body_bytes", pace.is_shared)
-        self.memory = Allowance(self.limits, "max_total_memory_bytes", pace.is_shared)
+        self.memory = WorkMemory(self.limits, pace.is_shared)
         self.tenants = Tenants(self.warehouse)
         self._storage: Storage | None = None
         self.is_closing = False

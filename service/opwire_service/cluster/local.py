@@ -20,7 +20,7 @@ from opwire_service.config.settings import ServerSettings
 
 logger = logging.getLogger("opwire")
 
-_PASSED_ON = ("max_memory_bytes", "max_total_memory_bytes")
+_PASSED_ON = ("max_memory_bytes", "max_total_memory_bytes", "max_total_host_bytes")
 _SECONDS_TO_END = _PAUSE_AFTER_A_FAILED_START = 2
 
 

@@ -12,11 +12,10 @@ from opwire.memo import Memo
 from opwire.tensors.spec import Array, spec_like
 from opwire_service.cluster.packing import Packed
 from opwire_service.cluster.parcels import Dependency, Done, Item, Parcel, Reply, Shipped
-from opwire_service.execution.budget import Budget
+from opwire_service.execution.budget import Budget, WorkMemory
 from opwire_service.execution.executor import Executor
 from opwire_service.execution.jobs import Job, Outputs, Resident
 from opwire_service.execution.program import Program
-from opwire_service.sharing.allowance import Allowance
 from opwire_service.sharing.pace import OnCallersThread
 from opwire_service.sharing.ticket import Ticket
 
@@ -53,7 +52,7 @@ class Station:
 
     def __init__(self, executor: Executor) -> None:
         Station.here, self.executor = self, executor
-        self.memory = Allowance(executor.limits, "max_total_memory_bytes", is_shared=False)
+        self.memory = WorkMemory(executor.limits, is_shared=False)
         self._programs: Memo[Program] = Memo(_NODES_REMEMBERED)
         self._tickets: dict[str, Ticket] = {}
 
@@ -75,7 +74,7 @@ class Station:
     def _run(self, ticket: Ticket, parcel: Parcel, residents: Sequence[Held]) -> Result:
         terms, executor = parcel.terms, self.executor
         ticket.tenant, ticket.id = terms.tenant, terms.request_id
-        self.memory.is_shared = terms.is_shared
+        self.memory.set_shared(terms.is_shared)
         limits = executor.limits.model_copy(update=terms.limits)
         budget = Budget(limits, self.memory, ticket, terms.reply_bytes)
         jobs = [self._job(item, residents) for item in parcel.items]

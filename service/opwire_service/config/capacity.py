@@ -41,6 +41,7 @@ def fit(limits: L, card_bytes: int, tenants: int, memory: int | None = None) -> 
         "max_graph_nodes": min(limits.max_graph_nodes, bodies // _BYTES_PER_NODE),
         "max_memory_bytes": work // 2,
         "max_resident_bytes": residents // tenants,
+        "max_total_host_bytes": host // 2,
     }
     return limits.model_copy(update=defaults | given)
 

@@ -43,6 +43,7 @@ class Limits(BaseModel):
     )
     max_total_body_bytes: ByteSize = _fitted(4 * _GIB, "Memory for all bodies, once they are read.")
     max_total_memory_bytes: ByteSize = _fitted(8 * _GIB, "Memory for all requests' work.")
+    max_total_host_bytes: ByteSize = _fitted(8 * _GIB, "With a GPU, host memory for all replies.")
     max_total_resident_bytes: ByteSize = _fitted(4 * _GIB, "Memory for all tenants' residents.")
     max_idempotency_keys: int = Field(100_000, gt=0, description="Keys remembered for a tenant.")
     max_replay_bytes: ByteSize = _size(64 * _MIB, "The replies that are kept for those keys.")

@@ -10,22 +10,51 @@ from opwire_service.sharing.ticket import Ticket
 _LEAST_DRAW = 1 << 14
 
 
+class WorkMemory:
+    """The memory for all requests' work: the device's and, if that is a GPU, the host's too."""
+
+    def __init__(self, limits: Limits, is_shared: bool) -> None:
+        self.device = Allowance(limits, "max_total_memory_bytes", is_shared)
+        self.host = Allowance(limits, "max_total_host_bytes", is_shared)
+
+    def set_shared(self, is_shared: bool) -> None:
+        self.device.is_shared = self.host.is_shared = is_shared
+
+    @property
+    def used(self) -> int:
+        return self.device.used + self.host.used
+
+    def used_by(self, tenant: str) -> int:
+        return self.device.used_by(tenant) + self.host.used_by(tenant)
+
+
 class Budget:
-    def __init__(self, limits: Limits, shared: Allowance, ticket: Ticket, reply_bytes: int) -> None:
+    def __init__(
+        self, limits: Limits, shared: WorkMemory, ticket: Ticket, reply_bytes: int
+    ) -> None:
         self._limits, self._shared, self.ticket = limits, shared, ticket
         self.reply_bytes = reply_bytes
         """What the caller will spend on each element that is fetched."""
         self.most = int(limits.max_memory_bytes)
+        self.most_on_host = limits.max_total_host_bytes // (2 if shared.host.is_shared else 1)
         self.may_wait = True
         self.for_reply = 0
         """The part that is still in use once the work has ended."""
-        self._taken = self._drawn = 0
+        self._taken = self._on_host = 0
+        self._drawn: dict[Allowance, int] = {}
 
-    def take(self, size: int, by: Program) -> None:
+    def take(self, size: int, by: Program, on_host: int = 0) -> None:
+        """`on_host` is for a GPU's work: what it needs of the host's memory as well."""
+        op = by.title and f"{by.title}: "
         if (needed := self._taken + size) > self.most:
-            op = by.title and f"{by.title}: "
             self._limits.check("max_memory_bytes", needed, op + "the request needs {} bytes")
-        self._taken = needed
+        if (on_host := self._on_host + on_host) > self.most_on_host:
+            limit = self._limits.cite("max_total_host_bytes")
+            share = "half of " * (self.most_on_host < self._limits.max_total_host_bytes)
+            raise TooLargeError(
+                f"{op}the request needs {on_host} bytes of the host's memory, past {share}{limit}"
+            )
+        self._taken, self._on_host = needed, on_host
 
     def check_flops(self, flops: int, label: str) -> None:
         if flops > self._limits.max_gpu_flops:
@@ -34,17 +63,27 @@ class Budget:
 
     def draw(self) -> None:
         """Claim what has been taken from the memory of all requests, just before it is used."""
-        if (more := self._taken - self._drawn) > _LEAST_DRAW:
-            try:
-                self._shared.grow(self.ticket, more, may_wait=self.may_wait)
-            except OpwireError as error:  # So that the whole request can be sent again.
-                self.ticket.error = self.ticket.error or error.reworded(error.detail)
-                raise
-            self._drawn = self._taken
+        device, host = self._shared.device, self._shared.host
+        if self._on_host:
+            # One that holds the device's memory must not wait, or two could wait for each other.
+            self._draw(host, self._on_host, self.may_wait and device.holds_little(self.ticket))
+        self._draw(device, self._taken, self.may_wait)
 
     def hold_reply(self, size: int) -> None:
         """For a reply that was computed elsewhere."""
-        self._shared.grow(self.ticket, size)
+        self._shared.device.grow(self.ticket, size)
 
     def settle(self) -> None:
-        self._shared.shrink(self.ticket, self.for_reply)
+        """Give back all but the reply's memory, which is the host's."""
+        self._shared.device.shrink(self.ticket, 0 if self._on_host else self.for_reply)
+        if self._on_host:
+            self._shared.host.shrink(self.ticket, self.for_reply)
+
+    def _draw(self, allowance: Allowance, size: int, may_wait: bool) -> None:
+        if (more := size - self._drawn.get(allowance, 0)) > _LEAST_DRAW:
+            try:
+                allowance.grow(self.ticket, more, may_wait=may_wait)
+            except OpwireError as error:  # So that the whole request can be sent again.
+                self.ticket.error = self.ticket.error or error.reworded(error.detail)
+                raise
+            self._drawn[allowance] = size

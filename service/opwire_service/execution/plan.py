@@ -63,6 +63,8 @@ class Plan:
         self._held: dict[int, int] = {}
         self.live = self.peak = 0
         """The bytes of results and scratch: after the last step, and at the most."""
+        self.host_peak = 0
+        """The most bytes for one step that runs on the host even when the device is a GPU."""
 
         for index, node in enumerate(program.nodes):
             slots = node.arg_slots
@@ -175,6 +177,9 @@ class Plan:
         # A byte for each term at least, or two short vectors could broadcast into hours of work.
         self.peak = max(self.peak, self.live + max(sum(sizes) + int(scratch), extent))
         self.live += sum(sizes)
+        if kernel.on_host:
+            moved = sum(map(size_in_bytes, inputs)) + sum(sizes)
+            self.host_peak = max(self.host_peak, moved + int(scratch))
 
         self.work += _WORK_PER_STEP + kernel.cost * max(extent, 1)
         if kernel.flops:

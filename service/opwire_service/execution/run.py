@@ -32,7 +32,7 @@ class Run:
 
     def __init__(self, job: Job, backend: Backend, budget: Budget) -> None:
         self._job, self._backend, self._budget = job, backend, budget
-        self._sent = self.memory = 0
+        self._sent = self.memory = self._on_host = 0
         for name, given in zip(job.program.sources, job.inputs, strict=True):
             if name is None or type(given) is Resident:
                 continue
@@ -105,9 +105,10 @@ class Run:
                 copies += size_in_bytes(specs[slot]) * self._is_borrowed(plan, slot)
             needed = max(needed, plan.live + copies) + text
             for_reply = fetched + text
-        if (more := self._sent + needed - self.memory) > 0:
-            self._budget.take(more, job.program)
-            self.memory += more
+        more = max(self._sent + needed - self.memory, 0)
+        on_host = 0 if self._backend.is_host else max(plan.host_peak, for_reply, self._on_host)
+        self._budget.take(more, job.program, on_host - self._on_host)
+        self.memory, self._on_host = self.memory + more, on_host
         self._budget.for_reply += for_reply
 
     def _load(self, name: str | None, given: Array | Resident | Spec) -> Any:

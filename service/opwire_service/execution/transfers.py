@@ -34,7 +34,7 @@ class Transfers:
     async def _run(self, job: Job, ticket: Ticket, may_wait: bool) -> Outputs:
         budget = self._budget(ticket)
         # A value that one request could make must be able to move, and a move may copy it.
-        budget.most = sys.maxsize
+        budget.most = budget.most_on_host = sys.maxsize
         budget.may_wait = may_wait
         report = await self._executor.submit([job], self._pace, budget)
         ticket.check()

@@ -41,6 +41,9 @@ class Allowance:
                 self._add(ticket, -surplus)
                 self._changed.notify_all()
 
+    def holds_little(self, ticket: Ticket) -> bool:
+        return ticket.held.get(self, 0) <= _SMALL_BYTES
+
     def used_by(self, tenant: str) -> int:
         return self._by_tenant[tenant]
 
