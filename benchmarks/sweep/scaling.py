@@ -16,3 +16,4 @@ def pairs(draw: Draw) -> Iterator[Pair]:
     yield Pair(ops.ScaledSum(x, axis=1), lambda x: (x.sum(1), ones))
     yield Pair(ops.SumOfProducts(x, y, axis=1), lambda x, y: (x * y).sum(1))
     yield Pair(ops.ScaledDifference(x, y, axis=1), lambda x, y: (x - y, ones[:, None]))
+    yield Pair(ops.Unscale(x, row), lambda x, row: x / row)

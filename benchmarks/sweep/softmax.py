@@ -19,3 +19,6 @@ def pairs(draw: Draw) -> Iterator[Pair]:
         ops.LogSoftMaxDerivative(x, g),
         lambda x, g: g - special.softmax(x, -1) * np.sum(g, -1, keepdims=True),
     )
+    y = special.softmax(x, -1)
+    yield Pair(ops.SoftmaxGrad(y, g), lambda y, g: y * (g - np.sum(y * g, -1, keepdims=True)))
+    yield Pair(ops.LogSoftmaxGrad(y, g), lambda y, g: g - y * np.sum(g, -1, keepdims=True))

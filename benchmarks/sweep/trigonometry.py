@@ -21,3 +21,6 @@ def pairs(draw: Draw) -> Iterator[Pair]:
     yield Pair(ops.ATanh(unit), np.arctanh)
     yield Pair(ops.TanDerivative(x), lambda x: 1 / np.cos(x) ** 2)
     yield Pair(ops.Tanhderivative(x), lambda x: 1 / np.cosh(x) ** 2)
+    yield Pair(ops.ASinBp(unit, x), lambda x, g: g / np.sqrt(1 - x * x))
+    yield Pair(ops.ATanBp(unit, x), lambda x, g: g / (1 + x * x))
+    yield Pair(ops.ATanhBp(unit, x), lambda x, g: g / (1 - x * x))

@@ -407,6 +407,7 @@ from opwire.ops.scaling import (
     ScaledSum,
     SqrtFma,
     SumOfProducts,
+    Unscale,
 )
 from opwire.ops.scan import CumProd, CumProdBp, CumSum, CumSumBp, LinearScan
 from opwire.ops.scatter import (
@@ -473,7 +474,14 @@ from opwire.ops.smooth import (
     Swish,
     SwishDerivative,
 )
-from opwire.ops.softmax import LogSoftMax, LogSoftMaxDerivative, SoftMax, SoftmaxBp
+from opwire.ops.softmax import (
+    LogSoftMax,
+    LogSoftMaxDerivative,
+    LogSoftmaxGrad,
+    SoftMax,
+    SoftmaxBp,
+    SoftmaxGrad,
+)
 from opwire.ops.solve import (
     Cofactors,
     CofactorsBp,
@@ -507,9 +515,12 @@ from opwire.ops.trigonometry import (
     ACos,
     ACosh,
     ASin,
+    ASinBp,
     ASinh,
     ATan,
+    ATanBp,
     ATanh,
+    ATanhBp,
     Cos,
     Cosh,
     Sin,
@@ -554,7 +565,7 @@ from opwire.ops.verdict import (
     LtScalar,
     NeqScalar,
 )
-from opwire.ops.weighting import Weigh
+from opwire.ops.weights import ClearMasked, MaskGradient, Weigh, WeightedSum
 
 __all__ = [
     "ELU",
@@ -566,11 +577,14 @@ __all__ = [
     "AMean",
     "AMinPairwise",
     "ASin",
+    "ASinBp",
     "ASinh",
     "ASum",
     "ATan",
     "ATan2",
+    "ATanBp",
     "ATanh",
+    "ATanhBp",
     "Abs",
     "AbsoluteDifferenceLoss",
     "AbsoluteDifferenceLossBp",
@@ -644,6 +658,7 @@ __all__ = [
     "CheckNumerics",
     "Cholesky",
     "Choose",
+    "ClearMasked",
     "ClipByAvgNorm",
     "ClipByAvgNormBp",
     "ClipByGlobalNorm",
@@ -793,6 +808,7 @@ __all__ = [
     "LogSigmoid",
     "LogSoftMax",
     "LogSoftMaxDerivative",
+    "LogSoftmaxGrad",
     "LogSumExp",
     "LogX",
     "Logdet",
@@ -806,6 +822,7 @@ __all__ = [
     "LteScalar",
     "Lu",
     "ManhattanDistance",
+    "MaskGradient",
     "MatchCondition",
     "MatchConditionTransform",
     "MatrixBandPart",
@@ -1021,6 +1038,7 @@ __all__ = [
     "SoftmaxCrossEntropyLossBp",
     "SoftmaxCrossEntropyWithLogitsLoss",
     "SoftmaxCrossEntropyWithLogitsLossBp",
+    "SoftmaxGrad",
     "SolveLs",
     "SpaceToBatch",
     "SpaceToBatchND",
@@ -1095,6 +1113,7 @@ __all__ = [
     "TruncateDivOp",
     "Unique",
     "UniqueWithCounts",
+    "Unscale",
     "UnsortedSegmentMax",
     "UnsortedSegmentMaxBp",
     "UnsortedSegmentMean",
@@ -1113,6 +1132,7 @@ __all__ = [
     "VarianceBp",
     "Weigh",
     "WeightedCrossEntropyLoss",
+    "WeightedSum",
     "Where",
     "WhereNumpy",
     "Xor",

@@ -179,12 +179,15 @@ class RationalTanhBp(ActivationBp, name="rationaltanh_bp"):
     """Gradient of RationalTanh."""
 
     def bend(self, x: Variable) -> Variable:
-        # The slope has underflowed by this bound, and y^4 has not overflowed.
-        y = ops.Minimum(abs(x).astype(FLOAT64), 1e70).result * (2 / 3)
-        quadratic = 1.41645 * y**2
-        denominator = 1 + y + y**2 * (1 + quadratic)
-        first, second = 1 + y * (2 + 4 * quadratic), 2 + 12 * quadratic
-        return ops.Sign(x).result * (second / first - 2 * first / denominator) * (2 / 3)
+        # The second derivative has underflowed by this bound, and y^5 has not overflowed.
+        signed = ops.ClipByValue(x.astype(FLOAT64), -1e60, 1e60).result * (2 / 3)
+        y, q = abs(signed), 1.41645
+        denominator = 1 + y * (1 + y * (1 + q * y**2))
+        growth = 1 + y * (2 + 4 * q * y**2)
+        # The bend is growth' / growth - 2 growth / denominator. Both are 2 at y = 0, so they are
+        # subtracted on paper, which leaves y times this over both divisors.
+        rest = -6 + y * (12 * q - 6 - q * y * (4 + y * (18 + 20 * q * y**2)))
+        return signed * (rest / growth / denominator) * (2 / 3)
 
 
 class RationalTanhDerivative(Derivative, name="rational_tanh_derivative"):

@@ -12,6 +12,7 @@ from opwire.declare.op import Op
 from opwire.declare.rules import check_ndim, match_shape
 from opwire.graph.variable import Variable
 from opwire.ops.compare import where
+from opwire.ops.weights import clear_masked
 
 _SEQUENCES = [[[[1], [0]]], [[[1, 0], [0, 1]]], [[[10, 20], [30, 40]]]]
 _PROJECTIONS = [[[[1, 0]], [[0, 1]]]] * 3 + [[[1], [1]]]
@@ -53,13 +54,26 @@ class DotProductAttention(Attention, Expansion, name="dot_product_attention"):
         match_shape("values", values, (*leading, None, steps), "the keys")
         if self.scaled:
             queries = queries / ops.Sqrt(ops.SizeAt(keys, -2).result.astype(keys.dtype)).result
-        scores = ops.Mmul(keys, queries, transpose_x=True).result
-        if mask is not None:
-            match_shape("mask", mask, (leading[0], steps), "the batch and the keys' steps")
-            mask = mask[:, :, None] if scores.ndim == 3 else mask[:, None, :, None]
-            scores = where(mask, scores, float(np.finfo(scores.dtype).min))
+        if mask is None:
+            scores = ops.Mmul(keys, queries, transpose_x=True).result
+        else:
+            keys, values, is_averaged = _cleared(keys, values, mask)
+            mask = mask[:, :, None] if keys.ndim == 3 else mask[:, None, :, None]
+            filler = where(is_averaged.mT, 0, np.array(-np.inf, keys.dtype))
+            scores = where(mask, ops.Mmul(keys, queries, transpose_x=True).result, filler)
         weights = ops.SoftMax(scores, axis=-2).result
         return [values @ weights, weights] if self.with_weights else values @ weights
+
+
+def _cleared(keys: Variable, values: Variable, mask: Variable) -> tuple[Variable, ...]:
+    """The keys and values, whose masked steps are made finite, and which steps have any weight.
+
+    A weight of 0 must not meet an infinity or a NaN in a matrix product.
+    """
+    match_shape("mask", mask, (keys.shape[0], keys.shape[-1]), "the batch and the keys' steps")
+    mask = (mask[:, None] if keys.ndim == 3 else mask[:, None, None]).astype(bool)
+    is_averaged = mask == ops.Any(mask, axis=-1, keep_dims=True).result
+    return clear_masked(keys, mask), clear_masked(values, is_averaged), is_averaged
 
 
 class DotProductAttentionBp(Attention, Backward, name="dot_product_attention_bp"):
@@ -95,6 +109,9 @@ class MultiHeadDotProductAttention(Projected, Expansion, name="multi_head_dot_pr
     def expand(self, *inputs: Variable) -> Results:
         queries, keys, values, wq, wk, wv, wo, mask = inputs
         self._check_shapes()
+        if mask is not None:
+            match_shape("values", values, (keys.shape[0], None, keys.shape[2]), "the keys")
+            keys, values, _ = _cleared(keys, values, mask)
         q, k, v = wq @ queries[:, None], wk @ keys[:, None], wv @ values[:, None]
         heads, *weights = DotProductAttention(q, k, v, mask, **self.args).results
         # This is never computed. It has the shape of the joined heads, whatever sizes are unknown.

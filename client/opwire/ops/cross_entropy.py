@@ -20,7 +20,8 @@ from opwire.declare.rules import check_ndim, check_stretches, match_shape, posit
 from opwire.graph.gradients import stretched
 from opwire.graph.variable import Variable
 from opwire.ops.shape import matched
-from opwire.ops.weighting import Weighted, WeightedLoss, weigh
+from opwire.ops.weighting import Weighted, WeightedLoss
+from opwire.ops.weights import weigh, weighted
 from opwire.tensors.spec import Shape, Spec, spec_of
 
 
@@ -101,7 +102,7 @@ class WeightedCrossEntropyLoss(Expansion, name="weighted_cross_entropy_with_logi
         if set(weights.shape) == {1}:
             weights = weights.reshape(())
         check_stretches("weights", weights.shape, logits.shape)
-        return _of_sigmoid(logits, stretched(weights * targets, logits), 1 - targets)
+        return _of_sigmoid(logits, stretched(weigh(weights, targets), logits), 1 - targets)
 
 
 class SoftmaxCrossEntropyLoss(Smoothed, WeightedLoss, name="softmax_cross_entropy_loss"):
@@ -111,6 +112,8 @@ class SoftmaxCrossEntropyLoss(Smoothed, WeightedLoss, name="softmax_cross_entrop
     of a matrix are a column. And `label_smoothing` moves each label that share of the way to 1/n,
     where n is the size of axis 1: reshape to a matrix for that to be the number of classes.
     """
+
+    drops_last_axis = True
 
     def losses(self, predictions: Variable, labels: Variable) -> Variable:
         check_ndim("predictions", predictions, 1)
@@ -185,7 +188,7 @@ class SparseSoftmaxCrossEntropyLossWithLogits(
 
     def vjp(self, g: Variable) -> Grads:
         slopes = SparseSoftmaxCrossEntropyLossWithLogitsBp(self.labels, self.logits).result
-        return [None, g[..., None] * slopes]
+        return [None, weighted(slopes, g[..., None])]
 
 
 class SparseSoftmaxCrossEntropyLossWithLogitsBp(
@@ -197,6 +200,4 @@ class SparseSoftmaxCrossEntropyLossWithLogitsBp(
         return spec_of((*self._examples(), self.logits.shape[-1]), self.operand_dtype)
 
     def vjp(self, g: Variable) -> Grads:
-        (logits,) = self.operands
-        chances = ops.SoftMax(logits).result
-        return [None, chances * (g - (g * chances).sum(-1, keep_dims=True))]
+        return [None, ops.SoftmaxBp(self.logits, g).result]

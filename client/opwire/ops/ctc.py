@@ -7,6 +7,7 @@ from opwire.declare.op import Grads, Op
 from opwire.declare.rules import check_ndim, match_shape
 from opwire.errors import mismatch
 from opwire.graph.variable import Variable
+from opwire.ops.weights import weighted
 from opwire.tensors.spec import Spec, spec_of
 
 _LEAST_WORK_PER_FRAME = 1024
@@ -55,7 +56,7 @@ class CtcLoss(Alignment, name="ctc_loss"):
 
     def vjp(self, g: Variable) -> Grads:
         slopes = CtcLossBp(*self.inputs, blank_index=self.blank_index).result
-        return [None, g[:, None, None] * slopes, None, None]
+        return [None, weighted(slopes, g[:, None, None]), None, None]
 
 
 class CtcLossBp(Alignment, name="ctc_loss_grad"):

@@ -15,14 +15,21 @@ from opwire.declare.rules import (
 from opwire.graph.variable import Variable
 from opwire.ops.compare import where
 from opwire.ops.reduce import reduced_count
-from opwire.ops.weighting import Weighted, WeightedLoss, weigh
+from opwire.ops.weighting import Product, Weighted, WeightedLoss
+from opwire.ops.weights import weigh, weighted_sum
+
+
+def _errors(predictions: Variable, labels: Variable) -> tuple[Variable, ...]:
+    """As values and one scale, since a difference may overflow."""
+    return ops.ScaledDifference(predictions, labels).results
 
 
 class AbsoluteDifferenceLoss(WeightedLoss, name="absolute_difference_loss"):
     """|predictions - labels|, weighted and reduced."""
 
-    def losses(self, predictions: Variable, labels: Variable) -> Variable:
-        return abs(predictions - labels)
+    def losses(self, predictions: Variable, labels: Variable) -> Product:
+        errors, scale = _errors(predictions, labels)
+        return Product([abs(errors), scale])
 
 
 class AbsoluteDifferenceLossBp(Weighted, Backward, name="absolute_difference_loss_grad"):
@@ -34,8 +41,8 @@ class AbsoluteDifferenceLossBp(Weighted, Backward, name="absolute_difference_los
 class MeanSquaredErrorLoss(WeightedLoss, name="mean_sqerr_loss"):
     """(predictions - labels)^2, weighted and reduced."""
 
-    def losses(self, predictions: Variable, labels: Variable) -> Variable:
-        return (predictions - labels) ** 2
+    def losses(self, predictions: Variable, labels: Variable) -> Product:
+        return Product(2 * _errors(predictions, labels))
 
 
 class MeanSquaredErrorLossBp(Weighted, Backward, name="mean_sqerr_loss_grad"):
@@ -56,15 +63,16 @@ class MeanPairwiseSquaredErrorLoss(WeightedLoss, name="mean_pairwssqerr_loss"):
         "axis 1, which can make the loss negative."
     )
 
-    def losses(self, predictions: Variable, labels: Variable) -> Variable:
+    def losses(self, predictions: Variable, labels: Variable) -> Product:
         check_ndim("predictions", predictions, 1)
-        errors = predictions - labels
+        errors, scale = _errors(predictions, labels)
         if errors.ndim == 1:
-            return errors * 0
+            return Product([errors * 0])
         # That is four times their variance, in which no large sums cancel.
         within = tuple(range(1, errors.ndim))
-        squares = ((errors - errors.mean(within, keep_dims=True)) ** 2).sum(within, keep_dims=True)
-        return ops.DivideNoNan(squares, (reduced_count(errors, within) - 1) / 4).result
+        deviations = errors - errors.mean(within, keep_dims=True)
+        divisor = ops.Maximum(reduced_count(errors, within) - 1, 1).result / 4
+        return Product(2 * (deviations, scale), [divisor], by_example=True)
 
 
 class MeanPairwiseSquaredErrorLossBp(Weighted, Backward, name="mean_pairwssqerr_loss_grad"):
@@ -82,11 +90,12 @@ class HuberArgs(Weighted):
 class HuberLoss(HuberArgs, WeightedLoss, name="huber_loss"):
     """Half the squared error as far as delta, and a straight line beyond, weighted and reduced."""
 
-    def losses(self, predictions: Variable, labels: Variable) -> Variable:
+    def losses(self, predictions: Variable, labels: Variable) -> Product:
         check_not_negative("delta", self.delta)
-        errors = predictions - labels
-        slopes = ops.ClipByValue(errors, -self.delta, self.delta).result
-        return slopes * (errors - 0.5 * slopes)
+        errors, scale = _errors(predictions, labels)
+        whole = ops.Unscale(errors, 1 / scale).result
+        slopes = ops.ClipByValue(whole, -self.delta, self.delta).result
+        return Product([slopes, errors - 0.5 / scale * slopes, scale])
 
 
 class HuberLossBp(HuberArgs, Backward, name="huber_loss_grad"):
@@ -126,7 +135,7 @@ class CosineDistanceLoss(CosineArgs, WeightedLoss, name="cosine_distance_loss"):
 
     def losses(self, predictions: Variable, labels: Variable) -> Variable:
         position(self.axis, predictions.shape)
-        return 1 - (predictions * labels).sum(self.axis, keep_dims=True)
+        return 1 - ops.SumOfProducts(predictions, labels, axis=self.axis, keep_dims=True).result
 
 
 class CosineDistanceLossBp(CosineArgs, Backward, name="cosine_distance_loss_grad"):
@@ -174,4 +183,4 @@ class L2Loss(Expansion, name="l2_loss"):
     example = {"tensors": [[1, 2, 3]]}
 
     def expand(self, x: Variable) -> Variable:
-        return (x**2).sum() / 2
+        return weighted_sum(0.5, x, x)

@@ -20,6 +20,7 @@ from opwire.declare.op import Grads
 from opwire.declare.op_type import OpType
 from opwire.graph.variable import Variable
 from opwire.ops.compare import share
+from opwire.ops.scaling import product
 
 
 class Assign(Expansion, Pairwise, name="assign"):
@@ -85,7 +86,7 @@ class ATan2(Elementwise, name="tf_atan2"):
     def vjp(self, g: Variable) -> Grads:
         y, x = self.operands
         # The plain squares could overflow or underflow.
-        scale = ops.Maximum(abs(x), abs(y)).result
+        scale = ops.StopGradient(ops.Maximum(abs(x), abs(y)).result).result
         u, v = x / scale, y / scale
         weight = g / (u**2 + v**2)
         return [weight * u / scale, -weight * v / scale]
@@ -105,11 +106,9 @@ class RelativeError(OfFloats, name="RelativeError"):
 
     def vjp(self, g: Variable) -> Grads:
         x, y = self.operands
-        weight, side = ops.DivideNoNan(g, abs(x) + abs(y)).result, ops.Sign(x - y).result
-        return [
-            weight * (side - self.result * ops.Sign(x).result),
-            weight * (-side - self.result * ops.Sign(y).result),
-        ]
+        total, signs = abs(x) + abs(y), ops.Sign(x).result * ops.Sign(y).result
+        side = ops.Sign(x - y).result * (1 + signs)  # With opposite signs the error is always 1.
+        return [product(g, side, size, over=[total, total]) for size in (abs(y), -abs(x))]
 
 
 class BinaryRelativeError(Expansion, OfFloats, name="BinaryRelativeError"):

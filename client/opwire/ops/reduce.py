@@ -194,7 +194,9 @@ class LogSumExp(Reduction, name="reduce_logsumexp"):
         """A softmax, since exp(x - result) would carry the rounding of a large result."""
         (x,) = self.operands
         x = x.astype(promote(frozenset({x.dtype, FLOAT32}), True))
-        top = ops.StopGradient(x.max(self.axis, keep_dims=True)).result
+        # The shift's own gradient is 0 on paper. It cancels the rounding in the largest term's,
+        # which would be most of a small second derivative.
+        top = x.max(self.axis, keep_dims=True)
         terms = ops.Exp(where(ops.IsInf(top).result & (x == top), 0, x - top)).result
         share = g / terms.sum(self.axis, keep_dims=self.keep_dims)
         return [terms * ops.SumBp(x, share, axis=self.axis).result]

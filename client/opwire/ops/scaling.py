@@ -12,7 +12,7 @@ from opwire import ops
 from opwire.declare.families import Elementwise
 from opwire.declare.fields import AlsoTensor, Axes, Floats, IArg, Ints, Many, Role
 from opwire.declare.op import Grads, Op
-from opwire.declare.rules import broadcast, check_ndim
+from opwire.declare.rules import broadcast, check_ndim, check_stretches
 from opwire.errors import mismatch
 from opwire.graph import gradients
 from opwire.graph.variable import Variable
@@ -201,8 +201,25 @@ class ScaledDifference(OfPair, name="scaled_difference"):
     def vjp(self, g: Variable | None, _: Variable | None) -> Grads:
         if g is None:
             return [0, 0]
-        dx = g / self.results[1]
+        dx = Unscale(g, self.results[1]).result
         return [dx, -dx]
+
+
+class Unscale(Op, name="unscale"):
+    """x over a scale that broadcasts to it. While the scale is all 1, it takes no time."""
+
+    x: Floats
+    scale: Floats
+
+    example = {"tensors": [[2, 6], 2]}
+
+    def infer(self) -> Spec:
+        check_stretches("scale", self.scale.shape, self.x.shape)
+        return spec_of(self.x.shape, self.operand_dtype)
+
+    def vjp(self, g: Variable) -> Grads:
+        dx = Unscale(g, self.scale).result
+        return [dx, -dx * self.result]
 
 
 def by_formula(op: Op, formula: Callable[..., Variable], g: Variable) -> Grads:

@@ -5,11 +5,13 @@ from typing import Annotated, Any, TypeAlias
 
 from opwire import ops
 from opwire.declare.families import FloatUnary
-from opwire.declare.fields import AlsoNamed, Axis, IArg
+from opwire.declare.fields import AlsoNamed, Axis, Floats, IArg
 from opwire.declare.op import Grads
-from opwire.declare.rules import position
+from opwire.declare.rules import match_shape, position
 from opwire.graph.variable import Variable
 from opwire.ops.activation import RuleBp
+from opwire.ops.compare import where
+from opwire.ops.weights import clear_masked
 from opwire.tensors.spec import Spec, spec_of
 
 Dimension: TypeAlias = Annotated[IArg[Axis], AlsoNamed("dimension")]
@@ -30,9 +32,6 @@ class Normalizer(FloatUnary):
     def _axes(self) -> tuple[Any, ...]:
         return (self.axis,) if self.x.shape else ()
 
-    def _total(self, terms: Variable) -> Variable:
-        return ops.Sum(terms, axis=self._axes, keep_dims=True).result
-
 
 class SoftMax(Normalizer, name="softmax"):
     """e^x, scaled to add up to 1 along the axis."""
@@ -40,7 +39,7 @@ class SoftMax(Normalizer, name="softmax"):
     tensorflow_names = onnx_names = ("Softmax",)
 
     def vjp(self, g: Variable) -> Grads:
-        return [self.result * (g - self._total(g * self.result))]
+        return SoftmaxGrad(self.result, g, axis=self.axis).results
 
 
 class LogSoftMax(Normalizer, name="log_softmax"):
@@ -49,7 +48,56 @@ class LogSoftMax(Normalizer, name="log_softmax"):
     tensorflow_names = onnx_names = ("LogSoftmax",)
 
     def vjp(self, g: Variable) -> Grads:
-        return [g - ops.Exp(self.result).result * self._total(g)]
+        return LogSoftmaxGrad(ops.Exp(self.result).result, g, axis=self.axis).results
+
+
+class FromProbabilities(Normalizer):
+    """x holds the probabilities. Where one has rounded to 1, the usual formulas cancel to 0."""
+
+    gradient: Floats
+
+    example = {"tensors": [[0.25, 0.25, 0.5], [1, 0, 0]]}
+
+    def infer(self) -> Spec:
+        match_shape("gradient", self.gradient, self.x.shape, "x")
+        return super().infer()
+
+    def _total(self, terms: Variable) -> Variable:
+        return terms.sum(self._axes, keep_dims=True)
+
+    def _centered(self, g: Variable) -> Variable:
+        """g less its value at the dominant probability. The rules below ignore such a shift."""
+        x, _ = self.operands
+        return g - ops.StopGradient(self._total(where(x > 0.75, g, 0))).result
+
+
+class SoftmaxGrad(FromProbabilities, name="softmax_grad"):
+    """Gradient of SoftMax from its output x: x (gradient sum(x) - sum(gradient x)).
+
+    It keeps its relative accuracy where x has rounded to 1. An x of 0 masks its gradient, and
+    gradients that are all 0 mask x.
+    """
+
+    def vjp(self, g: Variable) -> Grads:
+        x, gradient = self.operands
+        u, v = (self._centered(clear_masked(each, x)) for each in (gradient, g))
+        xu, xv = x * u, x * v
+        dx = u * (v * self._total(x) - self._total(xv)) - v * self._total(xu) + self._total(xu * v)
+        return [dx, SoftmaxGrad(x, g, axis=self.axis).result]
+
+
+class LogSoftmaxGrad(FromProbabilities, name="log_softmax_grad"):
+    """Gradient of LogSoftMax from e to its output, x: gradient sum(x) - x sum(gradient).
+
+    It keeps its relative accuracy where x has rounded to 1. Gradients that are all 0 mask x.
+    """
+
+    def vjp(self, g: Variable) -> Grads:
+        (x, gradient), u = self.operands, self._centered(g)
+        return [
+            self._total(u * gradient) - u * self._total(gradient),
+            u * self._total(x) - self._total(u * x),
+        ]
 
 
 class NormalizerBp(RuleBp):

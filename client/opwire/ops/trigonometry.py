@@ -1,12 +1,16 @@
 """The circular and hyperbolic functions, and their inverses. Tanh is among the activations."""
 
+from opwire import ops
 from opwire.declare.expansion import Backward, Expansion
 from opwire.declare.families import FloatUnary
 from opwire.declare.op import Grads
 from opwire.declare.op_type import OpType
 from opwire.graph.variable import Variable
-from opwire.ops.activation import Tanh
+from opwire.ops.activation import ActivationBp, Tanh
+from opwire.ops.compare import where
 from opwire.ops.elementwise import Sqrt, Square
+
+_WITHIN_ONE = {"tensors": [[-0.5, 0, 0.6], [1, 1, 1]]}
 
 
 class Sin(FloatUnary, name="sin"):
@@ -47,7 +51,16 @@ class ASin(FloatUnary, name="asin"):
     example = {"tensors": [[-1, 0, 0.5]]}
 
     def vjp(self, g: Variable) -> Grads:
-        return [g / Sqrt(_one_minus_square(*self.operands)).result]
+        return ASinBp(self.x, g).results
+
+
+class ASinBp(ActivationBp, name="asin_bp"):
+    """Gradient of ASin."""
+
+    example = _WITHIN_ONE
+
+    def bend(self, x: Variable) -> Variable:
+        return ATanhBp(x, x).result
 
 
 class ACos(FloatUnary, name="acos"):
@@ -58,7 +71,7 @@ class ACos(FloatUnary, name="acos"):
     example = {"tensors": [[-1, 0, 0.5]]}
 
     def vjp(self, g: Variable) -> Grads:
-        return [-g / Sqrt(_one_minus_square(*self.operands)).result]
+        return ASinBp(self.x, -g).results
 
 
 class ATan(FloatUnary, name="atan"):
@@ -68,8 +81,14 @@ class ATan(FloatUnary, name="atan"):
     tensorflow_names = onnx_names = ("Atan",)
 
     def vjp(self, g: Variable) -> Grads:
-        (x,) = self.operands
-        return [g / (1 + x**2)]
+        return ATanBp(self.x, g).results
+
+
+class ATanBp(ActivationBp, name="atan_bp"):
+    """Gradient of ATan."""
+
+    def bend(self, x: Variable) -> Variable:
+        return -2 * ATanBp(x, where(ops.IsInf(x).result, 0, x)).result
 
 
 class Sinh(FloatUnary, name="sinh"):
@@ -122,7 +141,16 @@ class ATanh(FloatUnary, name="atanh"):
     example = {"tensors": [[-0.5, 0, 0.5]]}
 
     def vjp(self, g: Variable) -> Grads:
-        return [g / _one_minus_square(*self.operands)]
+        return ATanhBp(self.x, g).results
+
+
+class ATanhBp(ActivationBp, name="atanh_bp"):
+    """Gradient of ATanh."""
+
+    example = _WITHIN_ONE
+
+    def bend(self, x: Variable) -> Variable:
+        return 2 * ATanhBp(x, x).result
 
 
 class TanDerivative(Expansion, FloatUnary, name="tanderivative"):
@@ -140,8 +168,3 @@ class Tanhderivative(Backward, FloatUnary, name="_tanhderivative"):
     forward = Tanh
     op_type, op_num = OpType.TRANSFORM_STRICT, 4
     shared_name = "TanhDerivative"
-
-
-def _one_minus_square(x: Variable) -> Variable:
-    """Factored, so that it keeps its digits near 1 and -1."""
-    return (1 - x) * (1 + x)

@@ -1,37 +1,21 @@
 """How a loss is weighted and reduced."""
 
+from collections.abc import Sequence
 from dataclasses import KW_ONLY
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, ClassVar, Literal, NamedTuple, TypeAlias
 
 from opwire import ops
 from opwire.declare.expansion import Expansion
-from opwire.declare.families import Elementwise
 from opwire.declare.fields import AlsoNamed, Floats, IArg, Values
-from opwire.declare.op import Grads, Op
+from opwire.declare.op import Op
 from opwire.declare.rules import check_stretches
-from opwire.graph.gradients import stretched
 from opwire.graph.variable import Variable
-from opwire.ops.compare import where
+from opwire.ops.reduce import reduced_count
+from opwire.ops.scaling import product
 from opwire.ops.shape import matched
+from opwire.ops.weights import MaskGradient, clear_masked, weighted_sum
 
 LossReduce: TypeAlias = Literal["none", "sum", "mean_by_weight", "mean_by_nonzero_weight_count"]
-
-
-class Weigh(Elementwise, name="weigh"):
-    """x times y, where 0 cancels even an infinity."""
-
-    x: Floats
-    y: Floats
-
-    example = {"tensors": [[0, 2], ["Infinity", 3]]}
-
-    def vjp(self, g: Variable) -> Grads:
-        x, y = self.operands
-        return [weigh(g, y), weigh(g, x)]
-
-
-def weigh(x: Variable, y: Variable) -> Variable:
-    return Weigh(x, y).result
 
 
 class Weighted(Op):
@@ -48,37 +32,70 @@ class Weighted(Op):
     example = {"tensors": [[[0.2, 0.8], [0.6, 0.4]], 1, [[0, 1], [1, 0]]]}
 
 
-class WeightedLoss(Weighted, Expansion):
-    """The weights broadcast to the losses. A mean over no weight at all is 0."""
+class Product(NamedTuple):
+    """Losses that are left as their factors, since only the weighted result has to fit the dtype.
 
-    def losses(self, predictions: Variable, labels: Variable) -> Variable:
+    The first factor has the product's shape, and each divisor is one number. With `by_example`,
+    the product is summed over every axis but the first, and those are kept.
+    """
+
+    factors: Sequence[Variable]
+    over: Sequence[Variable] = ()
+    by_example: bool = False
+
+
+class WeightedLoss(Weighted, Expansion):
+    """The weights broadcast to the losses. A mean over no weight at all is 0.
+
+    A weight of 0 masks its loss and that loss's gradients, whatever the predictions and labels are.
+    """
+
+    drops_last_axis: ClassVar[bool] = False
+    """The losses lack the last axis of the predictions."""
+
+    def losses(self, predictions: Variable, labels: Variable) -> Variable | Product:
         raise NotImplementedError
 
     def expand(self, predictions: Variable, weights: Variable, labels: Variable) -> Variable:
-        losses = self.losses(predictions, matched("labels", labels, predictions, "predictions"))
-        weights = _fitted(weights, losses)
-        terms = stretched(weigh(losses, weights), losses)
+        labels = matched("labels", labels, predictions, "predictions")
+        weights = _fitted(weights, predictions.ndim - self.drops_last_axis)
+        mask = weights != 0
+        of_inputs = mask[..., None] if self.drops_last_axis and mask.ndim else mask
+        losses = self.losses(*[MaskGradient(x, of_inputs).result for x in (predictions, labels)])
+        factors, over, by_example = losses if isinstance(losses, Product) else Product([losses])
+        like = weighted_sum(1, factors[0], by_example=True) if by_example else factors[0]
+        check_stretches("weights", weights.shape, like.shape)
+        if None in (*weights.shape, *like.shape):
+            # SumAs is never run, but makes the same check once the sizes are known.
+            weights = ops.BroadcastAs(weights, ops.SumAs(like, weights).result).result
         if self.loss_reduce == "none":
-            return terms
+            if by_example:
+                return weighted_sum(weights, *factors, over=over, by_example=True)
+            return clear_masked(product(weights, *factors, over=over), mask)
         if self.loss_reduce == "sum":
-            return terms.sum()
-        if self.loss_reduce == "mean_by_nonzero_weight_count":
-            weights = (weights != 0).astype(weights.dtype)
-        # Broadcasting leaves a mean as it is, and a mean fits in float32 where a sum may not.
-        return ops.DivideNoNan(_mean_or_zero(terms), _mean_or_zero(weights)).result
+            return weighted_sum(weights, *factors, over=over)
+        # Broadcasting leaves a mean as it is, and a mean fits in the dtype where a sum may not.
+        if self.loss_reduce == "mean_by_weight":
+            mean = weights.mean()
+            sign, divisors = ops.Sign(mean).result, [abs(mean), _size(like)]
+        else:
+            count = ops.CountNonZero(mask).result.astype(weights.dtype)
+            sign, divisors = ops.Sign(count).result, [count, _size(like) / _size(weights)]
+        # The sign is a factor so that no weight at all gives 0.
+        return weighted_sum(weights, *factors, sign, over=[*over, *divisors])
 
 
-def _mean_or_zero(x: Variable) -> Variable:
-    return where(ops.Size(x).result == 0, 0, x.mean())
+def _size(x: Variable) -> Variable | float:
+    """It is 1 for an empty tensor whose shape is known, so that it can be a divisor."""
+    return reduced_count(x, ()) if None in x.shape else max(x.size, 1)
 
 
-def _fitted(weights: Variable, losses: Variable) -> Variable:
-    """ND4J's scalars and vectors often have surplus axes of size 1."""
-    if weights.ndim > losses.ndim:
+def _fitted(weights: Variable, ndim: int) -> Variable:
+    """ND4J's scalars and vectors often have more axes than the losses, each of size 1."""
+    if weights.ndim > ndim:
         long_axes = sum(size not in (1, None) for size in weights.shape)
-        if losses.ndim == 1 and long_axes <= 1:
-            weights = weights.reshape(-1)
-        elif not long_axes:
-            weights = weights.reshape(())
-    check_stretches("weights", weights.shape, losses.shape)
+        if ndim == 1 and long_axes <= 1:
+            return weights.reshape(-1)
+        if not long_axes:
+            return weights.reshape(())
     return weights

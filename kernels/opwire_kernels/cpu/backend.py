@@ -19,6 +19,7 @@ from opwire_kernels.cpu import (
     scaling,  # noqa: F401
     scan,
     segment,
+    softmax_grad,  # noqa: F401
 )
 from opwire_kernels.cpu.copying import copied
 from opwire_kernels.cpu.library import FastLibrary
@@ -51,6 +52,7 @@ class CpuBackend(Backend):
                 segment.unsorted_segment_prod_hvp(np, x, ids, x, num_segments=2)
                 power.power_bp(np, wide, x, wide)
                 betainc.betainc(np, x, x, x)
+                kernel["softmax_grad"].run(np, x, x, axis=(0,))
             _warm_up_extended_paths(np.full((12, 1), np.finfo(dtype).max))
         scores = np.ones(2, np.float32)
         erf.erf(np, scores)

@@ -59,7 +59,7 @@ def reduce_mean(xp: Namespace, x: Array, *, axis: Axes, keep_dims: bool) -> Arra
 
 
 @inlined
-def _padded(vector: Vector, count: int, filler: float) -> Vector:
+def padded(vector: Vector, count: int, filler: float) -> Vector:
     if count >= LANES:
         return vector
     return where(load(_LANE_NUMBERS, 0, LANES) < count, vector, filler)
@@ -71,14 +71,14 @@ def _softmax(start: int, stop: int, width: int, x: Array, out: Array) -> None:
     for first in range(start * width, stop * width, width):
         end, tops, sums = first + width, splat(-math.inf), splat(0.0)
         for at in range(first, end, LANES):
-            scores = _padded(load(x, at, end - at), end - at, -math.inf)
+            scores = padded(load(x, at, end - at), end - at, -math.inf)
             tops = where(scores > tops, scores, tops)
         top = largest(tops)
         for at in range(first, end, LANES):
             shifted = load(x, at, end - at) - top
             powers = exp_rough(where(shifted < _VANISHING, _VANISHING, shifted))
             store(out, at, end - at, powers)
-            sums += _padded(powers, end - at, 0.0)
+            sums += padded(powers, end - at, 0.0)
         scale = 1 / total(sums)
         for at in range(first, end, LANES):
             store(out, at, end - at, load(out, at, end - at) * scale)
@@ -89,5 +89,5 @@ def _mean(start: int, stop: int, width: int, x: Array, out: Array) -> None:
     for row in range(start, stop):
         end, sums = (row + 1) * width, splat(0.0)
         for at in range(row * width, end, LANES):
-            sums += _padded(load(x, at, end - at), end - at, 0.0)
+            sums += padded(load(x, at, end - at), end - at, 0.0)
         out[row] = total(sums) / width

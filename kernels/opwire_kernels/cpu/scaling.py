@@ -15,7 +15,8 @@ from opwire_kernels.cpu.grid import Grid
 from opwire_kernels.cpu.table import kernel
 from opwire_kernels.extended import Number, if_in_range
 from opwire_kernels.pool import empty
-from opwire_kernels.portable import scaling
+from opwire_kernels.portable import PORTABLE, scaling
+from opwire_kernels.portable.reduce import reduced_shape
 from opwire_kernels.table import Array, Namespace
 
 _BLOCK_BYTES = 1 << 20
@@ -32,6 +33,8 @@ class _InOutput(NDArrayOperatorsMixin):
 
     def __array_ufunc__(self, ufunc: Any, method: Any, *inputs: Any, **_: Any) -> Any:
         if inputs[0] is self and ufunc in _IDENTITIES and _is_all(inputs[1], _IDENTITIES[ufunc]):
+            return self
+        if ufunc is np.multiply and inputs[1] is self and _is_all(inputs[0], 1.0):
             return self
         arrays = [x.value if isinstance(x, _InOutput) else x for x in inputs]
         return _InOutput(ufunc(*arrays, out=self.out), self.out)
@@ -107,3 +110,23 @@ def affine_map(
 def sqrt_fma(xp: Namespace, x: Array, y: Array, z: Array) -> Array:
     formula = partial(scaling.root_of_fma, xp)
     return _in_blocks(formula, partial(scaling.sqrt_fma, xp), (x, y, z), 0)
+
+
+@kernel("scaled_difference", scratch=PORTABLE["scaled_difference"].scratch)
+def scaled_difference(
+    xp: Namespace, x: Array, y: Array, *, axis: tuple[int, ...]
+) -> tuple[Array, Array]:
+    if x.shape == y.shape and x.size >= WORTH_FROM:
+        result, grid = empty(x.shape, x.dtype), Grid(x.shape, _BLOCK_BYTES // x.itemsize)
+        failures = []
+
+        def fill(start: int, stop: int) -> None:
+            for block in map(grid.block, range(start, stop)):
+                if if_in_range(np.subtract, x[block], y[block], result[block]) is None:
+                    failures.append(block)
+
+        threads.spread(fill, grid.count, _BLOCK_BYTES // x.itemsize)
+        if not failures:
+            return result, np.ones(reduced_shape(x.shape, axis), x.dtype)
+        result = None
+    return scaling.scaled_difference(xp, x, y, axis=axis)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from opwire_kernels.errors import BadValueError
 from opwire_kernels.indices import checked_below
 from opwire_kernels.portable.segment import unsorted_segment_sum
-from opwire_kernels.portable.softmax import log_softmax
+from opwire_kernels.portable.softmax import DOMINANT, log_softmax
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
@@ -59,7 +59,11 @@ def ctc_loss_grad(xp: Namespace, *inputs: Array, blank_index: int) -> Array:
     ids = (classes + count * xp.arange(batch)[:, None]).reshape(-1)
     by_class = unsorted_segment_sum(xp, by_state, ids, num_segments=batch * count)
     slopes = xp.exp(log_chances)
+    is_top = slopes > DOMINANT
     slopes -= xp.swapaxes(by_class.reshape(batch, count, frames), 1, 2)
+    # A frame's slopes add up to 0. The dominant class's own difference would round to nothing.
+    slopes *= ~is_top
+    slopes -= is_top * xp.sum(slopes, axis=2, keepdims=True)
     return xp.where(is_real & (total != -xp.inf)[:, None, None], slopes, 0)
 
 

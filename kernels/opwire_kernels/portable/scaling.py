@@ -91,3 +91,8 @@ def scaled_difference(
             return x / scale - y / scale, scale
     shape = tuple([1 if k in axis else n for k, n in enumerate(difference.shape)])
     return difference, xp.ones(shape, x.dtype)
+
+
+@kernel("unscale", views=True)
+def unscale(xp: Namespace, x: Array, scale: Array) -> Array:
+    return x / scale if (scale != 1).any() else x

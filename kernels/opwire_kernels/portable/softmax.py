@@ -1,5 +1,11 @@
+from collections.abc import Callable
+from functools import partial
+
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
+
+DOMINANT = 0.75
+"""At most one probability is above this, and only such a one can swallow the others."""
 
 
 @kernel("softmax", scratch=32)
@@ -22,3 +28,51 @@ def log_softmax(xp: Namespace, x: Array, *, axis: tuple[int, ...]) -> Array:
     rest += xp.sum(is_top, axis=axis, keepdims=True) - 1
     shifted -= xp.log1p(rest).astype(x.dtype)
     return shifted
+
+
+@kernel("softmax_grad", scratch=56)
+def softmax_grad(xp: Namespace, x: Array, gradient: Array, *, axis: tuple[int, ...]) -> Array:
+    if not x.size:
+        return x.copy()
+    total = partial(_total, xp, axis)
+
+    def slopes(x: Array, g: Array) -> Array:
+        # A shift of g changes nothing, and this one makes the dominant term exactly 0.
+        shifted = g - total(xp.where(x > DOMINANT, g, 0))
+        return x * (shifted * total(x) - total(shifted * x))
+
+    if xp.isfinite(plain := slopes(x, gradient)).all():
+        return plain
+    del plain
+    return _carefully(xp, slopes, x, xp.where(x == 0, 0, gradient), axis)
+
+
+@kernel("log_softmax_grad", scratch=56)
+def log_softmax_grad(xp: Namespace, x: Array, gradient: Array, *, axis: tuple[int, ...]) -> Array:
+    if not x.size:
+        return x.copy()
+    total, is_top = partial(_total, xp, axis), x > DOMINANT
+
+    def slopes(x: Array, g: Array) -> Array:
+        # The dominant element's own terms cancel on paper, so its sums leave them out.
+        of_others = total(xp.where(is_top, 0, x)), total(xp.where(is_top, 0, g))
+        at_top = g * of_others[0] - x * of_others[1]
+        return xp.where(is_top, at_top, g * total(x) - x * total(g))
+
+    if xp.isfinite(plain := slopes(x, gradient)).all():
+        return plain
+    del plain
+    return _carefully(xp, slopes, x, gradient, axis)
+
+
+def _total(xp: Namespace, axis: tuple[int, ...], terms: Array) -> Array:
+    return xp.sum(terms, axis=axis, dtype=xp.float64, keepdims=True).astype(terms.dtype)
+
+
+def _carefully(
+    xp: Namespace, slopes: Callable[..., Array], x: Array, g: Array, axis: tuple[int, ...]
+) -> Array:
+    """The slopes are linear in g, so a huge g is scaled down, and one that is all 0 gives 0."""
+    largest = xp.max(xp.abs(g), axis=axis, keepdims=True)
+    scale = xp.where(largest > 2.0**64, 2.0**32, 1).astype(g.dtype)
+    return xp.where(largest == 0, 0, slopes(x, g / scale) * scale)

@@ -46,6 +46,10 @@ CASES = [
         ops.SumOfProducts(*[np.full(2**16, 3 * 2.0**-76, "float32")] * 2, keep_dims=True),
         want=[[9 * 2.0**-136]],
     ),
+    Case(
+        ops.Unscale(np.float32([[2, 6], [3, 5]]), np.float32([[2], [1]])), want=[[[1, 3], [3, 5]]]
+    ),
+    Case(ops.Unscale(np.float32([2, 6]), 1), want=[[2, 6]]),
 ]
 
 MISTAKES = [
@@ -63,4 +67,5 @@ GRADIENTS = [
     ops.ScaledSum(signed(2, 3), axis=0),
     ops.SumOfProducts(signed(2, 3), signed(1, 3), axis=1),
     ops.ScaledDifference(signed(2, 3), signed(2, 1), axis=1),
+    ops.Unscale(signed(2, 3), signed(2, 1)),
 ]

@@ -33,9 +33,13 @@ CASES = [
     Case(ops.ATanh(i8(-1, 1, 2)), want=[[-inf, inf, nan]], dtype="float64"),
     Case(ops.TanDerivative(f64(0, math.pi / 3, inf)), want=[[1, 4, nan]], rtol=1e-15),
     Case(ops.Tanhderivative(f64(0, 30, -inf)), want=[[1, math.cosh(30) ** -2, 0]], rtol=1e-14),
+    Case(ops.ASinBp(f64(0, -0.6, 1, 2), f64(3, 4, 1, 1)), want=[[3, 5, inf, nan]], rtol=1e-15),
+    Case(ops.ATanhBp(f64(0, -0.5, 1), f64(3, 3, 1)), want=[[3, 4, inf]]),
+    Case(ops.ATanBp(f64(-2, 2.0**600, inf), f64(10, 2.0**900, 1)), want=[[2, 2.0**-300, 0]]),
 ]
 
 GRADIENTS = [
     *(op(1 + positive(3) if op is ops.ACosh else signed(3)) for op in POINTS),
     *(Sample(op(signed(3)), order=1) for op in (ops.TanDerivative, ops.Tanhderivative)),
+    *(op(signed(3), signed(3)) for op in (ops.ASinBp, ops.ATanBp, ops.ATanhBp)),
 ]

@@ -1,0 +1,118 @@
+"""Products and sums in which a weight of 0 masks its value."""
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+
+import numpy as np
+
+from opwire_kernels import totals
+from opwire_kernels.errors import BadValueError
+from opwire_kernels.extended import Extended, Number, if_in_range
+from opwire_kernels.portable.reduce import Axes, reduced_shape
+from opwire_kernels.portable.table import kernel
+from opwire_kernels.table import Array, Namespace
+
+_FEW = 1 << 14
+_LEAST_SOUND = {4: 2.0**-62, 8: 2.0**-958}
+"""By the size of a float. Terms that underflowed are too small to count in a larger sum."""
+
+AddUp = Callable[[Namespace, Sequence[Array], Axes], Array]
+
+
+@kernel("weigh", elementwise=True, scratch=16)
+def weigh(xp: Namespace, x: Array, y: Array) -> Array:
+    product = x * y
+    if not (is_nan := xp.isnan(product)).any():
+        return product
+    return xp.where(is_nan & ~(xp.isnan(x) | xp.isnan(y)), 0, product)
+
+
+@kernel("mask_gradient", views=True)
+def mask_gradient(xp: Namespace, x: Array, mask: Array) -> Array:
+    return x
+
+
+@kernel("clear_masked", views=True, scratch=12)
+def clear_masked(xp: Namespace, x: Array, mask: Array) -> Array:
+    if not x.size or mask.all() or xp.isfinite(_covering(xp, x, mask)).all():
+        return x
+    return xp.where(mask | xp.isfinite(x), x, 0)
+
+
+def _covering(xp: Namespace, x: Array, mask: Array) -> Array:
+    """Part of x that has every masked element, and is quick to pick out."""
+    if x.size > _FEW and mask.ndim == x.ndim and mask.size == len(x) == len(mask):
+        return x[~mask.reshape(-1)]
+    return x
+
+
+def sum_bytes(*arrays: Array, powers: tuple[int, ...], by_example: bool) -> int:
+    shape = np.broadcast_shapes(*{x.shape for x in arrays})
+    size, count = math.prod(shape), math.prod(shape[:by_example])
+    return 8 * (len(arrays) + 2) * size + 2 * totals.scratch_bytes(size, count)
+
+
+def add_up(xp: Namespace, factors: Sequence[Array], axis: Axes) -> Array:
+    terms = reduce(operator.mul, factors)
+    return terms.sum(axis=axis, dtype=xp.float64, keepdims=True)
+
+
+def weighted_sum(
+    add_up: AddUp, xp: Namespace, *arrays: Array, powers: tuple[int, ...], by_example: bool
+) -> Array:
+    """An array of one element multiplies the sum, and not each term."""
+    factors, numbers, ndim = [], [], max([x.ndim for x in arrays])
+    for x, power in zip(arrays, powers, strict=True):
+        if x.size == 1:
+            numbers.append((x.item(), power))
+        elif power > 0 or not x.size:
+            factors += [x[(None,) * (ndim - x.ndim)] if x.ndim < ndim else x] * abs(power)
+        else:
+            raise BadValueError(f"arrays: expected a divisor of one element, got {list(x.shape)}")
+    axis, factors = tuple(range(by_example, ndim)), factors or [xp.ones((1,) * ndim)]
+    if not all(x.size for x in factors):
+        shape = np.broadcast_shapes(*[x.shape for x in factors])
+        return xp.zeros(reduced_shape(shape, axis, by_example), arrays[0].dtype)
+    total = add_up(xp, factors, axis)
+    if not _is_sound(xp, total, arrays[0].dtype):
+        total = _masked_sum(xp, factors, arrays[0], axis)
+    result = _scaled(xp, total, numbers)
+    return result if by_example else result.reshape(())
+
+
+kernel("weighted_sum", scratch=sum_bytes)(partial(weighted_sum, add_up))
+
+
+def _is_sound(xp: Namespace, total: Array, dtype: np.dtype) -> bool:
+    if total.size == 1:  # Python is quicker with one number.
+        return _LEAST_SOUND[dtype.itemsize] < abs(float(total.item())) < math.inf
+    return bool(totals.is_sound(xp, total, dtype).all())
+
+
+def _masked_sum(xp: Namespace, factors: Sequence[Array], weights: Array, axis: Axes) -> Number:
+    if weights.size > 1:
+        masked = {id(x): xp.where(weights == 0, 0, x) for x in factors}
+        factors = [masked[id(x)] for x in factors]
+    plain = if_in_range(lambda *arrays: add_up(xp, arrays, axis), *factors)
+    return totals.extended_sum(xp, axis, *factors) if plain is None else plain
+
+
+def _scaled(xp: Namespace, total: Number, numbers: Sequence[tuple[float, int]]) -> Array:
+    """The total times the numbers' powers. A factor of 0 gives 0, whatever the others are."""
+    dividend, divisor, exponent = 1.0, 1.0, 0
+    for number, power in numbers:
+        mantissa, own = math.frexp(number)
+        if power < 0:
+            divisor, shift = math.frexp(divisor * mantissa**-power)
+            exponent += power * own - shift
+        elif number:
+            dividend, shift = math.frexp(dividend * mantissa**power)
+            exponent += power * own + shift
+        else:
+            return xp.zeros(total.shape)
+    if isinstance(total, Extended):
+        return (total * dividend / divisor).rounded(-exponent)
+    mantissa, own = xp.frexp(total)
+    return xp.ldexp(mantissa * dividend / divisor, own + exponent)
