@@ -31,10 +31,11 @@ def test_a_worker_thread_that_cannot_attach_fails_both_probes_and_ends_the_proce
         assert "cudaErrorMemoryAllocation" in server.log.read_text()
 
 
-def test_the_host_must_hold_a_replys_text_and_a_value_on_its_way_to_disk():
-    def tiled(size, **rest):
-        return {"name": "tile", "tensors": [[1.0]], "args": {"repeat": [size]}, **rest}
+def tiled(size, **rest):
+    return {"name": "tile", "tensors": [[1.0]], "args": {"repeat": [size]}, **rest}
 
+
+def test_the_host_must_hold_a_replys_text_and_a_value_on_its_way_to_disk():
     with on_a_stand_in("--max-total-host-bytes", "1MB") as server:
         assert server.post("execute", tiled(50_000), headers={"Accept": BINARY}).is_success
         assert_problem(server.post("execute", tiled(50_000)), 413, "too_large", "HOST_BYTES")
@@ -44,3 +45,17 @@ def test_the_host_must_hold_a_replys_text_and_a_value_on_its_way_to_disk():
         listed = server.http.get("/v1/tensors").json()["tensors"]
         assert [tensor["ref"] for tensor in listed] == ["fits"]
         until(lambda: metrics(server)["opwire_memory_bytes", "live"] == 0)
+
+
+def test_scratch_that_is_too_large_for_the_host_costs_no_other_name_its_restart(tmp_path):
+    flags = "--max-total-host-bytes", "1MB", "--state-dir", tmp_path
+    with on_a_stand_in(*flags) as server:
+        for name, size in {"~a": 2, "~large": 500_000, "~b": 3, "~c": 4}.items():
+            server.post("execute", tiled(size, keep=[name])).raise_for_status()
+        server.process.terminate()
+        assert server.process.wait(120) == 0
+    with on_a_stand_in(*flags) as server:
+        found = [server.http.get(f"/v1/tensors/{name}").json() for name in ("~a", "~b", "~c")]
+        assert [tensor["data"] for tensor in found] == [[1] * 2, [1] * 3, [1] * 4]
+        epoch = {"epoch": server.http.get("/v1/tensors").headers["opwire-epoch"]}
+        assert_problem(server.http.get("/v1/tensors/~large", params=epoch), 410, "gone")

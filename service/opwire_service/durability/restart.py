@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable
 from itertools import groupby
 
-from opwire import OpwireError, Spec
+from opwire import OpwireError, Spec, TooLargeError
 from opwire_service.disk.records import Record
 from opwire_service.durability.saver import ANSWER, RECEIPT, TOMBSTONES, Saver
 from opwire_service.durability.storage import Storage
@@ -65,15 +65,21 @@ async def write_out(storage: Storage, tenants: Tenants) -> None:
 
 
 async def _write_workspace(storage: Storage, tenant: Tenant, workspace: Workspace) -> None:
-    scratch = {key: e for key, e in workspace.contents.items() if key not in workspace.records}
-    saver = _saver(storage, tenant)
-    try:
-        await saver.add_entries(workspace.name, scratch, workspace.owners)
-        await _commit(storage, saver)
-    except OpwireError as error:
-        logger.error("%d private name(s) of %s are lost: %s", len(scratch), tenant.name, error)
-        saver.abandon()
-        tenant.store.bury(workspace, list(scratch), "restarted")
+    parts = [[key for key in workspace.contents if key not in workspace.records]]
+    while parts:
+        keys, saver = parts.pop(), _saver(storage, tenant)
+        try:
+            scratch = {key: workspace.contents[key] for key in keys}
+            await saver.add_entries(workspace.name, scratch, workspace.owners)
+            await _commit(storage, saver)
+        except OpwireError as error:
+            saver.abandon()
+            # A value on a GPU or a worker may be too large for this process. The others are not.
+            if isinstance(error, TooLargeError) and (half := len(keys) // 2):
+                parts += [keys[:half], keys[half:]]
+            else:
+                logger.error("%d private name(s) of %s are lost: %s", len(keys), tenant.name, error)
+                tenant.store.bury(workspace, keys, "restarted")
 
 
 async def _write_receipts_and_tombstones(storage: Storage, tenant: Tenant) -> None:
