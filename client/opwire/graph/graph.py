@@ -19,7 +19,7 @@ from opwire.graph.residency import Residency
 from opwire.graph.variable import Kind, Variable
 from opwire.tensors.convert import TensorLike, refuse_op, typed
 from opwire.tensors.dtypes import as_dtype, is_float
-from opwire.tensors.names import checked_name
+from opwire.tensors.names import checked_name, known_as
 from opwire.tensors.remote import RemoteTensor
 from opwire.tensors.rounding import narrowed
 from opwire.tensors.spec import Spec, Tensor, describe, spec_like
@@ -113,13 +113,13 @@ class Graph:
         if not isinstance(name, str):
             refuse_op(name)
             raise mismatch("a graph's variable, or its name", name)
-        if name not in self._by_name:
+        if (name := known_as(name, self._by_name)) not in self._by_name:
             nearest = suggest(name, self._by_name)
             raise NotFoundError(f"the graph has nothing named {excerpt(name)}{nearest}")
         return self._by_name[name]
 
     def __contains__(self, name: str) -> bool:
-        return name in self._by_name
+        return known_as(name, self._by_name) in self._by_name
 
     def __iter__(self) -> Iterator[Variable]:
         """Every value, each after those that it depends on."""

@@ -1,6 +1,7 @@
 """The names of resident tensors, graphs, a graph's values, and workspaces."""
 
 import secrets
+from collections.abc import Container
 
 from opwire.errors import TooLargeError, mismatch
 
@@ -21,6 +22,11 @@ def checked_name(name: object) -> str:
             f"a name has {len(name)} characters, past the limit of {MAX_NAME_LENGTH}"
         )
     return name
+
+
+def known_as(name: str, names: Container[str]) -> str:
+    """The name under which a graph has a value. As in TensorFlow, "x:0" stands for "x"."""
+    return name[:-2] if name not in names and name.endswith(":0") and name[:-2] in names else name
 
 
 def checked_token(token: object) -> str:

@@ -12,7 +12,7 @@ from opwire.errors import Naming, excerpt
 from opwire.graph.reader import Reader, find
 from opwire.graph.variable import Kind
 from opwire.tensors.convert import typed
-from opwire.tensors.names import checked_name
+from opwire.tensors.names import checked_name, known_as
 from opwire.tensors.spec import describe, spec_like
 from opwire.wire.tensors import write_spec
 from opwire_service.answers import Output
@@ -145,7 +145,7 @@ class CheckedGraph:
     def ends(self) -> tuple[dict[str, Variable], dict[str, Variable]]:
         """By name: its placeholders, and what it fetches by default."""
         fed = {name: v for name, v in self.named.items() if v.kind is Kind.PLACEHOLDER}
-        return fed, {name: self.named[name] for name in self.fetch}
+        return fed, {name: self._find(name) for name in self.fetch}
 
     def register(self, name: str, scope: Scope, capture: bool) -> Order:
         """Its constants move to the device, where they count as part of it."""
@@ -245,7 +245,7 @@ class CheckedGraph:
         return bound
 
     def _find(self, name: str) -> Variable:
-        return find(self.named, name)
+        return find(self.named, known_as(name, self.named))
 
 
 def is_quick_to_check(document: OneRun | Registration) -> bool:
