@@ -1,6 +1,7 @@
 """Bins, ranges and conversions, against arithmetic on fractions."""
 
 import math
+import statistics
 from collections import Counter
 from fractions import Fraction
 
@@ -189,6 +190,40 @@ def test_json_is_rounded_once(http, count):
     assert set(outputs_of(reply)[0].tolist()) == {1 + 2**-7}
 
 
+@pytest.mark.parametrize("size", [1, 70_000])
+def test_a_wide_result_is_narrowed_once(engine, size):
+    ones, past = np.ones(size, BFLOAT16), 2**-8 + 2**-30
+    for op in [
+        ops.ScalarAdd(ones, past),
+        ops.ScalarReverseSubtraction(-ones, past),
+        ops.Sum(np.tile(bf16(1, 2**-8, 2**-30), (size, 1)), axis=1),
+    ]:
+        assert set(engine.execute(op).tolist()) == {1 + 2**-7}
+
+
 def test_a_distance_between_large_integers_is_exact(engine):
     op = ops.MatchConditionTransform(i64(2**60 + 1, 2**60 + 2), eps=2**60 + 1)
     assert engine.execute(op).tolist() == [True, False]
+
+
+@pytest.mark.parametrize(
+    "x",
+    [
+        i64(1, 2, 4, 9) + 1_700_000_000_000_000_000,
+        i64(2**63 - 1, -(2**63), 2**62 + 7, -(2**62)),
+        i64(3, -5, 2**40, 0),
+        u64(2**64 - 1, 2**64 - 2, 2**64 - 6, 2**64 - 1),
+    ],
+    ids=["nanoseconds", "cancelling", "small", "uint64"],
+)
+def test_statistics_of_wide_integers_keep_their_low_digits(engine, x):
+    values, rows = list(map(Fraction, x.tolist())), np.stack([x, x[::-1]])
+    mean, variance = statistics.mean(values), statistics.pvariance(values)
+    for op, want in [
+        (ops.Mean(rows, axis=1), [mean] * 2),
+        (ops.ReduceVariance(rows, axis=1), [variance] * 2),
+        (ops.ReduceStdev(x), math.sqrt(variance)),
+        (ops.Standardize(x), [(value - mean) / math.sqrt(variance) for value in values]),
+    ]:
+        assert_close(engine.execute(op), np.array(want, float), 1e-15)
+    assert_close(np.stack(engine.execute(ops.Moments(x))), f64(mean, variance), 1e-15)

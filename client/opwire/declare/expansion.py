@@ -62,7 +62,8 @@ class Expansion(Op):
     def expanded(self) -> list[Variable]:
         """The outputs of an op on variables: each a new one, as a kernel's would be."""
         signature, dtype = signature_of(type(self)), self.operand_dtype
-        working = FLOAT32 if self.widens and is_float(dtype) and dtype.itemsize == 2 else dtype
+        is_widened = self.widens and is_float(dtype) and dtype.itemsize == 2
+        working = FLOAT32 if is_widened else self.working_dtype
         given: dict[str, Any] = self.tensors
         taken = set(given.values())
         since = next(iter(taken)).graph.next_index

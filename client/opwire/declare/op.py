@@ -56,6 +56,8 @@ class Op(Frozen):
     is_expansion: ClassVar[bool] = False
     example: ClassVar[dict[str, Any]]
     """A small request without its name, for the catalogue."""
+    keeps_wide_integers: ClassVar[bool] = False
+    """Though float-valued, it takes 64-bit integers as they are, since float64 would round them."""
 
     if TYPE_CHECKING:  # Set by `__post_init__`.
         operand_dtype: DType = field(init=False)
@@ -129,6 +131,16 @@ class Op(Frozen):
     def kernel_args(self) -> dict[str, Any]:
         """The args as the kernel takes them, once every shape and value is known."""
         return self.args
+
+    @property
+    def working_dtype(self) -> DType:
+        """The dtype in which the kernel or expansion takes the operands. Half types widen."""
+        if self.keeps_wide_integers:
+            names, tensors = signature_of(type(self)).operands, self.keyed_inputs.items()
+            first, *others = {tensor.dtype for key, tensor in tensors if field_of(key) in names}
+            if not others and first.kind in "iu" and first.itemsize == 8:
+                return first
+        return self.operand_dtype
 
     def extent(self) -> int:
         """How many elements the work ranges over, from which its cost is judged."""

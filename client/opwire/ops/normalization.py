@@ -27,6 +27,7 @@ from opwire.ops.compare import where
 from opwire.ops.layer import channel_axis, per_channel
 from opwire.ops.reduce import reduced_count
 from opwire.ops.scaling import affine, scaled_norm
+from opwire.tensors.dtypes import FLOAT64, is_float
 
 
 class Statistics(NamedTuple):
@@ -68,10 +69,13 @@ class Standardize(Standardizing, Expansion, name="standardize"):
     `epsilon` is added to the variance.
     """
 
+    keeps_wide_integers = True
     example = {"args": {"axis": [1]}, "tensors": [[[1, 3], [5, 5]]]}
 
     def expand(self, x: Variable) -> Variable:
         check_not_negative("epsilon", self.epsilon)
+        if not is_float(x.dtype):  # Only the distances from the least are rounded.
+            x = ops.BitCast(x - x.min(self.axis, keep_dims=True), "uint64").result.astype(FLOAT64)
         _, centered, deviation, _ = statistics = statistics_of(x, self.axis)
         if self.epsilon:
             return centered / statistics.padded(self.epsilon)

@@ -137,6 +137,7 @@ class Mean(Reduction, name="reduce_mean"):
     op_type, op_num = OpType.REDUCE_FLOAT, 0
     tensorflow_names = ("Mean",)
     onnx_names = ("ReduceMean",)
+    keeps_wide_integers = True
 
     def vjp(self, g: Variable) -> Grads:
         return ops.MeanBp(self.x, g, **self.args).results

@@ -89,6 +89,12 @@ class Shifting(Op):
         check_scalar("num", self.num, self.x.dtype)
         return spec_of(self.x.shape, self.x.dtype)
 
+    @property
+    def working_dtype(self) -> DType:
+        """In float32, a half type's sum with a number of more digits would be rounded twice."""
+        is_half = is_float(dtype := self.x.dtype) and dtype.itemsize == 2
+        return FLOAT64 if is_half and nearest(self.num, dtype) != self.num else dtype
+
     def vjp(self, g: Variable) -> Grads:
         return [g]
 

@@ -39,6 +39,7 @@ class Dispersion(Reduction):
     _: KW_ONLY
     bias_corrected: BArg[Flag] = False
 
+    keeps_wide_integers = True
     differs = "With `bias_corrected`, one element gives NaN, since it says nothing of the spread."
 
     def kernel_args(self) -> dict[str, Any]:
@@ -111,6 +112,8 @@ class Moments(FloatFormula, name="moments"):
 
     _: KW_ONLY
     keep_dims: TArg[Flag] = False
+
+    keeps_wide_integers = True
 
     def expand(self, x: Variable) -> Results:
         return x.mean(**self.args), ReduceVariance(x, **self.args).result

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -38,10 +39,27 @@ def reduce_sum(xp: Namespace, x: Array, *, axis: Axes, keep_dims: bool) -> Array
     return rounded(totals.total(xp, x, axis)).reshape(reduced_shape(x.shape, axis, keep_dims))
 
 
-@kernel("reduce_mean", scratch=_sum_bytes)
+def _mean_bytes(x: Array, **args: Any) -> int:
+    is_float = x.dtype.kind == "f"
+    return _sum_bytes(x, **args) if is_float else a_copy_and_results(x, **args)
+
+
+@kernel("reduce_mean", scratch=_mean_bytes)
 def reduce_mean(xp: Namespace, x: Array, *, axis: Axes, keep_dims: bool) -> Array:
-    mean = totals.total(xp, x, axis) / float(reduced_count(x.shape, axis))
+    total = (totals.total if x.dtype.kind == "f" else _total_of_integers)(xp, x, axis)
+    mean = total / float(reduced_count(x.shape, axis))
     return rounded(mean).reshape(reduced_shape(x.shape, axis, keep_dims))
+
+
+def _total_of_integers(xp: Namespace, x: Array, axis: Axes) -> Array:
+    """As float64. A total that could wrap is taken in two halves, and only then rounded."""
+    add_up, count = partial(xp.sum, axis=axis, keepdims=True), reduced_count(x.shape, axis)
+    if not x.size or max(-x.min().item(), x.max().item()) * count < 2**63:
+        return add_up(x).astype(xp.float64)
+    if count > 2**31:  # Even a half's total could wrap.
+        return add_up(x, dtype=xp.float64)
+    high, low = add_up(x >> 32), add_up(x & 0xFFFFFFFF)
+    return (high + (low >> 32)).astype(xp.float64) * 2.0**32 + (low & 0xFFFFFFFF)
 
 
 @kernel("reduce_prod", scratch=totals_bytes)

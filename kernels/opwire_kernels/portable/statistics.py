@@ -14,7 +14,7 @@ from opwire_kernels.table import Array, Namespace
 
 
 def _scratch(x: Array, **args: Any) -> int:
-    return int(30 * x.size + 3 * totals_bytes(x, **args))
+    return int((30 if x.dtype.kind == "f" else 38) * x.size + 3 * totals_bytes(x, **args))
 
 
 @kernel("reduce_variance", scratch=_scratch)
@@ -34,12 +34,21 @@ def reduce_stdev(
 
 
 def _variance(xp: Namespace, x: Array, axis: Axes, bias_corrected: bool) -> Number:
+    x = x if x.dtype.kind == "f" else _as_floats(xp, x, axis)
     squares = _squared_deviations(xp, x, axis)
     if not (is_finite := xp.isfinite(mantissa_of(squares))).all():
         # A deviation from the mean may have overflowed, which half of it cannot.
         scale = 2 - is_finite.astype(x.dtype)
         squares = Extended(xp, scale * scale) * _squared_deviations(xp, x / scale, axis)
     return squares / float(reduced_count(x.shape, axis) - bias_corrected)
+
+
+def _as_floats(xp: Namespace, x: Array, axis: Axes) -> Array:
+    """Floats with the integers' spread. Beside a small first one, rounding others does no harm."""
+    firsts = x[tuple(slice(1 if k in axis else None) for k in range(x.ndim))]
+    if x.size and max(-firsts.min().item(), firsts.max().item()) > 2**52:
+        x = xp.asarray(x - x.min(axis=axis, keepdims=True)).view(xp.uint64)
+    return x.astype(xp.float64)
 
 
 def _squared_deviations(xp: Namespace, x: Array, axis: Axes) -> Number:

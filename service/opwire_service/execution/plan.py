@@ -207,7 +207,7 @@ def size_in_bytes(tensor: Spec) -> int:
 
 def _dtypes_for(kernel: Kernel, op: Op, inputs: Sequence[Spec]) -> list[DType | None]:
     signature = signature_of(type(op))
-    operand = op.operand_dtype if kernel.moves else working_dtype(op.operand_dtype)
+    operand = op.working_dtype if kernel.moves else working_dtype(op.working_dtype)
     dtypes: list[DType | None] = []
     for name, tensor in zip(map(field_of, op.keyed_inputs), inputs, strict=True):
         if name in signature.shape_only:
