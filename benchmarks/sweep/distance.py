@@ -12,11 +12,13 @@ def pairs(draw: Draw) -> Iterator[Pair]:
     for op, plain in [
         (ops.Dot, lambda x, y: (x * y).sum(1)),
         (ops.CosineSimilarity, _cosine),
+        (ops.Cosine, _cosine),
         (ops.CosineDistance, lambda x, y: 1 - _cosine(x, y)),
         (ops.EuclideanDistance, lambda x, y: np.linalg.norm(x - y, axis=1)),
         (ops.ManhattanDistance, lambda x, y: abs(x - y).sum(1)),
         (ops.HammingDistance, lambda x, y: (x != y).mean(1)),
-        (ops.JaccardDistance, lambda x, y: 1 - np.minimum(x, y).sum(1) / np.maximum(x, y).sum(1)),
+        (ops.Jaccard, _jaccard),
+        (ops.JaccardDistance, _jaccard),
         (ops.EqualsWithEps, _unequal),
     ]:
         yield Pair(op(x, y, axis=1), plain)
@@ -26,6 +28,10 @@ def pairs(draw: Draw) -> Iterator[Pair]:
 
 def _cosine(x, y):
     return (x * y).sum(1) / np.linalg.norm(x, axis=1) / np.linalg.norm(y, axis=1)
+
+
+def _jaccard(x, y):
+    return 1 - np.minimum(x, y).sum(1) / np.maximum(x, y).sum(1)
 
 
 def _unequal(x, y):

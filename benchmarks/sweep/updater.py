@@ -16,6 +16,7 @@ def pairs(draw: Draw) -> Iterator[Pair]:
     yield Pair(ops.ApplySgd(m, g, LR), lambda parameters, g: parameters - LR * g)
     yield Pair(ops.SgdUpdater(g, LR), lambda g: LR * g)
     yield Pair(ops.NesterovsUpdater(g, m, LR, BETA1), _nesterov)
+    yield Pair(ops.RmsStep(m, g, v, BETA2, 1 - BETA2, LR, EPSILON), _rms_step)
     yield Pair(ops.AdaGradUpdater(g, v, LR, EPSILON), _adagrad)
     yield Pair(ops.RmsPropUpdater(g, v, LR, BETA2, EPSILON), _rmsprop)
     yield Pair(ops.AdaDeltaUpdater(g, v, h, BETA1, EPSILON), _adadelta)
@@ -24,6 +25,11 @@ def pairs(draw: Draw) -> Iterator[Pair]:
     yield Pair(ops.AdaMaxUpdater(g, v, m, *RATES, iteration=ITERATION), _adamax)
     yield Pair(ops.NadamUpdater(g, v, m, *RATES, iteration=ITERATION), _nadam)
     yield Pair(ops.AmsGradUpdater(g, v, m, h, *RATES, iteration=ITERATION), _amsgrad)
+
+
+def _rms_step(direction, x, state, decay, weight, size, epsilon):
+    square = decay * state + weight * x * x
+    return size * direction / (np.sqrt(square) + epsilon), square
 
 
 def _nesterov(g, old):

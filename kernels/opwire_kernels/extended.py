@@ -14,6 +14,7 @@ from opwire_kernels.table import Array, Namespace
 _OF_ZERO = -(2**60)
 """The exponent of 0, so that a sum never takes its scale from a term that is 0."""
 _PAST_ANY_RANGE = 4096
+_HOST_ARRAYS = np.ndarray, np.generic
 _FACTORS = 100
 """A product of this many mantissas is a normal number, even in float32."""
 
@@ -79,6 +80,9 @@ class Extended:
 
     def __neg__(self) -> "Extended":
         return Extended(self.xp, -self.mantissa, self.exponent)
+
+    def __abs__(self) -> "Extended":
+        return Extended(self.xp, self.xp.abs(self.mantissa), self.exponent)
 
     def __add__(self, other: Any) -> "Extended":
         other = self.lifted(other)
@@ -154,18 +158,22 @@ def _joining(xp: Namespace, axis: int) -> Callable[..., Array]:
 
 def is_on_host(array: Array) -> bool:
     """There the processor's flags tell for free whether a result left the range. A GPU has none."""
-    return isinstance(array, np.ndarray | np.generic)
+    return isinstance(array, _HOST_ARRAYS)
 
 
 def if_in_range(formula: Callable[..., Array], *arrays: Array) -> Array | None:
     """The formula on plain arrays, or None unless every step is known to have stayed in range."""
     if is_on_host(arrays[0]):
         try:
-            with np.errstate(over="raise", under="raise", invalid="raise"):
-                return formula(*arrays)
+            return _strictly(formula, arrays)
         except FloatingPointError:
             pass
     return None
+
+
+@np.errstate(over="raise", under="raise", invalid="raise")
+def _strictly(formula: Callable[..., Array], arrays: tuple[Array, ...]) -> Array:
+    return formula(*arrays)
 
 
 def unless_overflowed(xp: Namespace, add_up: Callable[..., Array], *arrays: Array) -> Array | None:
@@ -234,9 +242,10 @@ def chosen(xp: Namespace, condition: Array, first: Number, second: Number | floa
 
 
 def evaluate(xp: Namespace, formula: Callable[..., Number], *arrays: Array) -> Array:
-    """A short formula's result, as if the floats in between had no largest or smallest value."""
+    """A short formula's result or results, as if the floats in between had no limits."""
     if (plain := if_in_range(formula, *arrays)) is not None:
         return plain
     if arrays[0].dtype == np.float32:  # Float64 holds any product of six of these.
         return formula(*[x.astype(xp.float64) for x in arrays])
-    return rounded(formula(*[Extended(xp, x) for x in arrays]))
+    results = formula(*[Extended(xp, x) for x in arrays])
+    return tuple(map(rounded, results)) if isinstance(results, tuple) else rounded(results)

@@ -132,10 +132,10 @@ class Backward(Expansion):
                 f"expected gradients for {len(outputs)} output(s), got {len(seeds)}"
             )
         pairs = zip(outputs, seeds.items(), strict=False)
-        return gradients.backward({output: _fitted(*seed, output) for output, seed in pairs}, wrt)
+        return gradients.backward({output: fitted(*seed, output) for output, seed in pairs}, wrt)
 
 
-def _fitted(name: str, gradient: Variable, output: Variable) -> Variable:
+def fitted(name: str, gradient: Variable, output: Variable) -> Variable:
     """The gradient of one of the forward op's outputs, in that output's shape."""
     given, shape = gradient.shape, output.shape
     if given != shape and None not in (*given, *shape) and agree_loosely(given, shape):

@@ -205,12 +205,14 @@ from opwire.ops.diagonal import (
     TriuBp,
 )
 from opwire.ops.distance import (
+    Cosine,
     CosineDistance,
     CosineSimilarity,
     Dot,
     EqualsWithEps,
     EuclideanDistance,
     HammingDistance,
+    Jaccard,
     JaccardDistance,
     ManhattanDistance,
 )
@@ -401,6 +403,7 @@ from opwire.ops.scalar_compare import (
 )
 from opwire.ops.scaling import (
     AffineMap,
+    Fma,
     PowerProduct,
     ScaledDifference,
     ScaledNorm,
@@ -552,6 +555,7 @@ from opwire.ops.updater import (
     NadamUpdater,
     NesterovsUpdater,
     RmsPropUpdater,
+    RmsStep,
     SgdUpdater,
 )
 from opwire.ops.verdict import (
@@ -676,6 +680,7 @@ __all__ = [
     "CopyOp",
     "Cos",
     "Cosh",
+    "Cosine",
     "CosineDistance",
     "CosineDistanceLoss",
     "CosineDistanceLossBp",
@@ -739,6 +744,7 @@ __all__ = [
     "FloorDivOp",
     "FloorModBpOp",
     "FloorModOp",
+    "Fma",
     "FusedBatchNorm",
     "GELUDerivative",
     "GammaDensity",
@@ -780,6 +786,7 @@ __all__ = [
     "IsNonDecreasing",
     "IsNumericTensor",
     "IsStrictlyIncreasing",
+    "Jaccard",
     "JaccardDistance",
     "L2Loss",
     "LastIndex",
@@ -952,6 +959,7 @@ __all__ = [
     "ReverseV2",
     "Rint",
     "RmsPropUpdater",
+    "RmsStep",
     "Roll",
     "Round",
     "SELUDerivative",

@@ -24,7 +24,7 @@ from opwire.declare.rules import check_ndim, match_shape
 from opwire.errors import InvalidArgumentError
 from opwire.graph.variable import Variable
 from opwire.ops.layer import channel_axis, per_channel
-from opwire.ops.normalization import statistics_of
+from opwire.ops.normalization import padded, statistics_of
 from opwire.ops.reduce import reduced_axes, reduced_count
 from opwire.ops.scaling import affine, product
 from opwire.ops.shape import matched
@@ -182,8 +182,8 @@ class FusedBatchNorm(Expansion, name="fused_batch_norm"):
             y = BatchNorm(x, mean, variance, scale, offset, axis=channels, epsilon=epsilon).result
             return [y, *[ops.ZerosLike(scale).result] * 2]
         others = tuple([axis for axis in range(x.ndim) if axis != channels])
-        batch = statistics_of(x, others)
-        y = affine(batch.centered, gain=gamma, divisor=batch.padded(epsilon), offset=beta)
+        mean, centered, deviation, unit = statistics_of(x, others)
+        y = affine(centered, gain=gamma, divisor=padded(deviation, unit, epsilon), offset=beta)
         count = reduced_count(x, others)
-        unbiased = (batch.deviation * batch.scale) ** 2 * (count / ops.Maximum(count - 1, 1).result)
-        return [y, batch.mean.reshape(-1), unbiased.reshape(-1)]
+        unbiased = (deviation * unit) ** 2 * (count / ops.Maximum(count - 1, 1).result)
+        return [y, mean.reshape(-1), unbiased.reshape(-1)]

@@ -1,6 +1,7 @@
 """Arithmetic between two tensors that broadcast."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from opwire.declare.rules import broadcast
 from opwire.graph.variable import Variable
 from opwire.ops.compare import share, where
 from opwire.tensors.dtypes import is_float
-from opwire.tensors.spec import Spec, Tensor, spec_of
+from opwire.tensors.spec import Spec, spec_of
 
 
 class AddOp(Pairwise, name="add"):
@@ -148,9 +149,9 @@ class Residue(Pairwise):
         return [g, -g * _multiple(self.x, self.y, self.result)]
 
 
-def _multiple(dividend: Tensor, divisor: Tensor, rest: Variable) -> Variable:
+def _multiple(dividend: Any, divisor: Any, rest: Variable) -> Variable:
     """The rounded quotient alone could fall on the other side of a whole number."""
-    return ops.Round((dividend - rest) / divisor).result
+    return ops.Round(dividend / divisor - rest / divisor).result
 
 
 class FModOp(Residue, name="fmod"):

@@ -6,12 +6,21 @@ from typing import Any
 from opwire import ops
 from opwire.declare.expansion import Expansion
 from opwire.declare.fields import ArgList, Axes, BArg, Flag, Floats, IArg, Lists, Scalar, TArg
+from opwire.declare.fused import Fused
 from opwire.declare.op_type import OpType
 from opwire.declare.rules import agree, broadcast
 from opwire.errors import mismatch
 from opwire.graph.variable import Variable
 from opwire.ops.reduce import OverAxes, reduced_axes
-from opwire.ops.scaling import ScaledDifference, ScaledSum, SumOfProducts, product, unit
+from opwire.ops.scaling import (
+    PairReduction,
+    ScaledDifference,
+    ScaledSum,
+    SumOfProducts,
+    product,
+    unit,
+)
+from opwire.tensors.spec import Spec
 
 
 class Distance(Expansion, OverAxes):
@@ -84,14 +93,24 @@ class CosineSimilarity(Distance, name="cosinesimilarity"):
         if self._spanned(x) != self._spanned(y) or None in self._spanned(x):
             both = x == y  # Stretching along a reduced axis changes a length.
             x, y = (ops.BroadcastAs(v, both).result for v in (x, y))
-        return _cosine(SumOfProducts(unit(x, over["axis"]), unit(y, over["axis"]), **over).result)
+        return Cosine(x, y, **over).result
 
     def between_all(self, x: Variable, y: Variable) -> Variable:
-        return _cosine(ops.Mmul(unit(x, 1), unit(y, 1), transpose_y=True).result)
+        cosines = ops.Mmul(unit(x, 1), unit(y, 1), transpose_y=True).result
+        return ops.ClipStraightThrough(cosines, -1, 1).result
 
 
-def _cosine(rounded: Variable) -> Variable:
-    return ops.ClipStraightThrough(rounded, -1, 1).result
+class Cosine(PairReduction, Fused, name="cosine"):
+    """The sum of x y along the axes, over the lengths of x and y, which have one rank."""
+
+    def infer(self) -> Spec:
+        for k in reduced_axes(self.axis, self._shape()) or ():
+            if not agree(self.x.shape[k : k + 1], self.y.shape[k : k + 1]):
+                raise mismatch(f"the size of x along axis {k}", list(self.y.shape)).within("y")
+        return super().infer()
+
+    def expand(self, x: Variable, y: Variable) -> Variable:
+        return SumOfProducts(unit(x, self.axis), unit(y, self.axis), **self.args).result
 
 
 class CosineDistance(Distance, name="cosinedistance"):
@@ -138,10 +157,17 @@ class JaccardDistance(Distance, name="jaccarddistance"):
     op_num = 6
 
     def between(self, x: Variable, y: Variable, **over: Any) -> Variable:
+        return Jaccard(x, y, **over).result
+
+
+class Jaccard(PairReduction, Fused, name="jaccard"):
+    """JaccardDistance, for x and y that have one rank and broadcast."""
+
+    def expand(self, x: Variable, y: Variable) -> Variable:
         """max - min is |x - y|, and that form does not cancel when x is near y."""
-        difference, halved = ScaledDifference(x, y, axis=over["axis"]).results
-        apart, scale = ScaledSum(abs(difference), **over).results
-        union, union_scale = ScaledSum(ops.Maximum(x, y).result, **over).results
+        difference, halved = ScaledDifference(x, y, axis=self.axis).results
+        apart, scale = ScaledSum(abs(difference), **self.args).results
+        union, union_scale = ScaledSum(ops.Maximum(x, y).result, **self.args).results
         return product(
             apart / union, scale, ops.Reshapeas(halved, apart).result, over=[union_scale]
         )

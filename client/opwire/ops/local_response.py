@@ -11,11 +11,11 @@ from opwire.declare.fields import (
     OptionalNumber,
     TArg,
 )
+from opwire.declare.fused import Fused
 from opwire.declare.op import Grads, Op
 from opwire.declare.rules import agree_loosely, check_ndim, check_stretches
 from opwire.graph.variable import Variable
 from opwire.ops.loose_gradient import is_one_value
-from opwire.ops.scaling import by_formula
 from opwire.tensors.spec import Spec, spec_of
 
 
@@ -63,7 +63,7 @@ class LocalResponseNormalization(LocalResponse, name="lrn"):
         return LocalResponseNormalizationDerivative(self.x, g, **self.args).results
 
 
-class LocalResponseNormalizationDerivative(LocalResponse, name="lrn_bp"):
+class LocalResponseNormalizationDerivative(LocalResponse, Fused, name="lrn_bp"):
     """Gradient of LocalResponseNormalization."""
 
     gradient: Floats
@@ -79,10 +79,7 @@ class LocalResponseNormalizationDerivative(LocalResponse, name="lrn_bp"):
             check_stretches("gradient", self.gradient.shape, self.x.shape)
         return super().infer()
 
-    def vjp(self, g: Variable) -> Grads:
-        return by_formula(self, self._formula, g)
-
-    def _formula(self, x: Variable, g: Variable) -> Variable:
+    def expand(self, x: Variable, g: Variable) -> Variable:
         if is_one_value(g):
             g = g.reshape(())
         elif self._is_reshaped:

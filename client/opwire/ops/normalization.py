@@ -2,10 +2,10 @@
 
 import math
 from dataclasses import KW_ONLY
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 from opwire import ops
-from opwire.declare.expansion import Backward, Expansion
+from opwire.declare.expansion import Backward, Expansion, fitted
 from opwire.declare.fields import (
     ABSENT,
     AlsoNamed,
@@ -20,14 +20,14 @@ from opwire.declare.fields import (
     Role,
     TArg,
 )
-from opwire.declare.op import Op
+from opwire.declare.fused import Fused
+from opwire.declare.op import Grads, Op
 from opwire.declare.rules import check_not_negative
 from opwire.graph.variable import Variable
 from opwire.ops.compare import where
 from opwire.ops.layer import channel_axis, per_channel
-from opwire.ops.reduce import reduced_count
-from opwire.ops.scaling import affine, scaled_norm
-from opwire.tensors.dtypes import FLOAT64, is_float
+from opwire.ops.reduce import reduced_axes, reduced_count
+from opwire.ops.scaling import Fma, affine, product, scaled_norm
 
 
 class Statistics(NamedTuple):
@@ -37,11 +37,6 @@ class Statistics(NamedTuple):
     centered: Variable
     deviation: Variable
     scale: Variable
-
-    def padded(self, epsilon: float) -> Variable:
-        """The root of deviation^2 + epsilon in those units, without a square out of range."""
-        floor = math.sqrt(epsilon) / self.scale
-        return ops.Norm2(ops.Stack([self.deviation, floor]).result, axis=0).result
 
 
 def statistics_of(x: Variable, axes: Axes) -> Statistics:
@@ -54,6 +49,11 @@ def statistics_of(x: Variable, axes: Axes) -> Statistics:
     return Statistics(mean, centered, norm / ops.Sqrt(reduced_count(x, axes)).result, scale)
 
 
+def padded(deviation: Variable, scale: Variable, epsilon: float) -> Variable:
+    """The root of deviation^2 + epsilon in units of the scale, without a square out of range."""
+    return ops.Norm2(ops.Stack([deviation, math.sqrt(epsilon) / scale]).result, axis=0).result
+
+
 class Standardizing(Op):
     x: Floats
     _: KW_ONLY
@@ -62,8 +62,19 @@ class Standardizing(Op):
 
     differs = "NaN propagates, where ND4J turns it into 0, and ND4J has no `epsilon`."
 
+    def kernel_args(self) -> dict[str, Any]:
+        return {"axis": reduced_axes(self.axis, self.x.shape), "epsilon": float(self.epsilon)}
 
-class Standardize(Standardizing, Expansion, name="standardize"):
+    def _standardized(self, x: Variable) -> tuple[Variable, Variable, Variable]:
+        """And what the deviations were divided by, as a value and a scale."""
+        check_not_negative("epsilon", self.epsilon)
+        _, centered, deviation, scale = statistics_of(x, self.axis)
+        divisor = padded(deviation, scale, self.epsilon) if self.epsilon else deviation
+        divisor = where(divisor == 0, math.inf, divisor)
+        return centered / divisor, divisor, scale
+
+
+class Standardize(Standardizing, Fused, name="standardize"):
     """x less its mean, over its standard deviation, along the axes or all. Constants give 0.
 
     `epsilon` is added to the variance.
@@ -73,22 +84,24 @@ class Standardize(Standardizing, Expansion, name="standardize"):
     example = {"args": {"axis": [1]}, "tensors": [[[1, 3], [5, 5]]]}
 
     def expand(self, x: Variable) -> Variable:
-        check_not_negative("epsilon", self.epsilon)
-        if not is_float(x.dtype):  # Only the distances from the least are rounded.
-            x = ops.BitCast(x - x.min(self.axis, keep_dims=True), "uint64").result.astype(FLOAT64)
-        _, centered, deviation, _ = statistics = statistics_of(x, self.axis)
-        if self.epsilon:
-            return centered / statistics.padded(self.epsilon)
-        return centered / where(deviation == 0, math.inf, deviation)
+        return self._standardized(x.astype(self.operand_dtype) if x.dtype.kind in "iu" else x)[0]
+
+    def vjp(self, g: Variable) -> Grads:
+        return StandardizeBp(self.x, g, **self.args).results
 
 
-class StandardizeBp(Standardizing, Backward, name="standardize_bp"):
+class StandardizeBp(Standardizing, Fused, name="standardize_bp"):
     """Gradient of Standardize."""
 
     eps: Floats
 
-    forward = Standardize
     example = {"tensors": [[1, 2, 6], [1, 0, 0]]}
+
+    def expand(self, x: Variable, eps: Variable) -> Variable:
+        z, divisor, scale = self._standardized(x)
+        g = fitted("eps", eps, z)
+        mean_g, correlation = (v.mean(self.axis, keep_dims=True) for v in (g, g * z))
+        return product(g - mean_g - z * correlation, over=[divisor, scale])
 
 
 class Layerwise(Op):
@@ -119,7 +132,7 @@ class LayerNorm(Layerwise, Expansion, name="layer_norm"):
         gain = per_channel("gain", gain, x, channels)
         if bias is None:
             return standard * gain
-        return affine(standard, gain=gain, offset=per_channel("bias", bias, x, channels))
+        return Fma(standard, gain, per_channel("bias", bias, x, channels)).result
 
 
 class LayerNormBp(Layerwise, Backward, name="layer_norm_bp"):

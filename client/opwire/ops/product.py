@@ -26,7 +26,7 @@ from opwire.declare.op_type import OpType
 from opwire.declare.rules import agree, broadcast, check_axes, check_ndim
 from opwire.errors import InvalidArgumentError, Naming, mismatch
 from opwire.graph.variable import Variable
-from opwire.ops.scaling import affine
+from opwire.ops.scaling import Fma
 from opwire.tensors.spec import Spec, spec_of
 
 # The codes of CBLAS.
@@ -215,4 +215,4 @@ class Axpy(Expansion, name="axpy"):
     def expand(self, x: Variable, y: Variable) -> Results:
         broadcast(x=x, y=y)
         p = self.p.reshape(()).astype(x.dtype) if isinstance(self.p, Variable) else self.p
-        return affine(x, gain=p, offset=y)
+        return Fma(x, p, y).result

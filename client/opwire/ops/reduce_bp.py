@@ -6,13 +6,13 @@ from typing import Annotated, Any
 from opwire import ops
 from opwire.declare.expansion import Expansion, Results
 from opwire.declare.fields import AlsoTensor, Axes, Floats, IArg, ShapeOnly
+from opwire.declare.fused import Fused
 from opwire.declare.op import Grads
 from opwire.declare.rules import match_shape
 from opwire.graph.variable import Variable
 from opwire.ops.compare import where
 from opwire.ops.loose_gradient import check_loosely, is_one_value, shaped_as
 from opwire.ops.reduce import OverAxes, reduced_axes, reduced_shape
-from opwire.ops.scaling import by_formula
 from opwire.ops.stretch import ones_like
 from opwire.tensors.dtypes import FLOAT64
 from opwire.tensors.spec import Spec, Tensor, spec_of
@@ -106,15 +106,12 @@ class MinBp(ExtremeBp, name="reduce_min_bp"):
     """Gradient of ReduceMin, which goes to the first of the smallest values."""
 
 
-class ProdBp(ReductionBp, name="reduce_prod_bp"):
+class ProdBp(ReductionBp, Fused, name="reduce_prod_bp"):
     """Gradient of Prod: for each element, the product of the others."""
 
     differs = "It never divides by the input, which in ND4J gives NaN at a zero."
 
-    def vjp(self, g: Variable) -> Grads:
-        return by_formula(self, self._formula, g)
-
-    def _formula(self, x: Variable, g: Variable) -> Variable:
+    def expand(self, x: Variable, g: Variable) -> Variable:
         wide = x.astype(FLOAT64)  # Part of a product may overflow where the whole does not.
         before, after = (
             ops.CumProd(wide, exclusive=True, reverse=reverse, axis=self.axis).result

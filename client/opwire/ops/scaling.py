@@ -4,7 +4,8 @@ Each is right wherever its own result fits, and costs about as much as the plain
 something does leave the range.
 """
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Sequence
 from dataclasses import KW_ONLY
 from typing import Annotated, Any
 
@@ -14,7 +15,6 @@ from opwire.declare.fields import AlsoTensor, Axes, Floats, IArg, Ints, Many, Ro
 from opwire.declare.op import Grads, Op
 from opwire.declare.rules import broadcast, check_ndim, check_stretches
 from opwire.errors import mismatch
-from opwire.graph import gradients
 from opwire.graph.variable import Variable
 from opwire.ops.compare import where
 from opwire.ops.reduce import OverAxes, Reduction, reduced_axes, reduced_shape
@@ -66,7 +66,13 @@ def product(*factors: Any, over: Sequence[Any] = ()) -> Variable:
     for group, power in (factors, 1), (over, -1):
         for x in group:
             terms.setdefault(power * id(x), [x, 0])[1] += power
-    return PowerProduct([x for x, _ in terms.values()], [p for _, p in terms.values()]).result
+    # Small operands meet first, which spares passes over the large ones.
+    ordered = sorted(terms.values(), key=lambda term: _rough_size(term[0]))
+    return PowerProduct([x for x, _ in ordered], [p for _, p in ordered]).result
+
+
+def _rough_size(x: Any) -> int:
+    return math.prod([1 << 10 if n is None else n for n in getattr(x, "shape", ())])
 
 
 class AffineMap(Elementwise, name="affine_map"):
@@ -93,6 +99,20 @@ def affine(
 ) -> Variable:
     """The zeros have the signs that change nothing."""
     return AffineMap(x, origin, gain, divisor, offset).result
+
+
+class Fma(Elementwise, name="fma"):
+    """x y + z, even if x y is out of range."""
+
+    x: Floats
+    y: Floats
+    z: Floats
+
+    example = {"tensors": [[3, 1e308], 2, [1, -1e308]]}
+
+    def vjp(self, g: Variable) -> Grads:
+        x, y, _ = self.operands
+        return [g * y, g * x, g]
 
 
 class SqrtFma(Elementwise, name="sqrt_fma"):
@@ -169,17 +189,19 @@ class OfPair(Op):
         return broadcast(x=self.x, y=self.y)
 
 
-class SumOfProducts(OfPair, OverAxes, name="sum_of_products"):
-    """The sum of x times y along the axes, even if a product or a partial sum is out of range.
-
-    x and y have one rank, and broadcast.
-    """
-
+class PairReduction(OfPair, OverAxes):
     def infer(self) -> Spec:
         return spec_of(reduced_shape(self._shape(), self.axis, self.keep_dims), self.operand_dtype)
 
     def extent(self) -> int:
         return max(spec_of(self._shape(), self.operand_dtype).size, super().extent())
+
+
+class SumOfProducts(PairReduction, name="sum_of_products"):
+    """The sum of x times y along the axes, even if a product or a partial sum is out of range.
+
+    x and y have one rank, and broadcast.
+    """
 
     def vjp(self, g: Variable) -> Grads:
         x, y = self.operands
@@ -220,10 +242,3 @@ class Unscale(Op, name="unscale"):
     def vjp(self, g: Variable) -> Grads:
         dx = Unscale(g, self.scale).result
         return [dx, -dx * self.result]
-
-
-def by_formula(op: Op, formula: Callable[..., Variable], g: Variable) -> Grads:
-    """The gradients of an op that has a kernel, from a formula over other ops that it equals."""
-    copies = [ops.Identity(x).result for x in op.operands]  # The inputs may depend on each other.
-    result = formula(*copies)
-    return gradients.backward({result: g.astype(result.dtype)}, copies)

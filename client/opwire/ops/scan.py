@@ -6,10 +6,10 @@ from typing import Annotated
 
 from opwire import ops
 from opwire.declare.fields import AlsoTensor, Axes, Flag, Floats, IArg, Numbers, ShapeOnly
+from opwire.declare.fused import Fused
 from opwire.declare.op import Grads, Op
 from opwire.declare.rules import check_axes, match_shape
 from opwire.graph.variable import Variable
-from opwire.ops.scaling import by_formula
 from opwire.tensors.dtypes import FLOAT64
 from opwire.tensors.spec import Spec, spec_of
 
@@ -71,7 +71,7 @@ class CumProd(Running, name="cumprod"):
         return CumProdBp(self.x, g, **self.args).results
 
 
-class CumProdBp(Scan, name="cumprod_bp"):
+class CumProdBp(Scan, Fused, name="cumprod_bp"):
     """Gradient of CumProd with respect to its input. It never divides."""
 
     orig_input: Floats
@@ -87,10 +87,7 @@ class CumProdBp(Scan, name="cumprod_bp"):
         check_axes(self.axis, shape)
         return spec_of(shape, self.operand_dtype)
 
-    def vjp(self, g: Variable) -> Grads:
-        return by_formula(self, self._formula, g)
-
-    def _formula(self, x: Variable, g: Variable) -> Variable:
+    def expand(self, x: Variable, g: Variable) -> Variable:
         x, g = x.astype(FLOAT64), g.astype(FLOAT64)
         before = CumProd(x, exclusive=True, reverse=self.reverse, axis=self.axis).result
         after = _carried_back(self, x, g)

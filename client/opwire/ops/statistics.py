@@ -19,6 +19,7 @@ from opwire.declare.fields import (
     Scalar,
     TArg,
 )
+from opwire.declare.fused import Fused
 from opwire.declare.op import Grads
 from opwire.declare.op_type import OpType
 from opwire.declare.rules import check_scalar, check_stretches, match_shape
@@ -27,11 +28,8 @@ from opwire.ops.compare import where
 from opwire.ops.normalization import statistics_of
 from opwire.ops.reduce import FloatFormula, Reduction, reduced_count
 from opwire.ops.reduce_bp import FormulaBp
-from opwire.ops.scaling import ScaledDifference, product
+from opwire.ops.scaling import product
 from opwire.tensors.dtypes import is_float
-
-_ROUNDING = 2.0**-5
-"""The largest relative error that we put down to rounding. Sums in bfloat16 come near to it."""
 
 
 class Dispersion(Reduction):
@@ -78,9 +76,12 @@ class StandardDeviation(ReduceStdev, name="std"):
     op_type, op_num = OpType.SUMMARYSTATS, 1
 
 
-class DispersionBp(FormulaBp):
+class DispersionBp(FormulaBp, Fused):
     _: KW_ONLY
     bias_corrected: BArg[Flag] = False
+
+    def kernel_args(self) -> dict[str, Any]:
+        return super().kernel_args() | {"bias_corrected": self.bias_corrected}
 
     def divisor(self, x: Variable) -> Variable:
         return reduced_count(x, self.axis) - int(self.bias_corrected)
@@ -90,10 +91,7 @@ class VarianceBp(DispersionBp, name="reduce_variance_bp"):
     """Gradient of ReduceVariance."""
 
     def gradient(self, x: Variable, g: Variable) -> Variable:
-        mean = x.mean(self.axis, keep_dims=True)
-        rough, scale = ScaledDifference(x, mean, axis=self.axis).results
-        # The second round takes out the rounding of a large mean.
-        deviations = rough - rough.mean(self.axis, keep_dims=True)
+        _, deviations, _, scale = statistics_of(x, self.axis)
         return product(deviations, scale, self.kept(g), 2, over=[self.divisor(x)])
 
 
@@ -148,10 +146,11 @@ class SufficientStatistics(Expansion, name="sufficient_statistics"):
         return reduced_count(x, self.axis), ops.Sum(x, axis=self.axis).result, squares, *shifts
 
 
-class NormalizeMoments(Expansion, name="normalize_moments"):
+class NormalizeMoments(Fused, name="normalize_moments"):
     """The mean and the variance, from the outputs of SufficientStatistics.
 
-    Despite their names, `means` holds the sums and `variances` the sums of squares.
+    Despite their names, `means` holds the sums and `variances` the sums of squares. A variance
+    that only rounding took below 0 gives 0.
     """
 
     counts: Floats
@@ -167,12 +166,7 @@ class NormalizeMoments(Expansion, name="normalize_moments"):
         counts = counts.reshape(()) if set(counts.shape) == {1} else counts
         check_stretches("counts", counts.shape, sums.shape)
         mean = sums / counts
-        mean_square = squares / counts
-        variance = mean_square - mean**2
-        # Rounding may take a variance of about 0 below it. Further below, the inputs are at fault.
-        is_rounding = (variance < 0) & (variance >= mean_square * -_ROUNDING)
-        variance -= ops.StopGradient(where(is_rounding, variance, 0)).result
-        return mean + self.shift if self.shift else mean, variance
+        return mean + self.shift if self.shift else mean, squares / counts - mean**2
 
 
 class Entropy(FloatFormula, name="entropy"):

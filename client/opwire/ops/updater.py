@@ -11,10 +11,24 @@ from pydantic import Field
 
 from opwire import ops
 from opwire.declare.expansion import Expansion, Results
-from opwire.declare.fields import AlsoNamed, AlsoTensor, Count, Floats, IArg, Scalar, TArg
-from opwire.declare.rules import match_shape
+from opwire.declare.fields import (
+    ABSENT,
+    AlsoNamed,
+    AlsoTensor,
+    BArg,
+    Count,
+    Flag,
+    Floats,
+    IArg,
+    Maybe,
+    Role,
+    Scalar,
+    TArg,
+)
+from opwire.declare.fused import Fused
+from opwire.declare.rules import check_stretches, match_shape
 from opwire.graph.variable import Variable
-from opwire.ops.scaling import SqrtFma, affine, product
+from opwire.ops.scaling import Fma, SqrtFma, affine, product
 from opwire.tensors.dtypes import FLOAT64
 
 Rate: TypeAlias = float | Variable
@@ -45,27 +59,52 @@ def _plus(x: Variable, rate: Rate) -> Variable:
     return x + _beside(x, rate)
 
 
-def _with_square(old: Variable, x: Variable, weighted: Variable) -> tuple[Variable, Variable]:
-    """old + x weighted, and its root, which is right even where that sum is out of range."""
-    return affine(x, gain=weighted, offset=old), SqrtFma(x, weighted, old).result
-
-
-def _mean_square(old: Variable, x: Variable, decay: Rate) -> tuple[Variable, Variable]:
-    """The new average of squares, and its root."""
-    return _with_square(_times(old, decay), x, _times(x, 1 - decay))
-
-
-def _over_root(x: Variable, root: Variable, epsilon: Rate, size: Rate) -> Variable:
-    """size x / (root + epsilon), and 0 where x is 0."""
-    return product(x, _beside(x, size), over=[_plus(root, epsilon)])
-
-
-def _square_root(rate: Rate) -> Rate:
-    return ops.Sqrt(rate).result if isinstance(rate, Variable) else np.sqrt(rate)
-
-
 def _average(old: Variable, new: Variable, decay: Rate) -> Variable:
-    return affine(new, gain=_beside(new, 1 - decay), offset=_times(old, decay))
+    return _times(old, decay) + _times(new, 1 - decay)
+
+
+class RmsStep(Fused, name="rms_step"):
+    """The core of the adaptive updaters, which is right even where a square is out of range.
+
+    With s = decay state + weight x^2, it gives size direction / (sqrt(s) + epsilon), and s. That
+    root is of `least` wherever s is less. With `is_under_root`, epsilon is added before the root.
+    """
+
+    direction: Floats
+    x: Floats
+    state: Floats
+    decay: Floats
+    weight: Floats
+    size: Floats
+    epsilon: Floats
+    least: Annotated[Maybe, Role.FLOATS] = ABSENT
+    _: KW_ONLY
+    is_under_root: BArg[Flag] = False
+
+    example = {"tensors": [[5, -5], [5, -5], [0, 0], 0.9, 0.1, 0.01, 1e-8]}
+
+    def expand(self, direction: Variable, x: Variable, state: Variable, *rest: Any) -> Results:
+        decay, weight, size, epsilon, least = rest
+        match_shape("x", x, direction.shape, "direction")
+        match_shape("state", state, direction.shape, "direction")
+        for name, tensor in self.keyed_inputs.items():
+            check_stretches(name, tensor.shape, direction.shape)
+        kept, weighted = state * decay, x * weight
+        inner = epsilon if self.is_under_root else 0
+        # Unlike Sqrt, this passes on a gradient of 0 at 0, where states start.
+        root = SqrtFma(x, weighted, kept + inner).result
+        if least is not None:
+            root = ops.Maximum(SqrtFma(1, least, inner).result, root).result
+        divisor = root if self.is_under_root else root + epsilon
+        return product(direction, size, over=[divisor]), x * weighted + kept
+
+
+def _rms_step(
+    direction: Variable, x: Variable, state: Variable, *rates: Rate, **options: Any
+) -> tuple[Variable, ...]:
+    """The rates are `RmsStep`'s decay, weight, size and epsilon."""
+    decay, weight, size, epsilon = (_beside(x, rate) for rate in rates)
+    return RmsStep(direction, x, state, decay, weight, size, epsilon, **options).results
 
 
 def _weight(decay: Rate, iteration: Rate) -> Rate:
@@ -76,18 +115,12 @@ def _weight(decay: Rate, iteration: Rate) -> Rate:
     return -(ops.Expm1(exponent).result if isinstance(exponent, Variable) else np.expm1(exponent))
 
 
-def _adam_update(
-    mean: Variable,
-    root: Variable,
-    *,
-    lr: Rate,
-    beta1: Rate,
-    beta2: Rate,
-    epsilon: Rate,
-    iteration: Rate,
-) -> Variable:
-    size = lr * _weight(beta2, iteration) ** 0.5 / _weight(beta1, iteration)
-    return _over_root(mean, root, epsilon, size)
+def _adam_size(*, lr: Rate, beta1: Rate, beta2: Rate, iteration: Rate, **_: Rate) -> Rate:
+    return lr * _weight(beta2, iteration) ** 0.5 / _weight(beta1, iteration)
+
+
+def _adam_rates(**rates: Rate) -> tuple[Rate, ...]:
+    return rates["beta2"], 1 - rates["beta2"], _adam_size(**rates), rates["epsilon"]
 
 
 class Updater(Expansion):
@@ -114,7 +147,7 @@ class ApplySgd(Updater, name="apply_sgd"):
     example = {"args": {"lr": 0.1}, "tensors": [[1, 2], [5, -5]]}
 
     def step(self, parameters: Variable, g: Variable, *, lr: Rate) -> Results:
-        return affine(g, gain=_beside(g, -lr), offset=parameters)
+        return Fma(g, _beside(g, -lr), parameters).result
 
 
 class ApplyGradientDescent(ApplySgd, name="applygradientdescent"):
@@ -144,8 +177,9 @@ class NesterovsUpdater(Updater, name="nesterovs_updater"):
     example = {"args": {"lr": 0.1, "momentum": 0.9}, "tensors": [[5, -5], [0, 0]]}
 
     def step(self, g: Variable, velocity: Variable, *, lr: Rate, momentum: Rate) -> Results:
-        velocity = affine(g, gain=_beside(g, -lr), offset=_times(velocity, momentum))
-        return affine(g, gain=_beside(g, lr), offset=_times(velocity, -momentum)), velocity
+        descent = _times(g, lr)
+        velocity = _times(velocity, momentum) - descent
+        return descent - _times(velocity, momentum), velocity
 
 
 class AdaGradUpdater(Updater, name="ada_grad_updater"):
@@ -159,8 +193,7 @@ class AdaGradUpdater(Updater, name="ada_grad_updater"):
     example = {"args": {"lr": 0.1, "epsilon": 1e-6}, "tensors": [[5, -5], [0, 0]]}
 
     def step(self, g: Variable, total: Variable, *, lr: Rate, epsilon: Rate) -> Results:
-        total, root = _with_square(total, g, g)
-        return _over_root(g, root, epsilon, lr), total
+        return _rms_step(g, g, total, 1, 1, lr, epsilon)
 
 
 class RmsPropUpdater(Updater, name="rms_prop_updater"):
@@ -175,8 +208,7 @@ class RmsPropUpdater(Updater, name="rms_prop_updater"):
     example = {"args": {"lr": 0.1, "decay": 0.95, "epsilon": 1e-8}, "tensors": [[5, -5], [0, 0]]}
 
     def step(self, g: Variable, v: Variable, *, lr: Rate, decay: Rate, epsilon: Rate) -> Results:
-        v, root = _mean_square(v, g, decay)
-        return _over_root(g, root, epsilon, lr), v
+        return _rms_step(g, g, v, decay, 1 - decay, lr, epsilon)
 
 
 class AdaDeltaUpdater(Updater, name="ada_delta_updater"):
@@ -193,10 +225,9 @@ class AdaDeltaUpdater(Updater, name="ada_delta_updater"):
     def step(
         self, g: Variable, msg: Variable, msdx: Variable, *, rho: Rate, epsilon: Rate
     ) -> Results:
-        kept, fresh = _times(msg, rho), _times(g, 1 - rho)
-        root = SqrtFma(g, fresh, _plus(kept, epsilon)).result
-        update = product(g, ops.Sqrt(_plus(msdx, epsilon)).result, over=[root])
-        return update, affine(g, gain=fresh, offset=kept), _mean_square(msdx, update, rho)[0]
+        size = ops.Sqrt(_plus(msdx, epsilon)).result
+        update, msg = _rms_step(g, g, msg, rho, 1 - rho, size, epsilon, is_under_root=True)
+        return update, msg, _times(msdx, rho) + _times(update, 1 - rho) * update
 
 
 _ADAM_ARGS = {"lr": 0.001, "beta1": 0.9, "beta2": 0.999, "epsilon": 1e-8}
@@ -224,8 +255,8 @@ class AdamUpdater(AdamLike, name="adam_updater"):
     """
 
     def step(self, g: Variable, u: Variable, m: Variable, **rates: Rate) -> Results:
-        (u, root), m = _mean_square(u, g, rates["beta2"]), _average(m, g, rates["beta1"])
-        return _adam_update(m, root, **rates), u, m
+        m = _average(m, g, rates["beta1"])
+        return *_rms_step(m, g, u, *_adam_rates(**rates)), m
 
 
 class AdaBeliefUpdater(AdamLike, name="adabelief_updater"):
@@ -233,10 +264,10 @@ class AdaBeliefUpdater(AdamLike, name="adabelief_updater"):
 
     def step(self, g: Variable, u: Variable, m: Variable, **rates: Rate) -> Results:
         m = _average(m, g, rates["beta1"])
-        surprise = affine(g, origin=m, gain=_beside(g, _square_root(1 - rates["beta2"])))
-        kept = _plus(_times(u, rates["beta2"]), rates["epsilon"])
-        u, root = _with_square(kept, surprise, surprise)
-        return _adam_update(m, root, **rates), u, m
+        decay, weight, size, epsilon = _adam_rates(**rates)
+        half = affine(g, origin=m, gain=0.5)  # All of the difference could overflow.
+        kept = _plus(_times(u, decay), epsilon)
+        return *_rms_step(m, half, kept, 1, 4 * weight, size, epsilon), m
 
 
 class AdaMaxUpdater(AdamLike, name="ada_max_updater"):
@@ -270,10 +301,11 @@ class NadamUpdater(Updater, name="nadam_updater"):
     example = AdamLike.example
 
     def step(self, g: Variable, v: Variable, m: Variable, *, beta1: Rate, **rates: Rate) -> Results:
-        (v, root), fresh = _mean_square(v, g, rates["beta2"]), _times(g, 1 - beta1)
+        fresh, beta2 = _times(g, 1 - beta1), rates["beta2"]
         m = _times(m, beta1) + fresh
         size = rates["lr"] / _weight(beta1, rates["iteration"])
-        return _over_root(_times(m, beta1) + fresh, root, rates["epsilon"], size), v, m
+        direction = _times(m, beta1) + fresh
+        return *_rms_step(direction, g, v, beta2, 1 - beta2, size, rates["epsilon"]), m
 
 
 class AmsGradUpdater(Updater, name="ams_grad_updater"):
@@ -294,7 +326,6 @@ class AmsGradUpdater(Updater, name="ams_grad_updater"):
     example = {"args": _ADAM_ARGS, "tensors": [[5, -5], [0, 0], [0, 0], [0, 0]]}
 
     def step(self, g: Variable, v: Variable, m: Variable, h: Variable, **rates: Rate) -> Results:
-        (v, root), m = _mean_square(v, g, rates["beta2"]), _average(m, g, rates["beta1"])
-        # Unlike Sqrt, this passes on a gradient of 0 at 0, where states start.
-        root = ops.Maximum(SqrtFma(0, 0, h).result, root).result
-        return _adam_update(m, root, **rates), v, m, ops.Maximum(h, v).result
+        m = _average(m, g, rates["beta1"])
+        update, v = _rms_step(m, g, v, *_adam_rates(**rates), least=h)
+        return update, v, m, ops.Maximum(h, v).result

@@ -11,6 +11,7 @@ from opwire_kernels.cpu import (
     blas,
     blocks,
     erf,
+    formula_blocks,  # noqa: F401
     norm,  # noqa: F401
     permutation,
     power,

@@ -26,6 +26,7 @@ _LONG_COPY = 1 << 22
 
 class FastLibrary(Library):
     matmul = staticmethod(matmul)
+    has_one_blas_thread = True
     prod = staticmethod(partial(reduce, np.multiply))
     all = staticmethod(partial(reduce, np.logical_and, dtype=bool))
     any = staticmethod(partial(reduce, np.logical_or, dtype=bool))

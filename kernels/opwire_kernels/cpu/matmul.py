@@ -94,9 +94,9 @@ def _depth(height: int, inner: int, width: int, dtype: DType) -> int:
 def _multiply(
     start: int, stop: int, tiles: list[Tile], depth: int, x: Array, y: Array, out: Array
 ) -> None:
-    with np.errstate(all="ignore"):
-        for part, rows, columns in tiles[start:stop]:
-            _in_brief_calls(x[*part, rows], y[*part, :, columns], out[*part, rows, columns], depth)
+    """Every thread has the caller's `np.errstate`, by which the caller learns of an overflow."""
+    for part, rows, columns in tiles[start:stop]:
+        _in_brief_calls(x[*part, rows], y[*part, :, columns], out[*part, rows, columns], depth)
 
 
 def _in_brief_calls(x: Array, y: Array, out: Array, depth: int) -> None:

@@ -1,4 +1,4 @@
-"""The formulas of portable/scaling.py, worked out in their output, a block at a time."""
+"""Short formulas whose steps may leave the range, worked out in their output, a block at a time."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -15,7 +15,7 @@ from opwire_kernels.cpu.grid import Grid
 from opwire_kernels.cpu.table import kernel
 from opwire_kernels.extended import Number, if_in_range
 from opwire_kernels.pool import empty
-from opwire_kernels.portable import PORTABLE, scaling
+from opwire_kernels.portable import PORTABLE, merge, scaling
 from opwire_kernels.portable.reduce import reduced_shape
 from opwire_kernels.table import Array, Namespace
 
@@ -42,7 +42,7 @@ class _InOutput(NDArrayOperatorsMixin):
 
 def _is_all(x: Any, number: float) -> bool:
     """By bits, which tell the two zeros apart. Only a small array is worth looking at."""
-    is_small = isinstance(x, np.ndarray) and x.size <= _FEW
+    is_small = isinstance(x, np.ndarray | np.generic) and x.size <= _FEW and x.dtype.kind == "f"
     return is_small and x.tobytes() == x.dtype.type(number).tobytes() * x.size
 
 
@@ -54,14 +54,19 @@ def _scratch(*arrays: Array, **_: Any) -> int:
     return min(threads.CORES, 8 * size // _BLOCK_BYTES + 1) * each
 
 
+def _merge_scratch(*arrays: Array) -> int:
+    """Each level of the tree of sums may hold a block."""
+    return _scratch(*arrays) * len(arrays).bit_length()
+
+
 def _in_blocks(
     formula: Callable[..., Number], portable: Callable[..., Array], arrays: Sequence[Array], k: int
 ) -> Array:
     """The formula must be one chain of steps from its k-th operand on."""
-    if math.prod([x.size for x in arrays]) < WORTH_FROM:
+    shapes = {x.shape for x in arrays}
+    if math.prod(map(math.prod, shapes)) < WORTH_FROM:  # A bound that is quicker to work out.
         return portable(*arrays)
-    shape = np.broadcast_shapes(*{x.shape for x in arrays})
-    if math.prod(shape) < WORTH_FROM:
+    if math.prod(shape := np.broadcast_shapes(*shapes)) < WORTH_FROM:
         return portable(*arrays)
     result = empty(shape, arrays[0].dtype)
     ranked = [x[(None,) * (len(shape) - x.ndim)] for x in arrays]
@@ -88,14 +93,11 @@ def _in_blocks(
 
 
 @kernel("power_product", scratch=_scratch)
-def power_product(xp: Namespace, *arrays: Array, powers: tuple[int, ...]) -> Array:
-    if math.prod([x.size for x in arrays]) < WORTH_FROM:
-        return scaling.power_product(xp, *arrays, powers=powers)
-    factors, powers = scaling.by_size(arrays, powers)
+def power_product(xp: Namespace, *factors: Array, powers: tuple[int, ...]) -> Array:
     sizes = [x.size for x in factors]
     portable = partial(scaling.power_product, xp, powers=powers)
     formula = partial(scaling.multiplied, powers)
-    return _in_blocks(formula, portable, factors, sizes.index(sizes[-1]))
+    return _in_blocks(formula, portable, factors, sizes.index(max(sizes)))
 
 
 @kernel("affine_map", scratch=_scratch)
@@ -104,6 +106,16 @@ def affine_map(
 ) -> Array:
     arrays = x, origin, gain, divisor, offset
     return _in_blocks(scaling.mapped, partial(scaling.affine_map, xp), arrays, 0)
+
+
+@kernel("fma", scratch=_scratch)
+def fma(xp: Namespace, x: Array, y: Array, z: Array) -> Array:
+    return _in_blocks(scaling.multiply_add, partial(scaling.fma, xp), (x, y, z), 0)
+
+
+@kernel("mergeadd", scratch=_merge_scratch)
+def mergeadd(xp: Namespace, *arrays: Array) -> Array:
+    return _in_blocks(merge.in_pairs, partial(merge.mergeadd, xp), arrays, 0)
 
 
 @kernel("sqrt_fma", scratch=_scratch)

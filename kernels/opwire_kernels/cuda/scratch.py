@@ -17,7 +17,7 @@ def _matmul(call: Call) -> int:
     x, y = call.inputs
     batch_rank = max(len(x.shape), len(y.shape), 2) - 2
     pointers = 24 * math.prod(call.outputs[0].shape[:batch_rank]) * (x.shape[:-2] != y.shape[:-2])
-    return int(_dot_product(call) + pointers)
+    return int(_dot_product(call) + pointers * bool(x.size and y.size))
 
 
 def _repeat(call: Call) -> int:

@@ -53,6 +53,8 @@ def _plainly(xp: Namespace, fold: Fold, order: Array) -> Array:
     if start is None:
         totals /= xp.maximum(segment_sizes(xp, ids, segments), 1)[:, None] ** power
     else:
+        if operation is Operation.DIVIDE:  # A divisor that overflowed must show in the quotient.
+            xp.copyto(totals, xp.nan, where=xp.isinf(totals))
         getattr(xp, operation.ufunc)(start, totals, out=totals)
     return totals.astype(rows.dtype, copy=False)
 

@@ -19,7 +19,7 @@ def mergeadd(xp: Namespace, *arrays: Array) -> Array:
     if len(arrays) == 1:
         return arrays[0].copy()
     has_partial_sums = len(arrays) > 2 and arrays[0].dtype.kind == "f"
-    return rounded(_total(xp, arrays)) if has_partial_sums else _in_pairs(*arrays)
+    return rounded(_total(xp, arrays)) if has_partial_sums else in_pairs(*arrays)
 
 
 @kernel("mergeavg", elementwise=True, scratch=_scratch)
@@ -28,12 +28,12 @@ def mergeavg(xp: Namespace, *arrays: Array) -> Array:
 
 
 def _total(xp: Namespace, arrays: Sequence[Array]) -> Number:
-    plain = unless_overflowed(xp, _in_pairs, *arrays)
-    return _in_pairs(*arrays, lift=partial(Extended, xp)) if plain is None else plain
+    plain = unless_overflowed(xp, in_pairs, *arrays)
+    return in_pairs(*arrays, lift=partial(Extended, xp)) if plain is None else plain
 
 
-def _in_pairs(*arrays: Array, lift: Callable[[Array], Number] = lambda x: x) -> Number:
+def in_pairs(*arrays: Array, lift: Callable[[Array], Number] = lambda x: x) -> Number:
     """A balanced tree, which keeps the sum accurate."""
     if half := len(arrays) // 2:
-        return _in_pairs(*arrays[:half], lift=lift) + _in_pairs(*arrays[half:], lift=lift)
+        return in_pairs(*arrays[:half], lift=lift) + in_pairs(*arrays[half:], lift=lift)
     return lift(arrays[0])

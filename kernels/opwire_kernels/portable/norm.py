@@ -5,15 +5,16 @@ They are written once. A backend tunes them all by registering them with its own
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from opwire_kernels import totals
-from opwire_kernels.extended import Number, is_on_host, rounded, sqrt
+from opwire_kernels.extended import Extended, Number, evaluate, is_on_host, rounded, sqrt
 from opwire_kernels.portable.reduce import Axes, reduced_shape, totals_bytes
 from opwire_kernels.portable.table import kernel
-from opwire_kernels.table import Array, KernelTable, Namespace, Scratch
+from opwire_kernels.table import Array, KernelTable, Namespace
 
 SCALE = 2.0**64
 LIMITS = {4: (2.0**-80, 2.0**96), 8: (2.0**-918, 2.0**992)}
@@ -21,7 +22,9 @@ LIMITS = {4: (2.0**-80, 2.0**96), 8: (2.0**-918, 2.0**992)}
 
 
 def register_sums_of_products(
-    table: KernelTable, add_up: Callable[[Namespace, Array, Array, Axes], Number], scratch: Scratch
+    table: KernelTable,
+    add_up: Callable[[Namespace, Array, Array, Axes], Number],
+    scratch: Callable[..., int],
 ) -> None:
     @table("sum_of_products", scratch=scratch)
     def sum_of_products(xp: Namespace, x: Array, y: Array, *, axis: Axes, keep_dims: bool) -> Array:
@@ -35,9 +38,27 @@ def register_sums_of_products(
     def reduce_norm2(xp: Namespace, x: Array, *, axis: Axes, keep_dims: bool) -> Array:
         return _shaped(sqrt(xp, add_up(xp, x, x, axis)), axis, keep_dims)
 
+    @table("cosine", scratch=partial(_cosine_bytes, scratch))
+    def cosine(xp: Namespace, x: Array, y: Array, *, axis: Axes, keep_dims: bool) -> Array:
+        def formula(xy: Number, xx: Number, yy: Number) -> Number:
+            return xy / sqrt(xp, xx * yy)
+
+        sums = [add_up(xp, *pair, axis) for pair in [(x, y), (x, x), (y, y)]]
+        if any(isinstance(part, Extended) for part in sums):
+            cosines = formula(*[v if isinstance(v, Extended) else Extended(xp, v) for v in sums])
+        else:
+            cosines = formula(*sums) if x.dtype.itemsize < 8 else evaluate(xp, formula, *sums)
+        return xp.maximum(xp.minimum(_shaped(cosines, axis, keep_dims), 1), -1)
+
     @table("scaled_norm", scratch=scratch)
     def scaled_norm(xp: Namespace, x: Array, *, axis: Axes, keep_dims: bool) -> tuple[Array, ...]:
         return split(xp, sqrt(xp, add_up(xp, x, x, axis)), x.dtype, axis, keep_dims)
+
+
+def _cosine_bytes(scratch: Callable[..., int], x: Array, y: Array, **args: Any) -> int:
+    """The three sums of a cosine are held at once."""
+    results = math.prod(reduced_shape(np.broadcast_shapes(x.shape, y.shape), args["axis"]))
+    return scratch(x, y, **args) + 96 * results
 
 
 def products_bytes(*factors: Array, axis: Axes, **_: Any) -> int:
@@ -59,7 +80,7 @@ def split(
 ) -> tuple[Array, ...]:
     """The total as a value that is well within the dtype's range, and a power of two."""
     size, (low, high) = xp.abs(rounded(total)), LIMITS[dtype.itemsize]
-    if is_on_host(size) and size.size and low <= size.min() and size.max() <= high:
+    if is_on_host(size) and np.count_nonzero((size >= low) & (size <= high)) == size.size:
         value = _shaped(total, axis, keep_dims)
         return value, xp.ones(value.shape, dtype)
     scale = xp.where((size < low) & (size > 0), 1 / SCALE, xp.where(size > high, SCALE, 1.0))

@@ -4,7 +4,7 @@ import numpy as np
 
 from opwire_kernels.extended import Number, evaluate
 from opwire_kernels.portable import integer_product
-from opwire_kernels.portable.linalg import matmul
+from opwire_kernels.portable.linalg import matmul, retry_bytes
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
@@ -15,7 +15,8 @@ Axes = tuple[list[int], list[int]]
 def _scratch(x: Array, y: Array, *, x_axes: Axes, y_axes: Axes) -> int:
     rows, inner = (math.prod(x.shape[axis] for axis in axes) for axes in x_axes)
     columns = math.prod(y.shape[axis] for axis in y_axes[0])
-    return int(8 * (x.size + y.size) + integer_product.scratch_bytes(x, y, rows * columns, inner))
+    copies, size = int(8 * (x.size + y.size)), rows * columns
+    return copies + integer_product.scratch_bytes(x, y, size, inner) + retry_bytes(x, y, size)
 
 
 def _flops(x: Array, y: Array, *, x_axes: Axes, y_axes: Axes) -> int:

@@ -4,7 +4,6 @@ import math
 import operator
 from collections.abc import Sequence
 from functools import partial, reduce
-from typing import Any
 
 import numpy as np
 
@@ -19,22 +18,18 @@ def scratch_bytes(*arrays: Array, **_: object) -> int:
 
 
 @kernel("power_product", elementwise=True, scratch=scratch_bytes)
-def power_product(xp: Namespace, *arrays: Array, powers: tuple[int, ...]) -> Array:
-    factors, powers = by_size(arrays, powers)
+def power_product(xp: Namespace, *factors: Array, powers: tuple[int, ...]) -> Array:
     formula = partial(multiplied, powers)
     if (plain := if_in_range(formula, *factors)) is not None:
         return plain
-    result = formula(*[Extended(xp, x) for x in factors]).rounded()
+    if factors[0].dtype == np.float32 and sum(map(abs, powers)) <= 6:
+        result = formula(*[x.astype(xp.float64) for x in factors])
+    else:
+        result = formula(*[Extended(xp, x) for x in factors]).rounded()
     pairs = zip(factors, powers, strict=True)
     has_zero = reduce(operator.or_, [(x == 0) & (power > 0) for x, power in pairs])
     has_nan = reduce(operator.or_, map(xp.isnan, factors))
     return xp.where(xp.isnan(result) & has_zero & ~has_nan, 0, result)
-
-
-def by_size(arrays: Sequence[Array], powers: Sequence[int]) -> tuple[Any, Any]:
-    """Small operands meet first, which spares passes over the large ones."""
-    order = sorted(range(len(arrays)), key=[x.size for x in arrays].__getitem__)
-    return [arrays[k] for k in order], [powers[k] for k in order]
 
 
 def multiplied(powers: Sequence[int], *factors: Number) -> Number:
@@ -63,6 +58,15 @@ def affine_map(
 
 def mapped(x: Number, origin: Number, gain: Number, divisor: Number, offset: Number) -> Number:
     return (x - origin) * (gain / divisor) + offset
+
+
+@kernel("fma", elementwise=True, scratch=scratch_bytes)
+def fma(xp: Namespace, x: Array, y: Array, z: Array) -> Array:
+    return evaluate(xp, multiply_add, x, y, z)
+
+
+def multiply_add(x: Number, y: Number, z: Number) -> Number:
+    return x * y + z
 
 
 @kernel("sqrt_fma", elementwise=True, scratch=scratch_bytes)

@@ -12,6 +12,9 @@ from opwire_kernels.portable.reduce import (
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
+_ROUNDING = 2.0**-5
+"""The largest relative error that we put down to rounding. Sums in bfloat16 come near to it."""
+
 
 def _scratch(x: Array, **args: Any) -> int:
     return int((30 if x.dtype.kind == "f" else 38) * x.size + 3 * totals_bytes(x, **args))
@@ -33,8 +36,22 @@ def reduce_stdev(
     return rounded(deviation).reshape(reduced_shape(x.shape, axis, keep_dims))
 
 
+@kernel("normalize_moments", scratch=32)
+def normalize_moments(
+    xp: Namespace, counts: Array, means: Array, variances: Array, *, shift: float
+) -> tuple[Array, Array]:
+    counts = counts.reshape(()) if counts.size == 1 else counts
+    mean, variance = means / counts, variances / counts
+    variance -= mean * mean
+    if (is_negative := variance < 0).any():  # Far below 0, the inputs are at fault.
+        variance = xp.where(
+            is_negative & (variance >= variances / counts * -_ROUNDING), 0, variance
+        )
+    return mean + shift if shift else mean, variance
+
+
 def _variance(xp: Namespace, x: Array, axis: Axes, bias_corrected: bool) -> Number:
-    x = x if x.dtype.kind == "f" else _as_floats(xp, x, axis)
+    x = x if x.dtype.kind == "f" else as_floats(xp, x, axis)
     squares = _squared_deviations(xp, x, axis)
     if not (is_finite := xp.isfinite(mantissa_of(squares))).all():
         # A deviation from the mean may have overflowed, which half of it cannot.
@@ -43,7 +60,7 @@ def _variance(xp: Namespace, x: Array, axis: Axes, bias_corrected: bool) -> Numb
     return squares / float(reduced_count(x.shape, axis) - bias_corrected)
 
 
-def _as_floats(xp: Namespace, x: Array, axis: Axes) -> Array:
+def as_floats(xp: Namespace, x: Array, axis: Axes) -> Array:
     """Floats with the integers' spread. Beside a small first one, rounding others does no harm."""
     firsts = x[tuple(slice(1 if k in axis else None) for k in range(x.ndim))]
     if x.size and max(-firsts.min().item(), firsts.max().item()) > 2**52:

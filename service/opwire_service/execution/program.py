@@ -134,7 +134,7 @@ _of_ops: Memo[Program] = Memo(capacity=16_384)
 def program_of(op: Op) -> Program:
     """One op's program. Planning takes longer than a small op does, so like ops share one."""
     if (program := _of_ops.get(key := op.likeness())) is None:
-        program = _of_expansion(op) if isinstance(op, Expansion) else _of_kernel(op)
+        program = _of_expansion(op) if op.is_expansion else _of_kernel(op)
         _of_ops.put(key, program, size=program.slots)
     return program
 
@@ -150,7 +150,8 @@ def _of_kernel(op: Op) -> Program:
     return program
 
 
-def _of_expansion(op: Expansion) -> Program:
+def _of_expansion(op: Op) -> Program:
+    assert isinstance(op, Expansion)
     placeholders, results = op.trace()
     constants = {v: v.value for v in needed_for(results) if isinstance(v.value, np.ndarray)}
     program, sources = Program.of_graph(results, constants, first=placeholders)

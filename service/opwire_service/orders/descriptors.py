@@ -9,6 +9,7 @@ from typing_extensions import TypedDict
 from opwire import InvalidArgumentError, Op, OpwireError, UnknownOpError
 from opwire.declare import registry
 from opwire.declare.build import build
+from opwire.declare.expansion import Expansion
 from opwire.errors import Naming, excerpt, mismatch
 from opwire.wire.envelope import Envelope, Object
 from opwire.wire.tensors import read_tensor
@@ -65,7 +66,8 @@ def are_quick_to_read(documents: Iterable[Any]) -> bool:
     """An expansion may have to be traced, which takes milliseconds however short its JSON is."""
     for document in documents:
         name = document.get("name") if isinstance(document, dict) else None
-        if isinstance(name, str) and (found := registry.find(name)) and found.is_expansion:
+        found = registry.find(name) if isinstance(name, str) else None
+        if found and issubclass(found, Expansion):
             return False
     return True
 

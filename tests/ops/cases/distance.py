@@ -23,6 +23,8 @@ CASES = [
         for op, metric in METRICS.items()
         for y in [THREE]
     ),
+    Case(ops.Cosine(f64([3, 4], [0, 0]), f64([0, 2]), axis=1), want=[[0.8, nan]]),
+    Case(ops.Jaccard(X, f64([2, 2]), axis=1, keep_dims=True), want=[[[1 / 4], [3 / 7]]]),
     Case(ops.Dot(X, Y), want=[51], nd4j={"iArgs": [], "bArgs": [False, False]}),
     Case(ops.Dot(X, f64(1, 10), axis=0, keep_dims=True), want=[[[31, 42]]]),
     Case(ops.Dot(f64(1, 10), X, axis=1), want=[[21, 43]]),
@@ -48,6 +50,7 @@ CASES = [
 MISTAKES = [
     ("euclidean", [X, THREE], {}, "broadcast together"),
     ("manhattan", [X, THREE], {"axis": 0, "all_distances": True}, "y: expected sub-tensors"),
+    ("cosine", [X, X[:, :1]], {"axis": 1}, "y: expected the size of x along axis 1"),
     ("dot", [X, Y], {"axis": 2}, "axes from -2 to 1"),
 ]
 
@@ -62,4 +65,5 @@ GRADIENTS = [
         op(positive(3, 2), positive(3, 4), axis=0, all_distances=True)
         for op in (ops.CosineSimilarity, ops.EuclideanDistance)
     ),
+    *(op(positive(2, 3), positive(1, 3), axis=1) for op in (ops.Cosine, ops.Jaccard)),
 ]

@@ -13,6 +13,7 @@ def _at_the_ends(make, big, tiny):
     yield Case(ops.AffineMap(make(3 * big, 0), -3 * big, 1, 4, 0), want=[[1.5 * big, 0.75 * big]])
     yield Case(ops.AffineMap(make(big, 0), 0, 6, 1, -3 * big), want=[[3 * big, -3 * big]])
     yield Case(ops.AffineMap(make(big), 0, tiny, big, tiny), want=[[2 * tiny]])
+    yield Case(ops.Fma(make(big, 1), 6, make(-3 * big, 1)), want=[[3 * big, 7]])
     yield Case(ops.SqrtFma(make(big, tiny), make(2.25 * big, 9 * tiny), 0), [[1.5 * big, 3 * tiny]])
     rows = make([3 * big, 3 * big, 3 * big, -3 * big], [tiny] * 4, [1, 1, 1, 1], [0] * 4)
     scales = [2.0**64, 2.0**-64, 1, 1]
@@ -62,6 +63,7 @@ MISTAKES = [
 GRADIENTS = [
     Sample(ops.PowerProduct([signed(2, 3), signed(3), signed(2, 1)], [2, -1, 1]), order=3),
     ops.AffineMap(signed(2, 3), signed(3), signed(3), signed(2, 1), signed(3)),
+    ops.Fma(signed(2, 3), signed(3), signed(2, 1)),
     ops.SqrtFma(positive(2, 3), positive(3), positive(2, 1)),
     ops.ScaledNorm(signed(2, 3), axis=1),
     ops.ScaledSum(signed(2, 3), axis=0),

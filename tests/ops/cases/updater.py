@@ -14,6 +14,14 @@ SLOW = 2**-40
 
 CASES = [
     Case(ops.ApplySgd(f32(1, 2), f32(4, nan), 0.5), want=[[-1, nan]], nd4j={"tArgs": [0.5]}),
+    Case(ops.RmsStep(f32(6, 0), f32(4, 0), f32(2, 0), 0.5, 0.5, 2, 0), want=[[4, 0], [9, 0]]),
+    Case(
+        ops.RmsStep(
+            f64(6, 6), f64(4, 4), f64(2, 2), 0.5, 0.5, 5, 16, f64(0, 20), is_under_root=True
+        ),
+        want=[[6, 5], [9, 9]],
+        rtol=1e-15,
+    ),
     Case(ops.ApplyGradientDescent(1, 4, 2), want=[-7]),
     Case(ops.SgdUpdater(f16(60000), 1e-8), want=[[6e-4]], nd4j={"tArgs": [1e-8]}),
     Case(ops.NesterovsUpdater(f64(1), f64(8), 2, 0.5), want=[[1], [2]], nd4j={"tArgs": [2, 0.5]}),
@@ -80,6 +88,7 @@ ADAM_LIKE = ops.AdaBeliefUpdater, ops.AdaMaxUpdater, ops.NadamUpdater
 
 GRADIENTS = [
     ops.AdamUpdater(G, V, M, 0.5, 0.6, 0.7, 0.1, iteration=2),
+    ops.RmsStep(M, G, V, *[positive() for _ in range(4)]),
     *(
         Sample(op, order=1)
         for op in [
@@ -97,6 +106,7 @@ GRADIENTS = [
 ]
 
 MISTAKES = [
+    ("rms_step", [G[0], G[0], V[0], V, 1, 1, 1], {}, "decay: expected"),
     ("sgd_updater", [G], {}, "lr: expected this arg"),
     ("sgd_updater", [G, G], {}, "lr: expected one value"),
     ("apply_sgd", [G, G[0]], {"lr": 1}, "gradients: expected the shape of parameters"),

@@ -1,0 +1,104 @@
+"""Kernels that are a textbook formula, which is right even where its steps leave the range.
+
+A formula takes `Number`s, and so can be run again on wider ones. A backend tunes all such kernels
+by bringing its own `Evaluate`.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+
+from opwire_kernels.extended import Extended, Number, chosen, evaluate, if_in_range, mantissa_of
+from opwire_kernels.table import Array, KernelTable, Namespace
+
+F = TypeVar("F", bound=Callable[..., Any])
+Axes: TypeAlias = tuple[int, ...]
+Evaluate: TypeAlias = Callable[..., tuple[Array, ...]]
+"""Takes `xp`, a formula that gives a tuple, the axes along which it reduces, and its operands."""
+
+_KERNELS: dict[str, Callable[..., Any]] = {}
+
+
+def formula_kernel(table: KernelTable, op_name: str) -> Callable[[F], F]:
+    """Register a kernel that takes an `Evaluate` before its `xp`."""
+
+    def register(function: F) -> F:
+        _KERNELS[op_name] = function
+        table(op_name, scratch=_scratch, cost=4)(partial(function, at_once))
+        return function
+
+    return register
+
+
+def tune(table: KernelTable, run: Evaluate, scratch: Callable[..., int]) -> None:
+    for op_name, function in _KERNELS.items():
+        table(op_name, scratch=scratch, cost=4)(partial(function, run))
+
+
+def at_once(
+    xp: Namespace, formula: Callable[..., tuple[Number, ...]], axis: Axes, *arrays: Array
+) -> tuple[Array, ...]:
+    is_empty = not math.prod([x.size for x in arrays])
+    results: tuple[Array, ...] = formula(*arrays) if is_empty else evaluate(xp, formula, *arrays)
+    return results
+
+
+def shape_of(*arrays: Array) -> tuple[int, ...]:
+    """That of the largest operand, or what the operands of its rank broadcast to."""
+    rank = len(max(arrays, key=lambda x: x.size).shape)
+    return tuple(map(max, zip(*[x.shape for x in arrays if len(x.shape) == rank], strict=True)))
+
+
+def bytes_per_element(*arrays: Array) -> int:
+    """Wider copies of the large operands, and the temporaries."""
+    is_narrow = all(x.dtype.kind in "fV" and x.dtype.itemsize < 8 for x in arrays)
+    large = sum(x.size > 1 for x in arrays)
+    return 48 + 8 * large if is_narrow else 160 + 16 * large
+
+
+def _scratch(*arrays: Array, **_: Any) -> int:
+    return bytes_per_element(*arrays) * math.prod(shape_of(*arrays))
+
+
+def total(xp: Namespace, terms: Number, axis: Axes) -> Number:
+    """In float64, with the axes kept."""
+    if isinstance(terms, Extended):
+        return terms.sum(axis)
+    return xp.sum(terms, axis=axis, dtype=xp.float64, keepdims=True)
+
+
+def mean(xp: Namespace, terms: Number, axis: Axes, lost: int = 0) -> Number:
+    """In the terms' dtype, with the axes kept. It divides by their number less `lost`."""
+    average = total(xp, terms, axis) / float(math.prod([terms.shape[k] for k in axis]) - lost)
+    return average if isinstance(terms, Extended) else average.astype(terms.dtype, copy=False)
+
+
+def centered(xp: Namespace, x: Number, axis: Axes) -> Number:
+    """The mean is rounded. Where x barely varies, that error would be most of the result."""
+    rough = x - mean(xp, x, axis)
+    rough -= mean(xp, rough, axis)
+    return rough
+
+
+def larger(xp: Namespace, first: Number, second: Number) -> Number:
+    if not isinstance(first, Extended):
+        return xp.maximum(first, second)
+    keeps_first = ((first - second).mantissa >= 0) | xp.isnan(first.mantissa)
+    return chosen(xp, keeps_first, first, second)
+
+
+def nonzero(xp: Namespace, divisor: Number) -> Number:
+    """With infinity in place of 0, so that what is divided by it gives 0."""
+    return chosen(xp, mantissa_of(divisor) != 0, divisor, np.inf)
+
+
+def ratio(xp: Namespace, dividend: Number, divisor: Number) -> Number:
+    """0 / 0 counts as 0."""
+    if (plain := if_in_range(operator.truediv, dividend, divisor)) is not None:
+        return plain
+    is_void = (mantissa_of(dividend) == 0) & (mantissa_of(divisor) == 0)
+    return chosen(xp, ~is_void, dividend / divisor, 0)
