@@ -15,6 +15,8 @@ def _dot_product(call: Call) -> int:
 def _matmul(call: Call) -> int:
     """A batch that broadcasts gets three pointers for each matrix."""
     x, y = call.inputs
+    if not (x.size and y.size):
+        return 0
     batch_rank = max(len(x.shape), len(y.shape), 2) - 2
     pointers = 24 * math.prod(call.outputs[0].shape[:batch_rank]) * (x.shape[:-2] != y.shape[:-2])
     return int(_dot_product(call) + pointers * bool(x.size and y.size))
@@ -23,6 +25,13 @@ def _matmul(call: Call) -> int:
 def _repeat(call: Call) -> int:
     """Unequal counts make two index vectors as long as the result's axis."""
     return int(16 * call.args["shape"][call.args["axis"]] * (len(call.args["repeats"]) > 1))
+
+
+def _ctc_gradient(call: Call) -> int:
+    """Its sum by class has a term for each state in each frame."""
+    labels, logits = call.inputs[:2]
+    batch, frames, _ = logits.shape
+    return int(64 * frames * (2 * labels.size + batch))
 
 
 def _per_element(size: int) -> Callable[[Call], int]:
@@ -37,6 +46,7 @@ _BY_OP: dict[str, Callable[[Call], int]] = {
     **dict.fromkeys(["top_k", "percentile"], _per_element(16)),
     # A GPU has no overflow flag, so it always takes the extended path, 2^14 elements at a time.
     "reduce_prod": lambda call: 8 * min(call.extent, 1 << 14),
+    "ctc_loss_grad": _ctc_gradient,
     # Batched cuBLAS routines take pointers, pivots and a status for each matrix.
     "cofactors": _per_element(8),
     # A mask of the whole size, where the CPU works in blocks.

@@ -27,6 +27,8 @@ def _solving(weight: int) -> Callable[..., int]:
     """The flops of factoring a, once for each system, and of applying the factors to b."""
 
     def flops(a: Array, b: Array, **_: object) -> int:
+        if not (a.size and b.size):
+            return 0
         shape = (*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), *a.shape[-2:])
         columns = math.prod(shape[:-2]) * b.shape[-1]
         applying = 3 * columns * max(shape[-2:]) * (min(shape[-2:]) + 100)

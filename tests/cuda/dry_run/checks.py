@@ -93,6 +93,7 @@ def test_no_kernel_takes_more_memory_than_was_admitted(monkeypatch):
     monkeypatch.setattr(namespace.Kernel, "__init__", lambda *args: None)
     monkeypatch.setattr(namespace.Kernel, "launch", lambda *args: None)
     backend = CudaBackend(CUPY, 0)
+    backend.attach_thread()
     backend.xp = backend._checked_xp = xp = InStep(StandIn(), CUPY)
     backend.upload, backend.download = xp.asarray, lambda array: array.get()
     assert not list(scratch.excesses(backend, 128, 4096, lambda array: array.real))
