@@ -10,12 +10,20 @@ import pytest
 import scipy.linalg
 
 from opwire import Graph, ops
+from tests.support.backends import BACKENDS, OPENERS, client_on
 from tests.support.case import as_tuple
 
 SQUARE = np.array([[4.0, 1, -2], [-1, 3, 1], [2, 1, 5]])
 TALL = np.array([[4.0, 1], [-2, 3], [1, 2]])
 SIDES = np.array([[1, 4], [3.5, -4], [-2, 3.5]])
 POSITIVE = np.array([[4.0, 3, 1], [3, 5, 2], [1, 2, 4]])
+
+
+@pytest.fixture(scope="module", params=[p for p in BACKENDS if p.values[0] not in ("cpu", "shim")])
+def engine(request):
+    """None of these ops has a tuned kernel."""
+    with client_on(OPENERS[request.param]()) as client:
+        yield client
 
 
 def exact(x):
@@ -91,6 +99,10 @@ def test_zeros_do_not_mislead_the_scaling(engine):
     xs = np.stack([scattered(rng, sparse(rng, 5), 100) for _ in range(8)])
     want = rounded([determinant(exact(x)) for x in xs])
     assert_each_close(engine.execute(ops.MatrixDeterminant(xs)), want)
+    inverses = rounded([cofactors(exact(x)).T / determinant(exact(x)) for x in xs[:3]])
+    assert_each_close(engine.execute(ops.MatrixInverse(xs[:3])), inverses)
+    x, g = scattered(rng, sparse(rng, 4), 100), rng.normal(size=(4, 4))
+    assert_each_close(engine.execute(ops.CofactorsBp(x, g)), rounded(slopes(exact(x), exact(g))))
     # Partial pivoting takes the first row, whose other entries then swamp the rest.
     x = np.array([[2, 1e20, 1e20], [1, 1, 2], [1, 3, 1]])
     assert_each_close(engine.execute(ops.MatrixDeterminant(x)), 3e20)
@@ -269,3 +281,13 @@ def test_a_root_of_low_rank_is_found(engine, n, rank, dtype):
     inner = [np.linalg.inv(scipy.linalg.sqrtm(x)).real for x in c @ b]
     got = engine.execute(ops.Sqrtm((b @ c).astype(dtype)))
     np.testing.assert_allclose(got, b @ inner @ c, rtol=0, atol=1e3 * np.finfo(dtype).eps)
+
+
+def test_a_root_keeps_the_zeros_of_a_singular_matrix(engine):
+    for u, v in ([1, 0, 2, 1], [2, 3, 0, 2]), ([1, 0, 1, 1, 1], [1, 0, 1, 1, 1]):
+        x = np.outer(u, v).astype(float)
+        assert_each_close(engine.execute(ops.Sqrtm(x)), x / 2)
+
+
+def test_rounding_gives_no_root_to_a_matrix_that_has_none(engine):
+    assert np.isnan(engine.execute(ops.Sqrtm(np.array([[1.0, -1], [1, -1]])))).all()

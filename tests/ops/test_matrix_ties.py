@@ -97,12 +97,12 @@ def test_svd_has_a_gradient_wherever_the_loss_is_smooth(portable, build, values,
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("gap", [0, 1e-13, 1e-9, 1e-6, 1e-4, 1e-2])
-def test_a_near_tie_is_as_accurate_as_an_exact_one(engine, gap, dtype):
+def test_a_near_tie_is_as_accurate_as_an_exact_one(portable, gap, dtype):
     x, g = with_values([2, 2 + gap, 1], 3, 3, True).astype(dtype), np.arange(9.0).reshape(3, 3)
     graph = Graph()
     variable = graph.placeholder("x", x.shape, dtype)
     loss = (through_svd(rebuilt)(variable) * g.astype(dtype)).sum()
-    (got,) = engine.run(graph.gradients(loss, [variable]), {variable: x})
+    (got,) = portable.run(graph.gradients(loss, [variable]), {variable: x})
     np.testing.assert_allclose(got, g, rtol=0, atol=50 * np.finfo(dtype).eps ** (2 / 3))
 
 
@@ -124,6 +124,12 @@ def test_a_derivative_that_is_missing_or_unknown_is_not_finite(portable, build, 
     assert not np.isfinite(got).any()
 
 
+def test_every_backend_takes_the_limits(engine):
+    x = with_values([2, 2, 0], 4, 3, is_turned=False)
+    got, want = derivatives(engine, through_svd(cubed), x)
+    np.testing.assert_allclose(got, want, rtol=1e-5)
+
+
 def top_eigenvector(values, vectors):
     return vectors[:, :1] @ vectors[:, :1].mT
 
@@ -133,11 +139,11 @@ def eig_cubed(values, vectors):
 
 
 @pytest.mark.parametrize("build", [top_eigenvector, eig_cubed])
-def test_eig_has_a_gradient_wherever_the_loss_is_smooth(engine, build):
+def test_eig_has_a_gradient_wherever_the_loss_is_smooth(portable, build):
     graph, x, g = Graph(), np.diag([3.0, 1, 1]), np.arange(1.0, 10).reshape(3, 3)
     variable = graph.placeholder("x", x.shape, x.dtype)
     loss = (build(*[z[..., 0] for z in ops.Eig(variable).results]) * g).sum()
-    (got,) = engine.run(graph.gradients(loss, [variable]), {variable: x})
+    (got,) = portable.run(graph.gradients(loss, [variable]), {variable: x})
     by_hand = {
         top_eigenvector: [[0, 0, 0], [3, 0, 0], [5, 0, 0]],
         eig_cubed: x @ x @ g + x @ g @ x + g @ x @ x,

@@ -1,21 +1,20 @@
 """Determinants, and their first two derivatives, which hold for a singular matrix too."""
 
 import math
-from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
+
 from opwire_kernels.cancellation import checkpoint
-from opwire_kernels.extended import Number, evaluate
-from opwire_kernels.portable import matrices
+from opwire_kernels.extended import Number, evaluate, shifted
+from opwire_kernels.portable import equilibration, matrices
 from opwire_kernels.portable.diagonal import identity
 from opwire_kernels.portable.equilibration import (
     Equilibrated,
     equilibrated,
-    exponents,
     is_moderate,
     normalized,
-    shifted,
 )
 from opwire_kernels.portable.matrices import CUBIC, copies, cubic, screened, transposed, voided
 from opwire_kernels.portable.table import kernel
@@ -27,6 +26,8 @@ _WELL_CONDITIONED = 1e4
 _WRITTEN_OUT = 3
 # Elimination keeps zeros and small entries exact, but past this side an SVD is much faster.
 _ELIMINATED = 32
+# Up to this side, badly scaled cofactors are differentiated in one entry at a time.
+_BY_ENTRIES = 8
 _LARGEST_LOGARITHM = 400
 _LN_2 = math.log(2)
 
@@ -62,14 +63,19 @@ def cofactors(xp: Namespace, x: Array) -> Array:
         x, is_finite = screened(xp, x)
         return voided(xp, _small_cofactors(xp, x), is_finite)
     scaled = equilibrated(xp, x)
-    left, pivots, right, sign, logarithm = _diagonalized(xp, scaled.matrix, omitted=1)
+    left, pivots, right, sign, logarithm = _diagonalized(xp, scaled, omitted=1)
     if right is not None:
         left = right * _ratios(xp, pivots, -1)[..., None, :] @ left
     values = sign * transposed(xp, left)
     return voided(xp, _times_exp(xp, values, logarithm, _of_minors(scaled)), scaled.is_finite)
 
 
-@kernel("cofactors_bp", scratch=copies(20), cost=CUBIC, flops=cubic(50))
+def _slopes_flops(x: Array, gradient: Array) -> int:
+    n = x.shape[-1]
+    return matrices.factoring_flops(x.shape, 50 + 4 * n * n * (_WRITTEN_OUT < n <= _BY_ENTRIES))
+
+
+@kernel("cofactors_bp", scratch=copies(20), cost=CUBIC, flops=_slopes_flops)
 def cofactors_bp(xp: Namespace, x: Array, gradient: Array) -> Array:
     """A Hessian is symmetric, so this is also the slope of the cofactors along `gradient`."""
     if not x.size:
@@ -79,38 +85,30 @@ def cofactors_bp(xp: Namespace, x: Array, gradient: Array) -> Array:
         x, is_finite = screened(xp, x)
         return voided(xp, _small_slopes(xp, x, gradient), is_finite)
     scaled = equilibrated(xp, x)
-    form = _diagonalized(xp, scaled.matrix, omitted=2)
-    if scaled.rows is None and is_moderate(gradient):
-        slopes = _times_exp(xp, _slopes(xp, form, gradient), form.logarithm, None)
-        return voided(xp, slopes, scaled.is_finite)
-    if scaled.rows is None:
-        zeros = xp.zeros((1, 1), xp.int64)
-        scaled = scaled._replace(rows=zeros, columns=zeros)
-    shift = -scaled.rows - scaled.columns
-
-    def along(direction: Array) -> Array:
-        direction, excess = normalized(xp, direction, (-2, -1), shift)
+    form, direction, exponent = _diagonalized(xp, scaled, omitted=2), gradient, None
+    if scaled.rows is not None:
+        direction, excess = normalized(xp, gradient, (-2, -1), -scaled.rows - scaled.columns)
         exponent = _of_minors(scaled) + excess
-        return _times_exp(xp, _slopes(xp, form, direction), form.logarithm, exponent)
+    elif not is_moderate(gradient):
+        direction, exponent = normalized(xp, gradient, (-2, -1))
+    slopes = _times_exp(xp, _slopes(xp, form, direction), form.logarithm, exponent)
+    if scaled.rows is not None and x.shape[-1] <= _BY_ENTRIES:
+        which = (scaled.rows + scaled.columns != 0).any(axis=(-2, -1))
+        if which.any():
+            better = _slopes_by_entries(xp, x[which], gradient[which])
+            slopes[which] = xp.where(xp.isnan(better), slopes[which], better)
+    return voided(xp, slopes, scaled.is_finite)
 
-    return voided(xp, _sparing_lines(xp, along, gradient, shift, (-2, -1)), scaled.is_finite)
 
-
-def _sparing_lines(
-    xp: Namespace, along: Callable[[Array], Array], g: Array, shift: Array, axes: tuple[int, ...]
-) -> Array:
-    """`along(g)`, without the rounding errors that g's largest entry leaves in its row and column.
-
-    A cofactor does not depend on its own row and column, so those are found again without them.
-    """
-    result = along(g)
-    for axis in axes:
-        sizes = (exponents(xp, g) + shift).max(axis=axis)
-        is_line = xp.expand_dims(sizes.argmax(axis=-1)[..., None] == xp.arange(g.shape[-1]), axis)
-        others = tuple([other for other in axes if other != axis])
-        again = _sparing_lines(xp, along, xp.where(is_line, 0, g), shift, others)
-        result = xp.where(is_line, again, result)
-    return result
+def _slopes_by_entries(xp: Namespace, x: Array, direction: Array) -> Array:
+    """Scaling x unbalances the direction, whose large entries would swamp the others' terms."""
+    total, units = xp.zeros_like(x), xp.eye(x.shape[-1])
+    for i, j in np.ndindex(x.shape[-2:]):
+        checkpoint()
+        is_row = units[:, i, None] == 1
+        slopes = xp.where(is_row | (units[j] == 1), 0, cofactors(xp, xp.where(is_row, units[j], x)))
+        total += direction[..., i, j, None, None] * slopes
+    return total
 
 
 def _total(scaled: Equilibrated) -> Array:
@@ -170,8 +168,9 @@ class _Diagonalized(NamedTuple):
     logarithm: Array
 
 
-def _diagonalized(xp: Namespace, x: Array, omitted: int) -> _Diagonalized:
-    left = matrices.solve(xp, x, identity(xp, x.shape[-2:], x.dtype))
+def _diagonalized(xp: Namespace, scaled: Equilibrated, omitted: int) -> _Diagonalized:
+    x = scaled.matrix
+    left = equilibration.solve(xp, scaled, identity(xp, x.shape[-2:], x.dtype))
     sign, logarithm = (xp.asarray(part) for part in matrices.slogdet(xp, x))
     is_unsound = ~(abs(x).max(axis=(-2, -1)) * abs(left).max(axis=(-2, -1)) < _WELL_CONDITIONED)
     pivots = right = None

@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from opwire_kernels.cancellation import checkpoint
-from opwire_kernels.extended import is_on_host
-from opwire_kernels.portable.matrices import screened
+from opwire_kernels.extended import is_on_host, shifted
+from opwire_kernels.portable import matrices
+from opwire_kernels.portable.matrices import screened, transposed
 from opwire_kernels.table import Array, Namespace
 
 _PAST_ANY_RANGE = 4096
@@ -26,12 +27,15 @@ _SPREAD = {4: 2.0**9, 8: 2.0**20}
 
 
 class Equilibrated(NamedTuple):
-    """The original is matrix * 2^(rows + columns). Both are None if nothing was scaled."""
+    """The original is matrix * 2^(rows + columns). The rest are None if nothing was scaled."""
 
     matrix: Array
     is_finite: Array
     rows: Array = None
     columns: Array = None
+    row_order: Array = None
+    column_order: Array = None
+    """In these orders the matrix is block upper triangular, with blocks as small as can be."""
 
 
 def equilibrated(xp: Namespace, x: Array) -> Equilibrated:
@@ -51,11 +55,38 @@ def equilibrated(xp: Namespace, x: Array) -> Equilibrated:
         return Equilibrated(x, is_finite)
     x = x.astype(xp.float64, copy=False)
     chosen = exponents(xp, x[is_bad])
-    found = _balancing_exponents(chosen if is_on_host(x) else chosen.get())
-    rows, columns = (xp.zeros(x.shape[:-1], xp.int64) for _ in found)
-    rows[is_bad], columns[is_bad] = map(xp.asarray, found)
+    chosen = chosen if is_on_host(x) else chosen.get()
+    matched = _largest_term(chosen)
+    found = *_balancing_exponents(chosen, matched), *_block_orders(chosen != _OF_ZERO, matched)
+    rows, columns, row_order, column_order = parts = [
+        xp.zeros(x.shape[:-1], xp.int64) + is_order * xp.arange(x.shape[-1])
+        for is_order in (0, 0, 1, 1)
+    ]
+    for part, values in zip(parts, found, strict=True):
+        part[is_bad] = xp.asarray(values)
     rows, columns = rows[..., None], columns[..., None, :]
-    return Equilibrated(shifted(xp, x, -rows - columns), is_finite, rows, columns)
+    orders = row_order[..., None], column_order[..., None, :]
+    return Equilibrated(shifted(xp, x, -rows - columns), is_finite, rows, columns, *orders)
+
+
+def solve(xp: Namespace, a: Equilibrated, b: Array) -> Array:
+    """For a's scaled matrix.
+
+    In block order no pivot comes from another block, so an unknown takes no rounding error from
+    equations that do not bear on it. Undoing the scaling could make such an error vast.
+    """
+    if a.row_order is None:
+        return matrices.solve(xp, a.matrix, b)
+    batch = np.broadcast_shapes(a.matrix.shape[:-2], b.shape[:-2])
+
+    def taken(x: Array, order: Array) -> Array:
+        x, order = (xp.broadcast_to(v, batch + v.shape[-2:]) for v in (x, order))
+        return xp.take_along_axis(x, order, axis=-2)
+
+    blocks = xp.take_along_axis(a.matrix, a.row_order, axis=-2)
+    blocks = xp.take_along_axis(blocks, a.column_order, axis=-1)
+    x = matrices.solve(xp, blocks, taken(b, a.row_order))
+    return taken(x, transposed(xp, xp.argsort(a.column_order, axis=-1)))
 
 
 def _is_badly_scaled(xp: Namespace, x: Array, spread: float) -> Array:
@@ -75,18 +106,47 @@ def line_sizes(xp: Namespace, x: Array) -> tuple[Array, Array]:
     return xp.where(lines == 0, math.inf, lines).min(axis=-1), lines.max(axis=-1)
 
 
-def _balancing_exponents(powers: Array) -> tuple[Array, Array]:
+def _largest_term(powers: Array) -> Array:
+    """The column that each row gives to the largest term of the determinant."""
+    assign = import_module("scipy.optimize").linear_sum_assignment
+    matched = np.empty(powers.shape[:-1], np.int64)
+    for k, matrix in enumerate(_floored(powers)):
+        checkpoint()
+        matched[k] = assign(matrix, maximize=True)[1]
+    return matched
+
+
+def _floored(powers: Array) -> Array:
+    """A 0 counts as less than any product of other entries, and sums of these stay exact."""
+    return np.maximum(powers, -_PAST_ANY_RANGE * powers.shape[-1])
+
+
+def _block_orders(is_entry: Array, matched: Array) -> tuple[Array, Array]:
+    """A block is rows that all depend on each other. Those that depend on more come first."""
+    depends = reachable(np.take_along_axis(is_entry, matched[..., None, :], -1))
+    depends |= np.eye(matched.shape[-1], dtype=bool)
+    rows = np.lexsort([(depends & depends.mT).argmax(axis=-1), -depends.sum(axis=-1)])
+    return rows, np.take_along_axis(matched, rows, -1)
+
+
+def reachable(is_edge: Array) -> Array:
+    """On the host: whether a path of one edge or more leads from each row to each column."""
+    while not is_edge.all():
+        checkpoint()
+        counts = is_edge.astype(np.float32)
+        before, is_edge = is_edge, is_edge | (counts @ counts > 0)
+        if (is_edge == before).all():
+            break
+    return is_edge
+
+
+def _balancing_exponents(powers: Array, matched: Array) -> tuple[Array, Array]:
     """Olschowka and Neumaier's scaling, which brings the determinant's largest term to 1.
 
     Dividing by each row's largest entry is not enough if the matrix has zeros: a scaled column
     then decides the size of some rows, and not of others.
     """
-    assign = import_module("scipy.optimize").linear_sum_assignment
-    np.maximum(powers, -_PAST_ANY_RANGE * powers.shape[-1], out=powers)
-    matched = np.empty(powers.shape[:-1], np.int64)
-    for k, matrix in enumerate(powers):
-        checkpoint()
-        matched[k] = assign(matrix, maximize=True)[1]
+    powers = _floored(powers)
     terms = np.take_along_axis(powers, matched[..., None], -1)[..., 0]
     rows = terms // 2
     while True:  # Bellman and Ford's relaxation, which ends within n rounds.
@@ -130,11 +190,6 @@ def is_moderate(x: Array) -> bool:
 def exponents(xp: Namespace, x: Array) -> Array:
     """The least whole e for which |x| < 2^e."""
     return xp.where(x == 0, _OF_ZERO, xp.frexp(x)[1].astype(xp.int64))
-
-
-def shifted(xp: Namespace, x: Array, exponent: Array) -> Array:
-    """x 2^exponent, for an exponent of any size."""
-    return xp.ldexp(x, xp.clip(exponent, -_PAST_ANY_RANGE, _PAST_ANY_RANGE).astype(xp.int32))
 
 
 def normalized(

@@ -4,7 +4,7 @@ from functools import partial
 import numpy as np
 
 from opwire_kernels.cancellation import checkpoint
-from opwire_kernels.extended import Extended
+from opwire_kernels.extended import Extended, shifted
 from opwire_kernels.portable import grading, lapack, matrices
 from opwire_kernels.portable.diagonal import identity
 from opwire_kernels.portable.equilibration import (
@@ -13,7 +13,6 @@ from opwire_kernels.portable.equilibration import (
     is_moderate,
     line_sizes,
     normalized,
-    shifted,
     smallest,
 )
 from opwire_kernels.portable.matrices import CUBIC, copies, cubic, screened, transposed, voided

@@ -3,12 +3,13 @@ from functools import partial
 
 import numpy as np
 
+from opwire_kernels.extended import shifted
 from opwire_kernels.portable import lapack
 from opwire_kernels.portable.equilibration import (
     is_moderate,
     largest,
     normalized,
-    shifted,
+    reachable,
     smallest,
 )
 from opwire_kernels.portable.grading import by_diagonal, permuted
@@ -60,10 +61,16 @@ def _symmetric_roots(x: Array, error: float) -> tuple[Array, Array]:
         values, vectors = np.linalg.eigh(x)
     top = abs(x).max(axis=(-2, -1))
     is_real = values[..., 0] >= -error * top
-    if (values[..., 0] <= error * top).any():
+    if is_singular := (values[..., 0] <= error * top).any():
         values = np.where(values <= _noise(x, top)[..., None], 0, values)
     root = vectors * np.sqrt(values)[..., None, :] @ vectors.mT
+    root = _with_zeros_of(x, root) if is_singular else root
     return root if order is None else permuted(root, order.argsort(axis=-1)), is_real
+
+
+def _with_zeros_of(x: Array, root: Array) -> Array:
+    """A root is a polynomial in x with no constant term, so it is 0 where every power of x is."""
+    return np.where(reachable(x != 0), root, 0)
 
 
 def _is_graded(values: Array) -> bool:
@@ -97,19 +104,19 @@ def _root(xp: Namespace, error: float, x: Array) -> tuple[Array, Array]:
     t, z, w = _decomposed(xp, x)
     top = largest(t)
     rounding, rank = error * top, len(t)
-    if smallest(abs(t.diagonal())) <= rounding:
+    if is_singular := smallest(abs(t.diagonal())) <= rounding:
         is_large = eigenvalue_sizes(t) > rounding
         t, turn = reordered(xp, t, np.eye(len(t)), is_large)
         z, w, rank = z @ turn, w @ turn, int(is_large.sum())
-    square = t.copy()
     if 0 < rank < len(t) and abs(t[rank:, rank:]).max() <= rounding:
         _take_root_of_rest(xp, t[rank:, rank:], rounding, _noise(x, top))
         _take_root(xp, t[:rank, :rank], rounding)
         _join_roots(xp, t, rank)
     else:
         _take_root(xp, t, rounding)
+    root = _with_zeros_of(x, z @ t @ w.T) if is_singular else z @ t @ w.T
     # A singular matrix may have no root at all.
-    return z @ t @ w.T, np.bool_(largest(t @ t - square) <= _ROOT_ERROR * top + 2 * rounding)
+    return root, np.bool_(largest(root @ root - x) <= _ROOT_ERROR * largest(x) + 2 * rounding)
 
 
 def _take_root_of_rest(xp: Namespace, t: Array, rounding: float, noise: float) -> None:
@@ -118,7 +125,7 @@ def _take_root_of_rest(xp: Namespace, t: Array, rounding: float, noise: float) -
     Rounding errors need have no root, or a vast one. The block's root is then that of 0.
     """
     if abs(t).max() > noise:
-        _take_root(xp, t, rounding)
+        _take_root(xp, t, 0)
         if abs(t).max() <= 4 * np.sqrt(rounding):
             return
     t[...] = 0

@@ -4,8 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from opwire_kernels.extended import Extended
-from opwire_kernels.portable import grading, matrices
+from opwire_kernels.extended import Extended, shifted
+from opwire_kernels.portable import equilibration, grading, matrices
 from opwire_kernels.portable.diagonal import identity, matrix_band_part
 from opwire_kernels.portable.equilibration import (
     Equilibrated,
@@ -13,7 +13,6 @@ from opwire_kernels.portable.equilibration import (
     has_moderate_pivots,
     is_moderate,
     normalized,
-    shifted,
 )
 from opwire_kernels.portable.matrices import CUBIC, copies, cubic, screened, transposed, voided
 from opwire_kernels.portable.table import kernel
@@ -42,7 +41,7 @@ def solve(xp: Namespace, a: Array, b: Array, *, adjoint: bool) -> Array:
     if not (a.size and b.size):
         return _no_solutions(xp, a, b)
     scaled = equilibrated(xp, transposed(xp, a) if adjoint else a)
-    return _solved(xp, matrices.solve, scaled, b)
+    return _solved(xp, partial(equilibration.solve, xp), scaled, b)
 
 
 @kernel("triangular_solve", scratch=80, cost=CUBIC, flops=_solving(0), splits=True)
@@ -58,15 +57,17 @@ def triangular_solve(xp: Namespace, a: Array, b: Array, *, lower: bool, adjoint:
         triangle = matrix_band_part(xp, a, min_lower=below, max_upper=above)
         scaled = equilibrated(xp, triangle)
         scaled = scaled._replace(is_finite=(a.diagonal(0, -2, -1) != 0).all(-1) & scaled.is_finite)
-    return _solved(xp, partial(matrices.solve_triangular, lower=lower), scaled, b)
+    return _solved(
+        xp, lambda a, b: matrices.solve_triangular(xp, a.matrix, b, lower=lower), scaled, b
+    )
 
 
 def _solved(xp: Namespace, solver: Callable[..., Array], a: Equilibrated, b: Array) -> Array:
     if a.rows is None and is_moderate(b):
-        return _checked(xp, solver(xp, a.matrix, b), a.is_finite)
+        return _checked(xp, solver(a, b), a.is_finite)
     rows, columns = (0, 0) if a.rows is None else (a.rows, transposed(xp, a.columns))
     b, exponent = normalized(xp, b, -2, -rows, _HIGHEST)
-    x = solver(xp, a.matrix.astype(xp.float64, copy=False), b)
+    x = solver(a._replace(matrix=a.matrix.astype(xp.float64, copy=False)), b)
     return shifted(xp, _checked(xp, x, a.is_finite), exponent - columns)
 
 
