@@ -202,6 +202,16 @@ def test_the_gradient_of_lstsq_never_squares_the_matrix(engine, a, ridge, dtype)
         assert_each_close(at(power), at(0), 1e4 * np.finfo(dtype).eps)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize(
+    "upper", [lambda x: ops.Qr(x).results[1], lambda x: ops.Triu(ops.Lu(x).results[0]).result]
+)
+def test_a_triangular_factor_has_a_gradient_at_the_top_of_the_range(engine, upper, dtype):
+    x, g = SQUARE.astype(dtype), 3 * POSITIVE
+    got = gradient(engine, upper, np.ldexp(x, np.finfo(dtype).maxexp - 3), g)
+    assert_each_close(got, gradient(engine, upper, x, g), 1e3 * np.finfo(dtype).eps)
+
+
 def test_a_ridge_may_be_far_larger_than_the_matrix(engine):
     op = ops.Lstsq(TALL * 1e-200, SIDES * 1e300, l2_regularizer=1e200)
     assert_each_close(engine.execute(op), TALL.T @ SIDES * 1e-100)

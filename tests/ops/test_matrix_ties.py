@@ -151,6 +151,18 @@ def test_eig_has_a_gradient_wherever_the_loss_is_smooth(portable, build):
     np.testing.assert_allclose(got, by_hand[build], atol=1e-12)
 
 
+def test_a_missing_eigenvector_gives_the_right_gradient_or_nan(portable):
+    graph, x = Graph(), np.array([[3.0, 1, 1], [0, 1, 1], [0, 0, 1]])
+    variable = graph.placeholder("x", x.shape, x.dtype)
+    values = ops.Eig(variable).results[0][:, 0]
+    losses = values.sum(), values[0] ** 2, (values**2).sum()
+    gradients = [graph.gradients(loss, [variable])[0] for loss in losses]
+    of_trace, of_first, of_squares = portable.run(gradients, {variable: x})
+    np.testing.assert_allclose(of_trace, np.eye(3), atol=1e-12)
+    np.testing.assert_allclose(of_first, np.outer([6, 3, 4.5], [1, 0, 0]), atol=1e-12)
+    assert np.isnan(of_squares).all()
+
+
 def test_lu_has_a_gradient_where_only_its_last_pivot_is_zero(engine):
     x = np.array([[4.0, 2], [2, 1]])
     got, want = derivatives(engine, lambda x: ops.Lu(x).results[0], x)

@@ -12,6 +12,7 @@ from opwire.graph.variable import Variable
 from opwire.ops.compare import where
 from opwire.ops.diagonal import eye_like, tril, triu
 from opwire.ops.matrices import OnMatrices, sides, square_side
+from opwire.ops.scaling import scaled_norm
 from opwire.ops.stretch import zeros_like
 from opwire.tensors.dtypes import NAMES
 from opwire.tensors.spec import Spec, spec_of
@@ -77,10 +78,10 @@ class Lu(OnMatrices, name="lu"):
         places = ops.CumSum(zeros_like(order) + 1, exclusive=True, axis=-1).result
         # The last pivot cancels out, and may be 0.
         is_last = places == places.max(-1, keep_dims=True)
-        pivots = where(is_last, 1, ops.MatrixDiagPart(packed).result)
         lower = ops.MatrixSetDiag(tril(packed), 1).result
-        upper = ops.MatrixSetDiag(triu(packed), pivots).result
-        mixed = tril(lower.mT @ g, -1) + triu(g @ upper.mT)
+        upper, scale = _in_range(triu(packed))
+        upper = ops.MatrixSetDiag(upper, where(is_last, 1, ops.MatrixDiagPart(upper).result)).result
+        mixed = tril(lower.mT @ g, -1) / scale + triu(g @ upper.mT)
         in_order = ops.TriangularSolve(lower, _over_transposed(mixed, upper), adjoint=True).result
         return [(places[..., None] == order[..., None, :]) @ in_order]
 
@@ -114,6 +115,8 @@ class Qr(OnMatrices, name="qr"):
             dr = eye_like(q).mT @ dr
         dq = zeros_like(q) if dq is None else dq
 
+        r, scale = _in_range(r)
+        dq = dq / scale
         inside = q.mT @ dq
         mixed = inside - dr @ r.mT
         turn = dq + q @ (tril(mixed - mixed.mT, -1) - inside)
@@ -121,6 +124,12 @@ class Qr(OnMatrices, name="qr"):
             return [q @ dr + _over_transposed(turn, r)]
         leading = eye_like(r)  # Only the leading columns of a wide matrix decide Q.
         return [q @ dr + _over_transposed(turn, r @ leading.mT) @ leading]
+
+
+def _in_range(upper: Variable) -> tuple[Variable, Variable]:
+    """Over a scale that keeps its product with a gradient in range; and that scale."""
+    _, scale = scaled_norm(upper, (-2, -1))
+    return upper / scale, scale
 
 
 def _over_transposed(x: Variable, upper: Variable) -> Variable:

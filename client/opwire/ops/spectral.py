@@ -8,7 +8,7 @@ import ml_dtypes
 import numpy as np
 
 from opwire import ops
-from opwire.declare.fields import ABSENT, Flag, Floats, IArg, Maybe, Role
+from opwire.declare.fields import ABSENT, BArg, Flag, Floats, IArg, Maybe, Role
 from opwire.declare.op import Grads, Op
 from opwire.declare.rules import match_shape
 from opwire.errors import InvalidArgumentError, mismatch
@@ -17,7 +17,7 @@ from opwire.graph.variable import Variable
 from opwire.ops.compare import where
 from opwire.ops.matrices import OnMatrices, sides, square_side
 from opwire.ops.stretch import ones_like, zeros_like
-from opwire.ops.ties import rates, unknown_rates
+from opwire.ops.ties import path_from, rates, unknown_rates
 from opwire.tensors.dtypes import BOOL
 from opwire.tensors.spec import Spec, spec_of
 
@@ -136,27 +136,32 @@ class Eig(OnMatrices, name="eig"):
 
     def vjp(self, d_values: Variable | None, d_vectors: Variable | None) -> Grads:
         values = self.results[0]
-        if d_values is None or d_vectors is None:
-            d_values = zeros_like(values) if d_values is None else d_values
-            return EigBp(self.x, d_values, d_vectors).results
+        if d_values is None:
+            return EigBp(self.x, zeros_like(values), d_vectors).results
+        nonlinear = path_from(values, [d_values]) != []
+        if d_vectors is None:
+            return EigBp(self.x, d_values, nonlinear=nonlinear).results
         direction = ops.CumSum(ones_like(values), axis=-2).result * np.array([1, 0], values.dtype)
         found = rates([d_vectors], values, direction)
         if found is None:
             sizes = ops.Amax(d_values, axis=-1, keep_dims=True).result[..., None, :, :]
             found = [unknown_rates(d_vectors, sizes, (-3, -1))]
-        return EigBp(self.x, d_values, d_vectors, *found).results
+        return EigBp(self.x, d_values, d_vectors, *found, nonlinear=nonlinear).results
 
 
 class EigBp(OnMatrices, name="eig_bp"):
     """Gradient of Eig.
 
     `rates` matters only at repeated eigenvalues. It is the slope of `grad_vectors` as the kth
-    eigenvalue grows at the rate k, counting from 1.
+    eigenvalue grows at the rate k, counting from 1. `nonlinear` says that `grad_values` varies with
+    the eigenvalues, which makes the result NaN if the loss uses one that lacks an eigenvector.
     """
 
     grad_values: Floats
     grad_vectors: Annotated[Maybe, Role.FLOATS] = ABSENT
     rates: Annotated[Maybe, Role.FLOATS] = ABSENT
+    _: KW_ONLY
+    nonlinear: BArg[Flag] = False
 
     on_host = True
     example = {"tensors": [[[2, 1], [0, 3]], [[1, 0], [0, 0]]]}

@@ -8,9 +8,11 @@ import math
 from collections.abc import Sequence
 
 from opwire import ops
+from opwire.declare.op import Op
+from opwire.declare.signature import field_of, signature_of
 from opwire.errors import InvalidArgumentError
 from opwire.graph import gradients
-from opwire.graph.order import needed_for, ops_among, reads
+from opwire.graph.order import needed_for, ops_among
 from opwire.graph.variable import Variable
 from opwire.ops.compare import where
 from opwire.ops.stretch import ones_like
@@ -21,6 +23,19 @@ _MOST_OPS = 100
 _MOST_SEARCHED = 10_000
 
 
+def path_from(values: Variable, targets: Sequence[Variable]) -> list[Op] | None:
+    """The ops through which the targets depend on the values, or None if they are too far apart."""
+    if max(target.index for target in targets) - values.index > _MOST_SEARCHED:
+        return None
+    varying, path = {values}, []
+    for op in ops_among(needed_for(targets, values.index)):
+        shape_only = signature_of(type(op)).shape_only
+        if any(x in varying and field_of(key) not in shape_only for key, x in op.tensors.items()):
+            varying.update(op.results)
+            path.append(op)
+    return [] if varying.isdisjoint(targets) else path
+
+
 def rates(
     of_vectors: Sequence[Variable], values: Variable, direction: Variable
 ) -> list[Variable] | None:
@@ -28,16 +43,14 @@ def rates(
 
     It is empty if they do not change, and None if finding out would cost too much.
     """
-    if max(g.index for g in of_vectors) - values.index > _MOST_SEARCHED:
-        return None
-    varying, path = {values}, []
-    for op in ops_among(needed_for(of_vectors, values.index)):
-        if not varying.isdisjoint(reads(op)):
-            varying.update(op.results)
-            path.append(op)
-    if varying.isdisjoint(of_vectors):
+    path = path_from(values, of_vectors)
+    if path == []:
         return []
-    if len(path) > _MOST_OPS or any(isinstance(op, ops.Svd | ops.Eig) for op in path):
+    if (
+        path is None
+        or len(path) > _MOST_OPS
+        or any(isinstance(op, ops.Svd | ops.Eig) for op in path)
+    ):
         return None
     # A backward pass is linear in its seeds, so differentiating it in them runs it forward.
     seeds = {g: ones_like(g) for g in of_vectors}

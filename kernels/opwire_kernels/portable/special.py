@@ -16,9 +16,14 @@ def erfc(xp: Namespace, x: Array) -> Array:
     return xp.special.erfc(x)
 
 
-@kernel("lgamma", elementwise=True, scratch=16, cost=4)
+@kernel("lgamma", elementwise=True, scratch=32, cost=4)
 def lgamma(xp: Namespace, x: Array) -> Array:
-    return xp.where(xp.isinf(x), math.inf, xp.special.gammaln(x))
+    value = xp.special.gammaln(x)
+    if xp.isfinite(value).all():
+        return value
+    # Near 0 the libraries take the logarithm of 1 / x, which may overflow.
+    value = xp.where(xp.abs(x) < 1e-30, -xp.log(xp.abs(x)), value)
+    return xp.where(xp.isinf(x), math.inf, value)
 
 
 @kernel("digamma", elementwise=True, scratch=56, cost=8)

@@ -122,7 +122,13 @@ def _eigenpairs(x: Array) -> tuple[Array, Array]:
 
 @kernel("eig_bp", scratch=copies(30), cost=CUBIC, flops=cubic(60), on_host=True)
 def eig_bp(
-    xp: Namespace, x: Array, grad_values: Array, grad_vectors: Array = None, rates: Array = None
+    xp: Namespace,
+    x: Array,
+    grad_values: Array,
+    grad_vectors: Array = None,
+    rates: Array = None,
+    *,
+    nonlinear: bool,
 ) -> Array:
     if not x.size:
         return x.copy()
@@ -135,7 +141,19 @@ def eig_bp(
         mixed = _turns(values, vectors, _complex(grad_vectors), rates, np.finfo(x.dtype).eps)
     places = np.arange(x.shape[-1])
     mixed[..., places, places] = _complex(grad_values)
+    if nonlinear:  # The missing term would need the slope of `grad_values`.
+        is_finite = is_finite & ~_uses_a_defect(values, vectors, mixed[..., places, places] != 0)
     return voided(xp, matrices.solve(xp, adjoint, mixed @ adjoint).real.copy(), is_finite)
+
+
+def _uses_a_defect(values: Array, vectors: Array, is_used: Array) -> Array:
+    """Whether a used eigenvalue is repeated, with the same eigenvector each time."""
+    rounding = 16 * np.finfo(float).eps
+    is_tie = abs(values[..., None, :] - values[..., None]) <= rounding * abs(values[..., None])
+    if np.count_nonzero(is_tie) <= values.size:
+        return np.False_
+    is_twin = is_tie & (abs(vectors.mT.conj() @ vectors) > 1 - values.shape[-1] * rounding)
+    return (is_used & (is_twin.sum(axis=-1) > 1)).any(axis=-1)
 
 
 def _turns(values: Array, vectors: Array, gradient: Array, rates: Array, eps: float) -> Array:

@@ -56,6 +56,7 @@ CASES = [
     ),
     Case(ZetaDerivative(EXPONENTS, OFFSETS), want=[zeta(1)], rtol=1e-14),
     Case(ZetaDerivative(f32(0.5, 2, 1e30, 2), f32(1, -1, 2, inf)), want=[[nan, nan, 0, 0]]),
+    Case(Lgamma(f64(2.0**-1070, -(2.0**-1070))), want=[[1070 * log(2)] * 2], rtol=1e-15),
     Case(Lgamma(f64(1, 4, 0.5, -2.5)), want=[[0, log(6), log(pi) / 2, lgamma(-2.5)]], rtol=1e-14),
     Case(Lgamma(f32(0, -3, inf, -inf, nan)), want=[[inf, inf, inf, inf, nan]]),
     Case(Lgamma(np.int8(3)), want=[log(2)], dtype="float64", rtol=1e-15),
