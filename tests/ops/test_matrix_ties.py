@@ -161,6 +161,8 @@ def test_a_missing_eigenvector_gives_the_right_gradient_or_nan(portable):
     np.testing.assert_allclose(of_trace, np.eye(3), atol=1e-12)
     np.testing.assert_allclose(of_first, np.outer([6, 3, 4.5], [1, 0, 0]), atol=1e-12)
     assert np.isnan(of_squares).all()
+    jordan = ops.EigBp(x[1:, 1:], np.array([[2.0, 0], [2, 0]]))
+    np.testing.assert_array_equal(portable.execute(jordan), 2 * np.eye(2))
 
 
 def test_lu_has_a_gradient_where_only_its_last_pivot_is_zero(engine):

@@ -154,7 +154,7 @@ class EigBp(OnMatrices, name="eig_bp"):
 
     `rates` matters only at repeated eigenvalues. It is the slope of `grad_vectors` as the kth
     eigenvalue grows at the rate k, counting from 1. `nonlinear` says that `grad_values` varies with
-    the eigenvalues, which makes the result NaN if the loss uses one that lacks an eigenvector.
+    the eigenvalues, which gives NaN if the loss uses one that lacks an eigenvector.
     """
 
     grad_values: Floats

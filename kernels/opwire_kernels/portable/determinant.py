@@ -32,7 +32,7 @@ _LARGEST_LOGARITHM = 400
 _LN_2 = math.log(2)
 
 
-@kernel("matrix_determinant", scratch=copies(7), cost=CUBIC, flops=cubic(1))
+@kernel("matrix_determinant", scratch=copies(13), cost=CUBIC, flops=cubic(1))
 def matrix_determinant(xp: Namespace, x: Array) -> Array:
     if not x.size:
         return xp.ones(x.shape[:-2], x.dtype)
@@ -43,7 +43,7 @@ def matrix_determinant(xp: Namespace, x: Array) -> Array:
     return voided(xp, _times_exp(xp, sign, logarithm, _total(scaled)[..., 0, 0]), scaled.is_finite)
 
 
-@kernel("log_matrix_determinant", scratch=copies(7), cost=CUBIC, flops=cubic(1))
+@kernel("log_matrix_determinant", scratch=copies(13), cost=CUBIC, flops=cubic(1))
 def log_matrix_determinant(xp: Namespace, x: Array) -> Array:
     if not x.size:
         return xp.zeros(x.shape[:-2], x.dtype)

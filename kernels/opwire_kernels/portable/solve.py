@@ -36,7 +36,7 @@ def _solving(weight: int) -> Callable[..., int]:
     return flops
 
 
-@kernel("solve", scratch=72, cost=CUBIC, flops=_solving(1))
+@kernel("solve", scratch=104, cost=CUBIC, flops=_solving(1))
 def solve(xp: Namespace, a: Array, b: Array, *, adjoint: bool) -> Array:
     if not (a.size and b.size):
         return _no_solutions(xp, a, b)
@@ -44,7 +44,7 @@ def solve(xp: Namespace, a: Array, b: Array, *, adjoint: bool) -> Array:
     return _solved(xp, partial(equilibration.solve, xp), scaled, b)
 
 
-@kernel("triangular_solve", scratch=80, cost=CUBIC, flops=_solving(0), splits=True)
+@kernel("triangular_solve", scratch=112, cost=CUBIC, flops=_solving(0), splits=True)
 def triangular_solve(xp: Namespace, a: Array, b: Array, *, lower: bool, adjoint: bool) -> Array:
     if not (a.size and b.size):
         return _no_solutions(xp, a, b)
@@ -115,7 +115,7 @@ def _checked(xp: Namespace, x: Array, is_valid: Array) -> Array:
     return x if is_valid.all() else voided(xp, x, is_valid[..., None, None])
 
 
-@kernel("matrix_inverse", scratch=copies(9), cost=CUBIC, flops=cubic(3))
+@kernel("matrix_inverse", scratch=copies(13), cost=CUBIC, flops=cubic(3))
 def matrix_inverse(xp: Namespace, x: Array) -> Array:
     if not x.size:
         return x.copy()

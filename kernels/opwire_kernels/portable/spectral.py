@@ -2,11 +2,17 @@ from functools import cache
 
 import numpy as np
 
+from opwire_kernels.cancellation import checkpoint
 from opwire_kernels.portable import grading, matrices
 from opwire_kernels.portable.diagonal import identity
 from opwire_kernels.portable.matrices import CUBIC, copies, cubic, screened, transposed, voided
 from opwire_kernels.portable.table import kernel
-from opwire_kernels.portable.ties import limit_quotient, tie_width
+from opwire_kernels.portable.ties import (
+    gradient_at_defect,
+    lack_eigenvectors,
+    limit_quotient,
+    tie_width,
+)
 from opwire_kernels.table import Array, Namespace
 
 # Entries this near to the largest count as a tie, which rounding must not be left to break.
@@ -141,19 +147,14 @@ def eig_bp(
         mixed = _turns(values, vectors, _complex(grad_vectors), rates, np.finfo(x.dtype).eps)
     places = np.arange(x.shape[-1])
     mixed[..., places, places] = _complex(grad_values)
-    if nonlinear:  # The missing term would need the slope of `grad_values`.
-        is_finite = is_finite & ~_uses_a_defect(values, vectors, mixed[..., places, places] != 0)
-    return voided(xp, matrices.solve(xp, adjoint, mixed @ adjoint).real.copy(), is_finite)
-
-
-def _uses_a_defect(values: Array, vectors: Array, is_used: Array) -> Array:
-    """Whether a used eigenvalue is repeated, with the same eigenvector each time."""
-    rounding = 16 * np.finfo(float).eps
-    is_tie = abs(values[..., None, :] - values[..., None]) <= rounding * abs(values[..., None])
-    if np.count_nonzero(is_tie) <= values.size:
-        return np.False_
-    is_twin = is_tie & (abs(vectors.mT.conj() @ vectors) > 1 - values.shape[-1] * rounding)
-    return (is_used & (is_twin.sum(axis=-1) > 1)).any(axis=-1)
+    result = matrices.solve(xp, adjoint, mixed @ adjoint).real.copy()
+    if (is_defective := lack_eigenvectors(values, vectors)) is not None:
+        for at in map(tuple, np.argwhere(is_defective.any(axis=-1))):
+            checkpoint()
+            parts = x[at], values[at], vectors[at], _complex(grad_values[at]), is_defective[at]
+            uses_vectors = grad_vectors is not None and grad_vectors[at].any()
+            result[at] = np.nan if uses_vectors else gradient_at_defect(*parts, nonlinear)
+    return voided(xp, result, is_finite)
 
 
 def _turns(values: Array, vectors: Array, gradient: Array, rates: Array, eps: float) -> Array:

@@ -1,8 +1,13 @@
-"""Quotients by the gap between two singular values or eigenvalues, which may be 0."""
+"""What gradients need where singular values or eigenvalues are repeated."""
 
 from collections.abc import Callable
 
+import numpy as np
+
+from opwire_kernels.portable import grading, matrices
 from opwire_kernels.table import Array, Namespace
+
+_ROUNDING = 16 * np.finfo(float).eps
 
 
 def tie_width(sizes: Array, eps: float) -> Array:
@@ -27,3 +32,31 @@ def limit_quotient(
     miss = abs(x - y * limit)
     is_limit = is_tie & ((miss < error) | ((miss == 0) & (y == 0)))
     return xp.where(is_limit, limit, x / y), is_limit
+
+
+def lack_eigenvectors(values: Array, vectors: Array) -> Array:
+    """Which eigenvalues are repeated with the same eigenvector. None if none is even repeated."""
+    is_tie = abs(values[..., None, :] - values[..., None]) <= _ROUNDING * abs(values[..., None])
+    if np.count_nonzero(is_tie) <= values.size:
+        return None
+    is_parallel = abs(vectors.mT.conj() @ vectors) > 1 - values.shape[-1] * _ROUNDING
+    is_twin = (is_tie & is_parallel).sum(axis=-1) > 1
+    return (is_tie & is_twin[..., None, :]).any(axis=-1)
+
+
+def gradient_at_defect(
+    x: Array, values: Array, vectors: Array, gradient: Array, is_defective: Array, nonlinear: bool
+) -> Array:
+    """Of one matrix's eigenvalues, if its eigenvectors have no inverse to give the left ones.
+
+    The loss may use the defective eigenvalues only through their sum, which the trace gives.
+    """
+    shared = gradient[is_defective][0]
+    if (gradient[is_defective] != shared).any() or (nonlinear and shared):
+        return np.full(x.shape, np.nan)
+    again, left = grading.eig(x.T.astype(float))
+    nearness = -abs(again[:, None] - values[is_defective]).min(axis=-1)
+    right = vectors[:, ~is_defective]
+    left = left[:, nearness.argsort()[: right.shape[1]]].T
+    weighted = right * (gradient[~is_defective] - shared).conj()
+    return (weighted @ matrices.solve(np, left @ right, left)).real.T + shared.real * np.eye(len(x))
