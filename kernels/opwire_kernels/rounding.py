@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from opwire_kernels.cancellation import checkpoint
 from opwire_kernels.layout import cached_blocks
 from opwire_kernels.table import Array, Namespace
 
@@ -22,6 +23,7 @@ def narrowed(xp: Namespace, x: Array, dtype: np.dtype[Any]) -> Array:
         return x.astype(dtype)
     flat, out = xp.asarray(x).reshape(-1), xp.empty(x.size, dtype)
     for start in (starts := cached_blocks(x.size)):
+        checkpoint()
         block = flat[start : start + starts.step]
         near = block.astype(xp.float32)
         bits = near.view(xp.uint32)

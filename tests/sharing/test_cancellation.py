@@ -9,6 +9,7 @@ import threading
 import time
 import weakref
 from contextlib import suppress
+from functools import partial
 from unittest.mock import Mock
 
 import numpy as np
@@ -21,6 +22,8 @@ from opwire_kernels import backend as backends
 from opwire_kernels import isolation
 from opwire_kernels.cancellation import cancellable, checkpoint
 from opwire_kernels.cpu import library, matmul, power, reduction, threads
+from opwire_kernels.cpu.checkpoints import PERIOD
+from opwire_kernels.cpu.table import kernel as tuned
 from opwire_kernels.isolation import isolated
 from opwire_kernels.portable import PORTABLE
 from tests.support.backends import OPENERS, client_on
@@ -164,6 +167,39 @@ def test_one_strip_of_a_broadcast_gradient_can_be_stopped(monkeypatch):
     x, y = np.ones((10_000, 1)), np.ones(16)
     with pytest.raises(CancelledError):
         cancellable(after(20), power.power_bp, np, x, y, y)
+
+
+@pytest.mark.parametrize(
+    ("op_name", "more_inputs"),
+    [
+        ("cumprod", ""),
+        ("cumprod_bp", "x"),
+        ("linear_scan", "x"),
+        ("unsorted_segment_prod_bp", "ids gradient"),
+        ("unsorted_segment_prod_hvp", "ids x"),
+    ],
+)
+@pytest.mark.usefixtures("cpu")  # Which registers the tuned kernels.
+def test_a_compiled_loop_over_one_long_line_can_be_stopped(op_name, more_inputs):
+    x = np.ones(2 * PERIOD + 5, "float32")
+    inputs = {"x": x, "ids": np.zeros(x.size, int), "gradient": x[:1]}
+    scan = {"exclusive": False, "reverse": False, "axis": (0,)}
+    args = {"num_segments": 1} if "ids" in more_inputs else scan
+    run = partial(tuned[op_name].run, np, x, *map(inputs.get, more_inputs.split()), **args)
+    with pytest.raises(CancelledError):
+        cancellable(after(1), run)
+
+
+def test_products_are_whole_across_the_checkpoints_of_their_loops(cpu):
+    """Signs, so that every element counts and every product is exact."""
+    x = np.random.default_rng(4).choice(np.float32([-1, 1]), PERIOD + 5)
+    ids, count = np.arange(x.size) % (x.size // 2), x.size // 2
+    products = np.ones(count, "float32")
+    np.multiply.at(products, ids, x)
+    assert np.array_equal(cpu.execute(ops.CumProd(x, axis=0)), np.cumprod(x))
+    assert np.array_equal(cpu.execute(ops.UnsortedSegmentProd(x, ids, count)), products)
+    others = cpu.execute(ops.UnsortedSegmentProdBp(x, ids, np.ones_like(products), count))
+    assert np.array_equal(others, products[ids] / x)
 
 
 def may_be_isolated(op):

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from opwire_kernels.cpu.checkpoints import PERIOD, checkpoint_at
 from opwire_kernels.cpu.combining import ADD, MULTIPLY, combine
 from opwire_kernels.cpu.compiler import compiled, inlined
 from opwire_kernels.cpu.flags import spread_in_range
@@ -157,10 +158,12 @@ def _scan_pairs(
         for k in range(terms):
             total = _step(operation, total, x, out, at + k * step, lag)
             other_total = _step(operation, other_total, x, out, other + k * step, lag)
-    if (stop - start) % 2:
+    if (stop - start) % 2:  # A long line gets a range to itself, and so comes here.
         at, total = origin_of(stop - 1, length, inner) + first, identity
-        for k in range(terms):
-            total = _step(operation, total, x, out, at + k * step, lag)
+        for done in range(0, terms, PERIOD):
+            checkpoint_at(done, 1)
+            for k in range(done, min(done + PERIOD, terms)):
+                total = _step(operation, total, x, out, at + k * step, lag)
 
 
 @compiled
@@ -185,7 +188,8 @@ def _scan_tiles(
         at = outer * length * inner + column * _TILE + first
         for i in range(0, width, LANES):
             store(totals, i, LANES, splat(identity))
-        for _ in range(terms):
+        for k in range(terms):
+            checkpoint_at(k * width, width)
             for i in range(0, width, LANES):
                 prefetch(x, at + ahead + i)
                 running = combine(operation, load(totals, i, LANES), load(x, at + i, width - i))
@@ -222,6 +226,7 @@ def _recur(
         width = min(_TILE, inner - column * _TILE)
         origin = outer * length * inner + column * _TILE + first
         for k in range(count):
+            checkpoint_at(k * width, width)
             for i in range(width):
                 at = origin + k * step + i
                 carried = _times(factors[np.uintp(at)], totals[i]) if k else 0.0

@@ -6,6 +6,7 @@ fill the wait.
 
 import numpy as np
 
+from opwire_kernels.cpu.checkpoints import checkpoint_at
 from opwire_kernels.cpu.combining import ADD, MULTIPLY
 from opwire_kernels.cpu.compiler import compiled, inlined
 from opwire_kernels.cpu.extended import Extended, extended, plus, rounded, times, weighted
@@ -77,6 +78,7 @@ def _scan(
         identity = 1.0 if operation == MULTIPLY else -0.0
         count = _start(origins, totals, (line, stop), length, inner, identity)
         for k in range(steps):
+            checkpoint_at(k * count, count)
             for i in range(count):
                 at, total = np.uintp(origins[i] + first + k * step), _get(totals, i)
                 if operation == MULTIPLY:
@@ -157,6 +159,7 @@ def _through_products(
             for i in range(count):
                 _put(totals, i, extended(g[line + i]))
         for k in range(length - 1, -1, -1):
+            checkpoint_at(k * count, count)
             for i in range(count):
                 at, total = origins[i] + first + k * step, _get(totals, i)
                 factor = extended(x[np.uintp(at)])
@@ -174,6 +177,7 @@ def _through_products(
                 _put(totals, i, total)
         _start(origins, totals, (line, stop), length, inner, 1.0)
         for k in range(length):
+            checkpoint_at(k * count, count)
             for i in range(count):
                 at, before = origins[i] + first + k * step, _get(totals, i)
                 after = _get(later, at)

@@ -4,6 +4,7 @@ import math
 from typing import Any, NamedTuple, Self
 
 from opwire_kernels import rounding
+from opwire_kernels.cancellation import checkpoint
 from opwire_kernels.layout import cached_blocks
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
@@ -69,6 +70,7 @@ def _write_integers(xp: Namespace, line: _Progression, out: Array) -> None:
     for first, end in (0, turn), (turn, line.size):
         is_negative = line.at(first) + line.at(end - 1) < 0
         for at in range(first, end, length):
+            checkpoint()
             size = min(length, end - at)
             base, carry = divmod(line.at(at) + is_negative * (line.divisor - 1), line.divisor)
             block = wholes[:size] + base % 2**64

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from opwire_kernels.cpu.checkpoints import checkpoint_at
 from opwire_kernels.cpu.combining import DIVIDE, MULTIPLY, SUBTRACT
 from opwire_kernels.cpu.compiler import compiled, inlined
 from opwire_kernels.cpu.extended import Extended, extended, over, plus, rounded, times
@@ -34,6 +35,7 @@ def _fold(begin: int, stop: int, work: Work, order: Array, bounds: Array, out: A
                 first = work.start[to + i] if len(work.start) else work.identity
                 values[i], exponents[i] = extended(first)
             for k in range(bounds[segment], bounds[segment + 1]):
+                checkpoint_at(k * count, count)
                 at = order[k] * work.width + column
                 for i in range(count):
                     total, operand = (values[i], exponents[i]), work.values[at + i]
@@ -82,6 +84,7 @@ def _of_others(
             row = len(ids) - 1 - step if is_second else step
             for i in range(width if ids[row] >= 0 else 0):
                 at, slot = row * width + i, ids[row] * width + i
+                checkpoint_at(at, 1)
                 total = _get(running, slot)
                 if is_second:
                     product, slope = _times(total, _get(before, at))

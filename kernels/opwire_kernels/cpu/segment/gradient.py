@@ -1,9 +1,11 @@
 import numpy as np
 
+from opwire_kernels.cpu.checkpoints import checkpoint_at
 from opwire_kernels.cpu.compiler import compiled, inlined
 from opwire_kernels.cpu.flags import stays_in_range
 from opwire_kernels.cpu.segment import careful
 from opwire_kernels.cpu.table import kernel
+from opwire_kernels.cpu.threads import in_order
 from opwire_kernels.cpu.views import readable
 from opwire_kernels.indices import checked_segment_ids
 from opwire_kernels.pool import empty
@@ -22,30 +24,46 @@ def unsorted_segment_prod_bp(
 ) -> Array:
     ids = readable(checked_segment_ids(xp, segment_ids, num_segments))
     out, values, g = empty(data.shape, np.float64), readable(data), readable(gradient)
-    if not stays_in_range(_products_of_others, values, ids, g, np.ones(g.size), out.ravel()):
+    if not stays_in_range(_products_of_others, values, ids, g, out.ravel()):
         careful.of_others(values, ids, g, g[:0], g.size, out.ravel())
     return out
 
 
-@compiled
-def _products_of_others(
-    values: Array, ids: Array, gradient: Array, running: Array, out: Array
-) -> None:
+def _products_of_others(values: Array, ids: Array, gradient: Array, out: Array) -> None:
     """One pass gives each row the product of those before it, and a second of those after it."""
+    cost, running = 4 * len(values) // len(ids), np.ones(gradient.size)
+    in_order(_of_those_before, len(ids), cost, values, ids, running, out)
+    running.fill(1)
+    in_order(_times_those_after, len(ids), cost, values, ids, gradient, running, out)
+
+
+@compiled
+def _of_those_before(
+    start: int, stop: int, values: Array, ids: Array, running: Array, out: Array
+) -> None:
     width = len(values) // len(ids)
-    for row in range(len(ids)):
+    for row in range(start, stop):
         for i in range(width):
-            at, slot = np.uintp(row * width + i), np.uintp(ids[row] * width + i)
-            if ids[row] < 0:
+            segment = ids[np.uintp(row)]
+            at, slot = np.uintp(row * width + i), np.uintp(segment * width + i)
+            if segment < 0:
                 out[at] = 0
             else:
                 out[at] = running[slot]
                 running[slot] *= values[at]
-    running[:] = 1
-    for row in range(len(ids) - 1, -1, -1):
-        if ids[row] >= 0:
-            for i in range(width):
-                at, slot = np.uintp(row * width + i), np.uintp(ids[row] * width + i)
+
+
+@compiled
+def _times_those_after(
+    start: int, stop: int, values: Array, ids: Array, gradient: Array, running: Array, out: Array
+) -> None:
+    """`start` and `stop` count from the last row."""
+    width = len(values) // len(ids)
+    for row in range(len(ids) - 1 - start, len(ids) - 1 - stop, -1):
+        for i in range(width):
+            segment = ids[np.uintp(row)]
+            if segment >= 0:
+                at, slot = np.uintp(row * width + i), np.uintp(segment * width + i)
                 out[at] = out[at] * running[slot] * gradient[slot]
                 running[slot] *= values[at]
 
@@ -75,6 +93,7 @@ def _slopes_of_others(
     for is_second in (False, True):
         running[:, 0], running[:, 1] = 1, 0
         for step in range(len(ids)):
+            checkpoint_at(step * width, width)
             row = len(ids) - 1 - step if is_second else step
             for i in range(width):
                 at, slot = np.uintp(row * width + i), np.uintp(ids[row] * width + i)

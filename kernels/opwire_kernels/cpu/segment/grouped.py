@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from opwire_kernels.cpu.checkpoints import checkpoint_at
 from opwire_kernels.cpu.combining import ADD, DIVIDE, MAXIMUM, MINIMUM, MULTIPLY, combine
 from opwire_kernels.cpu.compiler import compiled, inlined
 from opwire_kernels.cpu.flags import spread_in_range
@@ -48,11 +49,13 @@ def _spread(work: Work, order: Array, bounds: Array, out: Array) -> bool:
 def _group(ids: Array, order: Array, bounds: Array) -> None:
     """A counting sort, which takes one more bound than it gives."""
     for row in range(len(ids)):
+        checkpoint_at(row, 1)
         if ids[row] >= 0:
             bounds[np.uintp(ids[row] + 2)] += 1
     for segment in range(2, len(bounds)):
         bounds[segment] += bounds[segment - 1]
     for row in range(len(ids)):
+        checkpoint_at(row, 1)
         if ids[row] >= 0:
             cursor = np.uintp(ids[row] + 1)
             order[np.uintp(bounds[cursor])] = row

@@ -5,6 +5,7 @@ Each strip of rows has partial totals of its own, and those are then merged in o
 
 import numpy as np
 
+from opwire_kernels.cpu.checkpoints import PERIOD, checkpoint_at
 from opwire_kernels.cpu.combining import ADD, MAXIMUM, MINIMUM, MULTIPLY, combine
 from opwire_kernels.cpu.compiler import compiled, inlined
 from opwire_kernels.cpu.flags import spread_in_range
@@ -43,23 +44,23 @@ def try_to_fold(work: Work, ids: Array, strips: int, out: Array) -> bool:
 
 @compiled
 def _scatter(begin: int, stop: int, work: Work, ids: Array, partials: Array, bad_id: Array) -> None:
-    strips, size = partials.shape
+    (strips, size), step = partials.shape, PERIOD // work.width + 1
     for strip in range(begin, stop):
-        totals, rows = (
-            partials[strip],
-            (len(ids) * strip // strips, len(ids) * (strip + 1) // strips),
-        )
+        totals, end = partials[strip], len(ids) * (strip + 1) // strips
         for i in range(0, size, LANES):
             store(totals, i, size - i, splat(work.identity))
-        # Each operation gets a loop of its own, with no choice left inside it.
-        if work.among_rows == ADD:
-            _scatter_rows(ADD, work, ids, rows, totals, bad_id)
-        elif work.among_rows == MULTIPLY:
-            _scatter_rows(MULTIPLY, work, ids, rows, totals, bad_id)
-        elif work.among_rows == MAXIMUM:
-            _scatter_rows(MAXIMUM, work, ids, rows, totals, bad_id)
-        else:
-            _scatter_rows(MINIMUM, work, ids, rows, totals, bad_id)
+        for first in range(len(ids) * strip // strips, end, step):
+            checkpoint_at(first * work.width, step * work.width)
+            rows = first, min(first + step, end)
+            # Each operation gets a loop of its own, with no choice left inside it.
+            if work.among_rows == ADD:
+                _scatter_rows(ADD, work, ids, rows, totals, bad_id)
+            elif work.among_rows == MULTIPLY:
+                _scatter_rows(MULTIPLY, work, ids, rows, totals, bad_id)
+            elif work.among_rows == MAXIMUM:
+                _scatter_rows(MAXIMUM, work, ids, rows, totals, bad_id)
+            else:
+                _scatter_rows(MINIMUM, work, ids, rows, totals, bad_id)
 
 
 @inlined
