@@ -24,6 +24,7 @@ from opwire_kernels.cpu import (
 )
 from opwire_kernels.cpu.copying import copied
 from opwire_kernels.cpu.library import FastLibrary
+from opwire_kernels.cpu.matmul import partial_sum_bytes
 from opwire_kernels.cpu.table import kernel
 from opwire_kernels.cpu.threads import CORES
 from opwire_kernels.folding import Fold, Operation
@@ -70,6 +71,8 @@ class CpuBackend(Backend):
 
     def bind(self, call: Call) -> tuple[Function, int]:
         whole, scratch = super().bind(call)
+        if call.kernel.splits:
+            return whole, scratch + partial_sum_bytes(call.flops, call.outputs[0].size)
         if not call.kernel.elementwise or call.outputs[0].size < blocks.WORTH_FROM:
             return whole, scratch
         # A tuned kernel has blocks of its own, unless its inputs have to be converted first.
@@ -85,6 +88,9 @@ class CpuBackend(Backend):
         if array.nbytes < pool.POOLED_FROM:
             return np.asarray(array, dtype)
         return copied(array, dtype)
+
+    def lasting(self, array: Array, is_borrowed: bool) -> Array:
+        return super().lasting(self.download(array), is_borrowed and array.flags.c_contiguous)
 
     def download(self, array: Array) -> np.ndarray[Any, Any]:
         return np.asarray(array if array.flags.c_contiguous else copied(array, array.dtype))

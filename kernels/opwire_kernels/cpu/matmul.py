@@ -50,6 +50,12 @@ def matmul(x: Array, y: Array) -> Array:
     return out
 
 
+def partial_sum_bytes(flops: int, result_size: int) -> int:
+    """Each core holds part of the result a second time while it adds up a sum that was cut."""
+    each = _BYTES_PER_CALL * _TERMS_PER_ELEMENT // _LEAST_DEPTH
+    return min(8 * result_size, threads.CORES * each) if flops >= _BYTES_PER_CALL else 0
+
+
 def _laid_out(array: Array) -> Array:
     """Once, or NumPy would copy what BLAS cannot read for every tile."""
     strides = array.strides[-2:]
