@@ -130,6 +130,7 @@ from opwire.ops.cast import (
     ToUint32,
     ToUint64,
 )
+from opwire.ops.checks import After, CheckTrue, EnsureShape, PreventGradient
 from opwire.ops.clip import (
     ClipByAvgNorm,
     ClipByAvgNormBp,
@@ -325,7 +326,7 @@ from opwire.ops.quantize import (
     FakeQuantWithMinMaxVars,
     FakeQuantWithMinMaxVarsPerChannel,
 )
-from opwire.ops.rank import InTopK, NthElement, Percentile, TopK
+from opwire.ops.rank import BottomK, InTopK, NthElement, Percentile, TopK
 from opwire.ops.rectifier import (
     ELU,
     SELU,
@@ -600,6 +601,7 @@ __all__ = [
     "AddBpOp",
     "AddOp",
     "AffineMap",
+    "After",
     "All",
     "Amax",
     "Amin",
@@ -634,6 +636,7 @@ __all__ = [
     "BitwiseOr",
     "BitwiseXor",
     "BooleanNot",
+    "BottomK",
     "BroadcastAMax",
     "BroadcastAMin",
     "BroadcastAddOp",
@@ -660,6 +663,7 @@ __all__ = [
     "Cast",
     "Ceil",
     "CheckNumerics",
+    "CheckTrue",
     "Cholesky",
     "Choose",
     "ClearMasked",
@@ -718,6 +722,7 @@ __all__ = [
     "EigBp",
     "EluBp",
     "EmbeddingLookup",
+    "EnsureShape",
     "Entropy",
     "Eps",
     "EqScalar",
@@ -912,6 +917,7 @@ __all__ = [
     "PowerProduct",
     "PreciseGELU",
     "PreciseGELUDerivative",
+    "PreventGradient",
     "Prod",
     "ProdBp",
     "Qr",

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import KW_ONLY
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
@@ -43,6 +43,7 @@ class TopK(Op, name="top_k"):
     _: KW_ONLY
     sorted: Annotated[BArg[Flag], AlsoNamed("need_sort")] = True
 
+    takes_largest: ClassVar[bool] = True
     tensorflow_names = ("TopKV2",)
     onnx_names = ("TopK",)
     differs = "Equal values each count, and keep their own indices; ND4J skips or repeats some."
@@ -54,11 +55,20 @@ class TopK(Op, name="top_k"):
         shape = (*self.x.shape[:-1], dimension(self.k))
         return [spec_of(shape, self.x.dtype), spec_of(shape, INT64)]
 
+    def kernel_args(self) -> dict[str, Any]:
+        return self.args | {"largest": self.takes_largest}
+
     def vjp(self, g: Variable, _: None) -> Grads:
         (x,) = self.operands
         row_starts = ops.CumSum(ones_like(x, INT64), exclusive=True).result[..., :1]
         flat = ops.GatherBp(x.reshape(-1), row_starts + self.results[1], g).result
         return ops.Reshapeas(flat, x).results
+
+
+class BottomK(TopK, name="bottom_k"):
+    """TopK for the k smallest values, smallest first. NaN still counts as the largest."""
+
+    takes_largest, differs = False, ""
 
 
 class InTopK(Op, name="in_top_k"):

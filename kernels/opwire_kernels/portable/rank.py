@@ -5,31 +5,36 @@ from opwire_kernels.table import Array, Namespace
 
 
 @kernel("top_k", scratch=56, cost=8)
-def top_k(xp: Namespace, x: Array, *, k: int, sorted: bool) -> tuple[Array, Array]:
+def top_k(xp: Namespace, x: Array, *, k: int, sorted: bool, largest: bool) -> tuple[Array, Array]:
     shape = (*x.shape[:-1], k)
     if 0 in shape:
         return xp.zeros(shape, x.dtype), xp.zeros(shape, xp.int64)
     rows = x.reshape(-1, x.shape[-1])
-    places = _places_of_largest(xp, rows, k)
+    places = _places_of_first(xp, rows, k, largest)
     if sorted:
-        order = _largest_first(xp, xp.take_along_axis(rows, places, 1))
+        order = _order(xp, xp.take_along_axis(rows, places, 1), largest)
         places = xp.take_along_axis(places, order, 1)
     return xp.take_along_axis(rows, places, 1).reshape(shape), places.reshape(shape)
 
 
-def _places_of_largest(xp: Namespace, rows: Array, k: int) -> Array:
+def _places_of_first(xp: Namespace, rows: Array, k: int, largest: bool) -> Array:
     """In rising order. Only a row with a tie for the last place has to be sorted."""
     width = rows.shape[1]
-    is_in = ~(rows < xp.partition(rows, width - k, axis=1)[:, width - k, None])
+    at = width - k if largest else k - 1
+    last = xp.partition(rows, at, axis=1)[:, at, None]
+    is_in = ~(rows < last) if largest else rows <= last
+    del last  # It is a view of a whole copy.
     tied = xp.flatnonzero(xp.count_nonzero(is_in, axis=1) != k)
     if tied.size:
         is_in[tied] = False
-        is_in[tied[:, None], _largest_first(xp, rows[tied])[:, :k]] = True
+        is_in[tied[:, None], _order(xp, rows[tied], largest)[:, :k]] = True
     return xp.flatnonzero(is_in).reshape(-1, k) % width
 
 
-def _largest_first(xp: Namespace, rows: Array) -> Array:
-    """A stable descending order. Negating the values would not do for integers or NaN."""
+def _order(xp: Namespace, rows: Array, largest: bool) -> Array:
+    """A stable order. To descend, negating the values would not do for integers or NaN."""
+    if not largest:
+        return xp.argsort(rows, axis=1, kind="stable")
     return rows.shape[1] - 1 - xp.argsort(rows[:, ::-1], axis=1, kind="stable")[:, ::-1]
 
 

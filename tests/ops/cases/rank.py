@@ -1,6 +1,6 @@
 import numpy as np
 
-from opwire.ops import InTopK, NthElement, Percentile, TopK
+from opwire.ops import BottomK, InTopK, NthElement, Percentile, TopK
 from tests.support.case import (
     VAST,
     Case,
@@ -21,6 +21,12 @@ GRID = f64([1, 7, 3, 5], [8, 2, 6, 4])
 WITH_INDICES = ["float64", "int64"]
 
 CASES = [
+    Case(
+        BottomK(f32([nan, inf, 2, -nan], [3, 0, -0.0, 0]), 3),
+        want=[[[2, inf, nan], [0, 0, 0]], [[2, 1, 0], [1, 2, 3]]],
+        dtype=["float32", "int64"],
+    ),
+    Case(BottomK(i8(5, -127, -128), 2, sorted=False), [[-127, -128], [1, 2]], ["int8", "int64"]),
     Case(TopK(GRID), want=[[[7], [8]], [[1], [0]]], dtype=WITH_INDICES),
     Case(
         TopK(GRID, 3, sorted=False),
@@ -73,6 +79,7 @@ MISTAKES = [
 FORMS = [("nth_element", [GRID, 2], {"iArgs": [1]}, NthElement(GRID, 2, reverse=True))]
 
 GRADIENTS = [
+    BottomK(signed(2, 4), 2),
     TopK(signed(2, 2, 4), 2),
     NthElement(signed(2, 4), 1, reverse=True),
     Percentile(signed(2, 3, 2), 40, axis=(2, 0), keep_dims=True),
