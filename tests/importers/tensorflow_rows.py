@@ -73,7 +73,7 @@ ELEMENTWISE = [
     Row("Cast", i32(-1, 300), DstT="uint8"),
     Row("Cast", TRUTHS, DstT="float64"),
     Row("Bitcast", FINITE, type="uint8"),
-    Row("CheckNumerics", FINITE, message="x"),
+    *rows("CheckNumerics CheckNumericsV2 PreventGradient", FINITE, message="x"),
     Row("Const", value=bf16(1, 2), dtype="bfloat16"),
     Row("IdentityN", (EDGES, WHOLES)),
     Row("FakeQuantWithMinMaxArgs", FINITE, min=-3.0, max=4.0, num_bits=3),

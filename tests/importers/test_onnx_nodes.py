@@ -1,4 +1,4 @@
-"""ONNX's own node tests. Each one passes or is refused as unsupported."""
+"""ONNX's own node tests. All but one pass or are refused as unsupported."""
 
 import re
 import warnings
@@ -9,10 +9,14 @@ import onnx
 import pytest
 from onnx import numpy_helper
 from onnx.backend.test.loader import load_model_tests
+from scipy import special
 
 import opwire
 from opwire_service import embedded, onnx_backend
 from tests.support.generated import assert_is_current
+
+ROUNDS_AT_EACH_STEP = "test_attention_4d_causal_fp16_expanded"
+"""It expects the errors of a float16 Softmax that does, to within less than two ulps."""
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +50,7 @@ def op_of(case):
 
 def test_each_passes_or_is_refused_and_the_coverage_page_is_current(cases):
     passed, refused = Counter(), defaultdict(list)
-    for case in cases:
+    for case in [case for case in cases if case.name != ROUNDS_AT_EACH_STEP]:
         try:
             model = onnx_backend.prepare(case.model)
         except opwire.UnsupportedModelError as error:
@@ -57,6 +61,16 @@ def test_each_passes_or_is_refused_and_the_coverage_page_is_current(cases):
         passed[op_of(case)] += 1
     assert passed.total() >= 1000
     assert_is_current("onnx-coverage.md", coverage_page(passed, refused))
+
+
+def test_where_one_fails_its_expected_values_are_the_less_accurate(cases):
+    (case,) = [case for case in cases if case.name == ROUNDS_AT_EACH_STEP]
+    inputs, (expected,) = map(arrays, case.data_sets[0])
+    (got,) = onnx_backend.prepare(case.model).run(inputs)
+    q, k, v = (x.astype(float) for x in inputs)
+    scores = np.where(np.tri(q.shape[2], k.shape[2]), q @ k.mT / np.sqrt(q.shape[3]), -np.inf)
+    exact = special.softmax(scores, axis=-1) @ v
+    assert np.linalg.norm(got - exact) < np.linalg.norm(expected - exact)
 
 
 def with_unknown_sizes(case, inputs):
@@ -95,13 +109,15 @@ def test_they_pass_in_other_forms_too(cases, variant):
 
 
 def coverage_page(passed, refused):
-    total = passed.total() + sum(map(len, refused.values()))
+    total = passed.total() + sum(map(len, refused.values())) + 1
     never = sorted(name for name in refused if not passed[name])
     lines = [
         "# ONNX coverage\n",
         f"`make docs` writes this page from a run of ONNX {onnx.__version__}'s node tests on the",
-        f"embedded client. **{passed.total():,} of {total:,} pass**, and the rest are refused as",
-        "unsupported before anything runs. [Importing models](models.md) has the rules.\n",
+        f"embedded client. **{passed.total():,} of {total:,} pass**. One fails:",
+        f"`{ROUNDS_AT_EACH_STEP}` expects a float16 `Softmax` to round at each step,",
+        "and opwire's result is nearer the true one. The rest are refused as unsupported before",
+        "anything runs. [Importing models](models.md) has the rules.\n",
         "Most of the graphs of several nodes are other tests again, with a function expanded.\n",
         "## Every test passes\n",
         ", ".join(f"{name} ({passed[name]})" for name in sorted(passed.keys() - refused.keys())),

@@ -194,7 +194,7 @@ def test_a_saved_models_signature_is_a_function(portable, tmp_path):
 
 
 @pytest.mark.parametrize("as_graph_def", [False, True])
-def test_assertions_and_other_control_inputs_are_left_out(portable, as_graph_def):
+def test_assertions_and_other_control_inputs_are_no_outputs(portable, as_graph_def):
     def guarded(x):
         checks = [tf.Assert(tf.size(x) > 0, ["empty"]), tf.debugging.assert_positive(x), tf.no_op()]
         with tf.control_dependencies(checks):

@@ -10,7 +10,7 @@ import tensorflow as tf
 import opwire
 from opwire.declare import registry
 from opwire.importers.tensorflow.protos import definition
-from opwire.importers.tensorflow.rules import RULES
+from opwire.importers.tensorflow.rules import ARITHMETIC, MOVES, NEVER_FOLDED, RULES
 from tests.importers.tensorflow_rows import FAMILIES
 from tests.support.case import assert_close
 from tests.support.generated import assert_is_current
@@ -38,6 +38,13 @@ def todays_name(op):
 
 def runs_eagerly(row):
     return todays_name(row.op) == row.op != "AccumulateNV2" and row not in FAMILIES["Variables"]
+
+
+def is_exact(row):
+    """Whether it only moves values, does plain arithmetic on moderate ones, or takes no floats."""
+    inputs = [np.asarray(x) for x in tf.nest.flatten(row.inputs)]
+    takes_floats = any(x.dtype.kind in "fV" for x in inputs)
+    return row.op in MOVES | ARITHMETIC or not (takes_floats or row.op in NEVER_FOLDED)
 
 
 def call(row, inputs):
@@ -115,9 +122,10 @@ def test_an_op_agrees_with_tensorflow(portable, row):
         if (
             form == "constants"
             and runs_eagerly(row)
+            and is_exact(row)
             and all(None not in y.shape for y in graph.outputs)
         ):
-            assert {variable.op.op_name for variable in graph if variable.op} <= {"identity"}
+            assert {v.op.op_name for v in graph if v.op is not None} <= {"identity"}
         for got, want in zip(portable.run(graph.outputs, feeds, graph=graph), wants, strict=True):
             if row.op in SIGNS_ARE_FREE:
                 got, want = abs(got), abs(want)

@@ -14,8 +14,8 @@ def from_onnx(
 ) -> Graph:
     """An ONNX file or `ModelProto` as a graph, whose values keep their names.
 
-    `trainable` names the initializers that become variables, and True is all those of floats.
-    `shapes` gives inputs' shapes, in place of the model's.
+    `trainable` names the initializers that become variables, and True is those of floats, but
+    for scalars, exponents and the like. `shapes` gives inputs' shapes, in place of the model's.
     """
     with needs_extra("onnx"):
         from opwire.importers.onnx.model import convert
@@ -33,7 +33,8 @@ def from_tensorflow(
 
     `outputs` are by default the function's, or the nodes that nothing reads. `trainable` names the
     weights that become variables, and True is a function's trainable variables, or a GraphDef's
-    float constants other than scalars. `shapes` gives inputs' shapes, in place of the model's.
+    float constants, but for scalars, exponents and the like. `shapes` gives inputs' shapes, in
+    place of the model's.
     """
     with needs_extra("tensorflow"):
         from opwire.importers.tensorflow.model import convert

@@ -21,7 +21,10 @@ from opwire.errors import (
 from opwire.graph.graph import Graph
 from opwire.graph.variable import Kind, Variable
 from opwire.importers import Shapes
+from opwire.importers.trainable import settings_among
 from opwire.tensors.dtypes import DType, is_float
+from opwire.tensors.literals import holds
+from opwire.tensors.rounding import narrowed
 from opwire.tensors.spec import Array
 
 Built: TypeAlias = Op | Variable | Array | Sequence["Built"]
@@ -45,19 +48,17 @@ class Assembly:
     """A graph that is being imported. `names` are all that the model gives its values."""
 
     def __init__(
-        self,
-        names: Iterable[str],
-        trainable: bool | Collection[str],
-        shapes: Shapes,
-        graph: Graph | None = None,
+        self, names: Iterable[str], trainable: bool | Collection[str], shapes: Shapes
     ) -> None:
-        self.graph = graph or Graph()
+        self.graph = Graph()
         self.graph.reserved = self._reserved = frozenset(names)
         self.graph.meter = _progress_bar
         self._trainable = [trainable] if isinstance(trainable, str) else trainable
         self._shapes = shapes
         self._inputs: list[Variable] = []
         self._weights: set[str] = set()
+        self._guessed: list[Variable] = []
+        """Variables that may yet turn out not to be learned."""
         self._unsupported: dict[str, None] = {}
         self._foldable_bytes = _FOLDED_BYTES
 
@@ -76,10 +77,12 @@ class Assembly:
             for name, value in outputs.items():
                 assert value is not None
                 if value.name != name:  # It is another value too, or a constant that others share.
-                    if name in self.graph:
+                    if self._is_taken(name):
                         self.graph.forget_name(self.graph[name])
                     value = ops.Identity(value).result.named(name)
                 self.graph.outputs.append(value)
+            for setting in settings_among(self._guessed, self.graph) if self._guessed else ():
+                setting.kind = Kind.CONSTANT
             kept += *self._inputs, *self.graph.outputs
             kept += [variable for variable in self.graph if variable.kind is Kind.VARIABLE]
         self.graph.reserved = ()
@@ -94,19 +97,23 @@ class Assembly:
         self._inputs.append(self.graph.placeholder(name, shape, dtype))
         return self._inputs[-1]
 
-    def weight(self, name: str, array: Array, is_learned: bool = True) -> Variable:
-        """`trainable=True` chooses only those that are learned."""
+    def weight(self, name: str, array: Array, is_learned: bool | None = None) -> Variable:
+        """`trainable=True` chooses those that are learned. With None, shape and use decide."""
         self._weights.add(name)
         self._foldable_bytes += _FOLDS_PER_WEIGHT * array.nbytes
-        chosen = self._trainable
-        is_trained = (
-            chosen and is_learned and is_float(array.dtype)
-            if isinstance(chosen, bool)
-            else name in chosen
-        )
-        if not (is_trained or _is_servable(name)):
-            return self.graph.lift(array)
-        return (self.graph.variable if is_trained else self.graph.constant)(name, array)
+        if isinstance(chosen := self._trainable, bool):
+            may_learn = array.ndim > 0 if is_learned is None else is_learned
+            is_trained = chosen and may_learn and is_float(array.dtype)
+        else:
+            is_trained = name in chosen
+        if not is_trained:
+            return (
+                self.graph.constant(name, array) if _is_servable(name) else self.graph.lift(array)
+            )
+        variable = self.graph.variable(name, array)
+        if chosen is True and is_learned is None:
+            self._guessed.append(variable)
+        return variable
 
     def node(
         self,
@@ -117,7 +124,8 @@ class Assembly:
     ) -> list[Variable] | None:
         """A node's outputs, or None if its rule refuses it.
 
-        If its inputs are all constants, the outputs are those of the framework's `evaluate`.
+        If its inputs are all constants, the outputs are those of the framework's `evaluate`, which
+        gives none unless they are sure to be what a run would give.
         """
         if self.graph.next_index > MAX_VALUES:
             raise TooLargeError(f"the model expands past the limit of {MAX_VALUES} values")
@@ -132,12 +140,14 @@ class Assembly:
         size = sum(result.size * result.dtype.itemsize for result in results)
         if size > max(self._foldable_bytes, _SHAPE_BYTES):
             return results
-        self._foldable_bytes -= size
         try:
             with np.errstate(all="ignore"):
-                arrays = [np.asarray(a, r.dtype) for a, r in zip(evaluate(), results, strict=False)]
+                values = _as_cast(results[0]) or evaluate()
+                arrays = [np.asarray(a, r.dtype) for a, r in zip(values, results, strict=False)]
         except Exception:  # Then the run will say what is wrong, in our own words.
+            self._foldable_bytes -= size
             return results
+        self._foldable_bytes -= size * bool(arrays)
         shapes = zip(arrays, results, strict=False)
         if len(arrays) < len(results) or not all(agree(a.shape, r.shape) for a, r in shapes):
             return results
@@ -149,8 +159,11 @@ class Assembly:
     def name(self, variable: Variable, name: str) -> None:
         """Give a value its name in the model, unless it has one already or is shared."""
         is_unnamed = variable.op is not None and variable.name not in self._reserved
-        if is_unnamed and name not in self.graph and _is_servable(name):
+        if is_unnamed and not self._is_taken(name) and _is_servable(name):
             variable.named(name)
+
+    def _is_taken(self, name: str) -> bool:
+        return name in self.graph and self.graph[name].name == name
 
 
 def variables_of(built: Built, graph: Graph) -> list[Variable]:
@@ -172,6 +185,16 @@ def _is_worth_folding(inputs: Sequence[Variable], results: Sequence[Variable]) -
     if any(None in result.shape for result in results):
         return False
     return sum(v.size for v in results) <= max(_FOLDED_ELEMENTS, sum(v.size for v in inputs))
+
+
+def _as_cast(result: Variable) -> list[Array]:
+    """The value of a constant's cast, unless it saturates. The frameworks' casts are not ours."""
+    x = getattr(result.op.x, "value", None) if isinstance(result.op, ops.Cast) else None
+    if not isinstance(x, np.ndarray):
+        return []
+    truncates = is_float(x.dtype) and result.dtype.kind in "iu" and x.size
+    ends = np.trunc([x.min(), x.max()]).tolist() if truncates else []
+    return [narrowed(x, result.dtype)] if all(holds(result.dtype, end) for end in ends) else []
 
 
 def _check_known(argument: str, names: Iterable[str], known: Collection[str]) -> None:

@@ -7,6 +7,7 @@ from typing import TypeAlias
 from opwire import ops
 from opwire.graph.variable import Variable
 from opwire.importers.assembly import UnsupportedError
+from opwire.importers.numerics import widened
 from opwire.importers.sizes import counting, product, reshaped, size_at
 
 Term: TypeAlias = tuple[Variable, str]
@@ -18,12 +19,12 @@ _UNNAMED = "".join(map(chr, range(0x100, 0x120)))
 
 
 def einsum(*operands: Variable, equation: str) -> Variable:
-    terms, wanted = _parse(equation, operands)
+    terms, wanted = _parse(equation, list(map(widened, operands)))
     total, *rest = map(_without_repeats, terms)
     while rest:
         term, *rest = rest
         total = _contracted(total, term, wanted + "".join(labels for _, labels in rest))
-    return _arranged(total, wanted)
+    return _arranged(total, wanted).astype(operands[0].dtype)
 
 
 def _parse(equation: str, operands: Sequence[Variable]) -> tuple[list[Term], str]:

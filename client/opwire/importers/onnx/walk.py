@@ -5,6 +5,7 @@ import warnings
 from collections import ChainMap
 from collections.abc import Iterable, Mapping, MutableMapping, Sequence
 from functools import cache, partial
+from itertools import zip_longest
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -15,9 +16,17 @@ from onnx.shape_inference import InferenceError
 from opwire.errors import InvalidArgumentError, TooLargeError, excerpt
 from opwire.graph.variable import Variable
 from opwire.importers.assembly import MAX_VALUES, Assembly, Built, UnsupportedError, Value
+from opwire.importers.numerics import is_half, widened
 from opwire.importers.onnx import protos
-from opwire.importers.onnx.rules import NEVER_FOLDED, RULES, TAKE_NEWEST_FUNCTION
+from opwire.importers.onnx.rules import (
+    FOLDED_ON_FLOATS,
+    NEVER_FOLDED,
+    ROUND_ONCE_AS_THEY_ARE,
+    RULES,
+    TAKE_NEWEST_FUNCTION,
+)
 from opwire.importers.sizes import arg, constant
+from opwire.tensors.dtypes import is_float
 
 OLDEST_OPSET, NEWEST_OPSET = 11, 29
 _MAX_DEPTH = 32
@@ -99,13 +108,15 @@ class Walk:
                 build = partial(_by_rule, node, schema, inputs)
                 evaluate = partial(_evaluated, node, inputs, scope.opsets)
                 return self._assembly.node(_title(node, scope), inputs, build, evaluate)
-            function, schema = _function(node, schema, inputs)
+            widens = node.op_type not in ROUND_ONCE_AS_THEY_ARE
+            wide = [widened(x) if widens and x is not None else x for x in inputs]
+            function, schema = _function(node, schema, wide)
         except UnsupportedError as refusal:
             self._assembly.refuse(_title(node, scope), refusal.detail)
             return None
         defaults = _defaults(attribute.default_value for attribute in schema.attributes.values())
         inside = scope._replace(caller=scope.caller or f"{node.op_type} needs ")
-        return self._call(function, node, inputs, defaults, inside)
+        return _narrowed(self._call(function, node, wide, defaults, inside), schema, inputs)
 
     def _list_unsupported_inside(self, node: NodeProto, scope: _Scope) -> None:
         """The bodies of a loop or a branch that was refused."""
@@ -235,9 +246,14 @@ def _parameters(rule: Any) -> frozenset[str]:
 
 
 def _evaluated(node: NodeProto, inputs: Sequence[Value], opsets: Mapping[str, int]) -> list[Any]:
-    if node.op_type in NEVER_FOLDED:
-        return []
     feeds = {name: arg(value) for name, value in zip(node.input, inputs, strict=True) if name}
+    if any(is_float(array.dtype) for array in feeds.values()):
+        if node.op_type not in FOLDED_ON_FLOATS:
+            return []
+    elif node.op_type in NEVER_FOLDED or (
+        node.op_type in ("Div", "Mod") and not feeds[node.input[1]].all()
+    ):
+        return []
     with warnings.catch_warnings(action="ignore"):
         return list(ReferenceEvaluator(node, opsets=dict(opsets)).run(None, feeds))
 
@@ -263,6 +279,17 @@ def _function(
     if not function.node:
         raise UnsupportedError("ONNX gives no definition of it for these inputs")
     return function, schema
+
+
+def _narrowed(results: Sequence[Value], schema: Any, inputs: Sequence[Value]) -> list[Value]:
+    """Each result in the half type, if any, of the inputs that the schema types like it."""
+    pairs = zip(schema.inputs, inputs, strict=False)
+    halves = {own.type_str: x.dtype for own, x in pairs if x is not None and is_half(x.dtype)}
+    dtypes = [halves.get(own.type_str) for own in schema.outputs]
+    return [
+        y if y is None or dtype is None else y.astype(dtype)
+        for y, dtype in zip_longest(results, dtypes[: len(results)])
+    ]
 
 
 def _resolved(node: NodeProto, outer: Mapping[str, AttributeProto]) -> NodeProto:

@@ -16,25 +16,11 @@ from tensorflow.core.framework.types_pb2 import DT_RESOURCE
 from opwire.declare.rules import MAX_TENSORS
 from opwire.errors import InvalidArgumentError, Naming, mismatch
 from opwire.graph.graph import Graph
-from opwire.graph.variable import Variable
 from opwire.importers import Shapes
 from opwire.importers.assembly import Assembly, UnsupportedError
 from opwire.importers.tensorflow import protos
 from opwire.importers.tensorflow.rules import RULES
 from opwire.importers.tensorflow.walk import Walk
-
-
-class TensorFlowGraph(Graph):
-    """As in TensorFlow, "x:0" is the first output of the node "x"."""
-
-    def __getitem__(self, name: Variable | str) -> Variable:
-        return super().__getitem__(self._own(name) if isinstance(name, str) else name)
-
-    def __contains__(self, name: str) -> bool:
-        return super().__contains__(self._own(name))
-
-    def _own(self, name: str) -> str:
-        return name if super().__contains__(name) else _short(name)
 
 
 def convert(
@@ -55,9 +41,9 @@ def convert(
 
     names = {*wanted, *[_short(name) for node in model.node for name in (node.name, *node.input)]}
     captured = list(_captured(source, names)) if is_function else []
-    assembly = Assembly(names, trainable, shapes, TensorFlowGraph())
+    assembly = Assembly(names, trainable, shapes)
     with assembly.giving() as results:
-        walk = Walk(assembly, model.library.function, shapes.keys(), is_frozen=not is_function)
+        walk = Walk(assembly, model.library, shapes.keys(), is_frozen=not is_function)
         given = {}
         for placeholder, name, tensor, is_learned in captured:
             try:
@@ -110,7 +96,8 @@ def _ends(model: Any) -> list[str]:
     read = {name.lstrip("^").partition(":")[0] for node in model.node for name in node.input}
     ends = []
     for node in model.node:
-        if node.name not in read and node.op not in ("Const", "Placeholder"):
+        is_output = node.op not in ("Const", "Placeholder") and "AssertGuard" not in node.name
+        if is_output and node.name not in read:
             total = protos.count_of_outputs(node) if protos.definition(node.op) else 1
             ends += [f"{node.name}:{place}" for place in range(min(total, MAX_TENSORS))]
     return ends

@@ -12,11 +12,21 @@ from opwire.errors import excerpt
 from opwire.graph.graph import Graph
 from opwire.graph.variable import Kind, Variable
 from opwire.importers.assembly import Built, UnsupportedError, variables_of
+from opwire.importers.numerics import widened
 from opwire.importers.sizes import arg
 from opwire.importers.tensorflow import protos
-from opwire.importers.tensorflow.rules import HINTS, RULES, SIZED_BY_VALUES
+from opwire.importers.tensorflow.rules import (
+    ARITHMETIC,
+    HINTS,
+    MOVES,
+    NEVER_FOLDED,
+    OF_SEVERAL_STEPS,
+    RULES,
+    SIZED_BY_VALUES,
+)
 from opwire.importers.tensorflow.rules.table import attributes_taken
 from opwire.tensors.dtypes import is_float
+from opwire.tensors.spec import Array
 
 
 class Node:
@@ -50,7 +60,8 @@ class Node:
         if self._proto.op in SIZED_BY_VALUES and all(map(_is_constant_index, self._inputs)):
             with suppress(tf.errors.OpError):
                 return list(map(np.asarray, self.evaluate()))
-        built = rule(*self._inputs, **{k: v for k, v in self.attributes.items() if k in taken})
+        inputs = map(widened, self._inputs) if self._proto.op in OF_SEVERAL_STEPS else self._inputs
+        built = rule(*inputs, **{k: v for k, v in self.attributes.items() if k in taken})
         outputs = variables_of(built, self._graph)
         for output, span in protos.spans(self._proto, self._definition.output_arg):
             if not output.type_list_attr:
@@ -63,7 +74,9 @@ class Node:
         return outputs
 
     def evaluate(self) -> list[Any]:
-        """By TensorFlow itself, from inputs that are all constants."""
+        """By TensorFlow itself, from constant inputs, if it gives what a run would."""
+        if not self._is_foldable():
+            return []
         attributes = [part for pair in self.attributes.items() for part in pair]
         count = protos.count_of_outputs(self._proto)
         with context.eager_mode(), tf.device("CPU"):
@@ -76,6 +89,12 @@ class Node:
                 context.context(),
             )
             return [tensor.numpy() for tensor in outputs]
+
+    def _is_foldable(self) -> bool:
+        floats = [arg(variable) for variable in self._inputs if is_float(variable.dtype)]
+        if not floats or self._proto.op in MOVES:
+            return self._proto.op not in NEVER_FOLDED
+        return self._proto.op in ARITHMETIC and all(map(_is_moderate, floats))
 
     def _check_defaults(self, understood: Set[str]) -> None:
         """So that no attribute can change an op's meaning unnoticed, even one that is new."""
@@ -95,6 +114,12 @@ def _with_codes(value: Any) -> Any:
     if isinstance(value, list):
         return list(map(_with_codes, value))
     return tf.as_dtype(value).as_datatype_enum if isinstance(value, np.dtype) else value
+
+
+def _is_moderate(array: Array) -> bool:
+    """TensorFlow takes subnormal numbers for 0. No product or quotient of these is one."""
+    exponents = np.frexp(array.astype(np.float64) if array.itemsize == 2 else array)[1]
+    return bool(np.abs(exponents).max(initial=0) < 63)
 
 
 def _is_constant_index(variable: Variable) -> bool:

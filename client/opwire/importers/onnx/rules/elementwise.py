@@ -1,17 +1,20 @@
+import math
 from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 
 from opwire import ops
 from opwire.declare.op import Op
 from opwire.graph.variable import Variable
 from opwire.importers.assembly import Built, UnsupportedError
+from opwire.importers.numerics import widened, wrapped
 from opwire.importers.onnx.protos import dtype_of
-from opwire.importers.onnx.rules.table import RULES, choice, rule, widened
+from opwire.importers.onnx.rules.table import RULES, choice, rule
 from opwire.importers.sizes import arg, constant
-from opwire.tensors.dtypes import BOOL, FLOAT64, is_float
+from opwire.tensors.dtypes import BOOL, FLOAT64, DType, is_float
 
 RULES |= {
     "Abs": ops.Abs,
@@ -68,7 +71,6 @@ RULES |= {
     # The other attributes are about dtypes of 8 bits and under, which opwire lacks.
     "Cast": lambda x, to, **_: x.astype(dtype_of(to)),
     "BitCast": lambda x, to: ops.BitCast(x, dtype_of(to)),
-    "Celu": lambda x, alpha: alpha * ops.ELU(x / alpha).result,
 }
 
 
@@ -78,7 +80,7 @@ def _folded(pairwise: Callable[[Variable, Variable], Op], *terms: Variable) -> V
 
 RULES |= {
     name: partial(_folded, pairwise)
-    for name, pairwise in {"Sum": ops.AddOp, "Max": ops.Maximum, "Min": ops.Minimum}.items()
+    for name, pairwise in {"Max": ops.Maximum, "Min": ops.Minimum}.items()
 }
 
 
@@ -101,9 +103,53 @@ def log(x: Variable) -> Built:
     return ops.Log(x)
 
 
+@rule("Sum")
+def total(*terms: Variable) -> Built:
+    return ops.MergeAddOp(terms) if len(terms) > 2 else _folded(ops.AddOp, *terms)
+
+
 @rule("Mean")
 def mean(*terms: Variable) -> Built:
-    return (_folded(ops.AddOp, *map(widened, terms)) / len(terms)).astype(terms[0].dtype)
+    return ops.MergeAvg(terms)
+
+
+@rule("Celu")
+def celu(x: Variable, *, alpha: float) -> Built:
+    if alpha == 1:
+        return ops.ELU(x)
+    wide = widened(x)
+    curve = ops.Expm1(ops.Minimum(wide, 0).result / alpha).result * alpha
+    return (ops.RectifiedLinear(wide).result + curve).astype(x.dtype)
+
+
+@rule("Shrink")
+def shrink(x: Variable, *, bias: float, lambd: float) -> Built:
+    """ONNX's function would first cut both attributes down to whole numbers, and wrap them."""
+    if is_float(x.dtype):
+        wide = widened(x)
+        is_low, is_high, raised, lowered = wide < -lambd, wide > lambd, wide + bias, wide - bias
+    elif math.isfinite(bias) and math.isfinite(lambd):
+        is_low, is_high = _is_below(x, -lambd), ~_is_below(x, math.floor(lambd) + 1)
+        raised, lowered = _moved(x, bias), _moved(x, -bias)
+    else:
+        raise UnsupportedError("integers, with an attribute that is not finite")
+    return ops.Select(is_low, raised, ops.Select(is_high, lowered, 0).result).result.astype(x.dtype)
+
+
+def _is_below(x: Variable, number: float) -> Variable:
+    """Of integers, exactly, whether or not their dtype holds the number."""
+    limits, least = np.iinfo(x.dtype), math.ceil(number)
+    return x <= limits.max if least > limits.max else x < max(least, limits.min)
+
+
+def _moved(x: Variable, amount: float) -> Variable:
+    """Integers plus a real number, exactly, and then truncated and saturated as in a cast."""
+    limits, whole = np.iinfo(x.dtype), math.floor(amount)
+    low, high = max(limits.min, limits.min - whole), min(limits.max, limits.max - whole)
+    if low > high:
+        return ops.FillAs(x, limits.max if whole > 0 else limits.min).result
+    floor = ops.ClipByValue(x, low, high).result + wrapped(whole, x.dtype)
+    return floor + ((floor < 0) & (x >= low)) if amount % 1 else floor
 
 
 @rule("Sub")
@@ -129,16 +175,49 @@ def power(x: Variable, y: Variable) -> Built:
     """The result has the base's dtype, whatever the exponent's."""
     if not y.shape and isinstance(arg(y), np.ndarray) and arg(y) == 2:
         return ops.Square(x)
-    if is_float(x.dtype) or is_float(y.dtype):
-        wide = x if is_float(x.dtype) else x.astype(FLOAT64)
-        return ops.Pow(wide, y).result.astype(x.dtype)
-    return ops.Pow(x, y.astype(x.dtype))
+    if is_float(x.dtype):
+        is_held = is_float(y.dtype) or _holds(x.dtype, y)
+        return (x**y if is_held else _whole_power(x.astype(FLOAT64), y)).astype(x.dtype)
+    if not is_float(y.dtype):  # In 64 bits, which wrap as the narrower dtype would.
+        return (x.astype(wide := np.dtype(f"{y.dtype.kind}8")) ** y.astype(wide)).astype(x.dtype)
+    rough = x.astype(FLOAT64) ** y
+    if x.dtype.itemsize < 8:
+        return rough.astype(x.dtype)
+    is_whole = (y >= 0) & (y == ops.Floor(y).result) & (abs(rough) < 2.0**63) & (abs(rough) > 1)
+    exact = x ** ops.Select(is_whole, y, 0).result.astype(x.dtype)
+    return ops.Select(is_whole, exact, rough.astype(x.dtype))
+
+
+def _holds(dtype: DType, integers: Variable) -> bool:
+    """Whether a float dtype is sure to hold each of them."""
+    values, limits = arg(integers), np.iinfo(integers.dtype)
+    ends = (
+        (values.min(initial=0), values.max(initial=0))
+        if isinstance(values, np.ndarray)
+        else (limits.min, limits.max)
+    )
+    digits: int = ml_dtypes.finfo(dtype).nmant + 1  # type: ignore[no-untyped-call]
+    return max(-int(ends[0]), int(ends[1])) <= 1 << digits
+
+
+def _whole_power(x: Variable, y: Variable) -> Variable:
+    """Past 2^53 every float is even, so an odd exponent's last factor is taken apart."""
+    if _holds(FLOAT64, y):
+        return x**y
+    odd = ops.FModOp(y, 2).result
+    return x ** (y - odd) * x**odd
 
 
 @rule("Clip")
-def clip(x: Variable, low: Variable | None = None, high: Variable | None = None) -> Built:
-    x = x if low is None else ops.Maximum(x, low).result
-    return x if high is None else ops.Minimum(x, high).result
+def clip(x: Variable, low: Any = None, high: Any = None) -> Built:
+    """A bound that is left out is the dtype's finite end, so an infinity is still clipped."""
+    limits = (ml_dtypes.finfo if is_float(x.dtype) else np.iinfo)(x.dtype)
+    low = np.array(limits.min, x.dtype) if low is None else arg(low)
+    high = np.array(limits.max, x.dtype) if high is None else arg(high)
+    are_known = all(isinstance(bound, np.ndarray) and bound.size == 1 for bound in (low, high))
+    if are_known and low <= high:
+        return ops.ClipByValue(x, low.item(), high.item())
+    return ops.Minimum(ops.Maximum(x, low).result, high)
 
 
 @rule("IsInf")

@@ -2,20 +2,19 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from opwire import ops
 from opwire.declare.op import Op
 from opwire.declare.rules import length
 from opwire.graph.variable import Variable
 from opwire.importers.assembly import Built
-from opwire.importers.onnx.rules.table import RULES, rule, widened
+from opwire.importers.numerics import mean, widened
+from opwire.importers.onnx.rules.table import RULES, rule
 from opwire.importers.sizes import arg, counting, from_front, size_at
-from opwire.tensors.dtypes import BOOL, FLOAT16, INT64, is_float
+from opwire.tensors.dtypes import BOOL, is_float
 
 
 def _reduce(
-    reduction: Callable[..., Op],
+    reduction: Callable[..., Op | Variable],
     x: Variable,
     given: Variable | None = None,
     *,
@@ -26,9 +25,19 @@ def _reduce(
     terms = x.astype("uint8") if x.dtype == BOOL else x
     if noop_with_empty_axes and not (given is not None and length(given)):
         # Over one element each, since a norm still has to take magnitudes.
-        return reduction(terms[None], axis=0).result.astype(x.dtype)
-    axes = axes if given is None else arg(given)
-    return reduction(terms, axis=axes, keep_dims=keepdims).result.astype(x.dtype)
+        result = reduction(terms[None], axis=0, keep_dims=False)
+    else:
+        result = reduction(terms, axis=axes if given is None else arg(given), keep_dims=keepdims)
+    return (result.result if isinstance(result, Op) else result).astype(x.dtype)
+
+
+def _sum_of_squares(x: Variable, **args: Any) -> Op:
+    return ops.SquaredNorm(x, **args) if is_float(x.dtype) else ops.Sum(x * x, **args)
+
+
+def _log_of_sum(x: Variable, **args: Any) -> Variable:
+    value, scale = ops.ScaledSum(widened(x), **args).results
+    return ops.Log(value).result + ops.Log(scale).result
 
 
 def _place(
@@ -52,37 +61,27 @@ def _along(normalize: Callable[..., Built], x: Variable, *, axis: int, opset: in
     return ops.Reshapeas(rows.result, x)
 
 
-def _softmax(x: Variable, *, axis: int) -> Op:
-    """In float16 it rounds where ONNX's definition does, as ONNX's tests expect."""
-    if x.dtype != FLOAT16:
-        return ops.SoftMax(x, axis=axis)
-    powers = widened(ops.Exp(x - x.max(axis, keep_dims=True)).result)
-    total = powers.sum(axis, keep_dims=True)
-    fits = total <= float(np.finfo(FLOAT16).max)
-    return ops.Cast(powers / ops.Select(fits, total.astype(FLOAT16), total).result, FLOAT16)
-
-
 def _hardmax(x: Variable, *, axis: int) -> Op:
     places = counting(x.graph, size_at(x, axis), x.ndim - 1 - from_front(axis, x.ndim))
     return ops.Cast(places == ops.ArgMax(x, axis=axis, keep_dims=True).result, x.dtype)
 
 
 RULES |= {
-    "ReduceL1": partial(_reduce, ops.Norm1),
+    "ReduceL1": partial(_reduce, ops.ASum),
     "ReduceL2": partial(_reduce, ops.Norm2),
-    "ReduceLogSum": partial(_reduce, lambda x, **args: ops.Log(ops.Sum(x, **args).result)),
+    "ReduceLogSum": partial(_reduce, _log_of_sum),
     "ReduceLogSumExp": partial(_reduce, ops.LogSumExp),
     "ReduceMax": partial(_reduce, ops.ReduceMax),
-    "ReduceMean": partial(_reduce, ops.Mean),
+    "ReduceMean": partial(_reduce, mean),
     "ReduceMin": partial(_reduce, ops.ReduceMin),
     "ReduceProd": partial(_reduce, ops.Prod),
     "ReduceSum": partial(_reduce, ops.Sum),
-    "ReduceSumSquare": partial(_reduce, ops.SquaredNorm),
+    "ReduceSumSquare": partial(_reduce, _sum_of_squares),
     "ArgMax": partial(_place, ops.ArgMax),
     "ArgMin": partial(_place, ops.ArgMin),
     "CumProd": partial(_scan, ops.CumProd),
     "CumSum": partial(_scan, ops.CumSum),
-    "Softmax": partial(_along, _softmax),
+    "Softmax": partial(_along, ops.SoftMax),
     "LogSoftmax": partial(_along, ops.LogSoftMax),
     "Hardmax": partial(_along, _hardmax),
 }
@@ -93,9 +92,5 @@ def top_k(x: Variable, k: Variable, *, axis: int, largest: int, sorted: int) -> 
     """It always sorts, since ONNX leaves the order open otherwise."""
     order, at = list(range(x.ndim)), from_front(axis, x.ndim)
     order[at], order[-1] = order[-1], at
-
-    def ranked(v: Variable) -> Variable:
-        return v if largest else -v if is_float(v.dtype) else ops.ToggleBits([v]).result
-
-    values, places = ops.TopK(ranked(ops.Permute(x, order).result), k=arg(k)).results
-    return ops.Permute(ranked(values), order), ops.Permute(places.astype(INT64), order)
+    choose = ops.TopK if largest else ops.BottomK
+    return [ops.Permute(v, order) for v in choose(ops.Permute(x, order).result, k=arg(k)).results]

@@ -4,9 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from opwire.errors import excerpt
-from opwire.graph.variable import Variable
 from opwire.importers.assembly import Built, UnsupportedError
-from opwire.tensors.dtypes import FLOAT32
 
 F = TypeVar("F", bound=Callable[..., Built])
 
@@ -19,11 +17,6 @@ def rule(name: str) -> Callable[[F], F]:
         return function
 
     return register
-
-
-def widened(x: Variable) -> Variable:
-    """For a formula of several steps, so that half types are rounded only at its end."""
-    return x.astype(FLOAT32) if x.dtype.itemsize == 2 else x
 
 
 def choice(attribute: str, given: str, /, **choices: Any) -> Any:

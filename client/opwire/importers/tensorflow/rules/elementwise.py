@@ -24,6 +24,8 @@ def _shift(shift: Callable[..., Op], x: Variable, y: Variable) -> Built:
 RULES |= {
     "Const": lambda *, value: value,
     "Cast": lambda x: x,  # As every output is cast.
+    "CheckNumericsV2": lambda x: ops.CheckNumerics(x),
+    "PreventGradient": lambda x: ops.PreventGradient(x, [x]),
     "Bitcast": Same(ops.BitCast, type="data_type"),
     "ClipByValue": lambda x, low, high: ops.Maximum(ops.Minimum(x, high).result, low),
     "FakeQuantWithMinMaxArgs": Same(ops.FakeQuantWithMinMaxArgs, narrow_range="narrow"),

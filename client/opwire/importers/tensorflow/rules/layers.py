@@ -2,6 +2,7 @@ from opwire import ops
 from opwire.declare.rules import check_ndim
 from opwire.graph.variable import Variable
 from opwire.importers.assembly import Built
+from opwire.importers.numerics import normalized, standardized
 from opwire.importers.sizes import size_at
 from opwire.importers.tensorflow.rules.table import RULES, Same, rule
 from opwire.ops.reduce import reduced_count
@@ -35,18 +36,18 @@ def batch_norm(
 ) -> Built:
     """Its later outputs are TensorFlow's own working space, and are left out."""
     x, axes = x.astype(scale.dtype), _all_but_channels(x, data_format)
-    running = [mean, variance]
-    if is_training:
-        mean, variance = ops.Moments(x, axis=axes).results
-        count, rate = reduced_count(x, tuple(axes)), exponential_avg_factor
-        fresh = mean, variance * count / ops.Maximum(count - 1, 1).result
-        running = [
-            new if rate == 1 else old + rate * (new - old)
-            for old, new in zip(running, fresh, strict=True)
-        ]
-    factor = scale * ops.RSqrt(variance + epsilon).result
-    mean, factor, offset = (ops.ExpandDims(v, axes).result for v in (mean, factor, offset))
-    return (x - mean) * factor + offset, *running
+    gain, shift = (ops.ExpandDims(v, axes).result for v in (scale, offset))
+    if not is_training:
+        centre, spread = (ops.ExpandDims(v, axes).result for v in (mean, variance))
+        return normalized(x, centre, spread, gain, shift, epsilon), mean, variance
+    own_mean, own_variance = ops.Moments(x, axis=axes).results
+    count, rate = reduced_count(x, tuple(axes)), exponential_avg_factor
+    fresh = own_mean, own_variance * (count / ops.Maximum(count - 1, 1).result)
+    running = [
+        new if rate == 1 else (1 - rate) * old + rate * new
+        for old, new in zip((mean, variance), fresh, strict=True)
+    ]
+    return standardized(x, axes, gain, shift, epsilon), *running
 
 
 @rule("SoftmaxCrossEntropyWithLogits")

@@ -9,15 +9,17 @@ from opwire.declare.op import Op
 from opwire.declare.rules import length
 from opwire.graph.variable import Variable
 from opwire.importers.assembly import Built, UnsupportedError
+from opwire.importers.numerics import mean
 from opwire.importers.sizes import arg, counting
 from opwire.importers.tensorflow.rules.shape import shaped
 from opwire.importers.tensorflow.rules.table import RULES, rule
-from opwire.ops.reduce import reduced_count
 from opwire.ops.segment import SegmentExtreme
-from opwire.tensors.dtypes import BOOL, INT64, is_float
+from opwire.tensors.dtypes import BOOL, is_float
 
 
-def _reduce(reduction: Callable[..., Op], x: Variable, axes: Variable, *, keep_dims: bool) -> Built:
+def _reduce(
+    reduction: Callable[..., Built], x: Variable, axes: Variable, *, keep_dims: bool
+) -> Built:
     """No axes mean none, and not all."""
     if not length(axes):
         return reduction(x[None], axis=0)
@@ -33,14 +35,6 @@ def total(x: Variable, axes: Variable, *, keep_dims: bool) -> Built:
     places = counting(x.graph, x.ndim)
     is_summed = ops.Any(places[:, None] == ops.Gather(places, axes).result, axis=1).result
     return ops.SumAs(x, shaped(ops.Select(is_summed, 1, ops.Shape(x).result).result, x.dtype))
-
-
-def _mean(x: Variable, *, axis: Any, keep_dims: bool = False) -> Op:
-    if is_float(x.dtype):
-        return ops.Mean(x, axis=axis, keep_dims=keep_dims)
-    wide = x if x.dtype.itemsize == 8 else x.astype(INT64)
-    sums = ops.Sum(wide, axis=axis, keep_dims=keep_dims)
-    return ops.DivOp(sums.result, reduced_count(wide, sums.axis))
 
 
 def _place(find: Callable[..., Op], last: float, x: Variable, axis: Variable) -> Built:
@@ -73,7 +67,7 @@ RULES |= {
     "Any": partial(_reduce, ops.Any),
     "EuclideanNorm": partial(_reduce, ops.Norm2),
     "Max": partial(_reduce, ops.ReduceMax),
-    "Mean": partial(_reduce, _mean),
+    "Mean": partial(_reduce, mean),
     "Min": partial(_reduce, ops.ReduceMin),
     "Prod": partial(_reduce, ops.Prod),
     "ArgMax": partial(_place, ops.ArgMax, -np.inf),

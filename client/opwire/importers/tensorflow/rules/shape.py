@@ -7,9 +7,9 @@ from opwire import ops
 from opwire.declare.rules import check_ndim, length, match_shape
 from opwire.graph.variable import Variable
 from opwire.importers.assembly import Built
-from opwire.importers.sizes import arg, constant, counting, from_front
+from opwire.importers.sizes import arg, constant, from_front
 from opwire.importers.tensorflow.rules.table import RULES, Same, rule
-from opwire.tensors.dtypes import BOOL, INT64, DType, is_float
+from opwire.tensors.dtypes import BOOL, FLOAT64, INT64, DType, is_float
 
 
 def shaped(shape: Variable, dtype: DType) -> Variable:
@@ -62,10 +62,10 @@ def _number(value: Variable) -> Any:
 
 @rule("EnsureShape")
 def ensure_shape(x: Variable, *, shape: list[int | None] | None) -> Built:
-    """Like Assert, it is not checked in a run."""
-    if shape is not None:
-        match_shape("x", x, tuple(shape), "its attribute")
-    return x
+    """A run checks whatever is not known yet."""
+    if shape is None or match_shape("x", x, tuple(shape), "its attribute") == x.shape:
+        return x
+    return ops.EnsureShape(x, [-1 if n is None else n for n in shape])
 
 
 @rule("Reshape")
@@ -84,11 +84,14 @@ def reshape(x: Variable, shape: Variable) -> Built:
 @rule("Range")
 def steps(start: Variable, limit: Variable, delta: Variable) -> Built:
     """Of floats, the count comes from a quotient that is rounded to their dtype."""
-    if not is_float(start.dtype):
-        return ops.Range(arg(start), arg(limit), arg(delta), dtype=start.dtype)
-    with np.errstate(all="ignore"):
-        count = (arg(limit) - arg(start)) / arg(delta)
-    return start + delta * counting(start.graph, count).astype(start.dtype)
+    first, end, step = map(arg, (start, limit, delta))
+    if is_float(start.dtype) and start.dtype != FLOAT64:
+        with np.errstate(all="ignore"):
+            count = -((first - end) / step // 1)
+            is_underflow = (count == 0) & (end != first) & ((end > first) == (step > 0))
+            first, count, step = (v.astype(FLOAT64) for v in (first, count, step))
+            end = first + (count + is_underflow - 0.5) * step
+    return ops.Range(first, end, step, dtype=start.dtype)
 
 
 @rule("ConcatOffset")

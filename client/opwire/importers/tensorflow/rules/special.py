@@ -9,7 +9,6 @@ from opwire.declare.op import Op
 from opwire.graph.variable import Variable
 from opwire.importers.assembly import Built
 from opwire.importers.tensorflow.rules.table import RULES, rule
-from opwire.tensors.dtypes import FLOAT64
 
 
 def _is_pole(x: Variable) -> Variable:
@@ -22,8 +21,8 @@ def digamma(x: Variable) -> Built:
 
 
 @rule("Polygamma")
-def polygamma(n: Variable, x: Variable) -> Variable:
-    return ops.Select((n % 2 == 0) & _is_pole(x), nan, ops.Polygamma(n, x).result).result
+def polygamma(n: Variable, x: Variable) -> Built:
+    return ops.Select((n % 2 == 0) & _is_pole(x), nan, ops.Polygamma(n, x).result)
 
 
 def _of_positive(function: Callable[..., Op], a: Variable, x: Variable) -> Variable:
@@ -43,7 +42,5 @@ RULES |= {
 
 @rule("Zeta")
 def zeta(x: Variable, q: Variable) -> Built:
-    """For a whole x it goes on to negative q, where it is a multiple of a polygamma function."""
-    n, wide = (ops.StopGradient(v).result.astype(FLOAT64) for v in (x, q))
-    continued = (-1) ** n * polygamma(n - 1, wide) / ops.Exp(ops.Lgamma(n).result).result
-    return ops.Select((q <= 0) & (x > 1), continued.astype(x.dtype), ops.Zeta(x, q).result)
+    """Where q is at a pole, only an even power has the same limit from both sides."""
+    return ops.Select(_is_pole(q) & (x % 2 != 0) & (x != 1), nan, ops.Zeta(x, q).result)

@@ -1,0 +1,129 @@
+"""Normalizations. ONNX's own definitions square their inputs, which overflows where ours do not."""
+
+from typing import Any
+
+from opwire import ops
+from opwire.declare.rules import MAX_TENSORS
+from opwire.graph.variable import Variable
+from opwire.importers.assembly import Built, UnsupportedError
+from opwire.importers.numerics import normalized, standardized, widened
+from opwire.importers.onnx.protos import dtype_of
+from opwire.importers.onnx.rules.layers import per_channel, pixel_axes
+from opwire.importers.onnx.rules.table import rule
+from opwire.importers.sizes import from_front, product, reshaped, sizes
+from opwire.ops import scaling
+from opwire.ops.reduce import reduced_count
+from opwire.tensors.dtypes import FLOAT64
+
+
+@rule("BatchNormalization")
+def batch_norm(
+    x: Variable,
+    scale: Variable,
+    bias: Variable,
+    mean: Variable,
+    variance: Variable,
+    *,
+    epsilon: float,
+    momentum: float,
+    training_mode: int = 0,
+) -> Built:
+    axis = min(1, x.ndim - 1)
+    gain, offset, *stored = (per_channel(v, x, axis) for v in (scale, bias, mean, variance))
+    if not training_mode:
+        return normalized(x, stored[0], stored[1], gain, offset, epsilon)
+    others = [k for k in range(x.ndim) if k != axis]
+    own = ops.Moments(widened(x), axis=others).results
+    running = [
+        (widened(old) * momentum + new * (1 - momentum)).astype(old.dtype)
+        for old, new in zip((mean, variance), own, strict=True)
+    ]
+    return standardized(x, others, gain, offset, epsilon), *running
+
+
+@rule("InstanceNormalization")
+def instance_norm(x: Variable, scale: Variable, bias: Variable, *, epsilon: float) -> Built:
+    return standardized(x, pixel_axes(x), per_channel(scale, x), per_channel(bias, x), epsilon)
+
+
+@rule("GroupNormalization")
+def group_norm(
+    x: Variable, scale: Variable, bias: Variable, *, epsilon: float, num_groups: int, **_: Any
+) -> Built:
+    """Before opset 21, a group's channels share their scale and bias."""
+    if x.ndim < 2 or num_groups < 1:
+        raise UnsupportedError(f"{num_groups} groups, of an input of rank {x.ndim}")
+    batch, channels, *pixels = sizes(x)
+    groups = reshaped(x, [batch, num_groups, channels // num_groups, product(pixels)])
+    gain, offset = (v.reshape(num_groups, -1, 1) for v in (scale, bias))
+    return ops.Reshapeas(standardized(groups, [2, 3], gain, offset, epsilon), x)
+
+
+@rule("LayerNormalization")
+def layer_norm(
+    x: Variable,
+    scale: Variable,
+    bias: Variable | None = None,
+    *,
+    axis: int,
+    epsilon: float,
+    stash_type: int,
+) -> Built:
+    axes, wide = _from_axis(x, axis), widened(x)
+    deviation = ops.ReduceStdev(wide, axis=axes, keep_dims=True).result
+    statistics = wide.mean(axes, keep_dims=True), 1 / _padded(deviation, epsilon)
+    y = standardized(x, axes, scale, bias, epsilon)
+    return y, *[v.astype(dtype_of(stash_type)) for v in statistics]
+
+
+@rule("RMSNormalization")
+def rms_norm(x: Variable, scale: Variable, *, axis: int, epsilon: float, **_: Any) -> Built:
+    axes, wide = _from_axis(x, axis), widened(x)
+    norm, unit = scaling.scaled_norm(wide, axes)
+    root = scaling.product(norm, unit, over=[ops.Sqrt(reduced_count(wide, tuple(axes))).result])
+    return (wide / _padded(root, epsilon) * scale).astype(scale.dtype)
+
+
+@rule("MeanVarianceNormalization")
+def mean_variance_norm(x: Variable, *, axes: list[int], epsilon: float = 1e-9) -> Built:
+    wide = widened(x)
+    mean = wide.mean(axes, keep_dims=True)
+    deviation = ops.ReduceStdev(wide, axis=axes, keep_dims=True).result
+    return scaling.affine(wide, origin=mean, divisor=deviation + epsilon).astype(x.dtype)
+
+
+@rule("LpNormalization")
+def lp_normalization(x: Variable, *, axis: int, p: int) -> Built:
+    if p not in (1, 2):
+        raise UnsupportedError(f"p = {p}")
+    wide = widened(x)
+    length = ops.ScaledNorm if p == 2 else ops.ScaledSum
+    norm, unit = length(wide if p == 2 else abs(wide), axis=axis, keep_dims=True).results
+    return scaling.product(wide, over=[ops.Select(norm == 0, 1, norm).result, unit]).astype(x.dtype)
+
+
+@rule("LRN")
+def local_response(x: Variable, *, size: int, alpha: float, beta: float, bias: float) -> Built:
+    if not 0 < size <= MAX_TENSORS:
+        raise UnsupportedError(f"size {size}")
+    if size % 2:
+        order = [0, *pixel_axes(x), 1]
+        y = ops.LocalResponseNormalization(
+            ops.Permute(x, order).result, depth=size // 2, bias=bias, alpha=alpha / size, beta=beta
+        )
+        return ops.Permute(y.result, list(map(order.index, range(x.ndim))))
+    # Our own op's window is never lopsided.
+    margins = [(0, 0), (size // 2 - 1, size // 2), *[(0, 0)] * len(pixel_axes(x))]
+    padded = ops.Pad(wide := x.astype(FLOAT64), margins).result
+    window = ops.Stack([padded[:, k : k + 1 - size or None] for k in range(size)]).result
+    norm = ops.Norm2(window, axis=0).result
+    half = ops.SqrtFma(norm * (alpha / size), norm, bias).result ** beta
+    return (wide / half / half).astype(x.dtype)
+
+
+def _from_axis(x: Variable, axis: int) -> list[int]:
+    return list(range(from_front(axis, x.ndim), x.ndim))
+
+
+def _padded(deviation: Variable, epsilon: float) -> Variable:
+    return ops.SqrtFma(deviation, deviation, epsilon).result
