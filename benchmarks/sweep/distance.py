@@ -22,6 +22,7 @@ def pairs(draw: Draw) -> Iterator[Pair]:
         (ops.EqualsWithEps, _unequal),
     ]:
         yield Pair(op(x, y, axis=1), plain)
+    yield Pair(ops.IntegerDistance(draw.ints(high=99), 50), lambda x, y: abs(x - y).astype(float))
     points = draw.floats(draw.side // 4, 16), draw.floats(draw.side // 4, 16)
     yield Pair(ops.EuclideanDistance(*points, axis=1, all_distances=True), cdist)
 

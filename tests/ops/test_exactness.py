@@ -219,11 +219,15 @@ def test_a_distance_between_large_integers_is_exact(engine):
 def test_statistics_of_wide_integers_keep_their_low_digits(engine, x):
     values, rows = list(map(Fraction, x.tolist())), np.stack([x, x[::-1]])
     mean, variance = statistics.mean(values), statistics.pvariance(values)
+    gaps = [abs(a - b) for a, b in zip(values, reversed(values), strict=True)]
     for op, want in [
         (ops.Mean(rows, axis=1), [mean] * 2),
         (ops.ReduceVariance(rows, axis=1), [variance] * 2),
         (ops.ReduceStdev(x), math.sqrt(variance)),
         (ops.Standardize(x), [(value - mean) / math.sqrt(variance) for value in values]),
+        (ops.ManhattanDistance(*rows), sum(gaps)),
+        (ops.EuclideanDistance(*rows), math.hypot(*gaps)),
+        (ops.HammingDistance(*rows), sum(map(bool, gaps)) / 4),
     ]:
         assert_close(engine.execute(op), np.array(want, float), 1e-15)
     assert_close(np.stack(engine.execute(ops.Moments(x))), f64(mean, variance), 1e-15)

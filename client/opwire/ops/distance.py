@@ -5,7 +5,19 @@ from typing import Any
 
 from opwire import ops
 from opwire.declare.expansion import Expansion
-from opwire.declare.fields import ArgList, Axes, BArg, Flag, Floats, IArg, Lists, Scalar, TArg
+from opwire.declare.families import Elementwise
+from opwire.declare.fields import (
+    ArgList,
+    Axes,
+    BArg,
+    Flag,
+    Floats,
+    IArg,
+    Integers,
+    Lists,
+    Scalar,
+    TArg,
+)
 from opwire.declare.fused import Fused
 from opwire.declare.op_type import OpType
 from opwire.declare.rules import agree, broadcast
@@ -20,7 +32,8 @@ from opwire.ops.scaling import (
     product,
     unit,
 )
-from opwire.tensors.spec import Spec
+from opwire.tensors.dtypes import FLOAT64, is_float
+from opwire.tensors.spec import Spec, spec_of
 
 
 class Distance(Expansion, OverAxes):
@@ -125,9 +138,11 @@ class CosineDistance(Distance, name="cosinedistance"):
 class EuclideanDistance(Distance, name="euclidean"):
     """The length of x - y along the axes. It takes the same forms as Dot."""
 
-    op_num = 1
+    op_num, keeps_wide_integers = 1, True
 
     def between(self, x: Variable, y: Variable, **over: Any) -> Variable:
+        if not is_float(x.dtype):
+            return ops.Norm2(IntegerDistance(x, y).result, **over).result
         difference, scale = ScaledDifference(x, y, axis=over["axis"]).results
         length = ops.Norm2(difference, **over).result
         return length * ops.Reshapeas(scale, length).result
@@ -136,19 +151,31 @@ class EuclideanDistance(Distance, name="euclidean"):
 class ManhattanDistance(Distance, name="manhattan"):
     """The sum of |x - y| along the axes. It takes the same forms as Dot."""
 
-    op_num = 0
+    op_num, keeps_wide_integers = 0, True
 
     def between(self, x: Variable, y: Variable, **over: Any) -> Variable:
-        return abs(x - y).sum(**over)
+        return (abs(x - y) if is_float(x.dtype) else IntegerDistance(x, y).result).sum(**over)
+
+
+class IntegerDistance(Elementwise, name="integer_distance"):
+    """|x - y| for each pair of integers, as a float64. It never wraps, and is rounded once."""
+
+    x: Integers
+    y: Integers
+
+    example = {"tensors": [[1, 7], [4, -2]]}
+
+    def infer(self) -> Spec:
+        return spec_of(super().infer().shape, FLOAT64)
 
 
 class HammingDistance(Distance, name="hammingdistance"):
     """The fraction of places at which x and y differ. It takes the same forms as Dot."""
 
-    op_num = 7
+    op_num, keeps_wide_integers = 7, True
 
     def between(self, x: Variable, y: Variable, **over: Any) -> Variable:
-        return (x != y).astype(x.dtype).mean(**over)
+        return (x != y).astype(x.dtype if is_float(x.dtype) else FLOAT64).mean(**over)
 
 
 class JaccardDistance(Distance, name="jaccarddistance"):

@@ -14,3 +14,9 @@ def jaccard(
 
     (distance,) = run(xp, formula, axis, x, y)
     return distance.reshape(reduced_shape(distance.shape, axis, keep_dims))
+
+
+@kernel("integer_distance", elementwise=True, scratch=24)
+def integer_distance(xp: Namespace, x: Array, y: Array) -> Array:
+    """The difference may wrap, but is right as an unsigned number."""
+    return xp.asarray(xp.maximum(x, y) - xp.minimum(x, y)).view(f"u{x.itemsize}")

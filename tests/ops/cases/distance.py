@@ -2,7 +2,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from opwire import ops
-from tests.support.case import Case, Sample, f16, f32, f64, i32, inf, nan, positive
+from tests.support.case import Case, Sample, f16, f32, f64, i8, i32, inf, nan, positive
 
 X, Y = f64([1, 2], [3, 4]), f64([1, 0], [6, 8])
 THREE = f64([1, 2], [5, 4], [1, 7])
@@ -18,6 +18,7 @@ METRICS = {
 }
 
 CASES = [
+    Case(ops.IntegerDistance(i8(-128, 127, 5), 127), want=[[255, 0, 122]], dtype="float64"),
     *(
         Case(op(X, y, axis=1, all_distances=True), want=[cdist(X, y, metric)], atol=1e-15)
         for op, metric in METRICS.items()
@@ -67,3 +68,5 @@ GRADIENTS = [
     ),
     *(op(positive(2, 3), positive(1, 3), axis=1) for op in (ops.Cosine, ops.Jaccard)),
 ]
+
+NO_GRADIENT = {ops.IntegerDistance: "it takes only integers"}
