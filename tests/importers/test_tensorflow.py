@@ -95,6 +95,16 @@ def test_our_gradients_and_tensorflows_own_agree_with_tensorflow(portable, case,
     )
 
 
+def test_a_saturated_cross_entropy_keeps_its_gradient(portable):
+    def gradients(x):
+        dense = tf.raw_ops.SoftmaxCrossEntropyWithLogits(features=x, labels=f64([1, 0]))
+        sparse = tf.raw_ops.SparseSoftmaxCrossEntropyWithLogits(features=x, labels=[0])
+        return dense.backprop, sparse.backprop
+
+    for got in run(portable, *traced(gradients, f64([45, 0]))):
+        assert_close(got, np.exp(-45) * f64([-1, 1]), rtol=1e-12)
+
+
 @pytest.fixture(scope="module")
 def network():
     layers = keras.layers

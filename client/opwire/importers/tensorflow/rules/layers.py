@@ -3,7 +3,6 @@ from opwire.declare.rules import check_ndim
 from opwire.graph.variable import Variable
 from opwire.importers.assembly import Built
 from opwire.importers.numerics import normalized, standardized
-from opwire.importers.sizes import size_at
 from opwire.importers.tensorflow.rules.table import RULES, Same, rule
 from opwire.ops.reduce import reduced_count
 
@@ -54,14 +53,16 @@ def batch_norm(
 def cross_entropy(logits: Variable, labels: Variable) -> Built:
     """The second output is what TensorFlow takes for the gradient."""
     logits, labels = (ops.BroadcastAs(v, logits == labels).result for v in (logits, labels))
-    return ops.SoftmaxCrossEntropyWithLogitsLoss(logits, labels), ops.SoftMax(
-        logits
-    ).result - labels
+    logs = ops.LogSoftMax(logits).result
+    # A probability near 1 has lost the digits that subtracting its label would leave.
+    near_one = ops.Expm1(logs).result + (1 - labels)
+    slopes = ops.Select(logs > -0.5, near_one, ops.Exp(logs).result - labels)
+    return ops.SoftmaxCrossEntropyWithLogitsLoss(logits, labels), slopes
 
 
 @rule("SparseSoftmaxCrossEntropyWithLogits")
 def sparse_cross_entropy(logits: Variable, labels: Variable) -> Built:
-    hot = ops.OneHot(labels, size_at(logits, -1), dtype=logits.dtype).result
-    return ops.SparseSoftmaxCrossEntropyLossWithLogits(labels, logits), ops.SoftMax(
-        logits
-    ).result - hot
+    return (
+        ops.SparseSoftmaxCrossEntropyLossWithLogits(labels, logits),
+        ops.SparseSoftmaxCrossEntropyLossWithLogitsBp(labels, logits),
+    )
