@@ -42,6 +42,8 @@ class Kernel:
     """NumPy's function that does the same, wherever it gives the output's dtype."""
     views: bool = False
     """Its output may share an input's memory. No other kernel's does."""
+    forwards: bool = False
+    """With `views`: its output is either its first input itself, or a new array."""
     moves: bool = False
     """It only moves elements, so half types reach it as they are. Others get float32."""
 

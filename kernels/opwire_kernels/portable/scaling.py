@@ -97,6 +97,6 @@ def scaled_difference(
     return difference, xp.ones(shape, x.dtype)
 
 
-@kernel("unscale", views=True)
+@kernel("unscale", views=True, forwards=True)
 def unscale(xp: Namespace, x: Array, scale: Array) -> Array:
     return x / scale if (scale != 1).any() else x

@@ -29,12 +29,12 @@ def weigh(xp: Namespace, x: Array, y: Array) -> Array:
     return xp.where(is_nan & ~(xp.isnan(x) | xp.isnan(y)), 0, product)
 
 
-@kernel("mask_gradient", views=True)
+@kernel("mask_gradient", views=True, forwards=True)
 def mask_gradient(xp: Namespace, x: Array, mask: Array) -> Array:
     return x
 
 
-@kernel("clear_masked", views=True, scratch=12)
+@kernel("clear_masked", views=True, forwards=True, scratch=12)
 def clear_masked(xp: Namespace, x: Array, mask: Array) -> Array:
     if not x.size or mask.all() or xp.isfinite(_covering(xp, x, mask)).all():
         return x

@@ -166,7 +166,9 @@ class Plan:
 
         written = range(node.writes.start, node.writes.stop)
         sizes = list(map(size_in_bytes, outputs))
-        if kernel.views:  # A view keeps all of what it shows alive.
+        # An input that is forwarded by its last reader belongs to the output alone.
+        is_handed_over = kernel.forwards and self._spare(node, op, reads) == 0
+        if kernel.views and not is_handed_over:  # A view keeps all of what it shows alive.
             sizes = [max(size, *[self._held.get(slot, 0) for slot in reads]) for size in sizes]
             self.views.update(written)
             self._viewed.update(reads)
