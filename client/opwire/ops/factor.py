@@ -76,11 +76,11 @@ class Lu(OnMatrices, name="lu"):
     def vjp(self, g: Variable, _: None) -> Grads:
         packed, order = self.results
         places = ops.CumSum(zeros_like(order) + 1, exclusive=True, axis=-1).result
-        # The last pivot cancels out, and may be 0.
-        is_last = places == places.max(-1, keep_dims=True)
         lower = ops.MatrixSetDiag(tril(packed), 1).result
         upper, scale = _in_range(triu(packed))
-        upper = ops.MatrixSetDiag(upper, where(is_last, 1, ops.MatrixDiagPart(upper).result)).result
+        # The last pivot cancels out, and may be 0.
+        is_last = places == places.max(-1, keep_dims=True)
+        upper = where(is_last[..., None] & is_last[..., None, :], 1, upper)
         mixed = tril(lower.mT @ g, -1) / scale + triu(g @ upper.mT)
         in_order = ops.TriangularSolve(lower, _over_transposed(mixed, upper), adjoint=True).result
         return [(places[..., None] == order[..., None, :]) @ in_order]

@@ -1,5 +1,4 @@
 import math
-from functools import partial
 
 import numpy as np
 
@@ -44,10 +43,10 @@ def lu(xp: Namespace, x: Array) -> tuple[Array, Array]:
     if not x.size:
         return x.copy(), np.zeros(x.shape[:-1], np.int64)
     x, is_finite = screened(xp, x)
-    packed, order = lapack.each(partial(lapack.lu, xp), x)
+    packed, order = lapack.lu(xp, x)
     if not has_moderate_pivots(packed):
         if x.dtype == np.float32:
-            packed, order = lapack.each(partial(lapack.lu, xp), x.astype(float))
+            packed, order = lapack.lu(xp, x.astype(float))
         elif (is_extreme := _is_extreme(x, packed)).any():
             packed[is_extreme], order[is_extreme] = lapack.each(_extended_lu, x[is_extreme])
     return voided(xp, packed, is_finite), order

@@ -5,6 +5,7 @@ are built on SciPy's `getrf` and `qr`, which let go of it, or on calls that are 
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -33,22 +34,27 @@ def each(function: Callable[..., tuple[Array, ...]], *arrays: Array) -> tuple[Ar
 
 
 def lu(xp: Namespace, a: Array) -> tuple[Array, Array]:
-    """The packed factors, and the order of rows."""
-    packed, swaps = _eliminated(xp, a)
-    order = xp.scipy_linalg.lapack.dlaswp(np.arange(len(a), dtype=float)[:, None], swaps)
-    return packed, order[:, 0].astype(np.int64)
+    """The packed factors of each matrix, and the order of its rows."""
+    getrf, dlaswp = _getrf(xp, a), xp.scipy_linalg.lapack.dlaswp
+    rows = np.arange(a.shape[-1], dtype=float)[:, None]
+
+    def of_one(matrix: Array) -> tuple[Array, Array]:
+        packed, swaps, _ = getrf(matrix)
+        return packed, dlaswp(rows, swaps)
+
+    packed, order = each(of_one, a)
+    return packed, order[..., 0].astype(np.int64)
 
 
 def slogdet(xp: Namespace, a: Array) -> tuple[Array, Array]:
-    packed, swaps = _eliminated(xp, a.T)
+    packed, swaps, _ = _getrf(xp, a)(a.T)
     pivots = np.diagonal(packed) * np.where(swaps == np.arange(len(a)), 1, -1)
     return np.sign(pivots).prod(), np.log(abs(pivots)).sum()
 
 
-def _eliminated(xp: Namespace, a: Array) -> tuple[Array, Array]:
+def _getrf(xp: Namespace, a: Array) -> Any:
     """`lu_factor` would warn of a singular matrix."""
-    packed, swaps, _ = xp.scipy_linalg.get_lapack_funcs("getrf", [a])(a)
-    return packed, swaps
+    return xp.scipy_linalg.get_lapack_funcs("getrf", [a])
 
 
 def solve_triangular(xp: Namespace, a: Array, b: Array, *, lower: bool) -> tuple[Array]:
