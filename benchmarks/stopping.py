@@ -14,11 +14,10 @@ from opwire.clients.transport import run_to_end
 from opwire_kernels import isolation
 from opwire_kernels.cpu import threads
 from opwire_service.config.settings import ExecutorSettings
-from opwire_service.execution.budget import Budget
+from opwire_service.execution.budget import Budget, WorkMemory
 from opwire_service.execution.executor import Executor
 from opwire_service.execution.jobs import Job
 from opwire_service.execution.program import program_of
-from opwire_service.sharing.allowance import Allowance
 from opwire_service.sharing.pace import OnCallersThread
 from opwire_service.sharing.ticket import Ticket
 
@@ -47,7 +46,7 @@ def measure(executor: Executor, op: Op, seconds: float) -> tuple[float, int, str
     program, limits = program_of(op), executor.limits
     job = Job(program, [*op.tensors.values(), *program.constants], program.targets, [])
     with TimedTicket(seconds) as ticket:
-        budget = Budget(limits, Allowance(limits, "max_total_memory_bytes", False), ticket, 0)
+        budget = Budget(limits, WorkMemory(limits, is_shared=False), ticket, 0)
         (outcome,) = run_to_end(executor.submit([job], OnCallersThread(), budget)).outcomes
     return ticket.longest, ticket.bytes, outcome.code if isinstance(outcome, OpwireError) else ""
 

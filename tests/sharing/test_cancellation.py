@@ -16,7 +16,7 @@ import numpy as np
 import psutil
 import pytest
 
-from benchmarks import sweep
+from benchmarks import stopping, sweep
 from opwire import ops
 from opwire_kernels import backend as backends
 from opwire_kernels import isolation
@@ -25,7 +25,9 @@ from opwire_kernels.cpu import library, matmul, power, reduction, threads
 from opwire_kernels.cpu.checkpoints import PERIOD
 from opwire_kernels.cpu.table import kernel as tuned
 from opwire_kernels.isolation import isolated
-from opwire_kernels.portable import PORTABLE
+from opwire_kernels.portable import PORTABLE, equilibration
+from opwire_service.config.limits import Limits
+from opwire_service.execution.executor import Executor
 from tests.support.backends import OPENERS, client_on
 from tests.support.case import as_tuple, label
 from tests.support.sharing import as_, calling, long_kernel, node, until, until_load_is
@@ -223,6 +225,21 @@ def test_a_child_process_gives_the_same_results(cpu, monkeypatch, pair):
         for got, expected in zip(as_tuple(fresh.execute(pair.op)), want, strict=True):
             np.testing.assert_array_equal(got, expected, strict=True)
     assert spy.called
+
+
+def test_a_child_process_matches_the_rows_of_a_badly_scaled_matrix(cpu, monkeypatch):
+    monkeypatch.setattr(isolation, "is_wanted", True)
+    monkeypatch.setattr(isolation, "isolated", spy := Mock(wraps=isolated))
+    monkeypatch.setattr(equilibration, "_LONG_ASSIGNMENT", 2)
+    x = np.array([[1e-200, 2e-200], [3e200, 4e200]])
+    assert cpu.execute(ops.MatrixDeterminant(x)) == pytest.approx(-2)
+    assert spy.called
+
+
+def test_the_benchmark_tells_work_that_ends_from_work_that_is_cancelled():
+    executor, op = Executor(OPENERS["cpu"](), Limits()), ops.Lgamma(np.ones(1_000_000))
+    endings = [stopping.measure(executor, op, seconds)[2] for seconds in (600, 0)]
+    assert endings == ["", "deadline_exceeded"]
 
 
 def test_a_childs_errors_and_its_death_reach_the_caller():

@@ -5,11 +5,13 @@ the ends of the range. Ordinary matrices are recognized cheaply, and left as the
 """
 
 import math
+from functools import partial
 from importlib import import_module
 from typing import NamedTuple
 
 import numpy as np
 
+from opwire_kernels import isolation
 from opwire_kernels.cancellation import checkpoint
 from opwire_kernels.extended import is_on_host, shifted
 from opwire_kernels.portable import matrices
@@ -24,6 +26,8 @@ _OF_ZERO = -(2**40)
 _MODERATE = {4: 2.0**48, 8: 2.0**384}
 # Rows whose sizes differ by this factor can cost elimination two fifths of its digits.
 _SPREAD = {4: 2.0**9, 8: 2.0**20}
+# From this side on SciPy's assignment can take a second, and it cannot be cancelled.
+_LONG_ASSIGNMENT = 1000
 
 
 class Equilibrated(NamedTuple):
@@ -109,6 +113,8 @@ def line_sizes(xp: Namespace, x: Array) -> tuple[Array, Array]:
 def _largest_term(powers: Array) -> Array:
     """The column that each row gives to the largest term of the determinant."""
     assign = import_module("scipy.optimize").linear_sum_assignment
+    if isolation.is_wanted and powers.shape[-1] >= _LONG_ASSIGNMENT:
+        assign = partial(isolation.isolated, assign)
     matched = np.empty(powers.shape[:-1], np.int64)
     for k, matrix in enumerate(_floored(powers)):
         checkpoint()
