@@ -42,9 +42,8 @@ def polygamma(xp: Namespace, n: Array, x: Array) -> Array:
     n, x = n.astype(xp.float64, copy=False), x.astype(xp.float64, copy=False)
     s = xp.where((n > 0) & (n == xp.floor(n)), n + 1, math.nan)
     sign = 2 * (n % 2) - 1
-    return xp.where(
-        n == 0, digamma(xp, x), sign * hurwitz.of_whole_order(xp, s, x, sign, times_gamma=True)
-    )
+    value = sign * hurwitz.of_whole_order(xp, s, x, sign, times_gamma=True)
+    return xp.where(n == 0, digamma(xp, x), value) if (n == 0).any() else value
 
 
 @kernel("zeta", elementwise=True, scratch=280, cost=32)
