@@ -6,7 +6,7 @@ The expected values are exact, from arithmetic on powers of two.
 import numpy as np
 import pytest
 
-from opwire import ops
+from opwire import Graph, ops
 from tests.support.case import Case, as_tuple, assert_close, f32, f64, inf, label, nan
 
 ROOT = np.sqrt(0.5)
@@ -90,12 +90,22 @@ def test_a_result_that_fits_is_returned(engine, case):
     case.check(engine.execute(case.op))
 
 
+def test_gradients_in_a_graph_fit_though_a_sum_does_not(engine):
+    big, graph = 2.0**126, Graph()
+    x, y = graph.constant("x", f32(3 * big)), graph.constant("y", f32(big))
+    error = graph.gradients(ops.RelativeError(x, y).result, [x, y], seed=f32(big))
+    rest = graph.gradients(ops.RemainderOp(x, 2 * y).result, [y])  # x - 4 y
+    distance = graph.gradients(ops.EuclideanDistance(x, -y).result, [x, y])
+    got = np.concatenate(engine.run([*error, *rest, *distance]))
+    assert_close(got, f32(1 / 8, -3 / 8, -4, 1, 1), 1e-6)
+
+
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_one_extreme_row_among_many_blocks(engine, dtype):
-    rows = np.random.default_rng(0).uniform(0.5, 1, (1100, 512)).astype(dtype)
+    rows = np.random.default_rng(0).uniform(0.5, 1, (2100, 512)).astype(dtype)
     rows[:, 1::2] *= -1
     scales = np.ones((len(rows), 1), dtype)
-    scales[900] = 2.0 ** (np.finfo(dtype).maxexp - 1)
+    scales[1900] = 2.0 ** (np.finfo(dtype).maxexp - 1)
     zeros = np.zeros_like(rows)
     for make, degree in [
         (lambda x: ops.Standardize(x, axis=1), 0),

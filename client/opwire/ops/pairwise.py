@@ -20,7 +20,7 @@ from opwire.declare.op import Grads
 from opwire.declare.op_type import OpType
 from opwire.graph.variable import Variable
 from opwire.ops.compare import share
-from opwire.ops.scaling import product
+from opwire.ops.scaling import affine, product
 
 
 class Assign(Expansion, Pairwise, name="assign"):
@@ -106,9 +106,10 @@ class RelativeError(OfFloats, name="RelativeError"):
 
     def vjp(self, g: Variable) -> Grads:
         x, y = self.operands
-        total, signs = abs(x) + abs(y), ops.Sign(x).result * ops.Sign(y).result
+        mean = affine(abs(x), origin=-abs(y), gain=0.5)  # The sum itself could overflow.
+        signs = ops.Sign(x).result * ops.Sign(y).result
         side = ops.Sign(x - y).result * (1 + signs)  # With opposite signs the error is always 1.
-        return [product(g, side, size, over=[total, total]) for size in (abs(y), -abs(x))]
+        return [product(g, side, size, 0.25, over=[mean, mean]) for size in (abs(y), -abs(x))]
 
 
 class BinaryRelativeError(Expansion, OfFloats, name="BinaryRelativeError"):

@@ -99,6 +99,7 @@ class CpuBackend(Backend):
 def _warm_up_extended_paths(huge: Array) -> None:
     ids, args = np.zeros(len(huge), np.int64), {"exclusive": False, "reverse": False, "axis": (0,)}
     kernel["cumprod"].run(np, huge, **args)
+    kernel["reduce_prod_bp"].run(np, huge, huge[0], axis=(0,))
     kernel["cumprod_bp"].run(np, huge, huge, **args)
     segment.run_fold(np, Fold(Operation.MULTIPLY, huge, ids, segments=1))
     segment.unsorted_segment_prod_bp(np, huge, ids, huge[:1], num_segments=1)

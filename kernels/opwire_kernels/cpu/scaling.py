@@ -19,7 +19,7 @@ from opwire_kernels.portable import PORTABLE, merge, scaling
 from opwire_kernels.portable.reduce import reduced_shape
 from opwire_kernels.table import Array, Namespace
 
-_BLOCK_BYTES = 1 << 20
+_BLOCK_BYTES = 4 << 20
 _EXTENDED_BLOCK = 1 << 13
 _FEW = 1 << 12
 _IDENTITIES = {np.add: -0.0, np.subtract: 0.0, np.multiply: 1.0, np.divide: 1.0}

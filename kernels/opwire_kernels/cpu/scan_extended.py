@@ -10,6 +10,7 @@ from opwire_kernels.cpu.checkpoints import checkpoint_at
 from opwire_kernels.cpu.combining import ADD, MULTIPLY
 from opwire_kernels.cpu.compiler import compiled, inlined
 from opwire_kernels.cpu.extended import Extended, extended, plus, rounded, times, weighted
+from opwire_kernels.cpu.flags import spread_in_range
 from opwire_kernels.cpu.lines import Course, course_of, origin_of
 from opwire_kernels.cpu.simd import stack_array
 from opwire_kernels.cpu.table import kernel
@@ -119,10 +120,43 @@ def reduce_prod_bp(
     xp: Namespace, orig_input: Array, grad_at_output: Array, *, axis: tuple[int, ...]
 ) -> Array:
     def scan(x: Array) -> Array:
-        course = course_of(x.shape[1], x.shape[2], exclusive=False, reverse=False)
+        outer, length, inner = x.shape
+        if x.dtype == np.float64:  # The output can hold the running products.
+            out = empty(x.shape, x.dtype)
+            args = readable(x), readable(grad_at_output), out.ravel(), length, inner
+            if spread_in_range(_products_of_others, outer * inner, 4 * length, *args):
+                return out
+            del out, args
+        course = course_of(length, inner, exclusive=False, reverse=False)
         return _gradient(x, grad_at_output, course, is_of_total=True)
 
     return along_axes(xp, scan, orig_input, axis)
+
+
+@compiled
+def _products_of_others(
+    start: int, stop: int, x: Array, g: Array, out: Array, length: int, inner: int
+) -> None:
+    """In plain floats: the factors before each element, and then those after it."""
+    origins, totals = stack_array(_LINES, np.intp), stack_array(_LINES, np.float64)
+    for line in range(start, stop, _LINES):
+        count = min(_LINES, stop - line)
+        for i in range(count):
+            origins[i], totals[i] = origin_of(line + i, length, inner), g[line + i]
+        for k in range(length):
+            checkpoint_at(k * count, count)
+            for i in range(count):
+                at = np.uintp(origins[i] + k * inner)
+                out[at] = totals[i]
+                totals[i] *= x[at]
+        for i in range(count):
+            totals[i] = 1.0
+        for k in range(length):
+            checkpoint_at(k * count, count)
+            for i in range(count):
+                at = np.uintp(origins[i] + (length - 1 - k) * inner)
+                out[at] *= totals[i]
+                totals[i] *= x[at]
 
 
 def _gradient(x: Array, g: Array, course: Course, is_of_total: bool) -> Array:
