@@ -9,6 +9,7 @@ def pairs(draw: Draw) -> Iterator[Pair]:
     gain, bias = (draw.floats(draw.side, low=0.5) for _ in range(2))
     yield Pair(ops.Standardize(x, axis=1), lambda x: _standardized(x)[0])
     yield Pair(ops.StandardizeBp(x, g, axis=1), lambda x, g: _back(*_standardized(x), g))
+    yield Pair(ops.RmsNormalize(x, axis=1), lambda x: x / (x * x).mean(1, keepdims=True) ** 0.5)
     yield Pair(ops.LayerNorm(x, gain, bias), lambda x, gain, b: _standardized(x)[0] * gain + b)
     yield Pair(ops.LayerNormBp(x, gain, bias, g), _layer_norm_back)
 

@@ -56,6 +56,34 @@ def test_a_mean_is_rounded_once(cpu, shape, axis):
     assert_close(cpu.execute(ops.Mean(x, axis=axis, keep_dims=True)), want, 0)
 
 
+@pytest.mark.parametrize("shape", SHAPES[1:], ids=str)
+@pytest.mark.parametrize("unit", [1e-30, 1, 1e36])
+def test_normalizing_is_within_an_ulp(cpu, shape, unit):
+    x = scores(shape) * np.float32(unit)
+    wide, epsilon = x.astype(float), unit**2
+    for op_class, terms in [
+        (ops.RmsNormalize, wide),
+        (ops.Standardize, wide - wide.mean(-1, keepdims=True)),
+    ]:
+        want = terms / np.sqrt((terms**2).mean(-1, keepdims=True) + epsilon)
+        got = cpu.execute(op_class(x, axis=-1, epsilon=epsilon))
+        assert_close(got, want.astype("float32"), 1.01 * ULP, atol=1e-12)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize(
+    "shape", [(37,), (50, 1), (40, 1, 1), (50, 37), (40, 1, 37), (2, 1, 1, 1)], ids=str
+)
+def test_an_affine_map_for_each_channel(cpu, dtype, shape):
+    x, rng = scores((40, 50, 37)).astype(dtype), np.random.default_rng(1)
+    origin, gain, offset = rng.normal(size=(3, *shape)).astype(dtype)
+    got = cpu.execute(ops.AffineMap(x, origin, gain, 4, offset))
+    assert_close(got, (x - origin) * (gain / 4) + offset, 0)
+    x[-1, -1, -1] = largest = np.finfo(dtype).max
+    got = cpu.execute(ops.AffineMap(x, np.full(shape, -largest), 1, 4, offset))
+    assert (got[..., -1, -1, -1] == largest / 2).all()
+
+
 @pytest.mark.parametrize("op_class", [ops.Erf, ops.SoftMax, lambda x: ops.Mean(x, axis=1)])
 def test_neither_cores_nor_strides_change_the_bits(cpu, monkeypatch, op_class):
     x = scores((4001, 531)) / 20

@@ -8,7 +8,7 @@ import numpy as np
 from opwire import ops
 from opwire.graph.variable import Variable
 from opwire.ops.reduce import reduced_count
-from opwire.ops.scaling import affine, product, scaled_norm
+from opwire.ops.scaling import affine
 from opwire.tensors.dtypes import FLOAT32, INT64, DType, is_float
 from opwire.tensors.spec import Array
 
@@ -43,14 +43,8 @@ def normalized(
 def standardized(
     x: Variable, axes: list[int], gain: Variable, offset: Variable | None, epsilon: float
 ) -> Variable:
-    """`normalized`, by x's own mean and variance along the axes. `Standardize` takes longer."""
-    wide = widened(x)
-    rough, scale = ops.ScaledDifference(wide, wide.mean(axes, keep_dims=True), axis=axes).results
-    # The second round takes out the rounding of a large mean.
-    centered = rough - rough.mean(axes, keep_dims=True)
-    root = ops.Sqrt(reduced_count(wide, tuple(axes))).result
-    deviation = product(*scaled_norm(centered, axes), over=[root])
-    y = centered / ops.SqrtFma(deviation, deviation, epsilon / scale**2).result * gain
+    """`normalized`, by x's own mean and variance along the axes."""
+    y = ops.Standardize(widened(x), axis=axes, epsilon=epsilon).result * gain
     return (y if offset is None else y + offset).astype(x.dtype)
 
 

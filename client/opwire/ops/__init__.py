@@ -307,7 +307,13 @@ from opwire.ops.norm import (
     SquaredNorm,
     SquaredNormBp,
 )
-from opwire.ops.normalization import LayerNorm, LayerNormBp, Standardize, StandardizeBp
+from opwire.ops.normalization import (
+    LayerNorm,
+    LayerNormBp,
+    RmsNormalize,
+    Standardize,
+    StandardizeBp,
+)
 from opwire.ops.pad import MirrorPad, Pad, PadBp
 from opwire.ops.pairwise import (
     AMaxPairwise,
@@ -966,6 +972,7 @@ __all__ = [
     "ReverseSequence",
     "ReverseV2",
     "Rint",
+    "RmsNormalize",
     "RmsPropUpdater",
     "RmsStep",
     "Roll",

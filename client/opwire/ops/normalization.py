@@ -54,16 +54,34 @@ def padded(deviation: Variable, scale: Variable, epsilon: float) -> Variable:
     return ops.Norm2(ops.Stack([deviation, math.sqrt(epsilon) / scale]).result, axis=0).result
 
 
-class Standardizing(Op):
+class Normalizing(Op):
     x: Floats
     _: KW_ONLY
     axis: Annotated[IArg[Axes], AlsoTensor(1)] = ()
     epsilon: TArg[OptionalNumber] = 0
 
-    differs = "NaN propagates, where ND4J turns it into 0, and ND4J has no `epsilon`."
-
     def kernel_args(self) -> dict[str, Any]:
         return {"axis": reduced_axes(self.axis, self.x.shape), "epsilon": float(self.epsilon)}
+
+
+class RmsNormalize(Normalizing, Fused, name="rms_normalize"):
+    """x over the root of its mean square, along the axes or all. Zeros give 0.
+
+    `epsilon` is added to the mean square.
+    """
+
+    example = {"args": {"axis": [1]}, "tensors": [[[1, 7], [0, 0]]]}
+
+    def expand(self, x: Variable) -> Variable:
+        check_not_negative("epsilon", self.epsilon)
+        norm, scale = scaled_norm(x, self.axis)
+        root = norm / ops.Sqrt(reduced_count(x, self.axis)).result
+        divisor = padded(root, scale, self.epsilon) if self.epsilon else root
+        return product(x, over=[where(divisor == 0, math.inf, divisor), scale])
+
+
+class Standardizing(Normalizing):
+    differs = "NaN propagates, where ND4J turns it into 0, and ND4J has no `epsilon`."
 
     def _standardized(self, x: Variable) -> tuple[Variable, Variable, Variable]:
         """And what the deviations were divided by, as a value and a scale."""

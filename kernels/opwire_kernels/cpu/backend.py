@@ -13,6 +13,7 @@ from opwire_kernels.cpu import (
     erf,
     formula_blocks,  # noqa: F401
     norm,  # noqa: F401
+    normalization,  # noqa: F401
     permutation,
     power,
     rows,
@@ -60,6 +61,7 @@ class CpuBackend(Backend):
         erf.erf(np, scores)
         rows.softmax(np, scores, axis=(0,))
         rows.reduce_mean(np, scores, axis=(0,), keep_dims=False)
+        kernel["standardize"].run(np, scores, axis=(0,), epsilon=0.0)
         permutation.invert_permutation(np, ids)
         self.xp.special.gammaln(1)  # SciPy takes a while to import.
         # For good, so that one request's product cannot change the bits of another's factors.

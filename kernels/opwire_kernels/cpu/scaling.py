@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from opwire_kernels.cancellation import checkpoint
-from opwire_kernels.cpu import threads
+from opwire_kernels.cpu import channels, threads
 from opwire_kernels.cpu.blocks import WORTH_FROM, part_of
 from opwire_kernels.cpu.grid import Grid
 from opwire_kernels.cpu.table import kernel
@@ -69,15 +69,19 @@ def _in_blocks(
     if math.prod(shape := np.broadcast_shapes(*shapes)) < WORTH_FROM:
         return portable(*arrays)
     result = empty(shape, arrays[0].dtype)
-    ranked = [x[(None,) * (len(shape) - x.ndim)] for x in arrays]
-    size = _BLOCK_BYTES // result.itemsize
-    grid = Grid(shape, size)
 
     def plainly(out: Array, *parts: Array) -> Array:
         value = formula(*parts[:k], _InOutput(parts[k], out), *parts[k + 1 :]).value
         if value is not out:
             out[...] = value
         return out
+
+    # Cutting up so little would cost more than it saves.
+    if result.nbytes <= 2 * _BLOCK_BYTES and if_in_range(plainly, result, *arrays) is not None:
+        return result
+    ranked = [x[(None,) * (len(shape) - x.ndim)] for x in arrays]
+    size = _BLOCK_BYTES // result.itemsize
+    grid = Grid(shape, size)
 
     def fill(start: int, stop: int) -> None:
         for block in map(grid.block, range(start, stop)):
@@ -105,6 +109,8 @@ def affine_map(
     xp: Namespace, x: Array, origin: Array, gain: Array, divisor: Array, offset: Array
 ) -> Array:
     arrays = x, origin, gain, divisor, offset
+    if (result := channels.mapped(*arrays)) is not None:
+        return result
     return _in_blocks(scaling.mapped, partial(scaling.affine_map, xp), arrays, 0)
 
 
@@ -115,7 +121,8 @@ def fma(xp: Namespace, x: Array, y: Array, z: Array) -> Array:
 
 @kernel("mergeadd", scratch=_merge_scratch)
 def mergeadd(xp: Namespace, *arrays: Array) -> Array:
-    return _in_blocks(merge.in_pairs, partial(merge.mergeadd, xp), arrays, 0)
+    """The last array is in the deepest sum, so the most steps can go into the output."""
+    return _in_blocks(merge.in_pairs, partial(merge.mergeadd, xp), arrays, len(arrays) - 1)
 
 
 @kernel("sqrt_fma", scratch=_scratch)

@@ -1,7 +1,7 @@
 from functools import partial
 from typing import Any
 
-from opwire_kernels.extended import Number, copy_of, evaluate, moved
+from opwire_kernels.extended import Number, evaluate, moved
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
@@ -47,12 +47,13 @@ def _window_sums(xp: Namespace, depth: int, x: Number) -> Number:
     depth = min(depth, size - 1)
 
     def padded(part: Array) -> Array:
-        wider = xp.zeros((*part.shape[:-1], size + 2 * depth), part.dtype)
+        wider = xp.zeros_like(part, shape=(*part.shape[:-1], size + 2 * depth))
         wider[..., depth : depth + size] = part
         return wider
 
+    # Both copies keep the order of x in memory, where the last axis is often not the innermost.
     spans = moved(padded, x)
-    total, covered = copy_of(spans[..., :size]), 1
+    total, covered = moved(lambda part: part[..., :size].copy("K"), spans), 1
     for bit in range(depth.bit_length()):
         spans = spans[..., : -(2**bit)] + spans[..., 2**bit :]
         if depth >> bit & 1:

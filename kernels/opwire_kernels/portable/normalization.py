@@ -1,4 +1,4 @@
-"""Formulas on the deviations from a mean."""
+"""Formulas on the deviations from a mean, or from 0."""
 
 from opwire_kernels.extended import Number, sqrt
 from opwire_kernels.formula import Axes, Evaluate, centered, formula_kernel, mean, nonzero
@@ -21,6 +21,15 @@ def _standardized(xp: Namespace, x: Number, axis: Axes, epsilon: float) -> tuple
 def standardize(run: Evaluate, xp: Namespace, x: Array, *, axis: Axes, epsilon: float) -> Array:
     x = x if x.dtype.kind == "f" else as_floats(xp, x, axis)
     return run(xp, lambda x: _standardized(xp, x, axis, epsilon)[:1], axis, x)
+
+
+@formula_kernel(kernel, "rms_normalize")
+def rms_normalize(run: Evaluate, xp: Namespace, x: Array, *, axis: Axes, epsilon: float) -> Array:
+    def formula(x: Number) -> tuple[Number]:
+        square = mean(xp, x * x, axis)
+        return (x / nonzero(xp, sqrt(xp, square + epsilon if epsilon else square)),)
+
+    return run(xp, formula, axis, x)
 
 
 @formula_kernel(kernel, "standardize_bp")

@@ -22,6 +22,15 @@ CASES = [
     ),
     Case(ops.Standardize(f16(0, 6), epsilon=7), want=[[-0.75, 0.75]], nd4j={"tArgs": [7]}),
     Case(ops.Standardize(f64(0, 1e200), epsilon=1e-5), want=[[-1, 1]], rtol=1e-15),
+    # The mean square of 1 and 7 is 25.
+    Case(
+        ops.RmsNormalize(f32([1, -7], [2.0**120, 7 * 2.0**120], [0, 0], [1, nan]), axis=1),
+        want=[[[0.2, -1.4], [0.2, 1.4], [0, 0], [nan, nan]]],
+        rtol=2e-7,
+    ),
+    Case(ops.RmsNormalize(f64([1e-200], [7e-200]), axis=0), want=[[[0.2], [1.4]]], rtol=1e-15),
+    Case(ops.RmsNormalize(f16(1, 7), epsilon=39), want=[[0.125, 0.875]], nd4j={"tArgs": [39]}),
+    Case(ops.RmsNormalize(f32([], []), axis=1), want=[[[], []]]),
     Case(ops.Standardize(5), want=[0]),
     Case(ops.Standardize(f64([], []), axis=1), want=[[[], []]]),
     Case(ops.StandardizeBp([STEP, [3] * 4], [FIRST, FIRST], axis=1), want=[[SLOPES, [0] * 4]]),
@@ -55,6 +64,7 @@ FORMS = [
 GRADIENTS = [
     Sample(ops.Standardize(signed(2, 3, 2), axis=(0, 1)), tolerance=1e-6),
     Sample(ops.StandardizeBp(signed(6), signed(6), axis=0, epsilon=0.1), order=1),
+    Sample(ops.RmsNormalize(f64([0.5, -0.7], [0, 0]), axis=1, epsilon=0.1), tolerance=1e-6),
     ops.LayerNorm(signed(2, 2, 3), signed(3), signed(3), channels_first=False, epsilon=0.1),
     Sample(ops.LayerNormBp(signed(2, 5), signed(5), None, signed(2, 5), epsilon=0.1), order=1),
 ]

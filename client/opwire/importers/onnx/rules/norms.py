@@ -12,7 +12,6 @@ from opwire.importers.onnx.rules.layers import per_channel, pixel_axes
 from opwire.importers.onnx.rules.table import rule
 from opwire.importers.sizes import from_front, product, reshaped, sizes
 from opwire.ops import scaling
-from opwire.ops.reduce import reduced_count
 from opwire.tensors.dtypes import FLOAT64
 
 
@@ -71,17 +70,16 @@ def layer_norm(
 ) -> Built:
     axes, wide = _from_axis(x, axis), widened(x)
     deviation = ops.ReduceStdev(wide, axis=axes, keep_dims=True).result
-    statistics = wide.mean(axes, keep_dims=True), 1 / _padded(deviation, epsilon)
+    padded = ops.SqrtFma(deviation, deviation, epsilon).result
+    statistics = wide.mean(axes, keep_dims=True), 1 / padded
     y = standardized(x, axes, scale, bias, epsilon)
     return y, *[v.astype(dtype_of(stash_type)) for v in statistics]
 
 
 @rule("RMSNormalization")
 def rms_norm(x: Variable, scale: Variable, *, axis: int, epsilon: float, **_: Any) -> Built:
-    axes, wide = _from_axis(x, axis), widened(x)
-    norm, unit = scaling.scaled_norm(wide, axes)
-    root = scaling.product(norm, unit, over=[ops.Sqrt(reduced_count(wide, tuple(axes))).result])
-    return (wide / _padded(root, epsilon) * scale).astype(scale.dtype)
+    y = ops.RmsNormalize(widened(x), axis=_from_axis(x, axis), epsilon=epsilon).result
+    return (y * scale).astype(scale.dtype)
 
 
 @rule("MeanVarianceNormalization")
@@ -123,7 +121,3 @@ def local_response(x: Variable, *, size: int, alpha: float, beta: float, bias: f
 
 def _from_axis(x: Variable, axis: int) -> list[int]:
     return list(range(from_front(axis, x.ndim), x.ndim))
-
-
-def _padded(deviation: Variable, epsilon: float) -> Variable:
-    return ops.SqrtFma(deviation, deviation, epsilon).result
