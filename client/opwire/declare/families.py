@@ -9,6 +9,8 @@ from opwire.tensors.spec import Spec, spec_of
 class Elementwise(Op):
     """Its inputs broadcast, and its result has their common dtype."""
 
+    is_pointwise = True
+
     def infer(self) -> Spec:
         return spec_of(broadcast(**self.keyed_inputs), self.operand_dtype)
 

@@ -16,6 +16,7 @@ from opwire.declare.op_type import OpType
 from opwire.declare.rules import agree
 from opwire.declare.signature import BareNumbers, field_of, signature_of
 from opwire.errors import InvalidArgumentError, Naming, OpwireError, mismatch
+from opwire.graph.masked import MaskedGradient
 from opwire.graph.variable import Variable
 from opwire.tensors.dtypes import DType
 from opwire.tensors.remote import RemoteTensor
@@ -24,7 +25,7 @@ from opwire.wire.tensors import Writer, write_plain
 
 Out: TypeAlias = Array | RemoteTensor | tuple[Array | RemoteTensor, ...] | None
 
-Grads: TypeAlias = Sequence[Variable | Literal[0] | None]
+Grads: TypeAlias = Sequence[Variable | MaskedGradient | Literal[0] | None]
 """An entry for each input: its gradient, 0 where that is zero, or None where no rule gives it."""
 
 
@@ -54,6 +55,10 @@ class Op(Frozen):
     on_host: ClassVar[bool] = False
     """Even on a card, its data goes through the host."""
     is_expansion: ClassVar[bool] = False
+    is_pointwise: ClassVar[bool] = False
+    """Each element of its one output depends only on the inputs' elements at the same place."""
+    is_linear: ClassVar[bool] = False
+    """Its gradient rule only moves, repeats or averages elements, and so can move a mask too."""
     example: ClassVar[dict[str, Any]]
     """A small request without its name, for the catalogue."""
     keeps_wide_integers: ClassVar[bool] = False
@@ -101,6 +106,11 @@ class Op(Frozen):
         may be left in the op's dtype and broadcast shape: the engine sums and casts it back.
         """
         return [None] * len(self.inputs)
+
+    def masked_vjp(self, g: MaskedGradient) -> Grads:
+        """A pointwise op's `vjp`, keeping g's mask. An op whose `vjp` sums must override this."""
+        terms = self.vjp(g.values)
+        return [g.passed_on(t) if isinstance(t, Variable | MaskedGradient) else t for t in terms]
 
     def scalar_vjp(self, *g: Any, **_: Any) -> Mapping[str, Variable]:
         """By name, the gradients of real args that came as variables. The engine sums each one."""

@@ -7,9 +7,10 @@ import numpy as np
 
 from opwire import ops
 from opwire.declare.fields import ArgList
-from opwire.declare.op import Op
+from opwire.declare.op import Grads, Op
 from opwire.declare.signature import field_of, signature_of
 from opwire.errors import InvalidArgumentError, Naming, excerpt
+from opwire.graph.masked import MaskedGradient
 from opwire.graph.order import needed_for, ops_among
 from opwire.graph.variable import Variable
 from opwire.tensors.dtypes import is_float
@@ -35,7 +36,8 @@ def backward(seeds: Mapping[Variable, Variable], wrt: Sequence[Variable]) -> lis
             varying.update(result for result in op.results if is_float(result.dtype))
             path.append(op)
 
-    found, graph = dict(seeds), next(iter(seeds)).graph
+    graph = next(iter(seeds)).graph
+    found = {output: MaskedGradient(seed) for output, seed in seeds.items()}
     for op in reversed(path):
         incoming = [found.get(result) for result in op.results]
         if all(g is None for g in incoming):
@@ -45,29 +47,46 @@ def backward(seeds: Mapping[Variable, Variable], wrt: Sequence[Variable]) -> lis
             for field, variable, term in _terms(op, incoming, varying):
                 if term is None:
                     raise InvalidArgumentError(f"{op.op_name} has no gradient rule for {field}")
-                found[variable] = found[variable] + term if variable in found else term
-    return [found[variable] if variable in found else _zeros_like(variable) for variable in wrt]
+                found[variable] = found[variable].plus(term) if variable in found else term
+    return [found[x].applied() if x in found else _zeros_like(x) for x in wrt]
 
 
 def _terms(
-    op: Op, incoming: Sequence[Variable | None], varying: Container[Variable]
-) -> Iterator[tuple[str, Variable, Variable | None]]:
+    op: Op, incoming: Sequence[MaskedGradient | None], varying: Container[Variable]
+) -> Iterator[tuple[str, Variable, MaskedGradient | None]]:
     """What an op adds to the gradient of each varying tensor that it reads, unless that is 0."""
     inputs = [read for read in _read_inputs(op) if read[-1] in varying]
-    rules = op.vjp(*incoming) if inputs else ()
+    rules = _vjp(op, incoming) if inputs else ()
     for place, field, variable in inputs:
         if isinstance(term := rules[place], Variable):
+            term = MaskedGradient(term)
+        if isinstance(term, MaskedGradient):
             yield field, variable, _fitted(term, variable, op)
         elif term is None:
             yield field, variable, None
     scalars = [read for read in _scalar_args(op) if read[-1] in varying]
-    by_name = op.scalar_vjp(*incoming) if scalars else {}
+    by_name = op.scalar_vjp(*[g and g.applied() for g in incoming]) if scalars else {}
     for field, variable in scalars:
         if field in by_name:
             total = ops.Reshapeas(by_name[field].sum(), variable).result
-            yield field, variable, total.astype(variable.dtype)
+            yield field, variable, MaskedGradient(total.astype(variable.dtype))
         else:
             yield field, variable, None
+
+
+def _vjp(op: Op, incoming: Sequence[MaskedGradient | None]) -> Grads:
+    """The op's own rule, with the masks carried on to its inputs wherever that is possible."""
+    is_masked = all(g is None or g.mask is not None for g in incoming)
+    if is_masked and op.is_pointwise and (g := incoming[0]):
+        return op.masked_vjp(g)
+    rules = op.vjp(*[g and g.applied() for g in incoming])
+    if is_masked and op.is_linear:
+        reached = op.vjp(*[g and g.indicator() for g in incoming])
+        rules = [
+            MaskedGradient(t, r != 0) if isinstance(t, Variable) and isinstance(r, Variable) else t
+            for t, r in zip(rules, reached, strict=True)
+        ]
+    return rules
 
 
 def _read_inputs(op: Op) -> Iterator[tuple[int, str, Variable]]:
@@ -112,8 +131,17 @@ def _zeros_like(variable: Variable) -> Variable:
     return ops.BroadcastAs(np.zeros((), variable.dtype), variable).result
 
 
-def _fitted(gradient: Variable, variable: Variable, op: Op) -> Variable:
-    """Undo broadcasting and promotion. An unknown dimension may turn out to be a stretched 1."""
-    if gradient.shape != variable.shape or (None in variable.shape and len(op.inputs) > 1):
-        gradient = ops.SumAs(gradient, variable).result
-    return gradient.astype(variable.dtype)
+def _fitted(gradient: MaskedGradient, variable: Variable, op: Op) -> MaskedGradient:
+    """Undo broadcasting and promotion."""
+    if gradient.values.shape != variable.shape or _may_be_stretched(variable, op):
+        gradient = gradient.summed_as(variable)
+    return gradient._replace(values=gradient.values.astype(variable.dtype))
+
+
+def _may_be_stretched(variable: Variable, op: Op) -> bool:
+    """An unknown dimension may turn out to be a 1, which another input stretches."""
+    if None not in variable.shape:
+        return False
+    if op.is_pointwise:
+        return any(set(x.shape) - {1} for x in op.inputs if x is not variable)
+    return len(op.inputs) > 1

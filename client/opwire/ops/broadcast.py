@@ -12,8 +12,10 @@ from opwire.declare.fields import Floats
 from opwire.declare.op import Grads, Op
 from opwire.declare.op_type import OpType
 from opwire.declare.rules import broadcast
+from opwire.graph.gradients import stretched
+from opwire.graph.masked import MaskedGradient
 from opwire.graph.variable import Variable
-from opwire.ops.compare import share, where
+from opwire.ops.compare import share_extreme, where
 from opwire.tensors.dtypes import is_float
 from opwire.tensors.spec import Spec, spec_of
 
@@ -184,7 +186,7 @@ class Maximum(Pairwise, name="maximum"):
     onnx_names = ("Max",)
 
     def vjp(self, g: Variable) -> Grads:
-        return share(g, ops.GreaterThanOrEqual(self.x, self.y).result)
+        return share_extreme(g, ops.GreaterThanOrEqual(self.x, self.y).result, self.operands)
 
 
 class Minimum(Pairwise, name="minimum"):
@@ -195,7 +197,7 @@ class Minimum(Pairwise, name="minimum"):
     onnx_names = ("Min",)
 
     def vjp(self, g: Variable) -> Grads:
-        return share(g, ops.LessThanOrEqual(self.x, self.y).result)
+        return share_extreme(g, ops.LessThanOrEqual(self.x, self.y).result, self.operands)
 
 
 class MaxPairwise(Maximum, name="max_pairwise"):
@@ -219,6 +221,18 @@ class Pow(Pairwise, name="Pow"):
 
     def vjp(self, g: Variable) -> Grads:
         return PowBp(self.x, self.y, g).results
+
+    def masked_vjp(self, g: MaskedGradient) -> Grads:
+        """PowBp sums its terms, so the operands outside the mask are replaced by harmless ones."""
+        (x, y), mask = self.operands, g.mask
+        assert mask is not None
+        is_shared = set(y.shape) <= {1}  # PowBp is quicker with one exponent.
+        base, exponent = (stretched(where(mask, each, 1), g.values) for each in (x, y))
+        dx, dy = PowBp(base, y if is_shared else exponent, g.applied()).results
+        masks = mask, ops.Any(mask).result if is_shared else mask
+        return [
+            MaskedGradient(*pair, is_applied=False) for pair in zip((dx, dy), masks, strict=True)
+        ]
 
 
 class PowPairwise(Pow, name="pow_pairwise"):

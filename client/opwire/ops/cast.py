@@ -28,6 +28,7 @@ class Cast(TakesDType, name="cast"):
 
     aliases = tensorflow_names = onnx_names = ("Cast",)
     differs = "Floats past an integer dtype's range saturate, so that all hardware agrees on them."
+    is_pointwise = True
     example = {"args": {"dst": "int32"}, "tensors": [[-1.5, 2.5]]}
 
     def infer(self) -> Spec:

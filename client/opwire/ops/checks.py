@@ -29,6 +29,7 @@ class EnsureShape(Op, name="ensure_shape"):
     shape: IArg[Ints] = ()
 
     tensorflow_names = ("EnsureShape",)
+    is_pointwise = True
     example = {"args": {"shape": [-1]}, "tensors": [[1, 2]]}
 
     def infer(self) -> Spec:

@@ -27,6 +27,7 @@ from opwire.declare.op import Grads, Op
 from opwire.declare.op_type import OpType
 from opwire.declare.rules import check_ascending, check_count, check_not_negative, check_scalar
 from opwire.errors import mismatch
+from opwire.graph.masked import within
 from opwire.graph.variable import Variable
 from opwire.ops.compare import where
 from opwire.ops.create import element
@@ -60,7 +61,8 @@ class ClipByValue(Unary, name="clipbyvalue"):
         return {name: element(name, bound, self.x.dtype) for name, bound in self.args.items()}
 
     def vjp(self, g: Variable) -> Grads:
-        return [where(self.result == self.x, g, 0)]
+        (x,) = self.operands
+        return [within(self.result == x, g).unless_nan(x)]
 
 
 class ClipStraightThrough(ClipByValue, name="clip_straight_through"):

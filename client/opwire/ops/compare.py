@@ -1,10 +1,13 @@
 """Comparisons, logic, and choosing by a condition."""
 
+from typing import Any
+
 from opwire.declare.families import Elementwise
 from opwire.declare.fields import Condition, Values
 from opwire.declare.op import Grads, Op
 from opwire.declare.op_type import OpType
 from opwire.declare.rules import broadcast
+from opwire.graph.masked import MaskedGradient, within
 from opwire.graph.variable import Variable
 from opwire.tensors.dtypes import BOOL
 from opwire.tensors.spec import Spec, Tensor, spec_of
@@ -149,13 +152,19 @@ class Select(Elementwise, name="select"):
     example = {"tensors": [[True, False], [1, 2], 0]}
 
     def vjp(self, g: Variable) -> Grads:
-        return [0, *share(g, self.cond)]
+        cond: Any = self.cond
+        return [0, *share(g, cond.astype(BOOL))]
 
 
 def where(cond: Tensor, x: Tensor | float, y: Tensor | float) -> Variable:
     return Select(cond, x, y).result
 
 
-def share(g: Variable, to_first: Tensor) -> Grads:
+def share(g: Variable, to_first: Variable) -> list[MaskedGradient]:
     """Each element of a gradient goes to one of two inputs."""
-    return [where(to_first, g, 0), where(to_first, 0, g)]
+    return [within(to_first, g), MaskedGradient(where(to_first, 0, g), ~to_first)]
+
+
+def share_extreme(g: Variable, is_first: Variable, operands: list[Variable]) -> Grads:
+    """`share`, for an op whose result is NaN if either operand is."""
+    return [term.unless_nan(x) for term, x in zip(share(g, is_first), operands, strict=True)]

@@ -27,6 +27,8 @@ class Picking(Op):
     x: Values
     indices: Indices
 
+    is_linear = True
+
     def _picked(self, axis: Axis) -> Shape:
         shape = self.x.shape
         if not shape:
@@ -94,6 +96,7 @@ class GatherNd(Op, name="gather_nd"):
     tensorflow_names = ("GatherNd",)
     onnx_names = ("GatherND",)
     differs = Gather.differs
+    is_linear = True
     example = {"tensors": [[[1, 2], [3, 4]], [[1, 0], [0, -1]]]}
 
     def infer(self) -> Spec:

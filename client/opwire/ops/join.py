@@ -57,6 +57,8 @@ class Joining(Op):
     is_dynamic_axis: BArg[Flag] = False
     """In a request, it says that the last tensor is the axis."""
 
+    is_linear = True
+
     def __post_init__(self) -> None:
         self.__dict__["is_dynamic_axis"] = isinstance(self.axis, Opaque)
         super().__post_init__()
@@ -142,6 +144,7 @@ class Stack(Op, name="stack"):
 
     aliases = ("Pack", "pack")
     tensorflow_names = ("Pack",)
+    is_linear = True
     example = {"args": {"axis": 1}, "tensors": [[1, 2], [3, 4]]}
 
     def infer(self) -> Spec:

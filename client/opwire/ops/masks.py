@@ -9,8 +9,10 @@ from opwire.declare.fields import ABSENT, Condition, Maybe, Role
 from opwire.declare.op import Grads, Op
 from opwire.declare.rules import agree, broadcast, check_ndim, check_stretches
 from opwire.errors import InvalidArgumentError
+from opwire.graph.masked import MaskedGradient
 from opwire.graph.variable import Variable
-from opwire.tensors.dtypes import INT64
+from opwire.ops.stretch import ones_like
+from opwire.tensors.dtypes import BOOL, INT64
 from opwire.tensors.spec import Shape, Spec, Tensor, spec_of
 
 
@@ -54,6 +56,7 @@ class Where(Masking, name="Where"):
     shape, or has one element for each of the result's rows.
     """
 
+    is_pointwise = True
     tensorflow_names = ("Where", "Select")
     differs = "With nothing true the shape is [0, rank], where ND4J's empty result has no axes."
 
@@ -67,7 +70,12 @@ class Where(Masking, name="Where"):
         return shape
 
     def vjp(self, g: Variable) -> Grads:
-        return [0, Where(self.condition, g, 0).result, Where(self.condition, 0, g).result]
+        takes_x = Where(self.condition, ones_like(g, BOOL), np.False_).result
+        return [
+            0,
+            MaskedGradient(Where(self.condition, g, 0).result, takes_x),
+            MaskedGradient(Where(self.condition, 0, g).result, ~takes_x),
+        ]
 
 
 class WhereNumpy(Masking, name="where_np"):
@@ -95,5 +103,10 @@ class WhereNumpy(Masking, name="where_np"):
         positions = ops.CumSum(ops.BroadcastAs(np.int64(1), y).result, exclusive=True).result
         nowhere = ops.BroadcastAs(np.int64(-1), x).result
         sources = WhereNumpy(self.condition, nowhere, positions).result
-        dy = ops.UnsortedSegmentSum(g, sources, ops.Size(y).result).result
-        return [0, WhereNumpy(self.condition, g, 0).result, ops.Reshapeas(dy, y).result]
+
+        def of_y(terms: Variable) -> Variable:
+            totals = ops.UnsortedSegmentSum(terms, sources, ops.Size(y).result).result
+            return ops.Reshapeas(totals, y).result
+
+        dx = MaskedGradient(WhereNumpy(self.condition, g, 0).result, sources < 0)
+        return [0, dx, MaskedGradient(of_y(g), of_y(ones_like(g)) != 0)]

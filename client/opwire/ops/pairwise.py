@@ -19,7 +19,7 @@ from opwire.declare.fields import (
 from opwire.declare.op import Grads
 from opwire.declare.op_type import OpType
 from opwire.graph.variable import Variable
-from opwire.ops.compare import share
+from opwire.ops.compare import share_extreme
 from opwire.ops.scaling import affine, product
 
 
@@ -59,7 +59,7 @@ class ByMagnitude(Pairwise):
     example = {"tensors": [[-3, 1, 2], 2]}
 
     def vjp(self, g: Variable) -> Grads:
-        return share(g, self.result != self.y)
+        return share_extreme(g, self.result != self.y, self.operands)
 
 
 class AMaxPairwise(ByMagnitude, name="amax_pairwise"):

@@ -125,6 +125,8 @@ class Sum(Reduction, name="reduce_sum"):
         "case and a scalar in the other."
     )
 
+    is_linear = True
+
     def vjp(self, g: Variable) -> Grads:
         return ops.SumBp(self.x, g, **self.args).results
 
@@ -138,6 +140,7 @@ class Mean(Reduction, name="reduce_mean"):
     tensorflow_names = ("Mean",)
     onnx_names = ("ReduceMean",)
     keeps_wide_integers = True
+    is_linear = True
 
     def vjp(self, g: Variable) -> Grads:
         return ops.MeanBp(self.x, g, **self.args).results

@@ -67,6 +67,8 @@ class SumBp(ReductionBp, name="reduce_sum_bp"):
 
     orig_input: Annotated[Floats, ShapeOnly()]
 
+    is_linear = True
+
     def infer(self) -> Spec:
         if not is_one_value(self.grad_at_output):
             return super().infer()
@@ -86,6 +88,8 @@ class MeanBp(ReductionBp, name="reduce_mean_bp"):
         "Like every reduction's gradient here but the sum's and the dot product's, it refuses one "
         "value for several results, where ND4J quietly ignores the axes."
     )
+
+    is_linear = True
 
     def vjp(self, g: Variable) -> Grads:
         return [0, shaped_as(g.mean(self.axis), self.grad_at_output)]

@@ -30,6 +30,7 @@ class Reverse(Op, name="reverse"):
     x: Values
     axis: Annotated[IArg[Axes], AlsoTensor(1), AlsoNamed("dimensions")] = ()
 
+    is_linear = True
     example = {"args": {"axis": [1]}, "tensors": [[[1, 2, 3], [4, 5, 6]]]}
 
     def infer(self) -> Spec:
@@ -69,6 +70,7 @@ class Roll(Op, name="roll"):
 
     tensorflow_names = ("Roll",)
     differs = "A shift wraps at its own axis's size, as in NumPy, where ND4J may use another's."
+    is_linear = True
     example = {"args": {"shift": 1}, "tensors": [[1, 2, 3]]}
 
     def infer(self) -> Spec:

@@ -49,6 +49,7 @@ class Tile(Op, name="tile"):
     repeat: Repeats = ()
 
     tensorflow_names = onnx_names = ("Tile",)
+    is_linear = True
     example = {"args": {"repeat": [2, 2]}, "tensors": [[[1, 2]]]}
 
     def infer(self) -> Spec:
@@ -65,6 +66,7 @@ class TileBp(Op, name="tile_bp"):
     gradient: Floats
     repeat: Repeats = ()
 
+    is_linear = True
     example = {"args": {"repeat": [2]}, "tensors": [[0, 0], [1, 2, 3, 4]]}
 
     def infer(self) -> Spec:
@@ -83,6 +85,7 @@ class Repeat(Op, name="repeat"):
     axis: IArg[Axis]
 
     differs = "Like any list arg, `repeats` has at most 256 entries; Gather serves for more."
+    is_linear = True
     example = {"args": {"repeats": [2, 0, 1], "axis": 0}, "tensors": [[1, 2, 3]]}
 
     def infer(self) -> Spec:

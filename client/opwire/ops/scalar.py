@@ -83,6 +83,7 @@ class Shifting(Op):
     num: TArg[Number]
 
     op_type = OpType.SCALAR
+    is_pointwise = True
     example = WithNum.example
 
     def infer(self) -> Spec:

@@ -15,6 +15,7 @@ from opwire.declare.fields import AlsoTensor, Axes, Floats, IArg, Ints, Many, Ro
 from opwire.declare.op import Grads, Op
 from opwire.declare.rules import broadcast, check_ndim, check_stretches
 from opwire.errors import mismatch
+from opwire.graph.masked import MaskedGradient
 from opwire.graph.variable import Variable
 from opwire.ops.compare import where
 from opwire.ops.reduce import OverAxes, Reduction, reduced_axes, reduced_shape
@@ -92,6 +93,14 @@ class AffineMap(Elementwise, name="affine_map"):
         terms = affine(x, origin=origin, gain=g, divisor=divisor)
         by_gain = ops.SumAs(terms, gain / divisor).result  # Only that quotient's shape is used.
         return [dx, -dx, by_gain, product(by_gain, gain, -1, over=[divisor]), g]
+
+    def masked_vjp(self, g: MaskedGradient) -> Grads:
+        x, origin, gain, divisor, _ = self.operands
+        dx = product(g.values, gain, over=[divisor])
+        by_gain, by_divisor = (
+            affine(x, origin=origin, gain=factor, divisor=divisor) for factor in (g.values, -dx)
+        )
+        return [g.passed_on(term) for term in (dx, -dx, by_gain, by_divisor, g.values)]
 
 
 def affine(

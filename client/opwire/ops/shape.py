@@ -45,6 +45,7 @@ class Reshape(Op, name="reshape"):
         'The order "f" reads and writes column by column, as NumPy does. In ND4J it only sets the '
         "order in memory, which a tensor here does not have."
     )
+    is_linear = True
     example = {"args": {"shape": [2, -1]}, "tensors": [[1, 2, 3, 4]]}
 
     def infer(self) -> Spec:
@@ -92,6 +93,7 @@ class Reshapeas(Like, name="reshapeas"):
     """The elements of x in the shape of y."""
 
     aliases = ("reshape_as",)
+    is_linear = True
     example = {"tensors": [[1, 2], [[0], [0]]]}
 
     def infer(self) -> Spec:
@@ -121,6 +123,8 @@ class Regrouping(Op):
     """The same elements in the same order, in a shape that follows from x's."""
 
     x: Values
+
+    is_linear = True
 
     def kernel_args(self) -> dict[str, Any]:
         return {"shape": self.specs[0].shape, "order": "c"}
@@ -208,6 +212,7 @@ class Permute(Op, name="permute"):
     x: Values
     permute_dims: Annotated[IArg[Axes], AlsoTensor(1), AlsoNamed("axis")] = ()
 
+    is_linear = True
     example = {"args": {"permute_dims": [1, 0]}, "tensors": [[[1, 2, 3], [4, 5, 6]]]}
 
     def infer(self) -> Spec:

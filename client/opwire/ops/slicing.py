@@ -32,6 +32,8 @@ class Window(Op):
 
     x: Values
 
+    is_linear = True
+
     def _index(self) -> Index:
         raise NotImplementedError
 

@@ -21,6 +21,8 @@ class Normalizer(FloatUnary):
     _: KW_ONLY
     axis: Dimension = -1
 
+    is_pointwise = False
+
     def infer(self) -> Spec:
         position(self.axis, self.x.shape or (1,))
         return spec_of(self.x.shape, self.operand_dtype)

@@ -42,6 +42,7 @@ class Unstack(Op, name="unstack"):
     aliases = ("unpack",)
     tensorflow_names = ("Unpack",)
     differs = "An empty axis is an error, since an op has at least one output."
+    is_linear = True
     example = {"tensors": [[[1, 2], [3, 4]]]}
 
     def infer(self) -> list[Spec]:
@@ -86,6 +87,8 @@ class Tear(Expansion, name="tear"):
 class Splitting(Op):
     x: Values
     axis: Annotated[IArg[Axis], AlsoTensor(1)] = field(default=0, kw_only=True)
+
+    is_linear = True
 
     def _sizes(self, whole: int | None) -> Sequence[int | None]:
         raise NotImplementedError

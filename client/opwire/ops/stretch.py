@@ -30,6 +30,7 @@ class BroadcastTo(Op, name="broadcast_to"):
     shape: Annotated[IArg[Ints], AlsoTensor(1)] = ()
 
     tensorflow_names = ("BroadcastTo",)
+    is_linear = True
     example = {"args": {"shape": [2, 3]}, "tensors": [[1, 2, 3]]}
 
     def infer(self) -> Spec:
@@ -63,6 +64,7 @@ class TileToShapeBp(Expansion, name="tile_to_shape_bp"):
 class BroadcastAs(Like, name="broadcast_as"):
     """x repeated to fill the shape of y."""
 
+    is_linear = True
     example = {"tensors": [[1, 2], [[0, 0], [0, 0]]]}
 
     def infer(self) -> Spec:
@@ -78,6 +80,7 @@ class SumAs(Like, name="sum_as"):
 
     x: Numbers
 
+    is_linear = True
     example = {"tensors": [[[1, 2], [3, 4]], [0, 0]]}
 
     def infer(self) -> Spec:
