@@ -139,3 +139,28 @@ def test_every_layout_agrees_with_the_sum_over_pairs(engine, op, dtype):
             terms = np.concatenate([q * other_p * others, -p * other_q * others], -1)
         got = np.moveaxis(engine.execute(op(x, g, axis=axis)), axis, -1)
         assert (abs(got - terms.sum(-1)) <= RTOL[dtype] * abs(terms).sum(-1)).all()
+
+
+@pytest.mark.parametrize(
+    ("dtype", "x", "y", "seed"),
+    [
+        (np.float64, 1e-200, 1e-200, 1),
+        (np.float64, 1e-310, 1e-320, 1e-10),
+        (np.float64, 1e200, 4, 1e-300),
+        (np.float64, -1e200, 5, 1e-300),
+        (np.float64, 1e-200, 4, 1e300),
+        (np.float32, 1e-25, 1e-25, 1),
+        (np.float32, 1e20, 4, 1e-30),
+    ],
+)
+def test_only_the_second_derivative_of_a_power_has_to_fit(engine, dtype, x, y, seed):
+    *point, seed = np.array([x, y, seed], dtype)
+    with mpmath.workdps(40):
+        x, y, g = (mpmath.mpf(float(each)) for each in (*point, seed))
+        log = mpmath.log(abs(x))
+        by_xy, by_yy = (x > 0) * x ** (y - 1) * (1 + y * log), (x > 0) * x**y * log**2
+        wanted = {(0, 0): y * (y - 1) * x ** (y - 2), (0, 1): by_xy, (1, 0): by_xy, (1, 1): by_yy}
+    for (first, second), want in wanted.items():
+        got = derivative(engine, ops.Pow, point, [(first, seed), (second, 1)])
+        with np.errstate(over="ignore"):
+            np.testing.assert_allclose(got, dtype(float(g * want)), RTOL[dtype])

@@ -16,7 +16,8 @@ from opwire.graph.gradients import stretched
 from opwire.graph.masked import MaskedGradient
 from opwire.graph.variable import Variable
 from opwire.ops.compare import share_extreme, where
-from opwire.tensors.dtypes import is_float
+from opwire.ops.scaling import product
+from opwire.tensors.dtypes import FLOAT32, is_float, promote
 from opwire.tensors.spec import Spec, spec_of
 
 
@@ -262,30 +263,41 @@ class PowBp(Op, name="Pow_bp"):
         return max(self._terms().size, super().extent())
 
     def vjp(self, of_dx: Variable | None, of_dy: Variable | None) -> Grads:
-        x, y, g = self.operands
-
-        def monomial(coefficient: Variable, degree: Variable) -> Variable:
-            """Zero with its coefficient, even near x = 0, where the power is infinite."""
-            is_void = (coefficient == 0) & (abs(x**degree) == math.inf)
-            return coefficient * x ** where(is_void, 0, degree)
-
+        dtype = promote(frozenset({self.operand_dtype, FLOAT32}), True)
+        x, y, g = (each.astype(dtype) for each in self.operands)
         # As in the op itself, whatever is differentiated by y is 0 unless x is positive.
         outside = x <= 0
-        base = where(outside, 1, x)
+        base, y = where(outside, 1, x), where(outside, ops.StopGradient(y).result, y)
         log = ops.Log(base).result
-        by_x, by_y = monomial(y, y - 1), base**y * log
-        by_xx, by_yy = monomial(y * (y - 1), y - 2), by_y * log
-        by_xy = where(outside, 0, base ** (y - 1) * (1 + y * log))
+        by_x, by_xx = _monomial([y], x, y - 1), _monomial([y, y - 1], x, y - 2)
+        by_y = _monomial([log], base, y)
+        by_xy = _monomial([where(outside, 0, 1 + y * log)], base, y - 1)
 
-        def weighted(for_dx: Variable, for_dy: Variable) -> Variable:
+        def weighted(for_dx: list[Variable], for_dy: list[Variable], last: Variable) -> Variable:
             pairs = (of_dx, for_dx), (of_dy, for_dy)
-            first, *rest = (weight * term for weight, term in pairs if weight is not None)
+            first, *rest = (product(w, last, *factors) for w, factors in pairs if w is not None)
             return sum(rest, first)
 
         # dldz may have axes that x and y lack.
-        dg = weighted(by_x, by_y) * ops.BroadcastAs(np.ones((), g.dtype), g).result
-        return [g * weighted(by_xx, by_xy), g * weighted(by_xy, by_yy), dg]
+        ones = ops.BroadcastAs(np.ones((), dtype), g).result
+        return [
+            weighted(by_xx, by_xy, g),
+            weighted(by_xy, [log, *by_y], g),
+            weighted(by_x, by_y, ones),
+        ]
 
     def _terms(self) -> Spec:
         """The gradients before they are summed, which can far outnumber every input."""
         return spec_of(broadcast(x=self.x, y=self.y, dldz=self.dldz), self.operand_dtype)
+
+
+def _monomial(coefficients: list[Variable], x: Variable, degree: Variable) -> list[Variable]:
+    """Factors, each in range, of the coefficients times a power that may not be."""
+    size = abs(x**degree)
+    is_infinite = size == math.inf
+    is_split = (is_infinite | (size < np.finfo(x.dtype).tiny)) & (x != 0) & (abs(x) < math.inf)
+    root = where(is_split, abs(x), 1) ** (degree / 4)
+    # At x = 0, a coefficient of 0 cancels the infinite power, and its derivatives too.
+    for coefficient in coefficients:
+        degree = where((coefficient == 0) & is_infinite & (x == 0), 0, degree)
+    return [*coefficients, where(is_split, ops.Sign(x).result, x) ** degree, *[root] * 4]
