@@ -164,3 +164,18 @@ def test_only_the_second_derivative_of_a_power_has_to_fit(engine, dtype, x, y, s
         got = derivative(engine, ops.Pow, point, [(first, seed), (second, 1)])
         with np.errstate(over="ignore"):
             np.testing.assert_allclose(got, dtype(float(g * want)), RTOL[dtype])
+
+
+@pytest.mark.parametrize("direction", [[1, 0.5, 0], [1, 0, 0], [0, 1, -2]])
+@pytest.mark.parametrize("x", [[1, 1e-15, 3e-15], [-3e-20, 1e-35, 7e-29], [1e30, 3e27, -1e28]])
+@pytest.mark.parametrize("build", [ops.Norm2, lambda x: ops.EuclideanDistance(0 * x, -x)])
+@each_dtype
+def test_the_hessian_of_a_norm_at_a_dominant_element(engine, dtype, build, x, direction):
+    x = np.array(x, dtype)
+    with mpmath.workdps(100):
+        point = [mpmath.mpf(float(each)) for each in x]
+        square, along = dot(point, point), dot(point, direction)
+        pairs = zip(point, direction, strict=True)
+        want = [float((v - each * along / square) / mpmath.sqrt(square)) for each, v in pairs]
+    got = derivative(engine, build, [x], [(0, 1), (0, direction)])
+    np.testing.assert_allclose(got, want, RTOL[dtype])

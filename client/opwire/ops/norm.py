@@ -1,5 +1,6 @@
 """Norms, other reductions of absolute values, and their gradients."""
 
+import math
 from typing import Literal
 
 from opwire import ops
@@ -10,8 +11,9 @@ from opwire.declare.op_type import OpType
 from opwire.graph.variable import Variable
 from opwire.ops.compare import where
 from opwire.ops.reduce import FloatFormula, IndexReduction, Reduction
-from opwire.ops.reduce_bp import FormulaBp
-from opwire.ops.scaling import product, scaled_norm
+from opwire.ops.reduce_bp import FormulaBp, ReductionBp
+from opwire.ops.scaling import SumOfProducts, product, scaled_norm
+from opwire.tensors.dtypes import FLOAT32, promote
 
 
 class Norm1(FloatFormula, name="reduce_norm1"):
@@ -142,14 +144,28 @@ class Norm1Bp(FormulaBp, name="reduce_norm1_bp"):
         return ops.Sign(x).result * self.spread(g)
 
 
-class Norm2Bp(FormulaBp, name="reduce_norm2_bp"):
+class Norm2Bp(ReductionBp, name="reduce_norm2_bp"):
     """Gradient of Norm2."""
 
     differs = "Where the norm is 0 so is its gradient, as that of `abs` is; ND4J gives NaN."
 
-    def gradient(self, x: Variable, g: Variable) -> Variable:
+    def vjp(self, g: Variable) -> Grads:
+        """The part of g that is at right angles to x, times the gradient over the norm."""
+        dtype = promote(frozenset({self.operand_dtype, FLOAT32}), True)
+        x, gradient, g = (each.astype(dtype) for each in (*self.operands, g))
         norm, scale = scaled_norm(x, self.axis)
-        return product(x, self.kept(g), over=[where(norm == 0, 1, norm), scale])
+        length = [where(norm == 0, math.inf, norm), scale]
+        unit = product(x, over=length)
+        step = product(g, ops.Reshapeas(gradient, norm).result, over=length)
+
+        def along(v: Variable) -> Variable:
+            return SumOfProducts(unit, v, axis=self.axis, keep_dims=True).result
+
+        # A multiple of x changes nothing. This one removes the dominant term, which would cancel.
+        is_top = abs(unit) > 0.75
+        multiple = where(is_top, step / unit, 0).sum(self.axis, keep_dims=True)
+        step = where(is_top, 0, step - multiple * unit)
+        return [step - unit * along(step), ops.Reshapeas(along(g), gradient).result]
 
 
 class SquaredNormBp(FormulaBp, name="reduce_sqnorm_bp"):

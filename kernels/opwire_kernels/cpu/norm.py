@@ -10,7 +10,11 @@ from opwire_kernels.cpu.blocks import WORTH_FROM
 from opwire_kernels.cpu.table import kernel
 from opwire_kernels.extended import Number
 from opwire_kernels.portable import weights
-from opwire_kernels.portable.norm import products_bytes, register_sums_of_products
+from opwire_kernels.portable.norm import (
+    products_bytes,
+    register_norm_gradient,
+    register_sums_of_products,
+)
 from opwire_kernels.portable.reduce import Axes, reduced_shape
 from opwire_kernels.table import Array, Namespace
 
@@ -46,4 +50,5 @@ def _is_laid_out(x: Array) -> bool:
 
 
 register_sums_of_products(kernel, _sum_of_products, products_bytes)
+register_norm_gradient(kernel)
 kernel("weighted_sum", scratch=weights.sum_bytes)(partial(weights.weighted_sum, _add_up))

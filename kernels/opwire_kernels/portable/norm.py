@@ -67,7 +67,23 @@ def products_bytes(*factors: Array, axis: Axes, **_: Any) -> int:
     return 8 * size + totals.scratch_bytes(size, math.prod(reduced_shape(shape, axis)))
 
 
+def register_norm_gradient(table: KernelTable) -> None:
+    """From the table's own kernels for a norm and a product."""
+
+    def scratch(x: Array, gradient: Array, *, axis: Axes) -> int:
+        of_product = table["power_product"].scratch_bytes(x.size, [x], {})
+        return max(products_bytes(x, axis=axis), of_product) + 80 * int(gradient.size)
+
+    @table("reduce_norm2_bp", scratch=scratch)
+    def reduce_norm2_bp(xp: Namespace, x: Array, gradient: Array, *, axis: Axes) -> Array:
+        parts = table["scaled_norm"].run(xp, x, axis=axis, keep_dims=True)
+        value, scale = (part.astype(x.dtype, copy=False) for part in parts)
+        factors = gradient.reshape(value.shape), xp.where(value == 0, 1, value), scale, x
+        return table["power_product"].run(xp, *factors, powers=(1, -1, -1, 1))
+
+
 register_sums_of_products(kernel, totals.sum_of_products, products_bytes)
+register_norm_gradient(kernel)
 
 
 @kernel("scaled_sum", scratch=totals_bytes)
