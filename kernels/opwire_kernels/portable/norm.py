@@ -75,7 +75,10 @@ def register_norm_gradient(table: KernelTable) -> None:
         return max(products_bytes(x, axis=axis), of_product) + 80 * int(gradient.size)
 
     @table("reduce_norm2_bp", scratch=scratch)
-    def reduce_norm2_bp(xp: Namespace, x: Array, gradient: Array, *, axis: Axes) -> Array:
+    def reduce_norm2_bp(
+        xp: Namespace, orig_input: Array, grad_at_output: Array, *, axis: Axes
+    ) -> Array:
+        x, gradient = orig_input, grad_at_output
         parts = table["scaled_norm"].run(xp, x, axis=axis, keep_dims=True)
         value, scale = (part.astype(x.dtype, copy=False) for part in parts)
         factors = gradient.reshape(value.shape), xp.where(value == 0, 1, value), scale, x
