@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from opwire import Graph, ops
+from tests.support.backends import OPENERS, client_on
 from tests.support.case import Case, as_tuple, assert_close, f32, f64, inf, label, nan
 
 ROOT = np.sqrt(0.5)
@@ -117,6 +118,17 @@ def test_one_extreme_row_among_many_blocks(engine, dtype):
     ]:
         plain, got = (as_tuple(engine.execute(make(x)))[0] for x in (rows, rows * scales))
         assert_close(got / scales**degree, plain, 0, atol=64 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_large_updaters_agree_with_the_portable_ones(portable, dtype):
+    g, v, m, h = np.random.default_rng(3).uniform(0, 1, (4, 70_001)).astype(dtype)
+    g[:3], v[0], m[0], h[0], h[1], v[2] = 0, 0, 0, 0, nan, inf
+    rates = 0.5, 0.9, 0.99, 0
+    with client_on(OPENERS["cpu"]()) as cpu:
+        for op in (ops.AdamUpdater(g, v, m, *rates), ops.AmsGradUpdater(g, v, m, h, *rates)):
+            for got, want in zip(cpu.execute(op), portable.execute(op), strict=True):
+                assert_close(got, want, np.finfo(dtype).eps * 2)
 
 
 def test_a_long_product_comes_back_from_far_out_of_range(engine):

@@ -22,6 +22,7 @@ from opwire_kernels.cpu import (
     scan,
     segment,
     softmax_grad,  # noqa: F401
+    updater,  # noqa: F401
 )
 from opwire_kernels.cpu.copying import copied
 from opwire_kernels.cpu.library import FastLibrary
