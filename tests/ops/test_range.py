@@ -113,6 +113,7 @@ def test_one_extreme_row_among_many_blocks(engine, dtype):
         (lambda x: ops.CosineSimilarity(x, rows[::-1].copy(), axis=1, keep_dims=True), 0),
         (lambda x: ops.AdaGradUpdater(x, zeros, 1, 0), 0),
         (lambda x: ops.Axpy(x, -x, p=2.5), 1),
+        (lambda x: ops.MergeAvg([x, x, x]), 1),
         (lambda x: ops.MergeAddOp([-x, x, x, x, -x]), 1),
         (lambda x: ops.Mmul(abs(x), np.ones((512, 32), dtype), alpha=2.0**-9), 1),
     ]:

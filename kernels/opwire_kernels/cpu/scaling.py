@@ -125,6 +125,14 @@ def mergeadd(xp: Namespace, *arrays: Array) -> Array:
     return _in_blocks(merge.in_pairs, partial(merge.mergeadd, xp), arrays, len(arrays) - 1)
 
 
+@kernel("mergeavg", scratch=_merge_scratch)
+def mergeavg(xp: Namespace, *arrays: Array) -> Array:
+    def formula(*terms: Number) -> Number:
+        return merge.in_pairs(*terms) / len(terms)
+
+    return _in_blocks(formula, partial(merge.mergeavg, xp), arrays, 0)
+
+
 @kernel("sqrt_fma", scratch=_scratch)
 def sqrt_fma(xp: Namespace, x: Array, y: Array, z: Array) -> Array:
     formula = partial(scaling.root_of_fma, xp)
