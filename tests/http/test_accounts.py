@@ -14,7 +14,7 @@ import pytest
 from opwire import ForbiddenError
 from opwire_service.http.accounts import peer_uid
 from opwire_service.http.guard import RequireAccount
-from tests.support.server import serving
+from tests.support.server import command, serving
 
 pytestmark = [
     pytest.mark.one_process,
@@ -96,6 +96,16 @@ def test_the_account_is_the_callers_and_not_the_servers(hosts):
     with both_ends(*hosts) as (caller, accepted):
         os.fchown(caller.fileno(), 4321, -1)
         assert peer_uid(accepted) == 4321
+
+
+def test_no_other_program_can_take_the_calls_made_to_localhost(server):
+    with pytest.raises(OSError, match="in use"):
+        socket.create_server(("::1", server.port), family=family_of("::1"))
+    assert server.http.get(f"http://[::1]:{server.port}/v1/tensors").is_success
+    with socket.create_server(("::1", 0), family=socket.AF_INET6) as first:
+        refused = command("serve", "--port", first.getsockname()[1], "--state-dir", "none")
+    assert refused.returncode == 1
+    assert "'::1'" in refused.stderr
 
 
 def test_a_caller_that_has_only_finished_sending_is_known():

@@ -26,6 +26,8 @@ def listen(host: str, port: int) -> list[socket.socket]:
     sockets: list[socket.socket] = []
     try:
         found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+        if host == "127.0.0.1":  # Or another account could take the calls made to localhost.
+            found += socket.getaddrinfo("::1", port, type=socket.SOCK_STREAM)
         for family, _, _, _, (ip, _, *scope) in sorted(set(found)):
             try:
                 own = socket.create_server((ip, port, *scope), family=family, backlog=_BACKLOG)
