@@ -95,6 +95,43 @@ def test_svd_has_a_gradient_wherever_the_loss_is_smooth(portable, build, values,
         np.testing.assert_allclose(got, want, rtol=1e-5, atol=1e-6)
 
 
+def from_square_factors(x):
+    return rebuilt(*ops.Svd(x, full_uv=True).results)
+
+
+def with_values_from_another_op(x):
+    return rebuilt(ops.Svd(x, compute_uv=False).result, *ops.Svd(x).results[1:])
+
+
+def with_values_from_the_matrix(x):
+    _, u, v = ops.Svd(x).results
+    return rebuilt((u * (x @ v)).sum(axis=0), u, v)
+
+
+def with_eigenvalues_from_the_matrix(x):
+    vectors = ops.Eig(x).results[1][..., 0]
+    inverse = ops.MatrixInverse(vectors).result
+    return vectors * ops.MatrixDiagPart(inverse @ x @ vectors).result @ inverse
+
+
+@pytest.mark.parametrize(
+    "identity",
+    [
+        from_square_factors,
+        with_values_from_another_op,
+        with_values_from_the_matrix,
+        with_eigenvalues_from_the_matrix,
+    ],
+)
+def test_the_limit_holds_wherever_the_loss_gets_the_values(portable, identity):
+    graph, x, g = Graph(), np.diag([3.0, 1, 1]), np.arange(1.0, 10).reshape(3, 3)
+    variable = graph.placeholder("x", x.shape, x.dtype)
+    (got,) = portable.run(
+        graph.gradients((identity(variable) * g).sum(), [variable]), {variable: x}
+    )
+    np.testing.assert_allclose(got, g, atol=1e-12)
+
+
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("gap", [0, 1e-13, 1e-9, 1e-6, 1e-4, 1e-2])
 def test_a_near_tie_is_as_accurate_as_an_exact_one(portable, gap, dtype):

@@ -26,13 +26,19 @@ def of_loss(of: Variable, wrt: Sequence[Variable], seed: Variable | None) -> lis
     return backward({of: _seeded(of, seed)}, wrt)
 
 
-def backward(seeds: Mapping[Variable, Variable], wrt: Sequence[Variable]) -> list[Variable]:
-    """`seeds` has the gradients of some outputs, each in its output's shape and dtype."""
+def backward(
+    seeds: Mapping[Variable, Variable], wrt: Sequence[Variable], held: Op | None = None
+) -> list[Variable]:
+    """`seeds` has the gradients of some outputs, each in its output's shape and dtype.
+
+    No gradient goes through the op that is `held`.
+    """
     since = min([variable.index for variable in wrt], default=0)
     varying = set(wrt)
     path = []
     for op in ops_among(needed_for(seeds, since)):
-        if any(read[-1] in varying for read in (*_read_inputs(op), *_scalar_args(op))):
+        reads = (*_read_inputs(op), *_scalar_args(op))
+        if op is not held and any(read[-1] in varying for read in reads):
             varying.update(result for result in op.results if is_float(result.dtype))
             path.append(op)
 

@@ -56,9 +56,9 @@ class Svd(OnMatrices, name="svd"):
         if du is None and dv is None:
             return [0 if ds is None else u * ds[..., None, :] @ v.mT]
         du, dv = zeros_like(u) if du is None else du, zeros_like(v) if dv is None else dv
-        if ds is None:
-            return SvdBp(s, u, v, zeros_like(s), du, dv).results[:1]
-        found = rates([du, dv], s, ops.CumSum(ones_like(s), axis=-1).result)
+        ds = zeros_like(s) if ds is None else ds
+        steps = ops.CumSum(ones_like(s), axis=-1).result
+        found = rates(self, [du, dv], steps, lambda: u * steps[..., None, :] @ v.mT)
         if found is None:
             found = [unknown_rates(g, ds[..., None, :], -2) for g in (du, dv)]
         return SvdBp(s, u, v, ds, du, dv, *found).results[:1]
@@ -135,14 +135,18 @@ class Eig(OnMatrices, name="eig"):
         return [self._spec(n, 2), self._spec(n, n, 2)]
 
     def vjp(self, d_values: Variable | None, d_vectors: Variable | None) -> Grads:
-        values = self.results[0]
-        if d_values is None:
-            return EigBp(self.x, zeros_like(values), d_vectors).results
-        nonlinear = path_from(values, [d_values]) != []
+        values, vectors = self.results
+        d_values = zeros_like(values) if d_values is None else d_values
+        nonlinear = path_from(self, [values], [d_values]) != []
         if d_vectors is None:
             return EigBp(self.x, d_values, nonlinear=nonlinear).results
-        direction = ops.CumSum(ones_like(values), axis=-2).result * np.array([1, 0], values.dtype)
-        found = rates([d_vectors], values, direction)
+        steps = ops.CumSum(ones_like(values), axis=-2).result * np.array([1, 0], values.dtype)
+
+        def steps_of_x() -> Variable:
+            basis = vectors.sum(axis=-1)  # A real basis, for a complex pair too.
+            return basis * steps[..., None, :, 0] @ ops.MatrixInverse(basis).result
+
+        found = rates(self, [d_vectors], steps, steps_of_x)
         if found is None:
             sizes = ops.Amax(d_values, axis=-1, keep_dims=True).result[..., None, :, :]
             found = [unknown_rates(d_vectors, sizes, (-3, -1))]

@@ -5,14 +5,14 @@ derivative there all the same, the numerator is 0 too, and l'Hôpital's rule giv
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from opwire import ops
 from opwire.declare.op import Op
 from opwire.declare.signature import field_of, signature_of
 from opwire.errors import InvalidArgumentError
 from opwire.graph import gradients
-from opwire.graph.order import needed_for, ops_among
+from opwire.graph.order import needed_for, ops_among, reads
 from opwire.graph.variable import Variable
 from opwire.ops.compare import where
 from opwire.ops.stretch import ones_like
@@ -23,43 +23,53 @@ _MOST_OPS = 100
 _MOST_SEARCHED = 10_000
 
 
-def path_from(values: Variable, targets: Sequence[Variable]) -> list[Op] | None:
-    """The ops through which the targets depend on the values, or None if they are too far apart."""
-    if max(target.index for target in targets) - values.index > _MOST_SEARCHED:
+def path_from(op: Op, sources: Sequence[Variable], targets: Sequence[Variable]) -> list[Op] | None:
+    """The other ops through which the targets depend on the sources, or None if too far apart."""
+    start = op.results[0].index
+    if max(target.index for target in targets) - start > _MOST_SEARCHED:
         return None
-    varying, path = {values}, []
-    for op in ops_among(needed_for(targets, values.index)):
-        shape_only = signature_of(type(op)).shape_only
-        if any(x in varying and field_of(key) not in shape_only for key, x in op.tensors.items()):
-            varying.update(op.results)
-            path.append(op)
+    since = max(min(source.index for source in sources), start - _MOST_SEARCHED)
+    varying, path = set(sources), []
+    for other in ops_among(needed_for(targets, since)):
+        shape_only = signature_of(type(other)).shape_only
+        read = [x for key, x in other.tensors.items() if field_of(key) not in shape_only]
+        if other is not op and not varying.isdisjoint(read):
+            varying.update(other.results)
+            path.append(other)
     return [] if varying.isdisjoint(targets) else path
 
 
 def rates(
-    of_vectors: Sequence[Variable], values: Variable, direction: Variable
+    op: Op, of_vectors: Sequence[Variable], of_values: Variable, of_matrix: Callable[[], Variable]
 ) -> list[Variable] | None:
     """How the vectors' gradients change as the values move in a direction, which parts every tie.
 
-    It is empty if they do not change, and None if finding out would cost too much.
+    The matrix moves with its values, since a loss can work them out again from it. The result is
+    empty if the gradients do not change, and None if finding out would cost too much.
     """
-    path = path_from(values, of_vectors)
+    values, (matrix,) = op.results[0], reads(op)
+    path = path_from(op, [values, matrix], of_vectors)
     if path == []:
         return []
-    if (
-        path is None
-        or len(path) > _MOST_OPS
-        or any(isinstance(op, ops.Svd | ops.Eig) for op in path)
-    ):
+    if path is None or len(path) > _MOST_OPS or any(map(_has_vectors, path)):
         return None
+    directions = {values: of_values}
+    if path_from(op, [matrix], of_vectors):
+        directions[matrix] = of_matrix()
     # A backward pass is linear in its seeds, so differentiating it in them runs it forward.
     seeds = {g: ones_like(g) for g in of_vectors}
     try:
-        (pulled,) = gradients.backward(seeds, [values])
-        found = gradients.backward({pulled: direction}, [seeds[g] for g in of_vectors])
+        pulled = gradients.backward(seeds, list(directions), held=op)
+        found = gradients.backward(
+            dict(zip(pulled, directions.values(), strict=True)), [seeds[g] for g in of_vectors]
+        )
     except InvalidArgumentError:  # An op on the path has no second derivative.
         return None
     return [ops.StopGradient(rate).result for rate in found]
+
+
+def _has_vectors(op: Op) -> bool:
+    return isinstance(op, ops.Eig) or (isinstance(op, ops.Svd) and bool(op.compute_uv))
 
 
 def unknown_rates(
