@@ -47,15 +47,15 @@ def test_the_host_must_hold_a_replys_text_and_a_value_on_its_way_to_disk():
         until(lambda: metrics(server)["opwire_memory_bytes", "live"] == 0)
 
 
-def test_scratch_that_is_too_large_for_the_host_costs_no_other_name_its_restart(tmp_path):
+def test_scratch_outlasts_a_restart_since_none_is_kept_that_the_host_could_not_hold(tmp_path):
     flags = "--max-total-host-bytes", "1MB", "--state-dir", tmp_path
     with on_a_stand_in(*flags) as server:
-        for name, size in {"~a": 2, "~large": 500_000, "~b": 3, "~c": 4}.items():
+        for name, size in {"~a": 2, "~b": 3, "~c": 4}.items():
             server.post("execute", tiled(size, keep=[name])).raise_for_status()
+        refused = server.post("execute", tiled(500_000, keep=["~large"]))
+        assert_problem(refused, 413, "too_large", "storing the tensor", "HOST_BYTES")
         server.process.terminate()
         assert server.process.wait(120) == 0
     with on_a_stand_in(*flags) as server:
         found = [server.http.get(f"/v1/tensors/{name}").json() for name in ("~a", "~b", "~c")]
         assert [tensor["data"] for tensor in found] == [[1] * 2, [1] * 3, [1] * 4]
-        epoch = {"epoch": server.http.get("/v1/tensors").headers["opwire-epoch"]}
-        assert_problem(server.http.get("/v1/tensors/~large", params=epoch), 410, "gone")

@@ -11,6 +11,7 @@ class Remote(Resident):
     """The workers free their copies once the handle has gone."""
 
     __slots__ = ("future", "is_missing")
+    download_limit = "max_total_memory_bytes"
 
     def __init__(self, future: Future, spec: Spec) -> None:
         self.future, self.nbytes = future, size_in_bytes(spec)

@@ -74,7 +74,7 @@ async def _write_workspace(storage: Storage, tenant: Tenant, workspace: Workspac
             await _commit(storage, saver)
         except OpwireError as error:
             saver.abandon()
-            # A value on a GPU or a worker may be too large for this process. The others are not.
+            # A worker with a GPU may lack the host memory to send one value, but not the others.
             if isinstance(error, TooLargeError) and (half := len(keys) // 2):
                 parts += [keys[:half], keys[half:]]
             else:

@@ -17,6 +17,8 @@ class Resident(Opaque):
     """A value on the device, which never changes. Only the executor looks inside."""
 
     __slots__ = ("array", "dtype", "nbytes", "shape", "size")
+    download_limit = "max_total_host_bytes"
+    """The limit that it must fit in to be brought to this process, if it is elsewhere."""
 
     def __init__(self, array: Any) -> None:
         self.array = array

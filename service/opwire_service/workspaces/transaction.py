@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 
+from opwire_service.config.limits import Limits
 from opwire_service.disk.committer import Commit
 from opwire_service.disk.records import Record
+from opwire_service.execution.jobs import Resident
 from opwire_service.workspaces.entries import Entry, Key, Shelf, cost
 from opwire_service.workspaces.workspace import Lease, Workspace
 
@@ -30,6 +32,8 @@ class Transaction:
         """All of them, or if they would go past the quota, none."""
         changes = {(shelf, name): entry for name, entry in entries.items()}
         store, contents = self.workspace.store, self.workspace.contents
+        if store.warehouse.folder:
+            _check_storable(entries.values(), store.limits)
         growth = self._growth + sum(
             [cost(new) - cost(self.earlier.get(k, contents.get(k))) for k, new in changes.items()]
         )
@@ -55,3 +59,11 @@ class Transaction:
             store.quota.release(self._reserved, self._new_workspaces)
         self._reserved = self._new_workspaces = 0
         self.changes, self.records, self.earlier = {}, {}, {}
+
+
+def _check_storable(entries: Iterable[Entry], limits: Limits) -> None:
+    """A tensor on a GPU or a worker reaches the disk through this process's memory, whole."""
+    for entry in entries:
+        if isinstance(entry, Resident) and not entry.is_on_host:
+            what = "storing the tensor would take {} bytes of the host's memory"
+            limits.check(entry.download_limit, entry.nbytes, what)
