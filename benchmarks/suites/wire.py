@@ -51,7 +51,7 @@ def sdk_batch() -> Iterator[Turn]:
 @contextmanager
 def bare_route() -> Iterator[Turn]:
     body = {"num": NUM, "data": [float(index) for index in range(TINY)]}
-    with launch.bare() as server, httpx.Client() as http:
+    with launch.bare() as server, httpx.Client(trust_env=False) as http:
         url = httpx.URL(server.url)
         yield server.checked(lambda: http.post(url, json=body).json()["data"], body["data"])
 
@@ -143,7 +143,8 @@ def _server_memory() -> tuple[int, int]:
 def _posting(server: Server, path: str, request: dict[str, Any], expected: Array) -> Iterator[Turn]:
     """Times encoded JSON going out and the reply's bytes coming in, but no client-side parsing."""
     body = orjson.dumps(request, option=orjson.OPT_SERIALIZE_NUMPY)
-    with httpx.Client(base_url=server.url, headers={"Content-Type": "application/json"}) as http:
+    headers = {"Content-Type": "application/json"}
+    with httpx.Client(base_url=server.url, headers=headers, trust_env=False) as http:
 
         def call() -> bytes:
             return http.post(path, content=body).raise_for_status().content

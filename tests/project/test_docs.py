@@ -10,7 +10,7 @@ import pytest
 from tests.support.generated import assert_is_current
 from tests.support.server import OPWIRE, ROOT, environment
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 
 
 def blocks(language):
