@@ -16,7 +16,6 @@ from opwire.graph.gradients import stretched
 from opwire.graph.masked import MaskedGradient
 from opwire.graph.variable import Variable
 from opwire.ops.compare import share_extreme, where
-from opwire.ops.scaling import product
 from opwire.tensors.dtypes import FLOAT32, is_float, promote
 from opwire.tensors.spec import Spec, spec_of
 
@@ -267,15 +266,16 @@ class PowBp(Op, name="Pow_bp"):
         x, y, g = (each.astype(dtype) for each in self.operands)
         # As in the op itself, whatever is differentiated by y is 0 unless x is positive.
         outside = x <= 0
-        base, y = where(outside, 1, x), where(outside, ops.StopGradient(y).result, y)
-        log = ops.Log(base).result
-        by_x, by_xx = _monomial([y], x, y - 1), _monomial([y, y - 1], x, y - 2)
-        by_y = _monomial([log], base, y)
-        by_xy = _monomial([where(outside, 0, 1 + y * log)], base, y - 1)
+        base, log_size = where(outside, 1, x), ops.Log(abs(x)).result
+        log = where(outside, 0, log_size)
+        by_x, by_xx = _monomial([y], x, y - 1, log_size), _monomial([y, y - 1], x, y - 2, log_size)
+        by_y = [log, *_split_power(base, y, log)]
+        by_xy = [where(outside, 0, 1 + y * log), *_split_power(base, y - 1, log)]
 
         def weighted(for_dx: list[Variable], for_dy: list[Variable], last: Variable) -> Variable:
             pairs = (of_dx, for_dx), (of_dy, for_dy)
-            first, *rest = (product(w, last, *factors) for w, factors in pairs if w is not None)
+            terms = [[weight, last, *factors] for weight, factors in pairs if weight is not None]
+            first, *rest = (ops.PowerProduct(term, [1] * len(term)).result for term in terms)
             return sum(rest, first)
 
         # dldz may have axes that x and y lack.
@@ -291,13 +291,18 @@ class PowBp(Op, name="Pow_bp"):
         return spec_of(broadcast(x=self.x, y=self.y, dldz=self.dldz), self.operand_dtype)
 
 
-def _monomial(coefficients: list[Variable], x: Variable, degree: Variable) -> list[Variable]:
-    """Factors, each in range, of the coefficients times a power that may not be."""
-    size = abs(x**degree)
-    is_infinite = size == math.inf
-    is_split = (is_infinite | (size < np.finfo(x.dtype).tiny)) & (x != 0) & (abs(x) < math.inf)
+def _monomial(
+    coefficients: list[Variable], x: Variable, degree: Variable, log: Variable
+) -> list[Variable]:
+    """The factors of the coefficients times a power. `log` is that of |x|."""
+    for coefficient in coefficients:  # One of 0 cancels the infinite power at x = 0.
+        degree = where((coefficient == 0) & (degree < 0) & (x == 0), 0, degree)
+    return [*coefficients, *_split_power(x, degree, log)]
+
+
+def _split_power(x: Variable, degree: Variable, log: Variable) -> list[Variable]:
+    """The factors of x^degree. If that is out of range, they are its sign and its fourth roots."""
+    size = abs(degree * log)
+    is_split = (size > -math.log(np.finfo(x.dtype).tiny)) & (size < math.inf)
     root = where(is_split, abs(x), 1) ** (degree / 4)
-    # At x = 0, a coefficient of 0 cancels the infinite power, and its derivatives too.
-    for coefficient in coefficients:
-        degree = where((coefficient == 0) & is_infinite & (x == 0), 0, degree)
-    return [*coefficients, where(is_split, ops.Sign(x).result, x) ** degree, *[root] * 4]
+    return [where(is_split, ops.Sign(x).result, x) ** degree, *[root] * 4]
