@@ -32,6 +32,7 @@ def edges(dtype):
 def test_formulas_agree_at_their_edges(cpu, portable, dtype):
     x, g = edges(dtype)
     work = [ops.HardTanh(x), ops.HardTanhBp(x, g), ops.RDivOp(x, g), ops.Select(x > 0, x, g)]
+    work += [ops.Select(g > 0, *pair) for pair in [(x, 0), (0, x), (x, -0.0), (1, 0)]]
     work += [ops.ClipByValue(x, *ends) for ends in [(-1, 0.1), (-math.inf, 1e300)]]
     work += [ops.Cast(x, to) for to in ("int8", "uint8", "int32", "uint64", "float16", "bool")]
     for cutoff in (0, 0.1, 7, -math.inf, math.inf):

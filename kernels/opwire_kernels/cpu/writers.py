@@ -73,7 +73,14 @@ def _looping(loop: Callable[..., None], *numbers: Any) -> Writer:
 
 def _select(cond: Array, x: Array, y: Array, *, out: Array) -> None:
     bits = f"u{out.itemsize}"
-    _looping(formulas.select)(cond.view(np.uint8), x.view(bits), y.view(bits), out=out.view(bits))
+    x, y, out = x.view(bits), y.view(bits), out.view(bits)
+    # Beside one number the loop branches. Gradients choose 0, which a product of bits gives too.
+    if y.size == 1 and not y.item():
+        np.multiply(x, cond, out=out)
+    elif x.size == 1 and not x.item():
+        np.multiply(y, ~cond, out=out)
+    else:
+        _looping(formulas.select)(cond.view(np.uint8), x, y, out=out)
 
 
 def _bounded(is_floor: bool, x: Array, bound: Array, *, out: Array) -> None:
