@@ -29,6 +29,8 @@ _ELIMINATED = 32
 # Up to this side, badly scaled cofactors are differentiated in one entry at a time.
 _BY_ENTRIES = 8
 _LARGEST_LOGARITHM = 400
+# Of a pivot. Rounding a logarithm of k costs the determinant about k ulps.
+_SHORT_LOGARITHM = 8
 _LN_2 = math.log(2)
 
 
@@ -36,11 +38,33 @@ _LN_2 = math.log(2)
 def matrix_determinant(xp: Namespace, x: Array) -> Array:
     if not x.size:
         return xp.ones(x.shape[:-2], x.dtype)
+    if x.shape[-1] <= 2:
+        x, is_finite = screened(xp, x.astype(xp.float64))
+        return voided(xp, _small_determinant(xp, x), is_finite)
     scaled = equilibrated(xp, x)
     sign, logarithm = matrices.slogdet(xp, scaled.matrix)
-    if scaled.rows is None:
+    exponent = None if scaled.rows is None else _total(scaled)[..., 0, 0]
+    is_long = x.dtype == np.float64 and (abs(logarithm) > _SHORT_LOGARITHM * x.shape[-1]).any()
+    if is_long and (shift := _pivot_exponent(xp, logarithm / x.shape[-1])).any():
+        sign, logarithm = matrices.slogdet(xp, shifted(xp, scaled.matrix, -shift[..., None, None]))
+        exponent = shift * x.shape[-1] + (0 if exponent is None else exponent)
+    if exponent is None:
         return voided(xp, sign * xp.exp(logarithm), scaled.is_finite)
-    return voided(xp, _times_exp(xp, sign, logarithm, _total(scaled)[..., 0, 0]), scaled.is_finite)
+    return voided(xp, _times_exp(xp, sign, logarithm, exponent), scaled.is_finite)
+
+
+def _small_determinant(xp: Namespace, x: Array) -> Array:
+    if x.shape[-1] == 1:
+        return x[..., 0, 0]
+    entries = [x[..., i, j] for i in (0, 1) for j in (0, 1)]
+    return evaluate(xp, lambda a, b, c, d: a * d - b * c, *entries)
+
+
+def _pivot_exponent(xp: Namespace, logarithm: Array) -> Array:
+    """The power of two that takes a typical pivot to about 1, or 0 if it is near enough."""
+    is_far = xp.isfinite(logarithm) & (abs(logarithm) > _SHORT_LOGARITHM)
+    bounded = xp.maximum(xp.minimum(logarithm, _LARGEST_LOGARITHM), -_LARGEST_LOGARITHM)
+    return xp.asarray(xp.rint(xp.where(is_far, bounded, 0) / _LN_2)).astype(xp.int64)
 
 
 @kernel("log_matrix_determinant", scratch=copies(13), cost=CUBIC, flops=cubic(1))
