@@ -35,7 +35,7 @@ def descriptor(entry, random):
             given = args.pop(arg["name"], 0)
             tensors.insert(arg["tensor_position"], random.choice([given, tensor(random)]))
     if random.random() < 0.2:
-        args = {arg["nd4j_list"]: numbers(random) for arg in entry["args"]}
+        args = {arg["nd4j_list"]: numbers(random) for arg in entry["args"] if arg["nd4j_list"]}
     name = random.choice([entry["name"], entry["class"], *entry["aliases"]])
     return {"name": name, "args": args, "tensors": tensors}
 

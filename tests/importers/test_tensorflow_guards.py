@@ -85,6 +85,22 @@ def test_a_check_survives_saving_and_names_its_node(client, tmp_path):
         client.run(graph.outputs, {"x": BAD}, graph=graph)
 
 
+@pytest.mark.parametrize(
+    ("check", "message"),
+    [
+        (lambda x: tf.Assert(tf.reduce_all(x > 0), ["prices\nare", x, "€"]), "'prices are ... €'"),
+        (lambda x: tf.debugging.assert_less(0.0, x, message="too cheap"), "too cheap.*x < y"),
+        (lambda x: tf.Assert(tf.reduce_all(x > 0), ["long " * 1000]), "long long"),
+        (assertion, "got false$"),
+    ],
+)
+def test_a_failed_assert_gives_its_message(client, tmp_path, check, message):
+    opwire.from_tensorflow(concrete(beside(check))).save(tmp_path / "guarded.opwire")
+    graph = opwire.Graph.load(tmp_path / "guarded.opwire")
+    with pytest.raises(InvalidArgumentError, match=message):
+        client.run(graph.outputs, {"x": BAD}, graph=graph)
+
+
 def test_a_check_of_the_old_kind_of_graph_runs(portable):
     """Without control flow v2, `tf.Assert` puts its node between a Switch and a Merge."""
     tf.compat.v1.disable_control_flow_v2()

@@ -18,7 +18,7 @@ _MAX_ARG_LENGTH = 256
 @dataclass(frozen=True, slots=True)
 class Arg:
     name: str
-    arg_list: ArgList
+    arg_list: ArgList | None
     adapter: TypeAdapter[Any]
     default: Any
     takes_rest: bool
@@ -36,7 +36,7 @@ class Arg:
         numbers = marks[Codes].numbers if Codes in marks else range(len(choices))
         return cls(
             name,
-            marks[ArgList],
+            marks.get(ArgList),
             _adapter(hint),
             default,
             takes_rest=get_origin(held) is tuple,

@@ -37,7 +37,7 @@ def _arg_entry(arg: Arg) -> dict[str, Any]:
         "name": arg.name,
         "schema": arg.adapter.json_schema(),
         "required": arg.required,
-        "nd4j_list": to_camel(arg.arg_list.value),
+        "nd4j_list": to_camel(arg.arg_list.value) if arg.arg_list else None,
     }
     if not arg.required:
         found["default"] = arg.adapter.dump_python(arg.default, mode="json")

@@ -81,6 +81,10 @@ class ShapeOnly:
     """Marks an input whose values the op never reads, so that they need not be sent or copied."""
 
 
+class NamedOnly:
+    """An arg that has no place in ND4J's lists."""
+
+
 class Arity(Enum):
     """Marks an input that is not just one tensor."""
 

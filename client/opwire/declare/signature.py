@@ -7,7 +7,16 @@ from functools import cache
 from typing import Any, TypeAlias, get_type_hints
 
 from opwire.declare.arg import Arg
-from opwire.declare.fields import OPERANDS, AlsoTensor, ArgList, Arity, Lists, Role, ShapeOnly
+from opwire.declare.fields import (
+    OPERANDS,
+    AlsoTensor,
+    ArgList,
+    Arity,
+    Lists,
+    NamedOnly,
+    Role,
+    ShapeOnly,
+)
 from opwire.declare.rules import check_count
 from opwire.errors import InvalidArgumentError, OpwireError
 from opwire.tensors.convert import as_tensor
@@ -149,7 +158,7 @@ def _read_signature(op_class: type) -> Signature:
             if ShapeOnly in marks or marks[Role] is Role.SHAPE:
                 shape_only.add(name)
             inputs[name] = marks[Role]
-        elif ArgList in marks:
+        elif ArgList in marks or NamedOnly in marks:
             args[name] = Arg.read(name, hint, marks, field.default)
     tensor_args = {n: a.tensor_position for n, a in args.items() if a.tensor_position is not None}
     forms = [tuple(name for name in inputs if arities.get(name) is not Arity.OPTIONAL)]

@@ -1,8 +1,11 @@
 """Ops that make a graph's run fail, and that tie those checks to the values that they protect."""
 
+from dataclasses import KW_ONLY
 from typing import Annotated
 
-from opwire.declare.fields import Condition, IArg, Ints, Many, Role, Values
+from pydantic import Field
+
+from opwire.declare.fields import Condition, IArg, Ints, Many, NamedOnly, Role, Values
 from opwire.declare.op import Grads, Op
 from opwire.declare.rules import dimensions, match_shape
 from opwire.errors import InvalidArgumentError, mismatch
@@ -10,11 +13,15 @@ from opwire.graph.variable import Variable
 from opwire.tensors.dtypes import BOOL
 from opwire.tensors.spec import Spec, spec_like, spec_of
 
+LONGEST_MESSAGE = 500
+
 
 class CheckTrue(Op, name="check_true"):
-    """True, or an error if any element of the condition is false."""
+    """True, or an error with the message if any element of the condition is false."""
 
     condition: Condition
+    _: KW_ONLY
+    message: Annotated[str, Field(max_length=LONGEST_MESSAGE), NamedOnly()] = ""
 
     example = {"tensors": [[True, True]]}
 

@@ -4,9 +4,10 @@ from opwire_kernels.table import Array, Namespace
 
 
 @kernel("check_true")
-def check_true(xp: Namespace, condition: Array) -> Array:
+def check_true(xp: Namespace, condition: Array, *, message: str) -> Array:
     if not (holds := xp.all(condition)):
-        raise BadValueError("condition: expected it to be true, got false")
+        reason = f": {message!r}" if message else ""
+        raise BadValueError(f"condition: expected it to be true, got false{reason}")
     return holds
 
 

@@ -66,7 +66,7 @@ def _describe_input(field: dict[str, Any]) -> str:
 
 def _describe_arg(arg: dict[str, Any]) -> str:
     default = "required" if arg["required"] else f"default {json.dumps(arg['default'])}"
-    places = arg["nd4j_list"] + ", or a tensor" * ("tensor_position" in arg)
+    places = (arg["nd4j_list"] or "by name only") + ", or a tensor" * ("tensor_position" in arg)
     return f"{arg['name']}: {_kind(arg['schema'])}, {default} ({places})"
 
 

@@ -12,18 +12,31 @@ from opwire.graph.variable import Kind, Variable
 from opwire.importers.assembly import Value
 from opwire.importers.sizes import arg
 from opwire.importers.tensorflow.body import Body, values_among
+from opwire.ops.checks import LONGEST_MESSAGE
 from opwire.tensors.dtypes import BOOL, is_float
 
 _DEFAULT_GRADIENTS = (b"PartitionedCall-", b"StatefulPartitionedCall-")
 """What TensorFlow names the gradients that it derives itself for a call."""
 
 
-def asserted(condition: Variable, is_taken: Value) -> list[Variable]:
+def asserted(condition: Variable, is_taken: Value, message: str) -> list[Variable]:
     """The check for an `Assert`, unless it is sure to pass."""
     if condition.kind is Kind.CONSTANT and arg(condition).all():
         return []
     holds = condition.astype(BOOL)
-    return [ops.CheckTrue(holds if is_taken is None else holds | ~is_taken).result]
+    return [ops.CheckTrue(holds if is_taken is None else holds | ~is_taken, message=message).result]
+
+
+def message_of(assertion: Any, body: Body) -> str:
+    """The constant text among an `Assert`'s data, with dots for the rest."""
+    parts = []
+    for name in values_among(assertion.input)[1:]:
+        maker = body.maker(name)
+        is_constant = maker and maker.op == "Const" and "value" in maker.attr
+        texts = maker.attr["value"].tensor.string_val if is_constant else ()
+        parts += [text[:LONGEST_MESSAGE].decode(errors="replace") for text in texts] or ["..."]
+    text = " ".join(" ".join(parts).split())
+    return text[:LONGEST_MESSAGE] if text.strip(". ") else ""
 
 
 def joined(checks: Sequence[Variable]) -> Variable:

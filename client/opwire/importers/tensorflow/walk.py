@@ -168,7 +168,8 @@ class Walk:
                 self._assembly.refuse("Switch")
             elif (condition := self._find(frame, name)) is not None:
                 with self._assembly.graph.naming(f"{node.name[:100]}/"):
-                    checks += guards.asserted(condition, frame.is_taken)
+                    message = guards.message_of(node, body)
+                    checks += guards.asserted(condition, frame.is_taken, message)
             return []
         if is_check and frame.is_taken is not None:
             self._assembly.refuse(node.op, "inside an If")
