@@ -23,6 +23,8 @@ def pairs(draw: Draw) -> Iterator[Pair]:
     ]:
         yield Pair(op(x, y, axis=1), plain)
     yield Pair(ops.IntegerDistance(draw.ints(high=99), 50), lambda x, y: abs(x - y).astype(float))
+    counts = draw.ints(high=99), draw.ints(high=99)
+    yield Pair(ops.IntegerDot(*counts, axis=1), lambda x, y: (x * y).sum(1).astype(float))
     points = draw.floats(draw.side // 4, 16), draw.floats(draw.side // 4, 16)
     yield Pair(ops.EuclideanDistance(*points, axis=1, all_distances=True), cdist)
 

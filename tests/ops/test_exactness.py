@@ -231,3 +231,38 @@ def test_statistics_of_wide_integers_keep_their_low_digits(engine, x):
     ]:
         assert_close(engine.execute(op), np.array(want, float), 1e-15)
     assert_close(np.stack(engine.execute(ops.Moments(x))), f64(mean, variance), 1e-15)
+
+
+@pytest.mark.parametrize("dtype", ["int32", "uint32", "int64", "uint64"])
+@pytest.mark.parametrize("length", [1, 3, 300])
+def test_sums_of_integers_are_rounded_only_at_the_end(engine, dtype, length):
+    """With a sign, all but one of the terms cancel. Python's integers give the true sums."""
+    rng, ends = np.random.default_rng(length), np.iinfo(dtype)
+    x, y = rng.integers(ends.min + 1, ends.max, (2, 2, length), dtype)
+    small = rng.integers(ends.min and -9, 9, (2, 1), dtype)
+    x, y = np.hstack([x, small, -x]), np.hstack([y, small[::-1], y])
+    x[1, 0] = ends.min or ends.max
+    exact, other, count = x.astype(object), y.astype(object), x.shape[1]
+    ids, totals = np.full(count, 1), exact.sum(1)
+    narrow = y[0].astype("uint16")
+    for op, want in [
+        (ops.Dot(x, y, axis=1), (exact * other).sum(1)),
+        (ops.Dot(x[0], narrow), exact[0] @ narrow.astype(object)),
+        (ops.Dot(x, y, axis=1, all_distances=True), exact @ other.T),
+        (ops.MergeAvg(list(x.T)), totals / count),
+        (ops.MergeAvg([x[0], narrow]), (exact[0] + narrow.astype(object)) / 2),
+        (ops.SegmentMean(x.T, ids), [[0, 0], totals / count]),
+        (ops.UnsortedSegmentSqrtN(x.T, ids, 2), [[0, 0], totals / math.sqrt(count)]),
+    ]:
+        assert_close(engine.execute(op), np.array(want, float), 5e-16)
+
+
+@pytest.mark.parametrize("power", [-300, -62, 62, 300])
+def test_a_determinant_loses_no_digits_to_its_size(engine, power):
+    """A logarithm as large as these has an error of tens or hundreds of ulps."""
+    x = f64([2, 1, 0], [1, 3, 1], [0, 1, 4])
+    for side, want, rtol in [(1, 2, 0), (2, 5, 0), (3, 18, 1e-15)]:
+        batch = np.stack([x * 2.0**power, x, 0 * x])[:, :side, :side]
+        got = engine.execute(ops.MatrixDeterminant(batch))
+        assert_close(got, f64(want * 2.0 ** (power * side), want, 0), rtol)
+        assert engine.execute(ops.MatrixDeterminant(batch[0])) == got[0]

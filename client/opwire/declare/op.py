@@ -147,9 +147,11 @@ class Op(Frozen):
         """The dtype in which the kernel or expansion takes the operands. Half types widen."""
         if self.keeps_wide_integers:
             names, tensors = signature_of(type(self)).operands, self.keyed_inputs.items()
-            first, *others = {tensor.dtype for key, tensor in tensors if field_of(key) in names}
-            if not others and first.kind in "iu" and first.itemsize == 8:
-                return first
+            dtypes = {tensor.dtype for key, tensor in tensors if field_of(key) in names}
+            if all(dtype.kind in "iu" for dtype in dtypes):
+                common: DType = np.result_type(*dtypes)
+                if common.itemsize == 8:
+                    return common
         return self.operand_dtype
 
     def extent(self) -> int:

@@ -3,6 +3,8 @@
 from dataclasses import KW_ONLY
 from typing import Any
 
+import numpy as np
+
 from opwire import ops
 from opwire.declare.expansion import Expansion
 from opwire.declare.families import Elementwise
@@ -32,7 +34,7 @@ from opwire.ops.scaling import (
     product,
     unit,
 )
-from opwire.tensors.dtypes import FLOAT64, is_float
+from opwire.tensors.dtypes import FLOAT64, DType, is_float
 from opwire.tensors.spec import Spec, spec_of
 
 
@@ -90,11 +92,31 @@ class Dot(Distance, name="dot"):
 
     op_num = 3
 
+    @property
+    def working_dtype(self) -> DType:
+        """float64 would round even the products of 32-bit integers."""
+        if is_float(self.x.dtype) or is_float(self.y.dtype):
+            return self.operand_dtype
+        common = np.promote_types(self.x.dtype, self.y.dtype)
+        return common if common.itemsize >= 4 else self.operand_dtype
+
     def between(self, x: Variable, y: Variable, **over: Any) -> Variable:
-        return SumOfProducts(x, y, **over).result
+        return (SumOfProducts if is_float(x.dtype) else IntegerDot)(x, y, **over).result
 
     def between_all(self, x: Variable, y: Variable) -> Variable:
+        if not is_float(x.dtype):
+            return super().between_all(x, y)
         return ops.Mmul(x, y, transpose_y=True).result
+
+
+class IntegerDot(PairReduction, name="integer_dot"):
+    """SumOfProducts of integers, as a float64. It never wraps, and only the total is rounded."""
+
+    x: Integers
+    y: Integers
+
+    def infer(self) -> Spec:
+        return spec_of(super().infer().shape, FLOAT64)
 
 
 class CosineSimilarity(Distance, name="cosinesimilarity"):

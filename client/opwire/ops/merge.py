@@ -64,6 +64,7 @@ class MergeAvg(Elementwise, name="mergeavg"):
 
     arrays: Annotated[Many, Role.FLOATS]
 
+    keeps_wide_integers = True
     onnx_names = ("Mean",)
     example = Merge.example
 

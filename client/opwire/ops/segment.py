@@ -137,6 +137,8 @@ class UnsortedSegmentMean(SegmentReduction, name="unsorted_segment_mean"):
 
     data: Floats
 
+    keeps_wide_integers = True
+
     def vjp(self, g: Variable) -> Grads:
         return self._through(UnsortedSegmentMeanBp, g)
 
@@ -154,6 +156,8 @@ class UnsortedSegmentSqrtN(SegmentReduction, name="unsorted_segment_sqrt_n"):
     """Sum of the rows in each segment, over the square root of their number."""
 
     data: Floats
+
+    keeps_wide_integers = True
 
     def vjp(self, g: Variable) -> Grads:
         return self._through(UnsortedSegmentSqrtNBp, g)
@@ -283,6 +287,7 @@ class SegmentMean(Sorted, name="segment_mean"):
     data: Floats
 
     unsorted = UnsortedSegmentMean
+    keeps_wide_integers = True
     tensorflow_names = ("SegmentMean",)
 
 

@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from opwire_kernels import integer_sums
 from opwire_kernels.extended import Extended, Number, rounded, unless_overflowed
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
@@ -22,8 +23,15 @@ def mergeadd(xp: Namespace, *arrays: Array) -> Array:
     return rounded(_total(xp, arrays)) if has_partial_sums else in_pairs(*arrays)
 
 
-@kernel("mergeavg", elementwise=True, scratch=_scratch)
+def _mean_scratch(*arrays: Array) -> int:
+    """Integers are all converted at once."""
+    return _scratch(*arrays) + sum([8 * x.size for x in arrays if x.dtype.kind in "iu"])
+
+
+@kernel("mergeavg", elementwise=True, scratch=_mean_scratch)
 def mergeavg(xp: Namespace, *arrays: Array) -> Array:
+    if arrays[0].dtype.kind in "iu":
+        return integer_sums.total(xp, in_pairs, len(arrays), *arrays) / len(arrays)
     return rounded(_total(xp, arrays) / len(arrays))
 
 

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from opwire_kernels import integer_sums
 from opwire_kernels.extended import Number, are_moderate, chosen, mantissa_of, moved, rounded, wide
 from opwire_kernels.folding import Fold, Load, Operation
 from opwire_kernels.indices import checked_segment_count, checked_segment_ids
@@ -26,6 +27,13 @@ def _rows(data: Array, segment_ids: Array) -> Array:
 def _load(data: Array, segment_ids: Array, *, num_segments: int) -> Load:
     converted = 0 if segment_ids.dtype == np.int64 else 24 * segment_ids.size
     return Load(segment_ids.size, math.prod(_row_shape(data, segment_ids)), num_segments, converted)
+
+
+def _average_load(data: Array, segment_ids: Array, *, num_segments: int) -> Load:
+    """Integers may have to be added up a digit at a time."""
+    rows, width, segments, other_bytes, *_ = _load(data, segment_ids, num_segments=num_segments)
+    digits = 16 * data.size + 32 * rows + 80 * segments * width if data.dtype.kind in "iu" else 0
+    return Load(rows, width, segments, other_bytes + digits)
 
 
 def _product_load(data: Array, segment_ids: Array, *, num_segments: int) -> Load:
@@ -56,6 +64,22 @@ def _reduction(operation: Operation, power: float = 0) -> Callable[..., Array]:
         return folded(xp, fold).reshape(num_segments, *_row_shape(data, segment_ids))
 
     return reduce
+
+
+def _average(power: float) -> Callable[..., Array]:
+    of_floats, add_up = _reduction(Operation.ADD, power), _reduction(Operation.ADD)
+
+    def average(xp: Namespace, data: Array, segment_ids: Array, *, num_segments: int) -> Array:
+        is_float, count = data.dtype.kind == "f", segment_ids.size
+        if is_float or integer_sums.bits_used(data) <= integer_sums.spare_bits(count):
+            floats = data if is_float else data.astype(xp.float64)
+            return of_floats(xp, floats, segment_ids, num_segments=num_segments)
+        sums = partial(add_up, xp, segment_ids=segment_ids, num_segments=num_segments)
+        totals = integer_sums.total(xp, sums, count, data)
+        sizes = segment_sizes(xp, checked_segment_ids(xp, segment_ids, num_segments), num_segments)
+        return (totals.T / xp.maximum(sizes, 1) ** float(power)).T
+
+    return average
 
 
 def _extreme(operation: Operation) -> Callable[..., Array]:
@@ -106,8 +130,8 @@ def _crediting(operation: Operation) -> Callable[..., Array]:
 
 
 unsorted_segment_sum = folding("unsorted_segment_sum", load=_load)(_reduction(Operation.ADD))
-folding("unsorted_segment_mean", load=_load)(_reduction(Operation.ADD, power=1))
-folding("unsorted_segment_sqrt_n", load=_load)(_reduction(Operation.ADD, power=0.5))
+folding("unsorted_segment_mean", load=_average_load)(_average(power=1))
+folding("unsorted_segment_sqrt_n", load=_average_load)(_average(power=0.5))
 folding("unsorted_segment_prod", load=_product_load)(_reduction(Operation.MULTIPLY))
 folding("unsorted_segment_max", load=_extreme_load)(_extreme(Operation.MAXIMUM))
 folding("unsorted_segment_min", load=_extreme_load)(_extreme(Operation.MINIMUM))

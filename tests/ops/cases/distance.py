@@ -19,6 +19,8 @@ METRICS = {
 
 CASES = [
     Case(ops.IntegerDistance(i8(-128, 127, 5), 127), want=[[255, 0, 122]], dtype="float64"),
+    Case(ops.IntegerDot(i8([-128, 127], [1, 2]), i8([127, 127]), axis=1), [[-127, 381]], "float64"),
+    Case(ops.IntegerDot(i32(2**31 - 1, 2**31 - 2), i32(2**31 - 1, -(2**31))), [1], "float64"),
     *(
         Case(op(X, y, axis=1, all_distances=True), want=[cdist(X, y, metric)], atol=1e-15)
         for op, metric in METRICS.items()
@@ -69,4 +71,4 @@ GRADIENTS = [
     *(op(positive(2, 3), positive(1, 3), axis=1) for op in (ops.Cosine, ops.Jaccard)),
 ]
 
-NO_GRADIENT = {ops.IntegerDistance: "it takes only integers"}
+NO_GRADIENT = dict.fromkeys([ops.IntegerDistance, ops.IntegerDot], "it takes only integers")
