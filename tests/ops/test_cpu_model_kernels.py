@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import special
+from scipy import special, stats
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from opwire import ops
@@ -68,6 +68,12 @@ def test_normalizing_is_within_an_ulp(cpu, shape, unit):
         want = terms / np.sqrt((terms**2).mean(-1, keepdims=True) + epsilon)
         got = cpu.execute(op_class(x, axis=-1, epsilon=epsilon))
         assert_close(got, want.astype("float32"), 1.01 * ULP, atol=1e-12)
+
+
+def test_float64_rows_that_barely_vary_are_standardized(cpu):
+    steps = np.random.default_rng(0).integers(0, 4, (9, 1000))
+    want = stats.zscore(steps, axis=1)
+    assert_close(cpu.execute(ops.Standardize(0.1 + steps * 2.0**-56, axis=1)), want, 0, atol=1e-14)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])

@@ -57,12 +57,12 @@ class CpuBackend(Backend):
                 power.power_bp(np, wide, x, wide)
                 betainc.betainc(np, x, x, x)
                 kernel["softmax_grad"].run(np, x, x, axis=(0,))
+            kernel["standardize"].run(np, wide, axis=(1,), epsilon=0.0)
             _warm_up_extended_paths(np.full((12, 1), np.finfo(dtype).max))
         scores = np.ones(2, np.float32)
         erf.erf(np, scores)
         rows.softmax(np, scores, axis=(0,))
         rows.reduce_mean(np, scores, axis=(0,), keep_dims=False)
-        kernel["standardize"].run(np, scores, axis=(0,), epsilon=0.0)
         permutation.invert_permutation(np, ids)
         self.xp.special.gammaln(1)  # SciPy takes a while to import.
         # For good, so that one request's product cannot change the bits of another's factors.

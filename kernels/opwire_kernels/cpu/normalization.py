@@ -1,15 +1,19 @@
-"""Normalizing float32 along its last axes, where models do it.
+"""Normalizing along the last axes, where models do it.
 
-The work is in float64, in which no square or sum of float32 can leave the range.
+The work is in float64. No square or sum of float32 can leave its range, and for float64 itself the
+processor's flags tell if one did.
 """
 
 import math
 from typing import Any
 
+import numpy as np
+
 from opwire_kernels.cpu import formula_blocks  # noqa: F401  # It has the general kernels.
-from opwire_kernels.cpu.compiler import compiled
-from opwire_kernels.cpu.rows import is_rows, padded
-from opwire_kernels.cpu.simd import LANES, load, splat, store, total
+from opwire_kernels.cpu.compiler import compiled, inlined
+from opwire_kernels.cpu.flags import spread_in_range
+from opwire_kernels.cpu.rows import are_last_axes, padded
+from opwire_kernels.cpu.simd import LANES, itemsize, load, splat, store, total
 from opwire_kernels.cpu.table import kernel
 from opwire_kernels.cpu.threads import spread
 from opwire_kernels.cpu.views import readable
@@ -17,42 +21,68 @@ from opwire_kernels.pool import empty
 from opwire_kernels.portable.reduce import Axes, reduced_count
 from opwire_kernels.table import Array, Namespace
 
+_LONGEST_DOUBLE_ROW = 1 << 14
+"""Running sums of more terms would be less accurate than the general kernel's pairwise ones."""
+
+
+def _suits(x: Array, axis: Axes) -> bool:
+    if not (x.size and are_last_axes(x, axis)):
+        return False
+    is_short = reduced_count(x.shape, axis) <= _LONGEST_DOUBLE_ROW
+    return bool(x.dtype == np.float32 or (x.dtype == np.float64 and is_short))
+
 
 def _tune(op_name: str, centers: bool) -> None:
     general = kernel[op_name]
 
     def scratch(x: Array, **args: Any) -> int:
-        if is_rows(x, args["axis"]):
+        if x.dtype == np.float32 and _suits(x, args["axis"]):
             return int(4 * x.size)  # A view is first laid out.
-        return general.scratch_bytes(x.size, [x], args)
+        return int(general.scratch_bytes(x.size, [x], args) + 8 * x.size)
 
     @kernel(op_name, scratch=scratch, cost=general.cost)
     def normalize(xp: Namespace, x: Array, *, axis: Axes, epsilon: float) -> Array:
-        if not (x.size and is_rows(x, axis)):
-            return general.run(xp, x, axis=axis, epsilon=epsilon)
-        out, width = empty(x.shape, x.dtype), reduced_count(x.shape, axis)
-        args = width, centers, epsilon, readable(x), out.ravel()
-        spread(_normalize, x.size // width, max(width, LANES), *args)
-        return out
+        result = _by_rows(x, axis, centers, epsilon) if _suits(x, axis) else None
+        return general.run(xp, x, axis=axis, epsilon=epsilon) if result is None else result
+
+
+def _by_rows(x: Array, axis: Axes, centers: bool, epsilon: float) -> Array | None:
+    out, width = empty(x.shape, x.dtype), reduced_count(x.shape, axis)
+    args = x.size // width, max(width, LANES), width, centers, epsilon, readable(x), out.ravel()
+    if x.dtype == np.float64:
+        return out if spread_in_range(_normalize, *args) else None
+    spread(_normalize, *args)
+    return out
+
+
+@inlined
+def _mean(x: Array, first: int, end: int, origin: float) -> float:
+    sums = splat(0.0)
+    for at in range(first, end, LANES):
+        sums += padded(load(x, at, end - at) - origin, end - at, 0.0)
+    mean: float = total(sums) / (end - first)
+    return mean
 
 
 @compiled
 def _normalize(
     start: int, stop: int, width: int, centers: bool, epsilon: float, x: Array, out: Array
 ) -> None:
+    """A mean of float64 is rounded. Where x barely varies, that would be most of the result."""
+    is_double = itemsize(x) == 8
     for first in range(start * width, stop * width, width):
-        end, sums, squares = first + width, splat(0.0), splat(0.0)
-        if centers:
-            for at in range(first, end, LANES):
-                sums += padded(load(x, at, end - at), end - at, 0.0)
-        mean = total(sums) / width
+        end, squares = first + width, splat(0.0)
+        mean = _mean(x, first, end, 0.0) if centers else 0.0
+        rest = _mean(x, first, end, mean) if centers and is_double else 0.0
         for at in range(first, end, LANES):
-            deviations = padded(load(x, at, end - at) - mean, end - at, 0.0)
+            deviations = padded(load(x, at, end - at) - mean - rest, end - at, 0.0)
             squares += deviations * deviations
-        divisor = math.sqrt(total(squares) / width + epsilon)
-        factor = 0.0 if divisor == 0 else 1 / divisor
+        root = math.sqrt(total(squares) / width + epsilon)
+        divisor = math.inf if root == 0 else root
+        factor = 1 / divisor
         for at in range(first, end, LANES):
-            store(out, at, end - at, (load(x, at, end - at) - mean) * factor)
+            deviations = load(x, at, end - at) - mean - rest
+            store(out, at, end - at, deviations / divisor if is_double else deviations * factor)
 
 
 _tune("standardize", centers=True)

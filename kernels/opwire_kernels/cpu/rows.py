@@ -24,9 +24,13 @@ _VANISHING = -200.0
 """e to this, or less, is 0 in float32."""
 
 
-def is_rows(x: Array, axis: Axes) -> bool:
+def are_last_axes(x: Array, axis: Axes) -> bool:
     rank = len(x.shape)
-    return x.dtype == np.float32 and [k % rank for k in axis] == [*range(rank - len(axis), rank)]
+    return [k % rank for k in axis] == [*range(rank - len(axis), rank)]
+
+
+def _is_rows(x: Array, axis: Axes) -> bool:
+    return x.dtype == np.float32 and are_last_axes(x, axis)
 
 
 def _unless_rows(op_name: str) -> Scratch:
@@ -34,14 +38,14 @@ def _unless_rows(op_name: str) -> Scratch:
 
     def scratch(x: Array, **args: Any) -> int:
         portable = PORTABLE[op_name].scratch_bytes(x.size, [x], args)
-        return 0 if is_rows(x, args["axis"]) else portable
+        return 0 if _is_rows(x, args["axis"]) else portable
 
     return scratch
 
 
 @kernel("softmax", scratch=_unless_rows("softmax"))
 def softmax(xp: Namespace, x: Array, *, axis: Axes) -> Array:
-    if not is_rows(x, axis):
+    if not _is_rows(x, axis):
         return PORTABLE["softmax"].run(xp, x, axis=axis)
     out, width = empty(x.shape, x.dtype), reduced_count(x.shape, axis)
     spread(_softmax, x.size // width, 4 * max(width, LANES), width, readable(x), out.ravel())
@@ -50,7 +54,7 @@ def softmax(xp: Namespace, x: Array, *, axis: Axes) -> Array:
 
 @kernel("reduce_mean", scratch=_unless_rows("reduce_mean"))
 def reduce_mean(xp: Namespace, x: Array, *, axis: Axes, keep_dims: bool) -> Array:
-    if not is_rows(x, axis):
+    if not _is_rows(x, axis):
         return PORTABLE["reduce_mean"].run(xp, x, axis=axis, keep_dims=keep_dims)
     out = empty(reduced_shape(x.shape, axis, keep_dims), x.dtype)
     width = x.size // out.size

@@ -9,6 +9,8 @@ from opwire_kernels.layout import cached_blocks
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
+_SHORT = 1 << 15
+
 
 class _Progression(NamedTuple):
     """Element k is (start + k * step) / (divisor * 2^shift)."""
@@ -56,10 +58,23 @@ def lin_space(xp: Namespace, *, start: float, stop: float, number: int, dtype: A
 
 
 def _elements(xp: Namespace, line: _Progression, dtype: Any) -> Array:
+    if 0 < line.size <= _SHORT and dtype.kind in "iuf" and _is_plain(line, dtype):
+        numerators = xp.arange(line.start, line.at(line.size), line.step, dtype=xp.int64)
+        denominator = line.divisor << line.shift
+        return (numerators / denominator if denominator > 1 else numerators).astype(dtype)
     out = xp.empty(line.size, dtype)
     if line.size:
         (_write_integers if dtype.kind in "iu" else _write_floats)(xp, line, out)
     return out
+
+
+def _is_plain(line: _Progression, dtype: Any) -> bool:
+    """Whether float64 holds every numerator and the denominator, so that one division will do.
+
+    For a narrower dtype they must be so short that rounding the quotient cannot make a false tie.
+    """
+    largest = max(abs(line.start), abs(line.at(line.size)), line.divisor << line.shift)
+    return line.step != 0 and largest < (2**51 if dtype == "float64" else 2**26)
 
 
 def _write_integers(xp: Namespace, line: _Progression, out: Array) -> None:
