@@ -257,6 +257,12 @@ def test_sums_of_integers_are_rounded_only_at_the_end(engine, dtype, length):
         assert_close(engine.execute(op), np.array(want, float), 5e-16)
 
 
+def test_a_mean_of_large_arrays_of_integers_is_exact(engine):
+    counts = np.arange(100_000)
+    got = engine.execute(ops.MergeAvg([counts + 2**62, i64(-(2**62))]))
+    assert_close(got, counts / 2, 0)
+
+
 @pytest.mark.parametrize("power", [-300, -62, 62, 300])
 def test_a_determinant_loses_no_digits_to_its_size(engine, power):
     """A logarithm as large as these has an error of tens or hundreds of ulps."""

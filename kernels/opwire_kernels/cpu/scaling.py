@@ -21,6 +21,7 @@ from opwire_kernels.table import Array, Namespace
 
 _BLOCK_BYTES = 4 << 20
 _EXTENDED_BLOCK = 1 << 13
+_INTEGER_BLOCK = 1 << 15
 _FEW = 1 << 12
 _IDENTITIES = {np.add: -0.0, np.subtract: 0.0, np.multiply: 1.0, np.divide: 1.0}
 
@@ -130,7 +131,24 @@ def mergeavg(xp: Namespace, *arrays: Array) -> Array:
     def formula(*terms: Number) -> Number:
         return merge.in_pairs(*terms) / len(terms)
 
-    return _in_blocks(formula, partial(merge.mergeavg, xp), arrays, 0)
+    if arrays[0].dtype.kind in "iu":
+        return _mean_of_integers(xp, arrays)
+    return _in_blocks(formula, partial(merge.mergeavg, xp), arrays, len(arrays) - 1)
+
+
+def _mean_of_integers(xp: Namespace, arrays: Sequence[Array]) -> Array:
+    if math.prod(shape := np.broadcast_shapes(*{x.shape for x in arrays})) < WORTH_FROM:
+        return merge.mergeavg(xp, *arrays)
+    result, grid = empty(shape, np.float64), Grid(shape, _INTEGER_BLOCK)
+    ranked = [x[(None,) * (len(shape) - x.ndim)] for x in arrays]
+
+    def fill(start: int, stop: int) -> None:
+        for block in map(grid.block, range(start, stop)):
+            checkpoint()
+            result[block] = merge.mergeavg(xp, *[part_of(x, block) for x in ranked])
+
+    threads.spread(fill, grid.count, len(arrays) * _INTEGER_BLOCK)
+    return result
 
 
 @kernel("sqrt_fma", scratch=_scratch)
