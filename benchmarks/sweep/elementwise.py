@@ -22,6 +22,7 @@ def pairs(draw: Draw) -> Iterator[Pair]:
     yield Pair(ops.Sqrt(positive), np.sqrt)
     yield Pair(ops.RSqrt(positive), lambda x: 1 / np.sqrt(x))
     yield Pair(ops.Exp(x), np.exp)
+    yield Pair(ops.ExpBp(x, np.exp(x), positive), lambda x, y, g: g * y)
     yield Pair(ops.Expm1(x), np.expm1)
     yield Pair(ops.Log(positive), np.log)
     yield Pair(ops.Log1p(positive), np.log1p)

@@ -15,17 +15,17 @@ def placeholders(*shapes, dtype="float64"):
 
 
 def test_its_nodes_take_its_name_and_survive_a_file(portable, tmp_path):
-    x, y = placeholders((None,), (None,))
-    ops.SquaredDifferenceOp(x, y).result.named("gap")
+    (x,) = placeholders((None,))
+    ops.TimesOneMinus(x).result.named("gap")
     x.graph.save(tmp_path / "graph")
     graph = opwire.Graph.load(tmp_path / "graph")
     assert [(v.name, v.op.op_name) for v in graph if v.op is not None] == [
-        ("squaredsubtract/subtract_2", "subtract"),
-        ("gap", "square"),
+        ("timesoneminus/subtract_2", "subtract"),
+        ("gap", "multiply"),
     ]
     (slope,) = graph.gradients(graph["gap"].sum(), ["p0"])
-    values = portable.run(["gap", slope], {"p0": [5, 1], "p1": [2]}, graph=graph)
-    assert [value.tolist() for value in values] == [[9, 1], [6, -2]]
+    values = portable.run(["gap", slope], {"p0": [5, 1]}, graph=graph)
+    assert [value.tolist() for value in values] == [[-20, 0], [-9, -1]]
 
 
 def test_an_output_that_is_just_an_input_is_still_a_value_of_its_own(portable):
@@ -63,17 +63,17 @@ def test_over_http_its_outputs_take_their_names_and_its_errors_name_its_node(htt
     graph = {
         "placeholders": {name: {"dtype": "float64", "shape": [None]} for name in "xy"},
         "ops": [
-            {"name": "squaredsubtract", "tensors": ["x", "y"], "outputs": ["gap"]},
+            {"name": "manhattan", "tensors": ["x", "y"], "outputs": ["gap"]},
             {"name": "multiply_bp", "tensors": ["gap", "y", 1], "outputs": ["first", "second"]},
         ],
         "fetch": ["first", "second"],
     }
     http.put("graphs/g", json=graph).raise_for_status()
     outputs = http.post("graphs/g/run", json={"tensors": {"x": [5, 1], "y": [2]}}).json()["outputs"]
-    assert (outputs["first"]["data"], outputs["second"]["data"]) == ([2, 2], [10])
+    assert (outputs["first"]["data"], outputs["second"]["data"]) == ([2], [4])
 
     late = http.post("graphs/g/run", json={"tensors": {"x": [1, 2], "y": [1, 2, 3]}})
     assert_problem(late, 422, "invalid_argument", "node 'gap/", "x [2], y [3]")
     graph["ops"][0]["tensors"] = [[1, 2], [1, 2, 3]]
     early = http.put("graphs/g", json=graph)
-    assert_problem(early, 422, "invalid_argument", "node 'gap': squaredsubtract: ", "x [2], y [3]")
+    assert_problem(early, 422, "invalid_argument", "node 'gap': manhattan: ", "x [2], y [3]")

@@ -35,12 +35,9 @@ EXCEPTIONS = {
     **dict.fromkeys(
         [ops.ScaledSum, ops.ScaledNorm, ops.ScaledDifference], "their scale changes near the ends"
     ),
+    ops.ExpBp: "its y must be e^x, and so cannot be scaled alone",
     **dict.fromkeys(
-        [ops.FakeQuantWithMinMaxVars, ops.FakeQuantWithMinMaxVarsPerChannel],
-        "they take TensorFlow's steps, the first of which is max - min",
-    ),
-    **dict.fromkeys(
-        [ops.BatchMmul, ops.MultiHeadDotProductAttention, ops.MultiHeadDotProductAttentionBp],
+        [ops.MultiHeadDotProductAttention, ops.MultiHeadDotProductAttentionBp],
         "they round a matrix product before they go on",
     ),
 }

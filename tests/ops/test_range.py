@@ -1,8 +1,11 @@
 """If a result fits its dtype we return it, whatever became of its squares, sums and products.
 
-The expected values are exact, from arithmetic on powers of two.
+The expected values are from arithmetic on powers of two or ten, or from mpmath.
 """
 
+from functools import partial
+
+import mpmath
 import numpy as np
 import pytest
 
@@ -11,6 +14,8 @@ from tests.support.backends import OPENERS, client_on
 from tests.support.case import Case, as_tuple, assert_close, f32, f64, inf, label, nan
 
 ROOT = np.sqrt(0.5)
+EXPS = [float(mpmath.exp(-800) * 1e300), float(mpmath.exp(800) * 1e-300), 2 * np.e, 0]
+BELL = float(mpmath.exp(-(27.5**2)) * 1e300 * 2 / mpmath.sqrt(mpmath.pi))
 
 
 def squares(make, huge):
@@ -51,6 +56,7 @@ def sums(make, big):
     yield ops.UnsortedSegmentMean(x, ids, 1), [[big]]
     yield ops.ScatterSub(x[:1], ids[:2], x[:2]), [[-3 * big]]
     yield ops.JaccardDistance(x, -x), [2]
+    yield ops.EqualsWithEps(x, make(-big, -3 * big, 2 * big), eps=1.75), [1]
     yield ops.CosineSimilarity(x, -x), [-1]
     yield ops.Standardize(mixed), [np.array([1, 1, 1, -3]) / np.sqrt(3)]
     yield ops.VarianceBp(mixed, make(1)), [np.array([0.75, 0.75, 0.75, -2.25]) * big]
@@ -79,10 +85,42 @@ def products(make, huge):
         yield ops.CumProd(make(size, size, nan, 1 / size)), [[size, lost, nan, nan]]
 
 
+def gradients(make, huge):
+    """The incoming gradient brings back a slope, or a part of one, that is out of range."""
+    big = float(np.finfo(make(0).dtype).max)
+    for size in (huge, 1 / huge):
+        x, y, g = make(size), make(size**-0.5), make(1 / size)
+        yield ops.DivBpOp(x, y, g), [y, -x]
+        yield ops.RealDivBp(g, y, x), [[inf if size > 1 else 0], -x]
+        yield ops.RDivBpOp(y, x, g), [-x, y]
+    yield ops.SquaredDifferenceBpOp(make(big), make(-big), make(0.125)), [[big / 2], [-big / 2]]
+
+
+def layers(make, huge, big):
+    """Four times `big` overflows."""
+    x, weights, bias = make([3 * big, 1]), make([2, 0], [0, 2]), make(-3 * big, 1)
+    yield ops.XwPlusB(x, weights, bias), [[[3 * big, 3]]]
+    yield ops.ReluLayer(x, weights, bias), [[[3 * big, 3]]]
+    for size in (huge, 1 / huge):
+        matrix = make([size])
+        yield ops.BatchMmul(make(1 / size), make(0), [matrix], [matrix]), [[[size]]]
+        yield ops.Mmul(matrix, matrix, alpha=1 / size), [[[size]]]
+    yield ops.Mmul(make(16), make(big), alpha=1 / big), [16]
+    values, bound = make(-2.5, -0.5, 1.25, 3) * big, make(3 * big)  # Its levels are 2 big apart.
+    yield ops.FakeQuantWithMinMaxVars(values, -bound, bound, num_bits=2), [make(-2, 0, 2, 2) * big]
+    yield ops.BatchNorm(make(big), make(0), make(3 * big), epsilon=big), [[big**0.5 / 2]]
+
+
 CASES = [
     Case(op, want, rtol=4 * np.finfo(make(0).dtype).eps)
     for make, huge, big in [(f32, 2.0**120, 2.0**126), (f64, 2.0**1000, 2.0**1022)]
-    for op, want in [*squares(make, huge), *sums(make, big), *products(make, huge)]
+    for op, want in [
+        *squares(make, huge),
+        *sums(make, big),
+        *products(make, huge),
+        *gradients(make, huge),
+        *layers(make, huge, big),
+    ]
 ]
 
 
@@ -101,6 +139,28 @@ def test_gradients_in_a_graph_fit_though_a_sum_does_not(engine):
     assert_close(got, f32(1 / 8, -3 / 8, -4, 1, 1), 1e-6)
 
 
+@pytest.mark.parametrize(
+    ("function", "x", "seed", "want"),
+    [
+        (ops.Exp, f64(-800, 800, 1, -inf), f64(1e300, 1e-300, 2, 1), EXPS),
+        (ops.Expm1, f64(-800, 800, 1, -inf), f64(1e300, 1e-300, 2, 1), EXPS),
+        (ops.Exp, f32(-150), f32(2.0**120), [np.exp(-150) * 2.0**120]),
+        (ops.Erf, f64(27.5), f64(1e300), [BELL]),
+        (ops.Erfc, f64(27.5), f64(1e300), [-BELL]),
+        (ops.Digamma, f64(1e-200, -1e-200, 1), f64(1e-200, 1e-200, 6), [1e200, 1e200, np.pi**2]),
+        (lambda y: ops.DivideNoNan(1e300, y), f64(1e-100, 0), f64(1e-300, 1), [-1e200, 0]),
+        (partial(ops.ScatterMul, f64(1e300), [0, 0]), f64(1e-300, 1e-300), f64(1e300), [1e300] * 2),
+        (partial(ops.ScatterDiv, f64(1e300), [0]), f64(1e-100), f64(1e-300), [-1e200]),
+        (partial(ops.ScatterDiv, f64(1e300), [0]), f64(1e200), f64(1e300), [-1e200]),
+    ],
+)
+def test_a_gradient_fits_though_its_slope_does_not(engine, function, x, seed, want):
+    graph = Graph()
+    variable = graph.constant("x", x)
+    (got,) = engine.run(graph.gradients(function(variable).result, [variable], seed=seed))
+    assert_close(got, np.array(want, x.dtype), 16 * np.finfo(x.dtype).eps)
+
+
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_one_extreme_row_among_many_blocks(engine, dtype):
     rows = np.random.default_rng(0).uniform(0.5, 1, (2100, 512)).astype(dtype)
@@ -113,6 +173,8 @@ def test_one_extreme_row_among_many_blocks(engine, dtype):
         (lambda x: ops.CosineSimilarity(x, rows[::-1].copy(), axis=1, keep_dims=True), 0),
         (lambda x: ops.AdaGradUpdater(x, zeros, 1, 0), 0),
         (lambda x: ops.Axpy(x, -x, p=2.5), 1),
+        (lambda x: ops.SquaredDifferenceBpOp(x, -x, rows / 8), 1),
+        (lambda x: ops.AffineMap(x, -x, rows, abs(rows[0]) + 3, 0), 1),
         (lambda x: ops.MergeAvg([x, x, x]), 1),
         (lambda x: ops.MergeAddOp([-x, x, x, x, -x]), 1),
         (lambda x: ops.Mmul(abs(x), np.ones((512, 32), dtype), alpha=2.0**-9), 1),
@@ -130,6 +192,15 @@ def test_large_updaters_agree_with_the_portable_ones(portable, dtype):
         for op in (ops.AdamUpdater(g, v, m, *rates), ops.AmsGradUpdater(g, v, m, h, *rates)):
             for got, want in zip(cpu.execute(op), portable.execute(op), strict=True):
                 assert_close(got, want, np.finfo(dtype).eps * 2)
+
+
+@pytest.mark.parametrize("extreme", [-90, 100, -1e9, 0])
+def test_one_extreme_exponential_among_many(engine, extreme):
+    x, g = np.random.default_rng(4).uniform(-1, 1, (2, 70_001)).astype("float32")
+    x[-5], g[-5] = extreme, 2.0 ** (-60 * np.sign(extreme))
+    with np.errstate(over="ignore"):
+        got = engine.execute(ops.ExpBp(x, np.exp(x), g))
+    assert_close(got, (g * np.exp(x.astype(float))).astype("float32"), 1e-6)
 
 
 def test_a_long_product_comes_back_from_far_out_of_range(engine):

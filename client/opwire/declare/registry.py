@@ -56,7 +56,8 @@ def class_hint(name: str) -> str:
 
 
 def _shared(name: str) -> str:
-    choices = " or ".join(f"{op.__name__} ({op.op_name!r})" for op in _sharers.get(name, ()))
+    sharers = sorted(_sharers.get(name, ()), key=lambda op: op.__name__.lower())
+    choices = " or ".join(f"{op.__name__} ({op.op_name!r})" for op in sharers)
     return choices and f"; ND4J has several classes of that name, so use {choices}"
 
 

@@ -1,5 +1,6 @@
 """Normalization by statistics of a batch."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY
 from typing import Annotated, Any, Literal
@@ -68,6 +69,13 @@ class Batchwise(Op):
                 raise InvalidArgumentError(f"{name}: apply_{name} is {flag}, but got {got}")
         return [self._spread(name) for name in ("mean", "variance", "gamma", "beta")]
 
+    def _deviation(self, variance: Variable) -> Variable:
+        """The root of variance + epsilon. Only a large epsilon can make that sum overflow."""
+        if self.epsilon <= 1:
+            return ops.Sqrt(variance + self.epsilon).result
+        root = math.sqrt(self.epsilon)
+        return ops.SqrtFma(root, root, variance).result
+
     def _spread(self, name: str) -> Variable | None:
         (x, *_), axes = self.operands, self._axes()
         parameter: Variable | None = getattr(self, name)
@@ -99,7 +107,7 @@ class BatchNorm(Batchwise, Expansion, name="batchnorm"):
             x,
             origin=mean,
             gain=1 if gamma is None else gamma,
-            divisor=ops.Sqrt(variance + self.epsilon).result,
+            divisor=self._deviation(variance),
             offset=-0.0 if beta is None else beta,
         )
 
@@ -120,7 +128,7 @@ class BatchNormDerivative(Batchwise, Expansion, name="batchnorm_bp"):
     def expand(self, x: Variable, *inputs: Variable) -> Results:
         mean, variance, gamma, _ = self._parameters()
         g = matched("gradient", inputs[-1], x, "x")
-        deviation = ops.Sqrt(variance + self.epsilon).result
+        deviation = self._deviation(variance)
         standard = affine(x, origin=mean, divisor=deviation)
         others = [axis for axis in range(x.ndim) if axis not in self._axes()]
         count = reduced_count(x, ()) / reduced_count(mean, ())

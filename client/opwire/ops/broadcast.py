@@ -16,6 +16,7 @@ from opwire.graph.gradients import stretched
 from opwire.graph.masked import MaskedGradient
 from opwire.graph.variable import Variable
 from opwire.ops.compare import share_extreme, where
+from opwire.ops.scaling import affine, product
 from opwire.tensors.dtypes import FLOAT32, is_float, promote
 from opwire.tensors.spec import Spec, spec_of
 
@@ -47,14 +48,16 @@ class RSubOp(Swapped, Pairwise, name="reversesubtract"):
     aliases = ("RSub",)
 
 
-class SquaredDifferenceOp(Expansion, Pairwise, name="squaredsubtract"):
+class SquaredDifferenceOp(Pairwise, name="squaredsubtract"):
     """The square of x - y."""
 
     aliases = ("squareddifference",)
     tensorflow_names = ("SquaredDifference",)
 
-    def expand(self, x: Variable, y: Variable) -> Variable:
-        return (x - y) ** 2
+    def vjp(self, g: Variable) -> Grads:
+        x, y = self.operands
+        dx = affine(x, origin=y, gain=g, divisor=0.5)
+        return [dx, -dx]
 
 
 class MulOp(Pairwise, name="multiply"):
@@ -72,8 +75,8 @@ class DivOp(Pairwise, name="divide"):
     aliases = tensorflow_names = onnx_names = ("Div",)
 
     def vjp(self, g: Variable) -> Grads:
-        dx = g / self.y
-        return [dx, -dx * self.result]
+        x, y = self.operands
+        return [g / y, product(-1, g, x, over=[y, y])]
 
 
 class RealDivOp(DivOp, name="realdiv"):
@@ -88,8 +91,8 @@ class RDivOp(Pairwise, name="reversedivide"):
     aliases = ("RDiv",)
 
     def vjp(self, g: Variable) -> Grads:
-        dy = g / self.x
-        return [-dy * self.result, dy]
+        x, y = self.operands
+        return [product(-1, g, y, over=[x, x]), g / x]
 
 
 class DivideNoNan(Pairwise, name="divide_no_nan"):
@@ -99,8 +102,11 @@ class DivideNoNan(Pairwise, name="divide_no_nan"):
     example = {"tensors": [[1, 2, 3], [2, 0, 4]]}
 
     def vjp(self, g: Variable) -> Grads:
-        dx = DivideNoNan(g, self.y).result
-        return [dx, -dx * self.result]
+        x, y = self.operands
+        is_divided = y != 0
+        divisor = y + (~is_divided).astype(y.dtype)
+        terms = g / divisor, product(-1, g, x, over=[divisor, divisor])
+        return [where(is_divided, term, 0) for term in terms]
 
 
 class FloorDivOp(Pairwise, name="floordiv"):

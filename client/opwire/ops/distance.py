@@ -241,5 +241,7 @@ class EqualsWithEps(Distance, name="equals_with_eps"):
 
     def between(self, x: Variable, y: Variable, **over: Any) -> Variable:
         scale = ops.Maximum(ops.Maximum(abs(x), abs(y)).result, 1).result
-        is_close = (x == y) | (abs(x - y) / scale <= self.eps)
+        eps: Any = self.eps  # x - y overflows only where the gap is over 1.
+        gap = abs(x - y) / scale if eps < 1 else abs(x / 2 - y / 2) / (scale / 2)
+        is_close = (x == y) | (gap <= eps)
         return (~is_close).astype(x.dtype).sum(**over)

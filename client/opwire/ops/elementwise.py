@@ -2,7 +2,8 @@
 
 from opwire import ops
 from opwire.declare.expansion import Expansion
-from opwire.declare.families import FloatUnary, Unary
+from opwire.declare.families import Elementwise, FloatUnary, Unary
+from opwire.declare.fields import Floats
 from opwire.declare.op import Grads
 from opwire.declare.op_type import OpType
 from opwire.graph.variable import Variable
@@ -143,7 +144,27 @@ class Exp(FloatUnary, name="exp"):
     tensorflow_names = onnx_names = ("Exp",)
 
     def vjp(self, g: Variable) -> Grads:
-        return [g * self.result]
+        return ExpBp(self.x, self.result, g).results
+
+
+class ExpBp(Elementwise, name="exp_bp"):
+    """Gradient of Exp, given its result y. Where y is out of range, it is worked out from x."""
+
+    x: Floats
+    y: Floats
+    gradient: Floats
+
+    example = {"tensors": [[0, -800], [1, 0], [2, 1e300]]}
+
+    def vjp(self, g: Variable) -> Grads:
+        """All that depends on x is credited to y."""
+        x, y, gradient = self.operands
+        return [0, g * gradient, ExpBp(x, y, g).result]
+
+
+def times_exp(factor: Variable, x: Variable) -> Variable:
+    """The factor times e^x, even if e^x is out of range."""
+    return ExpBp(x, Exp(x).result, factor).result
 
 
 class Expm1(FloatUnary, name="expm1"):
@@ -153,7 +174,7 @@ class Expm1(FloatUnary, name="expm1"):
     tensorflow_names = ("Expm1",)
 
     def vjp(self, g: Variable) -> Grads:
-        return [g * Exp(self.x).result]
+        return [times_exp(g, *self.operands)]
 
 
 class Log(FloatUnary, name="log"):

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from opwire import ops
 from opwire.declare.expansion import Backward, Expansion
 from opwire.declare.fields import AlsoNamed, BArg, Flag, Floats, IArg, Indices, Many, Role
+from opwire.declare.fused import Fused
 from opwire.declare.op import Op
 from opwire.declare.rules import check_ndim, match_shape
 from opwire.graph.variable import Variable
@@ -61,7 +62,7 @@ class Affine(Op):
     transpose_weights: Annotated[IArg[Flag], AlsoNamed("b_transpose")] = False
 
 
-class XwPlusB(Affine, Expansion, name="xw_plus_b"):
+class XwPlusB(Affine, Fused, name="xw_plus_b"):
     """The matrix product of x and the weights, plus the bias. x may have any leading axes."""
 
     example = {"tensors": [[[1, 2]], [[1, 0, 1], [0, 1, 1]], [10, 20, 30]]}

@@ -21,6 +21,7 @@ from opwire.declare.fields import (
     Shaped,
     TArg,
 )
+from opwire.declare.fused import Fused
 from opwire.declare.op import Grads, Op
 from opwire.declare.op_type import OpType
 from opwire.declare.rules import agree, broadcast, check_axes, check_ndim
@@ -124,7 +125,7 @@ class TensorMmulBp(Contracting, Backward, name="tensormmul_bp"):
     example = {"args": {"axis_x": [0], "axis_y": [0]}, "tensors": [[1, 2], [3, 4], 10]}
 
 
-class BatchMmul(Expansion, name="batched_gemm"):
+class BatchMmul(Fused, name="batched_gemm"):
     """The product of each matrix in one list with its fellow in another, times alpha.
 
     `alpha` is one number, or one for each product. `beta` has no effect, since an output has no

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY
 from typing import Annotated, Any
 
+import numpy as np
+
 from opwire import ops
 from opwire.declare.expansion import Expansion, Results
 from opwire.declare.fields import (
@@ -24,6 +26,7 @@ from opwire.declare.rules import check_ascending, check_ndim, match_shape
 from opwire.errors import InvalidArgumentError, mismatch
 from opwire.graph.variable import Variable
 from opwire.ops.compare import where
+from opwire.ops.scaling import Unscale
 
 
 class FakeQuant(Expansion):
@@ -37,12 +40,21 @@ class FakeQuant(Expansion):
         if not isinstance(self.num_bits, int) or not 2 <= self.num_bits <= 16:
             raise mismatch("2 to 16", self.num_bits).within("num_bits")
         first, last = int(self.narrow), 2**self.num_bits - 1
+        scale = _scale_for(high - low)
+        x, low, high = (Unscale(v, scale).result for v in (x, low, high))
         step = where(low < high, high - low, math.nan) / (last - first)
         zero = ops.Round(ops.ClipByValue(first - low / step, first, last).result).result
         low, high = (first - zero) * step, (last - zero) * step
         clipped = ops.Minimum(ops.Maximum(x, low).result, high).result
         level = ops.Floor((clipped - low) / step + 0.5).result
-        return ops.AddOp(level * step, low).result
+        return Unscale(level * step + low, 1 / scale).result
+
+
+def _scale_for(width: Variable) -> Variable:
+    """A power of two, in units of which neither the width overflows nor its steps underflow."""
+    limits, one = np.finfo(width.dtype), np.ones((), width.dtype)
+    scale = where(width < float(limits.tiny) * 2**16, one * 2.0**-40, one)
+    return where(width > float(limits.max) / 2, 4, scale)
 
 
 class FakeQuantWithMinMaxVars(FakeQuant, name="fake_quant_with_min_max_vars"):

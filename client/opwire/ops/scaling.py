@@ -250,4 +250,4 @@ class Unscale(Op, name="unscale"):
 
     def vjp(self, g: Variable) -> Grads:
         dx = Unscale(g, self.scale).result
-        return [dx, -dx * self.result]
+        return [dx, product(-1, g, self.x, over=[self.scale] * 2)]

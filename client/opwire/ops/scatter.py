@@ -3,6 +3,8 @@
 from dataclasses import KW_ONLY
 from typing import Annotated, Any
 
+import ml_dtypes
+
 from opwire import ops
 from opwire.declare.fields import (
     AlsoTensor,
@@ -18,6 +20,8 @@ from opwire.declare.op import Grads, Op
 from opwire.declare.rules import agree, check_ndim, dimensions, match_shape
 from opwire.errors import Naming, mismatch
 from opwire.graph.variable import Variable
+from opwire.ops.compare import where
+from opwire.ops.scaling import product
 from opwire.ops.segment import count_of_rows
 from opwire.ops.stretch import ones_like, zeros_like
 from opwire.tensors.dtypes import INT64
@@ -144,10 +148,14 @@ class ScatterMul(Scatter, name="scatter_mul"):
         indices: Any = self.indices
         ids, count = indices.astype(INT64), count_of_rows(ref)
         ids = ops.Select(ids < 0, ids + count, ids).result
-        if ids.ndim + ref.ndim - 1 != updates.ndim:
-            ids = ids.reshape(-1)
-        of_updates = ops.UnsortedSegmentProdBp(updates, ids, g * ref, count).result
-        return [ScatterMul(g, indices, updates).result, None, of_updates]
+        ids = ids.reshape(-1)
+        rows = ops.Reshapeas(updates, ops.Gather(ref, ids).result).result
+        # Each slice of ref is one more factor of its segment, so no partial product has to fit.
+        factors = ops.Concat([rows, ref], axis=0).result
+        ids = ops.Concat([ids, *g.graph.add(ops.Range(0, count, dtype=INT64))], axis=0).result
+        of_factors = ops.UnsortedSegmentProdBp(factors, ids, g, count).result
+        of_rows, of_ref = ops.ConcatBp([rows, ref], of_factors, axis=0).results
+        return [of_ref, None, ops.Reshapeas(of_rows, updates).result]
 
 
 class ScatterDiv(Scatter, name="scatter_div"):
@@ -156,9 +164,14 @@ class ScatterDiv(Scatter, name="scatter_div"):
     aliases = tensorflow_names = ("ScatterDiv",)
 
     def vjp(self, g: Variable) -> Grads:
-        _, updates = self.operands
-        of_updates = -self._picked(g * self.result) / updates
-        return [ScatterDiv(g, self.indices, updates).result, None, of_updates]
+        """g times the result equals ref times its gradient, which serves if the result is lost."""
+        ref, updates = self.operands
+        of_ref, result = ScatterDiv(g, self.indices, updates).result, self._picked(self.result)
+        limits: Any = ml_dtypes.finfo
+        fits = (abs(result) >= float(limits(result.dtype).tiny)) & ops.IsFinite(result).result
+        first = where(fits, result, self._picked(ref))
+        second = where(fits, self._picked(g), self._picked(of_ref))
+        return [of_ref, None, product(-1, first, second, over=[updates])]
 
 
 class ScatterMax(Comparing, name="scatter_max"):

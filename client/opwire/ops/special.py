@@ -2,12 +2,14 @@
 
 import math
 
-from opwire import ops
 from opwire.declare.families import Elementwise, FloatUnary
 from opwire.declare.fields import Floats
 from opwire.declare.op import Grads
 from opwire.declare.op_type import OpType
 from opwire.graph.variable import Variable
+from opwire.ops.compare import where
+from opwire.ops.elementwise import times_exp
+from opwire.ops.scaling import product
 
 
 class Erf(FloatUnary, name="erf"):
@@ -17,7 +19,7 @@ class Erf(FloatUnary, name="erf"):
     tensorflow_names = onnx_names = ("Erf",)
 
     def vjp(self, g: Variable) -> Grads:
-        return [g * (2 / math.sqrt(math.pi) * _bell(*self.operands))]
+        return [2 / math.sqrt(math.pi) * _times_bell(g, *self.operands)]
 
 
 class Erfc(FloatUnary, name="erfc"):
@@ -27,11 +29,11 @@ class Erfc(FloatUnary, name="erfc"):
     tensorflow_names = ("Erfc",)
 
     def vjp(self, g: Variable) -> Grads:
-        return [g * (-2 / math.sqrt(math.pi) * _bell(*self.operands))]
+        return [-2 / math.sqrt(math.pi) * _times_bell(g, *self.operands)]
 
 
-def _bell(x: Variable) -> Variable:
-    return ops.Exp(-(x**2)).result
+def _times_bell(g: Variable, x: Variable) -> Variable:
+    return times_exp(g, -(x**2))
 
 
 class Lgamma(FloatUnary, name="lgamma"):
@@ -49,7 +51,11 @@ class Digamma(FloatUnary, name="digamma"):
     tensorflow_names = ("Digamma",)
 
     def vjp(self, g: Variable) -> Grads:
-        return [g * Polygamma(1, self.x).result]
+        """Next to 0 the slope is 1 / x^2, which may overflow."""
+        (x,) = self.operands
+        is_near = (abs(x) < 2.0**-30) & (x != 0)
+        near, far = where(is_near, x, 1), where(is_near, 1, x)
+        return [where(is_near, product(g, over=[near, near]), g * Polygamma(1, far).result)]
 
 
 class Polygamma(Elementwise, name="polygamma"):

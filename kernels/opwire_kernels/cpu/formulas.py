@@ -36,6 +36,15 @@ def select(cond: Array, x: Array, y: Array, out: Array) -> None:
 
 
 @compiled
+def are_normal(x: Array, tiny: Any) -> bool:
+    """Whether no element is infinite, or less than `tiny`."""
+    is_outside = False
+    for at in range(len(x)):
+        is_outside |= (x[at] < tiny) | (x[at] == np.inf)
+    return not is_outside
+
+
+@compiled
 def shift(x: Array, out: Array, number: float) -> None:
     """In float64."""
     for at in range(len(out)):

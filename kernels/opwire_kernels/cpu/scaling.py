@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from opwire_kernels.cancellation import checkpoint
-from opwire_kernels.cpu import channels, threads
+from opwire_kernels.cpu import affine, channels, threads
 from opwire_kernels.cpu.blocks import WORTH_FROM, part_of
 from opwire_kernels.cpu.grid import Grid
 from opwire_kernels.cpu.table import kernel
@@ -110,8 +110,9 @@ def affine_map(
     xp: Namespace, x: Array, origin: Array, gain: Array, divisor: Array, offset: Array
 ) -> Array:
     arrays = x, origin, gain, divisor, offset
-    if (result := channels.mapped(*arrays)) is not None:
-        return result
+    for in_one_pass in (channels.mapped, affine.mapped):
+        if (result := in_one_pass(*arrays)) is not None:
+            return result
     return _in_blocks(scaling.mapped, partial(scaling.affine_map, xp), arrays, 0)
 
 

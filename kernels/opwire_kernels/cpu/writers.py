@@ -111,6 +111,17 @@ def _to_bfloat16(x: Array, *, out: Array) -> None:
     _looping(loop)(x, out=out.view(np.uint16))
 
 
+def _squared_difference(x: Array, y: Array, *, out: Array) -> None:
+    np.square(np.subtract(x, y, out=out), out=out)
+
+
+def _exp_bp(x: Array, y: Array, gradient: Array, *, out: Array) -> None:
+    if formulas.are_normal(readable(y), np.finfo(y.dtype).tiny):
+        np.multiply(gradient, y, out=out)
+    else:
+        out[...] = PORTABLE["exp_bp"].run(np, x, y, gradient)
+
+
 def _clip(real: Any, low: float, high: float) -> Writer | None:
     return _looping(formulas.clip, real(low), real(high)) if low <= high else None
 
@@ -139,6 +150,8 @@ _BY_NAME: dict[str, Callable[..., Writer | None]] = {
     "relu6": lambda real, cutoff: _clip(real, cutoff, 6),
     "relu6_bp": lambda real, cutoff: _gate(real, above=cutoff, below=6),
     "thresholdedrelu_bp": lambda real, cutoff: _gate(real, above=cutoff),
+    "exp_bp": lambda real: _exp_bp,
+    "squaredsubtract": lambda real: _squared_difference,
     "reversedivide": lambda real: lambda x, y, out: np.divide(y, x, out=out),
 }
 _OF_FLOATS = {PORTABLE[name]: make for name, make in _BY_NAME.items()}

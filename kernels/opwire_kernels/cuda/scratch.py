@@ -40,7 +40,7 @@ def _per_element(size: int) -> Callable[[Call], int]:
 
 _BY_OP: dict[str, Callable[[Call], int]] = {
     "matmul": _matmul,
-    "tensormmul": _dot_product,
+    **dict.fromkeys(["tensormmul", "xw_plus_b"], _dot_product),
     "repeat": _repeat,
     # A partition is a sort, with a key for each element's row and a second copy of both.
     **dict.fromkeys(["top_k", "percentile"], _per_element(16)),

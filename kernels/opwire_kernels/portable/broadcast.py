@@ -131,3 +131,10 @@ def _split_power(xp: Namespace, x: Array, y: Array) -> tuple[Array, Array]:
         xp.where(out_of_range, xp.copysign(root_mantissa**4, whole), mantissa),
         xp.where(out_of_range, 4 * root_exponent, exponent),
     )
+
+
+@kernel("squaredsubtract", elementwise=True)
+def squaredsubtract(xp: Namespace, x: Array, y: Array) -> Array:
+    difference = x - y
+    difference *= difference
+    return difference

@@ -1,8 +1,12 @@
 import numpy as np
 
+from opwire_kernels.extended import is_on_host
 from opwire_kernels.layout import laid_out
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
+
+_PAST_ANY_FACTOR = 1500
+"""No float times e to this power, or to its negative, is in range."""
 
 
 def register_transcendental(op_name: str, ufunc: str) -> None:
@@ -25,6 +29,16 @@ for _name in ("exp", "expm1", "log", "log1p", "tanh"):
 
 for _name in ("floor", "ceil", "rint"):
     _register_rounding(_name)
+
+
+@kernel("exp_bp", elementwise=True, scratch=40)
+def exp_bp(xp: Namespace, x: Array, y: Array, gradient: Array) -> Array:
+    plain, tiny = gradient * y, np.finfo(y.dtype).tiny
+    is_lost = ((y < tiny) | (y == np.inf)) & (xp.abs(x) < _PAST_ANY_FACTOR)
+    if is_on_host(y) and x.shape == y.shape and not is_lost.any():
+        return plain
+    root = xp.exp(x / 4)  # Each factor moves the product the same way, towards the result.
+    return xp.where(is_lost & (root < np.inf), gradient * root * root * root * root, plain)
 
 
 @kernel("round", elementwise=True, scratch=16)

@@ -6,6 +6,7 @@ from opwire.ops import (
     Abs,
     Ceil,
     Exp,
+    ExpBp,
     Expm1,
     Floor,
     Log,
@@ -61,6 +62,7 @@ CASES = [
     Case(Log1p(f64(1e-30, 1, -1, -2)), want=[[1e-30, log(2), -inf, nan]], rtol=1e-15),
     Case(Log1p(u8(255)), want=[[log(256)]], dtype="float64", rtol=1e-15),
     Case(Expm1(f64(1e-30, 1, -inf, 710)), want=[[1e-30, e - 1, -1, inf]], rtol=1e-15),
+    Case(ExpBp(f64(0, 1, -inf, inf), f64(1, e, 0, inf), 2), want=[[2, 2 * e, 0, inf]]),
     Case(RSqrt(f32(4, 0, inf, -1)), want=[[0.5, inf, 0, nan]]),
     Case(RSqrt(np.int8(16)), want=[0.25], dtype="float64"),
     Case(Reciprocal(f16(4, 0, -0.0, inf)), want=[[0.25, inf, -inf, 0]]),
@@ -83,6 +85,7 @@ CASES = [
 GRADIENTS = [
     *(Sample(op(signed(2, 3)), order=3) for op in (Abs, Exp, Log1p, Negative, Sign, Square)),
     *(Sample(op(positive(3)), order=3) for op in (Log, Sqrt, RSqrt)),
+    ExpBp(signed(3), positive(3), signed(3)),
     *(op(signed(3)) for op in (Expm1, Reciprocal, TimesOneMinus)),
     *(Sample(op(signed(3)), order=1) for op in (Floor, Ceil, Rint, Round, OneMinus)),
 ]
