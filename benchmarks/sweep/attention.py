@@ -16,6 +16,7 @@ def pairs(draw: Draw) -> Iterator[Pair]:
     yield Pair(
         ops.DotProductAttentionBp(q, k, v, g), lambda q, k, v, g: _back(q, k, v, g, _weights(q, k))
     )
+    yield Pair(ops.ShiftScores(_t(k) @ q, k, q), lambda scores, *_: scores.copy())
     yield Pair(ops.MultiHeadDotProductAttention(*multi_head), _multi_head)
     yield Pair(ops.MultiHeadDotProductAttentionBp(*multi_head, g[:2]), _multi_head_back)
 

@@ -100,6 +100,26 @@ def test_masked_steps_might_as_well_be_absent(engine, has_heads, hidden):
         np.testing.assert_allclose(got, want, rtol=1e-4, atol=1e-6)
 
 
+@pytest.mark.parametrize("dtype", RTOL)
+def test_attention_scores_may_overflow(engine, dtype):
+    """The queries' scores are huge and tied, all hugely negative, and moderate."""
+    big = 2.0 ** (np.finfo(dtype).maxexp - 8)
+    queries = np.array([[[big, -big, 1 / big]]], dtype)
+    keys, values = np.array([[[[2 * big, 2 * big, big, 4 * big]]], [[[1, 3, 7, 100]]]], dtype)
+    mask, e = [[1, 1, 1, 0]], np.e
+    got = engine.execute(ops.DotProductAttention(queries, keys, values, mask))
+    np.testing.assert_allclose(got, [[[2, 7, (4 * e + 7) / (2 * e + 1)]]], RTOL[dtype])
+    unmasked = engine.execute(ops.DotProductAttention(queries[..., :2], keys, values))
+    assert unmasked.tolist() == [[[100, 7]]]
+    eps = np.array([[[1, 1, 0]]], dtype)
+    slopes = engine.execute(ops.DotProductAttentionBp(queries, keys, values, eps, mask))
+    assert [each.ravel().tolist() for each in slopes] == [
+        [0, 0, 0],
+        [-big / 2, big / 2, 0, 0],
+        [0.5, 0.5, 1, 0],
+    ]
+
+
 def in_range(top):
     """Losses, and their values by hand. `top` is the largest power of two in the dtype."""
     root, zeros, one_hot = top**0.5, np.zeros(8), np.eye(8)[0]

@@ -55,6 +55,7 @@ from opwire.ops.attention import (
     DotProductAttentionBp,
     MultiHeadDotProductAttention,
     MultiHeadDotProductAttentionBp,
+    ShiftScores,
 )
 from opwire.ops.batch_norm import BatchNorm, BatchNormDerivative, FusedBatchNorm
 from opwire.ops.beta import BetaDensity, BetaInc, BetaIncDerivative
@@ -1042,6 +1043,7 @@ __all__ = [
     "Shape",
     "ShapeN",
     "ShiftBits",
+    "ShiftScores",
     "Sigmoid",
     "SigmoidBp",
     "SigmoidCrossEntropyLoss",

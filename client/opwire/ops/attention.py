@@ -8,14 +8,42 @@ import numpy as np
 from opwire import ops
 from opwire.declare.expansion import Backward, Expansion, Results
 from opwire.declare.fields import ABSENT, AlsoNamed, Flag, Floats, IArg, Maybe, Role
-from opwire.declare.op import Op
-from opwire.declare.rules import check_ndim, match_shape
+from opwire.declare.op import Grads, Op
+from opwire.declare.rules import check_ndim, check_stretches, match_shape
 from opwire.graph.variable import Variable
 from opwire.ops.compare import where
 from opwire.ops.weights import clear_masked
+from opwire.tensors.spec import Spec, spec_of
 
 _SEQUENCES = [[[[1], [0]]], [[[1, 0], [0, 1]]], [[[10, 20], [30, 40]]]]
 _PROJECTIONS = [[[[1, 0]], [[0, 1]]]] * 3 + [[[1], [1]]]
+
+
+class ShiftScores(Op, name="shift_scores"):
+    """Attention's scores, which are the transposed keys times the queries, made safe for a softmax.
+
+    Where a query's largest score has overflowed, its scores are worked out again, less that
+    largest one. Steps that the mask hides do not count. Only the scores have a gradient.
+    """
+
+    scores: Floats
+    keys: Floats
+    queries: Floats
+    mask: Annotated[Maybe, Role.CONDITION] = ABSENT
+
+    example = {"tensors": [[["Infinity"], ["Infinity"]], [[2e200, 2e200]], [[1e200]]]}
+
+    def infer(self) -> Spec:
+        check_ndim("scores", self.scores, 2)
+        *leading, steps, count = self.scores.shape
+        *_, features, _ = match_shape("keys", self.keys, (*leading, None, steps), "the scores")
+        match_shape("queries", self.queries, (*leading, features, count), "the scores and keys")
+        if self.mask is not None:
+            check_stretches("mask", self.mask.shape, (*leading, steps, 1))
+        return spec_of(self.scores.shape, self.operand_dtype)
+
+    def vjp(self, g: Variable) -> Grads:
+        return [g, 0, 0, 0]
 
 
 class Attention(Op):
@@ -55,14 +83,19 @@ class DotProductAttention(Attention, Expansion, name="dot_product_attention"):
         if self.scaled:
             queries = queries / ops.Sqrt(ops.SizeAt(keys, -2).result.astype(keys.dtype)).result
         if mask is None:
-            scores = ops.Mmul(keys, queries, transpose_x=True).result
+            scores = _scores(keys, queries)
         else:
             keys, values, is_averaged = _cleared(keys, values, mask)
             mask = mask[:, :, None] if keys.ndim == 3 else mask[:, None, :, None]
             filler = where(is_averaged.mT, 0, np.array(-np.inf, keys.dtype))
-            scores = where(mask, ops.Mmul(keys, queries, transpose_x=True).result, filler)
+            scores = where(mask, _scores(keys, queries, mask), filler)
         weights = ops.SoftMax(scores, axis=-2).result
         return [values @ weights, weights] if self.with_weights else values @ weights
+
+
+def _scores(keys: Variable, queries: Variable, mask: Variable | None = None) -> Variable:
+    products = ops.Mmul(keys, queries, transpose_x=True).result
+    return ShiftScores(products, keys, queries, mask).result
 
 
 def _cleared(keys: Variable, values: Variable, mask: Variable) -> tuple[Variable, ...]:

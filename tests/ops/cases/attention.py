@@ -2,7 +2,7 @@ import numpy as np
 from scipy import special
 
 from opwire import ops
-from tests.support.case import Case, Sample, bools, f32, f64, signed
+from tests.support.case import Case, Sample, bools, f32, f64, inf, signed
 
 Attention, MultiHead = ops.DotProductAttention, ops.MultiHeadDotProductAttention
 
@@ -51,9 +51,15 @@ CASES = [
         ops.MultiHeadDotProductAttentionBp(*TINY, [[[1]]], [[[1]]], [[[2]]], [[3]], [[[1]]]),
         want=[[[[30]]], [[[0, 0]]], [[[3, 3]]], [[[0]]], [[[0]]], [[[45]]], [[30]]],
     ),
+    Case(ops.ShiftScores(f32([3], [6]), f32([1, 2]), f32([3])), want=[[[3], [6]]]),
+    Case(
+        ops.ShiftScores(f32([inf, 2], [inf, 1]), f32([2**65, 2**64]), f32([2**64, 2**-64])),
+        want=[[[0, 2], [-inf, 1]]],
+    ),
 ]
 
 MISTAKES = [
+    ("shift_scores", [Q, K, Q], {}, "keys: expected the shape"),
     (Attention.op_name, [Q[0], K[0], V[0]], {}, "queries: expected a rank of 3 to 4"),
     (Attention.op_name, [Q, V, V], {}, "keys: expected the shape"),
     (Attention.op_name, [Q, K, Q], {}, "values: expected the shape"),
@@ -63,6 +69,7 @@ MISTAKES = [
 ]
 
 GRADIENTS = [
+    ops.ShiftScores(signed(2, 3, 2), K, Q),
     Attention(Q, K, V, MASK, with_weights=True),
     Sample(ops.DotProductAttentionBp(Q, K, V, signed(2, 5, 2)), order=1),
     Sample(MultiHead(K, K, V, *PROJECTIONS, MASK), order=1),

@@ -1,0 +1,39 @@
+"""Attention scores that are out of range."""
+
+import numpy as np
+
+from opwire_kernels.cancellation import checkpoint
+from opwire_kernels.portable.table import kernel
+from opwire_kernels.table import Array, Namespace
+
+_SPARE_BITS = 24
+"""Each factor leaves this much of its half of the exponent's range for the sum."""
+
+
+@kernel("shift_scores", views=True, forwards=True, scratch=64)
+def shift_scores(
+    xp: Namespace, scores: Array, keys: Array, queries: Array, mask: Array | None = None
+) -> Array:
+    if xp.isfinite(scores).all() or not keys.size:
+        return scores
+
+    def largest(x: Array) -> Array:
+        return xp.max(x if mask is None else xp.where(mask, x, -xp.inf), axis=-2, keepdims=True)
+
+    if xp.isfinite(largest(scores)).all():
+        return scores
+    (keys, of_keys), (queries, of_queries) = _shrunk(xp, keys, (-2, -1)), _shrunk(xp, queries, -2)
+    small, exponent = xp.zeros(scores.shape, scores.dtype), of_keys + of_queries
+    for k in range(keys.shape[-2]):  # Unlike BLAS, this gives equal keys equal scores.
+        checkpoint()
+        small += keys[..., k, :, None] * queries[..., k, None, :]
+    scores = xp.where(xp.isfinite(scores), scores, xp.ldexp(small, exponent))
+    shifted = xp.ldexp(small - largest(small), exponent)
+    return xp.where(xp.isinf(largest(scores)), shifted, scores)
+
+
+def _shrunk(xp: Namespace, x: Array, axis: int | tuple[int, ...]) -> tuple[Array, Array]:
+    """x as values * 2^exponent, where no sum of the values' products can overflow."""
+    top = xp.max(xp.where(xp.isfinite(x), xp.abs(x), 0), axis=axis, keepdims=True)
+    exponent = xp.maximum(xp.frexp(top)[1] - (np.finfo(x.dtype).maxexp // 2 - _SPARE_BITS), 0)
+    return xp.ldexp(x, -exponent), exponent
