@@ -13,6 +13,8 @@ EPSILON = 1e-7
 def pairs(draw: Draw) -> Iterator[Pair]:
     x, w, y = draw.floats(), draw.floats(low=0), draw.floats(low=0, high=1)
     row, classes = draw.floats(draw.side, low=0), draw.ints(draw.side, high=draw.side)
+    logs, ones = special.log_softmax(x, -1), np.ones(draw.side, draw.dtype)
+    yield Pair(ops.ScaledLogs(logs, x), lambda logs, _: (logs.copy(), ones))
     yield from weighted(
         ops.LogLoss,
         ops.LogLossBp,

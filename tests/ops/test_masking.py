@@ -135,6 +135,10 @@ def in_range(top):
         (ops.HuberLoss, [4 * root * one_hot, 1, zeros], {"delta": 8 * root}, top),
         (ops.HingeLoss, [[-top, -top], 1.5, [1, 1]], {}, 1.5 * top),
         (ops.SigmoidCrossEntropyLoss, [[top, 0], [2, 2], [0, 0]], {}, top),
+        (ops.SoftmaxCrossEntropyLoss, [[[top, -top]], 0.25, [[0, 1]]], {}, top / 2),
+        (ops.SoftmaxCrossEntropyLoss, [[[top, -top], [0, 0]], 1, [[0, 1], [0, 1]]], {}, top),
+        (ops.SoftmaxCrossEntropyWithLogitsLoss, [[top, -top], [0.75, 0.25]], {}, top / 2),
+        (ops.SoftmaxCrossEntropyWithLogitsLoss, [[top, -top, top], [1, 0, 0]], {}, np.log(2)),
         (ops.MeanPairwiseSquaredErrorLoss, [[[root, 0, 0, 0]], 1, [[0] * 4]], {}, top),
         (ops.MeanPairwiseSquaredErrorLoss, [[[top, top]], 1, [[-top, -top]]], {}, 0),
         (ops.CosineDistanceLoss, [[top, top, 3], 1, [4, -4, 0]], {}, 1),
@@ -154,6 +158,10 @@ def test_only_the_gradient_has_to_fit(engine, dtype):
     x = np.eye(16, dtype=dtype)[0] * np.finfo(dtype).max
     slopes, _, _ = engine.execute(ops.MeanSquaredErrorLossBp(x, 1, -x))
     np.testing.assert_allclose(slopes, x / 4, RTOL[dtype])
+    top = x[0]
+    logits, labels = np.array([[[top, -top]], [[0, 1]]], dtype)
+    slopes, _, by_labels = engine.execute(ops.SoftmaxCrossEntropyLossBp(logits, 0.25, labels))
+    np.testing.assert_allclose([slopes, by_labels], [[[0.25, -0.25]], [[0, top / 2]]], RTOL[dtype])
 
 
 @pytest.mark.parametrize("shape", [(), (300, 1), (300,), (300, 300)])

@@ -182,6 +182,7 @@ from opwire.ops.create import Create, Fill, FillAs, Linspace, OnesLike, Range, Z
 from opwire.ops.cross_entropy import (
     LogLoss,
     LogLossBp,
+    ScaledLogs,
     SigmoidCrossEntropyLoss,
     SigmoidCrossEntropyLossBp,
     SoftmaxCrossEntropyLoss,
@@ -1008,6 +1009,7 @@ __all__ = [
     "ScalarSubtraction",
     "ScalarXor",
     "ScaledDifference",
+    "ScaledLogs",
     "ScaledNorm",
     "ScaledSum",
     "ScatterAdd",

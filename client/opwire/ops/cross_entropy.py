@@ -20,7 +20,7 @@ from opwire.declare.rules import check_ndim, check_stretches, match_shape, posit
 from opwire.graph.gradients import stretched
 from opwire.graph.variable import Variable
 from opwire.ops.shape import matched
-from opwire.ops.weighting import Weighted, WeightedLoss
+from opwire.ops.weighting import Product, Weighted, WeightedLoss
 from opwire.ops.weights import weigh, weighted
 from opwire.tensors.spec import Shape, Spec, spec_of
 
@@ -30,8 +30,35 @@ def _of_sigmoid(logits: Variable, ones: Variable, zeros: Variable) -> Variable:
     return weigh(ones, ops.SoftPlus(-logits).result) + weigh(zeros, ops.SoftPlus(logits).result)
 
 
-def _of_softmax(logits: Variable, labels: Variable, axis: Axis) -> Variable:
-    return 0 - weigh(labels, ops.LogSoftMax(logits, axis=axis).result).sum(axis)
+def _of_softmax(logits: Variable, labels: Variable, axis: Axis) -> tuple[Variable, Variable]:
+    """As values and a scale, whose product it is."""
+    logs, scale = ScaledLogs(ops.LogSoftMax(logits, axis=axis).result, logits, axis=axis).results
+    return 0 - weigh(labels, logs).sum(axis), scale
+
+
+class ScaledLogs(Op, name="scaled_logs"):
+    """`logs`, the LogSoftMax of the logits, as values and a scale, whose product it is.
+
+    The scale lacks the axis. It is 2 where a logit is so far below the largest that its log has
+    overflowed, and otherwise 1. Only the values have a gradient, which goes to `logs`.
+    """
+
+    logs: Floats
+    logits: Floats
+    _: KW_ONLY
+    axis: IArg[Axis] = -1
+
+    example = {"tensors": [[0, "-Infinity"], [1e308, -1e308]]}
+
+    def infer(self) -> list[Spec]:
+        shape = match_shape("logits", self.logits, self.logs.shape, "logs")
+        axis = position(self.axis, shape)
+        rest = (None,) * (len(shape) - 1) if axis is None else shape[:axis] + shape[axis + 1 :]
+        return [spec_of(each, self.operand_dtype) for each in (shape, rest)]
+
+    def vjp(self, g: Variable | None, _: Variable | None) -> Grads:
+        scale = ops.ExpandDims(self.results[1], self.axis).result
+        return [0 if g is None else ops.Unscale(g, scale).result, 0]
 
 
 class LogLossArgs(Weighted):
@@ -115,12 +142,12 @@ class SoftmaxCrossEntropyLoss(Smoothed, WeightedLoss, name="softmax_cross_entrop
 
     drops_last_axis = True
 
-    def losses(self, predictions: Variable, labels: Variable) -> Variable:
+    def losses(self, predictions: Variable, labels: Variable) -> Product:
         check_ndim("predictions", predictions, 1)
         if share := self.label_smoothing:
             size = ops.SizeAt(labels, min(1, labels.ndim - 1)).result.astype(labels.dtype)
             labels = labels * (1 - share) + share / size
-        return _of_softmax(predictions, labels, -1)
+        return Product(_of_softmax(predictions, labels, -1))
 
     def expand(self, predictions: Variable, weights: Variable, labels: Variable) -> Variable:
         loss = super().expand(predictions, weights, labels)
@@ -151,7 +178,8 @@ class SoftmaxCrossEntropyWithLogitsLoss(
 
     def expand(self, logits: Variable, labels: Variable) -> Variable:
         position(self.axis, logits.shape)
-        return _of_softmax(logits, matched("labels", labels, logits, "logits"), self.axis)
+        losses, scale = _of_softmax(logits, matched("labels", labels, logits, "logits"), self.axis)
+        return losses * scale
 
 
 class SoftmaxCrossEntropyWithLogitsLossBp(

@@ -1,3 +1,5 @@
+import numpy as np
+
 from opwire_kernels.indices import checked_below
 from opwire_kernels.portable.softmax import softmax
 from opwire_kernels.portable.table import kernel
@@ -30,6 +32,18 @@ def sparse_cross_entropy_grad(xp: Namespace, labels: Array, logits: Array) -> Ar
     slopes[places] *= 0
     slopes[places] -= xp.sum(slopes, axis=1, dtype=xp.float64).astype(slopes.dtype)
     return slopes.reshape(logits.shape)
+
+
+@kernel("scaled_logs", views=True, forwards=True, scratch=40)
+def scaled_logs(xp: Namespace, logs: Array, logits: Array, *, axis: int) -> tuple[Array, Array]:
+    if not logs.size or logs.min() > -np.inf:
+        before, after = logs.shape[:axis], logs.shape[axis:][1:]
+        return logs, xp.ones(before + after, logs.dtype)
+    has_overflowed = (logs == -np.inf) & xp.isfinite(logits)
+    scale = 1 + xp.any(has_overflowed, axis=axis, keepdims=True).astype(logs.dtype)
+    # Beside such a difference, the logarithm of the softmax's total is too small to count.
+    halves = logits / 2 - xp.max(logits, axis=axis, keepdims=True) / 2
+    return xp.where(has_overflowed, halves, logs / scale), scale.squeeze(axis)
 
 
 def _places(xp: Namespace, labels: Array, logits: Array) -> tuple[Array, Array]:

@@ -109,6 +109,11 @@ CASES = [
         rtol=1e-6,
     ),
     Case(SparseBp([], np.zeros((0, 3))), want=[np.zeros((0, 3))], dtype="float64"),
+    Case(ops.ScaledLogs(f32(0, -inf), f32(1, -inf)), want=[[0, -inf], 1]),
+    Case(
+        ops.ScaledLogs(f32([0, -1], [-inf, -2]), f32([2**127, 1], [-(2**127), 0]), axis=0),
+        want=[[[0, -1], [-(2.0**127), -2]], [2, 1]],
+    ),
 ]
 
 REFUSALS = [
@@ -127,6 +132,7 @@ MISTAKES = [
 ]
 
 GRADIENTS = [
+    ops.ScaledLogs(signed(2, 3), signed(2, 3), axis=0),
     ops.SigmoidCrossEntropyLoss(f64(0, 0), positive(2), f64(0, 1), **NONE),
     Sample(ops.SigmoidCrossEntropyLossBp(f64(0, 2), positive(), f64(0, 1)), order=1),
     Sample(ops.LogLoss(positive(3), positive(3), positive(3), **NONE), tolerance=1e-6),
