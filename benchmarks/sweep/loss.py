@@ -27,6 +27,7 @@ def pairs(draw: Draw) -> Iterator[Pair]:
     inputs = p, _, y = draw.floats(), draw.floats(low=0), draw.floats(low=0, high=1)
     by_row = p, draw.floats(draw.side, 1, low=0), y
     yield Pair(ops.L2Loss(p), lambda x: (x**2).sum() / 2)
+    yield Pair(ops.ScaledPoisson(p, y), lambda p, y: ((e := np.exp(p)) - y * p, e, np.ones_like(p)))
     yield from weighted(
         ops.AbsoluteDifferenceLoss,
         ops.AbsoluteDifferenceLossBp,

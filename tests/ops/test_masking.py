@@ -1,5 +1,6 @@
 """What a weight of 0 or a mask hides has no effect, and only a loss itself has to fit the dtype."""
 
+import mpmath
 import numpy as np
 import pytest
 
@@ -162,6 +163,35 @@ def test_only_the_gradient_has_to_fit(engine, dtype):
     logits, labels = np.array([[[top, -top]], [[0, 1]]], dtype)
     slopes, _, by_labels = engine.execute(ops.SoftmaxCrossEntropyLossBp(logits, 0.25, labels))
     np.testing.assert_allclose([slopes, by_labels], [[[0.25, -0.25]], [[0, top / 2]]], RTOL[dtype])
+
+
+@pytest.mark.parametrize("full", [False, True])
+@pytest.mark.parametrize("dtype", RTOL)
+def test_a_poisson_rate_may_overflow(engine, dtype, full):
+    top = np.finfo(dtype).max
+    log, small = np.log(top), top**-0.75
+    rows = [
+        (1.5 * log, small, 2),
+        (log + 6, 2**-10, top),
+        (-top, small, 9),
+        (1, small, top),
+        (1, 2, 3),
+    ]
+    inputs = np.array(rows, dtype).T
+
+    def exact(x, weight, count):
+        stirling = (count + 0.5) * mpmath.log(count) - count + mpmath.log(2 * mpmath.pi) / 2
+        loss = mpmath.exp(x) - count * x + full * stirling
+        by_count = full * (mpmath.log(count) + 0.5 / count) - x
+        return weight * loss, weight * (mpmath.exp(x) - count), weight * by_count
+
+    want = np.array([exact(*map(mpmath.mpf, row)) for row in inputs.T.tolist()], float).T
+    args = {"loss_reduce": "none", "full": full}
+    losses = engine.execute(ops.LogPoissonLoss(*inputs, **args))
+    by_x, _, by_count = engine.execute(ops.LogPoissonLossBp(*inputs, **args))
+    np.testing.assert_allclose([losses, by_x, by_count], want, RTOL[dtype])
+    mean = engine.execute(ops.LogPoissonLoss(*inputs, full=full))
+    np.testing.assert_allclose(mean, want[0].mean(), RTOL[dtype])
 
 
 @pytest.mark.parametrize("shape", [(), (300, 1), (300,), (300, 300)])

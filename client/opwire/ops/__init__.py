@@ -271,6 +271,7 @@ from opwire.ops.loss import (
     MeanPairwiseSquaredErrorLossBp,
     MeanSquaredErrorLoss,
     MeanSquaredErrorLossBp,
+    ScaledPoisson,
 )
 from opwire.ops.masks import Where, WhereNumpy
 from opwire.ops.measure import (
@@ -1011,6 +1012,7 @@ __all__ = [
     "ScaledDifference",
     "ScaledLogs",
     "ScaledNorm",
+    "ScaledPoisson",
     "ScaledSum",
     "ScatterAdd",
     "ScatterDiv",

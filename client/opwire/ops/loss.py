@@ -7,9 +7,11 @@ from typing import Annotated
 from opwire import ops
 from opwire.declare.expansion import Backward, Expansion
 from opwire.declare.fields import AlsoNamed, Axis, Flag, Floats, IArg, OptionalNumber, TArg
+from opwire.declare.op import Grads, Op
 from opwire.declare.rules import (
     check_ndim,
     check_not_negative,
+    match_shape,
     position,
 )
 from opwire.graph.variable import Variable
@@ -17,6 +19,7 @@ from opwire.ops.compare import where
 from opwire.ops.reduce import reduced_count
 from opwire.ops.weighting import Product, Weighted, WeightedLoss
 from opwire.ops.weights import weigh, weighted_sum
+from opwire.tensors.spec import Spec, spec_of
 
 
 def _errors(predictions: Variable, labels: Variable) -> tuple[Variable, ...]:
@@ -144,6 +147,31 @@ class CosineDistanceLossBp(CosineArgs, Backward, name="cosine_distance_loss_grad
     forward = CosineDistanceLoss
 
 
+class ScaledPoisson(Op, name="scaled_poisson"):
+    """e^x - counts x, and e^x, each over a scale, and then that scale, which has no gradient.
+
+    The scale is 1, or else a power of two that keeps the terms in range, and the counts' log
+    factorials too. A count of 0 cancels an infinite x.
+    """
+
+    x: Floats
+    counts: Floats
+
+    example = {"tensors": [[0, 710], [1, 2]]}
+
+    def infer(self) -> list[Spec]:
+        shape = match_shape("counts", self.counts, self.x.shape, "x")
+        return [spec_of(shape, self.operand_dtype)] * 3
+
+    def vjp(self, g: Variable | None, of_rates: Variable | None, _: Variable | None) -> Grads:
+        (x, counts), (_, rates, scale) = self.operands, self.results
+        if g is None:
+            return [0 if of_rates is None else of_rates * rates, 0]
+        dx = g * (rates - ops.Unscale(counts, scale).result)
+        by_counts = -weigh(ops.Unscale(g, scale).result, x)
+        return [dx if of_rates is None else dx + of_rates * rates, by_counts]
+
+
 class PoissonArgs(Weighted):
     _: KW_ONLY
     full: Annotated[IArg[Flag], AlsoNamed("compute_full_loss")] = False
@@ -157,14 +185,16 @@ class LogPoissonLoss(PoissonArgs, WeightedLoss, name="log_poisson_loss"):
 
     differs = "The full loss is finite at a label of 0, whose log factorial is 0; ND4J gives NaN."
 
-    def losses(self, predictions: Variable, labels: Variable) -> Variable:
-        losses = ops.Exp(predictions).result - weigh(labels, predictions)
-        if not self.full:
-            return losses
-        is_zero = labels == 0
-        counts = labels + is_zero
-        stirling = (counts + 0.5) * ops.Log(counts).result - counts + math.log(math.tau) / 2
-        return losses + where(is_zero, 0, stirling)
+    def losses(self, predictions: Variable, labels: Variable) -> Product:
+        losses, _, scale = ScaledPoisson(predictions, labels).results
+        if self.full:
+            is_zero = labels == 0
+            counts = labels + is_zero
+            log = ops.Log(counts).result
+            rest = ops.Unscale((log + math.log(math.tau)) / 2, scale).result
+            stirling = ops.Unscale(counts, scale).result * (log - 1) + rest
+            losses = losses + where(is_zero, 0, stirling)
+        return Product([losses, scale])
 
 
 class LogPoissonLossBp(PoissonArgs, Backward, name="log_poisson_loss_grad"):

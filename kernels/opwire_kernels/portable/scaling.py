@@ -7,7 +7,7 @@ from functools import partial, reduce
 
 import numpy as np
 
-from opwire_kernels.extended import Extended, Number, evaluate, if_in_range, sqrt
+from opwire_kernels.extended import Extended, Number, evaluate, if_in_range, is_on_host, sqrt
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
@@ -99,4 +99,14 @@ def scaled_difference(
 
 @kernel("unscale", views=True, forwards=True)
 def unscale(xp: Namespace, x: Array, scale: Array) -> Array:
+    scale = one_of(scale) if is_repeated(scale) else scale
     return x / scale if (scale != 1).any() else x
+
+
+def is_repeated(x: Array) -> bool:
+    """Whether x is a view of one number, which is quicker to read just once."""
+    return is_on_host(x) and not any(x.strides)
+
+
+def one_of(x: Array) -> Array:
+    return x[(slice(1),) * x.ndim]

@@ -11,6 +11,7 @@ from opwire_kernels import totals
 from opwire_kernels.errors import BadValueError
 from opwire_kernels.extended import Extended, Number, if_in_range
 from opwire_kernels.portable.reduce import Axes, reduced_shape
+from opwire_kernels.portable.scaling import is_repeated, one_of
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
@@ -64,7 +65,8 @@ def weighted_sum(
 ) -> Array:
     """An array of one element multiplies the sum, and not each term."""
     factors, numbers, ndim = [], [], max([x.ndim for x in arrays])
-    for x, power in zip(arrays, powers, strict=True):
+    for array, power in zip(arrays, powers, strict=True):
+        x = one_of(array) if array.size > _FEW and power > 0 and _is_scale(array, arrays) else array
         if x.size == 1:
             numbers.append((x.item(), power))
         elif power > 0 or not x.size:
@@ -83,6 +85,11 @@ def weighted_sum(
 
 
 kernel("weighted_sum", scratch=sum_bytes)(partial(weighted_sum, add_up))
+
+
+def _is_scale(x: Array, arrays: Sequence[Array]) -> bool:
+    """Whether x repeats one number, and another of the arrays gives the terms their shape."""
+    return is_repeated(x) and any(y.shape == x.shape and not is_repeated(y) for y in arrays)
 
 
 def _is_sound(xp: Namespace, total: Array, dtype: np.dtype) -> bool:

@@ -89,6 +89,15 @@ CASES = [
     ),
     Case(ops.L2Loss(GRID), want=[15]),
     Case(ops.L2Loss(f32()), want=[0]),
+    Case(
+        ops.ScaledPoisson(f32(0, 1), f32(3, 2)),
+        want=[[1, math.e - 2], [1, math.e], [1, 1]],
+        rtol=1e-6,
+    ),
+    Case(
+        ops.ScaledPoisson(f32(-inf, 0, -(2.0**100)), f32(0, inf, 2.0**100)),
+        want=[[0, 1, 2.0**114], [0, 1, 0], [1, 1, 2.0**86]],
+    ),
 ]
 
 MISTAKES = [
@@ -112,6 +121,7 @@ def sampled(forward, backward, weights=(2, 1), **args):
 
 
 GRADIENTS = [
+    ops.ScaledPoisson(signed(2, 3), positive(2, 3)),
     *sampled(Absolute, ops.AbsoluteDifferenceLossBp, weights=(1, 1, 1)),
     *sampled(ops.MeanSquaredErrorLoss, ops.MeanSquaredErrorLossBp, weights=(3,), **MEAN),
     *sampled(Pairwise, ops.MeanPairwiseSquaredErrorLossBp, **NONE),
