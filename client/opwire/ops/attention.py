@@ -1,5 +1,6 @@
 """Dot-product attention. As in ND4J, features come before steps: [batch, features, steps]."""
 
+import math
 from dataclasses import KW_ONLY
 from typing import Annotated
 
@@ -80,7 +81,9 @@ class DotProductAttention(Attention, Expansion, name="dot_product_attention"):
         check_ndim("queries", queries, 3, 4)
         *leading, _, steps = match_shape("keys", keys, (*queries.shape[:-1], None), "the queries")
         match_shape("values", values, (*leading, None, steps), "the keys")
-        if self.scaled:
+        if self.scaled and (features := keys.shape[-2]) is not None:
+            queries = queries / math.sqrt(features)
+        elif self.scaled:
             queries = queries / ops.Sqrt(ops.SizeAt(keys, -2).result.astype(keys.dtype)).result
         if mask is None:
             scores = _scores(keys, queries)

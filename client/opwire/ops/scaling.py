@@ -5,7 +5,7 @@ something does leave the range.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY
 from typing import Annotated, Any
 
@@ -51,7 +51,7 @@ class PowerProduct(Elementwise, name="power_product"):
         def slope(k: int, power: int) -> Variable:
             terms: list[Any] = [(x, p - (j == k)) for j, (x, p) in enumerate(pairs)]
             terms += [(g, 1), (power, int(power != 1))]
-            return PowerProduct([x for x, p in terms if p], [p for _, p in terms if p]).result
+            return power_product([(x, p) for x, p in terms if p])
 
         return [slope(k, power) for k, power in enumerate(self._powers)]
 
@@ -67,8 +67,12 @@ def product(*factors: Any, over: Sequence[Any] = ()) -> Variable:
     for group, power in (factors, 1), (over, -1):
         for x in group:
             terms.setdefault(power * id(x), [x, 0])[1] += power
-    # Small operands meet first, which spares passes over the large ones.
-    ordered = sorted(terms.values(), key=lambda term: _rough_size(term[0]))
+    return power_product(terms.values())
+
+
+def power_product(terms: Iterable[Sequence[Any]]) -> Variable:
+    """Of pairs of a factor and its power. Small ones meet first, sparing passes over the large."""
+    ordered = sorted(terms, key=lambda term: _rough_size(term[0]))
     return PowerProduct([x for x, _ in ordered], [p for _, p in ordered]).result
 
 

@@ -71,7 +71,7 @@ class WeightedLoss(Weighted, Expansion):
         if self.loss_reduce == "none":
             if by_example:
                 return weighted_sum(weights, *factors, over=over, by_example=True)
-            return clear_masked(product(weights, *factors, over=over), mask)
+            return clear_masked(product(weights, *factors, over=over), weights)
         if self.loss_reduce == "sum":
             return weighted_sum(weights, *factors, over=over)
         # Broadcasting leaves a mean as it is, and a mean fits in the dtype where a sum may not.

@@ -6,13 +6,13 @@ from dataclasses import KW_ONLY
 from typing import Annotated, Any
 
 from opwire.declare.families import Elementwise
-from opwire.declare.fields import BArg, Condition, Flag, Floats, IArg, Ints, Many, Role
+from opwire.declare.fields import Anything, BArg, Flag, Floats, IArg, Ints, Many, Role
 from opwire.declare.op import Grads, Op
 from opwire.declare.rules import check_stretches
 from opwire.errors import mismatch
 from opwire.graph.gradients import stretched
 from opwire.graph.variable import Variable
-from opwire.ops.scaling import PowerProduct
+from opwire.ops.scaling import PowerProduct, power_product
 from opwire.tensors.spec import Spec, Tensor, spec_of
 
 
@@ -35,7 +35,7 @@ def weigh(x: Variable, y: Variable) -> Variable:
 
 class Masked(Op):
     x: Floats
-    mask: Condition
+    mask: Anything
 
     example = {"tensors": [[1, "NaN", 3], [True, False, False]]}
 
@@ -44,7 +44,7 @@ class Masked(Op):
 
 
 class ClearMasked(Masked, name="clear_masked"):
-    """x, with 0 in place of each NaN or infinity where the mask, which broadcasts, is false."""
+    """x, with 0 in place of each NaN or infinity where the mask, which broadcasts, is 0."""
 
     def infer(self) -> Spec:
         check_stretches("mask", self.mask.shape, self.x.shape)
@@ -114,7 +114,7 @@ class WeightedSum(Op, name="weighted_sum"):
                 slopes = WeightedSum(arrays, powers, by_example=True).result
                 if slopes.shape == x.shape != terms.shape:
                     return slopes
-            return stretched(PowerProduct(arrays, powers).result, terms)
+            return stretched(power_product(zip(arrays, powers, strict=True)), terms)
 
         return [slope(k, *pair) for k, pair in enumerate(pairs)]
 

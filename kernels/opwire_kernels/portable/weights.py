@@ -37,15 +37,15 @@ def mask_gradient(xp: Namespace, x: Array, mask: Array) -> Array:
 
 @kernel("clear_masked", views=True, forwards=True, scratch=12)
 def clear_masked(xp: Namespace, x: Array, mask: Array) -> Array:
-    if not x.size or mask.all() or xp.isfinite(_covering(xp, x, mask)).all():
+    if not x.size or (mask.size < x.size and mask.all()) or xp.isfinite(_covering(x, mask)).all():
         return x
-    return xp.where(mask | xp.isfinite(x), x, 0)
+    return xp.where((mask != 0) | xp.isfinite(x), x, 0)
 
 
-def _covering(xp: Namespace, x: Array, mask: Array) -> Array:
+def _covering(x: Array, mask: Array) -> Array:
     """Part of x that has every masked element, and is quick to pick out."""
-    if x.size > _FEW and mask.ndim == x.ndim and mask.size == len(x) == len(mask):
-        return x[~mask.reshape(-1)]
+    if x.size > _FEW and mask.ndim == x.ndim and mask.size == len(x) == len(mask) < x.size:
+        return x[mask.reshape(-1) == 0]
     return x
 
 

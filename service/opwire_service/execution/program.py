@@ -1,11 +1,12 @@
 """A graph cut down to what its targets need, with a numbered slot for each value."""
 
 from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from opwire import Op, Variable
+from opwire import Op, Variable, ops
 from opwire.declare.expansion import Expansion
 from opwire.declare.signature import field_of, signature_of
 from opwire.errors import excerpt
@@ -92,11 +93,15 @@ class Program:
         targets: Sequence[Variable],
         constants: Mapping[Variable, Array],
         first: Sequence[Variable] = (),
+        aliases: Mapping[Variable, Variable] = MappingProxyType({}),
     ) -> tuple[Self, list[Variable]]:
-        """The program and its sources, which start with `first`. `constants` has known values."""
+        """The program and its sources, which start with `first`. `constants` has known values.
+
+        Each key of `aliases` is not computed, and its value is read in its place.
+        """
         variables = needed_for(targets)
         sources = list(dict.fromkeys([*first, *[v for v in variables if v.op is None]]))
-        results = [variable for variable in variables if variable.op is not None]
+        results = [v for v in variables if v.op is not None and v not in aliases]
         slots = {variable: slot for slot, variable in enumerate([*sources, *results])}
 
         live, nodes = set(targets), []
@@ -104,19 +109,20 @@ class Program:
         for op in reversed(list(ops_among(results))):
             checkpoint()
             signature, fields = signature_of(type(op)), list(op.tensors)
+            tensors = [aliases.get(variable, variable) for variable in reads(op)]
             runs = not live.isdisjoint(op.results) or op.largest() is not None
             used = [
                 variable
-                for field, variable in zip(fields, reads(op), strict=True)
+                for field, variable in zip(fields, tensors, strict=True)
                 if field in signature.args or (runs and field_of(field) not in signature.shape_only)
             ]
             # Going backwards, the first use that is met is the last.
             ends = {v for v in (*used, *op.results) if v.op is not None and v not in live}
             live.update(used)
             feeds_args = not in_args.isdisjoint(op.results)
-            in_args.update(used if feeds_args else reads(op)[len(op.inputs) :])
+            in_args.update(used if feeds_args else tensors[len(op.inputs) :])
             start = slots[op.results[0]]
-            read, written = [slots[v] for v in reads(op)], slice(start, start + op.num_outputs)
+            read, written = [slots[v] for v in tensors], slice(start, start + op.num_outputs)
             frees = [slots[variable] for variable in ends]
             name = op.results[0].name
             nodes.append(Node(op, fields, read, written, name, runs, frees, feeds_args=feeds_args))
@@ -154,7 +160,7 @@ def _of_expansion(op: Op) -> Program:
     assert isinstance(op, Expansion)
     placeholders, results = op.trace()
     constants = {v: v.value for v in needed_for(results) if isinstance(v.value, np.ndarray)}
-    program, sources = Program.of_graph(results, constants, first=placeholders)
+    program, sources = Program.of_graph(results, constants, placeholders, _aliases(results))
     names = [f"{op.op_name}: {key}" for key in op.tensors]
     names += [op.op_name] * (len(sources) - len(names))
     program.sources = [read and name for read, name in zip(program.sources, names, strict=True)]
@@ -162,3 +168,15 @@ def _of_expansion(op: Op) -> Program:
     program.nodes = [node._replace(part_of=op.op_name) for node in program.nodes]
     program.title = op.op_name
     return program
+
+
+def _aliases(targets: Sequence[Variable]) -> dict[Variable, Variable]:
+    """The inputs of ops that only serve to build gradients, and would slow a small call down."""
+    found: dict[Variable, Variable] = {}
+    kept = set(targets)
+    for variable in needed_for(targets):
+        if isinstance(op := variable.op, ops.Identity | ops.MaskGradient) and variable not in kept:
+            x = reads(op)[0]
+            if x.dtype == variable.dtype:
+                found[variable] = found.get(x, x)
+    return found
