@@ -152,6 +152,15 @@ def test_a_gradient_of_the_models_own_is_never_replaced(portable, body, dtype):
         graph.gradients(graph.outputs[0].sum(), ["x"])
 
 
+def test_a_custom_gradient_on_a_tanh_from_an_older_tensorflow_is_the_models_own():
+    body = reversing(lambda x: tf.raw_ops.Tanh(x=x))
+    model = concrete(body, "float64").graph.as_graph_def()
+    model.versions.producer = 2129  # That of 2.19.
+    graph = opwire.from_tensorflow(model, outputs=[model.node[-1].name])
+    with pytest.raises(InvalidArgumentError, match="a gradient of its own"):
+        graph.gradients(graph.outputs[0].sum(), ["x"])
+
+
 def test_what_comes_after_a_custom_gradient_can_be_trained(portable):
     w = tf.Variable([1.0, 1.0], name="w")
     model = concrete(lambda x: reversing(tf.identity)(x) * w)

@@ -17,6 +17,8 @@ from opwire.tensors.dtypes import BOOL, is_float
 
 _DEFAULT_GRADIENTS = (b"PartitionedCall-", b"StatefulPartitionedCall-")
 """What TensorFlow names the gradients that it derives itself for a call."""
+_WRAPS_TANH = 2474
+"""The GraphDef version of TensorFlow 2.22. In 2.19, a custom gradient on a tanh is the model's."""
 
 
 def asserted(condition: Variable, is_taken: Value, message: str) -> list[Variable]:
@@ -55,11 +57,11 @@ def after(value: Value, passed: Value) -> Value:
     return ops.After(value, [passed]).result
 
 
-def has_own_gradient(node: Any, body: Body) -> bool:
+def has_own_gradient(node: Any, body: Body, producer: int) -> bool:
     """As `tf.custom_gradient` and `gradient_override_map` give it one."""
     name = node.attr["_gradient_op_type"].s if "_gradient_op_type" in node.attr else b""
     is_custom = bool(name) and not name.startswith(_DEFAULT_GRADIENTS)
-    return is_custom and not _is_true_gradient(node, body)
+    return is_custom and not _is_true_gradient(node, body, producer)
 
 
 def without_gradient(outputs: Sequence[Value], inputs: Sequence[Value]) -> list[Value]:
@@ -72,7 +74,7 @@ def without_gradient(outputs: Sequence[Value], inputs: Sequence[Value]) -> list[
     ]
 
 
-def _is_true_gradient(node: Any, body: Body) -> bool:
+def _is_true_gradient(node: Any, body: Body, producer: int) -> bool:
     """TensorFlow's own silu, and its tanh of float64, have custom gradients that are true."""
 
     def inputs_of(name: str, op_type: str, count: int) -> list[str]:
@@ -83,7 +85,7 @@ def _is_true_gradient(node: Any, body: Body) -> bool:
     match values_among(node.input) if node.op == "IdentityN" else []:
         case [result, x]:
             is_float64 = node.attr["T"].list.type[:1] == [DT_DOUBLE]
-            return is_float64 and inputs_of(result, "Tanh", 1) == [x]
+            return producer >= _WRAPS_TANH and is_float64 and inputs_of(result, "Tanh", 1) == [x]
         case [result, x, beta]:
             factor, gate = inputs_of(result, "Mul", 2)
             (logits,) = inputs_of(gate, "Sigmoid", 1)

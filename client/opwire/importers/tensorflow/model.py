@@ -43,7 +43,7 @@ def convert(
     captured = list(_captured(source, names)) if is_function else []
     assembly = Assembly(names, trainable, shapes)
     with assembly.giving() as results:
-        walk = Walk(assembly, model.library, shapes.keys(), is_frozen=not is_function)
+        walk = Walk(assembly, model, shapes.keys(), is_frozen=not is_function)
         given = {}
         for placeholder, name, tensor, is_learned in captured:
             try:

@@ -56,10 +56,11 @@ class _Frame:
 
 class Walk:
     def __init__(
-        self, assembly: Assembly, library: Any, fed: Collection[str], is_frozen: bool
+        self, assembly: Assembly, model: Any, fed: Collection[str], is_frozen: bool
     ) -> None:
         """In a frozen graph, constants stand where the variables were."""
         self._assembly, self._fed, self._is_frozen, self._visited = assembly, fed, is_frozen, 0
+        library, self._producer = model.library, model.versions.producer
         self._functions = {function.signature.name: function for function in library.function}
         self._with_own_gradients = {entry.function_name for entry in library.gradient}
         self._places: dict[str, list[int] | None] = {}
@@ -181,7 +182,7 @@ class Walk:
         if node.op in _BRANCHINGS and not is_read:
             self._branches(node, inputs, frame, checks)
             return []
-        has_own_gradient = guards.has_own_gradient(node, body)
+        has_own_gradient = guards.has_own_gradient(node, body, self._producer)
         if node.op in _CALLS or node.op in self._functions:
             name = node.attr["f"].func.name if node.op in _CALLS and "f" in node.attr else node.op
             has_own_gradient |= name in self._with_own_gradients
