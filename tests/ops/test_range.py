@@ -175,6 +175,7 @@ def test_one_extreme_row_among_many_blocks(engine, dtype):
         (lambda x: ops.Axpy(x, -x, p=2.5), 1),
         (lambda x: ops.SquaredDifferenceBpOp(x, -x, rows / 8), 1),
         (lambda x: ops.AffineMap(x, -x, rows, abs(rows[0]) + 3, 0), 1),
+        (lambda x: ops.VarianceBp(x, rows[:, :1].copy(), axis=1), 1),
         (lambda x: ops.MergeAvg([x, x, x]), 1),
         (lambda x: ops.MergeAddOp([-x, x, x, x, -x]), 1),
         (lambda x: ops.Mmul(abs(x), np.ones((512, 32), dtype), alpha=2.0**-9), 1),
@@ -201,6 +202,15 @@ def test_one_extreme_exponential_among_many(engine, extreme):
     with np.errstate(over="ignore"):
         got = engine.execute(ops.ExpBp(x, np.exp(x), g))
     assert_close(got, (g * np.exp(x.astype(float))).astype("float32"), 1e-6)
+
+
+@pytest.mark.parametrize("bias_corrected", [False, True])
+def test_the_variance_gradient_of_many_rows_far_from_zero(engine, bias_corrected):
+    x = np.random.default_rng(5).uniform(1e4, 1e4 + 1, (700, 101)).astype("float32")
+    g, wide = x[:, :1] - 1e4, x.astype(float)
+    want = (wide - wide.mean(1, keepdims=True)) * 2 * g / (101 - bias_corrected)
+    got = engine.execute(ops.VarianceBp(x, g, axis=1, bias_corrected=bias_corrected))
+    assert_close(got, want.astype("float32"), 0, atol=1e-8)
 
 
 def test_a_long_product_comes_back_from_far_out_of_range(engine):

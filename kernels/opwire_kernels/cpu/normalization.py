@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from opwire_kernels.cpu import formula_blocks  # noqa: F401  # It has the general kernels.
+from opwire_kernels.cpu.blocks import WORTH_FROM
 from opwire_kernels.cpu.compiler import compiled, inlined
 from opwire_kernels.cpu.flags import spread_in_range
 from opwire_kernels.cpu.rows import are_last_axes, padded
@@ -83,6 +84,33 @@ def _normalize(
         for at in range(first, end, LANES):
             deviations = load(x, at, end - at) - mean - rest
             store(out, at, end - at, deviations / divisor if is_double else deviations * factor)
+
+
+_GENERAL_VARIANCE_BP = kernel["reduce_variance_bp"]
+
+
+@kernel("reduce_variance_bp", scratch=_GENERAL_VARIANCE_BP.scratch, cost=_GENERAL_VARIANCE_BP.cost)
+def reduce_variance_bp(
+    xp: Namespace, x: Array, gradient: Array, *, axis: Axes, bias_corrected: bool
+) -> Array:
+    is_large = x.size >= WORTH_FROM and x.flags.c_contiguous
+    if not (is_large and x.dtype == np.float32 and _suits(x, axis)):
+        return _GENERAL_VARIANCE_BP.run(xp, x, gradient, axis=axis, bias_corrected=bias_corrected)
+    out, width = empty(x.shape, x.dtype), reduced_count(x.shape, axis)
+    args = width, (width - bias_corrected) / 2, readable(gradient), readable(x), out.ravel()
+    spread(_scale_deviations, x.size // width, max(width, LANES), *args)
+    return out
+
+
+@compiled
+def _scale_deviations(
+    start: int, stop: int, width: int, divisor: float, gains: Array, x: Array, out: Array
+) -> None:
+    for row in range(start, stop):
+        first, end = row * width, (row + 1) * width
+        mean, factor = _mean(x, first, end, 0.0), gains[row] / divisor
+        for at in range(first, end, LANES):
+            store(out, at, end - at, (load(x, at, end - at) - mean) * factor)
 
 
 _tune("standardize", centers=True)
