@@ -1,7 +1,6 @@
 """A request as the service sees it."""
 
 from collections.abc import Mapping
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -43,7 +42,7 @@ class Call:
     def is_repeat(self) -> bool:
         return self.idempotency is not None and self.idempotency.key in self.tenant.receipts.by_key
 
-    def snapshot(self) -> AbstractContextManager[Snapshot]:
+    def snapshot(self) -> Snapshot:
         """A request that writes also sees the writes before it that still wait for the disk."""
         return self.workspace.snapshot(self.transaction.earlier if self.transaction else None)
 

@@ -53,8 +53,8 @@ class Scratch:
     def take(self) -> list[str]:
         """As many dropped names as one request can free."""
         names: list[str] = []
-        with suppress(KeyError):
-            while self.dropped and len(names) < FREED_PER_REQUEST:
+        while self.dropped and len(names) < FREED_PER_REQUEST:
+            with suppress(KeyError):  # Another thread may have taken the last one.
                 names.append(self.dropped.popitem()[0])
         return names
 

@@ -1,6 +1,6 @@
 """One request's identity, its claims on memory, and the way to call it off."""
 
-import secrets
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Self
@@ -17,7 +17,7 @@ class Ticket:
     __slots__ = ("error", "garbage", "held", "id", "on_stop", "seconds", "tenant")
 
     def __init__(self, tenant: str = "") -> None:
-        self.tenant, self.id = tenant, secrets.token_hex(8)
+        self.tenant, self.id = tenant, os.urandom(8).hex()
         self.error: OpwireError | None = None
         """Why the work is to stop."""
         self.on_stop: Callable[[], object] | None = None

@@ -1,9 +1,8 @@
 """One workspace's names, and the views of them that requests read."""
 
 from collections import ChainMap
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Self
 
 from opwire import GoneError, NotFoundError, OpwireError
 from opwire.errors import excerpt, suggest
@@ -42,22 +41,16 @@ class Workspace:
         """Writes that wait for the disk, the oldest first. Only other writes see them."""
         self.leases: dict[str, Lease] = {}
         self.owners: dict[Key, Lease] = {}
-        self._readers = self.visitors = 0
+        self.readers = self.visitors = 0
         self.last_visit = 0.0
         self.lock = store.warehouse.pace.lock()
         """A request that writes holds this from its first read until its writes are pending."""
 
-    @contextmanager
-    def snapshot(self, overlay: dict[Key, Any] | None = None) -> Iterator["Snapshot"]:
-        """The contents as they are now, whatever is written meanwhile."""
+    def snapshot(self, overlay: dict[Key, Any] | None = None) -> "Snapshot":
+        """The contents as they are now, whatever is written until its `with` block ends."""
         with self.store.lock:
-            contents = self.contents
-            self._readers += 1
-        try:
-            yield Snapshot(self, ChainMap(overlay, contents) if overlay else contents)
-        finally:
-            with self.store.lock:
-                self._readers -= contents is self.contents
+            self.readers += 1
+            return Snapshot(self, overlay)
 
     def free(self, keys: Iterable[Key]) -> None:
         """Drop scratch at once, without waiting for a turn to write."""
@@ -75,8 +68,8 @@ class Workspace:
         records: Mapping[Key, Record] | None = None,
     ) -> None:
         """None removes an entry. The caller holds the store's lock."""
-        if self._readers:
-            self.contents, self._readers = self.contents.copy(), 0
+        if self.readers:
+            self.contents, self.readers = self.contents.copy(), 0
         store, contents, was_empty, growth = self.store, self.contents, not self.contents, 0
         for key, entry in changes.items():
             if (old := contents.get(key)) is not None:
@@ -125,10 +118,19 @@ class Workspace:
 
 
 class Snapshot:
-    def __init__(self, workspace: Workspace, contents: Mapping[Key, Any]) -> None:
-        """In `contents`, None stands for a name that a pending write removes."""
-        self._store, self._name, self.contents = workspace.store, workspace.name, contents
+    def __init__(self, workspace: Workspace, overlay: dict[Key, Any] | None) -> None:
+        """In `overlay`, None stands for a name that a pending write removes."""
+        self._workspace, self._store, self._name = workspace, workspace.store, workspace.name
+        self._shared = shared = workspace.contents
+        self.contents: Mapping[Key, Any] = ChainMap(overlay, shared) if overlay else shared
         self._may_suggest = True
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._store.lock:
+            self._workspace.readers -= self._shared is self._workspace.contents
 
     def find(self, shelf: Shelf, name: str, epoch: str | None = None) -> Any:
         """`epoch` is the one in which the caller last saw it."""
