@@ -145,6 +145,8 @@ def test_gradients_in_a_graph_fit_though_a_sum_does_not(engine):
         (ops.Exp, f64(-800, 800, 1, -inf), f64(1e300, 1e-300, 2, 1), EXPS),
         (ops.Expm1, f64(-800, 800, 1, -inf), f64(1e300, 1e-300, 2, 1), EXPS),
         (ops.Exp, f32(-150), f32(2.0**120), [np.exp(-150) * 2.0**120]),
+        (ops.Sigmoid, f64(-800, 800), f64(1e300, 1e300), [EXPS[0]] * 2),
+        (ops.Tanh, f64(-400, 400), f64(1e300, 1e300), [4 * EXPS[0]] * 2),
         (ops.Erf, f64(27.5), f64(1e300), [BELL]),
         (ops.Erfc, f64(27.5), f64(1e300), [-BELL]),
         (ops.Digamma, f64(1e-200, -1e-200, 1), f64(1e-200, 1e-200, 6), [1e200, 1e200, np.pi**2]),

@@ -19,8 +19,14 @@ def sigmoid(xp: Namespace, x: Array) -> Array:
 
 @kernel("sigmoid_bp", elementwise=True, scratch=32)
 def sigmoid_bp(xp: Namespace, x: Array, gradient: Array) -> Array:
-    small = xp.exp(-xp.abs(x))
-    return gradient * (small / xp.square(1 + small))
+    root = _twice_cosh(xp, x / 2)
+    return gradient / root / root
+
+
+def _twice_cosh(xp: Namespace, x: Array) -> Array:
+    """Dividing by it twice spares a slope that may underflow where the gradient does not."""
+    power = xp.exp(x)
+    return power + 1 / power
 
 
 @kernel("hard_sigmoid", elementwise=True, scratch=16)
@@ -35,8 +41,8 @@ def hardsigmoid_bp(xp: Namespace, x: Array, gradient: Array) -> Array:
 
 @kernel("tanh_bp", elementwise=True, scratch=32)
 def tanh_bp(xp: Namespace, x: Array, gradient: Array) -> Array:
-    small = xp.exp(-2 * xp.abs(x))
-    return gradient * (4 * small / xp.square(1 + small))
+    root = _twice_cosh(xp, x) / 2
+    return gradient / root / root
 
 
 @kernel("hardtanh", elementwise=True)
