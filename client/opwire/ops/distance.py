@@ -243,5 +243,5 @@ class EqualsWithEps(Distance, name="equals_with_eps"):
         scale = ops.Maximum(ops.Maximum(abs(x), abs(y)).result, 1).result
         eps: Any = self.eps  # x - y overflows only where the gap is over 1.
         gap = abs(x - y) / scale if eps < 1 else abs(x / 2 - y / 2) / (scale / 2)
-        is_close = (x == y) | (gap <= eps)
+        is_close: Variable = (x == y) | (gap <= eps)
         return (~is_close).astype(x.dtype).sum(**over)

@@ -162,11 +162,6 @@ class ExpBp(Elementwise, name="exp_bp"):
         return [0, g * gradient, ExpBp(x, y, g).result]
 
 
-def times_exp(factor: Variable, x: Variable) -> Variable:
-    """The factor times e^x, even if e^x is out of range."""
-    return ExpBp(x, Exp(x).result, factor).result
-
-
 class Expm1(FloatUnary, name="expm1"):
     """e^x - 1, accurate for small x."""
 
@@ -174,7 +169,7 @@ class Expm1(FloatUnary, name="expm1"):
     tensorflow_names = ("Expm1",)
 
     def vjp(self, g: Variable) -> Grads:
-        return [times_exp(g, *self.operands)]
+        return ExpBp(self.x, Exp(self.x).result, g).results
 
 
 class Log(FloatUnary, name="log"):

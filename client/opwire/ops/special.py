@@ -8,7 +8,7 @@ from opwire.declare.op import Grads
 from opwire.declare.op_type import OpType
 from opwire.graph.variable import Variable
 from opwire.ops.compare import where
-from opwire.ops.elementwise import times_exp
+from opwire.ops.elementwise import Exp
 from opwire.ops.scaling import product
 
 
@@ -33,7 +33,9 @@ class Erfc(FloatUnary, name="erfc"):
 
 
 def _times_bell(g: Variable, x: Variable) -> Variable:
-    return times_exp(g, -(x**2))
+    """g times e^(-x^2), in two steps since that may underflow where the product does not."""
+    root = Exp(x**2 * -0.5).result
+    return g * root * root
 
 
 class Lgamma(FloatUnary, name="lgamma"):
