@@ -1,5 +1,6 @@
 import gc
 import secrets
+import signal
 
 import httpx
 import pytest
@@ -15,6 +16,11 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck
 )
 settings.load_profile("seeded")
+
+
+def pytest_configure():
+    """A shell starts a background job with Ctrl-C ignored, and some tests send one."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_modifyitems(items):
