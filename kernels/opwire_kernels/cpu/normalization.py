@@ -91,8 +91,9 @@ _GENERAL_VARIANCE_BP = kernel["reduce_variance_bp"]
 
 @kernel("reduce_variance_bp", scratch=_GENERAL_VARIANCE_BP.scratch, cost=_GENERAL_VARIANCE_BP.cost)
 def reduce_variance_bp(
-    xp: Namespace, x: Array, gradient: Array, *, axis: Axes, bias_corrected: bool
+    xp: Namespace, orig_input: Array, grad_at_output: Array, *, axis: Axes, bias_corrected: bool
 ) -> Array:
+    x, gradient = orig_input, grad_at_output
     is_large = x.size >= WORTH_FROM and x.flags.c_contiguous
     if not (is_large and x.dtype == np.float32 and _suits(x, axis)):
         return _GENERAL_VARIANCE_BP.run(xp, x, gradient, axis=axis, bias_corrected=bias_corrected)

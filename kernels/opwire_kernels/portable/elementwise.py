@@ -34,10 +34,11 @@ for _name in ("floor", "ceil", "rint"):
 @kernel("exp_bp", elementwise=True, scratch=40)
 def exp_bp(xp: Namespace, x: Array, y: Array, gradient: Array) -> Array:
     plain, tiny = gradient * y, np.finfo(y.dtype).tiny
-    if is_on_host(y) and y.size and y.min() >= tiny and y.max() < np.inf:
+    may_be_plain = is_on_host(y) and x.shape == y.shape
+    if may_be_plain and y.size and y.min() >= tiny and y.max() < np.inf:
         return plain
     is_lost = ((y < tiny) | (y == np.inf)) & (xp.abs(x) < _PAST_ANY_FACTOR)
-    if is_on_host(y) and x.shape == y.shape and not is_lost.any():
+    if may_be_plain and not is_lost.any():
         return plain
     root = xp.exp(x / 4)  # Each factor moves the product the same way, towards the result.
     return xp.where(is_lost & (root < np.inf), gradient * root * root * root * root, plain)
