@@ -199,6 +199,7 @@ V2_READY = _v2(_get(_whole(name=_TEXT, ready={"const": True}))) | _MODEL
 V2_MODEL = (
     _v2(_get(_whole(name=_TEXT, platform=_TEXT, inputs=_V2_TENSORS, outputs=_V2_TENSORS))) | _MODEL
 )
-V2_INFER = _v2(_get(_whole(model_name=_TEXT, id=_TEXT, outputs=_V2_TENSORS))) | _MODEL
+_V2_REPLY = _whole(model_name=_TEXT, id=_TEXT, outputs=_V2_TENSORS)
+V2_INFER = _v2(_get(_V2_REPLY | {"required": ["model_name", "outputs"]})) | _MODEL
 V2_INFER["requestBody"] = {"required": True, "content": _V2_FORMS}
 V2_INFER["responses"]["200"]["content"]["application/octet-stream"] = {}
