@@ -150,7 +150,7 @@ def test_data_between_workers_does_not_pass_through_the_gateway_or_the_scheduler
 
 def test_a_batch_spreads_out_and_keeps_its_order_and_its_errors(cluster, client):
     x = np.linspace(0, 1, 20_000, dtype="float32")
-    work = [ops.Zeta(x + 2, k + 1.0) for k in range(64)]
+    work = [ops.BetaInc(2, k + 1, x) for k in range(64)]
     work[5] = ops.Gather(x, [len(x)])
     results = client.execute_many(work, keep=True, return_exceptions=True)
     assert isinstance(results.pop(5), opwire.InvalidArgumentError)
@@ -158,7 +158,7 @@ def test_a_batch_spreads_out_and_keeps_its_order_and_its_errors(cluster, client)
     until(lambda: sum(held(cluster)) == 63 * x.nbytes)
     assert 0 not in held(cluster)
     for result, k in zip(results, [*range(5), *range(6, 64)], strict=True):
-        np.testing.assert_allclose(result.numpy(), special.zeta(x + 2, k + 1), rtol=1e-6)
+        np.testing.assert_allclose(result.numpy(), special.betainc(2, k + 1, x), rtol=1e-6)
 
 
 @pytest.mark.skipif(not shutil.which("ss"), reason="needs iproute2")
@@ -181,13 +181,16 @@ def test_every_row_of_the_op_table_gives_its_outputs(client):
 
 
 @pytest.mark.parametrize(
-    "body", [long_graph(10_000, size=2**19), long_kernel()], ids=["graph", "kernel"]
+    "body",
+    [long_graph(10_000, size=2**19), long_kernel("igamma_derivative", 1000)],
+    ids=["graph", "kernel"],
 )
 def test_a_worker_stops_work_whose_caller_has_left(cluster, body):
     with calling(cluster, body):
         until_load_is(cluster, running=1, waiting=0)
         before = cpu_seconds(cluster)
         until(lambda: (cpu_seconds(cluster) - before).max() > 1)
+        until_load_is(cluster, running=1, waiting=0)
     until(lambda: is_idle(cluster))
     assert (cpu_seconds(cluster) - before).max() < 5
 

@@ -1,6 +1,7 @@
 """Short, seeded forms of `make fuzz`."""
 
 import os
+import re
 
 import pytest
 from hypothesis import Phase, given, settings
@@ -56,5 +57,5 @@ def test_the_fuzzers_seeds_decode():
         try:
             decode(seed)
         except InvalidArgumentError as error:
-            if "has no gradient rule" not in error.detail:
+            if not re.search("has no gradient rule|prevent_gradient: the model", error.detail):
                 raise

@@ -11,6 +11,8 @@ from opwire.declare import catalog, registry
 from tests.support.server import assert_problem
 from tests.support.wire import BINARY, pack
 
+pytestmark = pytest.mark.one_process  # Only the gateway reads requests.
+
 GOOD = {"name": "cumsum", "tensors": [[1, 2]]}
 
 

@@ -225,6 +225,7 @@ def test_bytes_that_do_not_add_up_are_refused(server, tensor, data, length, word
     assert words in response.json()["error"]
 
 
+@pytest.mark.one_process
 def test_a_tenant_sees_only_its_own_graphs(tmp_path):
     keys = {tenant: secrets.token_hex(16) for tenant in "ab"}
     (tmp_path / "keys").write_text("".join(f"{tenant}:{key}\n" for tenant, key in keys.items()))
@@ -241,6 +242,7 @@ def test_a_tenant_sees_only_its_own_graphs(tmp_path):
         assert stock.infer("affine", given, headers=owner).as_numpy("y") == 12
 
 
+@pytest.mark.one_process
 def test_keys_and_limits_apply():
     key = secrets.token_hex(16)
     with (

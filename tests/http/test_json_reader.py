@@ -16,6 +16,8 @@ from opwire.wire.json_reader import JsonReader
 from opwire.wire.tensors import read_tensor
 from opwire_service.config.limits import Limits
 
+pytestmark = pytest.mark.one_process  # Only the gateway reads requests.
+
 TEXTS = st.text('a,:[]{}"\\/ \né€😀', max_size=30)
 DOCUMENTS = st.recursive(
     st.none() | st.booleans() | st.integers(-99, 99) | st.floats(-9, 9) | TEXTS,

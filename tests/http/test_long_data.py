@@ -13,6 +13,8 @@ from tests.support.server import assert_problem
 from tests.support.strategies import NUMBERS
 from tests.support.wire import assert_same_bits, outputs_of
 
+pytestmark = pytest.mark.one_process  # Only the gateway reads requests.
+
 COUNT = 40_000
 
 

@@ -10,7 +10,6 @@ import pytest
 import opwire
 from opwire import InvalidArgumentError
 from opwire_service.config.settings import ServerSettings
-from opwire_service.http.listener import listen
 from opwire_service.http.own_key import own_key
 from tests.support.cluster import after
 from tests.support.server import assert_problem, command, serving
@@ -76,7 +75,7 @@ def test_make_api_key_keeps_one_key_in_the_state_folder_and_says_where(tmp_path)
 
 def test_make_api_key_gives_way_to_a_given_key_and_needs_a_folder(tmp_path):
     given = ServerSettings(make_api_key=True, state_dir=str(tmp_path), api_key="mine")
-    with listen("127.0.0.1", 0)[0] as listening:
+    with socket.create_server(("127.0.0.1", 0)) as listening:
         assert (own_key(given, [listening]), list(tmp_path.iterdir())) == (None, [])
         with pytest.raises(InvalidArgumentError, match="needs a --state-dir"):
             own_key(ServerSettings(make_api_key=True, state_dir="none"), [listening])

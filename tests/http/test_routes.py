@@ -5,6 +5,7 @@ import pytest
 
 import opwire
 from tests.support.server import assert_problem, serving
+from tests.support.sharing import until
 from tests.support.work import float_work
 
 RSUB = {"name": "rsub_scalar", "args": {"num": 10}, "tensors": [[1, 2, 3]]}
@@ -131,15 +132,22 @@ def test_wrong_paths_and_methods_get_problems(server):
 
 
 @pytest.mark.one_process
-def test_a_cold_server_is_live_before_it_is_ready_and_then_compiles_nothing(tmp_path):
+def test_a_cold_server_is_live_before_it_is_ready(tmp_path):
     with serving(env={"NUMBA_CACHE_DIR": str(tmp_path)}, wait=False) as server:
         assert server.http.get("/health/live").status_code == 200
         assert_problem(server.http.get("/health/ready"), 503, "unavailable", "compiling")
-        server.wait_for("Ready on")
+        until(lambda: any(tmp_path.rglob("*.nbc")))
+
+
+@pytest.mark.one_process
+def test_a_ready_server_neither_compiles_nor_loads_a_kernel_for_floats():
+    def kernels():
+        return re.findall(r"\[cache\] data (?:loaded|saved).*", server.log.read_text())
+
+    with serving(env={"NUMBA_DEBUG_CACHE": "1", "PYTHONUNBUFFERED": "1"}) as server:
         assert server.http.get("/health/ready").status_code == 200
-        compiled = sorted(tmp_path.rglob("*.nbc"))
-        assert compiled
+        assert (when_ready := kernels())
         with opwire.Client(server.url) as client:
             for op in float_work():
                 client.execute(op)
-        assert sorted(tmp_path.rglob("*.nbc")) == compiled
+        assert kernels() == when_ready

@@ -33,7 +33,8 @@ HEADROOM = 5
 
 EXCEPTIONS = {
     **dict.fromkeys(
-        [ops.ScaledSum, ops.ScaledNorm, ops.ScaledDifference], "their scale changes near the ends"
+        [ops.ScaledSum, ops.ScaledNorm, ops.ScaledDifference, ops.ScaledPoisson],
+        "their scale changes near the ends",
     ),
     ops.ExpBp: "its y must be e^x, and so cannot be scaled alone",
     **dict.fromkeys(

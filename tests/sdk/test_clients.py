@@ -89,6 +89,7 @@ def test_threads_may_share_a_client(client):
         assert all(threads.map(work, range(200)))
 
 
+@pytest.mark.one_process
 def test_forked_processes_do_not_share_the_parents_connection(server):
     script = """if True:
         import multiprocessing, sys, opwire
@@ -102,6 +103,7 @@ def test_forked_processes_do_not_share_the_parents_connection(server):
     subprocess.run([sys.executable, "-c", script, server.url], check=True, timeout=120)
 
 
+@pytest.mark.one_process
 def test_many_tasks_share_a_few_connections_and_one_upload_of_a_graph(server, monkeypatch):
     graph = opwire.Graph()
     x = graph.placeholder("x", (), "float64")
@@ -122,6 +124,7 @@ def test_many_tasks_share_a_few_connections_and_one_upload_of_a_graph(server, mo
     assert 1 < len(connects) <= MAX_CONNECTIONS + 1  # The lease has its own.
 
 
+@pytest.mark.one_process
 def test_tasks_that_wait_for_a_connection_time_out_with_those_ahead_of_them():
     async def gather(url):
         async with opwire.AsyncClient(url, timeout=0.3) as client:
@@ -135,6 +138,7 @@ def test_tasks_that_wait_for_a_connection_time_out_with_those_ahead_of_them():
 
 
 @pytest.mark.parametrize("kind", ["Client", "AsyncClient", "command"])
+@pytest.mark.one_process
 def test_a_loopback_call_never_goes_to_a_proxy(server, relay, monkeypatch, kind):
     for name in ("no_proxy", "NO_PROXY"):
         monkeypatch.delenv(name, raising=False)
@@ -156,6 +160,7 @@ def test_loopback_is_known_in_each_spelling_and_other_hosts_keep_their_proxy():
             assert Requests(f"http://{host}:8000", None, None).is_loopback is expected, host
 
 
+@pytest.mark.one_process
 def test_a_silent_or_absent_server_is_a_typed_error():
     with socket.create_server(("127.0.0.1", 0)) as silent:
         url = f"http://127.0.0.1:{silent.getsockname()[1]}"
@@ -170,5 +175,6 @@ def test_a_bad_url_is_refused_at_once():
         opwire.Client("localhost:8000")
 
 
+@pytest.mark.one_process
 def test_the_client_lets_go_of_an_idle_connection_before_the_server_does():
     assert POOL_LIMITS.keepalive_expiry < KEEP_ALIVE_SECONDS

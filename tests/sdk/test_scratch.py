@@ -11,6 +11,8 @@ import opwire
 from opwire import ops
 from tests.support.sharing import until
 
+pytestmark = pytest.mark.one_process  # Only the gateway knows of leases.
+
 
 def names_in(server, workspace):
     listing = server.http.get("/v1/tensors", headers={"Opwire-Workspace": workspace})

@@ -231,8 +231,8 @@ def test_a_child_process_matches_the_rows_of_a_badly_scaled_matrix(cpu, monkeypa
     monkeypatch.setattr(isolation, "is_wanted", True)
     monkeypatch.setattr(isolation, "isolated", spy := Mock(wraps=isolated))
     monkeypatch.setattr(equilibration, "_LONG_ASSIGNMENT", 2)
-    x = np.array([[1e-200, 2e-200], [3e200, 4e200]])
-    assert cpu.execute(ops.MatrixDeterminant(x)) == pytest.approx(-2)
+    x = np.array([[1e-200, 2e-200, 0], [3e200, 4e200, 1e200], [1, 0, 5]])
+    assert cpu.execute(ops.MatrixDeterminant(x)) == pytest.approx(-8)
     assert spy.called
 
 

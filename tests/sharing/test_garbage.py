@@ -11,6 +11,8 @@ from opwire_service.orders.bounded_graph import BoundedGraph
 from opwire_service.sharing import garbage
 from tests.support.sharing import until
 
+pytestmark = pytest.mark.one_process  # It starts no server.
+
 
 class Leaf:
     pass
@@ -21,7 +23,8 @@ def has_graphs():
 
 
 @pytest.fixture
-def collector():
+def collector(monkeypatch):
+    monkeypatch.setattr(garbage, "_expected_bytes", {})  # Other tests' graphs may be alive.
     thresholds = gc.get_threshold()
     gc.disable()
     collector = garbage.Collector()

@@ -24,12 +24,12 @@ def node(name, inputs, output, **args):
     return {"name": name, "tensors": inputs, "args": args, "outputs": [output]}
 
 
-def long_kernel():
+def long_kernel(op="igamma", side=5000):
     """Minutes of work in a single node."""
     nodes = [
-        node("range", [], "x", start=1e6, stop=1e6 + 5000, dtype="float32"),
+        node("range", [], "x", start=1e6, stop=1e6 + side, dtype="float32"),
         node("reshape", ["x"], "a", shape=[-1, 1]),
-        node("igamma", ["a", "x"], "y"),
+        node(op, ["a", "x"], "y"),
         node("reduce_max", ["y"], "z"),
     ]
     return {"ops": nodes, "fetch": ["z"]}

@@ -159,6 +159,7 @@ def small():
         yield server
 
 
+@pytest.mark.one_process
 def test_a_private_workspace_whose_client_is_cut_off_expires_and_says_so(server, small):
     with (
         relaying(small) as relay,

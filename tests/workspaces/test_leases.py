@@ -5,6 +5,8 @@ import pytest
 from tests.support.server import assert_problem, serving
 from tests.support.sharing import until
 
+pytestmark = pytest.mark.one_process  # Only the gateway knows of leases.
+
 ONE = {"dtype": "int64", "data": 1}
 
 
@@ -41,7 +43,6 @@ def test_only_the_scratch_of_a_lease_that_lapses_or_ends_is_freed(brief):
     brief.http.delete("/v1/workspace", headers=under(None))
 
 
-@pytest.mark.one_process
 def test_cached_plans_count_against_the_quota_and_give_way_to_a_write(brief):
     def used():
         return brief.http.get("/v1/info").json()["resident_bytes"]

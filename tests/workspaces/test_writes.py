@@ -133,6 +133,7 @@ def test_a_write_that_failed_does_not_run_on_a_repeat_either(http):
     assert http.post("execute", json=ADD_ONE, headers=key).status_code == 404
 
 
+@pytest.mark.one_process
 def test_keys_and_replies_have_limits_that_never_let_a_write_run_twice():
     limits = {"MAX_IDEMPOTENCY_KEYS": "2", "MAX_REPLAY_BYTES": "100", "IDEMPOTENCY_SECONDS": "2"}
     with serving(env={f"OPWIRE_{name}": value for name, value in limits.items()}) as server:
