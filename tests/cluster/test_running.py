@@ -158,7 +158,8 @@ def test_a_batch_spreads_out_and_keeps_its_order_and_its_errors(cluster, client)
     until(lambda: sum(held(cluster)) == 63 * x.nbytes)
     assert 0 not in held(cluster)
     for result, k in zip(results, [*range(5), *range(6, 64)], strict=True):
-        np.testing.assert_allclose(result.numpy(), special.betainc(2, k + 1, x), rtol=1e-6)
+        exact = special.betainc(2, k + 1, x.astype(float))
+        np.testing.assert_allclose(result.numpy(), exact, rtol=1e-6)
 
 
 @pytest.mark.skipif(not shutil.which("ss"), reason="needs iproute2")
