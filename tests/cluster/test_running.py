@@ -181,19 +181,17 @@ def test_every_row_of_the_op_table_gives_its_outputs(client):
             case.check(result)
 
 
-@pytest.mark.parametrize(
-    "body",
-    [long_graph(10_000, size=2**19), long_kernel("igamma_derivative", 1000)],
-    ids=["graph", "kernel"],
-)
-def test_a_worker_stops_work_whose_caller_has_left(cluster, body):
-    with calling(cluster, body):
-        until_load_is(cluster, running=1, waiting=0)
-        before = cpu_seconds(cluster)
-        until(lambda: (cpu_seconds(cluster) - before).max() > 1)
-        until_load_is(cluster, running=1, waiting=0)
-    until(lambda: is_idle(cluster))
-    assert (cpu_seconds(cluster) - before).max() < 5
+def test_a_worker_stops_work_whose_caller_has_left():
+    """On a cluster of its own, since the shared one has too little memory for the long kernel."""
+    with serving("--cluster", "1") as server:
+        for body in long_graph(10_000, size=2**19), long_kernel():
+            with calling(server, body):
+                until_load_is(server, running=1, waiting=0)
+                before = cpu_seconds(server)
+                until(lambda start=before: (cpu_seconds(server) - start).max() > 1)
+                until_load_is(server, running=1, waiting=0)
+            until(lambda: is_idle(server))
+            assert (cpu_seconds(server) - before).max() < 5
 
 
 def test_a_worker_drops_work_that_is_called_off_while_it_unpacks():

@@ -24,12 +24,12 @@ def node(name, inputs, output, **args):
     return {"name": name, "tensors": inputs, "args": args, "outputs": [output]}
 
 
-def long_kernel(op="igamma", side=5000):
-    """Minutes of work in a single node."""
+def long_kernel():
+    """Minutes of work in a single node: near the mean, the continued fraction converges slowly."""
     nodes = [
-        node("range", [], "x", start=1e6, stop=1e6 + side, dtype="float32"),
-        node("reshape", ["x"], "a", shape=[-1, 1]),
-        node(op, ["a", "x"], "y"),
+        node("lin_space", [], "b", start=1e4, stop=1e4 + 3, number=3000, dtype="float32"),
+        node("reshape", ["b"], "a", shape=[-1, 1]),
+        node("betainc_derivative", ["a", "b", 0.5], "y", a_order=1, b_order=1),
         node("reduce_max", ["y"], "z"),
     ]
     return {"ops": nodes, "fetch": ["z"]}
