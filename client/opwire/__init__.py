@@ -3,10 +3,7 @@
 from opwire import ops
 from opwire.clients.async_client import AsyncClient
 from opwire.clients.client import Client
-from opwire.declare.build import op
-from opwire.declare.op import Op
-from opwire.declare.op_type import OpType
-from opwire.errors import (
+from opwire.core.errors import (
     DeadlineExceededError,
     ForbiddenError,
     GoneError,
@@ -24,11 +21,14 @@ from opwire.errors import (
     UnknownOpError,
     UnsupportedModelError,
 )
+from opwire.core.remote import RemoteTensor
+from opwire.core.spec import Spec
+from opwire.declare.build import op
+from opwire.declare.op import Op
+from opwire.declare.op_type import OpType
 from opwire.graph.graph import Graph
 from opwire.graph.variable import Variable
 from opwire.importers import from_onnx, from_tensorflow
-from opwire.tensors.remote import RemoteTensor
-from opwire.tensors.spec import Spec
 
 __version__ = "0.1.0"
 

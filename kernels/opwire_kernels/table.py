@@ -47,6 +47,8 @@ class Kernel:
     moves: bool = False
     """It only moves elements, so half types reach it as they are. Others get float32."""
 
+    program: Any = None
+    """If it interprets a `ScalarProgram`: that, from which a backend may generate a kernel."""
     on_host: bool = False
     """CuPy lacks what it needs, so it always gets NumPy's arrays."""
 

@@ -15,7 +15,7 @@ def embedded(device: str | None = None, *, max_memory_bytes: int | str | None = 
     server's settings do. Kernels compile on first use, and are cached on disk.
     """
     from opwire import Client
-    from opwire.extras import needs_extra
+    from opwire.core.extras import needs_extra
 
     with needs_extra("server"):
         from opwire_service.in_process import InProcess

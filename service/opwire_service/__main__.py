@@ -8,7 +8,7 @@ def main() -> None:
     # After their work, OpenBLAS's threads would spin for 2^26 cycles, on cores that requests need.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     from opwire import OpwireError
-    from opwire.extras import MissingExtraError, needs_extra
+    from opwire.core.extras import MissingExtraError, needs_extra
 
     try:
         with needs_extra("server"):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, Literal, TypeAlias
 
 from opwire import OpwireError
-from opwire.tensors.spec import Array, Tensor
+from opwire.core.spec import Array, Tensor
 from opwire.wire.tensors import Node, write_spec
 
 Encoding: TypeAlias = Literal["json", "base64"]

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from opwire.errors import mismatch
+from opwire.core.errors import mismatch
 from opwire_service.execution.jobs import Resident
 from opwire_service.sharing.allowance import Allowance
 from opwire_service.sharing.ticket import Ticket

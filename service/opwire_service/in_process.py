@@ -3,7 +3,7 @@
 from typing import Self
 
 from opwire.clients.transport import Reply, Request
-from opwire.tensors.spec import Array
+from opwire.core.spec import Array
 from opwire_service.answers import Output, render
 from opwire_service.config.settings import ExecutorSettings
 from opwire_service.execution.executor import Executor

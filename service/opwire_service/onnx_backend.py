@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import opwire
-from opwire.extras import needs_extra
+from opwire.core.extras import needs_extra
 from opwire.graph.variable import Kind
 from opwire_service import embedded
 

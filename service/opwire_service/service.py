@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import opwire
 from opwire import GoneError, Op, OpwireError, OverloadedError, UnavailableError
-from opwire.errors import Naming
+from opwire.core.errors import Naming
 from opwire.wire.tensors import write_spec
 from opwire_service.answers import ref_to
 from opwire_service.call import Call

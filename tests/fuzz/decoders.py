@@ -4,8 +4,8 @@ import codecs
 import json
 from functools import partial
 
+from opwire.core.dtypes import is_float
 from opwire.graph.reader import Reader
-from opwire.tensors.dtypes import is_float
 from opwire.wire import binary
 from opwire.wire.json_reader import JsonReader
 from opwire.wire.tensors import read_tensor

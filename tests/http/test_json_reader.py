@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from opwire import MalformedRequestError, OpwireError, TooLargeError
-from opwire.tensors.convert import typed
+from opwire.core.convert import typed
 from opwire.wire import json_slices
 from opwire.wire.json_reader import JsonReader
 from opwire.wire.tensors import read_tensor

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from opwire import Graph, Op, ops
+from opwire.core.dtypes import is_float
 from opwire.declare import registry
 from opwire.declare.signature import signature_of
-from opwire.tensors.dtypes import is_float
 from tests.ops.cases import CASES, GRADIENTS, NO_GRADIENT
 from tests.support.case import as_tuple, label
 

@@ -15,8 +15,8 @@ import numpy as np
 import pytest
 
 from opwire import Graph, OpwireError, ops
+from opwire.core.dtypes import is_float
 from opwire.declare.signature import signature_of
-from opwire.tensors.dtypes import is_float
 from opwire_kernels.portable import PORTABLE
 from opwire_service.execution.program import program_of
 from tests.ops.cases import GRADIENTS

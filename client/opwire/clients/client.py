@@ -11,12 +11,12 @@ from opwire.clients.retries import DEFAULT_RETRY_SECONDS
 from opwire.clients.run_arguments import Bindings, Fetches
 from opwire.clients.session import Session
 from opwire.clients.transport import Transport, run_to_end
+from opwire.core.convert import TensorLike
+from opwire.core.remote import RemoteTensor
+from opwire.core.spec import Array
 from opwire.declare.op import Op, Out
 from opwire.graph.graph import Graph
 from opwire.graph.variable import Variable
-from opwire.tensors.convert import TensorLike
-from opwire.tensors.remote import RemoteTensor
-from opwire.tensors.spec import Array
 
 
 class Client:

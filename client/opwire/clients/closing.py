@@ -4,12 +4,12 @@ import gc
 from contextlib import suppress
 
 from opwire.clients.workspace import Workspace
-from opwire.errors import DeadlineExceededError, OpwireError, UnavailableError
+from opwire.core.errors import DeadlineExceededError, OpwireError, UnavailableError
+from opwire.core.remote import RemoteTensor
+from opwire.core.spec import Array
 from opwire.graph.graph import Graph
 from opwire.graph.residency import MISSING
 from opwire.graph.variable import Variable
-from opwire.tensors.remote import RemoteTensor
-from opwire.tensors.spec import Array
 
 _WORTH_COLLECTING_BYTES = 1 << 24
 

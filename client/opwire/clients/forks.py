@@ -4,7 +4,7 @@ import threading
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from opwire.tensors.remote import RemoteTensor
+from opwire.core.remote import RemoteTensor
 
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection

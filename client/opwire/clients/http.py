@@ -17,8 +17,8 @@ from opwire.clients.pool import MAX_CONNECTIONS, POOL_LIMITS, Pool
 from opwire.clients.protocol import NoCookies, Requests, Response
 from opwire.clients.retries import REPEATABLE_SECONDS, Retries
 from opwire.clients.transport import Reply, Request
-from opwire.errors import DeadlineExceededError, InvalidArgumentError, UnavailableError
-from opwire.tensors.names import private_name
+from opwire.core.errors import DeadlineExceededError, InvalidArgumentError, UnavailableError
+from opwire.core.names import private_name
 
 # The first is a proxy's word for a server that is down.
 _TRY_AGAIN = httpx.codes.BAD_GATEWAY, httpx.codes.SERVICE_UNAVAILABLE

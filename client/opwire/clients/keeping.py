@@ -8,9 +8,9 @@ import numpy as np
 
 from opwire.clients.transport import Reply
 from opwire.clients.workspace import Workspace
+from opwire.core.errors import InvalidArgumentError, Naming, mismatch
+from opwire.core.remote import RemoteTensor
 from opwire.declare.op import Op, Out, check_fit
-from opwire.errors import InvalidArgumentError, Naming, mismatch
-from opwire.tensors.remote import RemoteTensor
 
 Keep: TypeAlias = bool | str | Sequence[str | None]
 """True leaves every output on the server, unnamed. Names say which to leave, and as what."""

@@ -13,8 +13,8 @@ from queue import Empty, SimpleQueue
 from opwire.clients.forks import Forks
 from opwire.clients.scratch import FREED_PER_REQUEST, Scratch
 from opwire.clients.transport import Request, Route, Transport, run_to_end
-from opwire.tensors.names import PRIVATE
-from opwire.tensors.remote import RemoteTensor
+from opwire.core.names import PRIVATE
+from opwire.core.remote import RemoteTensor
 
 # A third of the shortest lease that a server can give, until the server has said how long it is.
 _SHORTEST_PAUSE = 1 / 3

@@ -13,7 +13,13 @@ import numpy as np
 import orjson
 
 from opwire.clients.transport import Reply, Request
-from opwire.errors import InvalidArgumentError, UnavailableError, excerpt, from_problem, mismatch
+from opwire.core.errors import (
+    InvalidArgumentError,
+    UnavailableError,
+    excerpt,
+    from_problem,
+    mismatch,
+)
 from opwire.wire import binary
 
 DEFAULT_URL = "http://127.0.0.1:8000"

@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self, TypeAlias
 
+from opwire.core.convert import TensorLike, refuse_op, typed
+from opwire.core.errors import InvalidArgumentError, Naming, mismatch
+from opwire.core.spec import Tensor
 from opwire.declare.rules import check_like
-from opwire.errors import InvalidArgumentError, Naming, mismatch
 from opwire.graph.graph import Graph
 from opwire.graph.variable import Kind, Variable
-from opwire.tensors.convert import TensorLike, refuse_op, typed
-from opwire.tensors.spec import Tensor
 
 Fetches: TypeAlias = Variable | str | Sequence[Variable | str]
 Bindings: TypeAlias = Mapping[Variable, TensorLike] | Mapping[str, TensorLike] | None

@@ -17,13 +17,13 @@ from opwire.clients.keeping import Keep, handles_for, made_up
 from opwire.clients.run_arguments import Run
 from opwire.clients.transport import Reply, Request, Route
 from opwire.clients.workspace import Workspace
-from opwire.errors import Naming, OpwireError
+from opwire.core.errors import Naming, OpwireError
+from opwire.core.remote import RemoteTensor
 from opwire.graph.graph import Graph
 from opwire.graph.order import needed_for, ops_among, reads
 from opwire.graph.residency import MISSING
 from opwire.graph.variable import Kind, Variable
 from opwire.graph.writer import write_graph
-from opwire.tensors.remote import RemoteTensor
 from opwire.wire.tensors import write_spec
 
 T = TypeVar("T")

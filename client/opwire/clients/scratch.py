@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import TypeVar
 
-from opwire.tensors.names import private_name
+from opwire.core.names import private_name
 
 T = TypeVar("T")
 

@@ -9,13 +9,13 @@ from opwire.clients.run_arguments import Bindings, Fetches, Run
 from opwire.clients.runs import Runner
 from opwire.clients.transport import Request, Route, Transport
 from opwire.clients.workspace import Workspace
+from opwire.core.convert import TensorLike, typed
+from opwire.core.errors import OpwireError, from_problem
+from opwire.core.remote import RemoteTensor
+from opwire.core.spec import Array
 from opwire.declare.op import Op, Out
-from opwire.errors import OpwireError, from_problem
 from opwire.graph.graph import Graph
 from opwire.graph.variable import Variable
-from opwire.tensors.convert import TensorLike, typed
-from opwire.tensors.remote import RemoteTensor
-from opwire.tensors.spec import Array
 
 
 class Session:

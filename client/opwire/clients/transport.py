@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Any, NamedTuple, Protocol, TypeVar
 
-from opwire.tensors.remote import RemoteTensor
+from opwire.core.remote import RemoteTensor
 
 T = TypeVar("T")
 

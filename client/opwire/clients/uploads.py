@@ -7,15 +7,15 @@ import numpy as np
 
 from opwire.clients.transport import Request, Route
 from opwire.clients.workspace import Workspace
-from opwire.errors import InvalidArgumentError, Naming
+from opwire.core.errors import InvalidArgumentError, Naming
+from opwire.core.names import checked_name
+from opwire.core.remote import RemoteTensor
+from opwire.core.spec import Array
 from opwire.graph.graph import Graph
 from opwire.graph.order import needed_for
 from opwire.graph.residency import Values, is_same
 from opwire.graph.variable import Kind, Variable
 from opwire.graph.writer import write_graph
-from opwire.tensors.names import checked_name
-from opwire.tensors.remote import RemoteTensor
-from opwire.tensors.spec import Array
 
 _LARGE_BYTES = 1 << 12
 

@@ -11,7 +11,7 @@ import numpy as np
 from opwire.clients.lease import Lease
 from opwire.clients.scratch import FREED_PER_REQUEST, Scratch
 from opwire.clients.transport import Reply, Request, Route, Transport, run_to_end
-from opwire.errors import (
+from opwire.core.errors import (
     GoneError,
     InvalidArgumentError,
     Naming,
@@ -19,11 +19,11 @@ from opwire.errors import (
     TooLargeError,
     UnavailableError,
 )
+from opwire.core.names import PRIVATE, checked_name, checked_token, private_name
+from opwire.core.remote import RemoteTensor
+from opwire.core.spec import Array, Spec, Tensor
 from opwire.graph.graph import Graph
 from opwire.graph.variable import Kind, Variable
-from opwire.tensors.names import PRIVATE, checked_name, checked_token, private_name
-from opwire.tensors.remote import RemoteTensor
-from opwire.tensors.spec import Array, Spec, Tensor
 from opwire.wire.tensors import read_tensor, write_spec
 
 

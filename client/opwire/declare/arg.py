@@ -7,10 +7,10 @@ from typing import Any, Literal, Self, get_args, get_origin
 import numpy as np
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
+from opwire.core.dtypes import BOOL, CODES
+from opwire.core.errors import InvalidArgumentError, mismatch
+from opwire.core.spec import Opaque, Shape, describe
 from opwire.declare.fields import AlsoNamed, AlsoTensor, ArgList, Codes, InPairs
-from opwire.errors import InvalidArgumentError, mismatch
-from opwire.tensors.dtypes import BOOL, CODES
-from opwire.tensors.spec import Opaque, Shape, describe
 
 _MAX_ARG_LENGTH = 256
 

@@ -6,16 +6,16 @@ from typing import Any
 
 from pydantic.alias_generators import to_snake
 
+from opwire.core.convert import TensorLike, as_tensor
+from opwire.core.dtypes import FLOAT64, INT64
+from opwire.core.errors import InvalidArgumentError, OpwireError, excerpt, mismatch, suggest
+from opwire.core.literals import Literal
 from opwire.declare.arg import Arg
 from opwire.declare.fields import ArgList, Arity, Lists
 from opwire.declare.op import Op, Out
 from opwire.declare.registry import lookup
 from opwire.declare.rules import check_count
 from opwire.declare.signature import Signature, field_of, signature_of
-from opwire.errors import InvalidArgumentError, OpwireError, excerpt, mismatch, suggest
-from opwire.tensors.convert import TensorLike, as_tensor
-from opwire.tensors.dtypes import FLOAT64, INT64
-from opwire.tensors.literals import Literal
 
 _LISTS = frozenset(ArgList)
 

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from opwire.core.dtypes import NAMES
+from opwire.core.errors import InvalidArgumentError
+from opwire.core.literals import spell
+from opwire.core.spec import Opaque, Tensor
 from opwire.declare.signature import field_of, signature_of
-from opwire.errors import InvalidArgumentError
-from opwire.tensors.dtypes import NAMES
-from opwire.tensors.literals import spell
-from opwire.tensors.spec import Opaque, Tensor
 from opwire.wire.tensors import write_spec
 
 if TYPE_CHECKING:

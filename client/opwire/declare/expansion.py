@@ -7,14 +7,14 @@ import numpy as np
 
 import opwire
 from opwire import ops
+from opwire.core.cache import LruCache
+from opwire.core.dtypes import FLOAT32, is_float
+from opwire.core.spec import spec_like
 from opwire.declare.op import Op
 from opwire.declare.rules import agree_loosely, broadcast, check_stretches
 from opwire.declare.signature import field_of, signature_of
 from opwire.graph import gradients
 from opwire.graph.variable import Kind, Variable
-from opwire.memo import Memo
-from opwire.tensors.dtypes import FLOAT32, is_float
-from opwire.tensors.spec import spec_like
 
 Results: TypeAlias = Variable | Sequence[Variable]
 
@@ -26,7 +26,7 @@ class Trace(NamedTuple):
     results: list[Variable]
 
 
-_traces: Memo[Trace] = Memo(capacity=16_384)
+_traces: LruCache[Trace] = LruCache(capacity=16_384)
 
 
 class Expansion(Op):

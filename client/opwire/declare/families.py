@@ -1,9 +1,9 @@
 """Bases for ops that work element by element."""
 
+from opwire.core.spec import Spec, spec_of
 from opwire.declare.fields import Floats, Numbers
 from opwire.declare.op import Op
 from opwire.declare.rules import broadcast
-from opwire.tensors.spec import Spec, spec_of
 
 
 class Elementwise(Op):

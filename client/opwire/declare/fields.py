@@ -9,11 +9,11 @@ import numpy as np
 import numpy.typing as npt
 from pydantic import BeforeValidator, Field, PlainValidator, WithJsonSchema
 
-from opwire.errors import InvalidArgumentError
-from opwire.tensors.convert import TensorLike
-from opwire.tensors.dtypes import CODES, NAMES, DType, as_dtype
-from opwire.tensors.literals import NON_FINITE
-from opwire.tensors.spec import Array, Tensor
+from opwire.core.convert import TensorLike
+from opwire.core.dtypes import CODES, NAMES, DType, as_dtype
+from opwire.core.errors import InvalidArgumentError
+from opwire.core.literals import NON_FINITE
+from opwire.core.spec import Array, Tensor
 
 T = TypeVar("T")
 Given = TypeVar("Given")

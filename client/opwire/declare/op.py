@@ -8,6 +8,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NoReturn, Self, TypeAl
 
 import numpy as np
 
+from opwire.core.dtypes import DType
+from opwire.core.errors import InvalidArgumentError, Naming, OpwireError, mismatch
+from opwire.core.remote import RemoteTensor
+from opwire.core.spec import Array, Opaque, Shape, Spec, Tensor, describe
 from opwire.declare import registry
 from opwire.declare.descriptor import write_op
 from opwire.declare.fields import ArgList, Lists
@@ -15,12 +19,8 @@ from opwire.declare.frozen import Frozen
 from opwire.declare.op_type import OpType
 from opwire.declare.rules import agree
 from opwire.declare.signature import BareNumbers, field_of, signature_of
-from opwire.errors import InvalidArgumentError, Naming, OpwireError, mismatch
 from opwire.graph.masked import MaskedGradient
 from opwire.graph.variable import Variable
-from opwire.tensors.dtypes import DType
-from opwire.tensors.remote import RemoteTensor
-from opwire.tensors.spec import Array, Opaque, Shape, Spec, Tensor, describe
 from opwire.wire.tensors import Writer, write_plain
 
 Out: TypeAlias = Array | RemoteTensor | tuple[Array | RemoteTensor, ...] | None

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 from pydantic.alias_generators import to_snake
 
+from opwire.core.errors import UnknownOpError, excerpt, suggest
 from opwire.declare.lacking import LACKING
-from opwire.errors import UnknownOpError, excerpt, suggest
 
 if TYPE_CHECKING:
     from opwire.declare.op import Op

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Sequence
 
+from opwire.core.dtypes import NAMES, DType, is_float
+from opwire.core.errors import InvalidArgumentError, TooLargeError, excerpt, mismatch
+from opwire.core.literals import holds
+from opwire.core.spec import Opaque, Shape, Tensor, describe
 from opwire.declare.fields import Axes, Axis, Count, Ints, Scalar
-from opwire.errors import InvalidArgumentError, TooLargeError, excerpt, mismatch
-from opwire.tensors.dtypes import NAMES, DType, is_float
-from opwire.tensors.literals import holds
-from opwire.tensors.spec import Opaque, Shape, Tensor, describe
 
 MAX_TENSORS = 1024
 """In a list of inputs, and among an op's outputs."""

@@ -6,6 +6,11 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeAlias, get_type_hints
 
+from opwire.core.convert import as_tensor
+from opwire.core.dtypes import BOOL, FLOAT64, INT64, DType, is_float, promote
+from opwire.core.errors import InvalidArgumentError, OpwireError
+from opwire.core.literals import Literal
+from opwire.core.spec import Array, Tensor, describe
 from opwire.declare.arg import Arg
 from opwire.declare.fields import (
     OPERANDS,
@@ -18,11 +23,6 @@ from opwire.declare.fields import (
     ShapeOnly,
 )
 from opwire.declare.rules import check_count
-from opwire.errors import InvalidArgumentError, OpwireError
-from opwire.tensors.convert import as_tensor
-from opwire.tensors.dtypes import BOOL, FLOAT64, INT64, DType, is_float, promote
-from opwire.tensors.literals import Literal
-from opwire.tensors.spec import Array, Tensor, describe
 
 _TAKE_BOOLEANS = (Role.VALUES, Role.CONDITION, Role.ANYTHING, Role.SHAPE)
 _WHOLE = (Role.INDICES, Role.INTEGERS)

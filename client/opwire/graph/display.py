@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+from opwire.core.spec import describe
 from opwire.declare.op import Op
 from opwire.declare.signature import signature_of
 from opwire.graph.order import ops_among, reads
 from opwire.graph.variable import Kind, Variable
-from opwire.tensors.spec import describe
 
 _OUTLINES = {
     Kind.PLACEHOLDER: "invhouse",

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from opwire import ops
+from opwire.core.dtypes import is_float
+from opwire.core.errors import InvalidArgumentError, Naming, excerpt
+from opwire.core.spec import describe
 from opwire.declare.fields import ArgList
 from opwire.declare.op import Grads, Op
 from opwire.declare.signature import field_of, signature_of
-from opwire.errors import InvalidArgumentError, Naming, excerpt
 from opwire.graph.masked import MaskedGradient
 from opwire.graph.order import needed_for, ops_among
 from opwire.graph.variable import Variable
-from opwire.tensors.dtypes import is_float
-from opwire.tensors.spec import describe
 
 
 def of_loss(of: Variable, wrt: Sequence[Variable], seed: Variable | None) -> list[Variable]:

@@ -11,18 +11,25 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 import numpy.typing as npt
 
+from opwire.core.convert import TensorLike, refuse_op, typed
+from opwire.core.dtypes import as_dtype, is_float
+from opwire.core.errors import (
+    InvalidArgumentError,
+    Naming,
+    NotFoundError,
+    excerpt,
+    mismatch,
+    suggest,
+)
+from opwire.core.names import checked_name, known_as
+from opwire.core.remote import RemoteTensor
+from opwire.core.rounding import narrowed
+from opwire.core.spec import Spec, Tensor, describe, spec_like
 from opwire.declare.op import Op
-from opwire.errors import InvalidArgumentError, Naming, NotFoundError, excerpt, mismatch, suggest
 from opwire.graph import display, gradients, storage
 from opwire.graph.order import needed_for
 from opwire.graph.residency import Residency
 from opwire.graph.variable import Kind, Variable
-from opwire.tensors.convert import TensorLike, refuse_op, typed
-from opwire.tensors.dtypes import as_dtype, is_float
-from opwire.tensors.names import checked_name, known_as
-from opwire.tensors.remote import RemoteTensor
-from opwire.tensors.rounding import narrowed
-from opwire.tensors.spec import Spec, Tensor, describe, spec_like
 from opwire.wire.tensors import raw_bytes
 
 Meter: TypeAlias = Callable[[int], AbstractContextManager[Callable[[int], object]]]

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from opwire import ops
-from opwire.errors import InvalidArgumentError, mismatch
-from opwire.tensors.spec import MAX_ELEMENTS, MAX_RANK, Opaque
+from opwire.core.errors import InvalidArgumentError, mismatch
+from opwire.core.spec import MAX_ELEMENTS, MAX_RANK, Opaque
 
 if TYPE_CHECKING:
     from opwire.graph.variable import Variable

@@ -7,8 +7,8 @@ with the gradient, and is applied again before anything adds its elements up or 
 from typing import NamedTuple
 
 from opwire import ops
+from opwire.core.dtypes import FLOAT32
 from opwire.graph.variable import Variable
-from opwire.tensors.dtypes import FLOAT32
 
 
 class MaskedGradient(NamedTuple):

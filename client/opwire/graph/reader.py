@@ -7,14 +7,21 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NotRequired, TypeVar
 import numpy as np
 from typing_extensions import TypedDict
 
+from opwire.core.convert import as_tensor, typed
+from opwire.core.dtypes import FLOAT64, DType, is_float
+from opwire.core.errors import (
+    InvalidArgumentError,
+    Naming,
+    TooLargeError,
+    excerpt,
+    mismatch,
+    suggest,
+)
+from opwire.core.literals import NON_FINITE, Literal
+from opwire.core.names import checked_name
+from opwire.core.spec import Array, Spec, Tensor, spec_like
 from opwire.declare.build import build
-from opwire.errors import InvalidArgumentError, Naming, TooLargeError, excerpt, mismatch, suggest
 from opwire.graph.variable import Kind, Variable
-from opwire.tensors.convert import as_tensor, typed
-from opwire.tensors.dtypes import FLOAT64, DType, is_float
-from opwire.tensors.literals import NON_FINITE, Literal
-from opwire.tensors.names import checked_name
-from opwire.tensors.spec import Array, Spec, Tensor, spec_like
 from opwire.wire.envelope import Envelope, Names, Object
 
 if TYPE_CHECKING:

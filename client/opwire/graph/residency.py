@@ -12,16 +12,16 @@ from typing import TypeAlias
 
 import numpy as np
 
-from opwire.errors import (
+from opwire.core.errors import (
     GoneError,
     Naming,
     NotFoundError,
     OutOfMemoryError,
     TooLargeError,
 )
+from opwire.core.remote import RemoteTensor
+from opwire.core.spec import Array
 from opwire.graph.variable import Kind, Variable
-from opwire.tensors.remote import RemoteTensor
-from opwire.tensors.spec import Array
 
 Values: TypeAlias = dict[Variable, Array | RemoteTensor]
 

@@ -15,12 +15,12 @@ import numpy as np
 import orjson
 from typing_extensions import TypedDict
 
+from opwire.core.errors import InvalidArgumentError, Naming, excerpt, mismatch
+from opwire.core.spec import Array, Spec
 from opwire.declare.rules import check_like
-from opwire.errors import InvalidArgumentError, Naming, excerpt, mismatch
 from opwire.graph.reader import Reader
 from opwire.graph.variable import Kind, Variable
 from opwire.graph.writer import write_graph
-from opwire.tensors.spec import Array, Spec
 from opwire.wire import json_text
 from opwire.wire.envelope import Envelope
 from opwire.wire.tensors import from_bytes, raw_bytes, read_tensor, write_spec

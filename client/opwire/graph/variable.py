@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self
 import numpy.typing as npt
 
 from opwire import ops
+from opwire.core.convert import TensorLike, as_tensor
+from opwire.core.dtypes import BOOL, FLOAT64, INT64, as_dtype, is_float
+from opwire.core.literals import Literal
+from opwire.core.remote import RemoteTensor
+from opwire.core.spec import Array, Opaque, Spec, describe
 from opwire.graph.indexing import index_into
-from opwire.tensors.convert import TensorLike, as_tensor
-from opwire.tensors.dtypes import BOOL, FLOAT64, INT64, as_dtype, is_float
-from opwire.tensors.literals import Literal
-from opwire.tensors.remote import RemoteTensor
-from opwire.tensors.spec import Array, Opaque, Spec, describe
 
 if TYPE_CHECKING:
     from opwire.declare.fields import Axes

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, TypeAlias
 
-from opwire.extras import needs_extra
+from opwire.core.extras import needs_extra
 from opwire.graph.graph import Graph
 
 Shapes: TypeAlias = Mapping[str, Sequence[int | None]]

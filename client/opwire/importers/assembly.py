@@ -8,9 +8,8 @@ import numpy as np
 from tqdm import tqdm
 
 from opwire import ops
-from opwire.declare.op import Op
-from opwire.declare.rules import agree
-from opwire.errors import (
+from opwire.core.dtypes import DType, is_float
+from opwire.core.errors import (
     InvalidArgumentError,
     OpwireError,
     TooLargeError,
@@ -18,14 +17,15 @@ from opwire.errors import (
     excerpt,
     suggest,
 )
+from opwire.core.literals import holds
+from opwire.core.rounding import narrowed
+from opwire.core.spec import Array
+from opwire.declare.op import Op
+from opwire.declare.rules import agree
 from opwire.graph.graph import Graph
 from opwire.graph.variable import Kind, Variable
 from opwire.importers import Shapes
 from opwire.importers.trainable import settings_among
-from opwire.tensors.dtypes import DType, is_float
-from opwire.tensors.literals import holds
-from opwire.tensors.rounding import narrowed
-from opwire.tensors.spec import Array
 
 Built: TypeAlias = Op | Variable | Array | Sequence["Built"]
 """What a rule gives for a node's outputs."""

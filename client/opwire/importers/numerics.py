@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from opwire import ops
+from opwire.core.dtypes import FLOAT32, INT64, DType, is_float
+from opwire.core.spec import Array
 from opwire.graph.variable import Variable
 from opwire.ops.reduce import reduced_count
 from opwire.ops.scaling import affine
-from opwire.tensors.dtypes import FLOAT32, INT64, DType, is_float
-from opwire.tensors.spec import Array
 
 
 def is_half(dtype: DType) -> bool:

@@ -7,11 +7,11 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from opwire import ops
+from opwire.core.dtypes import INT64
 from opwire.declare.rules import check_axes, length
 from opwire.graph.graph import Graph
 from opwire.graph.variable import Kind, Variable
 from opwire.importers.assembly import UnsupportedError
-from opwire.tensors.dtypes import INT64
 
 Size: TypeAlias = int | Variable
 

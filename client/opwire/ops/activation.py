@@ -3,13 +3,13 @@
 from dataclasses import replace
 
 from opwire import ops
+from opwire.core.dtypes import FLOAT64
 from opwire.declare.expansion import Backward
 from opwire.declare.families import Elementwise, FloatUnary, Unary
 from opwire.declare.fields import Floats
 from opwire.declare.op import Grads
 from opwire.declare.op_type import OpType
 from opwire.graph.variable import Variable
-from opwire.tensors.dtypes import FLOAT64
 
 
 class ActivationBp(Elementwise):

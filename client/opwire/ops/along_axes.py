@@ -3,12 +3,12 @@
 from dataclasses import KW_ONLY
 from typing import Annotated, ClassVar
 
+from opwire.core.errors import InvalidArgumentError
 from opwire.declare.expansion import Expansion
 from opwire.declare.families import Pairwise
 from opwire.declare.fields import AlsoNamed, Axes, IArg, Numbers, Values
 from opwire.declare.op_type import OpType
 from opwire.declare.rules import agree
-from opwire.errors import InvalidArgumentError
 from opwire.graph.variable import Variable
 from opwire.ops import broadcast, compare, pairwise
 from opwire.ops.reduce import reduced_axes

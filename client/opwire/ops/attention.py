@@ -7,6 +7,7 @@ from typing import Annotated
 import numpy as np
 
 from opwire import ops
+from opwire.core.spec import Spec, spec_of
 from opwire.declare.expansion import Backward, Expansion, Results
 from opwire.declare.fields import ABSENT, AlsoNamed, Flag, Floats, IArg, Maybe, Role
 from opwire.declare.op import Grads, Op
@@ -14,7 +15,6 @@ from opwire.declare.rules import check_ndim, check_stretches, match_shape
 from opwire.graph.variable import Variable
 from opwire.ops.compare import where
 from opwire.ops.weights import clear_masked
-from opwire.tensors.spec import Spec, spec_of
 
 _SEQUENCES = [[[[1], [0]]], [[[1, 0], [0, 1]]], [[[10, 20], [30, 40]]]]
 _PROJECTIONS = [[[[1, 0]], [[0, 1]]]] * 3 + [[[1], [1]]]

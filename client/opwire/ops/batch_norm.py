@@ -6,6 +6,7 @@ from dataclasses import KW_ONLY
 from typing import Annotated, Any, Literal
 
 from opwire import ops
+from opwire.core.errors import InvalidArgumentError
 from opwire.declare.expansion import Expansion, Results
 from opwire.declare.fields import (
     ABSENT,
@@ -22,7 +23,6 @@ from opwire.declare.fields import (
 )
 from opwire.declare.op import Op
 from opwire.declare.rules import check_ndim, match_shape
-from opwire.errors import InvalidArgumentError
 from opwire.graph.variable import Variable
 from opwire.ops.layer import channel_axis, per_channel
 from opwire.ops.normalization import padded, statistics_of

@@ -3,13 +3,13 @@
 from dataclasses import KW_ONLY
 
 from opwire import ops
+from opwire.core.errors import InvalidArgumentError, excerpt
+from opwire.core.spec import Spec
 from opwire.declare.families import Elementwise
 from opwire.declare.fields import Count, Floats, IArg
 from opwire.declare.op import Grads
-from opwire.errors import InvalidArgumentError, excerpt
 from opwire.graph.variable import Variable
 from opwire.ops.compare import where
-from opwire.tensors.spec import Spec
 
 _ORDERS = ([1, 0], [0, 1], [2, 0], [1, 1], [0, 2])
 

@@ -2,12 +2,12 @@
 
 from typing import Annotated
 
+from opwire.core.dtypes import INT64, is_float
+from opwire.core.errors import InvalidArgumentError
+from opwire.core.spec import Spec, describe, spec_like, spec_of
 from opwire.declare.families import Elementwise
 from opwire.declare.fields import Indices, Integers, Many, Role
 from opwire.declare.op import Op
-from opwire.errors import InvalidArgumentError
-from opwire.tensors.dtypes import INT64, is_float
-from opwire.tensors.spec import Spec, describe, spec_like, spec_of
 
 
 class Bitwise(Elementwise):

@@ -3,6 +3,8 @@
 from dataclasses import KW_ONLY
 from typing import Annotated, Any, Literal
 
+from opwire.core.errors import InvalidArgumentError, mismatch
+from opwire.core.spec import Shape, Spec, spec_of
 from opwire.declare.expansion import Expansion, Results
 from opwire.declare.fields import (
     AlsoNamed,
@@ -18,11 +20,9 @@ from opwire.declare.fields import (
 from opwire.declare.op import Grads, Op
 from opwire.declare.rules import check_ndim, length
 from opwire.declare.signature import signature_of
-from opwire.errors import InvalidArgumentError, mismatch
 from opwire.graph.variable import Variable
 from opwire.ops.pad import Margins, margins
 from opwire.ops.shape import product
-from opwire.tensors.spec import Shape, Spec, spec_of
 
 
 def _divided(what: str, size: int | None, divisor: int | None) -> int | None:

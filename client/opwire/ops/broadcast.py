@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from opwire import ops
+from opwire.core.dtypes import FLOAT32, is_float, promote
+from opwire.core.spec import Spec, spec_of
 from opwire.declare.expansion import Expansion, Swapped
 from opwire.declare.families import Pairwise
 from opwire.declare.fields import Floats
@@ -17,8 +19,6 @@ from opwire.graph.masked import MaskedGradient
 from opwire.graph.variable import Variable
 from opwire.ops.compare import share_extreme, where
 from opwire.ops.scaling import affine, product
-from opwire.tensors.dtypes import FLOAT32, is_float, promote
-from opwire.tensors.spec import Spec, spec_of
 
 
 class AddOp(Pairwise, name="add"):

@@ -2,13 +2,13 @@
 
 from typing import Annotated, Any, ClassVar
 
+from opwire.core.dtypes import NAMES
+from opwire.core.errors import InvalidArgumentError
+from opwire.core.spec import Spec, describe, spec_of
 from opwire.declare.expansion import Expansion
 from opwire.declare.fields import AlsoNamed, ArgList, DTypeName, IArg, Lists, Values
 from opwire.declare.op import Grads, Op
-from opwire.errors import InvalidArgumentError
 from opwire.graph.variable import Variable
-from opwire.tensors.dtypes import NAMES
-from opwire.tensors.spec import Spec, describe, spec_of
 
 
 class TakesDType(Op):

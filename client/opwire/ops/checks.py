@@ -5,13 +5,13 @@ from typing import Annotated
 
 from pydantic import Field
 
+from opwire.core.dtypes import BOOL
+from opwire.core.errors import InvalidArgumentError, mismatch
+from opwire.core.spec import Spec, spec_like, spec_of
 from opwire.declare.fields import Condition, IArg, Ints, Many, NamedOnly, Role, Values
 from opwire.declare.op import Grads, Op
 from opwire.declare.rules import dimensions, match_shape
-from opwire.errors import InvalidArgumentError, mismatch
 from opwire.graph.variable import Variable
-from opwire.tensors.dtypes import BOOL
-from opwire.tensors.spec import Spec, spec_like, spec_of
 
 LONGEST_MESSAGE = 500
 

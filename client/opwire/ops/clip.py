@@ -8,6 +8,8 @@ from typing import Annotated, Any
 import numpy as np
 
 from opwire import ops
+from opwire.core.errors import mismatch
+from opwire.core.spec import Array, Spec, spec_like
 from opwire.declare.expansion import Backward, Expansion, Results
 from opwire.declare.families import FloatUnary, Unary
 from opwire.declare.fields import (
@@ -26,14 +28,12 @@ from opwire.declare.fields import (
 from opwire.declare.op import Grads, Op
 from opwire.declare.op_type import OpType
 from opwire.declare.rules import check_ascending, check_count, check_not_negative, check_scalar
-from opwire.errors import mismatch
 from opwire.graph.masked import within
 from opwire.graph.variable import Variable
 from opwire.ops.compare import where
 from opwire.ops.create import element
 from opwire.ops.reduce import reduced_count
 from opwire.ops.scaling import ScaledNorm, product, scaled_norm
-from opwire.tensors.spec import Array, Spec, spec_like
 
 _STABLE_UP_TO = 3.79297773665
 """ND4J's constant."""

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from opwire.core.dtypes import BOOL
+from opwire.core.spec import Spec, Tensor, spec_of
 from opwire.declare.families import Elementwise
 from opwire.declare.fields import Condition, Values
 from opwire.declare.op import Grads, Op
@@ -9,8 +11,6 @@ from opwire.declare.op_type import OpType
 from opwire.declare.rules import broadcast
 from opwire.graph.masked import MaskedGradient, within
 from opwire.graph.variable import Variable
-from opwire.tensors.dtypes import BOOL
-from opwire.tensors.spec import Spec, Tensor, spec_of
 
 
 class Comparison(Op):

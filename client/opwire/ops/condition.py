@@ -4,6 +4,9 @@ from dataclasses import KW_ONLY
 from typing import Annotated, Any, Literal, TypeAlias
 
 from opwire import ops
+from opwire.core.dtypes import BOOL, INT64
+from opwire.core.errors import InvalidArgumentError
+from opwire.core.spec import Spec, spec_of
 from opwire.declare.expansion import Expansion, Results
 from opwire.declare.fields import (
     ABSENT,
@@ -23,13 +26,10 @@ from opwire.declare.fields import (
 from opwire.declare.op import Op
 from opwire.declare.op_type import OpType
 from opwire.declare.rules import broadcast, check_scalar
-from opwire.errors import InvalidArgumentError
 from opwire.graph.variable import Variable
 from opwire.ops.compare import Comparison, where
 from opwire.ops.reduce import reduced_axes, reduced_shape
 from opwire.ops.scalar import meet, rounded
-from opwire.tensors.dtypes import BOOL, INT64
-from opwire.tensors.spec import Spec, spec_of
 
 Mode: TypeAlias = Literal[
     "eps_equals",

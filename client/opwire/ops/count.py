@@ -7,6 +7,10 @@ from typing import Annotated, Any
 import numpy as np
 
 from opwire import ops
+from opwire.core.dtypes import FLOAT64, INT64, is_float
+from opwire.core.errors import mismatch
+from opwire.core.literals import Literal, holds
+from opwire.core.spec import Spec, spec_of
 from opwire.declare.expansion import Expansion
 from opwire.declare.fields import (
     ABSENT,
@@ -27,12 +31,8 @@ from opwire.declare.fields import (
 from opwire.declare.op import Grads, Op
 from opwire.declare.rules import check_stretches, dimension, match_shape
 from opwire.declare.signature import form_for
-from opwire.errors import mismatch
 from opwire.graph.variable import Variable
 from opwire.ops.compare import where
-from opwire.tensors.dtypes import FLOAT64, INT64, is_float
-from opwire.tensors.literals import Literal, holds
-from opwire.tensors.spec import Spec, spec_of
 
 
 class Tally(Op, name="tally"):

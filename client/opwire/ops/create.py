@@ -8,6 +8,10 @@ from typing import Annotated, Any, ClassVar, Literal, TypeAlias
 import numpy as np
 
 from opwire import ops
+from opwire.core.dtypes import BOOL, FLOAT32, INT64, DType, as_dtype, is_float, promote
+from opwire.core.errors import InvalidArgumentError, Naming, TooLargeError, mismatch
+from opwire.core.rounding import nearest
+from opwire.core.spec import MAX_ELEMENTS, Opaque, Spec, spec_of
 from opwire.declare.fields import (
     ABSENT,
     AlsoNamed,
@@ -30,11 +34,7 @@ from opwire.declare.fields import (
 from opwire.declare.op import Op
 from opwire.declare.rules import check_scalar, dimension, dimensions
 from opwire.declare.signature import form_for
-from opwire.errors import InvalidArgumentError, Naming, TooLargeError, mismatch
 from opwire.graph.variable import Variable
-from opwire.tensors.dtypes import BOOL, FLOAT32, INT64, DType, as_dtype, is_float, promote
-from opwire.tensors.rounding import nearest
-from opwire.tensors.spec import MAX_ELEMENTS, Opaque, Spec, spec_of
 
 ResultDType: TypeAlias = Annotated[DArg[DTypeName], AlsoNamed("data_type")]
 OwnDType: TypeAlias = Annotated[DArg[OptionalDType], AlsoNamed("data_type")]

@@ -4,6 +4,7 @@ from dataclasses import KW_ONLY
 from typing import Annotated
 
 from opwire import ops
+from opwire.core.spec import Shape, Spec, spec_of
 from opwire.declare.expansion import Backward, Expansion
 from opwire.declare.fields import (
     AlsoNamed,
@@ -22,7 +23,6 @@ from opwire.graph.variable import Variable
 from opwire.ops.shape import matched
 from opwire.ops.weighting import Product, Weighted, WeightedLoss
 from opwire.ops.weights import weigh, weighted
-from opwire.tensors.spec import Shape, Spec, spec_of
 
 
 def _of_sigmoid(logits: Variable, ones: Variable, zeros: Variable) -> Variable:

@@ -2,13 +2,13 @@
 
 from dataclasses import KW_ONLY
 
+from opwire.core.errors import mismatch
+from opwire.core.spec import Spec, spec_of
 from opwire.declare.fields import Floats, IArg, Indices, Int
 from opwire.declare.op import Grads, Op
 from opwire.declare.rules import check_ndim, match_shape
-from opwire.errors import mismatch
 from opwire.graph.variable import Variable
 from opwire.ops.weights import weighted
-from opwire.tensors.spec import Spec, spec_of
 
 _LEAST_WORK_PER_FRAME = 1024
 """In elements. Frames take turns, and each turn takes time however little there is to do."""

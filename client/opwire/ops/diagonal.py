@@ -6,6 +6,8 @@ from typing import Annotated, Any
 import numpy as np
 
 from opwire import ops
+from opwire.core.errors import InvalidArgumentError, Naming, mismatch
+from opwire.core.spec import Spec, spec_like, spec_of
 from opwire.declare.expansion import Backward, Expansion, Results
 from opwire.declare.fields import (
     AlsoNamed,
@@ -25,11 +27,9 @@ from opwire.declare.fields import (
 )
 from opwire.declare.op import Grads, Op
 from opwire.declare.rules import agree, check_ndim, check_stretches, dimension, dimensions
-from opwire.errors import InvalidArgumentError, Naming, mismatch
 from opwire.graph.variable import Variable
 from opwire.ops.matrices import sides
 from opwire.ops.stretch import zeros_like
-from opwire.tensors.spec import Spec, spec_like, spec_of
 
 _GRID = [[1, 2, 3], [4, 5, 6], [7, 8, 9]]
 _FLOAT32: Any = "float32"  # A checker would not take a plain name as a default.

@@ -6,6 +6,9 @@ from typing import Any
 import numpy as np
 
 from opwire import ops
+from opwire.core.dtypes import FLOAT64, DType, is_float
+from opwire.core.errors import mismatch
+from opwire.core.spec import Spec, spec_of
 from opwire.declare.expansion import Expansion
 from opwire.declare.families import Elementwise
 from opwire.declare.fields import (
@@ -23,7 +26,6 @@ from opwire.declare.fields import (
 from opwire.declare.fused import Fused
 from opwire.declare.op_type import OpType
 from opwire.declare.rules import agree, broadcast
-from opwire.errors import mismatch
 from opwire.graph.variable import Variable
 from opwire.ops.reduce import OverAxes, reduced_axes
 from opwire.ops.scaling import (
@@ -34,8 +36,6 @@ from opwire.ops.scaling import (
     product,
     unit,
 )
-from opwire.tensors.dtypes import FLOAT64, DType, is_float
-from opwire.tensors.spec import Spec, spec_of
 
 
 class Distance(Expansion, OverAxes):

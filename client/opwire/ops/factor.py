@@ -4,18 +4,18 @@ from dataclasses import KW_ONLY
 from typing import Annotated, Any
 
 from opwire import ops
+from opwire.core.dtypes import NAMES
+from opwire.core.errors import mismatch
+from opwire.core.spec import Spec, spec_of
 from opwire.declare.expansion import Expansion, Results
 from opwire.declare.fields import AlsoNamed, BArg, DTypeName, Flag, IArg
 from opwire.declare.op import Grads
-from opwire.errors import mismatch
 from opwire.graph.variable import Variable
 from opwire.ops.compare import where
 from opwire.ops.diagonal import eye_like, tril, triu
 from opwire.ops.matrices import OnMatrices, sides, square_side
 from opwire.ops.scaling import scaled_norm
 from opwire.ops.stretch import zeros_like
-from opwire.tensors.dtypes import NAMES
-from opwire.tensors.spec import Spec, spec_of
 
 _INT32: Any = "int32"  # A checker would not take a plain name as a default.
 

@@ -5,6 +5,8 @@ from dataclasses import KW_ONLY
 from typing import Annotated, Any
 
 from opwire import ops
+from opwire.core.errors import InvalidArgumentError, mismatch
+from opwire.core.spec import Shape, Spec, describe, spec_of
 from opwire.declare.fields import (
     AlsoTensor,
     ArgList,
@@ -18,9 +20,7 @@ from opwire.declare.fields import (
 )
 from opwire.declare.op import Grads, Op
 from opwire.declare.rules import match_shape, position
-from opwire.errors import InvalidArgumentError, mismatch
 from opwire.graph.variable import Variable
-from opwire.tensors.spec import Shape, Spec, describe, spec_of
 
 
 class Picking(Op):

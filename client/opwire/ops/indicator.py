@@ -5,6 +5,8 @@ from dataclasses import KW_ONLY, field
 from typing import Annotated, Any
 
 from opwire import ops
+from opwire.core.dtypes import BOOL, FLOAT64
+from opwire.core.spec import Spec, spec_of
 from opwire.declare.expansion import Expansion, Results
 from opwire.declare.fields import (
     AlsoTensor,
@@ -21,8 +23,6 @@ from opwire.declare.op import Op
 from opwire.declare.rules import dimension, position
 from opwire.graph.variable import Variable
 from opwire.ops.create import Range, ResultDType, element
-from opwire.tensors.dtypes import BOOL, FLOAT64
-from opwire.tensors.spec import Spec, spec_of
 
 # A checker would not take plain names as the defaults of dtypes.
 _BOOL: Any = "bool"

@@ -5,6 +5,8 @@ from dataclasses import KW_ONLY
 from typing import Annotated, Any, ClassVar, Literal
 
 from opwire import ops
+from opwire.core.errors import InvalidArgumentError
+from opwire.core.spec import Opaque, Shape, Spec, spec_of
 from opwire.declare.expansion import Expansion, Results
 from opwire.declare.fields import (
     AlsoNamed,
@@ -21,9 +23,7 @@ from opwire.declare.fields import (
 )
 from opwire.declare.op import Grads, Op
 from opwire.declare.rules import agree, match_shape, position
-from opwire.errors import InvalidArgumentError
 from opwire.graph.variable import Variable
-from opwire.tensors.spec import Opaque, Shape, Spec, spec_of
 
 
 def with_size(shape: Shape, at: int | None, size: int | None) -> Shape:

@@ -4,13 +4,13 @@ import math
 from dataclasses import KW_ONLY
 from typing import Any
 
+from opwire.core.errors import InvalidArgumentError, Naming
+from opwire.core.spec import Shape, Spec, spec_of
 from opwire.declare.expansion import Backward
 from opwire.declare.fields import Flag, Floats, IArg, Numbers, OptionalNumber, TArg
 from opwire.declare.op import Grads, Op
 from opwire.declare.rules import agree, broadcast_shapes, check_scalar
-from opwire.errors import InvalidArgumentError, Naming
 from opwire.graph.variable import Variable
-from opwire.tensors.spec import Shape, Spec, spec_of
 
 _READS_PER_ELEMENT = 16
 

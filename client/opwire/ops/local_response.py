@@ -4,6 +4,7 @@ from dataclasses import KW_ONLY
 from typing import Any
 
 from opwire import ops
+from opwire.core.spec import Spec, spec_of
 from opwire.declare.fields import (
     Count,
     Floats,
@@ -16,7 +17,6 @@ from opwire.declare.op import Grads, Op
 from opwire.declare.rules import agree_loosely, check_ndim, check_stretches
 from opwire.graph.variable import Variable
 from opwire.ops.loose_gradient import is_one_value
-from opwire.tensors.spec import Spec, spec_of
 
 
 class NeighborSum(Op, name="neighbor_sum"):

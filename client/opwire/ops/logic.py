@@ -3,13 +3,13 @@
 from dataclasses import KW_ONLY
 from typing import Annotated, ClassVar
 
+from opwire.core.dtypes import BOOL
 from opwire.declare.expansion import Expansion
 from opwire.declare.fields import ABSENT, Maybe, OptionalNumber, Role, TArg, Values
 from opwire.declare.op_type import OpType
 from opwire.graph.variable import Variable
 from opwire.ops import compare
 from opwire.ops.scalar import meet
-from opwire.tensors.dtypes import BOOL
 
 
 def _truth(x: Variable, falsehood: int | float) -> Variable:

@@ -1,9 +1,9 @@
 """Gradients that do not quite have their output's shape, which ND4J's `_bp` ops often take."""
 
 from opwire import ops
+from opwire.core.spec import Shape, Tensor
 from opwire.declare.rules import agree_loosely, match_shape
 from opwire.graph.variable import Variable
-from opwire.tensors.spec import Shape, Tensor
 
 
 def is_one_value(tensor: Tensor) -> bool:

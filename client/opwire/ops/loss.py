@@ -5,6 +5,7 @@ from dataclasses import KW_ONLY
 from typing import Annotated
 
 from opwire import ops
+from opwire.core.spec import Spec, spec_of
 from opwire.declare.expansion import Backward, Expansion
 from opwire.declare.fields import AlsoNamed, Axis, Flag, Floats, IArg, OptionalNumber, TArg
 from opwire.declare.op import Grads, Op
@@ -19,7 +20,6 @@ from opwire.ops.compare import where
 from opwire.ops.reduce import reduced_count
 from opwire.ops.weighting import Product, Weighted, WeightedLoss
 from opwire.ops.weights import weigh, weighted_sum
-from opwire.tensors.spec import Spec, spec_of
 
 
 def _errors(predictions: Variable, labels: Variable) -> tuple[Variable, ...]:

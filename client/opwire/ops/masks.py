@@ -5,15 +5,15 @@ from typing import Annotated
 import numpy as np
 
 from opwire import ops
+from opwire.core.dtypes import BOOL, INT64
+from opwire.core.errors import InvalidArgumentError
+from opwire.core.spec import Shape, Spec, Tensor, spec_of
 from opwire.declare.fields import ABSENT, Condition, Maybe, Role
 from opwire.declare.op import Grads, Op
 from opwire.declare.rules import agree, broadcast, check_ndim, check_stretches
-from opwire.errors import InvalidArgumentError
 from opwire.graph.masked import MaskedGradient
 from opwire.graph.variable import Variable
 from opwire.ops.stretch import ones_like
-from opwire.tensors.dtypes import BOOL, INT64
-from opwire.tensors.spec import Shape, Spec, Tensor, spec_of
 
 
 class Masking(Op):

@@ -3,11 +3,11 @@
 import math
 from typing import ClassVar
 
+from opwire.core.errors import mismatch
+from opwire.core.spec import Spec, Tensor, spec_of
 from opwire.declare.fields import Floats
 from opwire.declare.op import Op
 from opwire.declare.rules import agree, check_ndim
-from opwire.errors import mismatch
-from opwire.tensors.spec import Spec, Tensor, spec_of
 
 
 class OnMatrices(Op):

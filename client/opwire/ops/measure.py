@@ -6,6 +6,9 @@ from typing import Annotated, Any
 
 import ml_dtypes
 
+from opwire.core.dtypes import BOOL, INT64, NAMES, as_dtype, is_float, promote
+from opwire.core.errors import InvalidArgumentError, mismatch
+from opwire.core.spec import MAX_RANK, Spec, Tensor, check_rank, spec_of
 from opwire.declare.expansion import Expansion, Results
 from opwire.declare.fields import (
     AlsoNamed,
@@ -24,10 +27,7 @@ from opwire.declare.fields import (
 from opwire.declare.op import Op
 from opwire.declare.op_type import OpType
 from opwire.declare.rules import check_axes, check_ndim, check_scalar, length, position
-from opwire.errors import InvalidArgumentError, mismatch
 from opwire.graph.variable import Variable
-from opwire.tensors.dtypes import BOOL, INT64, NAMES, as_dtype, is_float, promote
-from opwire.tensors.spec import MAX_RANK, Spec, Tensor, check_rank, spec_of
 
 _INT64: Any = "int64"  # A checker would not take a plain name as the default of a dtype.
 

@@ -7,16 +7,16 @@ from typing import Annotated, Any
 import numpy as np
 
 from opwire import ops
+from opwire.core.dtypes import NAMES
+from opwire.core.errors import mismatch
 from opwire.declare.expansion import Backward, Expansion, Results
 from opwire.declare.families import Elementwise
 from opwire.declare.fields import AlsoNamed, DTypeName, Floats, IArg, Many, Role
 from opwire.declare.op import Grads
 from opwire.declare.rules import broadcast
-from opwire.errors import mismatch
 from opwire.graph.variable import Variable
 from opwire.ops.cast import TakesDType
 from opwire.ops.compare import where
-from opwire.tensors.dtypes import NAMES
 
 _INT32: Any = "int32"  # A checker would not take a plain name as the default of a dtype.
 

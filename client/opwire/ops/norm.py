@@ -4,6 +4,7 @@ import math
 from typing import Literal
 
 from opwire import ops
+from opwire.core.dtypes import FLOAT32, promote
 from opwire.declare.expansion import Expansion
 from opwire.declare.fields import Floats, Numbers, TArg
 from opwire.declare.op import Grads
@@ -13,7 +14,6 @@ from opwire.ops.compare import where
 from opwire.ops.reduce import FloatFormula, IndexReduction, Reduction
 from opwire.ops.reduce_bp import FormulaBp, ReductionBp
 from opwire.ops.scaling import SumOfProducts, product, scaled_norm
-from opwire.tensors.dtypes import FLOAT32, promote
 
 
 class Norm1(FloatFormula, name="reduce_norm1"):

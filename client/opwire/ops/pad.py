@@ -5,6 +5,9 @@ from dataclasses import field
 from typing import Annotated, Any, Literal, TypeAlias
 
 from opwire import ops
+from opwire.core.dtypes import BOOL
+from opwire.core.errors import InvalidArgumentError, excerpt
+from opwire.core.spec import Opaque, Shape, Spec, describe, spec_of
 from opwire.declare.expansion import Expansion, Results
 from opwire.declare.fields import (
     AlsoNamed,
@@ -19,11 +22,8 @@ from opwire.declare.fields import (
 )
 from opwire.declare.op import Grads, Op
 from opwire.declare.rules import match_shape
-from opwire.errors import InvalidArgumentError, excerpt
 from opwire.graph.variable import Variable
 from opwire.ops.create import element
-from opwire.tensors.dtypes import BOOL
-from opwire.tensors.spec import Opaque, Shape, Spec, describe, spec_of
 
 Padding: TypeAlias = Annotated[IArg[Pairs], AlsoTensor(1), AlsoNamed("paddings")]
 Margins: TypeAlias = list[tuple[int, int]]

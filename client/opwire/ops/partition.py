@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from typing import Annotated
 
 from opwire import ops
+from opwire.core.dtypes import INT64
+from opwire.core.errors import InvalidArgumentError
+from opwire.core.spec import Shape, Spec, spec_of
 from opwire.declare.expansion import Expansion, Results
 from opwire.declare.fields import Count, Floats, IArg, Indices, Many, Role, ShapeOnly, Values
 from opwire.declare.op import Grads, Op
 from opwire.declare.rules import check_count, match_shape
-from opwire.errors import InvalidArgumentError
 from opwire.graph.variable import Variable
 from opwire.ops.join import or_zeros
-from opwire.tensors.dtypes import INT64
-from opwire.tensors.spec import Shape, Spec, spec_of
 
 
 class Partitioned(Op):

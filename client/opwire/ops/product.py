@@ -4,6 +4,8 @@ from dataclasses import KW_ONLY
 from typing import Annotated, Any, TypeAlias
 
 from opwire import ops
+from opwire.core.errors import InvalidArgumentError, Naming, mismatch
+from opwire.core.spec import Spec, spec_of
 from opwire.declare.expansion import Backward, Expansion, Results
 from opwire.declare.fields import (
     AlsoNamed,
@@ -25,10 +27,8 @@ from opwire.declare.fused import Fused
 from opwire.declare.op import Grads, Op
 from opwire.declare.op_type import OpType
 from opwire.declare.rules import agree, broadcast, check_axes, check_ndim
-from opwire.errors import InvalidArgumentError, Naming, mismatch
 from opwire.graph.variable import Variable
 from opwire.ops.scaling import Fma
-from opwire.tensors.spec import Spec, spec_of
 
 # The codes of CBLAS.
 _TRANSPOSES = {111: False, 112: True}

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from opwire import ops
+from opwire.core.errors import InvalidArgumentError, mismatch
 from opwire.declare.expansion import Expansion, Results
 from opwire.declare.fields import (
     AlsoNamed,
@@ -23,7 +24,6 @@ from opwire.declare.fields import (
     TArg,
 )
 from opwire.declare.rules import check_ascending, check_ndim, match_shape
-from opwire.errors import InvalidArgumentError, mismatch
 from opwire.graph.variable import Variable
 from opwire.ops.compare import where
 from opwire.ops.scaling import Unscale

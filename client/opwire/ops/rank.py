@@ -7,6 +7,9 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import Field
 
 from opwire import ops
+from opwire.core.dtypes import BOOL, INT64
+from opwire.core.errors import mismatch
+from opwire.core.spec import Spec, Tensor, spec_of
 from opwire.declare.fields import (
     AlsoNamed,
     AlsoTensor,
@@ -23,12 +26,9 @@ from opwire.declare.fields import (
 )
 from opwire.declare.op import Grads, Op
 from opwire.declare.rules import check_ndim, dimension, match_shape
-from opwire.errors import mismatch
 from opwire.graph.variable import Variable
 from opwire.ops.reduce import check_not_empty, reduced_axes, reduced_shape
 from opwire.ops.stretch import ones_like
-from opwire.tensors.dtypes import BOOL, INT64
-from opwire.tensors.spec import Spec, Tensor, spec_of
 
 
 class TopK(Op, name="top_k"):

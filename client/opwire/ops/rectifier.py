@@ -7,17 +7,17 @@ from typing import Annotated, Any, TypeAlias
 import numpy as np
 
 from opwire import ops
+from opwire.core.errors import InvalidArgumentError, mismatch
+from opwire.core.spec import Spec, spec_like
 from opwire.declare.expansion import Backward, Expansion, Results
 from opwire.declare.families import FloatUnary, Unary
 from opwire.declare.fields import AlsoNamed, Axes, Floats, IArg, OptionalNumber, TArg
 from opwire.declare.op import Grads
 from opwire.declare.op_type import OpType
 from opwire.declare.rules import check_ndim, check_scalar
-from opwire.errors import InvalidArgumentError, mismatch
 from opwire.graph.variable import Variable
 from opwire.ops.activation import ActivationBp, Derivative, RuleBp
 from opwire.ops.create import element
-from opwire.tensors.spec import Spec, spec_like
 
 SharedAxes: TypeAlias = Annotated[IArg[Axes], AlsoNamed("shared_axes")]
 

@@ -7,6 +7,10 @@ from typing import Annotated, Any
 import numpy as np
 
 from opwire import ops
+from opwire.core.dtypes import FLOAT32, INTEGERS, NAMES, DType, promote
+from opwire.core.errors import mismatch
+from opwire.core.literals import holds
+from opwire.core.spec import Shape, Spec, Tensor, spec_of
 from opwire.declare.expansion import Expansion
 from opwire.declare.fields import (
     ABSENT,
@@ -29,12 +33,8 @@ from opwire.declare.op import Grads, Op
 from opwire.declare.op_type import OpType
 from opwire.declare.rules import check_axes, length
 from opwire.declare.signature import signature_of
-from opwire.errors import mismatch
 from opwire.graph.variable import Variable
 from opwire.ops.compare import where
-from opwire.tensors.dtypes import FLOAT32, INTEGERS, NAMES, DType, promote
-from opwire.tensors.literals import holds
-from opwire.tensors.spec import Shape, Spec, Tensor, spec_of
 
 _INT64: Any = "int64"  # A checker would not take a plain default for a DTypeName.
 _EVERY_AXIS = 2**31 - 1  # As Java spells it.

@@ -4,6 +4,8 @@ from dataclasses import KW_ONLY
 from typing import Annotated, Any
 
 from opwire import ops
+from opwire.core.dtypes import FLOAT64
+from opwire.core.spec import Spec, Tensor, spec_of
 from opwire.declare.expansion import Expansion, Results
 from opwire.declare.fields import AlsoTensor, Axes, Floats, IArg, ShapeOnly
 from opwire.declare.fused import Fused
@@ -14,8 +16,6 @@ from opwire.ops.compare import where
 from opwire.ops.loose_gradient import check_loosely, is_one_value, shaped_as
 from opwire.ops.reduce import OverAxes, reduced_axes, reduced_shape
 from opwire.ops.stretch import ones_like
-from opwire.tensors.dtypes import FLOAT64
-from opwire.tensors.spec import Spec, Tensor, spec_of
 
 
 def check_gradient(gradient: Tensor, x: Tensor, axes: Axes) -> None:

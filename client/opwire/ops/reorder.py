@@ -3,6 +3,8 @@
 from dataclasses import KW_ONLY
 from typing import Annotated, Any
 
+from opwire.core.errors import InvalidArgumentError, Naming, mismatch
+from opwire.core.spec import Spec, spec_like
 from opwire.declare.expansion import Backward
 from opwire.declare.fields import (
     AlsoNamed,
@@ -19,9 +21,7 @@ from opwire.declare.fields import (
 )
 from opwire.declare.op import Grads, Op
 from opwire.declare.rules import check_axes, check_ndim, length, match_shape, position
-from opwire.errors import InvalidArgumentError, Naming, mismatch
 from opwire.graph.variable import Variable
-from opwire.tensors.spec import Spec, spec_like
 
 
 class Reverse(Op, name="reverse"):

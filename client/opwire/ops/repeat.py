@@ -7,6 +7,8 @@ from functools import reduce
 from typing import Annotated, Any, TypeAlias
 
 from opwire import ops
+from opwire.core.errors import mismatch
+from opwire.core.spec import Opaque, Shape, Spec, check_rank, spec_of
 from opwire.declare.expansion import Expansion, Results
 from opwire.declare.fields import (
     AlsoNamed,
@@ -25,11 +27,9 @@ from opwire.declare.fields import (
 )
 from opwire.declare.op import Grads, Op
 from opwire.declare.rules import match_shape, position
-from opwire.errors import mismatch
 from opwire.graph.variable import Variable
 from opwire.ops.join import with_size
 from opwire.ops.shape import product
-from opwire.tensors.spec import Opaque, Shape, Spec, check_rank, spec_of
 
 Repeats: TypeAlias = Annotated[IArg[Ints], AlsoTensor(1), AlsoNamed("reps")]
 

@@ -8,20 +8,20 @@ import ml_dtypes
 import numpy as np
 
 from opwire import ops
+from opwire.core.dtypes import BOOL, FLOAT64, DType, is_float
+from opwire.core.errors import InvalidArgumentError
+from opwire.core.rounding import nearest
+from opwire.core.spec import Array, Spec, spec_of
 from opwire.declare.expansion import Expansion
 from opwire.declare.families import Pairwise
 from opwire.declare.fields import Floats, Number, Numbers, OptionalNumber, TArg
 from opwire.declare.op import Grads, Op
 from opwire.declare.op_type import OpType
 from opwire.declare.rules import check_scalar
-from opwire.errors import InvalidArgumentError
 from opwire.graph.variable import Variable
 from opwire.ops.broadcast import DivOp, FModOp, Maximum, Minimum, MulOp, RDivOp, RemainderOp
 from opwire.ops.compare import where
 from opwire.ops.pairwise import Assign
-from opwire.tensors.dtypes import BOOL, FLOAT64, DType, is_float
-from opwire.tensors.rounding import nearest
-from opwire.tensors.spec import Array, Spec, spec_of
 
 
 def rounded(number: int | float, dtype: DType) -> int | float:

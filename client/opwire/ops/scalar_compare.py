@@ -6,12 +6,12 @@ outside the dtype's range is compared as it is.
 
 from typing import ClassVar
 
+from opwire.core.spec import Array
 from opwire.declare.fields import Values
 from opwire.declare.op_type import OpType
 from opwire.graph.variable import Variable
 from opwire.ops import compare, condition, logic
 from opwire.ops.scalar import WithNum
-from opwire.tensors.spec import Array
 
 
 class ScalarComparison(WithNum):

@@ -10,16 +10,16 @@ from dataclasses import KW_ONLY
 from typing import Annotated, Any
 
 from opwire import ops
+from opwire.core.errors import mismatch
+from opwire.core.spec import Shape, Spec, spec_of
 from opwire.declare.families import Elementwise
 from opwire.declare.fields import AlsoTensor, Axes, Floats, IArg, Ints, Many, Role
 from opwire.declare.op import Grads, Op
 from opwire.declare.rules import broadcast, check_ndim, check_stretches
-from opwire.errors import mismatch
 from opwire.graph.masked import MaskedGradient
 from opwire.graph.variable import Variable
 from opwire.ops.compare import where
 from opwire.ops.reduce import OverAxes, Reduction, reduced_axes, reduced_shape
-from opwire.tensors.spec import Shape, Spec, spec_of
 
 _HIGHEST_POWER = 64
 

@@ -5,13 +5,13 @@ from math import inf
 from typing import Annotated
 
 from opwire import ops
+from opwire.core.dtypes import FLOAT64
+from opwire.core.spec import Spec, spec_of
 from opwire.declare.fields import AlsoTensor, Axes, Flag, Floats, IArg, Numbers, ShapeOnly
 from opwire.declare.fused import Fused
 from opwire.declare.op import Grads, Op
 from opwire.declare.rules import check_axes, match_shape
 from opwire.graph.variable import Variable
-from opwire.tensors.dtypes import FLOAT64
-from opwire.tensors.spec import Spec, spec_of
 
 
 class Scan(Op):

@@ -6,6 +6,9 @@ from typing import Annotated, Any
 import ml_dtypes
 
 from opwire import ops
+from opwire.core.dtypes import INT64
+from opwire.core.errors import Naming, mismatch
+from opwire.core.spec import Shape, Spec, Tensor, spec_of
 from opwire.declare.fields import (
     AlsoTensor,
     BArg,
@@ -18,14 +21,11 @@ from opwire.declare.fields import (
 )
 from opwire.declare.op import Grads, Op
 from opwire.declare.rules import agree, check_ndim, dimensions, match_shape
-from opwire.errors import Naming, mismatch
 from opwire.graph.variable import Variable
 from opwire.ops.compare import where
 from opwire.ops.scaling import product
 from opwire.ops.segment import count_of_rows
 from opwire.ops.stretch import ones_like, zeros_like
-from opwire.tensors.dtypes import INT64
-from opwire.tensors.spec import Shape, Spec, Tensor, spec_of
 
 
 class Scattering(Op):

@@ -6,6 +6,7 @@ from dataclasses import KW_ONLY
 from typing import Any, Literal
 
 from opwire import ops
+from opwire.core.errors import InvalidArgumentError, mismatch
 from opwire.declare.expansion import Expansion, Results
 from opwire.declare.fields import (
     ArgList,
@@ -17,7 +18,6 @@ from opwire.declare.fields import (
 )
 from opwire.declare.rules import check_axes, check_ndim
 from opwire.declare.signature import form_for
-from opwire.errors import InvalidArgumentError, mismatch
 from opwire.graph.variable import Variable
 from opwire.ops.scatter import (
     Scatter,

@@ -7,6 +7,8 @@ import ml_dtypes
 import numpy as np
 
 from opwire import ops
+from opwire.core.dtypes import INT64, is_float
+from opwire.core.spec import Shape, Spec, spec_of
 from opwire.declare.expansion import Expansion, Results
 from opwire.declare.fields import (
     AlsoTensor,
@@ -23,8 +25,6 @@ from opwire.declare.op import Grads, Op
 from opwire.declare.rules import agree, check_ndim, dimension, match_shape
 from opwire.graph.variable import Variable
 from opwire.ops.stretch import ones_like
-from opwire.tensors.dtypes import INT64, is_float
-from opwire.tensors.spec import Shape, Spec, spec_of
 
 _NEVER_DIVIDES = "ND4J divides the product by each element, which gives NaN at zeros."
 _EXACT_TIES = "ND4J also credits elements that come within about 1e-5 of the extreme."

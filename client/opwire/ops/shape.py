@@ -8,6 +8,9 @@ from typing import Annotated, Any, Literal
 import numpy as np
 
 from opwire import ops
+from opwire.core.dtypes import INT64
+from opwire.core.errors import InvalidArgumentError, Naming, mismatch
+from opwire.core.spec import Shape, Spec, Tensor, spec_like, spec_of
 from opwire.declare.expansion import Expansion, Results
 from opwire.declare.fields import (
     AlsoNamed,
@@ -24,10 +27,7 @@ from opwire.declare.fields import (
 )
 from opwire.declare.op import Grads, Op
 from opwire.declare.rules import check_axes, length, match_shape
-from opwire.errors import InvalidArgumentError, Naming, mismatch
 from opwire.graph.variable import Variable
-from opwire.tensors.dtypes import INT64
-from opwire.tensors.spec import Shape, Spec, Tensor, spec_like, spec_of
 
 _ORDERS = {-ord("c"): "c", -ord("f"): "f"}
 

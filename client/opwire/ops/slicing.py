@@ -5,6 +5,8 @@ from dataclasses import KW_ONLY
 from itertools import islice
 from typing import Annotated, Any, TypeAlias
 
+from opwire.core.errors import InvalidArgumentError, mismatch
+from opwire.core.spec import Shape, Spec, spec_of
 from opwire.declare.fields import (
     AlsoTensor,
     ArgList,
@@ -18,10 +20,8 @@ from opwire.declare.fields import (
 )
 from opwire.declare.op import Grads, Op
 from opwire.declare.rules import length
-from opwire.errors import InvalidArgumentError, mismatch
 from opwire.graph.variable import Variable
 from opwire.ops.loose_gradient import check_loosely, is_one_value, shaped_as
-from opwire.tensors.spec import Shape, Spec, spec_of
 
 Index: TypeAlias = tuple[Any, ...]
 """Integers, slices, None and one Ellipsis, as NumPy takes them."""

@@ -3,12 +3,12 @@
 import math
 
 from opwire import ops
+from opwire.core.dtypes import FLOAT64
 from opwire.declare.families import FloatUnary
 from opwire.declare.op import Grads
 from opwire.declare.op_type import OpType
 from opwire.graph.variable import Variable
 from opwire.ops.activation import ActivationBp
-from opwire.tensors.dtypes import FLOAT64
 
 
 class SoftPlus(FloatUnary, name="softplus"):

@@ -4,6 +4,7 @@ from dataclasses import KW_ONLY
 from typing import Annotated, Any, TypeAlias
 
 from opwire import ops
+from opwire.core.spec import Spec, spec_of
 from opwire.declare.families import FloatUnary
 from opwire.declare.fields import AlsoNamed, Axis, Floats, IArg
 from opwire.declare.op import Grads
@@ -12,7 +13,6 @@ from opwire.graph.variable import Variable
 from opwire.ops.activation import RuleBp
 from opwire.ops.compare import where
 from opwire.ops.weights import clear_masked
-from opwire.tensors.spec import Spec, spec_of
 
 Dimension: TypeAlias = Annotated[IArg[Axis], AlsoNamed("dimension")]
 

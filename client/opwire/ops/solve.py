@@ -11,15 +11,15 @@ import ml_dtypes
 from pydantic import Field
 
 from opwire import ops
+from opwire.core.errors import InvalidArgumentError, Naming
+from opwire.core.spec import Spec, spec_of
 from opwire.declare.fields import BArg, Flag, Floats, TArg
 from opwire.declare.op import Grads, Op
 from opwire.declare.rules import agree, broadcast_shapes, match_shape
-from opwire.errors import InvalidArgumentError, Naming
 from opwire.graph.variable import Variable
 from opwire.ops.diagonal import eye_like, tril, triu
 from opwire.ops.matrices import OnMatrices, sides, square_side
 from opwire.ops.scaling import product
-from opwire.tensors.spec import Spec, spec_of
 
 
 class System(Op):

@@ -8,18 +8,18 @@ import ml_dtypes
 import numpy as np
 
 from opwire import ops
+from opwire.core.dtypes import BOOL
+from opwire.core.errors import InvalidArgumentError, mismatch
+from opwire.core.spec import Spec, spec_of
 from opwire.declare.fields import ABSENT, BArg, Flag, Floats, IArg, Maybe, Role
 from opwire.declare.op import Grads, Op
 from opwire.declare.rules import match_shape
-from opwire.errors import InvalidArgumentError, mismatch
 from opwire.graph import gradients
 from opwire.graph.variable import Variable
 from opwire.ops.compare import where
 from opwire.ops.matrices import OnMatrices, sides, square_side
 from opwire.ops.stretch import ones_like, zeros_like
 from opwire.ops.ties import path_from, rates, unknown_rates
-from opwire.tensors.dtypes import BOOL
-from opwire.tensors.spec import Spec, spec_of
 
 
 class Svd(OnMatrices, name="svd"):

@@ -5,6 +5,9 @@ from dataclasses import KW_ONLY, field
 from typing import Annotated, Any
 
 from opwire import ops
+from opwire.core.convert import typed
+from opwire.core.errors import mismatch
+from opwire.core.spec import Spec, spec_like, spec_of
 from opwire.declare.expansion import Expansion, Results
 from opwire.declare.fields import (
     AlsoNamed,
@@ -20,12 +23,9 @@ from opwire.declare.fields import (
 )
 from opwire.declare.op import Grads, Op
 from opwire.declare.rules import check_axes, check_count, length, position
-from opwire.errors import mismatch
 from opwire.graph.variable import Variable
 from opwire.ops.join import Concat, Stack, or_zeros, with_size
 from opwire.ops.shape import product
-from opwire.tensors.convert import typed
-from opwire.tensors.spec import Spec, spec_like, spec_of
 
 
 class Unstack(Op, name="unstack"):

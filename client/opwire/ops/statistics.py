@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from opwire import ops
+from opwire.core.dtypes import is_float
 from opwire.declare.expansion import Expansion, Results
 from opwire.declare.fields import (
     AlsoTensor,
@@ -29,7 +30,6 @@ from opwire.ops.normalization import statistics_of
 from opwire.ops.reduce import FloatFormula, Reduction, reduced_count
 from opwire.ops.reduce_bp import FormulaBp
 from opwire.ops.scaling import product
-from opwire.tensors.dtypes import is_float
 
 
 class Dispersion(Reduction):

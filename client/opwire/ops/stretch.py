@@ -4,6 +4,9 @@ from typing import Annotated
 
 import numpy as np
 
+from opwire.core.dtypes import DType
+from opwire.core.errors import Naming
+from opwire.core.spec import Spec, Tensor, spec_of
 from opwire.declare.expansion import Expansion, Results
 from opwire.declare.fields import (
     AlsoTensor,
@@ -16,11 +19,8 @@ from opwire.declare.fields import (
 )
 from opwire.declare.op import Grads, Op
 from opwire.declare.rules import check_stretches, dimensions
-from opwire.errors import Naming
 from opwire.graph.variable import Variable
 from opwire.ops.shape import Like
-from opwire.tensors.dtypes import DType
-from opwire.tensors.spec import Spec, Tensor, spec_of
 
 
 class BroadcastTo(Op, name="broadcast_to"):

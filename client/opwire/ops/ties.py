@@ -8,9 +8,9 @@ import math
 from collections.abc import Callable, Sequence
 
 from opwire import ops
+from opwire.core.errors import InvalidArgumentError
 from opwire.declare.op import Op
 from opwire.declare.signature import field_of, signature_of
-from opwire.errors import InvalidArgumentError
 from opwire.graph import gradients
 from opwire.graph.order import needed_for, ops_among, reads
 from opwire.graph.variable import Variable

@@ -1,14 +1,14 @@
 """Reductions that ask whether elements are true, zero or finite, and how many."""
 
 from opwire import ops
+from opwire.core.dtypes import BOOL, FLOAT64, INT64
+from opwire.core.spec import Spec, spec_like, spec_of
 from opwire.declare.expansion import Expansion
 from opwire.declare.fields import Condition, Numbers
 from opwire.declare.op import Grads, Op
 from opwire.declare.op_type import OpType
 from opwire.graph.variable import Variable
 from opwire.ops.reduce import Reduction, reduced_count, reduced_shape
-from opwire.tensors.dtypes import BOOL, FLOAT64, INT64
-from opwire.tensors.spec import Spec, spec_like, spec_of
 
 
 class Quantifier(Reduction):

@@ -1,13 +1,13 @@
 """Ops on tensors as sets of values. NaN equals nothing, not even itself."""
 
 from opwire import ops
+from opwire.core.dtypes import INT64
+from opwire.core.spec import Spec, spec_of
 from opwire.declare.expansion import Expansion, Results
 from opwire.declare.fields import Values
 from opwire.declare.op import Grads, Op
 from opwire.declare.rules import check_ndim
 from opwire.graph.variable import Variable
-from opwire.tensors.dtypes import INT64
-from opwire.tensors.spec import Spec, spec_of
 
 
 class UniqueWithCounts(Op, name="unique_with_counts"):

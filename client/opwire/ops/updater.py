@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from opwire import ops
+from opwire.core.dtypes import FLOAT64
 from opwire.declare.expansion import Expansion, Results
 from opwire.declare.fields import (
     ABSENT,
@@ -29,7 +30,6 @@ from opwire.declare.fused import Fused
 from opwire.declare.rules import check_stretches, match_shape
 from opwire.graph.variable import Variable
 from opwire.ops.scaling import Fma, SqrtFma, affine, product
-from opwire.tensors.dtypes import FLOAT64
 
 Rate: TypeAlias = float | Variable
 """An arg, or a formula of args. It stays in float64 until it meets a tensor."""

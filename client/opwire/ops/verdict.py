@@ -4,14 +4,14 @@ from typing import ClassVar
 
 import numpy as np
 
+from opwire.core.dtypes import BOOL
+from opwire.core.errors import mismatch
+from opwire.core.spec import Spec, spec_of
 from opwire.declare.expansion import Expansion
 from opwire.declare.fields import Shaped, Values
 from opwire.declare.op import Op
-from opwire.errors import mismatch
 from opwire.graph.variable import Variable
 from opwire.ops import compare
-from opwire.tensors.dtypes import BOOL
-from opwire.tensors.spec import Spec, spec_of
 
 
 class OfFirstElements(Expansion, compare.Comparison):

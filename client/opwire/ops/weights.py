@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY
 from typing import Annotated, Any
 
+from opwire.core.errors import mismatch
+from opwire.core.spec import Spec, Tensor, spec_of
 from opwire.declare.families import Elementwise
 from opwire.declare.fields import Anything, BArg, Flag, Floats, IArg, Ints, Many, Role
 from opwire.declare.op import Grads, Op
 from opwire.declare.rules import check_stretches
-from opwire.errors import mismatch
 from opwire.graph.gradients import stretched
 from opwire.graph.variable import Variable
 from opwire.ops.scaling import PowerProduct, power_product
-from opwire.tensors.spec import Spec, Tensor, spec_of
 
 
 class Weigh(Elementwise, name="weigh"):

@@ -6,9 +6,9 @@ from typing import Any
 
 import orjson
 
-from opwire.errors import MalformedRequestError
-from opwire.tensors.dtypes import NAMES
-from opwire.tensors.spec import Array
+from opwire.core.dtypes import NAMES
+from opwire.core.errors import MalformedRequestError
+from opwire.core.spec import Array
 from opwire.wire.tensors import Node, raw_bytes
 
 MEDIA_TYPE = "application/vnd.opwire.v1"

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Generic, TypeAlias, TypeVar
 
 from pydantic import ConfigDict, Field, InstanceOf, TypeAdapter, ValidationError, with_config
 
-from opwire.errors import InvalidArgumentError, excerpt, mismatch, suggest
+from opwire.core.errors import InvalidArgumentError, excerpt, mismatch, suggest
 
 T = TypeVar("T")
 

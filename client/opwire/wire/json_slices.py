@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import orjson
 
-from opwire.errors import MalformedRequestError, TooLargeError
+from opwire.core.errors import MalformedRequestError, TooLargeError
 from opwire.wire.json_text import MAX_NESTING
 from opwire.wire.long_data import DecodedBase64, decode_base64
 

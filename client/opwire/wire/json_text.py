@@ -6,7 +6,7 @@ from typing import Any
 
 import orjson
 
-from opwire.errors import MalformedRequestError, TooLargeError
+from opwire.core.errors import MalformedRequestError, TooLargeError
 
 MAX_NESTING = 1024  # orjson's own limit.
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import orjson
 
-from opwire.tensors.spec import Array
+from opwire.core.spec import Array
 from opwire.wire import json_text
 from opwire.wire.binary import Body
 from opwire.wire.tensors import Node, json_data, raw_bytes, write_base64, write_spec

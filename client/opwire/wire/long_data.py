@@ -8,10 +8,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from opwire.errors import InvalidArgumentError, OpwireError
-from opwire.tensors.dtypes import DType
-from opwire.tensors.literals import Decoded, Literal, as_float64
-from opwire.tensors.spec import Array, check_rank
+from opwire.core.dtypes import DType
+from opwire.core.errors import InvalidArgumentError, OpwireError
+from opwire.core.literals import Decoded, Literal, as_float64
+from opwire.core.spec import Array, check_rank
 
 Chunk: TypeAlias = Array | bytes
 """Numbers that float64 holds exactly, or else the marshalled list of Python values."""

@@ -7,7 +7,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from opwire.errors import (
+from opwire.core.dtypes import FLOAT32, FLOAT64, NAMES, DType, as_dtype, is_float
+from opwire.core.errors import (
     InvalidArgumentError,
     MalformedRequestError,
     OpwireError,
@@ -15,10 +16,9 @@ from opwire.errors import (
     mismatch,
     suggest,
 )
-from opwire.tensors.dtypes import FLOAT32, FLOAT64, NAMES, DType, as_dtype, is_float
-from opwire.tensors.literals import Literal, spell
-from opwire.tensors.remote import RemoteTensor
-from opwire.tensors.spec import Array, Opaque, Spec, Tensor, describe, spec_of
+from opwire.core.literals import Literal, spell
+from opwire.core.remote import RemoteTensor
+from opwire.core.spec import Array, Opaque, Spec, Tensor, describe, spec_of
 from opwire.wire.long_data import decode_base64
 
 Node: TypeAlias = dict[str, Any]

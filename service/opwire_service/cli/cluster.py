@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from opwire import InvalidArgumentError
-from opwire.errors import Naming
-from opwire.extras import needs_extra
+from opwire.core.errors import Naming
+from opwire.core.extras import needs_extra
 from opwire_service import logs
 from opwire_service.config import capacity
 from opwire_service.config.addresses import checked_interface, checked_scheduler

@@ -14,7 +14,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from opwire import InvalidArgumentError, OpwireError
-from opwire.tensors.spec import Array
+from opwire.core.spec import Array
 from opwire.wire import json_text
 
 BIG_BYTES = 16 << 20

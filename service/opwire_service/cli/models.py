@@ -6,8 +6,8 @@ import typer
 import opwire
 from opwire import InvalidArgumentError, UnsupportedModelError
 from opwire.clients.protocol import DEFAULT_URL
+from opwire.core.spec import describe
 from opwire.graph.variable import Kind
-from opwire.tensors.spec import describe
 from opwire_service.cli.options import ApiKey, CaFile
 
 _TENSORFLOW = (".pb", ".pbtxt")

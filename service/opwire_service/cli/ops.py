@@ -4,8 +4,8 @@ from typing import Annotated, Any
 import typer
 
 from opwire import UnknownOpError
+from opwire.core.errors import excerpt
 from opwire.declare import catalog, registry
-from opwire.errors import excerpt
 from opwire_service.cli import reference
 
 _SEARCHED = ("name", "class", "aliases", "family", "description", "tensorflow_names", "onnx_names")

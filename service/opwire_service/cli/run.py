@@ -9,8 +9,8 @@ import typer
 
 import opwire
 from opwire import InvalidArgumentError, MalformedRequestError, Op
-from opwire.errors import excerpt, mismatch
-from opwire.tensors.dtypes import BFLOAT16
+from opwire.core.dtypes import BFLOAT16
+from opwire.core.errors import excerpt, mismatch
 from opwire.wire import json_text
 from opwire.wire.tensors import write_base64, write_json
 from opwire_service import embedded

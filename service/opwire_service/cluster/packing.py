@@ -12,8 +12,8 @@ import numpy as np
 from dask.sizeof import sizeof
 
 from opwire import Spec
-from opwire.tensors.dtypes import NAMES, DType, as_dtype
-from opwire.tensors.spec import Array, spec_of
+from opwire.core.dtypes import NAMES, DType, as_dtype
+from opwire.core.spec import Array, spec_of
 from opwire_kernels.cancellation import checkpoint
 
 T = TypeVar("T")

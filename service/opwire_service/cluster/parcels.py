@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from opwire import OpwireError, Spec
-from opwire.tensors.spec import Array, spec_like
+from opwire.core.spec import Array, spec_like
 from opwire_kernels.cancellation import checkpoint
 from opwire_service.cluster.packing import Packed
 from opwire_service.execution.plan import size_in_bytes

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from opwire.tensors.spec import spec_like
+from opwire.core.spec import spec_like
 from opwire_service.cluster.handles import Remote
 from opwire_service.cluster.packing import Packed
 from opwire_service.cluster.parcels import Dependency, Item, Parcel, Shipped, Terms

@@ -8,8 +8,8 @@ from dask.sizeof import sizeof
 
 from opwire import OpwireError, UnavailableError
 from opwire.clients.transport import run_to_end
-from opwire.memo import Memo
-from opwire.tensors.spec import Array, spec_like
+from opwire.core.cache import LruCache
+from opwire.core.spec import Array, spec_like
 from opwire_service.cluster.packing import Packed
 from opwire_service.cluster.parcels import Dependency, Done, Item, Parcel, Reply, Shipped
 from opwire_service.execution.budget import Budget, WorkMemory
@@ -53,7 +53,7 @@ class Station:
     def __init__(self, executor: Executor) -> None:
         Station.here, self.executor = self, executor
         self.memory = WorkMemory(executor.limits, is_shared=False)
-        self._programs: Memo[Program] = Memo(_NODES_REMEMBERED)
+        self._programs: LruCache[Program] = LruCache(_NODES_REMEMBERED)
         self._tickets: dict[str, Ticket] = {}
 
     def expect(self, key: str) -> None:

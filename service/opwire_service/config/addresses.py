@@ -4,7 +4,7 @@ import re
 import socket
 from contextlib import suppress
 
-from opwire.errors import mismatch
+from opwire.core.errors import mismatch
 
 _ADDRESS = re.compile(r"(tls://)?([\w.-]+|\[[0-9a-f:]+\]):(\d{1,5})/?", re.ASCII)
 _NAME = re.compile(r"[\w.-]+", re.ASCII)

@@ -9,7 +9,7 @@ from dotenv.parser import parse_stream
 
 from opwire import InvalidArgumentError, OpwireError
 from opwire.clients.protocol import checked_key
-from opwire.errors import Naming, suggest
+from opwire.core.errors import Naming, suggest
 
 _PREFIX = "OPWIRE_"
 

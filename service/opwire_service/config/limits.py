@@ -5,9 +5,9 @@ from typing import Any
 from pydantic import BaseModel, ByteSize, Field
 
 from opwire import TooLargeError
+from opwire.core.names import MAX_NAME_LENGTH, checked_name
+from opwire.core.spec import MAX_RANK
 from opwire.graph.reader import MAX_GRADIENT_BLOCKS
-from opwire.tensors.names import MAX_NAME_LENGTH, checked_name
-from opwire.tensors.spec import MAX_RANK
 from opwire.wire.json_text import MAX_NESTING
 
 _MIB, _GIB = 1 << 20, 1 << 30

@@ -20,7 +20,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from opwire import InvalidArgumentError
 from opwire.clients.protocol import checked_key
-from opwire.errors import mismatch
+from opwire.core.errors import mismatch
 from opwire_service.config.addresses import checked_scheduler
 from opwire_service.config.files import read_dotenv
 from opwire_service.config.limits import Limits

@@ -8,7 +8,7 @@ from typing import Any
 import orjson
 
 from opwire import OpwireError
-from opwire.errors import from_problem
+from opwire.core.errors import from_problem
 from opwire.wire import binary
 from opwire.wire.tensors import read_tensor
 from opwire_service.answers import Output

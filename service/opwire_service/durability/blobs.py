@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from opwire import OpwireError
-from opwire.tensors.spec import Array
+from opwire.core.spec import Array
 from opwire.wire.tensors import raw_bytes
 from opwire_service.disk.committer import Committer
 from opwire_service.disk.folder import StateFolder

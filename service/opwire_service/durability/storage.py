@@ -6,8 +6,8 @@ from time import perf_counter
 from typing import Any
 
 from opwire import OpwireError
-from opwire.errors import Naming
-from opwire.tensors.names import PRIVATE
+from opwire.core.errors import Naming
+from opwire.core.names import PRIVATE
 from opwire_service.call import Call
 from opwire_service.config.limits import Limits
 from opwire_service.disk.committer import Commit, Committer

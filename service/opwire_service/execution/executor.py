@@ -13,7 +13,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from opwire import OpwireError, OutOfMemoryError, UnavailableError
-from opwire.tensors.spec import Array
+from opwire.core.spec import Array
 from opwire_kernels import isolation, pool
 from opwire_kernels.backend import Backend
 from opwire_kernels.cancellation import cancellable

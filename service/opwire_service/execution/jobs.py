@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from opwire import OpwireError
-from opwire.tensors.spec import Array, Opaque, Spec
+from opwire.core.spec import Array, Opaque, Spec
 from opwire_service.config.limits import Limits
 from opwire_service.execution.budget import Budget
 from opwire_service.execution.program import Program

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from opwire import InvalidArgumentError, Op, OpwireError, Spec
+from opwire.core.dtypes import BOOL, DType
+from opwire.core.spec import Array, describe, spec_like
 from opwire.declare.fields import OPERANDS, Role
 from opwire.declare.signature import field_of, signature_of
-from opwire.tensors.dtypes import BOOL, DType
-from opwire.tensors.spec import Array, describe, spec_like
 from opwire_kernels.backend import Backend, Call, Function, working_dtype
 from opwire_kernels.cancellation import checkpoint
 from opwire_kernels.errors import BadValueError

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from opwire import Op, Variable, ops
+from opwire.core.cache import LruCache
+from opwire.core.errors import excerpt
+from opwire.core.spec import Array, spec_like
 from opwire.declare.expansion import Expansion
 from opwire.declare.signature import field_of, signature_of
-from opwire.errors import excerpt
 from opwire.graph.order import needed_for, ops_among, reads
-from opwire.memo import Memo
-from opwire.tensors.spec import Array, spec_like
 from opwire_kernels.cancellation import checkpoint
 
 
@@ -134,7 +134,7 @@ class Program:
         return program, sources
 
 
-_of_ops: Memo[Program] = Memo(capacity=16_384)
+_of_ops: LruCache[Program] = LruCache(capacity=16_384)
 
 
 def program_of(op: Op) -> Program:

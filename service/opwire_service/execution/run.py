@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from opwire import InvalidArgumentError, Spec
-from opwire.tensors.spec import Array, describe
+from opwire.core.spec import Array, describe
 from opwire_kernels.backend import Backend
 from opwire_kernels.errors import BadValueError
 from opwire_service.execution.budget import Budget

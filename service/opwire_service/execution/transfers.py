@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Sequence
 
 from opwire import GoneError, OpwireError, UnavailableError
-from opwire.tensors.spec import Array
+from opwire.core.spec import Array
 from opwire_service.execution.budget import Budget
 from opwire_service.execution.jobs import Executes, Job, Outputs, Resident
 from opwire_service.execution.program import Program

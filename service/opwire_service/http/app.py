@@ -9,7 +9,7 @@ from starlette.types import ASGIApp
 
 import opwire
 from opwire import NotFoundError
-from opwire.errors import excerpt, suggest
+from opwire.core.errors import excerpt, suggest
 from opwire_service.config.keyring import Keyring
 from opwire_service.config.settings import ServerSettings
 from opwire_service.http import docs

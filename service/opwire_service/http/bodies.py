@@ -8,7 +8,7 @@ import numpy as np
 from starlette.requests import Request
 
 from opwire import DeadlineExceededError, MalformedRequestError
-from opwire.errors import excerpt
+from opwire.core.errors import excerpt
 from opwire.wire import binary, json_text
 from opwire.wire.json_reader import JsonReader
 from opwire_kernels import pool

@@ -13,8 +13,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from opwire import DeadlineExceededError
-from opwire.errors import Naming, mismatch
-from opwire.tensors.names import checked_token
+from opwire.core.errors import Naming, mismatch
+from opwire.core.names import checked_token
 from opwire_service.call import Call
 from opwire_service.config.limits import Limits
 from opwire_service.http.bodies import SMALL_BYTES, Body, Hold, read_body

@@ -8,7 +8,7 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from opwire import ForbiddenError, UnauthorizedError
-from opwire.errors import excerpt
+from opwire.core.errors import excerpt
 from opwire_service.config.keyring import DEFAULT_TENANT, Keyring
 from opwire_service.config.settings import ServerSettings
 from opwire_service.http import docs

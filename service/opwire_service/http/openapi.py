@@ -4,8 +4,8 @@ from typing import Any
 
 from fastapi.openapi.models import Example
 
+from opwire.core.dtypes import NAMES
 from opwire.graph.reader import GRADIENTS, NODE
-from opwire.tensors.dtypes import NAMES
 from opwire.wire import binary
 from opwire.wire.envelope import Envelope
 from opwire_service.http import problems

@@ -10,7 +10,7 @@ from types import FrameType
 import uvicorn
 
 from opwire import InvalidArgumentError, OpwireError
-from opwire.extras import needs_extra
+from opwire.core.extras import needs_extra
 from opwire_service.config.keyring import Keyring
 from opwire_service.config.settings import ServerSettings
 from opwire_service.execution.executor import Executor

@@ -7,10 +7,10 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from opwire import InvalidArgumentError, Op, OpwireError, UnknownOpError
+from opwire.core.errors import Naming, excerpt, mismatch
 from opwire.declare import registry
 from opwire.declare.build import build
 from opwire.declare.expansion import Expansion
-from opwire.errors import Naming, excerpt, mismatch
 from opwire.wire.envelope import Envelope, Object
 from opwire.wire.tensors import read_tensor
 from opwire_service.answers import Encoding, Output

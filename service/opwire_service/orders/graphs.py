@@ -7,13 +7,13 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from opwire import InvalidArgumentError, Variable
+from opwire.core.convert import typed
+from opwire.core.errors import Naming, excerpt
+from opwire.core.names import checked_name, known_as
+from opwire.core.spec import describe, spec_like
 from opwire.declare.rules import check_like
-from opwire.errors import Naming, excerpt
 from opwire.graph.reader import Reader, find
 from opwire.graph.variable import Kind
-from opwire.tensors.convert import typed
-from opwire.tensors.names import checked_name, known_as
-from opwire.tensors.spec import describe, spec_like
 from opwire.wire.tensors import write_spec
 from opwire_service.answers import Output
 from opwire_service.config.limits import Limits

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, NotRequired
 from typing_extensions import TypedDict
 
 from opwire import InvalidArgumentError, Spec
+from opwire.core.errors import Naming, excerpt
+from opwire.core.spec import Opaque, Tensor, describe
 from opwire.declare.rules import agree
-from opwire.errors import Naming, excerpt
-from opwire.tensors.spec import Opaque, Tensor, describe
 from opwire.wire.envelope import Envelope
 from opwire.wire.tensors import Node, read_tensor
 from opwire_service.answers import ref_to

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from opwire import InvalidArgumentError
-from opwire.errors import excerpt
-from opwire.tensors.spec import Tensor
+from opwire.core.errors import excerpt
+from opwire.core.spec import Tensor
 from opwire_service.answers import Encoding, Output
 from opwire_service.execution.jobs import Job
 from opwire_service.execution.program import Program

@@ -3,9 +3,9 @@
 from enum import StrEnum
 from typing import Any, Protocol, TypeAlias
 
-from opwire.errors import excerpt
-from opwire.tensors.names import PRIVATE
-from opwire.tensors.spec import Opaque, Tensor
+from opwire.core.errors import excerpt
+from opwire.core.names import PRIVATE
+from opwire.core.spec import Opaque, Tensor
 from opwire_service.disk.records import Blob, Record
 from opwire_service.execution.jobs import Resident
 

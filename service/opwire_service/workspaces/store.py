@@ -7,7 +7,7 @@ from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from opwire.tensors.names import PRIVATE
+from opwire.core.names import PRIVATE
 from opwire_service.config.limits import Limits
 from opwire_service.disk.folder import StateFolder
 from opwire_service.sharing.pace import Pace

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from opwire.tensors.names import PRIVATE
+from opwire.core.names import PRIVATE
 from opwire_service.workspaces.entries import Shelf
 from opwire_service.workspaces.receipts import Receipts
 from opwire_service.workspaces.store import Store, Warehouse

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
 from opwire import GoneError, NotFoundError, OpwireError
-from opwire.errors import excerpt, suggest
-from opwire.tensors.names import PRIVATE
+from opwire.core.errors import excerpt, suggest
+from opwire.core.names import PRIVATE
 from opwire_service.disk.records import Record
 from opwire_service.workspaces.entries import Entry, Key, Shelf, cost, title
 

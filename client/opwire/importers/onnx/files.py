@@ -9,7 +9,7 @@ from google.protobuf.message import DecodeError, Message
 from onnx import TensorProto, external_data_helper
 from onnx.checker import ValidationError
 
-from opwire.errors import InvalidArgumentError, Naming, TooLargeError, excerpt, mismatch
+from opwire.core.errors import InvalidArgumentError, Naming, TooLargeError, excerpt, mismatch
 
 _MAX_READINGS = 16
 """Tied weights may share bytes. Without a limit, a small file could stand for any amount."""

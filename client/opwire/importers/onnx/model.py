@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 import onnx
 
-from opwire.errors import InvalidArgumentError, OpwireError, excerpt
+from opwire.core.errors import InvalidArgumentError, OpwireError, excerpt
 from opwire.graph.graph import Graph
 from opwire.importers import Shapes
 from opwire.importers.assembly import Assembly, Value

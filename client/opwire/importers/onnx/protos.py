@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from onnx import AttributeProto, TensorProto, TypeProto, helper, numpy_helper
 
-from opwire.errors import InvalidArgumentError
+from opwire.core.dtypes import NAMES, DType
+from opwire.core.errors import InvalidArgumentError
+from opwire.core.spec import Array
 from opwire.graph.variable import Variable
 from opwire.importers.assembly import UnsupportedError
-from opwire.tensors.dtypes import NAMES, DType
-from opwire.tensors.spec import Array
 
 _CODES = {dtype: helper.np_dtype_to_tensor_dtype(dtype) for dtype in NAMES}
 _DTYPES: dict[int, DType] = {code: dtype for dtype, code in _CODES.items()}

@@ -13,7 +13,8 @@ from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto, OperatorS
 from onnx.reference import ReferenceEvaluator
 from onnx.shape_inference import InferenceError
 
-from opwire.errors import InvalidArgumentError, TooLargeError, excerpt
+from opwire.core.dtypes import is_float
+from opwire.core.errors import InvalidArgumentError, TooLargeError, excerpt
 from opwire.graph.variable import Variable
 from opwire.importers.assembly import MAX_VALUES, Assembly, Built, UnsupportedError, Value
 from opwire.importers.numerics import is_half, widened
@@ -26,7 +27,6 @@ from opwire.importers.onnx.rules import (
     TAKE_NEWEST_FUNCTION,
 )
 from opwire.importers.sizes import arg, constant
-from opwire.tensors.dtypes import is_float
 
 OLDEST_OPSET, NEWEST_OPSET = 11, 29
 _MAX_DEPTH = 32

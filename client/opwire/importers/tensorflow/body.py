@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from typing import Any
 
-from opwire.errors import InvalidArgumentError, excerpt, suggest
+from opwire.core.errors import InvalidArgumentError, excerpt, suggest
 
 CHECKS = frozenset({"Assert", "CheckNumerics", "CheckNumericsV2", "EnsureShape"})
 _NESTING = {"Switch": 1, "Merge": -1}

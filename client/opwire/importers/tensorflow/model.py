@@ -13,8 +13,8 @@ from google.protobuf import text_format
 from google.protobuf.message import DecodeError
 from tensorflow.core.framework.types_pb2 import DT_RESOURCE
 
+from opwire.core.errors import InvalidArgumentError, Naming, mismatch
 from opwire.declare.rules import MAX_TENSORS
-from opwire.errors import InvalidArgumentError, Naming, mismatch
 from opwire.graph.graph import Graph
 from opwire.importers import Shapes
 from opwire.importers.assembly import Assembly, UnsupportedError

@@ -8,7 +8,9 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.python.eager import context, execute
 
-from opwire.errors import excerpt
+from opwire.core.dtypes import is_float
+from opwire.core.errors import excerpt
+from opwire.core.spec import Array
 from opwire.graph.graph import Graph
 from opwire.graph.variable import Kind, Variable
 from opwire.importers.assembly import Built, UnsupportedError, variables_of
@@ -25,8 +27,6 @@ from opwire.importers.tensorflow.rules import (
     SIZED_BY_VALUES,
 )
 from opwire.importers.tensorflow.rules.table import attributes_taken
-from opwire.tensors.dtypes import is_float
-from opwire.tensors.spec import Array
 
 
 class Node:

@@ -11,10 +11,10 @@ import tensorflow as tf
 from tensorflow.core.framework.types_pb2 import DataType
 from tensorflow.python.framework import op_def_registry
 
-from opwire.errors import InvalidArgumentError, TooLargeError, excerpt
+from opwire.core.dtypes import NAMES, DType
+from opwire.core.errors import InvalidArgumentError, TooLargeError, excerpt
+from opwire.core.spec import Array
 from opwire.importers.assembly import UnsupportedError
-from opwire.tensors.dtypes import NAMES, DType
-from opwire.tensors.spec import Array
 
 _DTYPES = {tf.as_dtype(name).as_datatype_enum: dtype for dtype, name in NAMES.items()}
 _MAX_BYTES = 1 << 31

@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeAlias, TypeGuard
 
-from opwire.errors import InvalidArgumentError, OpwireError, TooLargeError, excerpt
+from opwire.core.dtypes import BOOL, is_float
+from opwire.core.errors import InvalidArgumentError, OpwireError, TooLargeError, excerpt
 from opwire.graph.variable import Variable
 from opwire.importers.assembly import MAX_VALUES, Assembly, UnsupportedError, Value
 from opwire.importers.tensorflow import guards, protos
 from opwire.importers.tensorflow.body import CHECKS, Body, source, values_among
 from opwire.importers.tensorflow.node import Node
 from opwire.importers.tensorflow.rules import RULES
-from opwire.tensors.dtypes import BOOL, is_float
 
 _MAX_DEPTH = 32
 _CALLS = ("PartitionedCall", "StatefulPartitionedCall")

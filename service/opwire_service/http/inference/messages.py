@@ -9,9 +9,9 @@ from starlette.responses import Response
 from typing_extensions import TypedDict
 
 from opwire import InvalidArgumentError, MalformedRequestError, Spec, TooLargeError
-from opwire.errors import Naming, excerpt, mismatch
-from opwire.tensors.dtypes import NAMES, as_dtype
-from opwire.tensors.spec import Tensor, describe
+from opwire.core.dtypes import NAMES, as_dtype
+from opwire.core.errors import Naming, excerpt, mismatch
+from opwire.core.spec import Tensor, describe
 from opwire.wire import binary
 from opwire.wire.envelope import Envelope, Object
 from opwire.wire.json_writer import JsonWriter

@@ -6,10 +6,10 @@ from functools import partial
 from typing import Any
 
 from opwire import InvalidArgumentError, NotFoundError, Op, OpwireError, Spec, TooLargeError
+from opwire.core.errors import Naming, excerpt, mismatch
+from opwire.core.spec import Tensor
 from opwire.declare import catalog, registry
 from opwire.declare.build import build
-from opwire.errors import Naming, excerpt, mismatch
-from opwire.tensors.spec import Tensor
 from opwire.wire import json_text
 from opwire_service.answers import Output
 from opwire_service.call import Call

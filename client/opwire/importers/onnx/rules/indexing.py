@@ -4,6 +4,8 @@ from typing import Any
 import numpy as np
 
 from opwire import ops
+from opwire.core.dtypes import INT64
+from opwire.core.spec import describe
 from opwire.graph.variable import Variable
 from opwire.importers.assembly import Built, UnsupportedError
 from opwire.importers.onnx.rules.table import RULES, choice, rule
@@ -16,8 +18,6 @@ from opwire.importers.sizes import (
     leading_coordinates,
     with_first_axes_merged,
 )
-from opwire.tensors.dtypes import INT64
-from opwire.tensors.spec import describe
 
 _SCATTERS = {
     "none": ops.ScatterUpd,

@@ -3,6 +3,7 @@ from typing import Any
 import numpy as np
 
 from opwire import ops
+from opwire.core.dtypes import FLOAT32, is_float
 from opwire.graph.variable import Variable
 from opwire.importers.assembly import Built, UnsupportedError
 from opwire.importers.einsum import einsum
@@ -10,7 +11,6 @@ from opwire.importers.numerics import widened, wrapped
 from opwire.importers.onnx.protos import dtype_of
 from opwire.importers.onnx.rules.table import RULES, rule
 from opwire.importers.sizes import counting, from_front, size_at
-from opwire.tensors.dtypes import FLOAT32, is_float
 
 RULES |= {
     "Det": ops.MatrixDeterminant,

@@ -3,6 +3,7 @@
 from typing import Any
 
 from opwire import ops
+from opwire.core.dtypes import FLOAT64
 from opwire.declare.rules import MAX_TENSORS
 from opwire.graph.variable import Variable
 from opwire.importers.assembly import Built, UnsupportedError
@@ -12,7 +13,6 @@ from opwire.importers.onnx.rules.layers import per_channel, pixel_axes
 from opwire.importers.onnx.rules.table import rule
 from opwire.importers.sizes import from_front, product, reshaped, sizes
 from opwire.ops import scaling
-from opwire.tensors.dtypes import FLOAT64
 
 
 @rule("BatchNormalization")

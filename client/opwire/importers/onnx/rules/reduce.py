@@ -3,6 +3,7 @@ from functools import partial
 from typing import Any
 
 from opwire import ops
+from opwire.core.dtypes import BOOL, is_float
 from opwire.declare.op import Op
 from opwire.declare.rules import length
 from opwire.graph.variable import Variable
@@ -10,7 +11,6 @@ from opwire.importers.assembly import Built
 from opwire.importers.numerics import mean, widened
 from opwire.importers.onnx.rules.table import RULES, rule
 from opwire.importers.sizes import arg, counting, from_front, size_at
-from opwire.tensors.dtypes import BOOL, is_float
 
 
 def _reduce(

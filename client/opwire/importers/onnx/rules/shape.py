@@ -3,6 +3,8 @@ from typing import Any
 import numpy as np
 
 from opwire import ops
+from opwire.core.dtypes import BOOL, INT64
+from opwire.core.spec import Array, describe
 from opwire.declare.rules import agree, length
 from opwire.graph.variable import Variable
 from opwire.importers.assembly import Built, UnsupportedError
@@ -19,8 +21,6 @@ from opwire.importers.sizes import (
     sizes,
     vector,
 )
-from opwire.tensors.dtypes import BOOL, INT64
-from opwire.tensors.spec import Array, describe
 
 _END = np.iinfo(INT64).max
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from opwire.errors import excerpt
+from opwire.core.errors import excerpt
 from opwire.importers.assembly import Built, UnsupportedError
 
 F = TypeVar("F", bound=Callable[..., Built])

@@ -4,13 +4,13 @@ from typing import Any
 import numpy as np
 
 from opwire import ops
+from opwire.core.dtypes import BOOL, INT64
 from opwire.graph.variable import Kind, Variable
 from opwire.importers.assembly import Built, UnsupportedError
 from opwire.importers.sizes import arg, constant, from_front, gather_nd
 from opwire.importers.tensorflow.rules.shape import shaped
 from opwire.importers.tensorflow.rules.table import RULES, Same, rule
 from opwire.ops.scatter import Scatter, ScatterAtCoordinates
-from opwire.tensors.dtypes import BOOL, INT64
 
 
 def _forward(indices: Variable) -> Variable:

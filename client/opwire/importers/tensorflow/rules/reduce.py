@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from opwire import ops
+from opwire.core.dtypes import BOOL, is_float
 from opwire.declare.op import Op
 from opwire.declare.rules import length
 from opwire.graph.variable import Variable
@@ -14,7 +15,6 @@ from opwire.importers.sizes import arg, counting
 from opwire.importers.tensorflow.rules.shape import shaped
 from opwire.importers.tensorflow.rules.table import RULES, rule
 from opwire.ops.segment import SegmentExtreme
-from opwire.tensors.dtypes import BOOL, is_float
 
 
 def _reduce(

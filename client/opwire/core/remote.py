@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, Protocol, Self
 import numpy as np
 import numpy.typing as npt
 
-from opwire.tensors.names import PRIVATE
-from opwire.tensors.spec import Array, Opaque, Spec, describe
+from opwire.core.names import PRIVATE
+from opwire.core.spec import Array, Opaque, Spec, describe
 
 if TYPE_CHECKING:
     from opwire.graph.graph import Graph

@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from opwire.tensors.dtypes import BFLOAT16, FLOAT32, FLOAT64, DType
-from opwire.tensors.spec import Array
+from opwire.core.dtypes import BFLOAT16, FLOAT32, FLOAT64, DType
+from opwire.core.spec import Array
 
 EXACT_UP_TO = 2**53
 """float64 holds every integer this far."""

@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Container
 
-from opwire.errors import TooLargeError, mismatch
+from opwire.core.errors import TooLargeError, mismatch
 
 MAX_NAME_LENGTH = 1024  # A server sets its own limit, up to this.
 PRIVATE = "~"

@@ -8,10 +8,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from opwire.errors import InvalidArgumentError, excerpt, mismatch
-from opwire.tensors.dtypes import BOOL, FLOAT64, NAMES, DType, is_float
-from opwire.tensors.rounding import EXACT_UP_TO, narrowed, rounded_to_odd
-from opwire.tensors.spec import Array, check_rank
+from opwire.core.dtypes import BOOL, FLOAT64, NAMES, DType, is_float
+from opwire.core.errors import InvalidArgumentError, excerpt, mismatch
+from opwire.core.rounding import EXACT_UP_TO, narrowed, rounded_to_odd
+from opwire.core.spec import Array, check_rank
 
 NON_FINITE = {"NaN": math.nan, "Infinity": math.inf, "-Infinity": -math.inf}
 

@@ -9,8 +9,8 @@ from typing import Any, NoReturn, TypeAlias
 
 import numpy.typing as npt
 
-from opwire.errors import TooLargeError, excerpt, mismatch
-from opwire.tensors.dtypes import NAMES, DType, as_dtype
+from opwire.core.dtypes import NAMES, DType, as_dtype
+from opwire.core.errors import TooLargeError, excerpt, mismatch
 
 Shape: TypeAlias = tuple[int | None, ...]
 Array: TypeAlias = npt.NDArray[Any]

@@ -5,10 +5,10 @@ from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
-from opwire.errors import InvalidArgumentError
-from opwire.tensors.dtypes import BOOL, FLOAT64, NAMES, DType, as_dtype
-from opwire.tensors.literals import Literal
-from opwire.tensors.spec import MAX_RANK, Opaque, Tensor, check_rank
+from opwire.core.dtypes import BOOL, FLOAT64, NAMES, DType, as_dtype
+from opwire.core.errors import InvalidArgumentError
+from opwire.core.literals import Literal
+from opwire.core.spec import MAX_RANK, Opaque, Tensor, check_rank
 
 
 class SupportsArray(Protocol):

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import ml_dtypes
 import numpy as np
 
-from opwire.errors import InvalidArgumentError, mismatch
+from opwire.core.errors import InvalidArgumentError, mismatch
 
 DType: TypeAlias = np.dtype[Any]
 

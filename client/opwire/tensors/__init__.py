@@ -1,1 +1,0 @@
-"""What a tensor is: its dtype, its shape, and how Python values become one."""

@@ -1,0 +1,1 @@
+"""Elementwise maths as a scalar program, from which each backend makes one kernel."""
