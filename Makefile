@@ -26,7 +26,7 @@ test-alone: lint compiled
 	$(PYTEST) -n auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 test-on-a-cluster: lint compiled
-	ON_A_CLUSTER=1 $(PYTEST) $(addprefix tests/,http graphs workspaces sdk sharing) $(ARGS)
+	ON_A_CLUSTER=1 $(PYTEST) $(addprefix tests/,http graphs workspaces sdk scheduling) $(ARGS)
 
 # Each extra is installed alone, because one may need newer versions than another allows.
 # TensorFlow is a large download, so it is checked only on request: LOWEST="cluster onnx tensorflow".

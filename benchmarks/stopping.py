@@ -1,7 +1,7 @@
 """How long each op can take to stop: `python -m benchmarks.stopping [SIDE] [DTYPE] [OP ...]`
 
 A cancellation may come at any moment, so the figure is the longest stretch between two looks at the
-request's ticket, in one core's CPU time. An op that is still running after a while is cancelled.
+request's context, in one core's CPU time. An op that is still running after a while is cancelled.
 """
 
 import argparse
@@ -14,15 +14,15 @@ from opwire.clients.transport import run_to_end
 from opwire_kernels import isolation
 from opwire_kernels.cpu import threads
 from opwire_service.config.settings import ExecutorSettings
-from opwire_service.execution.budget import Budget, WorkMemory
-from opwire_service.execution.executor import Executor
-from opwire_service.execution.jobs import Job
-from opwire_service.execution.program import program_of
-from opwire_service.sharing.pace import OnCallersThread
-from opwire_service.sharing.ticket import Ticket
+from opwire_service.runtime.executor import LocalExecutor
+from opwire_service.runtime.jobs import Job
+from opwire_service.runtime.program import program_of
+from opwire_service.runtime.reservation import Reservation, WorkMemory
+from opwire_service.scheduling.context import RequestContext
+from opwire_service.scheduling.dispatcher import OnCallersThread
 
 
-class TimedTicket(Ticket):
+class TimedContext(RequestContext):
     def __init__(self, seconds: float) -> None:
         super().__init__()
         self._deadline, self._last = time.monotonic() + seconds, time.thread_time()
@@ -41,14 +41,14 @@ class TimedTicket(Ticket):
             self.error = DeadlineExceededError("cancelled")
 
 
-def measure(executor: Executor, op: Op, seconds: float) -> tuple[float, int, str]:
+def measure(executor: LocalExecutor, op: Op, seconds: float) -> tuple[float, int, str]:
     """The longest stretch, the memory that was admitted, and how the op ended."""
     program, limits = program_of(op), executor.limits
     job = Job(program, [*op.tensors.values(), *program.constants], program.targets, [])
-    with TimedTicket(seconds) as ticket:
-        budget = Budget(limits, WorkMemory(limits, is_shared=False), ticket, 0)
-        (outcome,) = run_to_end(executor.submit([job], OnCallersThread(), budget)).outcomes
-    return ticket.longest, ticket.bytes, outcome.code if isinstance(outcome, OpwireError) else ""
+    with TimedContext(seconds) as context:
+        reservation = Reservation(limits, WorkMemory(limits, is_shared=False), context, 0)
+        (outcome,) = run_to_end(executor.submit([job], OnCallersThread(), reservation)).outcomes
+    return context.longest, context.bytes, outcome.code if isinstance(outcome, OpwireError) else ""
 
 
 def main() -> None:
@@ -59,7 +59,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=3, help="when an op is cancelled")
     options = parser.parse_args()
     threads.CORES = 1
-    executor = Executor.open(ExecutorSettings.load(device="cpu"))
+    executor = LocalExecutor.open(ExecutorSettings.load(device="cpu"))
     executor.backend.warm_up()
     isolation.is_wanted = True
     gc.freeze()

@@ -18,6 +18,6 @@ def embedded(device: str | None = None, *, max_memory_bytes: int | str | None = 
     from opwire.core.extras import needs_extra
 
     with needs_extra("server"):
-        from opwire_service.in_process import InProcess
+        from opwire_service.transports.in_process import InProcess
 
         return Client(transport=InProcess.open(device, max_memory_bytes))

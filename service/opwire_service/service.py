@@ -12,27 +12,27 @@ from opwire import GoneError, Op, OpwireError, OverloadedError, UnavailableError
 from opwire.core.errors import Naming
 from opwire.wire.tensors import write_spec
 from opwire_service.answers import ref_to
-from opwire_service.call import Call
 from opwire_service.disk.folder import StateFolder
 from opwire_service.durability import restart
 from opwire_service.durability.storage import Storage
-from opwire_service.execution.budget import Budget, WorkMemory
-from opwire_service.execution.jobs import Executes, Job, Outputs, Report
-from opwire_service.execution.transfers import Transfers
-from opwire_service.orders import descriptors, graphs, tensors
-from opwire_service.orders.graph_documents import FEEDS, ONE_RUN, REGISTRATION
-from opwire_service.orders.scope import Order, Scope
-from opwire_service.sharing.allowance import Allowance
-from opwire_service.sharing.pace import Pace
-from opwire_service.sharing.ticket import Ticket
-from opwire_service.workspaces.entries import Key, Shelf, StoredGraph
-from opwire_service.workspaces.store import Warehouse
+from opwire_service.handlers import descriptors, graphs, tensors
+from opwire_service.handlers.call import Call
+from opwire_service.handlers.graph_documents import FEEDS, ONE_RUN, REGISTRATION
+from opwire_service.handlers.resolver import PreparedJob, Resolver
+from opwire_service.runtime.jobs import Executor, Job, Outputs, Report
+from opwire_service.runtime.reservation import Reservation, WorkMemory
+from opwire_service.runtime.transfers import Transfers
+from opwire_service.scheduling.context import RequestContext
+from opwire_service.scheduling.dispatcher import Dispatcher
+from opwire_service.scheduling.memory_limiter import MemoryLimiter
+from opwire_service.workspaces.entries import EntryKind, Key, StoredGraph
+from opwire_service.workspaces.store import WorkspaceStore
 from opwire_service.workspaces.tenant import Tenants
 from opwire_service.writes import write
 
 T = TypeVar("T")
 
-_FEW = 256  # More orders and names than this are finished off the event loop.
+_FEW = 256  # More prepared_jobs and names than this are finished off the event loop.
 _FREED_AT_ONCE = 4096
 _ATTEMPTS = 3
 
@@ -40,12 +40,12 @@ _ATTEMPTS = 3
 class Service:
     """Each route is a method, which takes a Call and gives an answer."""
 
-    def __init__(self, executor: Executes, pace: Pace) -> None:
-        self.executor, self.pace, self.limits = executor, pace, executor.limits
-        self.warehouse = Warehouse(self.limits, pace)
-        self.bodies = Allowance(self.limits, "max_total_body_bytes", pace.is_shared)
-        self.memory = WorkMemory(self.limits, pace.is_shared)
-        self.tenants = Tenants(self.warehouse)
+    def __init__(self, executor: Executor, dispatcher: Dispatcher) -> None:
+        self.executor, self.dispatcher, self.limits = executor, dispatcher, executor.limits
+        self.workspace_store = WorkspaceStore(self.limits, dispatcher)
+        self.bodies = MemoryLimiter(self.limits, "max_total_body_bytes", dispatcher.is_shared)
+        self.memory = WorkMemory(self.limits, dispatcher.is_shared)
+        self.tenants = Tenants(self.workspace_store)
         self._storage: Storage | None = None
         self.is_closing = False
         self._losses = 0
@@ -53,8 +53,8 @@ class Service:
     def open_state(self, path: Path) -> None:
         """Keep durable names in this folder, and take up those that it has."""
         records = (folder := StateFolder(path)).open()
-        self.warehouse.folder, self.warehouse.epoch = folder, folder.epoch
-        transfers = Transfers(self.executor, self.pace, self._budget)
+        self.workspace_store.folder, self.workspace_store.epoch = folder, folder.epoch
+        transfers = Transfers(self.executor, self.dispatcher, self._reservation)
         self._storage = Storage(folder, transfers, self.limits)
         restart.restore(self._storage, records, self.tenants)
 
@@ -64,14 +64,14 @@ class Service:
 
     def check_open(self) -> None:
         if failure := self.executor.failure:
-            raise failure.reworded(failure.detail)
+            raise failure.with_message(failure.detail)
         if self.is_closing:
             raise UnavailableError("the server is shutting down")
 
     @contextmanager
     def receive(
         self,
-        ticket: Ticket,
+        context: RequestContext,
         workspace_name: str,
         free: Sequence[str],
         lease_name: str = "",
@@ -80,7 +80,7 @@ class Service:
     ) -> Iterator[Call]:
         """Let a request in, if its tenant's queue has room."""
         self.check_open()
-        tenant = self.tenants[ticket.tenant]
+        tenant = self.tenants[context.tenant]
         with tenant.store.visit(workspace_name, lease_name) as (workspace, lease):
             tenant.free(workspace, free)
             if is_queued and tenant.requests >= self.executor.places + self.limits.max_queue_length:
@@ -88,7 +88,7 @@ class Service:
                 raise OverloadedError(f"the tenant's queue has reached {limit}")
             tenant.requests += 1
             try:
-                yield Call(ticket, tenant, workspace, lease, self.bodies)
+                yield Call(context, tenant, workspace, lease, self.bodies)
             finally:
                 tenant.requests -= 1
 
@@ -111,23 +111,26 @@ class Service:
 
     async def validate(self, call: Call) -> Any:
         call.is_small &= descriptors.are_quick_to_read([call.document])
-        op = await self._read(call, lambda scope: descriptors.read_op(call.document, scope.read))
+        op = await self._read(
+            call, lambda resolver: descriptors.read_op(call.document, resolver.read)
+        )
         return {"outputs": list(map(write_spec, op.specs))}
 
     async def execute(self, call: Call) -> Any:
-        def read(scope: Scope) -> Order | OpwireError:
-            return descriptors.read_all({"requests": [call.document]}, scope)[0]
+        def read(resolver: Resolver) -> PreparedJob | OpwireError:
+            return descriptors.read_all({"requests": [call.document]}, resolver)[0]
 
         call.is_small &= descriptors.are_quick_to_read([call.document])
         return await self._act(
             call, descriptors.writes(call.document), partial(self._one, call, read)
         )
 
-    async def execute_built(self, call: Call, build: Callable[[Scope], Op]) -> Any:
+    async def execute_built(self, call: Call, build: Callable[[Resolver], Op]) -> Any:
         """For a request that is no descriptor, and keeps nothing."""
         call.is_small &= descriptors.are_quick_to_read([{"name": call.name}])
         return await self._one(
-            call, lambda scope: descriptors.order_for(build(scope), scope, "json", (), set())
+            call,
+            lambda resolver: descriptors.order_for(build(resolver), resolver, "json", (), set()),
         )
 
     async def batch(self, call: Call) -> Any:
@@ -147,8 +150,8 @@ class Service:
         return await self._act(call, bool(document.get("keep")), partial(self._one, call, read))
 
     async def list_tensors(self, call: Call) -> Any:
-        def read(scope: Scope) -> Any:
-            residents = scope.snapshot.all(Shelf.TENSORS).items()
+        def read(resolver: Resolver) -> Any:
+            residents = resolver.snapshot.all(EntryKind.TENSORS).items()
             return [ref_to(name, resident) for name, resident in residents if not resident.is_lost]
 
         call.is_small = False
@@ -159,35 +162,38 @@ class Service:
         return await self._act(call, True, partial(self._one, call, read))
 
     async def get_tensor(self, call: Call) -> Any:
-        encoding, resident = call.option("encoding", "json", "base64"), _find(call, Shelf.TENSORS)
+        encoding, resident = (
+            call.option("encoding", "json", "base64"),
+            _find(call, EntryKind.TENSORS),
+        )
         if call.option("data", "true", "false") == "false":
             return ref_to(call.name, resident)
         return await self._one(call, partial(tensors.get, resident, encoding))
 
     async def delete_tensor(self, call: Call) -> None:
-        await self._act(call, True, partial(_delete, call, Shelf.TENSORS))
+        await self._act(call, True, partial(_delete, call, EntryKind.TENSORS))
 
     async def list_graphs(self, call: Call) -> Any:
         with call.snapshot() as snapshot:
-            return {"graphs": [{"name": name} for name in snapshot.all(Shelf.GRAPHS)]}
+            return {"graphs": [{"name": name} for name in snapshot.all(EntryKind.GRAPHS)]}
 
     async def put_graph(self, call: Call) -> Any:
         name, document = _name(call), REGISTRATION.check(call.document)
         call.is_small &= graphs.is_quick_to_check(document)
 
-        def read(scope: Scope) -> Order:
-            return graphs.CheckedGraph.read(document, scope).register(
-                name, scope, document.get("capture", False)
+        def read(resolver: Resolver) -> PreparedJob:
+            return graphs.CheckedGraph.read(document, resolver).register(
+                name, resolver, document.get("capture", False)
             )
 
         return await self._act(call, True, partial(self._one, call, read))
 
     async def get_graph(self, call: Call) -> Any:
-        graph = await self._built(call, _find(call, Shelf.GRAPHS))
-        return {"name": call.name} | await self.pace.aside(graph.describe, call.ticket)
+        graph = await self._built(call, _find(call, EntryKind.GRAPHS))
+        return {"name": call.name} | await self.dispatcher.aside(graph.describe, call.context)
 
     async def graph_named(self, call: Call) -> graphs.CheckedGraph | None:
-        entry = call.workspace.contents.get((Shelf.GRAPHS, call.name))
+        entry = call.workspace.contents.get((EntryKind.GRAPHS, call.name))
         return None if entry is None else await self._built(call, entry)
 
     async def run_graph(self, call: Call) -> Any:
@@ -200,18 +206,18 @@ class Service:
             try:
                 return await self._one(call, read)
             finally:
-                key = Shelf.GRAPHS, call.name
+                key = EntryKind.GRAPHS, call.name
                 call.workspace.count_cache(key, entry, graph.cached_bytes, graph.clear_cache)
 
         # A repeat gets its first reply even if the graph has been deleted since.
         if not call.is_repeat:
-            entry = _find(call, Shelf.GRAPHS)
+            entry = _find(call, EntryKind.GRAPHS)
             if not (await self._built(call, entry)).writes(feeds):
                 return await run(entry)
-        return await self._act(call, True, lambda: run(_find(call, Shelf.GRAPHS)))
+        return await self._act(call, True, lambda: run(_find(call, EntryKind.GRAPHS)))
 
     async def delete_graph(self, call: Call) -> None:
-        await self._act(call, True, partial(_delete, call, Shelf.GRAPHS))
+        await self._act(call, True, partial(_delete, call, EntryKind.GRAPHS))
 
     async def delete_workspace(self, call: Call) -> None:
         async def act() -> None:
@@ -234,63 +240,68 @@ class Service:
         is_stored = type(entry) is StoredGraph
         return await self._storage.graph(call, entry) if self._storage and is_stored else entry
 
-    async def _one(self, call: Call, read: Callable[[Scope], Order | OpwireError]) -> Any:
-        (answer,) = await self._all(call, lambda scope: [read(scope)])
+    async def _one(self, call: Call, read: Callable[[Resolver], PreparedJob | OpwireError]) -> Any:
+        (answer,) = await self._all(call, lambda resolver: [read(resolver)])
         if isinstance(answer, OpwireError):
-            raise answer.reworded(answer.detail)
+            raise answer.with_message(answer.detail)
         return answer
 
     async def _all(
-        self, call: Call, read: Callable[[Scope], Sequence[Order | OpwireError]]
+        self, call: Call, read: Callable[[Resolver], Sequence[PreparedJob | OpwireError]]
     ) -> list[Any]:
-        started, ticket = perf_counter(), call.ticket
-        orders = await self._read(call, read)
-        jobs = [order.job if isinstance(order, Order) else order for order in orders]
+        started, context = perf_counter(), call.context
+        prepared_jobs = await self._read(call, read)
+        jobs = [
+            prepared.job if isinstance(prepared, PreparedJob) else prepared
+            for prepared in prepared_jobs
+        ]
         submitted = perf_counter()
-        ticket.spend("decode", submitted - started)
+        context.spend("decode", submitted - started)
         report = await self._submit(call, jobs)
-        ticket.spend("queue", perf_counter() - submitted - report.compute_seconds)
-        ticket.spend("compute", report.compute_seconds)
+        context.spend("queue", perf_counter() - submitted - report.compute_seconds)
+        context.spend("compute", report.compute_seconds)
         if len(jobs) > _FREED_AT_ONCE:
-            ticket.garbage += [orders, jobs, report]
-        ticket.check()  # A request that was called off writes nothing.
+            context.garbage += [prepared_jobs, jobs, report]
+        context.check()  # A request that was cancelled writes nothing.
 
         def finish() -> list[Any]:
-            return list(map(_finished, orders, report.outcomes))
+            return list(map(_finished, prepared_jobs, report.outcomes))
 
         names = sum([len(job.fetch) + len(job.keep) for job in jobs[:_FEW] if isinstance(job, Job)])
-        return finish() if len(jobs) + names <= _FEW else await self.pace.aside(finish, ticket)
+        return (
+            finish() if len(jobs) + names <= _FEW else await self.dispatcher.aside(finish, context)
+        )
 
     async def _submit(self, call: Call, jobs: Sequence[Job | OpwireError]) -> Report:
         """If a cluster loses an input that the state folder has too, the jobs run again."""
         for _ in range(_ATTEMPTS):
             if call.stored and self._storage:
                 jobs = await self._storage.with_residents(call, jobs)
-            budget = self._budget(call.ticket, call.reply_bytes)
-            report = await self.executor.submit(jobs, self.pace, budget)
+            reservation = self._reservation(call.context, call.reply_bytes)
+            report = await self.executor.submit(jobs, self.dispatcher, reservation)
             has_lost = any(given.is_lost for given in call.stored)
             if not (has_lost and any(type(outcome) is GoneError for outcome in report.outcomes)):
                 return report
         raise UnavailableError(f"the cluster has lost this request's inputs {_ATTEMPTS} times")
 
-    def _budget(self, ticket: Ticket, reply_bytes: int = 0) -> Budget:
-        return Budget(self.limits, self.memory, ticket, reply_bytes)
+    def _reservation(self, context: RequestContext, reply_bytes: int = 0) -> Reservation:
+        return Reservation(self.limits, self.memory, context, reply_bytes)
 
-    async def _read(self, call: Call, read: Callable[[Scope], T]) -> T:
+    async def _read(self, call: Call, read: Callable[[Resolver], T]) -> T:
         def in_scope() -> T:
             with call.snapshot() as snapshot:
-                return read(Scope(call, snapshot, self.limits))
+                return read(Resolver(call, snapshot, self.limits))
 
-        return in_scope() if call.is_small else await self.pace.aside(in_scope, call.ticket)
+        return in_scope() if call.is_small else await self.dispatcher.aside(in_scope, call.context)
 
 
-def _finished(order: Order | OpwireError, outcome: Outputs | OpwireError) -> Any:
-    if isinstance(order, OpwireError) or isinstance(outcome, OpwireError):
+def _finished(prepared: PreparedJob | OpwireError, outcome: Outputs | OpwireError) -> Any:
+    if isinstance(prepared, OpwireError) or isinstance(outcome, OpwireError):
         return outcome
     try:
-        return order.finish(outcome)
+        return prepared.finish(outcome)
     except OpwireError as error:
-        return error.reworded(error.detail)
+        return error.with_message(error.detail)
 
 
 def _name(call: Call) -> str:
@@ -298,14 +309,14 @@ def _name(call: Call) -> str:
         return call.tenant.store.limits.name(call.name)
 
 
-def _find(call: Call, shelf: Shelf) -> Any:
+def _find(call: Call, kind: EntryKind) -> Any:
     with call.snapshot() as snapshot:
-        return snapshot.find(shelf, _name(call), call.query.get("epoch"))
+        return snapshot.find(kind, _name(call), call.query.get("epoch"))
 
 
-async def _delete(call: Call, shelf: Shelf) -> None:
-    _find(call, shelf)
-    _unbind(call, [(shelf, call.name)])
+async def _delete(call: Call, kind: EntryKind) -> None:
+    _find(call, kind)
+    _unbind(call, [(kind, call.name)])
 
 
 def _unbind(call: Call, keys: Iterable[Key]) -> None:

@@ -7,11 +7,11 @@ from time import perf_counter
 from typing import Any
 
 from opwire import OpwireError
-from opwire_service.call import Call
 from opwire_service.disk.committer import Commit
 from opwire_service.disk.records import Changes
 from opwire_service.durability.storage import Storage
-from opwire_service.workspaces.receipts import Idempotency
+from opwire_service.handlers.call import Call
+from opwire_service.workspaces.idempotency import Idempotency
 from opwire_service.workspaces.transaction import Transaction
 
 Act = Callable[[], Awaitable[Any]]
@@ -19,7 +19,7 @@ Act = Callable[[], Awaitable[Any]]
 
 async def write(call: Call, act: Act, storage: Storage | None) -> Any:
     """`act` puts its changes in the call's transaction, and gives the answer."""
-    async with call.workspace.lock.turn(call.ticket):
+    async with call.workspace.lock.turn(call.context):
         transaction = call.transaction = Transaction(call.workspace, call.lease)
         repeated = call.idempotency if call.is_repeat else None
         try:
@@ -37,22 +37,22 @@ async def write(call: Call, act: Act, storage: Storage | None) -> Any:
 
     def free_the_key(commit: Commit) -> None:
         if commit.result() and call.idempotency and not repeated:
-            call.tenant.receipts.forget(call.idempotency.key)
+            call.tenant.idempotency.forget(call.idempotency.key)
 
     # In a callback, so that no repeat comes between the failure and the forgetting.
     commit.add_done_callback(free_the_key)
     started = perf_counter()
     error = await asyncio.shield(commit)
-    call.ticket.spend("store", perf_counter() - started)
+    call.context.spend("store", perf_counter() - started)
     if error:
-        raise error.reworded(error.detail)
+        raise error.with_message(error.detail)
     return answer
 
 
 async def _run(
     call: Call, transaction: Transaction, act: Act, storage: Storage | None
 ) -> tuple[Any, Changes | None]:
-    receipts, keyed = call.tenant.receipts, call.idempotency
+    receipts, keyed = call.tenant.idempotency, call.idempotency
     with receipts.claim(keyed) if keyed else nullcontext():
         answer = await act()
         receipt = receipts.draft(keyed.fingerprint, answer) if keyed else None
@@ -63,9 +63,9 @@ async def _run(
 
 
 async def _replay(call: Call, idempotency: Idempotency, storage: Storage | None) -> Any:
-    first = call.tenant.receipts.replay(idempotency)
+    first = call.tenant.idempotency.replay(idempotency)
     if storage and first.record and not first.is_in_memory:
         return await storage.answer(call, first.record)
     if isinstance(first.value, OpwireError):
-        raise first.value.reworded(first.value.detail)
+        raise first.value.with_message(first.value.detail)
     return first.value

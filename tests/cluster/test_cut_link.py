@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 import pytest
 
 from tests.support.cluster import running, scheduling
-from tests.support.sharing import until
+from tests.support.scheduling import until
 
 HOSTS = {"gateway": "10.99.0.1", "a": "10.99.0.2", "b": "10.99.0.3", "c": "10.99.0.4"}
 CALL = """

@@ -14,7 +14,7 @@ from distributed.comm import CommClosedError
 
 import opwire
 from opwire import ops
-from opwire_service.cluster import private
+from opwire_service.cluster import dask_internals
 from opwire_service.cluster.keys import ClusterKeys
 from opwire_service.config.addresses import checked_interface
 from tests.support.cluster import (
@@ -30,14 +30,14 @@ from tests.support.cluster import (
     until_workers_are,
     workers_of,
 )
+from tests.support.scheduling import until
 from tests.support.server import OPWIRE, assert_problem, command, serving
-from tests.support.sharing import until
 
 DASK = (OPWIRE.with_name("dask"),)
 ON_LOOPBACK = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
 OLDER = after("import opwire; opwire.__version__ = '0.0.1'")
 ON_A_STAND_IN = after("""
-from opwire_service.execution import executor
+from opwire_service.runtime import executor
 from tests.support.backends import without_a_card
 executor.open_backend = lambda device: without_a_card(tuned={})
 """)
@@ -156,7 +156,7 @@ def test_a_large_transfer_to_a_frozen_worker_ends_when_it_is_given_up(address, g
             with frozen(worker["pid"]):  # More than the sockets hold, so it is left half sent.
                 sending = asyncio.create_task(calls.echo(data=bytes(64 << 20)))
                 await asyncio.sleep(0.5)
-                private.hang_up(dask, worker["address"])
+                dask_internals.hang_up(dask, worker["address"])
                 await asyncio.wait_for(sending, 5)
 
     worker = fullest(gateway)
@@ -166,14 +166,16 @@ def test_a_large_transfer_to_a_frozen_worker_ends_when_it_is_given_up(address, g
 
 def test_a_copy_of_what_is_forgotten_on_the_way_is_freed(gateway, inside):
     async def copy(dask_scheduler):
-        await private.copy(dask_scheduler, ["stray"], source, target)
+        await dask_internals.copy(dask_scheduler, ["stray"], source, target)
 
     def holders():
         found = inside.run(lambda dask_worker: "stray" in dask_worker.data)
         return [address for address, has in found.items() if has]
 
     source, target = (worker["address"] for worker in workers_of(gateway))
-    inside.run(lambda dask_worker: private.store(dask_worker, {"stray": 1}), workers=[source])
+    inside.run(
+        lambda dask_worker: dask_internals.store(dask_worker, {"stray": 1}), workers=[source]
+    )
     inside.run_on_scheduler(copy)
     until(lambda: holders() == [source])
 

@@ -13,10 +13,10 @@ import pytest
 import opwire
 from opwire import ops
 from opwire_service import embedded
-from opwire_service.cluster.steward import SILENT_SECONDS
+from opwire_service.cluster.placement import SILENT_SECONDS
 from tests.support.cluster import frozen, fullest, held, train, until_workers_are, workers_of
+from tests.support.scheduling import long_graph, metrics, until, until_load_is
 from tests.support.server import assert_problem, serving
-from tests.support.sharing import long_graph, metrics, until, until_load_is
 
 ONES = np.ones(1000)
 

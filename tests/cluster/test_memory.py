@@ -16,7 +16,7 @@ from tests.support.cluster import (
     until_workers_are,
     workers_of,
 )
-from tests.support.sharing import until
+from tests.support.scheduling import until
 
 MIB = 1 << 20
 MEMORY, SHARE, EACH = 600 * MIB, 256 * MIB, 32 * MIB

@@ -11,8 +11,8 @@ import pytest
 
 import opwire
 from opwire import ops
+from tests.support.scheduling import as_, calling, metrics, until
 from tests.support.server import ROOT, Server, assert_problem, serving
-from tests.support.sharing import as_, calling, metrics, until
 from tests.support.wire import BINARY
 
 NGINX = shutil.which("nginx") or shutil.which("/usr/sbin/nginx")

@@ -25,8 +25,8 @@ from tests.support.cluster import (
     scheduling,
     workers_of,
 )
+from tests.support.scheduling import calling, long_graph, long_kernel, metrics, until, until_load_is
 from tests.support.server import assert_problem, serving
-from tests.support.sharing import calling, long_graph, long_kernel, metrics, until, until_load_is
 from tests.support.wire import BINARY
 
 MIB = 1 << 20

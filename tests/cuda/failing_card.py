@@ -6,7 +6,7 @@ from functools import partial
 from cupy.cuda.runtime import CUDARuntimeError
 
 from opwire_service.__main__ import main
-from opwire_service.execution import executor
+from opwire_service.runtime import executor
 from tests.cuda.stand_in.streams import Stream
 from tests.support.backends import without_a_card
 

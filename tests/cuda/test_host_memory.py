@@ -10,11 +10,11 @@ from opwire import OverloadedError, TooLargeError, ops
 from opwire_kernels import pool
 from opwire_service.config import capacity
 from opwire_service.config.limits import Limits
-from opwire_service.execution.budget import Budget, WorkMemory
-from opwire_service.execution.executor import Executor
-from opwire_service.execution.program import Program
-from opwire_service.in_process import InProcess
-from opwire_service.sharing.ticket import Ticket
+from opwire_service.runtime.executor import LocalExecutor
+from opwire_service.runtime.program import Program
+from opwire_service.runtime.reservation import Reservation, WorkMemory
+from opwire_service.scheduling.context import RequestContext
+from opwire_service.transports.in_process import InProcess
 from tests.support.backends import without_a_card
 
 pytestmark = pytest.mark.cuda
@@ -23,7 +23,7 @@ MIB = 1 << 20
 
 
 def client_with(limits):
-    return opwire.Client(transport=InProcess(Executor(without_a_card(tuned={}), limits)))
+    return opwire.Client(transport=InProcess(LocalExecutor(without_a_card(tuned={}), limits)))
 
 
 def result_of(size):
@@ -52,19 +52,19 @@ def test_the_host_counts_replies_and_ops_that_go_through_it_but_not_what_stays()
                 refused()
 
 
-def claim(memory, limits, ticket, on_gpu, on_host):
-    budget = Budget(limits, memory, ticket, 0)
-    budget.take(on_gpu, Program([]), on_host)
-    budget.for_reply = on_host
-    budget.draw()
-    return budget
+def claim(memory, limits, context, on_gpu, on_host):
+    reservation = Reservation(limits, memory, context, 0)
+    reservation.take(on_gpu, Program([]), on_host)
+    reservation.for_reply = on_host
+    reservation.draw()
+    return reservation
 
 
 def test_a_reply_holds_only_the_host_and_the_next_waits_until_it_is_taken():
     limits = Limits(max_total_host_bytes=4 * MIB)
     memory = WorkMemory(limits, is_shared=False)
-    with ThreadPoolExecutor(1) as thread, Ticket() as second:
-        with Ticket() as first:
+    with ThreadPoolExecutor(1) as thread, RequestContext() as second:
+        with RequestContext() as first:
             claim(memory, limits, first, 9 * MIB, 3 * MIB).settle()
             waiting = thread.submit(claim, memory, limits, second, 9 * MIB, 2 * MIB)
             with pytest.raises(TimeoutError):
@@ -78,16 +78,16 @@ def test_a_reply_holds_only_the_host_and_the_next_waits_until_it_is_taken():
 def test_a_request_that_holds_the_gpus_memory_does_not_wait_for_the_hosts():
     limits = Limits(max_total_host_bytes=4 * MIB)
     memory = WorkMemory(limits, is_shared=False)
-    claim(memory, limits, Ticket(), 0, 3 * MIB)
-    budget = claim(memory, limits, Ticket(), 9 * MIB, 0)
-    budget.take(0, Program([]), 2 * MIB)
+    claim(memory, limits, RequestContext(), 0, 3 * MIB)
+    reservation = claim(memory, limits, RequestContext(), 9 * MIB, 0)
+    reservation.take(0, Program([]), 2 * MIB)
     with pytest.raises(OverloadedError, match="TOTAL_HOST_BYTES"):
-        budget.draw()
+        reservation.draw()
 
 
 def test_among_tenants_one_reply_gets_half_of_the_host():
     limits = Limits(max_total_host_bytes=4 * MIB)
     memory = WorkMemory(limits, is_shared=True)
-    claim(memory, limits, Ticket("alice"), 0, 2 * MIB)
+    claim(memory, limits, RequestContext("alice"), 0, 2 * MIB)
     with pytest.raises(TooLargeError, match="past half of the limit"):
-        claim(memory, limits, Ticket("bob"), 0, 2 * MIB + 1)
+        claim(memory, limits, RequestContext("bob"), 0, 2 * MIB + 1)

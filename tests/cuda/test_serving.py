@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.support.scheduling import metrics, until
 from tests.support.server import ROOT, assert_problem, serving
-from tests.support.sharing import metrics, until
 from tests.support.wire import BINARY
 
 pytestmark = pytest.mark.cuda

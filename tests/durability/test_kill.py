@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import numpy as np
 
-from tests.support.sharing import until
+from tests.support.scheduling import until
 from tests.support.wire import BINARY, to_array, unpack
 
 KILLS = int(os.environ.get("KILLS", 5))

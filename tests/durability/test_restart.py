@@ -8,8 +8,8 @@ import pytest
 
 import opwire
 from opwire import GoneError, ops
+from tests.support.scheduling import until
 from tests.support.server import assert_problem, command, serving
-from tests.support.sharing import until
 from tests.support.wire import BINARY, DTYPES, assert_same_bits, pack
 
 ZERO = {"dtype": "int64", "data": 0}

@@ -10,9 +10,9 @@ from opwire.wire import binary
 from opwire.wire.json_reader import JsonReader
 from opwire.wire.tensors import read_tensor
 from opwire_service.config.limits import Limits
-from opwire_service.orders.bounded_graph import BoundedGraph
-from opwire_service.orders.descriptors import read_op
-from opwire_service.orders.graph_documents import REGISTRATION
+from opwire_service.handlers.bounded_graph import BoundedGraph
+from opwire_service.handlers.descriptors import read_op
+from opwire_service.handlers.graph_documents import REGISTRATION
 from tests.fuzz.documents import ENTRIES, graph
 from tests.support.wire import DTYPES, pack
 

@@ -7,8 +7,8 @@ import opwire
 from opwire import InvalidArgumentError, ops
 from opwire.graph.order import needed_for
 from opwire_kernels.backend import Backend
-from opwire_service.execution.plan import FOLDED_ELEMENTS, Plan
-from opwire_service.execution.program import Program
+from opwire_service.runtime.plan import FOLDED_ELEMENTS, Plan
+from opwire_service.runtime.program import Program
 
 
 @pytest.fixture

@@ -12,8 +12,8 @@ from types import SimpleNamespace
 import pytest
 
 from opwire import ForbiddenError
-from opwire_service.http.accounts import peer_uid
-from opwire_service.http.guard import RequireAccount
+from opwire_service.transports.http.accounts import peer_uid
+from opwire_service.transports.http.guard import RequireAccount
 from tests.support.server import command, serving
 
 pytestmark = [

@@ -10,14 +10,14 @@ import pytest
 import opwire
 from opwire import InvalidArgumentError
 from opwire_service.config.settings import ServerSettings
-from opwire_service.http.own_key import own_key
+from opwire_service.transports.http.own_key import own_key
 from tests.support.cluster import after
+from tests.support.scheduling import as_
 from tests.support.server import assert_problem, command, serving
-from tests.support.sharing import as_
 
 pytestmark = pytest.mark.one_process
 WITH_NO_SOCK_DIAG = after(
-    "from opwire_service.http import accounts as a; a._NETLINK_SOCK_DIAG = -1"
+    "from opwire_service.transports.http import accounts as a; a._NETLINK_SOCK_DIAG = -1"
 )
 
 
@@ -49,7 +49,7 @@ def test_the_sdk_sends_a_key_to_no_other_address_than_the_one_it_was_made_for(
     monkeypatch, tmp_path
 ):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
-    monkeypatch.setattr("opwire_service.http.own_key.can_tell_accounts", lambda: False)
+    monkeypatch.setattr("opwire_service.transports.http.own_key.can_tell_accounts", lambda: False)
     with socket.create_server(("127.0.0.2", 0)) as ours:
         key, port = own_key(ServerSettings(), [ours]), str(ours.getsockname()[1])
         with (

@@ -4,8 +4,8 @@ import re
 import pytest
 
 import opwire
+from tests.support.scheduling import until
 from tests.support.server import assert_problem, serving
-from tests.support.sharing import until
 from tests.support.work import float_work
 
 RSUB = {"name": "rsub_scalar", "args": {"num": 10}, "tensors": [[1, 2, 3]]}

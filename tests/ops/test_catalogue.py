@@ -15,8 +15,8 @@ from opwire.declare.signature import signature_of
 from opwire_kernels.cpu.backend import kernel as cpu
 from opwire_kernels.cuda import TUNED
 from opwire_kernels.portable import PORTABLE
-from opwire_service.execution.program import program_of
-from opwire_service.orders.descriptors import read_op
+from opwire_service.handlers.descriptors import read_op
+from opwire_service.runtime.program import program_of
 from tests.ops.cases import CASES, FORMS
 from tests.support.case import as_tuple, assert_fits, label
 from tests.support.server import assert_problem

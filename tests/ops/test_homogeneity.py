@@ -18,7 +18,7 @@ from opwire import Graph, OpwireError, ops
 from opwire.core.dtypes import is_float
 from opwire.declare.signature import signature_of
 from opwire_kernels.portable import PORTABLE
-from opwire_service.execution.program import program_of
+from opwire_service.runtime.program import program_of
 from tests.ops.cases import GRADIENTS
 from tests.support.backends import OPENERS, client_on
 from tests.support.case import Sample, label, positive, signed

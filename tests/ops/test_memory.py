@@ -9,8 +9,8 @@ import pytest
 from benchmarks import sweep
 from opwire_kernels import pool
 from opwire_kernels.portable import PORTABLE
-from opwire_service.execution.plan import Plan, size_in_bytes
-from opwire_service.execution.program import program_of
+from opwire_service.runtime.plan import Plan, size_in_bytes
+from opwire_service.runtime.program import program_of
 from tests.ops.cases import CASES
 from tests.support.backends import OPENERS
 from tests.support.case import label

@@ -7,7 +7,7 @@ from opwire import Graph, InvalidArgumentError, OpwireError
 from opwire.declare import registry
 from opwire.graph.reader import Reader
 from opwire.wire.tensors import read_tensor
-from opwire_service.orders.descriptors import read_op
+from opwire_service.handlers.descriptors import read_op
 from tests.ops.cases import DIFFERENCES
 from tests.support.case import as_tuple, assert_close, label
 from tests.support.generated import assert_end_is_current

@@ -55,7 +55,7 @@ def test_a_cluster_says_how_to_install_its_extra(words):
 
 def test_one_machines_executor_never_imports_dask():
     code = (
-        "import sys, opwire, opwire_service.cli.app, opwire_service.http.server; "
+        "import sys, opwire, opwire_service.cli.app, opwire_service.transports.http.server; "
         "opwire_service.embedded('cpu').execute(opwire.ops.Abs(1)); "
         "print({'dask', 'distributed'} & sys.modules.keys())"
     )

@@ -9,7 +9,7 @@ import pytest
 
 import opwire
 from opwire import ops
-from tests.support.sharing import until
+from tests.support.scheduling import until
 
 pytestmark = pytest.mark.one_process  # Only the gateway knows of leases.
 

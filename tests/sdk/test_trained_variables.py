@@ -12,7 +12,7 @@ import pytest
 import opwire
 from opwire import GoneError, Graph, UnavailableError
 from tests.support.clients import KINDS, connected, relaying
-from tests.support.sharing import until
+from tests.support.scheduling import until
 
 
 def counter():

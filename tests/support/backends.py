@@ -12,8 +12,8 @@ from opwire_kernels.cuda.backend import CudaBackend
 from opwire_kernels.devices import open_backend
 from opwire_kernels.errors import NoDeviceError
 from opwire_service.config.limits import Limits
-from opwire_service.execution.executor import Executor
-from opwire_service.in_process import InProcess
+from opwire_service.runtime.executor import LocalExecutor
+from opwire_service.transports.in_process import InProcess
 
 GPU_CHECK = os.environ.get("GPU_CHECK")
 """The kind of part of `make gpu-check` that is running, if one is."""
@@ -63,4 +63,4 @@ BACKENDS = [
 
 
 def client_on(backend):
-    return opwire.Client(transport=InProcess(Executor(backend, Limits())))
+    return opwire.Client(transport=InProcess(LocalExecutor(backend, Limits())))

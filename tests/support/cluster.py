@@ -15,8 +15,8 @@ import numpy as np
 
 import opwire
 from opwire import ops
+from tests.support.scheduling import until
 from tests.support.server import OPWIRE, ROOT, Server, environment, serving
-from tests.support.sharing import until
 
 
 @cache

@@ -9,7 +9,7 @@ from opwire.declare import registry
 from opwire.declare.fields import Role
 from opwire.declare.signature import signature_of
 from opwire_kernels.portable import PORTABLE
-from opwire_service.orders.descriptors import read_op
+from opwire_service.handlers.descriptors import read_op
 
 WITH_KERNELS = [
     cls for cls in registry.all_ops() if not cls.is_expansion and cls.kernel_name == cls.op_name

@@ -14,8 +14,8 @@ from opwire import GoneError, InvalidArgumentError, NotFoundError, ops
 from opwire_service import embedded
 from tests.support.case import f32
 from tests.support.clients import relaying
+from tests.support.scheduling import until
 from tests.support.server import assert_problem, serving
-from tests.support.sharing import until
 from tests.support.wire import DTYPES, assert_same_bits
 
 

@@ -2,8 +2,8 @@
 
 import pytest
 
+from tests.support.scheduling import until
 from tests.support.server import assert_problem, serving
-from tests.support.sharing import until
 
 pytestmark = pytest.mark.one_process  # Only the gateway knows of leases.
 

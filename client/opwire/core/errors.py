@@ -23,9 +23,9 @@ class OpwireError(Exception):
 
     def within(self, place: str) -> Self:
         """The same error, with the op or field that it concerns in front."""
-        return self.reworded(f"{place}: {self}")
+        return self.with_message(f"{place}: {self}")
 
-    def reworded(self, detail: str) -> Self:
+    def with_message(self, detail: str) -> Self:
         """A copy has no traceback, which would keep a whole request alive."""
         error = type(self).__new__(type(self), detail)  # Dask makes `copy` bring the traceback.
         vars(error).update(vars(self))

@@ -84,19 +84,19 @@ def worker(
         host = host and checked_interface(host)
     security = _prepare(keys, is_child)
     from opwire_service.cluster.worker import serve
-    from opwire_service.execution.executor import Executor
+    from opwire_service.runtime.executor import LocalExecutor
 
     memory = settings.worker_memory_bytes or capacity.host_bytes()
-    asyncio.run(serve(address, security, host, Executor.open(settings, memory=memory), memory))
+    asyncio.run(serve(address, security, host, LocalExecutor.open(settings, memory=memory), memory))
 
 
 def _prepare(folder: Path | None, is_child: bool) -> "Security":
     logs.start()
     with needs_extra("cluster"):
-        from opwire_service.cluster import lifetime, private
+        from opwire_service.cluster import dask_internals, lifetime
         from opwire_service.cluster.keys import ClusterKeys
     lifetime.quieten_dask()
-    private.limit_handshakes()
+    dask_internals.limit_handshakes()
     if is_child:
         keys = ClusterKeys(**json.loads(sys.stdin.readline()))
         lifetime.end_with_stdin()

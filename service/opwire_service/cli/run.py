@@ -16,7 +16,7 @@ from opwire.wire.tensors import write_base64, write_json
 from opwire_service import embedded
 from opwire_service.cli.files import Meter, read_json, read_npy, write_all
 from opwire_service.cli.options import ApiKey, CaFile
-from opwire_service.orders.descriptors import read_op
+from opwire_service.handlers.descriptors import read_op
 
 
 def run(

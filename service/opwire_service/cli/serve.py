@@ -40,7 +40,9 @@ def serve(**given: Any) -> None:
     logs.start()
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
 
-    from opwire_service.http import server  # FastAPI is slow to import, and only this needs it.
+    from opwire_service.transports.http import (
+        server,  # FastAPI is slow to import, and only this needs it.
+    )
 
     server.serve(settings)
 

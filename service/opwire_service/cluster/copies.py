@@ -10,7 +10,7 @@ from distributed import Scheduler
 from distributed.active_memory_manager import ActiveMemoryManagerPolicy, Suggestion
 from distributed.scheduler import TaskState, WorkerState
 
-from opwire_service.cluster import private
+from opwire_service.cluster import dask_internals
 
 # A copy that a task brought along stays this long after its last use, in case more such follow.
 SPARE_COPY_SECONDS = 10
@@ -42,7 +42,10 @@ class Copies(ActiveMemoryManagerPolicy):  # type: ignore[misc]
         for start in range(0, len(keys), _MOST_AT_ONCE):
             some = slice(start, start + _MOST_AT_ONCE)
             await asyncio.gather(
-                *[private.copy(scheduler, keys[some], source.address, w.address) for w in targets]
+                *[
+                    dask_internals.copy(scheduler, keys[some], source.address, w.address)
+                    for w in targets
+                ]
             )
             if any(len(running.intersection(r.who_has or ())) < copies for r in residents[some]):
                 return False

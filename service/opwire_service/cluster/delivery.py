@@ -9,15 +9,15 @@ from typing import Any, NamedTuple, TypeVar
 from dask.task_spec import Task, TaskRef
 from distributed import Client, Future
 
-from opwire_service.cluster import private, tasks
+from opwire_service.cluster import dask_internals, tasks
 from opwire_service.cluster.packing import Packed
-from opwire_service.cluster.parcels import Parcel, Reply
+from opwire_service.cluster.payloads import Reply, TaskPayload
+from opwire_service.cluster.placement import HEAVY, LIGHT
 from opwire_service.cluster.splitting import Share
-from opwire_service.cluster.steward import HEAVY, LIGHT
 
 T = TypeVar("T")
 
-_THROUGH_THE_SCHEDULER = 1 << 20  # Bytes. A larger parcel goes straight to a worker.
+_THROUGH_THE_SCHEDULER = 1 << 20  # Bytes. A larger payload goes straight to a worker.
 
 _unfinished: set[asyncio.Task[Any]] = set()
 
@@ -28,14 +28,18 @@ class Delivered(NamedTuple):
 
 
 async def deliver(
-    client: Client, share: Share, parcel: Packed[Parcel], copies: int, admit: Callable[[int], None]
+    client: Client,
+    share: Share,
+    payload: Packed[TaskPayload],
+    copies: int,
+    admit: Callable[[int], None],
 ) -> Delivered | None:
     """None if a loss got in the way. Nothing has been written then, so it may be tried again.
 
     `admit` is told the reply's size before it is fetched. Cancelling this calls the work off.
     """
     try:
-        return await _deliver(client, share, parcel, copies, admit)
+        return await _deliver(client, share, payload, copies, admit)
     except Exception as error:
         # A client that has lost its scheduler fails in many ways.
         if isinstance(error, OSError) or client.status != "running":
@@ -44,14 +48,18 @@ async def deliver(
 
 
 async def _deliver(
-    client: Client, share: Share, parcel: Packed[Parcel], copies: int, admit: Callable[[int], None]
+    client: Client,
+    share: Share,
+    payload: Packed[TaskPayload],
+    copies: int,
+    admit: Callable[[int], None],
 ) -> Delivered | None:
     with ExitStack() as futures:
         key = f"{HEAVY if share.is_heavy else LIGHT}-{secrets.token_hex(16)}"
-        needed, cargo = [resident.future.key for resident in share.residents], parcel
-        if parcel.nbytes > _THROUGH_THE_SCHEDULER:
-            turn = share.number if parcel.nbytes > share.resident_bytes else 0
-            if (sent := await _to_the_end(_send(client, parcel, needed, turn))) is None:
+        needed, cargo = [resident.future.key for resident in share.residents], payload
+        if payload.nbytes > _THROUGH_THE_SCHEDULER:
+            turn = share.number if payload.nbytes > share.resident_bytes else 0
+            if (sent := await _to_the_end(_send(client, payload, needed, turn))) is None:
                 return None
             futures.callback(sent.release)  # A traceback may keep this frame for a long time.
             cargo = TaskRef(sent.key)
@@ -70,7 +78,7 @@ async def _deliver(
         if settled := await (_to_the_end(settling) if share.writes else settling):
             address, reply_bytes, kept = settled
             admit(reply_bytes)
-            if fetched := await private.fetch(client, key, address):
+            if fetched := await dask_internals.fetch(client, key, address):
                 return Delivered(fetched.reply, kept)
     return None
 
@@ -83,11 +91,11 @@ async def _find_the_lost(client: Client, share: Share) -> None:
 
 
 async def _send(
-    client: Client, parcel: Packed[Parcel], needed: list[str], turn: int
+    client: Client, payload: Packed[TaskPayload], needed: list[str], turn: int
 ) -> Future | None:
     address = await client.scheduler.opwire_landing(keys=needed, turn=turn)
     try:
-        return address and await client.scatter(parcel, [address], direct=True, hash=False)
+        return address and await client.scatter(payload, [address], direct=True, hash=False)
     except KeyError:  # The scheduler has given the worker up meanwhile.
         return None
 
@@ -98,7 +106,7 @@ async def _settle(
     found = await client.scheduler.opwire_settle(key=result.key, copies=copies, client=client.id)
     if found is None:
         return None
-    kept = [private.handle_of(client, key) for key in found["keys"]]
+    kept = [dask_internals.handle_of(client, key) for key in found["keys"]]
     return found["address"], found["reply_bytes"], kept
 
 

@@ -10,17 +10,17 @@ from opwire import OpwireError, UnavailableError
 from opwire_kernels import pool
 from opwire_service.cluster import lifetime
 from opwire_service.cluster.delivery import deliver
-from opwire_service.cluster.errand import Errand
 from opwire_service.cluster.keys import ClusterKeys
 from opwire_service.cluster.link import Link, Member
 from opwire_service.cluster.local import LocalCluster
+from opwire_service.cluster.request import ClusterRequest
 from opwire_service.config import capacity
 from opwire_service.config.limits import Limits
 from opwire_service.config.settings import ServerSettings
-from opwire_service.execution.budget import Budget
-from opwire_service.execution.jobs import Job, Memory, Report
-from opwire_service.sharing.pace import WORKERS, OnEventLoop, Pace
-from opwire_service.sharing.ticket import Ticket
+from opwire_service.runtime.jobs import Job, Memory, Report
+from opwire_service.runtime.reservation import Reservation
+from opwire_service.scheduling.context import RequestContext
+from opwire_service.scheduling.dispatcher import WORKERS, Dispatcher, OnEventLoop
 
 logger = logging.getLogger("opwire")
 
@@ -36,9 +36,9 @@ _SECONDS_TO_LEARN_OF_LOSSES = 1
 
 
 class Cluster:
-    def __init__(self, settings: ServerSettings, tenants: int, pace: OnEventLoop) -> None:
+    def __init__(self, settings: ServerSettings, tenants: int, dispatcher: OnEventLoop) -> None:
         lifetime.quieten_dask()
-        self._settings, self._tenants, self._line = settings, tenants, pace.computing
+        self._settings, self._tenants, self._queue = settings, tenants, dispatcher.computing
         self.limits: Limits = capacity.fit(settings, 0, tenants)
         self.failure: OpwireError | None = None
         self.places, self.losses = WORKERS, 0
@@ -89,42 +89,46 @@ class Cluster:
             "workers": [{field: member[field] for field in _SHOWN} for member in members],
         }
 
-    async def submit(self, jobs: Sequence[Job | OpwireError], pace: Pace, budget: Budget) -> Report:
-        errand = Errand(jobs, pace, budget)
-        await self._wait_for_workers(errand)
-        await errand.aside(partial(errand.admit, self._room_on_one))
+    async def submit(
+        self, jobs: Sequence[Job | OpwireError], dispatcher: Dispatcher, reservation: Reservation
+    ) -> Report:
+        request = ClusterRequest(jobs, dispatcher, reservation)
+        await self._wait_for_workers(request)
+        await request.aside(partial(request.admit, self._room_on_one))
         for attempt in range(1, _ATTEMPTS + 1):
-            if errand.pending:
-                async with self._line.turn(budget.ticket):
-                    await self._attempt(errand)
-            if not errand.pending:
-                return Report(errand.outcomes, errand.compute_seconds)
+            if request.pending:
+                async with self._queue.turn(reservation.context):
+                    await self._attempt(request)
+            if not request.pending:
+                return Report(request.outcomes, request.compute_seconds)
             await asyncio.sleep(attempt * _PAUSE_SECONDS)
-            await self._wait_for_workers(errand)
-        logger.error("Request %s was lost %d times. %s", budget.ticket.id, _ATTEMPTS, _ADVICE)
+            await self._wait_for_workers(request)
+        logger.error("Request %s was lost %d times. %s", reservation.context.id, _ATTEMPTS, _ADVICE)
         raise UnavailableError(f"the cluster has lost this request {_ATTEMPTS} times in a row")
 
-    async def _attempt(self, errand: Errand) -> None:
+    async def _attempt(self, request: ClusterRequest) -> None:
         limits = {
-            "max_memory_bytes": errand.budget.most,
+            "max_memory_bytes": request.reservation.most,
             "max_gpu_flops": self.limits.max_gpu_flops,
         }
         workers = max(len(self._link.members), 1)
-        parcels = await errand.aside(partial(errand.pack, limits, workers))
-        if parcels and (client := self._link.client):
-            copies, admit = self._settings.copies, errand.budget.hold_reply
-            deliveries = (deliver(client, *parcel, copies, admit) for parcel in parcels.items())
-            delivered = await _unless_stopped(errand.budget.ticket, _all(deliveries))
-            await errand.aside(partial(errand.unpack, list(zip(parcels, delivered, strict=True))))
+        payloads = await request.aside(partial(request.pack, limits, workers))
+        if payloads and (client := self._link.client):
+            copies, admit = self._settings.copies, request.reservation.hold_reply
+            deliveries = (deliver(client, *payload, copies, admit) for payload in payloads.items())
+            delivered = await _unless_stopped(request.reservation.context, _all(deliveries))
+            await request.aside(
+                partial(request.unpack, list(zip(payloads, delivered, strict=True)))
+            )
 
-    async def _wait_for_workers(self, errand: Errand) -> None:
-        needed = self._settings.copies if errand.writes else 1
+    async def _wait_for_workers(self, request: ClusterRequest) -> None:
+        needed = self._settings.copies if request.writes else 1
         while (
             self._link.client is None or sum(m["takes_work"] for m in self._link.members) < needed
         ):
-            errand.budget.ticket.check()
-            await errand.aside(errand.give_up_on_the_lost)
-            if not errand.pending:
+            request.reservation.context.check()
+            await request.aside(request.give_up_on_the_lost)
+            if not request.pending:
                 return
             if self._link.client is None:
                 raise UnavailableError(self.awaited)
@@ -138,7 +142,7 @@ class Cluster:
         expected = self._local.size if self._local else 1
         self._is_assembled = len(members) >= (1 if self._is_assembled else expected)
         self.places = WORKERS * max(len(members), 1)
-        self._line.resize(self.places)
+        self._queue.resize(self.places)
         if members:
             self._fit_limits(members)
         if gone:
@@ -182,16 +186,16 @@ async def _all(steps: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
             tasks.pop().cancel()
 
 
-async def _unless_stopped(ticket: Ticket, step: Coroutine[Any, Any, T]) -> T:
+async def _unless_stopped(context: RequestContext, step: Coroutine[Any, Any, T]) -> T:
     task = asyncio.create_task(step)
-    ticket.on_stop = task.cancel
-    if ticket.error:
+    context.on_stop = task.cancel
+    if context.error:
         task.cancel()
     try:
         return await task
     except asyncio.CancelledError:
-        ticket.check()
+        context.check()
         raise
     finally:
-        ticket.on_stop = None
+        context.on_stop = None
         del task

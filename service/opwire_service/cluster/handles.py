@@ -3,8 +3,8 @@
 from distributed import Future
 
 from opwire import Spec
-from opwire_service.execution.jobs import Resident
-from opwire_service.execution.plan import size_in_bytes
+from opwire_service.runtime.jobs import Resident
+from opwire_service.runtime.plan import size_in_bytes
 
 
 class Remote(Resident):

@@ -11,8 +11,8 @@ from distributed import Client, Security
 
 import opwire
 from opwire import UnavailableError
-from opwire_service.cluster import private
-from opwire_service.cluster.steward import Steward, version_mismatch
+from opwire_service.cluster import dask_internals
+from opwire_service.cluster.placement import PlacementPlugin, version_mismatch
 
 logger = logging.getLogger("opwire")
 
@@ -59,7 +59,7 @@ async def joined(
 async def _introduce(client: Client, who: str) -> None:
     try:
         await client
-        await client.register_plugin(Steward())
+        await client.register_plugin(PlacementPlugin())
     except ImportError as error:
         raise UnavailableError(
             f"the scheduler needs opwire's cluster extra installed beside it ({error})"
@@ -83,8 +83,8 @@ class Link:
     async def hold(self, find: Callable[[], Awaitable[str]], security: Security) -> None:
         while True:
             async with joined(find, security, "gateway") as client:
-                private.send_at_once(stream := private.stream_of(client))
-                while private.is_open(stream):
+                dask_internals.send_at_once(stream := dask_internals.stream_of(client))
+                while dask_internals.is_open(stream):
                     async with self._looking:
                         await self._look(client)
                     await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
@@ -113,7 +113,7 @@ class Link:
         before = {member["address"]: member for member in self.members}
         gone = before.keys() - {member["address"] for member in members}
         for address in gone:  # Or a transfer to a frozen worker would never end.
-            private.hang_up(client, address)
+            dask_internals.hang_up(client, address)
         self.members = members
         if gone or len(members) != len(before):
             self._on_change(members, [before[address] for address in gone])

@@ -6,11 +6,11 @@ import signal
 from distributed import Scheduler, Security
 
 from opwire import UnavailableError
-from opwire_service.cluster import lifetime, private
-from opwire_service.cluster.steward import Steward
+from opwire_service.cluster import dask_internals, lifetime
+from opwire_service.cluster.placement import PlacementPlugin
 
 
-class _Scheduler(private.WithoutHttp, Scheduler):  # type: ignore[misc]
+class _Scheduler(dask_internals.WithoutHttp, Scheduler):  # type: ignore[misc]
     pass
 
 
@@ -20,7 +20,7 @@ async def serve(host: str, port: int, security: Security) -> None:
         await scheduler
     except RuntimeError as error:
         raise UnavailableError(f"cannot listen at {host}:{port}: {error.__cause__}") from None
-    await Steward().start(scheduler)
+    await PlacementPlugin().start(scheduler)
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, lifetime.end, 0)
     print(scheduler.address, flush=True)

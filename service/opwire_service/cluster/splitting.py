@@ -7,8 +7,8 @@ from typing import Any
 from opwire.core.spec import spec_like
 from opwire_service.cluster.handles import Remote
 from opwire_service.cluster.packing import Packed
-from opwire_service.cluster.parcels import Dependency, Item, Parcel, Shipped, Terms
-from opwire_service.execution.jobs import Job
+from opwire_service.cluster.payloads import Dependency, Item, Shipped, TaskPayload, Terms
+from opwire_service.runtime.jobs import Job
 
 # In elements of a plain kernel. Less than this takes less time than a task does.
 _WORK_PER_TASK = 1 << 18
@@ -41,8 +41,8 @@ class Share:
                 self.residents[resident] = Dependency(len(self.residents))
                 self.resident_bytes += resident.nbytes
 
-    def pack(self, terms: Terms) -> Packed[Parcel]:
-        return Packed(Parcel(terms, list(map(self._item, self.jobs.values()))))
+    def pack(self, terms: Terms) -> Packed[TaskPayload]:
+        return Packed(TaskPayload(terms, list(map(self._item, self.jobs.values()))))
 
     def _item(self, job: Job) -> Item:
         inputs = [

@@ -1,4 +1,4 @@
-"""What runs on a worker: a parcel's jobs, on the executor that a single server has."""
+"""What runs on a worker: a payload's jobs, on the executor that a single server has."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,13 +11,13 @@ from opwire.clients.transport import run_to_end
 from opwire.core.cache import LruCache
 from opwire.core.spec import Array, spec_like
 from opwire_service.cluster.packing import Packed
-from opwire_service.cluster.parcels import Dependency, Done, Item, Parcel, Reply, Shipped
-from opwire_service.execution.budget import Budget, WorkMemory
-from opwire_service.execution.executor import Executor
-from opwire_service.execution.jobs import Job, Outputs, Resident
-from opwire_service.execution.program import Program
-from opwire_service.sharing.pace import OnCallersThread
-from opwire_service.sharing.ticket import Ticket
+from opwire_service.cluster.payloads import Dependency, Done, Item, Reply, Shipped, TaskPayload
+from opwire_service.runtime.executor import LocalExecutor
+from opwire_service.runtime.jobs import Job, Outputs, Resident
+from opwire_service.runtime.program import Program
+from opwire_service.runtime.reservation import Reservation, WorkMemory
+from opwire_service.scheduling.context import RequestContext
+from opwire_service.scheduling.dispatcher import OnCallersThread
 
 PLACES_FOR_BATCHES = "batch"
 """A resource, so that batches' many tasks leave threads for the requests that are one task."""
@@ -50,36 +50,38 @@ class Station:
 
     here: ClassVar["Station"]
 
-    def __init__(self, executor: Executor) -> None:
+    def __init__(self, executor: LocalExecutor) -> None:
         Station.here, self.executor = self, executor
         self.memory = WorkMemory(executor.limits, is_shared=False)
         self._programs: LruCache[Program] = LruCache(_NODES_REMEMBERED)
-        self._tickets: dict[str, Ticket] = {}
+        self._contexts: dict[str, RequestContext] = {}
 
     def expect(self, key: str) -> None:
-        """A task may be called off before its thread has started, or has opened the parcel."""
-        self._tickets[key] = Ticket()
+        """A task may be cancelled before its thread has started, or has opened the payload."""
+        self._contexts[key] = RequestContext()
 
-    def call_off(self, key: str) -> None:
-        if ticket := self._tickets.get(key):
-            ticket.stop(UnavailableError("the scheduler called the work off"))
+    def cancel(self, key: str) -> None:
+        if context := self._contexts.get(key):
+            context.stop(UnavailableError("the scheduler called the work off"))
 
-    def run(self, key: str, parcel: Packed[Parcel], residents: Sequence[Held]) -> Result:
+    def run(self, key: str, payload: Packed[TaskPayload], residents: Sequence[Held]) -> Result:
         try:
-            with self._tickets[key] as ticket:
-                return self._run(ticket, parcel.open(), residents)
+            with self._contexts[key] as context:
+                return self._run(context, payload.open(), residents)
         finally:
-            del self._tickets[key]
+            del self._contexts[key]
 
-    def _run(self, ticket: Ticket, parcel: Parcel, residents: Sequence[Held]) -> Result:
-        terms, executor = parcel.terms, self.executor
-        ticket.tenant, ticket.id = terms.tenant, terms.request_id
+    def _run(
+        self, context: RequestContext, payload: TaskPayload, residents: Sequence[Held]
+    ) -> Result:
+        terms, executor = payload.terms, self.executor
+        context.tenant, context.id = terms.tenant, terms.request_id
         self.memory.set_shared(terms.is_shared)
         limits = executor.limits.model_copy(update=terms.limits)
-        budget = Budget(limits, self.memory, ticket, terms.reply_bytes)
-        jobs = [self._job(item, residents) for item in parcel.items]
-        outcomes, seconds = run_to_end(executor.submit(jobs, OnCallersThread(), budget))
-        reply = Reply(list(map(_done, outcomes)), executor.backend.name, seconds, ticket.error)
+        reservation = Reservation(limits, self.memory, context, terms.reply_bytes)
+        jobs = [self._job(item, residents) for item in payload.items]
+        outcomes, seconds = run_to_end(executor.submit(jobs, OnCallersThread(), reservation))
+        reply = Reply(list(map(_done, outcomes)), executor.backend.name, seconds, context.error)
         kept = [Held(resident) for o in outcomes if isinstance(o, Outputs) for resident in o.kept]
         return Result(Packed(reply), kept)
 
@@ -97,9 +99,9 @@ class Station:
         return program
 
 
-def run(key: str, parcel: Packed[Parcel], *residents: Held) -> Result:
+def run(key: str, payload: Packed[TaskPayload], *residents: Held) -> Result:
     """The only task."""
-    return Station.here.run(key, parcel, residents)
+    return Station.here.run(key, payload, residents)
 
 
 def _done(outcome: Outputs | OpwireError) -> Done | OpwireError:

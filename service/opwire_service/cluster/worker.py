@@ -13,11 +13,11 @@ from distributed.spill import SpillBuffer
 
 import opwire
 from opwire import UnavailableError
-from opwire_service.cluster import lifetime, private
+from opwire_service.cluster import dask_internals, lifetime
 from opwire_service.cluster.link import joined
 from opwire_service.cluster.tasks import PLACES_FOR_BATCHES, Result, Station
-from opwire_service.execution.executor import Executor
-from opwire_service.sharing.pace import MOST_THREADS, WORKERS
+from opwire_service.runtime.executor import LocalExecutor
+from opwire_service.scheduling.dispatcher import MOST_THREADS, WORKERS
 
 logger = logging.getLogger("opwire")
 
@@ -26,7 +26,7 @@ _SPILL_FROM = 1.2
 _SECONDS_TO_JOIN = 60
 
 
-class _Worker(private.WithoutHttp, Worker):  # type: ignore[misc]
+class _Worker(dask_internals.WithoutHttp, Worker):  # type: ignore[misc]
     async def close(self, *args: Any, reason: str = "", **kwargs: Any) -> None:
         """Dask would first try to say goodbye to a scheduler that may be out of reach."""
         if self.status.name == "init":
@@ -36,13 +36,13 @@ class _Worker(private.WithoutHttp, Worker):  # type: ignore[misc]
 
     def opwire_part(self, key: str) -> dict[str, Any] | None:
         """Give each value that a finished task kept a key of its own."""
-        if key not in self.data:  # It has been called off, or moved, since the scheduler asked.
+        if key not in self.data:  # It has been cancelled, or moved, since the scheduler asked.
             return None
         result: Result = self.data[key]
         name = key.partition("-")[2]
         kept, result.kept = {f"resident-{name}-{n}": held for n, held in enumerate(result.kept)}, []
         self.data[key] = result  # So that its size is taken again.
-        return {"sizes": private.store(self, kept), "reply_bytes": result.reply.nbytes}
+        return {"sizes": dask_internals.store(self, kept), "reply_bytes": result.reply.nbytes}
 
 
 class _Minder(WorkerPlugin):  # type: ignore[misc]
@@ -53,11 +53,11 @@ class _Minder(WorkerPlugin):  # type: ignore[misc]
         if finish == "executing":
             Station.here.expect(key)
         elif (start, finish) == ("executing", "released"):
-            Station.here.call_off(key)
+            Station.here.cancel(key)
 
 
 async def serve(
-    address: str, security: Security, host: str | None, executor: Executor, memory: int
+    address: str, security: Security, host: str | None, executor: LocalExecutor, memory: int
 ) -> None:
     """It joins only once its kernels are compiled."""
     Station(executor)
@@ -68,19 +68,19 @@ async def serve(
         return address
 
     async with joined(given, security, "worker") as client:
-        host = host or private.own_host(client)
+        host = host or dask_internals.own_host(client)
     worker = _assemble(address, security, host, executor, memory)
     lifetime.folders.append(worker.local_directory)
     worker.handlers["opwire_part"] = worker.opwire_part
-    private.free_in_turns(worker)
-    private.send_at_once(private.stream_of(worker))
+    dask_internals.free_in_turns(worker)
+    dask_internals.send_at_once(dask_internals.stream_of(worker))
     try:
         await worker
     except TimeoutError:
         lifetime.end(lifetime.CUT_OFF)
     except RuntimeError as error:
         raise UnavailableError(f"the worker cannot join {address}: {error.__cause__}") from None
-    private.forget_old_keys(worker)
+    dask_internals.forget_old_keys(worker)
     backend = executor.backend
     logger.info(
         "Joined %s from %s, on %s: %s", address, worker.address, backend.name, backend.description
@@ -93,7 +93,7 @@ async def serve(
 
 
 def _assemble(
-    address: str, security: Security, host: str, executor: Executor, memory: int
+    address: str, security: Security, host: str, executor: LocalExecutor, memory: int
 ) -> _Worker:
     share = int(executor.limits.max_total_resident_bytes)
     introduction = {

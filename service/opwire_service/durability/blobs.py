@@ -14,11 +14,11 @@ from opwire.wire.tensors import raw_bytes
 from opwire_service.disk.committer import Committer
 from opwire_service.disk.folder import StateFolder
 from opwire_service.disk.records import Blob, Changes
-from opwire_service.execution.jobs import Resident
-from opwire_service.execution.transfers import Transfers
-from opwire_service.sharing.line import Line
-from opwire_service.sharing.pace import MOST_THREADS
-from opwire_service.sharing.ticket import Ticket
+from opwire_service.runtime.jobs import Resident
+from opwire_service.runtime.transfers import Transfers
+from opwire_service.scheduling.context import RequestContext
+from opwire_service.scheduling.dispatcher import MOST_THREADS
+from opwire_service.scheduling.fair_queue import FairQueue
 from opwire_service.workspaces.entries import StoredTensor
 
 T = TypeVar("T")
@@ -31,33 +31,33 @@ _CHUNK_BYTES, _CHUNK_TENSORS = 1 << 24, 4096
 class Blobs:
     def __init__(self, folder: StateFolder, committer: Committer, transfers: Transfers) -> None:
         self._folder, self._committer, self._transfers = folder, committer, transfers
-        self._line = Line(_THREADS, MOST_THREADS)
+        self._queue = FairQueue(_THREADS, MOST_THREADS)
         self._threads = ThreadPoolExecutor(MOST_THREADS, "opwire-disk")
 
-    async def aside(self, work: Callable[[], T], ticket: Ticket) -> T:
+    async def aside(self, work: Callable[[], T], context: RequestContext) -> T:
         """Do work that waits for the disk. Tenants take turns."""
-        async with self._line.turn(ticket):
+        async with self._queue.turn(context):
             return await asyncio.get_running_loop().run_in_executor(self._threads, work)
 
     async def store(
-        self, residents: Sequence[Resident], changes: Changes, ticket: Ticket
+        self, residents: Sequence[Resident], changes: Changes, context: RequestContext
     ) -> list[Blob]:
         blobs: list[Blob] = []
         for chunk in _chunks(residents):
             await self._commit_if_long(changes)
-            with ticket.for_a_step() as step:
+            with context.for_a_step() as step:
                 arrays = await self._transfers.download(chunk, step)
                 write = partial(self._write, arrays, changes, step)
                 blobs += await self.aside(write, step)
         return blobs
 
     async def load(
-        self, tensors: Sequence[StoredTensor], ticket: Ticket
+        self, tensors: Sequence[StoredTensor], context: RequestContext
     ) -> dict[StoredTensor, Resident | OpwireError]:
         """One that cannot be read gets an error, and spoils no other."""
         found: dict[StoredTensor, Resident | OpwireError] = {}
         for chunk in _chunks(tensors):
-            with ticket.for_a_step() as step:
+            with context.for_a_step() as step:
                 arrays, errors = await self.aside(partial(self._read_all, chunk), step)
                 residents = await self._transfers.upload([*arrays.values()], step) if arrays else []
             for tensor, resident in zip(arrays, residents, strict=True):
@@ -71,10 +71,12 @@ class Blobs:
         if len(rows) >= _CHUNK_TENSORS or sum(len(data) for _, data in rows) >= _CHUNK_BYTES // 2:
             changes.small_blobs = []
             if error := await asyncio.shield(self._committer.submit(Changes(small_blobs=rows))):
-                raise error.reworded(error.detail)
+                raise error.with_message(error.detail)
 
-    def _write(self, arrays: Sequence[Array], changes: Changes, ticket: Ticket) -> list[Blob]:
-        return self._folder.write(list(map(raw_bytes, arrays)), changes, ticket.check)
+    def _write(
+        self, arrays: Sequence[Array], changes: Changes, context: RequestContext
+    ) -> list[Blob]:
+        return self._folder.write(list(map(raw_bytes, arrays)), changes, context.check)
 
     def _read_all(
         self, tensors: Sequence[StoredTensor]

@@ -12,9 +12,9 @@ from opwire_service.config.limits import Limits
 from opwire_service.disk.folder import StateFolder
 from opwire_service.disk.records import Record
 from opwire_service.durability.blobs import read_array
-from opwire_service.orders.graphs import CheckedGraph
-from opwire_service.orders.large_graph import LargeGraph
-from opwire_service.orders.scope import Ref
+from opwire_service.handlers.graphs import CheckedGraph
+from opwire_service.handlers.large_graph import LargeGraph
+from opwire_service.handlers.resolver import Ref
 from opwire_service.workspaces.entries import StoredTensor
 
 

@@ -9,9 +9,9 @@ from opwire import OpwireError, Spec, TooLargeError
 from opwire_service.disk.records import Record
 from opwire_service.durability.saver import ANSWER, RECEIPT, TOMBSTONES, Saver
 from opwire_service.durability.storage import Storage
-from opwire_service.sharing.ticket import Ticket
-from opwire_service.workspaces.entries import Shelf, StoredGraph, StoredTensor, title
-from opwire_service.workspaces.receipts import Answer, Receipt
+from opwire_service.scheduling.context import RequestContext
+from opwire_service.workspaces.entries import EntryKind, StoredGraph, StoredTensor, title
+from opwire_service.workspaces.idempotency import Answer, Receipt
 from opwire_service.workspaces.tenant import Tenant, Tenants
 from opwire_service.workspaces.workspace import Workspace
 
@@ -27,7 +27,7 @@ def restore(storage: Storage, records: Iterable[Record], tenants: Tenants) -> No
 
     for (tenant, workspace, lease_name), run in groupby(entries, _place):
         store = tenants[tenant].store
-        own = {(Shelf(record.address.kind), record.address.name): record for record in run}
+        own = {(EntryKind(record.address.kind), record.address.name): record for record in run}
         with store.visit(workspace, lease_name) as (visited, lease):
             visited.replace(
                 {key: _entry(record, title(key)) for key, record in own.items()}, lease, own
@@ -40,11 +40,11 @@ def restore(storage: Storage, records: Iterable[Record], tenants: Tenants) -> No
         receipt = Receipt(record.details["fingerprint"], time.monotonic() - age, record)
         found = answers.pop(record.id, None)
         answer = Answer(None, found.details["size"], found, is_in_memory=False) if found else None
-        tenants[tenant].receipts.add((workspace, key), receipt, answer)
+        tenants[tenant].idempotency.add((workspace, key), receipt, answer)
 
     for record in by_kind[TOMBSTONES]:
-        for workspace, shelf, name, reason in record.details["names"]:
-            tenants[record.address.tenant].store.gone[workspace, (Shelf(shelf), name)] = reason
+        for workspace, kind, name, reason in record.details["names"]:
+            tenants[record.address.tenant].store.gone[workspace, (EntryKind(kind), name)] = reason
     for record in [*answers.values(), *by_kind[TOMBSTONES]]:
         storage.folder.discard(record)
 
@@ -83,7 +83,7 @@ async def _write_workspace(storage: Storage, tenant: Tenant, workspace: Workspac
 
 
 async def _write_receipts_and_tombstones(storage: Storage, tenant: Tenant) -> None:
-    saver, receipts = _saver(storage, tenant), tenant.receipts
+    saver, receipts = _saver(storage, tenant), tenant.idempotency
     await saver.add_receipts(
         [
             (key, receipt, receipts.answers.get(key))
@@ -98,7 +98,7 @@ async def _write_receipts_and_tombstones(storage: Storage, tenant: Tenant) -> No
 
 
 def _saver(storage: Storage, tenant: Tenant) -> Saver:
-    return Saver(storage.folder, storage.blobs, Ticket(tenant.name), is_scratch=True)
+    return Saver(storage.folder, storage.blobs, RequestContext(tenant.name), is_scratch=True)
 
 
 async def _commit(storage: Storage, saver: Saver) -> None:
@@ -111,7 +111,7 @@ def _place(record: Record) -> tuple[str, str, str]:
 
 
 def _entry(record: Record, name: str) -> StoredTensor | StoredGraph:
-    if record.address.kind == Shelf.GRAPHS:
+    if record.address.kind == EntryKind.GRAPHS:
         return StoredGraph(record)
     spec = Spec(record.details["shape"], record.details["dtype"])
     return StoredTensor(name, spec, record.blobs[0])

@@ -9,11 +9,11 @@ from opwire_service.disk.folder import StateFolder
 from opwire_service.disk.records import Address, Blob, Changes, Record
 from opwire_service.durability import answers, graphs
 from opwire_service.durability.blobs import Blobs
-from opwire_service.execution.jobs import Resident
-from opwire_service.orders.graphs import CheckedGraph
-from opwire_service.sharing.ticket import Ticket
-from opwire_service.workspaces.entries import Key, Shelf, StoredGraph, StoredTensor, title
-from opwire_service.workspaces.receipts import Answer, Receipt
+from opwire_service.handlers.graphs import CheckedGraph
+from opwire_service.runtime.jobs import Resident
+from opwire_service.scheduling.context import RequestContext
+from opwire_service.workspaces.entries import EntryKind, Key, StoredGraph, StoredTensor, title
+from opwire_service.workspaces.idempotency import Answer, Receipt
 from opwire_service.workspaces.workspace import Lease
 
 RECEIPT, ANSWER, TOMBSTONES = "receipt", "answer", "tombstones"
@@ -25,8 +25,10 @@ _FEW = 256  # More records than this are made off the event loop.
 class Saver:
     """What it writes counts for nothing until its `changes` are committed."""
 
-    def __init__(self, folder: StateFolder, blobs: Blobs, ticket: Ticket, is_scratch: bool) -> None:
-        self._folder, self._blobs, self._ticket = folder, blobs, ticket
+    def __init__(
+        self, folder: StateFolder, blobs: Blobs, context: RequestContext, is_scratch: bool
+    ) -> None:
+        self._folder, self._blobs, self._context = folder, blobs, context
         self._is_scratch, self.changes = is_scratch, Changes()
         self.entries: dict[Key, StoredTensor | StoredGraph] = {}
         """What to bind each saved name to."""
@@ -37,7 +39,7 @@ class Saver:
     ) -> None:
         """None removes a name."""
         tensors = {key: entry for key, entry in entries.items() if isinstance(entry, Resident)}
-        blobs = await self._blobs.store(list(tensors.values()), self.changes, self._ticket)
+        blobs = await self._blobs.store(list(tensors.values()), self.changes, self._context)
 
         def record(key: Key, details: dict[str, Any], blobs: Sequence[Blob]) -> Record:
             lease = {"lease": owners[key].name} if key in owners else {}
@@ -49,16 +51,16 @@ class Saver:
                 record(key, write_spec(resident), [blob])
                 self.entries[key] = StoredTensor(title(key), resident, blob, resident)
             removed = [key for key, entry in entries.items() if entry is None]
-            self.changes.removed += [Address(self._ticket.tenant, workspace, *k) for k in removed]
+            self.changes.removed += [Address(self._context.tenant, workspace, *k) for k in removed]
 
         for key, entry in entries.items():
-            if key[0] is Shelf.GRAPHS and entry is not None:
+            if key[0] is EntryKind.GRAPHS and entry is not None:
                 made = record(key, {"nbytes": entry.nbytes}, await self._store_graph(key, entry))
                 self.entries[key] = StoredGraph(made, entry)
         if len(entries) <= _FEW:
             record_the_rest()
         else:
-            await self._blobs.aside(record_the_rest, self._ticket)
+            await self._blobs.aside(record_the_rest, self._context)
 
     async def add_receipts(
         self, receipts: Sequence[tuple[tuple[str, str], Receipt, Answer | None]]
@@ -73,7 +75,7 @@ class Saver:
                     details = {"size": answer.size, "receipt": receipt.record.id}
                     answer.record = self.add_record(key[0], ANSWER, key[1], details, blobs)
 
-        await self._blobs.aside(add, self._ticket)
+        await self._blobs.aside(add, self._context)
 
     def add_record(
         self,
@@ -83,7 +85,7 @@ class Saver:
         details: dict[str, Any],
         blobs: Sequence[Blob] = (),
     ) -> Record:
-        address = Address(self._ticket.tenant, workspace, kind, name)
+        address = Address(self._context.tenant, workspace, kind, name)
         self.changes.records.append(record := Record(address, details, blobs, self._is_scratch))
         return record
 
@@ -91,8 +93,8 @@ class Saver:
         self._folder.discard_blobs(self.changes.new_blobs)
 
     async def _store_graph(self, key: Key, graph: CheckedGraph) -> list[Blob]:
-        constants, ticket = graph.constants(), self._ticket
-        blobs = await self._blobs.store(list(constants.values()), self.changes, ticket)
+        constants, context = graph.constants(), self._context
+        blobs = await self._blobs.store(list(constants.values()), self.changes, context)
 
         def define() -> Blob:
             definition = self._write(graphs.define(graph))
@@ -100,7 +102,7 @@ class Saver:
                 graph.values[variable] = StoredTensor(title(key), resident, blob, resident)
             return definition
 
-        return [await self._blobs.aside(define, ticket), *blobs]
+        return [await self._blobs.aside(define, context), *blobs]
 
     def _write(self, data: bytes) -> Blob:
-        return self._folder.write([memoryview(data)], self.changes, self._ticket.check)[0]
+        return self._folder.write([memoryview(data)], self.changes, self._context.check)[0]

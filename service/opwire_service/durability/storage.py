@@ -8,7 +8,6 @@ from typing import Any
 from opwire import OpwireError
 from opwire.core.errors import Naming
 from opwire.core.names import PRIVATE
-from opwire_service.call import Call
 from opwire_service.config.limits import Limits
 from opwire_service.disk.committer import Commit, Committer
 from opwire_service.disk.folder import StateFolder
@@ -16,11 +15,12 @@ from opwire_service.disk.records import Changes, Record
 from opwire_service.durability import answers, graphs
 from opwire_service.durability.blobs import Blobs
 from opwire_service.durability.saver import Saver
-from opwire_service.execution.jobs import Job, Resident
-from opwire_service.execution.transfers import Transfers
-from opwire_service.orders.graphs import CheckedGraph
-from opwire_service.workspaces.entries import Shelf, StoredGraph, title
-from opwire_service.workspaces.receipts import Answer, Receipt
+from opwire_service.handlers.call import Call
+from opwire_service.handlers.graphs import CheckedGraph
+from opwire_service.runtime.jobs import Job, Resident
+from opwire_service.runtime.transfers import Transfers
+from opwire_service.workspaces.entries import EntryKind, StoredGraph, title
+from opwire_service.workspaces.idempotency import Answer, Receipt
 from opwire_service.workspaces.transaction import Transaction
 
 
@@ -41,18 +41,18 @@ class Storage:
         changes = transaction.changes.items()
         if not (durable := {k: entry for k, entry in changes if not k[1].startswith(PRIVATE)}):
             return None
-        started, saver = perf_counter(), Saver(self.folder, self.blobs, call.ticket, False)
+        started, saver = perf_counter(), Saver(self.folder, self.blobs, call.context, False)
         try:
             await saver.add_entries(workspace, durable, {})
             if receipt and call.idempotency:
                 await saver.add_receipts([(call.idempotency.key, *receipt)])
-            call.ticket.check()
+            call.context.check()
         except BaseException:
             saver.abandon()
             raise
         transaction.changes |= saver.entries
         transaction.records = saver.records
-        call.ticket.spend("store", perf_counter() - started)
+        call.context.spend("store", perf_counter() - started)
         return saver.changes
 
     def commit(self, transaction: Transaction, changes: Changes) -> Commit:
@@ -87,24 +87,26 @@ class Storage:
         }
         if not absent:
             return jobs
-        async with call.tenant.loading.turn(call.ticket):
+        async with call.tenant.loading.turn(call.context):
             found: dict[Any, Any] = {stored: stored.resident for stored in absent.values()}
-            found |= await self.blobs.load([s for s in found if found[s] is None], call.ticket)
+            found |= await self.blobs.load([s for s in found if found[s] is None], call.context)
         successors = {id(given): found[stored] for given, stored in absent.items()}
         for given, stored in absent.items():
             del call.stored[given]
             if isinstance(found[stored], Resident):
                 call.stored[found[stored]] = stored
-        return await self.blobs.aside(lambda: [_with(successors, job) for job in jobs], call.ticket)
+        return await self.blobs.aside(
+            lambda: [_with(successors, job) for job in jobs], call.context
+        )
 
     async def graph(self, call: Call, stored: StoredGraph) -> CheckedGraph:
         graph: CheckedGraph | None = stored.loaded
         if graph is None:
-            name = title((Shelf.GRAPHS, call.name))
+            name = title((EntryKind.GRAPHS, call.name))
             rebuild = partial(graphs.rebuild, self.folder, stored.record, name, self._limits)
-            async with call.tenant.loading.turn(call.ticket):
+            async with call.tenant.loading.turn(call.context):
                 with Naming(name):
-                    graph = stored.loaded or await self.blobs.aside(rebuild, call.ticket)
+                    graph = stored.loaded or await self.blobs.aside(rebuild, call.context)
                 stored.loaded = graph
         return graph
 
@@ -113,7 +115,7 @@ class Storage:
             return answers.unpack(self.folder.read(record.blobs[0]))
 
         with Naming("this request has run already, but its reply cannot be read"):
-            return await self.blobs.aside(read, call.ticket)
+            return await self.blobs.aside(read, call.context)
 
 
 def _with(successors: dict[int, Any], job: Job | OpwireError) -> Job | OpwireError:

@@ -7,18 +7,18 @@ from opwire.core.errors import excerpt
 from opwire.core.names import PRIVATE
 from opwire.core.spec import Opaque, Tensor
 from opwire_service.disk.records import Blob, Record
-from opwire_service.execution.jobs import Resident
+from opwire_service.runtime.jobs import Resident
 
 # What an entry costs the server, however small its value.
 _LEAST_BYTES = 1024
 
 
-class Shelf(StrEnum):
+class EntryKind(StrEnum):
     TENSORS = "tensor"
     GRAPHS = "graph"
 
 
-Key: TypeAlias = tuple[Shelf, str]
+Key: TypeAlias = tuple[EntryKind, str]
 
 
 class Entry(Protocol):

@@ -13,7 +13,7 @@ class _Cache(NamedTuple):
 
 
 class Usage:
-    """A tenant's bytes, or the sum of all tenants'. Callers hold the warehouse's lock."""
+    """A tenant's bytes, or the sum of all tenants'. Callers hold the workspace_store's lock."""
 
     def __init__(self) -> None:
         self.held = 0

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from opwire.core.names import PRIVATE
 from opwire_service.config.limits import Limits
 from opwire_service.disk.folder import StateFolder
-from opwire_service.sharing.pace import Pace
+from opwire_service.scheduling.dispatcher import Dispatcher
 from opwire_service.workspaces.entries import Key, is_scratch
 from opwire_service.workspaces.quota import Quota, Usage
 from opwire_service.workspaces.workspace import Lease, Workspace
@@ -18,11 +18,11 @@ from opwire_service.workspaces.workspace import Lease, Workspace
 _TOMBSTONES = 100_000
 
 
-class Warehouse:
+class WorkspaceStore:
     """What all tenants' stores have in common."""
 
-    def __init__(self, limits: Limits, pace: Pace) -> None:
-        self.limits, self.pace, self.usage = limits, pace, Usage()
+    def __init__(self, limits: Limits, dispatcher: Dispatcher) -> None:
+        self.limits, self.dispatcher, self.usage = limits, dispatcher, Usage()
         self.folder: StateFolder | None = None
         self.epoch = secrets.token_hex(8)
         """Changes when a restart has lost scratch."""
@@ -37,10 +37,14 @@ class Warehouse:
         return is_same_folder and not is_scratch(workspace, name)
 
 
-class Store:
-    def __init__(self, warehouse: Warehouse) -> None:
-        self.warehouse, self.limits, self.lock = warehouse, warehouse.limits, warehouse.lock
-        self.quota = Quota(warehouse.limits, warehouse.usage)
+class TenantStore:
+    def __init__(self, workspace_store: WorkspaceStore) -> None:
+        self.workspace_store, self.limits, self.lock = (
+            workspace_store,
+            workspace_store.limits,
+            workspace_store.lock,
+        )
+        self.quota = Quota(workspace_store.limits, workspace_store.usage)
         self.workspaces: dict[str, Workspace] = {}
         self.gone: OrderedDict[tuple[str, Key], str] = OrderedDict()
         """Tombstones, each with its reason."""
@@ -70,7 +74,10 @@ class Store:
 
     def expire(self, has_key: bool) -> None:
         """A tenant that has left the keys file keeps its names on the disk, but not in memory."""
-        limits, is_on_disk_alone = self.limits, not has_key and self.warehouse.folder is not None
+        limits, is_on_disk_alone = (
+            self.limits,
+            not has_key and self.workspace_store.folder is not None,
+        )
         named_seconds = limits.named_idle_seconds if has_key else limits.private_idle_seconds
         with self.lock:
             for workspace in list(self.workspaces.values()):

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from opwire_service.config.limits import Limits
 from opwire_service.disk.committer import Commit
 from opwire_service.disk.records import Record
-from opwire_service.execution.jobs import Resident
-from opwire_service.workspaces.entries import Entry, Key, Shelf, cost
+from opwire_service.runtime.jobs import Resident
+from opwire_service.workspaces.entries import Entry, EntryKind, Key, cost
 from opwire_service.workspaces.workspace import Lease, Workspace
 
 
@@ -28,11 +28,11 @@ class Transaction:
             self.earlier |= pending.changes
         self._growth = self._reserved = self._new_workspaces = 0
 
-    def bind(self, shelf: Shelf, entries: Mapping[str, Entry]) -> None:
+    def bind(self, kind: EntryKind, entries: Mapping[str, Entry]) -> None:
         """All of them, or if they would go past the quota, none."""
-        changes = {(shelf, name): entry for name, entry in entries.items()}
+        changes = {(kind, name): entry for name, entry in entries.items()}
         store, contents = self.workspace.store, self.workspace.contents
-        if store.warehouse.folder:
+        if store.workspace_store.folder:
             _check_storable(entries.values(), store.limits)
         growth = self._growth + sum(
             [cost(new) - cost(self.earlier.get(k, contents.get(k))) for k, new in changes.items()]

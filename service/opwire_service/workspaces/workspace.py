@@ -8,10 +8,10 @@ from opwire import GoneError, NotFoundError, OpwireError
 from opwire.core.errors import excerpt, suggest
 from opwire.core.names import PRIVATE
 from opwire_service.disk.records import Record
-from opwire_service.workspaces.entries import Entry, Key, Shelf, cost, title
+from opwire_service.workspaces.entries import Entry, EntryKind, Key, cost, title
 
 if TYPE_CHECKING:
-    from opwire_service.workspaces.store import Store
+    from opwire_service.workspaces.store import TenantStore
     from opwire_service.workspaces.transaction import Transaction
 
 _REASONS = {
@@ -32,7 +32,7 @@ class Lease:
 
 
 class Workspace:
-    def __init__(self, store: "Store", name: str) -> None:
+    def __init__(self, store: "TenantStore", name: str) -> None:
         self.store, self.name = store, name
         self.contents: dict[Key, Any] = {}
         self.records: dict[Key, Record] = {}
@@ -43,7 +43,7 @@ class Workspace:
         self.owners: dict[Key, Lease] = {}
         self.readers = self.visitors = 0
         self.last_visit = 0.0
-        self.lock = store.warehouse.pace.lock()
+        self.lock = store.workspace_store.dispatcher.lock()
         """A request that writes holds this from its first read until its writes are pending."""
 
     def snapshot(self, overlay: dict[Key, Any] | None = None) -> "Snapshot":
@@ -108,9 +108,11 @@ class Workspace:
             self.leases.pop(lease.name, None)
 
     def _let_go(self, key: Key) -> None:
-        if key[0] is Shelf.GRAPHS:
+        if key[0] is EntryKind.GRAPHS:
             self.store.quota.forget_cache((self, key))
-        if (record := self.records.pop(key, None)) and (folder := self.store.warehouse.folder):
+        if (record := self.records.pop(key, None)) and (
+            folder := self.store.workspace_store.folder
+        ):
             folder.discard(record)
         if owner := self.owners.pop(key, None):
             owner.keys.remove(key)
@@ -132,30 +134,30 @@ class Snapshot:
         with self._store.lock:
             self._workspace.readers -= self._shared is self._workspace.contents
 
-    def find(self, shelf: Shelf, name: str, epoch: str | None = None) -> Any:
+    def find(self, kind: EntryKind, name: str, epoch: str | None = None) -> Any:
         """`epoch` is the one in which the caller last saw it."""
-        if epoch is not None and not self._store.warehouse.has_kept(epoch, self._name, name):
-            raise _gone(shelf, name, "restarted")
-        if (found := self.contents.get((shelf, name))) is None:
-            raise self._missing(shelf, name)
-        if shelf is Shelf.TENSORS and found.is_lost:
-            raise _gone(shelf, name, "lost")
+        if epoch is not None and not self._store.workspace_store.has_kept(epoch, self._name, name):
+            raise _gone(kind, name, "restarted")
+        if (found := self.contents.get((kind, name))) is None:
+            raise self._missing(kind, name)
+        if kind is EntryKind.TENSORS and found.is_lost:
+            raise _gone(kind, name, "lost")
         return found
 
-    def all(self, shelf: Shelf) -> dict[str, Any]:
-        return {name: entry for (kind, name), entry in self.contents.items() if kind is shelf}
+    def all(self, kind: EntryKind) -> dict[str, Any]:
+        return {name: entry for (own, name), entry in self.contents.items() if own is kind}
 
-    def _missing(self, shelf: Shelf, name: str) -> OpwireError:
-        if reason := self._store.gone.get((self._name, (shelf, name))):
-            return _gone(shelf, name, reason)
-        known = (known for kind, known in self.contents if kind is shelf and known != name)
+    def _missing(self, kind: EntryKind, name: str) -> OpwireError:
+        if reason := self._store.gone.get((self._name, (kind, name))):
+            return _gone(kind, name, reason)
+        known = (known for own, known in self.contents if own is kind and known != name)
         # Once to a request, since each of a batch's entries may miss.
         nearest = suggest(name, known) if self._may_suggest and name[0] != PRIVATE else ""
         self._may_suggest = False
         return NotFoundError(
-            f"the workspace {excerpt(self._name)} has no {shelf} named {excerpt(name)}{nearest}"
+            f"the workspace {excerpt(self._name)} has no {kind} named {excerpt(name)}{nearest}"
         )
 
 
-def _gone(shelf: Shelf, name: str, reason: str) -> GoneError:
-    return GoneError(f"{title((shelf, name))} is gone: {_REASONS[reason]}", reason)
+def _gone(kind: EntryKind, name: str, reason: str) -> GoneError:
+    return GoneError(f"{title((kind, name))} is gone: {_REASONS[reason]}", reason)

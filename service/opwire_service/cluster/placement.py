@@ -1,0 +1,152 @@
+"""opwire's part in the scheduler. The first gateway or worker to connect installs it."""
+
+import logging
+import math
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from distributed import Scheduler, SchedulerPlugin
+from distributed.active_memory_manager import ActiveMemoryManagerExtension
+from distributed.scheduler import TaskState, WorkerState
+from tornado.ioloop import PeriodicCallback
+
+import opwire
+from opwire_service.cluster import dask_internals
+from opwire_service.cluster.copies import Copies, fullness
+
+logger = logging.getLogger("opwire")
+
+LIGHT, HEAVY = "light", "heavy"
+"""How tasks' keys start. Dask learns how long each kind takes."""
+SILENT_SECONDS = 10
+"""A worker that has sent no heartbeat for this long is given up, unless `worker-ttl` is set."""
+_DASKS_OWN_TTL = 300
+_TICK_SECONDS = 1
+_DEATHS_PER_TASK = 2  # A task that itself kills workers must not go through them all.
+
+
+class PlacementPlugin(SchedulerPlugin):  # type: ignore[misc]
+    name, idempotent = "opwire", True
+
+    async def start(self, scheduler: Scheduler) -> None:
+        if "opwire_members" in scheduler.handlers:  # Another is being installed.
+            return
+        self._scheduler, self._copies = scheduler, Copies(scheduler)
+        ttl = scheduler.worker_ttl or math.inf
+        self._patience = SILENT_SECONDS if ttl == _DASKS_OWN_TTL else ttl
+        self._last_tick = self._awake_since = time.time()
+        for handler in (self.members, self.landing, self.settle):
+            scheduler.handlers[f"opwire_{handler.__name__}"] = handler
+        scheduler.add_plugin(self)
+        scheduler.allowed_failures = _DEATHS_PER_TASK
+        dask_internals.stop_http(scheduler)
+        dask_internals.forget_old_keys(scheduler)
+        dask_internals.free_in_turns(scheduler)
+        dask_internals.vet_workers(scheduler, _objection)
+        dask_internals.place_by(scheduler, self._choose)
+        ActiveMemoryManagerExtension(
+            scheduler, {self._copies}, measure="managed", register=False, start=True, interval=1
+        )
+        watch = PeriodicCallback(self._give_up_on_the_silent, 1000 * _TICK_SECONDS)
+        scheduler.periodic_callbacks[self.name] = watch
+        watch.start()
+        await dask_internals.stop_extensions(scheduler)
+        for worker in list(scheduler.workers.values()):
+            if message := _objection(worker.extra):
+                await self._remove(worker, message)
+
+    def add_worker(self, scheduler: Scheduler, worker: str) -> None:
+        dask_internals.send_at_once(dask_internals.stream_to(scheduler, worker))
+
+    def members(self, client: str) -> dict[str, Any]:
+        dask_internals.send_at_once(dask_internals.stream_to(self._scheduler, client))
+        workers = [
+            {"address": worker.address, "pid": worker.pid, "resident_bytes": worker.nbytes}
+            | {"memory": worker.metrics["opwire_memory"]}
+            | {"takes_work": worker in self._scheduler.running}
+            | worker.extra["opwire"]
+            for worker in self._scheduler.workers.values()
+            if not _objection(worker.extra)
+        ]
+        return {"version": opwire.__version__, "workers": workers}
+
+    def landing(self, keys: Sequence[str], turn: int) -> str | None:
+        """Where to send a payload that is too large to go through the scheduler.
+
+        A batch's payloads all ask before any of them occupies a worker, so they take turns.
+        """
+        tasks, running = self._scheduler.tasks, self._scheduler.running
+        workers = self._soonest_first([tasks[key] for key in keys if key in tasks], running)
+        return str(workers[turn % len(workers)].address) if workers else None
+
+    async def settle(self, key: str, copies: int, client: str) -> dict[str, Any] | None:
+        """Make residents of what a finished task kept. None if a worker died meanwhile.
+
+        They become plain data, as if the client had scattered them, so that they have no lineage.
+        """
+        scheduler = self._scheduler
+        if (task := scheduler.tasks.get(key)) is None or not task.who_has:
+            return None
+        self._copies.note_use(task)
+        worker = next(iter(task.who_has))
+        if not copies:
+            return {"address": worker.address, "reply_bytes": task.nbytes, "keys": ()}
+        try:
+            parted = await scheduler.rpc(worker.address).opwire_part(key=key)
+        except OSError:
+            return None
+        if parted is None or worker.address not in scheduler.workers:
+            return None
+        dask_internals.adopt(scheduler, worker.address, parted["sizes"], client)
+        keys = list(parted["sizes"])
+        is_held = not keys or await self._copies.make(keys, worker, copies)
+        if not is_held or dask_internals.stream_to(scheduler, client) is None:
+            dask_internals.disown(scheduler, keys, client)
+            return None
+        return {"address": worker.address, "reply_bytes": parted["reply_bytes"], "keys": keys}
+
+    def _choose(self, task: TaskState) -> WorkerState | None:
+        """Light work stays with its inputs, since it can run beside heavy work."""
+        running = self._scheduler.running
+        holders = {worker for needed in task.dependencies for worker in needed.who_has} & running
+        is_light = holders and task.key.startswith(LIGHT)
+        workers = self._soonest_first(list(task.dependencies), holders if is_light else running)
+        return workers[0] if workers else None
+
+    def _soonest_first(
+        self, inputs: Sequence[TaskState], among: set[WorkerState]
+    ) -> list[WorkerState]:
+        """As Dask judges it, but a task takes all of a worker's cores, whatever its threads."""
+
+        def start_time(worker: WorkerState) -> tuple[float, float]:
+            missing = sum([given.nbytes for given in inputs if given not in worker.has_what])
+            return worker.occupancy + missing / self._scheduler.bandwidth, fullness(worker)
+
+        return sorted([w for w in among if not _objection(w.extra)], key=start_time)
+
+    async def _give_up_on_the_silent(self) -> None:
+        """Dask's own check is made only once in its whole time limit."""
+        now = time.time()
+        if now - self._last_tick > 2 * _TICK_SECONDS:  # It was the scheduler that did not listen.
+            self._awake_since = now
+        self._last_tick = now
+        for worker in list(self._scheduler.workers.values()):
+            if now - max(worker.last_seen, self._awake_since) > self._patience:
+                await self._remove(worker, f"it has been silent for {self._patience:g} seconds")
+
+    async def _remove(self, worker: WorkerState, reason: str) -> None:
+        logger.warning("Removing the worker at %s: %s", worker.address, reason)
+        await dask_internals.dismiss(self._scheduler, worker.address, reason)
+
+
+def _objection(extra: dict[str, Any]) -> str | None:
+    if "opwire" not in extra:
+        return "this scheduler takes only workers that `opwire worker` has started"
+    return version_mismatch("worker", extra["opwire"]["version"], opwire.__version__)
+
+
+def version_mismatch(who: str, own: str, schedulers: str) -> str | None:
+    if own == schedulers:
+        return None
+    return f"the {who} has opwire {own}, and the scheduler {schedulers}; they must be the same"

@@ -1,0 +1,106 @@
+"""One request's jobs on the gateway, until each has an outcome."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+from distributed import Future
+
+from opwire import GoneError, OpwireError, TooLargeError
+from opwire_kernels.cancellation import cancellable
+from opwire_service.cluster.delivery import Delivered
+from opwire_service.cluster.handles import Remote
+from opwire_service.cluster.packing import Packed
+from opwire_service.cluster.payloads import Done, Shipped, TaskPayload, Terms
+from opwire_service.cluster.splitting import (
+    Share,
+    already_resident,
+    residents_read,
+    split,
+    total_bytes,
+)
+from opwire_service.runtime.jobs import Job, Outputs, Resident
+from opwire_service.runtime.reservation import Reservation
+from opwire_service.scheduling.context import RequestContext
+from opwire_service.scheduling.dispatcher import Dispatcher
+
+T = TypeVar("T")
+
+# With no more slots than this, handing the gateway's part to a thread takes longer than doing it.
+_FEW = 256
+
+
+class ClusterRequest:
+    def __init__(
+        self, jobs: Sequence[Job | OpwireError], dispatcher: Dispatcher, reservation: Reservation
+    ) -> None:
+        self._dispatcher, self.reservation = dispatcher, reservation
+        self.outcomes: list[Any] = list(jobs)
+        self.pending = {place: job for place, job in enumerate(jobs) if isinstance(job, Job)}
+        self.writes = any(job.keep for job in self.pending.values())
+        self.compute_seconds = 0.0
+        self._is_small = sum([1 + job.program.slots for job in self.pending.values()]) <= _FEW
+
+    async def aside(self, work: Callable[[], T]) -> T:
+        """It waits on a context of its own, as the request's may be cancelling something else."""
+        if self._is_small:
+            return work()
+        context = self.reservation.context
+        checked = partial(cancellable, context.check, work)
+        return await self._dispatcher.aside(checked, RequestContext(context.tenant))
+
+    def admit(self, room_on_a_worker: int) -> None:
+        """A worker admits its own share. This is for what no one worker can judge in time."""
+        is_batch = len(self.pending) > 1
+        for place, job in list(self.pending.items()):
+            try:
+                if (size := total_bytes(set(residents_read(job)))) > room_on_a_worker:
+                    raise TooLargeError(
+                        f"the residents that it reads take {size} bytes, and must come together on "
+                        f"one worker, past that worker's room for {room_on_a_worker}"
+                    )
+                if is_batch:
+                    self.reservation.take(Shipped.of(job.program).output_bytes, job.program)
+            except TooLargeError as error:
+                self._end(place, error.with_message(error.detail))
+
+    def give_up_on_the_lost(self) -> None:
+        for place, job in list(self.pending.items()):
+            for name, given in zip(job.program.sources, job.inputs, strict=True):
+                if name is not None and isinstance(given, Resident) and given.is_lost:
+                    gone = GoneError("the tensor is gone: every copy of it was lost", "lost")
+                    self._end(place, gone.within(name) if name else gone)
+                    break
+
+    def pack(self, limits: dict[str, int], workers: int) -> dict[Share, Packed[TaskPayload]]:
+        self.give_up_on_the_lost()
+        context, reply_bytes = self.reservation.context, self.reservation.reply_bytes
+        terms = Terms(context.id, context.tenant, self._dispatcher.is_shared, limits, reply_bytes)
+        return {share: share.pack(terms) for share in split(self.pending, workers) if share.jobs}
+
+    def unpack(self, returns: Sequence[tuple[Share, Delivered | None]]) -> None:
+        seconds = 0.0
+        for share, delivered in returns:
+            if delivered is None:
+                continue
+            reply, futures = delivered.reply.open(), iter(delivered.kept)
+            if reply.refusal:
+                raise reply.refusal.with_message(reply.refusal.detail)
+            seconds = max(seconds, reply.compute_seconds)
+            for (place, job), done in zip(share.jobs.items(), reply.outcomes, strict=True):
+                if isinstance(done, OpwireError):
+                    self._end(place, done)
+                    continue
+                elements = sum([array.size for array in done.fetched])
+                self.reservation.hold_reply(self.reservation.reply_bytes * elements)
+                self._end(place, Outputs(done.fetched, _kept(job, done, futures), reply.device))
+        self.compute_seconds += seconds
+
+    def _end(self, place: int, outcome: Outputs | OpwireError) -> None:
+        self.outcomes[place] = outcome
+        del self.pending[place]
+
+
+def _kept(job: Job, done: Done, futures: Iterator[Future]) -> list[Resident]:
+    new = (Remote(next(futures), spec) for spec in done.kept)
+    return [already_resident(job, slot) or next(new) for slot in job.keep]

@@ -1,0 +1,32 @@
+"""A graph that is counted and paid for as it grows."""
+
+from collections.abc import Callable, Sequence
+
+from opwire import Op, TooLargeError, Variable
+from opwire_service.config.limits import Limits
+from opwire_service.handlers.large_graph import BYTES_PER_VALUE, LargeGraph
+
+_NODES_PER_CLAIM = 32
+_GROWTH_FREE, _GROWTH_PER_OP = 10_000, 100
+
+
+class BoundedGraph(LargeGraph):
+    """Gradients of gradients grow exponentially, so nodes are counted as they come."""
+
+    def __init__(self, limits: Limits, sent: int) -> None:
+        super().__init__()
+        self._limits, self.nodes = limits, 0
+        self._most = _GROWTH_FREE + _GROWTH_PER_OP * sent
+        self.hold: Callable[[int], None] | None = None
+
+    def add(self, op: Op, names: Sequence[str] | None = None) -> tuple[Variable, ...]:
+        self.nodes += 1
+        self._limits.check("max_graph_nodes", self.nodes, "the graph has at least {} nodes")
+        if self.nodes > self._most:  # Or a few hundred bytes could ask for seconds of checking.
+            raise TooLargeError(
+                f"the gradients grow the graph past the limit of {self._most} nodes, which is "
+                f"{_GROWTH_FREE} and {_GROWTH_PER_OP} for each op that was sent"
+            )
+        if self.hold and self.nodes % _NODES_PER_CLAIM == 0:
+            self.hold(_NODES_PER_CLAIM * BYTES_PER_VALUE)
+        return super().add(op, names)

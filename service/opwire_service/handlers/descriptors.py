@@ -1,0 +1,146 @@
+"""Single ops, alone or in a batch."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Annotated, Any, NotRequired
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from opwire import InvalidArgumentError, Op, OpwireError, UnknownOpError
+from opwire.core.errors import Naming, excerpt, mismatch
+from opwire.declare import registry
+from opwire.declare.build import build
+from opwire.declare.expansion import Expansion
+from opwire.wire.envelope import Envelope, Object
+from opwire.wire.tensors import read_tensor
+from opwire_service.answers import Encoding, Output
+from opwire_service.config.limits import Limits
+from opwire_service.handlers.resolver import PreparedJob, Resolver, kept
+from opwire_service.runtime.jobs import Job, Outputs
+from opwire_service.runtime.program import program_of
+
+# Finding the nearest names takes far longer than running a small op does.
+_SUGGESTIONS_PER_BATCH = 16
+
+
+class Descriptor(TypedDict):
+    """One op. `args` is named, or holds ND4J's lists. `encoding` is the form of JSON replies.
+
+    `keep` has a resident name for each output, or null for one that is to come back.
+    """
+
+    name: str
+    args: NotRequired[Object | None]
+    tensors: NotRequired[list[Any]]
+    keep: NotRequired[Annotated[list[str | None], Field(fail_fast=True)] | None]
+    encoding: NotRequired[Encoding]
+
+
+class Batch(TypedDict):
+    """Independent descriptors. `encoding` is for those that do not state their own."""
+
+    requests: list[Any]
+    encoding: NotRequired[Encoding]
+
+
+DESCRIPTOR, BATCH = Envelope(Descriptor), Envelope(Batch)
+
+
+def read_op(document: Any, read: Callable[[Any], Any] = read_tensor) -> Op:
+    try:
+        descriptor = DESCRIPTOR.check(document)
+    except InvalidArgumentError as error:
+        name = document.get("name") if isinstance(document, dict) else None
+        is_plain_name = isinstance(name, str) and name.isidentifier() and len(name) < 60
+        raise error.within(str(name)) if is_plain_name else error from None
+    tensors, args = descriptor.get("tensors", ()), descriptor.get("args") or {}
+    return build(descriptor["name"], tensors, args, read=read)
+
+
+def writes(document: Any) -> bool:
+    """It may be asked of a document that has not been checked."""
+    return isinstance(document, dict) and bool(document.get("keep"))
+
+
+def are_quick_to_read(documents: Iterable[Any]) -> bool:
+    """An expansion may have to be traced, which takes milliseconds however short its JSON is."""
+    for document in documents:
+        name = document.get("name") if isinstance(document, dict) else None
+        found = registry.find(name) if isinstance(name, str) else None
+        if found and issubclass(found, Expansion):
+            return False
+    return True
+
+
+def checked_batch(document: Any, limits: Limits) -> Batch:
+    batch = BATCH.check(document)
+    limits.check("max_batch_entries", len(batch["requests"]), "the batch has {} entries")
+    return batch
+
+
+def read_all(batch: Batch, resolver: Resolver) -> list[PreparedJob | OpwireError]:
+    prepared_jobs: list[PreparedJob | OpwireError] = []
+    claimed: set[str] = set()
+    unknown = 0
+    for document in batch["requests"]:
+        resolver.context.check()
+        try:
+            if unknown >= _SUGGESTIONS_PER_BATCH:
+                _refuse_unknown(document)
+            prepared_jobs.append(_read(document, resolver, batch.get("encoding", "json"), claimed))
+        except OpwireError as error:
+            unknown += isinstance(error, UnknownOpError)
+            prepared_jobs.append(error.with_message(error.detail))
+    return prepared_jobs
+
+
+def _refuse_unknown(document: Any) -> None:
+    name = document.get("name") if isinstance(document, dict) else None
+    if isinstance(name, str) and registry.find(name) is None:
+        registry.refuse_lacking(name)
+        raise UnknownOpError(f"no op is named {excerpt(name)}")
+
+
+def _read(document: Any, resolver: Resolver, encoding: Encoding, claimed: set[str]) -> PreparedJob:
+    op = read_op(document, resolver.read)
+    return order_for(
+        op, resolver, document.get("encoding", encoding), document.get("keep") or (), claimed
+    )
+
+
+def order_for(
+    op: Op, resolver: Resolver, encoding: Encoding, names: Sequence[str | None], claimed: set[str]
+) -> PreparedJob:
+    """`names` are those to keep the outputs under, and `claimed` the request's other ones."""
+    program = program_of(op)
+    slots = program.targets
+    fetch: Sequence[int] = slots
+    keep: list[int] = []
+    if names:
+        with Naming(f"{op.op_name}: keep"):
+            _claim(names, len(slots), claimed, resolver.limits)
+        keep = [slot for slot, name in zip(slots, names, strict=True) if name is not None]
+        fetch = [slot for slot in slots if slot not in keep]
+    transaction = resolver.transaction
+
+    def finish(outputs: Outputs) -> Any:
+        nodes: list[Any] = [Output(array, encoding) for array in outputs.fetched]
+        if keep:
+            refs = kept(transaction, dict(zip(filter(None, names), outputs.kept, strict=True)))
+            for slot, ref in zip(keep, refs, strict=True):
+                nodes.insert(slots.index(slot), ref)
+        return {"outputs": nodes, "device": outputs.device}
+
+    inputs = [*map(resolver.value, op.tensors.values()), *program.constants]
+    return PreparedJob(Job(program, inputs, fetch, keep), finish)
+
+
+def _claim(names: Sequence[str | None], count: int, claimed: set[str], limits: Limits) -> None:
+    """A batch's entries do not see each other's writes, so a second one would lose the first."""
+    if len(names) != count:
+        raise mismatch(f"a name for each of {count} output(s)", names)
+    for name in names:
+        if name is not None:
+            if limits.name(name) in claimed:
+                raise InvalidArgumentError(f"expected each name once, got {excerpt(name)} again")
+            claimed.add(name)

@@ -1,0 +1,291 @@
+"""Graphs: checked whole, and then run at once or registered."""
+
+from collections.abc import Mapping, Sequence
+from itertools import islice
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from opwire import InvalidArgumentError, Variable
+from opwire.core.convert import typed
+from opwire.core.errors import Naming, excerpt
+from opwire.core.names import checked_name, known_as
+from opwire.core.spec import describe, spec_like
+from opwire.declare.rules import check_like
+from opwire.graph.reader import Reader, find
+from opwire.graph.variable import Kind
+from opwire.wire.tensors import write_spec
+from opwire_service.answers import Output
+from opwire_service.config.limits import Limits
+from opwire_service.handlers.bounded_graph import BoundedGraph
+from opwire_service.handlers.descriptors import are_quick_to_read
+from opwire_service.handlers.graph_documents import Feeds, OneRun, Registration, Targets
+from opwire_service.handlers.large_graph import BYTES_PER_VALUE, LargeGraph
+from opwire_service.handlers.resolver import PreparedJob, Ref, Resolver, kept
+from opwire_service.runtime.jobs import Job, Outputs, Resident
+from opwire_service.runtime.plan import FOLDED_ELEMENTS
+from opwire_service.runtime.program import Program
+from opwire_service.workspaces.entries import EntryKind, StoredTensor
+
+# Measured: what a program takes for each value, what a plan does, and a name to fetch or keep.
+_BYTES_PER_NODE, _BYTES_PER_STEP, _BYTES_PER_TARGET = 512, 2048, 512
+_PROGRAMS_PER_GRAPH = 8
+_FREED_AT_ONCE = 4096 * BYTES_PER_VALUE
+_BRIEF = 4096
+# Up to these, handing the work to a thread takes longer than doing it.
+_QUICK_OPS, _QUICK_SOURCES = 8, 512
+
+
+class _Compiled(NamedTuple):
+    program: Program
+    sources: list[Variable]
+    fetch: list[int]
+    keep: list[int]
+    kept_as: list[str]
+
+    @property
+    def targets(self) -> int:
+        return len(self.fetch) + len(self.keep)
+
+
+class CheckedGraph:
+    def __init__(
+        self,
+        graph: LargeGraph,
+        named: dict[str, Variable],
+        values: Mapping[Variable, Any],
+        targets: Targets,
+        limits: Limits,
+    ) -> None:
+        self.graph, self.named, self._limits = graph, named, limits
+        leftovers = graph.free_with(self)
+        self.values = {v: v.value for v in graph if v.value is not None} | dict(values)
+        # Copies, since the others may be views of the body, and will move to the device.
+        self.known = {
+            variable: value.copy()
+            for variable, value in self.values.items()
+            if isinstance(value, np.ndarray) and value.size <= FOLDED_ELEMENTS
+        }
+        """The small constants, which planning may read."""
+        self.fetch = list(dict.fromkeys(targets.get("fetch", ())))
+        self.keep = targets.get("keep", {})
+        self._pinned: dict[str, Ref] = {}
+        self._compiled: dict[Any, _Compiled] = {}
+        self._own = self._compile({})
+        leftovers += [named, self._compiled, self._own]
+        self._size = sum(1 for _ in graph)
+        self.nbytes = BYTES_PER_VALUE * self._size + _BYTES_PER_TARGET * self._own.targets
+
+    @classmethod
+    def read(cls, document: OneRun | Registration, resolver: Resolver) -> Self:
+        limits = resolver.limits
+        for key in ("ops", "tensors", "placeholders"):
+            entries: Any = document.get(key, ())
+            limits.check("max_graph_nodes", len(entries), f"the graph has {{}} {key}")
+        graph = BoundedGraph(limits, len(document.get("ops", ())))
+        reader = Reader(graph, resolver.read)
+        graph.hold = resolver.hold
+        try:
+            reader.read(document)
+            named = reader.variables()
+            limits.name(max(named, key=len, default="any"))
+        except BaseException:
+            graph.free_with(reader)
+            raise
+        finally:
+            graph.hold = None  # A registered graph must not keep the body alive.
+        return cls(graph, named, reader.values, document, limits)
+
+    @property
+    def cached_bytes(self) -> int:
+        """What its programs and plans take, beyond the one of each that `nbytes` includes."""
+        total = -(_BYTES_PER_STEP + _BYTES_PER_NODE) * self._size
+        for compiled in (self._own, *self._compiled.copy().values()):
+            program = compiled.program
+            total += program.slots * (_BYTES_PER_NODE + _BYTES_PER_STEP * len(program.plans))
+            total += _BYTES_PER_TARGET * compiled.targets * (compiled is not self._own)
+        return max(total, 0)
+
+    def clear_cache(self) -> None:
+        self._compiled.clear()
+        self._own.program.plans.clear()
+
+    def constants(self) -> dict[Variable, Any]:
+        """The values that it holds itself, as against the refs that it follows."""
+        held = np.ndarray | Resident | StoredTensor
+        return {v: value for v, value in self.values.items() if isinstance(value, held)}
+
+    def pin_refs(self) -> None:
+        """From now on, a run may write to a ref's name only what the graph could read back."""
+        self._pinned = {ref.name: ref for ref in self.values.values() if type(ref) is Ref}
+
+    @property
+    def is_lost(self) -> bool:
+        return any(value.is_lost for value in self.values.values() if isinstance(value, Resident))
+
+    def writes(self, feeds: Feeds) -> bool:
+        return bool(feeds.get("keep", self.keep))
+
+    def is_quick_to_start(self, feeds: Feeds) -> bool:
+        found = self._found(feeds)
+        return found is not None and len(found.sources) + found.targets <= _QUICK_SOURCES
+
+    def describe(self) -> dict[str, Any]:
+        specs = {name: write_spec(variable) for name, variable in self.named.items()}
+        return {
+            "placeholders": {
+                n: specs[n] for n, v in self.named.items() if v.kind is Kind.PLACEHOLDER
+            },
+            "refs": sorted(self._pinned),
+            "values": specs,
+            "fetch": self.fetch,
+            "keep": self.keep,
+        }
+
+    def ends(self) -> tuple[dict[str, Variable], dict[str, Variable]]:
+        """By name: its placeholders, and what it fetches by default."""
+        fed = {name: v for name, v in self.named.items() if v.kind is Kind.PLACEHOLDER}
+        return fed, {name: self._find(name) for name in self.fetch}
+
+    def register(self, name: str, resolver: Resolver, capture: bool) -> PreparedJob:
+        """Its constants move to the device, where they count as part of it."""
+        if capture:
+            self.values = {v: resolver.value(value) for v, value in self.values.items()}
+        constants = self.constants()
+        program = Program([excerpt(variable.name) for variable in constants])
+        job = Job(program, list(constants.values()), [], range(len(constants)))
+        transaction = resolver.transaction
+        self.pin_refs()
+
+        def finish(outputs: Outputs) -> Any:
+            self.values.update(zip(constants, outputs.kept, strict=True))
+            self.nbytes += sum(resident.nbytes for resident in outputs.kept)
+            assert transaction is not None
+            transaction.bind(EntryKind.GRAPHS, {name: self})
+            return {"name": name}
+
+        return PreparedJob(job, finish)
+
+    def run(self, feeds: Feeds, resolver: Resolver, lists_kept: bool) -> PreparedJob:
+        fetch, keep = self._targets(feeds)
+        if not (fetch or keep):
+            raise InvalidArgumentError("expected something to fetch or keep, got neither")
+        compiled, pinned = self._found(feeds) or self._compile_and_remember(feeds), self._pinned
+        fed = {}
+        for name, node in feeds.get("tensors", {}).items():
+            with Naming("tensor", name):
+                fed[self._find(name)] = resolver.value(
+                    _fitting(self._find(name), resolver.read(node))
+                )
+        inputs = [
+            resolver.value(self.values[source])
+            if source in self.values
+            else _fed(source, need, fed)
+            for source, need in zip(compiled.sources, compiled.program.sources, strict=True)
+        ]
+        transaction, encoding = resolver.transaction, feeds.get("encoding", "json")
+
+        def finish(outputs: Outputs) -> Any:
+            residents = dict(zip(compiled.kept_as, outputs.kept, strict=True))
+            for name in residents.keys() & pinned.keys():
+                with Naming("keep", name):  # The graph could never read another shape back.
+                    check_like(residents[name], pinned[name])
+            refs = kept(transaction, residents)
+            arrays = [Output(array, encoding) for array in outputs.fetched]
+            answer = {
+                "outputs": dict(zip(dict.fromkeys(fetch), arrays, strict=True)),
+                "device": outputs.device,
+            }
+            return answer | {"kept": refs} if lists_kept else answer
+
+        return PreparedJob(Job(compiled.program, inputs, compiled.fetch, compiled.keep), finish)
+
+    def _targets(self, feeds: Feeds) -> tuple[list[str], dict[str, Any]]:
+        return feeds.get("fetch", self.fetch), feeds.get("keep", self.keep)
+
+    def _found(self, feeds: Feeds) -> _Compiled | None:
+        if "fetch" not in feeds and "keep" not in feeds:
+            return self._own
+        return self._compiled.get(_key(*self._targets(feeds))) if self._is_brief(feeds) else None
+
+    def _is_brief(self, feeds: Feeds) -> bool:
+        """Whether its targets are few enough to look up on the event loop, and to keep for free."""
+        fetch, keep = self._targets(feeds)
+        kept = sum(
+            len(names) if isinstance(names, list) else 1 for names in islice(keep.values(), _BRIEF)
+        )
+        return len(fetch) + kept < _BRIEF
+
+    def _compile_and_remember(self, feeds: Feeds) -> _Compiled:
+        compiled = self._compile(feeds)
+        if self._is_brief(feeds):
+            if len(self._compiled) >= _PROGRAMS_PER_GRAPH:
+                self._compiled.clear()
+            self._compiled[_key(*self._targets(feeds))] = compiled
+        return compiled
+
+    def _compile(self, feeds: Feeds) -> _Compiled:
+        fetch, keep = self._targets(feeds)
+        with Naming("fetch"):
+            fetched = list(map(self._find, dict.fromkeys(fetch)))
+        with Naming("keep"):
+            bound = self._bindings(keep)
+        program, sources = Program.of_graph([*fetched, *bound.values()], self.known)
+        slots = list(program.targets)
+        return _Compiled(
+            program, sources, slots[: len(fetched)], slots[len(fetched) :], list(bound)
+        )
+
+    def _bindings(self, keep: Mapping[str, Any]) -> dict[str, Variable]:
+        bound = {}
+        for value, names in keep.items():
+            for name in _listed(names):
+                if self._limits.name(name) in bound:
+                    raise InvalidArgumentError(
+                        f"expected each name once, got {excerpt(name)} again"
+                    )
+                bound[name] = self._find(value)
+                self._limits.check("max_graph_nodes", len(bound), "there are at least {} names")
+        return bound
+
+    def _find(self, name: str) -> Variable:
+        return find(self.named, known_as(name, self.named))
+
+
+def is_quick_to_check(document: OneRun | Registration) -> bool:
+    ops = document.get("ops", ())
+    return "gradients" not in document and len(ops) <= _QUICK_OPS and are_quick_to_read(ops)
+
+
+def run_once(document: OneRun, resolver: Resolver, lists_kept: bool) -> PreparedJob:
+    feeds: Feeds = {"encoding": document.get("encoding", "json")}
+    graph = CheckedGraph.read(document, resolver)
+    if graph.nbytes > _FREED_AT_ONCE:
+        resolver.context.garbage.append(graph)
+    return graph.run(feeds, resolver, lists_kept)
+
+
+def _key(fetch: Sequence[str], keep: Mapping[str, Any]) -> Any:
+    with Naming("keep"):
+        return tuple(fetch), tuple([(value, *_listed(names)) for value, names in keep.items()])
+
+
+def _listed(names: Any) -> list[str]:
+    return list(map(checked_name, names if isinstance(names, list) and names else [names]))
+
+
+def _fitting(placeholder: Variable, given: Any) -> Any:
+    if placeholder.kind is not Kind.PLACEHOLDER:
+        raise InvalidArgumentError(f"expected a placeholder, but this is a {placeholder.kind}")
+    check_like(tensor := typed(given, placeholder.dtype), placeholder)
+    return tensor
+
+
+def _fed(placeholder: Variable, need: str | None, fed: Mapping[Variable, Any]) -> Any:
+    if placeholder in fed:
+        return fed[placeholder]
+    if need is None and None not in placeholder.shape:
+        return spec_like(placeholder)
+    raise InvalidArgumentError(
+        f"placeholder {excerpt(placeholder.name)}: expected {describe(placeholder)}, got no value"
+    )

@@ -1,0 +1,91 @@
+"""What a request's names and offsets refer to, and where its writes go."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, NotRequired
+
+from typing_extensions import TypedDict
+
+from opwire import InvalidArgumentError, Spec
+from opwire.core.errors import Naming, excerpt
+from opwire.core.spec import Opaque, Tensor, describe
+from opwire.declare.rules import agree
+from opwire.wire.envelope import Envelope
+from opwire.wire.tensors import Node, read_tensor
+from opwire_service.answers import ref_to
+from opwire_service.config.limits import Limits
+from opwire_service.handlers.call import Call
+from opwire_service.runtime.jobs import Job, Outputs, Resident
+from opwire_service.workspaces.entries import EntryKind, StoredTensor
+from opwire_service.workspaces.transaction import Transaction
+from opwire_service.workspaces.workspace import Snapshot
+
+
+class PreparedJob(NamedTuple):
+    job: Job
+    finish: Callable[[Outputs], Any]
+    """Makes the writes, and gives the answer."""
+
+
+class _RefNode(TypedDict):
+    ref: str
+    epoch: NotRequired[str]
+    dtype: NotRequired[str]
+    shape: NotRequired[list[Any]]
+
+
+_REF = Envelope(_RefNode)
+
+
+class Ref(Opaque):
+    """A resident tensor by name. It holds no value, so that a registered graph can keep it."""
+
+    __slots__ = ("dtype", "name", "shape", "size")
+
+    def __init__(self, name: str, like: Tensor) -> None:
+        self.name, self.shape, self.dtype, self.size = name, like.shape, like.dtype, like.size
+
+
+class Resolver:
+    def __init__(self, call: Call, snapshot: Snapshot, limits: Limits) -> None:
+        self.transaction, self.hold, self._buffers = call.transaction, call.hold, call.buffers
+        self._stored = call.stored
+        self.snapshot, self.limits, self.context = snapshot, limits, call.context
+        self._refs: dict[str, Ref] = {}
+
+    def read(self, node: Any) -> Any:
+        """As `read_tensor` does, but a ref too."""
+        if type(node) is not dict or "ref" not in node:
+            return read_tensor(node, self._buffers)
+        given = _REF.check(node)
+        with Naming("ref"):
+            name = self.limits.name(given["ref"])
+        found = self.snapshot.find(EntryKind.TENSORS, name, given.get("epoch"))
+        _check(name, found, Spec(given.get("shape", found.shape), given.get("dtype", found.dtype)))
+        return self._refs.setdefault(name, Ref(name, found))
+
+    def value(self, tensor: Any) -> Any:
+        """A tensor that `read` gave, here or in an earlier request, as a job takes it."""
+        found = tensor
+        if type(tensor) is Ref:
+            found = self.snapshot.find(EntryKind.TENSORS, tensor.name)
+            _check(tensor.name, found, tensor)
+        if type(found) is not StoredTensor:
+            return found
+        given = found if (resident := found.resident) is None else resident
+        self._stored[given] = found
+        return given
+
+
+def kept(transaction: Transaction | None, residents: Mapping[str, Resident]) -> list[Node]:
+    """Bind the names, and give a ref for each."""
+    if residents:
+        assert transaction is not None
+        transaction.bind(EntryKind.TENSORS, residents)
+    return [ref_to(name, resident) for name, resident in residents.items()]
+
+
+def _check(name: str, found: Resident, expected: Tensor) -> None:
+    if found.dtype != expected.dtype or not agree(found.shape, expected.shape):
+        raise InvalidArgumentError(
+            f"expected {describe(expected)}, but {excerpt(name)} is now {describe(found)}"
+        )

@@ -1,0 +1,197 @@
+"""Decides where jobs run, and turns whatever goes wrong in one into its error."""
+
+import asyncio
+import logging
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from time import perf_counter
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from opwire import OpwireError, OutOfMemoryError, UnavailableError
+from opwire.core.spec import Array
+from opwire_kernels import isolation, pool
+from opwire_kernels.backend import Backend
+from opwire_kernels.cancellation import cancellable
+from opwire_kernels.devices import open_backend
+from opwire_kernels.errors import NoDeviceError
+from opwire_service.config import capacity
+from opwire_service.config.limits import Limits
+from opwire_service.config.settings import ExecutorSettings
+from opwire_service.logs import report_bug
+from opwire_service.runtime.jobs import Job, Memory, Report, Resident
+from opwire_service.runtime.reservation import Reservation
+from opwire_service.runtime.run import Run, planned
+from opwire_service.scheduling.context import RequestContext
+from opwire_service.scheduling.dispatcher import MOST_THREADS, WORKERS, Dispatcher
+
+logger = logging.getLogger("opwire")
+
+T = TypeVar("T")
+
+# Up to these sizes, handing work to a thread takes longer than doing it.
+_INLINE_PLANNING = 16
+_INLINE_WORK = 8192
+
+
+class LocalExecutor:
+    """`Executor` on one device of this machine."""
+
+    places, losses = WORKERS, 0
+
+    def __init__(self, backend: Backend, limits: Limits) -> None:
+        self.backend = backend
+        self.limits = limits
+        self.awaited: str | None = "the kernels are still compiling"
+        self.failure: OpwireError | None = None
+        # The threads end once nothing refers to the executor, so they must not refer to it.
+        attach = partial(LocalExecutor._attach_thread, weakref.proxy(self))
+        self._workers = ThreadPoolExecutor(MOST_THREADS, "opwire-worker", attach)
+
+    @classmethod
+    def open(cls, settings: ExecutorSettings, tenants: int = 1, memory: int | None = None) -> Self:
+        try:
+            backend = open_backend(settings.device)
+        except NoDeviceError as reason:
+            raise UnavailableError(f"cannot use device {settings.device}: {reason}") from None
+        return cls(backend, capacity.fit(settings, backend.card_bytes, tenants, memory))
+
+    def memory(self) -> Memory:
+        return Memory(pool.idle_bytes() + self.backend.pooled_card_bytes)
+
+    async def start(self) -> None:
+        isolation.is_wanted = True
+        logger.info("Loading the kernels. A first start compiles them, which takes a while.")
+        try:
+            await asyncio.wrap_future(self._workers.submit(self.backend.warm_up))
+        except Exception as error:
+            logger.exception("The kernels failed to load")
+            raise UnavailableError(f"the kernels failed to load: {error}") from None
+        self.awaited = None
+
+    async def stop(self) -> None:
+        self._workers.shutdown(wait=False, cancel_futures=True)
+
+    async def describe(self) -> dict[str, Any]:
+        return {"device": self.backend.name, "backend": self.backend.description, "workers": []}
+
+    def to_host(self, resident: Resident) -> Array:
+        return self._on_device(partial(self.backend.download, resident.array))
+
+    def from_host(self, array: Array) -> Resident:
+        backend = self.backend
+        return self._on_device(
+            lambda: Resident(backend.lasting(backend.upload(array), is_borrowed=backend.is_host))
+        )
+
+    async def submit(
+        self, jobs: Sequence[Job | OpwireError], dispatcher: Dispatcher, reservation: Reservation
+    ) -> Report:
+        # Each is admitted only as its turn comes, so that a batch holds one plan at a time.
+        runs: Iterable[Run | OpwireError] = self._admit(jobs, reservation)
+        if self.backend.is_host and dispatcher.may_block:
+            return self._run(runs, reservation)
+        if len(jobs) <= _INLINE_PLANNING and sum(map(self._unplanned, jobs)) <= _INLINE_PLANNING:
+            runs = list(runs)
+            if self._is_instant([run for run in runs if isinstance(run, Run)]):
+                reservation.may_wait = False
+                return self._run(runs, reservation)
+        with self._needing_workers():
+            work = partial(self._run, runs, reservation)
+            return await dispatcher.compute(work, reservation.context, self._workers)
+
+    def close(self) -> None:
+        self._workers.shutdown(cancel_futures=True)
+
+    def _on_device(self, work: Callable[[], T]) -> T:
+        def finished() -> T:
+            try:
+                return work()
+            finally:
+                self.backend.finish()
+
+        with self._needing_workers():
+            return work() if self.backend.is_host else self._workers.submit(finished).result()
+
+    def _attach_thread(self) -> None:
+        """A failure breaks the whole pool of workers. Threads start late, when load needs them."""
+        try:
+            self.backend.attach_thread()
+        except Exception:
+            self._fail()
+            raise
+
+    @contextmanager
+    def _needing_workers(self) -> Iterator[None]:
+        try:
+            yield
+        except BrokenExecutor:
+            raise UnavailableError(self._fail().detail) from None
+
+    def _fail(self) -> OpwireError:
+        """From now on the probes fail, and the process exits so that it can be restarted."""
+        self.failure = self.failure or UnavailableError(
+            f"{self.backend.name} has failed, and works again only once the server has restarted"
+        )
+        return self.failure
+
+    def _admit(
+        self, jobs: Sequence[Job | OpwireError], reservation: Reservation
+    ) -> Iterator[Run | OpwireError]:
+        return (
+            job
+            if isinstance(job, OpwireError)
+            else self._attempt(reservation.context, Run, job, self.backend, reservation)
+            for job in jobs
+        )
+
+    def _unplanned(self, job: Job | OpwireError) -> int:
+        """How many nodes admitting it has to look at, where a source counts for part of one."""
+        if isinstance(job, OpwireError):
+            return 0
+        return len(job.inputs) // 32 + (0 if planned(job, self.backend) else len(job.program.nodes))
+
+    def _is_instant(self, runs: list[Run]) -> bool:
+        return sum([run.work for run in runs]) <= _INLINE_WORK and all(
+            self.backend.is_host
+            and not run.plan.rest
+            and all(map(self.backend.is_warm, run.plan.tuned))
+            for run in runs
+        )
+
+    def _run(self, runs: Iterable[Run | OpwireError], reservation: Reservation) -> Report:
+        start, context = perf_counter(), reservation.context
+        outcomes = []
+        with np.errstate(all="ignore"):
+            for run in runs:
+                outcomes.append(
+                    self._attempt(context, run.outputs) if isinstance(run, Run) else run
+                )
+                if context.error:
+                    break
+        reservation.settle()
+        return Report(outcomes, perf_counter() - start)
+
+    def _attempt(
+        self, context: RequestContext, work: Callable[..., T], *args: Any
+    ) -> T | OpwireError:
+        try:
+            return cancellable(context.check, work, *args)
+        except OpwireError as error:
+            return error.with_message(error.detail)
+        except Exception as error:
+            return self._explain(error, context)
+
+    def _explain(self, error: Exception, context: RequestContext) -> OpwireError:
+        backend = self.backend
+        if backend.is_out_of_memory(error):
+            return OutOfMemoryError(f"{backend.name} has no room for this request")
+        bug = report_bug(error, context.id)
+        if not backend.is_broken():
+            return bug
+        context.error = self._fail()
+        return context.error

@@ -1,0 +1,89 @@
+"""One request's memory, which its jobs share: first come, first served."""
+
+from opwire import OpwireError, TooLargeError
+from opwire_service.config.limits import Limits
+from opwire_service.runtime.program import Program
+from opwire_service.scheduling.context import RequestContext
+from opwire_service.scheduling.memory_limiter import MemoryLimiter
+
+# Drawing on the shared limiter takes a lock, so a batch does it for many small jobs at once.
+_LEAST_DRAW = 1 << 14
+
+
+class WorkMemory:
+    """The memory for all requests' work: the device's and, if that is a GPU, the host's too."""
+
+    def __init__(self, limits: Limits, is_shared: bool) -> None:
+        self.device = MemoryLimiter(limits, "max_total_memory_bytes", is_shared)
+        self.host = MemoryLimiter(limits, "max_total_host_bytes", is_shared)
+
+    def set_shared(self, is_shared: bool) -> None:
+        self.device.is_shared = self.host.is_shared = is_shared
+
+    @property
+    def used(self) -> int:
+        return self.device.used + self.host.used
+
+    def used_by(self, tenant: str) -> int:
+        return self.device.used_by(tenant) + self.host.used_by(tenant)
+
+
+class Reservation:
+    def __init__(
+        self, limits: Limits, shared: WorkMemory, context: RequestContext, reply_bytes: int
+    ) -> None:
+        self._limits, self._shared, self.context = limits, shared, context
+        self.reply_bytes = reply_bytes
+        """What the caller will spend on each element that is fetched."""
+        self.most = int(limits.max_memory_bytes)
+        self.most_on_host = limits.max_total_host_bytes // (2 if shared.host.is_shared else 1)
+        self.may_wait = True
+        self.for_reply = 0
+        """The part that is still in use once the work has ended."""
+        self._taken = self._on_host = 0
+        self._drawn: dict[MemoryLimiter, int] = {}
+
+    def take(self, size: int, by: Program, on_host: int = 0) -> None:
+        """`on_host` is for a GPU's work: what it needs of the host's memory as well."""
+        op = by.title and f"{by.title}: "
+        if (needed := self._taken + size) > self.most:
+            self._limits.check("max_memory_bytes", needed, op + "the request needs {} bytes")
+        if (on_host := self._on_host + on_host) > self.most_on_host:
+            limit = self._limits.cite("max_total_host_bytes")
+            share = "half of " * (self.most_on_host < self._limits.max_total_host_bytes)
+            raise TooLargeError(
+                f"{op}the request needs {on_host} bytes of the host's memory, past {share}{limit}"
+            )
+        self._taken, self._on_host = needed, on_host
+
+    def check_flops(self, flops: int, label: str) -> None:
+        if flops > self._limits.max_gpu_flops:
+            limit = self._limits.cite("max_gpu_flops")
+            raise TooLargeError(f"{label}: the op takes about {flops} flops, past {limit}")
+
+    def draw(self) -> None:
+        """Claim what has been taken from the memory of all requests, just before it is used."""
+        device, host = self._shared.device, self._shared.host
+        if self._on_host:
+            # One that holds the device's memory must not wait, or two could wait for each other.
+            self._draw(host, self._on_host, self.may_wait and device.holds_little(self.context))
+        self._draw(device, self._taken, self.may_wait)
+
+    def hold_reply(self, size: int) -> None:
+        """For a reply that was computed elsewhere."""
+        self._shared.device.grow(self.context, size)
+
+    def settle(self) -> None:
+        """Give back all but the reply's memory, which is the host's."""
+        self._shared.device.shrink(self.context, 0 if self._on_host else self.for_reply)
+        if self._on_host:
+            self._shared.host.shrink(self.context, self.for_reply)
+
+    def _draw(self, limiter: MemoryLimiter, size: int, may_wait: bool) -> None:
+        if (more := size - self._drawn.get(limiter, 0)) > _LEAST_DRAW:
+            try:
+                limiter.grow(self.context, more, may_wait=may_wait)
+            except OpwireError as error:  # So that the whole request can be sent again.
+                self.context.error = self.context.error or error.with_message(error.detail)
+                raise
+            self._drawn[limiter] = size

@@ -1,0 +1,48 @@
+"""Residents to the host and back, on any executor, outside the jobs that a request asks for."""
+
+import sys
+from collections.abc import Callable, Sequence
+
+from opwire import GoneError, OpwireError, UnavailableError
+from opwire.core.spec import Array
+from opwire_service.runtime.jobs import Executor, Job, Outputs, Resident
+from opwire_service.runtime.program import Program
+from opwire_service.runtime.reservation import Reservation
+from opwire_service.scheduling.context import RequestContext
+from opwire_service.scheduling.dispatcher import Dispatcher
+
+
+class Transfers:
+    """The context holds a transfer's memory, so give each one a context of its own."""
+
+    def __init__(
+        self,
+        executor: Executor,
+        dispatcher: Dispatcher,
+        reservation: Callable[[RequestContext], Reservation],
+    ) -> None:
+        self._executor, self._dispatcher, self._reservation = executor, dispatcher, reservation
+
+    async def download(self, residents: Sequence[Resident], context: RequestContext) -> list[Array]:
+        if all(resident.is_on_host for resident in residents):
+            return [resident.array for resident in residents]
+        job = Job(Program([""] * len(residents)), residents, range(len(residents)), [])
+        try:
+            return (await self._run(job, context, may_wait=False)).fetched
+        except GoneError:
+            raise UnavailableError("the cluster lost a result before it could be stored") from None
+
+    async def upload(self, arrays: Sequence[Array], context: RequestContext) -> list[Resident]:
+        job = Job(Program([""] * len(arrays)), arrays, [], range(len(arrays)))
+        return (await self._run(job, context, may_wait=True)).kept
+
+    async def _run(self, job: Job, context: RequestContext, may_wait: bool) -> Outputs:
+        reservation = self._reservation(context)
+        # A value that one request could make must be able to move, and a move may copy it.
+        reservation.most = reservation.most_on_host = sys.maxsize
+        reservation.may_wait = may_wait
+        report = await self._executor.submit([job], self._dispatcher, reservation)
+        context.check()
+        if isinstance(outcome := report.outcomes[0], OpwireError):
+            raise outcome.with_message(outcome.detail)
+        return outcome

@@ -1,0 +1,1 @@
+"""The ways that a request reaches the service. Each only translates."""

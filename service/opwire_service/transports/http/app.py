@@ -1,0 +1,57 @@
+"""The ASGI application."""
+
+from http import HTTPStatus
+
+from fastapi import FastAPI, Request, Response
+from starlette.exceptions import HTTPException
+from starlette.routing import Match
+from starlette.types import ASGIApp
+
+import opwire
+from opwire import NotFoundError
+from opwire.core.errors import excerpt, suggest
+from opwire_service.config.keyring import Keyring
+from opwire_service.config.settings import ServerSettings
+from opwire_service.service import Service
+from opwire_service.transports.http import docs
+from opwire_service.transports.http.exchange import Exchange
+from opwire_service.transports.http.guard import guarded
+from opwire_service.transports.http.inference import routes as inference
+from opwire_service.transports.http.metrics import Metrics
+from opwire_service.transports.http.openapi import SECURITY_SCHEMES
+from opwire_service.transports.http.problems import refusal
+from opwire_service.transports.http.routes import ROUTERS
+
+
+def create_app(
+    service: Service, metrics: Metrics, keyring: Keyring, settings: ServerSettings
+) -> ASGIApp:
+    api = FastAPI(
+        title="opwire",
+        summary="Run tensor ops on this machine.",
+        version=opwire.__version__,
+        routes=[route for router in (*ROUTERS, inference.ROUTER) for route in router.routes]
+        + docs.ROUTES,
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        exception_handlers={HTTPException: _no_route},
+    )
+    api.state.service, api.state.metrics, api.state.keyring = service, metrics, keyring
+    api.openapi().setdefault("components", {})["securitySchemes"] = SECURITY_SCHEMES
+    api.add_middleware(guarded, keyring, settings)
+    api.add_middleware(Exchange, metrics)
+    return api
+
+
+async def _no_route(request: Request, error: HTTPException) -> Response:
+    path = request.scope["path"]
+    headers = {}
+    if error.status_code == HTTPStatus.METHOD_NOT_ALLOWED:  # Starlette names only one route's.
+        routes = [r for r in request.app.routes if r.matches(request.scope)[0] is Match.PARTIAL]
+        allowed = headers["Allow"] = ", ".join(sorted({m for r in routes for m in r.methods}))
+        detail = f"{excerpt(path)}: expected the method {allowed}, got {request.method}"
+    else:
+        nearest = suggest(path, request.app.openapi()["paths"])
+        detail = f"no route is at {excerpt(path)}{nearest or '; /docs lists them all'}"
+    return refusal(path, NotFoundError(detail), error.status_code, headers)

@@ -1,0 +1,126 @@
+"""From an HTTP request to a call on the service, and from its answer to a response."""
+
+import asyncio
+import math
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
+from time import perf_counter
+from typing import Any
+
+import xxhash
+from starlette.requests import Request
+from starlette.responses import Response
+
+from opwire import DeadlineExceededError
+from opwire.core.errors import Naming, mismatch
+from opwire.core.names import checked_token
+from opwire_service.config.limits import Limits
+from opwire_service.handlers.call import Call
+from opwire_service.scheduling.context import RequestContext
+from opwire_service.service import Service
+from opwire_service.transports.http.bodies import SMALL_BYTES, Body, Hold, read_body
+from opwire_service.transports.http.replies import JSON, Form, form_for, is_light
+from opwire_service.workspaces.idempotency import Idempotency
+
+_FOR_EVER = 1e6  # Seconds. The event loop's timers have a limit.
+
+
+async def serve(
+    request: Request,
+    method: Callable[[Service, Call], Awaitable[Any]],
+    *,
+    has_data: bool = False,
+    read: Callable[[Request, Limits, Hold], Awaitable[Body]] | None = read_body,
+    form: Form = JSON,
+    is_queued: bool = True,
+) -> Response:
+    """`has_data` says that the answer may hold tensors, and so may take the binary form."""
+    service: Service = request.app.state.service
+    scope, limits = request.scope, service.limits
+    context: RequestContext = scope["state"]["context"]
+    headers = {name.decode(): value.decode("latin-1") for name, value in scope["headers"]}
+    form = form_for(headers.get("accept", "")) if has_data else form
+    workspace = _token("Opwire-Workspace", headers.get("opwire-workspace", "default"), limits)
+    lease = _token("Opwire-Lease", given, limits) if (given := headers.get("opwire-lease")) else ""
+    free = headers["opwire-free"].replace(" ", "").split(",") if "opwire-free" in headers else ()
+    patience = _seconds(headers["opwire-timeout"]) if "opwire-timeout" in headers else _FOR_EVER
+
+    with service.receive(context, workspace, free, lease, is_queued=is_queued) as call:
+        call.name, call.reply_bytes = scope["path_params"].get("name", ""), form.bytes_per_element
+        if scope["query_string"]:
+            call.query = request.query_params
+        body = None
+        if read and scope["method"] in ("POST", "PUT"):
+            body = await read(request, limits, call.hold)
+            call.buffers, call.is_small = body.buffers, len(body.text) <= SMALL_BYTES
+        timer = time_limit(context, patience, "Opwire-Timeout")
+        try:
+            decode = partial(_decode, call, body, headers.get("idempotency-key"), request, limits)
+            if call.is_small:
+                decode()
+            else:
+                await service.dispatcher.aside(decode, context)
+            answer = await method(service, call)
+        finally:
+            timer.cancel()
+
+        answered, encode = perf_counter(), partial(form.respond, answer)
+        if call.is_small and is_light(answer):
+            response = encode()
+        else:  # On a context that nothing calls off, since any write has landed by now.
+            response = await service.dispatcher.aside(encode, RequestContext(context.tenant))
+
+    context.spend("encode", perf_counter() - answered)
+    timings = [f"{stage};dur={1000 * seconds:.3f}" for stage, seconds in context.seconds.items()]
+    response.raw_headers += [
+        (b"server-timing", ", ".join(timings).encode()),
+        (b"opwire-epoch", service.workspace_store.epoch.encode()),
+    ]
+    return response
+
+
+def _decode(
+    call: Call, body: Body | None, key: str | None, request: Request, limits: Limits
+) -> None:
+    started = perf_counter()
+    if body is not None:
+        call.document = body.parse(limits, call.hold, call.context.garbage)
+    if key is not None:
+        own = call.workspace.name, _token("Idempotency-Key", key, limits)
+        call.idempotency = Idempotency(own, _fingerprint(request, body))
+    call.context.spend("decode", perf_counter() - started)
+
+
+def _fingerprint(request: Request, body: Body | None) -> str:
+    """The state folder keeps it. A tenant could deceive only itself, so a fast hash will do."""
+    digest = xxhash.xxh3_128(f"{request.method} {request.scope['path']}\n".encode())
+    for part in body or ():
+        digest.update(b"%d\n" % len(part or b""))
+        digest.update(part or b"")
+    return digest.hexdigest()
+
+
+def _token(header: str, value: str, limits: Limits) -> str:
+    with Naming(header):
+        return checked_token(limits.name(value))
+
+
+def _seconds(text: str) -> float:
+    seconds = math.nan
+    with suppress(ValueError):
+        seconds = float(text)
+    if not seconds >= 0:
+        raise mismatch("a number of seconds", text).within("Opwire-Timeout")
+    return seconds
+
+
+def time_limit(context: RequestContext, seconds: float, source: str) -> asyncio.TimerHandle:
+    """Call the request off after a while, unless the timer is cancelled."""
+
+    def time_out() -> None:
+        context.stop(DeadlineExceededError(f"the {seconds:g} s of {source} have passed"))
+
+    if not seconds:
+        time_out()
+    return asyncio.get_running_loop().call_later(min(seconds, _FOR_EVER), time_out)

@@ -1,0 +1,112 @@
+"""The open connections, and which one is closed when there are too many."""
+
+import asyncio
+import logging
+import socket
+import sys
+from collections import OrderedDict, defaultdict
+from contextlib import suppress
+
+from opwire import UnavailableError
+from opwire_service.scheduling.context import RequestContext
+
+logger = logging.getLogger("opwire")
+
+MAX_IDLE_SECONDS = 30
+"""A transfer that has not moved for so long holds memory that others could use."""
+
+_NO_TENANT = ""
+_FILES_TO_START = 32
+
+
+class Link:
+    """One connection, from before its TLS handshake until it closes."""
+
+    def __init__(self, table: "Connections", accepted: socket.socket, uid: int | None) -> None:
+        self._table, self._socket = table, accepted
+        self.uid = uid
+        """The caller's account on this machine, if the server has asked and been told."""
+        self.tenant = _NO_TENANT
+        """Whose request was let in last."""
+        self.transport: asyncio.Transport | None = None
+        self.contexts: set[RequestContext] = set()
+        self.is_lost = False
+
+    def use(self, tenant: str) -> None:
+        self._table.remove(self)
+        self.tenant = tenant
+        self._table.add(self)
+
+    def stop(self, reason: str) -> None:
+        for context in self.contexts:
+            context.stop(UnavailableError(reason))
+
+    def abort(self) -> None:
+        self.mark_lost()
+        if self.transport:
+            self.transport.abort()
+        else:  # The handshake then fails, and the event loop closes the socket.
+            with suppress(OSError):
+                self._socket.shutdown(socket.SHUT_RDWR)
+
+    def mark_lost(self) -> None:
+        self.is_lost = True
+        self._table.remove(self)
+        self.stop("the caller has left")
+
+
+class Connections:
+    """Keeps at most `limit` open. A new connection always gets in, and another makes room.
+
+    Those that have had no request let in go first, oldest first. They keep a quarter of the limit,
+    so that a new caller has time to send its key. Past that, the tenant with the most gives one up.
+    """
+
+    def __init__(self, limit: int) -> None:
+        self.limit, self._count = limit, 0
+        # Each tenant's are in the order of their last request.
+        self._by_tenant: defaultdict[str, OrderedDict[Link, None]] = defaultdict(OrderedDict)
+
+    def open(self, accepted: socket.socket, uid: int | None) -> Link:
+        if self._count >= self.limit:
+            self._least_needed().abort()
+        self.add(link := Link(self, accepted, uid))
+        return link
+
+    def add(self, link: Link) -> None:
+        if not link.is_lost:
+            self._by_tenant[link.tenant][link] = None
+            self._count += 1
+
+    def remove(self, link: Link) -> None:
+        if link in (links := self._by_tenant[link.tenant]):
+            del links[link]
+            self._count -= 1
+
+    def _least_needed(self) -> Link:
+        unknown = self._by_tenant[_NO_TENANT]
+        if len(unknown) > self.limit // 4:
+            return next(iter(unknown))
+        links = max((own for own in self._by_tenant.values() if own is not unknown), key=len)
+        idle = (link for link in links if not link.contexts)
+        return next(idle, next(reversed(links)))  # The newest request has the least work to lose.
+
+
+def fit_to_open_files(wanted: int) -> int:
+    """Raises the limit on open files for so many connections, and gives how many fit.
+
+    A quarter of the files is left for the state folder, the keys file and a cluster.
+    """
+    if sys.platform == "win32":
+        return wanted
+    import resource
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    files = wanted * 4 // 3 + 1 + _FILES_TO_START
+    if hard != resource.RLIM_INFINITY:
+        files = min(files, hard)
+    if soft != resource.RLIM_INFINITY and soft < files:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (files, hard))
+    if (fitted := max((files - _FILES_TO_START) * 3 // 4, 1)) < wanted:
+        logger.warning("The limit of %d open files leaves room for %d connections", hard, fitted)
+    return fitted

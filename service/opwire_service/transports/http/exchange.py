@@ -1,0 +1,79 @@
+"""Middleware around every request: its context and id, error replies, a log line and metrics."""
+
+import asyncio
+import logging
+from time import perf_counter
+
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from opwire import OpwireError, OutOfMemoryError, UnavailableError
+from opwire_service import logs
+from opwire_service.scheduling.context import RequestContext
+from opwire_service.scheduling.garbage import free_in_steps
+from opwire_service.transports.http.metrics import Metrics
+from opwire_service.transports.http.problems import refusal
+
+CALLER_LEFT = 499  # nginx's status for it.
+_LOGGED_CHARACTERS = 200
+
+
+class Exchange:
+    def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
+        self._app, self._metrics = app, metrics
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        started, status, state = perf_counter(), CALLER_LEFT, scope["state"]
+
+        async def send_with_id(message: Message) -> None:
+            nonlocal status
+            await _free_garbage(context)  # First, so that the caller's next request has room.
+            if message["type"] == "http.response.start" and not state["link"].is_lost:
+                status = message["status"]
+                message["headers"] = [*message["headers"], (b"x-request-id", context.id.encode())]
+            await send(message)
+
+        with RequestContext() as context:
+            state["context"] = context
+            state["link"].contexts.add(context)
+            try:
+                if error := await self._attempt(scope, receive, send_with_id, context):
+                    await refusal(scope["path"], error)(scope, receive, send_with_id)
+            finally:
+                state["link"].contexts.discard(context)
+                await _free_garbage(context)
+
+        seconds = perf_counter() - started
+        self._metrics.count(getattr(scope.get("route"), "name", "other"), status, context, seconds)
+        logs.record(
+            logging.INFO,
+            id=context.id,
+            tenant=context.tenant or None,
+            method=scope["method"],
+            path=scope["path"][:_LOGGED_CHARACTERS],
+            status=status,
+            code=error and error.code,
+            ms=round(1000 * seconds, 3),
+        )
+
+    async def _attempt(
+        self, scope: Scope, receive: Receive, send: Send, context: RequestContext
+    ) -> OpwireError | None:
+        try:
+            await self._app(scope, receive, send)
+        except ClientDisconnect:
+            pass
+        except asyncio.CancelledError:  # uvicorn's last word to a kernel that outlasts a shutdown.
+            return UnavailableError("the server is shutting down")
+        except OpwireError as error:
+            return error.with_message(error.detail)
+        except MemoryError:
+            return OutOfMemoryError("the server has no room for this request")
+        except Exception as bug:
+            return logs.report_bug(bug, context.id)
+        return None
+
+
+async def _free_garbage(context: RequestContext) -> None:
+    if context.garbage:
+        await asyncio.to_thread(free_in_steps, context.garbage)

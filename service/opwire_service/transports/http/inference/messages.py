@@ -1,0 +1,172 @@
+"""The protocol's requests and replies, to and from opwire's tensors."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple, NotRequired
+
+import numpy as np
+from starlette.requests import Request
+from starlette.responses import Response
+from typing_extensions import TypedDict
+
+from opwire import InvalidArgumentError, MalformedRequestError, Spec, TooLargeError
+from opwire.core.dtypes import NAMES, as_dtype
+from opwire.core.errors import Naming, excerpt, mismatch
+from opwire.core.spec import Tensor, describe
+from opwire.wire import binary
+from opwire.wire.envelope import Envelope, Object
+from opwire.wire.json_writer import JsonWriter
+from opwire.wire.tensors import raw_bytes
+from opwire_service.config.limits import Limits
+from opwire_service.transports.http import replies
+from opwire_service.transports.http.bodies import Body, Hold, read_message
+
+JSON_LENGTH = "Inference-Header-Content-Length"
+_MAX_PARAMETERS = 64  # More than any op has args.
+
+DATATYPES = {
+    name: name.upper().replace("BFLOAT", "BF").replace("FLOAT", "FP") for name in NAMES.values()
+}
+_DTYPES = {datatype: name for name, datatype in DATATYPES.items()}
+
+
+class _Message(TypedDict):
+    """Inputs by name. An op's args go in `parameters`, with lists as JSON strings."""
+
+    id: NotRequired[str | None]
+    model_name: NotRequired[str | None]  # The extension's own example has it.
+    parameters: NotRequired[Object | None]
+    inputs: list[Any]
+    outputs: NotRequired[list[Any] | None]
+
+
+class _Input(TypedDict):
+    name: str
+    shape: list[Any]
+    datatype: str
+    parameters: NotRequired[Object | None]
+    data: NotRequired[Any]
+
+
+class _Output(TypedDict):
+    name: str
+    parameters: NotRequired[Object | None]
+
+
+MESSAGE, INPUT, OUTPUT = Envelope(_Message), Envelope(_Input), Envelope(_Output)
+
+
+class Inference(NamedTuple):
+    id: str | None
+    parameters: dict[str, Any]
+    inputs: dict[str, Any]
+    """Arrays, or tensors in the JSON of /v1."""
+    outputs: dict[str, bool]
+    """Those that it names, and whether each is wanted as bytes."""
+    is_binary: bool
+    """For outputs that it does not name."""
+
+
+async def read_body(request: Request, limits: Limits, hold: Hold) -> Body:
+    if (stated := request.headers.get(JSON_LENGTH)) is None:
+        return Body(await read_message(request, limits, hold, is_all_json=True), None)
+    if not (stated.isascii() and stated.isdigit() and len(stated) < 20):
+        raise MalformedRequestError(f"{JSON_LENGTH}: expected a length, got {excerpt(stated)}")
+    limits.check("max_json_bytes", length := int(stated), "the body's JSON has {} bytes")
+    message = await read_message(request, limits, hold, is_all_json=False, aligned_at=length)
+    if length > len(message):
+        raise MalformedRequestError(
+            f"{JSON_LENGTH}: expected at most the body's {len(message)} bytes, got {length}"
+        )
+    return Body(message[:length], message[length:])
+
+
+def read_inference(document: Any, buffers: memoryview | None) -> Inference:
+    message = MESSAGE.check(document)
+    parameters = dict(message.get("parameters") or {})
+    if len(parameters) > _MAX_PARAMETERS:
+        raise TooLargeError(f"{len(parameters)} parameters, past the limit of {_MAX_PARAMETERS}")
+    is_binary = _flag("binary_data_output", parameters.pop("binary_data_output", False))
+    outputs = {}
+    for name, output in _each("outputs", OUTPUT, message.get("outputs") or []):
+        own = output.get("parameters") or {}
+        with Naming("output", name):
+            if "classification" in own or "shared_memory_region" in own:
+                raise InvalidArgumentError("expected neither classification nor shared memory")
+            outputs[name] = _flag("binary_data", own.get("binary_data", is_binary))
+
+    inputs, rest = {}, memoryview(b"") if buffers is None else buffers
+    for name, given in _each("inputs", INPUT, message["inputs"]):
+        with Naming("input", name):
+            inputs[name], rest = _read_input(given, rest)
+    if rest:
+        raise MalformedRequestError(f"the body has {len(rest)} bytes that no input claims")
+    return Inference(message.get("id"), parameters, inputs, outputs, is_binary)
+
+
+def _each(key: str, envelope: Envelope[Any], entries: list[Any]) -> Iterator[tuple[str, Any]]:
+    seen = set()
+    for index, entry in enumerate(entries):
+        with Naming(f"{key}[{index}]"):
+            name = envelope.check(entry)["name"]
+            if name in seen:
+                raise InvalidArgumentError(f"expected each name once, got {excerpt(name)} again")
+        seen.add(name)
+        yield name, entry
+
+
+def _read_input(given: _Input, buffers: memoryview) -> tuple[Any, memoryview]:
+    """The tensor, and the bytes that are left for the next."""
+    if (dtype := _DTYPES.get(given["datatype"])) is None:
+        raise mismatch(f"one of {', '.join(_DTYPES)}", given["datatype"]).within("datatype")
+    size = (given.get("parameters") or {}).get("binary_data_size")
+    if (size is None) == (given.get("data") is None):
+        raise InvalidArgumentError("expected either data or the parameter binary_data_size")
+    if size is None:
+        return {"dtype": dtype, "shape": given["shape"], "data": given["data"]}, buffers
+
+    spec = Spec(given["shape"], as_dtype(dtype))
+    if None in spec.shape:
+        raise mismatch("every dimension", given["shape"]).within("shape")
+    if size != (needed := spec.size * spec.dtype.itemsize):
+        raise mismatch(f"{needed} for {describe(spec)}", size).within("binary_data_size")
+    if needed > len(buffers):
+        raise MalformedRequestError(
+            f"expected {needed} bytes after the JSON, whose length goes in {JSON_LENGTH}, "
+            f"got {len(buffers)}"
+        )
+    shape: Any = spec.shape
+    return np.ndarray(shape, spec.dtype, buffers), buffers[needed:]
+
+
+def _flag(name: str, value: Any) -> bool:
+    if type(value) is not bool:
+        raise mismatch("true or false", value).within(name)
+    return value
+
+
+def write_metadata(name: str, tensor: Tensor) -> dict[str, Any]:
+    shape = [-1 if n is None else n for n in tensor.shape]
+    return {"name": name, "datatype": DATATYPES[NAMES[tensor.dtype]], "shape": shape}
+
+
+def _respond(answer: dict[str, Any]) -> Response:
+    writer = JsonWriter()
+    outputs: list[dict[str, Any]] = []
+    parts: list[bytes | bytearray | memoryview] = []
+    for entry in answer["outputs"]:
+        array = entry["output"].array
+        outputs.append(written := write_metadata(entry["name"], array))
+        if entry["is_binary"]:
+            written["parameters"] = {"binary_data_size": array.nbytes}
+            parts.append(raw_bytes(array))
+        else:
+            written["data"] = writer.write(array)["data"]
+    text = writer.finish(answer | {"outputs": outputs})
+    if not parts:
+        return replies.sending(text, "application/json")
+    response = replies.sending(text + binary.Body(parts), "application/octet-stream")
+    response.headers[JSON_LENGTH] = str(text.size)
+    return response
+
+
+REPLY = replies.Form(_respond, replies.JSON.bytes_per_element)

@@ -1,0 +1,151 @@
+"""Each op is a model, and so is each registered graph. A graph hides an op of its name."""
+
+import math
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from opwire import InvalidArgumentError, NotFoundError, Op, OpwireError, Spec, TooLargeError
+from opwire.core.errors import Naming, excerpt, mismatch
+from opwire.core.spec import Tensor
+from opwire.declare import catalog, registry
+from opwire.declare.build import build
+from opwire.wire import json_text
+from opwire_service.answers import Output
+from opwire_service.handlers.call import Call
+from opwire_service.handlers.descriptors import read_op
+from opwire_service.handlers.graphs import CheckedGraph
+from opwire_service.handlers.resolver import Resolver
+from opwire_service.service import Service
+from opwire_service.transports.http.bodies import SMALL_BYTES
+from opwire_service.transports.http.calls import time_limit
+from opwire_service.transports.http.inference.messages import (
+    Inference,
+    read_inference,
+    write_metadata,
+)
+
+_VERSION = "1"
+# Triton's and MLServer's clients send these of their own accord.
+_HINTS = frozenset({"timeout", "priority", "content_type", "headers"})
+
+
+async def ready(service: Service, call: Call) -> Any:
+    await _find(service, call)
+    return {"name": call.name, "ready": True}
+
+
+async def metadata(service: Service, call: Call) -> Any:
+    model = await _find(service, call)
+
+    def describe() -> Any:
+        inputs, outputs = model.ends() if isinstance(model, CheckedGraph) else _ends(model)
+        return {
+            "name": call.name,
+            "versions": [_VERSION],
+            "platform": "opwire_graph" if isinstance(model, CheckedGraph) else "opwire_op",
+            "inputs": [write_metadata(*entry) for entry in inputs.items()],
+            "outputs": [write_metadata(*entry) for entry in outputs.items()],
+        }
+
+    return await service.dispatcher.aside(describe, call.context)
+
+
+async def infer(service: Service, call: Call) -> Any:
+    model = None if call.is_repeat else await _find(service, call)
+    read = partial(read_inference, call.document, call.buffers)
+    request = read() if call.is_small else await service.dispatcher.aside(read, call.context)
+    if all(request.outputs.values() or [request.is_binary]):
+        call.reply_bytes = 0
+    timer = time_limit(call.context, _seconds(request.parameters), "the parameter timeout")
+    try:
+        if isinstance(model, type):
+            outputs = await _run_op(service, call, request)
+        else:
+            outputs = await _run_graph(service, call, request)
+    finally:
+        timer.cancel()
+    entries = [
+        {"name": name, "output": outputs[name], "is_binary": is_binary}
+        for name, is_binary in (
+            request.outputs or dict.fromkeys(outputs, request.is_binary)
+        ).items()
+    ]
+    answer = {"model_name": call.name, "model_version": _VERSION, "outputs": entries}
+    return answer if request.id is None else answer | {"id": request.id}
+
+
+def without_version(path: str) -> str:
+    """A model has one version, which a path may name."""
+    name, marker, version = path.rpartition("/versions/")
+    if marker and version != _VERSION:
+        raise NotFoundError(f"expected the version {_VERSION}, got {excerpt(version)}")
+    return name if marker else path
+
+
+async def _find(service: Service, call: Call) -> CheckedGraph | type[Op]:
+    if graph := await service.graph_named(call):
+        return graph
+    try:
+        return registry.lookup(call.name)
+    except OpwireError as error:
+        place = f"the workspace {excerpt(call.workspace.name)} has no such graph"
+        raise NotFoundError(f"{place}, and {error.detail}") from None
+
+
+async def _run_op(service: Service, call: Call, request: Inference) -> dict[str, Output]:
+    def make(resolver: Resolver) -> Op:
+        args = {k: _arg(k, v) for k, v in request.parameters.items() if k not in _HINTS}
+        tensors = request.inputs
+        op = build(call.name, [*tensors.values()], args, keys=[*tensors], read=resolver.read)
+        names = _numbered(op.specs)
+        for name in request.outputs:
+            if name not in names:
+                raise mismatch(f"names from output0 to output{len(names) - 1}", name).within(
+                    "outputs"
+                )
+        return op
+
+    return _numbered((await service.execute_built(call, make))["outputs"])
+
+
+async def _run_graph(service: Service, call: Call, request: Inference) -> dict[str, Output]:
+    for name in sorted(request.parameters.keys() - _HINTS):
+        raise InvalidArgumentError(f"parameters: a graph takes no args, got {excerpt(name)}")
+    call.document = {"tensors": request.inputs}
+    if request.outputs:
+        call.document["fetch"] = list(request.outputs)
+    outputs: dict[str, Output] = (await service.run_graph(call))["outputs"]
+    return outputs
+
+
+def _arg(name: str, value: Any) -> Any:
+    """The protocol's parameters cannot be lists, so those come as JSON strings."""
+    if isinstance(value, str) and value.lstrip().startswith("["):
+        with Naming("parameter", name):
+            if len(value) > SMALL_BYTES:  # Far more than the longest list arg needs.
+                raise TooLargeError(f"{len(value)} characters, past the limit of {SMALL_BYTES}")
+            return json_text.parse(value.encode())
+    return value
+
+
+def _seconds(parameters: Mapping[str, Any]) -> float:
+    """As in Triton, 0 is no limit."""
+    microseconds = parameters.get("timeout", 0)
+    if type(microseconds) not in (int, float) or microseconds < 0:
+        raise mismatch("a number of microseconds", microseconds).within("timeout")
+    return microseconds / 1e6 or math.inf
+
+
+def _numbered(outputs: Any) -> dict[str, Any]:
+    return {f"output{k}": output for k, output in enumerate(outputs)}
+
+
+def _ends(op_class: type[Op]) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
+    """An op takes many dtypes and ranks, and metadata can name only one: its example's."""
+    op = read_op(catalog.entry(op_class)["example"])
+    inputs, outputs = (
+        {name: Spec([None] * tensor.ndim, tensor.dtype) for name, tensor in tensors.items()}
+        for tensors in (op.keyed_inputs, _numbered(op.specs))
+    )
+    return {**inputs}, {**outputs}

@@ -1,0 +1,132 @@
+"""uvicorn's fastest HTTP/1.1, with what it lacks: limits on slow callers, and word of lost ones.
+
+It is also mended for clients that offer to upgrade the connection. Java's HttpClient offers HTTP/2
+by default. httptools then skips the body, though a server may simply ignore the offer. So the
+request is parsed again without it.
+"""
+
+import time
+from typing import Any
+
+import httptools
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from opwire_service.transports.http.connections import MAX_IDLE_SECONDS, Link
+
+MAX_HEAD_BYTES = 1 << 16
+MAX_HEADERS = 256
+
+
+class _Parser(httptools.HttpRequestParser):
+    unread: bytes | None = None
+    """What came after the head of a request that offered an upgrade."""
+
+    def __init__(self, protocol: Any) -> None:
+        super().__init__(protocol)
+        self.set_dangerous_leniencies(lenient_data_after_close=True)  # As uvicorn's own is.
+
+    @property
+    def has_offer(self) -> bool:
+        return self.should_upgrade() and self.get_method() != b"CONNECT"
+
+    def feed_data(self, data: Any) -> None:
+        try:
+            super().feed_data(data)
+        except httptools.HttpParserUpgrade as upgrade:
+            if not self.has_offer:
+                raise
+            self.unread = data[upgrade.args[0] :]
+
+
+class Http1(HttpToolsProtocol):
+    parser: _Parser
+
+    def __init__(self, link: Link, **options: Any) -> None:
+        super().__init__(**options)
+        self.parser = _Parser(self)
+        self.link = link
+        # Since when the caller has owed us a request or the rest of one, or left a reply unread.
+        self._sending_since: float | None = time.monotonic()
+        self._taking_since: float | None = None
+        self._bytes_without_body = self._unread = self._idle_seconds = 0
+
+    def drop_if_stalled(self, before: float) -> None:
+        """Called every second. `before` is too long ago for a transfer to have started."""
+        unread = self.transport.get_write_buffer_size()
+        clocks = self._sending_since, self._taking_since if unread else None
+        is_owing = unread or (self._sending_since and not self.flow.read_paused)
+        self._idle_seconds = self._idle_seconds + 1 if is_owing and unread == self._unread else 0
+        self._unread = unread
+        is_late = any(since is not None and since < before for since in clocks)
+        if is_late or self._idle_seconds > MAX_IDLE_SECONDS:
+            self.transport.abort()
+
+    def connection_made(self, transport: Any) -> None:
+        super().connection_made(transport)
+        self.link.transport = transport
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        self.link.mark_lost()
+
+    def pause_writing(self) -> None:
+        super().pause_writing()
+        self._taking_since = self._taking_since or time.monotonic()
+
+    def resume_writing(self) -> None:
+        super().resume_writing()
+        self._idle_seconds = 0
+
+    def data_received(self, data: bytes) -> None:
+        self._bytes_without_body += len(data)
+        self._idle_seconds = 0
+        super().data_received(data)
+        while self.parser.unread is not None:
+            method, version = self.parser.get_method(), self.parser.get_http_version().encode()
+            head = [b"%b %b HTTP/%b" % (method, self.url, version)]
+            head += [b"%b: %b" % header for header in self.headers if header[0] != b"upgrade"]
+            data = b"\r\n".join([*head, b"", self.parser.unread])
+            self.parser = _Parser(self)
+            super().data_received(data)
+        # The parser would keep headers without end.
+        if self._bytes_without_body > MAX_HEAD_BYTES:
+            self.send_400_response(f"The headers are past the limit of {MAX_HEAD_BYTES} bytes.")
+
+    def send_400_response(self, msg: str) -> None:
+        if not self.transport.is_closing():
+            super().send_400_response(msg)
+
+    def on_message_begin(self) -> None:
+        super().on_message_begin()
+        self.scope["state"]["link"] = self.link
+        self._sending_since = self._sending_since or time.monotonic()
+        if not self.transport.get_write_buffer_size():
+            self._taking_since = None
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        if len(self.headers) == MAX_HEADERS:  # In memory, a short one takes 30 times its length.
+            self.send_400_response(f"The headers are past the limit of {MAX_HEADERS} lines.")
+            raise ValueError("too many headers")  # Stops the parser.
+        super().on_header(name, value)
+
+    def on_headers_complete(self) -> None:
+        if not self.parser.has_offer:
+            super().on_headers_complete()
+
+    def on_body(self, body: bytes) -> None:
+        # uvicorn adds each read to a bytearray, and copies it out again. Added to empty bytes, a
+        # read that comes alone is not copied at all.
+        cycle: Any = self.cycle
+        self._bytes_without_body = 0
+        if not cycle.body:
+            cycle.body = b""
+        elif isinstance(cycle.body, bytes):
+            cycle.body = bytearray(cycle.body)
+        super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        if not self.parser.has_offer:
+            super().on_message_complete()
+            self._sending_since, self._bytes_without_body = None, 0
+            if not self.pipeline:  # Only a connection that is being read is seen to close.
+                self.flow.resume_reading()

@@ -1,0 +1,99 @@
+"""An answer as a response, in the form that the caller asked for."""
+
+import asyncio
+import re
+from collections.abc import AsyncIterator, Callable
+from functools import lru_cache
+from http import HTTPStatus
+from typing import Any, NamedTuple
+
+from starlette.responses import Response, StreamingResponse
+from starlette.types import Receive, Scope, Send
+
+from opwire import OpwireError
+from opwire.wire import binary, json_text
+from opwire.wire.json_writer import JsonWriter
+from opwire.wire.tensors import Node
+from opwire_service.answers import Output, render
+from opwire_service.transports.http.bodies import SMALL_BYTES
+from opwire_service.transports.http.problems import problem
+
+_REFUSED = re.compile(r";\s*q=0(\.0*)?\s*(;|$)")
+
+
+class Form(NamedTuple):
+    respond: Callable[[Any], Response]
+    bytes_per_element: int
+    """The most memory that writing an output takes."""
+
+
+def is_light(answer: Any) -> bool:
+    """Whether it is quick to encode. Finding out is quick too, however large the answer is."""
+    pending, size = [answer], 0
+    while pending and size <= SMALL_BYTES:
+        kind = type(part := pending.pop())
+        if kind is Output:
+            size += part.array.nbytes
+        elif (kind is dict or kind is list) and (size := size + 100 * len(part)) <= SMALL_BYTES:
+            pending += part.values() if kind is dict else part
+    return size <= SMALL_BYTES
+
+
+def json_response(document: Any) -> Response:
+    return Response(json_text.dump(document), media_type="application/json")
+
+
+def _as_json(answer: Any) -> Response:
+    if answer is None:
+        return Response(status_code=HTTPStatus.NO_CONTENT)
+    writer = JsonWriter()
+
+    def convert(part: Output | OpwireError) -> Node:
+        if isinstance(part, OpwireError):
+            return problem(part)
+        return (writer.write_base64 if part.encoding == "base64" else writer.write)(part.array)
+
+    return sending(writer.finish(answer, convert), "application/json")
+
+
+def _as_binary(answer: Any) -> Response:
+    packer = binary.Packer()
+    body = packer.finish(render(answer, lambda output: packer.write(output.array), problem))
+    return sending(body, binary.MEDIA_TYPE)
+
+
+def sending(body: binary.Body, media_type: str) -> Response:
+    """A large body goes in pieces, so that its memory is counted until the caller has taken it."""
+    if body.is_small:
+        return Response(bytes(body), media_type=media_type)
+
+    async def pieces() -> AsyncIterator[memoryview]:
+        for piece in body.pieces():
+            yield piece
+            await asyncio.sleep(0)  # To a fast reader, sending alone would never let others in.
+
+    headers = {"Content-Length": str(body.size)}
+    return _InPieces(pieces(), headers=headers, media_type=media_type)
+
+
+class _InPieces(StreamingResponse):
+    """Starlette cancels the sending when a caller leaves, which strands the body in a cycle.
+
+    Left to run, it ends at once, since uvicorn drops what is sent to a lost connection.
+    """
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self.stream_response(send)
+
+
+JSON = Form(_as_json, 64)  # The text, and a copy of the tensor in row-major order.
+BINARY = Form(_as_binary, 0)
+
+
+@lru_cache(maxsize=64)
+def form_for(accept: str) -> Form:
+    """The binary form goes only to a caller who names it."""
+    for choice in accept.lower().split(","):
+        if choice.partition(";")[0].strip() == binary.MEDIA_TYPE and not _REFUSED.search(choice):
+            return BINARY
+    return JSON

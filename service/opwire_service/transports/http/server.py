@@ -1,0 +1,162 @@
+"""The application on a socket, from its warming up to its shutting down."""
+
+import asyncio
+import logging
+import os
+import socket
+import time
+from types import FrameType
+
+import uvicorn
+
+from opwire import InvalidArgumentError, OpwireError
+from opwire.core.extras import needs_extra
+from opwire_service.config.keyring import Keyring
+from opwire_service.config.settings import ServerSettings
+from opwire_service.runtime.executor import LocalExecutor
+from opwire_service.runtime.jobs import Executor
+from opwire_service.scheduling.dispatcher import OnEventLoop
+from opwire_service.scheduling.garbage import Collector
+from opwire_service.service import Service
+from opwire_service.transports.http.app import create_app
+from opwire_service.transports.http.connections import Connections, Link, fit_to_open_files
+from opwire_service.transports.http.listener import Listener, listen
+from opwire_service.transports.http.metrics import Metrics
+from opwire_service.transports.http.own_key import own_key
+from opwire_service.transports.http.protocol import Http1
+
+logger = logging.getLogger("opwire")
+
+# Longer than the SDK keeps an idle connection, and than the 60 s of most load balancers.
+KEEP_ALIVE_SECONDS = 75
+_TICKS_PER_SECOND = 10  # uvicorn's own.
+# For the last replies to go out: a refusal of a slow body, or the probes of a failed device.
+_GRACE_SECONDS = 2
+
+
+class Server(uvicorn.Server):
+    """Listens at once, and reports ready when the kernels are warm."""
+
+    def __init__(self, settings: ServerSettings) -> None:
+        self._sockets = listen(settings.host, settings.port)
+        self.port: int = self._sockets[0].getsockname()[1]
+        keyring = Keyring(settings, own_key(settings, self._sockets))
+        dispatcher = OnEventLoop(settings.api_keys_file is not None)
+        executor = self.executor = _open_executor(settings, len(keyring.tenants), dispatcher)
+        self._service, self._keyring, self._settings = (
+            Service(executor, dispatcher),
+            keyring,
+            settings,
+        )
+        password = settings.ssl_keyfile_password
+        config = uvicorn.Config(
+            create_app(self._service, Metrics(self._service, dispatcher), keyring, settings),
+            ssl_certfile=settings.ssl_certfile,
+            ssl_keyfile=settings.ssl_keyfile,
+            ssl_keyfile_password=password.get_secret_value() if password else None,
+            http="httptools",
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            timeout_keep_alive=KEEP_ALIVE_SECONDS,
+            timeout_graceful_shutdown=_GRACE_SECONDS,
+        )
+        try:
+            config.load()
+        except OSError as error:
+            raise InvalidArgumentError(
+                f"cannot use {settings.ssl_certfile} and its key: expected a PEM certificate, and "
+                f"the key that matches it with its password, if it has one ({error})"
+            ) from None
+        super().__init__(config)
+        self._listener = Listener(
+            Connections(fit_to_open_files(settings.max_connections)),
+            self._protocol,
+            config.ssl,
+            finds_accounts=not (keyring.is_required or settings.allow_anonymous),
+        )
+        self._last_moment: float | None = None
+        """When work that is still running will be cancelled."""
+        self.has_left_work = False
+        self._collector = Collector()
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        if path := self._settings.state_folder(self.port):
+            self._service.open_state(path)
+        await super().startup(sockets=[])
+        self._listener.start(self._sockets)
+        scheme, host = "https" if self.config.ssl else "http", self._settings.host
+        host = f"[{host}]" if ":" in host else host
+        logger.info("opwire is running on %s://%s:%d", scheme, host, self.port)
+        self._starting = asyncio.create_task(self._get_ready())
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._listener.stop()
+        await super().shutdown(sockets)
+        try:
+            await self._service.close_state()
+        finally:
+            await self.executor.stop()
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        """The socket stays open, so that callers hear why. A second signal ends the waiting."""
+        patience = 0 if self._service.is_closing else self._settings.shutdown_seconds
+        self._service.is_closing, self._last_moment = True, time.monotonic() + patience
+
+    async def on_tick(self, counter: int) -> bool:
+        now, service = time.monotonic(), self._service
+        if counter % _TICKS_PER_SECOND == 0:
+            self._keyring.refresh()
+            self._collector.collect_if_due(service.bodies.used)
+            service.expire(self._keyring.tenants)
+            for connection in self._connections():
+                connection.drop_if_stalled(now - service.limits.max_body_seconds - _GRACE_SECONDS)
+        if service.executor.failure and self._last_moment is None:
+            logger.error("Exiting: %s", service.executor.failure)
+            self._last_moment = now + _GRACE_SECONDS
+        if self._last_moment is not None:
+            is_done = service.is_closing and not self.server_state.tasks
+            if is_done or now >= self._last_moment:
+                for connection in self._connections():
+                    connection.link.stop("the server is shutting down")
+                self.should_exit = True
+                self.has_left_work = bool(self.server_state.tasks) or not self._starting.done()
+        return await super().on_tick(counter)
+
+    def _protocol(self, link: Link) -> Http1:
+        return Http1(link, config=self.config, server_state=self.server_state, app_state={})
+
+    def _connections(self) -> list[Http1]:
+        return [found for found in self.server_state.connections if isinstance(found, Http1)]
+
+    async def _get_ready(self) -> None:
+        try:
+            await self.executor.start()
+        except OpwireError as error:
+            self.executor.failure = error
+            return
+        # Or every full collection would walk the compiler's objects, and stall all requests.
+        self._collector.freeze()
+        logger.info("Ready on %(device)s: %(backend)s", await self.executor.describe())
+
+
+def _open_executor(settings: ServerSettings, tenants: int, dispatcher: OnEventLoop) -> Executor:
+    if settings.cluster is None:
+        return LocalExecutor.open(settings, tenants)
+    with needs_extra("cluster"):
+        from opwire_service.cluster.gateway import Cluster
+    return Cluster(settings, tenants, dispatcher)
+
+
+def serve(settings: ServerSettings) -> None:
+    server = Server(settings)
+    server.run()
+    failure = server.executor.failure
+    if server.has_left_work:  # Python would wait for its threads, and nothing can stop a kernel.
+        logging.shutdown()
+        os._exit(int(failure is not None))
+    if failure:
+        raise failure
