@@ -37,6 +37,7 @@ test-lowest: .venv/.group-test $(LOWEST:%=.venv/.lowest-%)
 lint: .venv/.group-test
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
+	$(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/mypy
 
 # Fills Numba's cache. Otherwise the tests' first servers would all compile the same kernels.

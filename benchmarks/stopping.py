@@ -19,7 +19,7 @@ from opwire_service.runtime.jobs import Job
 from opwire_service.runtime.program import program_of
 from opwire_service.runtime.reservation import Reservation, WorkMemory
 from opwire_service.scheduling.context import RequestContext
-from opwire_service.scheduling.dispatcher import OnCallersThread
+from opwire_service.scheduling.dispatcher import BlockingDispatcher
 
 
 class TimedContext(RequestContext):
@@ -47,7 +47,7 @@ def measure(executor: LocalExecutor, op: Op, seconds: float) -> tuple[float, int
     job = Job(program, [*op.tensors.values(), *program.constants], program.targets, [])
     with TimedContext(seconds) as context:
         reservation = Reservation(limits, WorkMemory(limits, is_shared=False), context, 0)
-        (outcome,) = run_to_end(executor.submit([job], OnCallersThread(), reservation)).outcomes
+        (outcome,) = run_to_end(executor.submit([job], BlockingDispatcher(), reservation)).outcomes
     return context.longest, context.bytes, outcome.code if isinstance(outcome, OpwireError) else ""
 
 

@@ -64,7 +64,7 @@ class Service:
 
     def check_open(self) -> None:
         if failure := self.executor.failure:
-            raise failure.with_message(failure.detail)
+            raise failure.copy()
         if self.is_closing:
             raise UnavailableError("the server is shutting down")
 
@@ -81,9 +81,12 @@ class Service:
         """Let a request in, if its tenant's queue has room."""
         self.check_open()
         tenant = self.tenants[context.tenant]
-        with tenant.store.visit(workspace_name, lease_name) as (workspace, lease):
+        with tenant.use(workspace_name, lease_name) as (workspace, lease):
             tenant.free(workspace, free)
-            if is_queued and tenant.requests >= self.executor.places + self.limits.max_queue_length:
+            if (
+                is_queued
+                and tenant.requests >= self.executor.concurrency + self.limits.max_queue_length
+            ):
                 limit = self.limits.cite("max_queue_length")
                 raise OverloadedError(f"the tenant's queue has reached {limit}")
             tenant.requests += 1
@@ -97,7 +100,7 @@ class Service:
         for name, tenant in self.tenants.items():
             tenant.expire(has_key=name in with_keys)
             if has_lost:
-                tenant.store.drop_the_lost()
+                tenant.drop_lost()
         if self._storage:
             self._storage.collect_garbage()
 
@@ -130,7 +133,7 @@ class Service:
         call.is_small &= descriptors.are_quick_to_read([{"name": call.name}])
         return await self._one(
             call,
-            lambda resolver: descriptors.order_for(build(resolver), resolver, "json", (), set()),
+            lambda resolver: descriptors.prepare_op(build(resolver), resolver, "json", (), set()),
         )
 
     async def batch(self, call: Call) -> Any:
@@ -190,7 +193,7 @@ class Service:
 
     async def get_graph(self, call: Call) -> Any:
         graph = await self._built(call, _find(call, EntryKind.GRAPHS))
-        return {"name": call.name} | await self.dispatcher.aside(graph.describe, call.context)
+        return {"name": call.name} | await self.dispatcher.offload(graph.describe, call.context)
 
     async def graph_named(self, call: Call) -> graphs.CheckedGraph | None:
         entry = call.workspace.contents.get((EntryKind.GRAPHS, call.name))
@@ -243,7 +246,7 @@ class Service:
     async def _one(self, call: Call, read: Callable[[Resolver], PreparedJob | OpwireError]) -> Any:
         (answer,) = await self._all(call, lambda resolver: [read(resolver)])
         if isinstance(answer, OpwireError):
-            raise answer.with_message(answer.detail)
+            raise answer.copy()
         return answer
 
     async def _all(
@@ -256,10 +259,10 @@ class Service:
             for prepared in prepared_jobs
         ]
         submitted = perf_counter()
-        context.spend("decode", submitted - started)
+        context.add_time("decode", submitted - started)
         report = await self._submit(call, jobs)
-        context.spend("queue", perf_counter() - submitted - report.compute_seconds)
-        context.spend("compute", report.compute_seconds)
+        context.add_time("queue", perf_counter() - submitted - report.compute_seconds)
+        context.add_time("compute", report.compute_seconds)
         if len(jobs) > _FREED_AT_ONCE:
             context.garbage += [prepared_jobs, jobs, report]
         context.check()  # A request that was cancelled writes nothing.
@@ -269,7 +272,9 @@ class Service:
 
         names = sum([len(job.fetch) + len(job.keep) for job in jobs[:_FEW] if isinstance(job, Job)])
         return (
-            finish() if len(jobs) + names <= _FEW else await self.dispatcher.aside(finish, context)
+            finish()
+            if len(jobs) + names <= _FEW
+            else await self.dispatcher.offload(finish, context)
         )
 
     async def _submit(self, call: Call, jobs: Sequence[Job | OpwireError]) -> Report:
@@ -292,7 +297,9 @@ class Service:
             with call.snapshot() as snapshot:
                 return read(Resolver(call, snapshot, self.limits))
 
-        return in_scope() if call.is_small else await self.dispatcher.aside(in_scope, call.context)
+        return (
+            in_scope() if call.is_small else await self.dispatcher.offload(in_scope, call.context)
+        )
 
 
 def _finished(prepared: PreparedJob | OpwireError, outcome: Outputs | OpwireError) -> Any:
@@ -301,7 +308,7 @@ def _finished(prepared: PreparedJob | OpwireError, outcome: Outputs | OpwireErro
     try:
         return prepared.finish(outcome)
     except OpwireError as error:
-        return error.with_message(error.detail)
+        return error.copy()
 
 
 def _name(call: Call) -> str:

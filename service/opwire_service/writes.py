@@ -43,9 +43,9 @@ async def write(call: Call, act: Act, storage: Storage | None) -> Any:
     commit.add_done_callback(free_the_key)
     started = perf_counter()
     error = await asyncio.shield(commit)
-    call.context.spend("store", perf_counter() - started)
+    call.context.add_time("store", perf_counter() - started)
     if error:
-        raise error.with_message(error.detail)
+        raise error.copy()
     return answer
 
 
@@ -67,5 +67,5 @@ async def _replay(call: Call, idempotency: Idempotency, storage: Storage | None)
     if storage and first.record and not first.is_in_memory:
         return await storage.answer(call, first.record)
     if isinstance(first.value, OpwireError):
-        raise first.value.with_message(first.value.detail)
+        raise first.value.copy()
     return first.value

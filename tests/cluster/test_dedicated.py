@@ -156,7 +156,7 @@ def test_a_large_transfer_to_a_frozen_worker_ends_when_it_is_given_up(address, g
             with frozen(worker["pid"]):  # More than the sockets hold, so it is left half sent.
                 sending = asyncio.create_task(calls.echo(data=bytes(64 << 20)))
                 await asyncio.sleep(0.5)
-                dask_internals.hang_up(dask, worker["address"])
+                dask_internals.abort_calls(dask, worker["address"])
                 await asyncio.wait_for(sending, 5)
 
     worker = fullest(gateway)

@@ -54,9 +54,9 @@ def test_the_host_counts_replies_and_ops_that_go_through_it_but_not_what_stays()
 
 def claim(memory, limits, context, on_gpu, on_host):
     reservation = Reservation(limits, memory, context, 0)
-    reservation.take(on_gpu, Program([]), on_host)
-    reservation.for_reply = on_host
-    reservation.draw()
+    reservation.add(on_gpu, Program([]), on_host)
+    reservation.reply_size = on_host
+    reservation.acquire()
     return reservation
 
 
@@ -65,7 +65,7 @@ def test_a_reply_holds_only_the_host_and_the_next_waits_until_it_is_taken():
     memory = WorkMemory(limits, is_shared=False)
     with ThreadPoolExecutor(1) as thread, RequestContext() as second:
         with RequestContext() as first:
-            claim(memory, limits, first, 9 * MIB, 3 * MIB).settle()
+            claim(memory, limits, first, 9 * MIB, 3 * MIB).release_work()
             waiting = thread.submit(claim, memory, limits, second, 9 * MIB, 2 * MIB)
             with pytest.raises(TimeoutError):
                 waiting.result(0.1)
@@ -80,9 +80,9 @@ def test_a_request_that_holds_the_gpus_memory_does_not_wait_for_the_hosts():
     memory = WorkMemory(limits, is_shared=False)
     claim(memory, limits, RequestContext(), 0, 3 * MIB)
     reservation = claim(memory, limits, RequestContext(), 9 * MIB, 0)
-    reservation.take(0, Program([]), 2 * MIB)
+    reservation.add(0, Program([]), 2 * MIB)
     with pytest.raises(OverloadedError, match="TOTAL_HOST_BYTES"):
-        reservation.draw()
+        reservation.acquire()
 
 
 def test_among_tenants_one_reply_gets_half_of_the_host():

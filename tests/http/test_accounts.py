@@ -13,7 +13,7 @@ import pytest
 
 from opwire import ForbiddenError
 from opwire_service.transports.http.accounts import peer_uid
-from opwire_service.transports.http.guard import RequireAccount
+from opwire_service.transports.http.auth import RequireAccount
 from tests.support.server import command, serving
 
 pytestmark = [
@@ -71,12 +71,12 @@ def test_another_account_may_only_probe(server):
 
 def test_an_ordinary_accounts_server_admits_that_account_and_root(monkeypatch):
     async def app(scope, receive, send):
-        admitted.append(scope["state"]["link"].uid)
+        admitted.append(scope["state"]["connection"].uid)
 
     monkeypatch.setattr(os, "geteuid", lambda: 1000)
     guard, admitted = RequireAccount(app), []
     for uid in (0, 1000, 1001, OTHER, None):
-        scope = {"path": "/v1/tensors", "state": {"link": SimpleNamespace(uid=uid)}}
+        scope = {"path": "/v1/tensors", "state": {"connection": SimpleNamespace(uid=uid)}}
         with suppress(ForbiddenError):
             asyncio.run(guard(scope, None, None))
     assert admitted == [0, 1000]

@@ -9,7 +9,7 @@ from http.client import HTTPConnection, HTTPSConnection
 import pytest
 import trustme
 
-from opwire_service.transports.http.connections import Connections
+from opwire_service.transports.http.connections import ConnectionTable
 from opwire_service.transports.http.listener import Listener, listen
 from tests.support.cluster import after
 from tests.support.scheduling import as_, calling, long_graph, until_load_is
@@ -102,7 +102,7 @@ def test_replies_are_not_held_back_for_an_ack_on_asyncios_own_event_loop():
         class Noting(asyncio.Protocol):
             connection_made = made.set_result
 
-        listener = Listener(Connections(8), lambda link: Noting(), None, finds_accounts=False)
+        listener = Listener(ConnectionTable(8), lambda link: Noting(), None, finds_accounts=False)
         listener.start(sockets := listen("127.0.0.1", 0))
         with socket.create_connection(sockets[0].getsockname()), closing(await made) as transport:
             listener.stop()

@@ -76,7 +76,7 @@ async def _download(
         try:
             (arrays[variable],) = await workspace.download_all([tensor], is_farewell=True)
         except MISSING as error:
-            workspace.missing[tensor.name] = error.with_message(error.detail)
+            workspace.missing[tensor.name] = error.copy()
     return arrays
 
 

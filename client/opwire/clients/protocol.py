@@ -20,6 +20,7 @@ from opwire.core.errors import (
     from_problem,
     mismatch,
 )
+from opwire.core.names import checked_key
 from opwire.wire import binary
 
 DEFAULT_URL = "http://127.0.0.1:8000"
@@ -190,11 +191,3 @@ def _is_loopback(host: str) -> bool:
     address = ipaddress.ip_address(found[0][4][0])
     address = getattr(address, "ipv4_mapped", None) or address
     return address.is_loopback or address.is_unspecified
-
-
-def checked_key(api_key: str) -> str:
-    """The error never quotes it."""
-    key = api_key.strip()
-    if not (key and key.isascii() and key.isprintable()):
-        raise InvalidArgumentError("expected an API key of printable ASCII characters")
-    return key

@@ -135,7 +135,7 @@ class Workspace:
             if tensor.owner is self and not (tensor.is_durable or tensor.name in self.spared):
                 freed = GoneError(f"{tensor!r} was freed when its client closed", "closed")
                 error = self.missing.get(tensor.name, freed)
-                raise error.with_message(error.detail)
+                raise error.copy()
         if is_one := len(tensors) == 1:
             request = Request(Route.GET_TENSOR, None, tensors[0].name, {"epoch": tensors[0].epoch})
         else:

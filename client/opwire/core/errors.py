@@ -25,8 +25,12 @@ class OpwireError(Exception):
         """The same error, with the op or field that it concerns in front."""
         return self.with_message(f"{place}: {self}")
 
+    def copy(self) -> Self:
+        """A copy to store or raise again. It has no traceback, which would keep a request alive."""
+        return self.with_message(self.detail)
+
     def with_message(self, detail: str) -> Self:
-        """A copy has no traceback, which would keep a whole request alive."""
+        """A copy with another message."""
         error = type(self).__new__(type(self), detail)  # Dask makes `copy` bring the traceback.
         vars(error).update(vars(self))
         return error

@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Container
 
-from opwire.core.errors import TooLargeError, mismatch
+from opwire.core.errors import InvalidArgumentError, TooLargeError, mismatch
 
 MAX_NAME_LENGTH = 1024  # A server sets its own limit, up to this.
 PRIVATE = "~"
@@ -35,3 +35,11 @@ def checked_token(token: object) -> str:
     if not name.isascii() or name != name.strip():
         raise mismatch("ASCII text with no space at either end", name)
     return name
+
+
+def checked_key(api_key: str) -> str:
+    """The error never quotes it."""
+    key = api_key.strip()
+    if not (key and key.isascii() and key.isprintable()):
+        raise InvalidArgumentError("expected an API key of printable ASCII characters")
+    return key

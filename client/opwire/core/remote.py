@@ -1,16 +1,13 @@
 """The handle of a tensor that lives on a server."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, Protocol, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 import numpy.typing as npt
 
 from opwire.core.names import PRIVATE
 from opwire.core.spec import Array, Opaque, Spec, describe
-
-if TYPE_CHECKING:
-    from opwire.graph.graph import Graph
 
 
 class Owner(Protocol):
@@ -25,7 +22,7 @@ class Owner(Protocol):
     def read(self, tensors: Sequence["RemoteTensor"]) -> list[Array]:
         """Download the tensors, all as they were at one moment. This blocks."""
 
-    def track(self, graph: "Graph") -> None:
+    def track(self, graph: Any) -> None:
         """Note that the graph has values here, which closing the client must give back to it."""
 
 

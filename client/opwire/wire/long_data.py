@@ -73,7 +73,7 @@ class TensorBuilder:
         try:
             literal = Literal.read(rows)
         except OpwireError as error:
-            self._error = error.with_message(error.detail)
+            self._error = error.copy()
             return None
         self._count(literal.shape[0], literal.shape[1:])
         if values := literal.values:
@@ -91,7 +91,7 @@ class TensorBuilder:
         try:
             check_rank(len(shape))
         except OpwireError as error:
-            return error.with_message(error.detail)
+            return error.copy()
         if math.prod(shape) <= _FEW:
             return Literal(shape, [v for chunk in self._chunks for v in _unpack(chunk).values])
         return Chunked(shape, self._chunks, self._is_boolean)

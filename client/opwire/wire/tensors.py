@@ -100,7 +100,7 @@ def read_tensor(node: Any, buffers: memoryview | None = None) -> Any:
 def _unless_error(values: Any) -> Any:
     """`JsonReader` leaves an error in place of a long list that is no tensor."""
     if isinstance(values, OpwireError):
-        raise values.with_message(values.detail)
+        raise values.copy()
     return values
 
 

@@ -93,13 +93,13 @@ def worker(
 def _prepare(folder: Path | None, is_child: bool) -> "Security":
     logs.start()
     with needs_extra("cluster"):
-        from opwire_service.cluster import dask_internals, lifetime
+        from opwire_service.cluster import dask_internals, process
         from opwire_service.cluster.keys import ClusterKeys
-    lifetime.quieten_dask()
+    process.configure_dask()
     dask_internals.limit_handshakes()
     if is_child:
         keys = ClusterKeys(**json.loads(sys.stdin.readline()))
-        lifetime.end_with_stdin()
+        process.end_with_stdin()
     elif folder:
         keys = ClusterKeys.read(folder)
     else:

@@ -18,9 +18,9 @@ from distributed.utils_comm import gather_from_workers
 from tornado.ioloop import PeriodicCallback
 
 # Dask gathers messages for up to 10 ms, which suits graphs of many tasks, and not calls.
-_GATHERING_SECONDS = 0.0002
+_BATCH_SECONDS = 0.0002
 _MESSAGES_PER_TURN = 100
-_MOST_HANDSHAKES = 256
+_MAX_HANDSHAKES = 256
 
 
 # What Dask does by itself
@@ -53,12 +53,12 @@ def forget_old_keys(node: Any) -> None:
     sweep.start()
 
 
-def vet_workers(scheduler: Scheduler, objection: Callable[[dict[str, Any]], str | None]) -> None:
+def filter_workers(scheduler: Scheduler, rejection: Callable[[dict[str, Any]], str | None]) -> None:
     """Turn a worker away, by what it says of itself, before it can be given work."""
     admit = scheduler.handlers["register-worker"]
 
     async def vet(comm: Comm, **introduction: Any) -> None:
-        if message := objection(introduction["extra"]):
+        if message := rejection(introduction["extra"]):
             await comm.write({"status": "error", "message": message, "time": time.time()})
         else:
             await admit(comm, **introduction)
@@ -66,16 +66,16 @@ def vet_workers(scheduler: Scheduler, objection: Callable[[dict[str, Any]], str 
     scheduler.handlers["register-worker"] = vet
 
 
-def place_by(scheduler: Scheduler, choose: Callable[[TaskState], WorkerState | None]) -> None:
+def set_placement(scheduler: Scheduler, choose: Callable[[TaskState], WorkerState | None]) -> None:
     """By itself, Dask looks only at workers that hold an input, or in a crowd of tasks at none."""
     scheduler.rootish_tg_threshold = 0
     scheduler.decide_worker_non_rootish = choose
 
 
-async def dismiss(scheduler: Scheduler, address: str, reason: str) -> None:
+async def remove_worker(scheduler: Scheduler, address: str, reason: str) -> None:
     """Dask's own way would not tell the worker why."""
     scheduler.worker_send(address, {"op": "close", "reason": reason})
-    hang_up(scheduler, address)
+    abort_calls(scheduler, address)
     await scheduler.remove_worker(address, stimulus_id=reason, close=False)
 
 
@@ -125,7 +125,7 @@ class _Listener(TLSListener):  # type: ignore[misc]
         self._unfinished: dict[Any, None] = {}
 
     async def _prepare_stream(self, stream: Any, address: str) -> Any:
-        if len(self._unfinished) >= _MOST_HANDSHAKES:
+        if len(self._unfinished) >= _MAX_HANDSHAKES:
             oldest = next(iter(self._unfinished))
             del self._unfinished[oldest]
             oldest.close()
@@ -141,7 +141,7 @@ def limit_handshakes() -> None:
     TLSBackend._listener_class = _Listener
 
 
-def hang_up(node: Client | Scheduler, address: str) -> None:
+def abort_calls(node: Client | Scheduler, address: str) -> None:
     """End every call to a worker. Dask would first wait for a frozen one to read what was sent."""
     for comm in list(node.rpc.occupied.get(address, ())):
         comm.abort()
@@ -158,12 +158,12 @@ def stream_to(scheduler: Scheduler, peer: str) -> Any:
     return scheduler.stream_comms.get(peer) or scheduler.client_comms.get(peer)
 
 
-def send_at_once(stream: Any) -> None:
+def disable_batching(stream: Any) -> None:
     if stream is not None:
-        stream.interval = _GATHERING_SECONDS
+        stream.interval = _BATCH_SECONDS
 
 
-def free_in_turns(node: Scheduler | Worker) -> None:
+def yield_while_freeing(node: Scheduler | Worker) -> None:
     """Each freed key is a message, and Dask lets no heartbeat pass until it has read them all."""
     op = "client-releases-keys" if isinstance(node, Scheduler) else "free-keys"
     free, count = node.stream_handlers[op], itertools.count(1)

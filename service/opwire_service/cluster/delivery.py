@@ -13,11 +13,11 @@ from opwire_service.cluster import dask_internals, tasks
 from opwire_service.cluster.packing import Packed
 from opwire_service.cluster.payloads import Reply, TaskPayload
 from opwire_service.cluster.placement import HEAVY, LIGHT
-from opwire_service.cluster.splitting import Share
+from opwire_service.cluster.splitting import JobGroup
 
 T = TypeVar("T")
 
-_THROUGH_THE_SCHEDULER = 1 << 20  # Bytes. A larger payload goes straight to a worker.
+_MAX_SCHEDULER_BYTES = 1 << 20  # Bytes. A larger payload goes straight to a worker.
 
 _unfinished: set[asyncio.Task[Any]] = set()
 
@@ -29,7 +29,7 @@ class Delivered(NamedTuple):
 
 async def deliver(
     client: Client,
-    share: Share,
+    group: JobGroup,
     payload: Packed[TaskPayload],
     copies: int,
     admit: Callable[[int], None],
@@ -39,7 +39,7 @@ async def deliver(
     `admit` is told the reply's size before it is fetched. Cancelling this calls the work off.
     """
     try:
-        return await _deliver(client, share, payload, copies, admit)
+        return await _deliver(client, group, payload, copies, admit)
     except Exception as error:
         # A client that has lost its scheduler fails in many ways.
         if isinstance(error, OSError) or client.status != "running":
@@ -49,68 +49,70 @@ async def deliver(
 
 async def _deliver(
     client: Client,
-    share: Share,
+    group: JobGroup,
     payload: Packed[TaskPayload],
     copies: int,
     admit: Callable[[int], None],
 ) -> Delivered | None:
     with ExitStack() as futures:
-        key = f"{HEAVY if share.is_heavy else LIGHT}-{secrets.token_hex(16)}"
-        needed, cargo = [resident.future.key for resident in share.residents], payload
-        if payload.nbytes > _THROUGH_THE_SCHEDULER:
-            turn = share.number if payload.nbytes > share.resident_bytes else 0
-            if (sent := await _to_the_end(_send(client, payload, needed, turn))) is None:
+        key = f"{HEAVY if group.is_heavy else LIGHT}-{secrets.token_hex(16)}"
+        needed, argument = [resident.future.key for resident in group.residents], payload
+        if payload.nbytes > _MAX_SCHEDULER_BYTES:
+            turn = group.number if payload.nbytes > group.resident_bytes else 0
+            if (sent := await _shielded(_send(client, payload, needed, turn))) is None:
                 return None
             futures.callback(sent.release)  # A traceback may keep this frame for a long time.
-            cargo = TaskRef(sent.key)
+            argument = TaskRef(sent.key)
 
-        task = Task(key, tasks.run, key, cargo, *map(TaskRef, needed))
-        resources = None if share.is_whole else {tasks.PLACES_FOR_BATCHES: 1}
+        task = Task(key, tasks.run, key, argument, *map(TaskRef, needed))
+        resources = None if group.is_whole else {tasks.BATCH_SLOTS: 1}
         result = client.get({key: task}, key, sync=False, resources=resources)
         futures.callback(result.release)
         if error := await result.exception():
             raise RuntimeError("the task failed, or killed one worker after another") from error
         if result.cancelled():
-            await _find_the_lost(client, share)
+            await _mark_lost(client, group)
             return None
 
-        settling = _settle(client, result, copies if share.writes else 0)
-        if settled := await (_to_the_end(settling) if share.writes else settling):
-            address, reply_bytes, kept = settled
+        finishing = _finish_task(client, result, copies if group.writes else 0)
+        if finished := await (_shielded(finishing) if group.writes else finishing):
+            address, reply_bytes, kept = finished
             admit(reply_bytes)
             if fetched := await dask_internals.fetch(client, key, address):
                 return Delivered(fetched.reply, kept)
     return None
 
 
-async def _find_the_lost(client: Client, share: Share) -> None:
+async def _mark_lost(client: Client, group: JobGroup) -> None:
     """News of a loss is missed if it comes before the gateway has made the handle."""
-    holders = await client.scheduler.who_has(keys=[r.future.key for r in share.residents])
-    for resident in share.residents:
+    holders = await client.scheduler.who_has(keys=[r.future.key for r in group.residents])
+    for resident in group.residents:
         resident.is_missing = not holders[resident.future.key]
 
 
 async def _send(
     client: Client, payload: Packed[TaskPayload], needed: list[str], turn: int
 ) -> Future | None:
-    address = await client.scheduler.opwire_landing(keys=needed, turn=turn)
+    address = await client.scheduler.opwire_pick_worker(keys=needed, turn=turn)
     try:
         return address and await client.scatter(payload, [address], direct=True, hash=False)
     except KeyError:  # The scheduler has given the worker up meanwhile.
         return None
 
 
-async def _settle(
+async def _finish_task(
     client: Client, result: Future, copies: int
 ) -> tuple[str, int, list[Future]] | None:
-    found = await client.scheduler.opwire_settle(key=result.key, copies=copies, client=client.id)
+    found = await client.scheduler.opwire_finish_task(
+        key=result.key, copies=copies, client=client.id
+    )
     if found is None:
         return None
     kept = [dask_internals.handle_of(client, key) for key in found["keys"]]
     return found["address"], found["reply_bytes"], kept
 
 
-async def _to_the_end(step: Coroutine[Any, Any, T]) -> T:
+async def _shielded(step: Coroutine[Any, Any, T]) -> T:
     """For a step that leaves data on a worker: cut short, it would give no handle to free it by."""
     task = asyncio.create_task(step)
     _unfinished.add(task)

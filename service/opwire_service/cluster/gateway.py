@@ -8,10 +8,10 @@ from typing import Any, TypeVar
 
 from opwire import OpwireError, UnavailableError
 from opwire_kernels import pool
-from opwire_service.cluster import lifetime
+from opwire_service.cluster import process
+from opwire_service.cluster.connection import SchedulerConnection, WorkerInfo
 from opwire_service.cluster.delivery import deliver
 from opwire_service.cluster.keys import ClusterKeys
-from opwire_service.cluster.link import Link, Member
 from opwire_service.cluster.local import LocalCluster
 from opwire_service.cluster.request import ClusterRequest
 from opwire_service.config import capacity
@@ -20,7 +20,7 @@ from opwire_service.config.settings import ServerSettings
 from opwire_service.runtime.jobs import Job, Memory, Report
 from opwire_service.runtime.reservation import Reservation
 from opwire_service.scheduling.context import RequestContext
-from opwire_service.scheduling.dispatcher import WORKERS, Dispatcher, OnEventLoop
+from opwire_service.scheduling.dispatcher import WORKERS, AsyncDispatcher, Dispatcher
 
 logger = logging.getLogger("opwire")
 
@@ -36,51 +36,51 @@ _SECONDS_TO_LEARN_OF_LOSSES = 1
 
 
 class Cluster:
-    def __init__(self, settings: ServerSettings, tenants: int, dispatcher: OnEventLoop) -> None:
-        lifetime.quieten_dask()
-        self._settings, self._tenants, self._queue = settings, tenants, dispatcher.computing
+    def __init__(self, settings: ServerSettings, tenants: int, dispatcher: AsyncDispatcher) -> None:
+        process.configure_dask()
+        self._settings, self._tenants, self._queue = settings, tenants, dispatcher.compute_queue
         self.limits: Limits = capacity.fit(settings, 0, tenants)
         self.failure: OpwireError | None = None
-        self.places, self.losses = WORKERS, 0
-        self._link = Link(self._workers_changed)
+        self.concurrency, self.losses = WORKERS, 0
+        self._connection = SchedulerConnection(self._workers_changed)
         folder = settings.cluster_keys
         keys = ClusterKeys.read(folder) if folder else ClusterKeys.make()
         self._security = keys.security()
         self._local = LocalCluster(settings, keys) if isinstance(settings.cluster, int) else None
-        self._is_assembled = False
+        self._has_workers = False
         self._room = self._room_on_one = 0
         """For residents: the most that the workers have had together, and the smallest's."""
-        self._chores: list[asyncio.Task[None]] = []
+        self._background: list[asyncio.Task[None]] = []
 
     @property
-    def awaited(self) -> str | None:
-        if self._link.client is None:
+    def not_ready_reason(self) -> str | None:
+        if self._connection.client is None:
             return "there is no connection to the scheduler"
-        return None if self._is_assembled else "the workers have not joined yet"
+        return None if self._has_workers else "the workers have not joined yet"
 
     def memory(self) -> Memory:
         """As of each worker's last heartbeat."""
-        each = [member["memory"] for member in self._link.members]
+        each = [member["memory"] for member in self._connection.members]
         pooled = pool.idle_bytes() + sum(pooled for pooled, _ in each)
         return Memory(pooled, sum(live for _, live in each))
 
     async def start(self) -> None:
         find = self._local.address if self._local else self._given_address
-        chores = [self._link.hold(find, self._security)]
-        for chore in [*chores, *([self._local.supervise()] if self._local else [])]:
-            self._chores.append(task := asyncio.create_task(chore))
+        jobs = [self._connection.maintain(find, self._security)]
+        for job in [*jobs, *([self._local.supervise()] if self._local else [])]:
+            self._background.append(task := asyncio.create_task(job))
             task.add_done_callback(self._fail)
-        while self.awaited:
+        while self.not_ready_reason:
             await asyncio.sleep(_PAUSE_SECONDS)
 
     async def stop(self) -> None:
-        for chore in self._chores:
-            chore.cancel()
-            await asyncio.wait([chore])
+        for job in self._background:
+            job.cancel()
+            await asyncio.wait([job])
 
     async def describe(self) -> dict[str, Any]:
-        await self._link.refresh()
-        members = self._link.members
+        await self._connection.refresh()
+        members = self._connection.members
         devices = ", ".join(sorted({member["device"] for member in members}))
         return {
             "device": devices or "none",
@@ -94,7 +94,7 @@ class Cluster:
     ) -> Report:
         request = ClusterRequest(jobs, dispatcher, reservation)
         await self._wait_for_workers(request)
-        await request.aside(partial(request.admit, self._room_on_one))
+        await request.offload(partial(request.admit, self._room_on_one))
         for attempt in range(1, _ATTEMPTS + 1):
             if request.pending:
                 async with self._queue.turn(reservation.context):
@@ -108,51 +108,54 @@ class Cluster:
 
     async def _attempt(self, request: ClusterRequest) -> None:
         limits = {
-            "max_memory_bytes": request.reservation.most,
+            "max_memory_bytes": request.reservation.max_bytes,
             "max_gpu_flops": self.limits.max_gpu_flops,
         }
-        workers = max(len(self._link.members), 1)
-        payloads = await request.aside(partial(request.pack, limits, workers))
-        if payloads and (client := self._link.client):
-            copies, admit = self._settings.copies, request.reservation.hold_reply
+        workers = max(len(self._connection.members), 1)
+        payloads = await request.offload(partial(request.pack, limits, workers))
+        if payloads and (client := self._connection.client):
+            copies, admit = self._settings.copies, request.reservation.acquire_reply
             deliveries = (deliver(client, *payload, copies, admit) for payload in payloads.items())
-            delivered = await _unless_stopped(request.reservation.context, _all(deliveries))
-            await request.aside(
+            delivered = await _cancellable(
+                request.reservation.context, _gather_or_cancel(deliveries)
+            )
+            await request.offload(
                 partial(request.unpack, list(zip(payloads, delivered, strict=True)))
             )
 
     async def _wait_for_workers(self, request: ClusterRequest) -> None:
         needed = self._settings.copies if request.writes else 1
         while (
-            self._link.client is None or sum(m["takes_work"] for m in self._link.members) < needed
+            self._connection.client is None
+            or sum(m["takes_work"] for m in self._connection.members) < needed
         ):
             request.reservation.context.check()
-            await request.aside(request.give_up_on_the_lost)
+            await request.offload(request.fail_lost_jobs)
             if not request.pending:
                 return
-            if self._link.client is None:
-                raise UnavailableError(self.awaited)
+            if self._connection.client is None:
+                raise UnavailableError(self.not_ready_reason)
             await asyncio.sleep(_PAUSE_SECONDS)
 
     async def _given_address(self) -> str:
         return str(self._settings.cluster)
 
-    def _workers_changed(self, members: list[Member], gone: list[Member]) -> None:
+    def _workers_changed(self, members: list[WorkerInfo], gone: list[WorkerInfo]) -> None:
         logger.info("The cluster has %d worker(s)", len(members))
         expected = self._local.size if self._local else 1
-        self._is_assembled = len(members) >= (1 if self._is_assembled else expected)
-        self.places = WORKERS * max(len(members), 1)
-        self._queue.resize(self.places)
+        self._has_workers = len(members) >= (1 if self._has_workers else expected)
+        self.concurrency = WORKERS * max(len(members), 1)
+        self._queue.resize(self.concurrency)
         if members:
             self._fit_limits(members)
         if gone:
             asyncio.get_running_loop().call_later(_SECONDS_TO_LEARN_OF_LOSSES, self._count_loss)
         if self._local:
-            self._local.has_worked |= self._is_assembled
+            self._local.has_worked |= self._has_workers
             for member in gone:
                 self._local.end(member["pid"])
 
-    def _fit_limits(self, members: list[Member]) -> None:
+    def _fit_limits(self, members: list[WorkerInfo]) -> None:
         """The room does not shrink with a loss, or replacing a resident could be refused."""
         shares = [member["max_resident_bytes"] for member in members]
         self._room = max(self._room, sum(shares) // self._settings.copies)
@@ -163,9 +166,9 @@ class Cluster:
     def _count_loss(self) -> None:
         self.losses += 1
 
-    def _fail(self, chore: asyncio.Task[None]) -> None:
-        if not chore.cancelled():
-            error = chore.exception()
+    def _fail(self, job: asyncio.Task[None]) -> None:
+        if not job.cancelled():
+            error = job.exception()
             bug = None if isinstance(error, OpwireError) else error
             logger.error("The cluster has failed: %s", error, exc_info=bug)
             # The probes show this to anyone, and the cause may hold the cluster's addresses.
@@ -176,7 +179,7 @@ class Cluster:
 # workers would keep whatever the request had made until the next garbage collection.
 
 
-async def _all(steps: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
+async def _gather_or_cancel(steps: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
     """As `gather`, but the first error cancels the others."""
     tasks = list(map(asyncio.create_task, steps))
     try:
@@ -186,9 +189,9 @@ async def _all(steps: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
             tasks.pop().cancel()
 
 
-async def _unless_stopped(context: RequestContext, step: Coroutine[Any, Any, T]) -> T:
+async def _cancellable(context: RequestContext, step: Coroutine[Any, Any, T]) -> T:
     task = asyncio.create_task(step)
-    context.on_stop = task.cancel
+    context.on_cancel = task.cancel
     if context.error:
         task.cancel()
     try:
@@ -197,5 +200,5 @@ async def _unless_stopped(context: RequestContext, step: Coroutine[Any, Any, T])
         context.check()
         raise
     finally:
-        context.on_stop = None
+        context.on_cancel = None
         del task

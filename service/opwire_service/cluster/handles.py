@@ -7,7 +7,7 @@ from opwire_service.runtime.jobs import Resident
 from opwire_service.runtime.plan import size_in_bytes
 
 
-class Remote(Resident):
+class RemoteResident(Resident):
     """The workers free their copies once the handle has gone."""
 
     __slots__ = ("future", "is_missing")

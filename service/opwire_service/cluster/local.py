@@ -14,7 +14,7 @@ from opwire import UnavailableError
 from opwire_kernels.devices import one_each
 from opwire_kernels.errors import NoDeviceError
 from opwire_service.cluster.keys import ClusterKeys
-from opwire_service.cluster.lifetime import CANNOT_START
+from opwire_service.cluster.process import CANNOT_START
 from opwire_service.config import capacity
 from opwire_service.config.settings import ServerSettings
 

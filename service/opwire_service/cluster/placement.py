@@ -13,7 +13,7 @@ from tornado.ioloop import PeriodicCallback
 
 import opwire
 from opwire_service.cluster import dask_internals
-from opwire_service.cluster.copies import Copies, fullness
+from opwire_service.cluster.replication import ReplicationPolicy, fullness
 
 logger = logging.getLogger("opwire")
 
@@ -21,7 +21,7 @@ LIGHT, HEAVY = "light", "heavy"
 """How tasks' keys start. Dask learns how long each kind takes."""
 SILENT_SECONDS = 10
 """A worker that has sent no heartbeat for this long is given up, unless `worker-ttl` is set."""
-_DASKS_OWN_TTL = 300
+_DASK_DEFAULT_TTL = 300
 _TICK_SECONDS = 1
 _DEATHS_PER_TASK = 2  # A task that itself kills workers must not go through them all.
 
@@ -32,46 +32,46 @@ class PlacementPlugin(SchedulerPlugin):  # type: ignore[misc]
     async def start(self, scheduler: Scheduler) -> None:
         if "opwire_members" in scheduler.handlers:  # Another is being installed.
             return
-        self._scheduler, self._copies = scheduler, Copies(scheduler)
+        self._scheduler, self._copies = scheduler, ReplicationPolicy(scheduler)
         ttl = scheduler.worker_ttl or math.inf
-        self._patience = SILENT_SECONDS if ttl == _DASKS_OWN_TTL else ttl
+        self._ttl = SILENT_SECONDS if ttl == _DASK_DEFAULT_TTL else ttl
         self._last_tick = self._awake_since = time.time()
-        for handler in (self.members, self.landing, self.settle):
+        for handler in (self.members, self.pick_worker, self.finish_task):
             scheduler.handlers[f"opwire_{handler.__name__}"] = handler
         scheduler.add_plugin(self)
         scheduler.allowed_failures = _DEATHS_PER_TASK
         dask_internals.stop_http(scheduler)
         dask_internals.forget_old_keys(scheduler)
-        dask_internals.free_in_turns(scheduler)
-        dask_internals.vet_workers(scheduler, _objection)
-        dask_internals.place_by(scheduler, self._choose)
+        dask_internals.yield_while_freeing(scheduler)
+        dask_internals.filter_workers(scheduler, _rejection)
+        dask_internals.set_placement(scheduler, self._choose)
         ActiveMemoryManagerExtension(
             scheduler, {self._copies}, measure="managed", register=False, start=True, interval=1
         )
-        watch = PeriodicCallback(self._give_up_on_the_silent, 1000 * _TICK_SECONDS)
+        watch = PeriodicCallback(self._remove_silent_workers, 1000 * _TICK_SECONDS)
         scheduler.periodic_callbacks[self.name] = watch
         watch.start()
         await dask_internals.stop_extensions(scheduler)
         for worker in list(scheduler.workers.values()):
-            if message := _objection(worker.extra):
+            if message := _rejection(worker.extra):
                 await self._remove(worker, message)
 
     def add_worker(self, scheduler: Scheduler, worker: str) -> None:
-        dask_internals.send_at_once(dask_internals.stream_to(scheduler, worker))
+        dask_internals.disable_batching(dask_internals.stream_to(scheduler, worker))
 
     def members(self, client: str) -> dict[str, Any]:
-        dask_internals.send_at_once(dask_internals.stream_to(self._scheduler, client))
+        dask_internals.disable_batching(dask_internals.stream_to(self._scheduler, client))
         workers = [
             {"address": worker.address, "pid": worker.pid, "resident_bytes": worker.nbytes}
             | {"memory": worker.metrics["opwire_memory"]}
             | {"takes_work": worker in self._scheduler.running}
             | worker.extra["opwire"]
             for worker in self._scheduler.workers.values()
-            if not _objection(worker.extra)
+            if not _rejection(worker.extra)
         ]
         return {"version": opwire.__version__, "workers": workers}
 
-    def landing(self, keys: Sequence[str], turn: int) -> str | None:
+    def pick_worker(self, keys: Sequence[str], turn: int) -> str | None:
         """Where to send a payload that is too large to go through the scheduler.
 
         A batch's payloads all ask before any of them occupies a worker, so they take turns.
@@ -80,7 +80,7 @@ class PlacementPlugin(SchedulerPlugin):  # type: ignore[misc]
         workers = self._soonest_first([tasks[key] for key in keys if key in tasks], running)
         return str(workers[turn % len(workers)].address) if workers else None
 
-    async def settle(self, key: str, copies: int, client: str) -> dict[str, Any] | None:
+    async def finish_task(self, key: str, copies: int, client: str) -> dict[str, Any] | None:
         """Make residents of what a finished task kept. None if a worker died meanwhile.
 
         They become plain data, as if the client had scattered them, so that they have no lineage.
@@ -93,18 +93,18 @@ class PlacementPlugin(SchedulerPlugin):  # type: ignore[misc]
         if not copies:
             return {"address": worker.address, "reply_bytes": task.nbytes, "keys": ()}
         try:
-            parted = await scheduler.rpc(worker.address).opwire_part(key=key)
+            split = await scheduler.rpc(worker.address).opwire_split_result(key=key)
         except OSError:
             return None
-        if parted is None or worker.address not in scheduler.workers:
+        if split is None or worker.address not in scheduler.workers:
             return None
-        dask_internals.adopt(scheduler, worker.address, parted["sizes"], client)
-        keys = list(parted["sizes"])
+        dask_internals.adopt(scheduler, worker.address, split["sizes"], client)
+        keys = list(split["sizes"])
         is_held = not keys or await self._copies.make(keys, worker, copies)
         if not is_held or dask_internals.stream_to(scheduler, client) is None:
             dask_internals.disown(scheduler, keys, client)
             return None
-        return {"address": worker.address, "reply_bytes": parted["reply_bytes"], "keys": keys}
+        return {"address": worker.address, "reply_bytes": split["reply_bytes"], "keys": keys}
 
     def _choose(self, task: TaskState) -> WorkerState | None:
         """Light work stays with its inputs, since it can run beside heavy work."""
@@ -123,24 +123,24 @@ class PlacementPlugin(SchedulerPlugin):  # type: ignore[misc]
             missing = sum([given.nbytes for given in inputs if given not in worker.has_what])
             return worker.occupancy + missing / self._scheduler.bandwidth, fullness(worker)
 
-        return sorted([w for w in among if not _objection(w.extra)], key=start_time)
+        return sorted([w for w in among if not _rejection(w.extra)], key=start_time)
 
-    async def _give_up_on_the_silent(self) -> None:
+    async def _remove_silent_workers(self) -> None:
         """Dask's own check is made only once in its whole time limit."""
         now = time.time()
         if now - self._last_tick > 2 * _TICK_SECONDS:  # It was the scheduler that did not listen.
             self._awake_since = now
         self._last_tick = now
         for worker in list(self._scheduler.workers.values()):
-            if now - max(worker.last_seen, self._awake_since) > self._patience:
-                await self._remove(worker, f"it has been silent for {self._patience:g} seconds")
+            if now - max(worker.last_seen, self._awake_since) > self._ttl:
+                await self._remove(worker, f"it has been silent for {self._ttl:g} seconds")
 
     async def _remove(self, worker: WorkerState, reason: str) -> None:
         logger.warning("Removing the worker at %s: %s", worker.address, reason)
-        await dask_internals.dismiss(self._scheduler, worker.address, reason)
+        await dask_internals.remove_worker(self._scheduler, worker.address, reason)
 
 
-def _objection(extra: dict[str, Any]) -> str | None:
+def _rejection(extra: dict[str, Any]) -> str | None:
     if "opwire" not in extra:
         return "this scheduler takes only workers that `opwire worker` has started"
     return version_mismatch("worker", extra["opwire"]["version"], opwire.__version__)

@@ -9,11 +9,11 @@ from distributed import Future
 from opwire import GoneError, OpwireError, TooLargeError
 from opwire_kernels.cancellation import cancellable
 from opwire_service.cluster.delivery import Delivered
-from opwire_service.cluster.handles import Remote
+from opwire_service.cluster.handles import RemoteResident
 from opwire_service.cluster.packing import Packed
 from opwire_service.cluster.payloads import Done, Shipped, TaskPayload, Terms
 from opwire_service.cluster.splitting import (
-    Share,
+    JobGroup,
     already_resident,
     residents_read,
     split,
@@ -41,13 +41,13 @@ class ClusterRequest:
         self.compute_seconds = 0.0
         self._is_small = sum([1 + job.program.slots for job in self.pending.values()]) <= _FEW
 
-    async def aside(self, work: Callable[[], T]) -> T:
+    async def offload(self, work: Callable[[], T]) -> T:
         """It waits on a context of its own, as the request's may be cancelling something else."""
         if self._is_small:
             return work()
         context = self.reservation.context
         checked = partial(cancellable, context.check, work)
-        return await self._dispatcher.aside(checked, RequestContext(context.tenant))
+        return await self._dispatcher.offload(checked, RequestContext(context.tenant))
 
     def admit(self, room_on_a_worker: int) -> None:
         """A worker admits its own share. This is for what no one worker can judge in time."""
@@ -60,11 +60,11 @@ class ClusterRequest:
                         f"one worker, past that worker's room for {room_on_a_worker}"
                     )
                 if is_batch:
-                    self.reservation.take(Shipped.of(job.program).output_bytes, job.program)
+                    self.reservation.add(Shipped.of(job.program).output_bytes, job.program)
             except TooLargeError as error:
-                self._end(place, error.with_message(error.detail))
+                self._end(place, error.copy())
 
-    def give_up_on_the_lost(self) -> None:
+    def fail_lost_jobs(self) -> None:
         for place, job in list(self.pending.items()):
             for name, given in zip(job.program.sources, job.inputs, strict=True):
                 if name is not None and isinstance(given, Resident) and given.is_lost:
@@ -72,27 +72,27 @@ class ClusterRequest:
                     self._end(place, gone.within(name) if name else gone)
                     break
 
-    def pack(self, limits: dict[str, int], workers: int) -> dict[Share, Packed[TaskPayload]]:
-        self.give_up_on_the_lost()
+    def pack(self, limits: dict[str, int], workers: int) -> dict[JobGroup, Packed[TaskPayload]]:
+        self.fail_lost_jobs()
         context, reply_bytes = self.reservation.context, self.reservation.reply_bytes
         terms = Terms(context.id, context.tenant, self._dispatcher.is_shared, limits, reply_bytes)
-        return {share: share.pack(terms) for share in split(self.pending, workers) if share.jobs}
+        return {group: group.pack(terms) for group in split(self.pending, workers) if group.jobs}
 
-    def unpack(self, returns: Sequence[tuple[Share, Delivered | None]]) -> None:
+    def unpack(self, returns: Sequence[tuple[JobGroup, Delivered | None]]) -> None:
         seconds = 0.0
-        for share, delivered in returns:
+        for group, delivered in returns:
             if delivered is None:
                 continue
             reply, futures = delivered.reply.open(), iter(delivered.kept)
             if reply.refusal:
-                raise reply.refusal.with_message(reply.refusal.detail)
+                raise reply.refusal.copy()
             seconds = max(seconds, reply.compute_seconds)
-            for (place, job), done in zip(share.jobs.items(), reply.outcomes, strict=True):
+            for (place, job), done in zip(group.jobs.items(), reply.outcomes, strict=True):
                 if isinstance(done, OpwireError):
                     self._end(place, done)
                     continue
                 elements = sum([array.size for array in done.fetched])
-                self.reservation.hold_reply(self.reservation.reply_bytes * elements)
+                self.reservation.acquire_reply(self.reservation.reply_bytes * elements)
                 self._end(place, Outputs(done.fetched, _kept(job, done, futures), reply.device))
         self.compute_seconds += seconds
 
@@ -102,5 +102,5 @@ class ClusterRequest:
 
 
 def _kept(job: Job, done: Done, futures: Iterator[Future]) -> list[Resident]:
-    new = (Remote(next(futures), spec) for spec in done.kept)
+    new = (RemoteResident(next(futures), spec) for spec in done.kept)
     return [already_resident(job, slot) or next(new) for slot in job.keep]

@@ -6,7 +6,7 @@ import signal
 from distributed import Scheduler, Security
 
 from opwire import UnavailableError
-from opwire_service.cluster import dask_internals, lifetime
+from opwire_service.cluster import dask_internals, process
 from opwire_service.cluster.placement import PlacementPlugin
 
 
@@ -22,6 +22,6 @@ async def serve(host: str, port: int, security: Security) -> None:
         raise UnavailableError(f"cannot listen at {host}:{port}: {error.__cause__}") from None
     await PlacementPlugin().start(scheduler)
     for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, lifetime.end, 0)
+        asyncio.get_running_loop().add_signal_handler(number, process.end, 0)
     print(scheduler.address, flush=True)
     await scheduler.finished()

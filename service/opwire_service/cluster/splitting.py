@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from opwire.core.spec import spec_like
-from opwire_service.cluster.handles import Remote
+from opwire_service.cluster.handles import RemoteResident
 from opwire_service.cluster.packing import Packed
 from opwire_service.cluster.payloads import Dependency, Item, Shipped, TaskPayload, Terms
 from opwire_service.runtime.jobs import Job
@@ -17,14 +17,14 @@ _TASKS_PER_WORKER = 4
 _FREE_TO_MOVE = 1 << 20
 
 
-class Share:
+class JobGroup:
     """The jobs of one task."""
 
     def __init__(self, number: int) -> None:
         self.number = number
         self.jobs: dict[int, Job] = {}
         """By their places in the request."""
-        self.residents: dict[Remote, Dependency] = {}
+        self.residents: dict[RemoteResident, Dependency] = {}
         self.work = self.resident_bytes = 0
         self.writes = self.is_whole = False
 
@@ -53,36 +53,40 @@ class Share:
         return Item(Shipped.of(job.program), inputs, job.fetch, keep)
 
     def _sent(self, given: Any) -> Any:
-        return self.residents[given] if type(given) is Remote else given
+        return self.residents[given] if type(given) is RemoteResident else given
 
 
-def split(jobs: Mapping[int, Job], workers: int) -> Iterator[Share]:
+def split(jobs: Mapping[int, Job], workers: int) -> Iterator[JobGroup]:
     """Enough shares to occupy the workers. Jobs on different large residents get different ones."""
     enough = max(_WORK_PER_TASK, sum(map(_work, jobs.values())) // (_TASKS_PER_WORKER * workers))
-    share = Share(0)
-    for group in _by_largest_resident(jobs):
-        for place in group:
-            more = total_bytes({r for r in residents_read(jobs[place]) if r not in share.residents})
-            is_apart = more and share.resident_bytes and share.resident_bytes + more > _FREE_TO_MOVE
-            if share.work >= enough or is_apart:
-                yield share
-                share = Share(share.number + 1)
-            share.add(place, jobs[place])
-    share.is_whole = len(share.jobs) == len(jobs)
-    yield share
+    group = JobGroup(0)
+    for places in _by_largest_resident(jobs):
+        for place in places:
+            more = total_bytes({r for r in residents_read(jobs[place]) if r not in group.residents})
+            is_apart = more and group.resident_bytes and group.resident_bytes + more > _FREE_TO_MOVE
+            if group.work >= enough or is_apart:
+                yield group
+                group = JobGroup(group.number + 1)
+            group.add(place, jobs[place])
+    group.is_whole = len(group.jobs) == len(jobs)
+    yield group
 
 
-def residents_read(job: Job) -> list[Remote]:
+def residents_read(job: Job) -> list[RemoteResident]:
     pairs = zip(job.program.sources, job.inputs, strict=True)
-    return [given for name, given in pairs if name is not None and type(given) is Remote]
+    return [given for name, given in pairs if name is not None and type(given) is RemoteResident]
 
 
-def already_resident(job: Job, slot: int) -> Remote | None:
+def already_resident(job: Job, slot: int) -> RemoteResident | None:
     """Keeping an input that is resident only gives it another name."""
-    return given if slot < len(job.inputs) and type(given := job.inputs[slot]) is Remote else None
+    return (
+        given
+        if slot < len(job.inputs) and type(given := job.inputs[slot]) is RemoteResident
+        else None
+    )
 
 
-def total_bytes(residents: Iterable[Remote]) -> int:
+def total_bytes(residents: Iterable[RemoteResident]) -> int:
     return sum([resident.nbytes for resident in residents])
 
 

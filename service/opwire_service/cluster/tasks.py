@@ -17,43 +17,43 @@ from opwire_service.runtime.jobs import Job, Outputs, Resident
 from opwire_service.runtime.program import Program
 from opwire_service.runtime.reservation import Reservation, WorkMemory
 from opwire_service.scheduling.context import RequestContext
-from opwire_service.scheduling.dispatcher import OnCallersThread
+from opwire_service.scheduling.dispatcher import BlockingDispatcher
 
-PLACES_FOR_BATCHES = "batch"
+BATCH_SLOTS = "batch"
 """A resource, so that batches' many tasks leave threads for the requests that are one task."""
-_NODES_REMEMBERED = 65_536
+_CACHED_NODES = 65_536
 
 
-class Held:
+class WorkerResident:
     """A resident on this worker's device. It goes to another worker, or to disk, by the host."""
 
     def __init__(self, resident: Resident) -> None:
         self.resident = resident
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _arrive, (Packed(Station.here.executor.to_host(self.resident)),)
+        return _unpickle, (Packed(WorkerRuntime.current.executor.to_host(self.resident)),)
 
 
-def _arrive(packed: Packed[Array]) -> Held:
-    return Held(Station.here.executor.from_host(packed.open()))
+def _unpickle(packed: Packed[Array]) -> WorkerResident:
+    return WorkerResident(WorkerRuntime.current.executor.from_host(packed.open()))
 
 
 @dataclass
 class Result:
     reply: Packed[Reply]
-    kept: list[Held]
+    kept: list[WorkerResident]
     """They stay here only until each has been given a key of its own."""
 
 
-class Station:
+class WorkerRuntime:
     """A worker's executor. There is one to a process, since Dask's tasks are plain functions."""
 
-    here: ClassVar["Station"]
+    current: ClassVar["WorkerRuntime"]
 
     def __init__(self, executor: LocalExecutor) -> None:
-        Station.here, self.executor = self, executor
+        WorkerRuntime.current, self.executor = self, executor
         self.memory = WorkMemory(executor.limits, is_shared=False)
-        self._programs: LruCache[Program] = LruCache(_NODES_REMEMBERED)
+        self._programs: LruCache[Program] = LruCache(_CACHED_NODES)
         self._contexts: dict[str, RequestContext] = {}
 
     def expect(self, key: str) -> None:
@@ -62,9 +62,11 @@ class Station:
 
     def cancel(self, key: str) -> None:
         if context := self._contexts.get(key):
-            context.stop(UnavailableError("the scheduler called the work off"))
+            context.cancel(UnavailableError("the scheduler called the work off"))
 
-    def run(self, key: str, payload: Packed[TaskPayload], residents: Sequence[Held]) -> Result:
+    def run(
+        self, key: str, payload: Packed[TaskPayload], residents: Sequence[WorkerResident]
+    ) -> Result:
         try:
             with self._contexts[key] as context:
                 return self._run(context, payload.open(), residents)
@@ -72,7 +74,7 @@ class Station:
             del self._contexts[key]
 
     def _run(
-        self, context: RequestContext, payload: TaskPayload, residents: Sequence[Held]
+        self, context: RequestContext, payload: TaskPayload, residents: Sequence[WorkerResident]
     ) -> Result:
         terms, executor = payload.terms, self.executor
         context.tenant, context.id = terms.tenant, terms.request_id
@@ -80,12 +82,17 @@ class Station:
         limits = executor.limits.model_copy(update=terms.limits)
         reservation = Reservation(limits, self.memory, context, terms.reply_bytes)
         jobs = [self._job(item, residents) for item in payload.items]
-        outcomes, seconds = run_to_end(executor.submit(jobs, OnCallersThread(), reservation))
+        outcomes, seconds = run_to_end(executor.submit(jobs, BlockingDispatcher(), reservation))
         reply = Reply(list(map(_done, outcomes)), executor.backend.name, seconds, context.error)
-        kept = [Held(resident) for o in outcomes if isinstance(o, Outputs) for resident in o.kept]
+        kept = [
+            WorkerResident(resident)
+            for o in outcomes
+            if isinstance(o, Outputs)
+            for resident in o.kept
+        ]
         return Result(Packed(reply), kept)
 
-    def _job(self, item: Item, residents: Sequence[Held]) -> Job:
+    def _job(self, item: Item, residents: Sequence[WorkerResident]) -> Job:
         inputs = [
             residents[given.place].resident if isinstance(given, Dependency) else given
             for given in item.inputs
@@ -99,9 +106,9 @@ class Station:
         return program
 
 
-def run(key: str, payload: Packed[TaskPayload], *residents: Held) -> Result:
+def run(key: str, payload: Packed[TaskPayload], *residents: WorkerResident) -> Result:
     """The only task."""
-    return Station.here.run(key, payload, residents)
+    return WorkerRuntime.current.run(key, payload, residents)
 
 
 def _done(outcome: Outputs | OpwireError) -> Done | OpwireError:
@@ -110,5 +117,5 @@ def _done(outcome: Outputs | OpwireError) -> Done | OpwireError:
     return Done(outcome.fetched, list(map(spec_like, outcome.kept)))
 
 
-sizeof.register(Held, lambda held: held.resident.nbytes)
+sizeof.register(WorkerResident, lambda held: held.resident.nbytes)
 sizeof.register(Result, lambda result: result.reply.nbytes + sum(map(sizeof, result.kept)))

@@ -13,11 +13,11 @@ from distributed.spill import SpillBuffer
 
 import opwire
 from opwire import UnavailableError
-from opwire_service.cluster import dask_internals, lifetime
-from opwire_service.cluster.link import joined
-from opwire_service.cluster.tasks import PLACES_FOR_BATCHES, Result, Station
+from opwire_service.cluster import dask_internals, process
+from opwire_service.cluster.connection import connect
+from opwire_service.cluster.tasks import BATCH_SLOTS, Result, WorkerRuntime
 from opwire_service.runtime.executor import LocalExecutor
-from opwire_service.scheduling.dispatcher import MOST_THREADS, WORKERS
+from opwire_service.scheduling.dispatcher import MAX_THREADS, WORKERS
 
 logger = logging.getLogger("opwire")
 
@@ -32,9 +32,9 @@ class _Worker(dask_internals.WithoutHttp, Worker):  # type: ignore[misc]
         if self.status.name == "init":
             return
         logger.warning("The worker at %s is ending: %s", self.address, reason)
-        lifetime.end(0 if reason == "retired" else lifetime.CUT_OFF)
+        process.end(0 if reason == "retired" else process.DISCONNECTED)
 
-    def opwire_part(self, key: str) -> dict[str, Any] | None:
+    def opwire_split_result(self, key: str) -> dict[str, Any] | None:
         """Give each value that a finished task kept a key of its own."""
         if key not in self.data:  # It has been cancelled, or moved, since the scheduler asked.
             return None
@@ -45,39 +45,41 @@ class _Worker(dask_internals.WithoutHttp, Worker):  # type: ignore[misc]
         return {"sizes": dask_internals.store(self, kept), "reply_bytes": result.reply.nbytes}
 
 
-class _Minder(WorkerPlugin):  # type: ignore[misc]
+class _TaskWatcher(WorkerPlugin):  # type: ignore[misc]
     def transition(self, key: str, start: str, finish: str, **_: Any) -> None:
-        if failure := Station.here.executor.failure:  # Ending makes Dask run the task elsewhere.
+        if (
+            failure := WorkerRuntime.current.executor.failure
+        ):  # Ending makes Dask run the task elsewhere.
             logger.error("Exiting: %s", failure)
-            lifetime.end(lifetime.CUT_OFF)
+            process.end(process.DISCONNECTED)
         if finish == "executing":
-            Station.here.expect(key)
+            WorkerRuntime.current.expect(key)
         elif (start, finish) == ("executing", "released"):
-            Station.here.cancel(key)
+            WorkerRuntime.current.cancel(key)
 
 
 async def serve(
     address: str, security: Security, host: str | None, executor: LocalExecutor, memory: int
 ) -> None:
     """It joins only once its kernels are compiled."""
-    Station(executor)
+    WorkerRuntime(executor)
     await executor.start()
     gc.freeze()
 
     async def given() -> str:
         return address
 
-    async with joined(given, security, "worker") as client:
+    async with connect(given, security, "worker") as client:
         host = host or dask_internals.own_host(client)
-    worker = _assemble(address, security, host, executor, memory)
-    lifetime.folders.append(worker.local_directory)
-    worker.handlers["opwire_part"] = worker.opwire_part
-    dask_internals.free_in_turns(worker)
-    dask_internals.send_at_once(dask_internals.stream_of(worker))
+    worker = _make_worker(address, security, host, executor, memory)
+    process.folders.append(worker.local_directory)
+    worker.handlers["opwire_split_result"] = worker.opwire_split_result
+    dask_internals.yield_while_freeing(worker)
+    dask_internals.disable_batching(dask_internals.stream_of(worker))
     try:
         await worker
     except TimeoutError:
-        lifetime.end(lifetime.CUT_OFF)
+        process.end(process.DISCONNECTED)
     except RuntimeError as error:
         raise UnavailableError(f"the worker cannot join {address}: {error.__cause__}") from None
     dask_internals.forget_old_keys(worker)
@@ -89,10 +91,10 @@ async def serve(
     logger.info("Handing the residents over to other workers. A second signal ends at once.")
     retiring = asyncio.create_task(worker.close_gracefully(reason="retired"))
     await asyncio.wait([retiring, asyncio.create_task(_signalled())], return_when="FIRST_COMPLETED")
-    lifetime.end(0)
+    process.end(0)
 
 
-def _assemble(
+def _make_worker(
     address: str, security: Security, host: str, executor: LocalExecutor, memory: int
 ) -> _Worker:
     share = int(executor.limits.max_total_resident_bytes)
@@ -114,15 +116,17 @@ def _assemble(
         host=host,
         protocol="tls",
         security=security,
-        nthreads=MOST_THREADS,  # It is the gateway that makes requests wait their turn.
-        resources={PLACES_FOR_BATCHES: WORKERS},
+        nthreads=MAX_THREADS,  # It is the gateway that makes requests wait their turn.
+        resources={BATCH_SLOTS: WORKERS},
         memory_limit=memory,
         data=storage,
         death_timeout=_SECONDS_TO_JOIN,
         extensions={},
-        plugins=(_Minder(),),
+        plugins=(_TaskWatcher(),),
         startup_information={"opwire": lambda _: introduction},
-        metrics={"opwire_memory": lambda _: [executor.memory().pooled, Station.here.memory.used]},
+        metrics={
+            "opwire_memory": lambda _: [executor.memory().pooled, WorkerRuntime.current.memory.used]
+        },
     )
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from dotenv.parser import parse_stream
 
 from opwire import InvalidArgumentError, OpwireError
-from opwire.clients.protocol import checked_key
 from opwire.core.errors import Naming, suggest
+from opwire.core.names import checked_key
 
 _PREFIX = "OPWIRE_"
 

@@ -19,8 +19,8 @@ from pydantic import (
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from opwire import InvalidArgumentError
-from opwire.clients.protocol import checked_key
 from opwire.core.errors import mismatch
+from opwire.core.names import checked_key
 from opwire_service.config.addresses import checked_scheduler
 from opwire_service.config.files import read_dotenv
 from opwire_service.config.limits import Limits

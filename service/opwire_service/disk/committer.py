@@ -64,7 +64,7 @@ class Committer:
         try:
             self._folder.commit([waiting.changes for waiting in group])
         except StorageError as error:
-            return error.with_message(error.detail)
+            return error.copy()
         except Exception as bug:
             return report_bug(bug, "commit")
         return None

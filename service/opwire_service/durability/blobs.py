@@ -17,7 +17,7 @@ from opwire_service.disk.records import Blob, Changes
 from opwire_service.runtime.jobs import Resident
 from opwire_service.runtime.transfers import Transfers
 from opwire_service.scheduling.context import RequestContext
-from opwire_service.scheduling.dispatcher import MOST_THREADS
+from opwire_service.scheduling.dispatcher import MAX_THREADS
 from opwire_service.scheduling.fair_queue import FairQueue
 from opwire_service.workspaces.entries import StoredTensor
 
@@ -31,10 +31,10 @@ _CHUNK_BYTES, _CHUNK_TENSORS = 1 << 24, 4096
 class Blobs:
     def __init__(self, folder: StateFolder, committer: Committer, transfers: Transfers) -> None:
         self._folder, self._committer, self._transfers = folder, committer, transfers
-        self._queue = FairQueue(_THREADS, MOST_THREADS)
-        self._threads = ThreadPoolExecutor(MOST_THREADS, "opwire-disk")
+        self._queue = FairQueue(_THREADS, MAX_THREADS)
+        self._threads = ThreadPoolExecutor(MAX_THREADS, "opwire-disk")
 
-    async def aside(self, work: Callable[[], T], context: RequestContext) -> T:
+    async def offload(self, work: Callable[[], T], context: RequestContext) -> T:
         """Do work that waits for the disk. Tenants take turns."""
         async with self._queue.turn(context):
             return await asyncio.get_running_loop().run_in_executor(self._threads, work)
@@ -45,10 +45,10 @@ class Blobs:
         blobs: list[Blob] = []
         for chunk in _chunks(residents):
             await self._commit_if_long(changes)
-            with context.for_a_step() as step:
+            with context.child() as step:
                 arrays = await self._transfers.download(chunk, step)
                 write = partial(self._write, arrays, changes, step)
-                blobs += await self.aside(write, step)
+                blobs += await self.offload(write, step)
         return blobs
 
     async def load(
@@ -57,8 +57,8 @@ class Blobs:
         """One that cannot be read gets an error, and spoils no other."""
         found: dict[StoredTensor, Resident | OpwireError] = {}
         for chunk in _chunks(tensors):
-            with context.for_a_step() as step:
-                arrays, errors = await self.aside(partial(self._read_all, chunk), step)
+            with context.child() as step:
+                arrays, errors = await self.offload(partial(self._read_all, chunk), step)
                 residents = await self._transfers.upload([*arrays.values()], step) if arrays else []
             for tensor, resident in zip(arrays, residents, strict=True):
                 found[tensor] = tensor.loaded = resident
@@ -71,7 +71,7 @@ class Blobs:
         if len(rows) >= _CHUNK_TENSORS or sum(len(data) for _, data in rows) >= _CHUNK_BYTES // 2:
             changes.small_blobs = []
             if error := await asyncio.shield(self._committer.submit(Changes(small_blobs=rows))):
-                raise error.with_message(error.detail)
+                raise error.copy()
 
     def _write(
         self, arrays: Sequence[Array], changes: Changes, context: RequestContext

@@ -26,10 +26,9 @@ def restore(storage: Storage, records: Iterable[Record], tenants: Tenants) -> No
         by_kind.get(record.address.kind, entries).append(record)
 
     for (tenant, workspace, lease_name), run in groupby(entries, _place):
-        store = tenants[tenant].store
         own = {(EntryKind(record.address.kind), record.address.name): record for record in run}
-        with store.visit(workspace, lease_name) as (visited, lease):
-            visited.replace(
+        with tenants[tenant].use(workspace, lease_name) as (opened, lease):
+            opened.replace(
                 {key: _entry(record, title(key)) for key, record in own.items()}, lease, own
             )
 
@@ -44,7 +43,9 @@ def restore(storage: Storage, records: Iterable[Record], tenants: Tenants) -> No
 
     for record in by_kind[TOMBSTONES]:
         for workspace, kind, name, reason in record.details["names"]:
-            tenants[record.address.tenant].store.gone[workspace, (EntryKind(kind), name)] = reason
+            tenants[record.address.tenant].store.tombstones[workspace, (EntryKind(kind), name)] = (
+                reason
+            )
     for record in [*answers.values(), *by_kind[TOMBSTONES]]:
         storage.folder.discard(record)
 
@@ -55,8 +56,8 @@ async def write_out(storage: Storage, tenants: Tenants) -> None:
     is_complete = False
     try:
         for tenant in tenants.values():
-            tenant.store.drop_the_lost()
-            for workspace in list(tenant.store.workspaces.values()):
+            tenant.drop_lost()
+            for workspace in list(tenant.workspaces.values()):
                 await _write_workspace(storage, tenant, workspace)
             await _write_receipts_and_tombstones(storage, tenant)
         is_complete = True
@@ -79,7 +80,7 @@ async def _write_workspace(storage: Storage, tenant: Tenant, workspace: Workspac
                 parts += [keys[:half], keys[half:]]
             else:
                 logger.error("%d private name(s) of %s are lost: %s", len(keys), tenant.name, error)
-                tenant.store.bury(workspace, keys, "restarted")
+                tenant.remove(workspace, keys, "restarted")
 
 
 async def _write_receipts_and_tombstones(storage: Storage, tenant: Tenant) -> None:
@@ -91,7 +92,7 @@ async def _write_receipts_and_tombstones(storage: Storage, tenant: Tenant) -> No
             if receipt.record is None
         ]
     )
-    if gone := tenant.store.gone:
+    if gone := tenant.store.tombstones:
         names = [[workspace, *key, reason] for (workspace, key), reason in gone.items()]
         saver.add_record("", TOMBSTONES, "", {"names": names})
     await _commit(storage, saver)

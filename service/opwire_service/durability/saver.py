@@ -60,7 +60,7 @@ class Saver:
         if len(entries) <= _FEW:
             record_the_rest()
         else:
-            await self._blobs.aside(record_the_rest, self._context)
+            await self._blobs.offload(record_the_rest, self._context)
 
     async def add_receipts(
         self, receipts: Sequence[tuple[tuple[str, str], Receipt, Answer | None]]
@@ -75,7 +75,7 @@ class Saver:
                     details = {"size": answer.size, "receipt": receipt.record.id}
                     answer.record = self.add_record(key[0], ANSWER, key[1], details, blobs)
 
-        await self._blobs.aside(add, self._context)
+        await self._blobs.offload(add, self._context)
 
     def add_record(
         self,
@@ -102,7 +102,7 @@ class Saver:
                 graph.values[variable] = StoredTensor(title(key), resident, blob, resident)
             return definition
 
-        return [await self._blobs.aside(define, context), *blobs]
+        return [await self._blobs.offload(define, context), *blobs]
 
     def _write(self, data: bytes) -> Blob:
         return self._folder.write([memoryview(data)], self.changes, self._context.check)[0]

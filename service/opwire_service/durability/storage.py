@@ -52,7 +52,7 @@ class Storage:
             raise
         transaction.changes |= saver.entries
         transaction.records = saver.records
-        call.context.spend("store", perf_counter() - started)
+        call.context.add_time("store", perf_counter() - started)
         return saver.changes
 
     def commit(self, transaction: Transaction, changes: Changes) -> Commit:
@@ -95,7 +95,7 @@ class Storage:
             del call.stored[given]
             if isinstance(found[stored], Resident):
                 call.stored[found[stored]] = stored
-        return await self.blobs.aside(
+        return await self.blobs.offload(
             lambda: [_with(successors, job) for job in jobs], call.context
         )
 
@@ -106,7 +106,7 @@ class Storage:
             rebuild = partial(graphs.rebuild, self.folder, stored.record, name, self._limits)
             async with call.tenant.loading.turn(call.context):
                 with Naming(name):
-                    graph = stored.loaded or await self.blobs.aside(rebuild, call.context)
+                    graph = stored.loaded or await self.blobs.offload(rebuild, call.context)
                 stored.loaded = graph
         return graph
 
@@ -115,7 +115,7 @@ class Storage:
             return answers.unpack(self.folder.read(record.blobs[0]))
 
         with Naming("this request has run already, but its reply cannot be read"):
-            return await self.blobs.aside(read, call.context)
+            return await self.blobs.offload(read, call.context)
 
 
 def _with(successors: dict[int, Any], job: Job | OpwireError) -> Job | OpwireError:

@@ -17,7 +17,7 @@ class BoundedGraph(LargeGraph):
         super().__init__()
         self._limits, self.nodes = limits, 0
         self._most = _GROWTH_FREE + _GROWTH_PER_OP * sent
-        self.hold: Callable[[int], None] | None = None
+        self.reserve: Callable[[int], None] | None = None
 
     def add(self, op: Op, names: Sequence[str] | None = None) -> tuple[Variable, ...]:
         self.nodes += 1
@@ -27,6 +27,6 @@ class BoundedGraph(LargeGraph):
                 f"the gradients grow the graph past the limit of {self._most} nodes, which is "
                 f"{_GROWTH_FREE} and {_GROWTH_PER_OP} for each op that was sent"
             )
-        if self.hold and self.nodes % _NODES_PER_CLAIM == 0:
-            self.hold(_NODES_PER_CLAIM * BYTES_PER_VALUE)
+        if self.reserve and self.nodes % _NODES_PER_CLAIM == 0:
+            self.reserve(_NODES_PER_CLAIM * BYTES_PER_VALUE)
         return super().add(op, names)

@@ -48,7 +48,7 @@ class Call:
         """A request that writes also sees the writes before it that still wait for the disk."""
         return self.workspace.snapshot(self.transaction.earlier if self.transaction else None)
 
-    def hold(self, size: int) -> None:
+    def reserve(self, size: int) -> None:
         """Claim memory for the body, or for what is about to be made of it."""
         self.context.check()
         self.bodies.grow(self.context, size)

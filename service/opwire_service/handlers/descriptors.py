@@ -90,7 +90,7 @@ def read_all(batch: Batch, resolver: Resolver) -> list[PreparedJob | OpwireError
             prepared_jobs.append(_read(document, resolver, batch.get("encoding", "json"), claimed))
         except OpwireError as error:
             unknown += isinstance(error, UnknownOpError)
-            prepared_jobs.append(error.with_message(error.detail))
+            prepared_jobs.append(error.copy())
     return prepared_jobs
 
 
@@ -103,12 +103,12 @@ def _refuse_unknown(document: Any) -> None:
 
 def _read(document: Any, resolver: Resolver, encoding: Encoding, claimed: set[str]) -> PreparedJob:
     op = read_op(document, resolver.read)
-    return order_for(
+    return prepare_op(
         op, resolver, document.get("encoding", encoding), document.get("keep") or (), claimed
     )
 
 
-def order_for(
+def prepare_op(
     op: Op, resolver: Resolver, encoding: Encoding, names: Sequence[str | None], claimed: set[str]
 ) -> PreparedJob:
     """`names` are those to keep the outputs under, and `claimed` the request's other ones."""

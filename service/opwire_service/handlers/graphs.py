@@ -84,7 +84,7 @@ class CheckedGraph:
             limits.check("max_graph_nodes", len(entries), f"the graph has {{}} {key}")
         graph = BoundedGraph(limits, len(document.get("ops", ())))
         reader = Reader(graph, resolver.read)
-        graph.hold = resolver.hold
+        graph.reserve = resolver.reserve
         try:
             reader.read(document)
             named = reader.variables()
@@ -93,7 +93,7 @@ class CheckedGraph:
             graph.free_with(reader)
             raise
         finally:
-            graph.hold = None  # A registered graph must not keep the body alive.
+            graph.reserve = None  # A registered graph must not keep the body alive.
         return cls(graph, named, reader.values, document, limits)
 
     @property

@@ -47,7 +47,7 @@ class Ref(Opaque):
 
 class Resolver:
     def __init__(self, call: Call, snapshot: Snapshot, limits: Limits) -> None:
-        self.transaction, self.hold, self._buffers = call.transaction, call.hold, call.buffers
+        self.transaction, self.reserve, self._buffers = call.transaction, call.reserve, call.buffers
         self._stored = call.stored
         self.snapshot, self.limits, self.context = snapshot, limits, call.context
         self._refs: dict[str, Ref] = {}

@@ -27,7 +27,7 @@ from opwire_service.runtime.jobs import Job, Memory, Report, Resident
 from opwire_service.runtime.reservation import Reservation
 from opwire_service.runtime.run import Run, planned
 from opwire_service.scheduling.context import RequestContext
-from opwire_service.scheduling.dispatcher import MOST_THREADS, WORKERS, Dispatcher
+from opwire_service.scheduling.dispatcher import MAX_THREADS, WORKERS, Dispatcher
 
 logger = logging.getLogger("opwire")
 
@@ -41,16 +41,16 @@ _INLINE_WORK = 8192
 class LocalExecutor:
     """`Executor` on one device of this machine."""
 
-    places, losses = WORKERS, 0
+    concurrency, losses = WORKERS, 0
 
     def __init__(self, backend: Backend, limits: Limits) -> None:
         self.backend = backend
         self.limits = limits
-        self.awaited: str | None = "the kernels are still compiling"
+        self.not_ready_reason: str | None = "the kernels are still compiling"
         self.failure: OpwireError | None = None
         # The threads end once nothing refers to the executor, so they must not refer to it.
         attach = partial(LocalExecutor._attach_thread, weakref.proxy(self))
-        self._workers = ThreadPoolExecutor(MOST_THREADS, "opwire-worker", attach)
+        self._workers = ThreadPoolExecutor(MAX_THREADS, "opwire-worker", attach)
 
     @classmethod
     def open(cls, settings: ExecutorSettings, tenants: int = 1, memory: int | None = None) -> Self:
@@ -71,7 +71,7 @@ class LocalExecutor:
         except Exception as error:
             logger.exception("The kernels failed to load")
             raise UnavailableError(f"the kernels failed to load: {error}") from None
-        self.awaited = None
+        self.not_ready_reason = None
 
     async def stop(self) -> None:
         self._workers.shutdown(wait=False, cancel_futures=True)
@@ -173,7 +173,7 @@ class LocalExecutor:
                 )
                 if context.error:
                     break
-        reservation.settle()
+        reservation.release_work()
         return Report(outcomes, perf_counter() - start)
 
     def _attempt(
@@ -182,7 +182,7 @@ class LocalExecutor:
         try:
             return cancellable(context.check, work, *args)
         except OpwireError as error:
-            return error.with_message(error.detail)
+            return error.copy()
         except Exception as error:
             return self._explain(error, context)
 

@@ -71,13 +71,13 @@ class Executor(Protocol):
     limits: Limits
     failure: OpwireError | None
     """Set when it has failed for good."""
-    places: int
+    concurrency: int
     """How many requests it runs at once."""
     losses: int
     """It grows when residents may have been lost."""
 
     @property
-    def awaited(self) -> str | None:
+    def not_ready_reason(self) -> str | None:
         """Why it is not ready, if it is not."""
 
     def memory(self) -> Memory:

@@ -7,7 +7,7 @@ from opwire_service.scheduling.context import RequestContext
 from opwire_service.scheduling.memory_limiter import MemoryLimiter
 
 # Drawing on the shared limiter takes a lock, so a batch does it for many small jobs at once.
-_LEAST_DRAW = 1 << 14
+_MIN_ACQUIRE_BYTES = 1 << 14
 
 
 class WorkMemory:
@@ -35,55 +35,55 @@ class Reservation:
         self._limits, self._shared, self.context = limits, shared, context
         self.reply_bytes = reply_bytes
         """What the caller will spend on each element that is fetched."""
-        self.most = int(limits.max_memory_bytes)
-        self.most_on_host = limits.max_total_host_bytes // (2 if shared.host.is_shared else 1)
+        self.max_bytes = int(limits.max_memory_bytes)
+        self.max_host_bytes = limits.max_total_host_bytes // (2 if shared.host.is_shared else 1)
         self.may_wait = True
-        self.for_reply = 0
+        self.reply_size = 0
         """The part that is still in use once the work has ended."""
-        self._taken = self._on_host = 0
-        self._drawn: dict[MemoryLimiter, int] = {}
+        self._on_device = self._on_host = 0
+        self._acquired: dict[MemoryLimiter, int] = {}
 
-    def take(self, size: int, by: Program, on_host: int = 0) -> None:
+    def add(self, size: int, by: Program, on_host: int = 0) -> None:
         """`on_host` is for a GPU's work: what it needs of the host's memory as well."""
         op = by.title and f"{by.title}: "
-        if (needed := self._taken + size) > self.most:
+        if (needed := self._on_device + size) > self.max_bytes:
             self._limits.check("max_memory_bytes", needed, op + "the request needs {} bytes")
-        if (on_host := self._on_host + on_host) > self.most_on_host:
+        if (on_host := self._on_host + on_host) > self.max_host_bytes:
             limit = self._limits.cite("max_total_host_bytes")
-            share = "half of " * (self.most_on_host < self._limits.max_total_host_bytes)
+            share = "half of " * (self.max_host_bytes < self._limits.max_total_host_bytes)
             raise TooLargeError(
                 f"{op}the request needs {on_host} bytes of the host's memory, past {share}{limit}"
             )
-        self._taken, self._on_host = needed, on_host
+        self._on_device, self._on_host = needed, on_host
 
     def check_flops(self, flops: int, label: str) -> None:
         if flops > self._limits.max_gpu_flops:
             limit = self._limits.cite("max_gpu_flops")
             raise TooLargeError(f"{label}: the op takes about {flops} flops, past {limit}")
 
-    def draw(self) -> None:
+    def acquire(self) -> None:
         """Claim what has been taken from the memory of all requests, just before it is used."""
         device, host = self._shared.device, self._shared.host
         if self._on_host:
             # One that holds the device's memory must not wait, or two could wait for each other.
-            self._draw(host, self._on_host, self.may_wait and device.holds_little(self.context))
-        self._draw(device, self._taken, self.may_wait)
+            self._acquire(host, self._on_host, self.may_wait and device.holds_little(self.context))
+        self._acquire(device, self._on_device, self.may_wait)
 
-    def hold_reply(self, size: int) -> None:
+    def acquire_reply(self, size: int) -> None:
         """For a reply that was computed elsewhere."""
         self._shared.device.grow(self.context, size)
 
-    def settle(self) -> None:
+    def release_work(self) -> None:
         """Give back all but the reply's memory, which is the host's."""
-        self._shared.device.shrink(self.context, 0 if self._on_host else self.for_reply)
+        self._shared.device.shrink(self.context, 0 if self._on_host else self.reply_size)
         if self._on_host:
-            self._shared.host.shrink(self.context, self.for_reply)
+            self._shared.host.shrink(self.context, self.reply_size)
 
-    def _draw(self, limiter: MemoryLimiter, size: int, may_wait: bool) -> None:
-        if (more := size - self._drawn.get(limiter, 0)) > _LEAST_DRAW:
+    def _acquire(self, limiter: MemoryLimiter, size: int, may_wait: bool) -> None:
+        if (more := size - self._acquired.get(limiter, 0)) > _MIN_ACQUIRE_BYTES:
             try:
                 limiter.grow(self.context, more, may_wait=may_wait)
             except OpwireError as error:  # So that the whole request can be sent again.
-                self.context.error = self.context.error or error.with_message(error.detail)
+                self.context.error = self.context.error or error.copy()
                 raise
-            self._drawn[limiter] = size
+            self._acquired[limiter] = size

@@ -61,7 +61,7 @@ class Run:
         job, backend, plan = self._job, self._backend, self.plan
         context = self._reservation.context
         context.check()
-        self._reservation.draw()
+        self._reservation.acquire()
         values = [*map(self._load, job.program.sources, job.inputs)]
         values += [None] * (job.program.slots - len(values))
         try:
@@ -83,7 +83,7 @@ class Run:
             }
             plan.add(node, args)
             self._admit(plan, is_whole=node is plan.rest[-1])
-            self._reservation.draw()
+            self._reservation.acquire()
             _follow(plan.steps, values, self._reservation.context)
             plan.steps.clear()
         return plan
@@ -91,7 +91,7 @@ class Run:
     def _admit(self, plan: Plan, is_whole: bool) -> None:
         job, specs = self._job, plan.specs
         self._reservation.check_flops(*plan.longest)
-        needed, for_reply = plan.peak, 0
+        needed, reply_size = plan.peak, 0
         if is_whole:
             copies = text = fetched = 0
             counted = set()  # A result's own bytes are among the live ones, but only once.
@@ -104,12 +104,12 @@ class Run:
             for slot in job.keep:
                 copies += size_in_bytes(specs[slot]) * self._is_borrowed(plan, slot)
             needed = max(needed, plan.live + copies) + text
-            for_reply = fetched + text
+            reply_size = fetched + text
         more = max(self._sent + needed - self.memory, 0)
-        on_host = 0 if self._backend.is_host else max(plan.host_peak, for_reply, self._on_host)
-        self._reservation.take(more, job.program, on_host - self._on_host)
+        on_host = 0 if self._backend.is_host else max(plan.host_peak, reply_size, self._on_host)
+        self._reservation.add(more, job.program, on_host - self._on_host)
         self.memory, self._on_host = self.memory + more, on_host
-        self._reservation.for_reply += for_reply
+        self._reservation.reply_size += reply_size
 
     def _load(self, name: str | None, given: Array | Resident | Spec) -> Any:
         if name is None or not isinstance(given, np.ndarray):

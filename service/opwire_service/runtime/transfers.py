@@ -39,10 +39,10 @@ class Transfers:
     async def _run(self, job: Job, context: RequestContext, may_wait: bool) -> Outputs:
         reservation = self._reservation(context)
         # A value that one request could make must be able to move, and a move may copy it.
-        reservation.most = reservation.most_on_host = sys.maxsize
+        reservation.max_bytes = reservation.max_host_bytes = sys.maxsize
         reservation.may_wait = may_wait
         report = await self._executor.submit([job], self._dispatcher, reservation)
         context.check()
         if isinstance(outcome := report.outcomes[0], OpwireError):
-            raise outcome.with_message(outcome.detail)
+            raise outcome.copy()
         return outcome

@@ -17,7 +17,7 @@ T = TypeVar("T")
 WORKERS = 4
 # Coding holds the GIL, so more threads for it would only slow the event loop down.
 _CODERS = 2
-MOST_THREADS = 32
+MAX_THREADS = 32
 """Of each kind, with one more for each further tenant. They start only when they are needed."""
 
 
@@ -30,7 +30,7 @@ class Dispatcher(Protocol):
     is_shared: bool
     """Whether there may be several tenants."""
 
-    async def aside(self, work: Callable[[], T], context: RequestContext) -> T:
+    async def offload(self, work: Callable[[], T], context: RequestContext) -> T:
         """Do long work on the host, such as parsing. Its checkpoints check the context."""
 
     async def compute(
@@ -39,22 +39,22 @@ class Dispatcher(Protocol):
     def lock(self) -> Lock: ...
 
 
-class OnEventLoop:
+class AsyncDispatcher:
     may_block = False
 
     def __init__(self, is_shared: bool) -> None:
         self.is_shared = is_shared
-        self.computing = FairQueue(WORKERS, MOST_THREADS)
-        self._coding = FairQueue(_CODERS, MOST_THREADS)
-        self._coders = ThreadPoolExecutor(MOST_THREADS, "opwire-coder")
+        self.compute_queue = FairQueue(WORKERS, MAX_THREADS)
+        self._coding = FairQueue(_CODERS, MAX_THREADS)
+        self._coders = ThreadPoolExecutor(MAX_THREADS, "opwire-coder")
 
-    async def aside(self, work: Callable[[], T], context: RequestContext) -> T:
+    async def offload(self, work: Callable[[], T], context: RequestContext) -> T:
         async with self._coding.turn(context):
             loop = asyncio.get_running_loop()
             return await loop.run_in_executor(self._coders, cancellable, context.check, work)
 
     async def compute(self, work: Callable[[], T], context: RequestContext, workers: Executor) -> T:
-        async with self.computing.turn(context):
+        async with self.compute_queue.turn(context):
             return await asyncio.get_running_loop().run_in_executor(workers, work)
 
     def lock(self) -> Lock:
@@ -71,12 +71,12 @@ class _BlockingLock:
             yield
 
 
-class OnCallersThread:
+class BlockingDispatcher:
     """Its coroutines never suspend."""
 
     may_block, is_shared = True, False
 
-    async def aside(self, work: Callable[[], T], context: RequestContext) -> T:
+    async def offload(self, work: Callable[[], T], context: RequestContext) -> T:
         return work()
 
     async def compute(self, work: Callable[[], T], context: RequestContext, workers: Executor) -> T:

@@ -11,7 +11,7 @@ from opwire_service.scheduling.context import RequestContext
 class FairQueue:
     """For the event loop alone. A request that is cancelled while it waits leaves at once.
 
-    A tenant that has no place gets one even when all are taken, up to `most` in all, since the
+    A tenant that has no place gets one even when all are taken, up to `max_bytes` in all, since the
     others' work may go on for any time.
     """
 
@@ -54,11 +54,11 @@ class FairQueue:
                     del self._queues[context.tenant]
                 called.set_result(False)
 
-        context.on_stop = leave
+        context.on_cancel = leave
         try:
             return await called
         finally:
-            context.on_stop = None
+            context.on_cancel = None
 
     def _call_next(self) -> None:
         while (tenant := next(filter(self._has_place, self._queues), None)) is not None:

@@ -8,13 +8,13 @@ from opwire_service.answers import Output, render
 from opwire_service.config.settings import ExecutorSettings
 from opwire_service.runtime.executor import LocalExecutor
 from opwire_service.scheduling.context import RequestContext
-from opwire_service.scheduling.dispatcher import OnCallersThread
+from opwire_service.scheduling.dispatcher import BlockingDispatcher
 from opwire_service.service import Service
 
 
 class InProcess:
     def __init__(self, executor: LocalExecutor) -> None:
-        self._service = Service(executor, OnCallersThread())
+        self._service = Service(executor, BlockingDispatcher())
         self.address = self._service.workspace_store.epoch
 
     @classmethod

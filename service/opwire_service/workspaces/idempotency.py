@@ -72,7 +72,7 @@ class IdempotencyCache:
         except BaseException as error:
             self.forget(key)
             if isinstance(error, OpwireError) and not isinstance(error, _PASSING):
-                self.add(key, *self.draft(fingerprint, error.with_message(error.detail)))
+                self.add(key, *self.draft(fingerprint, error.copy()))
             raise
 
     def draft(self, fingerprint: str, answer: Any) -> tuple[Receipt, Answer | None]:

@@ -60,7 +60,7 @@ class Quota(Usage):
         self._total.reserved -= size
         self.workspaces -= workspaces
 
-    def hold(self, size: int) -> None:
+    def add_held(self, size: int) -> None:
         self.held += size
         self._total.held += size * self._is_in_total
 

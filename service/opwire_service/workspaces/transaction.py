@@ -32,7 +32,7 @@ class Transaction:
         """All of them, or if they would go past the quota, none."""
         changes = {(kind, name): entry for name, entry in entries.items()}
         store, contents = self.workspace.store, self.workspace.contents
-        if store.workspace_store.folder:
+        if store.shared.folder:
             _check_storable(entries.values(), store.limits)
         growth = self._growth + sum(
             [cost(new) - cost(self.earlier.get(k, contents.get(k))) for k, new in changes.items()]

@@ -2,17 +2,15 @@
 
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Protocol, Self
 
 from opwire import GoneError, NotFoundError, OpwireError
 from opwire.core.errors import excerpt, suggest
 from opwire.core.names import PRIVATE
+from opwire_service.disk.committer import Commit
 from opwire_service.disk.records import Record
 from opwire_service.workspaces.entries import Entry, EntryKind, Key, cost, title
-
-if TYPE_CHECKING:
-    from opwire_service.workspaces.store import TenantStore
-    from opwire_service.workspaces.transaction import Transaction
+from opwire_service.workspaces.store import TenantStore
 
 _REASONS = {
     "expired": "its workspace was idle or its lease lapsed",
@@ -24,26 +22,31 @@ _REASONS = {
 class Lease:
     """One client's claim on the `~` names that it has bound in a workspace."""
 
-    __slots__ = ("keys", "last_visit", "name", "visitors")
+    __slots__ = ("keys", "last_used", "name", "users")
 
     def __init__(self, name: str) -> None:
-        self.name, self.visitors, self.last_visit = name, 0, 0.0
+        self.name, self.users, self.last_used = name, 0, 0.0
         self.keys: set[Key] = set()
 
 
+class PendingWrite(Protocol):
+    changes: dict[Key, Entry | None]
+    commit: Commit | None
+
+
 class Workspace:
-    def __init__(self, store: "TenantStore", name: str) -> None:
+    def __init__(self, store: TenantStore, name: str) -> None:
         self.store, self.name = store, name
         self.contents: dict[Key, Any] = {}
         self.records: dict[Key, Record] = {}
         """For those of the contents that are in the state folder."""
-        self.pending: list[Transaction] = []
+        self.pending: list[PendingWrite] = []
         """Writes that wait for the disk, the oldest first. Only other writes see them."""
         self.leases: dict[str, Lease] = {}
         self.owners: dict[Key, Lease] = {}
-        self.readers = self.visitors = 0
-        self.last_visit = 0.0
-        self.lock = store.workspace_store.dispatcher.lock()
+        self.readers = self.users = 0
+        self.last_used = 0.0
+        self.lock = store.shared.dispatcher.lock()
         """A request that writes holds this from its first read until its writes are pending."""
 
     def snapshot(self, overlay: dict[Key, Any] | None = None) -> "Snapshot":
@@ -73,18 +76,18 @@ class Workspace:
         store, contents, was_empty, growth = self.store, self.contents, not self.contents, 0
         for key, entry in changes.items():
             if (old := contents.get(key)) is not None:
-                self._let_go(key)
+                self._release(key)
             growth += cost(entry) - cost(old)
             if entry is None:
                 contents.pop(key, None)
                 continue
             contents[key] = entry
-            store.gone.pop((self.name, key), None)
+            store.tombstones.pop((self.name, key), None)
             if lease and key[1].startswith(PRIVATE):
                 self.owners[key] = lease
                 lease.keys.add(key)
         self.records.update(records or {})
-        store.quota.hold(growth)
+        store.quota.add_held(growth)
         store.quota.workspaces += was_empty - (not contents)
 
     def count_cache(self, key: Key, entry: Entry, size: int, clear: Callable[[], None]) -> None:
@@ -101,18 +104,16 @@ class Workspace:
 
     @property
     def is_in_memory(self) -> bool:
-        return bool(self.visitors) or len(self.records) < len(self.contents)
+        return bool(self.users) or len(self.records) < len(self.contents)
 
     def forget_if_unused(self, lease: Lease) -> None:
-        if not lease.keys and not lease.visitors:
+        if not lease.keys and not lease.users:
             self.leases.pop(lease.name, None)
 
-    def _let_go(self, key: Key) -> None:
+    def _release(self, key: Key) -> None:
         if key[0] is EntryKind.GRAPHS:
             self.store.quota.forget_cache((self, key))
-        if (record := self.records.pop(key, None)) and (
-            folder := self.store.workspace_store.folder
-        ):
+        if (record := self.records.pop(key, None)) and (folder := self.store.shared.folder):
             folder.discard(record)
         if owner := self.owners.pop(key, None):
             owner.keys.remove(key)
@@ -136,7 +137,7 @@ class Snapshot:
 
     def find(self, kind: EntryKind, name: str, epoch: str | None = None) -> Any:
         """`epoch` is the one in which the caller last saw it."""
-        if epoch is not None and not self._store.workspace_store.has_kept(epoch, self._name, name):
+        if epoch is not None and not self._store.shared.has_kept(epoch, self._name, name):
             raise _gone(kind, name, "restarted")
         if (found := self.contents.get((kind, name))) is None:
             raise self._missing(kind, name)
@@ -148,7 +149,7 @@ class Snapshot:
         return {name: entry for (own, name), entry in self.contents.items() if own is kind}
 
     def _missing(self, kind: EntryKind, name: str) -> OpwireError:
-        if reason := self._store.gone.get((self._name, (kind, name))):
+        if reason := self._store.tombstones.get((self._name, (kind, name))):
             return _gone(kind, name, reason)
         known = (known for own, known in self.contents if own is kind and known != name)
         # Once to a request, since each of a batch's entries may miss.

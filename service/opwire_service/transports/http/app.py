@@ -14,12 +14,12 @@ from opwire_service.config.keyring import Keyring
 from opwire_service.config.settings import ServerSettings
 from opwire_service.service import Service
 from opwire_service.transports.http import docs
-from opwire_service.transports.http.exchange import Exchange
-from opwire_service.transports.http.guard import guarded
+from opwire_service.transports.http.auth import with_auth
 from opwire_service.transports.http.inference import routes as inference
 from opwire_service.transports.http.metrics import Metrics
+from opwire_service.transports.http.middleware import RequestMiddleware
 from opwire_service.transports.http.openapi import SECURITY_SCHEMES
-from opwire_service.transports.http.problems import refusal
+from opwire_service.transports.http.problems import error_response
 from opwire_service.transports.http.routes import ROUTERS
 
 
@@ -39,8 +39,8 @@ def create_app(
     )
     api.state.service, api.state.metrics, api.state.keyring = service, metrics, keyring
     api.openapi().setdefault("components", {})["securitySchemes"] = SECURITY_SCHEMES
-    api.add_middleware(guarded, keyring, settings)
-    api.add_middleware(Exchange, metrics)
+    api.add_middleware(with_auth, keyring, settings)
+    api.add_middleware(RequestMiddleware, metrics)
     return api
 
 
@@ -54,4 +54,4 @@ async def _no_route(request: Request, error: HTTPException) -> Response:
     else:
         nearest = suggest(path, request.app.openapi()["paths"])
         detail = f"no route is at {excerpt(path)}{nearest or '; /docs lists them all'}"
-    return refusal(path, NotFoundError(detail), error.status_code, headers)
+    return error_response(path, NotFoundError(detail), error.status_code, headers)

@@ -14,7 +14,7 @@ from opwire.wire.json_reader import JsonReader
 from opwire_kernels import pool
 from opwire_service.config.limits import Limits
 
-Hold = Callable[[int], None]
+Reserve = Callable[[int], None]
 
 SMALL_BYTES = 1 << 14
 """Coding less than this takes no longer than handing it to a thread would."""
@@ -27,22 +27,22 @@ class Body(NamedTuple):
     buffers: memoryview | None
     """The data section of the binary form."""
 
-    def parse(self, limits: Limits, hold: Hold, garbage: list[Any]) -> Any:
+    def parse(self, limits: Limits, reserve: Reserve, garbage: list[Any]) -> Any:
         """A long text's reader, which holds all that it has parsed, is added to `garbage`."""
         # The library's own limit on nesting is the default.
         if len(self.text) <= SMALL_BYTES and limits.max_json_nesting == json_text.MAX_NESTING:
             return json_text.parse(self.text)
-        reader = JsonReader(limits, hold)
+        reader = JsonReader(limits, reserve)
         if len(self.text) > _FREED_AT_ONCE:
             garbage.append(reader)
         return reader.read(self.text)
 
 
-async def read_body(request: Request, limits: Limits, hold: Hold) -> Body:
+async def read_body(request: Request, limits: Limits, reserve: Reserve) -> Body:
     """JSON unless it says that it is the binary form, since `curl -d` calls its data a form."""
     media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
     is_binary = media_type == binary.MEDIA_TYPE
-    message = await read_message(request, limits, hold, is_all_json=not is_binary)
+    message = await read_message(request, limits, reserve, is_all_json=not is_binary)
     if not is_binary:
         if message[: len(binary.MAGIC)] == binary.MAGIC:
             raise MalformedRequestError(f"the binary form needs Content-Type: {binary.MEDIA_TYPE}")
@@ -53,7 +53,7 @@ async def read_body(request: Request, limits: Limits, hold: Hold) -> Body:
 
 
 async def read_message(
-    request: Request, limits: Limits, hold: Hold, *, is_all_json: bool, aligned_at: int = 0
+    request: Request, limits: Limits, reserve: Reserve, *, is_all_json: bool, aligned_at: int = 0
 ) -> memoryview:
     """The body's bytes. If its length is declared, the one at `aligned_at` can start an array."""
     headers = request.headers
@@ -67,15 +67,15 @@ async def read_message(
     try:
         async with asyncio.timeout(limits.max_body_seconds):
             if declared:
-                return await _fill(request, declared, -aligned_at % _ALIGNMENT, hold)
-            return await _gather(request, limits, limit, hold)
+                return await _fill(request, declared, -aligned_at % _ALIGNMENT, reserve)
+            return await _gather(request, limits, limit, reserve)
     except TimeoutError:
         late = f"the body took longer to come than {limits.cite('max_body_seconds')}"
         raise DeadlineExceededError(late) from None
 
 
-async def _fill(request: Request, size: int, gap: int, hold: Hold) -> memoryview:
-    hold(size)
+async def _fill(request: Request, size: int, gap: int, reserve: Reserve) -> memoryview:
+    reserve(size)
     buffer: memoryview = pool.empty((gap + size,), np.uint8).data[gap:]
     filled = 0
     async for chunk in request.stream():
@@ -84,10 +84,10 @@ async def _fill(request: Request, size: int, gap: int, hold: Hold) -> memoryview
     return buffer[:filled]
 
 
-async def _gather(request: Request, limits: Limits, limit: str, hold: Hold) -> memoryview:
+async def _gather(request: Request, limits: Limits, limit: str, reserve: Reserve) -> memoryview:
     body = bytearray()
     async for chunk in request.stream():
         limits.check(limit, len(body) + len(chunk), "the body has at least {} bytes")
-        hold(len(chunk))
+        reserve(len(chunk))
         body += chunk
     return memoryview(body)

@@ -19,11 +19,11 @@ from opwire_service.config.limits import Limits
 from opwire_service.handlers.call import Call
 from opwire_service.scheduling.context import RequestContext
 from opwire_service.service import Service
-from opwire_service.transports.http.bodies import SMALL_BYTES, Body, Hold, read_body
-from opwire_service.transports.http.replies import JSON, Form, form_for, is_light
+from opwire_service.transports.http.bodies import SMALL_BYTES, Body, Reserve, read_body
+from opwire_service.transports.http.replies import JSON, ReplyFormat, format_for, is_quick_to_encode
 from opwire_service.workspaces.idempotency import Idempotency
 
-_FOR_EVER = 1e6  # Seconds. The event loop's timers have a limit.
+_MAX_TIMEOUT = 1e6  # Seconds. The event loop's timers have a limit.
 
 
 async def serve(
@@ -31,8 +31,8 @@ async def serve(
     method: Callable[[Service, Call], Awaitable[Any]],
     *,
     has_data: bool = False,
-    read: Callable[[Request, Limits, Hold], Awaitable[Body]] | None = read_body,
-    form: Form = JSON,
+    read: Callable[[Request, Limits, Reserve], Awaitable[Body]] | None = read_body,
+    form: ReplyFormat = JSON,
     is_queued: bool = True,
 ) -> Response:
     """`has_data` says that the answer may hold tensors, and so may take the binary form."""
@@ -40,11 +40,11 @@ async def serve(
     scope, limits = request.scope, service.limits
     context: RequestContext = scope["state"]["context"]
     headers = {name.decode(): value.decode("latin-1") for name, value in scope["headers"]}
-    form = form_for(headers.get("accept", "")) if has_data else form
+    form = format_for(headers.get("accept", "")) if has_data else form
     workspace = _token("Opwire-Workspace", headers.get("opwire-workspace", "default"), limits)
     lease = _token("Opwire-Lease", given, limits) if (given := headers.get("opwire-lease")) else ""
     free = headers["opwire-free"].replace(" ", "").split(",") if "opwire-free" in headers else ()
-    patience = _seconds(headers["opwire-timeout"]) if "opwire-timeout" in headers else _FOR_EVER
+    timeout = _seconds(headers["opwire-timeout"]) if "opwire-timeout" in headers else _MAX_TIMEOUT
 
     with service.receive(context, workspace, free, lease, is_queued=is_queued) as call:
         call.name, call.reply_bytes = scope["path_params"].get("name", ""), form.bytes_per_element
@@ -52,26 +52,26 @@ async def serve(
             call.query = request.query_params
         body = None
         if read and scope["method"] in ("POST", "PUT"):
-            body = await read(request, limits, call.hold)
+            body = await read(request, limits, call.reserve)
             call.buffers, call.is_small = body.buffers, len(body.text) <= SMALL_BYTES
-        timer = time_limit(context, patience, "Opwire-Timeout")
+        timer = time_limit(context, timeout, "Opwire-Timeout")
         try:
             decode = partial(_decode, call, body, headers.get("idempotency-key"), request, limits)
             if call.is_small:
                 decode()
             else:
-                await service.dispatcher.aside(decode, context)
+                await service.dispatcher.offload(decode, context)
             answer = await method(service, call)
         finally:
             timer.cancel()
 
         answered, encode = perf_counter(), partial(form.respond, answer)
-        if call.is_small and is_light(answer):
+        if call.is_small and is_quick_to_encode(answer):
             response = encode()
         else:  # On a context that nothing calls off, since any write has landed by now.
-            response = await service.dispatcher.aside(encode, RequestContext(context.tenant))
+            response = await service.dispatcher.offload(encode, RequestContext(context.tenant))
 
-    context.spend("encode", perf_counter() - answered)
+    context.add_time("encode", perf_counter() - answered)
     timings = [f"{stage};dur={1000 * seconds:.3f}" for stage, seconds in context.seconds.items()]
     response.raw_headers += [
         (b"server-timing", ", ".join(timings).encode()),
@@ -85,11 +85,11 @@ def _decode(
 ) -> None:
     started = perf_counter()
     if body is not None:
-        call.document = body.parse(limits, call.hold, call.context.garbage)
+        call.document = body.parse(limits, call.reserve, call.context.garbage)
     if key is not None:
         own = call.workspace.name, _token("Idempotency-Key", key, limits)
         call.idempotency = Idempotency(own, _fingerprint(request, body))
-    call.context.spend("decode", perf_counter() - started)
+    call.context.add_time("decode", perf_counter() - started)
 
 
 def _fingerprint(request: Request, body: Body | None) -> str:
@@ -119,8 +119,8 @@ def time_limit(context: RequestContext, seconds: float, source: str) -> asyncio.
     """Call the request off after a while, unless the timer is cancelled."""
 
     def time_out() -> None:
-        context.stop(DeadlineExceededError(f"the {seconds:g} s of {source} have passed"))
+        context.cancel(DeadlineExceededError(f"the {seconds:g} s of {source} have passed"))
 
     if not seconds:
         time_out()
-    return asyncio.get_running_loop().call_later(min(seconds, _FOR_EVER), time_out)
+    return asyncio.get_running_loop().call_later(min(seconds, _MAX_TIMEOUT), time_out)

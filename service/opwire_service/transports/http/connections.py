@@ -19,10 +19,10 @@ _NO_TENANT = ""
 _FILES_TO_START = 32
 
 
-class Link:
+class Connection:
     """One connection, from before its TLS handshake until it closes."""
 
-    def __init__(self, table: "Connections", accepted: socket.socket, uid: int | None) -> None:
+    def __init__(self, table: "ConnectionTable", accepted: socket.socket, uid: int | None) -> None:
         self._table, self._socket = table, accepted
         self.uid = uid
         """The caller's account on this machine, if the server has asked and been told."""
@@ -37,9 +37,9 @@ class Link:
         self.tenant = tenant
         self._table.add(self)
 
-    def stop(self, reason: str) -> None:
+    def cancel_requests(self, reason: str) -> None:
         for context in self.contexts:
-            context.stop(UnavailableError(reason))
+            context.cancel(UnavailableError(reason))
 
     def abort(self) -> None:
         self.mark_lost()
@@ -52,10 +52,10 @@ class Link:
     def mark_lost(self) -> None:
         self.is_lost = True
         self._table.remove(self)
-        self.stop("the caller has left")
+        self.cancel_requests("the caller has left")
 
 
-class Connections:
+class ConnectionTable:
     """Keeps at most `limit` open. A new connection always gets in, and another makes room.
 
     Those that have had no request let in go first, oldest first. They keep a quarter of the limit,
@@ -65,31 +65,33 @@ class Connections:
     def __init__(self, limit: int) -> None:
         self.limit, self._count = limit, 0
         # Each tenant's are in the order of their last request.
-        self._by_tenant: defaultdict[str, OrderedDict[Link, None]] = defaultdict(OrderedDict)
+        self._by_tenant: defaultdict[str, OrderedDict[Connection, None]] = defaultdict(OrderedDict)
 
-    def open(self, accepted: socket.socket, uid: int | None) -> Link:
+    def open(self, accepted: socket.socket, uid: int | None) -> Connection:
         if self._count >= self.limit:
             self._least_needed().abort()
-        self.add(link := Link(self, accepted, uid))
-        return link
+        self.add(connection := Connection(self, accepted, uid))
+        return connection
 
-    def add(self, link: Link) -> None:
-        if not link.is_lost:
-            self._by_tenant[link.tenant][link] = None
+    def add(self, connection: Connection) -> None:
+        if not connection.is_lost:
+            self._by_tenant[connection.tenant][connection] = None
             self._count += 1
 
-    def remove(self, link: Link) -> None:
-        if link in (links := self._by_tenant[link.tenant]):
-            del links[link]
+    def remove(self, connection: Connection) -> None:
+        if connection in (connections := self._by_tenant[connection.tenant]):
+            del connections[connection]
             self._count -= 1
 
-    def _least_needed(self) -> Link:
+    def _least_needed(self) -> Connection:
         unknown = self._by_tenant[_NO_TENANT]
         if len(unknown) > self.limit // 4:
             return next(iter(unknown))
-        links = max((own for own in self._by_tenant.values() if own is not unknown), key=len)
-        idle = (link for link in links if not link.contexts)
-        return next(idle, next(reversed(links)))  # The newest request has the least work to lose.
+        connections = max((own for own in self._by_tenant.values() if own is not unknown), key=len)
+        idle = (connection for connection in connections if not connection.contexts)
+        return next(
+            idle, next(reversed(connections))
+        )  # The newest request has the least work to lose.
 
 
 def fit_to_open_files(wanted: int) -> int:

@@ -11,7 +11,7 @@ from functools import partial
 
 from opwire import UnavailableError
 from opwire_service.transports.http.accounts import peer_uid
-from opwire_service.transports.http.connections import MAX_IDLE_SECONDS, Connections, Link
+from opwire_service.transports.http.connections import MAX_IDLE_SECONDS, Connection, ConnectionTable
 
 logger = logging.getLogger("opwire")
 
@@ -45,8 +45,8 @@ def listen(host: str, port: int) -> list[socket.socket]:
 class Listener:
     def __init__(
         self,
-        connections: Connections,
-        protocol: Callable[[Link], asyncio.Protocol],
+        connections: ConnectionTable,
+        protocol: Callable[[Connection], asyncio.Protocol],
         tls: ssl.SSLContext | None,
         *,
         finds_accounts: bool,
@@ -85,15 +85,15 @@ class Listener:
         self._connecting.add(task)
         task.add_done_callback(self._connecting.discard)
 
-    async def _connect(self, accepted: socket.socket, link: Link) -> None:
+    async def _connect(self, accepted: socket.socket, connection: Connection) -> None:
         with suppress(OSError):  # uvloop does this by itself, but asyncio's own loop would not.
             accepted.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         try:
             await asyncio.get_running_loop().connect_accepted_socket(
-                partial(self._protocol, link),
+                partial(self._protocol, connection),
                 accepted,
                 ssl=self._tls,
                 ssl_handshake_timeout=MAX_IDLE_SECONDS if self._tls else None,
             )
         except OSError:
-            link.mark_lost()
+            connection.mark_lost()

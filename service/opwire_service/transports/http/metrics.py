@@ -12,14 +12,14 @@ from prometheus_client import (
 )
 
 from opwire_service.scheduling.context import RequestContext
-from opwire_service.scheduling.dispatcher import OnEventLoop
+from opwire_service.scheduling.dispatcher import AsyncDispatcher
 from opwire_service.service import Service
 
 _STAGES = ("decode", "queue", "compute", "store", "encode", "total")
 _BUCKETS = [factor * 10.0**power for power in range(-4, 3) for factor in (1, 3)]
 
 
-class _Figures:
+class _MetricSet:
     """One set of the metrics. Its gauges are set when it is read."""
 
     def __init__(self) -> None:
@@ -51,11 +51,11 @@ class _Figures:
 
 
 class Metrics:
-    def __init__(self, service: Service, dispatcher: OnEventLoop) -> None:
+    def __init__(self, service: Service, dispatcher: AsyncDispatcher) -> None:
         self._service, self._dispatcher = service, dispatcher
-        self._whole = _Figures()
+        self._whole = _MetricSet()
         ProcessCollector(registry=self._whole.registry)
-        self._of_tenant = cache(lambda name: _Figures())
+        self._of_tenant = cache(lambda name: _MetricSet())
 
     def count(self, route: str, status: int, context: RequestContext, seconds: float) -> None:
         self._whole.count(route, status, context, seconds)
@@ -66,7 +66,7 @@ class Metrics:
         service, memory = self._service, self._service.executor.memory()
         return self._whole.text(
             sum(tenant.requests for tenant in service.tenants.values()),
-            self._dispatcher.computing.busy,
+            self._dispatcher.compute_queue.busy,
             live=service.bodies.used + service.memory.used + memory.live_elsewhere,
             pooled=memory.pooled,
             resident=service.workspace_store.usage.used,
@@ -76,7 +76,7 @@ class Metrics:
         service, tenant = self._service, self._service.tenants.get(name)
         return self._of_tenant(name).text(
             tenant.requests if tenant else 0,
-            self._dispatcher.computing.held_by(name),
+            self._dispatcher.compute_queue.held_by(name),
             live=service.bodies.used_by(name) + service.memory.used_by(name),
             resident=tenant.store.quota.used if tenant else 0,
         )

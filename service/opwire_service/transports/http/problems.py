@@ -46,7 +46,7 @@ def problem(error: OpwireError, status: int | None = None) -> dict[str, Any]:
     }
 
 
-def refusal(
+def error_response(
     path: str,
     error: OpwireError,
     status: int | None = None,

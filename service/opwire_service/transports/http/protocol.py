@@ -11,7 +11,7 @@ from typing import Any
 import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from opwire_service.transports.http.connections import MAX_IDLE_SECONDS, Link
+from opwire_service.transports.http.connections import MAX_IDLE_SECONDS, Connection
 
 MAX_HEAD_BYTES = 1 << 16
 MAX_HEADERS = 256
@@ -41,10 +41,10 @@ class _Parser(httptools.HttpRequestParser):
 class Http1(HttpToolsProtocol):
     parser: _Parser
 
-    def __init__(self, link: Link, **options: Any) -> None:
+    def __init__(self, connection: Connection, **options: Any) -> None:
         super().__init__(**options)
         self.parser = _Parser(self)
-        self.link = link
+        self.connection = connection
         # Since when the caller has owed us a request or the rest of one, or left a reply unread.
         self._sending_since: float | None = time.monotonic()
         self._taking_since: float | None = None
@@ -63,11 +63,11 @@ class Http1(HttpToolsProtocol):
 
     def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
-        self.link.transport = transport
+        self.connection.transport = transport
 
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
-        self.link.mark_lost()
+        self.connection.mark_lost()
 
     def pause_writing(self) -> None:
         super().pause_writing()
@@ -98,7 +98,7 @@ class Http1(HttpToolsProtocol):
 
     def on_message_begin(self) -> None:
         super().on_message_begin()
-        self.scope["state"]["link"] = self.link
+        self.scope["state"]["connection"] = self.connection
         self._sending_since = self._sending_since or time.monotonic()
         if not self.transport.get_write_buffer_size():
             self._taking_since = None

@@ -21,13 +21,13 @@ from opwire_service.transports.http.problems import problem
 _REFUSED = re.compile(r";\s*q=0(\.0*)?\s*(;|$)")
 
 
-class Form(NamedTuple):
+class ReplyFormat(NamedTuple):
     respond: Callable[[Any], Response]
     bytes_per_element: int
     """The most memory that writing an output takes."""
 
 
-def is_light(answer: Any) -> bool:
+def is_quick_to_encode(answer: Any) -> bool:
     """Whether it is quick to encode. Finding out is quick too, however large the answer is."""
     pending, size = [answer], 0
     while pending and size <= SMALL_BYTES:
@@ -53,16 +53,16 @@ def _as_json(answer: Any) -> Response:
             return problem(part)
         return (writer.write_base64 if part.encoding == "base64" else writer.write)(part.array)
 
-    return sending(writer.finish(answer, convert), "application/json")
+    return body_response(writer.finish(answer, convert), "application/json")
 
 
 def _as_binary(answer: Any) -> Response:
     packer = binary.Packer()
     body = packer.finish(render(answer, lambda output: packer.write(output.array), problem))
-    return sending(body, binary.MEDIA_TYPE)
+    return body_response(body, binary.MEDIA_TYPE)
 
 
-def sending(body: binary.Body, media_type: str) -> Response:
+def body_response(body: binary.Body, media_type: str) -> Response:
     """A large body goes in pieces, so that its memory is counted until the caller has taken it."""
     if body.is_small:
         return Response(bytes(body), media_type=media_type)
@@ -73,10 +73,10 @@ def sending(body: binary.Body, media_type: str) -> Response:
             await asyncio.sleep(0)  # To a fast reader, sending alone would never let others in.
 
     headers = {"Content-Length": str(body.size)}
-    return _InPieces(pieces(), headers=headers, media_type=media_type)
+    return _StreamedResponse(pieces(), headers=headers, media_type=media_type)
 
 
-class _InPieces(StreamingResponse):
+class _StreamedResponse(StreamingResponse):
     """Starlette cancels the sending when a caller leaves, which strands the body in a cycle.
 
     Left to run, it ends at once, since uvicorn drops what is sent to a lost connection.
@@ -86,12 +86,12 @@ class _InPieces(StreamingResponse):
         await self.stream_response(send)
 
 
-JSON = Form(_as_json, 64)  # The text, and a copy of the tensor in row-major order.
-BINARY = Form(_as_binary, 0)
+JSON = ReplyFormat(_as_json, 64)  # The text, and a copy of the tensor in row-major order.
+BINARY = ReplyFormat(_as_binary, 0)
 
 
 @lru_cache(maxsize=64)
-def form_for(accept: str) -> Form:
+def format_for(accept: str) -> ReplyFormat:
     """The binary form goes only to a caller who names it."""
     for choice in accept.lower().split(","):
         if choice.partition(";")[0].strip() == binary.MEDIA_TYPE and not _REFUSED.search(choice):

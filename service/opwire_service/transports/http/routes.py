@@ -19,14 +19,14 @@ from opwire_service.transports.http.calls import serve
 from opwire_service.transports.http.replies import json_response
 
 
-class Direct(APIRoute):
+class DirectRoute(APIRoute):
     """For an endpoint that takes only the request. It skips FastAPI's search for parameters."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         return self.endpoint
 
 
-direct = APIRouter(route_class=Direct)
+direct = APIRouter(route_class=DirectRoute)
 router = APIRouter(responses={"default": {}})  # Or FastAPI would describe a 422 of its own.
 ROUTERS = direct, router
 
@@ -166,8 +166,8 @@ async def describe_op(name: Annotated[str, Path(openapi_examples=openapi.OP_NAME
 )
 async def metrics(request: Request) -> Response:
     """Give the caller's own metrics, or to an operator the whole server's, for Prometheus."""
-    figures, tenant = request.app.state.metrics, request.state.context.tenant
-    text = figures.of_server() if _is_operator(request) else figures.of_tenant(tenant)
+    metrics, tenant = request.app.state.metrics, request.state.context.tenant
+    text = metrics.of_server() if _is_operator(request) else metrics.of_tenant(tenant)
     return Response(text, media_type=prometheus_client.CONTENT_TYPE_LATEST)
 
 
@@ -186,7 +186,7 @@ async def ready(request: Request) -> Response:
     """Answer 200 while the kernels are compiled, or a cluster has workers, until shutdown."""
     service: Service = request.app.state.service
     service.check_open()
-    if awaited := service.executor.awaited:
+    if awaited := service.executor.not_ready_reason:
         raise UnavailableError(awaited)
     return json_response({"status": "ready"})
 

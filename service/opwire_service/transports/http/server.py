@@ -15,11 +15,15 @@ from opwire_service.config.keyring import Keyring
 from opwire_service.config.settings import ServerSettings
 from opwire_service.runtime.executor import LocalExecutor
 from opwire_service.runtime.jobs import Executor
-from opwire_service.scheduling.dispatcher import OnEventLoop
+from opwire_service.scheduling.dispatcher import AsyncDispatcher
 from opwire_service.scheduling.garbage import Collector
 from opwire_service.service import Service
 from opwire_service.transports.http.app import create_app
-from opwire_service.transports.http.connections import Connections, Link, fit_to_open_files
+from opwire_service.transports.http.connections import (
+    Connection,
+    ConnectionTable,
+    fit_to_open_files,
+)
 from opwire_service.transports.http.listener import Listener, listen
 from opwire_service.transports.http.metrics import Metrics
 from opwire_service.transports.http.own_key import own_key
@@ -41,7 +45,7 @@ class Server(uvicorn.Server):
         self._sockets = listen(settings.host, settings.port)
         self.port: int = self._sockets[0].getsockname()[1]
         keyring = Keyring(settings, own_key(settings, self._sockets))
-        dispatcher = OnEventLoop(settings.api_keys_file is not None)
+        dispatcher = AsyncDispatcher(settings.api_keys_file is not None)
         executor = self.executor = _open_executor(settings, len(keyring.tenants), dispatcher)
         self._service, self._keyring, self._settings = (
             Service(executor, dispatcher),
@@ -73,14 +77,14 @@ class Server(uvicorn.Server):
             ) from None
         super().__init__(config)
         self._listener = Listener(
-            Connections(fit_to_open_files(settings.max_connections)),
+            ConnectionTable(fit_to_open_files(settings.max_connections)),
             self._protocol,
             config.ssl,
             finds_accounts=not (keyring.is_required or settings.allow_anonymous),
         )
-        self._last_moment: float | None = None
+        self._exit_deadline: float | None = None
         """When work that is still running will be cancelled."""
-        self.has_left_work = False
+        self.has_running_work = False
         self._collector = Collector()
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
@@ -103,8 +107,8 @@ class Server(uvicorn.Server):
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         """The socket stays open, so that callers hear why. A second signal ends the waiting."""
-        patience = 0 if self._service.is_closing else self._settings.shutdown_seconds
-        self._service.is_closing, self._last_moment = True, time.monotonic() + patience
+        timeout = 0 if self._service.is_closing else self._settings.shutdown_seconds
+        self._service.is_closing, self._exit_deadline = True, time.monotonic() + timeout
 
     async def on_tick(self, counter: int) -> bool:
         now, service = time.monotonic(), self._service
@@ -112,24 +116,24 @@ class Server(uvicorn.Server):
             self._keyring.refresh()
             self._collector.collect_if_due(service.bodies.used)
             service.expire(self._keyring.tenants)
-            for connection in self._connections():
-                connection.drop_if_stalled(now - service.limits.max_body_seconds - _GRACE_SECONDS)
-        if service.executor.failure and self._last_moment is None:
+            for protocol in self._protocols():
+                protocol.drop_if_stalled(now - service.limits.max_body_seconds - _GRACE_SECONDS)
+        if service.executor.failure and self._exit_deadline is None:
             logger.error("Exiting: %s", service.executor.failure)
-            self._last_moment = now + _GRACE_SECONDS
-        if self._last_moment is not None:
+            self._exit_deadline = now + _GRACE_SECONDS
+        if self._exit_deadline is not None:
             is_done = service.is_closing and not self.server_state.tasks
-            if is_done or now >= self._last_moment:
-                for connection in self._connections():
-                    connection.link.stop("the server is shutting down")
+            if is_done or now >= self._exit_deadline:
+                for protocol in self._protocols():
+                    protocol.connection.cancel_requests("the server is shutting down")
                 self.should_exit = True
-                self.has_left_work = bool(self.server_state.tasks) or not self._starting.done()
+                self.has_running_work = bool(self.server_state.tasks) or not self._starting.done()
         return await super().on_tick(counter)
 
-    def _protocol(self, link: Link) -> Http1:
-        return Http1(link, config=self.config, server_state=self.server_state, app_state={})
+    def _protocol(self, connection: Connection) -> Http1:
+        return Http1(connection, config=self.config, server_state=self.server_state, app_state={})
 
-    def _connections(self) -> list[Http1]:
+    def _protocols(self) -> list[Http1]:
         return [found for found in self.server_state.connections if isinstance(found, Http1)]
 
     async def _get_ready(self) -> None:
@@ -143,7 +147,7 @@ class Server(uvicorn.Server):
         logger.info("Ready on %(device)s: %(backend)s", await self.executor.describe())
 
 
-def _open_executor(settings: ServerSettings, tenants: int, dispatcher: OnEventLoop) -> Executor:
+def _open_executor(settings: ServerSettings, tenants: int, dispatcher: AsyncDispatcher) -> Executor:
     if settings.cluster is None:
         return LocalExecutor.open(settings, tenants)
     with needs_extra("cluster"):
@@ -155,7 +159,7 @@ def serve(settings: ServerSettings) -> None:
     server = Server(settings)
     server.run()
     failure = server.executor.failure
-    if server.has_left_work:  # Python would wait for its threads, and nothing can stop a kernel.
+    if server.has_running_work:  # Python would wait for its threads, and nothing can stop a kernel.
         logging.shutdown()
         os._exit(int(failure is not None))
     if failure:

@@ -18,7 +18,7 @@ from opwire.wire.json_writer import JsonWriter
 from opwire.wire.tensors import raw_bytes
 from opwire_service.config.limits import Limits
 from opwire_service.transports.http import replies
-from opwire_service.transports.http.bodies import Body, Hold, read_message
+from opwire_service.transports.http.bodies import Body, Reserve, read_message
 
 JSON_LENGTH = "Inference-Header-Content-Length"
 _MAX_PARAMETERS = 64  # More than any op has args.
@@ -66,13 +66,13 @@ class Inference(NamedTuple):
     """For outputs that it does not name."""
 
 
-async def read_body(request: Request, limits: Limits, hold: Hold) -> Body:
+async def read_body(request: Request, limits: Limits, reserve: Reserve) -> Body:
     if (stated := request.headers.get(JSON_LENGTH)) is None:
-        return Body(await read_message(request, limits, hold, is_all_json=True), None)
+        return Body(await read_message(request, limits, reserve, is_all_json=True), None)
     if not (stated.isascii() and stated.isdigit() and len(stated) < 20):
         raise MalformedRequestError(f"{JSON_LENGTH}: expected a length, got {excerpt(stated)}")
     limits.check("max_json_bytes", length := int(stated), "the body's JSON has {} bytes")
-    message = await read_message(request, limits, hold, is_all_json=False, aligned_at=length)
+    message = await read_message(request, limits, reserve, is_all_json=False, aligned_at=length)
     if length > len(message):
         raise MalformedRequestError(
             f"{JSON_LENGTH}: expected at most the body's {len(message)} bytes, got {length}"
@@ -163,10 +163,10 @@ def _respond(answer: dict[str, Any]) -> Response:
             written["data"] = writer.write(array)["data"]
     text = writer.finish(answer | {"outputs": outputs})
     if not parts:
-        return replies.sending(text, "application/json")
-    response = replies.sending(text + binary.Body(parts), "application/octet-stream")
+        return replies.body_response(text, "application/json")
+    response = replies.body_response(text + binary.Body(parts), "application/octet-stream")
     response.headers[JSON_LENGTH] = str(text.size)
     return response
 
 
-REPLY = replies.Form(_respond, replies.JSON.bytes_per_element)
+REPLY = replies.ReplyFormat(_respond, replies.JSON.bytes_per_element)

@@ -48,13 +48,13 @@ async def metadata(service: Service, call: Call) -> Any:
             "outputs": [write_metadata(*entry) for entry in outputs.items()],
         }
 
-    return await service.dispatcher.aside(describe, call.context)
+    return await service.dispatcher.offload(describe, call.context)
 
 
 async def infer(service: Service, call: Call) -> Any:
     model = None if call.is_repeat else await _find(service, call)
     read = partial(read_inference, call.document, call.buffers)
-    request = read() if call.is_small else await service.dispatcher.aside(read, call.context)
+    request = read() if call.is_small else await service.dispatcher.offload(read, call.context)
     if all(request.outputs.values() or [request.is_binary]):
         call.reply_bytes = 0
     timer = time_limit(call.context, _seconds(request.parameters), "the parameter timeout")

@@ -13,23 +13,23 @@ from distributed.scheduler import TaskState, WorkerState
 from opwire_service.cluster import dask_internals
 
 # A copy that a task brought along stays this long after its last use, in case more such follow.
-SPARE_COPY_SECONDS = 10
+EXTRA_COPY_SECONDS = 10
 # A worker is silent while it sends or takes residents in, and must not be taken for frozen.
-_MOST_AT_ONCE = 1000
+_MAX_COPIES_AT_ONCE = 1000
 
 
 @dataclass(slots=True)
-class _Wish:
+class _Replication:
     copies: int
     last_used: float = field(default_factory=monotonic)
 
 
-class Copies(ActiveMemoryManagerPolicy):  # type: ignore[misc]
+class ReplicationPolicy(ActiveMemoryManagerPolicy):  # type: ignore[misc]
     """In place of Dask's own policy, which would drop every second copy."""
 
     def __init__(self, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
-        self._wishes: dict[TaskState, _Wish] = {}
+        self._tracked: dict[TaskState, _Replication] = {}
 
     async def make(self, keys: Sequence[str], source: WorkerState, copies: int) -> bool:
         """Copy new residents from the worker that made them. False if too few then hold them.
@@ -39,8 +39,8 @@ class Copies(ActiveMemoryManagerPolicy):  # type: ignore[misc]
         scheduler, running = self._scheduler, self._scheduler.running
         residents = [scheduler.tasks[key] for key in keys]
         targets = sorted(running - {source}, key=fullness)[: copies - (source in running)]
-        for start in range(0, len(keys), _MOST_AT_ONCE):
-            some = slice(start, start + _MOST_AT_ONCE)
+        for start in range(0, len(keys), _MAX_COPIES_AT_ONCE):
+            some = slice(start, start + _MAX_COPIES_AT_ONCE)
             await asyncio.gather(
                 *[
                     dask_internals.copy(scheduler, keys[some], source.address, w.address)
@@ -49,27 +49,31 @@ class Copies(ActiveMemoryManagerPolicy):  # type: ignore[misc]
             )
             if any(len(running.intersection(r.who_has or ())) < copies for r in residents[some]):
                 return False
-        self._wishes.update({resident: _Wish(copies) for resident in residents})
+        self._tracked.update({resident: _Replication(copies) for resident in residents})
         return True
 
     def note_use(self, task: TaskState) -> None:
         for resident in task.dependencies:
-            if wish := self._wishes.get(resident):
-                wish.last_used = monotonic()
+            if tracked := self._tracked.get(resident):
+                tracked.last_used = monotonic()
 
     def run(self) -> Any:
         """Restore lost copies, drop spare ones, and move residents off crowded workers."""
-        running, stale = self._scheduler.running, monotonic() - SPARE_COPY_SECONDS
-        room = {worker: share_of(worker) - worker.nbytes for worker in running}
-        for freed in [resident for resident in self._wishes if not resident.who_has]:
-            del self._wishes[freed]
-        is_calm = all(room.get(worker, -1) >= 0 for worker in self._scheduler.workers.values())
+        running, stale = self._scheduler.running, monotonic() - EXTRA_COPY_SECONDS
+        room = {worker: capacity_of(worker) - worker.nbytes for worker in running}
+        for freed in [resident for resident in self._tracked if not resident.who_has]:
+            del self._tracked[freed]
+        all_have_room = all(
+            room.get(worker, -1) >= 0 for worker in self._scheduler.workers.values()
+        )
         moves = 0
-        for resident, wish in self._wishes.items():
-            if moves == _MOST_AT_ONCE:
+        for resident, tracked in self._tracked.items():
+            if moves == _MAX_COPIES_AT_ONCE:
                 break
-            wanted = min(wish.copies, len(running))
-            if is_calm and len(resident.who_has) == wanted:  # The scheduler waits for this loop.
+            wanted = min(tracked.copies, len(running))
+            if (
+                all_have_room and len(resident.who_has) == wanted
+            ):  # The scheduler waits for this loop.
                 continue
             holders, size = resident.who_has & running, resident.nbytes
             crowded = {worker for worker in holders if room[worker] < 0}
@@ -78,8 +82,8 @@ class Copies(ActiveMemoryManagerPolicy):  # type: ignore[misc]
                 for _ in range(wanted - len(holders)):
                     yield Suggestion("replicate", resident)
             elif len(holders) > wanted:
-                is_spare = crowded or wish.last_used < stale
-                if is_spare and (left := (yield Suggestion("drop", resident, crowded or holders))):
+                can_drop = crowded or tracked.last_used < stale
+                if can_drop and (left := (yield Suggestion("drop", resident, crowded or holders))):
                     room[left] += size
             elif crowded:
                 roomy = {worker for worker in running if room[worker] >= size}
@@ -89,9 +93,9 @@ class Copies(ActiveMemoryManagerPolicy):  # type: ignore[misc]
                     room[crowded.pop()] += size  # Its copy is a spare one by the next round.
 
 
-def share_of(worker: WorkerState) -> int:
+def capacity_of(worker: WorkerState) -> int:
     return int(worker.extra["opwire"]["max_resident_bytes"])
 
 
 def fullness(worker: WorkerState) -> float:
-    return float(worker.nbytes / share_of(worker))
+    return float(worker.nbytes / capacity_of(worker))

@@ -14,7 +14,7 @@ from distributed.comm import CommClosedError
 
 CANNOT_START = 1
 """The exit status of a process that has printed why it cannot work."""
-CUT_OFF = 3
+DISCONNECTED = 3
 """That of a worker that has lost its scheduler or its device, and may be started again."""
 
 _LONGEST_MESSAGE = 500
@@ -23,7 +23,7 @@ folders: list[str] = []
 """To be removed at the end."""
 
 
-def quieten_dask() -> None:
+def configure_dask() -> None:
     """Its profilers take the GIL all the time, and only a dashboard would show what they find."""
     dask.config.set(
         {

@@ -16,14 +16,14 @@ from opwire_service.cluster.placement import PlacementPlugin, version_mismatch
 
 logger = logging.getLogger("opwire")
 
-Member: TypeAlias = dict[str, Any]
+WorkerInfo: TypeAlias = dict[str, Any]
 
-_PATIENCE_SECONDS = 5
-_SECONDS_BETWEEN_LOOKS = 0.25
+_TIMEOUT_SECONDS = 5
+_POLL_SECONDS = 0.25
 
 
 @asynccontextmanager
-async def joined(
+async def connect(
     find: Callable[[], Awaitable[str]], security: Security, who: str
 ) -> AsyncIterator[Client]:
     """It waits for as long as there is no scheduler at the address that `find` gives."""
@@ -35,10 +35,10 @@ async def joined(
             security=security,
             asynchronous=True,
             set_as_default=False,
-            timeout=_PATIENCE_SECONDS,
+            timeout=_TIMEOUT_SECONDS,
         )
         try:
-            await _introduce(client, who)
+            await _handshake(client, who)
         except OSError as error:
             if isinstance(error.__cause__, ssl.SSLCertVerificationError):
                 raise UnavailableError(
@@ -47,7 +47,7 @@ async def joined(
                 ) from None
             if complaint != (complaint := str(error.__cause__ or error)):
                 logger.warning("Waiting for the scheduler at %s: %s", address, complaint)
-            await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+            await asyncio.sleep(_POLL_SECONDS)
         else:
             yield client
             return
@@ -56,7 +56,7 @@ async def joined(
                 await client.close(timeout=1)
 
 
-async def _introduce(client: Client, who: str) -> None:
+async def _handshake(client: Client, who: str) -> None:
     try:
         await client
         await client.register_plugin(PlacementPlugin())
@@ -69,39 +69,39 @@ async def _introduce(client: Client, who: str) -> None:
         raise UnavailableError(mismatch)
 
 
-class Link:
+class SchedulerConnection:
     """The gateway's. It connects again whenever the scheduler has been lost."""
 
-    def __init__(self, on_change: Callable[[list[Member], list[Member]], None]) -> None:
+    def __init__(self, on_change: Callable[[list[WorkerInfo], list[WorkerInfo]], None]) -> None:
         self._on_change = on_change
         """It is given the workers that there are, and those that have just gone."""
         self.client: Client | None = None
         """None while no scheduler answers."""
-        self.members: list[Member] = []
-        self._looking = asyncio.Lock()  # Or an older answer could overtake a newer one.
+        self.members: list[WorkerInfo] = []
+        self._polling = asyncio.Lock()  # Or an older answer could overtake a newer one.
 
-    async def hold(self, find: Callable[[], Awaitable[str]], security: Security) -> None:
+    async def maintain(self, find: Callable[[], Awaitable[str]], security: Security) -> None:
         while True:
-            async with joined(find, security, "gateway") as client:
-                dask_internals.send_at_once(stream := dask_internals.stream_of(client))
+            async with connect(find, security, "gateway") as client:
+                dask_internals.disable_batching(stream := dask_internals.stream_of(client))
                 while dask_internals.is_open(stream):
-                    async with self._looking:
-                        await self._look(client)
-                    await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
-                async with self._looking:
+                    async with self._polling:
+                        await self._poll(client)
+                    await asyncio.sleep(_POLL_SECONDS)
+                async with self._polling:
                     self.client = None
                     self._update(client, [])
             logger.error("The scheduler is lost, and every resident tensor with it")
 
     async def refresh(self) -> None:
-        async with self._looking:
+        async with self._polling:
             if self.client:
-                await self._look(self.client)
+                await self._poll(self.client)
 
-    async def _look(self, client: Client) -> None:
+    async def _poll(self, client: Client) -> None:
         """A scheduler that does not answer may only be slow, and still have the residents."""
         try:
-            async with asyncio.timeout(_PATIENCE_SECONDS):
+            async with asyncio.timeout(_TIMEOUT_SECONDS):
                 answer = await client.scheduler.opwire_members(client=client.id)
         except OSError:
             answer = None
@@ -109,11 +109,11 @@ class Link:
         if answer:
             self._update(client, list(answer["workers"]))
 
-    def _update(self, client: Client, members: list[Member]) -> None:
+    def _update(self, client: Client, members: list[WorkerInfo]) -> None:
         before = {member["address"]: member for member in self.members}
         gone = before.keys() - {member["address"] for member in members}
         for address in gone:  # Or a transfer to a frozen worker would never end.
-            dask_internals.hang_up(client, address)
+            dask_internals.abort_calls(client, address)
         self.members = members
         if gone or len(members) != len(before):
             self._on_change(members, [before[address] for address in gone])

@@ -12,35 +12,35 @@ from opwire_service import logs
 from opwire_service.scheduling.context import RequestContext
 from opwire_service.scheduling.garbage import free_in_steps
 from opwire_service.transports.http.metrics import Metrics
-from opwire_service.transports.http.problems import refusal
+from opwire_service.transports.http.problems import error_response
 
-CALLER_LEFT = 499  # nginx's status for it.
+CLIENT_CLOSED = 499  # nginx's status for it.
 _LOGGED_CHARACTERS = 200
 
 
-class Exchange:
+class RequestMiddleware:
     def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
         self._app, self._metrics = app, metrics
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        started, status, state = perf_counter(), CALLER_LEFT, scope["state"]
+        started, status, state = perf_counter(), CLIENT_CLOSED, scope["state"]
 
         async def send_with_id(message: Message) -> None:
             nonlocal status
             await _free_garbage(context)  # First, so that the caller's next request has room.
-            if message["type"] == "http.response.start" and not state["link"].is_lost:
+            if message["type"] == "http.response.start" and not state["connection"].is_lost:
                 status = message["status"]
                 message["headers"] = [*message["headers"], (b"x-request-id", context.id.encode())]
             await send(message)
 
         with RequestContext() as context:
             state["context"] = context
-            state["link"].contexts.add(context)
+            state["connection"].contexts.add(context)
             try:
                 if error := await self._attempt(scope, receive, send_with_id, context):
-                    await refusal(scope["path"], error)(scope, receive, send_with_id)
+                    await error_response(scope["path"], error)(scope, receive, send_with_id)
             finally:
-                state["link"].contexts.discard(context)
+                state["connection"].contexts.discard(context)
                 await _free_garbage(context)
 
         seconds = perf_counter() - started
@@ -66,7 +66,7 @@ class Exchange:
         except asyncio.CancelledError:  # uvicorn's last word to a kernel that outlasts a shutdown.
             return UnavailableError("the server is shutting down")
         except OpwireError as error:
-            return error.with_message(error.detail)
+            return error.copy()
         except MemoryError:
             return OutOfMemoryError("the server has no room for this request")
         except Exception as bug:

@@ -30,7 +30,7 @@ class RequireKey:
                 )
             if (tenant := self._keyring.owner(key.strip())) is None:
                 raise UnauthorizedError("the API key is wrong")
-            _let_in(scope, tenant)
+            _authenticate(scope, tenant)
         await self._app(scope, receive, send)
 
 
@@ -41,7 +41,7 @@ class RequireAccount:
         self._app, self._allowed = app, (os.geteuid(), 0)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["path"] not in PROBES and scope["state"]["link"].uid not in self._allowed:
+        if scope["path"] not in PROBES and scope["state"]["connection"].uid not in self._allowed:
             raise ForbiddenError(
                 "this server has no key, so it admits only the account that started it; to share "
                 "it, start it with --api-key, --api-keys-file or --allow-anonymous"
@@ -64,7 +64,7 @@ class RefuseWebPages:
         if scope["path"] not in PROBES:
             headers = Headers(scope=scope)
             self._check(headers.get("host", ""), headers.get("origin"))
-            _let_in(scope, DEFAULT_TENANT)
+            _authenticate(scope, DEFAULT_TENANT)
         await self._app(scope, receive, send)
 
     def _check(self, host: str, origin: str | None) -> None:
@@ -80,16 +80,16 @@ class RefuseWebPages:
                 raise ForbiddenError(f"Origin: expected this server's own, got {excerpt(origin)}")
 
 
-def guarded(app: ASGIApp, keyring: Keyring, settings: ServerSettings) -> ASGIApp:
+def with_auth(app: ASGIApp, keyring: Keyring, settings: ServerSettings) -> ASGIApp:
     if keyring.is_required:
         return RequireKey(app, keyring)
     app = RefuseWebPages(app, settings.allowed_hosts)
     return app if settings.allow_anonymous else RequireAccount(app)
 
 
-def _let_in(scope: Scope, tenant: str) -> None:
+def _authenticate(scope: Scope, tenant: str) -> None:
     scope["state"]["context"].tenant = tenant
-    scope["state"]["link"].use(tenant)
+    scope["state"]["connection"].use(tenant)
 
 
 @lru_cache(maxsize=64)
