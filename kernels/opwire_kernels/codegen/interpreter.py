@@ -30,11 +30,13 @@ def interpreted(program: ScalarProgram) -> Kernel:
                 values[arg] = None
         return values[-1]
 
+    is_one_call = len(steps) == 1 and not program.constants and args == tuple(range(first))
     return Kernel(
         run,
         scratch=peak - dtypes[-1].itemsize,
         cost=sum(SCALAR_OPS[instruction.op].cost for instruction in program.body),
         elementwise=True,
+        ufunc=op.ufunc if is_one_call else None,
         moves=True,
         program=program,
     )

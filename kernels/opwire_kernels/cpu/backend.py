@@ -10,7 +10,6 @@ from opwire_kernels.cpu import (
     betainc,
     blas,
     blocks,
-    erf,
     formula_blocks,  # noqa: F401
     norm,  # noqa: F401
     normalization,  # noqa: F401
@@ -24,6 +23,7 @@ from opwire_kernels.cpu import (
     softmax_grad,  # noqa: F401
     updater,  # noqa: F401
 )
+from opwire_kernels.cpu.codegen import launch
 from opwire_kernels.cpu.copying import copied
 from opwire_kernels.cpu.library import FastLibrary
 from opwire_kernels.cpu.matmul import partial_sum_bytes
@@ -60,7 +60,6 @@ class CpuBackend(Backend):
             kernel["standardize"].run(np, wide, axis=(1,), epsilon=0.0)
             _warm_up_extended_paths(np.full((12, 1), np.finfo(dtype).max))
         scores = np.ones(2, np.float32)
-        erf.erf(np, scores)
         rows.softmax(np, scores, axis=(0,))
         rows.reduce_mean(np, scores, axis=(0,), keep_dims=False)
         permutation.invert_permutation(np, ids)
@@ -73,6 +72,8 @@ class CpuBackend(Backend):
         return self._warmed and dtype.kind == "f"
 
     def bind(self, call: Call) -> tuple[Function, int]:
+        if call.kernel.program and launch.is_worthwhile(call):
+            return launch.bind(call)
         whole, scratch = super().bind(call)
         if call.kernel.splits:
             return whole, scratch + partial_sum_bytes(call.flops, call.outputs[0].size)

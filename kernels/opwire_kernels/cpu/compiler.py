@@ -15,7 +15,9 @@ F = TypeVar("F", bound=Callable[..., Any])
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = numba_intrinsic
 
 _SHARED = [Path(__file__).parents[1] / name for name in ("beta.py", "float64.py")]
-_SOURCES = [*sorted(Path(__file__).parent.rglob("*.py")), *_SHARED]
+# Nothing in codegen/ goes through Numba.
+_OWN = [path for path in Path(__file__).parent.rglob("*.py") if path.parent.name != "codegen"]
+_SOURCES = [*sorted(_OWN), *_SHARED]
 _DIGEST = hashlib.blake2b(b"".join(map(Path.read_bytes, _SOURCES)), digest_size=4).hexdigest()
 
 # Without its runtime Numba cannot allocate, but nor do threads fight over reference counts.

@@ -1,0 +1,77 @@
+"""`cast` on vectors, between any two dtypes."""
+
+import numpy as np
+
+from opwire_kernels.codegen.program import DType
+from opwire_kernels.cpu.codegen.vector import BOOL, FLOAT32, FLOAT64, Vector, is_float, where
+
+_UINT32 = np.dtype(np.uint32)
+
+
+def cast(x: Vector, dtype: DType) -> Vector:
+    if x.dtype == dtype:
+        return x
+    if _is_half(x.dtype):
+        return cast(_from_half(x), dtype)
+    if _is_half(dtype):
+        return _to_half(_rounded_to_odd(x), dtype)
+    if dtype == BOOL:
+        return x != 0
+    if is_float(dtype):
+        resize = "fpext" if dtype == FLOAT64 else "fptrunc"
+        return x.convert(x.pick(resize, "sitofp", "uitofp"), dtype)
+    if is_float(x.dtype):
+        return _saturated(x, dtype)
+    if x.dtype == BOOL or x.dtype.itemsize < dtype.itemsize:
+        return x.convert("sext" if x.dtype.kind == "i" else "zext", dtype)
+    return x.convert("trunc" if x.dtype.itemsize > dtype.itemsize else "bitcast", dtype)
+
+
+def truncated(x: Vector, dtype: DType) -> Vector:
+    """Floats as integers, whose range they must be within."""
+    return x.convert("fptosi" if dtype.kind == "i" else "fptoui", dtype)
+
+
+def _saturated(x: Vector, dtype: DType) -> Vector:
+    limits = np.iinfo(dtype)
+    end = limits.max + 1  # A power of two, so a float holds it exactly.
+    inside = where(x < end, where(x < limits.min, limits.min, x), 0)
+    return where(x >= end, limits.max, truncated(inside, dtype))
+
+
+def _is_half(dtype: DType) -> bool:
+    return dtype.itemsize == 2 and dtype.kind in "fV"
+
+
+def _from_half(x: Vector) -> Vector:
+    if x.dtype != np.float16:  # bfloat16 is the upper half of a float32.
+        return (x.convert("zext", _UINT32) << 16).view(FLOAT32)
+    builder, halves = x.builder, f"<{x.builder.lanes} x half>"
+    narrow = builder.assign(f"bitcast {x} to {halves}")
+    return builder.vector(FLOAT32, f"fpext {halves} {narrow} to {builder.type(FLOAT32)}")
+
+
+def _to_half(x: Vector, dtype: DType) -> Vector:
+    if dtype != np.float16:
+        bits = x.bits
+        nearest = bits + 0x7FFF + ((bits >> 16) & 1)
+        return (where(x != x, bits | 0x400000, nearest) >> 16).convert("trunc", dtype)
+    builder, halves = x.builder, f"<{x.builder.lanes} x half>"
+    narrow = builder.assign(f"fptrunc {x} to {halves}")
+    return builder.vector(dtype, f"bitcast {halves} {narrow} to {builder.type(dtype)}")
+
+
+def _rounded_to_odd(x: Vector) -> Vector:
+    """x as a float32 that rounds to the same half as x does: a sticky bit marks lost digits."""
+    if x.dtype == FLOAT32 or x.dtype.itemsize < 4:
+        return cast(x, FLOAT32)
+    if x.dtype.kind != "f" and x.dtype.itemsize == 8:
+        x = where(abs(x).bits < 2**53, x, _with_sticky_bit(x, 11))
+    # 13 bits are two more than float16 has, and few enough to be exact in a subnormal float32.
+    return cast(_with_sticky_bit(cast(x, FLOAT64).bits, 40).view(FLOAT64), FLOAT32)
+
+
+def _with_sticky_bit(bits: Vector, count: int) -> Vector:
+    """Clears the lowest `count` bits, and sets the next one if any of them was set."""
+    mask = (1 << count) - 1
+    return (bits | ((bits & mask) + mask)) & ~mask

@@ -1,0 +1,313 @@
+"""Transcendental functions on vectors of float32 or float64, for any argument.
+
+Each reduces its argument to a short interval, and evaluates a polynomial from `fitting.py` there.
+A name that ends in `_low` holds what rounding left out of the value with the same name.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+
+from opwire_kernels.cpu.codegen import fitting
+from opwire_kernels.cpu.codegen.casts import cast
+from opwire_kernels.cpu.codegen.fitting import fit, parts
+from opwire_kernels.cpu.codegen.vector import (
+    FLOAT32,
+    FLOAT64,
+    Operand,
+    Vector,
+    fma,
+    libm,
+    where,
+    where_needed,
+)
+
+_LN2 = math.log(2)
+_EXP_INTERVAL = -_LN2 / 2, _LN2 / 2
+_LOG_INTERVAL = 0, (3 - math.sqrt(8)) ** 2
+_SINE_INTERVAL = 0, 0.79**2
+
+
+def exp(x: Vector) -> Vector:
+    k, biased = _nearest_whole(x := _within_exp_range(x), 1 / _LN2, 2 * _bias(x))
+    return _scaled(_exp_of_remainder(x, k), biased)
+
+
+def expm1(x: Vector) -> Vector:
+    info = np.finfo(x.dtype)
+    clamped = _clamp(x, -(info.nmant + 3) * _LN2, (info.maxexp + 0.25) * _LN2)
+    # Half of the result, since 2^k may overflow where e^x does not.
+    k, biased = _nearest_whole(clamped, 1 / _LN2, _bias(x) - 1)
+    r, rest = _expm1_of_remainder(clamped, k, 0)
+    scale = _power_of_two(biased, x)
+    offset = scale - 0.5
+    head = fma(scale, r, offset)
+    head_low = fma(scale, r, offset - head) + ((scale - offset) - 0.5)
+    half = head + fma(scale, rest, head_low)
+    return where(abs(x) < float(info.eps) / 4, x, half + half)
+
+
+def log(x: Vector) -> Vector:
+    f, e = _split_any(x)
+    return _with_log_limits(x, _log_of_parts(f, e, x.like(0)))
+
+
+def log1p(x: Vector) -> Vector:
+    total = x + 1
+    f, e = _split(total)
+    is_near = e == 0
+    lost = where(is_near, 0, (x - (total - 1)) / total)
+    result = _log_of_parts(where(is_near, x, f), e, lost)
+    return _with_log_limits(total, result.intrinsic("copysign", x))
+
+
+def tanh(x: Vector) -> Vector:
+    size, z = abs(x), x * x
+    near = fma(size * z, _polynomial(z, fit(fitting.tanh_tail, 0, 1, _for(x, 7, 16))), size)
+    twice = _clamp(size + size, None, 40)
+    k, biased = _nearest_whole(twice, 1 / _LN2, _bias(x))
+    far = 1 - 2 / fma(_exp_of_remainder(twice, k), _power_of_two(biased, x), 1)
+    return where(size < 1, near, far).intrinsic("copysign", x)
+
+
+def erf(x: Vector) -> Vector:
+    if x.dtype == FLOAT32:  # One polynomial in float64 reaches to 4, where erf rounds to 1.
+        x = cast(_clamp(x, -4, 4), FLOAT64)
+        return cast(x * _polynomial(fma(x, x, -8), fit(fitting.erf_over_x, -8, 8, 19)), FLOAT32)
+    near = fma(x, _polynomial(x * x, fit(fitting.erf_tail, 0, 1, 13)), x)
+    return where_needed(
+        abs(x) > 1, lambda: (1 - _erfc_of_size(abs(x), 6, 18)).intrinsic("copysign", x), near
+    )
+
+
+def erfc(x: Vector) -> Vector:
+    wide = cast(x, FLOAT64)
+    tail = _erfc_of_size(abs(wide), _for(x, 11, 28), _for(x, 13, 26))
+    return cast(where(wide < 0, 2 - tail, tail), x.dtype)
+
+
+def power(x: Vector, y: Vector) -> Vector:
+    """C's pow. The commonest exponents have shortcuts, which are also correctly rounded."""
+
+    def root() -> Vector:
+        return where(x == -math.inf, math.inf, (x + 0).intrinsic("sqrt"))
+
+    def others() -> Vector:
+        result = where_needed(y == 0.5, root, where(y == 0, 1, x))
+        result = where_needed(y == -1, lambda: 1 / x, result)
+        is_general = (abs(y) != 1) & (y != 0.5) & (y != 0) & (y != 2)
+        return where_needed(is_general, partial(_general_power, x, y), result)
+
+    return where_needed(y != 2, others, x * x)
+
+
+def _sine(name: str, quarter_turns: int, x: Vector) -> Vector:
+    """sin(x + quarter_turns * pi / 2). Only the C library can reduce a huge x accurately."""
+    size = abs(x)
+    k, quadrant = _nearest_whole(size, 2 / math.pi, quarter_turns)
+    first, second, third = parts(fitting.HALF_PI, x.dtype, 3)
+    product = k * -second
+    r, r_low = _add_exactly(fma(k, -first, size), product)
+    r, r_low = _add_exactly(r, r_low + fma(k, -third, fma(k, -second, -product)))
+    z = r * r
+    sin_tail = _polynomial(z, fit(fitting.sin_tail, *_SINE_INTERVAL, _for(x, 4, 7)))
+    cos_tail = _polynomial(z, (-0.5, *fit(fitting.cos_tail, *_SINE_INTERVAL, _for(x, 3, 6))))
+    sine, cosine = r + fma(r * z, sin_tail, r_low), fma(z, cos_tail, -r * r_low) + 1
+    sign_bit = 8 * x.dtype.itemsize - 1
+    sign = quadrant << (sign_bit - 1)
+    sign = (sign if quarter_turns else sign ^ x.bits) & (1 << sign_bit)
+    result = (where((quadrant & 1) == 0, sine, cosine).bits ^ sign).view(x.dtype)
+    return where_needed(size > _for(x, 2**17, 2**36), partial(libm, name, x), result)
+
+
+def _general_power(x: Vector, y: Vector) -> Vector:
+    size = abs(x)
+    if x.dtype == FLOAT32:
+        result = cast(_rough_power(cast(size, FLOAT64), cast(y, FLOAT64)), FLOAT32)
+    else:
+        logarithm, logarithm_low = _log_pair(size)
+        t = y * logarithm
+        t_low = where(abs(t) < 1000, fma(y, logarithm_low, fma(y, logarithm, -t)), 0)
+        result = _scaled(*_exp_pair(t, t_low))
+
+    def with_edges() -> Vector:
+        is_whole, half = y.intrinsic("trunc") == y, y * 0.5
+        is_odd = is_whole & (half.intrinsic("trunc") != half)
+        at_ends = where((size == 0) ^ (y < 0), 0, x.like(math.inf))
+        fixed = where((size == 0) | (size == math.inf), at_ends, result)
+        fixed = where(size == 1, 1, where((x != x) | (y != y), math.nan, fixed))
+        fixed = where(is_odd, fixed.intrinsic("copysign", x), fixed)
+        return where((x < 0) & (x > -math.inf) & ~is_whole, math.nan, fixed)
+
+    return where_needed(~((x > 0) & (x + abs(y) < math.inf)), with_edges, result)
+
+
+def _rough_power(x: Vector, y: Vector) -> Vector:
+    """In float64, to about 1e-9, for a positive x and a result within float32's range."""
+    f, e = _split(x)
+    s = f / (f + 2)
+    series = _polynomial(s * s, (2, *fit(fitting.log_tail, *_LOG_INTERVAL, 4)))
+    t = _clamp(y * fma(s, series, e * _LN2), -110, 110)
+    k, biased = _nearest_whole(t, 1 / _LN2, _bias(t))
+    series = _polynomial(fma(k, -_LN2, t), (1, 1, *fit(fitting.exp_tail, *_EXP_INTERVAL, 6)))
+    return series * _power_of_two(biased, t)
+
+
+def _erfc_of_size(x: Vector, end: float, terms: int) -> Vector:
+    """In float64, for x >= 0. It is taken to be constant past `end`."""
+    x = _clamp(x, None, end)
+    coefficients = fit(fitting.scaled_erfc, -1, (end - 3) / (end + 3), terms)
+    ratio = _polynomial((x - 3) / (x + 3), coefficients) / (x + 0.5)
+    square = x * x
+    mantissa, biased = _exp_pair(-square, fma(-x, x, square))
+    return _scaled(mantissa * ratio, biased)
+
+
+def _within_exp_range(x: Vector) -> Vector:
+    """Clamped to where e^x has just rounded to 0, or overflowed."""
+    info = np.finfo(x.dtype)
+    return _clamp(x, (info.minexp - info.nmant - 2) * _LN2, (info.maxexp + 1) * _LN2)
+
+
+def _exp_of_remainder(x: Vector, k: Vector) -> Vector:
+    """e^(x - k ln 2)."""
+    high, low = parts(fitting.LN2, x.dtype, 2)
+    r = fma(k, -low, fma(k, -high, x))
+    return _polynomial(r, (1, 1, *fit(fitting.exp_tail, *_EXP_INTERVAL, _for(x, 5, 11))))
+
+
+def _expm1_of_remainder(x: Vector, k: Vector, x_low: Operand) -> tuple[Vector, Vector]:
+    """e^(x + x_low - k ln 2) - 1, as an exact first term and the rest."""
+    high, low = parts(fitting.LN2, x.dtype, 2)
+    r, r_low = fma(k, -high, x), fma(k, -low, x_low)
+    tail = _polynomial(r, fit(fitting.exp_tail, *_EXP_INTERVAL, _for(x, 6, 11)))
+    rest = r * r * tail
+    return r, fma(r_low, r + rest, r_low) + rest
+
+
+def _exp_pair(x: Vector, x_low: Vector) -> tuple[Vector, Vector]:
+    """e^(x + x_low), as the arguments of `_scaled`."""
+    k, biased = _nearest_whole(x := _within_exp_range(x), 1 / _LN2, 2 * _bias(x))
+    r, rest = _expm1_of_remainder(x, k, x_low)
+    head, head_low = _add_exactly(x.like(1), r)
+    return head + (head_low + rest), biased
+
+
+def _scaled(x: Vector, biased: Vector) -> Vector:
+    """x * 2^k, given k plus twice the exponent's bias. 2^k itself may be out of range."""
+    half = biased >> 1
+    return x * _power_of_two(half, x) * _power_of_two(biased - half, x)
+
+
+def _split(x: Vector) -> tuple[Vector, Vector]:
+    """A positive normal x as (1 + f) * 2^e, with 1 + f between the roots of 1/2 and 2."""
+    digits = np.finfo(x.dtype).nmant
+    numbers = np.array([1, math.sqrt(0.5), 2**digits], x.dtype)
+    one, root_half, whole = numbers.view(f"u{x.dtype.itemsize}").tolist()
+    bits = x.bits + (one - root_half)
+    e = ((bits >> digits) | whole).view(x.dtype) - (2**digits + _bias(x))
+    return ((bits & (2**digits - 1)) + root_half).view(x.dtype) - 1, e
+
+
+def _split_any(x: Vector) -> tuple[Vector, Vector]:
+    """Like `_split`, for subnormal numbers too."""
+    is_subnormal = x < float(np.finfo(x.dtype).smallest_normal)
+    f, e = _split(where(is_subnormal, x * 2.0**60, x))
+    return f, e - where(is_subnormal, x.like(60), 0)
+
+
+def _log_of_parts(f: Vector, e: Vector, extra: Vector) -> Vector:
+    """ln((1 + f) * 2^e) + extra. With s = f / (2 + f), ln(1 + f) is 2 atanh s, and 2s = f - sf."""
+    high, low = parts(fitting.LN2, f.dtype, 2)
+    s = f / (f + 2)
+    z = s * s
+    tail = _polynomial(z, fit(fitting.log_tail, *_LOG_INTERVAL, _for(f, 3, 7)))
+    head = fma(e, high, f)
+    head_low = fma(e, high, -head) + f
+    return head + fma(s, fma(z, tail, -f), head_low + fma(e, low, extra))
+
+
+def _log_pair(x: Vector) -> tuple[Vector, Vector]:
+    """ln x to about 65 bits, in float64, since `power` multiplies its error by up to 745."""
+    f, e = _split_any(x)
+    reciprocal = 1 / (f + 2)
+    s = f * reciprocal
+    s_low = fma(-s, f, fma(s, -2, f)) * reciprocal
+    z = s * s
+    cube = z * s
+    cube_low = fma(fma(s, s, -z), s, fma(z, s, -cube))
+    high, low = parts(fitting.TWO_THIRDS, x.dtype, 2)
+    third = cube * high
+    third_low = fma(cube_low, high, fma(cube, low, fma(cube, high, -third)))
+    tail = _polynomial(z, fit(fitting.log_far_tail, *_LOG_INTERVAL, 8))
+    rest = fma(cube * z, tail, fma(s_low + s_low, fma(z, z, z) + 1, third_low))
+    high, low = parts(fitting.LN2, x.dtype, 2)
+    whole = e * high
+    head, first_low = _add_exactly(whole, s + s)
+    head, second_low = _add_exactly(head, third)
+    return _add_exactly(head, first_low + second_low + fma(e, low, fma(e, high, -whole)) + rest)
+
+
+def _with_log_limits(x: Vector, logarithm: Vector) -> Vector:
+    """The logarithm where x is positive and finite, and otherwise its limit or NaN."""
+
+    def limits() -> Vector:
+        return where(x == 0, -math.inf, where(x < 0, math.nan, x))
+
+    return where_needed(~((x > 0) & (x < math.inf)), limits, logarithm)
+
+
+def _nearest_whole(x: Vector, factor: float, offset: int) -> tuple[Vector, Vector]:
+    """The whole number k nearest to x * factor, and integers whose low bits are k + offset."""
+    rounder = 1.5 * 2 ** np.finfo(x.dtype).nmant + offset
+    shifted = fma(x, factor, rounder)
+    return shifted - rounder, shifted.bits
+
+
+def _power_of_two(biased: Vector, like: Vector) -> Vector:
+    return (biased << np.finfo(like.dtype).nmant).view(like.dtype)
+
+
+def _add_exactly(x: Vector, y: Vector) -> tuple[Vector, Vector]:
+    """The sum and its rounding error. x must be a multiple of y's ulp, as it is if it is larger."""
+    total = x + y
+    return total, (x - total) + y
+
+
+def _polynomial(x: Vector, coefficients: Sequence[float]) -> Vector:
+    """Horner's rule. The high terms of a long one go two at a time, which shortens the chain."""
+    if len(coefficients) > 10:
+        square, high = x * x, coefficients[3:]
+        total = fma(_horner(square, high[1::2]), x, _horner(square, high[::2]))
+        return _horner(x, [*coefficients[:3], total])
+    return _horner(x, coefficients)
+
+
+def _horner(x: Vector, coefficients: Sequence[Operand]) -> Vector:
+    total = x.like(coefficients[-1])
+    for coefficient in reversed(coefficients[:-1]):
+        total = fma(total, x, coefficient)
+    return total
+
+
+def _clamp(x: Vector, low: float | None, high: float) -> Vector:
+    """NaN stays NaN."""
+    x = x if low is None else where(x < low, low, x)
+    return where(x > high, high, x)
+
+
+def _bias(x: Vector) -> int:
+    return int(np.finfo(x.dtype).maxexp) - 1
+
+
+def _for(x: Vector, in_float32: int, in_float64: int) -> int:
+    return in_float32 if x.dtype == FLOAT32 else in_float64
+
+
+FUNCTIONS: dict[str, Callable[..., Vector]] = {
+    **{function.__name__: function for function in (exp, expm1, log, log1p, tanh, erf, erfc)},
+    "sin": partial(_sine, "sin", 0),
+    "cos": partial(_sine, "cos", 1),
+}
