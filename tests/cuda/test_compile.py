@@ -1,24 +1,14 @@
 """NVRTC builds every kernel that the product can launch."""
 
-import io
 from importlib.resources import files
 
 import pytest
-from cupy._core.core import assemble_cupy_compiler_options
-from cupy.cuda.compiler import CompileException, _NVRTCProgram
+from cupy.cuda.compiler import CompileException
 
 from opwire_kernels.cuda import MODULES
+from tests.cuda.nvrtc import compile_for
 
 pytestmark = pytest.mark.cuda
-
-
-def compile_for(architecture, source, name_expressions):
-    """With RawModule's options. RawModule itself needs a driver."""
-    options = ("-ftz=true", f"-arch={architecture}", "--device-as-default-execution-space")
-    program = _NVRTCProgram(source, name_expressions=name_expressions, method="cubin")
-    log = io.StringIO()
-    cubin, symbols = program.compile(assemble_cupy_compiler_options(()) + options, log)
-    return cubin, symbols, log.getvalue()
 
 
 @pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])

@@ -21,6 +21,7 @@ FAULTS = {
     "x[0] = int(threadIdx.x) * 0x40000000;": "signed overflow",
     "x[0] = 1u << (threadIdx.x + 29);": "shift out of range",
     "x[0] = 7 / int(threadIdx.x);": "division by zero",
+    "x[0] = int(threadIdx.x * 1e9f);": "integer type cannot hold",
 }
 NAMES = (*(f"faulty_{number}" for number in range(len(FAULTS))), "fill", "race")
 SOURCE = "\n".join(

@@ -19,7 +19,7 @@ SIDES = np.array([[1, 4], [3.5, -4], [-2, 3.5]])
 POSITIVE = np.array([[4.0, 3, 1], [3, 5, 2], [1, 2, 4]])
 
 
-@pytest.fixture(scope="module", params=[p for p in BACKENDS if p.values[0] not in ("cpu", "shim")])
+@pytest.fixture(scope="module", params=[p for p in BACKENDS if p.values[0] != "cpu"])
 def engine(request):
     """None of these ops has a tuned kernel."""
     with client_on(OPENERS[request.param]()) as client:

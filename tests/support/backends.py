@@ -7,7 +7,7 @@ import pytest
 
 import opwire
 from opwire_kernels.backend import Backend
-from opwire_kernels.cuda import TUNED
+from opwire_kernels.cuda import TUNED, emitter
 from opwire_kernels.cuda.backend import CudaBackend
 from opwire_kernels.devices import open_backend
 from opwire_kernels.errors import NoDeviceError
@@ -20,12 +20,27 @@ GPU_CHECK = os.environ.get("GPU_CHECK")
 
 
 def without_a_card(tuned=TUNED, seed=0):
-    """The CUDA backend on the stand-in for CuPy, which runs .cu kernels through the shim."""
+    """The CUDA backend on the stand-in for CuPy, which runs .cu kernels through the shim.
+
+    Scalar programs are interpreted, since a run of g++ for each would be too slow.
+    `tests/cuda/test_generated.py` compiles them in batches instead.
+    """
     if sys.platform != "linux":
         pytest.skip("the stand-in needs CuPy, which the tests install only on Linux")
     from tests.cuda.stand_in import StandIn
 
-    return CudaBackend(StandIn(seed), 0, tuned)
+    backend = CudaBackend(StandIn(seed), 0, tuned)
+    backend.generates_kernels = False
+    return backend
+
+
+def generating(programs):
+    """`without_a_card`, but it runs these programs as generated kernels, all built at once."""
+    backend, programs = without_a_card(), list(dict.fromkeys(programs))
+    module = backend.xp._compile(emitter.source(programs), (), prepend_cupy_headers=False)
+    kernels = {p: module.get_function(emitter.kernel_name(n)) for n, p in enumerate(programs)}
+    backend.generates_kernels, backend.compiled = True, kernels.__getitem__
+    return backend
 
 
 def on_a_card():
@@ -54,12 +69,8 @@ CUDA_KERNELS = [
     pytest.param("card", marks=pytest.mark.gpu),
 ]
 
-BACKENDS = [
-    pytest.param("portable"),
-    pytest.param("cpu"),
-    pytest.param("stand-in", marks=pytest.mark.cuda),
-    *CUDA_KERNELS,
-]
+# "shim" is the stand-in with our .cu kernels added, so it covers all that "stand-in" would.
+BACKENDS = [pytest.param("portable"), pytest.param("cpu"), *CUDA_KERNELS]
 
 
 def client_on(backend):

@@ -4,14 +4,16 @@ import importlib
 import threading
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 
 from opwire_kernels.backend import Backend, Call, Function
-from opwire_kernels.cuda import TUNED, memory, scratch
+from opwire_kernels.codegen.program import ScalarProgram
+from opwire_kernels.cuda import TUNED, elementwise, memory, scratch
 from opwire_kernels.cuda.launch import FLOATS
+from opwire_kernels.cuda.module import RawFunction
 from opwire_kernels.cuda.scalar import rsub_scalar
 from opwire_kernels.cuda.staging import Staging
 from opwire_kernels.errors import NoDeviceError
@@ -24,6 +26,7 @@ _MOST_QUEUED = 1 << 32
 _FLOPS_PER_ELEMENT = 128
 # A GPU speeds products up far more than it does factorizations.
 _FACTORING_WEIGHT = 10
+_MOST_GENERATED_KERNELS = 1024
 
 
 class CudaBackend(Backend):
@@ -38,6 +41,9 @@ class CudaBackend(Backend):
         self.description = f"CuPy {xp.__version__} on {card['name'].decode()}"
         self.card_bytes = card["totalGlobalMem"]
         self.memory = memory.DeviceMemory(xp, self.card_bytes)
+        self.generates_kernels = bool(tuned)
+        """If not, scalar programs are interpreted, with a launch for each instruction."""
+        self.compiled = lru_cache(_MOST_GENERATED_KERNELS)(partial(elementwise.compiled, xp))
         self._index = index
         self._thread = threading.local()
 
@@ -50,6 +56,7 @@ class CudaBackend(Backend):
         self._thread.stream = self.xp.cuda.Stream(non_blocking=True)
         self._thread.stream.use()
         self._thread.staging, self._thread.queued = Staging(self.xp), 0
+        self._thread.kernels_in_use = set()
 
     def warm_up(self) -> None:
         """Run each op once, which also compiles the kernels of CuPy's that it calls."""
@@ -71,9 +78,19 @@ class CudaBackend(Backend):
         self.finish()
 
     def bind(self, call: Call) -> tuple[Function, int]:
-        function, declared = super().bind(call)
+        if call.kernel.program and self.generates_kernels:
+            function, needed = elementwise.bind(self.xp, call, self._generated_kernel)
+        else:
+            function, needed = super().bind(call)
+            needed += scratch.extra_bytes(call)
         work = call.kernel.cost * call.extent + self.unstoppable_flops(call) // _FLOPS_PER_ELEMENT
-        return partial(self._launch, function, work), declared + scratch.extra_bytes(call)
+        return partial(self._launch, function, work), needed
+
+    def _generated_kernel(self, program: ScalarProgram) -> RawFunction:
+        """The thread holds it until its stream is done, so that eviction cannot unload it early."""
+        kernel = self.compiled(program)
+        self._thread.kernels_in_use.add(kernel)
+        return kernel
 
     def _launch(self, function: Function, work: int, *arrays: Array) -> list[Array]:
         outputs = self.memory.run(function, *arrays)
@@ -101,6 +118,7 @@ class CudaBackend(Backend):
 
     def finish(self) -> None:
         self._thread.stream.synchronize()
+        self._thread.kernels_in_use.clear()
         self._thread.queued, self.pooled_card_bytes = 0, self.memory.cached_bytes()
 
     def is_out_of_memory(self, error: Exception) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from importlib.resources import files
 from typing import Any, TypeAlias
 
@@ -12,12 +12,19 @@ from numpy.typing import DTypeLike
 from opwire_kernels.table import Namespace
 
 Constant: TypeAlias = int | float | tuple[float, ...]
-Function: TypeAlias = Callable[[tuple[int, ...], tuple[int, ...], tuple[Any, ...]], None]
+RawFunction: TypeAlias = Callable[[tuple[int, ...], tuple[int, ...], tuple[Any, ...]], None]
 """Called with the grid, the block and the args. A Python int is a `long long`, and None is null."""
 
-_C_TYPES = {
+C_TYPES = {
+    "bool": "bool",
+    "float16": "__half",
+    "bfloat16": "BFloat16",
     "float32": "float",
     "float64": "double",
+    "int8": "signed char",
+    "int16": "short",
+    "int32": "int",
+    "int64": "long long",
     "uint8": "unsigned char",
     "uint16": "unsigned short",
     "uint32": "unsigned int",
@@ -43,15 +50,14 @@ class Module:
             )
         )
         self._constants = constants
-        self._functions: dict[tuple[Any, ...], Function] = {}
+        self._functions: dict[tuple[Any, ...], RawFunction] = {}
 
     @cached_property
     def source(self) -> str:
-        # CuPy's disk cache knows a module by its text, and would miss a change in an included file.
-        text = re.sub(r'#include "(.+)"', lambda found: _read(found[1]), _read(self.filename))
-        return "".join(_declaration(*item) for item in self._constants.items()) + text
+        declarations = "".join(_declaration(*item) for item in self._constants.items())
+        return declarations + read_source(self.filename)
 
-    def function(self, xp: Namespace, template: str, *dtypes: DTypeLike) -> Function:
+    def function(self, xp: Namespace, template: str, *dtypes: DTypeLike) -> RawFunction:
         """One instance of a template, for any card. The first call compiles them all."""
         key = (xp.RawModule, template, *dtypes)  # Several `xp` objects may wrap one library.
         if key not in self._functions:
@@ -61,7 +67,7 @@ class Module:
 
 
 def _name_expression(template: str, dtypes: Sequence[DTypeLike]) -> str:
-    return f"{template}<{', '.join(_C_TYPES[np.dtype(dtype).name] for dtype in dtypes)}>"
+    return f"{template}<{', '.join(C_TYPES[np.dtype(dtype).name] for dtype in dtypes)}>"
 
 
 def _declaration(name: str, value: Constant) -> str:
@@ -70,5 +76,8 @@ def _declaration(name: str, value: Constant) -> str:
     return f"constexpr auto {name} = {value!r};\n"
 
 
-def _read(filename: str) -> str:
-    return files("opwire_kernels.cuda").joinpath(filename).read_text("utf-8")
+@cache
+def read_source(filename: str) -> str:
+    """A file with its includes pasted in, since CuPy's disk cache would miss a change in those."""
+    text = files("opwire_kernels.cuda").joinpath(filename).read_text("utf-8")
+    return re.sub(r'#include "(.+)"', lambda found: read_source(found[1]), text)

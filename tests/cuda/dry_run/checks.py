@@ -1,3 +1,4 @@
+import ctypes
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
@@ -6,10 +7,14 @@ import numpy as np
 import pytest
 
 from opwire import ops
+from opwire_kernels.backend import Call
+from opwire_kernels.cuda import backend as cuda_backend
 from opwire_kernels.cuda.backend import CudaBackend
 from opwire_kernels.devices import open_backend
 from opwire_kernels.errors import NoDeviceError
 from opwire_kernels.library import Library
+from opwire_kernels.table import Kernel
+from tests.cuda import programs
 from tests.cuda.dry_run import driver, scratch
 from tests.cuda.dry_run.in_step import InStep
 from tests.cuda.stand_in import StandIn, namespace
@@ -75,18 +80,17 @@ def test_cupys_limit_covers_all_sizes_together(allocators):
     assert allocators[1](GIB + 1).size == GIB + 1
 
 
-def test_a_kernel_that_fails_to_allocate_outside_the_pools_is_run_again(
-    backend, allocators, monkeypatch
-):
-    def load_only_with_room(x):
+def test_a_kernel_that_fails_to_allocate_outside_the_pools_is_run_again(backend, allocators):
+    def load_only_with_room(xp, x):
         if POOL.total_bytes() > GIB:
             raise cupy.cuda.runtime.CUDARuntimeError(NO_MEMORY)
         return cupy.absolute(x)
 
     allocators[0](60 * GIB)
-    monkeypatch.setattr(CUPY, "absolute", load_only_with_room)
-    with client_on(backend) as client:
-        assert client.execute(ops.Abs(np.ones(3))).shape == (3,)
+    backend.attach_thread()
+    x = backend.upload(np.ones(3))
+    call = Call(Kernel(load_only_with_room), {}, [x], [x.dtype], [x], x.size)
+    assert backend.bind(call)[0](x)[0].shape == (3,)
 
 
 def test_no_kernel_takes_more_memory_than_was_admitted(monkeypatch):
@@ -97,3 +101,59 @@ def test_no_kernel_takes_more_memory_than_was_admitted(monkeypatch):
     backend.xp = backend._checked_xp = xp = InStep(StandIn(), CUPY)
     backend.upload, backend.download = xp.asarray, lambda array: array.get()
     assert not list(scratch.excesses(backend, 128, 4096, lambda array: array.real))
+
+
+def run(backend, program, inputs, constants):
+    shape = np.broadcast_shapes(*[x.shape for x in inputs])
+    return programs.bind(backend, program, inputs, constants, shape)[0](*inputs)[0]
+
+
+@pytest.mark.parametrize("dtype", programs.DTYPES, ids=str)
+def test_a_program_is_one_launch_with_its_views_and_constants_as_arguments(
+    backend, monkeypatch, dtype
+):
+    def note(address):
+        *_, view, constant = (ctypes.c_void_p * 5).from_address(address)
+        launches.append([ctypes.string_at(view, 8), ctypes.string_at(constant, dtype.itemsize)])
+
+    builder, constant, launches = programs.Builder([dtype], [dtype]), dtype.type(3), []
+    builder.cast(1, dtype)
+    backend.attach_thread()
+    x = cupy.empty((4, 6), dtype)[::-1, 1::2]
+    monkeypatch.setattr(driver, "on_launch", note)
+    monkeypatch.setattr(backend.memory, "allocate", POOL.malloc)
+    with scratch.Meter() as meter:
+        out = run(backend, builder.program, [x], [constant])
+    assert launches == [[x.data.ptr.to_bytes(8, "little"), constant.tobytes()]]
+    assert meter.peak == out.nbytes
+
+
+def test_the_least_recently_used_kernel_is_unloaded_once_its_stream_is_done(monkeypatch):
+    monkeypatch.setattr(cuda_backend, "_MOST_GENERATED_KERNELS", 2)
+    backend, before = CudaBackend(CUPY, 0), set(driver.loaded)
+    backend.attach_thread()
+
+    def modules_after(dtype, size):
+        x = cupy.empty(size, dtype)
+        run(backend, programs.multiply_add(x.dtype), [x, x], [x.dtype.type(size)])
+        return driver.loaded - before
+
+    first, both = modules_after("int8", 1), modules_after("int16", 2)
+    assert modules_after("int8", 3) == both  # A new size and constant compile nothing.
+    all_three = modules_after("int32", 4)
+    assert len(all_three) == 3
+    backend.finish()
+    assert driver.loaded - before == all_three - (both - first)
+
+
+@pytest.mark.parametrize("dtype", programs.DTYPES, ids=str)
+def test_cupy_can_interpret_every_operation_and_cast(dtype):
+    backend = CudaBackend(CUPY, 0, tuned={})
+    backend.attach_thread()
+    backend.xp = xp = InStep(StandIn(), CUPY)
+    choices = [programs.choice_of_casts] + [programs.choice_of_ops] * (dtype not in programs.HALVES)
+    for program in (choice(dtype) for choice in choices):
+        inputs = [xp.asarray(np.resize(programs.edge_values(t), 80)) for t in program.inputs]
+        for views in ([x[::-1] for x in inputs], [x[3] for x in inputs]):
+            out = run(backend, program, views, [np.True_] * len(program.constants))
+            assert out.real.dtype == dtype

@@ -19,6 +19,10 @@ _ATTRIBUTES = {1: 1024, 8: 48 << 10, 10: 32, 16: 132, 75: 9, 76: 0}  # By cudaDe
 
 opened = set()
 """The devices that have been given a context."""
+loaded = set()
+"""The modules that are on a device."""
+on_launch = None
+"""If set, it is called with the address of each launch's array of pointers to its arguments."""
 integer_read = 0
 """What the host gets when it reads an integer from the device. A bool is always False."""
 
@@ -39,6 +43,17 @@ def _set_device(index):
 def _new_object(*args):
     opened.add(_device())
     return next(_addresses)
+
+
+def _load(*args):
+    loaded.add(module := _new_object())
+    return module
+
+
+def _launch(*args):
+    if on_launch:
+        on_launch(args[9])
+    return 1
 
 
 def _pinned(size, flags):
@@ -74,8 +89,11 @@ _RUNTIME = {
 _DRIVER = {
     "ctxGetDevice": _device,
     "funcGetAttribute": _constant(1024),
-    **dict.fromkeys(["moduleLoadData", "moduleGetFunction"], _new_object),
-    **dict.fromkeys(["ctxGetCurrent", "launchKernel", "moduleUnload"], _constant(1)),
+    "ctxGetCurrent": _constant(1),
+    "launchKernel": _launch,
+    "moduleLoadData": _load,
+    "moduleGetFunction": _new_object,
+    "moduleUnload": lambda module: loaded.remove(module) or 1,
 }
 
 

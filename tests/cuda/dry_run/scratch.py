@@ -9,7 +9,7 @@ from tests.ops.test_memory import plan_of
 from tests.support.work import ELEMENTWISE, WITH_KERNELS, elementwise_work
 
 
-class _Meter(cupy.cuda.MemoryHook):
+class Meter(cupy.cuda.MemoryHook):
     name = "meter"
 
     def __init__(self):
@@ -49,7 +49,7 @@ def excesses(backend, side, slack, real=lambda array: array):
     for op in work(side):
         plan = plan_of(op, backend)
         inputs = [backend.upload(np.asarray(x, order="C")) for x in op.inputs]
-        with _Meter() as meter, np.errstate(all="ignore"):
+        with Meter() as meter, np.errstate(all="ignore"):
             outputs = plan.steps[0].run(*inputs)
             if not plan.views:  # The next kernel, or the reply, may lay a result out.
                 outputs = [cupy.ascontiguousarray(real(output)) for output in outputs]

@@ -5,6 +5,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.array_utils import byte_bounds
 
 from tests.cuda.shim.build import build
 
@@ -23,7 +24,12 @@ class Pointer(NamedTuple):
 
 
 class _Parameter(ctypes.Structure):
-    _fields_ = (("is_pointer", ctypes.c_bool), ("kind", ctypes.c_char), ("size", ctypes.c_int))
+    _fields_ = (
+        ("is_pointer", ctypes.c_bool),
+        ("is_view", ctypes.c_bool),
+        ("kind", ctypes.c_char),
+        ("size", ctypes.c_int),
+    )
 
 
 class _Kernel(ctypes.Structure):
@@ -35,8 +41,8 @@ class _Kernel(ctypes.Structure):
 
 
 class Kernel:
-    def __init__(self, source, name_expressions, name):
-        library = build(source, name_expressions)
+    def __init__(self, source, name_expressions, name, optimizes=True):
+        library = build(source, name_expressions, optimizes)
         self._name = name
         self._kernel = _Kernel.in_dll(library, f"kernel_{name_expressions.index(name)}")
         self._launch = library.launch
@@ -52,7 +58,7 @@ class Kernel:
         values = [self._value(*pair) for pair in zip(args, parameters, strict=True)]
         addresses = np.array([value.ctypes.data for value in values], np.uintp)
         reachable = [*(arg.array for arg in args if isinstance(arg, Pointer)), *values, addresses]
-        spans = np.array([(a.ctypes.data, a.ctypes.data + a.nbytes) for a in reachable], np.uintp)
+        spans = np.array(list(map(byte_bounds, reachable)), np.uintp)
         kernel = ctypes.byref(self._kernel)
         fault = self._launch(kernel, grid, block, addresses.ctypes, spans.ctypes, len(spans), seed)
         if fault:
@@ -73,7 +79,8 @@ class Kernel:
         given = f"{array.dtype.kind}{array.itemsize}{'*' * is_pointer}"
         wanted = f"{parameter.kind.decode()}{parameter.size}{'*' * parameter.is_pointer}"
         self._require(given == wanted, f"an arg of type {given} for {wanted}")
-        self._require(array.flags.c_contiguous, "an array that is not contiguous")
+        is_readable = parameter.is_view or array.flags.c_contiguous
+        self._require(is_readable, "an array that is not contiguous")
         self._require(is_pointer or array.size == 1, "a host array")
         return np.array(array.ctypes.data, np.uintp) if is_pointer else array
 

@@ -20,12 +20,21 @@ extern dim3 threadIdx, blockIdx, blockDim, gridDim;
 template <typename T> T min(T left, T right) { return right < left ? right : left; }
 template <typename T> T max(T left, T right) { return left < right ? right : left; }
 
+inline unsigned __float_as_uint(float x) { return __builtin_bit_cast(unsigned, x); }
+inline float __uint_as_float(unsigned bits) { return __builtin_bit_cast(float, bits); }
+
+struct alignas(8) uint2 { unsigned x, y; };
+struct alignas(16) uint4 { unsigned x, y, z, w; };
+template <typename T> void __stwb(T* to, T value) { *to = value; }
+
+struct __half;
+
 namespace shim {
 
 void wait_at_barrier(int line);
 
 // A parameter's type, or the type that it points to, by NumPy's kind and item size.
-struct Parameter { bool is_pointer; char kind; int size; };
+struct Parameter { bool is_pointer, is_view; char kind; int size; };
 
 struct Kernel {
   void (*run_thread)(void** args);
@@ -33,14 +42,22 @@ struct Kernel {
   const Parameter* parameters;
 };
 
-template <typename Declared> constexpr Parameter describe() {
+// A `View` in elementwise.cuh is a pointer to an array that may have any strides.
+template <typename View, typename Element = typename View::Element> constexpr Parameter describe(int);
+
+template <typename Declared> constexpr Parameter describe(...) {
   using T = std::remove_cv_t<std::remove_pointer_t<Declared>>;
   const char kind = std::is_same_v<T, bool>       ? 'b'
                     : std::is_floating_point_v<T> ? 'f'
+                    : std::is_same_v<T, __half>   ? 'f'
                     : std::is_signed_v<T>         ? 'i'
                     : std::is_unsigned_v<T>       ? 'u'
                                                   : 'V';
-  return {std::is_pointer_v<Declared>, kind, sizeof(T)};
+  return {std::is_pointer_v<Declared>, false, kind, sizeof(T)};
+}
+
+template <typename View, typename Element> constexpr Parameter describe(int) {
+  return {true, true, describe<Element>(0).kind, sizeof(Element)};
 }
 
 template <auto function> struct Entry;
@@ -51,7 +68,7 @@ template <typename... Types, void (*function)(Types...)> struct Entry<function> 
   }
   static void run_thread(void** args) { call(args, std::index_sequence_for<Types...>()); }
 
-  static constexpr Parameter parameters[] = {describe<Types>()...};
+  static constexpr Parameter parameters[] = {describe<Types>(0)...};
   static constexpr Kernel kernel = {run_thread, sizeof...(Types), parameters};
 };
 

@@ -11,7 +11,7 @@ from tests.cuda.stand_in.differences import DIFFERENCES
 from tests.cuda.stand_in.streams import get_current_stream
 
 _SCALARS = (bool, int, float, np.generic)
-_PROPERTIES = {"dtype", "itemsize", "nbytes", "ndim", "shape", "size"}
+_PROPERTIES = {"dtype", "itemsize", "nbytes", "ndim", "shape", "size", "strides"}
 
 
 class DeviceArray:

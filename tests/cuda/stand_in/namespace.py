@@ -3,6 +3,7 @@
 import inspect
 import itertools
 import math
+import re
 from contextlib import nullcontext
 from functools import cache, partial
 from types import SimpleNamespace
@@ -33,6 +34,7 @@ class StandIn:
         self.launches = []
         """The name and grid of each raw launch."""
         self.special = _Special()
+        self._core = SimpleNamespace(core=SimpleNamespace(compile_with_cache=self._compile))
         self.linalg, self.scipy_linalg = linalg.LINALG, linalg.SCIPY_LINALG
         self.cuda = SimpleNamespace(
             Device=_Device,
@@ -76,8 +78,16 @@ class StandIn:
         return DeviceArray(array.memory)
 
     def RawModule(self, *, code, name_expressions):  # noqa: N802
+        return self._module(code, name_expressions, optimizes=True)
+
+    def _compile(self, source, options, *, prepend_cupy_headers):
+        names = tuple(re.findall(r'extern "C" __global__ void (\w+)', source))
+        # Generated kernels are many and run on few elements, so optimizing would not pay.
+        return self._module(source, names, optimizes=False)
+
+    def _module(self, source, names, optimizes):
         def get_function(name):
-            return partial(self._launch, name, Kernel(code, name_expressions, name))
+            return partial(self._launch, name, Kernel(source, names, name, optimizes))
 
         return SimpleNamespace(get_function=get_function)
 
