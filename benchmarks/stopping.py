@@ -13,10 +13,10 @@ from opwire import DeadlineExceededError, Op, OpwireError
 from opwire.clients.transport import run_to_end
 from opwire_kernels import isolation
 from opwire_kernels.cpu import threads
+from opwire_service.compiler.program import Program
 from opwire_service.config.settings import ExecutorSettings
 from opwire_service.runtime.executor import LocalExecutor
 from opwire_service.runtime.jobs import Job
-from opwire_service.runtime.program import program_of
 from opwire_service.runtime.reservation import Reservation, WorkMemory
 from opwire_service.scheduling.context import RequestContext
 from opwire_service.scheduling.dispatcher import BlockingDispatcher
@@ -43,8 +43,8 @@ class TimedContext(RequestContext):
 
 def measure(executor: LocalExecutor, op: Op, seconds: float) -> tuple[float, int, str]:
     """The longest stretch, the memory that was admitted, and how the op ended."""
-    program, limits = program_of(op), executor.limits
-    job = Job(program, [*op.tensors.values(), *program.constants], program.targets, [])
+    program, limits = Program.of_op(op.typed), executor.limits
+    job = Job(program, [*op.tensors.values()], range(op.num_outputs), [])
     with TimedContext(seconds) as context:
         reservation = Reservation(limits, WorkMemory(limits, is_shared=False), context, 0)
         (outcome,) = run_to_end(executor.submit([job], BlockingDispatcher(), reservation)).outcomes

@@ -23,12 +23,12 @@ from opwire.core.errors import (
 )
 from opwire.core.remote import RemoteTensor
 from opwire.core.spec import Spec
-from opwire.declare.build import op
-from opwire.declare.op import Op
-from opwire.declare.op_type import OpType
 from opwire.graph.graph import Graph
 from opwire.graph.variable import Variable
 from opwire.importers import from_onnx, from_tensorflow
+from opwire.ops.api.build import op
+from opwire.ops.api.op import Op
+from opwire.ops.api.op_type import OpType
 
 __version__ = "0.1.0"
 

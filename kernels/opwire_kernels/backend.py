@@ -67,6 +67,7 @@ class Backend:
     def __init__(self, xp: Namespace = HOST, tuned: Mapping[str, Kernel] | None = None) -> None:
         self.xp = xp
         self._tuned = tuned or {}
+        self.tuned_names = frozenset(self._tuned)
 
     def warm_up(self) -> None:
         """Compile the float32 and float64 kernels."""
@@ -79,11 +80,11 @@ class Backend:
         """Prepare the calling thread, once, to run kernels for the rest of its life."""
 
     def kernel(self, op_name: str, inputs: Sequence[Array]) -> Kernel:
-        """Empty inputs go to the portable kernel, so that no tuned one has to think of them."""
-        for array in inputs:
-            if not array.size:
-                return PORTABLE[op_name]
-        return self._tuned.get(op_name) or PORTABLE[op_name]
+        return self.tuned_kernel(op_name, inputs) or PORTABLE[op_name]
+
+    def tuned_kernel(self, op_name: str, inputs: Sequence[Array]) -> Kernel | None:
+        """There is none for empty inputs, so that no tuned kernel has to handle them."""
+        return self._tuned.get(op_name) if all(array.size for array in inputs) else None
 
     def bind(self, call: Call) -> tuple[Function, int]:
         """A function from the input arrays to the outputs, and the bytes that it needs besides.

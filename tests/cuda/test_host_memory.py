@@ -8,10 +8,10 @@ import pytest
 import opwire
 from opwire import OverloadedError, TooLargeError, ops
 from opwire_kernels import pool
+from opwire_service.compiler.program import Program
 from opwire_service.config import capacity
 from opwire_service.config.limits import Limits
 from opwire_service.runtime.executor import LocalExecutor
-from opwire_service.runtime.program import Program
 from opwire_service.runtime.reservation import Reservation, WorkMemory
 from opwire_service.scheduling.context import RequestContext
 from opwire_service.transports.in_process import InProcess

@@ -3,7 +3,7 @@
 import base64
 import copy
 
-from opwire.declare import catalog, registry
+from opwire.ops.api import catalog, registry
 from tests.support.wire import DTYPES
 
 ENTRIES = [catalog.entry(op) for op in registry.all_ops()]

@@ -5,10 +5,10 @@ import pytest
 
 import opwire
 from opwire import InvalidArgumentError, ops
-from opwire.graph.order import needed_for
+from opwire.graph.variable import needed_for
 from opwire_kernels.backend import Backend
-from opwire_service.runtime.plan import FOLDED_ELEMENTS, Plan
-from opwire_service.runtime.program import Program
+from opwire_service.compiler.plan import FOLDED_ELEMENTS, Plan
+from opwire_service.compiler.program import Program
 
 
 @pytest.fixture

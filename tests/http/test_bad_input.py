@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from opwire.declare import catalog, registry
+from opwire.ops.api import catalog, registry
 from tests.support.server import assert_problem
 from tests.support.wire import BINARY, pack
 

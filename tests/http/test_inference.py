@@ -10,7 +10,7 @@ import tritonclient.http as triton
 from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
 import opwire
-from opwire.declare import catalog, registry
+from opwire.ops.api import catalog, registry
 from opwire_service.handlers.descriptors import read_op
 from tests.support.case import as_tuple, assert_close, f32, i64, inf, nan
 from tests.support.server import serving

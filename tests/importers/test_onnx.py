@@ -8,8 +8,8 @@ import pytest
 
 import opwire
 from opwire import InvalidArgumentError, TooLargeError, UnsupportedModelError, ops
-from opwire.declare import registry
 from opwire.importers.onnx.rules import RULES
+from opwire.ops.api import registry
 from opwire_service import onnx_backend
 from tests.support.case import assert_close, f32, i64
 from tests.support.onnx_models import model_of

@@ -8,9 +8,9 @@ import pytest
 import tensorflow as tf
 
 import opwire
-from opwire.declare import registry
 from opwire.importers.tensorflow.protos import definition
 from opwire.importers.tensorflow.rules import ARITHMETIC, MOVES, NEVER_FOLDED, RULES
+from opwire.ops.api import registry
 from tests.importers.tensorflow_rows import FAMILIES
 from tests.support.case import assert_close
 from tests.support.generated import assert_is_current

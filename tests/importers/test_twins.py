@@ -8,13 +8,13 @@ import onnx
 import pytest
 import tensorflow as tf
 from onnx import helper, numpy_helper
+from opwire.declare.families import Elementwise, Unary
+from opwire.ops.reduce import Reduction
 
 import opwire
 from opwire import ops
-from opwire.declare import registry
-from opwire.declare.families import Elementwise, Unary
 from opwire.importers.tensorflow.protos import definition
-from opwire.ops.reduce import Reduction
+from opwire.ops.api import registry
 from tests.support.case import as_tuple, assert_close, i64, inf, nan
 
 DTYPES = ["float16", "float32", "float64", "int8", "int64", "uint64"]

@@ -4,7 +4,7 @@ import pytest
 
 import opwire
 from opwire import InvalidArgumentError
-from opwire.declare import registry
+from opwire.ops.api import registry
 from tests.ops.cases import MISTAKES
 from tests.support.case import label
 

@@ -124,7 +124,7 @@ def test_scratch_memory_is_within_what_the_kernel_declares(op):
     kernel = PORTABLE[op.op_name]
     tracemalloc.start()
     try:
-        (result,) = Backend().run(kernel, op.inputs, op.args, [op.operand_dtype])
+        (result,) = Backend().run(kernel, op.inputs, op.args, [op.typed.dtype])
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()

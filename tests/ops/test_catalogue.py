@@ -1,7 +1,6 @@
 """Checks that reach every op, so that a new one cannot be left half done."""
 
 import ast
-import inspect
 import json
 from collections import defaultdict
 from pathlib import Path
@@ -9,26 +8,33 @@ from pathlib import Path
 import pytest
 
 import opwire
-from opwire.declare import catalog, registry
-from opwire.declare.lacking import LACKING
-from opwire.declare.signature import signature_of
+from opwire.ir.definition import Primitive
+from opwire.ir.registry import DEFINITIONS
+from opwire.ops.api import catalog, registry, stub
+from opwire.ops.api.lacking import LACKING
 from opwire_kernels.cpu.backend import kernel as cpu
 from opwire_kernels.cuda import TUNED
 from opwire_kernels.portable import PORTABLE
+from opwire_kernels.portable.scalar_ops import SCALAR_OPS
 from opwire_service.handlers.descriptors import read_op
-from opwire_service.runtime.program import program_of
 from tests.ops.cases import CASES, FORMS
 from tests.support.case import as_tuple, assert_fits, label
+from tests.support.generated import assert_is_current
+from tests.support.plans import calls_of, ops_within
 from tests.support.server import assert_problem
 
 CORE = {"cumsum_bp", "Pow_bp", "unsorted_segment_prod", "betainc", "rsub_scalar"}
+
+
+def name_of(case):
+    return label(case.op)
+
 
 every_op = pytest.mark.parametrize("op_class", registry.all_ops(), ids=label)
 
 
 @every_op
-def test_has_a_kernel_a_row_and_a_public_class(op_class):
-    assert op_class.is_expansion != (op_class.kernel_name in PORTABLE)
+def test_has_a_doc_a_row_and_a_public_class(op_class):
     assert op_class.__doc__.partition("\n")[0].endswith(".")
     assert any(type(case.op) is op_class for case in CASES)
     assert getattr(opwire.ops, op_class.__name__) is op_class
@@ -43,26 +49,36 @@ def test_example_runs(portable, op_class):
 
 @every_op
 def test_is_marked_if_its_data_goes_through_the_host(op_class):
-    nodes = program_of(read_op(catalog.entry(op_class)["example"])).nodes
-    assert op_class.on_host == any(PORTABLE[node.op.kernel_name].on_host for node in nodes)
+    calls = calls_of(read_op(catalog.entry(op_class)["example"]))
+    assert op_class.definition.on_host == any(call.kernel.on_host for call in calls)
 
 
-@pytest.mark.parametrize("table", [PORTABLE, cpu, TUNED], ids=["portable", "cpu", "cuda"])
-def test_kernels_take_exactly_the_declared_fields(table):
-    assert table.keys() >= CORE
-    for name, kernel in table.items():
-        op = read_op(catalog.entry(registry.lookup(name))["example"])
-        parameters = inspect.signature(kernel.run).parameters.values()
-        signature = signature_of(type(op))
-        by_position = [p.name for p in parameters if p.kind != p.KEYWORD_ONLY]
-        takes_any = any(p.kind == p.VAR_POSITIONAL for p in parameters)
-        assert takes_any or by_position == ["xp", *signature.inputs], name
-        by_name = {p.name for p in parameters if p.kind == p.KEYWORD_ONLY}
-        assert by_name == op.kernel_args().keys(), name
-        assert all(p.default is p.empty or p.name in signature.arities for p in parameters), name
+def test_the_kernels_are_those_of_the_primitives():
+    primitives = [op for op in DEFINITIONS.values() if isinstance(op, Primitive)]
+    assert {op.kernel for op in primitives if op.is_scalar} == SCALAR_OPS.keys()
+    assert {op.kernel for op in primitives if not op.is_scalar} == PORTABLE.keys()
+    assert len(SCALAR_OPS) + len(PORTABLE) <= 150
+    for tuned in cpu, TUNED:
+        assert CORE - {"unsorted_segment_prod"} <= tuned.keys()
+        assert tuned.keys() <= {op.kernel for op in DEFINITIONS.values()}
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: label(case.op))
+def test_the_table_reaches_every_primitive():
+    reached = {typed.op.kernel for case in CASES for typed in ops_within(case.op.typed)}
+    assert SCALAR_OPS.keys() | PORTABLE.keys() <= reached
+
+
+@pytest.mark.parametrize("case", [c for c in CASES if c.op.definition.elementwise], ids=name_of)
+def test_an_elementwise_op_on_one_float_dtype_runs_as_one_kernel(case):
+    if {x.dtype.name for x in case.op.inputs} in ({"float32"}, {"float64"}):
+        assert len(calls_of(case.op)) <= case.op.num_outputs
+
+
+def test_the_stub_page_is_current():
+    assert_is_current(Path(opwire.ops.__file__).with_suffix(".pyi"), stub.source())
+
+
+@pytest.mark.parametrize("case", CASES, ids=name_of)
 def test_args_survive_json_and_nd4j_lists(case):
     op = case.op
     lists = {"iArgs": op.i_args, "tArgs": op.t_args, "bArgs": op.b_args, "dArgs": op.d_args}
@@ -98,7 +114,7 @@ def test_reads_the_other_forms_of_nd4j_requests(form):
 def test_no_two_enums_have_the_same_names_in_different_orders():
     """`typing` takes them for one type, so one would get the other's codes."""
     orders = defaultdict(set)
-    for path in Path(opwire.ops.__file__).parent.glob("*.py"):
+    for path in Path(opwire.__file__).parent.rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.Subscript) and ast.unparse(node.value) == "Literal":
                 names = tuple(map(ast.unparse, getattr(node.slice, "elts", [])))

@@ -5,10 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from opwire import Graph, Op, ops
+from opwire import Graph, ops
 from opwire.core.dtypes import is_float
-from opwire.declare import registry
-from opwire.declare.signature import signature_of
+from opwire.ops.api import registry
 from tests.ops.cases import CASES, GRADIENTS, NO_GRADIENT
 from tests.support.case import as_tuple, label
 
@@ -16,12 +15,9 @@ STEP = 1e-6
 
 
 def tensor_args(op):
-    args = signature_of(type(op)).args.values()
-    return [
-        arg.name
-        for arg in args
-        if arg.tensor_position is not None and getattr(op, arg.name) is not None
-    ]
+    attrs = op.definition.signature.attrs
+    names = [name for name in op.convention.tensor_order if name in attrs]
+    return [name for name in names if getattr(op, name) is not None]
 
 
 def check(client, sample, order, hidden=(), fed_args=()):
@@ -36,13 +32,13 @@ def check(client, sample, order, hidden=(), fed_args=()):
         feeds[fields[name]] = array
     fixed = {fields[name] for name in sample.fixed if name in fields}
     varying = [v for v in feeds if v.dtype == "float64" and v not in fixed]
-    fields = signature_of(type(op)).by_field(fields.items())
+    fields = op.definition.signature.by_field(fields.items())
     for name in fed_args:
-        is_real = signature_of(type(op)).args[name].arg_list == "t_args"
+        is_real = op.definition.signature.attrs[name].holds is float
         value = np.array(getattr(op, name), "float64" if is_real else "int32")
         fields[name] = graph.placeholder(name, value.shape, value.dtype)
         feeds[fields[name]] = value
-        if is_real and type(op).scalar_vjp is not Op.scalar_vjp and name not in sample.fixed:
+        if is_real and "attrs" in op.definition.rules and name not in sample.fixed:
             varying.append(fields[name])
 
     def weighted(variable, shape):
@@ -85,7 +81,7 @@ def each(samples):
 
 @pytest.mark.parametrize("op_class", registry.all_ops(), ids=label)
 def test_every_op_from_floats_to_floats_has_a_sample_or_a_reason(op_class):
-    signature = signature_of(op_class)
+    signature = op_class.definition.signature
     reads_operands = bool(set(signature.operands) - signature.shape_only)
     rows = [case.op for case in CASES if type(case.op) is op_class]
     gives_floats = any(is_float(spec.dtype) for op in rows for spec in op.specs)

@@ -16,12 +16,10 @@ import pytest
 
 from opwire import Graph, OpwireError, ops
 from opwire.core.dtypes import is_float
-from opwire.declare.signature import signature_of
-from opwire_kernels.portable import PORTABLE
-from opwire_service.runtime.program import program_of
 from tests.ops.cases import GRADIENTS
 from tests.support.backends import OPENERS, client_on
 from tests.support.case import Sample, label, positive, signed
+from tests.support.plans import calls_of
 
 SETTINGS = list(product(["float32", "float64"], ["portable", "cpu", "stand-in"]))
 PROBES = (-150, 150)
@@ -61,7 +59,7 @@ OWN_SAMPLES = [
 
 
 def computes(op):
-    return not all(PORTABLE[node.op.kernel_name].moves for node in program_of(op).nodes)
+    return any(call.kernel.program or not call.kernel.moves for call in calls_of(op))
 
 
 SAMPLE_OF = {type(sample.op): sample for sample in [*reversed(GRADIENTS), *OWN_SAMPLES]}
@@ -79,7 +77,7 @@ class Function:
             else:
                 fields[name] = graph.lift(array.astype(dtype) if is_float(array.dtype) else array)
         inputs = list(self.values)
-        results = graph.add(replace(op, **signature_of(type(op)).by_field(fields.items())))
+        results = graph.add(replace(op, **op.definition.signature.by_field(fields.items())))
         self.outputs = [y for y in results if is_float(y.dtype)]
         is_gradient = op.op_name.endswith(("_bp", "_grad", "_hvp"))
         self.gradients_from = 0 if is_gradient else len(self.outputs)

@@ -8,13 +8,18 @@ import pytest
 
 from benchmarks import sweep
 from opwire_kernels import pool
-from opwire_kernels.portable import PORTABLE
-from opwire_service.runtime.plan import Plan, size_in_bytes
-from opwire_service.runtime.program import program_of
+from opwire_service.compiler.program import Program
+from opwire_service.config.limits import Limits
+from opwire_service.runtime.jobs import Job
+from opwire_service.runtime.reservation import Reservation, WorkMemory
+from opwire_service.runtime.run import Run
+from opwire_service.scheduling.context import RequestContext
 from tests.ops.cases import CASES
 from tests.support.backends import OPENERS
 from tests.support.case import label
 from tests.support.work import ELEMENTWISE, WITH_KERNELS, elementwise_work, float_work, other_work
+
+LIMITS = Limits()
 
 
 @pytest.fixture(scope="module", params=["portable", "cpu"])
@@ -34,46 +39,36 @@ def work():
     return by_class
 
 
-def plan_of(op, backend):
-    plan = Plan(program_of(op), op.inputs, backend)
-    for node in plan.rest:
-        plan.add(node, {})
-    return plan
+def run_of(op, backend):
+    job = Job(Program.of_op(op.typed), op.inputs, range(op.num_outputs), [])
+    reservation = Reservation(LIMITS, WorkMemory(LIMITS, is_shared=False), RequestContext(), 0)
+    return Run(job, backend, reservation)
 
 
-def outputs_of(plan, op):
-    """As the next node would get them."""
-    (step,) = plan.steps
-    with np.errstate(all="ignore"):
-        return step.run(*op.inputs)
-
-
-def peak_of(plan, op, backend):
+def peak_of(op, backend):
+    """What a run takes, and what it admitted besides its inputs."""
+    run = run_of(op, backend)
     pool._idle.clear()
     tracemalloc.start()
     try:
-        outputs = outputs_of(plan, op)
-        # NumPy lays an elementwise result out like its inputs. Blocks do not, so they must pass.
-        if backend.description != "NumPy" or all(x.flags.c_contiguous for x in op.inputs):
-            list(map(backend.download, outputs))
-        return tracemalloc.get_traced_memory()[1]
+        with np.errstate(all="ignore"):
+            run.outputs()
+        return tracemalloc.get_traced_memory()[1], run.memory - sum(x.nbytes for x in read_by(op))
     finally:
         tracemalloc.stop()
 
 
+def read_by(op):
+    return [x for x, name in zip(op.inputs, Program.of_op(op.typed).sources, strict=True) if name]
+
+
 def check_peak(op, backend):
-    plan = plan_of(op, backend)
-    if backend.description != "NumPy":
-        outputs_of(plan, op)  # Compiling is not part of it.
-    # A run adds a copy of a view that is fetched, or that a kernel may lay out.
-    admitted = max(plan.peak, plan.live + sum(size_in_bytes(plan.specs[k]) for k in plan.views))
-    if plan.tuned or not backend.kernel(op.kernel_name, op.inputs).elementwise:
-        admitted += sum(tensor.nbytes for tensor in op.inputs if not tensor.flags.c_contiguous)
-    # The pool rounds sizes up by a sixteenth.
-    most = admitted * 17 / 16 + 2**17
-    if (peak := peak_of(plan, op, backend)) > most:
-        peak = peak_of(plan, op, backend)  # Another thread may have allocated meanwhile.
-    assert 0 < peak <= most, op
+    def fits():
+        peak, admitted = peak_of(op, backend)
+        return 0 < peak <= admitted * 17 / 16 + 2**17  # The pool rounds sizes up by a sixteenth.
+
+    # The first run may compile, or another thread may allocate meanwhile.
+    assert fits() or fits() or fits(), (op, peak_of(op, backend))
 
 
 @pytest.mark.parametrize("op_class", WITH_KERNELS, ids=label)
@@ -91,11 +86,11 @@ def test_no_path_of_a_tuned_kernel_takes_more_memory_than_was_admitted():
 
 
 def test_only_a_kernel_that_says_so_gives_an_inputs_memory(backend):
-    """Otherwise the next node could overwrite that input."""
+    """Otherwise the next node could overwrite that input. A run gives a view as read-only."""
     for op in (case.op for case in CASES if type(case.op) in WITH_KERNELS):
-        if PORTABLE[op.op_name].views:
-            continue
+        with np.errstate(all="ignore"):
+            outputs = run_of(op, backend).outputs().fetched
         arrays = list(op.inputs)
-        for output in outputs_of(plan_of(op, backend), op):
+        for output in filter(lambda output: output.flags.writeable, outputs):
             assert not any(np.may_share_memory(output, array) for array in arrays), op
             arrays.append(output)

@@ -12,7 +12,7 @@ import pytest
 import opwire
 from opwire import InvalidArgumentError, TooLargeError
 from opwire.core.dtypes import NAMES
-from opwire.declare import registry
+from opwire.ops.api import registry
 from tests.ops.cases import CASES
 from tests.support.case import as_tuple, assert_fits, inf, label, nan
 

@@ -4,8 +4,8 @@ from collections import Counter
 
 import pytest
 
-from opwire.declare import registry
-from opwire.declare.lacking import LACKING
+from opwire.ops.api import registry
+from opwire.ops.api.lacking import LACKING
 from tests.ops.cases import CASES
 from tests.support.case import label
 from tests.support.reference_data import load, needs_the_folder

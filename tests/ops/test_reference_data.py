@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from opwire import Graph, InvalidArgumentError, OpwireError
-from opwire.declare import registry
 from opwire.graph.reader import Reader
+from opwire.ops.api import registry
 from opwire.wire.tensors import read_tensor
 from opwire_service.handlers.descriptors import read_op
 from tests.ops.cases import DIFFERENCES

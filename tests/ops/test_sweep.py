@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks import sweep
-from opwire.declare import registry
+from opwire.ops.api import registry
 from tests.support.case import as_tuple, label
 
 PAIRS = list(sweep.pairs(side=32, dtype="float64"))

@@ -30,6 +30,7 @@ from opwire_service.config.limits import Limits
 from opwire_service.runtime.executor import LocalExecutor
 from tests.support.backends import OPENERS, client_on
 from tests.support.case import as_tuple, label
+from tests.support.plans import ops_within
 from tests.support.scheduling import as_, calling, long_kernel, node, until, until_load_is
 
 ADA = as_("ada-1")
@@ -205,9 +206,9 @@ def test_products_are_whole_across_the_checkpoints_of_their_loops(cpu):
 
 
 def may_be_isolated(op):
-    kernel = PORTABLE.get(op.kernel_name)
-    sorts = op.kernel_name in ("top_k", "unique_with_counts", "listdiff")
-    return sorts or (kernel and kernel.flops and not kernel.splits)
+    kernels = [PORTABLE.get(typed.op.kernel) for typed in ops_within(op.typed)]
+    sorts = op.definition.kernel in ("top_k", "unique_with_counts", "listdiff")
+    return sorts or any(kernel and kernel.flops and not kernel.splits for kernel in kernels)
 
 
 @pytest.mark.parametrize(

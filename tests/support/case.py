@@ -84,7 +84,7 @@ def hold_a_subnormal(tensors):
 def label(op):
     """A test's id. `-k loss:` picks the ops of one module."""
     op_class = op if isinstance(op, type) else type(op)
-    family = op_class.__module__.rpartition(".")[2]
+    family = op_class.family.rpartition(".")[2]
     return f"{family}:{op.op_name if op is op_class else repr(op)}"
 
 

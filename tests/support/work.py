@@ -5,16 +5,17 @@ from contextlib import suppress
 import numpy as np
 
 from opwire import InvalidArgumentError, op, ops
-from opwire.declare import registry
-from opwire.declare.fields import Role
-from opwire.declare.signature import signature_of
-from opwire_kernels.portable import PORTABLE
+from opwire.ir.signature import Role
+from opwire.ops.api import catalog, registry
 from opwire_service.handlers.descriptors import read_op
 
+# The primitives, the composites that run as one kernel, and those that mostly prepare for one.
 WITH_KERNELS = [
-    cls for cls in registry.all_ops() if not cls.is_expansion and cls.kernel_name == cls.op_name
+    cls
+    for cls in registry.all_ops()
+    if cls.definition.is_quick_to_check and cls.definition.kernel == cls.op_name
 ]
-ELEMENTWISE = [cls for cls in WITH_KERNELS if PORTABLE[cls.op_name].elementwise]
+ELEMENTWISE = [cls for cls in WITH_KERNELS if cls.definition.elementwise]
 
 SHAPES = [
     (5,),
@@ -53,9 +54,9 @@ def float_work(shapes=SHAPES):
 def elementwise_work(op_class, rows=66):
     """Each is just large enough to be cut into blocks, with a short one at the end."""
     rng = np.random.default_rng(6)
-    example = read_op({"name": op_class.op_name, **op_class.example})
+    example = read_op(catalog.entry(op_class)["example"])
     count, args = len(example.inputs), example.args
-    takes_floats = Role.INTEGERS not in signature_of(op_class).inputs.values()
+    takes_floats = Role.INTEGERS not in op_class.definition.signature.inputs.values()
 
     def values(dtype, *shape):
         """No integer is 0, and only a first one is negative, as divisors and powers need."""

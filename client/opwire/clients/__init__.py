@@ -1,1 +1,1 @@
-"""The blocking and asyncio clients, and the transports that carry their requests."""
+"""The clients, and the transports that carry their ops."""

@@ -1,4 +1,4 @@
-"""Tracks the forked processes that still use a client, and keeps their tensors alive."""
+"""The forks of this process that still have a client open, and the tensors kept for them."""
 
 import threading
 from collections.abc import Sequence
@@ -11,15 +11,15 @@ if TYPE_CHECKING:
 
 
 class Forks:
-    """Each fork holds the write end of a pipe, which closes when it exits or closes the client."""
+    """Each fork holds the writing end of a pipe, which closes when it closes the client or ends."""
 
     def __init__(self) -> None:
         self._kept: dict[Connection, Sequence[RemoteTensor]] = {}
-        """The handles kept alive for each fork, by the read end of its pipe."""
+        """By the reading end of each fork's pipe. A tensor is not freed while its handle lives."""
         self._starting: dict[int, Connection] = {}
-        """The write end for each thread that is in the middle of forking."""
+        """The writing end for each thread that is in the middle of forking."""
         self._own_ends: list[Connection] = []
-        """The write ends that this process holds because it is a fork itself."""
+        """The writing ends that this process holds as a fork."""
 
     def before_fork(self, kept: Sequence[RemoteTensor]) -> None:
         from multiprocessing import Pipe
@@ -44,11 +44,11 @@ class Forks:
 
     @property
     def exist(self) -> bool:
-        """Whether any fork still had the client open at the last `forget_ended`."""
+        """Whether any had the client open when `forget_ended` last looked."""
         return bool(self._kept)
 
     def leave(self) -> list[RemoteTensor]:
-        """Close this process's share of the client. Returns the tensors that forks may use."""
+        """This process closes the client. Gives the tensors that its forks may still use."""
         for writing in self._own_ends:
             writing.close()
         self.forget_ended()

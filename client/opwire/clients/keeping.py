@@ -1,4 +1,4 @@
-"""Where an op's outputs go: to the caller, into `out` arrays, or under names on the server."""
+"""Where an op's outputs go: back to the caller, into the caller's arrays, or under names."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -10,10 +10,10 @@ from opwire.clients.transport import Reply
 from opwire.clients.workspace import Workspace
 from opwire.core.errors import InvalidArgumentError, Naming, mismatch
 from opwire.core.remote import RemoteTensor
-from opwire.declare.op import Op, Out, check_fit
+from opwire.ops.api.op import Op, Out, check_fit
 
 Keep: TypeAlias = bool | str | Sequence[str | None]
-"""True keeps every output on the server, unnamed. Names say which outputs to keep, and as what."""
+"""True leaves every output on the server, unnamed. Names say which to leave, and as what."""
 
 
 def handles_for(keep: Keep, count: int, workspace: Workspace) -> list[RemoteTensor | None]:
@@ -27,12 +27,12 @@ def handles_for(keep: Keep, count: int, workspace: Workspace) -> list[RemoteTens
 
 
 def made_up(keep: Keep, handles: Sequence[RemoteTensor | None]) -> list[str]:
-    """The names that `handles_for` generated for unnamed outputs."""
+    """The names that `handles_for` made up."""
     return [handle.name for handle in handles if handle is not None] if keep is True else []
 
 
 class Delivery:
-    """Builds one op's descriptor, and turns its reply into what the caller gets."""
+    """One op's request, and the way from its reply to what the caller gets."""
 
     __slots__ = ("_handles", "_op", "_workspace", "binds", "creates", "descriptor")
 
@@ -66,7 +66,7 @@ class Delivery:
         return [self._workspace.output(node, reply) for node in nodes]
 
     def deliver(self, outputs: Sequence[Any]) -> Any:
-        """One output, or a tuple of several. With `out`, the `out` objects themselves."""
+        """One output, or a tuple of several; with `out`, those very objects."""
         if self._op.out is not None:
             for destination, output in zip(self._op.destinations, outputs, strict=True):
                 if isinstance(destination, np.ndarray):

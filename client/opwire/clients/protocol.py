@@ -31,14 +31,14 @@ _LOOPBACK_NAMES = "localhost", "localhost.localdomain", "ip6-localhost", "ip6-lo
 
 
 class NoCookies(httpx.Cookies):
-    """Skips cookie parsing, which costs a tenth of a small call. The server sets none."""
+    """opwire sets none, and looking for them costs a tenth of a small call."""
 
     def extract_cookies(self, response: httpx.Response) -> None:
         pass
 
 
 class Requests:
-    """Builds the HTTP requests for one server."""
+    """Makes the requests for one server."""
 
     def __init__(self, url: str, api_key: str | None, timeout: float | None) -> None:
         self._base = _checked_url(url)
@@ -88,7 +88,7 @@ class Requests:
 
 
 class Response:
-    """Collects a response's body in one buffer. The output arrays are views of it."""
+    """Gathers a response into one buffer, of which the outputs are then views."""
 
     def __init__(self, response: httpx.Response) -> None:
         self._response = response
@@ -110,7 +110,7 @@ class Response:
 
     @property
     def is_inconclusive(self) -> bool:
-        """Whether this is an error after which the request may have run: a proxy's, or a 500."""
+        """Whether it is an error that leaves open if the request ran: a proxy's, or a bug's."""
         if self.status < httpx.codes.INTERNAL_SERVER_ERROR or self.retry_after is not None:
             return False
         is_ours = self._response.headers.get("content-type") == _PROBLEM
@@ -144,7 +144,7 @@ class Response:
 
 
 class _Pieces(httpx.SyncByteStream, httpx.AsyncByteStream):
-    """Sends memoryviews, since httpx copies the rest of a `bytes` body after each partial send."""
+    """httpx recopies what is left of a `bytes` body after each partial send, but not of a view."""
 
     def __init__(self, body: binary.Body) -> None:
         self._body = body

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, Self, TypeAlias
 from opwire.core.convert import TensorLike, refuse_op, typed
 from opwire.core.errors import InvalidArgumentError, Naming, mismatch
 from opwire.core.spec import Tensor
-from opwire.declare.rules import check_like
 from opwire.graph.graph import Graph
 from opwire.graph.variable import Kind, Variable
+from opwire.ir.rules import check_like
 
 Fetches: TypeAlias = Variable | str | Sequence[Variable | str]
 Bindings: TypeAlias = Mapping[Variable, TensorLike] | Mapping[str, TensorLike] | None
@@ -42,7 +42,7 @@ class Run(NamedTuple):
             variable = graph[name]
             if isinstance(new := _update(variable, value), Variable):
                 updated[variable] = graph[new]
-            else:  # Feed it. As a constant, each new value would stay in the graph for good.
+            else:  # As a constant, each such value would stay in the graph and on the server.
                 inlet = updated[variable] = graph.inlet(variable)
                 fed[inlet] = new
         return cls(graph, [graph[name] for name in fetches], fed, updated)

@@ -1,10 +1,9 @@
 """Runs graphs for a client: each is registered once, and then only its feeds are sent."""
 
 import asyncio
-import hashlib
 import os
 import weakref
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Sequence
 from concurrent.futures import Future
 from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, field
@@ -17,12 +16,12 @@ from opwire.clients.keeping import Keep, handles_for, made_up
 from opwire.clients.run_arguments import Run
 from opwire.clients.transport import Reply, Request, Route
 from opwire.clients.workspace import Workspace
+from opwire.core.cache import LruCache
 from opwire.core.errors import Naming, OpwireError
 from opwire.core.remote import RemoteTensor
 from opwire.graph.graph import Graph
-from opwire.graph.order import needed_for, ops_among, reads
 from opwire.graph.residency import MISSING
-from opwire.graph.variable import Kind, Variable
+from opwire.graph.variable import Kind, Variable, needed_for
 from opwire.graph.writer import write_graph
 from opwire.wire.tensors import write_spec
 
@@ -44,8 +43,8 @@ class _Registration:
 
 class _Registrations(NamedTuple):
     revision: int
-    by_targets: dict[tuple[int, ...], _Registration]
-    by_structure: dict[bytes, _Registration]
+    by_targets: LruCache[_Registration]
+    by_structure: LruCache[_Registration]
     """Finds an expression that a loop builds afresh on every turn."""
 
 
@@ -157,16 +156,17 @@ class Runner:
             known = self._registrations(run.graph)
             if (found := known.by_targets.get(targets)) is None:
                 variables = needed_for(run.targets)
-                structure = _digest(variables, run)
+                structure = _structure(variables, run)
                 found = known.by_structure.get(structure) or await self._register(variables, run)
-                _remember(known.by_structure, structure, found)
-                _remember(known.by_targets, targets, found)
+                known.by_structure.put(structure, found)
+                known.by_targets.put(targets, found)
         return found
 
     def _registrations(self, graph: Graph) -> _Registrations:
         known, revision = self._graphs.get(graph), graph.residency.revision
         if known is None or known.revision != revision:
-            known = self._graphs[graph] = _Registrations(revision, {}, {})
+            caches = [LruCache[_Registration](_REGISTRATIONS_PER_GRAPH) for _ in range(2)]
+            known = self._graphs[graph] = _Registrations(revision, *caches)
         return known
 
     @asynccontextmanager
@@ -226,18 +226,11 @@ class Runner:
             residency.add_copies(await uploads.upload_all(self._workspace, graph, lacking))
 
 
-def _remember(cache: dict[Any, _Registration], key: Any, registration: _Registration) -> None:
-    if len(cache) >= _REGISTRATIONS_PER_GRAPH:
-        cache.clear()
-    cache[key] = registration
-
-
-def _digest(variables: list[Variable], run: Run) -> bytes:
+def _structure(variables: list[Variable], run: Run) -> Hashable:
     """The same for runs that do the same ops on the same sources."""
-    places = {v: (place, v.index if v.op is None else None) for place, v in enumerate(variables)}
+    places = {variable: place for place, variable in enumerate(variables)}
     nodes = [
-        (op.descriptor(lambda _: {}), [places[variable] for variable in reads(op)])
-        for op in ops_among(variables)
+        (v.ir.node.typed.key, *map(places.get, v.reads)) if v.kind is Kind.RESULT else v.index
+        for v in variables
     ]
-    targets = len(run.fetches), [places[variable] for variable in run.targets]
-    return hashlib.sha256(repr((nodes, targets)).encode()).digest()
+    return len(run.fetches), tuple(map(places.get, run.targets)), tuple(nodes)

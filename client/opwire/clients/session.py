@@ -1,4 +1,4 @@
-"""The implementation that `Client` and `AsyncClient` share. `Client` documents each method."""
+"""Everything that a client does, once for both clients. `Client` documents each method."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -13,15 +13,15 @@ from opwire.core.convert import TensorLike, typed
 from opwire.core.errors import OpwireError, from_problem
 from opwire.core.remote import RemoteTensor
 from opwire.core.spec import Array
-from opwire.declare.op import Op, Out
 from opwire.graph.graph import Graph
 from opwire.graph.variable import Variable
+from opwire.ops.api.op import Op, Out
 
 
 class Session:
-    """`blocking` is a transport that needs no event loop. For `Client` it is `transport` itself.
+    """`blocking` is `transport` itself, unless that needs an event loop.
 
-    `renewing` makes a transport for renewing the lease. It is None for an embedded service.
+    `renewing` makes a transport for renewing the lease, and is None for a service in this process.
     """
 
     def __init__(
@@ -123,7 +123,6 @@ class Session:
             await closing.close(self._workspace)
         finally:
             self._runner.forget_graphs()
-            # Closing an embedded service would destroy the retained values.
-            if not (self._is_embedded and self._workspace.retained):
+            if not (self._is_embedded and self._workspace.spared):  # Or the values would go too.
                 for transport in self._transports:
                     await transport.close()

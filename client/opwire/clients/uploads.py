@@ -1,4 +1,4 @@
-"""Uploads a graph's large values, and registers a graph under a name for others to run."""
+"""Sends a graph's values ahead of it, and registers a graph under a name for others to run."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
@@ -12,16 +12,15 @@ from opwire.core.names import checked_name
 from opwire.core.remote import RemoteTensor
 from opwire.core.spec import Array
 from opwire.graph.graph import Graph
-from opwire.graph.order import needed_for
 from opwire.graph.residency import Values, is_same
-from opwire.graph.variable import Kind, Variable
+from opwire.graph.variable import Kind, Variable, needed_for
 from opwire.graph.writer import write_graph
 
 _LARGE_BYTES = 1 << 12
 
 
 def is_large(array: Array) -> bool:
-    """Whether to upload a constant separately. Smaller ones are sent inside the graph."""
+    """A smaller constant travels inside each graph that uses it."""
     return array.nbytes >= _LARGE_BYTES
 
 
@@ -51,7 +50,7 @@ async def register(
     )
     if not fetched:
         raise InvalidArgumentError("fetch: expected the values that the graph gives, got none")
-    # Include unused placeholders, since a model's callers may feed them too.
+    # Every placeholder, since callers of a model feed even one that it never reads.
     variables = needed_for([*fetched, *[v for v in graph if v.kind is Kind.PLACEHOLDER]])
     graph.residency.reclaim(variables)
 
@@ -66,7 +65,7 @@ async def register(
             workspace.scratch.drop([copy.name for copy in copies.values()])
 
     await put(values := graph.residency.current(variables))
-    # An update may have started during the upload. Repeat until the values are consistent.
+    # A variable's first update may have begun meanwhile, and left its array behind the others.
     while not is_same(values, values := graph.residency.current(variables)):
         await put(values)
     graph.residency.confirm(values.values())

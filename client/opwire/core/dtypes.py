@@ -45,6 +45,10 @@ def is_float(dtype: DType) -> bool:
     return dtype.kind in "fV"  # NumPy files bfloat16 under "void".
 
 
+def is_half(dtype: DType) -> bool:
+    return dtype.itemsize == 2 and is_float(dtype)
+
+
 @cache
 def promote(dtypes: frozenset[DType], float_valued: bool) -> DType:
     """The dtype in which operands of these dtypes meet."""

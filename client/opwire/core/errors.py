@@ -18,11 +18,11 @@ class OpwireError(Exception):
 
     @property
     def problem(self) -> dict[str, Any]:
-        """The error's fields in an RFC 9457 problem document."""
+        """What a problem document says of it."""
         return {"code": self.code, "detail": self.detail}
 
     def within(self, place: str) -> Self:
-        """A copy whose message starts with the op or field that it concerns."""
+        """The same error, with the op or field that it concerns in front."""
         return self.with_message(f"{place}: {self}")
 
     def copy(self) -> Self:
@@ -31,8 +31,7 @@ class OpwireError(Exception):
 
     def with_message(self, detail: str) -> Self:
         """A copy with another message."""
-        # Dask patches `copy.copy` to keep tracebacks, so it cannot be used here.
-        error = type(self).__new__(type(self), detail)
+        error = type(self).__new__(type(self), detail)  # Dask makes `copy` bring the traceback.
         vars(error).update(vars(self))
         return error
 
@@ -56,7 +55,7 @@ class UnauthorizedError(OpwireError):
 
 
 class ForbiddenError(OpwireError):
-    """A server without a key refused the caller's account, or the request's Host or Origin."""
+    """A server without a key refused the request's Host or Origin."""
 
     code = "forbidden"
 
@@ -82,7 +81,7 @@ class NotFoundError(OpwireError, LookupError):
 
 
 class GoneError(OpwireError, LookupError):
-    """The tensor or graph no longer exists. `reason` says why."""
+    """What the request names existed once. `reason` says what became of it."""
 
     code = "gone"
 
@@ -164,7 +163,7 @@ def excerpt(value: object) -> str:
 
 
 class Naming:
-    """A context manager that prefixes any OpwireError with a place: `Naming("feed", name)`."""
+    """A context that puts a place in front of any of our errors: a kind of thing, and its name."""
 
     __slots__ = ("_kind", "_names")
 
@@ -185,9 +184,9 @@ def mismatch(expected: str, got: object) -> InvalidArgumentError:
 
 
 def suggest(name: str, known: Iterable[str], among: int | None = 200) -> str:
-    """A "did you mean" suffix for an error message, or "" if no known name is close.
+    """The end of a message about an unknown name: the nearest known ones, if any is near.
 
-    Comparing is slow and there may be millions of names, so only the first `among` are tried.
+    Comparing is slow, and a caller may have made up millions of names, so `among` bounds it.
     """
     spellings: dict[str, str] = {}
     for candidate in islice(known, among):

@@ -3,10 +3,8 @@
 from collections.abc import Sequence
 
 from opwire.core.spec import describe
-from opwire.declare.op import Op
-from opwire.declare.signature import signature_of
-from opwire.graph.order import ops_among, reads
-from opwire.graph.variable import Kind, Variable
+from opwire.graph.variable import Kind, Variable, ops_among
+from opwire.ops.api.op import Op
 
 _OUTLINES = {
     Kind.PLACEHOLDER: "invhouse",
@@ -28,29 +26,28 @@ def table(variables: Sequence[Variable]) -> str:
 def dot(variables: Sequence[Variable]) -> str:
     lines = ["digraph {"]
     for v in variables:
-        parts = v.name, _origin(v) if v.op is None else v.op.op_name, describe(v)
+        parts = v.name, v.ir.node.op.name if v.kind is Kind.RESULT else _origin(v), describe(v)
         label = "\\n".join(map(_escaped, parts))
         lines.append(f'  n{v.index} [label="{label}", shape={_OUTLINES[v.kind]}];')
-        if v.op is not None:
-            lines += [f"  n{source.index} -> n{v.index};" for source in reads(v.op)]
+        lines += [f"  n{source.index} -> n{v.index};" for source in v.reads]
     return "\n".join([*lines, "}\n"])
 
 
 def _origin(variable: Variable) -> str:
-    if variable.op is not None:
-        return _call(variable.op)
+    if (op := variable.op) is not None:
+        return _call(op)
     is_number = variable.kind is Kind.CONSTANT and not variable.shape
     return f"constant {variable.value!s}" if is_number else variable.kind
 
 
 def _call(op: Op) -> str:
     """With the args that differ from their defaults."""
-    signature = signature_of(type(op))
-    words = [variable.name for variable in reads(op)[: len(op.inputs)]]
+    attrs, inputs = op.definition.signature.attrs, op.inputs
+    words = [variable.name for variable in inputs if isinstance(variable, Variable)]
     for name, value in op.args.items():
         if isinstance(value, Variable):
             words.append(f"{name}={value.name}")
-        elif signature.args[name].required or value != signature.args[name].default:
+        elif attrs[name].required or value != attrs[name].default:
             words.append(f"{name}={value}")
     return f"{op.op_name}({', '.join(words)})"
 

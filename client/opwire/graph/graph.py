@@ -17,6 +17,7 @@ from opwire.core.errors import (
     InvalidArgumentError,
     Naming,
     NotFoundError,
+    OpwireError,
     excerpt,
     mismatch,
     suggest,
@@ -25,12 +26,15 @@ from opwire.core.names import checked_name, known_as
 from opwire.core.remote import RemoteTensor
 from opwire.core.rounding import narrowed
 from opwire.core.spec import Spec, Tensor, describe, spec_like
-from opwire.declare.op import Op
-from opwire.graph import display, gradients, storage
-from opwire.graph.order import needed_for
+from opwire.graph import display, storage
+from opwire.graph.gradients import add_gradients
 from opwire.graph.residency import Residency
-from opwire.graph.variable import Kind, Variable
+from opwire.graph.variable import Kind, Variable, needed_for
+from opwire.ir.node import CONSTANT, Node, TypedOp, Value, parameter
+from opwire.ops.api.op import Op
 from opwire.wire.tensors import raw_bytes
+
+_RESULT = Kind.RESULT  # An enum's members are slow to look up.
 
 Meter: TypeAlias = Callable[[int], AbstractContextManager[Callable[[int], object]]]
 """Given a number of bytes, it gives a function to call with each amount that is done."""
@@ -42,6 +46,7 @@ class Graph:
     def __init__(self) -> None:
         self._members: list[Variable] = []
         self._by_name: dict[str, Variable] = {}
+        self._by_node: dict[Node, tuple[Variable, ...]] = {}
         self._lifted: dict[Any, Variable] = {}
         self._inlets: dict[Variable, Variable] = {}
         self.next_index = 0
@@ -90,7 +95,7 @@ class Graph:
                 raise mismatch("a list of variables", wrt)
             target = self[of]
             weights = None if seed is None else self.lift(typed(seed, target.dtype))
-            kept += gradients.of_loss(target, [self[name] for name in wrt], weights)
+            kept += add_gradients(target, [self[name] for name in wrt], weights)
         return kept
 
     def summary(self) -> None:
@@ -143,39 +148,63 @@ class Graph:
             "_lifted": {key: v for key, v in self._lifted.copy().items() if type(key) is tuple},
             "_members": (members := self._members.copy()),
             "_by_name": {variable.name: variable for variable in members},
+            "_by_node": {variable.ir.node: variable.results for variable in members},
             "residency": Residency(),
         }
         values = self.residency.snapshot(members)
         for v in members:
-            memo[id(v)] = Variable(twin, v.index, v.kind, v.name, spec_like(v))
-        for v in members:
-            memo[id(v)].op, memo[id(v)].value = copy.deepcopy(v.op, memo), values.get(v)
+            reads = tuple([memo[id(read)] for read in v.reads])
+            memo[id(v)] = Variable(twin, v.index, v.kind, v.name, v.ir, reads)
+            memo[id(v)].value = values.get(v)
         vars(twin).update(copy.deepcopy(state, memo))
         return twin
 
     def add(self, op: Op, names: Sequence[str] | None = None) -> tuple[Variable, ...]:
-        """Make an op a node, or an expansion its nodes. `op.results` calls this."""
-        with Naming(op.op_name):
-            node = op.with_tensors({key: self.lift(tensor) for key, tensor in op.tensors.items()})
-        if node.is_expansion:
-            return self._inline(node, names)
-        results = tuple(
-            self.declare(Kind.RESULT, spec, names[k] if names else None, op.op_name)
-            for k, spec in enumerate(op.specs)
+        """Make an op a node, and give its results, as `op.results` does for an op on variables."""
+        return self.apply(op.typed, [*op.tensors.values()], names)
+
+    def apply(
+        self, typed: TypedOp, tensors: Sequence[Tensor], names: Sequence[str] | None = None
+    ) -> tuple[Variable, ...]:
+        try:
+            reads = tuple(map(self.lift, tensors))
+        except OpwireError as error:
+            raise error.within(typed.op.name) from None
+        node, stem = Node(typed, tuple([variable.ir for variable in reads])), typed.op.name
+        results = self._by_node[node] = tuple(
+            [self._join(_RESULT, y, names and names[y.position], stem, reads) for y in node.outputs]
         )
-        for result in results:
-            result.op = node
-        node.__dict__["results"] = results
         return results
 
+    def adopt(
+        self, values: Sequence[Value], adopted: dict[Node, tuple[Variable, ...]]
+    ) -> list[Variable]:
+        """Copy in values that were built on the graph's own. `adopted` has earlier copies."""
+
+        def variables(node: Node) -> tuple[Variable, ...]:
+            return self._by_node.get(node) or adopted.get(node, ())
+
+        new, waiting = set[Node](), [value.node for value in values]
+        while waiting:
+            if (node := waiting.pop()) not in new and not variables(node):
+                new.add(node)
+                waiting += [value.node for value in node.inputs]
+        for node in sorted(new, key=lambda node: node.index):
+            if node.op is CONSTANT:
+                adopted[node] = (self.lift(node.attrs["array"]),)
+            else:
+                assert not node.op.internal, f"a graph cannot hold {node}, which has no wire name"
+                reads = [variables(value.node)[value.position] for value in node.inputs]
+                adopted[node] = self.apply(node.typed, reads)
+        return [variables(value.node)[value.position] for value in values]
+
+    def variables_of(self, node: Node) -> tuple[Variable, ...]:
+        return self._by_node[node]
+
     def declare(self, kind: Kind, spec: Spec, name: str | None = None, stem: str = "") -> Variable:
-        """A new member, with no value or op yet."""
-        index, self.next_index = self.next_index, self.next_index + 1
-        if name is None:
-            name = self._unused_name(stem or kind, index)
-        variable = Variable(self, index, kind, name, spec)
-        self._claim(name, variable)
-        self._members.append(variable)
+        """A new placeholder, variable or constant, with no value yet."""
+        variable = self._join(kind, parameter(spec), name, stem or kind)
+        self._by_node[variable.ir.node] = (variable,)
         return variable
 
     def rename(self, variable: Variable, name: str) -> None:
@@ -200,10 +229,14 @@ class Graph:
     def lift(self, tensor: Tensor) -> Variable:
         """The tensor as a member. Equal arrays share a constant, and a handle has one variable."""
         if isinstance(tensor, Variable):
-            return self[tensor]
+            return tensor if tensor.graph is self else self[tensor]
+        if isinstance(tensor, Value):
+            return self.adopt([tensor], {})[0]
         key: Any = tensor
         if isinstance(tensor, np.ndarray):
-            key = tensor.dtype, tensor.shape, hashlib.sha256(raw_bytes(tensor)).digest()
+            is_short = tensor.nbytes < 32
+            content = tensor.tobytes() if is_short else hashlib.sha256(raw_bytes(tensor)).digest()
+            key = tensor.dtype, tensor.shape, content
         if key not in self._lifted:
             kind = Kind.VARIABLE if isinstance(tensor, RemoteTensor) else Kind.CONSTANT
             self._lifted[key] = self._holding(kind, None, tensor)
@@ -218,13 +251,15 @@ class Graph:
         finally:
             self._prefix = outer
 
-    def _inline(self, node: Any, names: Sequence[str] | None) -> tuple[Variable, ...]:
-        prefix = f"{names[0][:100]}/" if names else f"{self._prefix[:100]}{node.op_name}/"
-        with self.naming(prefix), self.keeping_only() as results:
-            results += node.expanded()
-        for result, name in zip(results, names or (), strict=False):
-            self.rename(result, name)
-        return tuple(results)
+    def _join(
+        self, kind: Kind, ir: Value, name: Any, stem: str, reads: tuple[Variable, ...] = ()
+    ) -> Variable:
+        index, self.next_index = self.next_index, self.next_index + 1
+        name = name or self._unused_name(stem, index)
+        variable = Variable(self, index, kind, name, ir, reads)
+        self._claim(name, variable)
+        self._members.append(variable)
+        return variable
 
     def _given(
         self, kind: Kind, name: str, value: TensorLike, dtype: npt.DTypeLike | None
@@ -265,10 +300,7 @@ class Graph:
 
     @contextmanager
     def keeping_only(self) -> Iterator[list[Variable]]:
-        """Of what the block adds, keep only what goes into the list that it fills.
-
-        A gradient rule builds every input's gradient, whether or not it was asked for.
-        """
+        """Of what the block adds, keep only what goes into the list that it fills."""
         start, lifted, since = len(self._members), len(self._lifted), self.next_index
         kept: list[Variable] = []
         try:
@@ -279,6 +311,7 @@ class Graph:
             for variable in added:
                 if variable not in needed:
                     del self._by_name[variable.name]
+                    self._by_node.pop(variable.ir.node, None)
             for key in list(islice(reversed(self._lifted), len(self._lifted) - lifted)):
                 if self._lifted[key] not in needed:
                     del self._lifted[key]

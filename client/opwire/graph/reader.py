@@ -20,8 +20,8 @@ from opwire.core.errors import (
 from opwire.core.literals import NON_FINITE, Literal
 from opwire.core.names import checked_name
 from opwire.core.spec import Array, Spec, Tensor, spec_like
-from opwire.declare.build import build
 from opwire.graph.variable import Kind, Variable
+from opwire.ops.api.build import build
 from opwire.wire.envelope import Envelope, Names, Object
 
 if TYPE_CHECKING:
@@ -178,10 +178,8 @@ class Reader:
                 raise InvalidArgumentError(
                     f"{op.op_name}: outputs: expected {op.num_outputs} name(s), got {len(names)}"
                 )
-            held = op.with_tensors(
-                {field: self._holder(tensor) for field, tensor in op.tensors.items()}
-            )
-            self._named.update(zip(names, self._graph.add(held, names), strict=True))
+            results = self._graph.apply(op.typed, [*map(self._holder, op.tensors.values())], names)
+            self._named.update(zip(names, results, strict=True))
 
     def _gradients(self, block: Gradients) -> None:
         with Naming("gradients"):

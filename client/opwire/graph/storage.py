@@ -17,10 +17,10 @@ from typing_extensions import TypedDict
 
 from opwire.core.errors import InvalidArgumentError, Naming, excerpt, mismatch
 from opwire.core.spec import Array, Spec
-from opwire.declare.rules import check_like
 from opwire.graph.reader import Reader
 from opwire.graph.variable import Kind, Variable
 from opwire.graph.writer import write_graph
+from opwire.ir.rules import check_like
 from opwire.wire import json_text
 from opwire.wire.envelope import Envelope
 from opwire.wire.tensors import from_bytes, raw_bytes, read_tensor, write_spec

@@ -3,8 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from opwire.graph.order import ops_among
-from opwire.graph.variable import Kind, Variable
+from opwire.graph.variable import Kind, Variable, ops_among
 from opwire.wire.tensors import write_spec
 
 

@@ -20,12 +20,12 @@ from opwire.core.errors import (
 from opwire.core.literals import holds
 from opwire.core.rounding import narrowed
 from opwire.core.spec import Array
-from opwire.declare.op import Op
-from opwire.declare.rules import agree
 from opwire.graph.graph import Graph
 from opwire.graph.variable import Kind, Variable
 from opwire.importers import Shapes
 from opwire.importers.trainable import settings_among
+from opwire.ir.rules import agree
+from opwire.ops.api.op import Op
 
 Built: TypeAlias = Op | Variable | Array | Sequence["Built"]
 """What a rule gives for a node's outputs."""

@@ -9,8 +9,8 @@ from opwire import ops
 from opwire.core.dtypes import FLOAT32, INT64, DType, is_float
 from opwire.core.spec import Array
 from opwire.graph.variable import Variable
-from opwire.ops.reduce import reduced_count
-from opwire.ops.scaling import affine
+from opwire.primitives.axes import reduced_count
+from opwire.primitives.scaling import affine
 
 
 def is_half(dtype: DType) -> bool:

@@ -8,10 +8,10 @@ import numpy as np
 
 from opwire import ops
 from opwire.core.dtypes import INT64
-from opwire.declare.rules import check_axes, length
 from opwire.graph.graph import Graph
 from opwire.graph.variable import Kind, Variable
 from opwire.importers.assembly import UnsupportedError
+from opwire.ir.rules import check_axes, length
 
 Size: TypeAlias = int | Variable
 

@@ -8,11 +8,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from opwire import ops
-from opwire.declare.op import Op
-from opwire.declare.signature import field_of
 from opwire.graph.graph import Graph
-from opwire.graph.order import ops_among
-from opwire.graph.variable import Kind, Variable
+from opwire.graph.variable import Kind, Variable, ops_among
+from opwire.ir.signature import field_of
+from opwire.ops.api.op import Op
 
 _SAME_VALUES = (
     ops.After,

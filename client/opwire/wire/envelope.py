@@ -1,4 +1,4 @@
-"""Validates the JSON objects around tensors. Pydantic never looks inside a tensor."""
+"""Checks on the objects that hold tensors. Pydantic never looks into a tensor itself."""
 
 from collections.abc import Mapping
 from functools import cached_property
@@ -10,8 +10,7 @@ from opwire.core.errors import InvalidArgumentError, excerpt, mismatch, suggest
 
 T = TypeVar("T")
 
-# These avoid holding the GIL for long: Pydantic would copy a whole dict, or make an error for every
-# entry of a list.
+# Pydantic holds the GIL while it copies an object, or makes an error for each entry of a list.
 Object: TypeAlias = InstanceOf[dict[str, Any]]
 Names: TypeAlias = Annotated[list[str], Field(fail_fast=True)]
 

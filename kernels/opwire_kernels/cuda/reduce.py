@@ -13,7 +13,7 @@ MODULE = Module("reduce.cu", {"fold": [("float64",)]})
 
 
 def sum_to_shape(xp: Namespace, terms: Array, shape: tuple[int, ...]) -> Array:
-    """Sums contiguous terms over the axes along which `shape` was broadcast."""
+    """Undo broadcasting: sum contiguous terms over the axes along which `shape` was stretched."""
     sizes, (steps,) = broadcast_steps(terms.shape, [shape])
     for axis, step in enumerate(steps):
         while not step and sizes[axis] > 1:

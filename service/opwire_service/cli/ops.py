@@ -5,7 +5,7 @@ import typer
 
 from opwire import UnknownOpError
 from opwire.core.errors import excerpt
-from opwire.declare import catalog, registry
+from opwire.ops.api import catalog, registry
 from opwire_service.cli import reference
 
 _SEARCHED = ("name", "class", "aliases", "family", "description", "tensorflow_names", "onnx_names")

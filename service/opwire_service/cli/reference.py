@@ -6,7 +6,8 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any, TypeAlias
 
-from opwire.declare.lacking import LACKING
+from opwire.ops.api import registry
+from opwire.ops.api.lacking import LACKING
 
 Entry: TypeAlias = dict[str, Any]
 
@@ -27,8 +28,9 @@ _OTHER_NAMES = {"aliases": "also", "tensorflow_names": "TensorFlow", "onnx_names
 def page(entries: Sequence[Entry]) -> str:
     sections: dict[str, str] = {}
     family = itemgetter("family")
+    modules = {op.family.rpartition(".")[2]: op.family for op in registry.all_ops()}
     for name, members in groupby(sorted(entries, key=family), family):
-        summary = (sys.modules[f"opwire.ops.{name}"].__doc__ or "").partition("\n")[0]
+        summary = (sys.modules[modules[name]].__doc__ or "").partition("\n")[0]
         sections[name] = f"{summary}\n\n" + "".join(map(_item, members))
     different = [(e["differs_from_nd4j"], e["name"]) for e in entries if e["differs_from_nd4j"]]
     sections["Treated differently"] = _by_reason("How, and why", different)

@@ -74,7 +74,10 @@ def run(
             if url
             else embedded(device) as client
         ):
-            with meter.step(f"Running {op.op_name}", op.extent() * op.operand_dtype.itemsize):
+            with meter.step(
+                f"Running {op.op_name}",
+                max(x.size * x.dtype.itemsize for x in (*op.inputs, *op.specs)),
+            ):
                 result = client.execute(op)
             outputs = result if isinstance(result, tuple) else (result,)
             if outs and as_npy:
@@ -102,7 +105,7 @@ def _descriptor(name: str, tensors: list[str], args: list[str], meter: Meter) ->
 
 
 def _value(word: str, meter: Meter) -> Any:
-    """A command-line word as inline JSON, or the contents of the file that it names."""
+    """What a word holds, or what the file that it names holds."""
     if word.lower().endswith(".npy"):
         return read_npy(Path(word), meter)
     try:

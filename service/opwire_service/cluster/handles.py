@@ -3,12 +3,12 @@
 from distributed import Future
 
 from opwire import Spec
+from opwire_service.compiler.plan import size_in_bytes
 from opwire_service.runtime.jobs import Resident
-from opwire_service.runtime.plan import size_in_bytes
 
 
 class RemoteResident(Resident):
-    """A resident on the workers. They free their copies when this handle is dropped."""
+    """The workers free their copies once the handle has gone."""
 
     __slots__ = ("future", "is_missing")
     download_limit = "max_total_memory_bytes"

@@ -1,4 +1,4 @@
-"""Start-up and exit of the scheduler's and the workers' processes."""
+"""How the scheduler's process and a worker's begin and end."""
 
 import asyncio
 import logging
@@ -15,16 +15,16 @@ from distributed.comm import CommClosedError
 CANNOT_START = 1
 """The exit status of a process that has printed why it cannot work."""
 DISCONNECTED = 3
-"""The exit status of a worker that has lost its scheduler or device, and may be restarted."""
+"""That of a worker that has lost its scheduler or its device, and may be started again."""
 
-_MAX_MESSAGE_LENGTH = 500
+_LONGEST_MESSAGE = 500
 
 folders: list[str] = []
-"""Temporary folders to remove at exit."""
+"""To be removed at the end."""
 
 
 def configure_dask() -> None:
-    """Quieten Dask's logs, and turn off its profilers, which keep taking the GIL."""
+    """Its profilers take the GIL all the time, and only a dashboard would show what they find."""
     dask.config.set(
         {
             "distributed.worker.profile.enabled": False,
@@ -38,18 +38,18 @@ def configure_dask() -> None:
 
 
 def _shorten(record: logging.LogRecord) -> bool:
-    """Dask logs a traceback for each closed connection, and lists every lost key."""
+    """Dask gives a traceback for each connection that closes, and lists every key that is lost."""
     if not record.name.startswith(distributed.__name__):
         return True
     error = record.exc_info and record.exc_info[1]
     if isinstance(error, asyncio.CancelledError | CommClosedError):
         return False
-    record.msg, record.args = record.getMessage()[:_MAX_MESSAGE_LENGTH], None
+    record.msg, record.args = record.getMessage()[:_LONGEST_MESSAGE], None
     return True
 
 
 def end_with_stdin() -> None:
-    """Exit when standard input closes, which happens however the parent ends, even by SIGKILL."""
+    """The pipe closes however its other end goes, by SIGKILL too."""
 
     def watch() -> None:
         while os.read(sys.stdin.fileno(), 1024):
@@ -60,7 +60,7 @@ def end_with_stdin() -> None:
 
 
 def end(status: int) -> NoReturn:
-    """Exit at once. A normal exit would wait for threads, and a kernel cannot be interrupted."""
+    """Python would wait for the threads, and nothing can stop a kernel."""
     for folder in folders:
         shutil.rmtree(folder, ignore_errors=True)
     logging.shutdown()

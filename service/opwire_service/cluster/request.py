@@ -26,8 +26,8 @@ from opwire_service.scheduling.dispatcher import Dispatcher
 
 T = TypeVar("T")
 
-# With this many values or fewer, packing is quicker than handing it to a thread.
-_INLINE_SLOTS = 256
+# With no more slots than this, handing the gateway's part to a thread takes longer than doing it.
+_FEW = 256
 
 
 class ClusterRequest:
@@ -36,15 +36,13 @@ class ClusterRequest:
     ) -> None:
         self._dispatcher, self.reservation = dispatcher, reservation
         self.outcomes: list[Any] = list(jobs)
-        self.pending = {index: job for index, job in enumerate(jobs) if isinstance(job, Job)}
+        self.pending = {place: job for place, job in enumerate(jobs) if isinstance(job, Job)}
         self.writes = any(job.keep for job in self.pending.values())
         self.compute_seconds = 0.0
-        self._is_small = (
-            sum([1 + job.program.slots for job in self.pending.values()]) <= _INLINE_SLOTS
-        )
+        self._is_small = sum([1 + job.program.size for job in self.pending.values()]) <= _FEW
 
     async def offload(self, work: Callable[[], T]) -> T:
-        """Queues under a new context, since the request's `on_cancel` may already be in use."""
+        """It waits on a context of its own, as the request's may be cancelling something else."""
         if self._is_small:
             return work()
         context = self.reservation.context
@@ -52,9 +50,9 @@ class ClusterRequest:
         return await self._dispatcher.offload(checked, RequestContext(context.tenant))
 
     def admit(self, room_on_a_worker: int) -> None:
-        """Check the limits that span workers. Each worker admits its own jobs later."""
+        """A worker admits its own share. This is for what no one worker can judge in time."""
         is_batch = len(self.pending) > 1
-        for index, job in list(self.pending.items()):
+        for place, job in list(self.pending.items()):
             try:
                 if (size := total_bytes(set(residents_read(job)))) > room_on_a_worker:
                     raise TooLargeError(
@@ -64,14 +62,14 @@ class ClusterRequest:
                 if is_batch:
                     self.reservation.add(Shipped.of(job.program).output_bytes, job.program)
             except TooLargeError as error:
-                self._end(index, error.copy())
+                self._end(place, error.copy())
 
     def fail_lost_jobs(self) -> None:
-        for index, job in list(self.pending.items()):
+        for place, job in list(self.pending.items()):
             for name, given in zip(job.program.sources, job.inputs, strict=True):
                 if name is not None and isinstance(given, Resident) and given.is_lost:
                     gone = GoneError("the tensor is gone: every copy of it was lost", "lost")
-                    self._end(index, gone.within(name) if name else gone)
+                    self._end(place, gone.within(name) if name else gone)
                     break
 
     def pack(self, limits: dict[str, int], workers: int) -> dict[JobGroup, Packed[TaskPayload]]:
@@ -89,18 +87,18 @@ class ClusterRequest:
             if reply.refusal:
                 raise reply.refusal.copy()
             seconds = max(seconds, reply.compute_seconds)
-            for (index, job), done in zip(group.jobs.items(), reply.outcomes, strict=True):
+            for (place, job), done in zip(group.jobs.items(), reply.outcomes, strict=True):
                 if isinstance(done, OpwireError):
-                    self._end(index, done)
+                    self._end(place, done)
                     continue
                 elements = sum([array.size for array in done.fetched])
                 self.reservation.acquire_reply(self.reservation.reply_bytes * elements)
-                self._end(index, Outputs(done.fetched, _kept(job, done, futures), reply.device))
+                self._end(place, Outputs(done.fetched, _kept(job, done, futures), reply.device))
         self.compute_seconds += seconds
 
-    def _end(self, index: int, outcome: Outputs | OpwireError) -> None:
-        self.outcomes[index] = outcome
-        del self.pending[index]
+    def _end(self, place: int, outcome: Outputs | OpwireError) -> None:
+        self.outcomes[place] = outcome
+        del self.pending[place]
 
 
 def _kept(job: Job, done: Done, futures: Iterator[Future]) -> list[Resident]:

@@ -1,4 +1,4 @@
-"""What runs on a worker: a payload's jobs, on the same executor that a single server uses."""
+"""What runs on a worker: a payload's jobs, on the executor that a single server has."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,20 +12,20 @@ from opwire.core.cache import LruCache
 from opwire.core.spec import Array, spec_like
 from opwire_service.cluster.packing import Packed
 from opwire_service.cluster.payloads import Dependency, Done, Item, Reply, Shipped, TaskPayload
+from opwire_service.compiler.program import Program
 from opwire_service.runtime.executor import LocalExecutor
 from opwire_service.runtime.jobs import Job, Outputs, Resident
-from opwire_service.runtime.program import Program
 from opwire_service.runtime.reservation import Reservation, WorkMemory
 from opwire_service.scheduling.context import RequestContext
 from opwire_service.scheduling.dispatcher import BlockingDispatcher
 
 BATCH_SLOTS = "batch"
-"""A Dask resource that limits a batch's many tasks, to leave threads for other requests."""
+"""A resource, so that batches' many tasks leave threads for the requests that are one task."""
 _CACHED_NODES = 65_536
 
 
 class WorkerResident:
-    """A resident on this worker's device. Pickling it, for a transfer or a spill, downloads it."""
+    """A resident on this worker's device. It goes to another worker, or to disk, by the host."""
 
     def __init__(self, resident: Resident) -> None:
         self.resident = resident
@@ -42,11 +42,11 @@ def _unpickle(packed: Packed[Array]) -> WorkerResident:
 class Result:
     reply: Packed[Reply]
     kept: list[WorkerResident]
-    """The outputs to keep. They stay here only until each gets a Dask key of its own."""
+    """They stay here only until each has been given a key of its own."""
 
 
 class WorkerRuntime:
-    """A worker's executor and caches. It is a singleton, since Dask's tasks are plain functions."""
+    """A worker's executor. There is one to a process, since Dask's tasks are plain functions."""
 
     current: ClassVar["WorkerRuntime"]
 
@@ -57,12 +57,12 @@ class WorkerRuntime:
         self._contexts: dict[str, RequestContext] = {}
 
     def expect(self, key: str) -> None:
-        """Create a task's context early, since it may be cancelled before its thread starts."""
+        """A task may be cancelled before its thread has started, or has opened the payload."""
         self._contexts[key] = RequestContext()
 
     def cancel(self, key: str) -> None:
         if context := self._contexts.get(key):
-            context.cancel(UnavailableError("the scheduler cancelled the work"))
+            context.cancel(UnavailableError("the scheduler called the work off"))
 
     def run(
         self, key: str, payload: Packed[TaskPayload], residents: Sequence[WorkerResident]
@@ -101,13 +101,13 @@ class WorkerRuntime:
 
     def _program(self, shipped: Shipped) -> Program:
         if (program := self._programs.get(shipped.id)) is None:
-            program = shipped.packed.open()
-            self._programs.put(shipped.id, program, 1 + program.slots)
+            program = shipped.packed.open().program()
+            self._programs.put(shipped.id, program, 1 + program.size)
         return program
 
 
 def run(key: str, payload: Packed[TaskPayload], *residents: WorkerResident) -> Result:
-    """The function that every Dask task calls."""
+    """The only task."""
     return WorkerRuntime.current.run(key, payload, residents)
 
 

@@ -18,7 +18,7 @@ def _size(default: int, text: str) -> Any:
 
 
 def _fitted(default: int, text: str) -> Any:
-    """A limit whose default `capacity.fit` replaces, according to the machine's memory."""
+    """`capacity.fit` replaces the default."""
     return Field(ByteSize(default), gt=0, description=text, json_schema_extra={"fitted": True})
 
 
@@ -54,12 +54,11 @@ class Limits(BaseModel):
     named_idle_seconds: int = Field(0, ge=0, description="When idle names expire. 0 is never.")
 
     def stated(self) -> dict[str, int]:
-        """Every limit by name, including the fixed ones."""
+        """Every limit, the fixed ones too."""
         settable = {name: int(getattr(self, name)) for name in Limits.model_fields}
         return settable | {"max_rank": MAX_RANK, "max_gradient_blocks": MAX_GRADIENT_BLOCKS}
 
     def cite(self, name: str) -> str:
-        """The phrase for a limit in an error message, with its value and its setting."""
         return f"the limit of {int(getattr(self, name))} (OPWIRE_{name.upper()})"
 
     def check(self, name: str, amount: int, what: str) -> None:

@@ -1,1 +1,1 @@
-"""Saves workspaces to the state folder, and loads them again."""
+"""Workspaces on their way to the state folder, and back."""

@@ -1,7 +1,6 @@
-"""Serializes answers, so that a request that is retried after a restart gets its first reply.
+"""An answer as bytes, so that a request that is repeated after a restart gets its first reply.
 
-They use the binary wire form. Each part is tagged with its type, because callers choose an answer's
-keys, so no key can mark a tensor.
+It is in the binary form. Each part is tagged, since an answer's keys are names that callers chose.
 """
 
 from typing import Any

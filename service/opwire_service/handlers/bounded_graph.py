@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
-from opwire import Op, TooLargeError, Variable
+from opwire import TooLargeError, Variable
+from opwire.core.spec import Tensor
+from opwire.ir.node import TypedOp
 from opwire_service.config.limits import Limits
 from opwire_service.handlers.large_graph import BYTES_PER_VALUE, LargeGraph
 
@@ -15,18 +17,21 @@ class BoundedGraph(LargeGraph):
 
     def __init__(self, limits: Limits, sent: int) -> None:
         super().__init__()
-        self._limits, self.nodes = limits, 0
+        self._limits, self.nodes, self._paid = limits, 0, 0
         self._most = _GROWTH_FREE + _GROWTH_PER_OP * sent
         self.reserve: Callable[[int], None] | None = None
 
-    def add(self, op: Op, names: Sequence[str] | None = None) -> tuple[Variable, ...]:
-        self.nodes += 1
+    def apply(
+        self, typed: TypedOp, tensors: Sequence[Tensor], names: Sequence[str] | None = None
+    ) -> tuple[Variable, ...]:
+        self.nodes += typed.size
         self._limits.check("max_graph_nodes", self.nodes, "the graph has at least {} nodes")
         if self.nodes > self._most:  # Or a few hundred bytes could ask for seconds of checking.
             raise TooLargeError(
                 f"the gradients grow the graph past the limit of {self._most} nodes, which is "
                 f"{_GROWTH_FREE} and {_GROWTH_PER_OP} for each op that was sent"
             )
-        if self.reserve and self.nodes % _NODES_PER_CLAIM == 0:
-            self.reserve(_NODES_PER_CLAIM * BYTES_PER_VALUE)
-        return super().add(op, names)
+        if self.reserve and self.nodes - self._paid >= _NODES_PER_CLAIM:
+            self.reserve((self.nodes - self._paid) * BYTES_PER_VALUE)
+            self._paid = self.nodes
+        return super().apply(typed, tensors, names)

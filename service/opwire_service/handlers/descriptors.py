@@ -8,16 +8,15 @@ from typing_extensions import TypedDict
 
 from opwire import InvalidArgumentError, Op, OpwireError, UnknownOpError
 from opwire.core.errors import Naming, excerpt, mismatch
-from opwire.declare import registry
-from opwire.declare.build import build
-from opwire.declare.expansion import Expansion
+from opwire.ops.api import registry
+from opwire.ops.api.build import build
 from opwire.wire.envelope import Envelope, Object
 from opwire.wire.tensors import read_tensor
 from opwire_service.answers import Encoding, Output
+from opwire_service.compiler.program import Program
 from opwire_service.config.limits import Limits
 from opwire_service.handlers.resolver import PreparedJob, Resolver, kept
 from opwire_service.runtime.jobs import Job, Outputs
-from opwire_service.runtime.program import program_of
 
 # Finding the nearest names takes far longer than running a small op does.
 _SUGGESTIONS_PER_BATCH = 16
@@ -63,11 +62,11 @@ def writes(document: Any) -> bool:
 
 
 def are_quick_to_read(documents: Iterable[Any]) -> bool:
-    """An expansion may have to be traced, which takes milliseconds however short its JSON is."""
+    """A composite may have to be traced, which takes milliseconds however short its JSON is."""
     for document in documents:
         name = document.get("name") if isinstance(document, dict) else None
         found = registry.find(name) if isinstance(name, str) else None
-        if found and issubclass(found, Expansion):
+        if found and not found.definition.is_quick_to_check:
             return False
     return True
 
@@ -112,26 +111,25 @@ def prepare_op(
     op: Op, resolver: Resolver, encoding: Encoding, names: Sequence[str | None], claimed: set[str]
 ) -> PreparedJob:
     """`names` are those to keep the outputs under, and `claimed` the request's other ones."""
-    program = program_of(op)
-    slots = program.targets
-    fetch: Sequence[int] = slots
+    program, places = Program.of_op(op.typed), range(len(op.specs))
+    fetch: Sequence[int] = places
     keep: list[int] = []
     if names:
         with Naming(f"{op.op_name}: keep"):
-            _claim(names, len(slots), claimed, resolver.limits)
-        keep = [slot for slot, name in zip(slots, names, strict=True) if name is not None]
-        fetch = [slot for slot in slots if slot not in keep]
+            _claim(names, len(places), claimed, resolver.limits)
+        keep = [place for place in places if names[place] is not None]
+        fetch = [place for place in places if names[place] is None]
     transaction = resolver.transaction
 
     def finish(outputs: Outputs) -> Any:
         nodes: list[Any] = [Output(array, encoding) for array in outputs.fetched]
         if keep:
             refs = kept(transaction, dict(zip(filter(None, names), outputs.kept, strict=True)))
-            for slot, ref in zip(keep, refs, strict=True):
-                nodes.insert(slots.index(slot), ref)
+            for place, ref in zip(keep, refs, strict=True):
+                nodes.insert(place, ref)
         return {"outputs": nodes, "device": outputs.device}
 
-    inputs = [*map(resolver.value, op.tensors.values()), *program.constants]
+    inputs = [*map(resolver.value, op.tensors.values())]
     return PreparedJob(Job(program, inputs, fetch, keep), finish)
 
 

@@ -1,4 +1,4 @@
-"""The JSON bodies of requests about graphs. The docstrings appear on the OpenAPI page."""
+"""The envelopes of requests about graphs."""
 
 from typing import Any, NotRequired
 

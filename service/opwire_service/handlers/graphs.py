@@ -7,15 +7,18 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from opwire import InvalidArgumentError, Variable
+from opwire.core.cache import LruCache
 from opwire.core.convert import typed
 from opwire.core.errors import Naming, excerpt
 from opwire.core.names import checked_name, known_as
 from opwire.core.spec import describe, spec_like
-from opwire.declare.rules import check_like
 from opwire.graph.reader import Reader, find
 from opwire.graph.variable import Kind
+from opwire.ir.rules import check_like
 from opwire.wire.tensors import write_spec
 from opwire_service.answers import Output
+from opwire_service.compiler.folding import FOLDED_ELEMENTS
+from opwire_service.compiler.program import Program
 from opwire_service.config.limits import Limits
 from opwire_service.handlers.bounded_graph import BoundedGraph
 from opwire_service.handlers.descriptors import are_quick_to_read
@@ -23,8 +26,6 @@ from opwire_service.handlers.graph_documents import Feeds, OneRun, Registration,
 from opwire_service.handlers.large_graph import BYTES_PER_VALUE, LargeGraph
 from opwire_service.handlers.resolver import PreparedJob, Ref, Resolver, kept
 from opwire_service.runtime.jobs import Job, Outputs, Resident
-from opwire_service.runtime.plan import FOLDED_ELEMENTS
-from opwire_service.runtime.program import Program
 from opwire_service.workspaces.entries import EntryKind, StoredTensor
 
 # Measured: what a program takes for each value, what a plan does, and a name to fetch or keep.
@@ -70,10 +71,10 @@ class CheckedGraph:
         self.fetch = list(dict.fromkeys(targets.get("fetch", ())))
         self.keep = targets.get("keep", {})
         self._pinned: dict[str, Ref] = {}
-        self._compiled: dict[Any, _Compiled] = {}
+        self._compiled: LruCache[_Compiled] = LruCache(_PROGRAMS_PER_GRAPH)
         self._own = self._compile({})
         leftovers += [named, self._compiled, self._own]
-        self._size = sum(1 for _ in graph)
+        self._size = sum(1 if v.ir.position else v.ir.node.typed.size for v in graph)
         self.nbytes = BYTES_PER_VALUE * self._size + _BYTES_PER_TARGET * self._own.targets
 
     @classmethod
@@ -100,9 +101,10 @@ class CheckedGraph:
     def cached_bytes(self) -> int:
         """What its programs and plans take, beyond the one of each that `nbytes` includes."""
         total = -(_BYTES_PER_STEP + _BYTES_PER_NODE) * self._size
-        for compiled in (self._own, *self._compiled.copy().values()):
+        for compiled in (self._own, *self._compiled.values()):
             program = compiled.program
-            total += program.slots * (_BYTES_PER_NODE + _BYTES_PER_STEP * len(program.plans))
+            total += program.size * _BYTES_PER_NODE
+            total += _BYTES_PER_STEP * sum(plan.slots for plan in program.plans.values())
             total += _BYTES_PER_TARGET * compiled.targets * (compiled is not self._own)
         return max(total, 0)
 
@@ -152,7 +154,7 @@ class CheckedGraph:
         if capture:
             self.values = {v: resolver.value(value) for v, value in self.values.items()}
         constants = self.constants()
-        program = Program([excerpt(variable.name) for variable in constants])
+        program = Program.identity([*constants], [excerpt(v.name) for v in constants])
         job = Job(program, list(constants.values()), [], range(len(constants)))
         transaction = resolver.transaction
         self.pin_refs()
@@ -219,9 +221,7 @@ class CheckedGraph:
     def _compile_and_remember(self, feeds: Feeds) -> _Compiled:
         compiled = self._compile(feeds)
         if self._is_brief(feeds):
-            if len(self._compiled) >= _PROGRAMS_PER_GRAPH:
-                self._compiled.clear()
-            self._compiled[_key(*self._targets(feeds))] = compiled
+            self._compiled.put(_key(*self._targets(feeds)), compiled)
         return compiled
 
     def _compile(self, feeds: Feeds) -> _Compiled:
@@ -231,9 +231,9 @@ class CheckedGraph:
         with Naming("keep"):
             bound = self._bindings(keep)
         program, sources = Program.of_graph([*fetched, *bound.values()], self.known)
-        slots = list(program.targets)
+        places = list(range(len(fetched) + len(bound)))
         return _Compiled(
-            program, sources, slots[: len(fetched)], slots[len(fetched) :], list(bound)
+            program, sources, places[: len(fetched)], places[len(fetched) :], list(bound)
         )
 
     def _bindings(self, keep: Mapping[str, Any]) -> dict[str, Variable]:

@@ -34,8 +34,6 @@ class LargeGraph(Graph):
         garbage.free_in_steps(leftovers)
 
     def _unlink(self) -> list[Any]:
-        for variable in self._members:
-            variable.op = None
         state = list(vars(self).values())
         vars(self).clear()
         return state

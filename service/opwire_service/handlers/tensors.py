@@ -1,4 +1,4 @@
-"""Uploads and downloads of resident tensors."""
+"""Resident tensors, going in and coming out."""
 
 from typing import Any
 
@@ -8,9 +8,9 @@ from opwire import InvalidArgumentError
 from opwire.core.errors import excerpt
 from opwire.core.spec import Tensor
 from opwire_service.answers import Encoding, Output
+from opwire_service.compiler.program import Program
 from opwire_service.handlers.resolver import PreparedJob, Resolver, kept
 from opwire_service.runtime.jobs import Job
-from opwire_service.runtime.program import Program
 
 
 def put(name: str, document: Any, resolver: Resolver) -> PreparedJob:

@@ -7,8 +7,8 @@ import numpy as np
 
 from opwire import OpwireError
 from opwire.core.spec import Array, Opaque, Spec
+from opwire_service.compiler.program import Program
 from opwire_service.config.limits import Limits
-from opwire_service.runtime.program import Program
 from opwire_service.runtime.reservation import Reservation
 from opwire_service.scheduling.dispatcher import Dispatcher
 
@@ -42,7 +42,7 @@ class Job(NamedTuple):
     """One for each of the program's sources."""
     fetch: Sequence[int]
     keep: Sequence[int]
-    """Slots whose values come back on the host, and slots whose values stay on the device."""
+    """The places of the program's outputs that come back to the host, and that stay resident."""
 
 
 class Outputs(NamedTuple):

@@ -1,17 +1,17 @@
-"""Accounts for the memory that a request's jobs need, before any of it is allocated."""
+"""One request's memory, which its jobs share: first come, first served."""
 
 from opwire import OpwireError, TooLargeError
+from opwire_service.compiler.program import Program
 from opwire_service.config.limits import Limits
-from opwire_service.runtime.program import Program
 from opwire_service.scheduling.context import RequestContext
 from opwire_service.scheduling.memory_limiter import MemoryLimiter
 
-# Acquiring from a limiter takes a lock, so a batch does it once for many small jobs.
+# Drawing on the shared limiter takes a lock, so a batch does it for many small jobs at once.
 _MIN_ACQUIRE_BYTES = 1 << 14
 
 
 class WorkMemory:
-    """The limiters for all requests' work: the device's memory and, with a GPU, the host's."""
+    """The memory for all requests' work: the device's and, if that is a GPU, the host's too."""
 
     def __init__(self, limits: Limits, is_shared: bool) -> None:
         self.device = MemoryLimiter(limits, "max_total_memory_bytes", is_shared)
@@ -29,24 +29,22 @@ class WorkMemory:
 
 
 class Reservation:
-    """One request's memory. `add` checks each job's need, and `acquire` claims the total."""
-
     def __init__(
         self, limits: Limits, shared: WorkMemory, context: RequestContext, reply_bytes: int
     ) -> None:
         self._limits, self._shared, self.context = limits, shared, context
         self.reply_bytes = reply_bytes
-        """The memory that encoding the reply takes for each fetched element."""
+        """What the caller will spend on each element that is fetched."""
         self.max_bytes = int(limits.max_memory_bytes)
         self.max_host_bytes = limits.max_total_host_bytes // (2 if shared.host.is_shared else 1)
         self.may_wait = True
         self.reply_size = 0
-        """The bytes that the reply still needs once the work has ended."""
+        """The part that is still in use once the work has ended."""
         self._on_device = self._on_host = 0
         self._acquired: dict[MemoryLimiter, int] = {}
 
     def add(self, size: int, by: Program, on_host: int = 0) -> None:
-        """Add a job's need, or raise. `on_host` is the host memory that GPU work also needs."""
+        """`on_host` is for a GPU's work: what it needs of the host's memory as well."""
         op = by.title and f"{by.title}: "
         if (needed := self._on_device + size) > self.max_bytes:
             self._limits.check("max_memory_bytes", needed, op + "the request needs {} bytes")
@@ -64,19 +62,19 @@ class Reservation:
             raise TooLargeError(f"{label}: the op takes about {flops} flops, past {limit}")
 
     def acquire(self) -> None:
-        """Claim what has been added from the shared limiters, just before it is allocated."""
+        """Claim what has been taken from the memory of all requests, just before it is used."""
         device, host = self._shared.device, self._shared.host
         if self._on_host:
-            # Waiting while holding device memory could deadlock two requests.
+            # One that holds the device's memory must not wait, or two could wait for each other.
             self._acquire(host, self._on_host, self.may_wait and device.holds_little(self.context))
         self._acquire(device, self._on_device, self.may_wait)
 
     def acquire_reply(self, size: int) -> None:
-        """Claim memory for a reply that a cluster's worker computed."""
+        """For a reply that was computed elsewhere."""
         self._shared.device.grow(self.context, size)
 
     def release_work(self) -> None:
-        """Release everything except the reply's memory, which is on the host."""
+        """Give back all but the reply's memory, which is the host's."""
         self._shared.device.shrink(self.context, 0 if self._on_host else self.reply_size)
         if self._on_host:
             self._shared.host.shrink(self.context, self.reply_size)
@@ -85,7 +83,7 @@ class Reservation:
         if (more := size - self._acquired.get(limiter, 0)) > _MIN_ACQUIRE_BYTES:
             try:
                 limiter.grow(self.context, more, may_wait=may_wait)
-            except OpwireError as error:  # Fail the whole request, so that it can be retried.
+            except OpwireError as error:  # So that the whole request can be sent again.
                 self.context.error = self.context.error or error.copy()
                 raise
             self._acquired[limiter] = size

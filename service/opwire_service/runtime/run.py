@@ -1,34 +1,24 @@
 """One job, from its admission to its outputs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from opwire import InvalidArgumentError, Spec
-from opwire.core.spec import Array, describe
+from opwire import InvalidArgumentError, OpwireError, Spec
+from opwire.core.spec import Array, Tensor, describe, spec_like
+from opwire.ir.node import Node, TypedOp
 from opwire_kernels.backend import Backend
 from opwire_kernels.errors import BadValueError
+from opwire_service.compiler.plan import DynamicStep, Plan, check_known, size_in_bytes
+from opwire_service.compiler.program import Program
 from opwire_service.runtime.jobs import Job, Outputs, Resident
-from opwire_service.runtime.plan import Plan, Step, size_in_bytes
 from opwire_service.runtime.reservation import Reservation
-from opwire_service.scheduling.context import RequestContext
-
-_PLANS_PER_PROGRAM = 8
-
-
-def planned(job: Job, backend: Backend) -> Plan | None:
-    """The job's plan, if a job with the same shapes has made it already."""
-    return job.program.plans.get(_key(job, backend))
-
-
-def _key(job: Job, backend: Backend) -> tuple[Any, ...]:
-    slots = job.program.open_sources
-    return (backend, *[job.inputs[slot].shape for slot in slots]) if slots else (backend,)
 
 
 class Run:
-    """Making one admits the job."""
+    """One execution of a job. The constructor reserves its memory, or raises."""
 
     def __init__(self, job: Job, backend: Backend, reservation: Reservation) -> None:
         self._job, self._backend, self._reservation = job, backend, reservation
@@ -40,16 +30,14 @@ class Run:
                 raise InvalidArgumentError(
                     f"{name}: expected a tensor with data, got only {describe(given)}"
                 )
-            is_laid_out = (flags := given.flags).c_contiguous and flags.aligned
-            self._sent += given.nbytes if is_laid_out else 2 * given.nbytes
-
-        if (plan := planned(job, backend)) is None:
-            plan, plans = Plan(job.program, job.inputs, backend), job.program.plans
-            if len(plans) >= _PLANS_PER_PROGRAM:
-                plans.clear()
-            plans[_key(job, backend)] = plan
-        self.plan = plan
-        self._admit(plan, is_whole=not plan.rest)
+            is_contiguous = (flags := given.flags).c_contiguous and flags.aligned
+            self._sent += given.nbytes if is_contiguous else 2 * given.nbytes
+        self.plan = plan = Plan.of(job.program, job.inputs, backend)
+        reservation.check_flops(*plan.longest)
+        if plan.is_static:
+            self._admit_with_outputs(plan.specs, plan.views, plan.live)
+        else:
+            self._admit(plan.peak, plan.host_peak)
 
     @property
     def work(self) -> int:
@@ -59,57 +47,127 @@ class Run:
     def outputs(self) -> Outputs:
         """The caller silences NumPy's warnings."""
         job, backend, plan = self._job, self._backend, self.plan
-        context = self._reservation.context
-        context.check()
+        self._reservation.context.check()
         self._reservation.acquire()
         values = [*map(self._load, job.program.sources, job.inputs)]
-        values += [None] * (job.program.slots - len(values))
         try:
-            _follow(plan.steps, values, context)
-            if plan.rest:
-                plan = self._plan_and_follow_the_rest(values)
-            kept = [self._keep(plan, slot, values[slot]) for slot in job.keep] if job.keep else []
-            fetched = [self._fetch(plan, slot, values[slot]) for slot in job.fetch]
+            views, held = self._follow(plan, values, 0, job.program.label)
+            if not plan.is_static:
+                results = [values[slot] for slot in plan.outputs]
+                self._admit_with_outputs([*map(spec_like, results)], views, plan.live + held)
+                self._reservation.acquire()
+            kept = [self._keep(plan.outputs[k], values, views) for k in job.keep]
+            fetched, seen = [], set()
+            for slot in map(plan.outputs.__getitem__, job.fetch):
+                fetched.append(
+                    self._fetch(values[slot], slot in seen or self._is_borrowed(slot, views))
+                )
+                seen.add(slot)
             return Outputs(fetched, kept, backend.name)
         finally:
             backend.finish()
 
-    def _plan_and_follow_the_rest(self, values: list[Any]) -> Plan:
-        plan, download = self.plan.continued(), self._backend.download
-        for node in plan.rest:
-            args = {
-                name: plan.known[slot] if slot in plan.known else download(values[slot])
-                for name, slot in node.arg_slots.items()
-            }
-            plan.add(node, args)
-            self._admit(plan, is_whole=node is plan.rest[-1])
-            self._reservation.acquire()
-            _follow(plan.steps, values, self._reservation.context)
-            plan.steps.clear()
-        return plan
+    def _follow(
+        self, plan: Plan, values: list[Any], outside: int, label: Callable[[Node], str]
+    ) -> tuple[set[int], int]:
+        """Run a plan on its sources' values, while so many bytes are held outside it.
 
-    def _admit(self, plan: Plan, is_whole: bool) -> None:
-        job, specs = self._job, plan.specs
-        self._reservation.check_flops(*plan.longest)
-        needed, reply_size = plan.peak, 0
-        if is_whole:
-            copies = text = fetched = 0
-            counted = set()  # A result's own bytes are among the live ones, but only once.
-            for slot in job.fetch:
-                if slot < len(job.inputs) or slot in plan.views or slot in counted:
-                    copies += size_in_bytes(specs[slot])
-                counted.add(slot)
-                fetched += size_in_bytes(specs[slot])
-                text += self._reservation.reply_bytes * specs[slot].size
-            for slot in job.keep:
-                copies += size_in_bytes(specs[slot]) * self._is_borrowed(plan, slot)
-            needed = max(needed, plan.live + copies) + text
-            reply_size = fetched + text
+        Gives the slots that are views, and the bytes still held that the plan could not foresee.
+        """
+        values += [None] * (plan.slots - len(values))
+        context, views = self._reservation.context, plan.views
+        unforeseen: dict[int, int] = {}
+        for stage in plan.stages:
+            if not (plan is self.plan and plan.is_static):
+                self._admit(outside + sum(unforeseen.values()) + stage.peak, plan.host_peak)
+                self._reservation.acquire()
+            for run, reads, writes, frees, node in stage.steps:
+                if context.error:
+                    context.check()
+                try:
+                    values[writes] = run(*[values[slot] for slot in reads])
+                except BadValueError as refusal:
+                    raise InvalidArgumentError(f"{label(node.origin or node)}: {refusal}") from None
+                for slot in frees:
+                    values[slot] = None
+            if step := stage.then:
+                views = views.copy() if views is plan.views else views
+                held = outside + step.live + sum(unforeseen.values())
+                self._run_dynamic(step, values, held, label, views, unforeseen)
+        return views, sum(unforeseen.values())
+
+    def _run_dynamic(
+        self,
+        step: DynamicStep,
+        values: list[Any],
+        held: int,
+        label: Callable[[Node], str],
+        views: set[int],
+        unforeseen: dict[int, int],
+    ) -> None:
+        """Compile and run one node, as if a request had asked for that op alone."""
+        node, context = step.node, self._reservation.context
+        context.check()
+        title = partial(label, node.origin or node)
+        given = {key: values[slot] for key, slot in zip(node.typed.inputs, step.reads, strict=True)}
+        typed = self._typed(node, given, title)
+        if step.runs:
+            inner = [given[key] for key in typed.inputs]
+            plan = Plan.of(Program.of_op(typed), [*typed.inputs.values()], self._backend)
+            self._reservation.check_flops(plan.longest[0], title())
+            inner_views, _ = self._follow(plan, inner, held, lambda _: title())
+            values[step.writes] = [inner[slot] for slot in plan.outputs]
+            viewed = step.held_by_inputs + sum(unforeseen.get(slot, 0) for slot in step.reads)
+            for slot, (own, spec) in enumerate(
+                zip(plan.outputs, node.typed.outputs, strict=True), step.writes.start
+            ):
+                unforeseen[slot] = size_in_bytes(values[slot]) * (None in spec.shape)
+                if own in inner_views or own < len(typed.inputs) or plan.outputs.count(own) > 1:
+                    views.add(slot)
+                    unforeseen[slot] = max(unforeseen[slot], viewed)
+        else:
+            values[step.writes] = typed.outputs
+        for slot in step.frees:
+            values[slot] = None
+            unforeseen.pop(slot, None)
+
+    def _typed(self, node: Node, given: dict[str, Any], title: Callable[[], str]) -> TypedOp:
+        """The node's op, checked against the shapes and attributes that the run has found."""
+        attrs, declared = node.op.signature.attrs, node.typed.inputs
+        specs = [declared[key] if x is None else spec_like(x) for key, x in given.items()]
+        known = {key: self._backend.download(x) for key, x in given.items() if key in attrs}
+        try:
+            typed = node.typed.retyped(specs, known)
+        except OpwireError as error:
+            detail = error.detail.removeprefix(f"{node.op.name}: ")
+            raise error.with_message(f"{title()}: {detail}") from None
+        if not typed.is_static:  # A source came without data, and with an unknown dimension.
+            for spec in (*typed.outputs, *specs):
+                check_known(spec, title)
+        return typed
+
+    def _admit_with_outputs(self, specs: Sequence[Tensor], views: set[int], live: int) -> None:
+        """The outputs may have to be copied, and those that are fetched encoded."""
+        job, plan = self._job, self.plan
+        copies = text = fetched = 0
+        counted = set()  # A result's own bytes are among the live ones, but only once.
+        for k in job.fetch:
+            slot, size = plan.outputs[k], size_in_bytes(specs[k])
+            if slot < len(job.inputs) or slot in views or slot in counted:
+                copies += size
+            counted.add(slot)
+            fetched += size
+            text += self._reservation.reply_bytes * specs[k].size
+        for k in job.keep:
+            copies += size_in_bytes(specs[k]) * self._is_borrowed(plan.outputs[k], views)
+        self._admit(max(plan.peak, live + copies) + text, max(plan.host_peak, fetched + text))
+        self._reservation.reply_size += fetched + text
+
+    def _admit(self, needed: int, on_host: int) -> None:
         more = max(self._sent + needed - self.memory, 0)
-        on_host = 0 if self._backend.is_host else max(plan.host_peak, reply_size, self._on_host)
-        self._reservation.add(more, job.program, on_host - self._on_host)
+        on_host = 0 if self._backend.is_host else max(on_host, self._on_host)
+        self._reservation.add(more, self._job.program, on_host - self._on_host)
         self.memory, self._on_host = self.memory + more, on_host
-        self._reservation.reply_size += reply_size
 
     def _load(self, name: str | None, given: Array | Resident | Spec) -> Any:
         if name is None or not isinstance(given, np.ndarray):
@@ -118,33 +176,21 @@ class Run:
             raise InvalidArgumentError(f"{name}: expected bytes of 0 or 1 for bool, got {byte}")
         return self._backend.upload(given)
 
-    def _keep(self, plan: Plan, slot: int, value: Any) -> Resident:
+    def _keep(self, slot: int, values: list[Any], views: set[int]) -> Resident:
         inputs = self._job.inputs
         if slot < len(inputs) and isinstance(resident := inputs[slot], Resident):
             return resident
-        return Resident(self._backend.lasting(value, self._is_borrowed(plan, slot)))
+        return Resident(self._backend.lasting(values[slot], self._is_borrowed(slot, views)))
 
-    def _fetch(self, plan: Plan, slot: int, value: Any) -> Array:
+    def _fetch(self, value: Any, is_borrowed: bool) -> Array:
         array = self._backend.download(value)
-        # What was not laid out has just been copied.
-        if self._is_borrowed(plan, slot) and self._backend.is_host and value.flags.c_contiguous:
+        # A value that was not contiguous has just been copied.
+        if is_borrowed and self._backend.is_host and value.flags.c_contiguous:
             array = array.view()
             array.setflags(write=False)
         return array
 
-    def _is_borrowed(self, plan: Plan, slot: int) -> bool:
+    def _is_borrowed(self, slot: int, views: set[int]) -> bool:
         inputs = self._job.inputs
         is_callers = slot < len(inputs) and type(inputs[slot]) is not Resident
-        return slot in plan.views or (is_callers and self._backend.is_host)
-
-
-def _follow(steps: Sequence[Step], values: list[Any], context: RequestContext) -> None:
-    for run, reads, writes, frees, node in steps:
-        if context.error:
-            context.check()
-        try:
-            values[writes] = run(*[values[slot] for slot in reads])
-        except BadValueError as refusal:
-            raise InvalidArgumentError(f"{node.label}: {refusal}") from None
-        for slot in frees:
-            values[slot] = None
+        return slot in views or (is_callers and self._backend.is_host)

@@ -1,19 +1,19 @@
-"""Moves residents between any executor and this process, for the state folder."""
+"""Residents to the host and back, on any executor, outside the jobs that a request asks for."""
 
 import sys
 from collections.abc import Callable, Sequence
 
 from opwire import GoneError, OpwireError, UnavailableError
 from opwire.core.spec import Array
+from opwire_service.compiler.program import Program
 from opwire_service.runtime.jobs import Executor, Job, Outputs, Resident
-from opwire_service.runtime.program import Program
 from opwire_service.runtime.reservation import Reservation
 from opwire_service.scheduling.context import RequestContext
 from opwire_service.scheduling.dispatcher import Dispatcher
 
 
 class Transfers:
-    """A transfer's memory is held until its context exits, so give each its own context."""
+    """The context holds a transfer's memory, so give each one a context of its own."""
 
     def __init__(
         self,
@@ -26,19 +26,21 @@ class Transfers:
     async def download(self, residents: Sequence[Resident], context: RequestContext) -> list[Array]:
         if all(resident.is_on_host for resident in residents):
             return [resident.array for resident in residents]
-        job = Job(Program([""] * len(residents)), residents, range(len(residents)), [])
+        job = Job(
+            Program.identity(residents, [""] * len(residents)), residents, range(len(residents)), []
+        )
         try:
             return (await self._run(job, context, may_wait=False)).fetched
         except GoneError:
             raise UnavailableError("the cluster lost a result before it could be stored") from None
 
     async def upload(self, arrays: Sequence[Array], context: RequestContext) -> list[Resident]:
-        job = Job(Program([""] * len(arrays)), arrays, [], range(len(arrays)))
+        job = Job(Program.identity(arrays, [""] * len(arrays)), arrays, [], range(len(arrays)))
         return (await self._run(job, context, may_wait=True)).kept
 
     async def _run(self, job: Job, context: RequestContext, may_wait: bool) -> Outputs:
         reservation = self._reservation(context)
-        # Any value that a request could create must be movable, even if moving copies it.
+        # A value that one request could make must be able to move, and a move may copy it.
         reservation.max_bytes = reservation.max_host_bytes = sys.maxsize
         reservation.may_wait = may_wait
         report = await self._executor.submit([job], self._dispatcher, reservation)

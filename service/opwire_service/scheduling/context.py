@@ -1,4 +1,4 @@
-"""The state that follows one request everywhere: its identity, memory, timings and cancellation."""
+"""One request's identity, its claims on memory, and the way to call it off."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -13,21 +13,20 @@ class _Limiter(Protocol):
 
 
 class RequestContext:
-    """Exiting the `with` block releases all the memory that the request holds."""
+    """Leaving its `with` block gives back all that it holds."""
 
     __slots__ = ("error", "garbage", "held", "id", "on_cancel", "seconds", "tenant")
 
     def __init__(self, tenant: str = "") -> None:
         self.tenant, self.id = tenant, os.urandom(8).hex()
         self.error: OpwireError | None = None
-        """Why the request was cancelled, if it was."""
+        """Why the work is to stop."""
         self.on_cancel: Callable[[], object] | None = None
         self.held: dict[_Limiter, int] = {}
-        """The bytes held from each `MemoryLimiter`."""
         self.garbage: list[Any] = []
-        """Structures too large to free at once. They are freed in steps before the reply."""
+        """Structures too large to free at once, which are freed in steps before the reply goes."""
         self.seconds: dict[str, float] = {}
-        """The time spent in each stage."""
+        """The time of each stage."""
 
     def cancel(self, error: OpwireError) -> None:
         self.error = self.error or error
@@ -35,23 +34,22 @@ class RequestContext:
             self.on_cancel()
 
     def check(self) -> None:
-        """Raise if the request has been cancelled."""
         if self.error is not None:
             raise self.error.copy()
 
     @contextmanager
     def child(self) -> Iterator["RequestContext"]:
-        """A context that is cancelled along with this one, but releases its memory on its own."""
+        """A context that stops when this one does, and gives back its memory when the step ends."""
 
-        def cancel_child() -> None:
+        def stop_the_step() -> None:
             assert self.error is not None
-            child.cancel(self.error)
+            step.cancel(self.error)
 
         self.check()
-        with RequestContext(self.tenant) as child:
-            child.id, self.on_cancel = self.id, cancel_child
+        with RequestContext(self.tenant) as step:
+            step.id, self.on_cancel = self.id, stop_the_step
             try:
-                yield child
+                yield step
             finally:
                 self.on_cancel = None
 

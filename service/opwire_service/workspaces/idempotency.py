@@ -1,4 +1,4 @@
-"""Remembers the replies to writes with an idempotency key, so that a retry never runs twice."""
+"""The answers to writes that came with an idempotency key, so that a repeat never runs."""
 
 import time
 from collections import OrderedDict
@@ -16,27 +16,25 @@ from opwire import (
     TooLargeError,
     UnavailableError,
 )
-from opwire_service.answers import Output, estimate_bytes, render
+from opwire_service.answers import Output, render, weight
 from opwire_service.disk.records import Record
 from opwire_service.workspaces.store import WorkspaceStore
 
 Key: TypeAlias = tuple[str, str]
 """A workspace, and the caller's key."""
 
-# After one of these the request may succeed next time, so its key is not remembered.
-_TRANSIENT = (DeadlineExceededError, OverloadedError, StorageError, UnavailableError)
+# These say nothing of the request itself, so a repeat may have its turn.
+_PASSING = (DeadlineExceededError, OverloadedError, StorageError, UnavailableError)
 
 
 class Idempotency(NamedTuple):
     key: Key
     fingerprint: str
-    """A hash of the request, to tell a retry from another request that reuses the key."""
+    """Tells a repeat of the request from another request with the same key."""
 
 
 @dataclass(slots=True)
 class Receipt:
-    """The fact that a key has been used. It outlives the answer, which may be evicted."""
-
     fingerprint: str
     made: float
     record: Record | None = None
@@ -48,11 +46,11 @@ class Answer:
     size: int
     record: Record | None = None
     is_in_memory: bool = True
-    """False after a restart, when the answer is read from `record` only if a retry comes."""
+    """After a restart there is only the record, which is read if a repeat comes."""
 
 
 class IdempotencyCache:
-    """One tenant's keys. Use it only from the event loop, under the workspace's lock."""
+    """For the event loop alone. Each workspace's callers come one at a time."""
 
     def __init__(self, workspace_store: WorkspaceStore) -> None:
         self._workspace_store, self._limits = workspace_store, workspace_store.limits
@@ -63,7 +61,7 @@ class IdempotencyCache:
 
     @contextmanager
     def claim(self, idempotency: Idempotency) -> Iterator[None]:
-        """Reserve a new key while its write runs. A permanent error is remembered as the answer."""
+        """Hold a new key's place while its write runs, and remember an error that is final."""
         key, fingerprint = idempotency
         if len(self.by_key) >= self._limits.max_idempotency_keys:
             limit = self._limits.cite("max_idempotency_keys")
@@ -73,14 +71,14 @@ class IdempotencyCache:
             yield
         except BaseException as error:
             self.forget(key)
-            if isinstance(error, OpwireError) and not isinstance(error, _TRANSIENT):
+            if isinstance(error, OpwireError) and not isinstance(error, _PASSING):
                 self.add(key, *self.draft(fingerprint, error.copy()))
             raise
 
     def draft(self, fingerprint: str, answer: Any) -> tuple[Receipt, Answer | None]:
-        """The arguments for `add`. The key's lifetime starts now, when its write has ended."""
+        """What to `add` for a write that has just ended, however long it took."""
         receipt = Receipt(fingerprint, time.monotonic())
-        if (size := estimate_bytes(answer)) > self._limits.max_replay_bytes:
+        if (size := weight(answer)) > self._limits.max_replay_bytes:
             return receipt, None
         return receipt, Answer(render(answer, _owned, lambda error: error), size)
 
@@ -128,5 +126,5 @@ class IdempotencyCache:
 
 
 def _owned(output: Output) -> Output:
-    """Copy a borrowed array, which could be a view that keeps a far larger one alive."""
+    """A shared array could keep a far larger one alive."""
     return output if output.array.flags.writeable else Output(output.array.copy(), output.encoding)

@@ -3,7 +3,7 @@ from tests.support.case import VAST, Case, Sample, bools, f16, f32, f64, i8, i64
 
 
 def indexed(op, *want):
-    return Case(op, list(want), dtype=[op.operand_dtype, *["int64"] * (len(want) - 1)])
+    return Case(op, list(want), dtype=[op.typed.dtype, *["int64"] * (len(want) - 1)])
 
 
 CASES = [

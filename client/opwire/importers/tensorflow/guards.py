@@ -8,12 +8,12 @@ from tensorflow.core.framework.types_pb2 import DT_DOUBLE
 
 from opwire import ops
 from opwire.core.dtypes import BOOL, is_float
-from opwire.declare.rules import MAX_TENSORS
 from opwire.graph.variable import Kind, Variable
 from opwire.importers.assembly import Value
 from opwire.importers.sizes import arg
 from opwire.importers.tensorflow.body import Body, values_among
-from opwire.ops.checks import LONGEST_MESSAGE
+from opwire.ir.signature import MAX_TENSORS
+from opwire.legacy.checks import LONGEST_MESSAGE
 
 _DEFAULT_GRADIENTS = (b"PartitionedCall-", b"StatefulPartitionedCall-")
 """What TensorFlow names the gradients that it derives itself for a call."""

@@ -14,13 +14,13 @@ from google.protobuf.message import DecodeError
 from tensorflow.core.framework.types_pb2 import DT_RESOURCE
 
 from opwire.core.errors import InvalidArgumentError, Naming, mismatch
-from opwire.declare.rules import MAX_TENSORS
 from opwire.graph.graph import Graph
 from opwire.importers import Shapes
 from opwire.importers.assembly import Assembly, UnsupportedError
 from opwire.importers.tensorflow import protos
 from opwire.importers.tensorflow.rules import RULES
 from opwire.importers.tensorflow.walk import Walk
+from opwire.ir.signature import MAX_TENSORS
 
 
 def convert(

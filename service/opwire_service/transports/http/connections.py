@@ -13,7 +13,7 @@ from opwire_service.scheduling.context import RequestContext
 logger = logging.getLogger("opwire")
 
 MAX_IDLE_SECONDS = 30
-"""A transfer that stalls for this long is aborted, since it holds memory that others need."""
+"""A transfer that has not moved for so long holds memory that others could use."""
 
 _NO_TENANT = ""
 _FILES_TO_START = 32
@@ -25,9 +25,9 @@ class Connection:
     def __init__(self, table: "ConnectionTable", accepted: socket.socket, uid: int | None) -> None:
         self._table, self._socket = table, accepted
         self.uid = uid
-        """The caller's account on this machine, if the server looked it up and found it."""
+        """The caller's account on this machine, if the server has asked and been told."""
         self.tenant = _NO_TENANT
-        """The tenant of the last authenticated request."""
+        """Whose request was let in last."""
         self.transport: asyncio.Transport | None = None
         self.contexts: set[RequestContext] = set()
         self.is_lost = False
@@ -56,21 +56,20 @@ class Connection:
 
 
 class ConnectionTable:
-    """Keeps at most `limit` connections open, by closing an old one for each new one.
+    """Keeps at most `limit` open. A new connection always gets in, and another makes room.
 
-    Unauthenticated connections are closed first, oldest first. They may keep a quarter of the
-    limit, so that a new caller has time to send its key. After that, the tenant with the most loses
-    one.
+    Those that have had no request let in go first, oldest first. They keep a quarter of the limit,
+    so that a new caller has time to send its key. Past that, the tenant with the most gives one up.
     """
 
     def __init__(self, limit: int) -> None:
         self.limit, self._count = limit, 0
-        # Each tenant's connections, least recently used first.
+        # Each tenant's are in the order of their last request.
         self._by_tenant: defaultdict[str, OrderedDict[Connection, None]] = defaultdict(OrderedDict)
 
     def open(self, accepted: socket.socket, uid: int | None) -> Connection:
         if self._count >= self.limit:
-            self._choose_victim().abort()
+            self._least_needed().abort()
         self.add(connection := Connection(self, accepted, uid))
         return connection
 
@@ -84,7 +83,7 @@ class ConnectionTable:
             del connections[connection]
             self._count -= 1
 
-    def _choose_victim(self) -> Connection:
+    def _least_needed(self) -> Connection:
         unknown = self._by_tenant[_NO_TENANT]
         if len(unknown) > self.limit // 4:
             return next(iter(unknown))
@@ -96,7 +95,7 @@ class ConnectionTable:
 
 
 def fit_to_open_files(wanted: int) -> int:
-    """Raise the limit on open files to suit `wanted` connections, and return how many fit.
+    """Raises the limit on open files for so many connections, and gives how many fit.
 
     A quarter of the files is left for the state folder, the keys file and a cluster.
     """

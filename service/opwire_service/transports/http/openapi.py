@@ -1,4 +1,4 @@
-"""The OpenAPI schemas of the /v1 routes. FastAPI cannot infer them, as it parses no bodies."""
+"""What the OpenAPI page says of each route's body and reply, since FastAPI sees neither."""
 
 from typing import Any
 
@@ -21,7 +21,6 @@ def object_of(**properties: Schema) -> Schema:
 
 
 def required(**properties: Schema) -> Schema:
-    """An object whose properties are all required."""
     return object_of(**properties) | {"required": list(properties)}
 
 
@@ -74,7 +73,7 @@ def parameter(name: str, place: str, **schema: Any) -> Schema:
 
 
 def in_workspace(*parameters: Schema) -> Schema:
-    """The given parameters, and the headers that every route in a workspace takes."""
+    """What a route that works in a workspace takes besides a body."""
     workspace = parameter("Opwire-Workspace", "header", default="default")
     timeout = parameter("Opwire-Timeout", "header", type="number", minimum=0)
     timeout["description"] = "Seconds, after which the work is cancelled and the reply is 504."
@@ -84,7 +83,6 @@ def in_workspace(*parameters: Schema) -> Schema:
 
 
 def operation(reply: Schema | None) -> Schema:
-    """An operation with no body. A `reply` of None means that it returns no JSON."""
     problem = {"description": "An error", "content": {problems.MEDIA_TYPE: {"schema": _PROBLEM}}}
     success = {"200": {"content": {"application/json": {"schema": reply}}}} if reply else {}
     return {"security": [{"key": []}, {}], "responses": success | {"default": problem}}

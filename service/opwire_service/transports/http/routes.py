@@ -10,7 +10,7 @@ from fastapi.responses import PlainTextResponse
 from fastapi.routing import APIRoute
 
 from opwire import UnavailableError
-from opwire.declare import catalog, registry
+from opwire.ops.api import catalog, registry
 from opwire.wire import json_text
 from opwire_service.handlers.call import Call
 from opwire_service.service import Service
@@ -20,7 +20,7 @@ from opwire_service.transports.http.replies import json_response
 
 
 class DirectRoute(APIRoute):
-    """A route whose endpoint takes only the request. It skips FastAPI's parameter parsing."""
+    """For an endpoint that takes only the request. It skips FastAPI's search for parameters."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         return self.endpoint

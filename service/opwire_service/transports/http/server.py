@@ -1,4 +1,4 @@
-"""Runs the application on a socket, from warm-up to shutdown."""
+"""The application on a socket, from its warming up to its shutting down."""
 
 import asyncio
 import logging
@@ -34,7 +34,7 @@ logger = logging.getLogger("opwire")
 # Longer than the SDK keeps an idle connection, and than the 60 s of most load balancers.
 KEEP_ALIVE_SECONDS = 75
 _TICKS_PER_SECOND = 10  # uvicorn's own.
-# Time for final replies to be sent: the error for a slow body, or the probes of a failed device.
+# For the last replies to go out: a refusal of a slow body, or the probes of a failed device.
 _GRACE_SECONDS = 2
 
 
@@ -47,8 +47,11 @@ class Server(uvicorn.Server):
         keyring = Keyring(settings, own_key(settings, self._sockets))
         dispatcher = AsyncDispatcher(settings.api_keys_file is not None)
         executor = self.executor = _open_executor(settings, len(keyring.tenants), dispatcher)
-        self._service = Service(executor, dispatcher)
-        self._keyring, self._settings = keyring, settings
+        self._service, self._keyring, self._settings = (
+            Service(executor, dispatcher),
+            keyring,
+            settings,
+        )
         password = settings.ssl_keyfile_password
         config = uvicorn.Config(
             create_app(self._service, Metrics(self._service, dispatcher), keyring, settings),
@@ -103,7 +106,7 @@ class Server(uvicorn.Server):
             await self.executor.stop()
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-        """Start draining. New requests get 503, and a second signal cancels running work."""
+        """The socket stays open, so that callers hear why. A second signal ends the waiting."""
         timeout = 0 if self._service.is_closing else self._settings.shutdown_seconds
         self._service.is_closing, self._exit_deadline = True, time.monotonic() + timeout
 
@@ -139,7 +142,7 @@ class Server(uvicorn.Server):
         except OpwireError as error:
             self.executor.failure = error
             return
-        # Otherwise each full collection would walk the compiler's objects, and stall requests.
+        # Or every full collection would walk the compiler's objects, and stall all requests.
         self._collector.freeze()
         logger.info("Ready on %(device)s: %(backend)s", await self.executor.describe())
 
@@ -156,8 +159,7 @@ def serve(settings: ServerSettings) -> None:
     server = Server(settings)
     server.run()
     failure = server.executor.failure
-    # A normal exit would wait for kernels, which cannot be interrupted.
-    if server.has_running_work:
+    if server.has_running_work:  # Python would wait for its threads, and nothing can stop a kernel.
         logging.shutdown()
         os._exit(int(failure is not None))
     if failure:

@@ -8,13 +8,13 @@ import numpy as np
 
 from opwire import ops
 from opwire.core.dtypes import BOOL, FLOAT64, DType, is_float
-from opwire.declare.op import Op
 from opwire.graph.variable import Variable
 from opwire.importers.assembly import Built, UnsupportedError
 from opwire.importers.numerics import widened, wrapped
 from opwire.importers.onnx.protos import dtype_of
 from opwire.importers.onnx.rules.table import RULES, choice, rule
 from opwire.importers.sizes import arg, constant
+from opwire.ops.api.op import Op
 
 RULES |= {
     "Abs": ops.Abs,

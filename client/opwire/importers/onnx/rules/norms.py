@@ -4,7 +4,6 @@ from typing import Any
 
 from opwire import ops
 from opwire.core.dtypes import FLOAT64
-from opwire.declare.rules import MAX_TENSORS
 from opwire.graph.variable import Variable
 from opwire.importers.assembly import Built, UnsupportedError
 from opwire.importers.numerics import normalized, standardized, widened
@@ -12,7 +11,8 @@ from opwire.importers.onnx.protos import dtype_of
 from opwire.importers.onnx.rules.layers import per_channel, pixel_axes
 from opwire.importers.onnx.rules.table import rule
 from opwire.importers.sizes import from_front, product, reshaped, sizes
-from opwire.ops import scaling
+from opwire.ir.signature import MAX_TENSORS
+from opwire.primitives import scaling
 
 
 @rule("BatchNormalization")

@@ -4,13 +4,13 @@ from typing import Any
 
 from opwire import ops
 from opwire.core.dtypes import BOOL, is_float
-from opwire.declare.op import Op
-from opwire.declare.rules import length
 from opwire.graph.variable import Variable
 from opwire.importers.assembly import Built
 from opwire.importers.numerics import mean, widened
 from opwire.importers.onnx.rules.table import RULES, rule
 from opwire.importers.sizes import arg, counting, from_front, size_at
+from opwire.ir.rules import length
+from opwire.ops.api.op import Op
 
 
 def _reduce(

@@ -5,7 +5,6 @@ import numpy as np
 from opwire import ops
 from opwire.core.dtypes import BOOL, INT64
 from opwire.core.spec import Array, describe
-from opwire.declare.rules import agree, length
 from opwire.graph.variable import Variable
 from opwire.importers.assembly import Built, UnsupportedError
 from opwire.importers.onnx.protos import dtype_of
@@ -21,6 +20,7 @@ from opwire.importers.sizes import (
     sizes,
     vector,
 )
+from opwire.ir.rules import agree, length
 
 _END = np.iinfo(INT64).max
 

@@ -3,10 +3,10 @@ from functools import partial
 
 from opwire import ops
 from opwire.core.dtypes import is_float
-from opwire.declare.op import Op
 from opwire.graph.variable import Variable
 from opwire.importers.assembly import Built
 from opwire.importers.tensorflow.rules.table import RULES, Same, rule
+from opwire.ops.api.op import Op
 
 _SELU_SCALE, _SELU_SCALE_ALPHA = 1.0507009873554805, 1.7580993408473768
 

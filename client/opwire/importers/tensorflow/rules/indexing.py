@@ -10,7 +10,6 @@ from opwire.importers.assembly import Built, UnsupportedError
 from opwire.importers.sizes import arg, constant, from_front, gather_nd
 from opwire.importers.tensorflow.rules.shape import shaped
 from opwire.importers.tensorflow.rules.table import RULES, Same, rule
-from opwire.ops.scatter import Scatter, ScatterAtCoordinates
 
 
 def _forward(indices: Variable) -> Variable:
@@ -31,8 +30,8 @@ def gather(x: Variable, indices: Variable, axis: Any, *, batch_dims: int = 0) ->
     return gather_nd(x, _forward(indices)[..., None], batch_dims)
 
 
-def _scatter(op_class: type[Scatter], x: Variable, indices: Variable, updates: Variable) -> Built:
-    if not (updates.shape or issubclass(op_class, ScatterAtCoordinates)):
+def _scatter(op_class: Any, x: Variable, indices: Variable, updates: Variable) -> Built:
+    if not (updates.shape or op_class.op_name.startswith("scatter_nd")):
         updates = ops.BroadcastAs(updates, ops.Gather(x, indices).result).result
     return op_class(x, _forward(indices), updates)
 
@@ -40,7 +39,7 @@ def _scatter(op_class: type[Scatter], x: Variable, indices: Variable, updates: V
 RULES |= {
     name: partial(_scatter, plain.op_class)
     for name, plain in RULES.items()
-    if isinstance(plain, Same) and issubclass(plain.op_class, Scatter)
+    if isinstance(plain, Same) and "ref" in plain.op_class.definition.signature.inputs
 }
 RULES |= {
     "ScatterNd": lambda indices, updates, shape: ops.ScatterNd(

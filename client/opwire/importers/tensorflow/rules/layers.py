@@ -1,10 +1,10 @@
 from opwire import ops
-from opwire.declare.rules import check_ndim
 from opwire.graph.variable import Variable
 from opwire.importers.assembly import Built
 from opwire.importers.numerics import normalized, standardized
 from opwire.importers.tensorflow.rules.table import RULES, Same, rule
-from opwire.ops.reduce import reduced_count
+from opwire.ir.rules import check_ndim
+from opwire.primitives.axes import reduced_count
 
 RULES |= {
     "ApplyGradientDescent": lambda x, rate, g: x - rate * g,

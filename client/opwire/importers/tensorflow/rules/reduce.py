@@ -6,15 +6,14 @@ import numpy as np
 
 from opwire import ops
 from opwire.core.dtypes import BOOL, is_float
-from opwire.declare.op import Op
-from opwire.declare.rules import length
 from opwire.graph.variable import Variable
 from opwire.importers.assembly import Built, UnsupportedError
 from opwire.importers.numerics import mean
 from opwire.importers.sizes import arg, counting
 from opwire.importers.tensorflow.rules.shape import shaped
 from opwire.importers.tensorflow.rules.table import RULES, rule
-from opwire.ops.segment import SegmentExtreme
+from opwire.ir.rules import length
+from opwire.ops.api.op import Op
 
 
 def _reduce(
@@ -45,7 +44,7 @@ def _place(find: Callable[..., Op], last: float, x: Variable, axis: Variable) ->
 
 
 def _extreme(
-    op_class: type[SegmentExtreme],
+    op_class: Any,
     bound: Callable[..., Op],
     x: Variable,
     ids: Variable,

@@ -5,11 +5,11 @@ import numpy as np
 
 from opwire import ops
 from opwire.core.dtypes import BOOL, FLOAT64, INT64, DType, is_float
-from opwire.declare.rules import check_ndim, length, match_shape
 from opwire.graph.variable import Variable
 from opwire.importers.assembly import Built
 from opwire.importers.sizes import arg, constant, from_front
 from opwire.importers.tensorflow.rules.table import RULES, Same, rule
+from opwire.ir.rules import check_ndim, length, match_shape
 
 
 def shaped(shape: Variable, dtype: DType) -> Variable:

@@ -5,10 +5,10 @@ from functools import partial
 from math import inf, nan
 
 from opwire import ops
-from opwire.declare.op import Op
 from opwire.graph.variable import Variable
 from opwire.importers.assembly import Built
 from opwire.importers.tensorflow.rules.table import RULES, rule
+from opwire.ops.api.op import Op
 
 
 def _is_pole(x: Variable) -> Variable:

@@ -5,12 +5,11 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeAlias, TypeVar
 
-from opwire.declare import registry
-from opwire.declare.op import Op
-from opwire.declare.signature import signature_of
 from opwire.graph.variable import Variable
 from opwire.importers.assembly import Built
 from opwire.importers.sizes import arg
+from opwire.ops.api import registry
+from opwire.ops.api.op import Op
 
 Rule: TypeAlias = Callable[..., Built]
 F = TypeVar("F", bound=Rule)
@@ -28,10 +27,10 @@ class Same:
         self.op_class, self.renamed = op_class, renamed
 
     def __call__(self, *inputs: Variable, **attributes: Any) -> Op:
-        signature = signature_of(self.op_class)
-        names = self.op_class.tensor_fields(len(inputs), attributes)
+        signature = self.op_class.definition.signature
+        names = self.op_class.convention.fields_for(len(inputs), attributes)
         pairs = zip(names, inputs, strict=True)
-        fields = signature.by_field([(n, arg(v) if n in signature.args else v) for n, v in pairs])
+        fields = signature.by_field([(n, arg(v) if n in signature.attrs else v) for n, v in pairs])
         return self.op_class(**fields, **{self.renamed.get(k, k): v for k, v in attributes.items()})
 
 
@@ -52,7 +51,7 @@ def rule(*names: str) -> Callable[[F], F]:
 def attributes_taken(rule: Rule) -> frozenset[str]:
     """A function takes them as keyword-only parameters, and with `**masks` those of a slice."""
     if isinstance(rule, Same):
-        return frozenset({*signature_of(rule.op_class).args, *rule.renamed})
+        return frozenset({*rule.op_class.definition.signature.attrs, *rule.renamed})
     parameters = inspect.signature(rule).parameters
     named = [name for name, p in parameters.items() if p.kind is p.KEYWORD_ONLY]
     return frozenset([*named, *(_MASKS if "masks" in parameters else ())])

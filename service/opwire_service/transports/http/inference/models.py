@@ -1,4 +1,4 @@
-"""Serves each op and each registered graph as a model. A graph shadows an op of the same name."""
+"""Each op is a model, and so is each registered graph. A graph hides an op of its name."""
 
 import math
 from collections.abc import Mapping
@@ -8,8 +8,8 @@ from typing import Any
 from opwire import InvalidArgumentError, NotFoundError, Op, OpwireError, Spec, TooLargeError
 from opwire.core.errors import Naming, excerpt, mismatch
 from opwire.core.spec import Tensor
-from opwire.declare import catalog, registry
-from opwire.declare.build import build
+from opwire.ops.api import catalog, registry
+from opwire.ops.api.build import build
 from opwire.wire import json_text
 from opwire_service.answers import Output
 from opwire_service.handlers.call import Call
@@ -26,7 +26,7 @@ from opwire_service.transports.http.inference.messages import (
 )
 
 _VERSION = "1"
-# Parameters that Triton's and MLServer's clients add themselves. They are not an op's args.
+# Triton's and MLServer's clients send these of their own accord.
 _HINTS = frozenset({"timeout", "priority", "content_type", "headers"})
 
 
@@ -39,7 +39,7 @@ async def metadata(service: Service, call: Call) -> Any:
     model = await _find(service, call)
 
     def describe() -> Any:
-        inputs, outputs = model.ends() if isinstance(model, CheckedGraph) else _signature(model)
+        inputs, outputs = model.ends() if isinstance(model, CheckedGraph) else _ends(model)
         return {
             "name": call.name,
             "versions": [_VERSION],
@@ -76,7 +76,7 @@ async def infer(service: Service, call: Call) -> Any:
 
 
 def without_version(path: str) -> str:
-    """The model's name, without any `/versions/1`. Every model has only that version."""
+    """A model has one version, which a path may name."""
     name, marker, version = path.rpartition("/versions/")
     if marker and version != _VERSION:
         raise NotFoundError(f"expected the version {_VERSION}, got {excerpt(version)}")
@@ -130,7 +130,7 @@ def _arg(name: str, value: Any) -> Any:
 
 
 def _seconds(parameters: Mapping[str, Any]) -> float:
-    """The `timeout` parameter in seconds. As in Triton, 0 means no limit."""
+    """As in Triton, 0 is no limit."""
     microseconds = parameters.get("timeout", 0)
     if type(microseconds) not in (int, float) or microseconds < 0:
         raise mismatch("a number of microseconds", microseconds).within("timeout")
@@ -141,8 +141,8 @@ def _numbered(outputs: Any) -> dict[str, Any]:
     return {f"output{k}": output for k, output in enumerate(outputs)}
 
 
-def _signature(op_class: type[Op]) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
-    """An op's inputs and outputs. Metadata can state only one dtype and rank: its example's."""
+def _ends(op_class: type[Op]) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
+    """An op takes many dtypes and ranks, and metadata can name only one: its example's."""
     op = read_op(catalog.entry(op_class)["example"])
     inputs, outputs = (
         {name: Spec([None] * tensor.ndim, tensor.dtype) for name, tensor in tensors.items()}

@@ -1,0 +1,1 @@
+"""Reverse-mode differentiation, as one pass over the IR."""

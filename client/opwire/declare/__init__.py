@@ -1,1 +1,0 @@
-"""The machinery that turns a class with a few fields into an op."""

@@ -1,0 +1,1 @@
+"""The intermediate representation (IR): one node type, which every front end lowers to."""

@@ -1,0 +1,195 @@
+"""The two kinds of op. A primitive has a kernel, and a composite is a formula over other ops."""
+
+import inspect
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from types import MappingProxyType
+from typing import Any, Generic, Self, TypeVar, overload
+
+import numpy as np
+
+from opwire.core.cache import LruCache
+from opwire.core.dtypes import BOOL, FLOAT32, DType, is_half
+from opwire.core.errors import OpwireError
+from opwire.core.spec import Spec, Tensor, spec_like, spec_of
+from opwire.ir.node import Function, TypedOp, Value, parameter
+from opwire.ir.opdef import KernelCall, OpDef
+from opwire.ir.operators import Symbolic
+from opwire.ir.registry import DEFINITIONS
+from opwire.ir.rules import broadcast
+from opwire.ir.signature import Role, field_of
+
+D = TypeVar("D", bound="Definition")
+
+_typed_ops: LruCache[TypedOp] = LruCache(capacity=1 << 17)
+
+
+class Definition(OpDef):
+    """Calling one checks its arguments, and makes a node."""
+
+    def __call__(self, *args: Any, **named: Any) -> Value:
+        (output,) = self.outputs(*args, **named)
+        return output
+
+    def outputs(self, *args: Any, **named: Any) -> tuple[Value, ...]:
+        """The call for an op that may have several outputs."""
+        typed, keyed = self.check(self.signature.bind(args, named))
+        tensors = [*keyed.values()]
+        for tensor in tensors:
+            if isinstance(tensor, Symbolic):
+                return tensor.emit(typed, tensors)  # type: ignore[return-value]
+        return Value.emit(typed, tensors)
+
+    def check(
+        self, fields: Mapping[str, Any], numbers: dict[str, Any] | None = None
+    ) -> tuple[TypedOp, dict[str, Tensor]]:
+        try:
+            tensors, attrs = self.signature.check(fields, numbers)
+            return self.typed(tensors, attrs), tensors
+        except OpwireError as error:
+            raise error if self.internal else error.within(self.name) from error.__cause__
+
+    def typed(self, tensors: Mapping[str, Tensor], attrs: Mapping[str, Any]) -> TypedOp:
+        key: tuple[Any, ...] = self, *[(name, t.shape, t.dtype) for name, t in tensors.items()]
+        if attrs:
+            key += tuple(map(_hashable, attrs.values()))
+        if (typed := _typed_ops.get(key)) is None:
+            typed = self._infer(key, {name: spec_like(t) for name, t in tensors.items()}, attrs)
+            weight = 1 + len(tensors) + len(typed.body.nodes if typed.body else typed.outputs)
+            typed = _typed_ops.put(key, typed, weight)
+        return typed
+
+    @property
+    def is_quick_to_check(self) -> bool:
+        """Whether checking it takes well under a millisecond. Tracing a long formula does not."""
+        return isinstance(self, Primitive) or self.elementwise or "vjp" in self.rules
+
+    def renamed(self, name: str, doc: str = "", **defaults: Any) -> Self:
+        """The same op under another name, and perhaps with other defaults."""
+        return _registered(replace(self, name=name, doc=doc or self.doc, defaults=defaults))
+
+    def working_dtypes(self, specs: Mapping[str, Tensor], dtype: DType) -> list[DType]:
+        """The dtype in which the op's function takes each tensor. `dtype` is the operands'."""
+        signature = self.signature
+        operands = [spec.dtype for k, spec in specs.items() if field_of(k) in signature.operands]
+        if self.widens and is_half(dtype):
+            dtype = FLOAT32
+        elif self.exact_integers and all(operand.kind in "iu" for operand in operands):
+            common = np.result_type(*operands)
+            dtype = common if common.itemsize >= self.exact_integers else dtype
+        conditions = {name: BOOL for name, r in signature.inputs.items() if r is Role.CONDITION}
+        wanted = dict.fromkeys(signature.operands, dtype) | conditions
+        return [wanted.get(field_of(key), spec.dtype) for key, spec in specs.items()]
+
+    def _infer(self, key: Hashable, specs: dict[str, Spec], attrs: Mapping[str, Any]) -> TypedOp:
+        dtype = self.signature.operand_dtype(specs)
+        typed = TypedOp(self, (), MappingProxyType(specs), MappingProxyType(attrs), key, dtype)
+        values = {name: parameter(spec) for name, spec in specs.items()}
+        working = self.working_dtypes(specs, dtype)
+        if working == [spec.dtype for spec in specs.values()]:
+            inputs = {k: v for k, v in values.items() if k not in self.signature.attrs}
+            shape = broadcast(**inputs) if self.elementwise else ()
+            returned = self.function(**self.signature.by_field(values.items()), **attrs)
+            return self._complete(typed, [*values.values()], returned, shape)
+        cast = {k: v.astype(to) for (k, v), to in zip(values.items(), working, strict=True)}
+        outputs = Value.emit(inner := self.typed(cast, attrs), [*cast.values()])
+        if self.widens and is_half(dtype):
+            outputs = tuple([y.astype(dtype) if y.dtype == FLOAT32 else y for y in outputs])
+        body = Function(values.values(), outputs)
+        return replace(typed, outputs=tuple(map(spec_like, outputs)), body=body, size=inner.size)
+
+    def _complete(self, typed: TypedOp, inputs: list[Value], returned: Any, shape: Any) -> TypedOp:
+        """Add what the op's function returned. `shape` is an elementwise op's."""
+        raise NotImplementedError
+
+
+@dataclass(eq=False, repr=False)
+class Primitive(Definition):
+    """Its function is its shape rule: it checks the arguments, and gives the outputs' specs.
+
+    It gives a `KernelCall` to tell the kernel more. An elementwise one may give nothing, and
+    then its output has the operands' dtype.
+    """
+
+    is_scalar: bool = False
+    """Its kernel is one of the scalar operations that generated kernels are made of."""
+
+    def _complete(self, typed: TypedOp, inputs: list[Value], returned: Any, shape: Any) -> TypedOp:
+        if returned is None or isinstance(returned, np.dtype):
+            returned = spec_of(shape, typed.dtype if returned is None else returned)
+        if not isinstance(call := returned, KernelCall):
+            call = KernelCall(returned)
+            call.attrs = dict(typed.attrs)
+        return replace(typed, outputs=call.outputs, call=call)
+
+
+class Composite(Definition):
+    """Its function checks the arguments, and builds the outputs from other ops.
+
+    If it cannot build them while a shape or an attribute is unknown, it gives their specs. It
+    is called again once all are known, and needs a gradient rule of its own.
+    """
+
+    def _complete(self, typed: TypedOp, inputs: list[Value], returned: Any, shape: Any) -> TypedOp:
+        outputs: Sequence[Any] = [returned] if isinstance(returned, Value | Spec) else returned
+        typed = replace(typed, outputs=tuple(map(spec_like, outputs)))
+        if not all(isinstance(output, Value) for output in outputs):
+            return typed
+        body = Function(inputs, outputs)
+        if not typed.is_static and any(node.op.internal and node.inputs for node in body.nodes):
+            return typed
+        is_whole = self.elementwise or "vjp" in self.rules
+        size = 1 if is_whole else max(sum(node.typed.size for node in body.nodes if node.inputs), 1)
+        return replace(typed, body=body, size=size)
+
+
+class _Decorator(Generic[D]):
+    """Makes a function an op. The op's name and doc are the function's, unless they are given."""
+
+    def __init__(self, kind: type[D]) -> None:
+        self._kind = kind
+
+    @overload
+    def __call__(self, function: Callable[..., Any], /, **traits: Any) -> D: ...
+    @overload
+    def __call__(self, /, **traits: Any) -> Callable[[Callable[..., Any]], D]: ...
+    def __call__(self, function: Callable[..., Any] | None = None, /, **traits: Any) -> Any:
+        if function is None:
+            return partial(self, **traits)
+        name = traits.pop("name", function.__name__)
+        traits = {"doc": inspect.cleandoc(function.__doc__ or ""), "kernel": name} | traits
+        return _registered(self._kind(name, function, **traits))
+
+
+primitive, composite = _Decorator(Primitive), _Decorator(Composite)
+
+
+@dataclass(frozen=True)
+class by_name:  # noqa: N801
+    """Stands in for an op whose module imports the caller's, and so cannot be imported by it."""
+
+    name: str
+
+    def __call__(self, *args: Any, **named: Any) -> Value:
+        return self.outputs(*args, **named)[0]
+
+    def outputs(self, *args: Any, **named: Any) -> tuple[Value, ...]:
+        definition: Definition = DEFINITIONS[self.name]
+        return definition.outputs(*args, **named)
+
+
+def _registered(definition: D) -> D:
+    if DEFINITIONS.setdefault(definition.name, definition) is not definition:
+        raise TypeError(f"an op is already named {definition.name!r}")
+    return definition
+
+
+def _hashable(attr: Any) -> Hashable:
+    """It tells apart what Python takes for equal: 0.0 and -0.0, or 1 and 1.0."""
+    kind = type(attr)
+    if kind is tuple or kind is list:
+        return tuple([n if type(n) is int else _hashable(n) for n in attr])
+    if kind is float:
+        return kind, attr.hex()
+    return kind, (repr(attr) if kind is slice or isinstance(attr, np.generic) else attr)

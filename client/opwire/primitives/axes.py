@@ -1,0 +1,50 @@
+"""What the ops that work along axes share. No axis means all of them."""
+
+import math
+from typing import Any
+
+from opwire.core.dtypes import DType
+from opwire.core.errors import mismatch
+from opwire.core.spec import Shape
+from opwire.ir.definition import by_name
+from opwire.ir.node import Value, constant
+from opwire.ir.params import Axes, Dynamic
+from opwire.ir.rules import check_axes, length
+
+_gather, _prod, _shape_of = by_name("gather"), by_name("reduce_prod"), by_name("shape_of")
+
+
+def reduced_axes(axes: Dynamic[Axes], shape: Shape) -> tuple[int, ...] | None:
+    """In order and counted from the front, or None while their values are unknown."""
+    if not length(axes):
+        return tuple(range(len(shape)))
+    check_axes(axes, shape)
+    return tuple(sorted(axis % len(shape) for axis in axes)) if isinstance(axes, tuple) else None
+
+
+def reduced_shape(shape: Shape, axes: Dynamic[Axes], keep_dims: bool) -> Shape:
+    chosen = reduced_axes(axes, shape)
+    if chosen is None:
+        if length(axes) > len(shape):
+            raise mismatch(f"at most {len(shape)} axes", axes).within("axis")
+        return (None,) * (len(shape) - (0 if keep_dims else length(axes)))
+    if keep_dims:
+        return tuple([1 if axis in chosen else n for axis, n in enumerate(shape)])
+    return tuple([n for axis, n in enumerate(shape) if axis not in chosen])
+
+
+def reduced_count(x: Value, axes: Dynamic[Axes], dtype: DType | None = None) -> Value:
+    """How many of x's elements go into each result, as a scalar, by default in its dtype."""
+    chosen = reduced_axes(axes, x.shape)
+    if chosen is not None and None not in (sizes := [x.shape[axis] for axis in chosen]):
+        count = constant(math.prod(n or 0 for n in sizes))
+    else:
+        places: Any = chosen or axes
+        count = _prod(_gather(_shape_of(x), places))
+    return count.astype(x.dtype if dtype is None else dtype)
+
+
+def check_not_empty(x: Value, axes: Dynamic[Axes]) -> None:
+    """For ops that pick an element."""
+    if any(x.shape[axis] == 0 for axis in reduced_axes(axes, x.shape) or ()):
+        raise mismatch("axes that are not empty", list(x.shape)).within("x")

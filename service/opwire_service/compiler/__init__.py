@@ -1,0 +1,1 @@
+"""Turns a program into a plan of kernel calls, for one backend and one set of input shapes."""

@@ -1,0 +1,99 @@
+"""The pass that checks a program against real shapes, and opens its composites."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from opwire import OpwireError
+from opwire.core.cache import LruCache
+from opwire.core.spec import Spec
+from opwire.ir.definition import Composite
+from opwire.ir.node import CONSTANT, Function, Node, TypedOp, Value, parameter
+from opwire.ir.opdef import KernelCall
+from opwire_kernels.backend import Backend
+from opwire_kernels.cancellation import checkpoint
+from opwire_service.compiler.duplicates import merge_duplicates
+from opwire_service.compiler.folding import Folder
+from opwire_service.compiler.fusion import fuse
+from opwire_service.compiler.program import Program
+
+_fused_ops: LruCache[Function] = LruCache(capacity=1 << 16)
+
+
+def decompose(program: Program, specs: Sequence[Spec], backend: Backend) -> Function:
+    """Every node of the result is a constant, has a kernel, or is not static.
+
+    A node is not static if a shape or an attribute of it depends on data. The run compiles such a
+    node by itself, once it knows them.
+    """
+    parameters = [*map(parameter, specs)]
+    fold = Folder({parameters[place].node: array for place, array in program.known.items()})
+    decomposer = _Decomposer(backend, fold, fuses=True)
+
+    def rule(node: Node, inputs: tuple[Value, ...]) -> Sequence[Value]:
+        place = program.place
+        try:
+            typed, inputs = decomposer.specialized(node.typed, inputs)
+            place = lambda node: f"{program.label(node)}: "  # noqa: E731
+            return decomposer.opened(typed, inputs, node)
+        except OpwireError as error:
+            checkpoint()  # A cancellation is no fault of the node's.
+            raise error.with_message(place(node) + error.detail) from None
+
+    return Function(parameters, program.function.inline(parameters, rule))
+
+
+class _Decomposer:
+    def __init__(self, backend: Backend, fold: Folder, fuses: bool) -> None:
+        self._backend, self._fold, self._fuses = backend, fold, fuses
+
+    def specialized(
+        self, typed: TypedOp, inputs: tuple[Value, ...]
+    ) -> tuple[TypedOp, tuple[Value, ...]]:
+        """The op checked against these inputs, with each dynamic attribute that folds."""
+        keyed, attrs = dict(zip(typed.inputs, inputs, strict=True)), typed.op.signature.attrs
+        folded = {key: self._fold(value) for key, value in keyed.items() if key in attrs}
+        known = {key: array for key, array in folded.items() if array is not None}
+        if known or any(keyed[key].shape != spec.shape for key, spec in typed.inputs.items()):
+            typed = typed.retyped(inputs, known)
+            inputs = tuple([keyed[key] for key in typed.inputs])
+        return typed, inputs
+
+    def opened(
+        self, typed: TypedOp, inputs: tuple[Value, ...], origin: Node | None
+    ) -> Sequence[Value]:
+        checkpoint()
+        op, is_static = typed.op, typed.is_static
+
+        def part(node: Node, inputs: tuple[Value, ...]) -> Sequence[Value]:
+            if node.op is CONSTANT:
+                return node.outputs
+            return self.opened(*self.specialized(node.typed, inputs), origin)
+
+        def placed(node: Node, inputs: tuple[Value, ...]) -> Sequence[Value]:
+            return (node if node.op is CONSTANT else Node(node.typed, inputs, origin)).outputs
+
+        if is_static and self._is_tuned_whole(typed):
+            typed = replace(typed, body=None, call=KernelCall(typed.outputs, **typed.attrs))
+        elif is_static and op.elementwise and self._fuses:
+            return self._as_one_kernel(typed).inline(inputs, placed)
+        elif typed.body and (is_static or not op.elementwise):
+            return typed.body.inline(inputs, part)
+        assert typed.call or not is_static, f"{op.name} gave no formula, though all is known"
+        return Node(typed, inputs, origin).outputs
+
+    def _is_tuned_whole(self, typed: TypedOp) -> bool:
+        """Whether the backend has a kernel for this composite, in these dtypes."""
+        op, specs = typed.op, [*typed.inputs.values()]
+        if not (isinstance(op, Composite) and self._backend.tuned_kernel(op.kernel, specs)):
+            return False
+        return op.working_dtypes(typed.inputs, typed.dtype) == [spec.dtype for spec in specs]
+
+    def _as_one_kernel(self, typed: TypedOp) -> Function:
+        key = typed.key, self._backend.tuned_names
+        if (function := _fused_ops.get(key)) is None:
+            parameters = tuple(map(parameter, typed.inputs.values()))
+            unfused = _Decomposer(self._backend, Folder({}), fuses=False)
+            function = Function(parameters, unfused.opened(typed, parameters, None))
+            size = len(function.nodes)
+            function = _fused_ops.put(key, fuse(merge_duplicates(function)), size)
+        return function
