@@ -2,41 +2,97 @@
 
 from collections.abc import Callable
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
-from opwire_kernels.codegen.program import ScalarProgram
+import numpy as np
+
+from opwire_kernels.codegen.program import Instruction, ScalarProgram
 from opwire_kernels.portable.scalar_ops import SCALAR_OPS
 from opwire_kernels.table import Array, Kernel, Namespace
 
 
 def interpreted(program: ScalarProgram) -> Kernel:
     """A portable kernel, which takes the inputs and then the keyword `constants`."""
-    first, dtypes = len(program.inputs) + len(program.constants), program.dtypes
-    last_reads = {arg: at for at, (_, args, _) in enumerate(program.body) for arg in args}
-    steps: list[tuple[Callable[..., Array], tuple[int, ...], set[int]]] = []
-    live = peak = 0
-    for at, (name, args, dtype) in enumerate(program.body):
-        op = SCALAR_OPS[name]
-        dead = {arg for arg in args if arg >= first and last_reads[arg] == at}
-        steps.append((partial(op.run, dtype=dtype) if name == "cast" else op.run, args, dead))
-        peak = max(peak, live + dtype.itemsize + op.scratch)
-        live += dtype.itemsize - sum(dtypes[arg].itemsize for arg in dead)
 
     def run(xp: Namespace, *inputs: Array, constants: tuple[Any, ...] = ()) -> Array:
-        values = [*inputs, *map(xp.asarray, constants)]
-        for function, args, dead in steps:
-            values.append(xp.asarray(function(xp, *[values[arg] for arg in args])))
+        return xp.asarray(evaluator(program, xp)(*inputs, *map(xp.asarray, constants)))
+
+    dtypes, live, peak = program.dtypes, 0, 0
+    for (name, _, dtype), dead in zip(program.body, _last_reads(program), strict=True):
+        peak = max(peak, live + dtype.itemsize + SCALAR_OPS[name].scratch)
+        live += dtype.itemsize - sum([dtypes[arg].itemsize for arg in dead])
+    is_one_call = _is_one_call(program) and not program.constants
+    return Kernel(
+        run,
+        scratch=peak - dtypes[-1].itemsize * _reads_every_input(program),
+        cost=sum([SCALAR_OPS[instruction.op].cost for instruction in program.body]),
+        elementwise=True,
+        ufunc=SCALAR_OPS[program.body[0].op].ufunc if is_one_call else None,
+        moves=True,
+        program=program,
+    )
+
+
+def evaluator(program: ScalarProgram, xp: Namespace) -> Callable[..., Array]:
+    """A function of the inputs and then the constants, all arrays. Rank 0 may give a scalar."""
+    functions = [_function(instruction, xp) for instruction in program.body]
+    if _is_one_call(program):
+        return functions[0]
+    # Given one index, itemgetter would return the bare item.
+    getters = [
+        itemgetter(*args) if len(args) > 1 else itemgetter(slice(args[0], args[0] + 1))
+        for _, args, _ in program.body
+    ]
+    steps, asarray = list(zip(functions, getters, _last_reads(program), strict=True)), xp.asarray
+
+    def evaluate(*operands: Array) -> Array:
+        values = list(operands)
+        for function, get_args, dead in steps:
+            values.append(asarray(function(*get_args(values))))
             for arg in dead:
                 values[arg] = None
         return values[-1]
 
-    is_one_call = len(steps) == 1 and not program.constants and args == tuple(range(first))
-    return Kernel(
-        run,
-        scratch=peak - dtypes[-1].itemsize,
-        cost=sum(SCALAR_OPS[instruction.op].cost for instruction in program.body),
-        elementwise=True,
-        ufunc=op.ufunc if is_one_call else None,
-        moves=True,
-        program=program,
-    )
+    def broadcasting(*operands: Array) -> Array:
+        shape = np.broadcast_shapes(*[operand.shape for operand in operands])
+        return xp.broadcast_to(evaluate(*operands), shape).copy()
+
+    return evaluate if _reads_every_input(program) else broadcasting
+
+
+def _function(instruction: Instruction, xp: Namespace) -> Callable[..., Array]:
+    op = SCALAR_OPS[instruction.op]
+    if op.ufunc and instruction.dtype.kind in op.plain_kinds:
+        ufunc: Callable[..., Array] = getattr(xp, op.ufunc)
+        return ufunc
+    if instruction.op == "cast":
+        return partial(op.run, xp, dtype=instruction.dtype)
+    return partial(op.run, xp)
+
+
+def _is_one_call(program: ScalarProgram) -> bool:
+    """Whether it is one instruction that reads each input and constant, in order."""
+    count = len(program.inputs) + len(program.constants)
+    return len(program.body) == 1 and program.body[0].args == tuple(range(count))
+
+
+def _reads_every_input(program: ScalarProgram) -> bool:
+    """If the result does not depend on an input, that input may still add to its shape."""
+    first = len(program.inputs) + len(program.constants)
+    needed = {first + len(program.body) - 1}
+    for number, instruction in reversed(list(enumerate(program.body, first))):
+        if number in needed:
+            needed.update(instruction.args)
+    return needed.issuperset(range(len(program.inputs)))
+
+
+def _last_reads(program: ScalarProgram) -> list[list[int]]:
+    """For each instruction, the earlier results that nothing reads after it."""
+    first = len(program.inputs) + len(program.constants)
+    readers = {arg: at for at, (_, args, _) in enumerate(program.body) for arg in args}
+    dead: list[list[int]] = [[] for _ in program.body]
+    for arg, at in readers.items():
+        if arg >= first:
+            dead[at].append(arg)
+    return dead

@@ -1,11 +1,13 @@
-"""The default backend: Numba kernels on the cores that this process may use."""
+"""The default backend: Numba kernels and generated loops, on all usable cores."""
 
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 
 from opwire_kernels import pool, rounding
-from opwire_kernels.backend import Backend, Call, DType, Function
+from opwire_kernels.backend import HOST, Backend, Call, DType, Function
+from opwire_kernels.codegen.interpreter import evaluator
 from opwire_kernels.cpu import (
     betainc,
     blas,
@@ -59,6 +61,7 @@ class CpuBackend(Backend):
                 kernel["softmax_grad"].run(np, x, x, axis=(0,))
             kernel["standardize"].run(np, wide, axis=(1,), epsilon=0.0)
             _warm_up_extended_paths(np.full((12, 1), np.finfo(dtype).max))
+        launch.warm_up()
         scores = np.ones(2, np.float32)
         rows.softmax(np, scores, axis=(0,))
         rows.reduce_mean(np, scores, axis=(0,), keep_dims=False)
@@ -74,6 +77,8 @@ class CpuBackend(Backend):
     def bind(self, call: Call) -> tuple[Function, int]:
         if call.kernel.program and launch.is_worthwhile(call):
             return launch.bind(call)
+        if call.kernel.program and call.outputs[0].size < blocks.WORTH_FROM:
+            return _bind_interpreter(call)
         whole, scratch = super().bind(call)
         if call.kernel.splits:
             return whole, scratch + partial_sum_bytes(call.flops, call.outputs[0].size)
@@ -98,6 +103,17 @@ class CpuBackend(Backend):
 
     def download(self, array: Array) -> np.ndarray[Any, Any]:
         return np.asarray(array if array.flags.c_contiguous else copied(array, array.dtype))
+
+
+_host_evaluator = lru_cache(1024)(partial(evaluator, xp=HOST))
+
+
+def _bind_interpreter(call: Call) -> tuple[Function, int]:
+    """A small program needs no casts and no checkpoints, which would cost more than it does."""
+    evaluate = _host_evaluator(call.kernel.program)
+    constants = tuple(map(np.asarray, call.args.get("constants", ())))
+    scratch = call.kernel.scratch_bytes(call.extent, call.inputs, call.args)
+    return lambda *inputs: [np.asarray(evaluate(*inputs + constants))], scratch
 
 
 def _warm_up_extended_paths(huge: Array) -> None:

@@ -16,11 +16,16 @@ from opwire_kernels.cpu.simd import stack_array
 from opwire_kernels.table import Array
 
 TILE_SIZE = 4096
-BUFFER_BYTES = 8 * TILE_SIZE + 64
+_BUFFER_BYTES = 8 * TILE_SIZE
+WORK_BYTES = _BUFFER_BYTES + 128
+"""For each operand: its buffer, with room to align that and to keep two addresses."""
 CONTIGUOUS, SCALAR, BUFFERED = range(3)
 """How the loop reaches an operand's part of a tile."""
 
 _MAX_RANK = 64
+# NumPy's C API keeps an array's data pointer right after the object's header. Reading it there
+# is a microsecond quicker than `ctypes.data`, which matters for the smallest calls.
+_DATA_OFFSET = object.__basicsize__
 
 
 @compiled
@@ -30,21 +35,20 @@ def run_tiles(
     loop: int,
     lanes: int,
     constants: Array,
-    addresses: Array,
+    array_ids: Array,
     axes: Array,
     operands: Array,
-    buffers: Array,
-    state: Array,
+    work: Array,
 ) -> None:
     """Run the loop at the address `loop` on a range of tiles. The output is operand 0.
 
     The rows of `axes` are the shape, the tile's shape, and each operand's strides. Each row of
-    `operands` is an item size, a kind of access, and the axis to copy along. `buffers` has
-    `BUFFER_BYTES` for each operand, and `state` is two rows of zeros, with a column for each.
+    `operands` is an item size, a kind of access, and the axis to copy along. `work` is int64.
     """
-    pointers, held = state[0], state[1]
+    pointers, held = work[: len(operands)], work[len(operands) : 2 * len(operands)]
+    held[:] = 0
     extents, corner = stack_array(_MAX_RANK, np.int64), stack_array(_MAX_RANK, np.int64)
-    rank, first_buffer = axes.shape[1], (np.int64(buffers.ctypes.data) + 63) & -64
+    rank, first_buffer = axes.shape[1], (np.int64(work.ctypes.data) + 16 * len(operands) + 63) & -64
     for number in range(start, stop):
         size, is_whole = 1, True
         for axis in range(rank - 1, -1, -1):
@@ -56,10 +60,12 @@ def run_tiles(
 
         out = 0
         for k in range(len(operands)):
-            address = addresses[k]
+            address = _read(array_ids[k], _DATA_OFFSET, np.int64(0))
             for axis in range(rank):
                 address += corner[axis] * axes[2 + k, axis]
-            pointers[k] = first_buffer + k * BUFFER_BYTES if operands[k, 1] == BUFFERED else address
+            pointers[k] = (
+                first_buffer + k * _BUFFER_BYTES if operands[k, 1] == BUFFERED else address
+            )
             if k == 0:
                 out = address
             # A broadcast input's buffer often holds the right values already.
@@ -76,8 +82,8 @@ def run_tiles(
                 if access != SCALAR:
                     pointers[k] += (size - rest) * itemsize
                 if access == CONTIGUOUS:
-                    _memcpy(first_buffer + k * BUFFER_BYTES, pointers[k], rest * itemsize)
-                    pointers[k] = first_buffer + k * BUFFER_BYTES
+                    _memcpy(first_buffer + k * _BUFFER_BYTES, pointers[k], rest * itemsize)
+                    pointers[k] = first_buffer + k * _BUFFER_BYTES
             _call(loop, lanes, pointers.ctypes.data, constants.ctypes.data)
             if operands[0, 1] == CONTIGUOUS:
                 _memcpy(out + (size - rest) * operands[0, 0], first_buffer, rest * operands[0, 0])

@@ -23,6 +23,8 @@ class ScalarOp(NamedTuple):
     """Roughly how many times as long as an addition it takes."""
     scratch: int = 0
     """The most bytes that it needs for each element, besides its result."""
+    plain_kinds: str = ""
+    """The kinds of result for which `run` only calls `ufunc`, so the interpreter may skip it."""
 
 
 def cast(xp: Namespace, x: Array, dtype: np.dtype[Any]) -> Array:
@@ -76,12 +78,14 @@ def _unsigned(x: Array) -> Array:
 
 
 def _exact(ufunc: str, cost: int = 1) -> ScalarOp:
-    return ScalarOp(lambda xp, *operands: getattr(xp, ufunc)(*operands), ufunc, cost)
+    return ScalarOp(lambda xp, *operands: getattr(xp, ufunc)(*operands), ufunc, cost, 0, "biuf")
 
 
 def _transcendental(ufunc: str) -> ScalarOp:
     def run(xp: Namespace, *operands: Array) -> Array:
-        return getattr(xp, ufunc)(*[laid_out(xp, x) for x in operands])
+        if not (operands[0].flags.c_contiguous and operands[-1].flags.c_contiguous):
+            operands = tuple([laid_out(xp, x) for x in operands])
+        return getattr(xp, ufunc)(*operands)
 
     return ScalarOp(run, ufunc, cost=2, scratch=16)
 
@@ -89,7 +93,7 @@ def _transcendental(ufunc: str) -> ScalarOp:
 SCALAR_OPS = {
     # For any dtype.
     "cast": ScalarOp(cast, scratch=32),
-    "select": ScalarOp(lambda xp, condition, x, y: xp.where(condition, x, y)),
+    "select": ScalarOp(lambda xp, condition, x, y: xp.where(condition, x, y), cost=2),
     **{name: _exact(name) for name in ("equal", "not_equal", "less", "less_equal")},
     # For integers and bools.
     **{name: _exact(f"bitwise_{name}") for name in ("and", "or", "xor")},
@@ -100,7 +104,7 @@ SCALAR_OPS = {
     # For integers and floats. `maximum` and `minimum` give NaN if either operand is NaN.
     **{name: _exact(name) for name in ("add", "subtract", "multiply", "maximum", "minimum")},
     **{name: _exact(name) for name in ("negative", "abs", "sign")},
-    "divide": ScalarOp(_divide, "divide", scratch=32),
+    "divide": ScalarOp(_divide, "divide", scratch=32, plain_kinds="f"),
     "power": ScalarOp(_power, cost=4, scratch=28),
     # For floats.
     **{name: _exact(name) for name in ("floor", "rint", "trunc", "copysign", "sqrt")},

@@ -3,7 +3,15 @@
 import numpy as np
 
 from opwire_kernels.codegen.program import DType
-from opwire_kernels.cpu.codegen.vector import BOOL, FLOAT32, FLOAT64, Vector, is_float, where
+from opwire_kernels.cpu.codegen.vector import (
+    BOOL,
+    FLOAT32,
+    FLOAT64,
+    Vector,
+    is_float,
+    where,
+    where_needed,
+)
 
 _UINT32 = np.dtype(np.uint32)
 
@@ -65,10 +73,20 @@ def _rounded_to_odd(x: Vector) -> Vector:
     """x as a float32 that rounds to the same half as x does: a sticky bit marks lost digits."""
     if x.dtype == FLOAT32 or x.dtype.itemsize < 4:
         return cast(x, FLOAT32)
-    if x.dtype.kind != "f" and x.dtype.itemsize == 8:
-        x = where(abs(x).bits < 2**53, x, _with_sticky_bit(x, 11))
+    if x.dtype.kind == "f" or x.dtype.itemsize == 4:
+        return _shortened(cast(x, FLOAT64))
+
+    def of_large() -> Vector:
+        return _shortened(cast(where(abs(x).bits < 2**53, x, _with_sticky_bit(x, 11)), FLOAT64))
+
+    # AVX2 converts 64-bit integers one at a time, but most are small enough to be exact.
+    is_large = x >= 2**24 if x.dtype.kind == "u" else (x + 2**24).bits >> 25 != 0
+    return where_needed(is_large, of_large, cast(cast(x, np.dtype(np.int32)), FLOAT32))
+
+
+def _shortened(x: Vector) -> Vector:
     # 13 bits are two more than float16 has, and few enough to be exact in a subnormal float32.
-    return cast(_with_sticky_bit(cast(x, FLOAT64).bits, 40).view(FLOAT64), FLOAT32)
+    return cast(_with_sticky_bit(x.bits, 40).view(FLOAT64), FLOAT32)
 
 
 def _with_sticky_bit(bits: Vector, count: int) -> Vector:

@@ -72,6 +72,18 @@ def tanh(x: Vector) -> Vector:
     return where(size < 1, near, far).intrinsic("copysign", x)
 
 
+def sinh(x: Vector) -> Vector:
+    size, z = abs(x), x * x
+    near = fma(size * -z, _polynomial(-z, fit(fitting.sin_tail, -1, 0, _for(x, 4, 7))), size)
+    half = _half_exp(size)
+    return where(size < 1, near, half - 0.25 / half).intrinsic("copysign", x)
+
+
+def cosh(x: Vector) -> Vector:
+    half = _half_exp(abs(x))
+    return half + 0.25 / half
+
+
 def erf(x: Vector) -> Vector:
     if x.dtype == FLOAT32:  # One polynomial in float64 reaches to 4, where erf rounds to 1.
         x = cast(_clamp(x, -4, 4), FLOAT64)
@@ -101,6 +113,16 @@ def power(x: Vector, y: Vector) -> Vector:
         return where_needed(is_general, partial(_general_power, x, y), result)
 
     return where_needed(y != 2, others, x * x)
+
+
+def fmod(x: Vector, y: Vector) -> Vector:
+    """Exact. While floats can hold the quotient, rounding makes it at most 1 too large."""
+    size, modulus = abs(x), abs(y)
+    quotient = (size / modulus).intrinsic("trunc")
+    remainder = fma(-quotient, modulus, size)
+    remainder = where(remainder < 0, fma(1 - quotient, modulus, size), remainder)
+    is_easy = (quotient < 2 ** np.finfo(x.dtype).nmant) & (modulus < math.inf)
+    return where_needed(~is_easy, partial(libm, "fmod", x, y), remainder.intrinsic("copysign", x))
 
 
 def _sine(name: str, quarter_turns: int, x: Vector) -> Vector:
@@ -165,10 +187,15 @@ def _erfc_of_size(x: Vector, end: float, terms: int) -> Vector:
     return _scaled(mantissa * ratio, biased)
 
 
+def _half_exp(x: Vector) -> Vector:
+    mantissa, biased = _exp_pair(x, x.like(0))
+    return _scaled(mantissa, biased - 1)
+
+
 def _within_exp_range(x: Vector) -> Vector:
-    """Clamped to where e^x has just rounded to 0, or overflowed."""
+    """Clamped to where e^x has rounded to 0, or even its half has overflowed."""
     info = np.finfo(x.dtype)
-    return _clamp(x, (info.minexp - info.nmant - 2) * _LN2, (info.maxexp + 1) * _LN2)
+    return _clamp(x, (info.minexp - info.nmant - 2) * _LN2, (info.maxexp + 2) * _LN2)
 
 
 def _exp_of_remainder(x: Vector, k: Vector) -> Vector:
@@ -307,7 +334,7 @@ def _for(x: Vector, in_float32: int, in_float64: int) -> int:
 
 
 FUNCTIONS: dict[str, Callable[..., Vector]] = {
-    **{function.__name__: function for function in (exp, expm1, log, log1p, tanh, erf, erfc)},
+    **{each.__name__: each for each in (exp, expm1, log, log1p, sinh, cosh, tanh, erf, erfc, fmod)},
     "sin": partial(_sine, "sin", 0),
     "cos": partial(_sine, "cos", 1),
 }

@@ -1,33 +1,45 @@
 """Runs a scalar program as one generated loop, on all cores."""
 
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
 from opwire_kernels.backend import Call, Function
 from opwire_kernels.cpu import threads
-from opwire_kernels.cpu.blocks import output_for
+from opwire_kernels.cpu.blocks import WORTH_FROM, output_for
 from opwire_kernels.cpu.codegen import elementary, jit
 from opwire_kernels.cpu.codegen.render import LIBM
 from opwire_kernels.cpu.codegen.tiling import tiling_for
-from opwire_kernels.cpu.tiles import BUFFER_BYTES, run_tiles
+from opwire_kernels.cpu.tiles import WORK_BYTES, run_tiles
 from opwire_kernels.table import Array
 
-# Below either, the interpreter is about as fast. Work is elements times the kernel's cost, and up
-# to 8192 of it may run on the server's event loop, where nothing may compile.
-MIN_ELEMENTS, MIN_WORK = 1 << 12, 1 << 15
+# Starting a loop takes as long as adding `_MIN_SAVING` elements, and compiling one far longer.
+# Both limits are beyond the work that may run on the server's event loop, where nothing compiles.
+_MIN_ELEMENTS, _MIN_SAVING = 1 << 12, 1 << 14
+# In a shorter program, a call of the C library takes nearly all of the time.
+_MIN_INSTRUCTIONS_WITH_LIBM = 8
 
 # In vector additions, of which about four take as long as streaming the elements does.
 _COSTS = {"power": 40, **dict.fromkeys(elementary.FUNCTIONS, 12), **dict.fromkeys(LIBM, 128)}
+_layout_of = attrgetter("shape", "strides", "itemsize")
 
 
 def is_worthwhile(call: Call) -> bool:
     """Follows from the program and its size alone, so a request always gives the same bits."""
-    kernel, size = call.kernel, call.outputs[0].size
-    if size < MIN_ELEMENTS or size * kernel.cost < MIN_WORK or not jit.IS_SUPPORTED:
+    body, size = call.kernel.program.body, call.outputs[0].size
+    if size < _MIN_ELEMENTS or not jit.IS_SUPPORTED:
         return False
-    # NumPy vectorizes some functions for which a generated loop would call the C library.
-    return not (kernel.ufunc and kernel.program.body[0].op in LIBM)
+    if size < WORTH_FROM and size * (call.kernel.cost - 1) < _MIN_SAVING:
+        return False
+    # On some CPUs, NumPy vectorizes the functions for which a loop would call the C library.
+    return len(body) >= _MIN_INSTRUCTIONS_WITH_LIBM or LIBM.isdisjoint([op for op, _, _ in body])
+
+
+def warm_up() -> None:
+    """Have Numba compile `run_tiles`, which takes far longer than a loop does."""
+    row, table = np.zeros(2, np.int64), np.zeros((1, 1), np.int64)
+    run_tiles(0, 0, 0, 1, row, row, table, table, row)
 
 
 def bind(call: Call) -> tuple[Function, int]:
@@ -37,19 +49,18 @@ def bind(call: Call) -> tuple[Function, int]:
     for slot, dtype in enumerate(program.constants):
         constants[slot:].view(dtype)[0] = call.args["constants"][slot]
     cost = 1 + sum([_COSTS.get(instruction.op, 1) for instruction in program.body]) // 4
-    operands = 1 + len(call.inputs)
+    work_bytes = (1 + len(call.inputs)) * WORK_BYTES
 
     def fill(start: int, stop: int, *args: Any) -> None:
-        buffers = np.empty(operands * BUFFER_BYTES, np.uint8)
-        run_tiles(start, stop, *args, buffers, np.zeros((2, operands), np.int64))
+        run_tiles(start, stop, *args, np.empty(work_bytes // 8, np.int64))
 
     def run(*inputs: Array) -> list[Array]:
         arrays = output_for(call, inputs), *inputs
-        tiling = tiling_for(*[(array.shape, array.strides, array.itemsize) for array in arrays])
+        tiling = tiling_for(*map(_layout_of, arrays))
         loop = jit.compile_loop(program, tiling.is_scalar)
-        addresses = np.array([array.ctypes.data for array in arrays], np.int64)
-        args = loop.address, loop.lanes, constants, addresses, tiling.axes, tiling.operands
+        ids = np.fromiter(map(id, arrays), np.int64, len(arrays))
+        args = loop.address, loop.lanes, constants, ids, tiling.axes, tiling.operands
         threads.spread(fill, tiling.count, tiling.size * cost, *args)
         return [arrays[0]]
 
-    return run, threads.CORES * operands * BUFFER_BYTES
+    return run, threads.CORES * work_bytes

@@ -160,7 +160,7 @@ def _shift_right(x: Vector, y: Vector) -> Vector:
     return where(y.bits < width, x >> y, x >> (width - 1) if x.dtype.kind == "i" else 0)
 
 
-LIBM = {"fmod", "tan", "sinh", "cosh", "asin", "acos", "atan", "atan2", "asinh", "acosh", "atanh"}
+LIBM = {"tan", "asin", "acos", "atan", "atan2", "asinh", "acosh", "atanh"}
 """The operations that the C library computes, one element at a time."""
 
 _VECTORIZED: dict[str, Callable[..., Vector]] = {
