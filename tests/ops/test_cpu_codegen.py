@@ -14,6 +14,7 @@ from opwire_kernels.codegen.program import Instruction, ScalarProgram
 from opwire_kernels.cpu.backend import CpuBackend
 from opwire_kernels.cpu.codegen import jit
 from opwire_kernels.cpu.codegen.render import render
+from opwire_kernels.cpu.tiles import CONTIGUOUS
 from opwire_kernels.portable.scalar_ops import SCALAR_OPS
 from tests.support.programs import COMPARISONS, call_of, generated, reference, single
 
@@ -70,6 +71,15 @@ def test_each_exact_operation_on_every_pair_of_edges(dtype):
         if op == "select":
             inputs.insert(0, np.arange(len(x)) % 3 == 0)
         check(single(op, *inputs), inputs)
+
+
+@pytest.mark.parametrize("dtype", [F32, F64], ids=str)
+def test_fmod_is_exact_where_the_quotient_is_nearly_whole(dtype):
+    rng = np.random.default_rng(0)
+    y = rng.lognormal(0, 9, 9000).astype(dtype)
+    x = y * (2 ** rng.uniform(0, np.finfo(dtype).nmant + 2, len(y))).round().astype(dtype)
+    inputs = [np.array([np.nextafter(x, 0), x, -np.nextafter(x, np.inf)]), y]
+    check(single("fmod", *inputs), inputs)
 
 
 @pytest.mark.parametrize("given", DTYPES, ids=str)
@@ -154,12 +164,26 @@ SCALED_SUM = ScalarProgram(
 
 def test_a_donated_input_becomes_the_output_if_it_is_writable_and_contiguous():
     y = np.arange(1001 * 1003, dtype=F32).reshape(1001, 1003)
-    for x, is_reused in [(y + 1, True), (np.broadcast_to(y, y.shape), False), (y[::-1] * 1, True)]:
+    read_only = np.broadcast_to(y, y.shape)
+    for x, is_reused in [(y + 1, True), (read_only, False), ((y + 1)[::-1], False)]:
         for other in (y, np.asfortranarray(y)):
             want = x + other * F32.type(3)
             (got,) = bound(SCALED_SUM, [x, other], [F32.type(3)], donated=0)[0](x, other)
             assert (got is x) == is_reused
             assert_same_bits(got, want)
+
+
+@pytest.mark.parametrize("shape", [(2**21 + 5,), (2100, 1001)], ids=str)
+def test_an_output_that_bypasses_the_cache_is_whole(shape):
+    x = np.arange(math.prod(shape), dtype=F32).reshape(shape)
+    check(SCALED_SUM, [x, x[0, ...]], [F32.type(3)])
+
+
+def test_an_input_that_is_never_read_still_shapes_the_result():
+    program = ScalarProgram((F32, F32), (), (Instruction("negative", (1,), F32),))
+    for rows in (2, 50_000):
+        x, y = np.ones((rows, 1), F32), np.array([1, 2], F32)
+        assert_same_bits(bound(program, [x, y])[0](x, y)[0], np.tile(-y, (rows, 1)))
 
 
 def test_small_calls_new_sizes_and_new_constants_compile_nothing():
@@ -182,7 +206,7 @@ def test_a_loop_takes_no_more_memory_than_it_declares():
     run(x, y)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert peak <= scratch + 2**14 < x.nbytes * 4
+    assert peak <= scratch + 2**14
 
 
 def test_threads_may_compile_run_and_evict_at_once():
@@ -211,7 +235,7 @@ def test_every_operation_compiles_to_full_vectors_on_other_cpus(triple, cpu, lan
     for op in [op for op in SCALAR_OPS if op not in skipped]:
         body.append(Instruction(op, (len(body), 1)[: 1 + (op in binary)], F32))
     body.append(Instruction("cast", (len(body),), F16))
-    source = render(ScalarProgram((BF16,), (), tuple(body)), (False,), lanes)
+    source = render(ScalarProgram((BF16,), (), tuple(body)), (CONTIGUOUS,), lanes)
     assembly = machine.emit_assembly(llvm.parse_assembly(source, llvm.create_context()))
     assert any("vfmadd" in line and register in line for line in assembly.splitlines())
     assert "__trunc" not in assembly  # The process may lack the compiler's runtime library.

@@ -32,5 +32,4 @@ def generated(program, inputs, constants=(), donated=None):
 
 def reference(program, inputs, constants=()):
     with np.errstate(all="ignore"):
-        result = interpreted(program).run(HOST, *inputs, constants=tuple(constants))
-    return np.broadcast_to(result, np.broadcast_shapes(*[x.shape for x in inputs]))
+        return interpreted(program).run(HOST, *inputs, constants=tuple(constants))

@@ -1,7 +1,7 @@
-"""Feeds a generated loop, which reads only contiguous vectors, from arrays of any layout.
+"""Feeds a generated loop, which has one dimension, from arrays of any layout.
 
-The work is cut into tiles that fit the cache. An operand whose part of a tile is not contiguous
-is copied through a buffer. This is compiled once, so each generated loop stays small.
+The work is cut into tiles that fit the cache. An operand whose part of a tile is not one line is
+copied through a buffer. This is compiled once, so each generated loop stays small.
 """
 
 from typing import Any
@@ -12,17 +12,18 @@ from numba import types
 from numba.core import cgutils
 
 from opwire_kernels.cpu.compiler import compiled, helper, inlined, intrinsic
-from opwire_kernels.cpu.simd import stack_array
+from opwire_kernels.cpu.simd import fence, stack_array
 from opwire_kernels.table import Array
 
 TILE_SIZE = 4096
 _BUFFER_BYTES = 8 * TILE_SIZE
 WORK_BYTES = _BUFFER_BYTES + 128
-"""For each operand: its buffer, with room to align that and to keep two addresses."""
-CONTIGUOUS, SCALAR, BUFFERED = range(3)
-"""How the loop reaches an operand's part of a tile."""
+"""For each operand: its buffer, with room to align that and to keep three numbers."""
+CONTIGUOUS, SCALAR, STRIDED, BUFFERED = range(4)
+"""How the loop reaches an operand's part of a tile. A buffer is contiguous."""
 
 _MAX_RANK = 64
+_CACHE_LINE = 64
 # NumPy's C API keeps an array's data pointer right after the object's header. Reading it there
 # is a microsecond quicker than `ctypes.data`, which matters for the smallest calls.
 _DATA_OFFSET = object.__basicsize__
@@ -34,6 +35,7 @@ def run_tiles(
     stop: int,
     loop: int,
     lanes: int,
+    may_stream: bool,
     constants: Array,
     array_ids: Array,
     axes: Array,
@@ -43,12 +45,13 @@ def run_tiles(
     """Run the loop at the address `loop` on a range of tiles. The output is operand 0.
 
     The rows of `axes` are the shape, the tile's shape, and each operand's strides. Each row of
-    `operands` is an item size, a kind of access, and the axis to copy along. `work` is int64.
+    `operands` is an item size, a kind of access, and the axis of its lines. `work` is int64.
     """
-    pointers, held = work[: len(operands)], work[len(operands) : 2 * len(operands)]
+    count, rank = len(operands), axes.shape[1]
+    pointers, steps, held = work[:count], work[count : 2 * count], work[2 * count : 3 * count]
     held[:] = 0
+    buffers = (np.int64(work.ctypes.data) + 24 * count + _CACHE_LINE) & -_CACHE_LINE
     extents, corner = stack_array(_MAX_RANK, np.int64), stack_array(_MAX_RANK, np.int64)
-    rank, first_buffer = axes.shape[1], (np.int64(work.ctypes.data) + 16 * len(operands) + 63) & -64
     for number in range(start, stop):
         size, is_whole = 1, True
         for axis in range(rank - 1, -1, -1):
@@ -59,36 +62,42 @@ def run_tiles(
             is_whole &= extents[axis] == extent
 
         out = 0
-        for k in range(len(operands)):
+        for k in range(count):
+            itemsize, access, along = operands[k, 0], operands[k, 1], operands[k, 2]
             address = _read(array_ids[k], _DATA_OFFSET, np.int64(0))
             for axis in range(rank):
                 address += corner[axis] * axes[2 + k, axis]
-            pointers[k] = (
-                first_buffer + k * _BUFFER_BYTES if operands[k, 1] == BUFFERED else address
-            )
+            pointers[k] = buffers + k * _BUFFER_BYTES if access == BUFFERED else address
+            steps[k] = axes[2 + k, along] if access == STRIDED else itemsize
             if k == 0:
                 out = address
             # A broadcast input's buffer often holds the right values already.
-            elif operands[k, 1] == BUFFERED and not (is_whole and held[k] == address):
+            elif access == BUFFERED and not (is_whole and held[k] == address):
                 _copy_tile(address, pointers[k], axes[2 + k], extents, operands[k], True)
                 held[k] = address if is_whole else 0
 
         rest = size % lanes
         if size > rest:
-            _call(loop, size - rest, pointers.ctypes.data, constants.ctypes.data)
+            streams = may_stream and operands[0, 1] == CONTIGUOUS and out % _CACHE_LINE == 0
+            _call(loop, size - rest, work.ctypes.data, constants.ctypes.data, streams)
         if rest:  # A whole vector would reach past the arrays, so the last goes through buffers.
-            for k in range(len(operands)):
-                itemsize, access = operands[k, 0], operands[k, 1]
+            for k in range(count):
+                itemsize, access, buffer = (
+                    operands[k, 0],
+                    operands[k, 1],
+                    buffers + k * _BUFFER_BYTES,
+                )
                 if access != SCALAR:
-                    pointers[k] += (size - rest) * itemsize
-                if access == CONTIGUOUS:
-                    _memcpy(first_buffer + k * _BUFFER_BYTES, pointers[k], rest * itemsize)
-                    pointers[k] = first_buffer + k * _BUFFER_BYTES
-            _call(loop, lanes, pointers.ctypes.data, constants.ctypes.data)
+                    pointers[k] += (size - rest) * steps[k]
+                if access in (CONTIGUOUS, STRIDED):
+                    _copy_line(buffer, itemsize, pointers[k], steps[k], rest, itemsize)
+                    pointers[k], steps[k] = buffer, itemsize
+            _call(loop, lanes, work.ctypes.data, constants.ctypes.data, False)
             if operands[0, 1] == CONTIGUOUS:
-                _memcpy(out + (size - rest) * operands[0, 0], first_buffer, rest * operands[0, 0])
+                _memcpy(out + (size - rest) * steps[0], buffers, rest * steps[0])
         if operands[0, 1] == BUFFERED:
-            _copy_tile(out, first_buffer, axes[2], extents, operands[0], False)
+            _copy_tile(out, buffers, axes[2], extents, operands[0], False)
+    fence()
 
 
 @helper
@@ -103,19 +112,10 @@ def _copy_tile(
         index[axis], steps[axis] = 0, step
         step *= extents[axis]
     for _ in range(step // itemsize // extents[along]):
-        line = buffer, steps[along], array, strides[along], extents[along]
-        if not is_input:
-            line = array, strides[along], buffer, steps[along], extents[along]
-        if steps[along] == strides[along] == itemsize:
-            _memcpy(line[0], line[2], extents[along] * itemsize)
-        elif itemsize == 4:
-            _copy_line(line, np.uint32(0), 4)
-        elif itemsize == 8:
-            _copy_line(line, np.uint64(0), 8)
-        elif itemsize == 2:
-            _copy_line(line, np.uint16(0), 2)
+        if is_input:
+            _copy_line(buffer, steps[along], array, strides[along], extents[along], itemsize)
         else:
-            _copy_line(line, np.uint8(0), 1)
+            _copy_line(array, strides[along], buffer, steps[along], extents[along], itemsize)
         for axis in range(last, -1, -1):
             if axis != along:
                 move = 1 if index[axis] + 1 < extents[axis] else -index[axis]
@@ -126,16 +126,33 @@ def _copy_tile(
                     break
 
 
+@helper
+def _copy_line(
+    target: int, target_step: int, source: int, source_step: int, count: int, itemsize: int
+) -> None:
+    line = target, target_step, source, source_step, count
+    if target_step == source_step == itemsize:
+        _memcpy(target, source, count * itemsize)
+    elif itemsize == 4:
+        _copy_items(line, np.uint32(0), 4)
+    elif itemsize == 8:
+        _copy_items(line, np.uint64(0), 8)
+    elif itemsize == 2:
+        _copy_items(line, np.uint16(0), 2)
+    else:
+        _copy_items(line, np.uint8(0), 1)
+
+
 @inlined
-def _copy_line(line: tuple[int, int, int, int, int], like: Any, itemsize: int) -> None:
-    target, target_stride, source, source_stride, count = line
-    if source_stride == 0 and target_stride == itemsize:  # LLVM vectorizes this case.
+def _copy_items(line: tuple[int, int, int, int, int], like: Any, itemsize: int) -> None:
+    target, target_step, source, source_step, count = line
+    if source_step == 0 and target_step == itemsize:  # LLVM vectorizes this case.
         value = _read(source, 0, like)
         for at in range(count):
             _write(target, at * itemsize, value)
     else:
         for at in range(count):
-            _write(target, at * target_stride, _read(source, at * source_stride, like))
+            _write(target, at * target_step, _read(source, at * source_step, like))
 
 
 def _pointer(builder: Any, address: Any, offset: Any, element_type: Any) -> Any:
@@ -169,9 +186,9 @@ def _memcpy(_: Any, target: Any, source: Any, size: Any) -> Any:
 
 
 @intrinsic
-def _call(_: Any, loop: Any, count: Any, pointers: Any, constants: Any) -> Any:
+def _call(_: Any, loop: Any, count: Any, pointers: Any, constants: Any, streams: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         function_type = ir.FunctionType(ir.VoidType(), [value.type for value in values[1:]])
         builder.call(builder.inttoptr(values[0], function_type.as_pointer()), values[1:])
 
-    return types.void(types.int64, types.int64, types.uintp, types.uintp), emit
+    return types.void(types.int64, types.int64, types.uintp, types.uintp, types.int64), emit

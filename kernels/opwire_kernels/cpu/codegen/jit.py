@@ -34,10 +34,10 @@ class Loop(NamedTuple):
 
 
 @lru_cache(_MAX_LOOPS)
-def compile_loop(program: ScalarProgram, is_scalar: tuple[bool, ...]) -> Loop:
+def compile_loop(program: ScalarProgram, accesses: tuple[int, ...]) -> Loop:
     widest = max([dtype.itemsize for dtype in program.dtypes])
     lanes = _REGISTERS_PER_VALUE * _REGISTER_BYTES // widest
-    source = render(program, is_scalar, lanes)
+    source = render(program, accesses, lanes)
     # llvmlite locks each call into LLVM, and nothing here is shared with Numba.
     with _lock:
         machine, linker = _toolchain()

@@ -1,7 +1,6 @@
 """Runs a scalar program as one generated loop, on all cores."""
 
 from operator import attrgetter
-from typing import Any
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from opwire_kernels.cpu import threads
 from opwire_kernels.cpu.blocks import WORTH_FROM, output_for
 from opwire_kernels.cpu.codegen import elementary, jit
 from opwire_kernels.cpu.codegen.render import LIBM
-from opwire_kernels.cpu.codegen.tiling import tiling_for
+from opwire_kernels.cpu.codegen.tiling import Tiling, tiling_for
 from opwire_kernels.cpu.tiles import WORK_BYTES, run_tiles
 from opwire_kernels.table import Array
 
@@ -19,6 +18,8 @@ from opwire_kernels.table import Array
 _MIN_ELEMENTS, _MIN_SAVING = 1 << 12, 1 << 14
 # In a shorter program, a call of the C library takes nearly all of the time.
 _MIN_INSTRUCTIONS_WITH_LIBM = 8
+# An output too large for the cache is written past it, which saves reading each line first.
+_STREAMED_FROM = 8 << 20
 
 # In vector additions, of which about four take as long as streaming the elements does.
 _COSTS = {"power": 40, **dict.fromkeys(elementary.FUNCTIONS, 12), **dict.fromkeys(LIBM, 128)}
@@ -39,7 +40,7 @@ def is_worthwhile(call: Call) -> bool:
 def warm_up() -> None:
     """Have Numba compile `run_tiles`, which takes far longer than a loop does."""
     row, table = np.zeros(2, np.int64), np.zeros((1, 1), np.int64)
-    run_tiles(0, 0, 0, 1, row, row, table, table, row)
+    run_tiles(0, 0, 0, 1, False, row, row, table, table, row)
 
 
 def bind(call: Call) -> tuple[Function, int]:
@@ -49,18 +50,21 @@ def bind(call: Call) -> tuple[Function, int]:
     for slot, dtype in enumerate(program.constants):
         constants[slot:].view(dtype)[0] = call.args["constants"][slot]
     cost = 1 + sum([_COSTS.get(instruction.op, 1) for instruction in program.body]) // 4
+    output_bytes = call.outputs[0].size * program.body[-1].dtype.itemsize
+    may_stream = call.spare is None and output_bytes >= _STREAMED_FROM
     work_bytes = (1 + len(call.inputs)) * WORK_BYTES
 
-    def fill(start: int, stop: int, *args: Any) -> None:
-        run_tiles(start, stop, *args, np.empty(work_bytes // 8, np.int64))
+    # It takes the arrays and the loop themselves, to keep them alive if the caller is interrupted.
+    def fill(start: int, stop: int, loop: jit.Loop, tiling: Tiling, arrays: list[Array]) -> None:
+        ids = np.fromiter(map(id, arrays), np.int64, len(arrays))
+        tables = constants, ids, tiling.axes, tiling.operands, np.empty(work_bytes // 8, np.int64)
+        run_tiles(start, stop, loop.address, loop.lanes, may_stream, *tables)
 
     def run(*inputs: Array) -> list[Array]:
-        arrays = output_for(call, inputs), *inputs
+        arrays = [output_for(call, inputs), *inputs]
         tiling = tiling_for(*map(_layout_of, arrays))
-        loop = jit.compile_loop(program, tiling.is_scalar)
-        ids = np.fromiter(map(id, arrays), np.int64, len(arrays))
-        args = loop.address, loop.lanes, constants, ids, tiling.axes, tiling.operands
-        threads.spread(fill, tiling.count, tiling.size * cost, *args)
-        return [arrays[0]]
+        loop = jit.compile_loop(program, tiling.accesses)
+        threads.spread(fill, tiling.count, tiling.size * cost, loop, tiling, arrays)
+        return arrays[:1]
 
     return run, threads.CORES * work_bytes

@@ -1,8 +1,11 @@
-"""A scalar program as the LLVM IR of one loop over contiguous vectors.
+"""A scalar program as the LLVM IR of one loop over vectors. It has no fast-math flags.
 
-The loop is `void loop(i64 count, ptr pointers, ptr constants)`. `count` is a positive multiple of
-the lanes, `pointers` holds the output's address and then each input's, and each constant has 8
-bytes. No instruction has a fast-math flag, so LLVM changes no result.
+The loop's arguments are:
+
+- `count`, the number of elements, which is a positive multiple of the lanes;
+- `operands`, the addresses of the output and each input, and then their strides in bytes;
+- `constants`, which have 8 bytes each;
+- `streams`, which is not 0 if the output is aligned and should bypass the cache.
 """
 
 import operator
@@ -26,11 +29,12 @@ from opwire_kernels.cpu.codegen.vector import (
     scalar_type,
     where,
 )
+from opwire_kernels.cpu.tiles import CONTIGUOUS, SCALAR, STRIDED
 
 _BYTE = np.dtype(np.uint8)
 _MODULE = """\
 {declarations}
-define void @loop(i64 %count, ptr %pointers, ptr %constants) nounwind
+define void @loop(i64 %count, ptr %operands, ptr %constants, i64 %streams) nounwind
     "prefer-vector-width"="512" "min-legal-vector-width"="512" {{
 entry:
   %slot0 = alloca [{lanes} x double], align 64
@@ -41,12 +45,12 @@ entry:
 """
 
 
-def render(program: ScalarProgram, is_scalar: tuple[bool, ...], lanes: int) -> str:
-    """An input that `is_scalar` has one element, which serves the whole loop."""
+def render(program: ScalarProgram, accesses: tuple[int, ...], lanes: int) -> str:
+    """`accesses` says whether each input is `CONTIGUOUS`, `SCALAR` or `STRIDED`."""
     builder, values = Builder(lanes), dict[int, Vector]()
     first = len(program.inputs) + len(program.constants)
     out, *inputs = [
-        builder.assign(f"load ptr, ptr {_element(builder, 'ptr', '%pointers', number)}")
+        builder.assign(f"load ptr, ptr {_element(builder, 'ptr', '%operands', number)}")
         for number in range(1 + len(program.inputs))
     ]
 
@@ -56,9 +60,13 @@ def render(program: ScalarProgram, is_scalar: tuple[bool, ...], lanes: int) -> s
                 values[number] = _emit(instruction, [values[arg] for arg in instruction.args])
 
     # What follows from scalars alone is computed before the loop.
+    strides = {}
     for number, dtype in enumerate(program.inputs):
-        if is_scalar[number]:
+        if accesses[number] == SCALAR:
             values[number] = _broadcast(builder, dtype, inputs[number])
+        elif accesses[number] == STRIDED:
+            address = _element(builder, "i64", "%operands", 2 + len(inputs) + number)
+            strides[number] = builder.assign(f"load i64, ptr {address}")
     for number, dtype in enumerate(program.constants):
         address = _element(builder, "i64", "%constants", number)
         values[len(inputs) + number] = _broadcast(builder, dtype, address)
@@ -66,13 +74,14 @@ def render(program: ScalarProgram, is_scalar: tuple[bool, ...], lanes: int) -> s
 
     before = builder.block
     builder.start_block("loop")
-    at = builder.assign(f"phi i64 [0, %{before}], [%next, %latch]")
+    at = builder.assign(f"phi i64 [0, %{before}], [%next, %stored]")
     for number, dtype in enumerate(program.inputs):
-        if not is_scalar[number]:
+        if accesses[number] == CONTIGUOUS:
             values[number] = _load(builder, dtype, inputs[number], at)
+        elif accesses[number] == STRIDED:
+            values[number] = _gather(builder, dtype, inputs[number], at, strides[number])
     emit_ready_instructions()
     _store(values[first + len(program.body) - 1], out, at)
-    builder.start_block("latch")
     builder.lines.append(f"  %next = add i64 {at}, {lanes}")
     has_more = builder.assign("icmp ult i64 %next, %count")
     builder.start_block("end", f"i1 {has_more}, label %loop, label %end")
@@ -95,6 +104,17 @@ def _load(builder: Builder, dtype: DType, array: str, at: str) -> Vector:
     return cast(loaded, dtype)
 
 
+def _gather(builder: Builder, dtype: DType, array: str, at: str, stride: str) -> Vector:
+    gathered, scalar = Vector(builder, _stored(dtype), "poison"), scalar_type(_stored(dtype))
+    address = _element(builder, "i8", array, builder.assign(f"mul i64 {at}, {stride}"))
+    for lane in range(builder.lanes):
+        item = builder.assign(f"load {scalar}, ptr {address}, align 1")
+        insert = f"insertelement {gathered}, {scalar} {item}, i32 {lane}"
+        gathered = builder.vector(gathered.dtype, insert)
+        address = _element(builder, "i8", address, stride)
+    return cast(gathered, dtype)
+
+
 def _broadcast(builder: Builder, dtype: DType, address: str) -> Vector:
     stored = _stored(dtype)
     one = f"<1 x {scalar_type(stored)}>"
@@ -104,9 +124,15 @@ def _broadcast(builder: Builder, dtype: DType, address: str) -> Vector:
 
 
 def _store(x: Vector, array: str, at: str) -> None:
-    x = cast(x, _stored(x.dtype))
-    address = _element(x.builder, scalar_type(x.dtype), array, at)
-    x.builder.lines.append(f"  store {x}, ptr {address}, align 1")
+    x, builder = cast(x, _stored(x.dtype)), x.builder
+    address = _element(builder, scalar_type(x.dtype), array, at)
+    alignment = min(builder.lanes * x.dtype.itemsize, 64)
+    streams = builder.assign("icmp ne i64 %streams, 0")
+    builder.start_block("stream", f"i1 {streams}, label %stream, label %store")
+    builder.lines.append(f"  store {x}, ptr {address}, align {alignment}, !nontemporal !{{i32 1}}")
+    builder.start_block("store", "label %stored")
+    builder.lines.append(f"  store {x}, ptr {address}, align 1")
+    builder.start_block("stored")
 
 
 def _emit(instruction: Instruction, operands: list[Vector]) -> Vector:

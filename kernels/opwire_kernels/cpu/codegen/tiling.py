@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from opwire_kernels.cpu.tiles import BUFFERED, CONTIGUOUS, SCALAR, TILE_SIZE
+from opwire_kernels.cpu.tiles import BUFFERED, CONTIGUOUS, SCALAR, STRIDED, TILE_SIZE
 from opwire_kernels.table import Array
 
 Layout: TypeAlias = tuple[tuple[int, ...], tuple[int, ...], int]
@@ -23,8 +23,8 @@ class Tiling(NamedTuple):
     count: int
     size: int
     """The elements in a whole tile."""
-    is_scalar: tuple[bool, ...]
-    """For each input, whether it is constant within a tile."""
+    accesses: tuple[int, ...]
+    """How the loop reads each input: `CONTIGUOUS`, `SCALAR` or `STRIDED`."""
     axes: Array
     operands: Array
     """The two tables that `run_tiles` takes."""
@@ -42,7 +42,7 @@ def tiling_for(*layouts: Layout) -> Tiling:
     return Tiling(
         math.prod([-(-length // extent) for length, extent in zip(shape, tile, strict=True)]),
         math.prod(tile),
-        tuple([access == SCALAR for _, access, _ in operands[1:]]),
+        tuple([CONTIGUOUS if access == BUFFERED else access for _, access, _ in operands[1:]]),
         np.array([shape, tile, *strides], np.int64),
         np.array(operands, np.int64),
     )
@@ -89,11 +89,13 @@ def _access(shape: list[int], tile: list[int], strides: tuple[int, ...], itemsiz
     is_whole_rows = all(tile[axis] == shape[axis] for axis in spanned[1:])
     if is_whole_rows and all(strides[k] == itemsize * math.prod(tile[k + 1 :]) for k in spanned):
         return CONTIGUOUS
-    return BUFFERED if any(strides[axis] for axis in spanned) else SCALAR
+    if not any(strides[axis] for axis in spanned):
+        return SCALAR
+    return STRIDED if spanned == [len(tile) - 1] else BUFFERED
 
 
 def _line_axis(tile: list[int], strides: tuple[int, ...], itemsize: int) -> int:
-    """The axis of the inner loop that copies a tile: a long one, and then a dense one."""
+    """The axis along which to read a tile: a long one, and of those the densest."""
     if tile[-1] >= _LONG_LINE and abs(strides[-1]) <= itemsize:
         return len(tile) - 1
     return min(
