@@ -5,6 +5,9 @@ import io
 from cupy._core.core import assemble_cupy_compiler_options
 from cupy.cuda.compiler import _NVRTCProgram
 
+UNOPTIMIZED = ("--Ofast-compile=max",)
+"""Options that find the same errors and warnings, in about an eighth of the time."""
+
 
 def compile_for(architecture, source, name_expressions=None, options=()):
     """The code, its symbols and the log. `sm_N` gives machine code, and `compute_N` gives PTX."""

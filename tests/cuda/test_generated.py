@@ -12,7 +12,7 @@ from opwire_kernels.backend import Backend
 from opwire_kernels.cuda import emitter
 from opwire_kernels.portable.scalar_ops import SCALAR_OPS
 from tests.cuda import programs
-from tests.cuda.nvrtc import compile_for
+from tests.cuda.nvrtc import UNOPTIMIZED, compile_for
 from tests.cuda.programs import DTYPES, FLOAT32, HALVES, bind, edge_values, multiply_add
 from tests.ops.cases import CASES
 from tests.support.backends import CUDA_KERNELS, OPENERS, client_on, generating
@@ -142,7 +142,7 @@ def test_the_op_table_on_generated_kernels(monkeypatch):
 @pytest.mark.cuda
 def test_nvrtc_compiles_every_operation_and_cast_without_a_warning():
     source = emitter.source([*OPS.values(), *CASTS.values(), RANDOM[0]])
-    _, _, log = compile_for("compute_80", source, options=emitter.OPTIONS)
+    _, _, log = compile_for("sm_80", source, options=emitter.OPTIONS + UNOPTIMIZED)
     assert "warning" not in log
 
 
