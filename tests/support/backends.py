@@ -69,7 +69,7 @@ CUDA_KERNELS = [
     pytest.param("card", marks=pytest.mark.gpu),
 ]
 
-# "shim" is the stand-in with our .cu kernels added, so it covers all that "stand-in" would.
+# "stand-in" is left out: "shim" is the same backend, with our .cu kernels where a GPU has them.
 BACKENDS = [pytest.param("portable"), pytest.param("cpu"), *CUDA_KERNELS]
 
 

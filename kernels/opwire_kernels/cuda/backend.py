@@ -1,4 +1,4 @@
-"""The backend for one card, and the checks that there is one."""
+"""The backend for one card, and the checks that the GPU works."""
 
 import importlib
 import threading
@@ -20,8 +20,8 @@ from opwire_kernels.errors import NoDeviceError
 from opwire_kernels.library import Library
 from opwire_kernels.table import Array, Kernel, Namespace
 
-# A launch cannot be taken back, so a thread waits for its stream whenever it has queued this much.
-# It is in elements of a plain kernel, and takes long enough that the wait costs next to nothing.
+# A launch cannot be cancelled, so a thread waits for its stream whenever it has queued this much
+# work, counted in elements of a simple kernel. That is enough for the wait to cost next to nothing.
 _MOST_QUEUED = 1 << 32
 _FLOPS_PER_ELEMENT = 128
 # A GPU speeds products up far more than it does factorizations.
@@ -37,9 +37,9 @@ class CudaBackend(Backend):
     def __init__(self, xp: Namespace, index: int, tuned: Mapping[str, Kernel] = TUNED) -> None:
         super().__init__(xp, tuned)
         self.name = f"cuda:{index}"
-        card = xp.cuda.runtime.getDeviceProperties(index)
-        self.description = f"CuPy {xp.__version__} on {card['name'].decode()}"
-        self.card_bytes = card["totalGlobalMem"]
+        properties = xp.cuda.runtime.getDeviceProperties(index)
+        self.description = f"CuPy {xp.__version__} on {properties['name'].decode()}"
+        self.card_bytes = properties["totalGlobalMem"]
         self.memory = memory.DeviceMemory(xp, self.card_bytes)
         self.generates_kernels = bool(tuned)
         """If not, scalar programs are interpreted, with a launch for each instruction."""
@@ -125,7 +125,7 @@ class CudaBackend(Backend):
         return memory.is_out_of_memory(error)
 
     def is_broken(self) -> bool:
-        """A sticky error is one that every later call reports again."""
+        """After a fatal error, such as an illegal address, every CUDA call fails."""
         try:
             self._thread.stream.synchronize()
         except Exception:
@@ -138,7 +138,7 @@ def count_cards() -> int:
     try:
         return int(cupy.cuda.runtime.getDeviceCount())
     except Exception as error:
-        raise NoDeviceError(f"found no NVIDIA driver with a card ({_gist(error)})") from None
+        raise NoDeviceError(f"found no NVIDIA driver with a card ({_summary(error)})") from None
 
 
 def open_cuda(index: int) -> Backend:
@@ -148,11 +148,13 @@ def open_cuda(index: int) -> Backend:
         raise NoDeviceError(f"there is no cuda:{index}; the driver reports {count} card(s)")
     try:
         backend = CudaBackend(Library(cupy, "cupyx.scipy.special", "cupyx.scipy.linalg"), index)
-        # On a thread of its own: to restore this thread's device would open a context on that one.
+        # In a new thread: restoring this thread's device afterwards would open a context there.
         with ThreadPoolExecutor(1) as thread:
             answer = thread.submit(_probe, backend).result()
     except Exception as error:
-        raise NoDeviceError(f"the probe kernel failed on cuda:{index} ({_gist(error)})") from None
+        raise NoDeviceError(
+            f"the probe kernel failed on cuda:{index} ({_summary(error)})"
+        ) from None
     if answer != [2, 1]:
         raise NoDeviceError(f"the probe kernel on cuda:{index} gave {answer} for 3 - [1, 2]")
     return backend
@@ -175,15 +177,15 @@ def _import_cupy() -> Namespace:
             )
         elif isinstance(error, OSError) and error.filename:
             reason = (
-                f"CuPy cannot create its kernel cache ({_gist(error)}); "
+                f"CuPy cannot create its kernel cache ({_summary(error)}); "
                 "point CUPY_CACHE_DIR at a writable folder"
             )
         else:
-            reason = f"CuPy failed to load ({_gist(error)})"
+            reason = f"CuPy failed to load ({_summary(error)})"
         raise NoDeviceError(reason) from None
 
 
-def _gist(error: Exception) -> str:
-    """The error in one line. CuPy's can be banners, or a compiler's whole log."""
+def _summary(error: Exception) -> str:
+    """The error in one line. CuPy's messages can be banners, or a compiler's whole log."""
     words = [word for word in str(error).split() if word.strip("=-")]
     return f"{type(error).__name__}: {' '.join(words):.300}"

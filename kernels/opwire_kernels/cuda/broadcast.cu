@@ -14,7 +14,7 @@ __device__ __forceinline__ Split split(double value) {
   return {mantissa, isfinite(value) ? exponent : 0};
 }
 
-// `whole` is x^y as far as float64 can say.
+// `whole` is x^y in float64, where it may have overflowed or underflowed.
 __device__ __forceinline__ Split split_power(double x, double y, double whole) {
   const bool out_of_range = isinf(whole) || fabs(whole) < SMALLEST_NORMAL;
   if (!out_of_range) return split(whole);
@@ -57,9 +57,9 @@ __global__ void power_gradients(const T* __restrict__ xs, const T* __restrict__ 
                                 Dy* __restrict__ dys) {
   const Index element = thread_number();
   if (element >= walk.size) return;
-  const Places places = places_of(element, walk);
-  const double x = xs[places.first], y = ys[places.second];
-  const auto [dx, dy] = gradients<T>(x, y, gs[places.third]);
+  const Offsets offsets = offsets_of(element, walk);
+  const double x = xs[offsets.first], y = ys[offsets.second];
+  const auto [dx, dy] = gradients<T>(x, y, gs[offsets.third]);
   dxs[element] = Dx(y == 0 ? 0 : dx);
   dys[element] = Dy(x <= 0 ? 0 : dy);
 }

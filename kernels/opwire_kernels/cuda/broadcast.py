@@ -11,12 +11,12 @@ _INSTANCES = [(t, dx, dy) for t in FLOATS for dx in (t, wide(t)) for dy in (t, w
 MODULE = Module("broadcast.cu", {"power_gradients": _INSTANCES}, MAX_AXES=MAX_AXES)
 
 
-# Both gradients' terms in float64, and partial sums that are at most half as many.
+# Scratch: both gradients' terms in float64, and at most half as many partial sums.
 @kernel("Pow_bp", scratch=28)
 def power_bp(xp: Namespace, x: Array, y: Array, dldz: Array) -> tuple[Array, Array]:
     shape, walk = walk_of(x, y, dldz)
     size = math.prod(shape)
-    # Terms that are yet to be summed stay wide.
+    # A gradient that still has to be summed stays in float64.
     dx, dy = (xp.empty(shape, v.dtype if v.size == size else wide(v.dtype)) for v in (x, y))
     gradients = MODULE.function(xp, "power_gradients", x.dtype, dx.dtype, dy.dtype)
     gradients(*one_thread_each(size), (*(operand(xp, v) for v in (x, y, dldz)), walk, dx, dy))

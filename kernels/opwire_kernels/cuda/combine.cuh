@@ -1,9 +1,9 @@
-// `Operation` in folding.py, as far as rows meet each other by it.
+// The members of `Operation` in folding.py that combine rows with each other.
 enum Operation : long long { ADD, MULTIPLY, MAXIMUM, MINIMUM };
 
 template <typename W> __device__ __forceinline__ W times(W a, W b) { return a * b; }
 
-// An underflow gives NaN, so that it shows in every result that it spoils, as an overflow does.
+// An underflow gives NaN, so that it shows in every result that depends on it, as an overflow does.
 __device__ __forceinline__ double times(double a, double b) {
   const double product = a * b;
   return fabs(product) < 0x1p-1022 && a != 0 && b != 0 ? nan("") : product;

@@ -1,4 +1,4 @@
-"""Grids, dtypes and arguments, as the kernels want them. CuPy checks none of these."""
+"""Grids, dtypes and arguments, in the forms that the kernels need. CuPy checks none of these."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -34,7 +34,7 @@ def struct(fields: Iterable[int]) -> np.ndarray[Any, Any]:
 
 
 def one_thread_each(count: int) -> tuple[tuple[int], tuple[int]]:
-    """The grid and the block. A grid holds 2^39 threads, which outnumbers any card's bytes."""
+    """The grid and the block. A grid holds 2^39 threads, more than any GPU has bytes."""
     return (ceil_div(count, THREADS),), (THREADS,)
 
 

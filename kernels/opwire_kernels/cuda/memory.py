@@ -14,7 +14,7 @@ from opwire_kernels.table import Namespace
 T = TypeVar("T")
 
 _SMALLEST_BLOCK = 512
-# The rest is for the context, for compiled kernels, and for cuBLAS and cuSOLVER.
+# The rest of the GPU's memory is for the context, compiled kernels, cuBLAS and cuSOLVER.
 _MOST_CACHED_SHARE = 0.9
 _ALLOCATION_FAILURES = (
     "cudaErrorMemoryAllocation",
@@ -30,7 +30,7 @@ def is_out_of_memory(error: Exception) -> bool:
 
 
 class DeviceMemory:
-    """For threads whose current device is the backend's."""
+    """Allocates on one GPU, which must be the calling thread's current device."""
 
     def __init__(self, xp: Namespace, capacity: int) -> None:
         self._xp, self._capacity = xp, capacity
@@ -45,7 +45,7 @@ class DeviceMemory:
             return self._retrying(work, *args)
 
     def allocate(self, size: int) -> Any:
-        size += -size % max(_SMALLEST_BLOCK, 1 << size.bit_length() >> 5)  # At most a sixteenth.
+        size += -size % max(_SMALLEST_BLOCK, 1 << size.bit_length() >> 5)  # Adds at most 1/16.
         if (pool := self._pools.get(size)) is None:
             pool = self._xp.cuda.MemoryPool(self._new_block)
             pool.set_limit(size=0)
@@ -63,7 +63,7 @@ class DeviceMemory:
 
     def _new_block(self, size: int) -> Any:
         with self._lock:
-            self._source.free_all_blocks()  # Or it would cut one that other code has freed.
+            self._source.free_all_blocks()  # Or it would cut up a block that other code freed.
             if self._source.total_bytes() + size > _MOST_CACHED_SHARE * self._capacity:
                 self.release()
             return self._retrying(self._source.malloc, size)
@@ -74,6 +74,6 @@ class DeviceMemory:
         except Exception as error:
             if not is_out_of_memory(error):
                 raise
-        # Not in the handler, where the traceback still holds the failed attempt's arrays.
+        # Retry outside the handler, where the traceback would hold the failed attempt's arrays.
         self.release()
         return work(*args)

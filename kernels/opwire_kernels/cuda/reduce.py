@@ -13,7 +13,7 @@ MODULE = Module("reduce.cu", {"fold": [("float64",)]})
 
 
 def sum_to_shape(xp: Namespace, terms: Array, shape: tuple[int, ...]) -> Array:
-    """Undo broadcasting: sum contiguous terms over the axes along which `shape` was stretched."""
+    """Sums contiguous terms over the axes along which `shape` was broadcast."""
     sizes, (steps,) = broadcast_steps(terms.shape, [shape])
     for axis, step in enumerate(steps):
         while not step and sizes[axis] > 1:

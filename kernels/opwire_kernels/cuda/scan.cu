@@ -17,13 +17,13 @@ template <typename W, typename T> __device__ __forceinline__ W plus(W sum, T ter
 struct Layout { Index rows, columns, length, reverse, group_rows, pieces_per_group, piece_rows; };
 
 // One column of the block's piece. Rows are counted in the direction of the scan.
-struct Strand {
+struct Column {
   Index begin, end;    // its rows, or none for a column past the matrix's edge
   Index block_end;     // the end that the whole block agrees on
   Index origin, step;  // row r is at origin + r * step
   Index number;        // its place in a matrix with one row for each piece
 
-  __device__ explicit Strand(const Layout& layout) {
+  __device__ explicit Column(const Layout& layout) {
     const Index strips = (layout.columns + blockDim.x - 1) / blockDim.x;
     const Index piece = blockIdx.x / strips;
     const Index column = blockIdx.x % strips * blockDim.x + threadIdx.x;
@@ -59,33 +59,33 @@ template <typename W> __device__ __forceinline__ const W* scan_lanes(W sum, int 
 
 template <typename T>
 __global__ void sum_pieces(const T* __restrict__ x, Layout layout, Wide<T>* __restrict__ totals) {
-  const Strand strand(layout);
+  const Column own(layout);
   const int lane = threadIdx.y, lanes = blockDim.y;
   Wide<T> sum = IDENTITY;
 #pragma unroll 8
-  for (Index row = strand.begin + lane; row < strand.end; row += lanes) {
-    sum = plus(sum, x[strand.origin + row * strand.step]);
+  for (Index row = own.begin + lane; row < own.end; row += lanes) {
+    sum = plus(sum, x[own.origin + row * own.step]);
   }
   const Wide<T>* sums = scan_lanes(sum, lane);
-  if (lane == 0 && strand.begin < strand.end) totals[strand.number] = sums[lane_slot(lanes - 1)];
+  if (lane == 0 && own.begin < own.end) totals[own.number] = sums[lane_slot(lanes - 1)];
 }
 
 // `carries` has the sum of the line before each piece, and is null if no line was cut.
-// `is_spoiled`, unless it is null, is set if any sum is not finite.
+// `is_not_finite`, unless it is null, is set if any sum is not finite.
 template <typename T>
 __global__ void __launch_bounds__(THREADS, 4)
 scan_pieces(const T* __restrict__ x, Layout layout, const Wide<T>* __restrict__ carries,
-            bool exclusive, T* __restrict__ out, bool* is_spoiled) {
+            bool exclusive, T* __restrict__ out, bool* is_not_finite) {
   __shared__ T tile[THREADS * (ITEMS + 1)];
-  const Strand strand(layout);
+  const Column own(layout);
   const int lane = threadIdx.y, lanes = blockDim.y;
   T* const items = &tile[tile_slot(lane * ITEMS)];
-  Wide<T> carry = carries && strand.begin < strand.end ? carries[strand.number] : IDENTITY;
+  Wide<T> carry = carries && own.begin < own.end ? carries[own.number] : IDENTITY;
 
-  for (Index top = strand.begin; top < strand.block_end; top += lanes * ITEMS) {
+  for (Index top = own.begin; top < own.block_end; top += lanes * ITEMS) {
     // Adjacent lanes move adjacent rows, which coalesces however few the columns are.
-    const int height = int(max(Index(0), min(strand.end - top, Index(lanes * ITEMS))));
-    const Index first = strand.origin + (top + lane) * strand.step, stride = lanes * strand.step;
+    const int height = int(max(Index(0), min(own.end - top, Index(lanes * ITEMS))));
+    const Index first = own.origin + (top + lane) * own.step, stride = lanes * own.step;
 #pragma unroll
     for (int k = 0; k < ITEMS; ++k) {
       const int row = k * lanes + lane;
@@ -113,7 +113,7 @@ scan_pieces(const T* __restrict__ x, Layout layout, const Wide<T>* __restrict__ 
       sum = plus(before, items[k]);
       const Wide<T> result = exclusive ? before : sum;
       items[k] = T(result);
-      if (is_spoiled && !isfinite(double(result))) *is_spoiled = true;
+      if (is_not_finite && !isfinite(double(result))) *is_not_finite = true;
     }
     __syncthreads();
 

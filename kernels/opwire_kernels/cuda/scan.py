@@ -18,7 +18,8 @@ _ITEMS = 16
 _WARP = 32
 # Fixed, rather than read from the card, so that every card adds in the same order.
 _BLOCKS = 4096
-# Cutting lines costs a second read of the input, so we first accept this many times fewer blocks.
+# Cutting lines into pieces costs a second read of the input. To avoid it, a launch may have up to
+# this many times fewer blocks.
 _SLACK = 8
 
 _INSTANCES = {name: [(t,) for t in NUMBERS] for name in ("sum_pieces", "scan_pieces")}
@@ -54,20 +55,20 @@ def _scanning(checked: Callable[..., Array]) -> Callable[..., Array]:
 
 def _sums(xp: Namespace, lines: Array, exclusive: bool, reverse: bool) -> Array:
     add_up = partial(_scan, xp, MODULE, exclusive=exclusive, reverse=reverse)
-    if lines.dtype != xp.float64:  # No other sum can leave the range in which it is taken.
+    if lines.dtype != xp.float64:  # Narrower floats are summed in float64, so cannot overflow.
         return add_up(lines)
-    is_spoiled = xp.zeros((), bool)
-    plain = add_up(lines, is_spoiled=is_spoiled)
-    return without_overflow(xp, add_up, plain, lines) if is_spoiled else plain
+    is_not_finite = xp.zeros((), bool)
+    plain = add_up(lines, is_not_finite=is_not_finite)
+    return without_overflow(xp, add_up, plain, lines) if is_not_finite else plain
 
 
 def _products(xp: Namespace, lines: Array, exclusive: bool, reverse: bool) -> Array:
     scan = partial(_scan, xp, exclusive=exclusive, reverse=reverse)
     if lines.dtype.kind != "f":
         return scan(PRODUCT_MODULE, lines)
-    is_spoiled = xp.zeros((), bool)
-    plain = scan(PRODUCT_MODULE, lines, is_spoiled=is_spoiled)
-    if not is_spoiled:
+    is_not_finite = xp.zeros((), bool)
+    plain = scan(PRODUCT_MODULE, lines, is_not_finite=is_not_finite)
+    if not is_not_finite:
         return plain
     del plain
     factors, exponents = (operand(xp, part) for part in balanced(xp, lines, 1))
@@ -103,9 +104,9 @@ def _scan(
     lines: Array,
     exclusive: bool,
     reverse: bool,
-    is_spoiled: Array | None = None,
+    is_not_finite: Array | None = None,
 ) -> Array:
-    """Scan the middle one of three axes. `is_spoiled` is set if a total is not finite."""
+    """Scan the middle one of three axes. `is_not_finite` is set if a total is not finite."""
     outer, length, columns = lines.shape
     rows = outer * length
     width, lanes = block = _block_shape(rows, columns)
@@ -126,7 +127,7 @@ def _scan(
         carries = _scan(xp, module, totals, exclusive=True, reverse=False)
     out = xp.empty(lines.shape, lines.dtype)
     scan_pieces = module.function(xp, "scan_pieces", lines.dtype)
-    scan_pieces(grid, block, (lines, layout, carries, exclusive, out, is_spoiled))
+    scan_pieces(grid, block, (lines, layout, carries, exclusive, out, is_not_finite))
     return out
 
 

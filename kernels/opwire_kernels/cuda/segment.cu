@@ -5,10 +5,10 @@
 constexpr int BATCH = 8;
 static_assert(CHUNK % BATCH == 0);
 
-// One round of a fold. Taken in `order` (null for as they lie), rows with one id form
-// a run. Each thread combines the runs in one column of CHUNK rows, so the work is even however
-// the ids fall. A chunk's first and last runs may go on in its neighbours: they become two rows of
-// the next round, `edges`. In the last round there is one chunk, and `edges` is null.
+// One round of a fold. Rows are read in `order`, or as stored if that is null, and adjacent rows
+// with one id form a run. Each thread combines the runs in one column of CHUNK rows, so the work is
+// even for any ids. A chunk's first and last runs may continue in its neighbours, so they go to
+// `edges`, as two rows of the next round. The last round has one chunk, and `edges` is null.
 template <Index OPERATION, typename In, typename T>
 __device__ __forceinline__ void fold_chunk(
     Wide<T> identity, const In* __restrict__ rows, const Index* __restrict__ ids,

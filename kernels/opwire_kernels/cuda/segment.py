@@ -1,4 +1,4 @@
-"""Folds by a stable sort. Atomics would combine rows in a different order on each run."""
+"""Segment reductions and scatters, by a stable sort. Atomics would vary from run to run."""
 
 from typing import Any
 
@@ -15,7 +15,7 @@ from opwire_kernels.table import Array, Namespace
 
 _CHUNK = 64
 
-# Rows and totals. Totals of float32 stay wide if they have yet to meet a start or a divisor.
+# The dtypes of rows and totals. A float32 total stays in float64 if another step follows.
 _INSTANCES = [*((source, t) for t in NUMBERS for source in (t, wide(t))), ("float32", "float64")]
 MODULE = Module("segment.cu", {"fold_runs": _INSTANCES}, CHUNK=_CHUNK)
 
@@ -29,23 +29,23 @@ def _fold(xp: Namespace, fold: Fold) -> Array:
     order = xp.argsort(keys, kind="stable")
     del keys
 
-    def plainly(rows: Array, start: Array | None = None) -> Array:
-        return _plainly(xp, fold._replace(rows=rows, start=start), order)
+    def unscaled(rows: Array, start: Array | None = None) -> Array:
+        return _unscaled(xp, fold._replace(rows=rows, start=start), order)
 
     operands = [fold.rows] if fold.start is None else [fold.rows, fold.start]
-    plain, among_rows = plainly(*operands), fold.operation.among_rows
+    plain, among_rows = unscaled(*operands), fold.operation.among_rows
     adds = among_rows is Operation.ADD and plain.dtype == np.float64
     multiplies = among_rows is Operation.MULTIPLY and plain.dtype.kind == "f"
     if not (adds or multiplies) or xp.isfinite(plain).all():
         return plain
     if adds:
-        return without_overflow(xp, plainly, plain, *operands)
+        return without_overflow(xp, unscaled, plain, *operands)
     del plain
     return _scaled_products(xp, fold, order)
 
 
-def _plainly(xp: Namespace, fold: Fold, order: Array) -> Array:
-    """Each segment's rows meet each other, and then the start."""
+def _unscaled(xp: Namespace, fold: Fold, order: Array) -> Array:
+    """Combines each segment's rows, and then its initial value, with no care for overflow."""
     operation, rows, ids, segments, start, power = fold
     if start is None and not power:
         return _totals(xp, fold, order, rows.dtype)

@@ -162,6 +162,6 @@ __global__ void betainc(const T* __restrict__ a, const T* __restrict__ b, const 
                         Walk walk, T* __restrict__ out) {
   const Index element = thread_number();
   if (element >= walk.size) return;
-  const Places places = places_of(element, walk);
-  out[element] = T(regularized_beta(a[places.first], b[places.second], x[places.third]));
+  const Offsets offsets = offsets_of(element, walk);
+  out[element] = T(regularized_beta(a[offsets.first], b[offsets.second], x[offsets.third]));
 }

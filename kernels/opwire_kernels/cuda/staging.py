@@ -22,14 +22,14 @@ class _Buffer(NamedTuple):
 
 
 class Staging:
-    """For one thread and its current stream. The host works on one buffer, the card on another."""
+    """One thread's pinned buffers. The host fills or drains one while the GPU copies another."""
 
     def __init__(self, xp: Namespace) -> None:
         self._xp = xp
         self._buffers = cycle([self._new_buffer() for _ in range(BUFFERS)])
 
     def upload(self, array: HostArray) -> Array:
-        """The card's copy may be under way on return, but nothing reads `array` any more."""
+        """The transfer may still be running on return, but the caller may change `array`."""
         result = self._xp.empty(array.shape, array.dtype)
         for source, target in zip(_parts(np.ascontiguousarray(array)), _parts(result), strict=True):
             buffer = next(self._buffers)

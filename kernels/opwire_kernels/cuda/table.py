@@ -1,4 +1,4 @@
 from opwire_kernels.table import KernelTable
 
-# Scratch figures take inputs to be contiguous, as uploads are. Any other costs one more copy.
+# Declared scratch assumes contiguous inputs, as uploads are. Any other input costs one more copy.
 kernel = KernelTable()

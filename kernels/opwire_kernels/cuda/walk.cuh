@@ -4,18 +4,18 @@ struct Walk {
   struct { Index size, steps[3]; } axes[MAX_AXES];  // innermost first
 };
 
-struct Places { Index first, second, third; };
+struct Offsets { Index first, second, third; };
 
-// Where each operand keeps its part of an element. Operands of one shape cost no division.
-__device__ __forceinline__ Places places_of(Index element, const Walk& walk) {
-  Places places = {0, 0, 0};
+// Each operand's offset for an element of the output. Operands of one shape cost no division.
+__device__ __forceinline__ Offsets offsets_of(Index element, const Walk& walk) {
+  Offsets offsets = {0, 0, 0};
   for (int k = 0; k < walk.rank; ++k) {
     const Index outer = k + 1 < walk.rank ? element / walk.axes[k].size : 0;
     const Index position = element - outer * walk.axes[k].size;
-    places.first += position * walk.axes[k].steps[0];
-    places.second += position * walk.axes[k].steps[1];
-    places.third += position * walk.axes[k].steps[2];
+    offsets.first += position * walk.axes[k].steps[0];
+    offsets.second += position * walk.axes[k].steps[1];
+    offsets.third += position * walk.axes[k].steps[2];
     element = outer;
   }
-  return places;
+  return offsets;
 }
