@@ -1,4 +1,4 @@
-# `docker compose up` serves on the CPU, `docker compose up gpu` on the first card, and
+# `docker compose up` serves on the CPU, `docker compose up gpu` on the first GPU, and
 # `docker compose --profile cluster up` on two workers. See docs/deployment.md.
 x-confined: &confined
   tmpfs:

@@ -1,1 +1,1 @@
-"""The CUDA kernels beside their peers, on tensors that are already on the card."""
+"""The CUDA kernels beside their peers, on tensors that are already on the GPU."""

@@ -20,7 +20,7 @@ def main() -> None:
     try:
         backend = open_backend("cuda")
     except NoDeviceError as reason:
-        sys.exit(f"The GPU benchmark needs an NVIDIA card: {reason}")
+        sys.exit(f"The GPU benchmark needs an NVIDIA GPU: {reason}")
 
     print(f"- opwire with {backend.description}; 2^{args.log2_size} elements")
     peers = _import_peers()

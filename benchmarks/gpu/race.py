@@ -1,4 +1,4 @@
-"""One workload, timed by CUDA events. Every contender reads the same memory on the card."""
+"""One workload, timed by CUDA events. Every contender reads the same memory on the GPU."""
 
 import sys
 from collections.abc import Mapping

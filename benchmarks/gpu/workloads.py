@@ -1,4 +1,4 @@
-"""The CPU benchmark's layouts, at a card's size."""
+"""The CPU benchmark's layouts, at a GPU's size."""
 
 from dataclasses import replace
 

@@ -53,16 +53,16 @@ class Call(NamedTuple):
 
 
 class Backend:
-    """As it stands, the portable kernels on the host. Subclasses bring tuned ones, or a card."""
+    """As it stands, the portable kernels on the host. Subclasses bring tuned ones, or a GPU."""
 
     name = "cpu"
     """The device, as replies name it."""
     description = "NumPy"
     is_host = True
     """Whether any thread may run kernels. Otherwise only those that called `attach_thread` may."""
-    card_bytes = 0
-    pooled_card_bytes = 0
-    """The card's memory, and how much of it was free but kept for reuse when a job last ended."""
+    gpu_bytes = 0
+    pooled_gpu_bytes = 0
+    """The GPU's memory, and how much of it was free but kept for reuse when a job last ended."""
 
     def __init__(self, xp: Namespace = HOST, tuned: Mapping[str, Kernel] | None = None) -> None:
         self.xp = xp

@@ -26,20 +26,20 @@ def open_backend(device: str) -> Backend:
 
 
 def one_each(device: str, workers: int) -> list[str]:
-    """The devices of several workers on this machine. No two share a card."""
-    from opwire_kernels.cuda.backend import count_cards
+    """The devices of several workers on this machine. No two share a GPU."""
+    from opwire_kernels.cuda.backend import count_gpus
 
     try:
-        cards = 0 if device == "cpu" else count_cards()
+        gpus = 0 if device == "cpu" else count_gpus()
     except NoDeviceError:
         if device != "auto":
             raise
-        cards = 0
-    if not cards and device in ("auto", "cpu"):
+        gpus = 0
+    if not gpus and device in ("auto", "cpu"):
         return ["cpu"] * workers
     first = int(device.partition(":")[2] or 0)
-    if first + workers > cards:
+    if first + workers > gpus:
         raise NoDeviceError(
-            f"{workers} worker(s) need a card each, from cuda:{first} on, and there are {cards}"
+            f"{workers} worker(s) need a GPU each, from cuda:{first} on, and there are {gpus}"
         )
     return [f"cuda:{first + index}" for index in range(workers)]

@@ -129,10 +129,10 @@ def test_run_names_what_is_wrong(tmp_path, words, message):
     assert_fails(command("run", *words), message)
 
 
-def test_serve_says_why_it_cannot_have_a_card():
-    no_card = {"CUDA_VISIBLE_DEVICES": ""}
-    assert_fails(command("serve", "--device", "cuda", env=no_card), "cannot use device cuda: ")
-    with serving("--device", "auto", env=no_card) as server:
+def test_serve_says_why_it_cannot_have_a_gpu():
+    no_gpu = {"CUDA_VISIBLE_DEVICES": ""}
+    assert_fails(command("serve", "--device", "cuda", env=no_gpu), "cannot use device cuda: ")
+    with serving("--device", "auto", env=no_gpu) as server:
         assert "Using the CPU: " in server.log.read_text()
         server.process.send_signal(signal.SIGINT)
         server.process.wait(60)

@@ -38,8 +38,8 @@ ON_LOOPBACK = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "1
 OLDER = after("import opwire; opwire.__version__ = '0.0.1'")
 ON_A_STAND_IN = after("""
 from opwire_service.runtime import executor
-from tests.support.backends import without_a_card
-executor.open_backend = lambda device: without_a_card(tuned={})
+from tests.support.backends import without_a_gpu
+executor.open_backend = lambda device: without_a_gpu(tuned={})
 """)
 
 
@@ -226,9 +226,9 @@ def test_a_plain_dask_worker_is_refused(address, gateway):
 
 
 @pytest.mark.cuda
-def test_a_worker_on_a_card_takes_residents_over_and_hands_them_on():
+def test_a_worker_on_a_gpu_takes_residents_over_and_hands_them_on():
     pytest.importorskip("cupy")
-    card = {"program": ON_A_STAND_IN}
+    gpu = {"program": ON_A_STAND_IN}
     with ExitStack() as stack:
         _, address = stack.enter_context(scheduling())
         first = stack.enter_context(running("worker", address))
@@ -236,7 +236,7 @@ def test_a_worker_on_a_card_takes_residents_over_and_hands_them_on():
         client = stack.enter_context(opwire.Client(server.url, workspace="default"))
         client.put(np.arange(5000, dtype="bfloat16") % 7, "x")
 
-        for options, device, expected in (card, "cuda:0", -3), ({}, "cpu", 3):
+        for options, device, expected in (gpu, "cuda:0", -3), ({}, "cpu", 3):
             second = stack.enter_context(running("worker", address, **options))
             until_workers_are(server, 2)
             first.process.terminate()
@@ -248,12 +248,12 @@ def test_a_worker_on_a_card_takes_residents_over_and_hands_them_on():
 
 
 @pytest.mark.cuda
-def test_a_worker_whose_card_fails_ends_and_another_does_its_work():
+def test_a_worker_whose_gpu_fails_ends_and_another_does_its_work():
     pytest.importorskip("cupy")
-    failing = sys.executable, "-m", "tests.cuda.failing_card"
+    failing = sys.executable, "-m", "tests.cuda.failing_gpu"
     with (
         scheduling() as (_, address),
-        running("worker", address, program=failing) as card,
+        running("worker", address, program=failing) as gpu,
         gateway_of(address) as server,
         ThreadPoolExecutor(1) as thread,
     ):
@@ -261,7 +261,7 @@ def test_a_worker_whose_card_fails_ends_and_another_does_its_work():
             server.post("execute", {"name": "abs", "tensors": [0]}), 507, "out_of_memory"
         )
         answer = thread.submit(server.post, "execute", {"name": "tanh", "tensors": [0]})
-        assert card.process.wait(60) == 3
+        assert gpu.process.wait(60) == 3
         with running("worker", address):
             assert answer.result().json()["device"] == "cpu"
 

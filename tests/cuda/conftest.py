@@ -10,7 +10,7 @@ collect_ignore_glob = [] if sys.platform == "linux" else ["*.py"]
 
 @pytest.fixture(params=CUDA_KERNELS)
 def backend(request):
-    """A fresh CUDA backend: on the shim, and on a card where there is one."""
+    """A fresh CUDA backend: on the shim, and on a GPU where there is one."""
     return OPENERS[request.param]()
 
 

@@ -13,7 +13,7 @@ from opwire_kernels.cuda.scalar import rsub_scalar
 from opwire_kernels.cuda.scan import cumsum
 from tests.cuda.dry_run import scratch
 from tests.cuda.stand_in.streams import Event
-from tests.support.backends import client_on, on_a_card, without_a_card
+from tests.support.backends import client_on, on_a_gpu, without_a_gpu
 
 
 def on_a_worker(backend, work):
@@ -54,9 +54,9 @@ def test_any_layout_survives_the_staging_buffers(backend, dtype):
 def test_the_caller_may_change_an_array_once_it_is_uploaded(backend):
     def work():
         array = np.ones(5)
-        on_card = backend.upload(array)
+        on_gpu = backend.upload(array)
         array[:] = 2
-        return backend.download(on_card)
+        return backend.download(on_gpu)
 
     assert on_a_worker(backend, work).tolist() == [1] * 5
 
@@ -65,7 +65,7 @@ def test_the_caller_may_change_an_array_once_it_is_uploaded(backend):
 def test_staging_that_does_not_wait_for_its_copies_is_caught(monkeypatch):
     monkeypatch.setattr(Event, "synchronize", lambda self: None)
     array = noise(ALL_BUFFERS + 1)
-    assert not np.array_equal(round_trip(without_a_card(), array), array)
+    assert not np.array_equal(round_trip(without_a_gpu(), array), array)
 
 
 def test_each_worker_has_a_stream_of_its_own(backend):
@@ -83,7 +83,7 @@ def test_workers_do_not_disturb_each_other(cuda):
     assert results == [list(range(step, 5001 * step, step)) for step in range(1, 25)]
 
 
-def test_views_on_the_card_may_be_strided_or_misaligned(backend):
+def test_views_on_the_gpu_may_be_strided_or_misaligned(backend):
     def work():
         x = backend.upload(np.arange(12, dtype=np.float32))
         views = x[1:9], x[::-3]
@@ -96,7 +96,7 @@ def test_views_on_the_card_may_be_strided_or_misaligned(backend):
     ("backend", "size"),
     [
         pytest.param("shim", 2**16 + 3, marks=pytest.mark.cuda),
-        pytest.param("card", 2**32 + 3, marks=pytest.mark.gpu),  # past any 32-bit index
+        pytest.param("gpu", 2**32 + 3, marks=pytest.mark.gpu),  # past any 32-bit index
     ],
     indirect=["backend"],
 )
@@ -123,7 +123,7 @@ def test_warming_up_leaves_the_backend_ready(backend):
 
 @pytest.mark.cuda
 def test_warming_up_compiles_every_module():
-    backend = without_a_card()
+    backend = without_a_gpu()
     on_a_worker(backend, backend.warm_up)
     launched = {name for name, _ in backend.xp.launches}
     assert all(launched & set(module.name_expressions) for module in MODULES)
@@ -132,16 +132,16 @@ def test_warming_up_compiles_every_module():
 @pytest.mark.gpu
 def test_no_kernel_takes_more_memory_than_was_admitted():
     """Unlike the dry run, this sees the workspace that Thrust, CUB and cuSOLVER ask for."""
-    backend = on_a_card()
+    backend = on_a_gpu()
     assert not on_a_worker(backend, lambda: list(scratch.excesses(backend, 512, slack=1 << 20)))
 
 
 @pytest.mark.cuda
-def test_a_full_card_fails_only_that_request(monkeypatch):
+def test_a_full_gpu_fails_only_that_request(monkeypatch):
     def refuse(shape, dtype):
         raise memory.OutOfMemoryError(8, 0)
 
-    backend, op = without_a_card(), ops.CumSum([1, 2])
+    backend, op = without_a_gpu(), ops.CumSum([1, 2])
     with client_on(backend) as client:
         with monkeypatch.context() as patch:
             patch.setattr(backend.xp, "empty", refuse)

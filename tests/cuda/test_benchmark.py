@@ -15,7 +15,7 @@ WORKS = [work for work in workloads(12) if work.dtype == "float32"]
 
 
 def peer_that(xp, op, change):
-    """NumPy's plain spelling, with each output changed and then put on the card."""
+    """NumPy's plain spelling, with each output changed and then put on the GPU."""
 
     def spellings(*tensors, **args):
         outputs = next(iter(getattr(on_the_host, op)(*tensors, **args).values()))()
@@ -40,7 +40,7 @@ def test_only_peers_that_agree_with_us_are_timed(backend, work, capsys):
 
 
 @pytest.mark.cuda
-def test_without_a_card_it_says_so(pytestconfig):
+def test_without_a_gpu_it_says_so(pytestconfig):
     done = subprocess.run(
         [sys.executable, "-m", "benchmarks.gpu"],
         cwd=pytestconfig.rootpath,
@@ -49,4 +49,4 @@ def test_without_a_card_it_says_so(pytestconfig):
         text=True,
     )
     assert (done.returncode, done.stdout) == (1, "")
-    assert done.stderr.startswith("The GPU benchmark needs an NVIDIA card: found no NVIDIA driver")
+    assert done.stderr.startswith("The GPU benchmark needs an NVIDIA GPU: found no NVIDIA driver")

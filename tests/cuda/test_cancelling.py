@@ -9,14 +9,14 @@ from opwire_kernels.cancellation import cancellable
 from opwire_kernels.cuda import backend as cuda_backend
 from opwire_kernels.portable import matrices
 from tests.cuda.stand_in.streams import Stream
-from tests.support.backends import client_on, without_a_card
+from tests.support.backends import client_on, without_a_gpu
 
 pytestmark = pytest.mark.cuda
 
 
 @pytest.fixture
 def client():
-    with client_on(without_a_card(tuned={})) as client:
+    with client_on(without_a_gpu(tuned={})) as client:
         yield client
 
 
@@ -57,7 +57,7 @@ def test_a_batch_that_cupy_would_loop_over_goes_in_parts(monkeypatch):
         ("_MATRICES_PER_CALL", 4),
     ):
         monkeypatch.setattr(matrices, name, value)
-    xp, rng = without_a_card().xp, np.random.default_rng(0)
+    xp, rng = without_a_gpu().xp, np.random.default_rng(0)
     a, b = rng.normal(size=(2, 5, 3, 3)), rng.normal(size=(5, 3, 2))
     on_gpu, checks = xp.asarray(a), []
 

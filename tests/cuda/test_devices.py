@@ -19,7 +19,7 @@ pytestmark = pytest.mark.cuda
 
 @pytest.fixture
 def xp(monkeypatch):
-    stand_in = StandIn(cards=2)
+    stand_in = StandIn(gpus=2)
     monkeypatch.setitem(sys.modules, "cupy", stand_in)
     return stand_in
 
@@ -32,13 +32,13 @@ def failure_with_real_cupy(**variables):
 
 
 @pytest.mark.parametrize(("device", "name"), [("auto", "cuda:0"), ("cuda:1", "cuda:1")])
-def test_a_card_is_taken_once_it_has_run_the_probe(xp, device, name):
+def test_a_gpu_is_taken_once_it_has_run_the_probe(xp, device, name):
     assert open_backend(device).name == name
     assert [kernel for kernel, _ in xp.launches] == ["rsub<double>"]
 
 
-def test_a_card_that_is_not_there(xp):
-    with pytest.raises(NoDeviceError, match=r"there is no cuda:2; the driver reports 2 card"):
+def test_a_gpu_that_is_not_there(xp):
+    with pytest.raises(NoDeviceError, match=r"there is no cuda:2; the driver reports 2 GPU"):
         open_backend("cuda:2")
 
 
@@ -72,8 +72,8 @@ def test_without_cupy_asking_for_cuda_is_an_error(monkeypatch):
         embedded("cuda")
 
 
-def test_no_driver_or_no_card():
-    assert "NoDeviceError: found no NVIDIA driver with a card (CUDA" in failure_with_real_cupy()
+def test_no_driver_or_no_gpu():
+    assert "NoDeviceError: found no NVIDIA driver with a GPU (CUDA" in failure_with_real_cupy()
 
 
 def test_a_cache_folder_that_cannot_be_made(tmp_path):

@@ -6,7 +6,7 @@ import pytest
 from opwire import ops
 from tests.cuda.stand_in import arrays
 from tests.ops.cases import CASES
-from tests.support.backends import client_on, without_a_card
+from tests.support.backends import client_on, without_a_gpu
 from tests.support.case import Case, f32, hold_a_subnormal, label, magnitudes
 
 pytestmark = pytest.mark.cuda
@@ -49,7 +49,7 @@ class Flushing(dict):
 
 @pytest.fixture(scope="module")
 def flushing():
-    with pytest.MonkeyPatch.context() as patch, client_on(without_a_card(tuned={})) as client:
+    with pytest.MonkeyPatch.context() as patch, client_on(without_a_gpu(tuned={})) as client:
         patch.setattr(arrays, "DIFFERENCES", Flushing(arrays.DIFFERENCES))
         yield client
 

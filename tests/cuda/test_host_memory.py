@@ -15,7 +15,7 @@ from opwire_service.runtime.executor import LocalExecutor
 from opwire_service.runtime.reservation import Reservation, WorkMemory
 from opwire_service.scheduling.context import RequestContext
 from opwire_service.transports.in_process import InProcess
-from tests.support.backends import without_a_card
+from tests.support.backends import without_a_gpu
 
 pytestmark = pytest.mark.cuda
 
@@ -23,7 +23,7 @@ MIB = 1 << 20
 
 
 def client_with(limits):
-    return opwire.Client(transport=InProcess(LocalExecutor(without_a_card(tuned={}), limits)))
+    return opwire.Client(transport=InProcess(LocalExecutor(without_a_gpu(tuned={}), limits)))
 
 
 def result_of(size):
@@ -32,7 +32,7 @@ def result_of(size):
 
 def test_a_reply_that_fits_the_gpu_but_not_the_host_is_refused_by_default(monkeypatch):
     monkeypatch.setattr(pool, "max_idle_bytes", 0)  # `fit` changes it.
-    limits = capacity.fit(Limits(), card_bytes=80 << 30, tenants=1, memory=1 << 30)
+    limits = capacity.fit(Limits(), gpu_bytes=80 << 30, tenants=1, memory=1 << 30)
     with client_with(limits) as client, pytest.raises(TooLargeError, match="TOTAL_HOST_BYTES"):
         client.execute(result_of(600 * MIB))
 

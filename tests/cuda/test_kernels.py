@@ -7,7 +7,7 @@ import pytest
 
 from opwire import ops
 from opwire_kernels.cuda import MODULES, scan
-from tests.support.backends import client_on, without_a_card
+from tests.support.backends import client_on, without_a_gpu
 from tests.support.case import assert_close
 
 FLOATS = ["float32", "float64"]
@@ -119,7 +119,7 @@ def test_pow_bp_of_extreme_operands(agree, dtype):
     limits = np.finfo(dtype)
     sizes = [0, limits.tiny, 1e-30, 0.5, 1, 2, 3, 130, 1030, 1e30, limits.max, np.inf]
     values = np.array([*sizes, *np.negative(sizes), np.nan], dtype)
-    # A card may flush subnormal results to zero.
+    # A GPU may flush subnormal results to zero.
     agree(ops.PowBp(*np.meshgrid(values, values, values)), atol=float(limits.tiny))
 
 
@@ -200,7 +200,7 @@ def test_every_run_gives_the_same_bits(cuda):
 
 @pytest.mark.cuda
 def test_every_compiled_instance_is_launched():
-    backend = without_a_card()
+    backend = without_a_gpu()
     with client_on(backend) as client:
         for dtype in (*FLOATS, "int8", "int16", "int32", "int64"):
             client.execute_many(list(one_of_each_launch(dtype)))

@@ -1,4 +1,4 @@
-"""What the launch code asks of a card: enough blocks to fill it, and no undeclared memory."""
+"""What the launch code asks of a GPU: enough blocks to fill it, and no undeclared memory."""
 
 import subprocess
 import sys

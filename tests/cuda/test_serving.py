@@ -14,7 +14,7 @@ pytestmark = pytest.mark.cuda
 
 
 def on_a_stand_in(*flags):
-    program = [sys.executable, "-m", "tests.cuda.failing_card"]
+    program = [sys.executable, "-m", "tests.cuda.failing_gpu"]
     path = os.pathsep.join([str(ROOT), *sys.path])
     return serving(*flags, program=program, env={"PYTHONPATH": path})
 

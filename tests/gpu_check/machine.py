@@ -13,7 +13,7 @@ _PROBE = """
 from opwire_kernels.devices import open_backend
 backend = open_backend("cuda")
 driver = backend.xp.cuda.runtime.driverGetVersion()
-print(f"{backend.description}, {backend.card_bytes >> 30} GiB, driver for CUDA {driver}")
+print(f"{backend.description}, {backend.gpu_bytes >> 30} GiB, driver for CUDA {driver}")
 """
 _PROBE_SECONDS = 60
 

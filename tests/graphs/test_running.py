@@ -40,7 +40,7 @@ def test_every_backend_trains(engine):
 
 
 @pytest.mark.parametrize("kind", CUDA_KERNELS)
-def test_on_a_card_a_step_moves_only_its_feeds_and_fetches(kind, monkeypatch):
+def test_on_a_gpu_a_step_moves_only_its_feeds_and_fetches(kind, monkeypatch):
     backend, moved = OPENERS[kind](), []
     _, x, v, loss, dv = least_squares(f32(1, 2))
     step = [loss], {x: np.ones((5, 2), "float32")}, {v: v - 0.25 * dv}

@@ -168,12 +168,12 @@ def test_a_containers_limit_is_found(tmp_path, groups, files):
     assert capacity.host_bytes(tmp_path) == 2**31
 
 
-def test_defaults_follow_the_memory_or_the_card_and_leave_settings_alone(monkeypatch):
+def test_defaults_follow_the_memory_or_the_gpu_and_leave_settings_alone(monkeypatch):
     monkeypatch.setattr(capacity, "host_bytes", lambda: 2**29 + 10**9)
     monkeypatch.setattr(pool, "max_idle_bytes", 0)
-    on_host = capacity.fit(Limits(), card_bytes=0, tenants=3)
+    on_host = capacity.fit(Limits(), gpu_bytes=0, tenants=3)
     assert (on_host.max_memory_bytes, on_host.max_resident_bytes) == (175_000_000, 100_000_000)
     assert on_host.max_graph_nodes == 250_000_000 // 8192
-    on_card = capacity.fit(Limits(max_resident_bytes=9 * 10**9), card_bytes=10**10, tenants=3)
-    assert (on_card.max_memory_bytes, on_card.max_body_bytes) == (2_500_000_000, 125_000_000)
-    assert on_card.max_resident_bytes == on_card.max_total_resident_bytes == 9 * 10**9
+    on_gpu = capacity.fit(Limits(max_resident_bytes=9 * 10**9), gpu_bytes=10**10, tenants=3)
+    assert (on_gpu.max_memory_bytes, on_gpu.max_body_bytes) == (2_500_000_000, 125_000_000)
+    assert on_gpu.max_resident_bytes == on_gpu.max_total_resident_bytes == 9 * 10**9

@@ -85,7 +85,7 @@ def test_pauses_are_random_and_respect_retry_after():
 @pytest.mark.skipif(sys.platform != "linux", reason="the stand-in needs CuPy")
 @pytest.mark.one_process
 def test_a_sticky_cuda_error_fails_both_probes_and_ends_the_process():
-    program = [sys.executable, "-m", "tests.cuda.failing_card"]
+    program = [sys.executable, "-m", "tests.cuda.failing_gpu"]
     with serving(program=program, env={"PYTHONPATH": str(ROOT)}) as server:
         for op, status, code in ("abs", 507, "out_of_memory"), ("sign", 500, "internal"):
             response = server.post("execute", TINY | {"name": op})

@@ -19,7 +19,7 @@ GPU_CHECK = os.environ.get("GPU_CHECK")
 """The kind of part of `make gpu-check` that is running, if one is."""
 
 
-def without_a_card(tuned=TUNED, seed=0):
+def without_a_gpu(tuned=TUNED, seed=0):
     """The CUDA backend on the stand-in for CuPy, which runs .cu kernels through the shim.
 
     Scalar programs are interpreted, since a run of g++ for each would be too slow.
@@ -35,15 +35,15 @@ def without_a_card(tuned=TUNED, seed=0):
 
 
 def generating(programs):
-    """`without_a_card`, but it runs these programs as generated kernels, all built at once."""
-    backend, programs = without_a_card(), list(dict.fromkeys(programs))
+    """`without_a_gpu`, but it runs these programs as generated kernels, all built at once."""
+    backend, programs = without_a_gpu(), list(dict.fromkeys(programs))
     module = backend.xp._compile(emitter.source(programs), (), prepend_cupy_headers=False)
     kernels = {p: module.get_function(emitter.kernel_name(n)) for n, p in enumerate(programs)}
     backend.generates_kernels, backend.compiled = True, kernels.__getitem__
     return backend
 
 
-def on_a_card():
+def on_a_gpu():
     try:
         backend = open_backend("cuda")
     except NoDeviceError as reason:
@@ -59,14 +59,14 @@ def on_a_card():
 OPENERS = {
     "portable": Backend,
     "cpu": lambda: open_backend("cpu"),
-    "stand-in": lambda: without_a_card(tuned={}),
-    "shim": without_a_card,
-    "card": on_a_card,
+    "stand-in": lambda: without_a_gpu(tuned={}),
+    "shim": without_a_gpu,
+    "gpu": on_a_gpu,
 }
 
 CUDA_KERNELS = [
     pytest.param("shim", marks=pytest.mark.cuda),
-    pytest.param("card", marks=pytest.mark.gpu),
+    pytest.param("gpu", marks=pytest.mark.gpu),
 ]
 
 # "stand-in" is left out: "shim" is the same backend, with our .cu kernels where a GPU has them.

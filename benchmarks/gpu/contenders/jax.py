@@ -11,11 +11,11 @@ from benchmarks.contenders import Spellings
 from benchmarks.contenders import jax as on_any_device
 from benchmarks.timing import Call
 
-# JAX reads both when it first opens a device. It would otherwise take most of the card's memory.
+# JAX reads both when it first opens a device. It would otherwise take most of the GPU's memory.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 jax.config.update("jax_platforms", None)
 if jax.default_backend() != "gpu":
-    raise RuntimeError("this build of JAX cannot use the card")
+    raise RuntimeError("this build of JAX cannot use the GPU")
 
 native = jnp.from_dlpack
 betainc = on_any_device.betainc

@@ -7,7 +7,7 @@ from benchmarks.contenders import Spellings
 from benchmarks.contenders import torch as on_any_device
 
 if not torch.cuda.is_available():
-    raise RuntimeError("this build of PyTorch cannot use the card")
+    raise RuntimeError("this build of PyTorch cannot use the GPU")
 
 native = torch.from_dlpack
 cumsum_bp = on_any_device.cumsum_bp

@@ -1,4 +1,4 @@
-"""Our own kernels for NVIDIA cards, launched through CuPy. Importing them needs no CuPy."""
+"""Our own kernels for NVIDIA GPUs, launched through CuPy. Importing them needs no CuPy."""
 
 from opwire_kernels.cuda import broadcast, reduce, scalar, scan, segment, special
 from opwire_kernels.cuda.table import kernel as TUNED  # noqa: N812

@@ -1,4 +1,4 @@
-"""The backend for one card, and the checks that the GPU works."""
+"""The backend for one GPU, and the checks that the GPU works."""
 
 import importlib
 import threading
@@ -39,8 +39,8 @@ class CudaBackend(Backend):
         self.name = f"cuda:{index}"
         properties = xp.cuda.runtime.getDeviceProperties(index)
         self.description = f"CuPy {xp.__version__} on {properties['name'].decode()}"
-        self.card_bytes = properties["totalGlobalMem"]
-        self.memory = memory.DeviceMemory(xp, self.card_bytes)
+        self.gpu_bytes = properties["totalGlobalMem"]
+        self.memory = memory.DeviceMemory(xp, self.gpu_bytes)
         self.generates_kernels = bool(tuned)
         """If not, scalar programs are interpreted, with a launch for each instruction."""
         self.compiled = lru_cache(_MOST_GENERATED_KERNELS)(partial(elementwise.compiled, xp))
@@ -119,7 +119,7 @@ class CudaBackend(Backend):
     def finish(self) -> None:
         self._thread.stream.synchronize()
         self._thread.kernels_in_use.clear()
-        self._thread.queued, self.pooled_card_bytes = 0, self.memory.cached_bytes()
+        self._thread.queued, self.pooled_gpu_bytes = 0, self.memory.cached_bytes()
 
     def is_out_of_memory(self, error: Exception) -> bool:
         return memory.is_out_of_memory(error)
@@ -133,19 +133,19 @@ class CudaBackend(Backend):
         return False
 
 
-def count_cards() -> int:
+def count_gpus() -> int:
     cupy = _import_cupy()
     try:
         return int(cupy.cuda.runtime.getDeviceCount())
     except Exception as error:
-        raise NoDeviceError(f"found no NVIDIA driver with a card ({_summary(error)})") from None
+        raise NoDeviceError(f"found no NVIDIA driver with a GPU ({_summary(error)})") from None
 
 
 def open_cuda(index: int) -> Backend:
-    """The backend for a card that has just run a kernel, or the reason why there is none."""
-    count, cupy = count_cards(), _import_cupy()
+    """The backend for a GPU that has just run a kernel, or the reason why there is none."""
+    count, cupy = count_gpus(), _import_cupy()
     if not 0 <= index < count:
-        raise NoDeviceError(f"there is no cuda:{index}; the driver reports {count} card(s)")
+        raise NoDeviceError(f"there is no cuda:{index}; the driver reports {count} GPU(s)")
     try:
         backend = CudaBackend(Library(cupy, "cupyx.scipy.special", "cupyx.scipy.linalg"), index)
         # In a new thread: restoring this thread's device afterwards would open a context there.

@@ -58,7 +58,7 @@ class Module:
         return declarations + read_source(self.filename)
 
     def function(self, xp: Namespace, template: str, *dtypes: DTypeLike) -> RawFunction:
-        """One instance of a template, for any card. The first call compiles them all."""
+        """One instance of a template, for any GPU. The first call compiles them all."""
         key = (xp.RawModule, template, *dtypes)  # Several `xp` objects may wrap one library.
         if key not in self._functions:
             module = xp.RawModule(code=self.source, name_expressions=self.name_expressions)

@@ -1,4 +1,4 @@
-"""Sums. CuPy's own give each output to one block, which idles the card when outputs are few."""
+"""Sums. CuPy's own give each output to one block, which idles the GPU when outputs are few."""
 
 import math
 

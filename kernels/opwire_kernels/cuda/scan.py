@@ -16,7 +16,7 @@ from opwire_kernels.table import Array, Namespace
 
 _ITEMS = 16
 _WARP = 32
-# Fixed, rather than read from the card, so that every card adds in the same order.
+# Fixed, rather than read from the GPU, so that every GPU adds in the same order.
 _BLOCKS = 4096
 # Cutting lines into pieces costs a second read of the input. To avoid it, a launch may have up to
 # this many times fewer blocks.

@@ -1,5 +1,5 @@
 // betainc, function for function as in portable/betainc.py, with the constants of beta.py.
-// Throughout, y is 1 - x, and `gap` is a y - b x, which is 0 at the mean. A division costs a card
+// Throughout, y is 1 - x, and `gap` is a y - b x, which is 0 at the mean. A division costs a GPU
 // many multiplications, so divisors are shared.
 
 #include "common.cuh"

@@ -1,4 +1,4 @@
-"""Copies between host and card, through a fixed amount of pinned memory."""
+"""Copies between host and GPU, through a fixed amount of pinned memory."""
 
 from collections import deque
 from itertools import cycle
@@ -18,7 +18,7 @@ BUFFER_BYTES = 4 << 20
 class _Buffer(NamedTuple):
     memory: HostArray
     copied: Any
-    """An event that follows the card's latest use of the memory."""
+    """An event that follows the GPU's latest use of the memory."""
 
 
 class Staging:
@@ -68,6 +68,6 @@ class Staging:
 
 
 def _parts(array: Array) -> list[Array]:
-    """The bytes of a contiguous array, on host or card, as views that each fit a buffer."""
+    """The bytes of a contiguous array, on host or GPU, as views that each fit a buffer."""
     flat = array.reshape(array.size).view(np.uint8)
     return [flat[start : start + BUFFER_BYTES] for start in range(0, flat.size, BUFFER_BYTES)]

@@ -11,7 +11,7 @@ from opwire_kernels.layout import broadcast_steps
 from opwire_kernels.table import Array
 
 MAX_AXES = 40
-"""Merged axes are at least 2 long, so more of them would not fit on any card."""
+"""Merged axes are at least 2 long, so more of them would not fit on any GPU."""
 
 
 def walk_of(*operands: Array) -> tuple[tuple[int, ...], np.ndarray[Any, Any]]:

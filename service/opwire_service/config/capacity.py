@@ -16,14 +16,12 @@ _JSON_GROWTH = 16  # Numbers take up to this many times their text once they are
 _BYTES_PER_NODE = 8192  # Its JSON, and what is built from that.
 
 
-def fit(limits: L, card_bytes: int, tenants: int, memory: int | None = None) -> L:
+def fit(limits: L, gpu_bytes: int, tenants: int, memory: int | None = None) -> L:
     """The limits that were not set, as shares of the memory. A total makes room for its parts."""
     given = {name: getattr(limits, name) for name in limits.model_fields_set}
     memory = memory or host_bytes()
     host = max(memory - _PROCESS_BYTES, memory // 4)
-    work, residents = (
-        (0.5 * card_bytes, 0.4 * card_bytes) if card_bytes else (0.35 * host, 0.3 * host)
-    )
+    work, residents = (0.5 * gpu_bytes, 0.4 * gpu_bytes) if gpu_bytes else (0.35 * host, 0.3 * host)
     pool.max_idle_bytes = min(1 << 30, host // 20)
 
     def total(name: str, share: float, part: str) -> int:

@@ -59,10 +59,10 @@ class LocalExecutor:
             backend = open_backend(settings.device)
         except NoDeviceError as reason:
             raise UnavailableError(f"cannot use device {settings.device}: {reason}") from None
-        return cls(backend, capacity.fit(settings, backend.card_bytes, tenants, memory))
+        return cls(backend, capacity.fit(settings, backend.gpu_bytes, tenants, memory))
 
     def memory(self) -> Memory:
-        return Memory(pool.idle_bytes() + self.backend.pooled_card_bytes)
+        return Memory(pool.idle_bytes() + self.backend.pooled_gpu_bytes)
 
     async def start(self) -> None:
         isolation.is_wanted = True

@@ -14,7 +14,7 @@ _BLOCK_LIMITS = (1024, 1024, 64)
 
 
 class KernelFaultError(Exception):
-    """On a card, this launch would fail or give garbage."""
+    """On a GPU, this launch would fail or give garbage."""
 
 
 class Pointer(NamedTuple):

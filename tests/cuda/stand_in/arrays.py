@@ -105,7 +105,7 @@ class DeviceArray:
 
 
 def on_device(function, *args, **kwargs):
-    """Call NumPy in the stream's order. Like a card, this gives no scalars and no warnings."""
+    """Call NumPy in the stream's order. Like a GPU, this gives no scalars and no warnings."""
     args, kwargs = _unwrap(args), {name: _unwrap(value) for name, value in kwargs.items()}
     get_current_stream().synchronize()
     with np.errstate(all="ignore"):

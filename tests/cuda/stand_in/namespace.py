@@ -29,7 +29,7 @@ class StandIn:
 
     __version__ = cupy.__version__
 
-    def __init__(self, seed=0, cards=1):
+    def __init__(self, seed=0, gpus=1):
         self._seeds = itertools.count(seed << 20)
         self.launches = []
         """The name and grid of each raw launch."""
@@ -45,7 +45,7 @@ class StandIn:
             get_current_stream=streams.get_current_stream,
             get_elapsed_time=streams.get_elapsed_time,
             runtime=SimpleNamespace(
-                getDeviceCount=lambda: cards,
+                getDeviceCount=lambda: gpus,
                 getDeviceProperties=lambda index: {
                     "name": b"a stand-in",
                     "totalGlobalMem": 16 << 30,

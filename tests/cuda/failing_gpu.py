@@ -1,4 +1,4 @@
-"""The real command, on a stand-in card on which some functions raise CuPy's own errors."""
+"""The real command, on a stand-in GPU on which some functions raise CuPy's own errors."""
 
 import threading
 from functools import partial
@@ -8,7 +8,7 @@ from cupy.cuda.runtime import CUDARuntimeError
 from opwire_service.__main__ import main
 from opwire_service.runtime import executor
 from tests.cuda.stand_in.streams import Stream
-from tests.support.backends import without_a_card
+from tests.support.backends import without_a_gpu
 
 NO_MEMORY, BAD_VALUE, ILLEGAL_ADDRESS = 2, 1, 700
 
@@ -21,7 +21,7 @@ def failing(status):
 
 
 def fault_later(x):
-    """As on a card, the launch succeeds, and every wait after it fails."""
+    """As on a GPU, the launch succeeds, and every wait after it fails."""
     Stream.synchronize = failing(ILLEGAL_ADDRESS)
     return x
 
@@ -34,7 +34,7 @@ def hold_the_last_stream(backend, x):
 
 
 if __name__ == "__main__":
-    backend = without_a_card(tuned={})
+    backend = without_a_gpu(tuned={})
     backend.xp.absolute, backend.xp.sign = failing(NO_MEMORY), failing(BAD_VALUE)
     backend.xp.tanh = fault_later
     backend.xp.arctan = partial(hold_the_last_stream, backend)
