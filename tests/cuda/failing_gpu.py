@@ -35,7 +35,8 @@ def hold_the_last_stream(backend, x):
 
 if __name__ == "__main__":
     backend = without_a_gpu(tuned={})
-    backend.xp.absolute, backend.xp.sign = failing(NO_MEMORY), failing(BAD_VALUE)
+    backend.xp.abs = backend.xp.absolute = failing(NO_MEMORY)
+    backend.xp.sign = failing(BAD_VALUE)
     backend.xp.tanh = fault_later
     backend.xp.arctan = partial(hold_the_last_stream, backend)
     executor.open_backend = lambda device: backend

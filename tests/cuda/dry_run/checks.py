@@ -1,6 +1,7 @@
 import ctypes
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 
 import cupy
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from opwire import ops
 from opwire_kernels.backend import Call
 from opwire_kernels.cuda import backend as cuda_backend
+from opwire_kernels.cuda import elementwise
 from opwire_kernels.cuda.backend import CudaBackend
 from opwire_kernels.devices import open_backend
 from opwire_kernels.errors import NoDeviceError
@@ -98,7 +100,8 @@ def test_no_kernel_takes_more_memory_than_was_admitted(monkeypatch):
     monkeypatch.setattr(namespace.Kernel, "launch", lambda *args: None)
     backend = CudaBackend(CUPY, 0)
     backend.attach_thread()
-    backend.xp = backend._checked_xp = xp = InStep(StandIn(), CUPY)
+    backend.xp = xp = InStep(StandIn(), CUPY)
+    backend.compiled = partial(elementwise.compiled, xp)
     backend.upload, backend.download = xp.asarray, lambda array: array.get()
     assert not list(scratch.excesses(backend, 128, 4096, lambda array: array.real))
 
