@@ -33,11 +33,16 @@ def hold_the_last_stream(backend, x):
     threading.Event().wait(60)
 
 
-if __name__ == "__main__":
-    backend = without_a_gpu(tuned={})
+def warm_up_and_plant_faults(backend, warm_up):
+    warm_up()
     backend.xp.abs = backend.xp.absolute = failing(NO_MEMORY)
     backend.xp.sign = failing(BAD_VALUE)
     backend.xp.tanh = fault_later
     backend.xp.arctan = partial(hold_the_last_stream, backend)
+
+
+if __name__ == "__main__":
+    backend = without_a_gpu(tuned={})
+    backend.warm_up = partial(warm_up_and_plant_faults, backend, backend.warm_up)
     executor.open_backend = lambda device: backend
     main()

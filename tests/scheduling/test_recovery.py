@@ -1,6 +1,7 @@
 """Shutting down, failing for good, and coming back."""
 
 import json
+import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -86,7 +87,8 @@ def test_pauses_are_random_and_respect_retry_after():
 @pytest.mark.one_process
 def test_a_sticky_cuda_error_fails_both_probes_and_ends_the_process():
     program = [sys.executable, "-m", "tests.cuda.failing_gpu"]
-    with serving(program=program, env={"PYTHONPATH": str(ROOT)}) as server:
+    path = os.pathsep.join([str(ROOT), *sys.path])
+    with serving(program=program, env={"PYTHONPATH": path}) as server:
         for op, status, code in ("abs", 507, "out_of_memory"), ("sign", 500, "internal"):
             response = server.post("execute", TINY | {"name": op})
             assert_problem(response, status, code)
