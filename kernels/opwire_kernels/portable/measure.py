@@ -8,11 +8,6 @@ from opwire_kernels.table import Array, Namespace
 _LONGEST_AXIS = 2**56
 
 
-@kernel("shape_of", "size", "size_at", "rank")
-def measured(xp: Namespace, x: Array, *, answer: int | tuple[int, ...]) -> Array:
-    return xp.asarray(answer, dtype=xp.int64)
-
-
 @kernel("broadcast_dynamic_shape")
 def broadcast_dynamic_shape(xp: Namespace, x: Array, y: Array) -> Array:
     first, second = _aligned(xp, x, y)
