@@ -1,4 +1,4 @@
-"""Args that follow from shapes and constants are worked out before anything runs."""
+"""What the compiler works out, merges and drops before anything runs."""
 
 import numpy as np
 import pytest
@@ -7,7 +7,8 @@ import opwire
 from opwire import InvalidArgumentError, ops
 from opwire.graph.variable import needed_for
 from opwire_kernels.backend import Backend
-from opwire_service.compiler.plan import FOLDED_ELEMENTS, Plan
+from opwire_service.compiler.folding import FOLDED_ELEMENTS
+from opwire_service.compiler.plan import Plan
 from opwire_service.compiler.program import Program
 
 
@@ -22,6 +23,12 @@ def plan_for(target, feeds):
     return Plan(program, [(constants | feeds)[source] for source in sources], Backend())
 
 
+def kernels_of(plan):
+    return [
+        step.node.op.kernel or step.node.op.name for stage in plan.stages for step in stage.steps
+    ]
+
+
 def halved(x):
     """The shape with twice the rows and half the columns."""
     return ops.Shape(x).result * np.array([4, 1]) // 2
@@ -29,7 +36,7 @@ def halved(x):
 
 def test_arithmetic_on_a_shape_leaves_no_step(x):
     plan = plan_for(ops.Reshape(x, halved(x)).result, {x: np.ones((3, 4))})
-    assert ([step.node.op.op_name for step in plan.steps], plan.rest) == (["reshape"], ())
+    assert (kernels_of(plan), plan.is_static) == (["reshape"], True)
     assert plan.specs[-1].shape == (6, 2)
 
 
@@ -37,7 +44,7 @@ def test_a_shape_that_is_fed_waits_for_the_run(portable, x):
     factors = x.graph.placeholder("factors", (2,), "int64")
     y = ops.Reshape(x, ops.Shape(x).result * factors // 2).result
     feeds = {x: np.ones((3, 4)), factors: np.array([4, 1])}
-    assert [node.op.op_name for node in plan_for(y, feeds).rest] == ["reshape"]
+    assert [stage.then.node.op.name for stage in plan_for(y, feeds).stages[:-1]] == ["reshape"]
     assert portable.run(y, feeds).shape == (6, 2)
     assert portable.run(y, feeds | {factors: [2, 2]}).shape == (3, 4)
 
@@ -46,7 +53,7 @@ def test_a_shape_that_is_fed_waits_for_the_run(portable, x):
 def test_planning_does_no_large_work(portable, x, size):
     count = ops.BroadcastTo(ops.Size(x).result, (size,)).result.max(keep_dims=True)
     y, feeds = ops.Reshape(x, count).result, {x: np.ones((3, 4))}
-    assert bool(plan_for(y, feeds).rest) == (size > FOLDED_ELEMENTS)
+    assert plan_for(y, feeds).is_static == (size <= FOLDED_ELEMENTS)
     assert portable.run(y, feeds).shape == (12,)
 
 
@@ -67,3 +74,34 @@ def test_a_bad_value_that_planning_meets_names_its_node(portable, x):
     with pytest.raises(InvalidArgumentError, match=r"node 'count': floordiv: .*division by zero"):
         portable.run(y, {x: np.ones((2, 6))})
     assert portable.run(y, {x: np.ones((3, 4))}).shape == (12,)
+
+
+def test_equal_nodes_run_once_and_each_fetch_is_an_array_of_its_own(portable, x):
+    first, second = ops.CumSum(x, axis=0).result, ops.CumSum(x, axis=0).result
+    feeds = {x: np.ones((2, 1))}
+    assert kernels_of(plan_for(first @ second.T, feeds)).count("cumsum") == 1
+    a, b = portable.run([first, second], feeds)
+    a[:] = 0
+    assert b.tolist() == [[1], [2]]
+
+
+def test_nodes_that_differ_only_in_the_sign_of_a_zero_are_not_merged(portable, x):
+    results = [ops.FillAs(x, zero).result for zero in (0.0, -0.0)]
+    assert np.signbit(portable.run(results, {x: [[1.0]]})).ravel().tolist() == [False, True]
+
+
+def test_a_value_of_which_only_the_shape_matters_is_never_computed(portable, x):
+    """Even if that shape depends on data. Computing it would be a division by zero."""
+    places = ops.Where(x > 0).result
+    like = ops.ZerosAs(places // 0).result
+    assert portable.run(like, {x: [[1.0, 0, 1]]}).tolist() == [[0, 0], [0, 0]]
+    assert "cumsum" not in kernels_of(
+        plan_for(ops.Size(ops.CumSum(x).result).result, {x: np.ones((1, 1))})
+    )
+
+
+def test_a_gradient_shares_the_work_of_its_composite(x):
+    keys = x[None]
+    loss = ops.DotProductAttention(keys, keys, keys, scaled=False).result.sum()
+    (gradient,) = x.graph.gradients(loss, [x])
+    assert kernels_of(plan_for(loss + gradient, {x: np.ones((2, 3))})).count("softmax") == 1

@@ -8,13 +8,11 @@ import onnx
 import pytest
 import tensorflow as tf
 from onnx import helper, numpy_helper
-from opwire.declare.families import Elementwise, Unary
-from opwire.ops.reduce import Reduction
 
 import opwire
 from opwire import ops
 from opwire.importers.tensorflow.protos import definition
-from opwire.ops.api import registry
+from opwire.ops.api import catalog, registry
 from tests.support.case import as_tuple, assert_close, i64, inf, nan
 
 DTYPES = ["float16", "float32", "float64", "int8", "int64", "uint64"]
@@ -89,10 +87,11 @@ def declared(names_field, keep_dims, listed):
     skipped = LEFT_OUT | {twin.name for twin in listed}
     for op_class in registry.all_ops():
         for name in sorted(set(getattr(op_class, names_field)) - skipped):
-            if issubclass(op_class, Reduction) and not name.startswith("Arg"):
+            signature = op_class.definition.signature
+            if signature.attrs.keys() == {"axis", "keep_dims"}:
                 yield Twin(name, partial(op_class, axis=1), rows, i64(1), **{keep_dims: False})
-            elif issubclass(op_class, Elementwise | Unary):
-                count = len(op_class.example["tensors"])
+            elif op_class.definition.elementwise:
+                count = len(catalog.entry(op_class)["example"]["tensors"])
                 yield Twin(name, op_class, INPUTS.get(name, elementwise(count)))
     yield from listed
 

@@ -1,4 +1,4 @@
-"""In a graph, an op that is written in terms of others gives way to them."""
+"""In a graph, an op that is a formula over others stays one node."""
 
 import numpy as np
 import pytest
@@ -14,15 +14,13 @@ def placeholders(*shapes, dtype="float64"):
     return [graph.placeholder(f"p{k}", shape, dtype) for k, shape in enumerate(shapes)]
 
 
-def test_its_nodes_take_its_name_and_survive_a_file(portable, tmp_path):
+def test_it_is_one_node_in_a_summary_and_in_a_file(portable, tmp_path):
     (x,) = placeholders((None,))
     ops.TimesOneMinus(x).result.named("gap")
     x.graph.save(tmp_path / "graph")
     graph = opwire.Graph.load(tmp_path / "graph")
-    assert [(v.name, v.op.op_name) for v in graph if v.op is not None] == [
-        ("timesoneminus/subtract_2", "subtract"),
-        ("gap", "multiply"),
-    ]
+    assert [(v.name, v.op.op_name) for v in graph if v.op is not None] == [("gap", "timesoneminus")]
+    assert "gap   float64[None]  timesoneminus(p0)" in str(graph)
     (slope,) = graph.gradients(graph["gap"].sum(), ["p0"])
     values = portable.run(["gap", slope], {"p0": [5, 1]}, graph=graph)
     assert [value.tolist() for value in values] == [[-20, 0], [-9, -1]]
@@ -73,7 +71,7 @@ def test_over_http_its_outputs_take_their_names_and_its_errors_name_its_node(htt
     assert (outputs["first"]["data"], outputs["second"]["data"]) == ([2], [4])
 
     late = http.post("graphs/g/run", json={"tensors": {"x": [1, 2], "y": [1, 2, 3]}})
-    assert_problem(late, 422, "invalid_argument", "node 'gap/", "x [2], y [3]")
+    assert_problem(late, 422, "invalid_argument", "node 'gap': manhattan: ", "x [2], y [3]")
     graph["ops"][0]["tensors"] = [[1, 2], [1, 2, 3]]
     early = http.put("graphs/g", json=graph)
     assert_problem(early, 422, "invalid_argument", "node 'gap': manhattan: ", "x [2], y [3]")
