@@ -23,7 +23,7 @@ def decode(body):
     text, buffers = memoryview(body), None
     if body.startswith(binary.MAGIC):
         text, buffers = binary.unpack(text)
-    document = JsonReader(LIMITS, hold=lambda size: None).read(text)
+    document = JsonReader(LIMITS, reserve=lambda size: None).read(text)
     read = partial(read_tensor, buffers=buffers)
     if isinstance(document, dict) and "ops" in document:
         reader = Reader(BoundedGraph(LIMITS, sent=0), read)

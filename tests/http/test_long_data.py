@@ -31,7 +31,7 @@ def test_any_finite_bits_survive(server, dtype, indent):
     with np.errstate(invalid="ignore"):
         array = array[np.isfinite(array)]
     text = json.dumps(unchanged(array.tolist(), dtype.name), indent=indent)
-    document = JsonReader(Limits(), hold=lambda size: None).read(text.encode())
+    document = JsonReader(Limits(), reserve=lambda size: None).read(text.encode())
     assert isinstance(document["tensors"][0]["data"], Chunked)
     assert_same_bits(outputs_of(server.post("execute", text))[0].ravel(), array)
 

@@ -76,10 +76,10 @@ def test_the_sdk_rides_out_a_crash():
 
 
 def test_pauses_are_random_and_respect_retry_after():
-    pauses = [Retries(30, has_met=True).after_refusal(1) for _ in range(50)]
+    pauses = [Retries(30, has_connected=True).after_refusal(1) for _ in range(50)]
     assert len(set(pauses)) == 50
     assert 1 <= min(pauses) < max(pauses) < 2.1
-    assert Retries(0.5, has_met=True).after_refusal(1) is None
+    assert Retries(0.5, has_connected=True).after_refusal(1) is None
 
 
 @pytest.mark.cuda

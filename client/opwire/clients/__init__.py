@@ -1,1 +1,1 @@
-"""The clients, and the transports that carry their ops."""
+"""The blocking and asyncio clients, and the transports that carry their requests."""

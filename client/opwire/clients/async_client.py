@@ -10,7 +10,7 @@ from opwire.clients.session import Session
 
 
 class AsyncClient(Session):
-    """`Client` with coroutines for methods. A handle's `numpy()` blocks, so await `get` instead."""
+    """`Client`'s methods as coroutines. `RemoteTensor.numpy()` blocks, so await `get` instead."""
 
     def __init__(
         self,

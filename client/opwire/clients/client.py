@@ -22,11 +22,11 @@ from opwire.ops.api.op import Op, Out
 class Client:
     """Runs ops and graphs on an opwire server. Threads and forks may share one.
 
-    Without a `workspace` to share, it has a private one, which closing it frees.
+    `workspace` names a shared workspace. By default the client gets a private one, freed on close.
     `timeout` is how many seconds the server may stay silent, or None to wait for ever.
-    `retry_seconds` is how long to keep trying one that is busy or restarting.
+    `retry_seconds` is how long to keep trying a server that is busy or restarting.
     `ca_file` has the certificates to trust for HTTPS, in place of the usual ones.
-    `transport` takes the place of HTTP, and of every argument but `workspace` with it.
+    `transport` replaces HTTP. With it, every other argument but `workspace` is ignored.
     """
 
     def __init__(
@@ -62,7 +62,7 @@ class Client:
     ) -> list[Any]:
         """Run independent ops in one round trip.
 
-        The first error is raised, unless `return_exceptions` puts each in its result's place.
+        The first error is raised, unless `return_exceptions` is set: errors then stand in the list.
         """
         many = self._session.execute_many(ops, keep=keep, return_exceptions=return_exceptions)
         return run_to_end(many)
@@ -85,14 +85,14 @@ class Client:
     def register(
         self, graph: Graph, name: str, fetch: Sequence[Variable | str] | None = None
     ) -> None:
-        """Leave a graph, with its values as they are now, for any client of the workspace to run.
+        """Store a graph and its current values on the server, so that any client can run it.
 
-        It gives `fetch`, or else `graph.outputs`.
+        By default a run returns `fetch`, or `graph.outputs` if `fetch` is not given.
         """
         run_to_end(self._session.register(graph, name, fetch))
 
     def put(self, tensor: TensorLike, name: str | None = None) -> RemoteTensor:
-        """Leave a tensor on the server. Without a name, it lasts as long as the handle does."""
+        """Upload a tensor. Without a name, it is freed when the handle is dropped."""
         return run_to_end(self._session.put(tensor, name))
 
     def get(self, tensor: RemoteTensor | str) -> Array:
@@ -119,7 +119,7 @@ class Client:
         return run_to_end(self._session.info())
 
     def close(self) -> None:
-        """Download the values that live graphs keep in its scratch, and then free the scratch."""
+        """Download the values of live graphs' variables, then free this client's scratch."""
         run_to_end(self._session.aclose())
 
     def __enter__(self) -> Self:

@@ -1,4 +1,4 @@
-"""Closing a client: its graphs get their values back before the server frees them."""
+"""Closing a client. Its graphs download their values before the server frees them."""
 
 import gc
 from contextlib import suppress
@@ -15,29 +15,29 @@ _WORTH_COLLECTING_BYTES = 1 << 24
 
 
 async def close(workspace: Workspace) -> None:
-    """A value that cannot be downloaded now is spared: it stays on the server, and readable."""
-    if sum(t.size * t.dtype.itemsize for t in _at_stake(workspace)) > _WORTH_COLLECTING_BYTES:
-        gc.collect()  # A graph that was dropped has cycles, and its values need no download.
+    """A value that cannot be downloaded now stays on the server, where it can still be read."""
+    if sum(t.size * t.dtype.itemsize for t in _graph_scratch(workspace)) > _WORTH_COLLECTING_BYTES:
+        gc.collect()  # Dropped graphs have cycles. Collecting them saves their downloads.
     graphs = workspace.graphs()
     copies = [c.tensor for g in graphs for c in g.residency.copies_at(workspace.address).values()]
-    used = [*copies, *_at_stake(workspace)]
-    workspace.spared.update({tensor.name: tensor for tensor in used})
+    used = [*copies, *_graph_scratch(workspace)]
+    workspace.retained.update({tensor.name: tensor for tensor in used})
     workspace.is_closed = True
     try:
         with suppress(OpwireError):
             for graph in graphs:
-                await _take_back(workspace, graph)
+                await _download_graph(workspace, graph)
     finally:
         for graph in graphs:
             _drop_copies(workspace, graph)
-        needed = {tensor.name for tensor in _at_stake(workspace)}
-        for name in {*workspace.spared} - (needed - workspace.missing.keys()):
-            del workspace.spared[name]
+        needed = {tensor.name for tensor in _graph_scratch(workspace)}
+        for name in {*workspace.retained} - (needed - workspace.missing.keys()):
+            del workspace.retained[name]
         await workspace.release([tensor.name for tensor in used])
 
 
 def _scratch_of(workspace: Workspace, graph: Graph) -> dict[Variable, RemoteTensor]:
-    """The graph's values that last only as long as this client does."""
+    """The graph's values that the server would free along with this client."""
     return {
         variable: value
         for variable, value in graph.residency.current(graph).items()
@@ -45,14 +45,14 @@ def _scratch_of(workspace: Workspace, graph: Graph) -> dict[Variable, RemoteTens
     }
 
 
-def _at_stake(workspace: Workspace) -> list[RemoteTensor]:
+def _graph_scratch(workspace: Workspace) -> list[RemoteTensor]:
     return [t for graph in workspace.graphs() for t in _scratch_of(workspace, graph).values()]
 
 
-async def _take_back(workspace: Workspace, graph: Graph) -> None:
+async def _download_graph(workspace: Workspace, graph: Graph) -> None:
     residency = graph.residency
     begun = residency.updates_begun
-    # An update that is acknowledged after the download would be missing from it.
+    # A download could miss an update that is still running.
     if residency.updates_running or not (tensors := _scratch_of(workspace, graph)):
         return
     arrays = await _download(workspace, tensors)
@@ -65,23 +65,27 @@ async def _download(
     workspace: Workspace, tensors: dict[Variable, RemoteTensor]
 ) -> dict[Variable, Array]:
     try:
-        whole = await workspace.download_all([*tensors.values()], is_farewell=True)
+        whole = await workspace.download_all([*tensors.values()], is_closing=True)
         return dict(zip(tensors, whole, strict=True))
     except (DeadlineExceededError, UnavailableError):
         raise
     except OpwireError:
-        pass  # They do not fit in one reply, or some are missing.
+        pass  # Too large for one reply, or some are missing: try them one by one.
     arrays = {}
     for variable, tensor in tensors.items():
         try:
-            (arrays[variable],) = await workspace.download_all([tensor], is_farewell=True)
+            (arrays[variable],) = await workspace.download_all([tensor], is_closing=True)
         except MISSING as error:
             workspace.missing[tensor.name] = error.copy()
     return arrays
 
 
 def _drop_copies(workspace: Workspace, graph: Graph) -> None:
-    """An update that got no answer is given up with its copies, unless part of it has to stay."""
+    """Forget the graph's copies on the server.
+
+    A copy that an unanswered update may have changed is kept if any of the graph's values stays on
+    the server, so that the update is seen whole or not at all.
+    """
     residency = graph.residency
     copies = residency.copies_at(workspace.address)
     for variable, copy in copies.items():

@@ -1,4 +1,4 @@
-"""The forks of this process that still have a client open, and the tensors kept for them."""
+"""Tracks the forked processes that still use a client, and keeps their tensors alive."""
 
 import threading
 from collections.abc import Sequence
@@ -11,15 +11,15 @@ if TYPE_CHECKING:
 
 
 class Forks:
-    """Each fork holds the writing end of a pipe, which closes when it closes the client or ends."""
+    """Each fork holds the write end of a pipe, which closes when it exits or closes the client."""
 
     def __init__(self) -> None:
         self._kept: dict[Connection, Sequence[RemoteTensor]] = {}
-        """By the reading end of each fork's pipe. A tensor is not freed while its handle lives."""
+        """The handles kept alive for each fork, by the read end of its pipe."""
         self._starting: dict[int, Connection] = {}
-        """The writing end for each thread that is in the middle of forking."""
+        """The write end for each thread that is in the middle of forking."""
         self._own_ends: list[Connection] = []
-        """The writing ends that this process holds as a fork."""
+        """The write ends that this process holds because it is a fork itself."""
 
     def before_fork(self, kept: Sequence[RemoteTensor]) -> None:
         from multiprocessing import Pipe
@@ -44,11 +44,11 @@ class Forks:
 
     @property
     def exist(self) -> bool:
-        """Whether any had the client open when `forget_ended` last looked."""
+        """Whether any fork still had the client open at the last `forget_ended`."""
         return bool(self._kept)
 
     def leave(self) -> list[RemoteTensor]:
-        """This process closes the client. Gives the tensors that its forks may still use."""
+        """Close this process's share of the client. Returns the tensors that forks may use."""
         for writing in self._own_ends:
             writing.close()
         self.forget_ended()

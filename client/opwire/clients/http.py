@@ -20,15 +20,15 @@ from opwire.clients.transport import Reply, Request
 from opwire.core.errors import DeadlineExceededError, InvalidArgumentError, UnavailableError
 from opwire.core.names import private_name
 
-# The first is a proxy's word for a server that is down.
+# A proxy answers 502 while its server is down.
 _TRY_AGAIN = httpx.codes.BAD_GATEWAY, httpx.codes.SERVICE_UNAVAILABLE
 _NEVER_SENT = httpx.ConnectError, httpx.ConnectTimeout
-_FAREWELL_SECONDS = 3
+_CLOSING_RETRY_SECONDS = 3
 _RENEWAL_SECONDS = 10
 
 
 class Connection:
-    """The arguments that both clients take, and what one client's transports share."""
+    """The settings and state that one client's transports share."""
 
     def __init__(
         self,
@@ -41,25 +41,25 @@ class Connection:
         self.timeout, self.retry_seconds = timeout, retry_seconds
         self._url, self._api_key = url, api_key
         self.requests = Requests(url, api_key, timeout)
-        self.has_met = False
+        self.has_connected = False
         """Whether the server has ever answered."""
         self.options: dict[str, Any] = {
             "limits": POOL_LIMITS,
-            "verify": _trusting(ca_file, self.requests.is_https),
+            "verify": _ssl_context(ca_file, self.requests.is_https),
             "trust_env": not self.requests.is_loopback,  # The environment may name a proxy.
             "auth": LocalKey() if api_key is None and self.requests.is_loopback else None,
         }
-        """For httpx's clients."""
+        """Keyword arguments for httpx's clients."""
 
     def for_renewals(self) -> "BlockingHttp":
-        """A transport that gives up soon, since the next renewal is a better try."""
+        """A transport for lease renewals. It never retries, as the next renewal comes soon."""
         brief = copy.copy(self)
         brief.timeout, brief.retry_seconds = _RENEWAL_SECONDS, 0
         brief.requests = Requests(self._url, self._api_key, _RENEWAL_SECONDS)
         return BlockingHttp(brief)
 
 
-def _trusting(ca_file: str | os.PathLike[str] | None, is_https: bool) -> ssl.SSLContext:
+def _ssl_context(ca_file: str | os.PathLike[str] | None, is_https: bool) -> ssl.SSLContext:
     if ca_file is None:  # Loading the usual certificates is slow, and plain HTTP needs none.
         return httpx.create_ssl_context() if is_https else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     try:
@@ -69,9 +69,9 @@ def _trusting(ca_file: str | os.PathLike[str] | None, is_https: bool) -> ssl.SSL
 
 
 class _Http(ABC):
-    """A request that is refused as busy, or whose connection breaks, is sent again.
+    """Retries a request when the server is busy or the connection breaks.
 
-    A closed transport still sends, on a connection that it then closes.
+    A closed transport can still send. It then uses a new connection for each request.
     """
 
     def __init__(self, connection: Connection) -> None:
@@ -98,15 +98,15 @@ class _Http(ABC):
             if pause is None:
                 break
             await self._sleep(pause)
-            is_forgettable = time.monotonic() - earliest_run > REPEATABLE_SECONDS
-            if key and request.may_have_run and is_forgettable:
+            key_may_have_expired = time.monotonic() - earliest_run > REPEATABLE_SECONDS
+            if key and request.may_have_run and key_may_have_expired:
                 break
         if not isinstance(response, Response):
             raise UnavailableError(f"no answer from {self.address}: {response!r}") from response
-        self._connection.has_met = True
+        self._connection.has_connected = True
         if key and request.may_have_run and response.status in _TRY_AGAIN:
             raise UnavailableError(f"{self.address} is busy, and an earlier try may have written")
-        if key and not request.may_have_run:  # No repeat can arrive, so the key may be forgotten.
+        if key and not request.may_have_run:  # No retry is in flight, so the key can be freed.
             self._spent_keys.append(key)
         return response.reply()
 
@@ -129,9 +129,9 @@ class _Http(ABC):
 
     def _retries(self, request: Request) -> Retries:
         seconds = self._connection.retry_seconds
-        if request.is_farewell:
-            seconds = min(seconds, _FAREWELL_SECONDS)
-        return Retries(seconds, has_met=self._connection.has_met)
+        if request.is_closing:
+            seconds = min(seconds, _CLOSING_RETRY_SECONDS)
+        return Retries(seconds, has_connected=self._connection.has_connected)
 
     def _spent_key(self) -> list[str]:
         try:
@@ -182,7 +182,7 @@ class _AsyncClient(httpx.AsyncClient):
 
 
 class AsyncHttp(_Http):
-    """Calls past `MAX_CONNECTIONS` wait here, in order, rather than overfill the server's queue."""
+    """Queues the calls beyond `MAX_CONNECTIONS` here, so they do not fill the server's queue."""
 
     def __init__(self, connection: Connection) -> None:
         super().__init__(connection)

@@ -1,4 +1,4 @@
-"""Where an op's outputs go: back to the caller, into the caller's arrays, or under names."""
+"""Where an op's outputs go: to the caller, into `out` arrays, or under names on the server."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from opwire.core.remote import RemoteTensor
 from opwire.ops.api.op import Op, Out, check_fit
 
 Keep: TypeAlias = bool | str | Sequence[str | None]
-"""True leaves every output on the server, unnamed. Names say which to leave, and as what."""
+"""True keeps every output on the server, unnamed. Names say which outputs to keep, and as what."""
 
 
 def handles_for(keep: Keep, count: int, workspace: Workspace) -> list[RemoteTensor | None]:
@@ -27,12 +27,12 @@ def handles_for(keep: Keep, count: int, workspace: Workspace) -> list[RemoteTens
 
 
 def made_up(keep: Keep, handles: Sequence[RemoteTensor | None]) -> list[str]:
-    """The names that `handles_for` made up."""
+    """The names that `handles_for` generated for unnamed outputs."""
     return [handle.name for handle in handles if handle is not None] if keep is True else []
 
 
 class Delivery:
-    """One op's request, and the way from its reply to what the caller gets."""
+    """Builds one op's descriptor, and turns its reply into what the caller gets."""
 
     __slots__ = ("_handles", "_op", "_workspace", "binds", "creates", "descriptor")
 
@@ -66,7 +66,7 @@ class Delivery:
         return [self._workspace.output(node, reply) for node in nodes]
 
     def deliver(self, outputs: Sequence[Any]) -> Any:
-        """One output, or a tuple of several; with `out`, those very objects."""
+        """One output, or a tuple of several. With `out`, the `out` objects themselves."""
         if self._op.out is not None:
             for destination, output in zip(self._op.destinations, outputs, strict=True):
                 if isinstance(destination, np.ndarray):

@@ -16,9 +16,9 @@ from opwire.clients.transport import Request, Route, Transport, run_to_end
 from opwire.core.names import PRIVATE
 from opwire.core.remote import RemoteTensor
 
-# A third of the shortest lease that a server can give, until the server has said how long it is.
+# Used until the server reports its lease time: a third of the shortest possible, 1 second.
 _SHORTEST_PAUSE = 1 / 3
-# Renewals also carry the names that an idle client has dropped.
+# Renewals also free the names that an idle client has dropped, so they must not be too rare.
 _LONGEST_PAUSE = 60.0
 
 _leases = weakref.WeakValueDictionary[int, "Lease"]()
@@ -26,10 +26,10 @@ _serials = itertools.count()
 
 
 class Lease:
-    """It holds no handle but those kept for forks, so its thread does not keep a client alive.
+    """Renews a client's lease on a background thread, which does not keep the client alive.
 
-    `connect` gives a blocking transport for the renewals, and is None where leases never lapse.
-    `variables` is the client's method that lists the tensors which a fork could train.
+    `connect` makes a blocking transport for the renewals. It is None if leases never expire.
+    `variables` is the client's method that lists the tensors that a fork could update.
     """
 
     def __init__(
@@ -41,14 +41,14 @@ class Lease:
     ) -> None:
         self.token = _new_token()
         self.is_held = False
-        """Whether the server may hold something for the client."""
+        """Whether the server may be holding scratch for this client."""
         self.is_inherited = False
         """Whether this process is a fork of the one that opened the client."""
         self.is_needed: Callable[[], object] = lambda: True
         """The renewals end once this is false."""
         self._workspace, self._scratch, self._connect = workspace, scratch, connect
         self._borrowed: set[str] = set()
-        """The tokens of other leases that keep some of this client's scratch. It renews them."""
+        """Tokens of other leases that hold some of this client's scratch. They are renewed too."""
         self._wakeups: SimpleQueue[None] = SimpleQueue()  # Unlike an Event, safe in a finalizer.
         self.forks, self._variables = Forks(), weakref.WeakMethod(variables)
         if connect is not None:
@@ -65,7 +65,7 @@ class Lease:
 
     @property
     def is_lent(self) -> bool:
-        """Whether another client in this process has borrowed it."""
+        """Whether another client in this process also renews this lease."""
         return any(self.token in lease._borrowed for lease in _live_leases())
 
     def renew_soon(self) -> None:
@@ -82,11 +82,11 @@ class Lease:
 
     def after_fork_in_parent(self) -> None:
         self.forks.after_fork_in_parent()
-        if self._workspace.startswith(PRIVATE):  # The fork may leave something in it.
+        if self._workspace.startswith(PRIVATE):  # The fork may store something in the workspace.
             self.hold()
 
     def after_fork_in_child(self) -> None:
-        """The fork has its parent's handles, and may outlive it, so it renews both leases."""
+        """A fork may outlive its parent and use its handles, so it renews both leases."""
         self.borrow(self.token)
         self.token, self.is_inherited, self._wakeups = _new_token(), True, SimpleQueue()
         self.forks.after_fork_in_child()
@@ -109,17 +109,17 @@ class Lease:
         run_to_end(transport.close())
 
     def _wait(self, pause: float) -> bool:
-        """Whether there is still a lease to renew."""
+        """Sleep until the next renewal is due. Returns whether the lease is still needed."""
         with suppress(Empty):
             self._wakeups.get(timeout=pause)
             if self.is_needed():
-                time.sleep(_SHORTEST_PAUSE)  # Time for the server to see that a caller has gone.
+                time.sleep(_SHORTEST_PAUSE)  # Let the server notice the cancelled request.
             while True:
                 self._wakeups.get_nowait()
         return bool(self.is_needed())
 
     def _renew(self, transport: Transport, names: Sequence[str]) -> float:
-        """Renew each lease, free the names, and give the seconds for which a lease lasts."""
+        """Renew each lease and free `names`. Returns how many seconds a lease lasts."""
 
         def send(token: str, free: Sequence[str] = ()) -> float:
             request = Request(Route.RENEW_LEASE, workspace=self._workspace, lease=token, free=free)
@@ -134,7 +134,7 @@ class Lease:
 
 
 def _new_token() -> str:
-    """Tokens sort by age, so a process's comes before those of its forks."""
+    """Tokens sort by age, so a parent's token sorts before those of its forks."""
     return f"{PRIVATE}{next(_serials):08x}{secrets.token_hex(12)}"
 
 

@@ -1,4 +1,4 @@
-"""The key that a server makes for its own account, on a system that cannot tell who is calling."""
+"""Finds the API key that a local server generates when it cannot identify callers' accounts."""
 
 import ipaddress
 from collections.abc import Generator
@@ -21,7 +21,7 @@ class _Key(NamedTuple):
 
 
 class LocalKey(httpx.Auth):
-    """Looks for the key whenever the server asks for one, since each run has a new key."""
+    """Reads the key file again on each 401, since a server makes a new key for each run."""
 
     _key: _Key | None = None
 
@@ -34,7 +34,7 @@ class LocalKey(httpx.Auth):
 
 
 def _key_of(response: httpx.Response) -> _Key | None:
-    """The key for the address that answered, if a server of this account has made one."""
+    """The key for the address that answered, if this account's server has written one."""
     with suppress(OSError):
         if address := response.extensions["network_stream"].get_extra_info("server_addr"):
             ip, port, *_ = address
@@ -45,7 +45,8 @@ def _key_of(response: httpx.Response) -> _Key | None:
 def _signed(request: httpx.Request, key: _Key | None) -> httpx.Request:
     if key:
         request.headers["Authorization"] = f"Bearer {key.text}"
-        # Another account may listen on localhost's other address. TLS would notice that by itself.
+        # Send the key only to that IP: another account may listen on localhost's other one. With
+        # TLS, the certificate already checks this.
         if request.url.scheme == "http" and request.url.host != key.ip:
             request.url = request.url.copy_with(host=key.ip)
     return request

@@ -13,9 +13,9 @@ POOL_LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=1, ke
 
 
 class Pool(Generic[T]):
-    """Idle httpx clients, each of which serves one request at a time on its one connection.
+    """Idle httpx clients, each with one connection.
 
-    httpx's own pool looks at every connection whenever a request starts or ends.
+    httpx's own pool scans every connection whenever a request starts or ends.
     """
 
     def __init__(self, connect: Callable[[], T]) -> None:
@@ -25,7 +25,7 @@ class Pool(Generic[T]):
         self._capacity = MAX_CONNECTIONS
 
     def take(self, user: Hashable) -> T:
-        """`user` is the process or event loop, since no other can use its sockets."""
+        """`user` is the current process or event loop. Sockets of another one are unusable."""
         if user != self._user:
             self._idle, self._user = [], user
         try:
@@ -34,12 +34,12 @@ class Pool(Generic[T]):
             return self._connect()
 
     def give_back(self, client: T) -> bool:
-        """Whether the pool took it. If not, the caller closes it."""
+        """Returns whether the pool kept the client. If not, the caller closes it."""
         if has_room := len(self._idle) < self._capacity:
             self._idle.append(client)
         return has_room
 
     def drain(self, user: Hashable) -> list[T]:
-        """The idle clients, for the caller to close. From now on the pool keeps none."""
+        """Returns the idle clients for the caller to close. The pool then keeps no more."""
         idle, self._idle, self._capacity = self._idle, [], 0
         return idle if user == self._user else []

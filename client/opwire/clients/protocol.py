@@ -31,14 +31,14 @@ _LOOPBACK_NAMES = "localhost", "localhost.localdomain", "ip6-localhost", "ip6-lo
 
 
 class NoCookies(httpx.Cookies):
-    """opwire sets none, and looking for them costs a tenth of a small call."""
+    """Skips cookie parsing, which costs a tenth of a small call. The server sets none."""
 
     def extract_cookies(self, response: httpx.Response) -> None:
         pass
 
 
 class Requests:
-    """Makes the requests for one server."""
+    """Builds the HTTP requests for one server."""
 
     def __init__(self, url: str, api_key: str | None, timeout: float | None) -> None:
         self._base = _checked_url(url)
@@ -88,7 +88,7 @@ class Requests:
 
 
 class Response:
-    """Gathers a response into one buffer, of which the outputs are then views."""
+    """Collects a response's body in one buffer. The output arrays are views of it."""
 
     def __init__(self, response: httpx.Response) -> None:
         self._response = response
@@ -110,7 +110,7 @@ class Response:
 
     @property
     def is_inconclusive(self) -> bool:
-        """Whether it is an error that leaves open if the request ran: a proxy's, or a bug's."""
+        """Whether this is an error after which the request may have run: a proxy's, or a 500."""
         if self.status < httpx.codes.INTERNAL_SERVER_ERROR or self.retry_after is not None:
             return False
         is_ours = self._response.headers.get("content-type") == _PROBLEM
@@ -144,7 +144,7 @@ class Response:
 
 
 class _Pieces(httpx.SyncByteStream, httpx.AsyncByteStream):
-    """httpx recopies what is left of a `bytes` body after each partial send, but not of a view."""
+    """Sends memoryviews, since httpx copies the rest of a `bytes` body after each partial send."""
 
     def __init__(self, body: binary.Body) -> None:
         self._body = body

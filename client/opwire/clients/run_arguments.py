@@ -42,7 +42,7 @@ class Run(NamedTuple):
             variable = graph[name]
             if isinstance(new := _update(variable, value), Variable):
                 updated[variable] = graph[new]
-            else:  # As a constant, each such value would stay in the graph and on the server.
+            else:  # Feed it. As a constant, each new value would stay in the graph for good.
                 inlet = updated[variable] = graph.inlet(variable)
                 fed[inlet] = new
         return cls(graph, [graph[name] for name in fetches], fed, updated)

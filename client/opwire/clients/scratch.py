@@ -1,4 +1,4 @@
-"""The names that a client makes up, and which of them the server may free."""
+"""Scratch: the `~` names that a client generates for its own use, and when to free them."""
 
 import os
 import time
@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 # With 26 bytes to a name, the header stays under the 8 KiB that proxies allow.
 FREED_PER_REQUEST = 256
-_LATEST_LANDING_SECONDS = 600
+_LATE_WRITE_SECONDS = 600
 
 
 class Scratch:
@@ -21,14 +21,14 @@ class Scratch:
 
     def __init__(self) -> None:
         self._makers: dict[str, int] = {}
-        """The process that made each name up. A fork must not free its parent's."""
+        """The pid that generated each name. A fork must not free its parent's names."""
         self.dropped: dict[str, None] = {}
-        """The names to free."""
+        """The names to free, as an ordered set."""
         self._unanswered: dict[str, float] = {}
-        """Names that a write may yet bind, and the time until which it may."""
+        """Names that an abandoned write may still bind, each with the time until which it may."""
 
     def make(self, holder: Callable[[str], T]) -> T:
-        """Make something from a new name, which is freed once that thing has been dropped."""
+        """Returns `holder(new_name)`. The name is freed once that object is garbage collected."""
         name = private_name()
         held, self._makers[name] = holder(name), os.getpid()
         weakref.finalize(held, self.drop, [name]).atexit = False
@@ -39,16 +39,16 @@ class Scratch:
             if self._makers.pop(name, None) == os.getpid():
                 self.dropped[name] = None
 
-    def drop_all_but(self, spared: Iterable[str]) -> None:
-        self.drop(self._makers.copy().keys() - spared)
+    def drop_all_but(self, retained: Iterable[str]) -> None:
+        self.drop(self._makers.copy().keys() - retained)
 
     def disown(self) -> None:
-        """Never free the names that are still held."""
+        """Never free the names that are still in use."""
         self._makers.clear()
 
     def note_unanswered(self, names: Iterable[str]) -> None:
-        """A write that was given up on can land after its names were freed, so they go again."""
-        self._unanswered |= dict.fromkeys(names, time.monotonic() + _LATEST_LANDING_SECONDS)
+        """An abandoned write may commit after its names were freed, so keep freeing them."""
+        self._unanswered |= dict.fromkeys(names, time.monotonic() + _LATE_WRITE_SECONDS)
 
     def take(self) -> list[str]:
         """As many dropped names as one request can free."""
@@ -62,7 +62,7 @@ class Scratch:
         self.dropped |= dict.fromkeys(names)
 
     def pending(self) -> list[str]:
-        """Every name to free. They stay listed, so that the next call need not wait for room."""
+        """Every name to free. They stay listed, so the next request frees them before it runs."""
         return [*self.dropped.copy(), *self._unanswered.copy()]
 
     def note_freed(self, names: Iterable[str]) -> None:

@@ -1,4 +1,4 @@
-"""Everything that a client does, once for both clients. `Client` documents each method."""
+"""The implementation that `Client` and `AsyncClient` share. `Client` documents each method."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -19,9 +19,9 @@ from opwire.ops.api.op import Op, Out
 
 
 class Session:
-    """`blocking` is `transport` itself, unless that needs an event loop.
+    """`blocking` is a transport that needs no event loop. For `Client` it is `transport` itself.
 
-    `renewing` makes a transport for renewing the lease, and is None for a service in this process.
+    `renewing` makes a transport for renewing the lease. It is None for an embedded service.
     """
 
     def __init__(
@@ -123,6 +123,7 @@ class Session:
             await closing.close(self._workspace)
         finally:
             self._runner.forget_graphs()
-            if not (self._is_embedded and self._workspace.spared):  # Or the values would go too.
+            # Closing an embedded service would destroy the retained values.
+            if not (self._is_embedded and self._workspace.retained):
                 for transport in self._transports:
                     await transport.close()

@@ -1,4 +1,4 @@
-"""What a client needs from whatever answers its requests."""
+"""The interface between a client and its server, whether over HTTP or in this process."""
 
 from collections.abc import Coroutine, Mapping, Sequence
 from dataclasses import dataclass
@@ -30,23 +30,23 @@ class Route(Enum):
 class Request:
     route: Route
     document: Any = None
-    """The body, with arrays standing where tensors go."""
+    """The body, with NumPy arrays in place of tensors."""
     name: str = ""
     """The tensor or graph that the path names."""
     query: Mapping[str, str] | None = None
     writes: bool = False
-    is_farewell: bool = False
-    """A client that is closing does not wait for a server to come back."""
+    is_closing: bool = False
+    """Whether the client is closing, and so retries only briefly."""
     binds: Sequence[RemoteTensor] = ()
-    """The handles whose names it writes."""
+    """The handles whose names the request writes."""
     creates: Sequence[str] = ()
-    """Names that the client made up for this request, which are freed if it fails."""
+    """Names generated for this request. They are freed if it fails."""
     workspace: str = ""
     lease: str = ""
     free: Sequence[str] = ()
-    """Names that the client made up, and no longer needs."""
+    """Generated names that the client no longer needs."""
     may_have_run: bool = False
-    """Set once a try has gone unanswered: an error then does not mean that nothing was written."""
+    """Set once an attempt gets no answer. An error then no longer proves that nothing ran."""
 
 
 class Reply(NamedTuple):

@@ -1,4 +1,4 @@
-"""Sends a graph's values ahead of it, and registers a graph under a name for others to run."""
+"""Uploads a graph's large values, and registers a graph under a name for others to run."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
@@ -20,7 +20,7 @@ _LARGE_BYTES = 1 << 12
 
 
 def is_large(array: Array) -> bool:
-    """A smaller constant travels inside each graph that uses it."""
+    """Whether to upload a constant separately. Smaller ones are sent inside the graph."""
     return array.nbytes >= _LARGE_BYTES
 
 
@@ -50,7 +50,7 @@ async def register(
     )
     if not fetched:
         raise InvalidArgumentError("fetch: expected the values that the graph gives, got none")
-    # Every placeholder, since callers of a model feed even one that it never reads.
+    # Include unused placeholders, since a model's callers may feed them too.
     variables = needed_for([*fetched, *[v for v in graph if v.kind is Kind.PLACEHOLDER]])
     graph.residency.reclaim(variables)
 
@@ -65,7 +65,7 @@ async def register(
             workspace.scratch.drop([copy.name for copy in copies.values()])
 
     await put(values := graph.residency.current(variables))
-    # A variable's first update may have begun meanwhile, and left its array behind the others.
+    # An update may have started during the upload. Repeat until the values are consistent.
     while not is_same(values, values := graph.residency.current(variables)):
         await put(values)
     graph.residency.confirm(values.values())

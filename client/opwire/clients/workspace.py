@@ -1,4 +1,4 @@
-"""A client's side of its workspace: the handles that it gave out, and what it may free."""
+"""A client's side of its workspace: the handles it has returned, and the names it may free."""
 
 import gc
 import weakref
@@ -28,7 +28,7 @@ from opwire.wire.tensors import read_tensor, write_spec
 
 
 class Workspace:
-    """`blocking` serves `RemoteTensor.numpy`, which cannot be awaited."""
+    """`blocking` is the transport for `RemoteTensor.numpy`, which cannot be awaited."""
 
     def __init__(
         self,
@@ -45,10 +45,10 @@ class Workspace:
         self._transport, self._blocking = transport, blocking
         self._handles = weakref.WeakValueDictionary[str, RemoteTensor]()
         self._graphs = weakref.WeakValueDictionary[int, Graph]()
-        self.spared = weakref.WeakValueDictionary[str, RemoteTensor]()
-        """The scratch that can still be read once the client has closed."""
+        self.retained = weakref.WeakValueDictionary[str, RemoteTensor]()
+        """The scratch that stays readable after the client closes."""
         self.missing: dict[str, OpwireError] = {}
-        """The errors for graphs' values that had gone before it closed."""
+        """The error to raise for each graph value that was already gone at closing."""
         self.scratch = Scratch()
         self._lease = Lease(self.name, self.scratch, renewing, self._variables)
         weakref.finalize(self, self._lease.stop).atexit = False
@@ -60,7 +60,7 @@ class Workspace:
             self._lease.hold()
             request.lease = self._lease_for(request.binds)
         try:
-            return await self._send_with_room(request)
+            return await self._send_or_make_room(request)
         except BaseException as error:
             request.may_have_run |= not isinstance(error, OpwireError)
             self.scratch.drop(request.creates)
@@ -70,7 +70,7 @@ class Workspace:
             raise
 
     def handle(self, name: str | None = None) -> RemoteTensor:
-        """The one handle for a name, or one for a new name. It has no shape until it is bound."""
+        """The only handle for a name, or for a new `~` name. It gets its shape from `bound`."""
         if name is None:
             return self.scratch.make(self.handle)
         fresh = RemoteTensor(self, checked_name(name), self._lease.token)
@@ -89,7 +89,7 @@ class Workspace:
         return array
 
     def write(self, tensor: Tensor) -> Any:
-        """A tensor as it stands in a request."""
+        """The form that a tensor takes in a request."""
         if isinstance(tensor, np.ndarray):
             return tensor
         if isinstance(tensor, RemoteTensor):
@@ -127,12 +127,12 @@ class Workspace:
         tensors: Sequence[RemoteTensor],
         transport: Transport | None = None,
         *,
-        is_farewell: bool = False,
+        is_closing: bool = False,
     ) -> list[Array]:
-        """In one request, which sees no write half done. It works after the client has closed."""
+        """Download a consistent snapshot in one request. This also works after closing."""
         refs = {self.name_of(t): {"ref": t.name, "epoch": t.epoch} for t in tensors}
         for tensor in tensors if self.is_closed else ():
-            if tensor.owner is self and not (tensor.is_durable or tensor.name in self.spared):
+            if tensor.owner is self and not (tensor.is_durable or tensor.name in self.retained):
                 freed = GoneError(f"{tensor!r} was freed when its client closed", "closed")
                 error = self.missing.get(tensor.name, freed)
                 raise error.copy()
@@ -140,7 +140,7 @@ class Workspace:
             request = Request(Route.GET_TENSOR, None, tensors[0].name, {"epoch": tensors[0].epoch})
         else:
             request = Request(Route.RUN, {"tensors": refs, "fetch": [*refs]})
-        request.is_farewell = is_farewell
+        request.is_closing = is_closing
         reply = await self._free_and_send(request, transport or self._transport)
         nodes = [reply.document] if is_one else [reply.document["outputs"][t.name] for t in tensors]
         return [read_tensor(node, reply.buffers) for node in nodes]
@@ -157,32 +157,32 @@ class Workspace:
         return [graph for graph in found if graph is not None]
 
     async def release(self, used_by_graphs: Iterable[str]) -> None:
-        """Free the closed client's scratch. If the server cannot be told, the lease lapses.
+        """Free a closed client's scratch. If the server is unreachable, the lease expires instead.
 
-        What is spared stays leased for as long as it is held. A fork that has the client open
+        Retained tensors stay leased while their handles live. A fork that still has the client open
         renews the lease itself, and keeps the names that its copies of the graphs use.
         """
-        spared, lease = self.spared, self._lease
+        retained, lease = self.retained, self._lease
         used_by_forks = lease.forks.leave()
         has_forks = lease.forks.exist
-        if spared:
-            lease.is_needed = spared.__len__
+        if retained:
+            lease.is_needed = retained.__len__
         else:
             lease.stop()
         if not lease.is_held:
             return
-        if self._is_private and not (spared or has_forks or lease.is_inherited):
+        if self._is_private and not (retained or has_forks or lease.is_inherited):
             self.scratch.disown()
             route = Route.DELETE_WORKSPACE
         else:
             shared = [*used_by_graphs, *[tensor.name for tensor in used_by_forks]]
-            self.scratch.drop_all_but(shared if has_forks else spared)
+            self.scratch.drop_all_but(shared if has_forks else retained)
             if has_forks:
                 self.scratch.disown()
-            route = Route.RENEW_LEASE if spared or has_forks or lease.is_lent else Route.END_LEASE
+            route = Route.RENEW_LEASE if retained or has_forks or lease.is_lent else Route.END_LEASE
         lease.is_held = route is Route.RENEW_LEASE
         with suppress(OpwireError):
-            await self._free_and_send(Request(route, is_farewell=True), self._transport)
+            await self._free_and_send(Request(route, is_closing=True), self._transport)
 
     def _variables(self) -> list[RemoteTensor]:
         """The live graphs' tensors, without the constants that can be uploaded again."""
@@ -194,9 +194,10 @@ class Workspace:
         return tensors
 
     def _lease_for(self, binds: Sequence[RemoteTensor]) -> str:
-        """The server moves a `~` name to the lease that writes it, so write under its maker's.
+        """The lease to write under: that of the process that created the `~` names.
 
-        Otherwise a fork that updated a variable would take the variable with it when it ended.
+        The server moves a `~` name to the lease that writes it. If a fork updated a variable under
+        its own lease, the variable would be freed when the fork exited.
         """
         own = self._lease.token
         token = min([to.lease for to in binds if to.name.startswith(PRIVATE)], default=own)
@@ -204,7 +205,7 @@ class Workspace:
             self._lease.borrow(token)
         return token
 
-    async def _send_with_room(self, request: Request) -> Reply:
+    async def _send_or_make_room(self, request: Request) -> Reply:
         try:
             return await self._free_and_send(request, self._transport)
         except TooLargeError as error:
@@ -218,7 +219,7 @@ class Workspace:
 
     async def _free_and_send(self, request: Request, transport: Transport) -> Reply:
         while len(self.scratch.dropped) > FREED_PER_REQUEST:
-            await self._send(Request(Route.INFO, is_farewell=request.is_farewell), transport)
+            await self._send(Request(Route.INFO, is_closing=request.is_closing), transport)
         return await self._send(request, transport)
 
     async def _send(self, request: Request, transport: Transport) -> Reply:

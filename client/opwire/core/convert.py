@@ -1,4 +1,4 @@
-"""Whatever a caller passes as a tensor, brought to one of the forms that ops hold."""
+"""Converts whatever a caller passes as a tensor to one of the forms that ops accept."""
 
 from collections.abc import Sequence
 from typing import Any, Protocol, TypeAlias
@@ -45,13 +45,13 @@ def as_tensor(given: Any) -> Tensor | Literal:
 
 
 def refuse_op(given: object) -> None:
-    """Leaving out `.result` is the easiest slip to make in a graph."""
+    """Forgetting `.result` is a common mistake in graphs, so it gets its own error."""
     if hasattr(given, "op_name"):
         raise InvalidArgumentError(f"expected a value, got the op {given!r}; use its .result")
 
 
 def typed(given: Any, dtype: DType | None = None) -> Tensor:
-    """A tensor outside any op. Lists and numbers take `dtype`, or else float64 or bool."""
+    """Convert a value that no op gives a dtype. Lists and numbers take `dtype`, float64 or bool."""
     tensor = as_tensor(given)
     if isinstance(tensor, Literal):
         return tensor.astype(dtype or (BOOL if tensor.is_boolean else FLOAT64))

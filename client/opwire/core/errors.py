@@ -18,11 +18,11 @@ class OpwireError(Exception):
 
     @property
     def problem(self) -> dict[str, Any]:
-        """What a problem document says of it."""
+        """The error's fields in an RFC 9457 problem document."""
         return {"code": self.code, "detail": self.detail}
 
     def within(self, place: str) -> Self:
-        """The same error, with the op or field that it concerns in front."""
+        """A copy whose message starts with the op or field that it concerns."""
         return self.with_message(f"{place}: {self}")
 
     def copy(self) -> Self:
@@ -31,7 +31,8 @@ class OpwireError(Exception):
 
     def with_message(self, detail: str) -> Self:
         """A copy with another message."""
-        error = type(self).__new__(type(self), detail)  # Dask makes `copy` bring the traceback.
+        # Dask patches `copy.copy` to keep tracebacks, so it cannot be used here.
+        error = type(self).__new__(type(self), detail)
         vars(error).update(vars(self))
         return error
 
@@ -55,7 +56,7 @@ class UnauthorizedError(OpwireError):
 
 
 class ForbiddenError(OpwireError):
-    """A server without a key refused the request's Host or Origin."""
+    """A server without a key refused the caller's account, or the request's Host or Origin."""
 
     code = "forbidden"
 
@@ -81,7 +82,7 @@ class NotFoundError(OpwireError, LookupError):
 
 
 class GoneError(OpwireError, LookupError):
-    """What the request names existed once. `reason` says what became of it."""
+    """The tensor or graph no longer exists. `reason` says why."""
 
     code = "gone"
 
@@ -163,7 +164,7 @@ def excerpt(value: object) -> str:
 
 
 class Naming:
-    """A context that puts a place in front of any of our errors: a kind of thing, and its name."""
+    """A context manager that prefixes any OpwireError with a place: `Naming("feed", name)`."""
 
     __slots__ = ("_kind", "_names")
 
@@ -184,9 +185,9 @@ def mismatch(expected: str, got: object) -> InvalidArgumentError:
 
 
 def suggest(name: str, known: Iterable[str], among: int | None = 200) -> str:
-    """The end of a message about an unknown name: the nearest known ones, if any is near.
+    """A "did you mean" suffix for an error message, or "" if no known name is close.
 
-    Comparing is slow, and a caller may have made up millions of names, so `among` bounds it.
+    Comparing is slow and there may be millions of names, so only the first `among` are tried.
     """
     spellings: dict[str, str] = {}
     for candidate in islice(known, among):

@@ -1,4 +1,4 @@
-"""Nested lists and bare numbers, from Python or JSON, turned into arrays with nothing lost."""
+"""Converts nested lists and bare numbers, from Python or JSON, to arrays without silent loss."""
 
 import math
 import struct
@@ -106,7 +106,7 @@ def holds(dtype: DType, number: int | float) -> bool:
 
 
 def _are_builtin_numbers(values: Sequence[Any]) -> bool:
-    """Adding them up is five times as fast as looking at each one's type."""
+    """Summing the values is five times as fast as checking each one's type."""
     if not values or type(values[0]) not in (int, float):
         return False
     try:
@@ -116,7 +116,7 @@ def _are_builtin_numbers(values: Sequence[Any]) -> bool:
 
 
 def _refuse_booleans(values: Sequence[Any], dtype: DType) -> set[type]:
-    """The values' types, none of which is bool."""
+    """Raise if any value is a bool. Returns the set of the values' types."""
     types = set(map(type, values))
     if bool in types:
         stray = next(value for value in values if type(value) is bool)
@@ -134,7 +134,7 @@ def _plain(value: object) -> object:
             return builtin(value)
     if isinstance(value, Sequence) and not isinstance(value, str | bytes):
         return list(value)
-    if value is None:  # JavaScript writes NaN so.
+    if value is None:  # JavaScript writes NaN as null.
         raise InvalidArgumentError('expected a number, got None (null); a missing one is "NaN"')
     raise mismatch("a number", value)
 
@@ -179,7 +179,7 @@ def _narrowed(wide: Array, dtype: DType) -> Array:
 
 
 def _zeros_and_ones(values: Sequence[Any], wide: Array) -> Sequence[Any]:
-    """Those that could be booleans, or all the values if picking them out would save nothing."""
+    """The values that could be booleans, or all values if filtering would save nothing."""
     if len(values) < 256:
         return values
     places = np.flatnonzero((wide == 0) | (wide == 1))

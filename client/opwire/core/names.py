@@ -7,7 +7,7 @@ from opwire.core.errors import InvalidArgumentError, TooLargeError, mismatch
 
 MAX_NAME_LENGTH = 1024  # A server sets its own limit, up to this.
 PRIVATE = "~"
-"""Starts the names that a client makes up for its own use."""
+"""The prefix of the names that a client generates for its own use."""
 
 
 def private_name() -> str:
@@ -30,7 +30,7 @@ def known_as(name: str, names: Container[str]) -> str:
 
 
 def checked_token(token: object) -> str:
-    """A name that must survive in a header."""
+    """Check a name that is sent in an HTTP header."""
     name = checked_name(token)
     if not name.isascii() or name != name.strip():
         raise mismatch("ASCII text with no space at either end", name)
@@ -38,7 +38,7 @@ def checked_token(token: object) -> str:
 
 
 def checked_key(api_key: str) -> str:
-    """The error never quotes it."""
+    """Check an API key. The error never quotes the key."""
     key = api_key.strip()
     if not (key and key.isascii() and key.isprintable()):
         raise InvalidArgumentError("expected an API key of printable ASCII characters")

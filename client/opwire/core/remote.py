@@ -11,7 +11,7 @@ from opwire.core.spec import Array, Opaque, Spec, describe
 
 
 class Owner(Protocol):
-    """The client that gave out a handle, as the handle and any graph that holds it see it."""
+    """The client that a handle belongs to, as handles and graphs see it."""
 
     name: str
     """The workspace."""
@@ -23,7 +23,7 @@ class Owner(Protocol):
         """Download the tensors, all as they were at one moment. This blocks."""
 
     def track(self, graph: Any) -> None:
-        """Note that the graph has values here, which closing the client must give back to it."""
+        """Note that a graph has values here, so that closing the client downloads them."""
 
 
 def _comparison(compare: np.ufunc) -> Callable[["RemoteTensor", Any], Any]:
@@ -39,9 +39,9 @@ def _comparison(compare: np.ufunc) -> Callable[["RemoteTensor", Any], Any]:
 
 
 class RemoteTensor(Opaque):
-    """Stands for whatever value its name is bound to. Clients make these.
+    """A handle to the value that a name has on the server now. Clients create these.
 
-    If the name was made up by the client, the value is freed once the handle has been dropped.
+    If the client generated the name, the value is freed when the handle is dropped.
     """
 
     __slots__ = ("__weakref__", "dtype", "epoch", "lease", "name", "owner", "shape", "size")
@@ -59,7 +59,7 @@ class RemoteTensor(Opaque):
         return not (self.name.startswith(PRIVATE) or self.workspace.startswith(PRIVATE))
 
     def refresh(self, spec: Spec, epoch: str) -> Self:
-        """Note what the name is bound to now, and the server's epoch, which requests send back."""
+        """Record the name's current spec, and the server's epoch, which requests send back."""
         self.shape, self.dtype, self.size, self.epoch = spec.shape, spec.dtype, spec.size, epoch
         return self
 
@@ -85,7 +85,7 @@ class RemoteTensor(Opaque):
     def __repr__(self) -> str:
         return f"RemoteTensor({self.name!r}, {describe(self)})"
 
-    # A second handle could outlive the value.
+    # Never make a second handle: it could outlive the value.
     def __copy__(self) -> Self:
         return self
 

@@ -1,7 +1,7 @@
-"""Numbers in a narrower float dtype, rounded once.
+"""Rounds numbers to a narrower float dtype in one step.
 
-NumPy rounds twice on the way to bfloat16, which it reaches through float32, and on the way from a
-Python integer, which it reads as a float64.
+NumPy rounds twice when it converts to bfloat16 (through float32), and when it converts a Python
+integer (through float64).
 """
 
 import math
@@ -12,13 +12,13 @@ from opwire.core.dtypes import BFLOAT16, FLOAT32, FLOAT64, DType
 from opwire.core.spec import Array
 
 EXACT_UP_TO = 2**53
-"""float64 holds every integer this far."""
+"""float64 holds every integer up to this exactly."""
 _HALFWAY = 0x8000
 """The low bits of a float32 that lies halfway between two bfloat16 values."""
 
 
 def nearest(number: int | float, dtype: DType) -> float:
-    """The float dtype's nearest value, which past its range is infinite."""
+    """The nearest value in a float dtype, or infinity if the number is out of its range."""
     if dtype == FLOAT64 or (abs(number) <= 256 and not number % 1):  # All dtypes hold these.
         return float(number)
     with np.errstate(over="ignore"):
@@ -26,7 +26,7 @@ def nearest(number: int | float, dtype: DType) -> float:
 
 
 def rounded_to_odd(number: int | float) -> float:
-    """A float64 that every narrower dtype rounds just as it would the number."""
+    """Round to float64 so that rounding again to a narrower dtype gives the correct result."""
     wide = float(number)
     if isinstance(number, float) or wide == number or wide / math.ulp(wide) % 2:
         return wide
@@ -34,7 +34,7 @@ def rounded_to_odd(number: int | float) -> float:
 
 
 def narrowed(array: Array, dtype: DType) -> Array:
-    """A value that float32 rounds onto a tie is moved off it, back towards where it came from."""
+    """`astype`, correctly rounded. A value that float32 rounds onto a bfloat16 tie is moved off."""
     if dtype != BFLOAT16 or array.itemsize < 4 or array.dtype == FLOAT32:
         return array.astype(dtype, copy=False)
     flat = array.reshape(-1)

@@ -24,7 +24,7 @@ _PIECE_BYTES = 1 << 20
 
 
 class Body:
-    """A message as the buffers that it is sent from."""
+    """A message, held as a list of buffers so that tensors need not be copied."""
 
     def __init__(self, parts: list[bytes | bytearray | memoryview]) -> None:
         self._parts = parts
@@ -48,7 +48,7 @@ class Body:
 
 
 class Packer:
-    """Builds one message. Large tensors are not copied, so leave them alone until it is sent."""
+    """Builds one message. Large tensors are not copied, so do not change them until it is sent."""
 
     def __init__(self) -> None:
         self._small = bytearray()
@@ -56,7 +56,7 @@ class Packer:
         self._size = 0
 
     def write(self, array: Array) -> Node:
-        """Add a tensor's bytes, and give the node that points to them."""
+        """Append a tensor's bytes, and return the JSON node that points to them."""
         gap = -self._size % _ALIGNMENT
         if gap:
             self._small += _PADDING[:gap]

@@ -1,4 +1,4 @@
-"""Checks on the objects that hold tensors. Pydantic never looks into a tensor itself."""
+"""Validates the JSON objects around tensors. Pydantic never looks inside a tensor."""
 
 from collections.abc import Mapping
 from functools import cached_property
@@ -10,7 +10,8 @@ from opwire.core.errors import InvalidArgumentError, excerpt, mismatch, suggest
 
 T = TypeVar("T")
 
-# Pydantic holds the GIL while it copies an object, or makes an error for each entry of a list.
+# These avoid holding the GIL for long: Pydantic would copy a whole dict, or make an error for every
+# entry of a list.
 Object: TypeAlias = InstanceOf[dict[str, Any]]
 Names: TypeAlias = Annotated[list[str], Field(fail_fast=True)]
 

@@ -1,8 +1,8 @@
-"""Parses long JSON text a slice at a time, so that other threads run and memory can be admitted.
+"""Parses long JSON a slice at a time, so that other threads run and memory is reserved first.
 
-Each slice is made a whole document: the lists and objects that are open where it starts are opened
-again in front of it, and those that are open where it ends are closed. What the library makes of
-that is then merged into the result.
+Each slice is turned into a complete document: the lists and objects that are open at its start are
+reopened in front of it, and those open at its end are closed. orjson parses that, and the fragment
+is merged into the result.
 """
 
 import math
@@ -19,7 +19,8 @@ from opwire.wire import json_slices, json_text
 from opwire.wire.json_slices import Slice
 from opwire.wire.long_data import TensorBuilder
 
-# Bytes of memory. A number's include its place in a tensor, and an object's the op made from it.
+# Estimated bytes of memory. A number's includes its tensor element, and an object's includes the op
+# that is built from it.
 _PER_CHARACTER, _PER_VALUE, _PER_LIST, _PER_OBJECT, _PER_ELEMENT = 4, 80, 160, 1280, 18
 _WORKING_BYTES_PER_CHARACTER = 64
 # A tensor with fewer numbers and lists is quicker to leave as Python lists.
@@ -37,7 +38,7 @@ class Checks(Protocol):
 
 
 class _Place(Enum):
-    """What a value is, going by the keys that lead to it."""
+    """Whether a value may be a tensor, judging by the keys that lead to it."""
 
     OTHER = auto()
     TENSORS = auto()
@@ -66,28 +67,28 @@ class _Open:
 
 
 class JsonReader:
-    """Reads one document as `json_text.parse` does, but for its long tensors.
+    """Reads one document like `json_text.parse`, but stores long tensors compactly.
 
-    A tensor's list comes back as a `Literal`, or as the error that reading it gave, and its base64
-    as `DecodedBase64`. `hold` is called with amounts of memory before they are allocated.
+    A tensor's list becomes a `Literal`, or the error from reading it. Its base64 becomes
+    `DecodedBase64`. `reserve` is called with each amount of memory before it is allocated.
     """
 
-    def __init__(self, limits: Checks, hold: Callable[[int], None]) -> None:
-        self._limits, self._hold = limits, hold
+    def __init__(self, limits: Checks, reserve: Callable[[int], None]) -> None:
+        self._limits, self._reserve = limits, reserve
         self._root: list[Any] = []
         self._open = [_Open(ord("["), None, _Place.OTHER, self._root)]
         self._items = 0
         self._slice: Slice
         self._may_hold_tensors, self._packed_elements, self._packed_lists = False, 0, 0
-        """Of the current slice."""
+        """These describe the current slice."""
 
     def read(self, given: bytes | memoryview) -> Any:
         text = memoryview(json_text.without_mark(given))
-        # This covers the slice in hand, and what is kept of each is added before the next is read.
-        self._hold(_WORKING_BYTES_PER_CHARACTER * min(len(text), json_slices.SLICE_BYTES))
+        # This covers the current slice. What each slice leaves behind is reserved separately.
+        self._reserve(_WORKING_BYTES_PER_CHARACTER * min(len(text), json_slices.SLICE_BYTES))
         start = 0
         while not self._root:
-            self._slice = json_slices.cut(text, start, orjson.dumps(_BASE64), self._hold)
+            self._slice = json_slices.cut(text, start, orjson.dumps(_BASE64), self._reserve)
             self._read_slice(text)
             start = self._slice.end
         return self._root[0]
@@ -110,7 +111,7 @@ class JsonReader:
         self._items += lists + objects + strings
         what = "the JSON has at least {} strings, lists and objects outside its tensors"
         self._limits.check("max_json_items", self._items, what)
-        self._hold(
+        self._reserve(
             _PER_ELEMENT * self._packed_elements
             + _PER_VALUE * max(commas - self._packed_elements, 0)
             + _PER_LIST * lists
@@ -119,8 +120,7 @@ class JsonReader:
         )
 
     def _parse(self, text: memoryview, before: bytes, after: bytes) -> Any:
-        """Each reopened container starts with a member that is not its own, and each that is left
-        open ends with one."""
+        """Parse the slice, with a marker member in each reopened and each unfinished container."""
         prefix = b"".join([_REOPEN[bracket] for bracket in before]) + (b"0," if before else b"")
         whole = prefix + self._slice.text + b",".join([_CLOSE[b] for b in reversed(after)])
         try:
@@ -183,7 +183,7 @@ class JsonReader:
         return self._limits.check("max_json_members", len(level.value), what)
 
     def _convert_tensors(self, members: Any, place: _Place) -> None:
-        """Those that lie within one slice."""
+        """Pack the tensors that lie entirely within the current slice."""
         pending = [(members, place)]
         while pending:
             node, place = pending.pop()
@@ -207,7 +207,7 @@ class JsonReader:
 
 
 def _is_long(rows: Any) -> bool:
-    """Going by the first row at each depth."""
+    """Whether a nested list is worth packing, estimated from the first row at each depth."""
     elements, lists = 1, 0
     while type(rows) is list and lists < _PACKED_LISTS:
         lists += elements

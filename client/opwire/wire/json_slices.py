@@ -16,7 +16,7 @@ SLICE_BYTES = 1 << 16
 MAX_STRING_LENGTH = 1 << 18
 """In characters. The value of a `base64` key is exempt."""
 
-_MOST_TOKENS = 8 * MAX_NESTING  # Between two commas: a key, a colon and brackets at each depth.
+_MAX_TOKENS = 8 * MAX_NESTING  # Between two commas: a key, a colon and brackets at each depth.
 _STEPS = bytes.maketrans(b"[{}]", bytes([1, 1, 255, 255]))
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[{}]"))
 _TOKEN = re.compile(rb'[ \t\r\n]+|[",:]|[^ \t\r\n",:]+')
@@ -29,14 +29,14 @@ _LAST_MULTIBYTE = re.compile(rb"(?:[\xc0-\xff][\x80-\xbf]*)?\Z")
 
 class Slice(NamedTuple):
     text: bytes
-    """It ends with a comma, unless it is the last."""
+    """Ends with a comma, unless this is the last slice."""
     bare: bytes
-    """The text with each string cut down to one quote."""
+    """`text` with each string replaced by a single quote character."""
     origins: list[tuple[int, int]]
     """Offsets in `text`, each with the offset in the whole text that it came from."""
     end: int
     base64: DecodedBase64 | str | None = None
-    """What the placeholder in `text` stands for. A str is the start of text that is not base64."""
+    """The value of the placeholder in `text`. If it is invalid base64, its start as a str."""
 
     def origin(self, offset: int) -> int:
         own, source = self.origins[max(bisect_right(self.origins, (offset + 1,)) - 1, 0)]
@@ -45,7 +45,7 @@ class Slice(NamedTuple):
 
 class Brackets(NamedTuple):
     closed: int
-    """How many of the lists and objects that were open before are closed."""
+    """How many lists and objects from earlier slices this one closes."""
     opened: bytes
     """The opening brackets that are left open."""
     deepest: int
@@ -66,7 +66,7 @@ def _without_strings(text: bytes) -> bytes:
     return b'"'.join(_between_quotes(text)[::2]) if b'"' in text else text
 
 
-def cut(text: memoryview, start: int, placeholder: bytes, hold: Callable[[int], None]) -> Slice:
+def cut(text: memoryview, start: int, placeholder: bytes, reserve: Callable[[int], None]) -> Slice:
     """The slice that begins at `start`, which is outside any string."""
     window = bytes(text[start : start + SLICE_BYTES])
     if start + len(window) == len(text):
@@ -79,11 +79,11 @@ def cut(text: memoryview, start: int, placeholder: bytes, hold: Callable[[int], 
             bare, length = b'"'.join([*parts[::2], part[:through]]), length + through
             return Slice(window[:length], bare, [(0, start)], start + length)
         length -= 1
-    return _to_next_comma(text, start, placeholder, hold)
+    return _to_next_comma(text, start, placeholder, reserve)
 
 
 def malformed(text: memoryview, offset: int, problem: str) -> MalformedRequestError:
-    """The error for a byte of the text, with its place worded as orjson words it."""
+    """The error for invalid JSON at a byte offset, with the position worded as orjson does."""
     line, column, characters = 1, 0, 0
     for start in range(0, offset, SLICE_BYTES):
         part = bytes(text[start : min(start + SLICE_BYTES, offset)])
@@ -98,7 +98,8 @@ def malformed(text: memoryview, offset: int, problem: str) -> MalformedRequestEr
 def locate(text: bytes, error: orjson.JSONDecodeError) -> tuple[int, str]:
     """The offset in bytes at which a slice stops being JSON, and why."""
     try:
-        # A bare NaN was quoted before `error` arose, which moved all that came after it.
+        # Quoting bare NaNs shifted the positions in `error`, so parse again with same-length
+        # stand-ins.
         same_length = text.decode().replace("NaN", " 0 ").replace("-Infinity", "0".center(9))
         orjson.loads(same_length.replace("Infinity", "0".center(8)))
     except UnicodeDecodeError as invalid:
@@ -109,14 +110,14 @@ def locate(text: bytes, error: orjson.JSONDecodeError) -> tuple[int, str]:
 
 
 def _between_quotes(text: bytes) -> list[bytes]:
-    """What is outside and inside strings, in turn. Each part keeps its length."""
+    """Split into the parts outside and inside strings, alternately. Lengths are preserved."""
     if b"\\" in text:
         text = text.replace(b"\\\\", b"__").replace(b'\\"', b"__")
     return text.split(b'"')
 
 
 def _to_next_comma(
-    text: memoryview, position: int, placeholder: bytes, hold: Callable[[int], None]
+    text: memoryview, position: int, placeholder: bytes, reserve: Callable[[int], None]
 ) -> Slice:
     """A slice of text with no comma nearby. Its white space and any base64 are left out."""
     kept, origins, base64, last_two = bytearray(), [(0, position)], None, (b"", b"")
@@ -128,7 +129,7 @@ def _to_next_comma(
         origins.append((len(kept), position))
         token, position = found[0], found.end()
         if token == b'"':
-            string = _String(text, position, hold)
+            string = _String(text, position, reserve)
             if last_two == (b'"base64"', b":") and string.is_long:
                 base64, token = string.as_base64(), placeholder
             else:
@@ -138,7 +139,7 @@ def _to_next_comma(
         last_two = last_two[1], token
         if token == b",":
             break
-        if len(kept) > 8 * MAX_STRING_LENGTH or len(origins) > _MOST_TOKENS:
+        if len(kept) > 8 * MAX_STRING_LENGTH or len(origins) > _MAX_TOKENS:
             kept += b"\0"  # Only malformed text gets here, or an endless number. Both must fail.
             break
     origins.append((len(kept), position))
@@ -148,8 +149,8 @@ def _to_next_comma(
 class _String:
     """Iterates over a string's decoded slices. `position` ends up past the closing quote."""
 
-    def __init__(self, text: memoryview, position: int, hold: Callable[[int], None]) -> None:
-        self._text, self.position, self._hold = text, position, hold
+    def __init__(self, text: memoryview, position: int, reserve: Callable[[int], None]) -> None:
+        self._text, self.position, self._reserve = text, position, reserve
 
     @property
     def is_long(self) -> bool:
@@ -189,7 +190,7 @@ class _String:
             except orjson.JSONDecodeError as error:
                 offset, problem = locate(quoted, error)
                 raise malformed(self._text, self.position + offset - 1, problem) from None
-            self._hold(end)
+            self._reserve(end)
             self.position += end + is_closed
             yield part
             if is_closed:

@@ -14,9 +14,9 @@ _STRING_OR_BETWEEN = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)|[^"]++', re.DOTALL)
 
 
 def parse(text: bytes | memoryview) -> Any:
-    """Strict JSON, but for a byte order mark and the bare words NaN, Infinity and -Infinity.
+    """Parse strict JSON, allowing a byte order mark and bare NaN, Infinity and -Infinity.
 
-    The library holds the GIL throughout, so a server reads long text with `JsonReader`.
+    orjson holds the GIL throughout, so the server reads long text with `JsonReader` instead.
     """
     try:
         return loads(without_mark(text))

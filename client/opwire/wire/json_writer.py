@@ -16,11 +16,11 @@ from opwire.wire.tensors import Node, json_data, raw_bytes, write_base64, write_
 _SLICE = 3 << 13  # Elements, or bytes. Base64 has no padding after a multiple of three.
 _FEW = 16
 _PART_BYTES = 1 << 20
-_PLACEHOLDER = secrets.token_hex(12)  # No caller can guess it, so it is in none of their names.
+_PLACEHOLDER = secrets.token_hex(12)  # Random, so that it cannot occur in a caller's names.
 
 
 class JsonWriter:
-    """Builds one message. Its tensors are not copied, so leave them alone until it is finished."""
+    """Builds one message. Tensors are not copied, so do not change them before `finish`."""
 
     def __init__(self) -> None:
         self._later: list[Iterator[bytes | memoryview]] = []

@@ -1,4 +1,4 @@
-"""A tensor's values that are read from JSON a slice at a time, with no Python object for each."""
+"""Compact storage for long tensors read from JSON, with no Python object for each element."""
 
 import binascii
 import marshal
@@ -16,11 +16,11 @@ from opwire.core.spec import Array, check_rank
 Chunk: TypeAlias = Array | bytes
 """Numbers that float64 holds exactly, or else the marshalled list of Python values."""
 
-_FEW = 16  # Up to so many values keep their Python types: an arg of 2 differs from one of 2.0.
+_FEW = 16  # Lists this short keep their Python types, since an arg of 2 differs from 2.0.
 
 
 class Chunked(Literal):
-    """A long list of numbers, flat or nested. It has chunks in place of `values`."""
+    """A long list of numbers, flat or nested, stored in chunks. `values` is empty."""
 
     __slots__ = ("_chunks", "_is_boolean")
 
@@ -53,9 +53,9 @@ class TensorBuilder:
         self._chunks: list[Chunk] = []
         self._is_boolean = True
         self._lengths = [0]
-        """The rows so far of each list that is still open, the outermost first."""
+        """The number of rows so far in each open list, outermost first."""
         self._row_shapes: dict[int, tuple[int, ...]] = {}
-        """By depth."""
+        """The shape that rows must have at each depth."""
         self._error: OpwireError | None = None
 
     def open_row(self) -> None:
@@ -67,7 +67,7 @@ class TensorBuilder:
         self._count(1, shape)
 
     def extend(self, rows: Any, may_hold_booleans: bool) -> tuple[int, ...] | None:
-        """Add whole rows to the innermost open list. Gives their shape, if they are valid."""
+        """Add whole rows to the innermost open list. Returns their shape, if they are valid."""
         if self._error or rows == []:
             return None
         try:
@@ -84,7 +84,7 @@ class TensorBuilder:
         return literal.shape
 
     def finish(self) -> Literal | OpwireError:
-        """An error is given, not raised, so that the op which takes the tensor can name it."""
+        """Returns any error rather than raising it, so that the op can be named in it later."""
         if self._error:
             return self._error
         shape = self._shape()
@@ -97,7 +97,7 @@ class TensorBuilder:
         return Chunked(shape, self._chunks, self._is_boolean)
 
     def _shape(self) -> tuple[int, ...]:
-        """Of the innermost open list."""
+        """The shape of the innermost open list."""
         length = self._lengths[-1]
         return (length, *self._row_shapes[len(self._lengths)]) if length else (0,)
 
@@ -120,7 +120,7 @@ def decode_base64(slices: Iterable[str]) -> DecodedBase64 | None:
     decoded, rest = DecodedBase64(), ""
     for text in slices:
         rest += "".join(text.split())
-        whole = max(len(rest) - 4, 0) // 4 * 4  # The last group waits, as only it may be padded.
+        whole = max(len(rest) - 4, 0) // 4 * 4  # Hold back the last group, which may be padded.
         if rest.endswith("=", 0, whole) or not _append_base64(decoded, rest[:whole]):
             return None
         rest = rest[whole:]
@@ -140,7 +140,7 @@ def _exact_floats(values: Sequence[Any]) -> Array | None:
     large = np.flatnonzero(np.abs(floats) >= 2.0**53).tolist()
     if any(type(values[i]) is int for i in large):
         return None
-    if type(values[0]) is int:  # Digits would take four times their text as float64.
+    if type(values[0]) is int:  # As float64, small integers would take 4 times their text.
         with np.errstate(invalid="ignore"):
             small = floats.astype(np.int8)
         if small.astype(np.float64).tobytes() == floats.tobytes():

@@ -38,7 +38,7 @@ def write_spec(tensor: Tensor) -> Node:
 
 
 def write_plain(tensor: Tensor) -> Node:
-    """With `data` as a list of Python values."""
+    """The tensor's JSON node, with `data` as a list of Python values."""
     node = write_spec(tensor)
     if isinstance(tensor, np.ndarray):
         node["data"] = _values(tensor.reshape(-1))
@@ -71,7 +71,7 @@ def values_of(tensor: Tensor) -> Array:
 
 
 def raw_bytes(array: Array) -> memoryview:
-    """The array's bytes in row-major order, shared with it if they already lie that way."""
+    """The array's bytes in row-major order. They are copied only if the layout differs."""
     return np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
 
 
@@ -98,7 +98,7 @@ def read_tensor(node: Any, buffers: memoryview | None = None) -> Any:
 
 
 def _unless_error(values: Any) -> Any:
-    """`JsonReader` leaves an error in place of a long list that is no tensor."""
+    """Raise the error that `JsonReader` leaves in place of an invalid long list."""
     if isinstance(values, OpwireError):
         raise values.copy()
     return values
