@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:  # The command sets NumPy's environment before anything loads it.
+if TYPE_CHECKING:  # Import lazily: `__main__` sets NumPy's environment before NumPy loads.
     from opwire import Client
 
 __all__ = ["embedded"]

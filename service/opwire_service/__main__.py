@@ -5,7 +5,7 @@ import sys
 
 
 def main() -> None:
-    # After their work, OpenBLAS's threads would spin for 2^26 cycles, on cores that requests need.
+    # By default, idle OpenBLAS threads spin for 2^26 cycles on cores that requests need.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     from opwire import OpwireError
     from opwire.core.extras import MissingExtraError, needs_extra

@@ -1,4 +1,4 @@
-"""An answer is a reply's JSON before it has a form: its tensors and errors are still objects."""
+"""An answer is a reply before it is encoded: JSON in which tensors and errors are still objects."""
 
 from collections.abc import Callable
 from typing import Any, Literal, TypeAlias
@@ -11,6 +11,8 @@ Encoding: TypeAlias = Literal["json", "base64"]
 
 
 class Output:
+    """An output array in an answer, and how to write it if the reply is JSON."""
+
     __slots__ = ("array", "encoding")
 
     def __init__(self, array: Array, encoding: Encoding) -> None:
@@ -24,6 +26,7 @@ def ref_to(name: str, tensor: Tensor) -> Node:
 def render(
     answer: Any, output: Callable[[Output], Any], error: Callable[[OpwireError], Any]
 ) -> Any:
+    """A copy of the answer, with `output` applied to each Output and `error` to each error."""
     kind = type(answer)
     if kind is Output:
         return output(answer)
@@ -38,9 +41,9 @@ def render(
     return error(answer) if isinstance(answer, OpwireError) else answer
 
 
-def weight(answer: Any) -> int:
-    """Roughly its bytes in memory."""
+def estimate_bytes(answer: Any) -> int:
+    """Roughly how many bytes of memory an answer takes."""
     kind = type(answer)
     if kind is dict or kind is list:
-        return 200 + sum(map(weight, answer.values() if kind is dict else answer))
+        return 200 + sum(map(estimate_bytes, answer.values() if kind is dict else answer))
     return 200 + answer.array.nbytes if kind is Output else 50

@@ -1,4 +1,4 @@
-"""Lines of JSON on standard error. They are ASCII, so that no caller's text can break one."""
+"""The request log: JSON lines on standard error, in ASCII so that callers cannot forge a line."""
 
 import json
 import logging
@@ -12,7 +12,7 @@ _logger = logging.getLogger("opwire.requests")
 
 
 def start() -> None:
-    """These lines have no prefix, so that a collector can parse them. The few others have one."""
+    """Request lines have no prefix, so that a collector can parse them. Other messages have one."""
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.INFO)
     _logger.addHandler(logging.StreamHandler())
     _logger.propagate = False
@@ -22,7 +22,7 @@ def record(level: int, **fields: Any) -> None:
     if _logger.isEnabledFor(level):
         now = datetime.now(UTC).isoformat(timespec="milliseconds")
         line = json.dumps({"time": now, "level": logging.getLevelName(level).lower()} | fields)
-        # `log` would first walk the stack, which takes longer than the rest.
+        # `Logger.log` would walk the stack first, which takes longer than all the rest.
         _logger.handle(logging.LogRecord(_logger.name, level, "", 0, line, None, None))
 
 

@@ -25,7 +25,7 @@ class Prepared(base.BackendRep):
         self._reply = base.namedtupledict("Outputs", self._outputs)
 
     def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
-        """`inputs` go by name, or in the model's order."""
+        """`inputs` is a dict by name, or a list in the model's order."""
         feeds = _by_name(self._inputs, inputs)
         return self._reply(*self._client.run(self._outputs, feeds, graph=self._graph))
 
@@ -87,7 +87,7 @@ class Backend(base.Backend):
 
 _client_on = cache(embedded)
 
-# ONNX's test runner takes a module for a backend.
+# ONNX's test runner expects the backend to be a module.
 is_compatible, prepare, supports_device = (
     Backend.is_compatible,
     Backend.prepare,

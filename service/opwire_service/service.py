@@ -1,4 +1,4 @@
-"""Every request's road, whatever brought it: read it, take its turn, run it, and answer."""
+"""The path of every request, whatever its transport: read it, queue it, run it, and answer."""
 
 from collections.abc import Awaitable, Callable, Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -32,13 +32,13 @@ from opwire_service.writes import write
 
 T = TypeVar("T")
 
-_FEW = 256  # More prepared_jobs and names than this are finished off the event loop.
+_INLINE_NAMES = 256  # With more jobs and names than this, the answer is built off the event loop.
 _FREED_AT_ONCE = 4096
 _ATTEMPTS = 3
 
 
 class Service:
-    """Each route is a method, which takes a Call and gives an answer."""
+    """Each route is a method that takes a `Call` and returns an answer."""
 
     def __init__(self, executor: Executor, dispatcher: Dispatcher) -> None:
         self.executor, self.dispatcher, self.limits = executor, dispatcher, executor.limits
@@ -51,7 +51,7 @@ class Service:
         self._losses = 0
 
     def open_state(self, path: Path) -> None:
-        """Keep durable names in this folder, and take up those that it has."""
+        """Keep durable names in this state folder, and restore those that it already has."""
         records = (folder := StateFolder(path)).open()
         self.workspace_store.folder, self.workspace_store.epoch = folder, folder.epoch
         transfers = Transfers(self.executor, self.dispatcher, self._reservation)
@@ -78,7 +78,7 @@ class Service:
         *,
         is_queued: bool = True,
     ) -> Iterator[Call]:
-        """Let a request in, if its tenant's queue has room."""
+        """Admit a request if its tenant's queue has room, and free the names in `free`."""
         self.check_open()
         tenant = self.tenants[context.tenant]
         with tenant.use(workspace_name, lease_name) as (workspace, lease):
@@ -114,9 +114,7 @@ class Service:
 
     async def validate(self, call: Call) -> Any:
         call.is_small &= descriptors.are_quick_to_read([call.document])
-        op = await self._read(
-            call, lambda resolver: descriptors.read_op(call.document, resolver.read)
-        )
+        op = await self._read(call, lambda r: descriptors.read_op(call.document, r.read))
         return {"outputs": list(map(write_spec, op.specs))}
 
     async def execute(self, call: Call) -> Any:
@@ -124,14 +122,14 @@ class Service:
             return descriptors.read_all({"requests": [call.document]}, resolver)[0]
 
         call.is_small &= descriptors.are_quick_to_read([call.document])
-        return await self._act(
-            call, descriptors.writes(call.document), partial(self._one, call, read)
+        return await self._perform(
+            call, descriptors.writes(call.document), partial(self._run_one, call, read)
         )
 
     async def execute_built(self, call: Call, build: Callable[[Resolver], Op]) -> Any:
-        """For a request that is no descriptor, and keeps nothing."""
+        """Run the op that `build` makes, for a transport that has no descriptors."""
         call.is_small &= descriptors.are_quick_to_read([{"name": call.name}])
-        return await self._one(
+        return await self._run_one(
             call,
             lambda resolver: descriptors.prepare_op(build(resolver), resolver, "json", (), set()),
         )
@@ -141,16 +139,18 @@ class Service:
         call.is_small = call.is_small and descriptors.are_quick_to_read(batch["requests"])
 
         async def act() -> Any:
-            answers = await self._all(call, partial(descriptors.read_all, batch))
+            answers = await self._run_all(call, partial(descriptors.read_all, batch))
             return {"results": [{"error": a} if isinstance(a, OpwireError) else a for a in answers]}
 
-        return await self._act(call, any(map(descriptors.writes, batch["requests"])), act)
+        return await self._perform(call, any(map(descriptors.writes, batch["requests"])), act)
 
     async def run(self, call: Call) -> Any:
         document, lists_kept = ONE_RUN.check(call.document), _lists_kept(call)
         call.is_small &= graphs.is_quick_to_check(document)
         read = partial(graphs.run_once, document, lists_kept=lists_kept)
-        return await self._act(call, bool(document.get("keep")), partial(self._one, call, read))
+        return await self._perform(
+            call, bool(document.get("keep")), partial(self._run_one, call, read)
+        )
 
     async def list_tensors(self, call: Call) -> Any:
         def read(resolver: Resolver) -> Any:
@@ -162,19 +162,17 @@ class Service:
 
     async def put_tensor(self, call: Call) -> Any:
         read = partial(tensors.put, _name(call), call.document)
-        return await self._act(call, True, partial(self._one, call, read))
+        return await self._perform(call, True, partial(self._run_one, call, read))
 
     async def get_tensor(self, call: Call) -> Any:
-        encoding, resident = (
-            call.option("encoding", "json", "base64"),
-            _find(call, EntryKind.TENSORS),
-        )
+        encoding = call.option("encoding", "json", "base64")
+        resident = _find(call, EntryKind.TENSORS)
         if call.option("data", "true", "false") == "false":
             return ref_to(call.name, resident)
-        return await self._one(call, partial(tensors.get, resident, encoding))
+        return await self._run_one(call, partial(tensors.get, resident, encoding))
 
     async def delete_tensor(self, call: Call) -> None:
-        await self._act(call, True, partial(_delete, call, EntryKind.TENSORS))
+        await self._perform(call, True, partial(_delete, call, EntryKind.TENSORS))
 
     async def list_graphs(self, call: Call) -> Any:
         with call.snapshot() as snapshot:
@@ -185,100 +183,97 @@ class Service:
         call.is_small &= graphs.is_quick_to_check(document)
 
         def read(resolver: Resolver) -> PreparedJob:
-            return graphs.CheckedGraph.read(document, resolver).register(
-                name, resolver, document.get("capture", False)
-            )
+            graph = graphs.CheckedGraph.read(document, resolver)
+            return graph.register(name, resolver, document.get("capture", False))
 
-        return await self._act(call, True, partial(self._one, call, read))
+        return await self._perform(call, True, partial(self._run_one, call, read))
 
     async def get_graph(self, call: Call) -> Any:
-        graph = await self._built(call, _find(call, EntryKind.GRAPHS))
+        graph = await self._load_graph(call, _find(call, EntryKind.GRAPHS))
         return {"name": call.name} | await self.dispatcher.offload(graph.describe, call.context)
 
     async def graph_named(self, call: Call) -> graphs.CheckedGraph | None:
         entry = call.workspace.contents.get((EntryKind.GRAPHS, call.name))
-        return None if entry is None else await self._built(call, entry)
+        return None if entry is None else await self._load_graph(call, entry)
 
     async def run_graph(self, call: Call) -> Any:
         feeds = FEEDS.check(call.document)
 
         async def run(entry: Any) -> Any:
-            graph = await self._built(call, entry)
+            graph = await self._load_graph(call, entry)
             call.is_small &= graph.is_quick_to_start(feeds)
             read = partial(graph.run, feeds, lists_kept=_lists_kept(call))
             try:
-                return await self._one(call, read)
+                return await self._run_one(call, read)
             finally:
                 key = EntryKind.GRAPHS, call.name
                 call.workspace.count_cache(key, entry, graph.cached_bytes, graph.clear_cache)
 
-        # A repeat gets its first reply even if the graph has been deleted since.
+        # A retry gets its first reply even if the graph has been deleted since.
         if not call.is_repeat:
             entry = _find(call, EntryKind.GRAPHS)
-            if not (await self._built(call, entry)).writes(feeds):
+            if not (await self._load_graph(call, entry)).writes(feeds):
                 return await run(entry)
-        return await self._act(call, True, lambda: run(_find(call, EntryKind.GRAPHS)))
+        return await self._perform(call, True, lambda: run(_find(call, EntryKind.GRAPHS)))
 
     async def delete_graph(self, call: Call) -> None:
-        await self._act(call, True, partial(_delete, call, EntryKind.GRAPHS))
+        await self._perform(call, True, partial(_delete, call, EntryKind.GRAPHS))
 
     async def delete_workspace(self, call: Call) -> None:
         async def act() -> None:
             with call.snapshot() as snapshot:
                 _unbind(call, snapshot.contents)
 
-        await self._act(call, True, act)
+        await self._perform(call, True, act)
 
     async def renew_lease(self, call: Call) -> Any:
-        """Every request renews its lease, so this one has only to say for how long."""
+        """`receive` has already renewed the lease, so this only reports its length."""
         return {"seconds": self.limits.private_idle_seconds}
 
     async def end_lease(self, call: Call) -> None:
         call.workspace.free(call.lease.keys)
 
-    async def _act(self, call: Call, writes: bool, act: Callable[[], Awaitable[Any]]) -> Any:
+    async def _perform(self, call: Call, writes: bool, act: Callable[[], Awaitable[Any]]) -> Any:
         return await (write(call, act, self._storage) if writes else act())
 
-    async def _built(self, call: Call, entry: Any) -> graphs.CheckedGraph:
+    async def _load_graph(self, call: Call, entry: Any) -> graphs.CheckedGraph:
         is_stored = type(entry) is StoredGraph
         return await self._storage.graph(call, entry) if self._storage and is_stored else entry
 
-    async def _one(self, call: Call, read: Callable[[Resolver], PreparedJob | OpwireError]) -> Any:
-        (answer,) = await self._all(call, lambda resolver: [read(resolver)])
+    async def _run_one(
+        self, call: Call, read: Callable[[Resolver], PreparedJob | OpwireError]
+    ) -> Any:
+        (answer,) = await self._run_all(call, lambda resolver: [read(resolver)])
         if isinstance(answer, OpwireError):
             raise answer.copy()
         return answer
 
-    async def _all(
+    async def _run_all(
         self, call: Call, read: Callable[[Resolver], Sequence[PreparedJob | OpwireError]]
     ) -> list[Any]:
         started, context = perf_counter(), call.context
-        prepared_jobs = await self._read(call, read)
-        jobs = [
-            prepared.job if isinstance(prepared, PreparedJob) else prepared
-            for prepared in prepared_jobs
-        ]
+        prepared = await self._read(call, read)
+        jobs = [each.job if isinstance(each, PreparedJob) else each for each in prepared]
         submitted = perf_counter()
         context.add_time("decode", submitted - started)
         report = await self._submit(call, jobs)
         context.add_time("queue", perf_counter() - submitted - report.compute_seconds)
         context.add_time("compute", report.compute_seconds)
         if len(jobs) > _FREED_AT_ONCE:
-            context.garbage += [prepared_jobs, jobs, report]
+            context.garbage += [prepared, jobs, report]
         context.check()  # A request that was cancelled writes nothing.
 
         def finish() -> list[Any]:
-            return list(map(_finished, prepared_jobs, report.outcomes))
+            return list(map(_finished, prepared, report.outcomes))
 
-        names = sum([len(job.fetch) + len(job.keep) for job in jobs[:_FEW] if isinstance(job, Job)])
-        return (
-            finish()
-            if len(jobs) + names <= _FEW
-            else await self.dispatcher.offload(finish, context)
+        names = sum(
+            [len(job.fetch) + len(job.keep) for job in jobs[:_INLINE_NAMES] if isinstance(job, Job)]
         )
+        is_quick = len(jobs) + names <= _INLINE_NAMES
+        return finish() if is_quick else await self.dispatcher.offload(finish, context)
 
     async def _submit(self, call: Call, jobs: Sequence[Job | OpwireError]) -> Report:
-        """If a cluster loses an input that the state folder has too, the jobs run again."""
+        """Run the jobs. If a cluster loses an input that is also on disk, reload it and retry."""
         for _ in range(_ATTEMPTS):
             if call.stored and self._storage:
                 jobs = await self._storage.with_residents(call, jobs)
@@ -293,13 +288,11 @@ class Service:
         return Reservation(self.limits, self.memory, context, reply_bytes)
 
     async def _read(self, call: Call, read: Callable[[Resolver], T]) -> T:
-        def in_scope() -> T:
+        def resolve() -> T:
             with call.snapshot() as snapshot:
                 return read(Resolver(call, snapshot, self.limits))
 
-        return (
-            in_scope() if call.is_small else await self.dispatcher.offload(in_scope, call.context)
-        )
+        return resolve() if call.is_small else await self.dispatcher.offload(resolve, call.context)
 
 
 def _finished(prepared: PreparedJob | OpwireError, outcome: Outputs | OpwireError) -> Any:

@@ -1,4 +1,4 @@
-"""A request that writes: it takes its turn, runs at most once, and lands whole."""
+"""Runs a request that writes: one at a time in each workspace, at most once, and atomically."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -18,7 +18,7 @@ Act = Callable[[], Awaitable[Any]]
 
 
 async def write(call: Call, act: Act, storage: Storage | None) -> Any:
-    """`act` puts its changes in the call's transaction, and gives the answer."""
+    """`act` records its changes in `call.transaction`, and returns the answer."""
     async with call.workspace.lock.turn(call.context):
         transaction = call.transaction = Transaction(call.workspace, call.lease)
         repeated = call.idempotency if call.is_repeat else None
@@ -39,7 +39,7 @@ async def write(call: Call, act: Act, storage: Storage | None) -> Any:
         if commit.result() and call.idempotency and not repeated:
             call.tenant.idempotency.forget(call.idempotency.key)
 
-    # In a callback, so that no repeat comes between the failure and the forgetting.
+    # A callback, so that no retry can arrive between a failed commit and freeing its key.
     commit.add_done_callback(free_the_key)
     started = perf_counter()
     error = await asyncio.shield(commit)
@@ -52,13 +52,13 @@ async def write(call: Call, act: Act, storage: Storage | None) -> Any:
 async def _run(
     call: Call, transaction: Transaction, act: Act, storage: Storage | None
 ) -> tuple[Any, Changes | None]:
-    receipts, keyed = call.tenant.idempotency, call.idempotency
-    with receipts.claim(keyed) if keyed else nullcontext():
+    cache, keyed = call.tenant.idempotency, call.idempotency
+    with cache.claim(keyed) if keyed else nullcontext():
         answer = await act()
-        receipt = receipts.draft(keyed.fingerprint, answer) if keyed else None
+        receipt = cache.draft(keyed.fingerprint, answer) if keyed else None
         changes = await storage.prepare(call, transaction, receipt) if storage else None
     if keyed and receipt:
-        receipts.add(keyed.key, *receipt)
+        cache.add(keyed.key, *receipt)
     return answer, changes
 
 

@@ -28,7 +28,7 @@ _Keys = Annotated[
         help="The folder that `opwire cluster-keys` made. Required.",
     ),
 ]
-# A local cluster's process reads its keys from standard input, and ends when that closes.
+# For a local cluster's processes: read the keys from standard input, and exit when it closes.
 _Child = Annotated[bool, typer.Option("--child", hidden=True)]
 
 

@@ -21,7 +21,7 @@ BIG_BYTES = 16 << 20
 
 
 class Meter(Progress):
-    """Progress bars on stderr. They appear with the first step that is big."""
+    """Progress bars on stderr. They appear only once a step is large."""
 
     def __init__(self) -> None:
         label = TextColumn("{task.description}", markup=False)
@@ -37,7 +37,7 @@ class Meter(Progress):
 
     @contextmanager
     def step(self, label: str, size: int) -> Iterator[Callable[[int], None]]:
-        """Gives a function to call with each count of bytes done. Until then the bar pulses."""
+        """Yields a function to call with each count of bytes done. Until then the bar pulses."""
         if size >= BIG_BYTES:
             self.start()
         task = self.add_task(label, total=None, visible=size >= BIG_BYTES)
@@ -46,7 +46,7 @@ class Meter(Progress):
 
 
 class _Counted:
-    """NumPy moves data in chunks through an object like this, but all at once through a file."""
+    """Wraps a file to report progress. NumPy would read or write a real file in one call."""
 
     def __init__(self, file: BinaryIO, advance: Callable[[int], None]) -> None:
         self._file, self._advance = file, advance
@@ -82,7 +82,7 @@ def read_json(path: Path, meter: Meter) -> Any:
 
 
 def write_all(paths: Sequence[Path], contents: Sequence[Array | bytes], meter: Meter) -> None:
-    """Each file is written beside its path, and takes that name only once all are whole."""
+    """Write to temporary files, and rename them only once all are complete."""
     paths = [path.resolve() if path.is_symlink() else path for path in paths]
     drafts = [path.with_name(f".{secrets.token_hex(8)}.part") for path in paths]
     with ExitStack() as cleanup:

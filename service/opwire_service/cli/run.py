@@ -105,7 +105,7 @@ def _descriptor(name: str, tensors: list[str], args: list[str], meter: Meter) ->
 
 
 def _value(word: str, meter: Meter) -> Any:
-    """What a word holds, or what the file that it names holds."""
+    """A command-line word as inline JSON, or the contents of the file that it names."""
     if word.lower().endswith(".npy"):
         return read_npy(Path(word), meter)
     try:

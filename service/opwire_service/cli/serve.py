@@ -40,15 +40,14 @@ def serve(**given: Any) -> None:
     logs.start()
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
 
-    from opwire_service.transports.http import (
-        server,  # FastAPI is slow to import, and only this needs it.
-    )
+    # FastAPI is slow to import, and only this command needs it.
+    from opwire_service.transports.http import server
 
     server.serve(settings)
 
 
 def _option(name: str, field: FieldInfo) -> Parameter:
-    """It stays None unless it is given, which leaves the setting to the environment."""
+    """The flag for a setting. It defaults to None, which defers to the environment."""
     kind: Any = bool if name in _SWITCHES else list[str] | None if name in _LISTS else str | None
     is_limit = name in Limits.model_fields
     metavars = (metavar for end, metavar in _METAVARS.items() if name.endswith(end))
@@ -76,7 +75,7 @@ def _shown_default(field: FieldInfo) -> str | bool:
     return default is not None and default is not False and str(default)
 
 
-# Typer reads a command's options from its signature, and ours are the settings.
+# Typer reads a command's options from its signature, so build one from the settings.
 _options = [_option(name, field) for name, field in ServerSettings.model_fields.items()]
 vars(serve)["__signature__"] = Signature(_options)
 serve.__annotations__ = {option.name: option.annotation for option in _options}

@@ -1,5 +1,6 @@
-"""The executor on many machines, over Dask. Nothing outside this folder imports Dask.
+"""Runs jobs on many machines, over Dask. Nothing outside this package imports Dask.
 
-The gateway (`gateway`, `link`, `splitting`) sends `payloads` of jobs to each `worker`, which runs
-them on an ordinary executor (`tasks`). The `scheduler` places them and keeps the `copies`.
+The `gateway` is the server's executor. It splits a request's jobs into groups (`splitting`), and
+sends each to a `worker` as one Dask task (`delivery`, `payloads`). The worker runs it on an
+ordinary executor (`tasks`). Plugins in the `scheduler` handle `placement` and `replication`.
 """

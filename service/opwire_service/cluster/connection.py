@@ -1,4 +1,4 @@
-"""A connection to the scheduler, and what it says of the workers."""
+"""Connects to the Dask scheduler, and tracks the workers that it reports."""
 
 import asyncio
 import logging
@@ -26,8 +26,8 @@ _POLL_SECONDS = 0.25
 async def connect(
     find: Callable[[], Awaitable[str]], security: Security, who: str
 ) -> AsyncIterator[Client]:
-    """It waits for as long as there is no scheduler at the address that `find` gives."""
-    complaint = ""
+    """A Dask client. Keeps trying until a scheduler answers at the address that `find` returns."""
+    last_error = ""
     while True:
         address = await find()
         client = Client(
@@ -45,8 +45,8 @@ async def connect(
                     f"the scheduler at {address} does not match this {who}'s --cluster-keys: "
                     f"{error.__cause__.verify_message}"
                 ) from None
-            if complaint != (complaint := str(error.__cause__ or error)):
-                logger.warning("Waiting for the scheduler at %s: %s", address, complaint)
+            if last_error != (last_error := str(error.__cause__ or error)):
+                logger.warning("Waiting for the scheduler at %s: %s", address, last_error)
             await asyncio.sleep(_POLL_SECONDS)
         else:
             yield client
@@ -70,15 +70,15 @@ async def _handshake(client: Client, who: str) -> None:
 
 
 class SchedulerConnection:
-    """The gateway's. It connects again whenever the scheduler has been lost."""
+    """The gateway's connection to the Dask scheduler. Reconnects when it drops."""
 
     def __init__(self, on_change: Callable[[list[WorkerInfo], list[WorkerInfo]], None]) -> None:
         self._on_change = on_change
-        """It is given the workers that there are, and those that have just gone."""
+        """Called with the current workers, and with those that have just left."""
         self.client: Client | None = None
         """None while no scheduler answers."""
         self.members: list[WorkerInfo] = []
-        self._polling = asyncio.Lock()  # Or an older answer could overtake a newer one.
+        self._polling = asyncio.Lock()  # Keeps an older answer from overwriting a newer one.
 
     async def maintain(self, find: Callable[[], Awaitable[str]], security: Security) -> None:
         while True:
@@ -99,7 +99,7 @@ class SchedulerConnection:
                 await self._poll(self.client)
 
     async def _poll(self, client: Client) -> None:
-        """A scheduler that does not answer may only be slow, and still have the residents."""
+        """Refresh the workers. On a timeout they are kept, since the scheduler may only be slow."""
         try:
             async with asyncio.timeout(_TIMEOUT_SECONDS):
                 answer = await client.scheduler.opwire_members(client=client.id)
@@ -112,7 +112,7 @@ class SchedulerConnection:
     def _update(self, client: Client, members: list[WorkerInfo]) -> None:
         before = {member["address"]: member for member in self.members}
         gone = before.keys() - {member["address"] for member in members}
-        for address in gone:  # Or a transfer to a frozen worker would never end.
+        for address in gone:  # A transfer to a frozen worker would otherwise never end.
             dask_internals.abort_calls(client, address)
         self.members = members
         if gone or len(members) != len(before):

@@ -1,6 +1,6 @@
-"""Every use of Dask's internals. They are why its version is pinned, and each has a test.
+"""Every use of Dask's private API. This is why its version is pinned, and each use has a test.
 
-The other modules keep to its API, its plugins and handlers, and reading the scheduler's state.
+The other modules use only its public API, plugins and handlers, and read the scheduler's state.
 """
 
 import asyncio
@@ -17,17 +17,17 @@ from distributed.scheduler import TaskState, WorkerState
 from distributed.utils_comm import gather_from_workers
 from tornado.ioloop import PeriodicCallback
 
-# Dask gathers messages for up to 10 ms, which suits graphs of many tasks, and not calls.
+# Dask batches messages for up to 10 ms, which suits large task graphs but not single calls.
 _BATCH_SECONDS = 0.0002
 _MESSAGES_PER_TURN = 100
 _MAX_HANDSHAKES = 256
 
 
-# What Dask does by itself
+# Turning off Dask's default behaviour
 
 
 class WithoutHttp:
-    """Even with no dashboard, a scheduler and a worker serve HTTP, on every interface."""
+    """A mixin. Even with no dashboard, Dask would serve HTTP on every interface."""
 
     def start_http_server(self, *args: Any, **kwargs: Any) -> None:
         pass
@@ -40,55 +40,55 @@ def stop_http(scheduler: Scheduler) -> None:
 
 
 async def stop_extensions(scheduler: Scheduler) -> None:
-    # It keeps a record of each task for ever. Our workers start without theirs.
+    # The spans extension keeps a record of every task for ever. Our workers start without it.
     scheduler.extensions.pop("spans", None)
-    scheduler.extensions["amm"].stop()  # It would drop every second copy.
+    scheduler.extensions["amm"].stop()  # The active memory manager would drop replicas.
     if stealing := scheduler.extensions.get("stealing"):
-        await stealing.stop()  # It would move a task away from its inputs, to wait elsewhere.
+        await stealing.stop()  # Work stealing would move a task away from its inputs.
 
 
 def forget_old_keys(node: Any) -> None:
-    """Dask remembers how it split the last 100,000 keys, and none of ours comes twice."""
+    """Keep clearing Dask's cache of 100,000 parsed keys, since ours never repeat."""
     sweep = node.periodic_callbacks["opwire-keys"] = PeriodicCallback(key_split.cache_clear, 1000)
     sweep.start()
 
 
 def filter_workers(scheduler: Scheduler, rejection: Callable[[dict[str, Any]], str | None]) -> None:
-    """Turn a worker away, by what it says of itself, before it can be given work."""
+    """Refuse a worker before it joins, if `rejection` returns a reason for its startup info."""
     admit = scheduler.handlers["register-worker"]
 
-    async def vet(comm: Comm, **introduction: Any) -> None:
-        if message := rejection(introduction["extra"]):
+    async def register(comm: Comm, **info: Any) -> None:
+        if message := rejection(info["extra"]):
             await comm.write({"status": "error", "message": message, "time": time.time()})
         else:
-            await admit(comm, **introduction)
+            await admit(comm, **info)
 
-    scheduler.handlers["register-worker"] = vet
+    scheduler.handlers["register-worker"] = register
 
 
 def set_placement(scheduler: Scheduler, choose: Callable[[TaskState], WorkerState | None]) -> None:
-    """By itself, Dask looks only at workers that hold an input, or in a crowd of tasks at none."""
+    """Replace Dask's choice of worker, which sees only the inputs' holders, or ignores inputs."""
     scheduler.rootish_tg_threshold = 0
     scheduler.decide_worker_non_rootish = choose
 
 
 async def remove_worker(scheduler: Scheduler, address: str, reason: str) -> None:
-    """Dask's own way would not tell the worker why."""
+    """Remove a worker and tell it why, which Dask's own method does not."""
     scheduler.worker_send(address, {"op": "close", "reason": reason})
     abort_calls(scheduler, address)
     await scheduler.remove_worker(address, stimulus_id=reason, close=False)
 
 
-# Plain data, which no task has made
+# Data that no task computed, and that Dask therefore never recomputes
 
 
 def store(worker: Worker, values: dict[str, Any]) -> dict[str, int]:
-    """It gives their sizes. The scheduler knows nothing of them until they are adopted."""
+    """Put values on a worker, and return their sizes. Call `adopt` to tell the scheduler."""
     return dict(worker.update_data(values)["nbytes"])
 
 
 def adopt(scheduler: Scheduler, address: str, sizes: Mapping[str, int], client: str) -> None:
-    """As if the client had scattered them."""
+    """Register stored values with the scheduler, as if the client had scattered them."""
     scheduler.update_data(who_has={key: [address] for key in sizes}, nbytes=sizes, client=client)
 
 
@@ -98,12 +98,12 @@ def disown(scheduler: Scheduler, keys: Sequence[str], client: str) -> None:
 
 
 def handle_of(client: Client, key: str) -> Future:
-    """For data that was adopted in this client's name."""
+    """A future for data that was adopted for this client."""
     return Future(key, client)
 
 
 async def copy(scheduler: Scheduler, keys: Sequence[str], source: str, target: str) -> None:
-    """`replicate` holds a global lock, which one frozen worker would keep from all."""
+    """Copy data between workers. Dask's `replicate` holds a global lock while a worker hangs."""
     await scheduler.gather_on_worker(target, {key: [source] for key in keys})
     # If they were lost or released on the way, the target has copies that nothing would free.
     if (forgotten := [k for k in keys if k not in scheduler.tasks]) and target in scheduler.workers:
@@ -111,7 +111,7 @@ async def copy(scheduler: Scheduler, keys: Sequence[str], source: str, target: s
 
 
 async def fetch(client: Client, key: str, address: str) -> Any:
-    """None if that worker does not give it. `gather` would wait for it to be computed again."""
+    """Fetch a result from one worker, or return None. `gather` would wait to recompute it."""
     fetched, *_ = await gather_from_workers({key: [address]}, client.rpc)
     return fetched.get(key)
 
@@ -137,24 +137,24 @@ class _Listener(TLSListener):  # type: ignore[misc]
 
 
 def limit_handshakes() -> None:
-    """Dask waits for ever for a TLS handshake, so callers with no keys could take every file."""
+    """Limit unfinished TLS handshakes, which never time out and could use every descriptor."""
     TLSBackend._listener_class = _Listener
 
 
 def abort_calls(node: Client | Scheduler, address: str) -> None:
-    """End every call to a worker. Dask would first wait for a frozen one to read what was sent."""
+    """Abort every call to a worker. Dask would wait for a frozen one to read what was sent."""
     for comm in list(node.rpc.occupied.get(address, ())):
         comm.abort()
     node.rpc.remove(address)
 
 
 def stream_of(node: Client | Worker) -> Any:
-    """A client reconnects in silence, though every future is then lost. Only this stream tells."""
+    """The stream to the scheduler. Only it reveals a reconnection, which loses every future."""
     return node.scheduler_comm if isinstance(node, Client) else node.batched_stream
 
 
 def stream_to(scheduler: Scheduler, peer: str) -> Any:
-    """By a worker's address or a client's id. None once it has left."""
+    """The stream to a worker's address or a client's id, or None once that peer has left."""
     return scheduler.stream_comms.get(peer) or scheduler.client_comms.get(peer)
 
 
@@ -164,7 +164,7 @@ def disable_batching(stream: Any) -> None:
 
 
 def yield_while_freeing(node: Scheduler | Worker) -> None:
-    """Each freed key is a message, and Dask lets no heartbeat pass until it has read them all."""
+    """Let heartbeats through while many keys are freed. Dask would handle all the keys first."""
     op = "client-releases-keys" if isinstance(node, Scheduler) else "free-keys"
     free, count = node.stream_handlers[op], itertools.count(1)
 

@@ -1,4 +1,4 @@
-"""One task, from the gateway to a worker and back."""
+"""Sends one task from the gateway to a worker, and fetches its reply."""
 
 import asyncio
 import secrets
@@ -17,7 +17,7 @@ from opwire_service.cluster.splitting import JobGroup
 
 T = TypeVar("T")
 
-_MAX_SCHEDULER_BYTES = 1 << 20  # Bytes. A larger payload goes straight to a worker.
+_MAX_SCHEDULER_BYTES = 1 << 20  # A larger payload goes straight to a worker.
 
 _unfinished: set[asyncio.Task[Any]] = set()
 
@@ -34,9 +34,9 @@ async def deliver(
     copies: int,
     admit: Callable[[int], None],
 ) -> Delivered | None:
-    """None if a loss got in the way. Nothing has been written then, so it may be tried again.
+    """Run one group of jobs. Returns None if a failure lost it, in which case it may be retried.
 
-    `admit` is told the reply's size before it is fetched. Cancelling this calls the work off.
+    `admit` is called with the reply's size before it is fetched. Cancelling this cancels the task.
     """
     try:
         return await _deliver(client, group, payload, copies, admit)
@@ -84,7 +84,7 @@ async def _deliver(
 
 
 async def _mark_lost(client: Client, group: JobGroup) -> None:
-    """News of a loss is missed if it comes before the gateway has made the handle."""
+    """Ask which inputs are lost. Dask's report is missed if it comes before the handle exists."""
     holders = await client.scheduler.who_has(keys=[r.future.key for r in group.residents])
     for resident in group.residents:
         resident.is_missing = not holders[resident.future.key]
@@ -96,7 +96,7 @@ async def _send(
     address = await client.scheduler.opwire_pick_worker(keys=needed, turn=turn)
     try:
         return address and await client.scatter(payload, [address], direct=True, hash=False)
-    except KeyError:  # The scheduler has given the worker up meanwhile.
+    except KeyError:  # The scheduler has removed the worker meanwhile.
         return None
 
 
@@ -113,7 +113,7 @@ async def _finish_task(
 
 
 async def _shielded(step: Coroutine[Any, Any, T]) -> T:
-    """For a step that leaves data on a worker: cut short, it would give no handle to free it by."""
+    """Finish a step even if cancelled, or it would leave data on a worker with no handle to it."""
     task = asyncio.create_task(step)
     _unfinished.add(task)
     task.add_done_callback(_unfinished.discard)

@@ -1,4 +1,4 @@
-"""The executor that the gateway has: it hands each job to a worker's."""
+"""The gateway's executor, which sends each job to a worker."""
 
 import asyncio
 import logging
@@ -27,15 +27,17 @@ logger = logging.getLogger("opwire")
 T = TypeVar("T")
 
 _PAUSE_SECONDS = 0.05
-# Each fails only if a worker or a link does, so this many mean that something is wrong for good.
+# An attempt fails only when a worker or a connection does, so this many mean a lasting fault.
 _ATTEMPTS = 10
 _ADVICE = "Check that the gateway and the workers can all reach each other."
 _SHOWN = ("address", "pid", "device", "backend", "resident_bytes", "max_resident_bytes")
-# Dask reports what a worker took with it by another road, which this is enough time for.
+# Dask reports a dead worker's lost data separately from its death, within about this long.
 _SECONDS_TO_LEARN_OF_LOSSES = 1
 
 
 class Cluster:
+    """The `Executor` for a cluster."""
+
     def __init__(self, settings: ServerSettings, tenants: int, dispatcher: AsyncDispatcher) -> None:
         process.configure_dask()
         self._settings, self._tenants, self._queue = settings, tenants, dispatcher.compute_queue
@@ -49,7 +51,7 @@ class Cluster:
         self._local = LocalCluster(settings, keys) if isinstance(settings.cluster, int) else None
         self._has_workers = False
         self._room = self._room_on_one = 0
-        """For residents: the most that the workers have had together, and the smallest's."""
+        """Bytes for residents: the highest total that the workers have had, and one worker's."""
         self._background: list[asyncio.Task[None]] = []
 
     @property
@@ -59,24 +61,24 @@ class Cluster:
         return None if self._has_workers else "the workers have not joined yet"
 
     def memory(self) -> Memory:
-        """As of each worker's last heartbeat."""
+        """The workers' memory, as of their last heartbeats."""
         each = [member["memory"] for member in self._connection.members]
         pooled = pool.idle_bytes() + sum(pooled for pooled, _ in each)
         return Memory(pooled, sum(live for _, live in each))
 
     async def start(self) -> None:
         find = self._local.address if self._local else self._given_address
-        jobs = [self._connection.maintain(find, self._security)]
-        for job in [*jobs, *([self._local.supervise()] if self._local else [])]:
-            self._background.append(task := asyncio.create_task(job))
+        loops = [self._connection.maintain(find, self._security)]
+        for loop in [*loops, *([self._local.supervise()] if self._local else [])]:
+            self._background.append(task := asyncio.create_task(loop))
             task.add_done_callback(self._fail)
         while self.not_ready_reason:
             await asyncio.sleep(_PAUSE_SECONDS)
 
     async def stop(self) -> None:
-        for job in self._background:
-            job.cancel()
-            await asyncio.wait([job])
+        for task in self._background:
+            task.cancel()
+            await asyncio.wait([task])
 
     async def describe(self) -> dict[str, Any]:
         await self._connection.refresh()
@@ -156,7 +158,7 @@ class Cluster:
                 self._local.end(member["pid"])
 
     def _fit_limits(self, members: list[WorkerInfo]) -> None:
-        """The room does not shrink with a loss, or replacing a resident could be refused."""
+        """The total never shrinks when a worker dies, or replacing a resident could be refused."""
         shares = [member["max_resident_bytes"] for member in members]
         self._room = max(self._room, sum(shares) // self._settings.copies)
         work = min(member["max_memory_bytes"] for member in members)
@@ -166,21 +168,21 @@ class Cluster:
     def _count_loss(self) -> None:
         self.losses += 1
 
-    def _fail(self, job: asyncio.Task[None]) -> None:
-        if not job.cancelled():
-            error = job.exception()
+    def _fail(self, task: asyncio.Task[None]) -> None:
+        if not task.cancelled():
+            error = task.exception()
             bug = None if isinstance(error, OpwireError) else error
             logger.error("The cluster has failed: %s", error, exc_info=bug)
             # The probes show this to anyone, and the cause may hold the cluster's addresses.
             self.failure = UnavailableError("the cluster has failed; the server's log says why")
 
 
-# An error's traceback holds these frames. If they still held the task that holds the error, the
-# workers would keep whatever the request had made until the next garbage collection.
+# These two functions drop their tasks before they raise. Otherwise the error's traceback would form
+# a cycle, which keeps the request's data on the workers until the next garbage collection.
 
 
 async def _gather_or_cancel(steps: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
-    """As `gather`, but the first error cancels the others."""
+    """Like `asyncio.gather`, but the first error cancels the other steps."""
     tasks = list(map(asyncio.create_task, steps))
     try:
         return await asyncio.gather(*tasks)

@@ -8,7 +8,7 @@ from opwire_service.runtime.jobs import Resident
 
 
 class RemoteResident(Resident):
-    """The workers free their copies once the handle has gone."""
+    """A resident on the workers. They free their copies when this handle is dropped."""
 
     __slots__ = ("future", "is_missing")
     download_limit = "max_total_memory_bytes"

@@ -1,4 +1,4 @@
-"""The keys by which a cluster's processes know each other, over mutual TLS."""
+"""The keys with which a cluster's processes authenticate each other, over mutual TLS."""
 
 import secrets
 import ssl
@@ -32,7 +32,7 @@ class ClusterKeys:
 
     @classmethod
     def make(cls) -> Self:
-        """The authority's key is thrown away, so nothing else can ever be signed by it."""
+        """Generate new keys. The CA's private key is discarded, so it can sign nothing else."""
         authority, own = (ec.generate_private_key(ec.SECP256R1()) for _ in range(2))
         issuer = f"opwire cluster {secrets.token_hex(8)}"
 

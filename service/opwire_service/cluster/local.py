@@ -1,4 +1,4 @@
-"""A scheduler and workers on this machine's loopback, each started again when it ends."""
+"""Runs a scheduler and workers on this machine's loopback, and restarts any that exits."""
 
 import asyncio
 import json
@@ -39,7 +39,7 @@ class LocalCluster:
             for name, value in (given | {"worker_memory_bytes": memory}).items()
         }
         self.has_worked = False
-        """Until then, a process that cannot start is a mistake in the settings."""
+        """Whether the cluster was ever ready. Before that, a failed start means bad settings."""
         self._address = ""
         self._has_scheduler = asyncio.Event()
         self._workers: dict[int, Process] = {}
@@ -57,7 +57,7 @@ class LocalCluster:
                 await self._ended(scheduler, "scheduler")
 
     def end(self, pid: int) -> None:
-        """For a worker that the scheduler has given up. A frozen one would never exit by itself."""
+        """Kill a worker that the scheduler has removed. A frozen one would never exit."""
         for process in self._workers.values():
             if process.pid == pid:
                 with suppress(ProcessLookupError):
@@ -66,25 +66,25 @@ class LocalCluster:
     async def _serve(self, scheduler: Process, address: str) -> None:
         self._address = address
         self._has_scheduler.set()
-        lives = [asyncio.create_task(self._keep_worker(index)) for index in range(self.size)]
-        lives.append(asyncio.create_task(scheduler.wait()))
+        tasks = [asyncio.create_task(self._keep_worker(index)) for index in range(self.size)]
+        tasks.append(asyncio.create_task(scheduler.wait()))
         try:
-            await next(iter(asyncio.as_completed(lives)))
+            await next(iter(asyncio.as_completed(tasks)))
         finally:
             self._has_scheduler.clear()
-            for life in lives:
-                life.cancel()
-            await asyncio.gather(*lives, return_exceptions=True)
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
 
     async def _keep_worker(self, index: int) -> int:
-        words = "worker", self._address, "--device", self._devices[index]
+        args = "worker", self._address, "--device", self._devices[index]
         while True:
-            async with self._running(*words) as self._workers[index]:
+            async with self._running(*args) as self._workers[index]:
                 self._pin(self._workers[index], index)
                 await self._ended(self._workers[index], "worker")
 
     def _pin(self, worker: Process, index: int) -> None:
-        """Each gets as many cores as the others, which BLAS needs to give the same bits on all."""
+        """Pin a worker to its cores. Equal counts make BLAS give the same bits on every worker."""
         if hasattr(os, "sched_setaffinity"):
             cores = sorted(os.sched_getaffinity(0))
             each = max(len(cores) // self.size, 1)
@@ -99,12 +99,12 @@ class LocalCluster:
         await asyncio.sleep(_PAUSE_AFTER_A_FAILED_START if status == CANNOT_START else 0)
 
     @asynccontextmanager
-    async def _running(self, *words: str) -> AsyncIterator[Process]:
-        """In a session of its own, so that Ctrl-C lets the gateway finish its work first."""
+    async def _running(self, *args: str) -> AsyncIterator[Process]:
+        """Run a child in its own session, so that Ctrl-C lets the gateway finish its work first."""
         process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", "opwire_service", *words, "--child"),
+            *(sys.executable, "-P", "-m", "opwire_service", *args, "--child"),
             stdin=PIPE,
-            stdout=PIPE if words[0] == "scheduler" else None,
+            stdout=PIPE if args[0] == "scheduler" else None,
             env=self._environment,
             start_new_session=True,
         )

@@ -1,4 +1,4 @@
-"""opwire's part in the scheduler. The first gateway or worker to connect installs it."""
+"""opwire's plugin in the Dask scheduler. The first gateway or worker to connect installs it."""
 
 import logging
 import math
@@ -18,19 +18,19 @@ from opwire_service.cluster.replication import ReplicationPolicy, fullness
 logger = logging.getLogger("opwire")
 
 LIGHT, HEAVY = "light", "heavy"
-"""How tasks' keys start. Dask learns how long each kind takes."""
+"""Prefixes of task keys. Dask learns the typical duration of each prefix."""
 SILENT_SECONDS = 10
-"""A worker that has sent no heartbeat for this long is given up, unless `worker-ttl` is set."""
+"""A worker that sends no heartbeat for this long is removed, unless `worker-ttl` is set."""
 _DASK_DEFAULT_TTL = 300
 _TICK_SECONDS = 1
-_DEATHS_PER_TASK = 2  # A task that itself kills workers must not go through them all.
+_DEATHS_PER_TASK = 2  # A task that crashes its worker must not crash them all.
 
 
 class PlacementPlugin(SchedulerPlugin):  # type: ignore[misc]
     name, idempotent = "opwire", True
 
     async def start(self, scheduler: Scheduler) -> None:
-        if "opwire_members" in scheduler.handlers:  # Another is being installed.
+        if "opwire_members" in scheduler.handlers:  # Another copy of the plugin got here first.
             return
         self._scheduler, self._copies = scheduler, ReplicationPolicy(scheduler)
         ttl = scheduler.worker_ttl or math.inf
@@ -72,18 +72,19 @@ class PlacementPlugin(SchedulerPlugin):  # type: ignore[misc]
         return {"version": opwire.__version__, "workers": workers}
 
     def pick_worker(self, keys: Sequence[str], turn: int) -> str | None:
-        """Where to send a payload that is too large to go through the scheduler.
+        """The worker to send a payload to, when it is too large to go through the scheduler.
 
-        A batch's payloads all ask before any of them occupies a worker, so they take turns.
+        A batch asks for all its payloads before any occupies a worker, so `turn` spreads them out.
         """
         tasks, running = self._scheduler.tasks, self._scheduler.running
         workers = self._soonest_first([tasks[key] for key in keys if key in tasks], running)
         return str(workers[turn % len(workers)].address) if workers else None
 
     async def finish_task(self, key: str, copies: int, client: str) -> dict[str, Any] | None:
-        """Make residents of what a finished task kept. None if a worker died meanwhile.
+        """Turn a finished task's kept outputs into residents. None if a worker died meanwhile.
 
-        They become plain data, as if the client had scattered them, so that they have no lineage.
+        They become plain data, as if the client had scattered them, so Dask keeps no history of
+        them.
         """
         scheduler = self._scheduler
         if (task := scheduler.tasks.get(key)) is None or not task.who_has:
@@ -117,7 +118,7 @@ class PlacementPlugin(SchedulerPlugin):  # type: ignore[misc]
     def _soonest_first(
         self, inputs: Sequence[TaskState], among: set[WorkerState]
     ) -> list[WorkerState]:
-        """As Dask judges it, but a task takes all of a worker's cores, whatever its threads."""
+        """Sort workers by when they could start. A task uses all of a worker's cores."""
 
         def start_time(worker: WorkerState) -> tuple[float, float]:
             missing = sum([given.nbytes for given in inputs if given not in worker.has_what])
@@ -126,9 +127,9 @@ class PlacementPlugin(SchedulerPlugin):  # type: ignore[misc]
         return sorted([w for w in among if not _rejection(w.extra)], key=start_time)
 
     async def _remove_silent_workers(self) -> None:
-        """Dask's own check is made only once in its whole time limit."""
+        """Runs every second. Dask's own check runs only once in each `worker-ttl`."""
         now = time.time()
-        if now - self._last_tick > 2 * _TICK_SECONDS:  # It was the scheduler that did not listen.
+        if now - self._last_tick > 2 * _TICK_SECONDS:  # The scheduler itself was stalled.
             self._awake_since = now
         self._last_tick = now
         for worker in list(self._scheduler.workers.values()):
@@ -146,7 +147,7 @@ def _rejection(extra: dict[str, Any]) -> str | None:
     return version_mismatch("worker", extra["opwire"]["version"], opwire.__version__)
 
 
-def version_mismatch(who: str, own: str, schedulers: str) -> str | None:
-    if own == schedulers:
+def version_mismatch(who: str, own: str, theirs: str) -> str | None:
+    if own == theirs:
         return None
-    return f"the {who} has opwire {own}, and the scheduler {schedulers}; they must be the same"
+    return f"the {who} has opwire {own}, and the scheduler {theirs}; they must be the same"

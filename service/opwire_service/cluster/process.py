@@ -1,4 +1,4 @@
-"""How the scheduler's process and a worker's begin and end."""
+"""Start-up and exit of the scheduler's and the workers' processes."""
 
 import asyncio
 import logging
@@ -15,16 +15,16 @@ from distributed.comm import CommClosedError
 CANNOT_START = 1
 """The exit status of a process that has printed why it cannot work."""
 DISCONNECTED = 3
-"""That of a worker that has lost its scheduler or its device, and may be started again."""
+"""The exit status of a worker that has lost its scheduler or device, and may be restarted."""
 
-_LONGEST_MESSAGE = 500
+_MAX_MESSAGE_LENGTH = 500
 
 folders: list[str] = []
-"""To be removed at the end."""
+"""Temporary folders to remove at exit."""
 
 
 def configure_dask() -> None:
-    """Its profilers take the GIL all the time, and only a dashboard would show what they find."""
+    """Quieten Dask's logs, and turn off its profilers, which keep taking the GIL."""
     dask.config.set(
         {
             "distributed.worker.profile.enabled": False,
@@ -38,18 +38,18 @@ def configure_dask() -> None:
 
 
 def _shorten(record: logging.LogRecord) -> bool:
-    """Dask gives a traceback for each connection that closes, and lists every key that is lost."""
+    """Dask logs a traceback for each closed connection, and lists every lost key."""
     if not record.name.startswith(distributed.__name__):
         return True
     error = record.exc_info and record.exc_info[1]
     if isinstance(error, asyncio.CancelledError | CommClosedError):
         return False
-    record.msg, record.args = record.getMessage()[:_LONGEST_MESSAGE], None
+    record.msg, record.args = record.getMessage()[:_MAX_MESSAGE_LENGTH], None
     return True
 
 
 def end_with_stdin() -> None:
-    """The pipe closes however its other end goes, by SIGKILL too."""
+    """Exit when standard input closes, which happens however the parent ends, even by SIGKILL."""
 
     def watch() -> None:
         while os.read(sys.stdin.fileno(), 1024):
@@ -60,7 +60,7 @@ def end_with_stdin() -> None:
 
 
 def end(status: int) -> NoReturn:
-    """Python would wait for the threads, and nothing can stop a kernel."""
+    """Exit at once. A normal exit would wait for threads, and a kernel cannot be interrupted."""
     for folder in folders:
         shutil.rmtree(folder, ignore_errors=True)
     logging.shutdown()

@@ -1,4 +1,4 @@
-"""How many workers hold each resident, and which. Dask makes the transfers."""
+"""Decides how many workers hold each resident, and which. Dask makes the transfers."""
 
 import asyncio
 from collections.abc import Sequence
@@ -12,9 +12,9 @@ from distributed.scheduler import TaskState, WorkerState
 
 from opwire_service.cluster import dask_internals
 
-# A copy that a task brought along stays this long after its last use, in case more such follow.
+# A copy that was fetched for a task stays this long after its last use, in case it is needed again.
 EXTRA_COPY_SECONDS = 10
-# A worker is silent while it sends or takes residents in, and must not be taken for frozen.
+# A worker sends no heartbeats during a transfer, so a long one would make it seem frozen.
 _MAX_COPIES_AT_ONCE = 1000
 
 
@@ -25,16 +25,16 @@ class _Replication:
 
 
 class ReplicationPolicy(ActiveMemoryManagerPolicy):  # type: ignore[misc]
-    """In place of Dask's own policy, which would drop every second copy."""
+    """Replaces Dask's default policy, which would drop every replica."""
 
     def __init__(self, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
         self._tracked: dict[TaskState, _Replication] = {}
 
     async def make(self, keys: Sequence[str], source: WorkerState, copies: int) -> bool:
-        """Copy new residents from the worker that made them. False if too few then hold them.
+        """Copy new residents from the worker that made them. Returns whether enough hold them.
 
-        A worker that is retiring does not count, since it may have handed the rest over already.
+        A retiring worker does not count, since it may already have handed its data over.
         """
         scheduler, running = self._scheduler, self._scheduler.running
         residents = [scheduler.tasks[key] for key in keys]
@@ -58,7 +58,7 @@ class ReplicationPolicy(ActiveMemoryManagerPolicy):  # type: ignore[misc]
                 tracked.last_used = monotonic()
 
     def run(self) -> Any:
-        """Restore lost copies, drop spare ones, and move residents off crowded workers."""
+        """Restore lost copies, drop extra ones, and move residents off overfull workers."""
         running, stale = self._scheduler.running, monotonic() - EXTRA_COPY_SECONDS
         room = {worker: capacity_of(worker) - worker.nbytes for worker in running}
         for freed in [resident for resident in self._tracked if not resident.who_has]:
@@ -73,7 +73,7 @@ class ReplicationPolicy(ActiveMemoryManagerPolicy):  # type: ignore[misc]
             wanted = min(tracked.copies, len(running))
             if (
                 all_have_room and len(resident.who_has) == wanted
-            ):  # The scheduler waits for this loop.
+            ):  # The common case must be quick, since this loop blocks the scheduler.
                 continue
             holders, size = resident.who_has & running, resident.nbytes
             crowded = {worker for worker in holders if room[worker] < 0}
@@ -83,14 +83,16 @@ class ReplicationPolicy(ActiveMemoryManagerPolicy):  # type: ignore[misc]
                     yield Suggestion("replicate", resident)
             elif len(holders) > wanted:
                 can_drop = crowded or tracked.last_used < stale
-                if can_drop and (left := (yield Suggestion("drop", resident, crowded or holders))):
-                    room[left] += size
+                if can_drop and (
+                    dropped_from := (yield Suggestion("drop", resident, crowded or holders))
+                ):
+                    room[dropped_from] += size
             elif crowded:
                 roomy = {worker for worker in running if room[worker] >= size}
-                if roomy and (taker := (yield Suggestion("replicate", resident, roomy))):
+                if roomy and (target := (yield Suggestion("replicate", resident, roomy))):
                     moves += 1
-                    room[taker] -= size
-                    room[crowded.pop()] += size  # Its copy is a spare one by the next round.
+                    room[target] -= size
+                    room[crowded.pop()] += size  # The next round drops this worker's copy.
 
 
 def capacity_of(worker: WorkerState) -> int:

@@ -26,8 +26,8 @@ from opwire_service.scheduling.dispatcher import Dispatcher
 
 T = TypeVar("T")
 
-# With no more slots than this, handing the gateway's part to a thread takes longer than doing it.
-_FEW = 256
+# With this many values or fewer, packing is quicker than handing it to a thread.
+_INLINE_SLOTS = 256
 
 
 class ClusterRequest:
@@ -36,13 +36,15 @@ class ClusterRequest:
     ) -> None:
         self._dispatcher, self.reservation = dispatcher, reservation
         self.outcomes: list[Any] = list(jobs)
-        self.pending = {place: job for place, job in enumerate(jobs) if isinstance(job, Job)}
+        self.pending = {index: job for index, job in enumerate(jobs) if isinstance(job, Job)}
         self.writes = any(job.keep for job in self.pending.values())
         self.compute_seconds = 0.0
-        self._is_small = sum([1 + job.program.size for job in self.pending.values()]) <= _FEW
+        self._is_small = (
+            sum([1 + job.program.size for job in self.pending.values()]) <= _INLINE_SLOTS
+        )
 
     async def offload(self, work: Callable[[], T]) -> T:
-        """It waits on a context of its own, as the request's may be cancelling something else."""
+        """Queues under a new context, since the request's `on_cancel` may already be in use."""
         if self._is_small:
             return work()
         context = self.reservation.context
@@ -50,9 +52,9 @@ class ClusterRequest:
         return await self._dispatcher.offload(checked, RequestContext(context.tenant))
 
     def admit(self, room_on_a_worker: int) -> None:
-        """A worker admits its own share. This is for what no one worker can judge in time."""
+        """Check the limits that span workers. Each worker admits its own jobs later."""
         is_batch = len(self.pending) > 1
-        for place, job in list(self.pending.items()):
+        for index, job in list(self.pending.items()):
             try:
                 if (size := total_bytes(set(residents_read(job)))) > room_on_a_worker:
                     raise TooLargeError(
@@ -62,14 +64,14 @@ class ClusterRequest:
                 if is_batch:
                     self.reservation.add(Shipped.of(job.program).output_bytes, job.program)
             except TooLargeError as error:
-                self._end(place, error.copy())
+                self._end(index, error.copy())
 
     def fail_lost_jobs(self) -> None:
-        for place, job in list(self.pending.items()):
+        for index, job in list(self.pending.items()):
             for name, given in zip(job.program.sources, job.inputs, strict=True):
                 if name is not None and isinstance(given, Resident) and given.is_lost:
                     gone = GoneError("the tensor is gone: every copy of it was lost", "lost")
-                    self._end(place, gone.within(name) if name else gone)
+                    self._end(index, gone.within(name) if name else gone)
                     break
 
     def pack(self, limits: dict[str, int], workers: int) -> dict[JobGroup, Packed[TaskPayload]]:
@@ -87,18 +89,18 @@ class ClusterRequest:
             if reply.refusal:
                 raise reply.refusal.copy()
             seconds = max(seconds, reply.compute_seconds)
-            for (place, job), done in zip(group.jobs.items(), reply.outcomes, strict=True):
+            for (index, job), done in zip(group.jobs.items(), reply.outcomes, strict=True):
                 if isinstance(done, OpwireError):
-                    self._end(place, done)
+                    self._end(index, done)
                     continue
                 elements = sum([array.size for array in done.fetched])
                 self.reservation.acquire_reply(self.reservation.reply_bytes * elements)
-                self._end(place, Outputs(done.fetched, _kept(job, done, futures), reply.device))
+                self._end(index, Outputs(done.fetched, _kept(job, done, futures), reply.device))
         self.compute_seconds += seconds
 
-    def _end(self, place: int, outcome: Outputs | OpwireError) -> None:
-        self.outcomes[place] = outcome
-        del self.pending[place]
+    def _end(self, index: int, outcome: Outputs | OpwireError) -> None:
+        self.outcomes[index] = outcome
+        del self.pending[index]
 
 
 def _kept(job: Job, done: Done, futures: Iterator[Future]) -> list[Resident]:

@@ -1,4 +1,4 @@
-"""A request's jobs, dealt into tasks."""
+"""Splits a request's jobs into groups, each of which becomes one Dask task."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -10,10 +10,10 @@ from opwire_service.cluster.packing import Packed
 from opwire_service.cluster.payloads import Dependency, Item, Shipped, TaskPayload, Terms
 from opwire_service.runtime.jobs import Job
 
-# In elements of a plain kernel. Less than this takes less time than a task does.
+# Work is counted in elementwise operations. Less than this is quicker than a task's overhead.
 _WORK_PER_TASK = 1 << 18
 _TASKS_PER_WORKER = 4
-# Moving this many bytes to another worker costs less than a task of their own.
+# Moving this many bytes to another worker is cheaper than a separate task.
 _FREE_TO_MOVE = 1 << 20
 
 
@@ -23,7 +23,7 @@ class JobGroup:
     def __init__(self, number: int) -> None:
         self.number = number
         self.jobs: dict[int, Job] = {}
-        """By their places in the request."""
+        """The jobs, by their index in the request."""
         self.residents: dict[RemoteResident, Dependency] = {}
         self.work = self.resident_bytes = 0
         self.writes = self.is_whole = False
@@ -32,8 +32,8 @@ class JobGroup:
     def is_heavy(self) -> bool:
         return self.work >= _WORK_PER_TASK
 
-    def add(self, place: int, job: Job) -> None:
-        self.jobs[place] = job
+    def add(self, index: int, job: Job) -> None:
+        self.jobs[index] = job
         self.work += _work(job)
         self.writes |= bool(job.keep)
         for resident in residents_read(job):
@@ -57,17 +57,17 @@ class JobGroup:
 
 
 def split(jobs: Mapping[int, Job], workers: int) -> Iterator[JobGroup]:
-    """Enough shares to occupy the workers. Jobs on different large residents get different ones."""
+    """Enough groups to keep the workers busy. Jobs on different large residents are separated."""
     enough = max(_WORK_PER_TASK, sum(map(_work, jobs.values())) // (_TASKS_PER_WORKER * workers))
     group = JobGroup(0)
-    for places in _by_largest_resident(jobs):
-        for place in places:
-            more = total_bytes({r for r in residents_read(jobs[place]) if r not in group.residents})
+    for indices in _by_largest_resident(jobs):
+        for index in indices:
+            more = total_bytes({r for r in residents_read(jobs[index]) if r not in group.residents})
             is_apart = more and group.resident_bytes and group.resident_bytes + more > _FREE_TO_MOVE
             if group.work >= enough or is_apart:
                 yield group
                 group = JobGroup(group.number + 1)
-            group.add(place, jobs[place])
+            group.add(index, jobs[index])
     group.is_whole = len(group.jobs) == len(jobs)
     yield group
 
@@ -78,7 +78,7 @@ def residents_read(job: Job) -> list[RemoteResident]:
 
 
 def already_resident(job: Job, slot: int) -> RemoteResident | None:
-    """Keeping an input that is resident only gives it another name."""
+    """The resident in a slot, if it is an input. Keeping it only gives it another name."""
     return (
         given
         if slot < len(job.inputs) and type(given := job.inputs[slot]) is RemoteResident
@@ -92,8 +92,8 @@ def total_bytes(residents: Iterable[RemoteResident]) -> int:
 
 def _by_largest_resident(jobs: Mapping[int, Job]) -> Iterable[Sequence[int]]:
     groups = defaultdict(list)
-    for place, job in jobs.items():
-        groups[max(residents_read(job), key=lambda r: r.nbytes, default=None)].append(place)
+    for index, job in jobs.items():
+        groups[max(residents_read(job), key=lambda r: r.nbytes, default=None)].append(index)
     return groups.values()
 
 

@@ -1,4 +1,4 @@
-"""What runs on a worker: a payload's jobs, on the executor that a single server has."""
+"""What runs on a worker: a payload's jobs, on the same executor that a single server uses."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,12 +20,12 @@ from opwire_service.scheduling.context import RequestContext
 from opwire_service.scheduling.dispatcher import BlockingDispatcher
 
 BATCH_SLOTS = "batch"
-"""A resource, so that batches' many tasks leave threads for the requests that are one task."""
+"""A Dask resource that limits a batch's many tasks, to leave threads for other requests."""
 _CACHED_NODES = 65_536
 
 
 class WorkerResident:
-    """A resident on this worker's device. It goes to another worker, or to disk, by the host."""
+    """A resident on this worker's device. Pickling it, for a transfer or a spill, downloads it."""
 
     def __init__(self, resident: Resident) -> None:
         self.resident = resident
@@ -42,11 +42,11 @@ def _unpickle(packed: Packed[Array]) -> WorkerResident:
 class Result:
     reply: Packed[Reply]
     kept: list[WorkerResident]
-    """They stay here only until each has been given a key of its own."""
+    """The outputs to keep. They stay here only until each gets a Dask key of its own."""
 
 
 class WorkerRuntime:
-    """A worker's executor. There is one to a process, since Dask's tasks are plain functions."""
+    """A worker's executor and caches. It is a singleton, since Dask's tasks are plain functions."""
 
     current: ClassVar["WorkerRuntime"]
 
@@ -57,12 +57,12 @@ class WorkerRuntime:
         self._contexts: dict[str, RequestContext] = {}
 
     def expect(self, key: str) -> None:
-        """A task may be cancelled before its thread has started, or has opened the payload."""
+        """Create a task's context early, since it may be cancelled before its thread starts."""
         self._contexts[key] = RequestContext()
 
     def cancel(self, key: str) -> None:
         if context := self._contexts.get(key):
-            context.cancel(UnavailableError("the scheduler called the work off"))
+            context.cancel(UnavailableError("the scheduler cancelled the work"))
 
     def run(
         self, key: str, payload: Packed[TaskPayload], residents: Sequence[WorkerResident]
@@ -107,7 +107,7 @@ class WorkerRuntime:
 
 
 def run(key: str, payload: Packed[TaskPayload], *residents: WorkerResident) -> Result:
-    """The only task."""
+    """The function that every Dask task calls."""
     return WorkerRuntime.current.run(key, payload, residents)
 
 

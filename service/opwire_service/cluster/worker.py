@@ -21,14 +21,14 @@ from opwire_service.scheduling.dispatcher import MAX_THREADS, WORKERS
 
 logger = logging.getLogger("opwire")
 
-# Residents go to disk once they are this far past their share, before others can take them over.
+# Spill to disk only this far past the worker's share, so that rebalancing gets a chance first.
 _SPILL_FROM = 1.2
 _SECONDS_TO_JOIN = 60
 
 
 class _Worker(dask_internals.WithoutHttp, Worker):  # type: ignore[misc]
     async def close(self, *args: Any, reason: str = "", **kwargs: Any) -> None:
-        """Dask would first try to say goodbye to a scheduler that may be out of reach."""
+        """Exit at once. Dask would first contact the scheduler, which may be unreachable."""
         if self.status.name == "init":
             return
         logger.warning("The worker at %s is ending: %s", self.address, reason)
@@ -41,27 +41,26 @@ class _Worker(dask_internals.WithoutHttp, Worker):  # type: ignore[misc]
         result: Result = self.data[key]
         name = key.partition("-")[2]
         kept, result.kept = {f"resident-{name}-{n}": held for n, held in enumerate(result.kept)}, []
-        self.data[key] = result  # So that its size is taken again.
+        self.data[key] = result  # Makes Dask measure its size again.
         return {"sizes": dask_internals.store(self, kept), "reply_bytes": result.reply.nbytes}
 
 
 class _TaskWatcher(WorkerPlugin):  # type: ignore[misc]
     def transition(self, key: str, start: str, finish: str, **_: Any) -> None:
-        if (
-            failure := WorkerRuntime.current.executor.failure
-        ):  # Ending makes Dask run the task elsewhere.
+        runtime = WorkerRuntime.current
+        if failure := runtime.executor.failure:  # Exiting makes Dask run the task elsewhere.
             logger.error("Exiting: %s", failure)
             process.end(process.DISCONNECTED)
         if finish == "executing":
-            WorkerRuntime.current.expect(key)
+            runtime.expect(key)
         elif (start, finish) == ("executing", "released"):
-            WorkerRuntime.current.cancel(key)
+            runtime.cancel(key)
 
 
 async def serve(
     address: str, security: Security, host: str | None, executor: LocalExecutor, memory: int
 ) -> None:
-    """It joins only once its kernels are compiled."""
+    """Compile the kernels, join the cluster, and work until a signal comes."""
     WorkerRuntime(executor)
     await executor.start()
     gc.freeze()
@@ -98,7 +97,7 @@ def _make_worker(
     address: str, security: Security, host: str, executor: LocalExecutor, memory: int
 ) -> _Worker:
     share = int(executor.limits.max_total_resident_bytes)
-    introduction = {
+    startup_info = {
         "version": opwire.__version__,
         "device": executor.backend.name,
         "backend": executor.backend.description,
@@ -109,21 +108,21 @@ def _make_worker(
     def storage(worker_local_directory: str) -> SpillBuffer:
         return SpillBuffer(str(Path(worker_local_directory, "storage")), int(_SPILL_FROM * share))
 
-    # Work waits for memory in the executor, which knows beforehand how much it needs.
+    # The executor already makes work wait for memory, and knows beforehand how much it needs.
     dask.config.set({"distributed.worker.memory.pause": False})
     return _Worker(
         address,
         host=host,
         protocol="tls",
         security=security,
-        nthreads=MAX_THREADS,  # It is the gateway that makes requests wait their turn.
+        nthreads=MAX_THREADS,  # Requests queue on the gateway, not here.
         resources={BATCH_SLOTS: WORKERS},
         memory_limit=memory,
         data=storage,
         death_timeout=_SECONDS_TO_JOIN,
         extensions={},
         plugins=(_TaskWatcher(),),
-        startup_information={"opwire": lambda _: introduction},
+        startup_information={"opwire": lambda _: startup_info},
         metrics={
             "opwire_memory": lambda _: [executor.memory().pooled, WorkerRuntime.current.memory.used]
         },

@@ -19,7 +19,7 @@ def checked_scheduler(given: str) -> str:
 
 
 def checked_interface(host: str) -> str:
-    """A cluster's processes tell each other this address, so it must name one interface."""
+    """Refuse wildcards: a cluster's processes give each other this address to connect to."""
     is_one = bool(_NAME.fullmatch(host))
     with suppress(OSError, UnicodeError):  # A number has many spellings, such as 0x0 and ::0.
         *_, address = socket.getaddrinfo(host.strip("[]"), 0, flags=socket.AI_NUMERICHOST)[0]

@@ -1,4 +1,4 @@
-"""Defaults for the limits on memory, from what the container and the card have."""
+"""Defaults for the limits on memory, from what the container and the GPU have."""
 
 import os
 from collections.abc import Iterator
@@ -13,11 +13,11 @@ L = TypeVar("L", bound=Limits)
 
 _PROCESS_BYTES = 512 << 20  # Python, the compiler and the libraries.
 _JSON_GROWTH = 16  # Numbers take up to this many times their text once they are parsed.
-_BYTES_PER_NODE = 8192  # Its JSON, and what is built from that.
+_BYTES_PER_NODE = 8192  # A node's JSON, and what is built from it.
 
 
 def fit(limits: L, gpu_bytes: int, tenants: int, memory: int | None = None) -> L:
-    """The limits that were not set, as shares of the memory. A total makes room for its parts."""
+    """Fill in the unset limits as shares of the memory. No total is less than one of its parts."""
     given = {name: getattr(limits, name) for name in limits.model_fields_set}
     memory = memory or host_bytes()
     host = max(memory - _PROCESS_BYTES, memory // 4)
@@ -45,7 +45,7 @@ def fit(limits: L, gpu_bytes: int, tenants: int, memory: int | None = None) -> L
 
 
 def refit(fitted: Limits, given: Limits, work: int, residents: int, tenants: int) -> None:
-    """Move the limits that were not given to what a cluster's workers have room for."""
+    """Update the unset limits in `fitted` to match the memory of a cluster's workers."""
     if "max_total_resident_bytes" in given.model_fields_set:
         residents = given.max_total_resident_bytes
     quota = given.max_resident_bytes * ("max_resident_bytes" in given.model_fields_set)

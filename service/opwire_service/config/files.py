@@ -1,4 +1,4 @@
-"""Files of keys, and `.env`. Errors give a line's number, never its text: it may hold a key."""
+"""Reads key files and `.env`. Errors give a line's number, never its text, which may hold a key."""
 
 import io
 import re
@@ -15,7 +15,7 @@ _PREFIX = "OPWIRE_"
 
 
 def read_keys(path: Path) -> tuple[dict[str, str], list[OpwireError]]:
-    """Each key's tenant, and what is wrong with the lines that give none."""
+    """Returns the tenant of each key, and an error for each invalid line."""
     tenants: dict[str, str] = {}
     faults: list[OpwireError] = []
     with Naming(str(path)):
@@ -50,7 +50,7 @@ def _entry(line: str) -> tuple[str, str]:
 
 
 def read_dotenv(path: Path, settings: Collection[str]) -> dict[str, str]:
-    """Our own variables, by their settings' names. Values are taken as they are written."""
+    """The `OPWIRE_*` variables, by setting name. Values are not interpolated."""
     found: dict[str, str] = {}
     if not path.is_file():
         return found
@@ -59,7 +59,7 @@ def read_dotenv(path: Path, settings: Collection[str]) -> dict[str, str]:
             text, key = binding.original.string, (binding.key or "").upper()
             if not (key.startswith(_PREFIX) or (binding.error and _PREFIX in text.upper())):
                 continue
-            # The parser counts a line from the blank ones before it.
+            # The parser's line number includes the blank lines before a binding.
             number = binding.original.line + text[: -len(text.lstrip())].count("\n")
             name = key.removeprefix(_PREFIX).lower()
             if binding.value is None:

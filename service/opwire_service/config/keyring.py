@@ -17,7 +17,7 @@ DEFAULT_TENANT = "default"
 
 class Keyring:
     def __init__(self, settings: ServerSettings, own_key: str | None = None) -> None:
-        """`own_key` is one that the server has made, for lack of any in the settings."""
+        """`own_key` is a key that the server generated because the settings have none."""
         file = settings.api_keys_file
         if file and os.path.isdir(file):  # noqa: PTH112  Path.is_dir may raise.
             file /= "keys"
@@ -26,11 +26,11 @@ class Keyring:
         listed, faults = read_keys(file) if file else ({}, [])
         if faults:
             raise faults[0]
-        self._tenants = self._digested(listed)
+        self._tenants = self._by_digest(listed)
         self.is_required = bool(self._tenants)
         self._file = file if file and file.is_file() else None  # A pipe can be read only once.
         self._mount = MountedFile.at(self._file) if self._file else None
-        self._complaint, self._was_unreadable = "", False
+        self._last_logged, self._was_unreadable = "", False
         self._operators, self._all_seen = frozenset(settings.operators), self.tenants
         if unknown := sorted(self._operators - self.tenants):
             logger.warning("--operators names a tenant that has no key: %s", ", ".join(unknown))
@@ -44,11 +44,11 @@ class Keyring:
         return self._tenants.get(_digest(key))
 
     def is_operator(self, tenant: str) -> bool:
-        """A removed tenant still counts, since the server's figures still include its own."""
+        """The only tenant is an operator, unless others have existed: metrics still count them."""
         return tenant in self._operators or self._all_seen == {tenant}
 
     def refresh(self) -> None:
-        """Follow the file. Neither a bad line nor a bad file may keep a revoked key alive."""
+        """Reload the keys file. A revoked key must stop working even if the file is invalid."""
         if self._file is None:
             return
         try:
@@ -65,18 +65,18 @@ class Keyring:
             listed, faults = {}, [error]
         else:
             self._was_unreadable = False
-        self._complain(f"Going on without some keys: {faults[0]}" if faults else "")
-        if (tenants := self._digested(listed)) != self._tenants:
+        self._log_once(f"Going on without some keys: {faults[0]}" if faults else "")
+        if (tenants := self._by_digest(listed)) != self._tenants:
             self._tenants = tenants
             self._all_seen |= self.tenants
             logger.info("Now using %d key(s) of %d tenant(s)", len(tenants), len(self.tenants))
 
-    def _complain(self, complaint: str) -> None:
-        if complaint and complaint != self._complaint:
-            logger.error("%s", complaint)
-        self._complaint = complaint
+    def _log_once(self, message: str) -> None:
+        if message and message != self._last_logged:
+            logger.error("%s", message)
+        self._last_logged = message
 
-    def _digested(self, listed: dict[str, str]) -> dict[bytes, str]:
+    def _by_digest(self, listed: dict[str, str]) -> dict[bytes, str]:
         return {_digest(key): tenant for key, tenant in (self._given | listed).items()}
 
 

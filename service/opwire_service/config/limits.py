@@ -18,7 +18,7 @@ def _size(default: int, text: str) -> Any:
 
 
 def _fitted(default: int, text: str) -> Any:
-    """`capacity.fit` replaces the default."""
+    """A limit whose default `capacity.fit` replaces, according to the machine's memory."""
     return Field(ByteSize(default), gt=0, description=text, json_schema_extra={"fitted": True})
 
 
@@ -54,11 +54,12 @@ class Limits(BaseModel):
     named_idle_seconds: int = Field(0, ge=0, description="When idle names expire. 0 is never.")
 
     def stated(self) -> dict[str, int]:
-        """Every limit, the fixed ones too."""
+        """Every limit by name, including the fixed ones."""
         settable = {name: int(getattr(self, name)) for name in Limits.model_fields}
         return settable | {"max_rank": MAX_RANK, "max_gradient_blocks": MAX_GRADIENT_BLOCKS}
 
     def cite(self, name: str) -> str:
+        """The phrase for a limit in an error message, with its value and its setting."""
         return f"the limit of {int(getattr(self, name))} (OPWIRE_{name.upper()})"
 
     def check(self, name: str, amount: int, what: str) -> None:

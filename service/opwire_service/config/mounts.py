@@ -1,4 +1,4 @@
-"""A file that is mounted by itself, as in a container, stays the old file when it is replaced."""
+"""Detects that a file mounted into a container was replaced outside it, leaving a stale copy."""
 
 import os
 import re
@@ -15,7 +15,7 @@ class MountedFile(NamedTuple):
 
     @classmethod
     def at(cls, path: Path) -> Self | None:
-        """None for a file that is not a mount of its own."""
+        """Returns None if the file is not itself a mount point."""
         source = _source(path)
         return None if source is None else cls(path, source.removesuffix(b"//deleted"))
 

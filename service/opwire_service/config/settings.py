@@ -30,7 +30,7 @@ NEEDS_CLUSTER_KEYS = (
     "a cluster always uses mutual TLS: make its keys with `opwire cluster-keys FOLDER`, and give "
     "each process --cluster-keys FOLDER (OPWIRE_CLUSTER_KEYS)"
 )
-_MOST_LOCAL_WORKERS = 256
+_MAX_LOCAL_WORKERS = 256
 
 
 class ExecutorSettings(BaseSettings, Limits):
@@ -40,7 +40,7 @@ class ExecutorSettings(BaseSettings, Limits):
 
     @classmethod
     def load(cls, **given: Any) -> Self:
-        """None leaves a setting to the environment. Errors never quote a value: it may be a key."""
+        """None defers to the environment. Errors never quote a value, since it may be a key."""
         try:
             return cls(**{name: value for name, value in given.items() if value is not None})
         except ValidationError as invalid:
@@ -139,8 +139,8 @@ class ServerSettings(WorkerSettings):
         text = str(given).strip()
         if given is None or ":" in text:
             return given and checked_scheduler(text)
-        if not (text.isascii() and text.isdigit() and 1 <= int(text) <= _MOST_LOCAL_WORKERS):
-            raise mismatch(f"1 to {_MOST_LOCAL_WORKERS} workers, or tls://host:8786", given)
+        if not (text.isascii() and text.isdigit() and 1 <= int(text) <= _MAX_LOCAL_WORKERS):
+            raise mismatch(f"1 to {_MAX_LOCAL_WORKERS} workers, or tls://host:8786", given)
         return int(text)
 
     @model_validator(mode="after")

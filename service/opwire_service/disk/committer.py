@@ -10,7 +10,7 @@ from opwire_service.disk.records import Changes
 from opwire_service.logs import report_bug
 
 Commit = asyncio.Future[OpwireError | None]
-"""Its result is the reason why nothing was written, or None."""
+"""Resolves to None once the changes are on disk, or to the error that prevented it."""
 
 
 class _Waiting(NamedTuple):
@@ -20,7 +20,7 @@ class _Waiting(NamedTuple):
 
 
 class Committer:
-    """For the event loop alone. Commits end in the order in which they were submitted."""
+    """Commits finish in the order of submission. Use it only from the event loop."""
 
     def __init__(self, folder: StateFolder) -> None:
         self._folder = folder
@@ -31,7 +31,7 @@ class Committer:
     def submit(self, changes: Changes, after: Commit | None = None) -> Commit:
         """`after` is an earlier commit that this one builds on. If that fails, so does this."""
         commit: Commit = asyncio.get_running_loop().create_future()
-        self._admit(_Waiting(changes, after, commit))
+        self._enqueue(_Waiting(changes, after, commit))
         if self._running is None:
             self._running = asyncio.create_task(self._run())
         return commit
@@ -39,7 +39,7 @@ class Committer:
     async def drain(self) -> None:
         await asyncio.shield(self.submit(Changes()))
 
-    def _admit(self, waiting: _Waiting) -> None:
+    def _enqueue(self, waiting: _Waiting) -> None:
         if waiting.after and waiting.after.done() and (error := waiting.after.result()):
             waiting.commit.set_result(error)
         else:
@@ -47,10 +47,10 @@ class Committer:
 
     async def _run(self) -> None:
         while self._waiting:
-            await self._commit_the_waiting()
+            await self._commit_group()
         self._running = None
 
-    async def _commit_the_waiting(self) -> None:
+    async def _commit_group(self) -> None:
         group, self._waiting = self._waiting, []
         error = await asyncio.wrap_future(self._thread.submit(self._write, group))
         for waiting in group:
@@ -58,7 +58,7 @@ class Committer:
         if error:
             later, self._waiting = self._waiting, []
             for waiting in later:
-                self._admit(waiting)
+                self._enqueue(waiting)
 
     def _write(self, group: list[_Waiting]) -> OpwireError | None:
         try:

@@ -37,7 +37,7 @@ def checksum(data: bytes | memoryview) -> str:
 
 
 class Database:
-    """Any thread may call it. Its lock on the file keeps other servers out until it is closed."""
+    """Thread-safe. It locks the file against other servers until it is closed."""
 
     def __init__(self, path: Path) -> None:
         path.touch(0o600)
@@ -56,7 +56,7 @@ class Database:
             self._sql.executescript(f"BEGIN; {_SCHEMA} {first_row} COMMIT;")
 
     def begin_run(self) -> tuple[str, str, bool]:
-        """The folder's id, an id that changes with each crash, and whether there was none."""
+        """The folder's id, an id that changes after a crash, and whether it closed cleanly."""
         with self._sql as sql:
             if not (row := sql.execute("SELECT id, run, is_stopped FROM folder").fetchone()):
                 raise sqlite3.DatabaseError("the table `folder` is empty")
@@ -77,7 +77,7 @@ class Database:
         return {blob for (blob,) in self._sql.execute("SELECT id FROM blobs")}
 
     def blob(self, blob: str) -> bytes:
-        """Empty if there is no such row."""
+        """The blob's bytes, or b"" if it is missing."""
         with self._lock:
             row = self._sql.execute("SELECT data FROM blobs WHERE id = ?", [blob]).fetchone()
         return row[0] if row and isinstance(row[0], bytes) else b""
@@ -99,11 +99,11 @@ class Database:
 
     @property
     def logged_bytes(self) -> int:
-        """The size of the write-ahead log, which may need as much again to be emptied."""
+        """The size of the write-ahead log. Checkpointing it may take as much space again."""
         return self._log.stat().st_size
 
     def shrink(self) -> None:
-        """Give the disk back what the write-ahead log and deleted rows take."""
+        """Return the space of the write-ahead log and of deleted rows to the file system."""
         with self._lock:
             self._sql.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 

@@ -24,15 +24,15 @@ logger = logging.getLogger("opwire")
 T = TypeVar("T")
 
 DATABASE = "state.sqlite"
-# SQLite writes each byte twice, but a file needs a sync of its own.
-_LARGEST_ROW = 1 << 18
+# Larger blobs become files. SQLite writes each byte twice, but each file needs its own sync.
+_MAX_ROW_BYTES = 1 << 18
 _PIECE_BYTES = 1 << 26
 # Deleting needs room too, so new blobs leave this much of the disk free, or an eighth of it.
 _RESERVE_BYTES = 1 << 25
 
 
 class StateFolder:
-    """Its methods block, and any thread may call them."""
+    """Thread-safe. Its methods block."""
 
     def __init__(self, path: Path) -> None:
         self.path, self._files = path, path / "blobs"
@@ -40,7 +40,7 @@ class StateFolder:
         self._old_blobs: deque[tuple[str, bool]] = deque()
 
     def open(self) -> list[Record]:
-        """Take the folder, or make it, and give its records. A refusal deletes nothing."""
+        """Lock or create the folder, and return its records. On failure, nothing is deleted."""
         try:
             records = self._open()
             folder, run, was_stopped = self._database.begin_run()
@@ -64,9 +64,9 @@ class StateFolder:
 
         `check` raises if the writing should stop.
         """
-        blobs = [Blob(new_id(), len(b), checksum(b), len(b) > _LARGEST_ROW) for b in buffers]
+        blobs = [Blob(new_id(), len(b), checksum(b), len(b) > _MAX_ROW_BYTES) for b in buffers]
         with self._reporting("write to"):
-            if not changes.removed:  # A deletion's receipt may use the reserve.
+            if not changes.removed:  # Deleting must work on a full disk, so it may use the reserve.
                 self._make_room(sum(blob.size for blob in blobs))
             if large := [pair for pair in zip(blobs, buffers, strict=True) if pair[0].is_file]:
                 self._write_files(large, check)
@@ -96,12 +96,12 @@ class StateFolder:
             self._commit(group)
 
     def discard(self, record: Record) -> None:
-        """Delete it with a later commit. This does not block."""
+        """Delete the record with a later commit. This does not block."""
         self._old_records.append(record.id)
         self.discard_blobs(record.blobs)
 
     def discard_blobs(self, blobs: Iterable[Blob]) -> None:
-        """A running request may still read a blob, so each lasts until nothing refers to it."""
+        """Delete each blob once nothing refers to it, since a running request may still read it."""
         for blob in blobs:
             weakref.finalize(blob, self._old_blobs.append, (blob.id, blob.is_file)).atexit = False
 
@@ -110,7 +110,7 @@ class StateFolder:
         return bool(self._old_records or self._old_blobs)
 
     def close(self, *, is_complete: bool) -> None:
-        """If it `is_complete`, the records of scratch are current, and the next start uses them."""
+        """`is_complete` says that all scratch was saved, so the next start may restore it."""
         with self._reporting("write to"):
             try:
                 self._commit(())
@@ -136,7 +136,7 @@ class StateFolder:
         return database.records()
 
     def _find_unused_blobs(self, records: Sequence[Record]) -> None:
-        """A crash leaves those of writes that were under way, and of values just replaced."""
+        """A crash leaves the blobs of unfinished writes, and of values that were just replaced."""
         used = {blob.id for record in records for blob in record.blobs}
         files = {file.name for file in self._files.glob("[0-9a-f]" * len(new_id()))}
         self._old_blobs.extend((blob, True) for blob in files - used)
@@ -144,7 +144,7 @@ class StateFolder:
 
     def _commit(self, group: Sequence[Changes]) -> None:
         # Blobs are taken first, so that none is deleted before the record that lists it.
-        with _taking(self._old_blobs) as blobs, _taking(self._old_records) as records:
+        with _draining(self._old_blobs) as blobs, _draining(self._old_records) as records:
             self._database.commit(group, records, [blob for blob, is_file in blobs if not is_file])
         for blob, is_file in blobs:
             if is_file:
@@ -189,7 +189,7 @@ class StateFolder:
 
     @contextmanager
     def _reporting(self, action: str) -> Iterator[None]:
-        """The log names the folder. A caller is told only the cause."""
+        """Turn I/O errors into StorageError. Only the log shows the folder's path."""
         try:
             yield
         except (OSError, sqlite3.Error) as error:
@@ -199,7 +199,7 @@ class StateFolder:
 
 
 @contextmanager
-def _taking(queue: deque[T]) -> Iterator[list[T]]:
+def _draining(queue: deque[T]) -> Iterator[list[T]]:
     """Empty a queue that other threads add to. An error puts everything back."""
     taken = [queue.popleft() for _ in range(len(queue))]
     try:

@@ -18,7 +18,7 @@ class Blob:
     size: int
     checksum: str
     is_file: bool
-    """A small blob is a row of the database instead."""
+    """False for a small blob, which is a row in the database."""
 
 
 class Address(NamedTuple):
@@ -36,7 +36,7 @@ class Record:
     details: dict[str, Any]
     blobs: Sequence[Blob] = ()
     is_scratch: bool = False
-    """Scratch changes in memory alone, so its records are true only after an orderly stop."""
+    """Scratch is saved only at shutdown, so its records are valid only after a clean stop."""
     id: str = field(default_factory=new_id)
 
 
@@ -45,10 +45,10 @@ class Changes:
     """What is committed together, or not at all."""
 
     new_blobs: list[Blob] = field(default_factory=list)
-    """All that were written for it, which are to be discarded if it fails."""
+    """Every blob written for these changes. They are discarded if the commit fails."""
     small_blobs: list[tuple[str, memoryview]] = field(default_factory=list)
     records: list[Record] = field(default_factory=list)
-    """Each replaces any other at its address."""
+    """Each replaces any earlier record at its address."""
     removed: list[Address] = field(default_factory=list)
 
     def __bool__(self) -> bool:

@@ -1,1 +1,1 @@
-"""Workspaces on their way to the state folder, and back."""
+"""Saves workspaces to the state folder, and loads them again."""

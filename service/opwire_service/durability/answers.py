@@ -1,6 +1,7 @@
-"""An answer as bytes, so that a request that is repeated after a restart gets its first reply.
+"""Serializes answers, so that a request that is retried after a restart gets its first reply.
 
-It is in the binary form. Each part is tagged, since an answer's keys are names that callers chose.
+They use the binary wire form. Each part is tagged with its type, because callers choose an answer's
+keys, so no key can mark a tensor.
 """
 
 from typing import Any

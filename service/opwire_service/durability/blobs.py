@@ -35,7 +35,7 @@ class Blobs:
         self._threads = ThreadPoolExecutor(MAX_THREADS, "opwire-disk")
 
     async def offload(self, work: Callable[[], T], context: RequestContext) -> T:
-        """Do work that waits for the disk. Tenants take turns."""
+        """Run work that waits for the disk on a thread. Tenants take turns."""
         async with self._queue.turn(context):
             return await asyncio.get_running_loop().run_in_executor(self._threads, work)
 
@@ -54,7 +54,7 @@ class Blobs:
     async def load(
         self, tensors: Sequence[StoredTensor], context: RequestContext
     ) -> dict[StoredTensor, Resident | OpwireError]:
-        """One that cannot be read gets an error, and spoils no other."""
+        """Load each tensor. One that cannot be read gets an error, and the others still load."""
         found: dict[StoredTensor, Resident | OpwireError] = {}
         for chunk in _chunks(tensors):
             with context.child() as step:
@@ -66,7 +66,7 @@ class Blobs:
         return found
 
     async def _commit_if_long(self, changes: Changes) -> None:
-        """Everyone's writes wait for a commit, so a large write's rows go ahead of its records."""
+        """Commit a large write's blobs early and in parts, since a commit holds up all writers."""
         rows = changes.small_blobs
         if len(rows) >= _CHUNK_TENSORS or sum(len(data) for _, data in rows) >= _CHUNK_BYTES // 2:
             changes.small_blobs = []

@@ -1,4 +1,4 @@
-"""Across a restart: taking up what the folder holds, and writing out what only memory holds."""
+"""Restores workspaces from the state folder at start-up, and saves scratch at shutdown."""
 
 import logging
 import time
@@ -19,7 +19,7 @@ logger = logging.getLogger("opwire")
 
 
 def restore(storage: Storage, records: Iterable[Record], tenants: Tenants) -> None:
-    """Bind every name, and read no value. Leases and idle times start afresh."""
+    """Bind every name without reading its value. Leases and idle times start afresh."""
     by_kind: dict[str, list[Record]] = {RECEIPT: [], ANSWER: [], TOMBSTONES: []}
     entries: list[Record] = []
     for record in records:
@@ -51,7 +51,7 @@ def restore(storage: Storage, records: Iterable[Record], tenants: Tenants) -> No
 
 
 async def write_out(storage: Storage, tenants: Tenants) -> None:
-    """Store scratch, and close the folder. No request may be running."""
+    """Save scratch, and close the folder. No request may be running."""
     await storage.committer.drain()
     is_complete = False
     try:
@@ -75,7 +75,7 @@ async def _write_workspace(storage: Storage, tenant: Tenant, workspace: Workspac
             await _commit(storage, saver)
         except OpwireError as error:
             saver.abandon()
-            # A worker with a GPU may lack the host memory to send one value, but not the others.
+            # A GPU worker may lack the host memory to send one value. Bisect to save the others.
             if isinstance(error, TooLargeError) and (half := len(keys) // 2):
                 parts += [keys[:half], keys[half:]]
             else:

@@ -19,11 +19,11 @@ from opwire_service.workspaces.workspace import Lease
 RECEIPT, ANSWER, TOMBSTONES = "receipt", "answer", "tombstones"
 """The kinds of record, besides tensors and graphs."""
 
-_FEW = 256  # More records than this are made off the event loop.
+_INLINE_RECORDS = 256  # With more records than this, they are built off the event loop.
 
 
 class Saver:
-    """What it writes counts for nothing until its `changes` are committed."""
+    """Writes blobs and builds records. Nothing takes effect until `changes` is committed."""
 
     def __init__(
         self, folder: StateFolder, blobs: Blobs, context: RequestContext, is_scratch: bool
@@ -37,7 +37,7 @@ class Saver:
     async def add_entries(
         self, workspace: str, entries: Mapping[Key, Any], owners: Mapping[Key, Lease]
     ) -> None:
-        """None removes a name."""
+        """An entry of None removes its name. `owners` has the lease of each `~` name."""
         tensors = {key: entry for key, entry in entries.items() if isinstance(entry, Resident)}
         blobs = await self._blobs.store(list(tensors.values()), self.changes, self._context)
 
@@ -57,7 +57,7 @@ class Saver:
             if key[0] is EntryKind.GRAPHS and entry is not None:
                 made = record(key, {"nbytes": entry.nbytes}, await self._store_graph(key, entry))
                 self.entries[key] = StoredGraph(made, entry)
-        if len(entries) <= _FEW:
+        if len(entries) <= _INLINE_RECORDS:
             record_the_rest()
         else:
             await self._blobs.offload(record_the_rest, self._context)

@@ -1,4 +1,4 @@
-"""What requests need of the state folder: writes that last, and values that were written."""
+"""The service's interface to the state folder: durable writes, and loading stored values."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -25,7 +25,7 @@ from opwire_service.workspaces.transaction import Transaction
 
 
 class Storage:
-    """For the event loop alone."""
+    """Use it only from the event loop."""
 
     def __init__(self, folder: StateFolder, transfers: Transfers, limits: Limits) -> None:
         self.folder, self.committer, self._limits = folder, Committer(folder), limits
@@ -34,7 +34,7 @@ class Storage:
     async def prepare(
         self, call: Call, transaction: Transaction, receipt: tuple[Receipt, Answer | None] | None
     ) -> Changes | None:
-        """Write the values of a transaction's durable names. None if it has no such names."""
+        """Write the blobs of a transaction's durable names. Returns None if it has none."""
         workspace = call.workspace.name
         if workspace.startswith(PRIVATE):
             return None
@@ -56,7 +56,7 @@ class Storage:
         return saver.changes
 
     def commit(self, transaction: Transaction, changes: Changes) -> Commit:
-        """The transaction lands once the disk has the changes, whether or not its caller waits."""
+        """Apply the transaction once the changes are on disk, even if its caller has left."""
         pending = transaction.workspace.pending
 
         def end(commit: Commit) -> None:
@@ -79,7 +79,7 @@ class Storage:
     async def with_residents(
         self, call: Call, jobs: Sequence[Job | OpwireError]
     ) -> Sequence[Job | OpwireError]:
-        """Load the stored tensors that the jobs read. A job fails if one of its own can't be."""
+        """Load the jobs' stored inputs. A job whose input cannot be read becomes an error."""
         absent = {
             given: stored
             for given, stored in call.stored.items()
@@ -90,13 +90,13 @@ class Storage:
         async with call.tenant.loading.turn(call.context):
             found: dict[Any, Any] = {stored: stored.resident for stored in absent.values()}
             found |= await self.blobs.load([s for s in found if found[s] is None], call.context)
-        successors = {id(given): found[stored] for given, stored in absent.items()}
+        loaded = {id(given): found[stored] for given, stored in absent.items()}
         for given, stored in absent.items():
             del call.stored[given]
             if isinstance(found[stored], Resident):
                 call.stored[found[stored]] = stored
         return await self.blobs.offload(
-            lambda: [_with(successors, job) for job in jobs], call.context
+            lambda: [_replace_inputs(loaded, job) for job in jobs], call.context
         )
 
     async def graph(self, call: Call, stored: StoredGraph) -> CheckedGraph:
@@ -118,9 +118,9 @@ class Storage:
             return await self.blobs.offload(read, call.context)
 
 
-def _with(successors: dict[int, Any], job: Job | OpwireError) -> Job | OpwireError:
+def _replace_inputs(loaded: dict[int, Any], job: Job | OpwireError) -> Job | OpwireError:
     if isinstance(job, OpwireError):
         return job
-    inputs = [successors.get(id(given), given) for given in job.inputs]
+    inputs = [loaded.get(id(given), given) for given in job.inputs]
     errors = (given for given in inputs if isinstance(given, OpwireError))
     return next(errors, None) or job._replace(inputs=inputs)

@@ -1,1 +1,1 @@
-"""Reads a request's JSON into jobs, each with the way from its outputs to an answer."""
+"""Turns a request's JSON into jobs, and the jobs' outputs into an answer."""

@@ -1,4 +1,4 @@
-"""A request as the service sees it."""
+"""One request, in the form that every transport hands to the service."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -29,27 +29,27 @@ class Call:
     buffers: memoryview | None = None
     """The data section of a message in the binary form."""
     is_small: bool = True
-    """Whether the document is quick to read."""
+    """Whether the document is quick enough to read on the event loop."""
     reply_bytes: int = 0
-    """The most memory that encoding the answer takes for each element."""
+    """The most memory that encoding the reply takes for each output element."""
     idempotency: Idempotency | None = None
     transaction: Transaction | None = None
-    """Only a request that writes has one, from the start of its turn."""
+    """Set only for a request that writes, once it holds the workspace's lock."""
     stored: dict[Resident | StoredTensor, StoredTensor] = field(default_factory=dict)
-    """Its jobs' inputs that are in the state folder. One that is not loaded stands for itself."""
+    """The job inputs that are in the state folder, keyed by their resident if they are loaded."""
 
     @property
     def is_repeat(self) -> bool:
-        return (
-            self.idempotency is not None and self.idempotency.key in self.tenant.idempotency.by_key
-        )
+        """Whether a request with the same idempotency key has come before."""
+        keyed = self.idempotency
+        return keyed is not None and keyed.key in self.tenant.idempotency.by_key
 
     def snapshot(self) -> Snapshot:
-        """A request that writes also sees the writes before it that still wait for the disk."""
+        """The workspace's contents. A writer also sees earlier writes that are not yet on disk."""
         return self.workspace.snapshot(self.transaction.earlier if self.transaction else None)
 
     def reserve(self, size: int) -> None:
-        """Claim memory for the body, or for what is about to be made of it."""
+        """Reserve memory for the body, or for what is about to be built from it."""
         self.context.check()
         self.bodies.grow(self.context, size)
 

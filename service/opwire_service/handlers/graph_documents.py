@@ -1,4 +1,4 @@
-"""The envelopes of requests about graphs."""
+"""The JSON bodies of requests about graphs. The docstrings appear on the OpenAPI page."""
 
 from typing import Any, NotRequired
 

@@ -1,4 +1,4 @@
-"""What a request's names and offsets refer to, and where its writes go."""
+"""Resolves the tensors that a request mentions: inline data, binary offsets and resident names."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, NotRequired
@@ -23,7 +23,7 @@ from opwire_service.workspaces.workspace import Snapshot
 class PreparedJob(NamedTuple):
     job: Job
     finish: Callable[[Outputs], Any]
-    """Makes the writes, and gives the answer."""
+    """Takes the job's outputs, binds those to keep, and returns the answer."""
 
 
 class _RefNode(TypedDict):
@@ -37,7 +37,7 @@ _REF = Envelope(_RefNode)
 
 
 class Ref(Opaque):
-    """A resident tensor by name. It holds no value, so that a registered graph can keep it."""
+    """A resident tensor's name and spec. It holds no value, so a registered graph can keep it."""
 
     __slots__ = ("dtype", "name", "shape", "size")
 
@@ -46,6 +46,8 @@ class Ref(Opaque):
 
 
 class Resolver:
+    """Reads one request's tensors against a snapshot of its workspace."""
+
     def __init__(self, call: Call, snapshot: Snapshot, limits: Limits) -> None:
         self.transaction, self.reserve, self._buffers = call.transaction, call.reserve, call.buffers
         self._stored = call.stored
@@ -53,7 +55,7 @@ class Resolver:
         self._refs: dict[str, Ref] = {}
 
     def read(self, node: Any) -> Any:
-        """As `read_tensor` does, but a ref too."""
+        """Like `read_tensor`, but a `{"ref": name}` node becomes a `Ref`."""
         if type(node) is not dict or "ref" not in node:
             return read_tensor(node, self._buffers)
         given = _REF.check(node)
@@ -64,7 +66,7 @@ class Resolver:
         return self._refs.setdefault(name, Ref(name, found))
 
     def value(self, tensor: Any) -> Any:
-        """A tensor that `read` gave, here or in an earlier request, as a job takes it."""
+        """The job input for a tensor that `read` returned, in this request or an earlier one."""
         found = tensor
         if type(tensor) is Ref:
             found = self.snapshot.find(EntryKind.TENSORS, tensor.name)
@@ -77,7 +79,7 @@ class Resolver:
 
 
 def kept(transaction: Transaction | None, residents: Mapping[str, Resident]) -> list[Node]:
-    """Bind the names, and give a ref for each."""
+    """Bind the names in the transaction, and return a ref node for each."""
     if residents:
         assert transaction is not None
         transaction.bind(EntryKind.TENSORS, residents)

@@ -1,4 +1,4 @@
-"""Resident tensors, going in and coming out."""
+"""Uploads and downloads of resident tensors."""
 
 from typing import Any
 

@@ -1,1 +1,1 @@
-"""Checked work, planned, admitted and run on a backend. It knows nothing of HTTP or names."""
+"""Plans jobs, reserves their memory, and runs them on a backend. It knows no HTTP or names."""

@@ -1,4 +1,4 @@
-"""Decides where jobs run, and turns whatever goes wrong in one into its error."""
+"""Runs jobs on this machine, inline or on a worker thread, and turns failures into errors."""
 
 import asyncio
 import logging
@@ -40,7 +40,7 @@ _INLINE_WORK = 8192
 
 
 class LocalExecutor:
-    """`Executor` on one device of this machine."""
+    """The `Executor` for one device of this machine."""
 
     concurrency, losses = WORKERS, 0
 
@@ -49,7 +49,7 @@ class LocalExecutor:
         self.limits = limits
         self.not_ready_reason: str | None = "the kernels are still compiling"
         self.failure: OpwireError | None = None
-        # The threads end once nothing refers to the executor, so they must not refer to it.
+        # A weak reference, so that the threads end when the executor is dropped.
         attach = partial(LocalExecutor._attach_thread, weakref.proxy(self))
         self._workers = ThreadPoolExecutor(MAX_THREADS, "opwire-worker", attach)
 
@@ -92,16 +92,19 @@ class LocalExecutor:
     async def submit(
         self, jobs: Sequence[Job | OpwireError], dispatcher: Dispatcher, reservation: Reservation
     ) -> Report:
-        # Each is admitted only as its turn comes, so that a batch holds one plan at a time.
+        # A generator, so that a batch holds only one job's plan at a time.
         runs: Iterable[Run | OpwireError] = self._admit(jobs, reservation)
         if self.backend.is_host and dispatcher.may_block:
             return self._run(runs, reservation)
-        if len(jobs) <= _INLINE_PLANNING and sum(map(self._unplanned, jobs)) <= _INLINE_PLANNING:
+        if (
+            len(jobs) <= _INLINE_PLANNING
+            and sum(map(self._planning_cost, jobs)) <= _INLINE_PLANNING
+        ):
             runs = list(runs)
             if self._is_instant([run for run in runs if isinstance(run, Run)]):
                 reservation.may_wait = False
                 return self._run(runs, reservation)
-        with self._needing_workers():
+        with self._reporting_broken_pool():
             work = partial(self._run, runs, reservation)
             return await dispatcher.compute(work, reservation.context, self._workers)
 
@@ -115,11 +118,11 @@ class LocalExecutor:
             finally:
                 self.backend.finish()
 
-        with self._needing_workers():
+        with self._reporting_broken_pool():
             return work() if self.backend.is_host else self._workers.submit(finished).result()
 
     def _attach_thread(self) -> None:
-        """A failure breaks the whole pool of workers. Threads start late, when load needs them."""
+        """Prepare a new worker thread. A failure here breaks the whole thread pool."""
         try:
             self.backend.attach_thread()
         except Exception:
@@ -127,14 +130,14 @@ class LocalExecutor:
             raise
 
     @contextmanager
-    def _needing_workers(self) -> Iterator[None]:
+    def _reporting_broken_pool(self) -> Iterator[None]:
         try:
             yield
         except BrokenExecutor:
             raise UnavailableError(self._fail().detail) from None
 
     def _fail(self) -> OpwireError:
-        """From now on the probes fail, and the process exits so that it can be restarted."""
+        """Mark the device as failed. The probes then fail, and the process exits."""
         self.failure = self.failure or UnavailableError(
             f"{self.backend.name} has failed, and works again only once the server has restarted"
         )
@@ -150,14 +153,15 @@ class LocalExecutor:
             for job in jobs
         )
 
-    def _unplanned(self, job: Job | OpwireError) -> int:
-        """How many nodes admitting it has to look at, where a source counts for part of one."""
+    def _planning_cost(self, job: Job | OpwireError) -> int:
+        """The cost of planning a job, in nodes. An input counts as a fraction of a node."""
         if isinstance(job, OpwireError):
             return 0
         is_planned = Plan.cached(job.program, job.inputs, self.backend)
         return len(job.inputs) // 32 + (0 if is_planned else job.program.opened_size)
 
     def _is_instant(self, runs: list[Run]) -> bool:
+        """Whether the runs are tiny and already compiled, so the event loop can run them."""
         return sum([run.work for run in runs]) <= _INLINE_WORK and all(
             self.backend.is_host
             and run.plan.is_static
@@ -186,9 +190,9 @@ class LocalExecutor:
         except OpwireError as error:
             return error.copy()
         except Exception as error:
-            return self._explain(error, context)
+            return self._as_opwire_error(error, context)
 
-    def _explain(self, error: Exception, context: RequestContext) -> OpwireError:
+    def _as_opwire_error(self, error: Exception, context: RequestContext) -> OpwireError:
         backend = self.backend
         if backend.is_out_of_memory(error):
             return OutOfMemoryError(f"{backend.name} has no room for this request")

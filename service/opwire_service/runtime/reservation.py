@@ -1,4 +1,4 @@
-"""One request's memory, which its jobs share: first come, first served."""
+"""Accounts for the memory that a request's jobs need, before any of it is allocated."""
 
 from opwire import OpwireError, TooLargeError
 from opwire_service.compiler.program import Program
@@ -6,12 +6,12 @@ from opwire_service.config.limits import Limits
 from opwire_service.scheduling.context import RequestContext
 from opwire_service.scheduling.memory_limiter import MemoryLimiter
 
-# Drawing on the shared limiter takes a lock, so a batch does it for many small jobs at once.
+# Acquiring from a limiter takes a lock, so a batch does it once for many small jobs.
 _MIN_ACQUIRE_BYTES = 1 << 14
 
 
 class WorkMemory:
-    """The memory for all requests' work: the device's and, if that is a GPU, the host's too."""
+    """The limiters for all requests' work: the device's memory and, with a GPU, the host's."""
 
     def __init__(self, limits: Limits, is_shared: bool) -> None:
         self.device = MemoryLimiter(limits, "max_total_memory_bytes", is_shared)
@@ -29,22 +29,24 @@ class WorkMemory:
 
 
 class Reservation:
+    """One request's memory. `add` checks each job's need, and `acquire` claims the total."""
+
     def __init__(
         self, limits: Limits, shared: WorkMemory, context: RequestContext, reply_bytes: int
     ) -> None:
         self._limits, self._shared, self.context = limits, shared, context
         self.reply_bytes = reply_bytes
-        """What the caller will spend on each element that is fetched."""
+        """The memory that encoding the reply takes for each fetched element."""
         self.max_bytes = int(limits.max_memory_bytes)
         self.max_host_bytes = limits.max_total_host_bytes // (2 if shared.host.is_shared else 1)
         self.may_wait = True
         self.reply_size = 0
-        """The part that is still in use once the work has ended."""
+        """The bytes that the reply still needs once the work has ended."""
         self._on_device = self._on_host = 0
         self._acquired: dict[MemoryLimiter, int] = {}
 
     def add(self, size: int, by: Program, on_host: int = 0) -> None:
-        """`on_host` is for a GPU's work: what it needs of the host's memory as well."""
+        """Add a job's need, or raise. `on_host` is the host memory that GPU work also needs."""
         op = by.title and f"{by.title}: "
         if (needed := self._on_device + size) > self.max_bytes:
             self._limits.check("max_memory_bytes", needed, op + "the request needs {} bytes")
@@ -62,19 +64,19 @@ class Reservation:
             raise TooLargeError(f"{label}: the op takes about {flops} flops, past {limit}")
 
     def acquire(self) -> None:
-        """Claim what has been taken from the memory of all requests, just before it is used."""
+        """Claim what has been added from the shared limiters, just before it is allocated."""
         device, host = self._shared.device, self._shared.host
         if self._on_host:
-            # One that holds the device's memory must not wait, or two could wait for each other.
+            # Waiting while holding device memory could deadlock two requests.
             self._acquire(host, self._on_host, self.may_wait and device.holds_little(self.context))
         self._acquire(device, self._on_device, self.may_wait)
 
     def acquire_reply(self, size: int) -> None:
-        """For a reply that was computed elsewhere."""
+        """Claim memory for a reply that a cluster's worker computed."""
         self._shared.device.grow(self.context, size)
 
     def release_work(self) -> None:
-        """Give back all but the reply's memory, which is the host's."""
+        """Release everything except the reply's memory, which is on the host."""
         self._shared.device.shrink(self.context, 0 if self._on_host else self.reply_size)
         if self._on_host:
             self._shared.host.shrink(self.context, self.reply_size)
@@ -83,7 +85,7 @@ class Reservation:
         if (more := size - self._acquired.get(limiter, 0)) > _MIN_ACQUIRE_BYTES:
             try:
                 limiter.grow(self.context, more, may_wait=may_wait)
-            except OpwireError as error:  # So that the whole request can be sent again.
+            except OpwireError as error:  # Fail the whole request, so that it can be retried.
                 self.context.error = self.context.error or error.copy()
                 raise
             self._acquired[limiter] = size

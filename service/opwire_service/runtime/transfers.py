@@ -1,4 +1,4 @@
-"""Residents to the host and back, on any executor, outside the jobs that a request asks for."""
+"""Moves residents between any executor and this process, for the state folder."""
 
 import sys
 from collections.abc import Callable, Sequence
@@ -13,7 +13,7 @@ from opwire_service.scheduling.dispatcher import Dispatcher
 
 
 class Transfers:
-    """The context holds a transfer's memory, so give each one a context of its own."""
+    """A transfer's memory is held until its context exits, so give each its own context."""
 
     def __init__(
         self,
@@ -40,7 +40,7 @@ class Transfers:
 
     async def _run(self, job: Job, context: RequestContext, may_wait: bool) -> Outputs:
         reservation = self._reservation(context)
-        # A value that one request could make must be able to move, and a move may copy it.
+        # Any value that a request could create must be movable, even if moving copies it.
         reservation.max_bytes = reservation.max_host_bytes = sys.maxsize
         reservation.may_wait = may_wait
         report = await self._executor.submit([job], self._dispatcher, reservation)

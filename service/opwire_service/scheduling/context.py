@@ -1,4 +1,4 @@
-"""One request's identity, its claims on memory, and the way to call it off."""
+"""The state that follows one request everywhere: its identity, memory, timings and cancellation."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -13,20 +13,21 @@ class _Limiter(Protocol):
 
 
 class RequestContext:
-    """Leaving its `with` block gives back all that it holds."""
+    """Exiting the `with` block releases all the memory that the request holds."""
 
     __slots__ = ("error", "garbage", "held", "id", "on_cancel", "seconds", "tenant")
 
     def __init__(self, tenant: str = "") -> None:
         self.tenant, self.id = tenant, os.urandom(8).hex()
         self.error: OpwireError | None = None
-        """Why the work is to stop."""
+        """Why the request was cancelled, if it was."""
         self.on_cancel: Callable[[], object] | None = None
         self.held: dict[_Limiter, int] = {}
+        """The bytes held from each `MemoryLimiter`."""
         self.garbage: list[Any] = []
-        """Structures too large to free at once, which are freed in steps before the reply goes."""
+        """Structures too large to free at once. They are freed in steps before the reply."""
         self.seconds: dict[str, float] = {}
-        """The time of each stage."""
+        """The time spent in each stage."""
 
     def cancel(self, error: OpwireError) -> None:
         self.error = self.error or error
@@ -34,22 +35,23 @@ class RequestContext:
             self.on_cancel()
 
     def check(self) -> None:
+        """Raise if the request has been cancelled."""
         if self.error is not None:
             raise self.error.copy()
 
     @contextmanager
     def child(self) -> Iterator["RequestContext"]:
-        """A context that stops when this one does, and gives back its memory when the step ends."""
+        """A context that is cancelled along with this one, but releases its memory on its own."""
 
-        def stop_the_step() -> None:
+        def cancel_child() -> None:
             assert self.error is not None
-            step.cancel(self.error)
+            child.cancel(self.error)
 
         self.check()
-        with RequestContext(self.tenant) as step:
-            step.id, self.on_cancel = self.id, stop_the_step
+        with RequestContext(self.tenant) as child:
+            child.id, self.on_cancel = self.id, cancel_child
             try:
-                yield step
+                yield child
             finally:
                 self.on_cancel = None
 

@@ -1,4 +1,4 @@
-"""How a request waits: on an event loop in the server, and by blocking in `embedded()`."""
+"""Where a request's work runs: on thread pools in the server, or inline under `embedded()`."""
 
 import asyncio
 import threading
@@ -13,12 +13,13 @@ from opwire_service.scheduling.fair_queue import FairQueue
 
 T = TypeVar("T")
 
-# Each kernel spreads over the cores by itself. More workers only let short work pass long work.
+# Each kernel already uses every core. Having several workers only lets short work overtake long
+# work.
 WORKERS = 4
-# Coding holds the GIL, so more threads for it would only slow the event loop down.
-_CODERS = 2
+# JSON parsing holds the GIL, so more threads would only starve the event loop.
+_OFFLOAD_THREADS = 2
 MAX_THREADS = 32
-"""Of each kind, with one more for each further tenant. They start only when they are needed."""
+"""The size of each pool. The threads beyond the usual number serve tenants that have none."""
 
 
 class Lock(Protocol):
@@ -31,27 +32,29 @@ class Dispatcher(Protocol):
     """Whether there may be several tenants."""
 
     async def offload(self, work: Callable[[], T], context: RequestContext) -> T:
-        """Do long work on the host, such as parsing. Its checkpoints check the context."""
+        """Run long host work, such as parsing, off the event loop. It can be cancelled."""
 
-    async def compute(
-        self, work: Callable[[], T], context: RequestContext, workers: Executor
-    ) -> T: ...
+    async def compute(self, work: Callable[[], T], context: RequestContext, workers: Executor) -> T:
+        """Run kernels on one of `workers`, once it is this request's turn."""
+
     def lock(self) -> Lock: ...
 
 
 class AsyncDispatcher:
+    """The server's dispatcher. Tenants take turns for its threads."""
+
     may_block = False
 
     def __init__(self, is_shared: bool) -> None:
         self.is_shared = is_shared
         self.compute_queue = FairQueue(WORKERS, MAX_THREADS)
-        self._coding = FairQueue(_CODERS, MAX_THREADS)
-        self._coders = ThreadPoolExecutor(MAX_THREADS, "opwire-coder")
+        self._offload_queue = FairQueue(_OFFLOAD_THREADS, MAX_THREADS)
+        self._offload_pool = ThreadPoolExecutor(MAX_THREADS, "opwire-coder")
 
     async def offload(self, work: Callable[[], T], context: RequestContext) -> T:
-        async with self._coding.turn(context):
+        async with self._offload_queue.turn(context):
             loop = asyncio.get_running_loop()
-            return await loop.run_in_executor(self._coders, cancellable, context.check, work)
+            return await loop.run_in_executor(self._offload_pool, cancellable, context.check, work)
 
     async def compute(self, work: Callable[[], T], context: RequestContext, workers: Executor) -> T:
         async with self.compute_queue.turn(context):
@@ -72,7 +75,7 @@ class _BlockingLock:
 
 
 class BlockingDispatcher:
-    """Its coroutines never suspend."""
+    """Blocks the calling thread. Its coroutines never suspend, so they need no event loop."""
 
     may_block, is_shared = True, False
 

@@ -12,13 +12,13 @@ from typing import Any
 _LEAVES = frozenset({str, int, float, bool, type(None)})
 _OBJECTS_PER_COLLECTION, _NEVER = 50_000, 2**31 - 1
 _BLOCKS_PER_COLLECTION = 250_000
-_BYTES_PER_BLOCK = 32  # Less than the average, so that admitted memory explains all of its blocks.
+_BYTES_PER_BLOCK = 32  # An underestimate, so that reserved memory accounts for all its blocks.
 
 _expected_bytes: dict[int, int] = {}
 
 
 def free_in_steps(pending: list[Any]) -> None:
-    """Empty the list. An object's members are taken hold of first, so each is freed on its own."""
+    """Empty the list. Each object's members are listed first, so that they are freed one by one."""
     while pending:
         last = pending.pop()
         if sys.getrefcount(last) == 2:  # This variable, and the argument.
@@ -26,7 +26,7 @@ def free_in_steps(pending: list[Any]) -> None:
 
 
 def expect(owner: object, size: int) -> None:
-    """While the owner lives, so many bytes of the heap are no reason for a full collection."""
+    """While `owner` lives, `size` bytes of heap growth do not trigger a full collection."""
     _expected_bytes[id(owner)] = size
     weakref.finalize(owner, _expected_bytes.pop, id(owner)).atexit = False
 
@@ -40,7 +40,7 @@ class Collector:
     def __init__(self) -> None:
         gc.set_threshold(_OBJECTS_PER_COLLECTION, 1, _NEVER)
         self._frozen = self._survivors = 0
-        """In the allocator's blocks. Survivors are the unexplained ones of the last collection."""
+        """In allocator blocks. Survivors are those left unexplained by the last collection."""
 
     def freeze(self) -> None:
         """Exempt what exists now, such as the compiler's objects, from all collections."""

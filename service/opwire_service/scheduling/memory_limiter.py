@@ -1,4 +1,4 @@
-"""An amount of memory that all requests draw on."""
+"""A limit on the memory that all requests hold together."""
 
 import threading
 from collections import Counter
@@ -7,13 +7,13 @@ from opwire import OverloadedError
 from opwire_service.config.limits import Limits
 from opwire_service.scheduling.context import RequestContext
 
-# A request that holds no more is never refused: the queue's length bounds what they add up to.
+# A request that holds this little is never refused. The queue's length bounds their total.
 _SMALL_BYTES = 1 << 18
-_SECONDS_BETWEEN_LOOKS = 0.05
+_POLL_SECONDS = 0.05
 
 
 class MemoryLimiter:
-    """If it `is_shared`, a tenant's requests together take at most half, though one alone may."""
+    """With several tenants, each gets at most half, unless a single request needs more."""
 
     def __init__(self, limits: Limits, setting: str, is_shared: bool) -> None:
         self._limits, self._setting, self.is_shared = limits, setting, is_shared
@@ -23,7 +23,7 @@ class MemoryLimiter:
         self.used = 0
 
     def grow(self, context: RequestContext, size: int, *, may_wait: bool = False) -> None:
-        """Only a request that holds little may wait, or two could wait for each other."""
+        """Claim more memory, or raise. To avoid deadlock, only a request holding little waits."""
         held = context.held.get(self, 0)
         self._limits.check(self._setting, held + size, "the request needs about {} bytes")
         with self._changed:
@@ -31,7 +31,7 @@ class MemoryLimiter:
                 if not may_wait or held > _SMALL_BYTES:
                     limit = self._limits.cite(self._setting)
                     raise OverloadedError(f"other requests have taken too much of {limit}")
-                self._changed.wait(_SECONDS_BETWEEN_LOOKS)
+                self._changed.wait(_POLL_SECONDS)
                 context.check()
             self._add(context, size)
 
@@ -49,7 +49,7 @@ class MemoryLimiter:
 
     def _has_room(self, tenant: str, held: int, size: int) -> bool:
         own = self._by_tenant[tenant]
-        if own + size <= self._total // 64:  # So much is every tenant's, whatever others hold.
+        if own + size <= self._total // 64:  # Each tenant is guaranteed 1/64.
             return self.used + size <= self._total + self._total // 8
         is_alone = own - held <= self._total // 16
         is_fair = not self.is_shared or is_alone or own + size <= self._total // 2

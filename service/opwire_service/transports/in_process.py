@@ -1,4 +1,4 @@
-"""The transport behind `embedded()`. Requests reach the service as they are, arrays and all."""
+"""The transport behind `embedded()`. It passes requests to the service without serializing them."""
 
 from typing import Self
 
@@ -28,17 +28,14 @@ class InProcess:
             RequestContext() as context,
             service.receive(context, request.workspace, request.free) as call,
         ):
-            call.name, call.query, call.document = (
-                request.name,
-                request.query or {},
-                request.document,
-            )
+            call.name, call.query = request.name, request.query or {}
+            call.document = request.document
             answer = await getattr(service, request.route.name.lower())(call)
-        return Reply(render(answer, _callers_own, lambda error: error.problem), None, self.address)
+        return Reply(render(answer, _writeable, lambda error: error.problem), None, self.address)
 
     async def close(self) -> None:
         await self._service.executor.stop()
 
 
-def _callers_own(output: Output) -> Array:
+def _writeable(output: Output) -> Array:
     return output.array if output.array.flags.writeable else output.array.copy()

@@ -1,1 +1,1 @@
-"""What callers leave on the server between requests, as it stands in memory."""
+"""The tensors and graphs that callers keep on the server between requests, in memory."""

@@ -9,8 +9,8 @@ from opwire.core.spec import Opaque, Tensor
 from opwire_service.disk.records import Blob, Record
 from opwire_service.runtime.jobs import Resident
 
-# What an entry costs the server, however small its value.
-_LEAST_BYTES = 1024
+# The least that an entry counts against the quota, for its bookkeeping.
+_MIN_BYTES = 1024
 
 
 class EntryKind(StrEnum):
@@ -59,14 +59,14 @@ class StoredGraph:
 
 
 def is_scratch(workspace: str, name: str) -> bool:
-    """Scratch lasts while its client does. All other names are durable."""
+    """Scratch lasts only as long as its client. All other names are durable."""
     return workspace.startswith(PRIVATE) or name.startswith(PRIVATE)
 
 
 def title(key: Key) -> str:
-    """How an error names it."""
+    """The phrase for an entry in an error message."""
     return f"the {key[0]} {excerpt(key[1])}"
 
 
 def cost(entry: Entry | None) -> int:
-    return 0 if entry is None else max(entry.nbytes, _LEAST_BYTES)
+    return 0 if entry is None else max(entry.nbytes, _MIN_BYTES)

@@ -1,4 +1,4 @@
-"""The answers to writes that came with an idempotency key, so that a repeat never runs."""
+"""Remembers the replies to writes with an idempotency key, so that a retry never runs twice."""
 
 import time
 from collections import OrderedDict
@@ -16,25 +16,27 @@ from opwire import (
     TooLargeError,
     UnavailableError,
 )
-from opwire_service.answers import Output, render, weight
+from opwire_service.answers import Output, estimate_bytes, render
 from opwire_service.disk.records import Record
 from opwire_service.workspaces.store import WorkspaceStore
 
 Key: TypeAlias = tuple[str, str]
 """A workspace, and the caller's key."""
 
-# These say nothing of the request itself, so a repeat may have its turn.
-_PASSING = (DeadlineExceededError, OverloadedError, StorageError, UnavailableError)
+# After one of these the request may succeed next time, so its key is not remembered.
+_TRANSIENT = (DeadlineExceededError, OverloadedError, StorageError, UnavailableError)
 
 
 class Idempotency(NamedTuple):
     key: Key
     fingerprint: str
-    """Tells a repeat of the request from another request with the same key."""
+    """A hash of the request, to tell a retry from another request that reuses the key."""
 
 
 @dataclass(slots=True)
 class Receipt:
+    """The fact that a key has been used. It outlives the answer, which may be evicted."""
+
     fingerprint: str
     made: float
     record: Record | None = None
@@ -46,11 +48,11 @@ class Answer:
     size: int
     record: Record | None = None
     is_in_memory: bool = True
-    """After a restart there is only the record, which is read if a repeat comes."""
+    """False after a restart, when the answer is read from `record` only if a retry comes."""
 
 
 class IdempotencyCache:
-    """For the event loop alone. Each workspace's callers come one at a time."""
+    """One tenant's keys. Use it only from the event loop, under the workspace's lock."""
 
     def __init__(self, workspace_store: WorkspaceStore) -> None:
         self._workspace_store, self._limits = workspace_store, workspace_store.limits
@@ -61,7 +63,7 @@ class IdempotencyCache:
 
     @contextmanager
     def claim(self, idempotency: Idempotency) -> Iterator[None]:
-        """Hold a new key's place while its write runs, and remember an error that is final."""
+        """Reserve a new key while its write runs. A permanent error is remembered as the answer."""
         key, fingerprint = idempotency
         if len(self.by_key) >= self._limits.max_idempotency_keys:
             limit = self._limits.cite("max_idempotency_keys")
@@ -71,14 +73,14 @@ class IdempotencyCache:
             yield
         except BaseException as error:
             self.forget(key)
-            if isinstance(error, OpwireError) and not isinstance(error, _PASSING):
+            if isinstance(error, OpwireError) and not isinstance(error, _TRANSIENT):
                 self.add(key, *self.draft(fingerprint, error.copy()))
             raise
 
     def draft(self, fingerprint: str, answer: Any) -> tuple[Receipt, Answer | None]:
-        """What to `add` for a write that has just ended, however long it took."""
+        """The arguments for `add`. The key's lifetime starts now, when its write has ended."""
         receipt = Receipt(fingerprint, time.monotonic())
-        if (size := weight(answer)) > self._limits.max_replay_bytes:
+        if (size := estimate_bytes(answer)) > self._limits.max_replay_bytes:
             return receipt, None
         return receipt, Answer(render(answer, _owned, lambda error: error), size)
 
@@ -126,5 +128,5 @@ class IdempotencyCache:
 
 
 def _owned(output: Output) -> Output:
-    """A shared array could keep a far larger one alive."""
+    """Copy a borrowed array, which could be a view that keeps a far larger one alive."""
     return output if output.array.flags.writeable else Output(output.array.copy(), output.encoding)

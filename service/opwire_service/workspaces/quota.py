@@ -1,4 +1,4 @@
-"""How much of the memory for residents each tenant uses, and all of them together."""
+"""Counts the memory that residents use, for each tenant and in total."""
 
 from collections.abc import Callable, Hashable
 from typing import NamedTuple
@@ -13,16 +13,16 @@ class _Cache(NamedTuple):
 
 
 class Usage:
-    """A tenant's bytes, or the sum of all tenants'. Callers hold the workspace_store's lock."""
+    """The bytes that one tenant, or all tenants, use. Callers hold the store's lock."""
 
     def __init__(self) -> None:
         self.held = 0
-        """By tensors and graphs."""
+        """Bytes of tensors and graphs."""
         self.reserved = 0
-        """By writes that have not landed yet."""
+        """Bytes of writes that have not been applied yet."""
         self.cached = 0
         self.caches: dict[Hashable, tuple[Quota, _Cache]] = {}
-        """The oldest first."""
+        """Each cache with its owner, oldest first."""
 
     @property
     def used(self) -> int:
@@ -30,14 +30,14 @@ class Usage:
 
 
 class Quota(Usage):
-    """One tenant's usage. Caches count against it, but give way to any write that needs room."""
+    """One tenant's usage. Caches count against it, but are evicted when a write needs room."""
 
     def __init__(self, limits: Limits, total: Usage) -> None:
         super().__init__()
         self._limits, self._total = limits, total
         self._is_in_total = True
         self.workspaces = 0
-        """Those that hold something, or are about to."""
+        """How many workspaces hold something, or are about to."""
 
     def reserve(self, size: int, workspaces: int) -> None:
         """Claim room for a write, or raise. `release` gives the room back."""
@@ -65,12 +65,12 @@ class Quota(Usage):
         self._total.held += size * self._is_in_total
 
     def count_in_total(self, is_counted: bool) -> None:
-        """A tenant whose values are all on the disk takes no memory from the others."""
+        """A tenant whose values are all on disk is left out of the server's total."""
         self._total.held += self.held * (is_counted - self._is_in_total)
         self._is_in_total = is_counted
 
     def cache(self, key: Hashable, size: int, clear: Callable[[], None]) -> None:
-        """Note the size of a cache. `clear` empties the cache, if its room is needed."""
+        """Record a cache's size. `clear` is called to evict it."""
         self.forget_cache(key)
         if size:
             for usage in (self, self._total):

@@ -1,4 +1,4 @@
-"""One request's writes to a workspace, which no reader sees until they have all landed."""
+"""One request's writes to a workspace. Readers see all of them at once, or none."""
 
 from collections.abc import Iterable, Mapping
 
@@ -11,10 +11,10 @@ from opwire_service.workspaces.workspace import Lease, Workspace
 
 
 class Transaction:
-    """It begins under the workspace's lock, and ends with `apply` or `release`.
+    """Begins under the workspace's lock, and ends with `apply` or `release`.
 
-    The lock is let go before the disk has the writes, so that many can share a commit. So a
-    transaction builds on those that are still pending, and may land only `after` them.
+    The lock is released before the writes reach the disk, so that many writes can share a commit. A
+    transaction therefore builds on the pending ones (`earlier`), and commits only `after` them.
     """
 
     def __init__(self, workspace: Workspace, lease: Lease) -> None:
@@ -29,7 +29,7 @@ class Transaction:
         self._growth = self._reserved = self._new_workspaces = 0
 
     def bind(self, kind: EntryKind, entries: Mapping[str, Entry]) -> None:
-        """All of them, or if they would go past the quota, none."""
+        """Bind all the names, or raise and bind none if they would exceed the quota."""
         changes = {(kind, name): entry for name, entry in entries.items()}
         store, contents = self.workspace.store, self.workspace.contents
         if store.shared.folder:
@@ -53,7 +53,7 @@ class Transaction:
         self.release()
 
     def release(self) -> None:
-        """Give back the room that it has reserved, and let go of its values."""
+        """Release the reserved quota, and drop the references to the values."""
         store = self.workspace.store
         with store.lock:
             store.quota.release(self._reserved, self._new_workspaces)
@@ -62,7 +62,7 @@ class Transaction:
 
 
 def _check_storable(entries: Iterable[Entry], limits: Limits) -> None:
-    """A tensor on a GPU or a worker reaches the disk through this process's memory, whole."""
+    """To reach the disk, a tensor on a GPU or a worker must fit in this process's memory."""
     for entry in entries:
         if isinstance(entry, Resident) and not entry.is_on_host:
             what = "storing the tensor would take {} bytes of the host's memory"

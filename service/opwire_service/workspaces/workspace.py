@@ -1,4 +1,4 @@
-"""One workspace's names, and the views of them that requests read."""
+"""One workspace's names, and the snapshots of them that requests read."""
 
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Mapping
@@ -39,9 +39,9 @@ class Workspace:
         self.store, self.name = store, name
         self.contents: dict[Key, Any] = {}
         self.records: dict[Key, Record] = {}
-        """For those of the contents that are in the state folder."""
+        """The record of each entry that is in the state folder."""
         self.pending: list[PendingWrite] = []
-        """Writes that wait for the disk, the oldest first. Only other writes see them."""
+        """Writes that are waiting for the disk, oldest first. Only other writes see them."""
         self.leases: dict[str, Lease] = {}
         self.owners: dict[Key, Lease] = {}
         self.readers = self.users = 0
@@ -50,13 +50,13 @@ class Workspace:
         """A request that writes holds this from its first read until its writes are pending."""
 
     def snapshot(self, overlay: dict[Key, Any] | None = None) -> "Snapshot":
-        """The contents as they are now, whatever is written until its `with` block ends."""
+        """A view of the contents that later writes do not change. Use it in a `with` block."""
         with self.store.lock:
             self.readers += 1
             return Snapshot(self, overlay)
 
     def free(self, keys: Iterable[Key]) -> None:
-        """Drop scratch at once, without waiting for a turn to write."""
+        """Drop scratch at once, without waiting for the write lock."""
         with self.store.lock:
             removals = dict.fromkeys(keys)
             self.replace(removals)
@@ -70,8 +70,8 @@ class Workspace:
         lease: Lease | None = None,
         records: Mapping[Key, Record] | None = None,
     ) -> None:
-        """None removes an entry. The caller holds the store's lock."""
-        if self.readers:
+        """Apply changes, where None removes a name. The caller holds the store's lock."""
+        if self.readers:  # Copy on write, so that open snapshots stay as they are.
             self.contents, self.readers = self.contents.copy(), 0
         store, contents, was_empty, growth = self.store, self.contents, not self.contents, 0
         for key, entry in changes.items():
@@ -97,7 +97,7 @@ class Workspace:
                 self.store.quota.cache((self, key), size, clear)
 
     def unload(self) -> None:
-        """Free the memory of what is in the state folder. The caller holds the store's lock."""
+        """Free the memory of entries that are also on disk. The caller holds the store's lock."""
         for key in self.records:
             self.contents[key].loaded = None
             self.store.quota.forget_cache((self, key))
@@ -136,7 +136,7 @@ class Snapshot:
             self._workspace.readers -= self._shared is self._workspace.contents
 
     def find(self, kind: EntryKind, name: str, epoch: str | None = None) -> Any:
-        """`epoch` is the one in which the caller last saw it."""
+        """Look a name up, or raise. `epoch` is the server's epoch when the caller last saw it."""
         if epoch is not None and not self._store.shared.has_kept(epoch, self._name, name):
             raise _gone(kind, name, "restarted")
         if (found := self.contents.get((kind, name))) is None:
@@ -152,7 +152,7 @@ class Snapshot:
         if reason := self._store.tombstones.get((self._name, (kind, name))):
             return _gone(kind, name, reason)
         known = (known for own, known in self.contents if own is kind and known != name)
-        # Once to a request, since each of a batch's entries may miss.
+        # Suggest names once for each request: it is slow, and every entry of a batch may miss.
         nearest = suggest(name, known) if self._may_suggest and name[0] != PRIVATE else ""
         self._may_suggest = False
         return NotFoundError(

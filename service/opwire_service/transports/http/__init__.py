@@ -1,1 +1,1 @@
-"""The HTTP edge. It translates requests for the executor, and its outcomes into replies."""
+"""The HTTP transport. It turns requests into calls on the service, and answers into responses."""

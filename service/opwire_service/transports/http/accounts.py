@@ -1,4 +1,4 @@
-"""Which account of this machine owns a loopback connection. Linux tells, by sock_diag(7)."""
+"""Finds which local account owns a loopback connection, using Linux's sock_diag(7)."""
 
 import os
 import socket
@@ -28,13 +28,13 @@ def peer_uid(connection: socket.socket) -> int | None:
         connection.getpeername()  # Fails after a reset, when a new socket may have the same port.
     except (OSError, struct.error):
         return None
-    # A closed socket has no inode, and may report uid 0. In place of a socket that has gone, the
-    # kernel reports one that listens on the same port.
+    # A closed socket has no inode, and may report uid 0. If the socket is gone, the kernel may
+    # report a listener on the same port instead.
     return uid if kind == _SOCK_DIAG_BY_FAMILY and state in _OPEN_STATES and inode else None
 
 
 def can_tell_accounts() -> bool:
-    """Some sandboxes call themselves Linux but have no sock_diag, so this makes a real trial."""
+    """Try a real lookup, since some sandboxes claim to be Linux but have no sock_diag."""
     with (
         socket.create_server(("127.0.0.1", 0)) as listener,
         socket.create_connection(listener.getsockname()),
@@ -44,7 +44,7 @@ def can_tell_accounts() -> bool:
 
 
 def _query(connection: socket.socket) -> bytes:
-    """Names one socket by both of its ends, which the kernel finds by hash, with no scan."""
+    """A query for one socket by both of its ends, which the kernel finds without a scan."""
     family, ends = connection.family, (connection.getpeername(), connection.getsockname())
     ports = [end[1].to_bytes(2, "big") for end in ends]
     hosts = [socket.inet_pton(family, end[0]) for end in ends]

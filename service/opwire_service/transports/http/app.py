@@ -47,7 +47,8 @@ def create_app(
 async def _no_route(request: Request, error: HTTPException) -> Response:
     path = request.scope["path"]
     headers = {}
-    if error.status_code == HTTPStatus.METHOD_NOT_ALLOWED:  # Starlette names only one route's.
+    # Starlette lists only one route's methods.
+    if error.status_code == HTTPStatus.METHOD_NOT_ALLOWED:
         routes = [r for r in request.app.routes if r.matches(request.scope)[0] is Match.PARTIAL]
         allowed = headers["Allow"] = ", ".join(sorted({m for r in routes for m in r.methods}))
         detail = f"{excerpt(path)}: expected the method {allowed}, got {request.method}"

@@ -1,4 +1,4 @@
-"""Who may call. It is decided from the headers, before any of the body is read."""
+"""Authentication. It uses only the headers, so it runs before any of the body is read."""
 
 import os
 from functools import lru_cache
@@ -50,10 +50,9 @@ class RequireAccount:
 
 
 class RefuseWebPages:
-    """Without a key, only these checks keep a page in the user's browser from driving the server.
+    """Stops web pages in the user's browser from calling a server that has no key.
 
-    A page on another site sends its Origin. One that has pointed its own DNS name at this machine
-    sends that name as the Host.
+    A page on another site sends its own Origin. A page that uses DNS rebinding sends its own Host.
     """
 
     def __init__(self, app: ASGIApp, allowed_hosts: tuple[str, ...]) -> None:
@@ -94,7 +93,7 @@ def _authenticate(scope: Scope, tenant: str) -> None:
 
 @lru_cache(maxsize=64)
 def _site(url: str) -> tuple[str | None, int | None]:
-    """The host name and port, if the URL has nothing else to it."""
+    """The host name and port, or (None, None) if the URL has anything more."""
     try:
         parts = urlsplit(url)
         is_bare = url.endswith(parts.netloc) and "@" not in url and not parts.path

@@ -1,4 +1,4 @@
-"""A request's body, read within the limits, in either form."""
+"""Reads a request's body, as JSON or in the binary form, within the limits."""
 
 import asyncio
 from collections.abc import Callable
@@ -17,8 +17,8 @@ from opwire_service.config.limits import Limits
 Reserve = Callable[[int], None]
 
 SMALL_BYTES = 1 << 14
-"""Coding less than this takes no longer than handing it to a thread would."""
-_FREED_AT_ONCE = 1 << 20  # What so many bytes of JSON become is freed in a few milliseconds.
+"""Parsing or encoding this little is quicker than handing it to a thread."""
+_FREED_AT_ONCE = 1 << 20  # The objects from this much JSON take a few milliseconds to free.
 _ALIGNMENT = 64
 
 
@@ -28,8 +28,8 @@ class Body(NamedTuple):
     """The data section of the binary form."""
 
     def parse(self, limits: Limits, reserve: Reserve, garbage: list[Any]) -> Any:
-        """A long text's reader, which holds all that it has parsed, is added to `garbage`."""
-        # The library's own limit on nesting is the default.
+        """Parse the JSON. A long text's reader goes into `garbage`, to be freed in steps."""
+        # orjson enforces only the default limit on nesting.
         if len(self.text) <= SMALL_BYTES and limits.max_json_nesting == json_text.MAX_NESTING:
             return json_text.parse(self.text)
         reader = JsonReader(limits, reserve)
@@ -39,7 +39,7 @@ class Body(NamedTuple):
 
 
 async def read_body(request: Request, limits: Limits, reserve: Reserve) -> Body:
-    """JSON unless it says that it is the binary form, since `curl -d` calls its data a form."""
+    """Any content type but the binary form's is read as JSON, since `curl -d` claims a form."""
     media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
     is_binary = media_type == binary.MEDIA_TYPE
     message = await read_message(request, limits, reserve, is_all_json=not is_binary)
@@ -55,7 +55,7 @@ async def read_body(request: Request, limits: Limits, reserve: Reserve) -> Body:
 async def read_message(
     request: Request, limits: Limits, reserve: Reserve, *, is_all_json: bool, aligned_at: int = 0
 ) -> memoryview:
-    """The body's bytes. If its length is declared, the one at `aligned_at` can start an array."""
+    """Read the raw body. With a Content-Length, byte `aligned_at` is aligned for arrays."""
     headers = request.headers
     if (coding := headers.get("content-encoding", "identity").lower()) != "identity":
         raise MalformedRequestError(f"Content-Encoding: expected none, got {excerpt(coding)}")

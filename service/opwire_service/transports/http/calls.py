@@ -35,7 +35,7 @@ async def serve(
     form: ReplyFormat = JSON,
     is_queued: bool = True,
 ) -> Response:
-    """`has_data` says that the answer may hold tensors, and so may take the binary form."""
+    """Handle one request. `has_data` means that the answer may hold tensors, so may be binary."""
     service: Service = request.app.state.service
     scope, limits = request.scope, service.limits
     context: RequestContext = scope["state"]["context"]
@@ -68,7 +68,7 @@ async def serve(
         answered, encode = perf_counter(), partial(form.respond, answer)
         if call.is_small and is_quick_to_encode(answer):
             response = encode()
-        else:  # On a context that nothing calls off, since any write has landed by now.
+        else:  # Use a new context that cannot be cancelled, since any write has been committed.
             response = await service.dispatcher.offload(encode, RequestContext(context.tenant))
 
     context.add_time("encode", perf_counter() - answered)
@@ -93,7 +93,7 @@ def _decode(
 
 
 def _fingerprint(request: Request, body: Body | None) -> str:
-    """The state folder keeps it. A tenant could deceive only itself, so a fast hash will do."""
+    """A hash of the request. A collision could harm only its own tenant, so a fast hash will do."""
     digest = xxhash.xxh3_128(f"{request.method} {request.scope['path']}\n".encode())
     for part in body or ():
         digest.update(b"%d\n" % len(part or b""))
@@ -116,7 +116,7 @@ def _seconds(text: str) -> float:
 
 
 def time_limit(context: RequestContext, seconds: float, source: str) -> asyncio.TimerHandle:
-    """Call the request off after a while, unless the timer is cancelled."""
+    """Cancel the request after `seconds`. Cancel the returned timer to prevent that."""
 
     def time_out() -> None:
         context.cancel(DeadlineExceededError(f"the {seconds:g} s of {source} have passed"))

@@ -13,7 +13,7 @@ from opwire_service.scheduling.context import RequestContext
 logger = logging.getLogger("opwire")
 
 MAX_IDLE_SECONDS = 30
-"""A transfer that has not moved for so long holds memory that others could use."""
+"""A transfer that stalls for this long is aborted, since it holds memory that others need."""
 
 _NO_TENANT = ""
 _FILES_TO_START = 32
@@ -25,9 +25,9 @@ class Connection:
     def __init__(self, table: "ConnectionTable", accepted: socket.socket, uid: int | None) -> None:
         self._table, self._socket = table, accepted
         self.uid = uid
-        """The caller's account on this machine, if the server has asked and been told."""
+        """The caller's account on this machine, if the server looked it up and found it."""
         self.tenant = _NO_TENANT
-        """Whose request was let in last."""
+        """The tenant of the last authenticated request."""
         self.transport: asyncio.Transport | None = None
         self.contexts: set[RequestContext] = set()
         self.is_lost = False
@@ -56,20 +56,21 @@ class Connection:
 
 
 class ConnectionTable:
-    """Keeps at most `limit` open. A new connection always gets in, and another makes room.
+    """Keeps at most `limit` connections open, by closing an old one for each new one.
 
-    Those that have had no request let in go first, oldest first. They keep a quarter of the limit,
-    so that a new caller has time to send its key. Past that, the tenant with the most gives one up.
+    Unauthenticated connections are closed first, oldest first. They may keep a quarter of the
+    limit, so that a new caller has time to send its key. After that, the tenant with the most loses
+    one.
     """
 
     def __init__(self, limit: int) -> None:
         self.limit, self._count = limit, 0
-        # Each tenant's are in the order of their last request.
+        # Each tenant's connections, least recently used first.
         self._by_tenant: defaultdict[str, OrderedDict[Connection, None]] = defaultdict(OrderedDict)
 
     def open(self, accepted: socket.socket, uid: int | None) -> Connection:
         if self._count >= self.limit:
-            self._least_needed().abort()
+            self._choose_victim().abort()
         self.add(connection := Connection(self, accepted, uid))
         return connection
 
@@ -83,7 +84,7 @@ class ConnectionTable:
             del connections[connection]
             self._count -= 1
 
-    def _least_needed(self) -> Connection:
+    def _choose_victim(self) -> Connection:
         unknown = self._by_tenant[_NO_TENANT]
         if len(unknown) > self.limit // 4:
             return next(iter(unknown))
@@ -95,7 +96,7 @@ class ConnectionTable:
 
 
 def fit_to_open_files(wanted: int) -> int:
-    """Raises the limit on open files for so many connections, and gives how many fit.
+    """Raise the limit on open files to suit `wanted` connections, and return how many fit.
 
     A quarter of the files is left for the state folder, the keys file and a cluster.
     """

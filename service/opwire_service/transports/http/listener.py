@@ -1,4 +1,4 @@
-"""Accepts connections. The event loop's own server hides each until its TLS handshake has ended."""
+"""Accepts connections. asyncio's own server would hide each one until its TLS handshake ends."""
 
 import asyncio
 import errno
@@ -16,7 +16,7 @@ from opwire_service.transports.http.connections import MAX_IDLE_SECONDS, Connect
 logger = logging.getLogger("opwire")
 
 _BACKLOG = 4096
-# With only one for each turn of the event loop, a flood of one tenant's would hold up everyone's.
+# Accepting one for each turn of the event loop would let a flood delay everyone's connections.
 _ACCEPTS_PER_TURN = 16
 _SECONDS_AFTER_AN_ERROR = 0.1
 
@@ -26,7 +26,7 @@ def listen(host: str, port: int) -> list[socket.socket]:
     sockets: list[socket.socket] = []
     try:
         found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
-        if host == "127.0.0.1":  # Or another account could take the calls made to localhost.
+        if host == "127.0.0.1":  # Or another account could take ::1, and get localhost's calls.
             found += socket.getaddrinfo("::1", port, type=socket.SOCK_STREAM)
         for family, _, _, _, (ip, _, *scope) in sorted(set(found)):
             try:

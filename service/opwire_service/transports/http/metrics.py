@@ -20,7 +20,7 @@ _BUCKETS = [factor * 10.0**power for power in range(-4, 3) for factor in (1, 3)]
 
 
 class _MetricSet:
-    """One set of the metrics. Its gauges are set when it is read."""
+    """The metrics of the whole server, or of one tenant. Gauges are set when it is read."""
 
     def __init__(self) -> None:
         self.registry = registry = CollectorRegistry()
@@ -38,7 +38,7 @@ class _MetricSet:
 
     def count(self, route: str, status: int, context: RequestContext, seconds: float) -> None:
         self._requests(route, status).inc()
-        if context.seconds:  # Probes would drown the work's own times.
+        if context.seconds:  # Leave out probes, which would swamp the real work's times.
             for stage, spent in (*context.seconds.items(), ("total", seconds)):
                 self._stages[stage].observe(spent)
 

@@ -14,7 +14,7 @@ from opwire_service.scheduling.garbage import free_in_steps
 from opwire_service.transports.http.metrics import Metrics
 from opwire_service.transports.http.problems import error_response
 
-CLIENT_CLOSED = 499  # nginx's status for it.
+CLIENT_CLOSED = 499  # nginx's status for a caller that disconnected.
 _LOGGED_CHARACTERS = 200
 
 
@@ -63,7 +63,7 @@ class RequestMiddleware:
             await self._app(scope, receive, send)
         except ClientDisconnect:
             pass
-        except asyncio.CancelledError:  # uvicorn's last word to a kernel that outlasts a shutdown.
+        except asyncio.CancelledError:  # uvicorn cancels requests that outlast a shutdown.
             return UnavailableError("the server is shutting down")
         except OpwireError as error:
             return error.copy()

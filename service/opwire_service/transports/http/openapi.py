@@ -1,4 +1,4 @@
-"""What the OpenAPI page says of each route's body and reply, since FastAPI sees neither."""
+"""The OpenAPI schemas of the /v1 routes. FastAPI cannot infer them, as it parses no bodies."""
 
 from typing import Any
 
@@ -21,6 +21,7 @@ def object_of(**properties: Schema) -> Schema:
 
 
 def required(**properties: Schema) -> Schema:
+    """An object whose properties are all required."""
     return object_of(**properties) | {"required": list(properties)}
 
 
@@ -73,7 +74,7 @@ def parameter(name: str, place: str, **schema: Any) -> Schema:
 
 
 def in_workspace(*parameters: Schema) -> Schema:
-    """What a route that works in a workspace takes besides a body."""
+    """The given parameters, and the headers that every route in a workspace takes."""
     workspace = parameter("Opwire-Workspace", "header", default="default")
     timeout = parameter("Opwire-Timeout", "header", type="number", minimum=0)
     timeout["description"] = "Seconds, after which the work is cancelled and the reply is 504."
@@ -83,6 +84,7 @@ def in_workspace(*parameters: Schema) -> Schema:
 
 
 def operation(reply: Schema | None) -> Schema:
+    """An operation with no body. A `reply` of None means that it returns no JSON."""
     problem = {"description": "An error", "content": {problems.MEDIA_TYPE: {"schema": _PROBLEM}}}
     success = {"200": {"content": {"application/json": {"schema": reply}}}} if reply else {}
     return {"security": [{"key": []}, {}], "responses": success | {"default": problem}}

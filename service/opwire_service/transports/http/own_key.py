@@ -1,4 +1,4 @@
-"""The key that a server makes for itself, when it has none and cannot go by callers' accounts."""
+"""Generates an API key when none is configured and callers' accounts cannot be checked."""
 
 import logging
 import secrets
@@ -42,7 +42,7 @@ def _lasting_key(state_folder: Path | None) -> str:
 
 
 def _key_for_this_run(addresses: list[tuple[str, int]]) -> str:
-    """Never reused: between runs, another account could take the port and be sent the key."""
+    """A key that is never reused: between runs, another account could take the port and get it."""
     key = secrets.token_hex(_KEY_BYTES)
     for ip, port in addresses:
         write_secret(file := local_key_file(ip, port), key + "\n")

@@ -52,7 +52,7 @@ def error_response(
     status: int | None = None,
     headers: Mapping[str, str] | None = None,
 ) -> Response:
-    """Under /v2, errors take the Open Inference Protocol's form, and bad input is its 400."""
+    """The response for an error. Under /v2 it has the Open Inference Protocol's form."""
     document = problem(error, status)
     headers = headers or _HEADERS.get(error.code)
     if path == "/v2" or path.startswith("/v2/"):

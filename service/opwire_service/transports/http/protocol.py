@@ -1,8 +1,7 @@
-"""uvicorn's fastest HTTP/1.1, with what it lacks: limits on slow callers, and word of lost ones.
+"""Extends uvicorn's HTTP/1.1 protocol with limits on slow callers, and disconnect detection.
 
-It is also mended for clients that offer to upgrade the connection. Java's HttpClient offers HTTP/2
-by default. httptools then skips the body, though a server may simply ignore the offer. So the
-request is parsed again without it.
+It also handles requests that offer a protocol upgrade, as Java's HttpClient does by default.
+httptools would skip such a request's body, so the request is parsed again without the offer.
 """
 
 import time
@@ -23,7 +22,7 @@ class _Parser(httptools.HttpRequestParser):
 
     def __init__(self, protocol: Any) -> None:
         super().__init__(protocol)
-        self.set_dangerous_leniencies(lenient_data_after_close=True)  # As uvicorn's own is.
+        self.set_dangerous_leniencies(lenient_data_after_close=True)  # As uvicorn does.
 
     @property
     def has_offer(self) -> bool:
@@ -45,17 +44,17 @@ class Http1(HttpToolsProtocol):
         super().__init__(**options)
         self.parser = _Parser(self)
         self.connection = connection
-        # Since when the caller has owed us a request or the rest of one, or left a reply unread.
+        # When we began to wait for the caller to send a request, and to read a reply.
         self._sending_since: float | None = time.monotonic()
-        self._taking_since: float | None = None
+        self._receiving_since: float | None = None
         self._bytes_without_body = self._unread = self._idle_seconds = 0
 
     def drop_if_stalled(self, before: float) -> None:
-        """Called every second. `before` is too long ago for a transfer to have started."""
+        """Abort a transfer that is idle, or that started before `before`. Called every second."""
         unread = self.transport.get_write_buffer_size()
-        clocks = self._sending_since, self._taking_since if unread else None
-        is_owing = unread or (self._sending_since and not self.flow.read_paused)
-        self._idle_seconds = self._idle_seconds + 1 if is_owing and unread == self._unread else 0
+        clocks = self._sending_since, self._receiving_since if unread else None
+        is_waiting = unread or (self._sending_since and not self.flow.read_paused)
+        self._idle_seconds = self._idle_seconds + 1 if is_waiting and unread == self._unread else 0
         self._unread = unread
         is_late = any(since is not None and since < before for since in clocks)
         if is_late or self._idle_seconds > MAX_IDLE_SECONDS:
@@ -71,7 +70,7 @@ class Http1(HttpToolsProtocol):
 
     def pause_writing(self) -> None:
         super().pause_writing()
-        self._taking_since = self._taking_since or time.monotonic()
+        self._receiving_since = self._receiving_since or time.monotonic()
 
     def resume_writing(self) -> None:
         super().resume_writing()
@@ -88,7 +87,7 @@ class Http1(HttpToolsProtocol):
             data = b"\r\n".join([*head, b"", self.parser.unread])
             self.parser = _Parser(self)
             super().data_received(data)
-        # The parser would keep headers without end.
+        # httptools has no limit of its own on the size of headers.
         if self._bytes_without_body > MAX_HEAD_BYTES:
             self.send_400_response(f"The headers are past the limit of {MAX_HEAD_BYTES} bytes.")
 
@@ -101,10 +100,10 @@ class Http1(HttpToolsProtocol):
         self.scope["state"]["connection"] = self.connection
         self._sending_since = self._sending_since or time.monotonic()
         if not self.transport.get_write_buffer_size():
-            self._taking_since = None
+            self._receiving_since = None
 
     def on_header(self, name: bytes, value: bytes) -> None:
-        if len(self.headers) == MAX_HEADERS:  # In memory, a short one takes 30 times its length.
+        if len(self.headers) == MAX_HEADERS:  # In memory, a short header takes 30 times its size.
             self.send_400_response(f"The headers are past the limit of {MAX_HEADERS} lines.")
             raise ValueError("too many headers")  # Stops the parser.
         super().on_header(name, value)
@@ -114,8 +113,8 @@ class Http1(HttpToolsProtocol):
             super().on_headers_complete()
 
     def on_body(self, body: bytes) -> None:
-        # uvicorn adds each read to a bytearray, and copies it out again. Added to empty bytes, a
-        # read that comes alone is not copied at all.
+        # uvicorn appends each chunk to a bytearray, and copies it out again. Appending to empty
+        # bytes instead avoids both copies when there is only one chunk.
         cycle: Any = self.cycle
         self._bytes_without_body = 0
         if not cycle.body:
@@ -128,5 +127,5 @@ class Http1(HttpToolsProtocol):
         if not self.parser.has_offer:
             super().on_message_complete()
             self._sending_since, self._bytes_without_body = None, 0
-            if not self.pipeline:  # Only a connection that is being read is seen to close.
+            if not self.pipeline:  # A disconnect is noticed only while reading.
                 self.flow.resume_reading()

@@ -24,11 +24,11 @@ _REFUSED = re.compile(r";\s*q=0(\.0*)?\s*(;|$)")
 class ReplyFormat(NamedTuple):
     respond: Callable[[Any], Response]
     bytes_per_element: int
-    """The most memory that writing an output takes."""
+    """The most memory that encoding takes for each output element."""
 
 
 def is_quick_to_encode(answer: Any) -> bool:
-    """Whether it is quick to encode. Finding out is quick too, however large the answer is."""
+    """Whether the answer is small. The check stops early, so it is quick for a large one too."""
     pending, size = [answer], 0
     while pending and size <= SMALL_BYTES:
         kind = type(part := pending.pop())
@@ -63,23 +63,23 @@ def _as_binary(answer: Any) -> Response:
 
 
 def body_response(body: binary.Body, media_type: str) -> Response:
-    """A large body goes in pieces, so that its memory is counted until the caller has taken it."""
+    """Stream a large body, so that its memory stays reserved until the caller has read it."""
     if body.is_small:
         return Response(bytes(body), media_type=media_type)
 
     async def pieces() -> AsyncIterator[memoryview]:
         for piece in body.pieces():
             yield piece
-            await asyncio.sleep(0)  # To a fast reader, sending alone would never let others in.
+            await asyncio.sleep(0)  # A fast reader would otherwise starve other requests.
 
     headers = {"Content-Length": str(body.size)}
     return _StreamedResponse(pieces(), headers=headers, media_type=media_type)
 
 
 class _StreamedResponse(StreamingResponse):
-    """Starlette cancels the sending when a caller leaves, which strands the body in a cycle.
+    """Skips Starlette's cancel on disconnect, which leaves the body in a reference cycle.
 
-    Left to run, it ends at once, since uvicorn drops what is sent to a lost connection.
+    The stream still ends at once, since uvicorn drops whatever is sent to a lost connection.
     """
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -92,7 +92,7 @@ BINARY = ReplyFormat(_as_binary, 0)
 
 @lru_cache(maxsize=64)
 def format_for(accept: str) -> ReplyFormat:
-    """The binary form goes only to a caller who names it."""
+    """The format for an Accept header. The binary form must be named explicitly."""
     for choice in accept.lower().split(","):
         if choice.partition(";")[0].strip() == binary.MEDIA_TYPE and not _REFUSED.search(choice):
             return BINARY

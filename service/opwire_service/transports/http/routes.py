@@ -20,7 +20,7 @@ from opwire_service.transports.http.replies import json_response
 
 
 class DirectRoute(APIRoute):
-    """For an endpoint that takes only the request. It skips FastAPI's search for parameters."""
+    """A route whose endpoint takes only the request. It skips FastAPI's parameter parsing."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         return self.endpoint

@@ -1,4 +1,4 @@
-"""The application on a socket, from its warming up to its shutting down."""
+"""Runs the application on a socket, from warm-up to shutdown."""
 
 import asyncio
 import logging
@@ -34,7 +34,7 @@ logger = logging.getLogger("opwire")
 # Longer than the SDK keeps an idle connection, and than the 60 s of most load balancers.
 KEEP_ALIVE_SECONDS = 75
 _TICKS_PER_SECOND = 10  # uvicorn's own.
-# For the last replies to go out: a refusal of a slow body, or the probes of a failed device.
+# Time for final replies to be sent: the error for a slow body, or the probes of a failed device.
 _GRACE_SECONDS = 2
 
 
@@ -47,11 +47,8 @@ class Server(uvicorn.Server):
         keyring = Keyring(settings, own_key(settings, self._sockets))
         dispatcher = AsyncDispatcher(settings.api_keys_file is not None)
         executor = self.executor = _open_executor(settings, len(keyring.tenants), dispatcher)
-        self._service, self._keyring, self._settings = (
-            Service(executor, dispatcher),
-            keyring,
-            settings,
-        )
+        self._service = Service(executor, dispatcher)
+        self._keyring, self._settings = keyring, settings
         password = settings.ssl_keyfile_password
         config = uvicorn.Config(
             create_app(self._service, Metrics(self._service, dispatcher), keyring, settings),
@@ -106,7 +103,7 @@ class Server(uvicorn.Server):
             await self.executor.stop()
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-        """The socket stays open, so that callers hear why. A second signal ends the waiting."""
+        """Start draining. New requests get 503, and a second signal cancels running work."""
         timeout = 0 if self._service.is_closing else self._settings.shutdown_seconds
         self._service.is_closing, self._exit_deadline = True, time.monotonic() + timeout
 
@@ -142,7 +139,7 @@ class Server(uvicorn.Server):
         except OpwireError as error:
             self.executor.failure = error
             return
-        # Or every full collection would walk the compiler's objects, and stall all requests.
+        # Otherwise each full collection would walk the compiler's objects, and stall requests.
         self._collector.freeze()
         logger.info("Ready on %(device)s: %(backend)s", await self.executor.describe())
 
@@ -159,7 +156,8 @@ def serve(settings: ServerSettings) -> None:
     server = Server(settings)
     server.run()
     failure = server.executor.failure
-    if server.has_running_work:  # Python would wait for its threads, and nothing can stop a kernel.
+    # A normal exit would wait for kernels, which cannot be interrupted.
+    if server.has_running_work:
         logging.shutdown()
         os._exit(int(failure is not None))
     if failure:

@@ -61,9 +61,9 @@ class Inference(NamedTuple):
     inputs: dict[str, Any]
     """Arrays, or tensors in the JSON of /v1."""
     outputs: dict[str, bool]
-    """Those that it names, and whether each is wanted as bytes."""
+    """The requested outputs, and whether each is wanted in binary."""
     is_binary: bool
-    """For outputs that it does not name."""
+    """Whether outputs are binary when the request names none."""
 
 
 async def read_body(request: Request, limits: Limits, reserve: Reserve) -> Body:
@@ -115,7 +115,7 @@ def _each(key: str, envelope: Envelope[Any], entries: list[Any]) -> Iterator[tup
 
 
 def _read_input(given: _Input, buffers: memoryview) -> tuple[Any, memoryview]:
-    """The tensor, and the bytes that are left for the next."""
+    """Returns the tensor, and the bytes that remain for later inputs."""
     if (dtype := _DTYPES.get(given["datatype"])) is None:
         raise mismatch(f"one of {', '.join(_DTYPES)}", given["datatype"]).within("datatype")
     size = (given.get("parameters") or {}).get("binary_data_size")

@@ -1,4 +1,4 @@
-"""Each op is a model, and so is each registered graph. A graph hides an op of its name."""
+"""Serves each op and each registered graph as a model. A graph shadows an op of the same name."""
 
 import math
 from collections.abc import Mapping
@@ -26,7 +26,7 @@ from opwire_service.transports.http.inference.messages import (
 )
 
 _VERSION = "1"
-# Triton's and MLServer's clients send these of their own accord.
+# Parameters that Triton's and MLServer's clients add themselves. They are not an op's args.
 _HINTS = frozenset({"timeout", "priority", "content_type", "headers"})
 
 
@@ -39,7 +39,7 @@ async def metadata(service: Service, call: Call) -> Any:
     model = await _find(service, call)
 
     def describe() -> Any:
-        inputs, outputs = model.ends() if isinstance(model, CheckedGraph) else _ends(model)
+        inputs, outputs = model.ends() if isinstance(model, CheckedGraph) else _signature(model)
         return {
             "name": call.name,
             "versions": [_VERSION],
@@ -76,7 +76,7 @@ async def infer(service: Service, call: Call) -> Any:
 
 
 def without_version(path: str) -> str:
-    """A model has one version, which a path may name."""
+    """The model's name, without any `/versions/1`. Every model has only that version."""
     name, marker, version = path.rpartition("/versions/")
     if marker and version != _VERSION:
         raise NotFoundError(f"expected the version {_VERSION}, got {excerpt(version)}")
@@ -130,7 +130,7 @@ def _arg(name: str, value: Any) -> Any:
 
 
 def _seconds(parameters: Mapping[str, Any]) -> float:
-    """As in Triton, 0 is no limit."""
+    """The `timeout` parameter in seconds. As in Triton, 0 means no limit."""
     microseconds = parameters.get("timeout", 0)
     if type(microseconds) not in (int, float) or microseconds < 0:
         raise mismatch("a number of microseconds", microseconds).within("timeout")
@@ -141,8 +141,8 @@ def _numbered(outputs: Any) -> dict[str, Any]:
     return {f"output{k}": output for k, output in enumerate(outputs)}
 
 
-def _ends(op_class: type[Op]) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
-    """An op takes many dtypes and ranks, and metadata can name only one: its example's."""
+def _signature(op_class: type[Op]) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
+    """An op's inputs and outputs. Metadata can state only one dtype and rank: its example's."""
     op = read_op(catalog.entry(op_class)["example"])
     inputs, outputs = (
         {name: Spec([None] * tensor.ndim, tensor.dtype) for name, tensor in tensors.items()}
