@@ -194,7 +194,7 @@ def test_a_worker_stops_work_whose_caller_has_left():
             assert (cpu_seconds(server) - before).max() < 5
 
 
-def test_a_worker_drops_work_that_is_called_off_while_it_unpacks():
+def test_a_worker_drops_work_that_is_cancelled_while_it_unpacks():
     with (
         scheduling() as (_, address),
         running("worker", address, program=SLOW_TO_UNPACK) as worker,
