@@ -19,11 +19,12 @@ def put(name: str, document: Any, resolver: Resolver) -> PreparedJob:
             f'expected a tensor with a dtype, such as {{"dtype": "float32", "data": [1, 2]}}, '
             f"got {excerpt(document)}"
         )
-    job = Job(Program([excerpt(name)]), [resolver.value(resolver.read(document))], [], [0])
+    inputs = [resolver.value(resolver.read(document))]
+    job = Job(Program.identity(inputs, [excerpt(name)]), inputs, [], [0])
     transaction = resolver.transaction
     return PreparedJob(job, lambda outputs: kept(transaction, {name: outputs.kept[0]})[0])
 
 
 def get(tensor: Tensor, encoding: Encoding, resolver: Resolver) -> PreparedJob:
-    job = Job(Program([""]), [resolver.value(tensor)], [0], [])
+    job = Job(Program.identity([tensor], [""]), [resolver.value(tensor)], [0], [])
     return PreparedJob(job, lambda outputs: Output(outputs.fetched[0], encoding))
