@@ -4,12 +4,14 @@ import math
 import random
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count
 
 import numpy as np
 import pytest
 from llvmlite import binding as llvm
 from ml_dtypes import bfloat16
 
+from opwire_kernels.cancellation import cancellable
 from opwire_kernels.codegen.program import Instruction, ScalarProgram
 from opwire_kernels.cpu.backend import CpuBackend
 from opwire_kernels.cpu.codegen import jit
@@ -207,6 +209,19 @@ def test_a_loop_takes_no_more_memory_than_it_declares():
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak <= scratch + 2**14
+
+
+def test_a_cancelled_loop_stops_early():
+    x, checks = np.zeros(2**24, F32), count()
+
+    def allow_one_range():
+        if next(checks) >= 1:
+            raise TimeoutError
+
+    run, _ = bound(single("exp", x), [x], donated=0)
+    with pytest.raises(TimeoutError):
+        cancellable(allow_one_range, run, x)
+    assert 0 < np.count_nonzero(x) <= x.size // 2
 
 
 def test_threads_may_compile_run_and_evict_at_once():

@@ -50,7 +50,7 @@ def run_tiles(
     count, rank = len(operands), axes.shape[1]
     pointers, steps, held = work[:count], work[count : 2 * count], work[2 * count : 3 * count]
     held[:] = 0
-    buffers = (np.int64(work.ctypes.data) + 24 * count + _CACHE_LINE) & -_CACHE_LINE
+    buffers: Any = (np.int64(work.ctypes.data) + 24 * count + _CACHE_LINE) & -_CACHE_LINE
     extents, corner = stack_array(_MAX_RANK, np.int64), stack_array(_MAX_RANK, np.int64)
     for number in range(start, stop):
         size, is_whole = 1, True

@@ -28,9 +28,8 @@ def fit(function: Real, low: float, high: float, terms: int) -> tuple[float, ...
         # Newton's form, multiplied out from the inside.
         powers: list[Decimal] = []
         for node, difference in zip(reversed(nodes), reversed(differences), strict=True):
-            powers = [
-                a - node * b for a, b in zip([difference, *powers], [*powers, 0], strict=True)
-            ]
+            pairs = zip([difference, *powers], [*powers, Decimal(0)], strict=True)
+            powers = [shifted - node * own for shifted, own in pairs]
     return tuple(map(float, powers))
 
 

@@ -2,7 +2,6 @@
 
 import threading
 from functools import cache, lru_cache
-from itertools import count
 from typing import Any, NamedTuple
 
 from llvmlite import binding as llvm
@@ -17,19 +16,21 @@ IS_SUPPORTED = _TRIPLE.startswith(("aarch64", "arm64")) or all(
 )
 """Whether the CPU has the fused multiply-add and the float16 conversions that the loops use."""
 
+_RELOCATION = "static" if _TRIPLE.startswith("x86_64") else "default"
 _REGISTER_BYTES = 64 if _FEATURES.get("avx512f") else 32 if _FEATURES.get("avx2") else 16
 # Independent registers keep the CPU busy while each waits for its last result.
 _REGISTERS_PER_VALUE = 2
-_MAX_LOOPS = 1024
+_MAX_LOOPS = 1024  # At about 50 KB each.
 
+# llvmlite locks each call into LLVM, which is all that sharing it with Numba needs. This lock
+# lets our own threads share one target machine.
 _lock = threading.Lock()
-_numbers = count()
 
 
 class Loop(NamedTuple):
     address: int
     lanes: int
-    library: Any
+    engine: Any
     """Owns the machine code, which is freed with the last reference to it."""
 
 
@@ -38,28 +39,34 @@ def compile_loop(program: ScalarProgram, accesses: tuple[int, ...]) -> Loop:
     widest = max([dtype.itemsize for dtype in program.dtypes])
     lanes = _REGISTERS_PER_VALUE * _REGISTER_BYTES // widest
     source = render(program, accesses, lanes)
-    # llvmlite locks each call into LLVM, and nothing here is shared with Numba.
     with _lock:
-        machine, linker = _toolchain()
-        builder = llvm.JITLibraryBuilder().add_object_img(object_code(source, machine))
-        builder.add_current_process().export_symbol("loop")
-        library = builder.link(linker, f"loop{next(_numbers)}")
-    return Loop(library["loop"], lanes, library)
+        engine = _load(_object_code(source))
+        return Loop(engine.get_function_address("loop"), lanes, engine)
 
 
-def object_code(source: str, machine: Any) -> bytes:
+def _object_code(source: str) -> bytes:
     """The IR is vectorized already, so LLVM's optimizer is skipped and only its back end runs."""
+    machine = _host_machine()
     with llvm.create_context() as context, llvm.parse_assembly(source, context) as module:
-        module.triple, module.data_layout = machine.triple, str(machine.target_data)
+        module.triple, module.data_layout = _TRIPLE, str(machine.target_data)
         module.verify()
         return bytes(machine.emit_object(module))
 
 
+def _load(object_code: bytes) -> Any:
+    """Each loop has its own engine, since a shared one never frees all that it took for a loop."""
+    machine = llvm.Target.from_triple(_TRIPLE).create_target_machine()
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
+    engine.add_object_file(llvm.ObjectFileRef.from_data(object_code))
+    engine.finalize_object()
+    return engine
+
+
 @cache
-def _toolchain() -> tuple[Any, Any]:
+def _host_machine() -> Any:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    machine = llvm.Target.from_triple(_TRIPLE).create_target_machine(
-        llvm.get_host_cpu_name(), _FEATURES.flatten(), reloc="pic", codemodel="small", jit=True
+    # The default code model for a JIT is the large one, so code and constants may lie far apart.
+    return llvm.Target.from_triple(_TRIPLE).create_target_machine(
+        llvm.get_host_cpu_name(), _FEATURES.flatten(), reloc=_RELOCATION, jit=True
     )
-    return machine, llvm.create_lljit_compiler()

@@ -64,7 +64,7 @@ def bind(call: Call) -> tuple[Function, int]:
         arrays = [output_for(call, inputs), *inputs]
         tiling = tiling_for(*map(_layout_of, arrays))
         loop = jit.compile_loop(program, tiling.accesses)
-        threads.spread(fill, tiling.count, tiling.size * cost, loop, tiling, arrays)
+        threads.spread(fill, tiling.tile_count, tiling.tile_size * cost, loop, tiling, arrays)
         return arrays[:1]
 
     return run, threads.CORES * work_bytes

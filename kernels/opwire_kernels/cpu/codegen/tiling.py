@@ -20,9 +20,8 @@ _SQUARE_SIDE = math.isqrt(TILE_SIZE)
 
 
 class Tiling(NamedTuple):
-    count: int
-    size: int
-    """The elements in a whole tile."""
+    tile_count: int
+    tile_size: int
     accesses: tuple[int, ...]
     """How the loop reads each input: `CONTIGUOUS`, `SCALAR` or `STRIDED`."""
     axes: Array
