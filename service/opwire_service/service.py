@@ -83,10 +83,8 @@ class Service:
         tenant = self.tenants[context.tenant]
         with tenant.use(workspace_name, lease_name) as (workspace, lease):
             tenant.free(workspace, free)
-            if (
-                is_queued
-                and tenant.requests >= self.executor.concurrency + self.limits.max_queue_length
-            ):
+            capacity = self.executor.concurrency + self.limits.max_queue_length
+            if is_queued and tenant.requests >= capacity:
                 limit = self.limits.cite("max_queue_length")
                 raise OverloadedError(f"the tenant's queue has reached {limit}")
             tenant.requests += 1

@@ -2,7 +2,7 @@
 
 import math
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import Any, Self
 
@@ -105,6 +105,15 @@ def holds(dtype: DType, number: int | float) -> bool:
     return lowest <= number < lowest + (1 << bits)
 
 
+def ragged(lengths: Iterable[int | None], depth: int) -> InvalidArgumentError:
+    """The error for rows of different lengths. None stands for a number in place of a row."""
+    found = sorted(f"a list of {n}" if n is not None else "a number" for n in lengths)
+    return InvalidArgumentError(
+        f"the data is ragged: expected rows of one length at depth {depth}, "
+        f"got {found[0]} and {found[1]}"
+    )
+
+
 def _are_builtin_numbers(values: Sequence[Any]) -> bool:
     """Summing the values is five times as fast as checking each one's type."""
     if not values or type(values[0]) not in (int, float):
@@ -142,11 +151,7 @@ def _plain(value: object) -> object:
 def _common_length(rows: Sequence[Any], depth: int) -> int:
     lengths = {len(row) if type(row) in _NESTS else None for row in rows}
     if len(lengths) > 1:
-        found = sorted(f"a list of {n}" if n is not None else "a number" for n in lengths)
-        raise InvalidArgumentError(
-            f"the data is ragged: expected rows of one length at depth {depth}, "
-            f"got {found[0]} and {found[1]}"
-        )
+        raise ragged(lengths, depth)
     return len(rows[0])
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from opwire.core.dtypes import DType
 from opwire.core.errors import InvalidArgumentError, OpwireError
-from opwire.core.literals import Decoded, Literal, as_float64
+from opwire.core.literals import Decoded, Literal, as_float64, ragged
 from opwire.core.spec import Array, check_rank
 
 Chunk: TypeAlias = Array | bytes
@@ -158,8 +158,4 @@ def _unpack(chunk: Chunk) -> Literal:
 def _ragged(one: tuple[int, ...], other: tuple[int, ...], depth: int) -> InvalidArgumentError:
     while one[:1] == other[:1]:
         one, other, depth = one[1:], other[1:], depth + 1
-    found = sorted(f"a list of {shape[0]}" if shape else "a number" for shape in (one, other))
-    return InvalidArgumentError(
-        f"the data is ragged: expected rows of one length at depth {depth}, "
-        f"got {found[0]} and {found[1]}"
-    )
+    return ragged([shape[0] if shape else None for shape in (one, other)], depth)

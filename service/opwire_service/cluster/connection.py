@@ -80,6 +80,11 @@ class SchedulerConnection:
         self.members: list[WorkerInfo] = []
         self._polling = asyncio.Lock()  # Keeps an older answer from overwriting a newer one.
 
+    @property
+    def running(self) -> int:
+        """How many workers take new tasks. One that is retiring does not."""
+        return sum(member["takes_work"] for member in self.members)
+
     async def maintain(self, find: Callable[[], Awaitable[str]], security: Security) -> None:
         while True:
             async with connect(find, security, "gateway") as client:

@@ -127,15 +127,13 @@ class Cluster:
 
     async def _wait_for_workers(self, request: ClusterRequest) -> None:
         needed = self._settings.copies if request.writes else 1
-        while (
-            self._connection.client is None
-            or sum(m["takes_work"] for m in self._connection.members) < needed
-        ):
+        connection = self._connection
+        while connection.client is None or connection.running < needed:
             request.reservation.context.check()
             await request.offload(request.fail_lost_jobs)
             if not request.pending:
                 return
-            if self._connection.client is None:
+            if connection.client is None:
                 raise UnavailableError(self.not_ready_reason)
             await asyncio.sleep(_PAUSE_SECONDS)
 

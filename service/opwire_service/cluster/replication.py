@@ -71,9 +71,8 @@ class ReplicationPolicy(ActiveMemoryManagerPolicy):  # type: ignore[misc]
             if moves == _MAX_COPIES_AT_ONCE:
                 break
             wanted = min(tracked.copies, len(running))
-            if (
-                all_have_room and len(resident.who_has) == wanted
-            ):  # The common case must be quick, since this loop blocks the scheduler.
+            # The common case must be quick, since this loop blocks the scheduler.
+            if all_have_room and len(resident.who_has) == wanted:
                 continue
             holders, size = resident.who_has & running, resident.nbytes
             crowded = {worker for worker in holders if room[worker] < 0}

@@ -79,11 +79,8 @@ def residents_read(job: Job) -> list[RemoteResident]:
 
 def already_resident(job: Job, slot: int) -> RemoteResident | None:
     """The resident in a slot, if it is an input. Keeping it only gives it another name."""
-    return (
-        given
-        if slot < len(job.inputs) and type(given := job.inputs[slot]) is RemoteResident
-        else None
-    )
+    given = job.inputs[slot] if slot < len(job.inputs) else None
+    return given if type(given) is RemoteResident else None
 
 
 def total_bytes(residents: Iterable[RemoteResident]) -> int:

@@ -60,9 +60,9 @@ def refit(fitted: Limits, given: Limits, work: int, residents: int, tenants: int
 
 def host_bytes(root: Path = Path("/")) -> int:
     """The machine's memory, or less if a control group above this process has a limit."""
-    limits = (
-        [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")] if hasattr(os, "sysconf") else []
-    )
+    limits = []
+    if hasattr(os, "sysconf"):
+        limits.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
     for path in _limit_files(root):
         with suppress(OSError, ValueError):  # There is no such file, or the limit is "max".
             limits.append(int(path.read_text()))

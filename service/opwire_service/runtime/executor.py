@@ -96,10 +96,8 @@ class LocalExecutor:
         runs: Iterable[Run | OpwireError] = self._admit(jobs, reservation)
         if self.backend.is_host and dispatcher.may_block:
             return self._run(runs, reservation)
-        if (
-            len(jobs) <= _INLINE_PLANNING
-            and sum(map(self._planning_cost, jobs)) <= _INLINE_PLANNING
-        ):
+        is_few = len(jobs) <= _INLINE_PLANNING
+        if is_few and sum(map(self._planning_cost, jobs)) <= _INLINE_PLANNING:
             runs = list(runs)
             if self._is_instant([run for run in runs if isinstance(run, Run)]):
                 reservation.may_wait = False
@@ -107,9 +105,6 @@ class LocalExecutor:
         with self._reporting_broken_pool():
             work = partial(self._run, runs, reservation)
             return await dispatcher.compute(work, reservation.context, self._workers)
-
-    def close(self) -> None:
-        self._workers.shutdown(cancel_futures=True)
 
     def _on_device(self, work: Callable[[], T]) -> T:
         def finished() -> T:
