@@ -10,7 +10,7 @@ import opwire
 from opwire_kernels.backend import Backend
 from tests.support.backends import BACKENDS, OPENERS, client_on
 from tests.support.clients import KINDS, connected, relaying
-from tests.support.server import ON_A_CLUSTER, serving
+from tests.support.server import INSTALLED, ON_A_CLUSTER, serving
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck
@@ -54,7 +54,7 @@ def portable():
 @pytest.fixture(scope="session")
 def server():
     """`opwire serve` as it starts by default, but on the CPU."""
-    with serving(*["--cluster", "2", "--copies", "2"] * ON_A_CLUSTER) as running:
+    with serving(*["--cluster", "2", "--copies", "2"] * ON_A_CLUSTER, program=INSTALLED) as running:
         yield running
 
 

@@ -1,12 +1,11 @@
 import json
-import resource
 import signal
 
 import numpy as np
 import pytest
 
 import opwire
-from tests.support.server import command, serving
+from tests.support.server import INSTALLED, command, serving
 
 RSUB = {"name": "rsub_scalar", "args": {"num": 10}, "tensors": [[1, 2, 3]]}
 REPLY = {"outputs": [{"dtype": "float64", "shape": [3], "data": [9, 8, 7]}], "device": "cpu"}
@@ -32,7 +31,7 @@ def assert_fails(done, words):
 def test_help_and_version():
     assert all(name in printed("--help") for name in ("serve", "ops", "run"))
     assert "--allow-anonymous" in printed("serve", "--help", env={"COLUMNS": "120"})
-    assert opwire.__version__ in printed("--version")
+    assert opwire.__version__ in printed("--version", program=INSTALLED)
 
 
 def test_ops_lists_and_describes():
@@ -52,7 +51,8 @@ def test_ops_finds_those_that_have_every_word_in_their_names_or_text():
 
 
 def test_run_takes_inline_json():
-    assert json.loads(printed("run", "rsub_scalar", "[1, 2, 3]", "--arg", "num=10")) == REPLY
+    words = "run", "rsub_scalar", "[1, 2, 3]", "--arg", "num=10"
+    assert json.loads(printed(*words, program=INSTALLED)) == REPLY
     assert json.loads(printed("run", "Pow", "-2", "-1"))["outputs"][0]["data"] == [-0.5]
 
 
@@ -97,12 +97,9 @@ def test_run_shows_progress_on_big_files(server):
 def test_a_failed_write_leaves_the_old_files_and_no_new_ones(server, tmp_path):
     np.save("y.npy", np.ones(100_000))
     (tmp_path / "dx.npy").write_text("old")
-
-    def allow_small_files_only():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
-
+    small_files_only = "import resource as r; r.setrlimit(r.RLIMIT_FSIZE, (100_000, 100_000))"
     words = "run", "Pow_bp", "2", "y.npy", "1", "-o", "dx.npy", "-o", "dy.npy", "--url", server.url
-    assert_fails(command(*words, preexec_fn=allow_small_files_only), "dy.npy: File too large")
+    assert_fails(command(*words, prelude=small_files_only), "dy.npy: File too large")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["dx.npy", "y.npy"]
     assert (tmp_path / "dx.npy").read_text() == "old"
 

@@ -9,8 +9,9 @@ from contextlib import ExitStack, contextmanager
 
 import pytest
 
-from tests.support.cluster import running, scheduling
+from tests.support.cluster import member, scheduling
 from tests.support.scheduling import until
+from tests.support.server import OPWIRE
 
 HOSTS = {"gateway": "10.99.0.1", "a": "10.99.0.2", "b": "10.99.0.3", "c": "10.99.0.4"}
 CALL = """
@@ -49,6 +50,9 @@ def test_the_service_recovers_when_a_workers_link_is_cut():
     def within(host):
         return "ip", "netns", "exec", spaces[host]
 
+    def opwire_in(host):
+        return *within(host), OPWIRE
+
     def call(method, path, body=None):
         words = [*within("gateway"), sys.executable, "-c", CALL, method, path, json.dumps(body)]
         return json.loads(subprocess.check_output(words, timeout=90))
@@ -60,13 +64,15 @@ def test_the_service_recovers_when_a_workers_link_is_cut():
 
     with network() as spaces, ExitStack() as stack:
         _, address = stack.enter_context(
-            scheduling("--host", HOSTS["gateway"], before=within("gateway"))
+            scheduling("--host", HOSTS["gateway"], program=opwire_in("gateway"))
         )
         workers = {
-            h: stack.enter_context(running("worker", address, before=within(h))) for h in "abc"
+            h: stack.enter_context(member("worker", address, program=opwire_in(h))) for h in "abc"
         }
         flags = "--cluster", address, "--copies", "2"
-        stack.enter_context(running("serve", *flags, before=within("gateway"))).wait_for("Ready on")
+        stack.enter_context(member("serve", *flags, program=opwire_in("gateway"))).wait_for(
+            "Ready on"
+        )
         until(lambda: len(bytes_by_host()) == 3)
         call("PUT", "tensors/w", {"dtype": "int64", "data": [0] * 1000})
         cut = max(held := bytes_by_host(), key=held.get)
@@ -80,5 +86,5 @@ def test_the_service_recovers_when_a_workers_link_is_cut():
 
         ip(f"-n {spaces['gateway']} link set to-{cut} up")
         assert workers[cut].process.wait(90) == 3  # It has been given up, and may start afresh.
-        stack.enter_context(running("worker", address, before=within(cut)))
+        stack.enter_context(member("worker", address, program=opwire_in(cut)))
         until(lambda: cut in bytes_by_host())

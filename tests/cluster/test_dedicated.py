@@ -18,13 +18,12 @@ from opwire_service.cluster import dask_internals
 from opwire_service.cluster.keys import ClusterKeys
 from opwire_service.config.addresses import checked_interface
 from tests.support.cluster import (
-    after,
     frozen,
     fullest,
     gateway_of,
     held,
     keys_folder,
-    running,
+    member,
     scheduling,
     train,
     until_workers_are,
@@ -35,12 +34,12 @@ from tests.support.server import OPWIRE, assert_problem, command, serving
 
 DASK = (OPWIRE.with_name("dask"),)
 ON_LOOPBACK = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
-OLDER = after("import opwire; opwire.__version__ = '0.0.1'")
-ON_A_STAND_IN = after("""
+OLDER = "import opwire; opwire.__version__ = '0.0.1'"
+ON_A_STAND_IN = """
 from opwire_service.runtime import executor
 from tests.support.backends import without_a_gpu
 executor.open_backend = lambda device: without_a_gpu(tuned={})
-""")
+"""
 
 
 def with_keys():
@@ -57,7 +56,7 @@ def dask_client(address, **options):
 @pytest.fixture(scope="module")
 def scheduler():
     """Dask's own command, as an operator may have it already."""
-    with running("scheduler", "--port", "0", *ON_LOOPBACK, *with_keys(), program=DASK) as process:
+    with member("scheduler", "--port", "0", *ON_LOOPBACK, *with_keys(), program=DASK) as process:
         yield process
 
 
@@ -69,8 +68,8 @@ def address(scheduler):
 @pytest.fixture(scope="module")
 def gateway(address):
     with (
-        running("worker", address),
-        running("worker", address),
+        member("worker", address),
+        member("worker", address),
         gateway_of(address, "--copies", "2") as server,
     ):
         until_workers_are(server, 2)
@@ -195,7 +194,7 @@ def test_a_request_is_not_tried_for_ever_if_its_reply_cannot_be_fetched(gateway,
 
 def test_a_worker_or_a_gateway_of_another_version_is_refused(address, gateway):
     for words, who in (["worker"], "worker"), (["serve", "--port", "0", "--cluster"], "gateway"):
-        with running(*words, address, program=OLDER) as older:
+        with member(*words, address, prelude=OLDER) as older:
             assert older.process.wait(120) == 1
             said = f"the {who} has opwire 0.0.1, and the scheduler {opwire.__version__}"
             assert said in older.log.read_text()
@@ -219,7 +218,7 @@ def test_dasks_own_scheduler_loses_its_http_port(scheduler, address, gateway):
 
 def test_a_plain_dask_worker_is_refused(address, gateway):
     flags = "--no-nanny", *ON_LOOPBACK, *with_keys()
-    with running("worker", address, *flags, program=DASK) as plain:
+    with member("worker", address, *flags, program=DASK) as plain:
         plain.process.wait(120)
         assert "takes only workers that `opwire worker` has started" in plain.log.read_text()
     assert len(workers_of(gateway)) == 2
@@ -228,16 +227,16 @@ def test_a_plain_dask_worker_is_refused(address, gateway):
 @pytest.mark.cuda
 def test_a_worker_on_a_gpu_takes_residents_over_and_hands_them_on():
     pytest.importorskip("cupy")
-    gpu = {"program": ON_A_STAND_IN}
+    gpu = {"prelude": ON_A_STAND_IN}
     with ExitStack() as stack:
         _, address = stack.enter_context(scheduling())
-        first = stack.enter_context(running("worker", address))
+        first = stack.enter_context(member("worker", address))
         server = stack.enter_context(gateway_of(address))
         client = stack.enter_context(opwire.Client(server.url, workspace="default"))
         client.put(np.arange(5000, dtype="bfloat16") % 7, "x")
 
         for options, device, expected in (gpu, "cuda:0", -3), ({}, "cpu", 3):
-            second = stack.enter_context(running("worker", address, **options))
+            second = stack.enter_context(member("worker", address, **options))
             until_workers_are(server, 2)
             first.process.terminate()
             assert first.process.wait(60) == 0
@@ -253,7 +252,7 @@ def test_a_worker_whose_gpu_fails_ends_and_another_does_its_work():
     failing = sys.executable, "-m", "tests.cuda.failing_gpu"
     with (
         scheduling() as (_, address),
-        running("worker", address, program=failing) as gpu,
+        member("worker", address, program=failing) as gpu,
         gateway_of(address) as server,
         ThreadPoolExecutor(1) as thread,
     ):
@@ -262,14 +261,14 @@ def test_a_worker_whose_gpu_fails_ends_and_another_does_its_work():
         )
         answer = thread.submit(server.post, "execute", {"name": "tanh", "tensors": [0]})
         assert gpu.process.wait(60) == 3
-        with running("worker", address):
+        with member("worker", address):
             assert answer.result().json()["device"] == "cpu"
 
 
 def test_the_gateway_outlives_its_scheduler():
     with (
         scheduling() as (scheduler, address),
-        running("worker", address) as worker,
+        member("worker", address) as worker,
         gateway_of(address) as server,
         opwire.Client(server.url, retry_seconds=0) as client,
     ):
@@ -284,7 +283,7 @@ def test_the_gateway_outlives_its_scheduler():
         assert_problem(refused, 503, "unavailable", "scheduler")
         with (
             scheduling("--port", address.rpartition(":")[2]),
-            running("worker", address),
+            member("worker", address),
         ):
             until(lambda: server.http.get("/health/ready").status_code == 200)
             assert client.execute(ops.Negative(1)) == -1

@@ -11,7 +11,7 @@ from opwire import ops
 from tests.support.cluster import (
     gateway_of,
     held,
-    running,
+    member,
     scheduling,
     until_workers_are,
     workers_of,
@@ -27,7 +27,7 @@ def test_residents_past_one_workers_memory_are_held_evened_out_and_used():
     with ExitStack() as stack:
         _, address = stack.enter_context(scheduling())
         for _ in range(3):
-            stack.enter_context(running("worker", address, "--memory-bytes", str(MEMORY), env=ROOM))
+            stack.enter_context(member("worker", address, "--memory-bytes", str(MEMORY), env=ROOM))
         server = stack.enter_context(gateway_of(address))
         client = stack.enter_context(opwire.Client(server.url))
         until_workers_are(server, 3)

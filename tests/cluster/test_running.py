@@ -17,11 +17,10 @@ import opwire
 from opwire import ops
 from tests.ops.cases import CASES
 from tests.support.cluster import (
-    after,
     gateway_of,
     held,
     keys_folder,
-    running,
+    member,
     scheduling,
     workers_of,
 )
@@ -31,12 +30,12 @@ from tests.support.wire import BINARY
 
 MIB = 1 << 20
 MEMORY = 640 * MIB
-SLOW_TO_UNPACK = after("""
+SLOW_TO_UNPACK = """
 import time
 from opwire_service.cluster.packing import Packed
 unpack = Packed.open
 Packed.open = lambda packed: print("Unpacking", flush=True) or time.sleep(0.5) or unpack(packed)
-""")
+"""
 
 
 @pytest.fixture(scope="module")
@@ -197,7 +196,7 @@ def test_a_worker_stops_work_whose_caller_has_left():
 def test_a_worker_drops_work_that_is_cancelled_while_it_unpacks():
     with (
         scheduling() as (_, address),
-        running("worker", address, program=SLOW_TO_UNPACK) as worker,
+        member("worker", address, prelude=SLOW_TO_UNPACK) as worker,
         gateway_of(address) as server,
     ):
         before = cpu_seconds(server)
@@ -219,8 +218,8 @@ def test_a_workers_memory_admits_the_work(cluster):
 def test_replies_count_against_the_gateways_memory_and_errors_leave_nothing_held():
     large = {"name": "broadcast_to", "tensors": [1], "args": {"shape": [5_000_000]}}
     flags = "--max-memory-bytes", "90MB", "--max-total-memory-bytes", "100MB"
-    kept, program = {"name": "neg", "tensors": [1], "keep": ["x"]}, after("import gc; gc.disable()")
-    with serving("--cluster", "1", *flags, program=program) as server, ExitStack() as unread:
+    kept, no_gc = {"name": "neg", "tensors": [1], "keep": ["x"]}, "import gc; gc.disable()"
+    with serving("--cluster", "1", *flags, prelude=no_gc) as server, ExitStack() as unread:
         bad = {"name": "gather", "tensors": [[1], {"dtype": "int64", "data": [1]}]}
         done, failed = server.post("batch", {"requests": [kept, bad]}).json()["results"]
         assert (done["outputs"][0]["ref"], failed["error"]["code"]) == ("x", "invalid_argument")

@@ -11,12 +11,11 @@ import opwire
 from opwire import InvalidArgumentError
 from opwire_service.config.settings import ServerSettings
 from opwire_service.transports.http.own_key import own_key
-from tests.support.cluster import after
 from tests.support.scheduling import as_
 from tests.support.server import assert_problem, command, serving
 
 pytestmark = pytest.mark.one_process
-WITH_NO_SOCK_DIAG = after(
+WITH_NO_SOCK_DIAG = (
     "from opwire_service.transports.http import accounts as a; a._NETLINK_SOCK_DIAG = -1"
 )
 
@@ -26,7 +25,7 @@ def test_where_accounts_cannot_be_told_apart_only_the_owner_has_the_key(monkeypa
         async with opwire.AsyncClient(url) as client:
             return (await client.info())["version"]
 
-    with serving(program=WITH_NO_SOCK_DIAG) as first:
+    with serving(prelude=WITH_NO_SOCK_DIAG) as first:
         file = Path(first.wait_for(r"it is in (.*)\n")[1])
         old_key = file.read_text().strip()
         assert (file.stat().st_mode & 0o77, old_key in first.log.read_text()) == (0, False)
@@ -39,7 +38,7 @@ def test_where_accounts_cannot_be_told_apart_only_the_owner_has_the_key(monkeypa
         assert asyncio.run(version(first.url)) == opwire.__version__
         assert "[-1.0]" in command("run", "neg", "[1]", "--url", first.url).stdout
 
-    with serving("--port", str(first.port), program=WITH_NO_SOCK_DIAG) as second, client:
+    with serving("--port", str(first.port), prelude=WITH_NO_SOCK_DIAG) as second, client:
         monkeypatch.setenv("XDG_STATE_HOME", str(second.log.parent))
         assert second.http.get("/v1/info", headers=as_(old_key)).status_code == 401
         assert client.tensors() == {}

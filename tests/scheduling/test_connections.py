@@ -11,20 +11,19 @@ import trustme
 
 from opwire_service.transports.http.connections import ConnectionTable
 from opwire_service.transports.http.listener import Listener, listen
-from tests.support.cluster import after
 from tests.support.scheduling import as_, calling, long_graph, until_load_is
 from tests.support.server import serving
 
 pytestmark = pytest.mark.one_process
 ADA, BOB = as_("ada-1"), as_("bob-1")
 FILES = 160
-FEW_FILES = after(f"import resource as r; r.setrlimit(r.RLIMIT_NOFILE, ({FILES}, {FILES}))")
+FEW_FILES = f"import resource as r; r.setrlimit(r.RLIMIT_NOFILE, ({FILES}, {FILES}))"
 KEYED = b"Host: localhost\r\nAuthorization: Bearer ada-1\r\n"
 
 
 @pytest.fixture(scope="module")
 def small(keys_file):
-    with serving("--api-keys-file", keys_file, program=FEW_FILES) as server:
+    with serving("--api-keys-file", keys_file, prelude=FEW_FILES) as server:
         yield server
 
 
@@ -85,7 +84,7 @@ def test_unfinished_tls_handshakes_lock_nobody_out(tmp_path):
     authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pem)
     authority.configure_trust(context := ssl.create_default_context())
     with (
-        serving("--ssl-certfile", pem, program=FEW_FILES, wait=False) as server,
+        serving("--ssl-certfile", pem, prelude=FEW_FILES, wait=False) as server,
         ExitStack() as stack,
     ):
         for start in (b"", b"\x16\x03\x01\x02\x00\x01"):

@@ -5,7 +5,6 @@ The collector counts objects, not bytes, so arrays left in a cycle could pile up
 
 import pytest
 
-from tests.support.cluster import after
 from tests.support.scheduling import calling, long_graph, metrics, until, until_load_is
 from tests.support.server import serving
 from tests.support.wire import BINARY, pack
@@ -20,7 +19,7 @@ LATE = {"Opwire-Timeout": "0.5"}
 
 @pytest.fixture(scope="module")
 def server():
-    with serving(program=after("import gc; gc.disable()")) as server:
+    with serving(prelude="import gc; gc.disable()") as server:
         yield server
 
 

@@ -4,7 +4,6 @@ import atexit
 import os
 import shutil
 import signal
-import subprocess
 import sys
 import tempfile
 from contextlib import contextmanager, suppress
@@ -16,7 +15,7 @@ import numpy as np
 import opwire
 from opwire import ops
 from tests.support.scheduling import until
-from tests.support.server import OPWIRE, ROOT, Server, environment, serving
+from tests.support.server import ROOT, running, serving
 
 
 @cache
@@ -65,30 +64,21 @@ def frozen(pid):
             os.kill(pid, signal.SIGCONT)
 
 
-@contextmanager
-def running(*words, env=None, program=(OPWIRE,), before=()):
-    """`before` is a command to run it under."""
-    with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("w") as log:
-        own = {"OPWIRE_CLUSTER_KEYS": str(keys_folder()), "XDG_STATE_HOME": folder}
-        env = environment(DASK_TEMPORARY_DIRECTORY=folder, **own | (env or {}))
-        command = [*before, *program, *words]
-        process = subprocess.Popen(command, env=env, cwd=ROOT, stdout=log, stderr=log)
-        try:
-            yield Server(process, Path(log.name))
-        finally:
-            process.kill()
-            process.wait()
+def member(*words, env=None, **options):
+    """Start a scheduler, a worker or a gateway that has the keys in `keys_folder()`."""
+    env = {"OPWIRE_CLUSTER_KEYS": str(keys_folder())} | (env or {})
+    return running(*words, env=env, cwd=ROOT, **options)
 
 
 @contextmanager
 def scheduling(*flags, **options):
     """A scheduler, and its address."""
-    with running("scheduler", "--port", "0", *flags, **options) as scheduler:
+    with member("scheduler", "--port", "0", *flags, **options) as scheduler:
         yield scheduler, scheduler.wait_for(r"(?m)^(tls://.*)\n")[1]
 
 
 def after(code):
-    """The real command, once some code has run in its process."""
+    """The `program` that runs some code in a new interpreter, and then the command."""
     return sys.executable, "-c", f"{code}\nfrom opwire_service.__main__ import main; main()"
 
 

@@ -7,16 +7,20 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import httpx
 
+from tests.support.fork_server import Forked
+
 ROOT = Path(__file__).resolve().parents[2]
 OPWIRE = Path(sys.executable).with_name("opwire")
+INSTALLED = (OPWIRE,)
+"""The `program` that starts the installed command in a new interpreter, as a user does."""
 ON_A_CLUSTER = bool(os.environ.get("ON_A_CLUSTER"))
-"""Every server is then a gateway. With one worker, it has as many places as a plain server."""
+"""Every server is then a gateway. With one worker, it runs as much at once as a plain server."""
 
 
 def environment(**variables):
@@ -25,15 +29,39 @@ def environment(**variables):
     return kept | {"OPWIRE_DEVICE": "cpu"} | variables
 
 
-def command(*words, env=None, **options):
-    words = [OPWIRE, *map(str, words)]
-    env = environment(**env or {})
-    return subprocess.run(words, env=env, capture_output=True, text=True, timeout=300, **options)
+def start(words, *, env, program=None, prelude="", **options):
+    """Start `opwire` with these words, by a fork unless `program` gives a command line to run.
+
+    `prelude` is Python code that a fork runs first.
+    """
+    # A fork would ignore these variables, which Python and Numba read as they load.
+    changed = [name for name, value in env.items() if value != os.environ.get(name)]
+    if program or any(name.startswith(("PYTHON", "NUMBA_")) for name in changed):
+        assert not prelude
+        return subprocess.Popen([*(program or INSTALLED), *map(str, words)], env=env, **options)
+    return Forked(words, env=env, prelude=prelude, **options)
+
+
+def command(*words, env=None, input="", **options):
+    """Run `opwire` to its end, like `subprocess.run`."""
+    with ExitStack() as stack:
+        stdin, stdout, stderr = (
+            stack.enter_context(tempfile.TemporaryFile("w+")) for _ in range(3)
+        )
+        stdin.write(input)
+        stdin.seek(0)
+        streams = {"stdin": stdin, "stdout": stdout, "stderr": stderr}
+        process = start(words, env=environment(**env or {}), cwd=Path.cwd(), **streams, **options)
+        stack.callback(process.kill)
+        status = process.wait(300)
+        stdout.seek(0)
+        stderr.seek(0)
+        return subprocess.CompletedProcess(words, status, stdout.read(), stderr.read())
 
 
 @dataclass
 class Server:
-    process: subprocess.Popen
+    process: subprocess.Popen | Forked
     log: Path
     port: int = 0
     http: httpx.Client = None
@@ -57,22 +85,33 @@ class Server:
 
 
 @contextmanager
-def serving(*flags, env=None, program=(OPWIRE,), wait=True):
-    with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("w") as log:
-        words = [*program, "serve", "--port", "0", *flags]
-        env = environment(**({"OPWIRE_CLUSTER": "1"} if ON_A_CLUSTER else {}) | (env or {}))
-        env["XDG_STATE_HOME"] = folder
-        process = subprocess.Popen(words, env=env, cwd=folder, stdout=log, stderr=log)
+def running(*words, env=None, **options):
+    """`opwire` in a temporary folder, with its output in a log. It is killed after the block."""
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Path(folder, "log").open("w") as log,
+        Path(os.devnull).open() as nothing,
+    ):
+        env = environment(**env or {}, XDG_STATE_HOME=folder, DASK_TEMPORARY_DIRECTORY=folder)
+        options = {"cwd": folder, "stdin": nothing, "stdout": log, "stderr": log} | options
+        process = start(words, env=env, **options)
         try:
-            server = Server(process, Path(log.name))
-            server.port = int(server.wait_for(r"running on https?://.*:(\d+)")[1])
-            if wait:
-                server.wait_for("Ready on")
-            with httpx.Client(base_url=server.url, timeout=300) as server.http:
-                yield server
+            yield Server(process, Path(log.name))
         finally:
             process.kill()
             process.wait()
+
+
+@contextmanager
+def serving(*flags, env=None, wait=True, **options):
+    """`opwire serve` on a free port. With `wait`, the block begins once the server is ready."""
+    env = ({"OPWIRE_CLUSTER": "1"} if ON_A_CLUSTER else {}) | (env or {})
+    with running("serve", "--port", "0", *flags, env=env, **options) as server:
+        server.port = int(server.wait_for(r"running on https?://.*:(\d+)")[1])
+        if wait:
+            server.wait_for("Ready on")
+        with httpx.Client(base_url=server.url, timeout=300) as server.http:
+            yield server
 
 
 def assert_problem(response, status, code, *words):
