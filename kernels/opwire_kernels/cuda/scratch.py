@@ -7,19 +7,14 @@ from opwire_kernels.backend import Call
 from opwire_kernels.portable import PORTABLE
 
 
-def _dot_product(call: Call) -> int:
-    """CuPy multiplies two vectors elementwise, and then sums the products."""
-    return int(8 * call.inputs[0].size * (call.outputs[0].size == 1))
-
-
 def _matmul(call: Call) -> int:
-    """A batch that broadcasts gets three pointers for each matrix."""
-    x, y = call.inputs
+    """CuPy sums the elementwise product of two vectors, and broadcasts a batch with pointers."""
+    (x, y, *_), (result,) = call.inputs, call.outputs
     if not (x.size and y.size):
         return 0
     batch_rank = max(len(x.shape), len(y.shape), 2) - 2
-    pointers = 24 * math.prod(call.outputs[0].shape[:batch_rank]) * (x.shape[:-2] != y.shape[:-2])
-    return int(_dot_product(call) + pointers * bool(x.size and y.size))
+    pointers = 24 * math.prod(result.shape[:batch_rank]) * (x.shape[:-2] != y.shape[:-2])
+    return int(8 * x.size * (result.size == 1) + pointers)
 
 
 def _repeat(call: Call) -> int:
@@ -40,7 +35,6 @@ def _per_element(size: int) -> Callable[[Call], int]:
 
 _BY_OP: dict[str, Callable[[Call], int]] = {
     "matmul": _matmul,
-    **dict.fromkeys(["tensormmul", "xw_plus_b"], _dot_product),
     "repeat": _repeat,
     # A partition is a sort, with a key for each element's row and a second copy of both.
     **dict.fromkeys(["top_k", "percentile"], _per_element(16)),
