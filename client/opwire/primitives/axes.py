@@ -3,15 +3,19 @@
 import math
 from typing import Any
 
-from opwire.core.dtypes import DType
+from opwire.core.dtypes import FLOAT64, DType, is_float
 from opwire.core.errors import mismatch
-from opwire.core.spec import Shape
+from opwire.core.spec import Shape, spec_of
 from opwire.ir.definition import by_name
 from opwire.ir.node import Value, constant
+from opwire.ir.opdef import KernelCall
 from opwire.ir.params import Axes, Dynamic
 from opwire.ir.rules import check_axes, length
 
 _gather, _prod, _shape_of = by_name("gather"), by_name("reduce_prod"), by_name("shape_of")
+
+EACH_ROW = {"args": {"axis": [1]}, "tensors": [[[1, 2, 3], [4, 5, 6]]]}
+"""The catalogue's example for an op that works along the axes of one tensor."""
 
 
 def reduced_axes(axes: Dynamic[Axes], shape: Shape) -> tuple[int, ...] | None:
@@ -33,6 +37,20 @@ def reduced_shape(shape: Shape, axes: Dynamic[Axes], keep_dims: bool) -> Shape:
     return tuple([n for axis, n in enumerate(shape) if axis not in chosen])
 
 
+def reduction_call(
+    shape: Shape, dtype: DType, axes: Dynamic[Axes], keep_dims: bool, outputs: int = 1, **attrs: Any
+) -> KernelCall:
+    """The shape rule of a reduction over terms of this shape. Its kernel gets normalized axes."""
+    specs = [spec_of(reduced_shape(shape, axes, keep_dims), dtype)] * outputs
+    extent, axis = spec_of(shape, dtype).size, reduced_axes(axes, shape)
+    return KernelCall(specs, extent=extent, axis=axis, keep_dims=keep_dims, **attrs)
+
+
+def float_dtype(x: Value) -> DType:
+    """The result's dtype, for a float-valued op whose operand may have stayed an integer."""
+    return x.dtype if is_float(x.dtype) else FLOAT64
+
+
 def reduced_count(x: Value, axes: Dynamic[Axes], dtype: DType | None = None) -> Value:
     """How many of x's elements go into each result, as a scalar, by default in its dtype."""
     chosen = reduced_axes(axes, x.shape)
@@ -45,6 +63,6 @@ def reduced_count(x: Value, axes: Dynamic[Axes], dtype: DType | None = None) -> 
 
 
 def check_not_empty(x: Value, axes: Dynamic[Axes]) -> None:
-    """For ops that pick an element."""
+    """For ops that pick an element along the axes."""
     if any(x.shape[axis] == 0 for axis in reduced_axes(axes, x.shape) or ()):
         raise mismatch("axes that are not empty", list(x.shape)).within("x")

@@ -12,6 +12,7 @@ from opwire_kernels.cpu import (
     betainc,
     blas,
     blocks,
+    distance,  # noqa: F401
     formula_blocks,  # noqa: F401
     norm,  # noqa: F401
     normalization,  # noqa: F401
@@ -59,7 +60,7 @@ class CpuBackend(Backend):
                 power.power_bp(np, wide, x, wide)
                 betainc.betainc(np, x, x, x)
                 kernel["softmax_grad"].run(np, x, x, axis=(0,))
-            kernel["standardize"].run(np, wide, axis=(1,), epsilon=0.0)
+            kernel["normalize"].run(np, wide, axis=(1,), epsilon=0.0, centers=True)
             _warm_up_extended_paths(np.full((12, 1), np.finfo(dtype).max))
         launch.warm_up()
         scores = np.ones(2, np.float32)

@@ -9,7 +9,7 @@ import numpy as np
 
 from opwire_kernels.cpu import reduction
 from opwire_kernels.cpu.threads import spread
-from opwire_kernels.portable.reduce import Axes, reduced_shape
+from opwire_kernels.portable.reduction import Axes, reduced_shape
 from opwire_kernels.table import Array
 
 _ELEMENTS = 1 << 20

@@ -30,7 +30,7 @@ def _cut(shape: tuple[int, ...], axis: Axes) -> tuple[int, int]:
     return (counts.index(count), count) if count > 1 else (0, 1)
 
 
-def _in_blocks(
+def in_blocks(
     xp: Namespace, formula: Callable[..., Any], axis: Axes, *arrays: Array
 ) -> tuple[Array, ...]:
     shapes = {x.shape for x in arrays}
@@ -66,7 +66,7 @@ def _in_blocks(
     return tuple(outputs)
 
 
-def _scratch(*arrays: Array, axis: Axes = (), **_: Any) -> int:
+def scratch_bytes(*arrays: Array, axis: Axes = (), **_: Any) -> int:
     shape = shape_of(*arrays)
     k, count = _cut(shape, axis)
     share = -(-shape[k] // count) * min(threads.CORES, count) / shape[k] if count > 1 else 1
@@ -74,4 +74,4 @@ def _scratch(*arrays: Array, axis: Axes = (), **_: Any) -> int:
     return int((bytes_per_element(*arrays) * share + as_floats) * math.prod(shape))
 
 
-tune(kernel, _in_blocks, _scratch)
+tune(kernel, in_blocks, scratch_bytes)

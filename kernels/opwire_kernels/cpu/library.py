@@ -13,7 +13,7 @@ from opwire_kernels.cpu.copying import copied
 from opwire_kernels.cpu.matmul import matmul
 from opwire_kernels.cpu.reduction import axes_of, reduce
 from opwire_kernels.library import Library
-from opwire_kernels.portable.reduce import reduced_shape
+from opwire_kernels.portable.reduction import reduced_shape
 from opwire_kernels.table import Array
 
 # Smaller work may run on the event loop, where nothing may compile.

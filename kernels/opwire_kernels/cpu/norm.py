@@ -9,13 +9,9 @@ from opwire_kernels.cpu import sums
 from opwire_kernels.cpu.blocks import WORTH_FROM
 from opwire_kernels.cpu.table import kernel
 from opwire_kernels.extended import Number
-from opwire_kernels.portable import weights
-from opwire_kernels.portable.norm import (
-    products_bytes,
-    register_norm_gradient,
-    register_sums_of_products,
-)
-from opwire_kernels.portable.reduce import Axes, reduced_shape
+from opwire_kernels.portable import masking
+from opwire_kernels.portable.norm import products_bytes, register_sums_of_products
+from opwire_kernels.portable.reduction import Axes, reduced_shape
 from opwire_kernels.table import Array, Namespace
 
 
@@ -27,28 +23,27 @@ def _sum_of_products(xp: Namespace, x: Array, y: Array, axis: Axes) -> Number:
 def _add_up(xp: Namespace, factors: Sequence[Array], axis: Axes) -> Array:
     first, last = factors[0], factors[-1]
     if len(factors) == 1 or last.size < WORTH_FROM:
-        return weights.add_up(xp, factors, axis)
+        return masking.add_up(xp, factors, axis)
     if len(factors) == 3 and first.size == len(first) < last.size:  # A weight for each example.
         rows = _in_one_pass(factors[1], last, tuple(range(1, last.ndim)))
-        return weights.add_up(xp, factors if rows is None else [first, rows], axis)
+        return masking.add_up(xp, factors if rows is None else [first, rows], axis)
     head = reduce(operator.mul, factors[:-1])
     total = _in_one_pass(head, last, axis)
-    return weights.add_up(xp, [head, last], axis) if total is None else total
+    return masking.add_up(xp, [head, last], axis) if total is None else total
 
 
 def _in_one_pass(x: Array, y: Array, axis: Axes) -> Array | None:
-    """None if the arrays do not suit, or if a product or a sum leaves the range."""
-    suits = x.size >= WORTH_FROM and x.shape == y.shape and _is_laid_out(x) and _is_laid_out(y)
+    """None unless the arrays are large, alike and contiguous, and every step stays in range."""
+    suits = x.size >= WORTH_FROM and x.shape == y.shape and _is_contiguous(x) and _is_contiguous(y)
     if not (suits and (layout := sums.layout_of(x.shape, axis))):
         return None
     flat = sums.wide_sum_of_products(x, y, layout)
     return None if flat is None else flat.reshape(reduced_shape(x.shape, axis))
 
 
-def _is_laid_out(x: Array) -> bool:
+def _is_contiguous(x: Array) -> bool:
     return bool(x.flags.c_contiguous and x.flags.aligned)
 
 
 register_sums_of_products(kernel, _sum_of_products, products_bytes)
-register_norm_gradient(kernel)
-kernel("weighted_sum", scratch=weights.sum_bytes)(partial(weights.weighted_sum, _add_up))
+kernel("weighted_sum", scratch=masking.sum_bytes)(partial(masking.weighted_sum, _add_up))

@@ -19,9 +19,11 @@ from opwire_kernels.cpu.table import kernel
 from opwire_kernels.cpu.threads import spread
 from opwire_kernels.cpu.views import readable
 from opwire_kernels.pool import empty
-from opwire_kernels.portable.reduce import Axes, reduced_count
+from opwire_kernels.portable.reduction import Axes, reduced_count
 from opwire_kernels.table import Array, Namespace
 
+_NORMALIZE, _VARIANCE_BP = kernel["normalize"], kernel["variance_bp"]
+"""The general kernels, for the inputs that the ones here do not take."""
 _LONGEST_DOUBLE_ROW = 1 << 14
 """Running sums of more terms would be less accurate than the general kernel's pairwise ones."""
 
@@ -33,18 +35,17 @@ def _suits(x: Array, axis: Axes) -> bool:
     return bool(x.dtype == np.float32 or (x.dtype == np.float64 and is_short))
 
 
-def _tune(op_name: str, centers: bool) -> None:
-    general = kernel[op_name]
+def _scratch(x: Array, **args: Any) -> int:
+    if x.dtype == np.float32 and _suits(x, args["axis"]):
+        return int(4 * x.size)  # A view is first made contiguous.
+    return int(_NORMALIZE.scratch_bytes(x.size, [x], args) + 8 * x.size)
 
-    def scratch(x: Array, **args: Any) -> int:
-        if x.dtype == np.float32 and _suits(x, args["axis"]):
-            return int(4 * x.size)  # A view is first laid out.
-        return int(general.scratch_bytes(x.size, [x], args) + 8 * x.size)
 
-    @kernel(op_name, scratch=scratch, cost=general.cost)
-    def normalize(xp: Namespace, x: Array, *, axis: Axes, epsilon: float) -> Array:
-        result = _by_rows(x, axis, centers, epsilon) if _suits(x, axis) else None
-        return general.run(xp, x, axis=axis, epsilon=epsilon) if result is None else result
+@kernel("normalize", scratch=_scratch, cost=_NORMALIZE.cost)
+def normalize(xp: Namespace, x: Array, *, axis: Axes, epsilon: float, centers: bool) -> Array:
+    if _suits(x, axis) and (result := _by_rows(x, axis, centers, epsilon)) is not None:
+        return result
+    return _NORMALIZE.run(xp, x, axis=axis, epsilon=epsilon, centers=centers)
 
 
 def _by_rows(x: Array, axis: Axes, centers: bool, epsilon: float) -> Array | None:
@@ -86,19 +87,15 @@ def _normalize(
             store(out, at, end - at, deviations / divisor if is_double else deviations * factor)
 
 
-_GENERAL_VARIANCE_BP = kernel["reduce_variance_bp"]
-
-
-@kernel("reduce_variance_bp", scratch=_GENERAL_VARIANCE_BP.scratch, cost=_GENERAL_VARIANCE_BP.cost)
-def reduce_variance_bp(
-    xp: Namespace, orig_input: Array, grad_at_output: Array, *, axis: Axes, bias_corrected: bool
+@kernel("variance_bp", scratch=_VARIANCE_BP.scratch, cost=_VARIANCE_BP.cost)
+def variance_bp(
+    xp: Namespace, x: Array, gradient: Array, *, axis: Axes, ddof: int, root: bool
 ) -> Array:
-    x, gradient = orig_input, grad_at_output
     is_large = x.size >= WORTH_FROM and x.flags.c_contiguous
-    if not (is_large and x.dtype == np.float32 and _suits(x, axis)):
-        return _GENERAL_VARIANCE_BP.run(xp, x, gradient, axis=axis, bias_corrected=bias_corrected)
+    if root or not (is_large and x.dtype == np.float32 and _suits(x, axis)):
+        return _VARIANCE_BP.run(xp, x, gradient, axis=axis, ddof=ddof, root=root)
     out, width = empty(x.shape, x.dtype), reduced_count(x.shape, axis)
-    args = width, (width - bias_corrected) / 2, readable(gradient), readable(x), out.ravel()
+    args = width, (width - ddof) / 2, readable(gradient), readable(x), out.ravel()
     spread(_scale_deviations, x.size // width, max(width, LANES), *args)
     return out
 
@@ -112,7 +109,3 @@ def _scale_deviations(
         mean, factor = _mean(x, first, end, 0.0), gains[row] / divisor
         for at in range(first, end, LANES):
             store(out, at, end - at, (load(x, at, end - at) - mean) * factor)
-
-
-_tune("standardize", centers=True)
-_tune("rms_normalize", centers=False)

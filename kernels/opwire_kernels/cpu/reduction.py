@@ -10,7 +10,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from opwire_kernels.cancellation import checkpoint
 from opwire_kernels.cpu.grid import Grid
-from opwire_kernels.portable.reduce import Axes, reduced_shape
+from opwire_kernels.portable.reduction import Axes, reduced_shape
 from opwire_kernels.table import Array
 
 _BLOCKS_FROM, _BLOCK = 1 << 25, 1 << 21

@@ -16,7 +16,7 @@ from opwire_kernels.cpu.threads import spread
 from opwire_kernels.cpu.views import readable
 from opwire_kernels.pool import empty
 from opwire_kernels.portable import PORTABLE
-from opwire_kernels.portable.reduce import Axes, reduced_count, reduced_shape
+from opwire_kernels.portable.reduction import Axes, reduced_count, reduced_shape
 from opwire_kernels.table import Array, Namespace, Scratch
 
 _LANE_NUMBERS = np.arange(LANES, dtype=np.float64)

@@ -13,10 +13,10 @@ from opwire_kernels.cpu import affine, channels, threads
 from opwire_kernels.cpu.blocks import WORTH_FROM, part_of
 from opwire_kernels.cpu.grid import Grid
 from opwire_kernels.cpu.table import kernel
-from opwire_kernels.extended import Number, if_in_range
+from opwire_kernels.extended import Number, evaluate, if_in_range
 from opwire_kernels.pool import empty
 from opwire_kernels.portable import PORTABLE, merge, scaling
-from opwire_kernels.portable.reduce import reduced_shape
+from opwire_kernels.portable.reduction import reduced_shape
 from opwire_kernels.table import Array, Namespace
 
 _BLOCK_BYTES = 4 << 20
@@ -118,7 +118,16 @@ def affine_map(
 
 @kernel("fma", scratch=_scratch)
 def fma(xp: Namespace, x: Array, y: Array, z: Array) -> Array:
-    return _in_blocks(scaling.multiply_add, partial(scaling.fma, xp), (x, y, z), 0)
+    def formula(x: Number, y: Number, z: Number) -> Number:
+        return x * y + z
+
+    return _in_blocks(formula, partial(evaluate, xp, formula), (x, y, z), 0)
+
+
+@kernel("unscale", views=True, forwards=True)
+def unscale(xp: Namespace, x: Array, scale: Array) -> Array:
+    scale = scaling.first_element(scale) if scaling.is_repeated(scale) else scale
+    return x / scale if (scale != 1).any() else x
 
 
 @kernel("mergeadd", scratch=_merge_scratch)

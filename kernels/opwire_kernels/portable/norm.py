@@ -1,6 +1,6 @@
 """The reductions that are a function of one total from `opwire_kernels.totals`.
 
-They are written once. A backend tunes them all by registering them with its own totals.
+A backend tunes them all at once, by registering them with its own sum of products.
 """
 
 import math
@@ -12,7 +12,7 @@ import numpy as np
 
 from opwire_kernels import totals
 from opwire_kernels.extended import Extended, Number, evaluate, is_on_host, rounded, sqrt
-from opwire_kernels.portable.reduce import Axes, reduced_shape, totals_bytes
+from opwire_kernels.portable.reduction import Axes, reduced_shape, totals_bytes
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, KernelTable, Namespace
 
@@ -29,10 +29,6 @@ def register_sums_of_products(
     @table("sum_of_products", scratch=scratch)
     def sum_of_products(xp: Namespace, x: Array, y: Array, *, axis: Axes, keep_dims: bool) -> Array:
         return _shaped(add_up(xp, x, y, axis), axis, keep_dims)
-
-    @table("reduce_sqnorm", scratch=scratch)
-    def reduce_sqnorm(xp: Namespace, x: Array, *, axis: Axes, keep_dims: bool) -> Array:
-        return _shaped(add_up(xp, x, x, axis), axis, keep_dims)
 
     @table("reduce_norm2", scratch=scratch)
     def reduce_norm2(xp: Namespace, x: Array, *, axis: Axes, keep_dims: bool) -> Array:
@@ -67,26 +63,7 @@ def products_bytes(*factors: Array, axis: Axes, **_: Any) -> int:
     return 8 * size + totals.scratch_bytes(size, math.prod(reduced_shape(shape, axis)))
 
 
-def register_norm_gradient(table: KernelTable) -> None:
-    """From the table's own kernels for a norm and a product."""
-
-    def scratch(x: Array, gradient: Array, *, axis: Axes) -> int:
-        of_product = table["power_product"].scratch_bytes(x.size, [x], {})
-        return max(products_bytes(x, axis=axis), of_product) + 80 * int(gradient.size)
-
-    @table("reduce_norm2_bp", scratch=scratch)
-    def reduce_norm2_bp(
-        xp: Namespace, orig_input: Array, grad_at_output: Array, *, axis: Axes
-    ) -> Array:
-        x, gradient = orig_input, grad_at_output
-        parts = table["scaled_norm"].run(xp, x, axis=axis, keep_dims=True)
-        value, scale = (part.astype(x.dtype, copy=False) for part in parts)
-        factors = gradient.reshape(value.shape), xp.where(value == 0, 1, value), scale, x
-        return table["power_product"].run(xp, *factors, powers=(1, -1, -1, 1))
-
-
 register_sums_of_products(kernel, totals.sum_of_products, products_bytes)
-register_norm_gradient(kernel)
 
 
 @kernel("scaled_sum", scratch=totals_bytes)

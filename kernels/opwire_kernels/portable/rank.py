@@ -1,5 +1,5 @@
 from opwire_kernels.indices import checked_below
-from opwire_kernels.portable.reduce import Axes, as_rows, reduced_shape
+from opwire_kernels.portable.reduction import Axes, as_rows, reduced_shape
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 

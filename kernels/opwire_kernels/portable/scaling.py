@@ -60,15 +60,6 @@ def mapped(x: Number, origin: Number, gain: Number, divisor: Number, offset: Num
     return (x - origin) * (gain / divisor) + offset
 
 
-@kernel("fma", elementwise=True, scratch=scratch_bytes)
-def fma(xp: Namespace, x: Array, y: Array, z: Array) -> Array:
-    return evaluate(xp, multiply_add, x, y, z)
-
-
-def multiply_add(x: Number, y: Number, z: Number) -> Number:
-    return x * y + z
-
-
 @kernel("sqrt_fma", elementwise=True, scratch=scratch_bytes)
 def sqrt_fma(xp: Namespace, x: Array, y: Array, z: Array) -> Array:
     return evaluate(xp, partial(root_of_fma, xp), x, y, z)
@@ -97,16 +88,11 @@ def scaled_difference(
     return difference, xp.ones(shape, x.dtype)
 
 
-@kernel("unscale", views=True, forwards=True)
-def unscale(xp: Namespace, x: Array, scale: Array) -> Array:
-    scale = one_of(scale) if is_repeated(scale) else scale
-    return x / scale if (scale != 1).any() else x
-
-
 def is_repeated(x: Array) -> bool:
     """Whether x is a view of one number, which is quicker to read just once."""
     return is_on_host(x) and not any(x.strides)
 
 
-def one_of(x: Array) -> Array:
+def first_element(x: Array) -> Array:
+    """With the rank of x."""
     return x[(slice(1),) * x.ndim]

@@ -1,4 +1,4 @@
-"""Scans. Floats are taken in float64, and again with a scale if that is not enough."""
+"""Scans. Floats run in float64, and again with a wider exponent if a step leaves its range."""
 
 from collections.abc import Callable
 from functools import partial
@@ -16,11 +16,9 @@ from opwire_kernels.extended import (
     without_overflow,
 )
 from opwire_kernels.layout import along_axes
-from opwire_kernels.portable.reduce import reduced_shape
+from opwire_kernels.portable.reduction import Axes, reduced_shape
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
-
-Axes = tuple[int, ...]
 
 
 def _along_lines(
@@ -36,7 +34,7 @@ def _along_lines(
 
 
 def _delayed(xp: Namespace, totals: Number, first: int, lag: bool = True) -> Number:
-    """An inclusive scan's totals as an exclusive one's, if there is a lag."""
+    """With `lag`, shifts the totals one step later, which makes a scan exclusive."""
     if not lag:
         return totals
     is_later = (xp.arange(totals.shape[1]) > 0)[:, None]
@@ -74,21 +72,8 @@ def _scanning(running: Callable[[Namespace, Array], Number], identity: int) -> C
     return run
 
 
-cumsum = kernel("cumsum", scratch=48)(_scanning(_sums, 0))
+kernel("cumsum", scratch=48)(_scanning(_sums, 0))
 kernel("cumprod", scratch=96)(_scanning(_products, 1))
-
-
-@kernel("cumsum_bp", scratch=48)
-def cumsum_bp(
-    xp: Namespace,
-    orig_input: Array,
-    grad_at_output: Array,
-    *,
-    exclusive: bool,
-    reverse: bool,
-    axis: Axes,
-) -> Array:
-    return cumsum(xp, grad_at_output, exclusive=exclusive, reverse=not reverse, axis=axis)
 
 
 def _weighted(xp: Namespace, u: Number, v: Number) -> Number:

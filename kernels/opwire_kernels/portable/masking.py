@@ -10,29 +10,16 @@ import numpy as np
 from opwire_kernels import totals
 from opwire_kernels.errors import BadValueError
 from opwire_kernels.extended import Extended, Number, if_in_range
-from opwire_kernels.portable.reduce import Axes, reduced_shape
-from opwire_kernels.portable.scaling import is_repeated, one_of
+from opwire_kernels.portable.reduction import Axes, reduced_shape
+from opwire_kernels.portable.scaling import first_element, is_repeated
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
 _FEW = 1 << 14
 _LEAST_SOUND = {4: 2.0**-62, 8: 2.0**-958}
-"""By the size of a float. Terms that underflowed are too small to count in a larger sum."""
+"""By item size: in a sum above this, any terms that underflowed are too small to matter."""
 
 AddUp = Callable[[Namespace, Sequence[Array], Axes], Array]
-
-
-@kernel("weigh", elementwise=True, scratch=16)
-def weigh(xp: Namespace, x: Array, y: Array) -> Array:
-    product = x * y
-    if not (is_nan := xp.isnan(product)).any():
-        return product
-    return xp.where(is_nan & ~(xp.isnan(x) | xp.isnan(y)), 0, product)
-
-
-@kernel("mask_gradient", views=True, forwards=True)
-def mask_gradient(xp: Namespace, x: Array, mask: Array) -> Array:
-    return x
 
 
 @kernel("clear_masked", views=True, forwards=True, scratch=12)
@@ -43,7 +30,7 @@ def clear_masked(xp: Namespace, x: Array, mask: Array) -> Array:
 
 
 def _covering(x: Array, mask: Array) -> Array:
-    """Part of x that has every masked element, and is quick to pick out."""
+    """A part of x that has every masked element, and is quick to pick out."""
     if x.size > _FEW and mask.ndim == x.ndim and mask.size == len(x) == len(mask) < x.size:
         return x[mask.reshape(-1) == 0]
     return x
@@ -66,7 +53,8 @@ def weighted_sum(
     """An array of one element multiplies the sum, and not each term."""
     factors, numbers, ndim = [], [], max([x.ndim for x in arrays])
     for array, power in zip(arrays, powers, strict=True):
-        x = one_of(array) if array.size > _FEW and power > 0 and _is_scale(array, arrays) else array
+        is_scale = array.size > _FEW and power > 0 and _is_scale(array, arrays)
+        x = first_element(array) if is_scale else array
         if x.size == 1:
             numbers.append((x.item(), power))
         elif power > 0 or not x.size:

@@ -1,0 +1,105 @@
+"""Moments and entropies."""
+
+import math
+from typing import Any
+
+from opwire.autodiff.backward import Grads
+from opwire.core.dtypes import is_float
+from opwire.ir.definition import by_name, composite
+from opwire.ir.node import Value, constant
+from opwire.ir.params import Axes, Dynamic, Flag, Floats, Numbers, Scalar
+from opwire.ir.rules import check_broadcasts, check_scalar, match_shape
+from opwire.primitives.axes import EACH_ROW, reduced_count
+from opwire.primitives.comparison import where
+from opwire.primitives.norm import squared_norm
+from opwire.primitives.reduction import reduce_sum, widened
+from opwire.primitives.shape import is_one_value, shaped_as, zeros_like
+from opwire.primitives.statistics import variance
+
+log = by_name("log")
+
+_ROUNDING = 2.0**-5
+"""The largest relative error that we put down to rounding. Sums in bfloat16 come near to it."""
+
+
+@composite(exact_integers=8, example=EACH_ROW)
+def moments(x: Floats, *, keep_dims: Flag = False, axis: Dynamic[Axes] = ()) -> list[Value]:
+    """The mean and the variance along the axes. The variance divides by n."""
+    return [x.mean(axis, keep_dims=keep_dims), variance(x, keep_dims=keep_dims, axis=axis)]
+
+
+@composite(example=EACH_ROW)
+def sufficient_statistics(
+    x: Numbers, axis: Dynamic[Axes] = (), *, shift: Dynamic[Scalar | None] = None
+) -> list[Value]:
+    """The count, the sum and the sum of squares of x - shift along the axes, and any shift."""
+    shifts = []
+    if isinstance(shift, Value):
+        shifts = [shift.reshape(()).astype(x.dtype)]
+    elif shift is not None:
+        check_scalar("shift", shift, x.dtype)
+        shifts = [constant(shift).astype(x.dtype)]
+    x = x - shifts[0] if shifts else x
+    squares = squared_norm(x, axis=axis) if is_float(x.dtype) else reduce_sum(x**2, axis=axis)
+    return [reduced_count(x, axis), reduce_sum(x, axis=axis), squares, *shifts]
+
+
+@composite(example={"tensors": [2, [4, 6], [10, 26]]})
+def normalize_moments(
+    counts: Floats, means: Floats, variances: Floats, *, shift: Scalar = 0
+) -> list[Value]:
+    """The mean and the variance, from the outputs of SufficientStatistics.
+
+    Despite their names, `means` holds the sums and `variances` the sums of squares. A variance
+    that only rounding took below 0 gives 0.
+    """
+    match_shape("variances", variances, means.shape, "means")
+    counts = _as_scalar_if_one(counts)
+    check_broadcasts("counts", counts.shape, means.shape)
+    mean = means / counts
+    return [mean + shift if shift else mean, _variance_from_sums(counts, mean, variances)]
+
+
+def _as_scalar_if_one(x: Value) -> Value:
+    return x.reshape(()) if x.ndim and is_one_value(x) else x
+
+
+@composite(internal=True, elementwise=True)
+def _variance_from_sums(counts: Floats, mean: Floats, squares: Floats) -> Value:
+    mean_square = squares / counts
+    result = mean_square - mean * mean
+    # Far below 0, the inputs are at fault and not rounding.
+    return where((result < 0) & (result >= mean_square * -_ROUNDING), 0, result)
+
+
+@normalize_moments.defvjp
+def _(gs: Any, outs: Any, counts: Value, sums: Value, squares: Value, *, shift: float) -> Grads:
+    """It ignores the clamp at 0, which only undoes rounding."""
+    n, sums, squares = map(widened, (_as_scalar_if_one(counts), sums, squares))
+    mean, (by_mean, by_variance) = sums / n, [g if g is None else widened(g) for g in gs]
+    by_mean = zeros_like(mean) if by_mean is None else by_mean
+    if by_variance is not None:
+        by_mean -= 2 * mean * by_variance
+    by_counts = -(by_mean / n) * mean
+    if by_variance is not None:
+        by_counts -= by_variance / n * (squares / n)
+    by_counts = shaped_as(by_counts, counts) if is_one_value(counts) else by_counts
+    return [by_counts, by_mean / n, 0 if by_variance is None else by_variance / n]
+
+
+@composite(example=EACH_ROW)
+def entropy(x: Floats, *, keep_dims: Flag = False, axis: Dynamic[Axes] = ()) -> Value:
+    """-sum(x ln x) along the axes."""
+    return 0 - (x * log(where(x == 0, 1, x))).sum(axis, keep_dims=keep_dims)
+
+
+@composite(name="logentropy", example=EACH_ROW)
+def log_entropy(x: Floats, *, keep_dims: Flag = False, axis: Dynamic[Axes] = ()) -> Value:
+    """The natural logarithm of Entropy."""
+    return log(entropy(x, keep_dims=keep_dims, axis=axis))
+
+
+@composite(name="shannonentropy", example=EACH_ROW)
+def shannon_entropy(x: Floats, *, keep_dims: Flag = False, axis: Dynamic[Axes] = ()) -> Value:
+    """-sum(x log2 x) along the axes: the entropy in bits."""
+    return entropy(x, keep_dims=keep_dims, axis=axis) / math.log(2)

@@ -1,0 +1,118 @@
+"""Variances and standard deviations, and their gradients."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+from opwire.ir.definition import Primitive, by_name, primitive
+from opwire.ir.node import Value
+from opwire.ir.opdef import KernelCall
+from opwire.ir.params import Axes, Dynamic, Flag, Floats
+from opwire.primitives.axes import EACH_ROW, float_dtype, reduced_count, reduction_call
+from opwire.primitives.norm import norm2, norm2_bp, norm_and_scale
+from opwire.primitives.reduction import BP_EXAMPLE, check_gradient, with_axes_kept
+from opwire.primitives.scaling import affine, product
+
+sqrt, stack = by_name("sqrt"), by_name("stack")
+
+
+class Statistics(NamedTuple):
+    """All keep the axes. `centered` and `deviation` are in units of `scale`, a power of two."""
+
+    mean: Value
+    centered: Value
+    deviation: Value
+    scale: Value
+
+
+def statistics_of(x: Value, axes: Dynamic[Axes]) -> Statistics:
+    """For formulas that are differentiated. No step leaves the dtype's range."""
+    _, scale = norm_and_scale(x, axes)
+    mean = x.mean(axes, keep_dims=True)
+    centered = affine(x, origin=mean, divisor=scale)
+    # The mean was rounded. Where x barely varies, that error would be most of the result.
+    centered -= centered.mean(axes, keep_dims=True)
+    deviation = norm2(centered, axis=axes, keep_dims=True) / sqrt(reduced_count(x, axes))
+    return Statistics(mean, centered, deviation, scale)
+
+
+def with_epsilon(deviation: Value, scale: Value, epsilon: float) -> Value:
+    """The root of deviation^2 + epsilon in units of the scale, without a square out of range."""
+    return norm2(stack([deviation, math.sqrt(epsilon) / scale]), axis=0) if epsilon else deviation
+
+
+def _dispersion_ops(
+    name: str, root: bool, doc: str, formula: Callable[[Value, Value, Dynamic[Axes], Value], Value]
+) -> tuple[Primitive, Primitive]:
+    """The variance or its root, and that op's gradient, whose formula gives its own gradients."""
+
+    def dispersion(
+        x: Floats,
+        *,
+        keep_dims: Flag = False,
+        axis: Dynamic[Axes] = (),
+        bias_corrected: Flag = False,
+    ) -> KernelCall:
+        dtype = float_dtype(x)
+        return reduction_call(x.shape, dtype, axis, keep_dims, ddof=int(bias_corrected), root=root)
+
+    def gradient(
+        orig_input: Floats,
+        grad_at_output: Floats,
+        *,
+        keep_dims: Flag = False,
+        axis: Dynamic[Axes] = (),
+        bias_corrected: Flag = False,
+    ) -> KernelCall:
+        return check_gradient(orig_input, grad_at_output, axis, ddof=int(bias_corrected), root=root)
+
+    op = primitive(
+        dispersion,
+        name=f"reduce_{name}",
+        kernel="variance",
+        doc=doc,
+        exact_integers=8,
+        example=EACH_ROW,
+    )
+    doc = f"Gradient of Reduce{name.title()}."
+    bp = primitive(
+        gradient, name=f"{op.name}_bp", kernel="variance_bp", doc=doc, example=BP_EXAMPLE
+    )
+
+    op.defvjp(lambda g, out, x, **attrs: bp(x, g, **attrs))
+
+    @bp.defformula
+    def _(
+        orig_input: Value,
+        grad_at_output: Value,
+        axis: Dynamic[Axes],
+        bias_corrected: bool,
+        **_: bool,
+    ) -> Value:
+        divisor = reduced_count(orig_input, axis) - int(bias_corrected)
+        return formula(orig_input, grad_at_output, axis, divisor)
+
+    return op, bp
+
+
+def _variance_gradient(x: Value, g: Value, axis: Dynamic[Axes], divisor: Value) -> Value:
+    _, centered, _, scale = statistics_of(x, axis)
+    return product(centered, scale, with_axes_kept(g, x, axis), 2, over=[divisor])
+
+
+def _stdev_gradient(x: Value, g: Value, axis: Dynamic[Axes], divisor: Value) -> Value:
+    return norm2_bp(statistics_of(x, axis).centered, g / sqrt(divisor), axis=axis)
+
+
+variance, variance_bp = _dispersion_ops(
+    "variance",
+    root=False,
+    doc="The variance along the axes. It divides by n, or with `bias_corrected` by n - 1.",
+    formula=_variance_gradient,
+)
+stdev, stdev_bp = _dispersion_ops(
+    "stdev",
+    root=True,
+    doc="The standard deviation along the axes, which is the root of ReduceVariance.",
+    formula=_stdev_gradient,
+)
