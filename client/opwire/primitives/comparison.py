@@ -1,11 +1,107 @@
 """Comparisons, logic, and choosing by a condition."""
 
+import math
+
 from opwire.autodiff.backward import Grads
 from opwire.autodiff.masked import MaskedGradient, within
-from opwire.ir.definition import by_name
+from opwire.core.dtypes import BOOL, DType, is_float
+from opwire.ir.definition import Composite, composite
 from opwire.ir.node import Value
+from opwire.ir.params import Condition, Values
+from opwire.primitives.scalar import elementwise, internal_scalar_op, scalar_op, zero_gradient
 
-where = by_name("select")
+
+def _comparison(x: Values, y: Values) -> DType:
+    return BOOL
+
+
+equal = scalar_op("equals", _comparison, "x == y.", kernel="equal")
+not_equal = scalar_op("not_equals", _comparison, "x != y.", kernel="not_equal")
+less = scalar_op("less", _comparison, "x < y.")
+less_equal = scalar_op("less_equal", _comparison, "x <= y.")
+
+
+@elementwise
+def greater(x: Values, y: Values) -> Value:
+    """x > y."""
+    return less(y, x)
+
+
+@elementwise
+def greater_equal(x: Values, y: Values) -> Value:
+    """x >= y."""
+    return less_equal(y, x)
+
+
+_predicate = composite(elementwise=True, example={"tensors": [[1, "Infinity", "NaN"]]})
+
+
+@_predicate
+def isnan(x: Values) -> Value:
+    """True where x is NaN."""
+    return x != x
+
+
+@_predicate
+def isinf(x: Values) -> Value:
+    """True where x is infinite, with either sign."""
+    return abs(x) == math.inf if is_float(x.dtype) else x != x
+
+
+@_predicate
+def isfinite(x: Values) -> Value:
+    """True where x is neither infinite nor NaN."""
+    return abs(x) < math.inf if is_float(x.dtype) else x == x
+
+
+def _one_operand(x: Values) -> None: ...
+
+
+def _two_operands(x: Values, y: Values) -> None: ...
+
+
+invert = internal_scalar_op("not", _one_operand)
+"""Flips each bit of an integer, or a bool."""
+
+
+def _truth(x: Value) -> Value:
+    return x if x.dtype == BOOL else x != 0
+
+
+@composite(name="boolean_not", elementwise=True, example={"tensors": [[True, False]]})
+def logical_not(x: Values) -> Value:
+    """True where x is false."""
+    return invert(x) if x.dtype == BOOL else (x == 0).astype(x.dtype)
+
+
+def _connective(kernel: str, doc: str) -> Composite:
+    """Numbers serve as booleans, and then the result is 0 or 1 in their dtype."""
+    on_bools = internal_scalar_op(kernel, _two_operands)
+
+    def formula(x: Values, y: Values) -> Value:
+        return on_bools(_truth(x), _truth(y)).astype(x.dtype)
+
+    example = {"tensors": [[True, True, False], [True, False, False]]}
+    op = composite(formula, name=f"boolean_{kernel}", doc=doc, elementwise=True, example=example)
+    op.defvjp(zero_gradient)
+    return op
+
+
+logical_and = _connective("and", "True where both are.")
+logical_or = _connective("or", "True where either is.")
+logical_xor = _connective("xor", "True where just one is.")
+
+
+def _choice(cond: Condition, x: Values, y: Values) -> None: ...
+
+
+where = scalar_op(
+    "select",
+    _choice,
+    "x where cond is true, and y elsewhere. All three broadcast.",
+    lambda g, out, cond, x, y: [0, *share(g, cond.astype(BOOL))],
+    example={"tensors": [[True, False], [1, 2], 0]},
+)
 
 
 def share(g: Value, to_first: Value) -> list[MaskedGradient]:

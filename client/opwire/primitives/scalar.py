@@ -3,8 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
-from opwire.ir.definition import Primitive, primitive
+from opwire.autodiff.backward import Grads
+from opwire.ir.definition import Primitive, composite, primitive
+from opwire.ir.node import Value
 from opwire.ir.params import Floats, Numbers
+
+elementwise = composite(elementwise=True)
+"""Makes a formula an op that runs as one generated kernel."""
 
 
 def unary(x: Numbers) -> None:
@@ -29,3 +34,13 @@ def scalar_op(
     if vjp:
         op.defvjp(vjp)
     return op
+
+
+def internal_scalar_op(kernel: str, rule: Callable[..., Any]) -> Primitive:
+    """A scalar operation that users reach only through composites."""
+    return scalar_op(f"scalar.{kernel}", rule, "", kernel=kernel, internal=True)
+
+
+def zero_gradient(g: Value, out: Value, *inputs: Value) -> Grads:
+    """The gradient rule of a step function."""
+    return [0] * len(inputs)

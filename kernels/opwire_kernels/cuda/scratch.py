@@ -43,10 +43,6 @@ _BY_OP: dict[str, Callable[[Call], int]] = {
     "ctc_loss_grad": _ctc_gradient,
     # Batched cuBLAS routines take pointers, pivots and a status for each matrix.
     "cofactors": _per_element(8),
-    # A mask of the whole size, where the CPU works in blocks.
-    **dict.fromkeys(
-        ["boolean_and", "boolean_or", "boolean_xor", "boolean_not", "floormod"], _per_element(1)
-    ),
 }
 _BY_KERNEL = {PORTABLE[op_name].run: extra for op_name, extra in _BY_OP.items()}
 

@@ -1,19 +1,16 @@
+import numpy as np
+
 from opwire_kernels.errors import BadValueError
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
 
-@kernel("check_true")
-def check_true(xp: Namespace, condition: Array, *, message: str) -> Array:
-    if not (holds := xp.all(condition)):
-        reason = f": {message!r}" if message else ""
-        raise BadValueError(f"condition: expected it to be true, got false{reason}")
-    return holds
-
-
-@kernel("ensure_shape", views=True, moves=True)
-def ensure_shape(xp: Namespace, x: Array, *, shape: tuple[int, ...]) -> Array:
-    """Planning has compared the shapes."""
+@kernel("require", views=True, forwards=True, moves=True)
+def require(xp: Namespace, x: Array, holds: Array, *, message: str) -> Array:
+    if not holds.all():
+        index = xp.argmin(holds.reshape(-1), axis=0).item()
+        value = xp.broadcast_to(x, holds.shape)[np.unravel_index(index, holds.shape)].item()
+        raise BadValueError(message.format(index=index, value=value))
     return x
 
 

@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from opwire_kernels.portable.pairwise import magnitude
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
@@ -92,3 +91,8 @@ def _last(xp: Namespace, rows: Array) -> Array:
 _register_reduction("match_condition", _count, none=0)
 _register_reduction("first_index", _first, none=-1)
 _register_reduction("last_index", _last, none=-1)
+
+
+def magnitude(xp: Namespace, x: Array) -> Array:
+    """|x|, which for the lowest integer only an unsigned dtype can hold."""
+    return xp.abs(x).astype(f"u{x.dtype.itemsize}") if x.dtype.kind == "i" else xp.abs(x)

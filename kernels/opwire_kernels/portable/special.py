@@ -6,16 +6,6 @@ from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
 
-@kernel("erf", elementwise=True, cost=4)
-def erf(xp: Namespace, x: Array) -> Array:
-    return xp.special.erf(x)
-
-
-@kernel("erfc", elementwise=True, cost=4)
-def erfc(xp: Namespace, x: Array) -> Array:
-    return xp.special.erfc(x)
-
-
 @kernel("lgamma", elementwise=True, scratch=32, cost=4)
 def lgamma(xp: Namespace, x: Array) -> Array:
     value = xp.special.gammaln(x)

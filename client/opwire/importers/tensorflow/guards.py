@@ -13,7 +13,7 @@ from opwire.importers.assembly import Value
 from opwire.importers.sizes import arg
 from opwire.importers.tensorflow.body import Body, values_among
 from opwire.ir.signature import MAX_TENSORS
-from opwire.legacy.checks import LONGEST_MESSAGE
+from opwire.primitives.checks import LONGEST_MESSAGE
 
 _DEFAULT_GRADIENTS = (b"PartitionedCall-", b"StatefulPartitionedCall-")
 """What TensorFlow names the gradients that it derives itself for a call."""

@@ -1,0 +1,139 @@
+"""Arithmetic, element by element. Two operands broadcast."""
+
+from opwire.autodiff.pullback import pullback
+from opwire.composites.arithmetic import (
+    cube,
+    divide_no_nan,
+    floor_divide,
+    floor_mod,
+    fmod,
+    remainder,
+    squared_difference,
+    truncate_divide,
+)
+from opwire.core.dtypes import is_float
+from opwire.ir.definition import composite
+from opwire.ir.node import Value
+from opwire.ir.params import Floats, Numbers
+from opwire.ops.api.declare import declare
+from opwire.ops.api.op_type import OpType
+from opwire.primitives.arithmetic import (
+    absolute,
+    add,
+    divide,
+    multiply,
+    negative,
+    reciprocal,
+    sign,
+    square,
+    subtract,
+)
+from opwire.primitives.checks import checked_divisor
+from opwire.primitives.scalar import elementwise
+
+
+@elementwise
+def oneminus(x: Numbers) -> Value:
+    """1 - x."""
+    return 1 - x
+
+
+@elementwise
+def timesoneminus(x: Numbers) -> Value:
+    """x (1 - x)."""
+    return x * (1 - x)
+
+
+@composite
+def cube_bp(x: Floats, gradient: Floats) -> list[Value]:
+    """Gradient of Cube."""
+    return pullback(cube(x), [x], gradient=gradient)
+
+
+@elementwise
+def cubederivative(x: Floats) -> Value:
+    """The derivative of Cube."""
+    return x * x * 3
+
+
+@elementwise
+def reversesubtract(x: Numbers, y: Numbers) -> Value:
+    """y - x."""
+    return y - x
+
+
+@elementwise
+def reversedivide(x: Numbers, y: Numbers) -> Value:
+    """y / x. Integers are truncated towards zero."""
+    return divide(y, checked_divisor("x", x))
+
+
+@elementwise
+def mod(x: Numbers, y: Numbers) -> Value:
+    """The remainder of x / y. As in ND4J, floats take the sign of y and integers that of x."""
+    return x % y if is_float(x.dtype) else fmod(x, y)
+
+
+@elementwise
+def reversemod(x: Numbers, y: Numbers) -> Value:
+    """The remainder of y / x, with the sign of y."""
+    return fmod(y, checked_divisor("x", x))
+
+
+declare("Negative", negative, OpType.TRANSFORM_SAME, 3, tensorflow="Neg", onnx="Neg")
+declare("Abs", absolute, OpType.TRANSFORM_SAME, 0, tensorflow="Abs", onnx="Abs")
+declare("Sign", sign, OpType.TRANSFORM_SAME, 1, tensorflow="Sign", onnx="Sign")
+declare("OneMinus", oneminus, OpType.TRANSFORM_SAME, 7)
+declare("TimesOneMinus", timesoneminus, OpType.TRANSFORM_SAME, 5)
+declare(
+    "Reciprocal",
+    reciprocal,
+    OpType.TRANSFORM_SAME,
+    11,
+    tensorflow="Reciprocal Inv",
+    onnx="Reciprocal",
+    differs="Integers give float64, since a truncated reciprocal is nearly always 0.",
+)
+declare("Square", square, OpType.TRANSFORM_SAME, 12, tensorflow="Square")
+declare("Cube", cube, OpType.TRANSFORM_SAME, 6)
+declare("CubeBp", cube_bp)
+declare("CubeDerivative", cubederivative, OpType.TRANSFORM_STRICT, 21)
+
+declare("AddOp", add, tensorflow="Add AddV2", onnx="Add")
+declare("SubOp", subtract, aliases="Sub sub", tensorflow="Sub", onnx="Sub")
+declare("RSubOp", reversesubtract, aliases="RSub")
+declare(
+    "SquaredDifferenceOp",
+    squared_difference,
+    aliases="squareddifference",
+    tensorflow="SquaredDifference",
+)
+declare("MulOp", multiply, aliases="Mul", tensorflow="Mul", onnx="Mul")
+
+declare("DivOp", divide, aliases="Div", tensorflow="Div", onnx="Div")
+declare("RealDivOp", divide.renamed("realdiv"), aliases="RealDiv", tensorflow="RealDiv")
+declare("RDivOp", reversedivide, aliases="RDiv")
+declare("DivideNoNan", divide_no_nan, tensorflow="DivNoNan")
+declare(
+    "FloorDivOp",
+    floor_divide,
+    tensorflow="FloorDiv",
+    differs="It rounds the exact quotient down, to agree with floormod. ND4J truncates integers, "
+    "and rounds a quotient of floats first, so that 1 / 0.1 gives 10 rather than 9.",
+)
+declare(
+    "TruncateDivOp",
+    truncate_divide,
+    tensorflow="TruncateDiv",
+    differs="It truncates the quotient, where ND4J first casts both operands to int32.",
+)
+
+declare("FloorModOp", floor_mod, tensorflow="FloorMod")
+declare("ModOp", mod)
+declare("FModOp", fmod, OpType.TRANSFORM_SAME, 15, tensorflow="Mod TruncateMod")
+declare("RemainderOp", remainder, OpType.TRANSFORM_ANY, 14)
+declare(
+    "ReverseMod",
+    reversemod,
+    differs="Fractions are kept, where ND4J first casts both operands to int32.",
+)

@@ -1,0 +1,96 @@
+"""Ops that make a run fail, and that tie those checks to the values that they protect."""
+
+from collections.abc import Sequence
+from typing import Annotated, NoReturn
+
+from pydantic import Field
+
+from opwire.autodiff.backward import Grads
+from opwire.core.dtypes import is_float
+from opwire.core.errors import InvalidArgumentError, mismatch
+from opwire.core.spec import Spec, spec_of
+from opwire.ir.definition import composite, primitive
+from opwire.ir.node import Value
+from opwire.ir.params import Anything, Condition, Ints, Numbers, Values
+from opwire.ir.rules import is_known, match_shape
+from opwire.primitives.comparison import isfinite
+
+LONGEST_MESSAGE = 500
+
+
+@primitive(internal=True)
+def require(x: Anything, holds: Condition, message: str) -> Spec:
+    """x itself, or an error if `holds` is false anywhere. x broadcasts to the shape of `holds`.
+
+    The message is a format string. `{index}` is the first such place, and `{value}` is x there.
+    """
+    return x.spec
+
+
+def checked_divisor(name: str, divisor: Value) -> Value:
+    """The divisor, or an error that names it if it holds an integer 0."""
+    if is_float(divisor.dtype):
+        return divisor
+    message = f"{name}: expected no integer division by zero; cast to a float dtype"
+    return require(divisor, divisor != 0, message)
+
+
+@composite(example={"tensors": [[True, True]]})
+def check_true(
+    condition: Condition, *, message: Annotated[str, Field(max_length=LONGEST_MESSAGE)] = ""
+) -> Value:
+    """True, or an error with the message if any element of the condition is false."""
+    reason = f": {message!r}".replace("{", "{{").replace("}", "}}") if message else ""
+    return require(True, condition, f"condition: expected it to be true, got false{reason}")
+
+
+@composite(widens=False, example={"tensors": [[1, 2]]})
+def check_numerics(x: Numbers) -> Value:
+    """x itself, or an error if it holds a NaN or an infinity."""
+    message = "x: expected finite values, got {value} at flat index {index}"
+    return require(x, isfinite(x), message) if is_float(x.dtype) else x
+
+
+check_numerics.defvjp(lambda g, out, x: g)
+
+
+@composite(pointwise=True, widens=False, example={"args": {"shape": [-1]}, "tensors": [[1, 2]]})
+def ensure_shape(x: Values, shape: Ints = ()) -> Value | Spec:
+    """x itself, or an error if it has another shape. A size of -1 stands for any."""
+    sizes = tuple([None if n == -1 else n for n in shape])
+    if min(shape, default=0) < -1:
+        raise mismatch("sizes of -1 or more", list(sizes)).within("shape")
+    matched = match_shape("x", x, sizes, "its arg")
+    return x if is_known(x.shape) else spec_of(matched, x.dtype)
+
+
+ensure_shape.defvjp(lambda g, out, x, shape: after(g, [out]))
+
+
+@primitive(widens=False, example={"tensors": [[1, 2], True]})
+def after(x: Values, others: Sequence[Anything]) -> Spec:
+    """x itself, once the others have been computed. Its gradient waits for them too.
+
+    A run computes only what its targets need, so this is how a target comes to need a check.
+    """
+    return x.spec
+
+
+@after.defvjp
+def _(g: Value, out: Value, x: Value, others: Sequence[Value]) -> Grads:
+    zeros: Grads = [0 for _ in others]
+    return [after(g, others), *zeros]
+
+
+@composite(widens=False, example=after.example)
+def prevent_gradient(x: Values, others: Sequence[Anything]) -> Value:
+    """x itself. Differentiating it, through x or any of the others, is an error."""
+    return after(x, others)
+
+
+@prevent_gradient.defvjp
+def _(*_: object) -> NoReturn:
+    raise InvalidArgumentError(
+        "prevent_gradient: the model gives this value a gradient of its own, such as a "
+        "tf.custom_gradient, or none; import a function that takes the gradient itself"
+    )

@@ -1,0 +1,31 @@
+"""Gives a function of one tensor a gradient that is one kernel, and is itself differentiable."""
+
+from collections.abc import Callable
+from typing import Any
+
+from opwire.autodiff.backward import Grads
+from opwire.ir.definition import Composite, Definition, composite
+from opwire.ir.node import Value
+
+
+def gradient_of(
+    forward: Definition, curvature: Callable[[Value], Value] | None = None, **traits: Any
+) -> Callable[[Callable[..., Value]], Composite]:
+    """Decorates `formula(x, gradient, **attrs)`, which is the gradient times `forward`'s slope.
+
+    `curvature(x)` is the second derivative over the first. A piecewise linear function has none.
+    """
+    traits = {"example": {"tensors": [[-1, 0, 2], [1, 1, 1]]}} | traits
+
+    def define(formula: Callable[..., Value]) -> Composite:
+        op = composite(formula, elementwise=True, **traits)
+        forward.defvjp(lambda g, out, x, **attrs: op(x, g, **attrs))
+
+        @op.defvjp
+        def _(g: Value, out: Value, x: Value, gradient: Value, **attrs: Any) -> Grads:
+            sloped = op(x, g, **attrs)
+            return [sloped * gradient * curvature(x) if curvature else 0, sloped]
+
+        return op
+
+    return define
