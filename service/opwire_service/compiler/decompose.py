@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from opwire import OpwireError
 from opwire.core.cache import LruCache
+from opwire.core.dtypes import is_half
 from opwire.core.spec import Spec
-from opwire.ir.definition import Composite
+from opwire.ir.definition import Composite, Primitive
 from opwire.ir.node import CONSTANT, Function, Node, TypedOp, Value, parameter
 from opwire.ir.opdef import KernelCall
 from opwire_kernels.backend import Backend
@@ -40,6 +41,16 @@ def decompose(program: Program, specs: Sequence[Spec], backend: Backend) -> Func
             raise error.with_message(place(node) + error.detail) from None
 
     return Function(parameters, program.function.inline(parameters, rule))
+
+
+def _rounds_its_own_outputs(typed: TypedOp) -> bool:
+    """Whether the backend narrows this op's results to a half type, with no cast from float32.
+
+    A kernel such as a sum gives float64, which would otherwise be rounded twice.
+    """
+    op = typed.op
+    is_kernel = isinstance(op, Primitive) and not (op.elementwise or op.sized_by_values)
+    return is_kernel and is_half(typed.dtype)
 
 
 class _Decomposer:
@@ -76,6 +87,10 @@ class _Decomposer:
             typed = replace(typed, body=None, call=KernelCall(typed.outputs, **typed.attrs))
         elif is_static and op.elementwise and self._fuses:
             return self._as_one_kernel(typed).inline(inputs, placed)
+        elif is_static and typed.body and _rounds_its_own_outputs(typed):
+            (inner,) = [node for node in typed.body.nodes if node.op is op]
+            inputs = tuple(Function(typed.body.parameters, inner.inputs).inline(inputs, part))
+            typed = replace(inner.typed, outputs=typed.outputs, key=typed.key)
         elif typed.body and (is_static or not op.elementwise):
             return typed.body.inline(inputs, part)
         assert typed.call or not is_static, f"{op.name} gave no formula, though all is known"
