@@ -43,7 +43,9 @@ class Kernel:
     views: bool = False
     """Its output may share an input's memory. No other kernel's does."""
     forwards: bool = False
-    """With `views`: its output is either its first input itself, or a new array."""
+    """With `views`: its output is either the whole of its first input, or a new array."""
+    takes_views: bool = False
+    """It reads inputs of any strides where they are, and never copies one first."""
     moves: bool = False
     """It only moves elements, so half types reach it as they are. Others get float32."""
 

@@ -1,32 +1,7 @@
-from collections.abc import Mapping
-
 from opwire_kernels.errors import BadValueError
 from opwire_kernels.indices import checked_below
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
-
-
-@kernel("reverse", views=True, moves=True)
-def reverse(xp: Namespace, x: Array, *, axis: tuple[int, ...]) -> Array:
-    return xp.flip(x, axis) if axis else x
-
-
-def _copies_between_shifts(x: Array, *, shifts: Mapping[int | None, int]) -> int:
-    return int(x.size * x.dtype.itemsize * (sum(map(bool, shifts.values())) > 2))
-
-
-@kernel("roll", moves=True, scratch=_copies_between_shifts, cost=4)
-def roll(xp: Namespace, x: Array, *, shifts: Mapping[int | None, int]) -> Array:
-    """Two axes at a time, since shifting n at once takes 2^n copies."""
-    if not x.size:
-        return x.copy()
-    if None in shifts:
-        return xp.roll(x, shifts[None] % x.size)
-    steps = {k: n % x.shape[k] for k, n in shifts.items() if n % x.shape[k]}
-    axes = tuple(steps)
-    for pair in [axes[k : k + 2] for k in range(0, len(axes), 2)]:
-        x = xp.roll(x, tuple([steps[axis] for axis in pair]), pair)
-    return x if steps else x.copy()
 
 
 @kernel("reverse_sequence", moves=True, scratch=32)

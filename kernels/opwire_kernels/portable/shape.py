@@ -6,7 +6,7 @@ from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
 
-@kernel("reshape", views=True, moves=True)
+@kernel("reshape", views=True, forwards=True, moves=True)
 def reshape(xp: Namespace, x: Array, *, shape: tuple[int, ...], order: str) -> Array:
     return xp.reshape(x, shape, order=order.upper())
 

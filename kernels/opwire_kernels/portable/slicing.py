@@ -1,17 +1,40 @@
-from typing import Any
+"""Reading and writing parts of an array."""
 
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+from opwire_kernels.portable.diagonal import write_diagonals
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
+Index: TypeAlias = tuple[Any, ...]
 
-@kernel("slice", "strided_slice", views=True, moves=True)
-def window(xp: Namespace, x: Array, *, index: tuple[Any, ...]) -> Array:
+
+@kernel("strided_slice", views=True, moves=True)
+def strided_slice(xp: Namespace, x: Array, *, index: Index) -> Array:
     return x[index]
 
 
-@kernel("slice_bp", "strided_slice_bp", moves=True)
-def window_bp(xp: Namespace, x: Array, gradient: Array, *, index: tuple[Any, ...]) -> Array:
-    result = xp.zeros(x.shape, gradient.dtype)
-    part = result[index]
-    part[...] = gradient.reshape(() if gradient.size == 1 else part.shape)
+@kernel("extract", moves=True, takes_views=True)
+def extract(xp: Namespace, x: Array, *, indices: Sequence[Index]) -> tuple[Array, ...]:
+    return tuple([x[index].copy() for index in indices])
+
+
+@kernel("assemble", moves=True, takes_views=True)
+def assemble(
+    xp: Namespace,
+    *parts: Array,
+    shape: tuple[int, ...],
+    targets: Sequence[Index | str],
+    sources: Sequence[Index],
+    zeroed: bool,
+) -> Array:
+    result = (xp.zeros if zeroed else xp.empty)(shape, parts[0].dtype)
+    if sources:
+        parts = tuple([part[source] for part, source in zip(parts, sources, strict=True)])
+    for part, target in zip(parts, targets, strict=True):
+        if target == "diagonal":
+            write_diagonals(result, part)
+        else:
+            result[target] = part
     return result

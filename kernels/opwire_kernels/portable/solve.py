@@ -6,7 +6,7 @@ import numpy as np
 
 from opwire_kernels.extended import Extended, shifted
 from opwire_kernels.portable import equilibration, grading, matrices
-from opwire_kernels.portable.diagonal import identity, matrix_band_part
+from opwire_kernels.portable.diagonal import identity
 from opwire_kernels.portable.equilibration import (
     Equilibrated,
     equilibrated,
@@ -53,9 +53,8 @@ def triangular_solve(xp: Namespace, a: Array, b: Array, *, lower: bool, adjoint:
     if has_moderate_pivots(a):
         scaled = Equilibrated(a, np.True_)
     else:
-        below, above = (-1, 0) if lower else (0, -1)
-        triangle = matrix_band_part(xp, a, min_lower=below, max_upper=above)
-        scaled = equilibrated(xp, triangle)
+        mask = xp.tri(a.shape[-1], dtype=bool)
+        scaled = equilibrated(xp, xp.where(mask if lower else mask.T, a, xp.zeros((), a.dtype)))
         scaled = scaled._replace(is_finite=(a.diagonal(0, -2, -1) != 0).all(-1) & scaled.is_finite)
     return _solved(
         xp, lambda a, b: matrices.solve_triangular(xp, a.matrix, b, lower=lower), scaled, b

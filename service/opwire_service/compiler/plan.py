@@ -154,12 +154,13 @@ class Plan:
 
         sizes = [*map(size_in_bytes, call.outputs)]
         # An input that is forwarded by its last reader belongs to the output alone.
-        if kernel.views and not (kernel.forwards and donated == 0):
+        if kernel.views and not (kernel.forwards and self._is_last_use(reads[0], frees)):
             # A view keeps all of what it shows alive.
             sizes = [max(size, *[self._held.get(slot, 0) for slot in reads]) for size in sizes]
             self.views.update(range(writes.start, writes.stop))
             self._viewed.update(reads)
-        elif self.views and (is_tuned or not kernel.elementwise):  # It may copy a view first.
+        elif self.views and (is_tuned or not (kernel.elementwise or kernel.takes_views)):
+            # It may copy a view first.
             inputs = zip(reads, call.inputs, call.dtypes, strict=True)
             copied = [x for slot, x, dtype in inputs if slot in self.views and dtype is not None]
             scratch += sum(map(size_in_bytes, copied))
@@ -183,10 +184,13 @@ class Plan:
     def _donated(self, node: Node, reads: Sequence[int], frees: Sequence[int]) -> int | None:
         """The place of an input that the first output may overwrite."""
         for place, (slot, value) in enumerate(zip(reads, node.inputs, strict=True)):
-            is_alone = slot not in self.views and slot not in self._viewed
-            if is_alone and slot in frees and value.spec == node.typed.outputs[0]:
+            if self._is_last_use(slot, frees) and value.spec == node.typed.outputs[0]:
                 return place
         return None
+
+    def _is_last_use(self, slot: int, frees: Sequence[int]) -> bool:
+        """Whether nothing will read the slot's memory again, not even through a view."""
+        return slot in frees and slot not in self.views and slot not in self._viewed
 
 
 def size_in_bytes(tensor: Tensor) -> int:

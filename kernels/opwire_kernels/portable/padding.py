@@ -1,4 +1,4 @@
-"""Margins by slices alone. Seen in a mirror, the margin before an axis is one after it."""
+"""Padding by slices alone. The margin before an axis is handled as one after it, reversed."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -30,7 +30,7 @@ def pad(xp: Namespace, x: Array, *, margins: Margins, mode: str, value: float) -
             margin[...] = body[-1:]
         else:
             filled = 0
-            for source, part in _laps(body, margin, mode):
+            for source, part in _first_period(body, margin, mode):
                 part[...] = source
                 filled += len(part)
             while filled < len(margin):
@@ -50,7 +50,7 @@ def pad_bp(xp: Namespace, x: Array, gradient: Array, *, margins: Margins, mode: 
                 body[-1:] += margin.sum(axis=0, dtype=xp.float64)
                 continue
             period = sum(map(len, _runs(body, mode)))
-            for source, part in _laps(body, _folded(xp, margin, period), mode):
+            for source, part in _first_period(body, _folded(xp, margin, period), mode):
                 xp.add(source, part, out=source)
     inside = gradient[_inside(gradient, margins)]
     if inside.shape == x.shape:
@@ -74,7 +74,7 @@ def _kept(x: Array, margins: Margins) -> tuple[Any, ...]:
 
 
 def _sides(xp: Namespace, padded: Array, margins: Margins) -> Iterator[tuple[Array, Array]]:
-    """Views of each margin and of what lies between the two, along their first axis."""
+    """For each margin, views of the body and of that margin, with the padded axis first."""
     for axis, (before, after) in enumerate(margins):
         line = xp.moveaxis(padded, axis, 0)
         for seen, start, width in [(line, before, after), (line[::-1], after, before)]:
@@ -83,14 +83,14 @@ def _sides(xp: Namespace, padded: Array, margins: Margins) -> Iterator[tuple[Arr
 
 
 def _runs(body: Array, mode: str) -> list[Array]:
-    """What the margin after the body shows, over and over."""
+    """The pieces that make up one period of the margin after the body."""
     if mode == "wrap":
         return [body]
     return [body[::-1], body] if mode == "symmetric" else [body[-2::-1], body[1:]]
 
 
-def _laps(body: Array, margin: Array, mode: str) -> Iterator[tuple[Array, Array]]:
-    """Parts of the body, each with the part of the margin that first shows it."""
+def _first_period(body: Array, margin: Array, mode: str) -> Iterator[tuple[Array, Array]]:
+    """Each piece of the margin's first period, after the part of the body that it copies."""
     for run in _runs(body, mode):
         yield run[: len(margin)], margin[: len(run)]
         margin = margin[len(run) :]

@@ -1,7 +1,7 @@
 """Evenly spaced numbers. Each is start + k * step, in about twice the digits of float64."""
 
 import math
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 from opwire_kernels import rounding
 from opwire_kernels.cancellation import checkpoint
@@ -21,12 +21,6 @@ class _Progression(NamedTuple):
     shift: int
     size: int
 
-    @classmethod
-    def of(cls, start: float, step: float, size: int) -> Self:
-        (a, b), (c, d) = start.as_integer_ratio(), step.as_integer_ratio()
-        common = max(b, d)
-        return cls(a * common // b, c * common // d, 1, common.bit_length() - 1, size)
-
     def at(self, place: int) -> int:
         return self.start + place * self.step
 
@@ -37,27 +31,9 @@ class _Progression(NamedTuple):
         return min(-(self.start // self.step), self.size)
 
 
-def _scratch(*, count: int = 0, number: int = 0, **_: Any) -> int:
-    return 96 * cached_blocks(count + number).step
-
-
-@kernel("range", scratch=_scratch)
-def arange(xp: Namespace, *, start: float, step: float, count: int, dtype: Any) -> Array:
-    return _elements(xp, _Progression.of(start, step if count > 1 else 0, count), dtype)
-
-
-@kernel("lin_space", scratch=_scratch)
-def lin_space(xp: Namespace, *, start: float, stop: float, number: int, dtype: Any) -> Array:
-    if not (math.isfinite(start) and math.isfinite(stop)):
-        values = xp.full(number, float(start + stop), dtype)
-        values[-1:], values[:1] = float(stop), float(start)
-        return values
-    first, last, _, shift, _ = _Progression.of(start, stop if number > 1 else start, number)
-    gaps = max(number - 1, 1)
-    return _elements(xp, _Progression(first * gaps, last - first, gaps, shift, number), dtype)
-
-
-def _elements(xp: Namespace, line: _Progression, dtype: Any) -> Array:
+@kernel("progression", scratch=lambda size, **_: 96 * cached_blocks(size).step)
+def progression(xp: Namespace, *, dtype: Any, **terms: int) -> Array:
+    line = _Progression(**terms)
     if 0 < line.size <= _SHORT and dtype.kind in "iuf" and _is_plain(line, dtype):
         numerators = xp.arange(line.start, line.at(line.size), line.step, dtype=xp.int64)
         denominator = line.divisor << line.shift
@@ -95,10 +71,10 @@ def _write_integers(xp: Namespace, line: _Progression, out: Array) -> None:
 
 
 def _write_floats(xp: Namespace, line: _Progression, out: Array) -> None:
-    """Each number is split into a multiple of one unit, whose sums are exact, and a small rest."""
+    """Each number is split into a multiple of one unit, which adds exactly, and a remainder."""
     largest = max(abs(line.start), abs(line.at(line.size - 1))) // line.divisor + 1
     exponent = largest.bit_length() - line.shift
-    scale = exponent if abs(exponent) > 512 else 0  # Or a part could overflow or underflow.
+    scale = exponent if abs(exponent) > 512 else 0  # Else a part could leave the range.
     unit, coarseness = 2.0 ** (exponent - scale - 52), largest.bit_length()
 
     def split(numerator: int) -> tuple[float, float]:
@@ -109,12 +85,12 @@ def _write_floats(xp: Namespace, line: _Progression, out: Array) -> None:
     blocks, (big_step, small_step) = cached_blocks(line.size), split(line.step)
     places = xp.arange(blocks.step, dtype=xp.float64)
     bigs, smalls = places * big_step, xp.multiply(places, small_step, out=places)
-    spare = xp.empty_like(smalls)
+    buffer = xp.empty_like(smalls)
     for at in blocks:
         block, (big, small) = out[at : at + blocks.step], split(line.at(at))
         values = xp.add(bigs[: block.size], big, out=block if out.itemsize == 8 else None)
         if small or small_step:
-            rests = xp.add(smalls[: block.size], small, out=spare[: block.size])
+            rests = xp.add(smalls[: block.size], small, out=buffer[: block.size])
             if line.divisor > 1:
                 rests /= line.divisor
             if exponent > 53 and out.itemsize < 8:

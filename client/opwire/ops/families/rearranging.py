@@ -1,0 +1,99 @@
+"""Putting elements in another order: reversing, rolling, and moving blocks of images."""
+
+from opwire.autodiff.pullback import pullback
+from opwire.composites.image_blocks import (
+    ONE_BLOCK,
+    batch_to_space_nd,
+    checked_side,
+    depth_to_space,
+    space_to_batch_nd,
+    space_to_depth,
+)
+from opwire.composites.rearranging import roll
+from opwire.core.errors import InvalidArgumentError
+from opwire.ir.definition import composite
+from opwire.ir.node import Value
+from opwire.ir.params import Axes, Count, Dynamic, Floats, Pairs, Values
+from opwire.ops.api.convention import I_ARGS, Convention, Fields, Lists
+from opwire.ops.api.declare import declare
+from opwire.primitives.slicing import reverse
+
+
+@composite(widens=False, example={"args": {"axis": [0]}, "tensors": [[0, 0, 0], [1, 2, 3]]})
+def reverse_bp(x: Floats, gradient: Floats, axis: Dynamic[Axes] = ()) -> list[Value]:
+    """Gradient of Reverse."""
+    return pullback(reverse(x, axis), [x], gradient=gradient)
+
+
+@composite(widens=False, example=ONE_BLOCK)
+def space_to_batch(x: Values, block_size: Count, padding: Dynamic[Pairs] = (0, 0, 0, 0)) -> Value:
+    """SpaceToBatchND with square blocks, for images of shape [batch, height, width, depth]."""
+    return space_to_batch_nd(x, [checked_side(x, block_size)] * 2, padding)
+
+
+@composite(
+    widens=False,
+    example={"args": {"block_size": 2}, "tensors": [[[[[1]]], [[[2]]], [[[3]]], [[[4]]]]]},
+)
+def batch_to_space(x: Values, block_size: Count, crops: Dynamic[Pairs] = (0, 0, 0, 0)) -> Value:
+    """BatchToSpaceND with square blocks, for images of shape [batch, height, width, depth]."""
+    return batch_to_space_nd(x, [checked_side(x, block_size)] * 2, crops)
+
+
+def _read_roll(convention: Convention, lists: Lists, count: int) -> Fields:
+    values = lists.get(I_ARGS, ())
+    return {"shift": values[:1], "axis": values[1:]} if values else {}
+
+
+def _write_roll(convention: Convention, args: Fields) -> Lists:
+    if isinstance(args["shift"], tuple) and len(args["shift"]) > 1:
+        raise InvalidArgumentError("roll: iArgs hold one shift; ND4J takes several as a tensor")
+    return convention.write_regular(args)
+
+
+def _read_blocks(convention: Convention, lists: Lists, count: int) -> Fields:
+    """Java lays a pair for each block after the blocks."""
+    values = lists.get(I_ARGS, ())
+    blocks, pairs = convention.lists[I_ARGS]
+    rank = len(values) // 3
+    return {blocks: values[:rank], pairs: values[rank:]} if rank else {}
+
+
+declare("Reverse", reverse, also_named={"axis": "dimensions"})
+declare(
+    "ReverseV2",
+    reverse.renamed("reverse_v2", "Reverse, under TensorFlow's name."),
+    tensorflow="ReverseV2",
+    also_named={"axis": "dimensions"},
+)
+declare("ReverseBp", reverse_bp, tensors="x axis gradient", also_named={"axis": "dimensions"})
+declare(
+    "Roll",
+    roll,
+    tensorflow="Roll",
+    differs="A shift wraps at its own axis's size, as in NumPy, where ND4J may use another's.",
+    also_named={"shift": "shifts", "axis": "axes"},
+    read_lists=_read_roll,
+    write_lists=_write_roll,
+)
+
+declare("SpaceToDepth", space_to_depth, tensorflow="SpaceToDepth", onnx="SpaceToDepth")
+declare("DepthToSpace", depth_to_space, tensorflow="DepthToSpace", onnx="DepthToSpace")
+declare(
+    "SpaceToBatchND",
+    space_to_batch_nd,
+    tensorflow="SpaceToBatchND",
+    also_named={"blocks": "block_shape", "padding": "paddings"},
+    read_lists=_read_blocks,
+)
+declare(
+    "BatchToSpaceND",
+    batch_to_space_nd,
+    tensorflow="BatchToSpaceND",
+    also_named={"blocks": "block_shape"},
+    read_lists=_read_blocks,
+)
+declare(
+    "SpaceToBatch", space_to_batch, tensorflow="SpaceToBatch", also_named={"padding": "paddings"}
+)
+declare("BatchToSpace", batch_to_space, tensorflow="BatchToSpace")
