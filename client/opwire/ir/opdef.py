@@ -48,7 +48,7 @@ class OpDef:
     kernel: str = ""
     """The name under which backends have its kernel. Renaming the op keeps it."""
     internal: bool = False
-    """It has no wire name and no gradient, and its attributes are not checked."""
+    """It has no wire name and no gradient, and only its `Dynamic` attributes are checked."""
     elementwise: bool = False
     """Its inputs broadcast, and it works element by element. Such a composite is one kernel."""
     pointwise: bool = False

@@ -12,7 +12,7 @@ from opwire.core.dtypes import BOOL, FLOAT64, INT64, DType, is_float, promote
 from opwire.core.errors import InvalidArgumentError, OpwireError, TooLargeError
 from opwire.core.literals import Literal
 from opwire.core.spec import Array, Opaque, Tensor, describe
-from opwire.ir.attr import Attr, unwrapped
+from opwire.ir.attr import Attr, Mark, unwrapped
 
 MAX_TENSORS = 1024
 """In a list of inputs, and among an op's outputs."""
@@ -76,7 +76,7 @@ class Signature:
                 self.optional.update([name] * (None in marks))
                 self.lists.update([name] * is_list)
                 self.shape_only.update([name] * (SHAPE_ONLY in marks or Role.SHAPE in marks))
-            elif checks_attrs:
+            elif checks_attrs or Mark.DYNAMIC in marks:
                 self.attrs[name] = Attr.read(parameter)
         every = self.parameters.values()
         self.attr_names = [name for name in self.parameters if name not in self.inputs]

@@ -9,9 +9,10 @@ from opwire.ir.opdef import KernelCall
 from opwire.ir.params import Axis, Dynamic, Floats, Ints, ShapeOnly, Values
 from opwire.ir.rules import is_known, match_shape, position
 from opwire.primitives.creation import arange, filled
+from opwire.primitives.reduction import reduce_sum
 from opwire.primitives.shape import MOVES, reshaped, size_at, size_of, with_size
 
-_gather_bp, _reduce_sum = by_name("gather_bp"), by_name("reduce_sum")
+_gather_bp = by_name("gather_bp")
 
 
 @primitive(
@@ -65,7 +66,7 @@ def tile_bp(x: ShapeOnly[Floats], gradient: Floats, repeat: Dynamic[Ints] = ()) 
     sizes = [n for pair in zip(repeat, x.shape, strict=True) for n in pair]
     kept = [k for k, n in enumerate(sizes) if n != 1]
     if copies := [axis for axis, k in enumerate(kept) if k % 2 == 0]:
-        gradient = _reduce_sum(reshaped(gradient, [sizes[k] for k in kept]), axis=copies)
+        gradient = reduce_sum(reshaped(gradient, [sizes[k] for k in kept]), axis=copies)
     return reshaped(gradient, x.shape)
 
 

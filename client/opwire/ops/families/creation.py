@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 
+from opwire.composites.one_hot import one_hot, sequence_mask
 from opwire.core.dtypes import BOOL, FLOAT32, INT64, DType, as_dtype, promote
 from opwire.core.spec import Opaque, Spec
 from opwire.ir.attr import Codes
@@ -94,6 +95,12 @@ def _range_tensors(convention: Convention, count: int, args: Fields) -> Iterable
     return form_for(count, (), ("stop",), ("start", "stop"), _BOUNDS)
 
 
+def _read_sequence_mask(convention: Convention, lists: Lists, count: int) -> Fields:
+    """The dtype may also be in iArgs, after `max_len` unless that is a tensor."""
+    codes = lists.get(I_ARGS, ())[count < 2 :] or lists.get(D_ARGS, ())
+    return convention.read_regular(lists | {D_ARGS: codes})
+
+
 declare(
     "Fill",
     fill,
@@ -146,3 +153,5 @@ declare(
     also_named={"start": "from", "stop": "to", "number": "length", **_DATA_TYPE},
     prepare=partial(_infer_dtype, ["start", "stop"], is_float_valued=True),
 )
+declare("OneHot", one_hot, tensorflow="OneHot", onnx="OneHot", i_args="axis", also_named=_DATA_TYPE)
+declare("SequenceMask", sequence_mask, also_named=_DATA_TYPE, read_lists=_read_sequence_mask)

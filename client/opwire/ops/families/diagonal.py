@@ -9,7 +9,7 @@ from opwire.autodiff.pullback import pullback
 from opwire.core.dtypes import FLOAT32
 from opwire.core.errors import InvalidArgumentError, mismatch
 from opwire.core.spec import Spec, spec_of
-from opwire.ir.definition import by_name, composite
+from opwire.ir.definition import composite
 from opwire.ir.node import Value
 from opwire.ir.params import Count, DTypeName, Floats, Int, Numbers, Values
 from opwire.ir.rules import agree, check_ndim, is_known
@@ -26,9 +26,8 @@ from opwire.primitives.diagonal import (
     matrix_set_diag,
     triu,
 )
+from opwire.primitives.reduction import reduce_sum
 from opwire.primitives.shape import reshape_as, reshaped, size_of
-
-reduce_sum = by_name("reduce_sum")
 
 
 @composite(widens=False, example={"tensors": [[1, 2, 3]]})

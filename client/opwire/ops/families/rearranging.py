@@ -9,7 +9,7 @@ from opwire.composites.image_blocks import (
     space_to_batch_nd,
     space_to_depth,
 )
-from opwire.composites.rearranging import roll
+from opwire.composites.rearranging import invert_permutation, reverse_sequence, roll
 from opwire.core.errors import InvalidArgumentError
 from opwire.ir.definition import composite
 from opwire.ir.node import Value
@@ -75,6 +75,13 @@ declare(
     also_named={"shift": "shifts", "axis": "axes"},
     read_lists=_read_roll,
     write_lists=_write_roll,
+)
+declare("ReverseSequence", reverse_sequence, tensorflow="ReverseSequence", onnx="ReverseSequence")
+declare(
+    "InvertPermutation",
+    invert_permutation,
+    aliases="InvertPermutation",
+    tensorflow="InvertPermutation",
 )
 
 declare("SpaceToDepth", space_to_depth, tensorflow="SpaceToDepth", onnx="SpaceToDepth")
