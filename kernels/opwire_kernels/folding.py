@@ -43,6 +43,7 @@ class Operation(IntEnum):
         return int(self.among_rows is Operation.MULTIPLY)
 
 
+OPERATIONS = {operation.ufunc: operation for operation in Operation}
 _AMONG_ROWS = {Operation.SUBTRACT: Operation.ADD, Operation.DIVIDE: Operation.MULTIPLY}
 
 

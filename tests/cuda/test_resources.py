@@ -31,8 +31,12 @@ LAYOUTS = [
     ("Pow_bp", [(SIZE // 2, 1), (SIZE // 2, 1), (2,)], {}),
     ("Pow_bp", [(), (), (2,) * 22], {}),
     ("betainc", [(), (), (SIZE,)], {}),
-    ("unsorted_segment_prod", [(SIZE,), (SIZE,)], {"num_segments": 2**16}),
-    ("unsorted_segment_prod", [(SIZE // 64, 64), (SIZE // 64,)], {"num_segments": 1}),
+    ("segment_reduce", [(SIZE,), (SIZE,)], {"combine": "multiply", "num_segments": 2**16}),
+    (
+        "segment_reduce",
+        [(SIZE // 64, 64), (SIZE // 64,)],
+        {"combine": "multiply", "num_segments": 1},
+    ),
 ]
 
 

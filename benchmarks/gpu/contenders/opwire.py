@@ -20,7 +20,7 @@ class Opwire:
         return self._run("cumsum_bp", g, g, exclusive=False, reverse=False, axis=(axis,))
 
     def segment_prod(self, data: Array, ids: Array, segments: int) -> list[Array]:
-        return self._run("unsorted_segment_prod", data, ids, num_segments=segments)
+        return self._run("segment_reduce", data, ids, num_segments=segments, combine="multiply")
 
     def rsub_scalar(self, x: Array, num: float) -> list[Array]:
         return self._run("rsub_scalar", x, num=num)

@@ -69,7 +69,7 @@ class CudaBackend(Backend):
                 ("cumsum", [x], scan, 1),
                 ("Pow", [x, x], {}, 1),
                 ("Pow_bp", [x, y, x], {}, 2),
-                ("unsorted_segment_prod", [x, ids], {"num_segments": 1}, 1),
+                ("segment_reduce", [x, ids], {"num_segments": 1, "combine": "multiply"}, 1),
                 ("unsorted_segment_prod_bp", [x, ids, y], {"num_segments": 1}, 1),
                 ("betainc", [x, x, x], {}, 1),
             ]

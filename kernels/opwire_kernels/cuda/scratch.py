@@ -37,7 +37,7 @@ _BY_OP: dict[str, Callable[[Call], int]] = {
     "matmul": _matmul,
     "repeat": _repeat,
     # A partition is a sort, with a key for each element's row and a second copy of both.
-    **dict.fromkeys(["top_k", "percentile"], _per_element(16)),
+    **dict.fromkeys(["top_k", "nth_element"], _per_element(16)),
     # A GPU has no overflow flag, so it always takes the extended path, 2^14 elements at a time.
     "reduce_prod": lambda call: 8 * min(call.extent, 1 << 14),
     "ctc_loss_grad": _ctc_gradient,

@@ -21,7 +21,13 @@ def _scratch(values: Array, *_: Array, **__: Any) -> int:
 
 
 @kernel("histogram", scratch=_scratch, cost=4)
-def histogram(xp: Namespace, values: Array, *, num_bins: int) -> Array:
+def histogram(xp: Namespace, values: Array, values_range: Array = None, *, num_bins: int) -> Array:
+    """Without a range, the bins run from the smallest value to the largest."""
+    if values_range is not None:
+        low, high = ends = values_range.reshape(2).tolist()
+        if not -math.inf < low < high < math.inf:
+            raise BadValueError(f"values_range: expected finite values that rise, got {ends}")
+        return _counts(xp, values, low, high, num_bins)
     if not values.size:
         return xp.zeros(num_bins, xp.int64)
     low, high = ends = [values.min().item(), values.max().item()]
@@ -29,16 +35,6 @@ def histogram(xp: Namespace, values: Array, *, num_bins: int) -> Array:
         raise BadValueError(f"values: expected finite values, got a range of {ends}")
     if low == high:
         return xp.bincount(xp.zeros(1, xp.int64), minlength=num_bins) * values.size
-    return _counts(xp, values, low, high, num_bins)
-
-
-@kernel("histogram_fixed_width", scratch=_scratch, cost=4)
-def histogram_fixed_width(
-    xp: Namespace, values: Array, values_range: Array, *, num_bins: int
-) -> Array:
-    low, high = ends = values_range.reshape(2).tolist()
-    if not -math.inf < low < high < math.inf:
-        raise BadValueError(f"values_range: expected finite values that rise, got {ends}")
     return _counts(xp, values, low, high, num_bins)
 
 

@@ -1,13 +1,15 @@
+"""Reductions over the rows that share a segment id, and their gradients."""
+
 import math
 import operator
-from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from opwire_kernels import integer_sums
 from opwire_kernels.extended import Number, are_moderate, chosen, mantissa_of, moved, rounded, wide
-from opwire_kernels.folding import Fold, Load, Operation
+from opwire_kernels.folding import OPERATIONS, Fold, Load
 from opwire_kernels.indices import checked_segment_count, checked_segment_ids
 from opwire_kernels.portable.fold import Combine, by_id, folded, folding, running, segment_sizes
 from opwire_kernels.portable.table import kernel
@@ -24,123 +26,83 @@ def _rows(data: Array, segment_ids: Array) -> Array:
     return data.reshape(segment_ids.size, math.prod(_row_shape(data, segment_ids)))
 
 
-def _load(data: Array, segment_ids: Array, *, num_segments: int) -> Load:
-    converted = 0 if segment_ids.dtype == np.int64 else 24 * segment_ids.size
-    return Load(segment_ids.size, math.prod(_row_shape(data, segment_ids)), num_segments, converted)
+def _load(
+    data: Array, ids: Array, *, num_segments: int, combine: str, power: float = 0, empty: Any = None
+) -> Load:
+    rows, width, kind = ids.size, math.prod(_row_shape(data, ids)), data.dtype.kind
+    other_bytes = 0 if ids.dtype == np.int64 else 24 * rows
+    if combine in ("maximum", "minimum"):  # To find empty segments, and to flip sign bits.
+        other_bytes = 32 * rows + 16 * num_segments * bool(width)
+        other_bytes += 8 * (rows + num_segments) * width * (kind == "i")
+    elif power and kind != "f":  # Integers may have to be added up a digit at a time.
+        other_bytes += 16 * data.size + 32 * rows + 80 * num_segments * width
+    return Load(rows, width, num_segments, other_bytes, combine == "multiply" and kind == "f")
 
 
-def _average_load(data: Array, segment_ids: Array, *, num_segments: int) -> Load:
-    """Integers may have to be added up a digit at a time."""
-    rows, width, segments, other_bytes, *_ = _load(data, segment_ids, num_segments=num_segments)
-    digits = 16 * data.size + 32 * rows + 80 * segments * width if data.dtype.kind in "iu" else 0
-    return Load(rows, width, segments, other_bytes + digits)
+@folding("segment_reduce", load=_load)
+def segment_reduce(
+    xp: Namespace,
+    data: Array,
+    segment_ids: Array,
+    *,
+    num_segments: int,
+    combine: str,
+    power: float = 0,
+    empty: float | None = None,
+) -> Array:
+    row = _row_shape(data, segment_ids)
+    rows = data.reshape(segment_ids.size, math.prod(row))
+    fold = Fold(OPERATIONS[combine], rows, segment_ids, num_segments, power=power)
+    result = _integer_means(xp, fold) if power and data.dtype.kind != "f" else folded(xp, fold)
+    if empty is not None and result.size and (is_empty := result[:, 0] == fold.identity).any():
+        if segment_ids.size:  # A segment's own rows may give the identity too.
+            is_empty = _sizes(xp, fold) == 0
+        xp.copyto(result, data.dtype.type(empty), where=is_empty[:, None])
+    return result.reshape(num_segments, *row)
 
 
-def _product_load(data: Array, segment_ids: Array, *, num_segments: int) -> Load:
-    load = _load(data, segment_ids, num_segments=num_segments)
-    return load._replace(multiplies=data.dtype.kind not in "iu")
+unsorted_segment_sum = partial(segment_reduce, combine="add")
 
 
-def _extreme_load(data: Array, segment_ids: Array, *, num_segments: int, empty: float) -> Load:
-    """Empty segments have to be found, and signed integers flipped."""
-    rows, width, segments, *_rest = _load(data, segment_ids, num_segments=num_segments)
-    flipped = 8 * (rows + segments) * width * (data.dtype.kind == "i")
-    return Load(rows, width, segments, 32 * rows + 16 * segments * bool(width) + flipped)
+def _integer_means(xp: Namespace, fold: Fold) -> Array:
+    """The sums are exact, even where float64 could not hold them."""
+    count = len(fold.rows)
+    if integer_sums.bits_used(fold.rows) <= integer_sums.spare_bits(count):
+        return folded(xp, fold._replace(rows=fold.rows.astype(xp.float64)))
+    sums = partial(unsorted_segment_sum, xp, segment_ids=fold.ids, num_segments=fold.segments)
+    totals = integer_sums.total(xp, sums, count, fold.rows)
+    return totals / xp.maximum(_sizes(xp, fold), 1)[:, None] ** float(fold.power)
 
 
-def _credit_load(data: Array, segment_ids: Array, gradient: Array, *, num_segments: int) -> Load:
-    load = _load(data, segment_ids, num_segments=num_segments)
-    return load._replace(other_bytes=32 * load.rows + 20 * data.size + 8 * gradient.size)
+def _sizes(xp: Namespace, fold: Fold) -> Array:
+    return segment_sizes(xp, checked_segment_ids(xp, fold.ids, fold.segments), fold.segments)
+
+
+def _spread_scratch(totals: Array, ids: Array, *, shape: tuple[int, ...], power: float) -> int:
+    return int(40 * ids.size + 40 * totals.size * bool(power))
+
+
+@kernel("segment_spread", moves=True, scratch=_spread_scratch)
+def segment_spread(
+    xp: Namespace, totals: Array, segment_ids: Array, *, shape: tuple[int, ...], power: float
+) -> Array:
+    ids = checked_segment_ids(xp, segment_ids, count := len(totals))
+    if 0 in shape or not count:
+        return xp.zeros(shape, totals.dtype)
+    shares = totals.reshape(count, -1)
+    if power:
+        sizes = xp.maximum(segment_sizes(xp, ids, count), 1)
+        shares = (shares / sizes[:, None] ** power).astype(totals.dtype)
+    if ids.min().item() >= 0:
+        return xp.take(shares, ids, axis=0).reshape(shape)
+    rows = xp.take(shares, xp.maximum(ids, 0), axis=0)
+    rows[ids < 0] = 0
+    return rows.reshape(shape)
 
 
 @kernel("segment_count", scratch=24)
 def segment_count(xp: Namespace, segment_ids: Array) -> Array:
     return xp.full((), checked_segment_count(xp, segment_ids), xp.int64)
-
-
-def _reduction(operation: Operation, power: float = 0) -> Callable[..., Array]:
-    def reduce(xp: Namespace, data: Array, segment_ids: Array, *, num_segments: int) -> Array:
-        fold = Fold(operation, _rows(data, segment_ids), segment_ids, num_segments, power=power)
-        return folded(xp, fold).reshape(num_segments, *_row_shape(data, segment_ids))
-
-    return reduce
-
-
-def _average(power: float) -> Callable[..., Array]:
-    of_floats, add_up = _reduction(Operation.ADD, power), _reduction(Operation.ADD)
-
-    def average(xp: Namespace, data: Array, segment_ids: Array, *, num_segments: int) -> Array:
-        is_float, count = data.dtype.kind == "f", segment_ids.size
-        if is_float or integer_sums.bits_used(data) <= integer_sums.spare_bits(count):
-            floats = data if is_float else data.astype(xp.float64)
-            return of_floats(xp, floats, segment_ids, num_segments=num_segments)
-        sums = partial(add_up, xp, segment_ids=segment_ids, num_segments=num_segments)
-        totals = integer_sums.total(xp, sums, count, data)
-        sizes = segment_sizes(xp, checked_segment_ids(xp, segment_ids, num_segments), num_segments)
-        return (totals.T / xp.maximum(sizes, 1) ** float(power)).T
-
-    return average
-
-
-def _extreme(operation: Operation) -> Callable[..., Array]:
-    def reduce(
-        xp: Namespace, data: Array, segment_ids: Array, *, num_segments: int, empty: float
-    ) -> Array:
-        fold = Fold(operation, _rows(data, segment_ids), segment_ids, num_segments)
-        result = folded(xp, fold)
-        if result.size and (is_empty := result[:, 0] == fold.identity).any():
-            if segment_ids.size:
-                ids = checked_segment_ids(xp, segment_ids, num_segments)
-                is_empty = segment_sizes(xp, ids, num_segments) == 0
-            xp.copyto(result, data.dtype.type(empty), where=is_empty[:, None])
-        return result.reshape(num_segments, *_row_shape(data, segment_ids))
-
-    return reduce
-
-
-def _sharing(power: float) -> Callable[..., Array]:
-    def share(
-        xp: Namespace, data: Array, segment_ids: Array, gradient: Array, *, num_segments: int
-    ) -> Array:
-        ids = checked_segment_ids(xp, segment_ids, num_segments)
-        if not (data.size and num_segments):
-            return xp.zeros(data.shape, gradient.dtype)
-        shares = gradient.reshape(num_segments, -1)
-        if power:
-            sizes = xp.maximum(segment_sizes(xp, ids, num_segments), 1)
-            shares = (shares / sizes[:, None] ** power).astype(gradient.dtype)
-        return _spread(xp, shares, ids).reshape(data.shape)
-
-    return share
-
-
-def _crediting(operation: Operation) -> Callable[..., Array]:
-    def credit(
-        xp: Namespace, data: Array, segment_ids: Array, gradient: Array, *, num_segments: int
-    ) -> Array:
-        ids = checked_segment_ids(xp, segment_ids, num_segments)
-        if not (data.size and num_segments):
-            return xp.zeros(data.shape, data.dtype)
-        rows = _rows(data, segment_ids)
-        extremes = _spread(xp, folded(xp, Fold(operation, rows, ids, num_segments)), ids)
-        shares = _spread(xp, gradient.reshape(num_segments, -1), ids)
-        return xp.where((rows == extremes) | xp.isnan(rows), shares, 0).reshape(data.shape)
-
-    return credit
-
-
-unsorted_segment_sum = folding("unsorted_segment_sum", load=_load)(_reduction(Operation.ADD))
-folding("unsorted_segment_mean", load=_average_load)(_average(power=1))
-folding("unsorted_segment_sqrt_n", load=_average_load)(_average(power=0.5))
-folding("unsorted_segment_prod", load=_product_load)(_reduction(Operation.MULTIPLY))
-folding("unsorted_segment_max", load=_extreme_load)(_extreme(Operation.MAXIMUM))
-folding("unsorted_segment_min", load=_extreme_load)(_extreme(Operation.MINIMUM))
-
-kernel("unsorted_segment_sum_bp", moves=True, scratch=40)(_sharing(power=0))
-kernel("unsorted_segment_mean_bp", scratch=56)(_sharing(power=1))
-kernel("unsorted_segment_sqrt_n_bp", scratch=56)(_sharing(power=0.5))
-folding("unsorted_segment_max_bp", load=_credit_load)(_crediting(Operation.MAXIMUM))
-folding("unsorted_segment_min_bp", load=_credit_load)(_crediting(Operation.MINIMUM))
 
 
 @kernel("unsorted_segment_prod_bp", scratch=200)
@@ -162,10 +124,10 @@ def unsorted_segment_prod_bp(
 def unsorted_segment_prod_hvp(
     xp: Namespace, data: Array, segment_ids: Array, direction: Array, *, num_segments: int
 ) -> Array:
-    """The product of the others again, with each factor carrying its slope on a last axis."""
+    """The gradient's products, on dual numbers: a last axis holds each value and its slope."""
 
     def scaled_slope(u: Number, v: Number) -> Number:
-        """What does not vary adds nothing, even beside an infinite factor."""
+        """A slope of 0 gives 0, even if the other factor is infinite."""
         return chosen(xp, mantissa_of(u)[..., 1] != 0, u[..., 1] * v[..., 0], 0.0)
 
     def times(u: Number, v: Number) -> Number:
@@ -182,15 +144,6 @@ def unsorted_segment_prod_hvp(
             before, after = _around(xp, wide(xp, pairs), ids, times, identity)
         result[places] = rounded(times(before, after)[..., 1]).astype(data.dtype)
     return result.reshape(data.shape)
-
-
-def _spread(xp: Namespace, by_segment: Array, ids: Array) -> Array:
-    """For each id its segment's row, or zeros if it is negative."""
-    if ids.min().item() >= 0:
-        return xp.take(by_segment, ids, axis=0)
-    rows = xp.take(by_segment, xp.maximum(ids, 0), axis=0)
-    rows[ids < 0] = 0
-    return rows
 
 
 def _grouped(

@@ -14,6 +14,7 @@ from opwire.importers.tensorflow.rules.shape import shaped
 from opwire.importers.tensorflow.rules.table import RULES, rule
 from opwire.ir.rules import length
 from opwire.ops.api.op import Op
+from opwire.primitives.segment import empty_extreme
 
 
 def _reduce(
@@ -45,14 +46,13 @@ def _place(find: Callable[..., Op], last: float, x: Variable, axis: Variable) ->
 
 def _extreme(
     op_class: Any,
-    bound: Callable[..., Op],
+    bound: Any,
     x: Variable,
     ids: Variable,
     count: Variable,
 ) -> Built:
     """Every segment starts from an empty one's value, which is finite."""
-    op = op_class(x, ids, arg(count))
-    return bound(op.result, op.kernel_args()["empty"])
+    return bound(op_class(x, ids, arg(count)).result, empty_extreme(bound.op_name, x.dtype))
 
 
 @rule("InTopKV2")

@@ -1,3 +1,5 @@
+"""Tensors as sets of values."""
+
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 

@@ -1,14 +1,36 @@
+"""Finding the elements that a mask selects, and splitting rows into partitions."""
+
 from opwire_kernels.errors import BadValueError
 from opwire_kernels.indices import checked_whole
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
 
-def _sorting(x: Array, partitions: Array, *_: Array, num_partitions: int) -> int:
+def _nonzero_scratch(condition: Array, *, stacked: bool) -> int:
+    """A GPU also keeps a running count of the true elements."""
+    return 8 * (len(condition.shape) + 2) * int(condition.size)
+
+
+@kernel("nonzero", scratch=_nonzero_scratch)
+def nonzero(xp: Namespace, condition: Array, *, stacked: bool) -> Array:
+    """Faster than NumPy's `nonzero` of several axes, whose outputs also share their memory."""
+    if not condition.ndim:
+        return xp.zeros((int(condition.item()), 0), xp.int64)
+    places = xp.flatnonzero(condition) if condition.size else xp.zeros(0, xp.int64)
+    inner = []
+    for size in condition.shape[:0:-1]:
+        outer = places // max(size, 1)
+        inner.append(places - outer * size)
+        places = outer
+    coordinates = (places, *inner[::-1])
+    return xp.stack(coordinates, axis=1) if stacked else coordinates
+
+
+def _sort_scratch(x: Array, partitions: Array, *_: Array, num_partitions: int) -> int:
     return int(40 * partitions.size)
 
 
-@kernel("dynamic_partition", moves=True, scratch=_sorting, cost=4)
+@kernel("dynamic_partition", moves=True, scratch=_sort_scratch, cost=4)
 def dynamic_partition(
     xp: Namespace, x: Array, partitions: Array, *, num_partitions: int
 ) -> tuple[Array, ...]:
@@ -16,7 +38,7 @@ def dynamic_partition(
     return tuple([rows[places] for places in _members(xp, partitions, num_partitions)])
 
 
-@kernel("dynamic_partition_bp", moves=True, scratch=_sorting, cost=4)
+@kernel("dynamic_partition_bp", moves=True, scratch=_sort_scratch, cost=4)
 def dynamic_partition_bp(
     xp: Namespace, x: Array, partitions: Array, *gradients: Array, num_partitions: int
 ) -> Array:

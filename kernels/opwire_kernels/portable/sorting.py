@@ -1,5 +1,6 @@
+"""Picking elements by their place in sorted order."""
+
 from opwire_kernels.indices import checked_below
-from opwire_kernels.portable.reduction import Axes, as_rows, reduced_shape
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
@@ -18,12 +19,12 @@ def top_k(xp: Namespace, x: Array, *, k: int, sorted: bool, largest: bool) -> tu
 
 
 def _places_of_first(xp: Namespace, rows: Array, k: int, largest: bool) -> Array:
-    """In rising order. Only a row with a tie for the last place has to be sorted."""
+    """The indices of each row's first k, ascending. Only rows with a tie at the k-th are sorted."""
     width = rows.shape[1]
     at = width - k if largest else k - 1
     last = xp.partition(rows, at, axis=1)[:, at, None]
     is_in = ~(rows < last) if largest else rows <= last
-    del last  # It is a view of a whole copy.
+    del last  # As a view, it keeps the whole partitioned copy alive.
     tied = xp.flatnonzero(xp.count_nonzero(is_in, axis=1) != k)
     if tied.size:
         is_in[tied] = False
@@ -50,17 +51,10 @@ def in_top_k(xp: Namespace, predictions: Array, targets: Array, *, k: int) -> Ar
 
 @kernel("nth_element", scratch=32, cost=4)
 def nth_element(xp: Namespace, x: Array, *, n: int, reverse: bool) -> Array:
-    n = x.shape[-1] - 1 - n if reverse else n
-    return percentile(xp, x, n=n, axis=(x.ndim - 1,), keep_dims=False)
-
-
-@kernel("percentile", scratch=32, cost=4)
-def percentile(xp: Namespace, x: Array, *, n: int, axis: Axes, keep_dims: bool) -> Array:
-    shape = reduced_shape(x.shape, axis, keep_dims)
     if not x.size:
-        return xp.zeros(shape, x.dtype)
-    rows = as_rows(xp, x, axis)
+        return xp.zeros(x.shape[:-1], x.dtype)
+    rows, n = x.reshape(-1, x.shape[-1]), x.shape[-1] - 1 - n if reverse else n
     picked = xp.partition(rows, n, axis=1)[:, n].copy()
     if x.dtype.kind == "f":
         picked = xp.where(xp.isnan(rows).any(axis=1), xp.nan, picked)
-    return picked.reshape(shape)
+    return picked.reshape(x.shape[:-1])
