@@ -2,6 +2,7 @@
 
 import tracemalloc
 from collections import defaultdict
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -51,7 +52,8 @@ def peak_of(op, backend):
     pool._idle.clear()
     tracemalloc.start()
     try:
-        with np.errstate(all="ignore"):
+        # The blocks that the pool keeps after a step has freed them have a limit of their own.
+        with np.errstate(all="ignore"), patch.object(pool, "max_idle_bytes", 0):
             run.outputs()
         return tracemalloc.get_traced_memory()[1], run.memory - sum(x.nbytes for x in read_by(op))
     finally:
