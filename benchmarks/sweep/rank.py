@@ -11,6 +11,7 @@ def pairs(draw: Draw) -> Iterator[Pair]:
     x = draw.floats()
     for k in (8, draw.side):
         yield Pair(ops.TopK(x, k), partial(_top, k=k))
+    yield Pair(ops.BottomK(x, 8), partial(_bottom, k=8))
     yield Pair(
         ops.InTopK(x, draw.ints(draw.side, high=draw.side), 8),
         lambda x, targets: (x > np.take_along_axis(x, targets[:, None], 1)).sum(1) < 8,
@@ -19,6 +20,11 @@ def pairs(draw: Draw) -> Iterator[Pair]:
     yield Pair(
         ops.Percentile(x, 30, axis=0), partial(np.percentile, q=30, axis=0, method="nearest")
     )
+
+
+def _bottom(x, k):
+    negated, places = _top(-x, k)
+    return -negated, places
 
 
 def _top(x, k):

@@ -14,7 +14,7 @@ WITH_KERNELS = [
     cls
     for cls in registry.all_ops()
     if cls.definition.is_quick_to_check and cls.definition.kernel == cls.op_name
-]
+] + [ops.GatherNd, ops.HistogramFixedWidth]  # These use another op's kernel in their own way.
 ELEMENTWISE = [cls for cls in WITH_KERNELS if cls.definition.elementwise]
 
 SHAPES = [

@@ -12,18 +12,18 @@ from opwire.autodiff.backward import Grads
 from opwire.core.dtypes import INT64
 from opwire.core.errors import Naming, mismatch
 from opwire.core.spec import Shape, spec_of
-from opwire.ir.definition import Definition, by_name, composite
+from opwire.ir.definition import Definition, composite
 from opwire.ir.node import Value
 from opwire.ir.params import Dynamic, Flag, Indices, Ints, Numbers, Values
 from opwire.ir.rules import agree, check_ndim, dimensions, match_shape
 from opwire.primitives.comparison import isfinite, where
+from opwire.primitives.creation import arange
 from opwire.primitives.indexing import Combine, gather, gather_nd, row_count, scatter
+from opwire.primitives.joining import concat, concat_bp
 from opwire.primitives.scaling import product
 from opwire.primitives.scan import cumsum
 from opwire.primitives.segment import unsorted_segment_prod_bp, where_extreme
 from opwire.primitives.shape import ones_like, reshape_as, zeros_like
-
-arange, concat, concat_bp = by_name("range"), by_name("concat"), by_name("concat_bp")
 
 _AT_ROWS = {"tensors": [[10, 20, 30], [2, 0, 2], [1, 2, 5]]}
 _AT_COORDINATES = {"tensors": [[[1, 2], [3, 4]], [[1, 0], [0, 1]], [10, 20]]}

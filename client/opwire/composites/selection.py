@@ -4,17 +4,17 @@ from collections.abc import Sequence
 
 from opwire.core.dtypes import INT64
 from opwire.core.errors import InvalidArgumentError
-from opwire.ir.definition import by_name, composite
+from opwire.ir.definition import composite
 from opwire.ir.node import Value
 from opwire.ir.params import Indices, Values
 from opwire.ir.rules import match_shape
 from opwire.primitives.arithmetic import maximum
+from opwire.primitives.creation import arange
 from opwire.primitives.indexing import gather
+from opwire.primitives.joining import concat
+from opwire.primitives.padding import pad
 from opwire.primitives.segment import unsorted_segment_max, unsorted_segment_sum
 from opwire.primitives.shape import reshape_as, size
-
-arange, concat, flatten = by_name("range"), by_name("concat"), by_name("flatten")
-pad = by_name("pad")
 
 
 @composite(widens=False, example={"tensors": [[0, 2], [1], [10, 30], [20]]})
@@ -31,7 +31,7 @@ def dynamic_stitch(indices: Sequence[Indices], data: Sequence[Values]) -> Value:
     for k, (index, rows) in enumerate(zip(indices, data, strict=True)):
         match_shape(f"data[{k}]", rows, (*index.shape, *row), "its indices and of a row")
         pieces.append(_as_rows(rows, index))
-    ids = flatten(indices)
+    ids = concat([index.reshape(-1) for index in indices])
     count = concat([ids.astype(INT64), -1]).max() + 1
     # Rows are numbered from 1, after a row of zeros for the places that have none.
     numbers = arange(0, size(ids), dtype=INT64) + 1
