@@ -5,8 +5,14 @@ import pytest
 
 from opwire import Graph, InvalidArgumentError, Spec, ops
 from tests.support.case import label
+from tests.support.plans import calls_of
 
 SHAPES = [(2, 5, 3), (3, 5), (70, 40), (2, 40, 70)]
+
+
+def extent_of(op):
+    (call,) = calls_of(op)
+    return call.extent
 
 
 def of_rank_two(shape):
@@ -56,15 +62,15 @@ def test_arbitrary_columns_have_no_gradient(op):
 
 @pytest.mark.parametrize("op_class", [ops.Lu, ops.Qr, ops.Sqrtm], ids=label)
 def test_a_loop_over_tiny_matrices_is_admitted_as_such(op_class):
-    assert op_class(Spec((1000, 1, 1), "float32")).extent() >= 100_000
+    assert extent_of(op_class(Spec((1000, 1, 1), "float32"))) >= 100_000
 
 
 def test_a_shared_matrix_counts_once_for_each_system():
     op = ops.LinearSolve(Spec((100, 100), "float32"), Spec((1000, 100, 1), "float32"))
-    assert op.extent() == 1000 * 100 * 100
+    assert extent_of(op) == 1000 * 100 * 100
 
 
 def test_a_broadcast_product_counts_what_it_reads_again():
     rows, columns = Spec((2**14, 1, 1, 2**14), "float32"), Spec((2**14, 2**14, 1), "float32")
-    assert ops.Mmul(rows, columns).extent() > 2**36
-    assert ops.Mmul(rows, Spec((2**14, 2**14), "float32")).extent() == 2**28
+    assert extent_of(ops.Mmul(rows, columns)) > 2**36
+    assert extent_of(ops.Mmul(rows, Spec((2**14, 2**14), "float32"))) == 2**28

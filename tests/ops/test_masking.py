@@ -24,6 +24,10 @@ BACKWARD = [
 ]
 
 
+def forward_of(backward):
+    return getattr(ops, backward.__name__.removesuffix("Bp"))
+
+
 def padded(rows, padding):
     return np.concatenate([rows, np.float32([[each, each] for each in padding])])
 
@@ -37,7 +41,10 @@ def test_examples_with_no_weight_might_as_well_be_absent(engine, backward, reduc
     labels = padded(LABELS, [*HIDDEN, *[1] * 5, *HIDDEN])
 
     def results(*inputs):
-        both = backward.forward(*inputs, loss_reduce=reduce), backward(*inputs, loss_reduce=reduce)
+        both = (
+            forward_of(backward)(*inputs, loss_reduce=reduce),
+            backward(*inputs, loss_reduce=reduce),
+        )
         return engine.execute(both[0]), *engine.execute(both[1])
 
     loss, dp, dw, dl = results(predictions, weights, labels)
@@ -92,7 +99,7 @@ def test_masked_steps_might_as_well_be_absent(engine, has_heads, hidden):
 
     def results(keys, values, *mask):
         inputs = queries, keys, values, *projections
-        output = engine.execute(backward.forward(*inputs, *mask))
+        output = engine.execute(forward_of(backward)(*inputs, *mask))
         return output, *engine.execute(backward(*inputs, eps, *mask))
 
     longer = [np.insert(each, 1, hidden, axis=-1) for each in (keys, values)]

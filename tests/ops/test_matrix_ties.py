@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 
 from opwire import Graph, ops
+from opwire.ir.node import constant
+from opwire.primitives.spectral import svd
+from opwire.primitives.ties import path_from
 
 STEP = 1e-4
 
@@ -159,6 +162,24 @@ def test_a_loss_of_the_vectors_alone_has_a_second_derivative_too(portable, build
 def test_a_derivative_that_is_missing_or_unknown_is_not_finite(portable, build, order):
     got, _ = derivatives(portable, through_svd(build), np.eye(3), order)
     assert not np.isfinite(got).any()
+
+
+def test_nodes_that_the_loss_does_not_need_leave_the_limit_known(portable):
+    def among_other_nodes(s, u, v):
+        for _ in range(10_001):
+            -s  # noqa: B018
+        return rebuilt(s, u, v)
+
+    got, want = derivatives(portable, through_svd(among_other_nodes), np.eye(3))
+    np.testing.assert_allclose(got, want, rtol=1e-5, atol=1e-6)
+
+
+def test_the_search_for_a_path_from_the_values_is_bounded():
+    s = target = svd.outputs(constant(np.eye(3)))[0]
+    for _ in range(10_000):
+        target = -target
+    assert len(path_from(s.node, [s], [target])) == 10_000
+    assert path_from(s.node, [s], [-target]) is None
 
 
 def test_every_backend_takes_the_limits(engine):

@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from opwire.ir.definition import by_name, composite
+from opwire.ir.definition import composite
 from opwire.ir.node import Value
 from opwire.ir.params import Flag, Floats, Indices, Values
 from opwire.ir.rules import check_ndim, match_shape
-
-stack = by_name("stack")
+from opwire.primitives.joining import stack
 
 
 def channel_axis(x: Value, channels_first: bool) -> int:

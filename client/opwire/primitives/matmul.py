@@ -20,7 +20,7 @@ from opwire.ir.rules import (
     is_known,
     match_shape,
 )
-from opwire.primitives.shape import permute
+from opwire.primitives.shape import permuted, reshaped
 
 _READS_PER_ELEMENT = 16
 """How many elements BLAS reads in the time that a plain kernel takes over one."""
@@ -126,7 +126,7 @@ def tensordot(x: Numbers, y: Numbers, axis_x: Axes, axis_y: Axes) -> Value | Spe
     shape = (*_sizes(x, free_x), *_sizes(y, free_y))
     if not is_known(x.shape, y.shape):
         return spec_of(shape, x.dtype)
-    return _reshaped(_as_matrix(x, free_x, paired_x) @ _as_matrix(y, paired_y, free_y), shape)
+    return reshaped(_as_matrix(x, free_x, paired_x) @ _as_matrix(y, paired_y, free_y), shape)
 
 
 @tensordot.defvjp
@@ -139,7 +139,7 @@ def _(g: Value, out: Value, x: Value, y: Value, *, axis_x: Axes, axis_y: Axes) -
     dx = tensordot(g, y, range(len(free_x), g.ndim), free_y)
     dy = tensordot(x, g, free_x, range(len(free_x)))
     return [
-        permute(gradient, [axes.index(axis) for axis in range(len(axes))])
+        permuted(gradient, [axes.index(axis) for axis in range(len(axes))])
         for gradient, axes in [(dx, in_dx), (dy, in_dy)]
     ]
 
@@ -158,12 +158,7 @@ def _sizes(x: Value, axes: Sequence[int]) -> list[int | None]:
 
 def _as_matrix(x: Value, rows: list[int], columns: list[int]) -> Value:
     shape = tuple([math.prod(n or 0 for n in _sizes(x, axes)) for axes in (rows, columns)])
-    order = rows + columns
-    return _reshaped(x if order == sorted(order) else permute(x, order), shape)
-
-
-def _reshaped(x: Value, shape: Shape) -> Value:
-    return x if x.shape == shape else x.reshape(shape)
+    return reshaped(permuted(x, rows + columns), shape)
 
 
 @primitive(example={"tensors": [[1, 0, 0], [0, 1, 0]]})

@@ -26,7 +26,7 @@ def _ctc_gradient(call: Call) -> int:
     """Its sum by class has a term for each state in each frame."""
     labels, logits = call.inputs[:2]
     batch, frames, _ = logits.shape
-    return int(64 * frames * (2 * labels.size + batch))
+    return int(64 * frames * (2 * labels.size + batch) * call.args["with_gradient"])
 
 
 def _per_element(size: int) -> Callable[[Call], int]:
@@ -40,7 +40,7 @@ _BY_OP: dict[str, Callable[[Call], int]] = {
     **dict.fromkeys(["top_k", "nth_element"], _per_element(16)),
     # A GPU has no overflow flag, so it always takes the extended path, 2^14 elements at a time.
     "reduce_prod": lambda call: 8 * min(call.extent, 1 << 14),
-    "ctc_loss_grad": _ctc_gradient,
+    "ctc": _ctc_gradient,
     # Batched cuBLAS routines take pointers, pivots and a status for each matrix.
     "cofactors": _per_element(8),
 }

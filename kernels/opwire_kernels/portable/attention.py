@@ -6,7 +6,7 @@ from opwire_kernels.cancellation import checkpoint
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
-_SPARE_BITS = 24
+_HEADROOM_BITS = 24
 """Each factor leaves this much of its half of the exponent's range for the sum."""
 
 
@@ -35,5 +35,5 @@ def shift_scores(
 def _shrunk(xp: Namespace, x: Array, axis: int | tuple[int, ...]) -> tuple[Array, Array]:
     """x as values * 2^exponent, where no sum of the values' products can overflow."""
     top = xp.max(xp.where(xp.isfinite(x), xp.abs(x), 0), axis=axis, keepdims=True)
-    exponent = xp.maximum(xp.frexp(top)[1] - (np.finfo(x.dtype).maxexp // 2 - _SPARE_BITS), 0)
+    exponent = xp.maximum(xp.frexp(top)[1] - (np.finfo(x.dtype).maxexp // 2 - _HEADROOM_BITS), 0)
     return xp.ldexp(x, -exponent), exponent

@@ -22,10 +22,10 @@ class Lattice(NamedTuple):
     """[batch]: the last state of each target."""
     is_real: Array
     """[batch, frames, 1]: whether a frame is within its example's length."""
-    log_chances: Array
+    log_probabilities: Array
     """[batch, frames, classes]."""
     emitted: Array
-    """[frames + 1, batch, states]: the log chance that a state emits its class."""
+    """[frames + 1, batch, states]: the log probability that a state emits its class."""
 
 
 def _scratch(target_labels: Array, logit_inputs: Array, *_: Array, **__: Any) -> int:
@@ -33,22 +33,21 @@ def _scratch(target_labels: Array, logit_inputs: Array, *_: Array, **__: Any) ->
     return int(40 * logit_inputs.size + 80 * (frames + 3) * (2 * target_labels.size + batch))
 
 
-@kernel("ctc_loss", scratch=_scratch, cost=32)
-def ctc_loss(xp: Namespace, *inputs: Array, blank_index: int) -> Array:
+@kernel("ctc", scratch=_scratch, cost=64)
+def ctc(xp: Namespace, *inputs: Array, blank_index: int, with_gradient: bool) -> tuple[Array, ...]:
     if not inputs[1].shape[0]:
-        return xp.zeros(0)
+        return (xp.zeros(0), inputs[1].copy())[: 1 + with_gradient]
     lattice = _lattice(xp, *inputs, blank_index=blank_index)
-    return 0 - _forward(xp, lattice)[1]
+    last = lattice.last
+    arrivals = _arrivals(xp, lattice.emitted, lattice.classes, xp.zeros_like(last))
+    total = arrivals[-1][xp.arange(last.size), last]
+    return (0 - total, _gradient(xp, lattice, arrivals, total)) if with_gradient else (0 - total,)
 
 
-@kernel("ctc_loss_grad", scratch=_scratch, cost=64)
-def ctc_loss_grad(xp: Namespace, *inputs: Array, blank_index: int) -> Array:
-    batch, frames, count = inputs[1].shape
-    if not batch:
-        return inputs[1].copy()
-    lattice = _lattice(xp, *inputs, blank_index=blank_index)
-    classes, last, is_real, log_chances, emitted = lattice
-    visits, total = _forward(xp, lattice)
+def _gradient(xp: Namespace, lattice: Lattice, visits: Array, total: Array) -> Array:
+    """Given the forward arrivals, which it overwrites, and each target's log probability."""
+    classes, last, is_real, log_probabilities, emitted = lattice
+    batch, frames, count = log_probabilities.shape
     states = classes.shape[1]
     backward = _arrivals(xp, emitted[::-1, :, ::-1], classes[:, ::-1], states - 1 - last)
     visits += backward[::-1, :, ::-1]
@@ -58,7 +57,7 @@ def ctc_loss_grad(xp: Namespace, *inputs: Array, blank_index: int) -> Array:
     by_state = xp.exp(visits[:-1]).reshape(frames, batch * states).T
     ids = (classes + count * xp.arange(batch)[:, None]).reshape(-1)
     by_class = unsorted_segment_sum(xp, by_state, ids, num_segments=batch * count)
-    slopes = xp.exp(log_chances)
+    slopes = xp.exp(log_probabilities)
     is_top = slopes > DOMINANT
     slopes -= xp.swapaxes(by_class.reshape(batch, count, frames), 1, 2)
     # A frame's slopes add up to 0. The dominant class's own difference would round to nothing.
@@ -81,23 +80,16 @@ def _lattice(xp: Namespace, *inputs: Array, blank_index: int) -> Lattice:
 
     last = 2 * label_lengths
     is_real = (xp.arange(frames) < logit_lengths[:, None])[..., None]
-    log_chances = log_softmax(xp, logits, axis=(2,))
+    log_probabilities = log_softmax(xp, logits, axis=(2,))
     emitted = xp.empty((frames + 1, *classes.shape))
     emitted[-1] = _certain(xp, last, classes.shape[1])
-    picked = xp.take_along_axis(log_chances, classes[:, None], axis=2)
+    picked = xp.take_along_axis(log_probabilities, classes[:, None], axis=2)
     emitted[:-1] = xp.swapaxes(xp.where(is_real, picked, emitted[-1][:, None]), 0, 1)
-    return Lattice(classes, last, is_real, log_chances, emitted)
-
-
-def _forward(xp: Namespace, lattice: Lattice) -> tuple[Array, Array]:
-    """The arrivals from the start, and the log chance of each whole target."""
-    last = lattice.last
-    arrivals = _arrivals(xp, lattice.emitted, lattice.classes, xp.zeros_like(last))
-    return arrivals, arrivals[-1][xp.arange(last.size), last]
+    return Lattice(classes, last, is_real, log_probabilities, emitted)
 
 
 def _arrivals(xp: Namespace, emitted: Array, classes: Array, first: Array) -> Array:
-    """The log chance of being in each state at each frame, before that frame's emission."""
+    """The log probability of being in each state at each frame, before that frame's emission."""
     # A path stays, moves on by one state, or skips the blank between two different labels.
     skipping = xp.where(classes[:, 2:] != classes[:, :-2], 0.0, -xp.inf)
     arrivals = xp.empty(emitted.shape)

@@ -16,7 +16,14 @@ from opwire_kernels.portable.equilibration import (
     is_moderate,
     normalized,
 )
-from opwire_kernels.portable.matrices import CUBIC, copies, cubic, screened, transposed, voided
+from opwire_kernels.portable.matrices import (
+    CUBIC,
+    copies,
+    cubic,
+    finite_or_identity,
+    nan_unless,
+    transposed,
+)
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
@@ -29,7 +36,7 @@ _ELIMINATED = 32
 # Up to this side, badly scaled cofactors are differentiated in one entry at a time.
 _BY_ENTRIES = 8
 _LARGEST_LOGARITHM = 400
-# Of a pivot. Rounding a logarithm of k costs the determinant about k ulps.
+# For one pivot. Rounding a logarithm of k costs the determinant about k ulps.
 _SHORT_LOGARITHM = 8
 _LN_2 = math.log(2)
 
@@ -39,8 +46,8 @@ def matrix_determinant(xp: Namespace, x: Array) -> Array:
     if not x.size:
         return xp.ones(x.shape[:-2], x.dtype)
     if x.shape[-1] <= 2:
-        x, is_finite = screened(xp, x.astype(xp.float64))
-        return voided(xp, _small_determinant(xp, x), is_finite)
+        x, is_finite = finite_or_identity(xp, x.astype(xp.float64))
+        return nan_unless(xp, _small_determinant(xp, x), is_finite)
     scaled = equilibrated(xp, x)
     sign, logarithm = matrices.slogdet(xp, scaled.matrix)
     exponent = None if scaled.rows is None else _total(scaled)[..., 0, 0]
@@ -49,8 +56,8 @@ def matrix_determinant(xp: Namespace, x: Array) -> Array:
         sign, logarithm = matrices.slogdet(xp, shifted(xp, scaled.matrix, -shift[..., None, None]))
         exponent = shift * x.shape[-1] + (0 if exponent is None else exponent)
     if exponent is None:
-        return voided(xp, sign * xp.exp(logarithm), scaled.is_finite)
-    return voided(xp, _times_exp(xp, sign, logarithm, exponent), scaled.is_finite)
+        return nan_unless(xp, sign * xp.exp(logarithm), scaled.is_finite)
+    return nan_unless(xp, _times_exp(xp, sign, logarithm, exponent), scaled.is_finite)
 
 
 def _small_determinant(xp: Namespace, x: Array) -> Array:
@@ -75,7 +82,7 @@ def log_matrix_determinant(xp: Namespace, x: Array) -> Array:
     _, logarithm = matrices.slogdet(xp, scaled.matrix)
     if scaled.rows is not None:
         logarithm = logarithm + _LN_2 * _total(scaled)[..., 0, 0]
-    return voided(xp, logarithm, scaled.is_finite)
+    return nan_unless(xp, logarithm, scaled.is_finite)
 
 
 @kernel("cofactors", scratch=copies(22), cost=CUBIC, flops=cubic(30))
@@ -84,14 +91,14 @@ def cofactors(xp: Namespace, x: Array) -> Array:
         return x.copy()
     x = x.astype(xp.float64, copy=False)
     if x.shape[-1] <= _WRITTEN_OUT:
-        x, is_finite = screened(xp, x)
-        return voided(xp, _small_cofactors(xp, x), is_finite)
+        x, is_finite = finite_or_identity(xp, x)
+        return nan_unless(xp, _small_cofactors(xp, x), is_finite)
     scaled = equilibrated(xp, x)
     left, pivots, right, sign, logarithm = _diagonalized(xp, scaled, omitted=1)
     if right is not None:
         left = right * _ratios(xp, pivots, -1)[..., None, :] @ left
     values = sign * transposed(xp, left)
-    return voided(xp, _times_exp(xp, values, logarithm, _of_minors(scaled)), scaled.is_finite)
+    return nan_unless(xp, _times_exp(xp, values, logarithm, _of_minors(scaled)), scaled.is_finite)
 
 
 def _slopes_flops(x: Array, gradient: Array) -> int:
@@ -106,8 +113,8 @@ def cofactors_bp(xp: Namespace, x: Array, gradient: Array) -> Array:
         return x.copy()
     x, gradient = (v.astype(xp.float64, copy=False) for v in (x, gradient))
     if x.shape[-1] <= _WRITTEN_OUT:
-        x, is_finite = screened(xp, x)
-        return voided(xp, _small_slopes(xp, x, gradient), is_finite)
+        x, is_finite = finite_or_identity(xp, x)
+        return nan_unless(xp, _small_slopes(xp, x, gradient), is_finite)
     scaled = equilibrated(xp, x)
     form, direction, exponent = _diagonalized(xp, scaled, omitted=2), gradient, None
     if scaled.rows is not None:
@@ -121,7 +128,7 @@ def cofactors_bp(xp: Namespace, x: Array, gradient: Array) -> Array:
         if which.any():
             better = _slopes_by_entries(xp, x[which], gradient[which])
             slopes[which] = xp.where(xp.isnan(better), slopes[which], better)
-    return voided(xp, slopes, scaled.is_finite)
+    return nan_unless(xp, slopes, scaled.is_finite)
 
 
 def _slopes_by_entries(xp: Namespace, x: Array, direction: Array) -> Array:
@@ -196,15 +203,19 @@ def _diagonalized(xp: Namespace, scaled: Equilibrated, omitted: int) -> _Diagona
     x = scaled.matrix
     left = equilibration.solve(xp, scaled, identity(xp, x.shape[-2:], x.dtype))
     sign, logarithm = (xp.asarray(part) for part in matrices.slogdet(xp, x))
-    is_unsound = ~(abs(x).max(axis=(-2, -1)) * abs(left).max(axis=(-2, -1)) < _WELL_CONDITIONED)
+    is_ill_conditioned = ~(
+        abs(x).max(axis=(-2, -1)) * abs(left).max(axis=(-2, -1)) < _WELL_CONDITIONED
+    )
     pivots = right = None
-    if is_unsound.any():
+    if is_ill_conditioned.any():
         method = _by_elimination if x.shape[-1] <= _ELIMINATED else _by_svd
-        found = method(xp, x[is_unsound])
+        found = method(xp, x[is_ill_conditioned])
         pivots, right = xp.ones(x.shape[:-1]), identity(xp, x.shape, x.dtype)
-        left[is_unsound], pivots[is_unsound], right[is_unsound] = found
-        sign[is_unsound] = matrices.slogdet(xp, found[0])[0] * matrices.slogdet(xp, found[2])[0]
-        logarithm[is_unsound] = xp.log(found[1][..., :-omitted]).sum(axis=-1)
+        left[is_ill_conditioned], pivots[is_ill_conditioned], right[is_ill_conditioned] = found
+        sign[is_ill_conditioned] = (
+            matrices.slogdet(xp, found[0])[0] * matrices.slogdet(xp, found[2])[0]
+        )
+        logarithm[is_ill_conditioned] = xp.log(found[1][..., :-omitted]).sum(axis=-1)
     return _Diagonalized(left, pivots, right, sign[..., None, None], logarithm[..., None, None])
 
 
@@ -214,7 +225,7 @@ def _by_svd(xp: Namespace, x: Array) -> tuple[Array, Array, Array]:
 
 
 def _by_elimination(xp: Namespace, x: Array) -> tuple[Array, Array, Array]:
-    """With complete pivoting, which leaves any zeros for last.
+    """Diagonalizes x with complete pivoting, which leaves any zeros for last.
 
     x is bordered by two identities, which record what is done to its rows and to its columns.
     """
@@ -241,15 +252,15 @@ def _ratios(xp: Namespace, pivots: Array, place: int) -> Array:
 
 
 def _slopes(xp: Namespace, form: _Diagonalized, direction: Array) -> Array:
-    """Of the cofactors, over e^logarithm."""
+    """The derivative of the cofactors along a direction, over e^logarithm."""
     left, pivots, right, sign, _ = form
-    flip, moved = partial(transposed, xp), left @ direction
+    transpose, moved = partial(transposed, xp), left @ direction
     if right is None:
         trace = moved.diagonal(0, -2, -1).sum(axis=-1)[..., None, None]
-        return sign * flip(trace * left - moved @ left)
+        return sign * transpose(trace * left - moved @ left)
     moved = moved @ right
     # For i < j, the product of all pivots but those two, over that of all but the last two.
     others = xp.triu(_ratios(xp, pivots, -2)[..., None] * _ratios(xp, pivots, -1)[..., None, :], 1)
-    others = others + flip(others)
+    others = others + transpose(others)
     diagonal = others @ moved.diagonal(0, -2, -1)[..., None]
-    return sign * flip(right @ (diagonal * xp.eye(left.shape[-1]) - others * moved) @ left)
+    return sign * transpose(right @ (diagonal * xp.eye(left.shape[-1]) - others * moved) @ left)

@@ -15,7 +15,7 @@ from opwire_kernels import isolation
 from opwire_kernels.cancellation import checkpoint
 from opwire_kernels.extended import is_on_host, shifted
 from opwire_kernels.portable import matrices
-from opwire_kernels.portable.matrices import screened, transposed
+from opwire_kernels.portable.matrices import finite_or_identity, transposed
 from opwire_kernels.table import Array, Namespace
 
 _PAST_ANY_RANGE = 4096
@@ -43,7 +43,7 @@ class Equilibrated(NamedTuple):
 
 
 def equilibrated(xp: Namespace, x: Array) -> Equilibrated:
-    """Square matrices, screened, and in float64 if any was scaled."""
+    """Square matrices, scaled if they need it and then in float64. See `finite_or_identity`."""
     spread = tolerated_spread(x)
     top, bound = largest(x), _MODERATE[x.dtype.itemsize]
     if top < bound:
@@ -53,7 +53,7 @@ def equilibrated(xp: Namespace, x: Array) -> Equilibrated:
             return Equilibrated(x, np.True_)
         if not _is_badly_scaled(xp, x[(diagonal < least).any(axis=-1)], spread).any():
             return Equilibrated(x, np.True_)
-    x, is_finite = screened(xp, x)
+    x, is_finite = finite_or_identity(xp, x)
     is_bad = _is_badly_scaled(xp, x, spread)
     if not is_bad.any():
         return Equilibrated(x, is_finite)
@@ -74,7 +74,7 @@ def equilibrated(xp: Namespace, x: Array) -> Equilibrated:
 
 
 def solve(xp: Namespace, a: Equilibrated, b: Array) -> Array:
-    """For a's scaled matrix.
+    """Solves a system with a's scaled matrix.
 
     In block order no pivot comes from another block, so an unknown takes no rounding error from
     equations that do not bear on it. Undoing the scaling could make such an error vast.
@@ -177,7 +177,7 @@ def smallest(x: Array) -> float:
 
 
 def _is_short(x: Array) -> bool:
-    """Then most of a reduction's time is its start, and NumPy's argmax starts much sooner."""
+    """On a short array a reduction's overhead dominates, and NumPy's argmax has the least."""
     return x.size < 1 << 12 and is_on_host(x)
 
 

@@ -16,7 +16,7 @@ _GRADED_FROM = 2.0**8
 
 def singular_values(xp: Namespace, a: Array) -> Array:
     s = matrices.singular_values(xp, a)
-    if (which := _in_doubt(xp, a, s[..., -1], s[..., 0])) is not None:
+    if (which := _to_redo(xp, a, s[..., -1], s[..., 0])) is not None:
         s[which] = matrices.singular_values(xp, _sorted(xp, a[which], -2, -1)[0])
     return s
 
@@ -24,7 +24,7 @@ def singular_values(xp: Namespace, a: Array) -> Array:
 def svd(xp: Namespace, a: Array, *, full: bool = False) -> tuple[Array, ...]:
     """u, s and v transposed."""
     u, s, vt = matrices.svd(xp, a, full=full)
-    if (which := _in_doubt(xp, a, s[..., -1], s[..., 0])) is not None:
+    if (which := _to_redo(xp, a, s[..., -1], s[..., 0])) is not None:
         a, rows, columns = _sorted(xp, a[which], -2, -1)
         left, s[which], right = matrices.svd(xp, a, full=full)
         u[which], vt[which] = _unsorted(xp, left, rows, -2), _unsorted(xp, right, columns, -1)
@@ -35,7 +35,7 @@ def qr(xp: Namespace, a: Array, *, full: bool) -> tuple[Array, ...]:
     q, r = matrices.qr(xp, a, full=full)
     sizes = abs(r.diagonal(0, -2, -1))
     if smallest(sizes) < largest(sizes) / tolerated_spread(a):
-        which = _in_doubt(xp, a, sizes.min(axis=-1), sizes.max(axis=-1))
+        which = _to_redo(xp, a, sizes.min(axis=-1), sizes.max(axis=-1))
         if which is not None:
             a, rows = _sorted(xp, a[which], -2)
             left, r[which] = matrices.qr(xp, a, full=full)
@@ -47,7 +47,7 @@ def eig(a: Array) -> tuple[Array, Array]:
     """On the host. Sorting the matrix does not change the order of the eigenvalues."""
     values, vectors = _eig(a)
     sizes = abs(values)
-    if (which := _in_doubt(np, a, sizes.min(axis=-1), sizes.max(axis=-1))) is not None:
+    if (which := _to_redo(np, a, sizes.min(axis=-1), sizes.max(axis=-1))) is not None:
         a, order = by_diagonal(a[which])
         better, columns = _eig(a)
         ranks = values[which].argsort(axis=-1).argsort(axis=-1)
@@ -73,7 +73,7 @@ def permuted(a: Array, order: Array) -> Array:
     return np.take_along_axis(np.take_along_axis(a, order[..., None], -2), order[..., None, :], -1)
 
 
-def _in_doubt(xp: Namespace, a: Array, least: Array, most: Array) -> Array:
+def _to_redo(xp: Namespace, a: Array, least: Array, most: Array) -> Array:
     """Which matrices to factor again, given the range of their results. None if there are none."""
     is_wide = least < most / tolerated_spread(a)
     if not is_wide.any():

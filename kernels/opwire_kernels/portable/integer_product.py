@@ -23,7 +23,7 @@ def _pays(x: Array, y: Array, result_size: int, inner: int) -> bool:
 
 
 def product(xp: Namespace, x: Array, y: Array) -> Array:
-    """It wraps as the dtype does. The digits are so short that no sum of products is rounded."""
+    """x @ y, wrapping as the dtype does. Its digits are so short that no sum is rounded."""
     shape = product_shape(x.shape, y.shape)
     if not _pays(x, y, math.prod(shape), x.shape[-1]):
         return xp.matmul(x, y)
@@ -36,7 +36,7 @@ def product(xp: Namespace, x: Array, y: Array) -> Array:
 
 
 def _digits(xp: Namespace, x: Array, width: int, bits: int) -> Iterator[tuple[int, Array]]:
-    """Those that start within so many bits, each with its place. The highest has the sign."""
+    """x's digits that start within so many bits, each with its place. The last has the sign."""
     x = x.astype(xp.int64, copy=False)
     used = max(-x.min().item(), x.max().item()).bit_length()
     for place in range(0, min(used, bits), width):

@@ -91,7 +91,7 @@ def qr(xp: Namespace, a: Array, *, full: bool) -> tuple[Array, Array]:
 
 
 def singular_values(xp: Namespace, a: Array) -> tuple[Array]:
-    """Those of R. For few of them NumPy holds the GIL, which is brief if the matrix is square."""
+    """By way of QR. NumPy holds the GIL to find few values, which is brief for the square R."""
     tall = _in_columns(a if a.shape[0] > a.shape[1] else a.T)
     scale = max(tall.max(), -tall.min()) or 1  # Unlike the SVD, QR may overflow.
     tall /= scale

@@ -1,3 +1,5 @@
+"""Local response normalization, right even where a square is out of range."""
+
 from functools import partial
 from typing import Any
 
@@ -42,7 +44,7 @@ def lrn_bp(
 
 
 def _window_sums(xp: Namespace, depth: int, x: Number) -> Number:
-    """From sums over spans of 1, 2, 4 and so on. Differences of a running sum would cancel."""
+    """Adds up spans of 1, 2, 4 and so on, since differences of a running sum would cancel."""
     size = x.shape[-1]
     depth = min(depth, size - 1)
 

@@ -49,7 +49,7 @@ def cubic(weight: int) -> Callable[..., int]:
     return lambda x, *_, **__: factoring_flops(x.shape, weight)
 
 
-def screened(xp: Namespace, x: Array) -> tuple[Array, Array]:
+def finite_or_identity(xp: Namespace, x: Array) -> tuple[Array, Array]:
     """x with the identity in place of each matrix that is not finite, and which ones were kept.
 
     On a NaN or an infinity, libraries disagree, and some never return.
@@ -60,7 +60,7 @@ def screened(xp: Namespace, x: Array) -> tuple[Array, Array]:
     return xp.where(is_finite[..., None, None], x, xp.eye(*x.shape[-2:], dtype=x.dtype)), is_finite
 
 
-def voided(xp: Namespace, result: Array, is_valid: Array) -> Array:
+def nan_unless(xp: Namespace, result: Array, is_valid: Array) -> Array:
     """The result with NaN wherever a mask over its leading axes is false."""
     if is_valid.all() if is_valid.ndim else is_valid:
         return result
@@ -95,7 +95,7 @@ def solve_triangular(xp: Namespace, a: Array, b: Array, *, lower: bool) -> Array
 
 
 def slogdet(xp: Namespace, a: Array) -> tuple[Array, ...]:
-    """In float64, since a determinant is then found from its logarithm."""
+    """The sign and log determinant, in float64, since a determinant is computed from them."""
     a = a.astype(xp.float64, copy=False)
     if _is_large(a):
         return lapack.each(partial(lapack.slogdet, xp), a)
@@ -110,7 +110,7 @@ def cholesky(xp: Namespace, a: Array) -> Array:
     wanted = xp.diagonal(a, 0, -2, -1)
     error = abs(xp.square(factor).sum(axis=-1) - wanted)
     is_close = error <= 4 * (a.shape[-1] + 2) * (limits.eps * wanted + limits.tiny)
-    return voided(xp, factor, (is_close & (xp.diagonal(factor, 0, -2, -1) > 0)).all(axis=-1))
+    return nan_unless(xp, factor, (is_close & (xp.diagonal(factor, 0, -2, -1) > 0)).all(axis=-1))
 
 
 def qr(xp: Namespace, a: Array, *, full: bool) -> tuple[Array, ...]:
@@ -121,7 +121,7 @@ def qr(xp: Namespace, a: Array, *, full: bool) -> tuple[Array, ...]:
 
 @contextmanager
 def converging() -> Iterator[None]:
-    """Around an iterative routine, which on a finite matrix hardly ever fails."""
+    """Reports an iterative routine's failure to converge, which is rare on a finite matrix."""
     try:
         yield
     except np.linalg.LinAlgError as error:

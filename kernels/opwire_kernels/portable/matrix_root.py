@@ -1,3 +1,5 @@
+"""The square root of a matrix, by way of its Schur form, and that root's gradient."""
+
 import cmath
 from functools import partial
 
@@ -13,7 +15,14 @@ from opwire_kernels.portable.equilibration import (
     smallest,
 )
 from opwire_kernels.portable.grading import by_diagonal, permuted
-from opwire_kernels.portable.matrices import CUBIC, converging, copies, cubic, screened, voided
+from opwire_kernels.portable.matrices import (
+    CUBIC,
+    converging,
+    copies,
+    cubic,
+    finite_or_identity,
+    nan_unless,
+)
 from opwire_kernels.portable.schur import (
     eigenvalue_sizes,
     is_block,
@@ -39,7 +48,7 @@ def sqrtm(xp: Namespace, x: Array) -> Array:
     """CuPy has no Schur form. SciPy's root holds the GIL, and warns of a singular matrix."""
     if not x.size:
         return x.copy()
-    x, is_finite = screened(xp, x)
+    x, is_finite = finite_or_identity(xp, x)
     error = x.shape[-1] * max(4 * float(np.finfo(x.dtype).eps), _EIGENVALUE_ERROR)
     x, half = x.astype(float, copy=False), None
     if not is_moderate(x):
@@ -49,7 +58,7 @@ def sqrtm(xp: Namespace, x: Array) -> Array:
         root, is_real = _symmetric_roots(x, error)
     else:
         root, is_real = lapack.each(partial(_root, xp, error), x)
-    return voided(xp, root if half is None else shifted(xp, root, half), is_finite & is_real)
+    return nan_unless(xp, root if half is None else shifted(xp, root, half), is_finite & is_real)
 
 
 def _symmetric_roots(x: Array, error: float) -> tuple[Array, Array]:
@@ -155,14 +164,14 @@ def _join_roots(xp: Namespace, t: Array, k: int) -> None:
 def sqrtm_bp(xp: Namespace, x: Array, gradient: Array) -> Array:
     if not x.size:
         return x.copy()
-    x, is_finite = screened(xp, x)
+    x, is_finite = finite_or_identity(xp, x)
     exponent = None
     if not (is_moderate(x) and is_moderate(gradient)):
         (x, of_x), (gradient, of_g) = (normalized(xp, v, (-2, -1)) for v in (x, gradient))
         exponent = of_g - of_x
     result, is_unique = lapack.each(partial(_root_gradient, xp), x, gradient)
     result = result if exponent is None else shifted(xp, result, exponent)
-    return voided(xp, result, is_finite & is_unique)
+    return nan_unless(xp, result, is_finite & is_unique)
 
 
 def _root_gradient(xp: Namespace, root: Array, gradient: Array) -> tuple[Array, Array]:

@@ -1,3 +1,5 @@
+"""Softmax, its logarithm and their gradients, accurate even where a probability rounds to 1."""
+
 from collections.abc import Callable
 from functools import partial
 
@@ -5,7 +7,7 @@ from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
 DOMINANT = 0.75
-"""At most one probability is above this, and only such a one can swallow the others."""
+"""At most one probability is above this, and only beside it are the others lost in rounding."""
 
 
 @kernel("softmax", scratch=32)
@@ -22,7 +24,7 @@ def log_softmax(xp: Namespace, x: Array, *, axis: tuple[int, ...]) -> Array:
     if not x.size:
         return x.copy()
     shifted = x - xp.max(x, axis=axis, keepdims=True)
-    # The largest terms, each 1, are counted apart so that they do not swallow the small ones.
+    # The largest terms, each 1, are counted apart or the small ones would round away.
     is_top = shifted == 0
     rest = xp.sum(xp.exp(shifted) - is_top, axis=axis, dtype=xp.float64, keepdims=True)
     rest += xp.sum(is_top, axis=axis, keepdims=True) - 1
@@ -44,7 +46,7 @@ def softmax_grad(xp: Namespace, x: Array, gradient: Array, *, axis: tuple[int, .
     if xp.isfinite(plain := slopes(x, gradient)).all():
         return plain
     del plain
-    return _carefully(xp, slopes, x, xp.where(x == 0, 0, gradient), axis)
+    return _rescaled(xp, slopes, x, xp.where(x == 0, 0, gradient), axis)
 
 
 @kernel("log_softmax_grad", scratch=56)
@@ -62,14 +64,14 @@ def log_softmax_grad(xp: Namespace, x: Array, gradient: Array, *, axis: tuple[in
     if xp.isfinite(plain := slopes(x, gradient)).all():
         return plain
     del plain
-    return _carefully(xp, slopes, x, gradient, axis)
+    return _rescaled(xp, slopes, x, gradient, axis)
 
 
 def _total(xp: Namespace, axis: tuple[int, ...], terms: Array) -> Array:
     return xp.sum(terms, axis=axis, dtype=xp.float64, keepdims=True).astype(terms.dtype)
 
 
-def _carefully(
+def _rescaled(
     xp: Namespace, slopes: Callable[..., Array], x: Array, g: Array, axis: tuple[int, ...]
 ) -> Array:
     """The slopes are linear in g, so a huge g is scaled down, and one that is all 0 gives 0."""

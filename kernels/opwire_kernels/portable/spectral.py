@@ -1,3 +1,5 @@
+"""Singular values and eigenvalues, with vectors of a fixed sign, and their gradients."""
+
 from functools import cache
 
 import numpy as np
@@ -5,7 +7,14 @@ import numpy as np
 from opwire_kernels.cancellation import checkpoint
 from opwire_kernels.portable import grading, matrices
 from opwire_kernels.portable.diagonal import identity
-from opwire_kernels.portable.matrices import CUBIC, copies, cubic, screened, transposed, voided
+from opwire_kernels.portable.matrices import (
+    CUBIC,
+    copies,
+    cubic,
+    finite_or_identity,
+    nan_unless,
+    transposed,
+)
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.portable.ties import (
     gradient_at_defect,
@@ -31,9 +40,9 @@ def svd(xp: Namespace, x: Array, *, full_uv: bool, compute_uv: bool) -> tuple[Ar
         lengths = (rows, columns) if compute_uv else ()
         bases = [identity(xp, (*batch, n, n if full_uv else least), x.dtype) for n in lengths]
         return xp.zeros((*batch, least), x.dtype), *bases
-    x, is_finite = screened(xp, x)
+    x, is_finite = finite_or_identity(xp, x)
     if not compute_uv:
-        return (voided(xp, grading.singular_values(xp, x), is_finite),)
+        return (nan_unless(xp, grading.singular_values(xp, x), is_finite),)
     u, s, vt = grading.svd(xp, x, full=full_uv)
     v = transposed(xp, vt)
     signs = xp.sign(_largest_entries(xp, u))
@@ -41,15 +50,15 @@ def svd(xp: Namespace, x: Array, *, full_uv: bool, compute_uv: bool) -> tuple[Ar
     v[..., :least] *= signs[..., :least]
     if v.shape[-1] > least:
         v[..., least:] *= xp.sign(_largest_entries(xp, v[..., least:]))
-    return tuple([voided(xp, factor, is_finite) for factor in (s, u, v)])
+    return tuple([nan_unless(xp, factor, is_finite) for factor in (s, u, v)])
 
 
-def _svd_bp_flops(s: Array, u: Array, v: Array, *_: Array, eps: float) -> int:
+def _gradient_flops(s: Array, u: Array, v: Array, *_: Array, eps: float) -> int:
     return int(12 * u.size * v.shape[-2])
 
 
-@kernel("svd_bp", scratch=96, cost=CUBIC, flops=_svd_bp_flops, splits=True)
-def svd_bp(
+@kernel("svd_gradient", scratch=96, cost=CUBIC, flops=_gradient_flops, splits=True)
+def svd_gradient(
     xp: Namespace, s: Array, u: Array, v: Array, ds: Array, *incoming: Array, eps: float
 ) -> tuple[Array, Array, Array]:
     """`incoming` is the gradients of u and v, and then their rates if there are any."""
@@ -71,8 +80,8 @@ def svd_bp(
     fractions, width = _fractions(xp, s, u, v, du, dv), tie_width(s, eps)[..., None, :]
     is_pair, middle = xp.arange(n) != xp.arange(n)[:, None], 0
     for k, (x, y) in enumerate(fractions[:2]):
-        turns, is_limit[k] = quotient(k, x, y, (abs(y) <= width) & is_pair)
-        middle = middle + 0.25 * turns
+        rotations, is_limit[k] = quotient(k, x, y, (abs(y) <= width) & is_pair)
+        middle = middle + 0.25 * rotations
     left = xp.matmul(u, xp.where(is_pair, middle, ds[..., None, :]))
     if len(fractions) == 2:
         return xp.matmul(left, transposed(xp, v)), *is_limit
@@ -87,7 +96,7 @@ def svd_bp(
 def _fractions(
     xp: Namespace, s: Array, u: Array, v: Array, du: Array, dv: Array
 ) -> list[tuple[Array, Array]]:
-    """For turning u and v together, and apart, and for turning the taller out of its span."""
+    """Numerators and divisors for rotating u and v together, apart, and out of their span."""
     in_u, in_v = xp.matmul(transposed(xp, u), du), xp.matmul(transposed(xp, v), dv)
     row, column = 0.5 * s[..., None, :], 0.5 * s[..., None]  # A whole sum may overflow.
     pairs = (in_u + in_v, row - column), (in_u - in_v, row + column)
@@ -105,17 +114,19 @@ def _largest_rows(xp: Namespace, vectors: Array) -> Array:
 
 
 def _largest_entries(xp: Namespace, vectors: Array) -> Array:
-    """Of each column, as a row."""
+    """The largest entry of each column, as a row."""
     return xp.take_along_axis(vectors, _largest_rows(xp, vectors), axis=-2)
 
 
 @kernel("eig", scratch=copies(24), cost=CUBIC, flops=cubic(40), on_host=True)
 def eig(xp: Namespace, x: Array) -> tuple[Array, ...]:
-    """CuPy's needs a recent cuSOLVER, and promises no order."""
+    """On the host, since CuPy's eig needs a recent cuSOLVER, and promises no order."""
     if not x.size:
         return np.zeros((*x.shape[:-1], 2), x.dtype), np.zeros((*x.shape, 2), x.dtype)
-    x, is_finite = screened(xp, x)
-    return tuple([voided(xp, np.stack([z.real, z.imag], -1), is_finite) for z in _eigenpairs(x)])
+    x, is_finite = finite_or_identity(xp, x)
+    return tuple(
+        [nan_unless(xp, np.stack([z.real, z.imag], -1), is_finite) for z in _eigenpairs(x)]
+    )
 
 
 def _eigenpairs(x: Array) -> tuple[Array, Array]:
@@ -138,13 +149,13 @@ def eig_bp(
 ) -> Array:
     if not x.size:
         return x.copy()
-    x, is_finite = screened(xp, x)
+    x, is_finite = finite_or_identity(xp, x)
     values, vectors = _eigenpairs(x)
     adjoint = vectors.mT.conj()
     if grad_vectors is None:
         mixed = np.zeros_like(vectors)
     else:
-        mixed = _turns(values, vectors, _complex(grad_vectors), rates, np.finfo(x.dtype).eps)
+        mixed = _rotations(values, vectors, _complex(grad_vectors), rates, np.finfo(x.dtype).eps)
     places = np.arange(x.shape[-1])
     mixed[..., places, places] = _complex(grad_values)
     result = matrices.solve(xp, adjoint, mixed @ adjoint).real.copy()
@@ -154,11 +165,11 @@ def eig_bp(
             parts = x[at], values[at], vectors[at], _complex(grad_values[at]), is_defective[at]
             uses_vectors = grad_vectors is not None and grad_vectors[at].any()
             result[at] = np.nan if uses_vectors else gradient_at_defect(*parts, nonlinear)
-    return voided(xp, result, is_finite)
+    return nan_unless(xp, result, is_finite)
 
 
-def _turns(values: Array, vectors: Array, gradient: Array, rates: Array, eps: float) -> Array:
-    """What the vectors' gradient asks of each pair, over its gap. The diagonal is undefined."""
+def _rotations(values: Array, vectors: Array, gradient: Array, rates: Array, eps: float) -> Array:
+    """The vectors' gradient for each pair, over that pair's gap. The diagonal is undefined."""
     adjoint, n = vectors.mT.conj(), values.shape[-1]
     halves = values.conj() / 2  # A whole gap may overflow.
     gaps, steps = halves[..., None, :] - halves[..., None], np.arange(n) - np.arange(n)[:, None]
@@ -172,7 +183,7 @@ def _turns(values: Array, vectors: Array, gradient: Array, rates: Array, eps: fl
 
 
 def _error(gradient: Array, eps: float) -> Array:
-    """Of the inner products of its columns with unit vectors."""
+    """The rounding error in the inner products of the gradient's columns with unit vectors."""
     return 8 * gradient.shape[-2] ** 0.5 * eps * abs(gradient).max(axis=(-2, -1), keepdims=True)
 
 

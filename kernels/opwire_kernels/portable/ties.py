@@ -47,7 +47,7 @@ def lack_eigenvectors(values: Array, vectors: Array) -> Array:
 def gradient_at_defect(
     x: Array, values: Array, vectors: Array, gradient: Array, is_defective: Array, nonlinear: bool
 ) -> Array:
-    """Of one matrix's eigenvalues, if its eigenvectors have no inverse to give the left ones.
+    """The gradient of one matrix's eigenvalues, where its eigenvectors cannot be inverted.
 
     The loss may use the defective eigenvalues only through their sum, which the trace gives.
     """

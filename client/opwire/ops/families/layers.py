@@ -1,10 +1,15 @@
-"""Layers of neural networks: dense layers, biases, embeddings and local response normalization."""
+"""Layers of neural networks: dense layers, biases, embeddings, batch norm and LRN."""
+
+from collections.abc import Iterable
+from typing import Any
 
 from opwire.autodiff.pullback import pullback
+from opwire.composites.batch_norm import batch_norm, batch_norm_bp, fused_batch_norm
 from opwire.composites.layers import bias_add, embedding_lookup
 from opwire.ir.definition import composite
 from opwire.ir.node import Value
 from opwire.ir.params import Flag, Floats
+from opwire.ops.api.convention import Convention, Fields
 from opwire.ops.api.declare import declare
 from opwire.primitives.local_response import lrn, lrn_bp, neighbor_sum
 from opwire.primitives.matmul import xw_plus_b
@@ -25,6 +30,26 @@ def xw_plus_b_bp(
     return pullback(y, [x, weights, bias], gradient=gradient)
 
 
+def _set_flags(fields: Fields) -> None:
+    """By default, batch norm's flags say which of gamma and beta were given."""
+    for name in "gamma", "beta":
+        if fields[f"apply_{name}"] is None:
+            fields[f"apply_{name}"] = fields[name] is not None
+
+
+def _beta_without_gamma(convention: Convention, count: int, args: Fields) -> Iterable[str]:
+    fields = list(convention.regular_fields(count))
+    if "beta" not in fields and args.get("apply_gamma") in (False,):
+        return ["beta" if field == "gamma" else field for field in fields]
+    return fields
+
+
+_BATCH_NORM: dict[str, Any] = {
+    "i_args": "apply_gamma apply_beta",
+    "also_named": {"apply_gamma": "apply_scale", "apply_beta": "apply_offset"},
+    "prepare": _set_flags,
+    "tensor_fields": _beta_without_gamma,
+}
 _NCHW, _TRANSPOSE = {"nchw": "is_nchw"}, {"transpose_weights": "b_transpose"}
 
 declare("BiasAdd", bias_add, aliases="bias_add", tensorflow="BiasAdd BiasAddV1", also_named=_NCHW)
@@ -32,6 +57,14 @@ declare("BiasAddGrad", biasadd_bp, aliases="BiasAddGrad", also_named=_NCHW)
 declare("XwPlusB", xw_plus_b, i_args="transpose_weights", also_named=_TRANSPOSE)
 declare("XwPlusBBp", xw_plus_b_bp, i_args="transpose_weights", also_named=_TRANSPOSE)
 declare("EmbeddingLookup", embedding_lookup)
+declare("BatchNorm", batch_norm, onnx="BatchNormalization", **_BATCH_NORM)
+declare("BatchNormDerivative", batch_norm_bp, **_BATCH_NORM)
+declare(
+    "FusedBatchNorm",
+    fused_batch_norm,
+    tensorflow="FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3",
+    i_args="data_format is_training",
+)
 declare("NeighborSum", neighbor_sum)
 declare(
     "LocalResponseNormalization",

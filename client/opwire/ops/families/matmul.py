@@ -7,7 +7,7 @@ from opwire.autodiff.backward import Grads, backward
 from opwire.autodiff.pullback import pullback
 from opwire.core.dtypes import FLOAT32, is_half
 from opwire.core.errors import Naming, mismatch
-from opwire.ir.definition import by_name, composite
+from opwire.ir.definition import composite
 from opwire.ir.node import Value
 from opwire.ir.params import Axes, Dynamic, Flag, Floats, Numbers, Scalar, Shaped
 from opwire.ir.rules import broadcast, check_ndim
@@ -15,9 +15,8 @@ from opwire.ops.api.convention import I_ARGS, Convention, Fields, Lists
 from opwire.ops.api.declare import declare
 from opwire.ops.api.op_type import OpType
 from opwire.primitives.matmul import cross, matmul, scaled_matmul, tensordot
-from opwire.primitives.shape import identity, is_one_value
-
-fma, broadcast_to = by_name("fma"), by_name("broadcast_to")
+from opwire.primitives.scaling import fma
+from opwire.primitives.shape import broadcast_to, identity, is_one_value
 
 _CBLAS_TRANSPOSES = {111: False, 112: True}
 

@@ -1,3 +1,5 @@
+"""Linear systems and least squares, for matrices of any scale."""
+
 import math
 from collections.abc import Callable
 from functools import partial
@@ -6,7 +8,6 @@ import numpy as np
 
 from opwire_kernels.extended import Extended, shifted
 from opwire_kernels.portable import equilibration, grading, matrices
-from opwire_kernels.portable.diagonal import identity
 from opwire_kernels.portable.equilibration import (
     Equilibrated,
     equilibrated,
@@ -14,7 +15,12 @@ from opwire_kernels.portable.equilibration import (
     is_moderate,
     normalized,
 )
-from opwire_kernels.portable.matrices import CUBIC, copies, cubic, screened, transposed, voided
+from opwire_kernels.portable.matrices import (
+    CUBIC,
+    finite_or_identity,
+    nan_unless,
+    transposed,
+)
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
@@ -84,7 +90,7 @@ def lstsq(xp: Namespace, a: Array, b: Array, *, ridge: float) -> Array:
             weights = xp.where(s <= noise * s[..., :1], 0, 1 / (s + ridge / s))
             return _checked(xp, _weighted(xp, u, weights, vt, b), np.True_)
 
-    a, is_finite = screened(xp, a)
+    a, is_finite = finite_or_identity(xp, a)
     (a, of_a), (b, of_b) = normalized(xp, a, (-2, -1)), normalized(xp, b, -2)
     u, s, vt = grading.svd(xp, a)
     is_zero = s <= noise * s[..., :1]
@@ -110,12 +116,5 @@ def _checked(xp: Namespace, x: Array, is_valid: Array) -> Array:
     """How far a NaN or a zero pivot spreads depends on the library, so make it the whole column."""
     is_finite = xp.isfinite(x)
     if not is_finite.all():
-        x = voided(xp, x, is_finite.all(axis=-2, keepdims=True))
-    return x if is_valid.all() else voided(xp, x, is_valid[..., None, None])
-
-
-@kernel("matrix_inverse", scratch=copies(13), cost=CUBIC, flops=cubic(3))
-def matrix_inverse(xp: Namespace, x: Array) -> Array:
-    if not x.size:
-        return x.copy()
-    return solve(xp, x, identity(xp, x.shape[-2:], x.dtype), adjoint=False)
+        x = nan_unless(xp, x, is_finite.all(axis=-2, keepdims=True))
+    return x if is_valid.all() else nan_unless(xp, x, is_valid[..., None, None])

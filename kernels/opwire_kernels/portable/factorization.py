@@ -1,3 +1,5 @@
+"""The Cholesky, LU and QR factorizations, for matrices of any scale."""
+
 import math
 
 import numpy as np
@@ -14,7 +16,14 @@ from opwire_kernels.portable.equilibration import (
     normalized,
     smallest,
 )
-from opwire_kernels.portable.matrices import CUBIC, copies, cubic, screened, transposed, voided
+from opwire_kernels.portable.matrices import (
+    CUBIC,
+    copies,
+    cubic,
+    finite_or_identity,
+    nan_unless,
+    transposed,
+)
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
@@ -23,13 +32,13 @@ from opwire_kernels.table import Array, Namespace
 def cholesky(xp: Namespace, x: Array) -> Array:
     if not x.size:
         return x.copy()
-    x, is_finite = screened(xp, x)
+    x, is_finite = finite_or_identity(xp, x)
     diagonal = x.diagonal(0, -2, -1)
     if smallest(diagonal) > np.finfo(x.dtype).tiny * 2.0**32:
-        return voided(xp, _cholesky(xp, x), is_finite)
+        return nan_unless(xp, _cholesky(xp, x), is_finite)
     rows = (exponents(xp, diagonal) // 2)[..., None]  # Squares would be subnormal.
-    x, is_bounded = screened(xp, shifted(xp, x, -rows - transposed(xp, rows)))
-    return voided(xp, shifted(xp, _cholesky(xp, x), rows), is_finite & is_bounded)
+    x, is_bounded = finite_or_identity(xp, shifted(xp, x, -rows - transposed(xp, rows)))
+    return nan_unless(xp, shifted(xp, _cholesky(xp, x), rows), is_finite & is_bounded)
 
 
 def _cholesky(xp: Namespace, x: Array) -> Array:
@@ -39,17 +48,17 @@ def _cholesky(xp: Namespace, x: Array) -> Array:
 
 @kernel("lu", scratch=copies(16), cost=CUBIC, flops=cubic(1), on_host=True)
 def lu(xp: Namespace, x: Array) -> tuple[Array, Array]:
-    """CuPy's takes no batches, and warns of a singular matrix."""
+    """On the host, since CuPy's LU takes no batches, and warns of a singular matrix."""
     if not x.size:
         return x.copy(), np.zeros(x.shape[:-1], np.int64)
-    x, is_finite = screened(xp, x)
+    x, is_finite = finite_or_identity(xp, x)
     packed, order = lapack.lu(xp, x)
     if not has_moderate_pivots(packed):
         if x.dtype == np.float32:
             packed, order = lapack.lu(xp, x.astype(float))
         elif (is_extreme := _is_extreme(x, packed)).any():
             packed[is_extreme], order[is_extreme] = lapack.each(_extended_lu, x[is_extreme])
-    return voided(xp, packed, is_finite), order
+    return nan_unless(xp, packed, is_finite), order
 
 
 def _is_extreme(x: Array, packed: Array) -> Array:
@@ -88,7 +97,7 @@ def qr(xp: Namespace, x: Array, *, full_matrices: bool) -> tuple[Array, Array]:
         inner = rows if full_matrices else least
         q = identity(xp, (*batch, rows, inner), x.dtype)
         return q, xp.zeros((*batch, inner, columns), x.dtype)
-    x, is_finite = screened(xp, x)
+    x, is_finite = finite_or_identity(xp, x)
     if is_moderate(x):
         q, r = grading.qr(xp, x, full=full_matrices)
     else:  # The scale of a column does not change Q.
@@ -98,4 +107,4 @@ def qr(xp: Namespace, x: Array, *, full_matrices: bool) -> tuple[Array, Array]:
     signs = xp.where(xp.diagonal(r, 0, -2, -1) < 0, -1, 1).astype(r.dtype)
     q[..., :least] *= signs[..., None, :]
     r[..., :least, :] *= signs[..., None]
-    return voided(xp, q + 0.0, is_finite), voided(xp, r + 0.0, is_finite)  # With no -0.
+    return nan_unless(xp, q + 0.0, is_finite), nan_unless(xp, r + 0.0, is_finite)  # With no -0.
