@@ -8,12 +8,19 @@ from opwire.ops.api import registry
 from tests.support.case import as_tuple, label
 
 PAIRS = list(sweep.pairs(side=32, dtype="float64"))
-SWEPT = {type(pair.op) for pair in PAIRS}
+
+
+def maths_of(op):
+    """An op that only renames another has the same."""
+    return op.definition.function, op.definition.kernel
+
+
+SWEPT = {maths_of(pair.op) for pair in PAIRS}
 
 
 @pytest.mark.parametrize("op_class", registry.all_ops(), ids=label)
 def test_every_op_is_swept(op_class):
-    assert any(issubclass(op_class, swept) for swept in SWEPT)
+    assert maths_of(op_class) in SWEPT
 
 
 @pytest.mark.parametrize("pair", PAIRS, ids=lambda pair: label(pair.op))

@@ -9,8 +9,10 @@ from opwire.ir.definition import Composite, by_name, composite
 from opwire.ir.node import Value
 from opwire.ir.params import Axes, Dynamic, Flag, Floats, Integers, Scalar
 from opwire.ir.rules import agree, broadcast
+from opwire.primitives.arithmetic import maximum, minimum
 from opwire.primitives.axes import float_dtype, reduced_axes, reduced_shape
 from opwire.primitives.distance import cosine, integer_dot
+from opwire.primitives.matmul import matmul
 from opwire.primitives.norm import (
     PAIR_EXAMPLE,
     norm2,
@@ -23,7 +25,6 @@ from opwire.primitives.norm import (
 from opwire.primitives.scaling import product
 from opwire.primitives.shape import broadcast_as, permute, reshape_as
 
-maximum, minimum, matmul = by_name("maximum"), by_name("minimum"), by_name("matmul")
 flatten_2d, clip_straight_through = by_name("flatten_2d"), by_name("clip_straight_through")
 
 _Measure: TypeAlias = Callable[..., Value]

@@ -1,13 +1,12 @@
 """Reductions of absolute values."""
 
 from opwire.core.dtypes import INT64
-from opwire.ir.definition import by_name, composite
+from opwire.ir.definition import composite
 from opwire.ir.node import Value
 from opwire.ir.params import Axes, DTypeName, Dynamic, Flag, Floats, Numbers
+from opwire.primitives.arithmetic import maximum
 from opwire.primitives.axes import EACH_ROW
 from opwire.primitives.reduction import argmax, argmin, reduce_sum
-
-maximum = by_name("maximum")
 
 
 def _magnitudes(x: Value) -> Value:

@@ -5,18 +5,17 @@ from typing import Any
 
 from opwire.autodiff.backward import Grads
 from opwire.core.dtypes import is_float
-from opwire.ir.definition import by_name, composite
+from opwire.ir.definition import composite
 from opwire.ir.node import Value, constant
 from opwire.ir.params import Axes, Dynamic, Flag, Floats, Numbers, Scalar
 from opwire.ir.rules import check_broadcasts, check_scalar, match_shape
 from opwire.primitives.axes import EACH_ROW, reduced_count
 from opwire.primitives.comparison import where
+from opwire.primitives.exponential import log
 from opwire.primitives.norm import squared_norm
 from opwire.primitives.reduction import reduce_sum, widened
 from opwire.primitives.shape import is_one_value, shaped_as, zeros_like
 from opwire.primitives.statistics import variance
-
-log = by_name("log")
 
 _ROUNDING = 2.0**-5
 """The largest relative error that we put down to rounding. Sums in bfloat16 come near to it."""
@@ -76,15 +75,19 @@ def _variance_from_sums(counts: Floats, mean: Floats, squares: Floats) -> Value:
 def _(gs: Any, outs: Any, counts: Value, sums: Value, squares: Value, *, shift: float) -> Grads:
     """It ignores the clamp at 0, which only undoes rounding."""
     n, sums, squares = map(widened, (_as_scalar_if_one(counts), sums, squares))
-    mean, (by_mean, by_variance) = sums / n, [g if g is None else widened(g) for g in gs]
-    by_mean = zeros_like(mean) if by_mean is None else by_mean
-    if by_variance is not None:
-        by_mean -= 2 * mean * by_variance
-    by_counts = -(by_mean / n) * mean
-    if by_variance is not None:
-        by_counts -= by_variance / n * (squares / n)
-    by_counts = shaped_as(by_counts, counts) if is_one_value(counts) else by_counts
-    return [by_counts, by_mean / n, 0 if by_variance is None else by_variance / n]
+    (of_mean, of_variance), mean = gs, sums / n
+    by_sums = zeros_like(mean) if of_mean is None else of_mean / n
+    if of_variance is None:
+        by_counts, by_squares = -by_sums * mean, zeros_like(squares)
+    else:
+        by_squares = of_variance / n
+        by_sums -= 2 * mean * by_squares
+        by_counts = -by_sums * mean - by_squares * (squares / n)
+    return [
+        shaped_as(by_counts, counts) if is_one_value(counts) else by_counts,
+        by_sums,
+        by_squares,
+    ]
 
 
 @composite(example=EACH_ROW)

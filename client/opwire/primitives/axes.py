@@ -11,8 +11,9 @@ from opwire.ir.node import Value, constant
 from opwire.ir.opdef import KernelCall
 from opwire.ir.params import Axes, Dynamic
 from opwire.ir.rules import check_axes, length
+from opwire.primitives.shape import shape_of
 
-_gather, _prod, _shape_of = by_name("gather"), by_name("reduce_prod"), by_name("shape_of")
+_gather, _prod = by_name("gather"), by_name("reduce_prod")
 
 EACH_ROW = {"args": {"axis": [1]}, "tensors": [[[1, 2, 3], [4, 5, 6]]]}
 """The catalogue's example for an op that works along the axes of one tensor."""
@@ -58,7 +59,7 @@ def reduced_count(x: Value, axes: Dynamic[Axes], dtype: DType | None = None) -> 
         count = constant(math.prod(n or 0 for n in sizes))
     else:
         places: Any = chosen or axes
-        count = _prod(_gather(_shape_of(x), places))
+        count = _prod(_gather(shape_of(x), places))
     return count.astype(x.dtype if dtype is None else dtype)
 
 

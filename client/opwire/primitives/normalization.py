@@ -5,18 +5,17 @@ from typing import Any
 
 from opwire.autodiff.pullback import fitted
 from opwire.core.spec import spec_of
-from opwire.ir.definition import by_name, primitive
+from opwire.ir.definition import primitive
 from opwire.ir.node import Value
 from opwire.ir.opdef import KernelCall
 from opwire.ir.params import Axes, Dynamic, Floats, Scalar
 from opwire.ir.rules import check_not_negative
 from opwire.primitives.axes import float_dtype, reduced_axes, reduced_count, reduced_shape
 from opwire.primitives.comparison import where
+from opwire.primitives.exponential import sqrt
 from opwire.primitives.norm import norm_and_scale
 from opwire.primitives.scaling import product
 from opwire.primitives.statistics import statistics_of, with_epsilon
-
-sqrt = by_name("sqrt")
 
 
 def _call(x: Value, axis: Dynamic[Axes], epsilon: float, **attrs: Any) -> KernelCall:

@@ -8,7 +8,7 @@ from opwire.core.dtypes import BOOL, FLOAT32, FLOAT64, INT64, INTEGERS, NAMES, i
 from opwire.core.errors import mismatch
 from opwire.core.literals import holds
 from opwire.core.spec import Spec, spec_of
-from opwire.ir.definition import Primitive, by_name, composite, primitive
+from opwire.ir.definition import Primitive, composite, primitive
 from opwire.ir.node import Value
 from opwire.ir.opdef import KernelCall
 from opwire.ir.params import (
@@ -32,7 +32,8 @@ from opwire.primitives.axes import (
     reduced_shape,
     reduction_call,
 )
-from opwire.primitives.comparison import where
+from opwire.primitives.comparison import isinf, where
+from opwire.primitives.exponential import exp
 from opwire.primitives.scan import cumprod
 from opwire.primitives.shape import (
     broadcast_as,
@@ -42,8 +43,6 @@ from opwire.primitives.shape import (
     reshape_as,
     shaped_as,
 )
-
-exp, isinf = by_name("exp"), by_name("isinf")
 
 BP_EXAMPLE = {"args": {"axis": [1]}, "tensors": [[[1, 2, 3], [6, 5, 4]], [10, 20]]}
 

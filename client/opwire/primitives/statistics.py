@@ -4,16 +4,16 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from opwire.ir.definition import Primitive, by_name, primitive
+from opwire.ir.definition import Primitive, primitive
 from opwire.ir.node import Value
 from opwire.ir.opdef import KernelCall
 from opwire.ir.params import Axes, Dynamic, Flag, Floats
 from opwire.primitives.axes import EACH_ROW, float_dtype, reduced_count, reduction_call
+from opwire.primitives.exponential import sqrt
+from opwire.primitives.joining import stack
 from opwire.primitives.norm import norm2, norm2_bp, norm_and_scale
 from opwire.primitives.reduction import BP_EXAMPLE, check_gradient, with_axes_kept
 from opwire.primitives.scaling import affine, product
-
-sqrt, stack = by_name("sqrt"), by_name("stack")
 
 
 class Statistics(NamedTuple):

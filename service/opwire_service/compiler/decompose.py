@@ -7,7 +7,7 @@ from opwire import OpwireError
 from opwire.core.cache import LruCache
 from opwire.core.dtypes import is_half
 from opwire.core.spec import Spec
-from opwire.ir.definition import Composite, Primitive
+from opwire.ir.definition import Composite
 from opwire.ir.node import CONSTANT, Function, Node, TypedOp, Value, parameter
 from opwire.ir.opdef import KernelCall
 from opwire_kernels.backend import Backend
@@ -41,16 +41,6 @@ def decompose(program: Program, specs: Sequence[Spec], backend: Backend) -> Func
             raise error.with_message(place(node) + error.detail) from None
 
     return Function(parameters, program.function.inline(parameters, rule))
-
-
-def _rounds_its_own_outputs(typed: TypedOp) -> bool:
-    """Whether the backend narrows this op's results to a half type, with no cast from float32.
-
-    A kernel such as a sum gives float64, which would otherwise be rounded twice.
-    """
-    op = typed.op
-    is_kernel = isinstance(op, Primitive) and not (op.elementwise or op.sized_by_values)
-    return is_kernel and is_half(typed.dtype)
 
 
 class _Decomposer:
@@ -87,10 +77,11 @@ class _Decomposer:
             typed = replace(typed, body=None, call=KernelCall(typed.outputs, **typed.attrs))
         elif is_static and op.elementwise and self._fuses:
             return self._as_one_kernel(typed).inline(inputs, placed)
-        elif is_static and typed.body and _rounds_its_own_outputs(typed):
-            (inner,) = [node for node in typed.body.nodes if node.op is op]
+        elif is_static and typed.body and (inner := self._widened_kernel(typed)):
+            # The backend narrows the kernel's results. A cast would round a float64 one twice.
             inputs = tuple(Function(typed.body.parameters, inner.inputs).inline(inputs, part))
-            typed = replace(inner.typed, outputs=typed.outputs, key=typed.key)
+            call = inner.typed.call or KernelCall(typed.outputs, **typed.attrs)
+            typed = replace(inner.typed, outputs=typed.outputs, key=typed.key, body=None, call=call)
         elif typed.body and (is_static or not op.elementwise):
             return typed.body.inline(inputs, part)
         assert typed.call or not is_static, f"{op.name} gave no formula, though all is known"
@@ -102,6 +93,15 @@ class _Decomposer:
         if not (isinstance(op, Composite) and self._backend.tuned_kernel(op.kernel, specs)):
             return False
         return op.working_dtypes(typed.inputs, typed.dtype) == [spec.dtype for spec in specs]
+
+    def _widened_kernel(self, typed: TypedOp) -> Node | None:
+        """For an op on half types: the same op in float32, if that is a single kernel."""
+        op = typed.op
+        if typed.body and is_half(typed.dtype) and not (op.elementwise or op.sized_by_values):
+            for node in typed.body.nodes:
+                if node.op is op and (node.typed.call or self._is_tuned_whole(node.typed)):
+                    return node
+        return None
 
     def _as_one_kernel(self, typed: TypedOp) -> Function:
         key = typed.key, self._backend.tuned_names

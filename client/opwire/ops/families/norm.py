@@ -4,12 +4,13 @@ from typing import Literal
 
 from opwire.composites import norm as formulas
 from opwire.composites.norm import norm1, norm_max
-from opwire.ir.definition import by_name, composite
+from opwire.ir.definition import composite
 from opwire.ir.node import Value
 from opwire.ir.params import Axes, Dynamic, Flag, Floats
 from opwire.ops.api.declare import declare
 from opwire.ops.api.op_type import OpType
 from opwire.ops.families.reduction import declare_index_reduction, declare_reduction
+from opwire.primitives.arithmetic import sign
 from opwire.primitives.norm import (
     norm2,
     norm2_bp,
@@ -21,8 +22,6 @@ from opwire.primitives.norm import (
     sum_of_products,
 )
 from opwire.primitives.reduction import BP_EXAMPLE, check_gradient, reduce_max_bp, reduce_sum_bp
-
-sign = by_name("sign")
 
 
 @composite(example={"args": {"mode": "l2"}, "tensors": [[3, 4]]})

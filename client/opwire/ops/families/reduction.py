@@ -3,7 +3,7 @@
 from functools import partial
 
 from opwire.core.dtypes import FLOAT64, INT64
-from opwire.ir.definition import by_name, composite
+from opwire.ir.definition import composite
 from opwire.ir.node import Value
 from opwire.ir.params import Axes, Condition, Dynamic, Flag, Numbers
 from opwire.ops.api.convention import B_ARGS, I_ARGS, T_ARGS, Convention, Fields, Lists
@@ -11,9 +11,8 @@ from opwire.ops.api.declare import declare
 from opwire.ops.api.op_type import OpType
 from opwire.primitives import reduction
 from opwire.primitives.axes import EACH_ROW, reduced_count
+from opwire.primitives.comparison import isinf, isnan
 from opwire.primitives.reduction import count_nonzero, reduce_any
-
-isnan, isinf = by_name("isnan"), by_name("isinf")
 
 _EVERY_AXIS = 2**31 - 1  # As Java spells it.
 
