@@ -34,3 +34,8 @@ def narrowed(xp: Namespace, x: Array, dtype: np.dtype[Any]) -> Array:
             bits[ties] -= exact < rounded
         out[start : start + starts.step] = near
     return out.reshape(x.shape)
+
+
+def is_plain_rsub(x: Array, *, num: int | float) -> bool:
+    """Whether `num - x` is of integers, or of full-width floats and a number that float64 holds."""
+    return x.dtype.kind in "iu" or (x.dtype.itemsize > 2 and (num != num or float(num) == num))

@@ -49,6 +49,8 @@ class Kernel:
     moves: bool = False
     """It only moves elements, so half types reach it as they are. Others get float32."""
 
+    takes: Callable[..., bool] | None = None
+    """For a composite's kernel: whether it takes these inputs and args from the formula."""
     program: Any = None
     """If it interprets a `ScalarProgram`: that, from which a backend may generate a kernel."""
     on_host: bool = False

@@ -8,20 +8,18 @@ from opwire_kernels.cpu.table import kernel
 from opwire_kernels.cpu.threads import spread
 from opwire_kernels.cpu.views import readable, wrapping
 from opwire_kernels.pool import empty
-from opwire_kernels.portable import scalar as portable
+from opwire_kernels.rounding import is_plain_rsub
 from opwire_kernels.table import Array, Namespace
 
 _WORTH_FROM = 100  # NumPy starts sooner, and gives the same bits.
 
 
-@kernel(
-    "rsub_scalar",
-    elementwise=True,
-    scratch=lambda x, *, num: 24 * x.size * bool(portable.past_float64(num)),
-)
+def _takes(x: Array, *, num: int | float) -> bool:
+    return bool(x.size >= _WORTH_FROM and is_plain_rsub(x, num=num))
+
+
+@kernel("rsub_scalar", elementwise=True, takes=_takes)
 def rsub_scalar(xp: Namespace, x: Array, *, num: int | float) -> Array:
-    if x.size < _WORTH_FROM or (x.dtype.kind == "f" and portable.past_float64(num)):
-        return portable.rsub_scalar(xp, x, num=num)
     out = empty(x.shape, x.dtype)
     minuend = float(num) if x.dtype.kind == "f" else np.uint64(int(num) % 2**64)
     spread(_subtract_from, x.size, 1, minuend, wrapping(readable(x)), wrapping(out.ravel()))

@@ -3,7 +3,7 @@ import numpy as np
 from opwire_kernels.cuda.launch import NUMBERS, ceil_div, one_thread_each, operand
 from opwire_kernels.cuda.module import Module
 from opwire_kernels.cuda.table import kernel
-from opwire_kernels.portable import scalar as portable
+from opwire_kernels.rounding import is_plain_rsub
 from opwire_kernels.table import Array, Namespace
 
 _PACK_BYTES = 16
@@ -11,10 +11,8 @@ _PACK_BYTES = 16
 MODULE = Module("scalar.cu", {"rsub": [(t,) for t in NUMBERS]}, PACK_BYTES=_PACK_BYTES)
 
 
-@kernel("rsub_scalar", scratch=lambda x, *, num: 24 * x.size * bool(portable.past_float64(num)))
+@kernel("rsub_scalar", takes=is_plain_rsub)
 def rsub_scalar(xp: Namespace, x: Array, *, num: int | float) -> Array:
-    if x.dtype.kind == "f" and portable.past_float64(num):
-        return portable.rsub_scalar(xp, x, num=num)
     values = operand(xp, x)
     if values.data.ptr % _PACK_BYTES:
         values = values.copy()

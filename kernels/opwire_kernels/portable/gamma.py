@@ -24,13 +24,9 @@ _TINY = 2e-3
 
 
 @kernel("igamma", elementwise=True, scratch=176, cost=400)
-def igamma(xp: Namespace, a: Array, x: Array) -> Array:
-    return _mended(xp, xp.special.gammainc(a, x), a, x, is_upper=False)
-
-
-@kernel("igammac", elementwise=True, scratch=176, cost=400)
-def igammac(xp: Namespace, a: Array, x: Array) -> Array:
-    return _mended(xp, xp.special.gammaincc(a, x), a, x, is_upper=True)
+def igamma(xp: Namespace, a: Array, x: Array, *, upper: bool) -> Array:
+    library = xp.special.gammaincc if upper else xp.special.gammainc
+    return _mended(xp, library(a, x), a, x, is_upper=upper)
 
 
 @kernel("gamma_density", elementwise=True, scratch=112, cost=32)

@@ -90,9 +90,11 @@ class _Decomposer:
     def _is_tuned_whole(self, typed: TypedOp) -> bool:
         """Whether the backend has a kernel for this composite, in these dtypes."""
         op, specs = typed.op, [*typed.inputs.values()]
-        if not (isinstance(op, Composite) and self._backend.tuned_kernel(op.kernel, specs)):
+        kernel = self._backend.tuned_kernel(op.kernel, specs)
+        if not isinstance(op, Composite) or kernel is None:
             return False
-        return op.working_dtypes(typed.inputs, typed.dtype) == [spec.dtype for spec in specs]
+        is_cast = op.working_dtypes(typed.inputs, typed.dtype) != [spec.dtype for spec in specs]
+        return not is_cast and (kernel.takes is None or kernel.takes(*specs, **typed.attrs))
 
     def _widened_kernel(self, typed: TypedOp) -> Node | None:
         """For an op on half types: the same op in float32, if that is a single kernel."""
