@@ -16,16 +16,10 @@ DType: TypeAlias = np.dtype[Any]
 Function: TypeAlias = Callable[..., list[Array]]
 
 HOST = Library(np, "scipy.special")
-_FLOAT32 = np.dtype(np.float32)
 # In elements of a plain kernel. Less work ends soon anyway, and checkpoints would slow it down.
 _CHECKPOINTS_FROM = 1 << 19
 # In flops: about a second on one core.
 _ISOLATED_FROM = 5e10
-
-
-def working_dtype(dtype: DType) -> DType:
-    """Half types compute in float32."""
-    return _FLOAT32 if dtype.itemsize == 2 and dtype.kind in "fV" else dtype
 
 
 def _with_numpy(run: Callable[..., Any], /, *inputs: Array, **args: Any) -> Any:
@@ -39,12 +33,13 @@ class Call(NamedTuple):
     kernel: Kernel
     args: Mapping[str, Any]
     inputs: Sequence[Any]
-    dtypes: Sequence[DType | None]
-    """What each input must be converted to, or None if it is shape-only."""
     outputs: Sequence[Any]
     extent: int
-    spare: int | None = None
-    """An input that is like the output, and that nothing will read again."""
+    """How many elements the work ranges over."""
+    shape_only: Sequence[int] = ()
+    """The places of the inputs whose elements are not read, and so may never be computed."""
+    donated: int | None = None
+    """The place of an input that the output may overwrite."""
 
     @property
     def flops(self) -> int:
@@ -53,7 +48,7 @@ class Call(NamedTuple):
 
 
 class Backend:
-    """As it stands, the portable kernels on the host. Subclasses bring tuned ones, or a GPU."""
+    """Runs the portable kernels on the host. Subclasses add tuned kernels, or a GPU."""
 
     name = "cpu"
     """The device, as replies name it."""
@@ -97,8 +92,8 @@ class Backend:
         scratch += call.kernel.scratch_bytes(call.extent, call.inputs, call.args)
         cast, dtypes = self.cast, [output.dtype for output in call.outputs]
         for output in call.outputs:
-            if not call.kernel.moves and working_dtype(output.dtype) != output.dtype:
-                scratch += output.size * _FLOAT32.itemsize
+            if not call.kernel.moves and output.dtype.name in ("float16", "bfloat16"):
+                scratch += output.size * 4  # The kernel gives float32, which is then narrowed.
 
         def one(*arrays: Array) -> list[Array]:
             result = run(*arrays)
@@ -108,18 +103,16 @@ class Backend:
             return list(map(cast, run(*arrays), dtypes))
 
         function = one if len(dtypes) == 1 else several
-        wanted = list(zip(call.inputs, call.dtypes, strict=True))
-        changed = [(given, to) for given, to in wanted if to is None or to != given.dtype]
-        if not changed:
+        if not call.shape_only:
             return function, scratch
 
-        def converting(*arrays: Array) -> list[Array]:
-            pairs = zip(arrays, wanted, strict=True)
-            return function(*[like if to is None else cast(a, to) for a, (like, to) in pairs])
+        def with_specs(*arrays: Array) -> list[Array]:
+            given = list(arrays)
+            for place in call.shape_only:
+                given[place] = call.inputs[place]
+            return function(*given)
 
-        return converting, scratch + sum(
-            [like.size * to.itemsize for like, to in changed if to is not None]
-        )
+        return with_specs, scratch
 
     def unstoppable_flops(self, call: Call) -> int:
         """How many of the call's flops cannot be cancelled once it has begun."""
@@ -130,8 +123,8 @@ class Backend:
         kernel = call.kernel
         may_isolate = isolation.is_wanted and (self.is_host or kernel.on_host) and not kernel.splits
         if may_isolate and call.flops >= _ISOLATED_FROM:
-            pairs = zip(call.inputs, call.dtypes, strict=True)
-            copied = sum([like.size * to.itemsize for like, to in pairs if to is not None])
+            read = [x for k, x in enumerate(call.inputs) if k not in call.shape_only]
+            copied = sum([x.size * x.dtype.itemsize for x in read])
             run = partial(isolation.isolated, _with_numpy, kernel.run, **call.args)
             return run, isolation.CHILD_BYTES + copied
         xp = HOST if kernel.on_host and not self.is_host else self.xp

@@ -47,10 +47,9 @@ class Kernel:
     takes_views: bool = False
     """It reads inputs of any strides where they are, and never copies one first."""
     moves: bool = False
-    """It only moves elements, so half types reach it as they are. Others get float32."""
-
+    """It only moves elements, so its output is never wider than the op's dtype."""
     takes: Callable[..., bool] | None = None
-    """For a composite's kernel: whether it takes these inputs and args from the formula."""
+    """For a composite's kernel: whether it suits these inputs and args better than the formula."""
     program: Any = None
     """If it interprets a `ScalarProgram`: that, from which a backend may generate a kernel."""
     on_host: bool = False
@@ -69,12 +68,3 @@ class KernelTable(dict[str, Kernel]):
             return function
 
         return register
-
-    def ufuncs(self, **ufuncs: str) -> None:
-        """Register ops that are just a function that NumPy and CuPy both have."""
-        for op_name, ufunc in ufuncs.items():
-            self[op_name] = Kernel(_calling(ufunc), elementwise=True, ufunc=ufunc)
-
-
-def _calling(ufunc: str) -> Callable[..., Array]:
-    return lambda xp, *inputs: getattr(xp, ufunc)(*inputs)

@@ -106,7 +106,7 @@ def random_program(rng, input_count):
 def bind(backend, program, inputs, constants, shape):
     out = np.broadcast_to(np.zeros((), program.dtypes[-1]), shape)
     args = {"constants": tuple(constants)}
-    return backend.bind(Call(interpreted(program), args, inputs, program.inputs, [out], out.size))
+    return backend.bind(Call(interpreted(program), args, inputs, [out], out.size))
 
 
 def edge_values(dtype):

@@ -120,7 +120,7 @@ def test_spread_work_stops_between_ranges_and_frees_its_arrays(monkeypatch, core
 
 def test_a_portable_kernel_stops_in_its_loop(monkeypatch):
     x, steps = np.ones(100_000), {"exclusive": False, "reverse": False, "axis": (0,)}
-    call = backends.Call(PORTABLE["linear_scan"], steps, [x, x], [x.dtype] * 2, [x], x.size)
+    call = backends.Call(PORTABLE["linear_scan"], steps, [x, x], [x], x.size)
     scan, _ = backends.Backend().bind(call)
     with pytest.raises(CancelledError):
         cancellable(after(50), scan, x, x)

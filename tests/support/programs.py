@@ -21,7 +21,7 @@ def call_of(program, inputs, constants=(), donated=None):
     shape = np.broadcast_shapes(*[x.shape for x in inputs])
     output = np.broadcast_to(np.empty((), program.dtypes[-1]), shape)
     args = {"constants": tuple(constants)}
-    return Call(interpreted(program), args, inputs, program.inputs, [output], output.size, donated)
+    return Call(interpreted(program), args, inputs, [output], output.size, (), donated)
 
 
 def generated(program, inputs, constants=(), donated=None):

@@ -16,7 +16,6 @@ def _declare_all() -> None:
     for package in primitives, composites, families:
         for module in iter_modules(package.__path__):
             import_module(f"{package.__name__}.{module.name}")
-    import_module("opwire.legacy")
     declared = {op_class.op_name for op_class in registry.all_ops()}
     for name, definition in DEFINITIONS.items():
         if not (definition.internal or name in declared):  # ND4J has no such op.

@@ -58,8 +58,8 @@ def bind(call: Call, whole: Function, scratch: int) -> tuple[Function, int]:
 
 def output_for(call: Call, inputs: Sequence[Array]) -> Array:
     """The donated input if it is writable and contiguous, or else a new array."""
-    if call.spare is not None:
-        donated = inputs[call.spare]
+    if call.donated is not None:
+        donated = inputs[call.donated]
         if donated.flags.writeable and donated.flags.c_contiguous:
             return donated
     return pool.empty(call.outputs[0].shape, call.outputs[0].dtype)
@@ -67,13 +67,14 @@ def output_for(call: Call, inputs: Sequence[Array]) -> Array:
 
 def _ufunc_for(call: Call) -> Callable[..., Any] | None:
     """The kernel as a NumPy function that takes `out=`, and so needs no temporary."""
-    if not call.kernel.ufunc or [like.dtype for like in call.inputs] != list(call.dtypes):
+    if not call.kernel.ufunc:
         return None
     ufunc: np.ufunc = getattr(np, call.kernel.ufunc)
+    dtypes = [like.dtype for like in call.inputs]
     # NumPy divides and rounds integers in floats, which the kernels do not.
-    if ufunc.resolve_dtypes((*call.dtypes, None))[-1] != call.outputs[0].dtype:
+    if ufunc.resolve_dtypes((*dtypes, None))[-1] != call.outputs[0].dtype:
         return None
-    keeps_dtype = ufunc.nin == 1 and call.dtypes[0] == call.outputs[0].dtype
+    keeps_dtype = ufunc.nin == 1 and dtypes[0] == call.outputs[0].dtype
     return partial(_on_contiguous, ufunc) if keeps_dtype else ufunc
 
 

@@ -148,7 +148,7 @@ class Plan:
             check_known(spec, label)
         donated = self._donated(node, reads, frees) if frees else None
         run, scratch = self._backend.bind(
-            call._replace(spare=donated if kernel.elementwise else None)
+            call._replace(donated=donated if kernel.elementwise else None)
         )
         is_tuned = kernel.program is None and kernel is not PORTABLE.get(node.op.kernel)
 
@@ -161,8 +161,8 @@ class Plan:
             self._viewed.update(reads)
         elif self.views and (is_tuned or not (kernel.elementwise or kernel.takes_views)):
             # It may copy a view first.
-            inputs = zip(reads, call.inputs, call.dtypes, strict=True)
-            copied = [x for slot, x, dtype in inputs if slot in self.views and dtype is not None]
+            viewed = [k for k, slot in enumerate(reads) if slot in self.views]
+            copied = [call.inputs[k] for k in viewed if k not in call.shape_only]
             scratch += sum(map(size_in_bytes, copied))
         # A byte for each term at least, or two short vectors could broadcast into hours of work.
         stage.peak = max(stage.peak, self.live + max(sum(sizes) + int(scratch), call.extent))

@@ -91,7 +91,7 @@ def test_a_kernel_that_fails_to_allocate_outside_the_pools_is_run_again(backend,
     allocators[0](60 * GIB)
     backend.attach_thread()
     x = backend.upload(np.ones(3))
-    call = Call(Kernel(load_only_with_room), {}, [x], [x.dtype], [x], x.size)
+    call = Call(Kernel(load_only_with_room), {}, [x], [x], x.size)
     assert backend.bind(call)[0](x)[0].shape == (3,)
 
 

@@ -51,7 +51,7 @@ def bind(call: Call) -> tuple[Function, int]:
         constants[slot:].view(dtype)[0] = call.args["constants"][slot]
     cost = 1 + sum([_COSTS.get(instruction.op, 1) for instruction in program.body]) // 4
     output_bytes = call.outputs[0].size * program.body[-1].dtype.itemsize
-    may_stream = call.spare is None and output_bytes >= _STREAMED_FROM
+    may_stream = call.donated is None and output_bytes >= _STREAMED_FROM
     work_bytes = (1 + len(call.inputs)) * WORK_BYTES
 
     # It takes the arrays and the loop themselves, to keep them alive if the caller is interrupted.
