@@ -10,7 +10,7 @@ def assert_is_current(page, text):
     if os.environ.get("WRITE_DOCS"):
         path.write_text(text)
     is_current = path.read_text() == text  # Kept apart, as pytest is slow to compare long texts.
-    assert is_current, f"docs/{page} is out of date; run make docs"
+    assert is_current, f"{path.relative_to(ROOT)} is out of date; run make docs"
 
 
 def assert_end_is_current(page, heading, text):
