@@ -14,12 +14,12 @@ HALVES = [np.dtype("float16"), np.dtype(ml_dtypes.bfloat16)]
 DTYPES = [BOOL, *INTEGERS, *FLOATS, *HALVES]
 
 COMPARISONS = ["equal", "not_equal", "less", "less_equal"]
-_LOGIC = ["and", "or", "xor", "not"]
+_LOGIC = ["and", "or", "xor"]
 _ARITHMETIC = ["add", "subtract", "multiply", "divide", "maximum", "minimum"]
 _ARITHMETIC += ["negative", "abs", "sign"]
 _UNARY_MATH = ["exp", "expm1", "log", "log1p", "erf", "erfc", "sin", "cos", "tan", "sinh", "cosh"]
 _UNARY_MATH += ["tanh", "asin", "acos", "atan", "asinh", "acosh", "atanh"]
-_UNARY = {"not", "negative", "abs", "sign", "floor", "rint", "trunc", "sqrt", *_UNARY_MATH}
+_UNARY = {"negative", "abs", "sign", "floor", "rint", "trunc", "sqrt", *_UNARY_MATH}
 
 
 def exact_ops(dtype):

@@ -26,8 +26,8 @@ BOOL, F16, BF16, F32, F64 = map(np.dtype, (bool, "f2", bfloat16, "f4", "f8"))
 INTEGERS = [np.dtype(f"{kind}{size}") for kind in "iu" for size in (1, 2, 4, 8)]
 DTYPES = [BOOL, *INTEGERS, F16, BF16, F32, F64]
 
-UNARY = {"not", "negative", "abs", "sign", "floor", "rint", "trunc", "sqrt"}
-LOGIC = [*COMPARISONS, "select", "and", "or", "xor", "not"]
+UNARY = {"negative", "abs", "sign", "floor", "rint", "trunc", "sqrt"}
+LOGIC = [*COMPARISONS, "select", "and", "or", "xor"]
 ARITHMETIC = ["add", "subtract", "multiply", "divide", "maximum", "minimum"]
 ARITHMETIC += ["negative", "abs", "sign"]
 ON_INTEGERS = [*LOGIC, *ARITHMETIC, "shift_left", "shift_right", "power"]

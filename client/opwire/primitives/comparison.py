@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from opwire.autodiff.backward import Grads
 from opwire.autodiff.masked import MaskedGradient, within
 from opwire.core.dtypes import BOOL, DType, is_float
@@ -54,14 +56,15 @@ def isfinite(x: Values) -> Value:
     return abs(x) < math.inf if is_float(x.dtype) else x == x
 
 
-def _one_operand(x: Values) -> None: ...
-
-
 def _two_operands(x: Values, y: Values) -> None: ...
 
 
-invert = internal_scalar_op("not", _one_operand)
-"""Flips each bit of an integer, or a bool."""
+_BITWISE = {name: internal_scalar_op(name, _two_operands) for name in ("and", "or", "xor")}
+
+
+def invert(x: Value) -> Value:
+    """Flips each bit of an integer, or a bool."""
+    return _BITWISE["xor"](x, ~np.zeros((), x.dtype))
 
 
 def _truth(x: Value) -> Value:
@@ -76,10 +79,9 @@ def logical_not(x: Values) -> Value:
 
 def _connective(kernel: str, doc: str) -> Composite:
     """Numbers serve as booleans, and then the result is 0 or 1 in their dtype."""
-    on_bools = internal_scalar_op(kernel, _two_operands)
 
     def formula(x: Values, y: Values) -> Value:
-        return on_bools(_truth(x), _truth(y)).astype(x.dtype)
+        return _BITWISE[kernel](_truth(x), _truth(y)).astype(x.dtype)
 
     example = {"tensors": [[True, True, False], [True, False, False]]}
     op = composite(formula, name=f"boolean_{kernel}", doc=doc, elementwise=True, example=example)

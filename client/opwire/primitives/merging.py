@@ -13,24 +13,24 @@ from opwire.ir.rules import broadcast
 EXAMPLE = {"tensors": [[1, 5], [4, 2], [3, 3]]}
 
 
-@primitive(elementwise=True, example=EXAMPLE)
+@primitive(kernel="add_n", elementwise=True, example=EXAMPLE)
 def mergeadd(arrays: Sequence[Numbers]) -> KernelCall:
     """The sum of the arrays."""
-    return _merged(arrays, arrays[0].dtype)
+    return _merged(arrays, arrays[0].dtype, is_mean=False)
 
 
 mergeadd.defvjp(lambda g, out, arrays: [g] * len(arrays))
 
 
-@primitive(elementwise=True, exact_integers=8, example=EXAMPLE)
+@primitive(kernel="add_n", elementwise=True, exact_integers=8, example=EXAMPLE)
 def mergeavg(arrays: Sequence[Floats]) -> KernelCall:
     """The mean of the arrays, even where their sum would overflow."""
-    return _merged(arrays, dtype if is_float(dtype := arrays[0].dtype) else FLOAT64)
+    return _merged(arrays, dtype if is_float(dtype := arrays[0].dtype) else FLOAT64, is_mean=True)
 
 
 mergeavg.defvjp(lambda g, out, arrays: [g / len(arrays)] * len(arrays))
 
 
-def _merged(arrays: Sequence[Value], dtype: DType) -> KernelCall:
+def _merged(arrays: Sequence[Value], dtype: DType, is_mean: bool) -> KernelCall:
     spec = spec_of(broadcast(**{f"arrays[{k}]": x for k, x in enumerate(arrays)}), dtype)
-    return KernelCall(spec, extent=len(arrays) * spec.size)
+    return KernelCall(spec, extent=len(arrays) * spec.size, is_mean=is_mean)

@@ -15,7 +15,7 @@ from opwire_kernels.cpu.grid import Grid
 from opwire_kernels.cpu.table import kernel
 from opwire_kernels.extended import Number, evaluate, if_in_range
 from opwire_kernels.pool import empty
-from opwire_kernels.portable import PORTABLE, merge, scaling
+from opwire_kernels.portable import PORTABLE, merging, scaling
 from opwire_kernels.portable.reduction import reduced_shape
 from opwire_kernels.table import Array, Namespace
 
@@ -55,7 +55,7 @@ def _scratch(*arrays: Array, **_: Any) -> int:
     return min(threads.CORES, 8 * size // _BLOCK_BYTES + 1) * each
 
 
-def _merge_scratch(*arrays: Array) -> int:
+def _merge_scratch(*arrays: Array, is_mean: bool) -> int:
     """Each level of the tree of sums may hold a block."""
     return _scratch(*arrays) * len(arrays).bit_length()
 
@@ -130,32 +130,30 @@ def unscale(xp: Namespace, x: Array, scale: Array) -> Array:
     return x / scale if (scale != 1).any() else x
 
 
-@kernel("mergeadd", scratch=_merge_scratch)
-def mergeadd(xp: Namespace, *arrays: Array) -> Array:
+@kernel("add_n", scratch=_merge_scratch)
+def add_n(xp: Namespace, *arrays: Array, is_mean: bool) -> Array:
     """The last array is in the deepest sum, so the most steps can go into the output."""
-    return _in_blocks(merge.in_pairs, partial(merge.mergeadd, xp), arrays, len(arrays) - 1)
 
-
-@kernel("mergeavg", scratch=_merge_scratch)
-def mergeavg(xp: Namespace, *arrays: Array) -> Array:
     def formula(*terms: Number) -> Number:
-        return merge.in_pairs(*terms) / len(terms)
+        total = merging.in_pairs(*terms)
+        return total / len(terms) if is_mean else total
 
-    if arrays[0].dtype.kind in "iu":
-        return _mean_of_integers(xp, arrays)
-    return _in_blocks(formula, partial(merge.mergeavg, xp), arrays, len(arrays) - 1)
+    portable = partial(merging.add_n, xp, is_mean=is_mean)
+    if is_mean and arrays[0].dtype.kind in "iu":
+        return _mean_of_integers(portable, arrays)
+    return _in_blocks(formula, portable, arrays, len(arrays) - 1)
 
 
-def _mean_of_integers(xp: Namespace, arrays: Sequence[Array]) -> Array:
+def _mean_of_integers(portable: Callable[..., Array], arrays: Sequence[Array]) -> Array:
     if math.prod(shape := np.broadcast_shapes(*{x.shape for x in arrays})) < WORTH_FROM:
-        return merge.mergeavg(xp, *arrays)
+        return portable(*arrays)
     result, grid = empty(shape, np.float64), Grid(shape, _INTEGER_BLOCK)
     ranked = [x[(None,) * (len(shape) - x.ndim)] for x in arrays]
 
     def fill(start: int, stop: int) -> None:
         for block in map(grid.block, range(start, stop)):
             checkpoint()
-            result[block] = merge.mergeavg(xp, *[part_of(x, block) for x in ranked])
+            result[block] = portable(*[part_of(x, block) for x in ranked])
 
     threads.spread(fill, grid.count, len(arrays) * _INTEGER_BLOCK)
     return result

@@ -24,7 +24,6 @@ _EXPRESSIONS = {
     "and": "{0} & {1}",
     "or": "{0} | {1}",
     "xor": "{0} ^ {1}",
-    "not": "{0} ^ {type}(-1)",
     "add": "wrapping({0}) + wrapping({1})",
     "subtract": "wrapping({0}) - wrapping({1})",
     "multiply": "wrapping({0}) * wrapping({1})",

@@ -97,7 +97,6 @@ SCALAR_OPS = {
     **{name: _exact(name) for name in ("equal", "not_equal", "less", "less_equal")},
     # For integers and bools.
     **{name: _exact(f"bitwise_{name}") for name in ("and", "or", "xor")},
-    "not": _exact("invert"),
     # For integers.
     "shift_left": ScalarOp(_shift_left, "left_shift", scratch=24),
     "shift_right": ScalarOp(_shift_right, "right_shift", scratch=24),

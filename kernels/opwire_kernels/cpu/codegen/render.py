@@ -198,7 +198,6 @@ _VECTORIZED: dict[str, Callable[..., Vector]] = {
     "and": operator.and_,
     "or": operator.or_,
     "xor": operator.xor,
-    "not": operator.invert,
     "shift_left": _shift_left,
     "shift_right": _shift_right,
     "add": operator.add,

@@ -1,3 +1,5 @@
+"""The sum or the mean of any number of arrays, element by element."""
+
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -10,29 +12,22 @@ from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
 
-def _scratch(*arrays: Array) -> int:
+def _scratch(*arrays: Array, is_mean: bool) -> int:
     size = math.prod(np.broadcast_shapes(*{x.shape for x in arrays}))
-    return 16 * size * (len(arrays).bit_length() + 4)
+    converted = sum([8 * x.size for x in arrays if is_mean and x.dtype.kind in "iu"])
+    return 16 * size * (len(arrays).bit_length() + 4) + converted
 
 
-@kernel("mergeadd", elementwise=True, scratch=_scratch)
-def mergeadd(xp: Namespace, *arrays: Array) -> Array:
-    if len(arrays) == 1:
+@kernel("add_n", elementwise=True, scratch=_scratch)
+def add_n(xp: Namespace, *arrays: Array, is_mean: bool) -> Array:
+    count, are_integers = len(arrays), arrays[0].dtype.kind in "iu"
+    if is_mean and are_integers:
+        return integer_sums.total(xp, in_pairs, count, *arrays) / count
+    if is_mean:
+        return rounded(_total(xp, arrays) / count)
+    if count == 1:
         return arrays[0].copy()
-    has_partial_sums = len(arrays) > 2 and arrays[0].dtype.kind == "f"
-    return rounded(_total(xp, arrays)) if has_partial_sums else in_pairs(*arrays)
-
-
-def _mean_scratch(*arrays: Array) -> int:
-    """Integers are all converted at once."""
-    return _scratch(*arrays) + sum([8 * x.size for x in arrays if x.dtype.kind in "iu"])
-
-
-@kernel("mergeavg", elementwise=True, scratch=_mean_scratch)
-def mergeavg(xp: Namespace, *arrays: Array) -> Array:
-    if arrays[0].dtype.kind in "iu":
-        return integer_sums.total(xp, in_pairs, len(arrays), *arrays) / len(arrays)
-    return rounded(_total(xp, arrays) / len(arrays))
+    return in_pairs(*arrays) if are_integers or count == 2 else rounded(_total(xp, arrays))
 
 
 def _total(xp: Namespace, arrays: Sequence[Array]) -> Number:
