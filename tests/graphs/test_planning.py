@@ -105,3 +105,14 @@ def test_a_gradient_shares_the_work_of_its_composite(x):
     loss = ops.DotProductAttention(keys, keys, keys, scaled=False).result.sum()
     (gradient,) = x.graph.gradients(loss, [x])
     assert kernels_of(plan_for(loss + gradient, {x: np.ones((2, 3))})).count("softmax") == 1
+
+
+@pytest.mark.parametrize("is_read_again", [False, True])
+def test_a_reshape_owns_a_result_only_as_its_last_reader(portable, x, is_read_again):
+    """Only then may the next op overwrite the reshaped tensor."""
+    joined = ops.Concat([x, x]).result
+    flat = joined.reshape(-1)
+    y = (flat + flat).reshape(2, 2) + joined if is_read_again else flat
+    feeds = {x: np.array([[1.0, 2.0]])}
+    assert bool(plan_for(y, feeds).views) == is_read_again
+    assert portable.run(y, feeds).tolist() == ([[3, 6], [3, 6]] if is_read_again else [1, 2, 1, 2])

@@ -4,21 +4,21 @@ from collections.abc import Mapping
 from itertools import product
 from typing import Any
 
+from opwire.composites.scatter import scatter_upd
 from opwire.core.dtypes import INT64
 from opwire.core.errors import Naming, mismatch
 from opwire.core.spec import Spec
-from opwire.ir.definition import by_name, composite
+from opwire.ir.definition import composite
 from opwire.ir.node import Value
 from opwire.ir.params import Axes, Axis, Dynamic, Indices, Integers, Ints, Values
 from opwire.ir.rules import check_axes, check_ndim, is_known, length, match_shape, position
 from opwire.primitives.checks import after, require
 from opwire.primitives.comparison import where
 from opwire.primitives.creation import fill, iota
+from opwire.primitives.indexing import gather
 from opwire.primitives.indices import checked_below
 from opwire.primitives.shape import MATRIX, MOVES, permuted, reshaped
 from opwire.primitives.slicing import assemble, reverse
-
-_gather, _scatter = by_name("gather"), by_name("scatter_upd")
 
 
 @composite(**MOVES, example={"args": {"shift": 1}, "tensors": [[1, 2, 3]]})
@@ -93,7 +93,7 @@ def reverse_sequence(
     order.insert(first + 1, second)
     shape = [x.shape[axis] for axis in order]
     merged = reshaped(permuted(x, order), [*shape[:first], steps * batch, *shape[first + 2 :]])
-    return permuted(_gather(merged, sources, axis=first), map(order.index, range(x.ndim)))
+    return permuted(gather(merged, sources, axis=first), map(order.index, range(x.ndim)))
 
 
 reverse_sequence.defvjp(
@@ -114,7 +114,7 @@ def invert_permutation(x: Indices) -> Value | Spec:
     if not is_known(x.shape):
         return x.spec
     places = checked_below("x", reshaped(x, [x.size]), x.size)
-    inverse = _scatter(fill([x.size], -1, dtype=INT64), places, iota(x.size))
+    inverse = scatter_upd(fill([x.size], -1, dtype=INT64), places, iota(x.size))
     message = f"x: expected each of 0 to {x.size - 1} once, got no {{index}}"
     return reshaped(require(inverse, inverse >= 0, message).astype(x.dtype), x.shape)
 

@@ -8,17 +8,18 @@ from opwire.composites.activation import passed_where
 from opwire.core.dtypes import is_float
 from opwire.core.errors import InvalidArgumentError, mismatch
 from opwire.core.rounding import nearest
-from opwire.ir.definition import by_name, composite
+from opwire.ir.definition import composite
 from opwire.ir.node import Value
 from opwire.ir.params import Axes, Floats, Numbers, Scalar
 from opwire.ir.rules import check_ndim, check_scalar, is_known
 from opwire.primitives.arithmetic import clamp, maximum, minimum
 from opwire.primitives.comparison import where
 from opwire.primitives.exponential import exp, expm1
+from opwire.primitives.joining import concat
 from opwire.primitives.scalar import elementwise
+from opwire.primitives.shape import shape_of
 from opwire.primitives.unary_gradient import gradient_of
 
-_concat, _shape_of = by_name("concat"), by_name("shape_of")
 _SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 
 
@@ -106,7 +107,7 @@ def _aligned(alpha: Value, x: Value, axes: Axes) -> Value:
     sizes = [1 if axis in shared else n for axis, n in enumerate(x.shape)]
     known = [n for n in sizes if n is not None]
     if len(known) < x.ndim:
-        return alpha.reshape(where([axis in shared for axis in range(x.ndim)], 1, _shape_of(x)))
+        return alpha.reshape(where([axis in shared for axis in range(x.ndim)], 1, shape_of(x)))
     if is_known(alpha.shape) and alpha.size != math.prod(known):
         raise InvalidArgumentError(
             f"alpha: expected the {math.prod(known)} element(s) of shape {known[1:]}, "
@@ -118,7 +119,7 @@ def _aligned(alpha: Value, x: Value, axes: Axes) -> Value:
 @composite(example={"tensors": [[-2, 3]]})
 def crelu(x: Floats) -> Value:
     """relu(x) and relu(-x), joined along the last axis."""
-    return _concat([relu(x), relu(-x)], axis=-1)
+    return concat([relu(x), relu(-x)], axis=-1)
 
 
 @elementwise

@@ -13,6 +13,7 @@ from opwire.ir.params import Count, DTypeName, Dynamic, Int, Ints, Values
 from opwire.ir.rules import check_broadcasts, check_ndim, dimension, dimensions, is_known
 from opwire.primitives.comparison import where
 from opwire.primitives.creation import iota
+from opwire.primitives.matrices import sides
 from opwire.primitives.shape import reshaped, zeros_like
 from opwire.primitives.slicing import assemble
 
@@ -66,9 +67,7 @@ def eye_like(x: Value) -> Value:
 
 
 def _diagonals_shape(x: Value) -> Shape:
-    check_ndim("x", x, 2)
-    *batch, rows, columns = x.shape
-    return (*batch, None if rows is None or columns is None else min(rows, columns))
+    return (*x.shape[:-2], sides("x", x)[-1])
 
 
 def _on_diagonals(diagonal: Value, shape: Shape) -> Value | Spec:

@@ -3,16 +3,15 @@
 from opwire.core.dtypes import INT64
 from opwire.core.errors import mismatch
 from opwire.core.spec import Shape, Spec, spec_of
-from opwire.ir.definition import by_name, composite, primitive
+from opwire.ir.definition import composite, primitive
 from opwire.ir.node import Value
 from opwire.ir.opdef import KernelCall
 from opwire.ir.params import Axis, Dynamic, Floats, Ints, ShapeOnly, Values
 from opwire.ir.rules import is_known, match_shape, position
 from opwire.primitives.creation import arange, filled
+from opwire.primitives.indexing import gather_bp
 from opwire.primitives.reduction import reduce_sum
 from opwire.primitives.shape import MOVES, reshaped, size_at, size_of, with_size
-
-_gather_bp = by_name("gather_bp")
 
 
 @primitive(
@@ -36,7 +35,7 @@ def repeat_slices(x: Values, repeats: Dynamic[Ints], axis: Axis) -> KernelCall:
 @repeat_slices.defvjp
 def _(g: Value, out: Value, x: Value, *, repeats: Dynamic[Ints], axis: int) -> Value:
     sources = repeat_slices(arange(0, size_at(x, axis), dtype=INT64), repeats, 0)
-    return _gather_bp(x, sources, g, axis=axis)
+    return gather_bp(x, sources, g, axis=axis)
 
 
 @composite(**MOVES, example={"args": {"repeat": [2, 2]}, "tensors": [[[1, 2]]]})

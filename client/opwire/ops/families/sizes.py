@@ -5,19 +5,18 @@ from collections.abc import Sequence
 from opwire.core.dtypes import INT64, DType, promote
 from opwire.core.errors import InvalidArgumentError, mismatch
 from opwire.core.spec import MAX_ELEMENTS, Spec, check_rank, spec_of
-from opwire.ir.definition import by_name, composite
+from opwire.ir.definition import composite
 from opwire.ir.node import Value, constant
 from opwire.ir.params import Axes, Dynamic, Flag, Indices, Ints, Shaped
 from opwire.ir.rules import check_axes, check_ndim, length
 from opwire.ops.api.declare import declare
 from opwire.ops.api.op_type import OpType
+from opwire.primitives.indexing import gather
 from opwire.primitives.indices import checked_below
 from opwire.primitives.joining import concat
 from opwire.primitives.shape import MATRIX, reshaped, shape_of, size, size_at
 
 _TWO_SHAPES = {"tensors": [[2, 1, 3], [4, 1]]}
-
-_gather = by_name("gather")
 
 
 @composite(example={"tensors": [[1, 2, 3], [[4], [5]]]})
@@ -103,7 +102,7 @@ def evaluate_reduction_shape(
     kept = [-1 if k in reduced else k for k in range(ndim) if keep_dims or k not in reduced]
     ones = [-1] * (count - left)
     picked = constant(ones + kept if 0 in reduced else kept + ones, INT64)
-    return _gather(concat([_sizes_in("shape", shape), 1]), picked)
+    return gather(concat([_sizes_in("shape", shape), 1]), picked)
 
 
 def _common_dtype(x: Value, y: Value) -> DType:
