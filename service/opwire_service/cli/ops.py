@@ -53,7 +53,7 @@ def _describe(entry: dict[str, Any]) -> None:
         ("TensorFlow", ", ".join(entry["tensorflow_names"])),
         ("ONNX", ", ".join(entry["onnx_names"])),
         ("unlike ND4J", entry["differs_from_nd4j"]),
-        ("on a card", "its data goes through the host" * entry["on_host"]),
+        ("on a GPU", "its data goes through the host" * entry["on_host"]),
         ("example", json.dumps(entry["example"])),
     ]
     _print_columns([row for row in rows if row[1]])

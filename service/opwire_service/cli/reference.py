@@ -44,7 +44,7 @@ def page(entries: Sequence[Entry]) -> str:
 def _item(entry: Entry) -> str:
     name = f"**`{entry['name']}`**" + "†" * bool(entry["differs_from_nd4j"])
     meaning = _plain(" ".join(entry["description"].split()))
-    meaning += " On a card, its data goes through the host." * entry["on_host"]
+    meaning += " On a GPU, its data goes through the host." * entry["on_host"]
     others = [f"{label} {_code(entry[key])}" for key, label in _OTHER_NAMES.items() if entry[key]]
     meaning += f" ({'; '.join(others)})" if others else ""
     return f"- {name} `{entry['class']}({', '.join(_parameters(entry))})`: {meaning}\n"

@@ -51,7 +51,7 @@ class FlatProgram(NamedTuple):
         return Program(function, self.sources, self.names, self.known, self.title)
 
 
-class Shipped:
+class PackedProgram:
     """A program, packed once. A worker knows it again by its `id`, and so keeps its plans."""
 
     def __init__(self, program: Program) -> None:
@@ -63,10 +63,10 @@ class Shipped:
         """The most that the outputs can take, if the program is one op's."""
 
     @classmethod
-    def of(cls, program: Program) -> "Shipped":
-        shipped: Shipped = program.shipped or cls(program)
-        program.shipped = shipped
-        return shipped
+    def of(cls, program: Program) -> "PackedProgram":
+        packed: PackedProgram = program.packed or cls(program)
+        program.packed = packed
+        return packed
 
 
 def _most_bytes(typed: TypedOp) -> int:
@@ -81,16 +81,16 @@ class Dependency(NamedTuple):
     place: int
 
 
-class Item(NamedTuple):
-    """A job, as it travels."""
+class RemoteJob(NamedTuple):
+    """A job, in the form that a worker is sent."""
 
-    program: Shipped
+    program: PackedProgram
     inputs: Sequence[Array | Dependency | Spec]
     fetch: Sequence[int]
     keep: Sequence[int]
 
 
-class Terms(NamedTuple):
+class RequestInfo(NamedTuple):
     """What a worker needs to know of the request, to admit its work."""
 
     request_id: str
@@ -102,17 +102,17 @@ class Terms(NamedTuple):
 
 
 class TaskPayload(NamedTuple):
-    terms: Terms
-    items: list[Item]
+    info: RequestInfo
+    items: list[RemoteJob]
 
 
-class Done(NamedTuple):
+class JobResult(NamedTuple):
     fetched: list[Array]
     kept: list[Spec]
 
 
 class Reply(NamedTuple):
-    outcomes: list[Done | OpwireError]
+    outcomes: list[JobResult | OpwireError]
     device: str
     compute_seconds: float
     refusal: OpwireError | None

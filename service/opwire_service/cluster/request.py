@@ -11,7 +11,7 @@ from opwire_kernels.cancellation import cancellable
 from opwire_service.cluster.delivery import Delivered
 from opwire_service.cluster.handles import RemoteResident
 from opwire_service.cluster.packing import Packed
-from opwire_service.cluster.payloads import Done, Shipped, TaskPayload, Terms
+from opwire_service.cluster.payloads import JobResult, PackedProgram, RequestInfo, TaskPayload
 from opwire_service.cluster.splitting import (
     JobGroup,
     already_resident,
@@ -62,7 +62,7 @@ class ClusterRequest:
                         f"one worker, past that worker's room for {room_on_a_worker}"
                     )
                 if is_batch:
-                    self.reservation.add(Shipped.of(job.program).output_bytes, job.program)
+                    self.reservation.add(PackedProgram.of(job.program).output_bytes, job.program)
             except TooLargeError as error:
                 self._end(index, error.copy())
 
@@ -77,8 +77,10 @@ class ClusterRequest:
     def pack(self, limits: dict[str, int], workers: int) -> dict[JobGroup, Packed[TaskPayload]]:
         self.fail_lost_jobs()
         context, reply_bytes = self.reservation.context, self.reservation.reply_bytes
-        terms = Terms(context.id, context.tenant, self._dispatcher.is_shared, limits, reply_bytes)
-        return {group: group.pack(terms) for group in split(self.pending, workers) if group.jobs}
+        info = RequestInfo(
+            context.id, context.tenant, self._dispatcher.is_shared, limits, reply_bytes
+        )
+        return {group: group.pack(info) for group in split(self.pending, workers) if group.jobs}
 
     def unpack(self, returns: Sequence[tuple[JobGroup, Delivered | None]]) -> None:
         seconds = 0.0
@@ -103,6 +105,6 @@ class ClusterRequest:
         del self.pending[index]
 
 
-def _kept(job: Job, done: Done, futures: Iterator[Future]) -> list[Resident]:
+def _kept(job: Job, done: JobResult, futures: Iterator[Future]) -> list[Resident]:
     new = (RemoteResident(next(futures), spec) for spec in done.kept)
     return [already_resident(job, slot) or next(new) for slot in job.keep]

@@ -7,7 +7,13 @@ from typing import Any
 from opwire.core.spec import spec_like
 from opwire_service.cluster.handles import RemoteResident
 from opwire_service.cluster.packing import Packed
-from opwire_service.cluster.payloads import Dependency, Item, Shipped, TaskPayload, Terms
+from opwire_service.cluster.payloads import (
+    Dependency,
+    PackedProgram,
+    RemoteJob,
+    RequestInfo,
+    TaskPayload,
+)
 from opwire_service.runtime.jobs import Job
 
 # Work is counted in elementwise operations. Less than this is quicker than a task's overhead.
@@ -41,16 +47,16 @@ class JobGroup:
                 self.residents[resident] = Dependency(len(self.residents))
                 self.resident_bytes += resident.nbytes
 
-    def pack(self, terms: Terms) -> Packed[TaskPayload]:
-        return Packed(TaskPayload(terms, list(map(self._item, self.jobs.values()))))
+    def pack(self, info: RequestInfo) -> Packed[TaskPayload]:
+        return Packed(TaskPayload(info, list(map(self._item, self.jobs.values()))))
 
-    def _item(self, job: Job) -> Item:
+    def _item(self, job: Job) -> RemoteJob:
         inputs = [
             spec_like(given) if name is None else self._sent(given)
             for name, given in zip(job.program.sources, job.inputs, strict=True)
         ]
         keep = [slot for slot in job.keep if already_resident(job, slot) is None]
-        return Item(Shipped.of(job.program), inputs, job.fetch, keep)
+        return RemoteJob(PackedProgram.of(job.program), inputs, job.fetch, keep)
 
     def _sent(self, given: Any) -> Any:
         return self.residents[given] if type(given) is RemoteResident else given
@@ -95,4 +101,4 @@ def _by_largest_resident(jobs: Mapping[int, Job]) -> Iterable[Sequence[int]]:
 
 
 def _work(job: Job) -> int:
-    return Shipped.of(job.program).work + sum([given.size for given in job.inputs])
+    return PackedProgram.of(job.program).work + sum([given.size for given in job.inputs])

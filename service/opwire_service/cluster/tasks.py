@@ -11,7 +11,14 @@ from opwire.clients.transport import run_to_end
 from opwire.core.cache import LruCache
 from opwire.core.spec import Array, spec_like
 from opwire_service.cluster.packing import Packed
-from opwire_service.cluster.payloads import Dependency, Done, Item, Reply, Shipped, TaskPayload
+from opwire_service.cluster.payloads import (
+    Dependency,
+    JobResult,
+    PackedProgram,
+    RemoteJob,
+    Reply,
+    TaskPayload,
+)
 from opwire_service.compiler.program import Program
 from opwire_service.runtime.executor import LocalExecutor
 from opwire_service.runtime.jobs import Job, Outputs, Resident
@@ -76,11 +83,11 @@ class WorkerRuntime:
     def _run(
         self, context: RequestContext, payload: TaskPayload, residents: Sequence[WorkerResident]
     ) -> Result:
-        terms, executor = payload.terms, self.executor
-        context.tenant, context.id = terms.tenant, terms.request_id
-        self.memory.set_shared(terms.is_shared)
-        limits = executor.limits.model_copy(update=terms.limits)
-        reservation = Reservation(limits, self.memory, context, terms.reply_bytes)
+        info, executor = payload.info, self.executor
+        context.tenant, context.id = info.tenant, info.request_id
+        self.memory.set_shared(info.is_shared)
+        limits = executor.limits.model_copy(update=info.limits)
+        reservation = Reservation(limits, self.memory, context, info.reply_bytes)
         jobs = [self._job(item, residents) for item in payload.items]
         outcomes, seconds = run_to_end(executor.submit(jobs, BlockingDispatcher(), reservation))
         reply = Reply(list(map(_done, outcomes)), executor.backend.name, seconds, context.error)
@@ -92,17 +99,17 @@ class WorkerRuntime:
         ]
         return Result(Packed(reply), kept)
 
-    def _job(self, item: Item, residents: Sequence[WorkerResident]) -> Job:
+    def _job(self, item: RemoteJob, residents: Sequence[WorkerResident]) -> Job:
         inputs = [
             residents[given.place].resident if isinstance(given, Dependency) else given
             for given in item.inputs
         ]
         return Job(self._program(item.program), inputs, item.fetch, item.keep)
 
-    def _program(self, shipped: Shipped) -> Program:
-        if (program := self._programs.get(shipped.id)) is None:
-            program = shipped.packed.open().program()
-            self._programs.put(shipped.id, program, 1 + program.size)
+    def _program(self, packed: PackedProgram) -> Program:
+        if (program := self._programs.get(packed.id)) is None:
+            program = packed.packed.open().program()
+            self._programs.put(packed.id, program, 1 + program.size)
         return program
 
 
@@ -111,10 +118,10 @@ def run(key: str, payload: Packed[TaskPayload], *residents: WorkerResident) -> R
     return WorkerRuntime.current.run(key, payload, residents)
 
 
-def _done(outcome: Outputs | OpwireError) -> Done | OpwireError:
+def _done(outcome: Outputs | OpwireError) -> JobResult | OpwireError:
     if isinstance(outcome, OpwireError):
         return outcome
-    return Done(outcome.fetched, list(map(spec_like, outcome.kept)))
+    return JobResult(outcome.fetched, list(map(spec_like, outcome.kept)))
 
 
 sizeof.register(WorkerResident, lambda held: held.resident.nbytes)

@@ -39,7 +39,7 @@ class Program:
         """Roughly how many nodes it has once its composites are opened."""
         self.size = len(sources) + self.opened_size
         self.plans: LruCache[Any] = LruCache(_PLANS_PER_PROGRAM)
-        self.shipped: Any = None
+        self.packed: Any = None
         """What a cluster's workers are sent in its place."""
 
     @classmethod

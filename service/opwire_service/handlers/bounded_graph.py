@@ -1,4 +1,4 @@
-"""A graph that is counted and paid for as it grows."""
+"""A graph that checks its size, and reserves memory, as it grows."""
 
 from collections.abc import Callable, Sequence
 
@@ -8,7 +8,7 @@ from opwire.ir.node import TypedOp
 from opwire_service.config.limits import Limits
 from opwire_service.handlers.large_graph import BYTES_PER_VALUE, LargeGraph
 
-_NODES_PER_CLAIM = 32
+_NODES_PER_RESERVATION = 32
 _GROWTH_FREE, _GROWTH_PER_OP = 10_000, 100
 
 
@@ -17,7 +17,7 @@ class BoundedGraph(LargeGraph):
 
     def __init__(self, limits: Limits, sent: int) -> None:
         super().__init__()
-        self._limits, self.nodes, self._paid = limits, 0, 0
+        self._limits, self.nodes, self._reserved = limits, 0, 0
         self._most = _GROWTH_FREE + _GROWTH_PER_OP * sent
         self.reserve: Callable[[int], None] | None = None
 
@@ -31,7 +31,7 @@ class BoundedGraph(LargeGraph):
                 f"the gradients grow the graph past the limit of {self._most} nodes, which is "
                 f"{_GROWTH_FREE} and {_GROWTH_PER_OP} for each op that was sent"
             )
-        if self.reserve and self.nodes - self._paid >= _NODES_PER_CLAIM:
-            self.reserve((self.nodes - self._paid) * BYTES_PER_VALUE)
-            self._paid = self.nodes
+        if self.reserve and self.nodes - self._reserved >= _NODES_PER_RESERVATION:
+            self.reserve((self.nodes - self._reserved) * BYTES_PER_VALUE)
+            self._reserved = self.nodes
         return super().apply(typed, tensors, names)
