@@ -59,9 +59,6 @@ def standardize(x: Floats, *, axis: Dynamic[Axes] = (), epsilon: Scalar = 0) -> 
     return _call(x, axis, epsilon, centers=True)
 
 
-standardize.defvjp(lambda g, out, x, **attrs: standardize_bp(x, g, **attrs))
-
-
 @primitive(example={"tensors": [[1, 2, 6], [1, 0, 0]]})
 def standardize_bp(
     x: Floats, eps: Floats, *, axis: Dynamic[Axes] = (), epsilon: Scalar = 0
@@ -69,6 +66,9 @@ def standardize_bp(
     """Gradient of Standardize."""
     fitted("eps", eps, x)  # It checks the shape.
     return _call(x, axis, epsilon)
+
+
+standardize.defvjp(lambda g, out, x, **attrs: standardize_bp(x, g, **attrs))
 
 
 @standardize_bp.defformula

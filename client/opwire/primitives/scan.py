@@ -35,9 +35,6 @@ _DOC = "Running {} along the axes, or along the flattened tensor if there are no
 cumsum = primitive(_scan, name="cumsum", doc=_DOC.format("sum"), example=EACH_ROW)
 cumprod = primitive(_scan, name="cumprod", doc=_DOC.format("product"), example=EACH_ROW)
 
-cumsum.defvjp(lambda g, out, x, **attrs: cumsum_bp(x, g, **attrs))
-cumprod.defvjp(lambda g, out, x, **attrs: cumprod_bp(x, g, **attrs))
-
 
 @composite(example={"args": {"exclusive": True, "axis": [0]}, "tensors": [[0, 0, 0], [1, 2, 3]]})
 def cumsum_bp(
@@ -55,6 +52,7 @@ def cumsum_bp(
     return cumsum(grad_at_output, exclusive=exclusive, reverse=not reverse, axis=axis)
 
 
+cumsum.defvjp(lambda g, out, x, **attrs: cumsum_bp(x, g, **attrs))
 cumsum_bp.defvjp(lambda g, out, x, gradient, **attrs: [0, cumsum(g, **attrs)])
 
 
@@ -69,6 +67,9 @@ def cumprod_bp(
 ) -> Spec:
     """Gradient of CumProd with respect to its input. It never divides."""
     return _scan_of_pair(axis, orig_input=orig_input, grad_at_output=grad_at_output)
+
+
+cumprod.defvjp(lambda g, out, x, **attrs: cumprod_bp(x, g, **attrs))
 
 
 @cumprod_bp.defformula

@@ -94,16 +94,13 @@ def count_nonzero(xp: Namespace, x: Array, *, axis: Axes, keep_dims: bool) -> Ar
 @kernel("extreme")
 def extreme(xp: Namespace, x: Array, *, axis: Axes, keep_dims: bool, largest: bool) -> Array:
     """The largest or the smallest value. Of no values, it is the dtype's opposite end."""
+    if x.dtype.kind == "b":
+        return (xp.any if largest else xp.all)(x, axis=axis, keepdims=keep_dims)
     if x.size:
         return (xp.max if largest else xp.min)(x, axis=axis, keepdims=keep_dims)
-    low, high = _ends(x.dtype)
+    limits = None if x.dtype.kind == "f" else np.iinfo(x.dtype)
+    low, high = (limits.min, limits.max) if limits else (-math.inf, math.inf)
     return xp.full(reduced_shape(x.shape, axis, keep_dims), low if largest else high, x.dtype)
-
-
-def _ends(dtype: np.dtype[Any]) -> tuple[float, float]:
-    if dtype.kind in "iu":
-        return np.iinfo(dtype).min, np.iinfo(dtype).max
-    return (False, True) if dtype.kind == "b" else (-math.inf, math.inf)
 
 
 @kernel("arg_extreme", scratch=_copy_bytes)
