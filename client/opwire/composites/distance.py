@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+from opwire.composites.clipping import clip_straight_through
 from opwire.core.dtypes import FLOAT64, is_float
 from opwire.core.errors import mismatch
 from opwire.ir.definition import Composite, by_name, composite
@@ -25,7 +26,7 @@ from opwire.primitives.norm import (
 from opwire.primitives.scaling import product
 from opwire.primitives.shape import broadcast_as, permute, reshape_as
 
-flatten_2d, clip_straight_through = by_name("flatten_2d"), by_name("clip_straight_through")
+flatten_2d = by_name("flatten_2d")
 
 _Measure: TypeAlias = Callable[..., Value]
 """Takes x and y, which have one rank and broadcast, and then `axis` and `keep_dims` by name."""
