@@ -30,7 +30,7 @@ def exp_bp(x: Floats, y: Floats, gradient: Floats) -> Value:
     """Gradient of Exp, given its result y. Where y is out of range, it is worked out from x."""
     limits = np.finfo(x.dtype)
     root = exp(x * 0.25)  # Each factor moves the product the same way, towards the result.
-    has_root = abs(x) < min(_PAST_ANY_FACTOR, math.floor(4 * math.log(limits.max)))
+    has_root = (x > -_PAST_ANY_FACTOR) & (x < min(_PAST_ANY_FACTOR, 4 * math.log(limits.max / 2)))
     is_lost = (y < limits.tiny) | (y == math.inf)
     return where(is_lost & has_root, gradient * root * root * root * root, gradient * y)
 
