@@ -11,3 +11,4 @@ def pairs(draw: Draw) -> Iterator[Pair]:
     yield Pair(ops.CheckTrue(x == x), np.all)
     yield Pair(ops.EnsureShape(x, x.shape), np.copy)
     yield Pair(ops.After(x, [np.True_]), lambda x, _: x.copy())
+    yield Pair(ops.PreventGradient(x, [np.True_]), lambda x, _: x.copy())

@@ -1,17 +1,23 @@
 """The CPU backend runs large elementwise ops in blocks, and may write over a dead input."""
 
+import ml_dtypes
 import numpy as np
 import pytest
 
 import opwire
 from opwire import Graph, InvalidArgumentError, ops
+from opwire.core.dtypes import is_float, is_half
 from opwire_kernels.backend import Backend
 from opwire_kernels.cpu.backend import kernel as tuned
 from opwire_kernels.cpu.blocks import WORTH_FROM
+from opwire_kernels.cpu.codegen import elementary, render
 from opwire_service import embedded
 from tests.support.backends import client_on
 from tests.support.case import assert_close, label
+from tests.support.plans import calls_of
 from tests.support.work import ELEMENTWISE, elementwise_work
+
+APPROXIMATED = {"power", *elementary.FUNCTIONS, *render.LIBM} - {"fmod"}
 
 every_op = pytest.mark.parametrize("op_class", ELEMENTWISE, ids=label)
 
@@ -29,28 +35,33 @@ def whole():
         yield client
 
 
+def rounding_tolerance(op):
+    """0, unless the op has a function like `exp`, which the loop and NumPy round differently."""
+    programs = [call.kernel.program for call in calls_of(op) if call.kernel.program]
+    used = {step.op for program in programs for step in program.body if is_float(step.dtype)}
+    if used.isdisjoint(APPROXIMATED):
+        return 0
+    dtype = op.specs[0].dtype
+    return float(ml_dtypes.finfo(dtype).eps) * (1 if is_half(dtype) else 16)
+
+
 @every_op
 def test_neither_blocks_nor_strides_change_the_result(cpu, whole, op_class):
     for op in elementwise_work(op_class):
         assert op.specs[0].size >= WORTH_FROM
-        want = whole.execute(op)
-        assert_close(cpu.execute(op), want, 0)
+        got, tolerance = cpu.execute(op), rounding_tolerance(op)
+        assert_close(got, whole.execute(op), tolerance, atol=tolerance)
         if not op.inputs[0].flags.c_contiguous:
-            assert_close(
-                cpu.execute(
-                    opwire.op(op.op_name, *map(np.ascontiguousarray, op.inputs), **op.args)
-                ),
-                want,
-                0,
-            )
+            contiguous = opwire.op(op.op_name, *map(np.ascontiguousarray, op.inputs), **op.args)
+            assert_close(cpu.execute(contiguous), got, 0)
 
 
 @every_op
-def test_an_op_may_write_over_its_own_input(cpu, whole, op_class):
+def test_an_op_may_write_over_its_own_input(cpu, op_class):
     for op in elementwise_work(op_class)[:3:2]:
         graph = Graph()
         dead = [graph.lift(tensor) * 1 for tensor in op.inputs]
-        assert_close(cpu.run(opwire.op(op.op_name, *dead, **op.args).result), whole.execute(op), 0)
+        assert_close(cpu.run(opwire.op(op.op_name, *dead, **op.args).result), cpu.execute(op), 0)
 
 
 def through_a_run_time_shape(x, y):
