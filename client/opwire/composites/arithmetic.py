@@ -7,7 +7,7 @@ from opwire.core.dtypes import FLOAT64, is_float
 from opwire.ir.definition import composite
 from opwire.ir.node import Value
 from opwire.ir.params import Numbers
-from opwire.primitives.arithmetic import copysign, unchecked_divide
+from opwire.primitives.arithmetic import copysign, sign, unchecked_divide
 from opwire.primitives.bitwise import bitwise_and
 from opwire.primitives.checks import checked_divisor
 from opwire.primitives.comparison import where
@@ -78,7 +78,7 @@ floor_divide.defvjp(zero_gradient)
 
 
 def _has_other_sign(rest: Value, y: Value) -> Value:
-    return (rest != 0) & ((rest < 0) != (y < 0))
+    return rest * sign(y) < 0
 
 
 @elementwise

@@ -5,15 +5,15 @@ import math
 import numpy as np
 
 from opwire.composites.activation import passed_where
-from opwire.core.dtypes import is_float
 from opwire.core.errors import InvalidArgumentError, mismatch
 from opwire.core.rounding import nearest
 from opwire.ir.definition import composite
 from opwire.ir.node import Value
 from opwire.ir.params import Axes, Floats, Numbers, Scalar
-from opwire.ir.rules import check_ndim, check_scalar, is_known
+from opwire.ir.rules import check_ndim, is_known
 from opwire.primitives.arithmetic import clamp, maximum, minimum
 from opwire.primitives.comparison import where
+from opwire.primitives.creation import element
 from opwire.primitives.exponential import exp, expm1
 from opwire.primitives.joining import concat
 from opwire.primitives.scalar import elementwise
@@ -23,22 +23,17 @@ from opwire.primitives.unary_gradient import gradient_of
 _SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 
 
-def _cutoff_for(x: Value, cutoff: float) -> float:
-    check_scalar("cutoff", cutoff, x.dtype)
-    return nearest(cutoff, x.dtype) if is_float(x.dtype) else cutoff
-
-
 # The cutoff may become an element of the result, so it is rounded once, to x's own dtype.
 @composite(elementwise=True, widens=False)
 def relu(x: Numbers, *, cutoff: Scalar = 0) -> Value:
     """The larger of x and the cutoff."""
-    return maximum(x, _cutoff_for(x, cutoff))
+    return maximum(x, element("cutoff", cutoff, x.dtype))
 
 
 @gradient_of(relu)
 def relu_bp(x: Floats, gradient: Floats, *, scalar: Scalar = 0) -> Value:
     """Gradient of RectifiedLinear, which is 0 up to and at its cutoff, `scalar`."""
-    return passed_where(x > _cutoff_for(x, scalar), gradient, x)
+    return passed_where(x > element("scalar", scalar, x.dtype), gradient, x)
 
 
 relu.defvjp(lambda g, out, x, cutoff: relu_bp(x, g, scalar=cutoff))  # The arg's names differ.
@@ -47,19 +42,19 @@ relu.defvjp(lambda g, out, x, cutoff: relu_bp(x, g, scalar=cutoff))  # The arg's
 @composite(elementwise=True, widens=False)
 def relu6(x: Numbers, *, cutoff: Scalar = 0) -> Value:
     """x, raised to the cutoff and then capped at 6."""
-    return clamp(x, _cutoff_for(x, cutoff), 6)
+    return clamp(x, element("cutoff", cutoff, x.dtype), 6)
 
 
 @gradient_of(relu6)
 def relu6_bp(x: Floats, gradient: Floats, *, cutoff: Scalar = 0) -> Value:
     """Gradient of Relu6, which is 0 but strictly between the cutoff and 6."""
-    return passed_where((x > _cutoff_for(x, cutoff)) & (x < 6), gradient, x)
+    return passed_where((x > element("cutoff", cutoff, x.dtype)) & (x < 6), gradient, x)
 
 
 @composite(name="thresholdedrelu", elementwise=True)
 def thresholded_relu(x: Numbers, *, cutoff: Scalar = 0) -> Value:
     """x where it is above the cutoff, and 0 elsewhere."""
-    return where(x <= _cutoff_for(x, cutoff), 0, x)  # This way round, NaN is kept.
+    return where(x <= element("cutoff", cutoff, x.dtype), 0, x)  # This way round, NaN is kept.
 
 
 @gradient_of(thresholded_relu)

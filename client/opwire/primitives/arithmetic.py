@@ -72,8 +72,8 @@ def square(x: Numbers) -> Value:
 square.defvjp(lambda g, out, x: g * x * 2)
 
 
-def clamp(x: Value, low: float, high: float) -> Value:
-    """x, kept between two numbers. NaN stays NaN."""
+def clamp(x: Value, low: Value | float, high: Value | float) -> Value:
+    """x, kept between two bounds. NaN stays NaN."""
     return minimum(maximum(x, low), high)
 
 

@@ -8,7 +8,7 @@ from opwire.autodiff.backward import Grads, as_gradient_of
 from opwire.autodiff.masked import MaskedGradient
 from opwire.core.dtypes import FLOAT32, is_half
 from opwire.core.spec import spec_of
-from opwire.ir.definition import by_name, composite, primitive
+from opwire.ir.definition import composite, primitive
 from opwire.ir.node import Value
 from opwire.ir.opdef import KernelCall
 from opwire.ir.params import Floats, Numbers
@@ -17,11 +17,11 @@ from opwire.primitives.arithmetic import sign
 from opwire.primitives.checks import require
 from opwire.primitives.comparison import where
 from opwire.primitives.exponential import log
+from opwire.primitives.reduction import reduce_any
 from opwire.primitives.scalar import binary, internal_scalar_op
 from opwire.primitives.scaling import power_product
 from opwire.primitives.shape import is_one_value, ones_like
 
-_any = by_name("any")
 _unchecked_power = internal_scalar_op("power", binary)
 
 
@@ -45,7 +45,7 @@ def _(g: MaskedGradient, out: Value, x: Value, y: Value) -> Grads:
     dx, dy = power_bp.outputs(base, y if is_shared else exponent, g.applied())
     return [
         MaskedGradient(dx, mask, is_applied=False),
-        MaskedGradient(dy, _any(mask) if is_shared else mask, is_applied=False),
+        MaskedGradient(dy, reduce_any(mask) if is_shared else mask, is_applied=False),
     ]
 
 

@@ -4,15 +4,15 @@ from opwire.autodiff.pullback import pullback
 from opwire.composites import activation as sigmoids
 from opwire.composites import rectifier as rectifiers
 from opwire.composites import smooth_rectifier as smooth
-from opwire.ir.definition import Composite, by_name, composite
+from opwire.ir.definition import Composite, composite
 from opwire.ir.node import Value
 from opwire.ir.params import Axes, Floats, Scalar
 from opwire.ir.rules import check_ndim
 from opwire.ops.api.declare import declare
 from opwire.ops.api.op_type import OpType
+from opwire.primitives.matmul import xw_plus_b
 from opwire.primitives.scalar import elementwise
 
-_xw_plus_b = by_name("xw_plus_b")
 _STRICT = OpType.TRANSFORM_STRICT
 _HEEDS_CUTOFF = "It heeds its cutoff, as the gradient must, where ND4J always uses 0."
 
@@ -57,7 +57,7 @@ def relu_layer(x: Floats, weights: Floats, bias: Floats, *, cutoff: Scalar = 0) 
     """relu(x @ weights + bias), for two matrices and a vector."""
     check_ndim("x", x, 2, 2)
     row = bias.reshape(-1) if bias.ndim == 2 and {1, None} & set(bias.shape) else bias
-    return rectifiers.relu(_xw_plus_b(x, weights, row), cutoff=cutoff)
+    return rectifiers.relu(xw_plus_b(x, weights, row), cutoff=cutoff)
 
 
 declare("Sigmoid", sigmoids.sigmoid, _STRICT, 26, tensorflow="Sigmoid", onnx="Sigmoid")
