@@ -139,3 +139,16 @@ def test_an_op_is_a_dataclass_that_cannot_be_changed():
         op.axis = 1
     with pytest.raises(dataclasses.FrozenInstanceError):
         del op.axis
+
+
+def test_a_repeated_call_is_converted_and_checked_like_the_first():
+    swapped = np.arange(3, dtype=">f4")
+    for _ in range(2):
+        assert ops.Negative(swapped).x.dtype == np.dtype("float32")
+        assert [np.signbit(ops.AddOp(X, zero).y) for zero in (0.0, -0.0)] == [False, True]
+        assert ops.Sum(X, axis=1).specs == (Spec([2], "float32"),)
+        assert ops.Sum(X, axis=np.array([0])).axis == (0,)
+        assert ops.Sum(X, axis=np.array([1])).axis == (1,)
+        for axis in True, 1.5, [True]:
+            with pytest.raises(InvalidArgumentError, match="axis"):
+                ops.Sum(X, axis=axis)

@@ -5,6 +5,7 @@ import hashlib
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from itertools import islice
+from operator import attrgetter
 from os import PathLike
 from typing import Any, Self, TypeAlias
 
@@ -35,6 +36,7 @@ from opwire.ops.api.op import Op
 from opwire.wire.tensors import raw_bytes
 
 _RESULT = Kind.RESULT  # An enum's members are slow to look up.
+_ir_of = attrgetter("ir")
 
 Meter: TypeAlias = Callable[[int], AbstractContextManager[Callable[[int], object]]]
 """Given a number of bytes, it gives a function to call with each amount that is done."""
@@ -170,11 +172,12 @@ class Graph:
             reads = tuple(map(self.lift, tensors))
         except OpwireError as error:
             raise error.within(typed.op.name) from None
-        node, stem = Node(typed, tuple([variable.ir for variable in reads])), typed.op.name
-        results = self._by_node[node] = tuple(
-            [self._join(_RESULT, y, names and names[y.position], stem, reads) for y in node.outputs]
-        )
-        return results
+        node, stem = Node(typed, tuple(map(_ir_of, reads))), typed.op.name
+        results = []
+        for y in node.outputs:
+            results.append(self._join(_RESULT, y, names and names[y.position], stem, reads))
+        self._by_node[node] = joined = tuple(results)
+        return joined
 
     def adopt(
         self, values: Sequence[Value], adopted: dict[Node, tuple[Variable, ...]]
@@ -255,9 +258,8 @@ class Graph:
         self, kind: Kind, ir: Value, name: Any, stem: str, reads: tuple[Variable, ...] = ()
     ) -> Variable:
         index, self.next_index = self.next_index, self.next_index + 1
-        name = name or self._unused_name(stem, index)
-        variable = Variable(self, index, kind, name, ir, reads)
-        self._claim(name, variable)
+        variable = Variable(self, index, kind, name or self._unused_name(stem, index), ir, reads)
+        self._claim(variable.name, variable)
         self._members.append(variable)
         return variable
 

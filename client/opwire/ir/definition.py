@@ -23,17 +23,22 @@ from opwire.ir.signature import Role, field_of
 D = TypeVar("D", bound="Definition")
 
 _typed_ops: LruCache[TypedOp] = LruCache(capacity=1 << 17)
+# By a call's arguments as they were given, so that a call like an earlier one is not checked again.
+_checked_calls: LruCache[tuple[TypedOp, dict[str, Tensor]]] = LruCache(capacity=1 << 14)
 
 
 class Definition(OpDef):
     """Calling one checks its arguments, and makes a node."""
 
     def __call__(self, *args: Any, **named: Any) -> Value:
-        (output,) = self.outputs(*args, **named)
+        (output,) = self._apply(args, named)
         return output
 
     def outputs(self, *args: Any, **named: Any) -> tuple[Value, ...]:
         """The call for an op that may have several outputs."""
+        return self._apply(args, named)
+
+    def _apply(self, args: Sequence[Any], named: Mapping[str, Any]) -> tuple[Value, ...]:
         typed, keyed = self.check(self.signature.bind(args, named))
         tensors = [*keyed.values()]
         for tensor in tensors:
@@ -44,11 +49,23 @@ class Definition(OpDef):
     def check(
         self, fields: Mapping[str, Any], numbers: dict[str, Any] | None = None
     ) -> tuple[TypedOp, dict[str, Tensor]]:
+        """Operands that are bare numbers become arrays, and are noted in `numbers`."""
+        key = self.signature.key_of(fields)
+        if key and (seen := _checked_calls.get(key := (self, key))):
+            typed, scalars = seen
+            tensors = {name: fields[name] for name in typed.inputs}
+            if scalars and numbers is not None:
+                numbers |= {name: fields[name] for name in scalars}
+            return typed, tensors | scalars if scalars else tensors
+        numbers = {} if numbers is None else numbers
         try:
             tensors, attrs = self.signature.check(fields, numbers)
-            return self.typed(tensors, attrs), tensors
+            typed = self.typed(tensors, attrs)
         except OpwireError as error:
             raise error if self.internal else error.within(self.name) from error.__cause__
+        if key and all(name in numbers or x is fields[name] for name, x in tensors.items()):
+            _checked_calls.put(key, (typed, {n: tensors[n] for n in numbers}), _weight(typed))
+        return typed, tensors
 
     def typed(self, tensors: Mapping[str, Tensor], attrs: Mapping[str, Any]) -> TypedOp:
         key: tuple[Any, ...] = self, *[(name, t.shape, t.dtype) for name, t in tensors.items()]
@@ -56,8 +73,7 @@ class Definition(OpDef):
             key += tuple(map(_hashable, attrs.values()))
         if (typed := _typed_ops.get(key)) is None:
             typed = self._infer(key, {name: spec_like(t) for name, t in tensors.items()}, attrs)
-            weight = 1 + len(tensors) + len(typed.body.nodes if typed.body else typed.outputs)
-            typed = _typed_ops.put(key, typed, weight)
+            typed = _typed_ops.put(key, typed, _weight(typed))
         return typed
 
     @property
@@ -183,6 +199,11 @@ def _registered(definition: D) -> D:
     if DEFINITIONS.setdefault(definition.name, definition) is not definition:
         raise TypeError(f"an op is already named {definition.name!r}")
     return definition
+
+
+def _weight(typed: TypedOp) -> int:
+    """Roughly how many objects a cache keeps alive through it."""
+    return 1 + len(typed.inputs) + len(typed.body.nodes if typed.body else typed.outputs)
 
 
 def _hashable(attr: Any) -> Hashable:

@@ -61,7 +61,7 @@ def _logical(name: str) -> Callable[..., Any]:
 
 def _both_ways(apply: Callable[[Any, Any], Any]) -> tuple[Callable[[S, Any], S], ...]:
     """An operator, and its form for a tensor on the right."""
-    return (lambda x, y: apply(x, y)), (lambda y, x: apply(x, y))
+    return apply, lambda y, x: apply(x, y)
 
 
 class Symbolic(Opaque):

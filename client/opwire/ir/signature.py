@@ -7,6 +7,8 @@ from enum import Enum
 from functools import lru_cache
 from typing import Any, get_args, get_origin
 
+import numpy as np
+
 from opwire.core.convert import as_tensor
 from opwire.core.dtypes import BOOL, FLOAT64, INT64, DType, is_float, promote
 from opwire.core.errors import InvalidArgumentError, OpwireError, TooLargeError
@@ -85,13 +87,34 @@ class Signature:
         self._defaults = {p.name: p.default for p in every if p.default is not p.empty}
         self._is_float_valued = Role.FLOATS in self.inputs.values()
         self._is_plain = not (self.optional or self.lists)
+        self._absent = dict.fromkeys(self.optional)
 
     def bind(self, args: Sequence[Any], named: Mapping[str, Any]) -> dict[str, Any]:
         """A call's arguments, by field."""
-        fields = {**self._defaults, **dict(zip(self._positional, args, strict=False)), **named}
+        fields = self._defaults.copy()
+        fields.update(zip(self._positional, args), **named)  # noqa: B905
         if len(args) > len(self._positional) or fields.keys() != self.parameters.keys():
             inspect.Signature([*self.parameters.values()]).bind(*args, **named)  # It raises.
         return fields
+
+    def key_of(self, fields: Mapping[str, Any]) -> tuple[Any, ...] | None:
+        """A key that is equal for calls that check alike, or None if an argument is not simple."""
+        if self.lists:
+            return None
+        key: list[Any] = []
+        for name in self.parameters:
+            kind = type(given := fields[name])
+            if isinstance(given, Opaque) or (kind is np.ndarray and name in self.inputs):
+                key.append((given.shape, given.dtype))
+            elif kind is int or kind is float:
+                key.append(given if kind is int else (given.hex(),))
+            elif kind is bool or kind is str or given is None:
+                key.append((kind, given))
+            elif kind in (tuple, list) and name in self.attrs and set(map(type, given)) <= {int}:
+                key.append((kind, *given))
+            else:
+                return None
+        return tuple(key)
 
     def by_key(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         """The inputs that are there, with lists spread out."""
@@ -110,24 +133,24 @@ class Signature:
 
     def by_field(self, tensors: Iterable[tuple[str, Any]]) -> dict[str, Any]:
         """The reverse of `by_key`."""
-        if self._is_plain:
-            return dict(tensors)
+        if not self.lists:
+            return self._absent | dict(tensors)
         found: dict[str, list[Any]] = {}
         for key, tensor in tensors:
             found.setdefault(field_of(key), []).append(tensor)
-        return dict.fromkeys(self.optional) | {
+        return self._absent | {
             name: tuple(group) if name in self.lists else group[0] for name, group in found.items()
         }
 
     def check(
-        self, fields: Mapping[str, Any], numbers: dict[str, Any] | None = None
+        self, fields: Mapping[str, Any], numbers: dict[str, Any]
     ) -> tuple[dict[str, Tensor], dict[str, Any]]:
         """The tensors by key, and the attributes. An attribute that is a tensor is among the first.
 
         An operand that is a bare number takes the others' dtype, and is noted in `numbers`.
         """
         tensors, attrs, key = self.by_key(fields), {}, ""
-        dynamic, numbers = {}, {} if numbers is None else numbers
+        dynamic = {}
         try:
             for key in self.attr_names:
                 value = fields[key]

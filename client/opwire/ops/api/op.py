@@ -174,8 +174,10 @@ class Op:
         __delattr__ = __setattr__
 
     def _fill(self, typed: TypedOp, tensors: dict[str, Tensor]) -> None:
-        by_field = self.definition.signature.by_field(tensors.items())
-        self.__dict__.update(by_field, typed=typed, tensors=tensors, **typed.attrs)
+        fields = self.__dict__
+        fields |= self.definition.signature.by_field(tensors.items())
+        fields |= typed.attrs.items()
+        fields["typed"], fields["tensors"] = typed, tensors
 
     def _join_graph(self) -> Any:
         tensors = [*self.tensors.values()]
