@@ -2,9 +2,10 @@
 
 import math
 
+from opwire.composites.clipping import clip
 from opwire.composites.rectifier import relu
 from opwire.composites.weighting import Product, weighted_loss
-from opwire.ir.definition import by_name, composite
+from opwire.ir.definition import composite
 from opwire.ir.node import Value
 from opwire.ir.params import Axis, Flag, Floats, Scalar
 from opwire.ir.rules import check_ndim, check_not_negative, position
@@ -16,8 +17,6 @@ from opwire.primitives.loss import scaled_poisson
 from opwire.primitives.masking import weighted_total
 from opwire.primitives.norm import scaled_difference, sum_of_products
 from opwire.primitives.scaling import unscale
-
-clip = by_name("clipbyvalue")
 
 
 @weighted_loss("absolute_difference_loss")

@@ -32,9 +32,6 @@ def lrn(
     return _call(x, depth, bias=bias, alpha=alpha, beta=beta)
 
 
-lrn.defvjp(lambda g, out, x, **attrs: lrn_bp(x, g, **attrs))
-
-
 @primitive(example={"args": {"depth": 1}, "tensors": [[[[[1, 2, 3]]]], [[[[1, 0, 0]]]]]})
 def lrn_bp(
     x: Floats,
@@ -48,6 +45,9 @@ def lrn_bp(
     """Gradient of LocalResponseNormalization."""
     fitted("gradient", gradient, x)  # Only as a check: the kernel reshapes or broadcasts it.
     return _call(x, depth, bias=bias, alpha=alpha, beta=beta)
+
+
+lrn.defvjp(lambda g, out, x, **attrs: lrn_bp(x, g, **attrs))
 
 
 @lrn_bp.defformula

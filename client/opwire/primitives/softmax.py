@@ -27,10 +27,6 @@ def log_softmax(x: Floats, *, axis: Axis = -1) -> KernelCall:
     return _along(x, axis)
 
 
-softmax.defvjp(lambda g, out, x, axis: softmax_grad(out, g, axis=axis))
-log_softmax.defvjp(lambda g, out, x, axis: log_softmax_grad(exp(out), g, axis=axis))
-
-
 @primitive(example=_PROBABILITIES)
 def softmax_grad(x: Floats, gradient: Floats, *, axis: Axis = -1) -> KernelCall:
     """Gradient of SoftMax from its output x: x (gradient sum(x) - sum(gradient x)).
@@ -40,6 +36,9 @@ def softmax_grad(x: Floats, gradient: Floats, *, axis: Axis = -1) -> KernelCall:
     """
     match_shape("gradient", gradient, x.shape, "x")
     return _along(x, axis)
+
+
+softmax.defvjp(lambda g, out, x, axis: softmax_grad(out, g, axis=axis))
 
 
 @softmax_grad.defvjp
@@ -58,6 +57,9 @@ def log_softmax_grad(x: Floats, gradient: Floats, *, axis: Axis = -1) -> KernelC
     """
     match_shape("gradient", gradient, x.shape, "x")
     return _along(x, axis)
+
+
+log_softmax.defvjp(lambda g, out, x, axis: log_softmax_grad(exp(out), g, axis=axis))
 
 
 @log_softmax_grad.defvjp

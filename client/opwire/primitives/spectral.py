@@ -180,15 +180,15 @@ def sqrtm(x: Floats) -> KernelCall:
     return KernelCall(square_like(x), extent=4096 * matrix_count(x))
 
 
-sqrtm.defvjp(lambda g, out, x: sqrtm_bp(out, g))
-
-
 @primitive(on_host=True, example={"tensors": [[[2, 1], [0, 3]], [[1, 0], [0, 1]]]})
 def sqrtm_bp(x: Floats, gradient: Floats) -> KernelCall:
     """Gradient of Sqrtm, given its result x: the y for which x.T @ y + y @ x.T is the gradient."""
     spec = square_like(x)
     match_shape("gradient", gradient, x.shape, "x")
     return KernelCall(spec, extent=4096 * matrix_count(x))
+
+
+sqrtm.defvjp(lambda g, out, x: sqrtm_bp(out, g))
 
 
 @sqrtm_bp.defvjp

@@ -31,7 +31,8 @@ def path_from(node: Node, sources: Sequence[Value], targets: Sequence[Value]) ->
     It is empty if they do not depend on them, and None if the search is too long.
     """
     since = min(source.node.index for source in sources)
-    found, waiting = set(), [target.node for target in targets]
+    found: set[Node] = set()
+    waiting = [target.node for target in targets]
     while waiting:
         if (other := waiting.pop()).index > since and other is not node and other not in found:
             if len(found) == _MOST_SEARCHED:
