@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from opwire_kernels.cpu.checkpoints import checkpoint_at
 from opwire_kernels.cpu.combining import ADD, DIVIDE, MAXIMUM, MINIMUM, MULTIPLY, combine
 from opwire_kernels.cpu.compiler import compiled, inlined
 from opwire_kernels.cpu.flags import spread_in_range
 from opwire_kernels.cpu.segment.work import Work
 from opwire_kernels.cpu.simd import LANES, Vector, load, prefetch, splat, store
+from opwire_kernels.cpu.threads import in_order
 from opwire_kernels.pool import empty
 from opwire_kernels.table import Array
 
@@ -23,9 +23,12 @@ def fold(work: Work, ids: Array, out: Array) -> bool:
 
 
 def grouped(ids: Array, segments: int) -> tuple[Array, Array]:
-    """Segment s has the rows `order[bounds[s] : bounds[s + 1]]`."""
+    """A counting sort. Segment s has the rows `order[bounds[s] : bounds[s + 1]]`."""
     order, bounds = empty(ids.shape, np.intp), np.zeros(segments + 2, np.intp)
-    _group(ids, order, bounds)
+    in_order(_count_rows, len(ids), 2, ids, bounds[2:])
+    np.add.accumulate(bounds, out=bounds)
+    # Each cursor moves from its segment's start to its end, which is the next segment's start.
+    in_order(_place_rows, len(ids), 2, ids, bounds[1:], order)
     return order, bounds[:-1]
 
 
@@ -46,20 +49,20 @@ def _spread(work: Work, order: Array, bounds: Array, out: Array) -> bool:
 
 
 @compiled
-def _group(ids: Array, order: Array, bounds: Array) -> None:
-    """A counting sort, which takes one more bound than it gives."""
-    for row in range(len(ids)):
-        checkpoint_at(row, 1)
-        if ids[row] >= 0:
-            bounds[np.uintp(ids[row] + 2)] += 1
-    for segment in range(2, len(bounds)):
-        bounds[segment] += bounds[segment - 1]
-    for row in range(len(ids)):
-        checkpoint_at(row, 1)
-        if ids[row] >= 0:
-            cursor = np.uintp(ids[row] + 1)
-            order[np.uintp(bounds[cursor])] = row
-            bounds[cursor] += 1
+def _count_rows(start: int, stop: int, ids: Array, counts: Array) -> None:
+    for row in range(start, stop):
+        segment = ids[np.uintp(row)]
+        if segment >= 0:
+            counts[np.uintp(segment)] += 1
+
+
+@compiled
+def _place_rows(start: int, stop: int, ids: Array, cursors: Array, order: Array) -> None:
+    for row in range(start, stop):
+        segment = ids[np.uintp(row)]
+        if segment >= 0:
+            place = cursors[np.uintp(segment)]
+            order[np.uintp(place)], cursors[np.uintp(segment)] = row, place + 1
 
 
 @compiled
