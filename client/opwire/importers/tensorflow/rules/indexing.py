@@ -63,9 +63,9 @@ RULES |= {
 def window(x: Variable, begin: Variable, end: Variable, strides: Variable, **masks: Any) -> Built:
     """Graphs read one size out of a whole shape, and often that one is known."""
     op = ops.StridedSlice(x, arg(begin), arg(end), arg(strides), **masks)
-    if isinstance(x.op, ops.Shape) and len(op.tensors) == 1:
+    if isinstance(x.op, ops.Shape) and len(op.tensors) == 1 and op.typed.call:
         sizes = np.array([-1 if n is None else n for n in x.op.x.shape], x.dtype)
-        if ((known := sizes[op.kernel_args()["index"]]) >= 0).all():
+        if ((known := sizes[op.typed.call.attrs["index"]]) >= 0).all():
             return np.asarray(known)
     return op
 
