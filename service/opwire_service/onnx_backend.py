@@ -1,4 +1,4 @@
-"""opwire as an `onnx.backend`, on the embedded client."""
+"""An `onnx.backend` that runs models in this process, on the embedded client."""
 
 from collections.abc import Mapping, Sequence
 from functools import cache

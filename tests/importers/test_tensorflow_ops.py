@@ -9,7 +9,7 @@ import tensorflow as tf
 
 import opwire
 from opwire.importers.tensorflow.protos import definition
-from opwire.importers.tensorflow.rules import ARITHMETIC, MOVES, NEVER_FOLDED, RULES
+from opwire.importers.tensorflow.rules import ARITHMETIC, DATA_MOVEMENT, NEVER_FOLDED, RULES
 from opwire.ops.api import registry
 from tests.importers.tensorflow_rows import FAMILIES
 from tests.support.case import assert_close
@@ -44,7 +44,7 @@ def is_exact(row):
     """Whether it only moves values, does plain arithmetic on moderate ones, or takes no floats."""
     inputs = [np.asarray(x) for x in tf.nest.flatten(row.inputs)]
     takes_floats = any(x.dtype.kind in "fV" for x in inputs)
-    return row.op in MOVES | ARITHMETIC or not (takes_floats or row.op in NEVER_FOLDED)
+    return row.op in DATA_MOVEMENT | ARITHMETIC or not (takes_floats or row.op in NEVER_FOLDED)
 
 
 def call(row, inputs):

@@ -32,7 +32,7 @@ def imported(nodes, c, trainable=True):
         ("v = Abs(w) y = BatchNormalization(h, w, w, c, v)", f32(1, 2)),
     ],
 )
-def test_a_setting_stays_constant_unless_it_is_named(nodes, c):
+def test_an_untrainable_constant_stays_constant_unless_it_is_named(nodes, c):
     assert variables(imported(nodes, c)) == {"w"}
     assert variables(imported(nodes, c, ["c"])) == {"c"}
 
@@ -50,9 +50,36 @@ def test_training_through_a_power_of_a_negative_number_stays_finite(portable):
     assert losses == pytest.approx([7, 8 * 0.76**3 - 1.03**3])
 
 
-def test_a_frozen_tensorflow_graph_keeps_its_settings_too():
+def test_a_frozen_tensorflow_graph_keeps_its_variance_and_exponent_constant():
     with tf.Graph().as_default() as model:
         h = tf.compat.v1.placeholder("float32", [2], "x") * tf.constant([1.0, 2], name="w")
         spread = tf.constant([1.0, 4], name="variance") + 1e-3
         tf.pow(h * tf.math.rsqrt(spread), tf.constant([3.0], name="exponent"))
     assert variables(opwire.from_tensorflow(model.as_graph_def(), trainable=True)) == {"w"}
+
+
+@pytest.mark.parametrize(
+    ("use", "value", "is_trained"),
+    [
+        (lambda h, c: tf.raw_ops.RealDiv(x=h, y=c), [8.0], False),
+        (lambda h, c: tf.sqrt(tf.nn.bias_add(h, c)), [1e-5], False),
+        (lambda h, c: h ** tf.raw_ops.PreventGradient(input=c), [3.0, 2], False),
+        (lambda h, c: tf.nn.bias_add(h, c), [0.5], True),
+        (lambda h, c: c / h, [8.0], True),
+    ],
+    ids=["divisor", "epsilon as a bias", "exponent without a gradient", "bias", "dividend"],
+)
+def test_a_use_counts_whichever_tensorflow_op_spells_it(use, value, is_trained):
+    with tf.Graph().as_default() as model:
+        use(tf.compat.v1.placeholder("float32", [2, 1]), tf.constant(value, name="c"))
+    graph = opwire.from_tensorflow(model.as_graph_def(), trainable=True)
+    assert variables(graph) == ({"c"} if is_trained else set())
+
+
+def test_a_tensorflow_batch_norm_trains_its_scale_and_offset_but_not_its_statistics():
+    with tf.Graph().as_default() as model:
+        x = tf.compat.v1.placeholder("float32", [1, 1, 1, 2])
+        weights = [tf.constant([1.0, 2], name=n) for n in ("scale", "offset", "mean", "variance")]
+        y, _, _ = tf.compat.v1.nn.fused_batch_norm(x, *weights, is_training=False)
+    graph = opwire.from_tensorflow(model.as_graph_def(), outputs=[y.name], trainable=True)
+    assert variables(graph) == {"scale", "offset"}

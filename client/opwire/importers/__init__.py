@@ -1,21 +1,20 @@
-"""Other frameworks' graphs as opwire's. Each framework is imported only when it is asked for."""
+"""Imports ONNX and TensorFlow models as graphs. Neither framework is loaded until it is used."""
 
-from collections.abc import Collection, Mapping, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Collection, Sequence
+from typing import Any
 
 from opwire.core.extras import needs_extra
 from opwire.graph.graph import Graph
-
-Shapes: TypeAlias = Mapping[str, Sequence[int | None]]
+from opwire.importers.base import Shapes
 
 
 def from_onnx(
     model: Any, *, trainable: bool | Collection[str] = False, shapes: Shapes | None = None
 ) -> Graph:
-    """An ONNX file or `ModelProto` as a graph, whose values keep their names.
+    """Import an ONNX file or `ModelProto` as a graph, whose values keep their names.
 
-    `trainable` names the initializers that become variables, and True is those of floats, but
-    for scalars, exponents and the like. `shapes` gives inputs' shapes, in place of the model's.
+    `trainable` names the initializers that become variables. True selects all float ones, except
+    scalars, exponents and the like. `shapes` replaces the shapes of the inputs that it names.
     """
     with needs_extra("onnx"):
         from opwire.importers.onnx.model import convert
@@ -29,12 +28,12 @@ def from_tensorflow(
     trainable: bool | Collection[str] = False,
     shapes: Shapes | None = None,
 ) -> Graph:
-    """A frozen `GraphDef`, its binary or text file, or a concrete function, as a graph.
+    """Import a concrete function, a frozen `GraphDef`, or its binary or text file, as a graph.
 
-    `outputs` are by default the function's, or the nodes that nothing reads. `trainable` names the
-    weights that become variables, and True is a function's trainable variables, or a GraphDef's
-    float constants, but for scalars, exponents and the like. `shapes` gives inputs' shapes, in
-    place of the model's.
+    `outputs` defaults to the function's outputs, or to the nodes that nothing reads. `trainable`
+    names the weights that become variables. True selects a function's trainable variables, or a
+    GraphDef's float constants except scalars, exponents and the like. `shapes` replaces the shapes
+    of the inputs that it names.
     """
     with needs_extra("tensorflow"):
         from opwire.importers.tensorflow.model import convert

@@ -6,11 +6,12 @@ from typing import TypeAlias
 
 from opwire import ops
 from opwire.graph.variable import Variable
-from opwire.importers.assembly import UnsupportedError
+from opwire.importers.base import UnsupportedError
 from opwire.importers.numerics import widened
-from opwire.importers.sizes import counting, product, reshaped, size_at
+from opwire.importers.shapes import arange, product, reshaped, size_at
 
 Term: TypeAlias = tuple[Variable, str]
+"""A tensor, with a label for each axis."""
 
 _TERM = r"[a-zA-Z]*(?:\.\.\.)?[a-zA-Z]*"
 _EQUATION = re.compile(rf"({_TERM}(?:,{_TERM})*)(?:->({_TERM}))?")
@@ -48,19 +49,18 @@ def _parse(equation: str, operands: Sequence[Variable]) -> tuple[list[Term], str
 
 
 def _without_repeats(term: Term) -> Term:
-    """A label that comes twice takes a diagonal."""
+    """Take the diagonal wherever two axes have the same label."""
     x, labels = term
     for label in dict.fromkeys(labels):
         while (first := labels.index(label)) != (last := labels.rindex(label)):
-            rows, columns = (
-                counting(x.graph, size_at(x, k), x.ndim - 1 - k) for k in (first, last)
-            )
+            rows, columns = (arange(x.graph, size_at(x, k), x.ndim - 1 - k) for k in (first, last))
             x = ops.Sum(ops.Select(rows == columns, x, 0).result, axis=last).result
             labels = labels[:last] + labels[last + 1 :]
     return x, labels
 
 
 def _contracted(left: Term, right: Term, needed: str) -> Term:
+    """Multiply two terms, and sum over the labels that are not needed later."""
     (x, xs), (y, ys) = left, right
     batch = "".join(label for label in xs if label in ys and label in needed)
     inner = "".join(label for label in xs if label in ys and label not in needed)
@@ -81,7 +81,7 @@ def _contracted(left: Term, right: Term, needed: str) -> Term:
 
 
 def _arranged(term: Term, wanted: str) -> Variable:
-    """Summed over the labels that are not wanted, and in the order of those that are."""
+    """Sum over the labels that are not wanted, and put the other axes in the wanted order."""
     x, labels = term
     if summed := [axis for axis, label in enumerate(labels) if label not in wanted]:
         x = ops.Sum(x, axis=summed).result

@@ -1,4 +1,4 @@
-"""Which of a model's float constants `trainable=True` leaves alone, judged by how they are used.
+"""Finds the float constants that `trainable=True` must not train, by how the graph uses them.
 
 A file does not say which constants were learned. Training an exponent, an epsilon or a variance
 soon takes it out of its op's domain, and the loss becomes NaN.
@@ -13,7 +13,7 @@ from opwire.graph.variable import Kind, Variable, ops_among
 from opwire.ir.signature import field_of
 from opwire.ops.api.op import Op
 
-_SAME_VALUES = (
+_PASS_THROUGH = (
     ops.After,
     ops.BroadcastAs,
     ops.BroadcastTo,
@@ -21,17 +21,21 @@ _SAME_VALUES = (
     ops.ExpandDims,
     ops.Identity,
     ops.Negative,
+    ops.PreventGradient,
     ops.Reshape,
     ops.Squeeze,
     ops.StridedSlice,
 )
-_OF_POSITIVES = (ops.Log, ops.RSqrt, ops.Sqrt)
+"""A use of such an op's result counts as a use of its input `x`."""
+_NEED_POSITIVE_INPUT = (ops.Log, ops.RSqrt, ops.Sqrt)
+_ADDITIONS = (ops.AddOp, ops.BiasAdd)
+_DIVISIONS = (ops.DivOp, ops.RealDivOp)
 _BOUNDS = (ops.Maximum, ops.Minimum)
 
 
-def settings_among(weights: Iterable[Variable], graph: Graph) -> list[Variable]:
+def find_untrainable(weights: Iterable[Variable], graph: Graph) -> list[Variable]:
     uses = _Uses(graph)
-    return [w for w in weights if any(uses.is_setting(w, *use) for use in uses.of(w))]
+    return [w for w in weights if any(uses.forbids_training(w, *use) for use in uses.of(w))]
 
 
 class _Uses:
@@ -42,31 +46,35 @@ class _Uses:
                 self._readers[tensor].append((op, field_of(key)))
 
     def of(self, variable: Variable) -> Iterator[tuple[Op, str]]:
-        """Each op that takes its values, however they are laid out, and in which field."""
+        """Each op that reads the variable, with the name of the parameter that it fills."""
         waiting = [variable]
         while waiting:
             for op, field in self._readers[waiting.pop()]:
-                if isinstance(op, _SAME_VALUES) and field == "x":
+                if isinstance(op, _PASS_THROUGH) and field == "x":
                     waiting.append(op.result)
                 else:
                     yield op, field
 
-    def is_setting(self, weight: Variable, op: Op, field: str) -> bool:
-        if field in op.args or (isinstance(op, ops.Pow) and field == "y"):
+    def forbids_training(self, weight: Variable, op: Op, field: str) -> bool:
+        is_exponent = isinstance(op, ops.Pow) and field == "y"
+        is_batch_norm_mean = isinstance(op, ops.AffineMap) and field == "origin"
+        if field in op.args or is_exponent or is_batch_norm_mean:
             return True
-        if isinstance(op, _OF_POSITIVES) or (isinstance(op, ops.AffineMap) and field == "origin"):
-            return True  # The origin is a batch normalization's stored mean.
+        if isinstance(op, _NEED_POSITIVE_INPUT):
+            return True
         if weight.size == 1 and (isinstance(op, _BOUNDS) or _is_divisor(op, field)):
             return True
-        if not isinstance(op, ops.AddOp):
+        if not isinstance(op, _ADDITIONS):
             return False
-        # An epsilon beside anything, or a stored variance beside its epsilon.
-        other = op.y if field == "x" else op.x
+        # In a sum that must stay positive, the weight is an epsilon if it has one element, and a
+        # stored variance if the other term is an epsilon.
+        (other,) = [tensor for key, tensor in op.tensors.items() if key != field]
         is_stored = isinstance(other, Variable) and other.kind is not Kind.RESULT
         return (weight.size == 1 or (is_stored and other.size == 1)) and any(
-            isinstance(use[0], _OF_POSITIVES) or _is_divisor(*use) for use in self.of(op.result)
+            isinstance(use[0], _NEED_POSITIVE_INPUT) or _is_divisor(*use)
+            for use in self.of(op.result)
         )
 
 
 def _is_divisor(op: Op, field: str) -> bool:
-    return isinstance(op, ops.Reciprocal) or (isinstance(op, ops.DivOp) and field == "y")
+    return isinstance(op, ops.Reciprocal) or (isinstance(op, _DIVISIONS) and field == "y")

@@ -1,1 +1,1 @@
-"""ONNX models, read by the `onnx` package."""
+"""Imports ONNX models. Only this package imports `onnx`."""

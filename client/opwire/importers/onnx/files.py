@@ -1,4 +1,4 @@
-"""A model's file, and the files beside it that hold its weights."""
+"""Reads a model's file, and the files beside it that hold its weights."""
 
 import os
 from collections.abc import Iterator
@@ -11,8 +11,8 @@ from onnx.checker import ValidationError
 
 from opwire.core.errors import InvalidArgumentError, Naming, TooLargeError, excerpt, mismatch
 
-_MAX_READINGS = 16
-"""Tied weights may share bytes. Without a limit, a small file could stand for any amount."""
+_MAX_EXPANSION = 16
+"""Tensors may share a file's bytes. Without a limit, a small file could fill the memory."""
 
 
 def load(path: str | os.PathLike[str]) -> onnx.ModelProto:
@@ -44,14 +44,14 @@ def _read_external_data(tensors: list[TensorProto], folder: Path) -> None:
             ) from None
         sizes[os.fspath(file)] = file.stat().st_size
         read += len(tensor.raw_data)
-        if read > _MAX_READINGS * sum(sizes.values()):
+        if read > _MAX_EXPANSION * sum(sizes.values()):
             raise TooLargeError(
-                f"external data: its tensors take over {_MAX_READINGS} times what its files hold"
+                f"external data: its tensors take over {_MAX_EXPANSION} times what its files hold"
             )
 
 
 def _tensors(message: Message) -> Iterator[TensorProto]:
-    """At any depth. On the way it finds names that are not UTF-8, which protobuf gives as bytes."""
+    """Every tensor in the message. Raises for text that is not UTF-8, which arrives as bytes."""
     if isinstance(message, TensorProto):
         yield message
     for field in message.DESCRIPTOR.fields:

@@ -1,4 +1,4 @@
-"""A model, from its file to a graph."""
+"""Imports a whole ONNX model: its weights, its inputs, and then its nodes."""
 
 import os
 from collections.abc import Collection
@@ -7,10 +7,10 @@ import onnx
 
 from opwire.core.errors import InvalidArgumentError, OpwireError, excerpt
 from opwire.graph.graph import Graph
-from opwire.importers import Shapes
-from opwire.importers.assembly import Assembly, Value
+from opwire.importers.base import Imported, Shapes
+from opwire.importers.builder import GraphBuilder
 from opwire.importers.onnx import files, protos
-from opwire.importers.onnx.walk import Walk, versions
+from opwire.importers.onnx.converter import Converter, opset_versions
 
 
 def convert(
@@ -23,27 +23,27 @@ def convert(
     if not body.output:
         raise InvalidArgumentError("expected an ONNX model, got one with no outputs")
     names = [value.name for value in (*body.input, *body.initializer)]
-    assembly = Assembly(
+    builder = GraphBuilder(
         [*names, *[name for n in body.node for name in n.output]], trainable, shapes
     )
-    values: dict[str, Value] = {}
-    with assembly.giving() as outputs:
+    values: dict[str, Imported] = {}
+    with builder.importing() as outputs:
         for sparse in body.sparse_initializer:
             values[sparse.values.name] = None
-            assembly.refuse("sparse initializers")
+            builder.refuse("sparse initializers")
         for tensor in body.initializer:
             try:
-                values[tensor.name] = assembly.weight(tensor.name, protos.array_of(tensor))
+                values[tensor.name] = builder.weight(tensor.name, protos.array_of(tensor))
             except OpwireError as error:
                 values[tensor.name] = None
-                assembly.refuse("an initializer", error.detail)
+                builder.refuse("an initializer", error.detail)
         for given in body.input:
             try:
                 if given.name not in values:
-                    values[given.name] = assembly.input(given.name, *protos.spec_of(given.type))
+                    values[given.name] = builder.input(given.name, *protos.spec_of(given.type))
             except OpwireError as error:
                 values[given.name] = None
-                assembly.refuse(f"input {excerpt(given.name)}", error.detail)
-        walk = Walk(assembly, model.functions)
-        outputs |= walk.main(body, values, versions(model.opset_import))
-    return assembly.graph
+                builder.refuse(f"input {excerpt(given.name)}", error.detail)
+        converter = Converter(builder, model.functions)
+        outputs |= converter.convert(body, values, opset_versions(model.opset_import))
+    return builder.graph

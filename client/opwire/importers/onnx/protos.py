@@ -1,4 +1,4 @@
-"""ONNX's messages as NumPy's and Python's values."""
+"""Converts between ONNX's protobuf messages and NumPy or Python values."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from opwire.core.dtypes import NAMES, DType
 from opwire.core.errors import InvalidArgumentError
 from opwire.core.spec import Array
 from opwire.graph.variable import Variable
-from opwire.importers.assembly import UnsupportedError
+from opwire.importers.base import UnsupportedError
 
 _CODES = {dtype: helper.np_dtype_to_tensor_dtype(dtype) for dtype in NAMES}
 _DTYPES: dict[int, DType] = {code: dtype for dtype, code in _CODES.items()}
@@ -26,7 +26,7 @@ def dtype_of(code: int) -> DType:
 
 def array_of(tensor: TensorProto) -> Array:
     dtype = dtype_of(tensor.data_type)
-    if tensor.data_location == TensorProto.EXTERNAL:  # Or onnx would look in the current folder.
+    if tensor.data_location == TensorProto.EXTERNAL:  # onnx would search the current folder.
         raise UnsupportedError("its data is in another file; give from_onnx the model's path")
     try:
         return np.asarray(numpy_helper.to_array(tensor), dtype)

@@ -1,1 +1,1 @@
-"""Reads TensorFlow's graphs. Only this package imports TensorFlow."""
+"""Imports TensorFlow models. Only this package imports `tensorflow`."""

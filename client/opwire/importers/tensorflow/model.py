@@ -1,4 +1,4 @@
-"""A model, from its file or its function to a graph."""
+"""Imports a whole TensorFlow model, from a file, a GraphDef or a concrete function."""
 
 import os
 from collections.abc import Collection, Iterator, Sequence
@@ -15,11 +15,11 @@ from tensorflow.core.framework.types_pb2 import DT_RESOURCE
 
 from opwire.core.errors import InvalidArgumentError, Naming, mismatch
 from opwire.graph.graph import Graph
-from opwire.importers import Shapes
-from opwire.importers.assembly import Assembly, UnsupportedError
+from opwire.importers.base import Shapes, UnsupportedError
+from opwire.importers.builder import GraphBuilder
 from opwire.importers.tensorflow import protos
+from opwire.importers.tensorflow.converter import Converter
 from opwire.importers.tensorflow.rules import RULES
-from opwire.importers.tensorflow.walk import Walk
 from opwire.ir.signature import MAX_TENSORS
 
 
@@ -29,37 +29,43 @@ def convert(
     is_function = isinstance(source, tf.types.experimental.ConcreteFunction)
     model = source.graph.as_graph_def() if is_function else _graph_def(source)
     inputs = []
-    if outputs is None:  # Then the model is whole, with any inputs that it does not use.
+    if outputs is None:  # Import the whole model, even the inputs that it does not use.
         inputs = [node.name for node in model.node if node.op == "Placeholder"]
-        outputs = [tensor.name for tensor in source.outputs] if is_function else _ends(model)
-    wanted = list(map(_short, [outputs] if isinstance(outputs, str) else outputs))
+        outputs = (
+            [tensor.name for tensor in source.outputs] if is_function else _unread_outputs(model)
+        )
+    wanted = list(map(_short_name, [outputs] if isinstance(outputs, str) else outputs))
     if not wanted:
         raise InvalidArgumentError("expected a TensorFlow graph, got one with no outputs")
     if not isinstance(trainable, bool):
-        trainable = list(map(_short, [trainable] if isinstance(trainable, str) else trainable))
-    shapes = {_short(name): shape for name, shape in shapes.items()}
+        trainable = list(map(_short_name, [trainable] if isinstance(trainable, str) else trainable))
+    shapes = {_short_name(name): shape for name, shape in shapes.items()}
 
-    names = {*wanted, *[_short(name) for node in model.node for name in (node.name, *node.input)]}
+    names = {
+        *wanted,
+        *[_short_name(name) for node in model.node for name in (node.name, *node.input)],
+    }
     captured = list(_captured(source, names)) if is_function else []
-    assembly = Assembly(names, trainable, shapes)
-    with assembly.giving() as results:
-        walk = Walk(assembly, model, shapes.keys(), is_frozen=not is_function)
+    builder = GraphBuilder(names, trainable, shapes)
+    with builder.importing() as results:
+        converter = Converter(builder, model, shapes.keys(), is_frozen=not is_function)
         given = {}
         for placeholder, name, tensor, is_learned in captured:
             try:
                 protos.dtype_of(tensor.dtype.as_datatype_enum)
             except UnsupportedError:
                 continue  # Its placeholder is refused, if anything needs it.
-            given[placeholder] = assembly.weight(name, np.asarray(tensor), is_learned)
+            given[placeholder] = builder.weight(name, np.asarray(tensor), is_learned)
         if is_function:
             inputs = [name for name in inputs if name not in {entry[0] for entry in captured}]
-            for op_type in _writers(model):
-                assembly.refuse(op_type)
-        results |= walk.main(model.node, given, inputs, wanted)
-    return assembly.graph
+            for op_type in _assigning_ops(model):
+                builder.refuse(op_type)
+        results |= converter.convert(model.node, given, inputs, wanted)
+    return builder.graph
 
 
-def _short(name: str) -> str:
+def _short_name(name: str) -> str:
+    """`x:0` and `x` name the same tensor."""
     return name.removesuffix(":0")
 
 
@@ -73,7 +79,7 @@ def _graph_def(source: Any) -> Any:
 
 
 def _load(path: Path) -> Any:
-    """The suffix tells nothing, since tf.io.write_graph writes text under any name."""
+    """Try binary, then text. The suffix is no guide: tf.io.write_graph writes text to any name."""
     if path.name in ("saved_model.pb", "saved_model.pbtxt") or (path / "saved_model.pb").exists():
         raise InvalidArgumentError(
             "expected a frozen GraphDef, got a SavedModel; "
@@ -91,7 +97,7 @@ def _load(path: Path) -> Any:
         raise InvalidArgumentError(f"{expected}; as text: {str(error)[:200]!r}") from None
 
 
-def _ends(model: Any) -> list[str]:
+def _unread_outputs(model: Any) -> list[str]:
     """A GraphDef does not list its outputs, so they are taken to be what nothing reads."""
     read = {name.lstrip("^").partition(":")[0] for node in model.node for name in node.input}
     ends = []
@@ -99,12 +105,12 @@ def _ends(model: Any) -> list[str]:
         is_output = node.op not in ("Const", "Placeholder") and "AssertGuard" not in node.name
         if is_output and node.name not in read:
             total = protos.count_of_outputs(node) if protos.definition(node.op) else 1
-            ends += [f"{node.name}:{place}" for place in range(min(total, MAX_TENSORS))]
+            ends += [f"{node.name}:{position}" for position in range(min(total, MAX_TENSORS))]
     return ends
 
 
 def _captured(function: Any, names: set[str]) -> Iterator[tuple[str, str, Any, bool]]:
-    """Of each tensor that it closes over: its placeholder, name, value, and whether it learns."""
+    """For each tensor that the function captures: placeholder, name, value and trainability."""
     try:
         variables = {id(variable.handle): variable for variable in function.variables}
     except AssertionError:  # A function holds its variables weakly.
@@ -117,14 +123,14 @@ def _captured(function: Any, names: set[str]) -> Iterator[tuple[str, str, Any, b
         if (variable := variables.get(id(tensor))) is None:
             yield placeholder.op.name, placeholder.op.name, tensor, False
         else:
-            stem = _short(variable.name)
+            stem = _short_name(variable.name)
             name = next(n for k in count() if (n := f"{stem}_{k}" if k else stem) not in names)
             names.add(name)
             yield placeholder.op.name, name, variable.read_value(), variable.trainable
 
 
-def _writers(model: Any) -> Iterator[str]:
-    """Ops that may change a variable. No output reads them, and yet they can change its value."""
+def _assigning_ops(model: Any) -> Iterator[str]:
+    """The ops that may assign to a variable. They matter even though no output reads them."""
     for nodes in (model.node, *[function.node_def for function in model.library.function]):
         for node in nodes:
             takes = getattr(protos.definition(node.op), "input_arg", ())

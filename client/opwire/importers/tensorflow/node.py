@@ -1,4 +1,4 @@
-"""One node: checked against its op's definition, and then built by its rule or evaluated."""
+"""Checks one node against its op's definition, and builds it by its rule or folds it."""
 
 from collections.abc import Sequence, Set
 from contextlib import suppress
@@ -13,16 +13,17 @@ from opwire.core.errors import excerpt
 from opwire.core.spec import Array
 from opwire.graph.graph import Graph
 from opwire.graph.variable import Kind, Variable
-from opwire.importers.assembly import Built, UnsupportedError, variables_of
+from opwire.importers.base import RuleResult, UnsupportedError
+from opwire.importers.builder import variables_of
 from opwire.importers.numerics import widened
-from opwire.importers.sizes import arg
+from opwire.importers.shapes import as_arg
 from opwire.importers.tensorflow import protos
 from opwire.importers.tensorflow.rules import (
     ARITHMETIC,
+    COMPUTED_IN_FLOAT32,
+    DATA_MOVEMENT,
     HINTS,
-    MOVES,
     NEVER_FOLDED,
-    OF_SEVERAL_STEPS,
     RULES,
     SIZED_BY_VALUES,
 )
@@ -41,7 +42,7 @@ class Node:
         self.overwrites = any(argument.is_ref for argument, _ in takes)
 
     def keep_unknown_axes(self) -> bool:
-        """Whether it is a sum whose rank only a run would know, which now keeps its axes instead.
+        """If this is a sum over an unknown number of axes, make it keep them, and return True.
 
         TensorFlow's gradients undo broadcasting with such a sum, and reshape it at once.
         """
@@ -50,8 +51,8 @@ class Node:
         self.attributes["keep_dims"] = keeps = None in self._inputs[1].shape
         return keeps
 
-    def build(self) -> Built:
-        """A rule is given the attributes that it names. Its outputs are cast to their dtypes."""
+    def build(self) -> RuleResult:
+        """Call the rule with the attributes that it takes, and cast to the declared dtypes."""
         rule = RULES[self._proto.op]
         taken = attributes_taken(rule)
         self._check_defaults(
@@ -60,7 +61,9 @@ class Node:
         if self._proto.op in SIZED_BY_VALUES and all(map(_is_constant_index, self._inputs)):
             with suppress(tf.errors.OpError):
                 return list(map(np.asarray, self.evaluate()))
-        inputs = map(widened, self._inputs) if self._proto.op in OF_SEVERAL_STEPS else self._inputs
+        inputs = (
+            map(widened, self._inputs) if self._proto.op in COMPUTED_IN_FLOAT32 else self._inputs
+        )
         built = rule(*inputs, **{k: v for k, v in self.attributes.items() if k in taken})
         outputs = variables_of(built, self._graph)
         for output, span in protos.spans(self._proto, self._definition.output_arg):
@@ -74,30 +77,30 @@ class Node:
         return outputs
 
     def evaluate(self) -> list[Any]:
-        """By TensorFlow itself, from constant inputs, if it gives what a run would."""
+        """The outputs by TensorFlow itself, or none if they might differ from a run's."""
         if not self._is_foldable():
             return []
         attributes = [part for pair in self.attributes.items() for part in pair]
         count = protos.count_of_outputs(self._proto)
         with context.eager_mode(), tf.device("CPU"):
-            inputs = [tf.constant(arg(variable)) for variable in self._inputs]
+            inputs = [tf.constant(as_arg(variable)) for variable in self._inputs]
             outputs = execute.execute(
                 self._proto.op,
                 count,
                 inputs,
-                tuple(map(_with_codes, attributes)),
+                tuple(map(_with_dtype_codes, attributes)),
                 context.context(),
             )
             return [tensor.numpy() for tensor in outputs]
 
     def _is_foldable(self) -> bool:
-        floats = [arg(variable) for variable in self._inputs if is_float(variable.dtype)]
-        if not floats or self._proto.op in MOVES:
+        floats = [as_arg(variable) for variable in self._inputs if is_float(variable.dtype)]
+        if not floats or self._proto.op in DATA_MOVEMENT:
             return self._proto.op not in NEVER_FOLDED
-        return self._proto.op in ARITHMETIC and all(map(_is_moderate, floats))
+        return self._proto.op in ARITHMETIC and all(map(_has_moderate_exponents, floats))
 
     def _check_defaults(self, understood: Set[str]) -> None:
-        """So that no attribute can change an op's meaning unnoticed, even one that is new."""
+        """Attributes that the rule ignores must have their defaults, or results could be wrong."""
         for attribute in self._definition.attr:
             if (name := attribute.name) not in understood:
                 value, default = self.attributes[name], attribute.default_value
@@ -110,14 +113,14 @@ def _implied(*arguments: Any) -> set[str]:
     return {name for a in arguments for name in (a.type_attr, a.number_attr, a.type_list_attr)}
 
 
-def _with_codes(value: Any) -> Any:
+def _with_dtype_codes(value: Any) -> Any:
     if isinstance(value, list):
-        return list(map(_with_codes, value))
+        return list(map(_with_dtype_codes, value))
     return tf.as_dtype(value).as_datatype_enum if isinstance(value, np.dtype) else value
 
 
-def _is_moderate(array: Array) -> bool:
-    """TensorFlow takes subnormal numbers for 0. No product or quotient of these is one."""
+def _has_moderate_exponents(array: Array) -> bool:
+    """Whether no product or quotient of such values is subnormal. TensorFlow flushes those to 0."""
     exponents = np.frexp(array.astype(np.float64) if array.itemsize == 2 else array)[1]
     return bool(np.abs(exponents).max(initial=0) < 63)
 

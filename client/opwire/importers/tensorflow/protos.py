@@ -1,4 +1,4 @@
-"""TensorFlow's messages as NumPy's and Python's values."""
+"""Converts TensorFlow's protobuf messages to NumPy or Python values."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -14,11 +14,11 @@ from tensorflow.python.framework import op_def_registry
 from opwire.core.dtypes import NAMES, DType
 from opwire.core.errors import InvalidArgumentError, TooLargeError, excerpt
 from opwire.core.spec import Array
-from opwire.importers.assembly import UnsupportedError
+from opwire.importers.base import UnsupportedError
 
 _DTYPES = {tf.as_dtype(name).as_datatype_enum: dtype for dtype, name in NAMES.items()}
 _MAX_BYTES = 1 << 31
-"""No message holds more, but one value may stand for a whole tensor."""
+"""Protobuf's own limit. Without it, one repeated value could describe a tensor of any size."""
 
 definition = cache(op_def_registry.get)
 """An op's inputs, outputs and attributes, or None if TensorFlow has no such op."""
@@ -46,7 +46,7 @@ def array_of(tensor: Any) -> Array:
 
 
 def attributes_of(node: Any) -> dict[str, Any]:
-    """With the defaults filled in. Those that start with _ are only notes for the runtime."""
+    """A node's attributes, with defaults. Names that start with _ are hints, and are ignored."""
     declared = {attribute.name: attribute for attribute in definition(node.op).attr}
     for name in sorted(node.attr):
         if name not in declared and not name.startswith("_"):
@@ -83,7 +83,7 @@ def count_of_outputs(node: Any) -> int:
 
 
 def spans(node: Any, arguments: Iterable[Any]) -> Iterator[tuple[Any, slice]]:
-    """Where each input or output of an op's definition is among the node's. Some are lists."""
+    """Pair each declared input or output with its slice of the node's. One may be a list."""
     start = 0
     for argument in arguments:
         count = 1

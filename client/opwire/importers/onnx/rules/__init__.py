@@ -1,86 +1,30 @@
-"""The ops that ONNX does not define as functions, or for which we have an op of our own."""
+"""The rules for ONNX's ops. An op with no rule is inlined from ONNX's own function for it."""
 
-from opwire.importers.onnx.rules import elementwise, indexing, layers, norms, reduce, shape
-from opwire.importers.onnx.rules.table import RULES
-
-TAKE_NEWEST_FUNCTION = frozenset({"DepthToSpace", "PRelu", "SpaceToDepth"})
-"""They mean the same in every opset, and their older functions are missing or too old."""
-
-ROUND_ONCE_AS_THEY_ARE = frozenset(
-    {"CastLike", "CenterCropPad", "DepthToSpace", "PRelu", "Pack", "SpaceToDepth", "Unpack"}
+from opwire.importers.base import op_names
+from opwire.importers.onnx.rules import (  # noqa: F401 - Importing them registers their rules.
+    elementwise,
+    indexing,
+    layers,
+    normalization,
+    reduction,
+    shape,
 )
-"""Every other function of ONNX's takes half types as float32, and narrows its results."""
+from opwire.importers.onnx.rules.table import RULES as RULES
 
-FOLDED_ON_FLOATS = frozenset(
-    [
-        "Abs",
-        "Add",
-        "BitCast",
-        "Ceil",
-        "Concat",
-        "ConstantOfShape",
-        "DequantizeLinear",
-        "Div",
-        "Equal",
-        "Expand",
-        "EyeLike",
-        "Flatten",
-        "Floor",
-        "Gather",
-        "Greater",
-        "GreaterOrEqual",
-        "IsInf",
-        "IsNaN",
-        "Less",
-        "LessOrEqual",
-        "Max",
-        "Min",
-        "Mul",
-        "Neg",
-        "Pad",
-        "Reciprocal",
-        "Reshape",
-        "Round",
-        "Slice",
-        "Split",
-        "Sqrt",
-        "Squeeze",
-        "Sub",
-        "Tile",
-        "Transpose",
-        "Trilu",
-        "Unsqueeze",
-        "Where",
-    ]
-)
-"""IEEE 754 leaves one answer for these. For the rest, ONNX's evaluator is less accurate."""
+TAKE_NEWEST_FUNCTION = op_names("DepthToSpace PRelu SpaceToDepth")
+"""These mean the same in every opset, but older opsets have no usable function for them."""
 
-NEVER_FOLDED = frozenset(
-    [
-        "Cast",
-        "Einsum",
-        "Erf",
-        "Gemm",
-        "Pow",
-        "ReduceL2",
-        "ReduceLogSum",
-        "ReduceLogSumExp",
-        "ReduceMean",
-        "Shrink",
-    ]
-)
-"""On integers, ONNX's evaluator goes through floats, wraps on the way, or may run for hours."""
+KEEP_HALF_TYPES = op_names("CastLike CenterCropPad DepthToSpace PRelu Pack SpaceToDepth Unpack")
+"""These functions round at most once. All others compute half types in float32."""
 
-__all__ = [
-    "FOLDED_ON_FLOATS",
-    "NEVER_FOLDED",
-    "ROUND_ONCE_AS_THEY_ARE",
-    "RULES",
-    "TAKE_NEWEST_FUNCTION",
-    "elementwise",
-    "indexing",
-    "layers",
-    "norms",
-    "reduce",
-    "shape",
-]
+FOLDED_ON_FLOATS = op_names("""
+    Abs Add BitCast Ceil Concat ConstantOfShape DequantizeLinear Div Equal Expand EyeLike Flatten
+    Floor Gather Greater GreaterOrEqual IsInf IsNaN Less LessOrEqual Max Min Mul Neg Pad Reciprocal
+    Reshape Round Slice Split Sqrt Squeeze Sub Tile Transpose Trilu Unsqueeze Where
+""")
+"""IEEE 754 allows only one result for these. For other ops, ONNX's evaluator is less accurate."""
+
+NEVER_FOLDED = op_names("""
+    Cast Einsum Erf Gemm Pow ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMean Shrink
+""")
+"""Even on integers, ONNX's evaluator rounds these through floats, overflows, or runs for hours."""

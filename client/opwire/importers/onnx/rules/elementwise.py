@@ -1,3 +1,5 @@
+"""Rules for ONNX's elementwise ops."""
+
 import math
 from collections.abc import Callable
 from functools import partial, reduce
@@ -9,11 +11,11 @@ import numpy as np
 from opwire import ops
 from opwire.core.dtypes import BOOL, FLOAT64, DType, is_float
 from opwire.graph.variable import Variable
-from opwire.importers.assembly import Built, UnsupportedError
+from opwire.importers.base import RuleResult, UnsupportedError
 from opwire.importers.numerics import widened, wrapped
 from opwire.importers.onnx.protos import dtype_of
 from opwire.importers.onnx.rules.table import RULES, choice, rule
-from opwire.importers.sizes import arg, constant
+from opwire.importers.shapes import as_arg, require_constant
 from opwire.ops.api.op import Op
 
 RULES |= {
@@ -74,18 +76,15 @@ RULES |= {
 }
 
 
-def _folded(pairwise: Callable[[Variable, Variable], Op], *terms: Variable) -> Variable:
+def _pairwise_over(pairwise: Callable[[Variable, Variable], Op], *terms: Variable) -> Variable:
     return reduce(lambda x, y: pairwise(x, y).result, terms)
 
 
-RULES |= {
-    name: partial(_folded, pairwise)
-    for name, pairwise in {"Max": ops.Maximum, "Min": ops.Minimum}.items()
-}
+RULES |= {"Max": partial(_pairwise_over, ops.Maximum), "Min": partial(_pairwise_over, ops.Minimum)}
 
 
 @rule("Constant")
-def literal(**given: Any) -> Built:
+def constant_(**given: Any) -> RuleResult:
     for name, dtype in [("value", None), ("value_float", "float32"), ("value_int", "int64")]:
         for value in (given.get(name), given.get(f"{name}s")):
             if value is not None:
@@ -94,27 +93,26 @@ def literal(**given: Any) -> Built:
 
 
 @rule("Log")
-def log(x: Variable) -> Built:
-    """Of a sum of exponentials, in one step that neither overflows nor loses small terms."""
-    if isinstance(total := x.op, ops.Sum) and isinstance(
-        term := getattr(total.x, "op", None), ops.Exp
-    ):
+def log(x: Variable) -> RuleResult:
+    """log(sum(exp(x))) becomes one op, which neither overflows nor loses small terms."""
+    total = x.op
+    if isinstance(total, ops.Sum) and isinstance(term := getattr(total.x, "op", None), ops.Exp):
         return ops.LogSumExp(term.x, **total.args)
     return ops.Log(x)
 
 
 @rule("Sum")
-def total(*terms: Variable) -> Built:
-    return ops.MergeAddOp(terms) if len(terms) > 2 else _folded(ops.AddOp, *terms)
+def total(*terms: Variable) -> RuleResult:
+    return ops.MergeAddOp(terms) if len(terms) > 2 else _pairwise_over(ops.AddOp, *terms)
 
 
 @rule("Mean")
-def mean(*terms: Variable) -> Built:
+def mean(*terms: Variable) -> RuleResult:
     return ops.MergeAvg(terms)
 
 
 @rule("Celu")
-def celu(x: Variable, *, alpha: float) -> Built:
+def celu(x: Variable, *, alpha: float) -> RuleResult:
     if alpha == 1:
         return ops.ELU(x)
     wide = widened(x)
@@ -123,27 +121,27 @@ def celu(x: Variable, *, alpha: float) -> Built:
 
 
 @rule("Shrink")
-def shrink(x: Variable, *, bias: float, lambd: float) -> Built:
-    """ONNX's function would first cut both attributes down to whole numbers, and wrap them."""
+def shrink(x: Variable, *, bias: float, lambd: float) -> RuleResult:
+    """For integers, ONNX's own function would truncate and wrap both attributes."""
     if is_float(x.dtype):
         wide = widened(x)
         is_low, is_high, raised, lowered = wide < -lambd, wide > lambd, wide + bias, wide - bias
     elif math.isfinite(bias) and math.isfinite(lambd):
         is_low, is_high = _is_below(x, -lambd), ~_is_below(x, math.floor(lambd) + 1)
-        raised, lowered = _moved(x, bias), _moved(x, -bias)
+        raised, lowered = _add_saturating(x, bias), _add_saturating(x, -bias)
     else:
         raise UnsupportedError("integers, with an attribute that is not finite")
     return ops.Select(is_low, raised, ops.Select(is_high, lowered, 0).result).result.astype(x.dtype)
 
 
 def _is_below(x: Variable, number: float) -> Variable:
-    """Of integers, exactly, whether or not their dtype holds the number."""
+    """x < number for integers x, exactly, even if their dtype cannot hold the number."""
     limits, least = np.iinfo(x.dtype), math.ceil(number)
     return x <= limits.max if least > limits.max else x < max(least, limits.min)
 
 
-def _moved(x: Variable, amount: float) -> Variable:
-    """Integers plus a real number, exactly, and then truncated and saturated as in a cast."""
+def _add_saturating(x: Variable, amount: float) -> Variable:
+    """The exact x + amount for integers x, truncated and saturated as in a cast."""
     limits, whole = np.iinfo(x.dtype), math.floor(amount)
     low, high = max(limits.min, limits.min - whole), min(limits.max, limits.max - whole)
     if low > high:
@@ -153,31 +151,31 @@ def _moved(x: Variable, amount: float) -> Variable:
 
 
 @rule("Sub")
-def subtract(x: Variable, y: Variable) -> Built:
-    """ONNX's functions spell a variance as E[v^2] - E[v]^2, which cancels if the mean is large."""
-    first, second = getattr(_squared(y), "op", None), x.op
+def subtract(x: Variable, y: Variable) -> RuleResult:
+    """E[v^2] - E[v]^2 becomes a variance op, since it loses digits if the mean is large."""
+    first, second = getattr(_base_of_square(y), "op", None), x.op
     if isinstance(first, ops.Mean) and isinstance(second, ops.Mean):
         is_known = not any(isinstance(op.axis, Variable) for op in (first, second))
-        if is_known and first.args == second.args and _squared(second.x) is first.x:
+        if is_known and first.args == second.args and _base_of_square(second.x) is first.x:
             return ops.ReduceVariance(first.x, **first.args)
     return ops.SubOp(x, y)
 
 
-def _squared(square: Any) -> Any:
-    """What was multiplied by itself, if anything."""
+def _base_of_square(square: Any) -> Any:
+    """v, if `square` is computed as v * v or v ** 2. Otherwise None."""
     op = square.op
     is_square = isinstance(op, ops.Square) or (isinstance(op, ops.MulOp) and op.x is op.y)
     return op.x if is_square else None
 
 
 @rule("Pow")
-def power(x: Variable, y: Variable) -> Built:
+def power(x: Variable, y: Variable) -> RuleResult:
     """The result has the base's dtype, whatever the exponent's."""
-    if not y.shape and isinstance(arg(y), np.ndarray) and arg(y) == 2:
+    if not y.shape and isinstance(as_arg(y), np.ndarray) and as_arg(y) == 2:
         return ops.Square(x)
     if is_float(x.dtype):
-        is_held = is_float(y.dtype) or _holds(x.dtype, y)
-        return (x**y if is_held else _whole_power(x.astype(FLOAT64), y)).astype(x.dtype)
+        is_exact = is_float(y.dtype) or _represents(x.dtype, y)
+        return (x**y if is_exact else _integer_power(x.astype(FLOAT64), y)).astype(x.dtype)
     if not is_float(y.dtype):  # In 64 bits, which wrap as the narrower dtype would.
         return (x.astype(wide := np.dtype(f"{y.dtype.kind}8")) ** y.astype(wide)).astype(x.dtype)
     rough = x.astype(FLOAT64) ** y
@@ -188,9 +186,9 @@ def power(x: Variable, y: Variable) -> Built:
     return ops.Select(is_whole, exact, rough.astype(x.dtype))
 
 
-def _holds(dtype: DType, integers: Variable) -> bool:
-    """Whether a float dtype is sure to hold each of them."""
-    values, limits = arg(integers), np.iinfo(integers.dtype)
+def _represents(dtype: DType, integers: Variable) -> bool:
+    """Whether the float dtype is sure to represent each of the integers exactly."""
+    values, limits = as_arg(integers), np.iinfo(integers.dtype)
     ends = (
         (values.min(initial=0), values.max(initial=0))
         if isinstance(values, np.ndarray)
@@ -200,20 +198,20 @@ def _holds(dtype: DType, integers: Variable) -> bool:
     return max(-int(ends[0]), int(ends[1])) <= 1 << digits
 
 
-def _whole_power(x: Variable, y: Variable) -> Variable:
-    """Past 2^53 every float is even, so an odd exponent's last factor is taken apart."""
-    if _holds(FLOAT64, y):
+def _integer_power(x: Variable, y: Variable) -> Variable:
+    """x ** y for integers y. Floats past 2^53 are all even, so an odd y is split in two."""
+    if _represents(FLOAT64, y):
         return x**y
     odd = ops.FModOp(y, 2).result
     return x ** (y - odd) * x**odd
 
 
 @rule("Clip")
-def clip(x: Variable, low: Any = None, high: Any = None) -> Built:
-    """A bound that is left out is the dtype's finite end, so an infinity is still clipped."""
+def clip(x: Variable, low: Any = None, high: Any = None) -> RuleResult:
+    """A missing bound is the dtype's finite limit, so an infinity is still clipped."""
     limits = (ml_dtypes.finfo if is_float(x.dtype) else np.iinfo)(x.dtype)
-    low = np.array(limits.min, x.dtype) if low is None else arg(low)
-    high = np.array(limits.max, x.dtype) if high is None else arg(high)
+    low = np.array(limits.min, x.dtype) if low is None else as_arg(low)
+    high = np.array(limits.max, x.dtype) if high is None else as_arg(high)
     are_known = all(isinstance(bound, np.ndarray) and bound.size == 1 for bound in (low, high))
     if are_known and low <= high:
         return ops.ClipByValue(x, low.item(), high.item())
@@ -221,7 +219,7 @@ def clip(x: Variable, low: Any = None, high: Any = None) -> Built:
 
 
 @rule("IsInf")
-def is_inf(x: Variable, *, detect_negative: int, detect_positive: int) -> Built:
+def is_inf(x: Variable, *, detect_negative: int, detect_positive: int) -> RuleResult:
     if detect_negative and detect_positive:
         return ops.IsInf(x)
     if detect_negative or detect_positive:
@@ -230,8 +228,8 @@ def is_inf(x: Variable, *, detect_negative: int, detect_positive: int) -> Built:
 
 
 @rule("BitShift")
-def bit_shift(x: Variable, y: Variable, *, direction: str) -> Built:
-    shift: type[ops.ShiftBits] = choice(
+def bit_shift(x: Variable, y: Variable, *, direction: str) -> RuleResult:
+    shift: Callable[..., Op] = choice(
         "direction", direction, LEFT=ops.ShiftBits, RIGHT=ops.RShiftBits
     )
     return shift(x, y)
@@ -240,7 +238,7 @@ def bit_shift(x: Variable, y: Variable, *, direction: str) -> Built:
 @rule("Dropout")
 def dropout(
     x: Variable, _ratio: Variable | None = None, training: Variable | None = None, **_: Any
-) -> Built:
-    if training is not None and np.any(constant("training_mode", training)):
+) -> RuleResult:
+    if training is not None and np.any(require_constant("training_mode", training)):
         raise UnsupportedError("training mode, which is random")
     return x, ops.OnesLike(x, dtype=BOOL)

@@ -1,14 +1,14 @@
-"""By ONNX's name, what builds each op's outputs from its inputs and attributes."""
+"""The table of rules, by the name of the ONNX op."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from opwire.core.errors import excerpt
-from opwire.importers.assembly import Built, UnsupportedError
+from opwire.importers.base import RuleResult, UnsupportedError
 
-F = TypeVar("F", bound=Callable[..., Built])
+F = TypeVar("F", bound=Callable[..., RuleResult])
 
-RULES: dict[str, Callable[..., Built]] = {}
+RULES: dict[str, Callable[..., RuleResult]] = {}
 
 
 def rule(name: str) -> Callable[[F], F]:
@@ -20,6 +20,7 @@ def rule(name: str) -> Callable[[F], F]:
 
 
 def choice(attribute: str, given: str, /, **choices: Any) -> Any:
+    """The choice that a string attribute names."""
     if given not in choices:
         raise UnsupportedError(f"{attribute} {excerpt(given)}")
     return choices[given]

@@ -1,128 +1,44 @@
-"""The catalogue's `tensorflow_names`, and rules for where TensorFlow means something else."""
+"""The rules for TensorFlow's ops.
 
-from opwire.importers.tensorflow.rules import (
+Most ops map directly, through `tensorflow_names` in the catalogue. These modules add or replace a
+rule where TensorFlow's op takes other arguments or gives other results.
+"""
+
+from opwire.importers.base import op_names
+from opwire.importers.tensorflow.rules import (  # noqa: F401 - Importing them registers their rules.
     elementwise,
     indexing,
     layers,
     linalg,
-    reduce,
+    reduction,
     shape,
     special,
 )
-from opwire.importers.tensorflow.rules.table import RULES
+from opwire.importers.tensorflow.rules.table import RULES as RULES
 
-HINTS = frozenset(
-    {"grad_a", "grad_b", "grad_x", "grad_y", "message", "use_locking", "validate_indices"}
-)
+HINTS = op_names("grad_a grad_b grad_x grad_y message use_locking validate_indices")
 """Attributes that change no value."""
 
-SIZED_BY_VALUES = frozenset({"BroadcastGradientArgs", "ListDiff", "Unique", "Where"})
-"""Of constants, only evaluating these tells their shapes, and later ranks may hang on those."""
+SIZED_BY_VALUES = op_names("BroadcastGradientArgs ListDiff Unique Where")
+"""Their output shapes depend on values. Later ranks may too, so constant inputs are evaluated."""
 
-MOVES = frozenset(
-    [
-        "BatchToSpaceND",
-        "Bitcast",
-        "BroadcastTo",
-        "Concat",
-        "ConcatV2",
-        "DynamicStitch",
-        "ExpandDims",
-        "Fill",
-        "Gather",
-        "GatherNd",
-        "GatherV2",
-        "MirrorPad",
-        "OneHot",
-        "OnesLike",
-        "Pack",
-        "Pad",
-        "PadV2",
-        "Reshape",
-        "ReverseV2",
-        "Select",
-        "SelectV2",
-        "Slice",
-        "SpaceToBatchND",
-        "Split",
-        "SplitV",
-        "Squeeze",
-        "StopGradient",
-        "StridedSlice",
-        "Tile",
-        "Transpose",
-        "Unpack",
-        "ZerosLike",
-    ]
-)
-ARITHMETIC = frozenset(
-    [
-        "Abs",
-        "Add",
-        "AddV2",
-        "Ceil",
-        "Div",
-        "Equal",
-        "Floor",
-        "Greater",
-        "GreaterEqual",
-        "Less",
-        "LessEqual",
-        "Maximum",
-        "Minimum",
-        "Mul",
-        "Neg",
-        "NotEqual",
-        "RealDiv",
-        "Reciprocal",
-        "Rsqrt",
-        "Sqrt",
-        "Square",
-        "Sub",
-    ]
-)
-"""Of floats only these two kinds are folded, since TensorFlow's other values may not be ours."""
+DATA_MOVEMENT = op_names("""
+    BatchToSpaceND Bitcast BroadcastTo Concat ConcatV2 DynamicStitch ExpandDims Fill Gather GatherNd
+    GatherV2 MirrorPad OneHot OnesLike Pack Pad PadV2 Reshape ReverseV2 Select SelectV2 Slice
+    SpaceToBatchND Split SplitV Squeeze StopGradient StridedSlice Tile Transpose Unpack ZerosLike
+""")
+ARITHMETIC = op_names("""
+    Abs Add AddV2 Ceil Div Equal Floor Greater GreaterEqual Less LessEqual Maximum Minimum Mul Neg
+    NotEqual RealDiv Reciprocal Rsqrt Sqrt Square Sub
+""")
+"""On floats, only these two sets are folded. TensorFlow may round other ops differently."""
 
-NEVER_FOLDED = frozenset(
-    {"Cast", "Empty", "HistogramFixedWidth", "Mean", "EuclideanNorm", "SegmentMean"}
-)
-"""Even of integers, TensorFlow rounds or wraps on the way to these, or leaves memory unwritten."""
+NEVER_FOLDED = op_names("Cast Empty EuclideanNorm HistogramFixedWidth Mean SegmentMean")
+"""Even on integers, TensorFlow rounds or overflows in these, or leaves memory uninitialized."""
 
-OF_SEVERAL_STEPS = frozenset(
-    [
-        "ApplyGradientDescent",
-        "EluGrad",
-        "LeakyReluGrad",
-        "ReciprocalGrad",
-        "RsqrtGrad",
-        "SeluGrad",
-        "SigmoidGrad",
-        "SoftmaxCrossEntropyWithLogits",
-        "SoftplusGrad",
-        "Softsign",
-        "SoftsignGrad",
-        "SparseSoftmaxCrossEntropyWithLogits",
-        "SqrtGrad",
-        "TanhGrad",
-        "Xlog1py",
-        "Xlogy",
-    ]
-)
-"""Their rules are given half types as float32, so that only the result is rounded."""
-
-__all__ = [
-    "ARITHMETIC",
-    "HINTS",
-    "MOVES",
-    "NEVER_FOLDED",
-    "OF_SEVERAL_STEPS",
-    "RULES",
-    "SIZED_BY_VALUES",
-    "elementwise",
-    "indexing",
-    "layers",
-    "linalg",
-    "reduce",
-    "shape",
-    "special",
-]
+COMPUTED_IN_FLOAT32 = op_names("""
+    ApplyGradientDescent EluGrad LeakyReluGrad ReciprocalGrad RsqrtGrad SeluGrad SigmoidGrad
+    SoftmaxCrossEntropyWithLogits SoftplusGrad Softsign SoftsignGrad
+    SparseSoftmaxCrossEntropyWithLogits SqrtGrad TanhGrad Xlog1py Xlogy
+""")
+"""Their rules take several steps, so they get half types as float32 and round only the result."""

@@ -1,39 +1,41 @@
+"""Rules for TensorFlow's elementwise ops and their gradient ops."""
+
 from collections.abc import Callable
 from functools import partial
 
 from opwire import ops
 from opwire.core.dtypes import is_float
 from opwire.graph.variable import Variable
-from opwire.importers.assembly import Built
-from opwire.importers.tensorflow.rules.table import RULES, Same, rule
+from opwire.importers.base import RuleResult
+from opwire.importers.tensorflow.rules.table import RULES, DirectRule, rule
 from opwire.ops.api.op import Op
 
 _SELU_SCALE, _SELU_SCALE_ALPHA = 1.0507009873554805, 1.7580993408473768
 
 
-def _unless_zero(x: Variable, y: Variable, formula: Callable[[Variable], Variable]) -> Built:
-    """0 where x is. There the formula is given a harmless y, which keeps gradients finite too."""
+def _unless_zero(x: Variable, y: Variable, formula: Callable[[Variable], Variable]) -> RuleResult:
+    """formula(y), but 0 where x is 0. There y is replaced by 1, which keeps gradients finite."""
     is_zero = x == 0
     return ops.Select(is_zero, 0, formula(ops.Select(is_zero, 1, y).result))
 
 
-def _shift(shift: Callable[..., Op], x: Variable, y: Variable) -> Built:
+def _shift(shift: Callable[..., Op], x: Variable, y: Variable) -> RuleResult:
     return shift(x, ops.ClipByValue(y, 0, 8 * x.dtype.itemsize - 1).result)
 
 
 RULES |= {
     "Const": lambda *, value: value,
-    "Cast": lambda x: x,  # As every output is cast.
+    "Cast": lambda x: x,  # `Node.build` casts every output to its declared dtype.
     "CheckNumericsV2": lambda x: ops.CheckNumerics(x),
     "PreventGradient": lambda x: ops.PreventGradient(x, [x]),
-    "Bitcast": Same(ops.BitCast, type="data_type"),
+    "Bitcast": DirectRule(ops.BitCast, type="data_type"),
     "ClipByValue": lambda x, low, high: ops.Maximum(ops.Minimum(x, high).result, low),
-    "FakeQuantWithMinMaxArgs": Same(ops.FakeQuantWithMinMaxArgs, narrow_range="narrow"),
-    "FakeQuantWithMinMaxVars": Same(ops.FakeQuantWithMinMaxVars, narrow_range="narrow"),
-    "FakeQuantWithMinMaxVarsPerChannel": Same(
+    "FakeQuantWithMinMaxArgs": DirectRule(ops.FakeQuantWithMinMaxArgs, narrow_range="narrow"),
+    "FakeQuantWithMinMaxVars": DirectRule(ops.FakeQuantWithMinMaxVars, narrow_range="narrow"),
+    "FakeQuantWithMinMaxVarsPerChannel": DirectRule(
         ops.FakeQuantWithMinMaxVarsPerChannel, narrow_range="narrow"
     ),
-    # Of floats it floors the rounded quotient, so that 1 // 0.1 is 10.
+    # On floats, TensorFlow floors the rounded quotient, so that 1 // 0.1 is 10.
     "FloorDiv": lambda x, y: ops.Floor(x / y) if is_float(x.dtype) else x // y,
     "LeftShift": partial(_shift, ops.ShiftBits),
     "RightShift": partial(_shift, ops.RShiftBits),
@@ -59,6 +61,6 @@ RULES |= {
 
 
 @rule("CopyHost", "DeepCopy", "Identity", "IdentityN", "ReadVariableOp", "Snapshot")
-def same(*inputs: Variable) -> Built:
-    """A variable's handle is imported as its value."""
+def identity(*inputs: Variable) -> RuleResult:
+    """`ReadVariableOp` is among these because a variable's handle is imported as its value."""
     return inputs

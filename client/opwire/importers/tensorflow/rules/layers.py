@@ -1,16 +1,17 @@
+"""Rules for TensorFlow's neural-network layers and losses."""
+
 from opwire import ops
 from opwire.graph.variable import Variable
-from opwire.importers.assembly import Built
-from opwire.importers.numerics import normalized, standardized
-from opwire.importers.tensorflow.rules.table import RULES, Same, rule
+from opwire.importers.base import RuleResult
+from opwire.importers.numerics import count_reduced, normalized, standardized
+from opwire.importers.tensorflow.rules.table import RULES, DirectRule, rule
 from opwire.ir.rules import check_ndim
-from opwire.primitives.axes import reduced_count
 
 RULES |= {
     "ApplyGradientDescent": lambda x, rate, g: x - rate * g,
     "BiasAdd": lambda x, bias, *, data_format: ops.BiasAdd(x, bias, nchw=data_format == "NCHW"),
     "BiasAddGrad": lambda g, *, data_format: ops.Sum(g, axis=_all_but_channels(g, data_format)),
-    "LRN": Same(ops.LocalResponseNormalization, depth_radius="depth"),
+    "LRN": DirectRule(ops.LocalResponseNormalization, depth_radius="depth"),
 }
 
 
@@ -32,15 +33,15 @@ def batch_norm(
     exponential_avg_factor: float,
     data_format: str,
     is_training: bool,
-) -> Built:
-    """Its later outputs are TensorFlow's own working space, and are left out."""
+) -> RuleResult:
+    """Only the first three outputs. The others are TensorFlow's scratch space."""
     x, axes = x.astype(scale.dtype), _all_but_channels(x, data_format)
     gain, shift = (ops.ExpandDims(v, axes).result for v in (scale, offset))
     if not is_training:
         centre, spread = (ops.ExpandDims(v, axes).result for v in (mean, variance))
         return normalized(x, centre, spread, gain, shift, epsilon), mean, variance
     own_mean, own_variance = ops.Moments(x, axis=axes).results
-    count, rate = reduced_count(x, tuple(axes)), exponential_avg_factor
+    count, rate = count_reduced(x, tuple(axes)), exponential_avg_factor
     fresh = own_mean, own_variance * (count / ops.Maximum(count - 1, 1).result)
     running = [
         new if rate == 1 else (1 - rate) * old + rate * new
@@ -50,18 +51,18 @@ def batch_norm(
 
 
 @rule("SoftmaxCrossEntropyWithLogits")
-def cross_entropy(logits: Variable, labels: Variable) -> Built:
-    """The second output is what TensorFlow takes for the gradient."""
+def cross_entropy(logits: Variable, labels: Variable) -> RuleResult:
+    """The loss, and softmax(logits) - labels, which TensorFlow uses as its gradient."""
     logits, labels = (ops.BroadcastAs(v, logits == labels).result for v in (logits, labels))
     logs = ops.LogSoftMax(logits).result
-    # A probability near 1 has lost the digits that subtracting its label would leave.
+    # For a probability near 1, exp(log) - label would cancel, so expm1 is used instead.
     near_one = ops.Expm1(logs).result + (1 - labels)
     slopes = ops.Select(logs > -0.5, near_one, ops.Exp(logs).result - labels)
     return ops.SoftmaxCrossEntropyWithLogitsLoss(logits, labels), slopes
 
 
 @rule("SparseSoftmaxCrossEntropyWithLogits")
-def sparse_cross_entropy(logits: Variable, labels: Variable) -> Built:
+def sparse_cross_entropy(logits: Variable, labels: Variable) -> RuleResult:
     return (
         ops.SparseSoftmaxCrossEntropyLossWithLogits(labels, logits),
         ops.SparseSoftmaxCrossEntropyLossWithLogitsBp(labels, logits),

@@ -1,67 +1,71 @@
+"""Rules for TensorFlow's linear algebra."""
+
 import numpy as np
 
 from opwire import ops
 from opwire.graph.variable import Variable
-from opwire.importers.assembly import Built, UnsupportedError
+from opwire.importers.base import RuleResult, UnsupportedError
 from opwire.importers.einsum import einsum
-from opwire.importers.sizes import constant, reshaped, size_at, sizes
-from opwire.importers.tensorflow.rules.table import RULES, Same, rule
+from opwire.importers.shapes import require_constant, reshaped, size_at, sizes
+from opwire.importers.tensorflow.rules.table import RULES, DirectRule, rule
 
 RULES |= {
     "Einsum": einsum,
-    "MatMul": Same(ops.Mmul, transpose_a="transpose_x", transpose_b="transpose_y"),
+    "MatMul": DirectRule(ops.Mmul, transpose_a="transpose_x", transpose_b="transpose_y"),
     "Diag": lambda x: reshaped(ops.Diag(x.reshape(-1)).result, 2 * sizes(x)),
     "MatrixSolveLs": lambda a, b, l2, *, fast: ops.Lstsq(
-        a, b, l2_regularizer=constant("l2_regularizer", l2), fast=fast
+        a, b, l2_regularizer=require_constant("l2_regularizer", l2), fast=fast
     ),
 }
 RULES |= dict.fromkeys(
-    ["BatchMatMul", "BatchMatMulV2"], Same(ops.Mmul, adj_x="transpose_x", adj_y="transpose_y")
+    ["BatchMatMul", "BatchMatMulV2"], DirectRule(ops.Mmul, adj_x="transpose_x", adj_y="transpose_y")
 )
-RULES |= dict.fromkeys(["BatchSvd", "Svd"], Same(ops.Svd, full_matrices="full_uv"))
+RULES |= dict.fromkeys(["BatchSvd", "Svd"], DirectRule(ops.Svd, full_matrices="full_uv"))
 
 
 @rule("BatchMatrixInverse", "MatrixInverse")
-def inverse(x: Variable, *, adjoint: bool) -> Built:
+def inverse(x: Variable, *, adjoint: bool) -> RuleResult:
     return ops.MatrixInverse(x.mT if adjoint else x)
 
 
 @rule("BatchCholesky", "Cholesky")
-def cholesky(x: Variable) -> Built:
-    """It reads only the lower triangle."""
+def cholesky(x: Variable) -> RuleResult:
+    """TensorFlow reads only the lower triangle, so that is mirrored into the upper one."""
     lower = ops.MatrixBandPart(x, -1, 0).result
     return ops.Cholesky(lower + ops.Triu(lower.mT, diag=1).result)
 
 
 @rule("LogMatrixDeterminant")
-def log_determinant(x: Variable) -> Built:
-    """The sign comes from the factors, since the determinant itself may underflow."""
+def log_determinant(x: Variable) -> RuleResult:
+    """The sign comes from the LU factors, since the determinant itself may underflow."""
     factors, rows = ops.Lu(ops.StopGradient(x).result).results
     parity = ops.MatrixDeterminant(ops.OneHot(rows, size_at(x, -1), dtype=x.dtype).result).result
     signs = ops.Sign(ops.MatrixDiagPart(factors).result).result
     return parity * ops.Prod(signs, axis=-1).result, ops.LogMatrixDeterminant(x)
 
 
-def _check_main(k: Variable, *counts: Variable) -> None:
-    if any(np.ravel(constant("k", k))) or any(constant("a size", n) != -1 for n in counts):
+def _check_main_diagonal(k: Variable, *counts: Variable) -> None:
+    if any(np.ravel(require_constant("k", k))) or any(
+        require_constant("a size", n) != -1 for n in counts
+    ):
         raise UnsupportedError("a diagonal other than the main one, or a given size")
 
 
 @rule("MatrixDiagV3")
 def diagonal(
     x: Variable, k: Variable, rows: Variable, columns: Variable, padding: Variable, *, align: str
-) -> Built:
-    _check_main(k, rows, columns)
+) -> RuleResult:
+    _check_main_diagonal(k, rows, columns)
     return ops.MatrixSetDiag(ops.BroadcastAs(padding, ops.MatrixDiag(x).result).result, x)
 
 
 @rule("MatrixDiagPartV3")
-def diagonal_part(x: Variable, k: Variable, _padding: Variable, *, align: str) -> Built:
-    _check_main(k)
+def diagonal_part(x: Variable, k: Variable, _padding: Variable, *, align: str) -> RuleResult:
+    _check_main_diagonal(k)
     return ops.MatrixDiagPart(x)
 
 
 @rule("MatrixSetDiagV3")
-def set_diagonal(x: Variable, values: Variable, k: Variable, *, align: str) -> Built:
-    _check_main(k)
+def set_diagonal(x: Variable, values: Variable, k: Variable, *, align: str) -> RuleResult:
+    _check_main_diagonal(k)
     return ops.MatrixSetDiag(x, values)

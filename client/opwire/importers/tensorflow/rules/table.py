@@ -1,4 +1,4 @@
-"""By TensorFlow's name, what builds each op's outputs from its inputs and attributes."""
+"""The table of rules, by the name of the TensorFlow op."""
 
 import inspect
 from collections.abc import Callable
@@ -6,21 +6,21 @@ from functools import cache
 from typing import Any, TypeAlias, TypeVar
 
 from opwire.graph.variable import Variable
-from opwire.importers.assembly import Built
-from opwire.importers.sizes import arg
+from opwire.importers.base import RuleResult
+from opwire.importers.shapes import as_arg
 from opwire.ops.api import registry
 from opwire.ops.api.op import Op
 
-Rule: TypeAlias = Callable[..., Built]
+Rule: TypeAlias = Callable[..., RuleResult]
 F = TypeVar("F", bound=Rule)
 
 _MASKS = ("begin_mask", "ellipsis_mask", "end_mask", "new_axis_mask", "shrink_axis_mask")
 
 
-class Same:
-    """The rule for an op that we have too. Inputs fill its fields as a request's tensors do.
+class DirectRule:
+    """The rule for an op that opwire has too. Inputs are matched up as a request's tensors are.
 
-    An attribute goes to the arg of its own name, or to the one that `renamed` gives for it.
+    Attributes are passed by name. `renamed` maps TensorFlow's names to opwire's where they differ.
     """
 
     def __init__(self, op_class: type[Op], **renamed: str) -> None:
@@ -30,12 +30,16 @@ class Same:
         signature = self.op_class.definition.signature
         names = self.op_class.convention.fields_for(len(inputs), attributes)
         pairs = zip(names, inputs, strict=True)
-        fields = signature.by_field([(n, arg(v) if n in signature.attrs else v) for n, v in pairs])
+        fields = signature.by_field(
+            [(n, as_arg(v) if n in signature.attrs else v) for n, v in pairs]
+        )
         return self.op_class(**fields, **{self.renamed.get(k, k): v for k, v in attributes.items()})
 
 
 RULES: dict[str, Rule] = {
-    name: Same(op_class) for op_class in registry.all_ops() for name in op_class.tensorflow_names
+    name: DirectRule(op_class)
+    for op_class in registry.all_ops()
+    for name in op_class.tensorflow_names
 }
 
 
@@ -49,8 +53,8 @@ def rule(*names: str) -> Callable[[F], F]:
 
 @cache
 def attributes_taken(rule: Rule) -> frozenset[str]:
-    """A function takes them as keyword-only parameters, and with `**masks` those of a slice."""
-    if isinstance(rule, Same):
+    """The rule's keyword-only parameters. `**masks` stands for a strided slice's five masks."""
+    if isinstance(rule, DirectRule):
         return frozenset({*rule.op_class.definition.signature.attrs, *rule.renamed})
     parameters = inspect.signature(rule).parameters
     named = [name for name, p in parameters.items() if p.kind is p.KEYWORD_ONLY]

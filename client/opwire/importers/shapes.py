@@ -1,4 +1,7 @@
-"""Arithmetic on shapes and indices for the importers' rules, where only a run may know a size."""
+"""Arithmetic on shapes and indices for the importers' rules.
+
+A size is an int if it is known at import, and a variable if only a run will know it.
+"""
 
 import math
 from collections.abc import Sequence
@@ -10,32 +13,32 @@ from opwire import ops
 from opwire.core.dtypes import INT64
 from opwire.graph.graph import Graph
 from opwire.graph.variable import Kind, Variable
-from opwire.importers.assembly import UnsupportedError
+from opwire.importers.base import UnsupportedError
 from opwire.ir.rules import check_axes, length
 
 Size: TypeAlias = int | Variable
 
 
-def arg(variable: Any) -> Any:
-    """A constant as its array, so that an op knows it as it is built."""
+def as_arg(variable: Any) -> Any:
+    """A constant's array, so that an op can use it as a known attribute. Others pass through."""
     is_constant = isinstance(variable, Variable) and variable.kind is Kind.CONSTANT
     return variable.value if is_constant else variable
 
 
-def constant(name: str, variable: Variable) -> Any:
-    """As Python values, for an input that has to be known now."""
+def require_constant(name: str, variable: Variable) -> Any:
+    """The input as Python values. Raises unless it is a constant."""
     if variable.kind is not Kind.CONSTANT:
         raise UnsupportedError(f"{name} is not a constant")
-    return arg(variable).tolist()
+    return as_arg(variable).tolist()
 
 
-def from_front(axis: int, rank: int) -> int:
+def normalize_axis(axis: int, rank: int) -> int:
     check_axes((axis,), (None,) * rank)
     return axis % rank
 
 
 def size_at(x: Variable, axis: int) -> Size:
-    size = x.shape[from_front(axis, x.ndim)]
+    size = x.shape[normalize_axis(axis, x.ndim)]
     return ops.SizeAt(x, axis).result if size is None else size
 
 
@@ -48,30 +51,33 @@ def product(factors: Sequence[Any]) -> Size:
     return total
 
 
-def vector(entries: Sequence[Size]) -> Any:
-    """As an op's list arg takes it."""
+def size_vector(entries: Sequence[Size]) -> Any:
+    """The sizes as one vector, for an attribute such as a shape."""
     if all(isinstance(entry, int) for entry in entries):
         return np.array(entries, INT64)
     return ops.Stack(entries).result
 
 
 def reshaped(x: Variable, shape: Sequence[Size]) -> Variable:
-    return ops.Reshape(x, vector(shape)).result
+    return ops.Reshape(x, size_vector(shape)).result
 
 
-def counting(graph: Graph, stop: Size, trailing_axes: int = 0) -> Variable:
-    """0, 1, 2 and so on, down the first of its axes."""
+def arange(graph: Graph, stop: Size, trailing_axes: int = 0) -> Variable:
+    """The integers from 0 up to `stop`, followed by `trailing_axes` axes of size 1."""
     (numbers,) = graph.add(ops.Range(0, stop, 1, dtype=INT64))
     return numbers[(slice(None), *[None] * trailing_axes)] if trailing_axes else numbers
 
 
-def for_every_axis(x: Variable, axes: Any, values: Any, default: int) -> Any:
-    """A list with an entry for each of x's axes, from one for some: by default, the first ones."""
-    values = arg(values)
+def per_axis_values(x: Variable, axes: Any, values: Any, default: int) -> Any:
+    """A vector with an entry for each axis of x: `values` at `axes`, and `default` elsewhere.
+
+    If `axes` is None, the values belong to the first axes.
+    """
+    values = as_arg(values)
     axes = (
         np.arange(length(values) if isinstance(values, Variable) else len(values))
         if axes is None
-        else arg(axes)
+        else as_arg(axes)
     )
     whole = np.full(x.ndim, default, INT64)
     if not isinstance(axes, Variable):
@@ -79,27 +85,27 @@ def for_every_axis(x: Variable, axes: Any, values: Any, default: int) -> Any:
         if not isinstance(values, Variable):
             whole[axes] = values
             return whole
-    places = ops.Gather(counting(x.graph, x.ndim), axes).result
-    return ops.ScatterUpd(whole, places, ops.Cast(x.graph.lift(values), INT64).result).result
+    positions = ops.Gather(arange(x.graph, x.ndim), axes).result
+    return ops.ScatterUpd(whole, positions, ops.Cast(x.graph.lift(values), INT64).result).result
 
 
-def flat_places(x: Variable, coordinates: Sequence[Variable]) -> Variable:
-    """Row-major places in x's first axes. A coordinate may be negative, and is checked."""
-    places: Any = 0
+def flat_indices(x: Variable, coordinates: Sequence[Variable]) -> Variable:
+    """Row-major indices into x's leading axes. A run checks each coordinate, which may be < 0."""
+    flat: Any = 0
     for size, coordinate in zip(sizes(x), coordinates, strict=False):
-        places = places * size + ops.Gather(counting(x.graph, size), coordinate).result
-    total: Variable = places
+        flat = flat * size + ops.Gather(arange(x.graph, size), coordinate).result
+    total: Variable = flat
     return total
 
 
-def with_first_axes_merged(x: Variable, count: int) -> Variable:
+def merge_leading_axes(x: Variable, count: int) -> Variable:
     shape = sizes(x)
     return reshaped(x, [product(shape[:count]), *shape[count:]])
 
 
 def leading_coordinates(indices: Variable, count: int, rank: int) -> list[Variable]:
-    """Each element's own place along the first axes, to broadcast in a tensor of this rank."""
-    return [counting(indices.graph, size_at(indices, k), rank - 1 - k) for k in range(count)]
+    """An `arange` for each of the first `count` axes, shaped to broadcast at this rank."""
+    return [arange(indices.graph, size_at(indices, k), rank - 1 - k) for k in range(count)]
 
 
 def gather_nd(x: Variable, indices: Variable, batch_dims: int = 0) -> Variable:
@@ -107,5 +113,5 @@ def gather_nd(x: Variable, indices: Variable, batch_dims: int = 0) -> Variable:
     coordinates += ops.Unstack(indices, axis=-1).results
     if len(coordinates) > x.ndim:
         raise UnsupportedError(f"it has {len(coordinates)} coordinates for {x.ndim} axes")
-    rows = with_first_axes_merged(x, len(coordinates))
-    return ops.Gather(rows, flat_places(x, coordinates)).result
+    rows = merge_leading_axes(x, len(coordinates))
+    return ops.Gather(rows, flat_indices(x, coordinates)).result

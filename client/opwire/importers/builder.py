@@ -1,8 +1,8 @@
-"""What every importer does: name values, fold constants, and gather all that is unsupported."""
+"""Builds an imported graph: names its values, folds constants and lists what is unsupported."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
@@ -22,30 +22,24 @@ from opwire.core.rounding import narrowed
 from opwire.core.spec import Array
 from opwire.graph.graph import Graph
 from opwire.graph.variable import Kind, Variable
-from opwire.importers import Shapes
-from opwire.importers.trainable import settings_among
+from opwire.importers.base import Imported, RuleResult, Shapes
+from opwire.importers.trainable import find_untrainable
 from opwire.ir.rules import agree
 from opwire.ops.api.op import Op
 
-Built: TypeAlias = Op | Variable | Array | Sequence["Built"]
-"""What a rule gives for a node's outputs."""
-Value: TypeAlias = Variable | None
-"""None is a value that could not be imported."""
-
 MAX_VALUES = 500_000
-_FOLDED_ELEMENTS = 1 << 12
-"""Past this, a node is folded only if that leaves no more to upload."""
-_FOLDED_BYTES, _FOLDS_PER_WEIGHT = 1 << 26, 8
-"""What folding may make in all, since a few nodes that each double a value could fill memory."""
-_SHAPE_BYTES = _NAME_LENGTH = 256
+_MAX_FOLDED_ELEMENTS = 1 << 12
+"""A node with more output elements than this is folded only if its inputs are no smaller."""
+_MAX_FOLDED_BYTES, _FOLDS_PER_WEIGHT = 1 << 26, 8
+"""Folding may create this many bytes, plus this multiple of the weights' size. Without a limit, a
+few nodes that each double a tensor could fill the memory."""
+_SHAPE_BYTES = 256
+"""Results this small are folded even past that limit, since rules need shapes as constants."""
+_MAX_NAME_LENGTH = 256
 
 
-class UnsupportedError(OpwireError):
-    """Raised by a rule, with the reason why this use of an op cannot be imported."""
-
-
-class Assembly:
-    """A graph that is being imported. `names` are all that the model gives its values."""
+class GraphBuilder:
+    """A graph that is being imported. `names` are all the names that the model uses."""
 
     def __init__(
         self, names: Iterable[str], trainable: bool | Collection[str], shapes: Shapes
@@ -57,15 +51,15 @@ class Assembly:
         self._shapes = shapes
         self._inputs: list[Variable] = []
         self._weights: set[str] = set()
-        self._guessed: list[Variable] = []
-        """Variables that may yet turn out not to be learned."""
+        self._maybe_trainable: list[Variable] = []
+        """Weights that `trainable=True` made variables, until their uses show otherwise."""
         self._unsupported: dict[str, None] = {}
-        self._foldable_bytes = _FOLDED_BYTES
+        self._foldable_bytes = _MAX_FOLDED_BYTES
 
     @contextmanager
-    def giving(self) -> Iterator[dict[str, Value]]:
-        """Import inside this block, and put the outputs in the dict. The rest is dropped."""
-        outputs: dict[str, Value] = {}
+    def importing(self) -> Iterator[dict[str, Imported]]:
+        """Import inside this block, and put the outputs in the dict. Unused nodes are dropped."""
+        outputs: dict[str, Imported] = {}
         with self.graph.keeping_only() as kept:
             yield outputs
             if self._unsupported:
@@ -76,21 +70,24 @@ class Assembly:
                 _check_known("trainable", self._trainable, self._weights)
             for name, value in outputs.items():
                 assert value is not None
-                if value.name != name:  # It is another value too, or a constant that others share.
+                if value.name != name:  # It is also an input, another output or a shared constant.
                     if self._is_taken(name):
                         self.graph.forget_name(self.graph[name])
                     value = ops.Identity(value).result.named(name)
                 self.graph.outputs.append(value)
-            for setting in settings_among(self._guessed, self.graph) if self._guessed else ():
-                setting.kind = Kind.CONSTANT
+            for weight in (
+                find_untrainable(self._maybe_trainable, self.graph) if self._maybe_trainable else ()
+            ):
+                weight.kind = Kind.CONSTANT
             kept += *self._inputs, *self.graph.outputs
             kept += [variable for variable in self.graph if variable.kind is Kind.VARIABLE]
         self.graph.reserved = ()
 
     def refuse(self, what: str, reason: str = "") -> None:
+        """Note something unsupported. The import goes on, so that one error can list it all."""
         self._unsupported[f"{what} ({reason})" if reason else what] = None
 
-    def input(self, name: str, shape: Sequence[int | None] | None, dtype: DType) -> Value:
+    def input(self, name: str, shape: Sequence[int | None] | None, dtype: DType) -> Imported:
         if (shape := self._shapes.get(name, shape)) is None:
             self.refuse(f"input {excerpt(name)}", "its rank is unknown; give it in shapes=")
             return None
@@ -98,7 +95,10 @@ class Assembly:
         return self._inputs[-1]
 
     def weight(self, name: str, array: Array, is_learned: bool | None = None) -> Variable:
-        """`trainable=True` chooses those that are learned. With None, shape and use decide."""
+        """Add a weight, as a variable if `trainable` selects it, and otherwise as a constant.
+
+        `is_learned` is None if the model does not say. The weight's shape and uses then decide.
+        """
         self._weights.add(name)
         self._foldable_bytes += _FOLDS_PER_WEIGHT * array.nbytes
         if isinstance(chosen := self._trainable, bool):
@@ -108,24 +108,24 @@ class Assembly:
             is_trained = name in chosen
         if not is_trained:
             return (
-                self.graph.constant(name, array) if _is_servable(name) else self.graph.lift(array)
+                self.graph.constant(name, array) if _is_valid_name(name) else self.graph.lift(array)
             )
         variable = self.graph.variable(name, array)
         if chosen is True and is_learned is None:
-            self._guessed.append(variable)
+            self._maybe_trainable.append(variable)
         return variable
 
     def node(
         self,
         kind: str,
         inputs: Sequence[Variable | None],
-        build: Callable[[], Built],
+        build: Callable[[], RuleResult],
         evaluate: Callable[[], Sequence[Any]],
     ) -> list[Variable] | None:
-        """A node's outputs, or None if its rule refuses it.
+        """Add a node by calling `build`. Returns its outputs, or None if it is unsupported.
 
-        If its inputs are all constants, the outputs are those of the framework's `evaluate`, which
-        gives none unless they are sure to be what a run would give.
+        If all its inputs are constants, it is folded: `evaluate` has the framework compute the
+        outputs, and returns an empty list if they might differ from a run's.
         """
         if self.graph.next_index > MAX_VALUES:
             raise TooLargeError(f"the model expands past the limit of {MAX_VALUES} values")
@@ -142,9 +142,9 @@ class Assembly:
             return results
         try:
             with np.errstate(all="ignore"):
-                values = _as_cast(results[0]) or evaluate()
+                values = _fold_cast(results[0]) or evaluate()
                 arrays = [np.asarray(a, r.dtype) for a, r in zip(values, results, strict=False)]
-        except Exception:  # Then the run will say what is wrong, in our own words.
+        except Exception:  # The node stays, so a run will raise opwire's own error for it.
             self._foldable_bytes -= size
             return results
         self._foldable_bytes -= size * bool(arrays)
@@ -157,16 +157,16 @@ class Assembly:
         return list(map(self.graph.lift, arrays))
 
     def name(self, variable: Variable, name: str) -> None:
-        """Give a value its name in the model, unless it has one already or is shared."""
-        is_unnamed = variable.op is not None and variable.name not in self._reserved
-        if is_unnamed and not self._is_taken(name) and _is_servable(name):
+        """Give a value its name in the model, unless it has one or is a shared constant."""
+        is_unnamed = variable.kind is Kind.RESULT and variable.name not in self._reserved
+        if is_unnamed and not self._is_taken(name) and _is_valid_name(name):
             variable.named(name)
 
     def _is_taken(self, name: str) -> bool:
         return name in self.graph and self.graph[name].name == name
 
 
-def variables_of(built: Built, graph: Graph) -> list[Variable]:
+def variables_of(built: RuleResult, graph: Graph) -> list[Variable]:
     if isinstance(built, Op):
         return list(graph.add(built))
     if isinstance(built, Variable | np.ndarray):
@@ -174,21 +174,24 @@ def variables_of(built: Built, graph: Graph) -> list[Variable]:
     return [variable for part in built for variable in variables_of(part, graph)]
 
 
-def _is_servable(name: str) -> bool:
-    """Converters join the names of the nodes that they fuse, past what a server takes."""
-    return 0 < len(name) <= _NAME_LENGTH and name.isprintable()
+def _is_valid_name(name: str) -> bool:
+    """Whether a server accepts the name. Tools that fuse nodes join their names into long ones."""
+    return 0 < len(name) <= _MAX_NAME_LENGTH and name.isprintable()
 
 
 def _is_worth_folding(inputs: Sequence[Variable], results: Sequence[Variable]) -> bool:
-    if any(v.kind is not Kind.CONSTANT for v in inputs) or all(v.op is None for v in results):
+    if any(v.kind is not Kind.CONSTANT for v in inputs):
         return False
-    if any(None in result.shape for result in results):
+    if all(v.kind is not Kind.RESULT for v in results) or any(None in v.shape for v in results):
         return False
-    return sum(v.size for v in results) <= max(_FOLDED_ELEMENTS, sum(v.size for v in inputs))
+    return sum(v.size for v in results) <= max(_MAX_FOLDED_ELEMENTS, sum(v.size for v in inputs))
 
 
-def _as_cast(result: Variable) -> list[Array]:
-    """The value of a constant's cast, unless it saturates. The frameworks' casts are not ours."""
+def _fold_cast(result: Variable) -> list[Array]:
+    """Fold a cast of a constant by opwire's rules, which differ from the frameworks'.
+
+    Returns an empty list for any other op, and for a cast that saturates.
+    """
     x = getattr(result.op.x, "value", None) if isinstance(result.op, ops.Cast) else None
     if not isinstance(x, np.ndarray):
         return []
@@ -207,7 +210,7 @@ def _check_known(argument: str, names: Iterable[str], known: Collection[str]) ->
 
 @contextmanager
 def _progress_bar(total: int) -> Iterator[Callable[[int], object]]:
-    """It shows only on a terminal."""
+    """The upload's progress bar, which shows only on a terminal."""
     with tqdm(
         desc="Uploading weights", total=total, unit="B", unit_scale=True, disable=None
     ) as bar:

@@ -1,4 +1,4 @@
-"""Goes through a model's nodes, and into the functions and branches that they call."""
+"""Converts a model's nodes in order, and inlines the functions and branches that they call."""
 
 import inspect
 import warnings
@@ -13,54 +13,59 @@ from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto, OperatorS
 from onnx.reference import ReferenceEvaluator
 from onnx.shape_inference import InferenceError
 
-from opwire.core.dtypes import is_float
+from opwire.core.dtypes import is_float, is_half
 from opwire.core.errors import InvalidArgumentError, TooLargeError, excerpt
 from opwire.graph.variable import Variable
-from opwire.importers.assembly import MAX_VALUES, Assembly, Built, UnsupportedError, Value
-from opwire.importers.numerics import is_half, widened
+from opwire.importers.base import Imported, RuleResult, UnsupportedError
+from opwire.importers.builder import MAX_VALUES, GraphBuilder
+from opwire.importers.numerics import widened
 from opwire.importers.onnx import protos
 from opwire.importers.onnx.rules import (
     FOLDED_ON_FLOATS,
+    KEEP_HALF_TYPES,
     NEVER_FOLDED,
-    ROUND_ONCE_AS_THEY_ARE,
     RULES,
     TAKE_NEWEST_FUNCTION,
 )
-from opwire.importers.sizes import arg, constant
+from opwire.importers.shapes import as_arg, require_constant
 
 OLDEST_OPSET, NEWEST_OPSET = 11, 29
 _MAX_DEPTH = 32
 
-Values: TypeAlias = MutableMapping[str, Value]
+Values: TypeAlias = MutableMapping[str, Imported]
 
 
 class _Scope(NamedTuple):
+    """The main graph, or one call of a function or branch."""
+
     values: Values
     opsets: Mapping[str, int]
     attributes: Mapping[str, AttributeProto]
-    """Those of the call, inside a function."""
+    """Inside a function: the attributes of the node that called it."""
     depth: int
     caller: str
-    """What goes in front of an op that a function of ONNX's needs and we lack."""
+    """Inside a standard function: a prefix for errors, such as `Gelu needs `."""
 
 
-def versions(imports: Iterable[OperatorSetIdProto]) -> dict[str, int]:
+def opset_versions(imports: Iterable[OperatorSetIdProto]) -> dict[str, int]:
     return {_domain(entry.domain): entry.version for entry in imports}
 
 
-class Walk:
-    def __init__(self, assembly: Assembly, functions: Iterable[FunctionProto]) -> None:
-        self._assembly, self._visited = assembly, 0
+class Converter:
+    def __init__(self, builder: GraphBuilder, functions: Iterable[FunctionProto]) -> None:
+        self._builder, self._visited = builder, 0
         self._functions = {(f.domain, f.name, f.overload): f for f in functions}
         self._sizes: dict[tuple[str, str, str], int] = {}
 
-    def main(self, body: GraphProto, values: Values, opsets: Mapping[str, int]) -> dict[str, Value]:
+    def convert(
+        self, body: GraphProto, values: Values, opsets: Mapping[str, int]
+    ) -> dict[str, Imported]:
         self._expanded_size(body.node, 0)
         self._nodes(body.node, _Scope(values, opsets, {}, 0, ""))
         return {output.name: _find(values, output.name) for output in body.output}
 
     def _expanded_size(self, nodes: Iterable[NodeProto], depth: int) -> int:
-        """Counted before anything is built, so that a model that is too large is refused soon."""
+        """Count the nodes with functions inlined, to refuse a huge model before building it."""
         count = 0
         for node in nodes:
             _check_size(count, depth)
@@ -76,50 +81,50 @@ class Walk:
         for node in nodes:
             self._visited += 1
             _check_size(self._visited, scope.depth)
-            results = self._node(_resolved(node, scope.attributes), scope)
+            results = self._node(_with_attributes(node, scope.attributes), scope)
             if results is None:
                 self._list_unsupported_inside(node, scope)
-            for place, name in enumerate(node.output):
-                if name and results is not None and place >= len(results):
-                    self._assembly.refuse(_title(node, scope), f"its output {place + 1}")
-                result = results[place] if results and place < len(results) else None
+            for position, name in enumerate(node.output):
+                if name and results is not None and position >= len(results):
+                    self._builder.refuse(_display_name(node, scope), f"its output {position + 1}")
+                result = results[position] if results and position < len(results) else None
                 scope.values[name] = result
                 if name and result is not None and not scope.depth:
-                    self._assembly.name(result, name)
+                    self._builder.name(result, name)
 
-    def _node(self, node: NodeProto, scope: _Scope) -> Sequence[Value] | None:
-        """What follows a refusal is still looked at, so that one error can list everything."""
+    def _node(self, node: NodeProto, scope: _Scope) -> Sequence[Imported] | None:
+        """A node's outputs, or None. It is checked even if its inputs could not be imported."""
         inputs = [_find(scope.values, name) if name else None for name in node.input]
         if local := self._functions.get((node.domain, node.op_type, node.overload)):
-            return self._call(local, node, inputs, _defaults(local.attribute_proto), scope)
-        is_whole = all(
+            return self._call(local, node, inputs, _by_name(local.attribute_proto), scope)
+        has_inputs = all(
             v is not None or not name for name, v in zip(node.input, inputs, strict=True)
         )
         try:
             schema = _schema(
                 _domain(node.domain), node.op_type, scope.opsets.get(_domain(node.domain))
             )
-            _check(node, schema)
-            if not is_whole:
+            _check_node(node, schema)
+            if not has_inputs:
                 return None
             if node.op_type == "If":
                 return self._branch(node, inputs, scope)
             if _has_rule(schema):
                 build = partial(_by_rule, node, schema, inputs)
-                evaluate = partial(_evaluated, node, inputs, scope.opsets)
-                return self._assembly.node(_title(node, scope), inputs, build, evaluate)
-            widens = node.op_type not in ROUND_ONCE_AS_THEY_ARE
+                evaluate = partial(_evaluate, node, inputs, scope.opsets)
+                return self._builder.node(_display_name(node, scope), inputs, build, evaluate)
+            widens = node.op_type not in KEEP_HALF_TYPES
             wide = [widened(x) if widens and x is not None else x for x in inputs]
             function, schema = _function(node, schema, wide)
         except UnsupportedError as refusal:
-            self._assembly.refuse(_title(node, scope), refusal.detail)
+            self._builder.refuse(_display_name(node, scope), refusal.detail)
             return None
-        defaults = _defaults(attribute.default_value for attribute in schema.attributes.values())
+        defaults = _by_name(attribute.default_value for attribute in schema.attributes.values())
         inside = scope._replace(caller=scope.caller or f"{node.op_type} needs ")
         return _narrowed(self._call(function, node, wide, defaults, inside), schema, inputs)
 
     def _list_unsupported_inside(self, node: NodeProto, scope: _Scope) -> None:
-        """The bodies of a loop or a branch that was refused."""
+        """Also report the unsupported ops in the body of an unsupported loop or branch."""
         for part in [part for attribute in node.attribute for part in attribute.g.node]:
             missing: Values = dict.fromkeys(part.input)  # So that it is checked, but not built.
             self._nodes([part], scope._replace(values=missing, depth=scope.depth + 1))
@@ -128,33 +133,33 @@ class Walk:
         self,
         function: FunctionProto,
         node: NodeProto,
-        inputs: Sequence[Value],
+        inputs: Sequence[Imported],
         defaults: dict[str, AttributeProto],
         scope: _Scope,
-    ) -> list[Value]:
+    ) -> list[Imported]:
         given = {
             own: v for own, v, name in zip(function.input, inputs, node.input, strict=False) if name
         }
         absent = set(function.input) - given.keys()
         inner = _Scope(
             given,
-            {**scope.opsets, **versions(function.opset_import)},
+            {**scope.opsets, **opset_versions(function.opset_import)},
             defaults | {attribute.name: attribute for attribute in node.attribute},
             scope.depth + 1,
             scope.caller,
         )
-        with self._assembly.graph.naming(f"{node.output[0][:100]}/" if node.output else ""):
-            self._nodes([_without(absent, part) for part in function.node], inner)
+        with self._builder.graph.naming(f"{node.output[0][:100]}/" if node.output else ""):
+            self._nodes([_without_inputs(absent, part) for part in function.node], inner)
         return [given.get(name) for name in function.output]
 
-    def _branch(self, node: NodeProto, inputs: Sequence[Any], scope: _Scope) -> list[Value]:
+    def _branch(self, node: NodeProto, inputs: Sequence[Any], scope: _Scope) -> list[Imported]:
         """A graph has no control flow, so the condition must be known now."""
-        truths = np.ravel(constant("its condition", inputs[0]))
+        truths = np.ravel(require_constant("its condition", inputs[0]))
         if truths.size != 1:
             raise UnsupportedError(f"its condition has {truths.size} elements")
         bodies = {attribute.name: attribute.g for attribute in node.attribute}
         body = bodies["then_branch" if truths[0] else "else_branch"]
-        lift = self._assembly.graph.lift
+        lift = self._builder.graph.lift
         own: Values = {tensor.name: lift(protos.array_of(tensor)) for tensor in body.initializer}
         inner = scope._replace(values=ChainMap(own, scope.values), depth=scope.depth + 1)
         self._nodes(body.node, inner)
@@ -172,18 +177,18 @@ def _domain(name: str) -> str:
     return "" if name == "ai.onnx" else name
 
 
-def _title(node: NodeProto, scope: _Scope) -> str:
+def _display_name(node: NodeProto, scope: _Scope) -> str:
     name = f"{node.domain}.{node.op_type}" if _domain(node.domain) else node.op_type
     return scope.caller + (name if name.isprintable() else repr(name))[:100]
 
 
-def _find(values: Values, name: str) -> Value:
+def _find(values: Values, name: str) -> Imported:
     if name not in values:
         raise InvalidArgumentError(f"the model reads {excerpt(name)} before anything defines it")
     return values[name]
 
 
-def _defaults(attributes: Iterable[AttributeProto]) -> dict[str, AttributeProto]:
+def _by_name(attributes: Iterable[AttributeProto]) -> dict[str, AttributeProto]:
     return {attribute.name: attribute for attribute in attributes if attribute.name}
 
 
@@ -193,7 +198,7 @@ def _has_rule(schema: defs.OpSchema) -> bool:
 
 @cache
 def _schema(domain: str, op_type: str, opset: int | None) -> defs.OpSchema:
-    """The op as it is in that opset, if it is one that we can run."""
+    """The op's schema in that opset. Raises if the op is unsupported."""
     if opset is None and not domain:
         raise UnsupportedError("the model names no opset")
     if opset is None or opset >= 2**31 or not defs.has(op_type, opset, domain):
@@ -212,8 +217,8 @@ def _schema(domain: str, op_type: str, opset: int | None) -> defs.OpSchema:
     return found
 
 
-def _check(node: NodeProto, schema: Any) -> None:
-    """So that a rule is never given what its op does not take."""
+def _check_node(node: NodeProto, schema: Any) -> None:
+    """Check the attributes and the number of inputs against the schema, so rules need not."""
     given = {attribute.name: attribute.type for attribute in node.attribute}
     for name, attribute in schema.attributes.items():
         if (
@@ -228,12 +233,12 @@ def _check(node: NodeProto, schema: Any) -> None:
         raise UnsupportedError(f"it has {len(node.input)} inputs")
 
 
-def _by_rule(node: NodeProto, schema: defs.OpSchema, inputs: Sequence[Value]) -> Built:
-    """A rule takes attributes by name, and may ask for `opset` and the number of `outputs`."""
+def _by_rule(node: NodeProto, schema: defs.OpSchema, inputs: Sequence[Imported]) -> RuleResult:
+    """Call the op's rule with attributes by name, plus `opset` and `outputs` if it takes them."""
     rule = RULES[node.op_type]
-    attributes = _defaults(attribute.default_value for attribute in schema.attributes.values())
+    attributes = _by_name(attribute.default_value for attribute in schema.attributes.values())
     named = {
-        name: protos.value_of(a) for name, a in (attributes | _defaults(node.attribute)).items()
+        name: protos.value_of(a) for name, a in (attributes | _by_name(node.attribute)).items()
     }
     extras = {"opset": schema.since_version, "outputs": len(node.output)}
     named |= {name: extras[name] for name in extras.keys() & _parameters(rule)}
@@ -245,8 +250,9 @@ def _parameters(rule: Any) -> frozenset[str]:
     return frozenset(inspect.signature(rule).parameters)
 
 
-def _evaluated(node: NodeProto, inputs: Sequence[Value], opsets: Mapping[str, int]) -> list[Any]:
-    feeds = {name: arg(value) for name, value in zip(node.input, inputs, strict=True) if name}
+def _evaluate(node: NodeProto, inputs: Sequence[Imported], opsets: Mapping[str, int]) -> list[Any]:
+    """The outputs by ONNX's reference evaluator, or none if they might differ from a run's."""
+    feeds = {name: as_arg(value) for name, value in zip(node.input, inputs, strict=True) if name}
     if any(is_float(array.dtype) for array in feeds.values()):
         if node.op_type not in FOLDED_ON_FLOATS:
             return []
@@ -281,8 +287,10 @@ def _function(
     return function, schema
 
 
-def _narrowed(results: Sequence[Value], schema: Any, inputs: Sequence[Value]) -> list[Value]:
-    """Each result in the half type, if any, of the inputs that the schema types like it."""
+def _narrowed(
+    results: Sequence[Imported], schema: Any, inputs: Sequence[Imported]
+) -> list[Imported]:
+    """Cast each result back to a half type, if an input of the same type parameter had one."""
     pairs = zip(schema.inputs, inputs, strict=False)
     halves = {own.type_str: x.dtype for own, x in pairs if x is not None and is_half(x.dtype)}
     dtypes = [halves.get(own.type_str) for own in schema.outputs]
@@ -292,8 +300,8 @@ def _narrowed(results: Sequence[Value], schema: Any, inputs: Sequence[Value]) ->
     ]
 
 
-def _resolved(node: NodeProto, outer: Mapping[str, AttributeProto]) -> NodeProto:
-    """With the values of the attributes that it takes from its function's call."""
+def _with_attributes(node: NodeProto, outer: Mapping[str, AttributeProto]) -> NodeProto:
+    """The node, with references to its function's attributes replaced by their values."""
     if not any(attribute.ref_attr_name for attribute in node.attribute):
         return node
     copy = NodeProto()
@@ -306,8 +314,8 @@ def _resolved(node: NodeProto, outer: Mapping[str, AttributeProto]) -> NodeProto
     return copy
 
 
-def _without(absent: set[str], node: NodeProto) -> NodeProto:
-    """A function's optional input that the call left out is left out of its nodes too."""
+def _without_inputs(absent: set[str], node: NodeProto) -> NodeProto:
+    """The node, without the optional inputs that its function's caller left out."""
     if absent.isdisjoint(node.input):
         return node
     copy = NodeProto()
