@@ -7,26 +7,36 @@ DRIVER := $(shell nvidia-smi --query-gpu=driver_version --format=csv,noheader 2>
 	| sed -n '1s/^\([0-9]*\)\..*/\1/p')
 EXTRA ?= $(if $(DRIVER),$(shell [ $(DRIVER) -ge 580 ] && echo cuda13 || echo cuda12),server)
 
-.PHONY: serve test test-alone test-on-a-cluster test-lowest lint compiled docs fuzz bench load \
-	check-image constraints gpu-check gpu-wheels
+.PHONY: serve quick test test-alone test-on-a-cluster test-lowest lint compiled docs fuzz bench \
+	load check-image constraints gpu-check gpu-wheels
 
 serve: .venv/.extra-$(EXTRA)
 	$(BIN)/opwire serve $(ARGS)
 
-# The tests start over a hundred interpreters, each of which would compile the sources again.
+# The tests start dozens of interpreters, each of which would compile the sources again.
 unexport PYTHONDONTWRITEBYTECODE
 
 # BLAS's threads must not spin on another worker's core.
 PYTEST := OPENBLAS_THREAD_TIMEOUT=20 $(BIN)/pytest -q
-test: test-alone $(if $(ARGS),,test-on-a-cluster test-lowest)
+
+# With --jobs, these run side by side.
+test: lint test-alone $(if $(ARGS),,test-on-a-cluster test-lowest)
 
 # Work stealing leaves a worker long runs of tests that share their servers, and unlike loadgroup
 # it is not quadratic in their number.
-test-alone: lint compiled
+test-alone: compiled
 	$(PYTEST) -n auto --maxprocesses 4 --dist worksteal $(ARGS)
 
-test-on-a-cluster: lint compiled
+test-on-a-cluster: compiled
 	ON_A_CLUSTER=1 $(PYTEST) $(addprefix tests/,http graphs workspaces sdk scheduling) $(ARGS)
+
+# The op table on the portable kernels, and the unit tests that need no server.
+QUICK_FILES := $(addprefix tests/ops/test_,table bad_arguments catalogue nd4j_names sweep exactness \
+		exact_gradients factorizations unchosen_branches) \
+	$(addprefix tests/graphs/test_,building composites planning storage) \
+	tests/http/test_json_reader tests/http/test_encodings tests/sdk/test_op_classes
+quick: .venv/.group-test
+	QUICK=1 $(PYTEST) -n 2 --dist worksteal $(QUICK_FILES:=.py) $(ARGS)
 
 # Each extra is installed alone, because one may need newer versions than another allows.
 # TensorFlow is a large download, so it is checked only on request: LOWEST="cluster onnx tensorflow".

@@ -1,4 +1,5 @@
 import gc
+import os
 import secrets
 import signal
 
@@ -10,6 +11,7 @@ import opwire
 from opwire_kernels.backend import Backend
 from tests.support.backends import BACKENDS, OPENERS, client_on
 from tests.support.clients import KINDS, connected, relaying
+from tests.support.large_paths import lower_thresholds
 from tests.support.server import INSTALLED, ON_A_CLUSTER, serving
 
 settings.register_profile(
@@ -21,21 +23,34 @@ settings.load_profile("seeded")
 def pytest_configure():
     """A shell starts a background job with Ctrl-C ignored, and some tests send one."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    gc.set_threshold(50_000)  # As in a server. The default makes collecting the tests slow.
 
 
 def pytest_collection_modifyitems(items):
     if ON_A_CLUSTER:
-        items[:] = [
-            item
-            for item in items
-            if "engine" not in item.fixturenames and not item.get_closest_marker("one_process")
-        ]
+        items[:] = filter(is_repeated_on_a_cluster, items)
+    if os.environ.get("QUICK"):
+        items[:] = filter(is_quick, items)
+
+
+def parameter(item, name):
+    return item.callspec.params.get(name) if hasattr(item, "callspec") else None
+
+
+def is_repeated_on_a_cluster(item):
+    is_embedded = "engine" in item.fixturenames or parameter(item, "any_client") == "embedded"
+    return not (is_embedded or item.get_closest_marker("one_process"))
+
+
+def is_quick(item):
+    """Of the files that `make quick` names, it runs what needs no server and no compiler."""
+    is_portable = parameter(item, "engine") in (None, "portable")
+    return is_portable and not {"server", "as_if_large"} & {*item.fixturenames}
 
 
 def pytest_collection_finish():
-    """Or every full collection of garbage would walk through tens of thousands of tests."""
+    """Without the freeze, each full garbage collection would visit every collected test."""
     gc.freeze()
-    gc.set_threshold(50_000)  # As in a server.
 
 
 @pytest.fixture(scope="session", params=BACKENDS)
@@ -49,6 +64,19 @@ def engine(request):
 def portable():
     with client_on(Backend()) as client:
         yield client
+
+
+@pytest.fixture(scope="session")
+def _client_for_large_paths():
+    with client_on(OPENERS["cpu"]()) as client:
+        yield client
+
+
+@pytest.fixture
+def as_if_large(_client_for_large_paths, monkeypatch):
+    """A CPU client that runs small inputs in blocks, on threads and in generated loops."""
+    lower_thresholds(monkeypatch)
+    return _client_for_large_paths
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 """Workers that die or freeze, in a local cluster that starts them again."""
 
+import math
 import os
 import signal
 import time
@@ -119,12 +120,28 @@ def test_a_durable_value_is_read_from_the_disk_when_its_last_copy_is_lost(once):
         client.delete_workspace()
 
 
+@pytest.fixture(scope="module")
+def nodes_for_a_second(once):
+    """The length of a `long_graph` that costs a worker about a second on this machine."""
+
+    def cpu_seconds():
+        return sum(psutil.Process(worker["pid"]).cpu_times().user for worker in workers_of(once))
+
+    until_workers_are(once, 2)
+    nodes, spent = 1, 0
+    while nodes < 16 or spent < 0.2:  # The first run may compile, so it does not count.
+        nodes, before = 4 * nodes, cpu_seconds()
+        once.post("run", long_graph(nodes)).raise_for_status()
+        spent = cpu_seconds() - before
+    return math.ceil(nodes / spent)
+
+
 @pytest.mark.parametrize("keep", [{}, {"end": "end"}], ids=["read", "write"])
-def test_running_work_moves_to_another_worker(once, keep):
+def test_running_work_moves_to_another_worker(once, nodes_for_a_second, keep):
     with fresh_client(once, 2), ThreadPoolExecutor(1) as thread:
         processes = [psutil.Process(worker["pid"]) for worker in workers_of(once)]
         before = {process: process.cpu_times().user for process in processes}
-        answer = thread.submit(once.post, "run", long_graph(40, keep=keep))
+        answer = thread.submit(once.post, "run", long_graph(nodes_for_a_second, keep=keep))
         until_load_is(once, running=1, waiting=0)
         until(lambda: any(p.cpu_times().user > before[p] + 0.2 for p in processes))
         assert not answer.done()

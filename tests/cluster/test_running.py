@@ -21,6 +21,7 @@ from tests.support.cluster import (
     held,
     keys_folder,
     member,
+    one_worker,
     scheduling,
     workers_of,
 )
@@ -182,7 +183,7 @@ def test_every_row_of_the_op_table_gives_its_outputs(client):
 
 def test_a_worker_stops_work_whose_caller_has_left():
     """On a cluster of its own, since the shared one has too little memory for the long kernel."""
-    with serving("--cluster", "1") as server:
+    with one_worker() as flags, serving(*flags) as server:
         for body in long_graph(10_000, size=2**19), long_kernel():
             with calling(server, body):
                 until_load_is(server, running=1, waiting=0)

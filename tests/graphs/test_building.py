@@ -11,6 +11,8 @@ import opwire
 from opwire import InvalidArgumentError, ops
 from tests.support.case import assert_close, f32, i32
 
+pytestmark = pytest.mark.one_process  # These tests start no server.
+
 CUBE = np.arange(24.0).reshape(2, 3, 4)
 BINARY = "add sub mul truediv floordiv mod pow matmul lt le gt ge eq ne"
 

@@ -11,6 +11,8 @@ from opwire_service.compiler.folding import FOLDED_ELEMENTS
 from opwire_service.compiler.plan import Plan
 from opwire_service.compiler.program import Program
 
+pytestmark = pytest.mark.one_process  # These tests start no server.
+
 
 @pytest.fixture
 def x():

@@ -11,7 +11,8 @@ from opwire import ops
 from opwire.wire import binary, json_text
 from opwire.wire.tensors import read_tensor, write_base64, write_json, write_plain
 from tests.ops.cases import CASES
-from tests.support.case import label
+from tests.support.case import as_tuple
+from tests.support.families import group
 from tests.support.strategies import NUMBERS, any_bits
 from tests.support.wire import (
     BINARY,
@@ -72,16 +73,15 @@ def test_a_float32_whose_short_decimal_rounds_twice_survives_json():
     assert_same_bits(to_array(strict_json(json_text.dump(write_json(array)))), array)
 
 
-@pytest.mark.one_process  # A cluster gets the table in batches.
-@pytest.mark.parametrize("case", CASES, ids=lambda case: label(case.op))
-def test_the_op_table_gives_the_same_bits_by_json_and_by_the_sdk(server, client, case):
-    by_json, by_sdk = (
-        outputs_of(server.post("execute", case.op.descriptor())),
-        client.execute(case.op),
-    )
-    case.check(by_sdk)
-    for ours, theirs in zip(by_json, by_sdk if type(by_sdk) is tuple else [by_sdk], strict=True):
-        assert_same_bits(ours, theirs)
+@pytest.mark.one_process  # tests/cluster sends the table to a cluster.
+@pytest.mark.parametrize("cases", group(CASES))
+def test_the_op_table_gives_the_same_bits_by_json_and_by_the_sdk(server, client, cases):
+    reply = server.post("batch", {"requests": [case.op.descriptor() for case in cases]})
+    results = strict_json(reply.content)["results"], client.execute_many(c.op for c in cases)
+    for case, by_json, by_sdk in zip(cases, *results, strict=True):
+        case.check(by_sdk)
+        for node, array in zip(by_json["outputs"], as_tuple(by_sdk), strict=True):
+            assert_same_bits(to_array(node), array)
 
 
 @pytest.mark.parametrize("chunked", [False, True])

@@ -91,21 +91,21 @@ def with_constants(case, inputs):
     return opwire.from_onnx(model), dict(feeds[:1])
 
 
-@pytest.mark.parametrize("variant", [with_unknown_sizes, with_constants])
-def test_they_pass_in_other_forms_too(cases, variant):
-    passed = 0
+def test_they_pass_in_other_forms_too(cases):
+    passed = Counter()
     with embedded("cpu") as client:
         for case in cases:
             if "_expanded" in case.name or not onnx_backend.is_compatible(case.model):
                 continue
             inputs, expected = case.data_sets[0]
-            try:
-                graph, feeds = variant(case, arrays(inputs))
-            except opwire.UnsupportedModelError:
-                continue
-            check(case, client.run(graph.outputs, feeds, graph=graph), expected)
-            passed += 1
-    assert passed >= 1000
+            for variant in with_unknown_sizes, with_constants:
+                try:
+                    graph, feeds = variant(case, arrays(inputs))
+                except opwire.UnsupportedModelError:
+                    continue
+                check(case, client.run(graph.outputs, feeds, graph=graph), expected)
+                passed[variant] += 1
+    assert min(passed[with_unknown_sizes], passed[with_constants]) >= 1000
 
 
 def coverage_page(passed, refused):

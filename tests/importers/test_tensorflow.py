@@ -17,7 +17,6 @@ from opwire import InvalidArgumentError, TooLargeError, UnsupportedModelError
 from opwire_service.cli.app import app
 from tests.importers.tensorflow_rows import normal
 from tests.support.case import assert_close, f32, f64, i32
-from tests.support.server import command
 
 X = 'node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } %s }'
 SCALAR = X % 'attr { key: "shape" value { shape {} } }'
@@ -398,8 +397,9 @@ def test_only_the_importer_needs_tensorflow():
 def test_the_command_registers_a_binary_graph(server, http, network, frozen, tmp_path):
     path = tf.io.write_graph(frozen, str(tmp_path), "net.pb", as_text=False)
     workspace, x = http.headers["Opwire-Workspace"], normal(1, 2, 3)
-    done = command("import", path, "--url", server.url, "--workspace", workspace)
-    assert "x: float32[None, 2, 3]" in done.stdout, done.stderr
+    words = ["import", path, "--url", server.url, "--workspace", workspace]
+    done = CliRunner().invoke(app, words)  # In this process, which has TensorFlow loaded.
+    assert "x: float32[None, 2, 3]" in done.stdout, done.exception
     reply = http.post("graphs/net/run", json={"tensors": {"x": x.tolist()}}).json()
     assert_all_close([f32(reply["outputs"]["Identity"]["data"])], network(x), 1e-5)
 

@@ -19,6 +19,7 @@ from opwire_kernels.portable.scalar_ops import SCALAR_OPS
 from opwire_service.handlers.descriptors import read_op
 from tests.ops.cases import CASES, FORMS
 from tests.support.case import as_tuple, assert_fits, label
+from tests.support.families import by_family
 from tests.support.generated import assert_is_current
 from tests.support.plans import calls_of, ops_within
 from tests.support.server import assert_problem
@@ -26,11 +27,7 @@ from tests.support.server import assert_problem
 CORE = {"cumsum_bp", "Pow_bp", "unsorted_segment_prod", "betainc", "rsub_scalar"}
 
 
-def name_of(case):
-    return label(case.op)
-
-
-every_op = pytest.mark.parametrize("op_class", registry.all_ops(), ids=label)
+every_op = by_family("op_class", registry.all_ops())
 
 
 @every_op
@@ -68,7 +65,7 @@ def test_the_table_reaches_every_primitive():
     assert SCALAR_OPS.keys() | PORTABLE.keys() <= reached
 
 
-@pytest.mark.parametrize("case", [c for c in CASES if c.op.definition.elementwise], ids=name_of)
+@by_family("case", [c for c in CASES if c.op.definition.elementwise])
 def test_an_elementwise_op_on_one_float_dtype_runs_as_one_kernel(case):
     if {x.dtype.name for x in case.op.inputs} in ({"float32"}, {"float64"}):
         assert len(calls_of(case.op)) <= case.op.num_outputs
@@ -78,7 +75,7 @@ def test_the_stub_page_is_current():
     assert_is_current(Path(opwire.ops.__file__).with_suffix(".pyi"), stub.source())
 
 
-@pytest.mark.parametrize("case", CASES, ids=name_of)
+@by_family("case", CASES)
 def test_args_survive_json_and_nd4j_lists(case):
     op = case.op
     lists = {"iArgs": op.i_args, "tArgs": op.t_args, "bArgs": op.b_args, "dArgs": op.d_args}

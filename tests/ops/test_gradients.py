@@ -9,9 +9,12 @@ from opwire import Graph, ops
 from opwire.core.dtypes import is_float
 from opwire.ops.api import registry
 from tests.ops.cases import CASES, GRADIENTS, NO_GRADIENT
+from tests.support.backends import BACKENDS
 from tests.support.case import as_tuple, label
+from tests.support.families import by_family
 
 STEP = 1e-6
+TUNED_BACKENDS = [backend for backend in BACKENDS if backend.values != ("portable",)]
 
 
 def tensor_args(op):
@@ -79,7 +82,7 @@ def each(samples):
     return pytest.mark.parametrize("sample", samples, ids=lambda sample: label(sample.op))
 
 
-@pytest.mark.parametrize("op_class", registry.all_ops(), ids=label)
+@by_family("op_class", registry.all_ops())
 def test_every_op_from_floats_to_floats_has_a_sample_or_a_reason(op_class):
     signature = op_class.definition.signature
     reads_operands = bool(set(signature.operands) - signature.shape_only)
@@ -90,12 +93,13 @@ def test_every_op_from_floats_to_floats_has_a_sample_or_a_reason(op_class):
 
 
 @each(GRADIENTS)
-def test_first_order_on_every_backend(engine, sample):
+@pytest.mark.parametrize("engine", TUNED_BACKENDS, indirect=True)
+def test_first_order_on_the_tuned_backends(engine, sample):
     check(engine, sample, 1)
 
 
-@each([sample for sample in GRADIENTS if sample.order > 1])
-def test_higher_orders(portable, sample):
+@each(GRADIENTS)
+def test_every_order(portable, sample):
     check(portable, sample, sample.order)
 
 

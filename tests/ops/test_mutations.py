@@ -1,22 +1,27 @@
 """Each op's rows, with shapes, dtypes, values and args changed at random.
 
-Whatever comes of that is either what inference promised or an error that is the caller's.
+The portable kernels and the CPU's paths for large inputs must both refuse a mutated op as the
+caller's mistake, or give the same values, in the shapes and dtypes that inference promised.
 """
 
 import os
 from collections import defaultdict
 
+import ml_dtypes
 import numpy as np
 import pytest
 
 import opwire
 from opwire import InvalidArgumentError, TooLargeError
-from opwire.core.dtypes import NAMES
+from opwire.core.dtypes import NAMES, is_float
 from opwire.ops.api import registry
+from opwire_kernels.cpu.codegen import jit
 from tests.ops.cases import CASES
-from tests.support.case import as_tuple, assert_fits, inf, label, nan
+from tests.support.case import as_tuple, assert_close, assert_fits, inf, label, nan
 
 ROUNDS = int(os.environ.get("MUTATION_ROUNDS", 40))
+ULPS = 4
+MAX_SIZE = 2000  # A larger output would take too long in the tiny blocks of `as_if_large`.
 NUMBERS = [-(2**40), -100, -3, -2, -1, -1, 0, 0, 1, 1, 2, 3, 5, 100, 2**40, 2**63 - 1]
 ODD = [0.5, -0.0, 1e300, inf, -inf, nan]
 
@@ -82,18 +87,44 @@ def mutated(rng, op):
     return tensors, args
 
 
+def outcome(client, op):
+    """The op's outputs, or None if it is refused."""
+    try:
+        return as_tuple(client.execute(op))
+    except (InvalidArgumentError, TooLargeError):
+        return None
+
+
+def assert_agree(got, want):
+    """Rounding may differ, and where terms cancel it is relative to the largest element."""
+    rtol = atol = 0
+    if is_float(want.dtype):
+        info, sizes = ml_dtypes.finfo(want.dtype), abs(want.astype(float))
+        rtol = max(ULPS * float(info.eps), 1e-12)
+        atol = rtol * sizes[np.isfinite(sizes)].max(initial=0) + float(info.smallest_normal)
+    assert_close(got, want, rtol, atol)
+
+
 @pytest.mark.parametrize("op_class", registry.all_ops(), ids=label)
-def test_gives_what_it_promised_or_a_clear_error(portable, op_class):
+def test_both_paths_give_the_same_values_or_an_error(portable, as_if_large, monkeypatch, op_class):
     rng = np.random.default_rng(list(op_class.op_name.encode()))
-    for _ in range(ROUNDS):
+    for number in range(ROUNDS):
+        if number == ROUNDS // 5:  # Each new loop takes long to compile. The rest run in blocks.
+            monkeypatch.setattr(jit, "IS_SUPPORTED", False)
         tensors, args = mutated(rng, pick(rng, ROWS[op_class]))
         try:
-            op = opwire.op(op_class.op_name, *tensors, **args)
-            outputs = as_tuple(portable.execute(op))
-            for output, spec in zip(outputs, op.specs, strict=True):
-                assert_fits(output, spec)
-        except (InvalidArgumentError, TooLargeError):
-            continue
+            try:
+                op = opwire.op(op_class.op_name, *tensors, **args)
+            except (InvalidArgumentError, TooLargeError):
+                continue
+            wanted = outcome(portable, op)
+            is_small = all(output.size <= MAX_SIZE for output in wanted or ())
+            found = outcome(as_if_large, op) if is_small else wanted
+            assert (found is None) == (wanted is None)
+            if wanted is not None:
+                for got, want, spec in zip(found, wanted, op.specs, strict=True):
+                    assert_fits(want, spec)
+                    assert_agree(got, want)
         except Exception as error:
             error.add_note(f"tensors: {tensors!r}\nargs: {args!r}")
             raise

@@ -6,6 +6,7 @@ import pytest
 from benchmarks import sweep
 from opwire.ops.api import registry
 from tests.support.case import as_tuple, label
+from tests.support.families import by_family
 
 PAIRS = list(sweep.pairs(side=32, dtype="float64"))
 
@@ -18,7 +19,7 @@ def maths_of(op):
 SWEPT = {maths_of(pair.op) for pair in PAIRS}
 
 
-@pytest.mark.parametrize("op_class", registry.all_ops(), ids=label)
+@by_family("op_class", registry.all_ops())
 def test_every_op_is_swept(op_class):
     assert maths_of(op_class) in SWEPT
 

@@ -31,9 +31,9 @@ from opwire_service.runtime.executor import LocalExecutor
 from tests.support.backends import OPENERS, client_on
 from tests.support.case import as_tuple, label
 from tests.support.plans import ops_within
-from tests.support.scheduling import as_, calling, long_kernel, node, until, until_load_is
+from tests.support.scheduling import until
 
-ADA = as_("ada-1")
+pytestmark = pytest.mark.one_process  # These tests start no server.
 
 
 class CancelledError(Exception):
@@ -51,40 +51,10 @@ def after(checkpoints):
     return check
 
 
-def children_of(pid):
-    found = []
-    for process in psutil.Process(pid).children(recursive=True):
-        with suppress(psutil.NoSuchProcess):
-            found += [process] * ("opwire_kernels.isolation" in process.cmdline())
-    return found
-
-
 @pytest.fixture(scope="module")
 def cpu():
     with client_on(OPENERS["cpu"]()) as client:
         yield client
-
-
-def test_a_worker_comes_free_from_minutes_of_one_kernel(shared):
-    headers = ADA | {"Opwire-Timeout": "0.3"}
-    with calling(shared, long_kernel(), headers) as caller:
-        caller.settimeout(20)
-        assert caller.recv(12) == b"HTTP/1.1 504"
-    until_load_is(shared, running=0, waiting=0, headers=ADA)
-
-
-def test_a_factorization_is_killed_when_its_caller_leaves(shared):
-    nodes = [
-        node("range", [], "r", stop=2000**2, dtype="float64"),
-        node("sin", ["r"], "s"),
-        node("reshape", ["s"], "x", shape=[2000, 2000]),
-        node("sqrtm", ["x"], "y"),
-    ]
-    with calling(shared, {"ops": nodes, "keep": {"y": "root"}}, ADA):
-        until(lambda: children_of(shared.process.pid))
-        (child,) = children_of(shared.process.pid)
-    until_load_is(shared, running=0, waiting=0, headers=ADA)
-    until(lambda: not child.is_running())  # One that had finished would wait for more work.
 
 
 def test_ctrl_c_stops_an_embedded_call_on_every_core(cpu, monkeypatch):

@@ -2,16 +2,26 @@
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import numpy as np
+import psutil
 import pytest
 
 import opwire
 from opwire import ops
 from opwire_service.scheduling.context import RequestContext
 from opwire_service.scheduling.fair_queue import FairQueue
-from tests.support.scheduling import as_, calling, long_graph, metrics, until, until_load_is
+from tests.support.scheduling import (
+    as_,
+    calling,
+    long_graph,
+    long_kernel,
+    metrics,
+    node,
+    until,
+    until_load_is,
+)
 from tests.support.server import assert_problem
 
 ADA, BOB = as_("ada-1"), as_("bob-1")
@@ -106,3 +116,35 @@ def test_the_sdks_timeout_stops_the_servers_work(shared):
 def test_a_timeout_is_a_number_of_seconds(shared, timeout, status):
     response = shared.post("execute", TINY, headers=BOB | {"Opwire-Timeout": timeout})
     assert response.status_code == status
+
+
+def isolated_children(server):
+    """On a cluster, they are the worker's."""
+    workers = server.http.get("/v1/info", headers=BOB).json()["workers"]
+    found = []
+    for process in psutil.Process(workers[0]["pid"] if workers else server.process.pid).children():
+        with suppress(psutil.NoSuchProcess):
+            found += [process] * ("opwire_kernels.isolation" in process.cmdline())
+    return found
+
+
+def test_a_worker_comes_free_from_minutes_of_one_kernel(shared):
+    headers = ADA | {"Opwire-Timeout": "0.3"}
+    with calling(shared, long_kernel(), headers) as caller:
+        caller.settimeout(20)
+        assert caller.recv(12) == b"HTTP/1.1 504"
+    until_load_is(shared, running=0, waiting=0, headers=ADA)
+
+
+def test_a_factorization_is_killed_when_its_caller_leaves(shared):
+    nodes = [
+        node("range", [], "r", stop=2000**2, dtype="float64"),
+        node("sin", ["r"], "s"),
+        node("reshape", ["s"], "x", shape=[2000, 2000]),
+        node("sqrtm", ["x"], "y"),
+    ]
+    with calling(shared, {"ops": nodes, "keep": {"y": "root"}}, ADA):
+        until(lambda: isolated_children(shared))
+        (child,) = isolated_children(shared)
+    until_load_is(shared, running=0, waiting=0, headers=ADA)
+    until(lambda: not child.is_running())  # One that had finished would wait for more work.

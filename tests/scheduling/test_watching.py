@@ -37,11 +37,13 @@ def test_a_callers_text_cannot_forge_a_line_or_a_header(shared):
 @pytest.mark.parametrize("reader", [ADA, BOB], ids=["the tenant", "an operator"])
 def test_metrics_count_requests_stages_and_bytes(shared, reader):
     before = metrics(shared, reader)
-    with opwire.Client(shared.url, api_key="ada-1") as client:
+    # A private workspace would add a request for its lease, at a moment of its own.
+    with opwire.Client(shared.url, api_key="ada-1", workspace="counted") as client:
         client.put(np.ones(1 << 17), "w")
         puts = "opwire_requests_total", "put_tensor", "200"
         until(lambda: metrics(shared, reader).get(puts) == before.get(puts, 0) + 1)
         after = metrics(shared, reader)
+        client.delete_workspace()
     assert (after["opwire_memory_bytes", "resident"], after["opwire_memory_bytes", "live"]) == (
         2**20,
         0,

@@ -13,6 +13,8 @@ import opwire
 from opwire import InvalidArgumentError, Spec, ops
 from tests.support.case import f32, f64
 
+pytestmark = pytest.mark.one_process  # These tests start no server.
+
 X = f32([1, 2, 3], [4, 5, 6])
 
 

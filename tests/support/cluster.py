@@ -77,6 +77,16 @@ def scheduling(*flags, **options):
         yield scheduler, scheduler.wait_for(r"(?m)^(tls://.*)\n")[1]
 
 
+@contextmanager
+def one_worker(**options):
+    """A scheduler and a worker, which start much sooner than `--cluster 1` can start its own.
+
+    Gives the flags with which a gateway joins them.
+    """
+    with scheduling() as (_, address), member("worker", address, **options):
+        yield "--cluster", address, "--cluster-keys", keys_folder()
+
+
 def after(code):
     """The `program` that runs some code in a new interpreter, and then the command."""
     return sys.executable, "-c", f"{code}\nfrom opwire_service.__main__ import main; main()"

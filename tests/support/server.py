@@ -105,8 +105,12 @@ def running(*words, env=None, **options):
 @contextmanager
 def serving(*flags, env=None, wait=True, **options):
     """`opwire serve` on a free port. With `wait`, the block begins once the server is ready."""
-    env = ({"OPWIRE_CLUSTER": "1"} if ON_A_CLUSTER else {}) | (env or {})
-    with running("serve", "--port", "0", *flags, env=env, **options) as server:
+    with ExitStack() as stack:
+        if ON_A_CLUSTER and "--cluster" not in flags:
+            from tests.support.cluster import one_worker  # That module imports this one.
+
+            flags += stack.enter_context(one_worker(env=env, **options))
+        server = stack.enter_context(running("serve", "--port", "0", *flags, env=env, **options))
         server.port = int(server.wait_for(r"running on https?://.*:(\d+)")[1])
         if wait:
             server.wait_for("Ready on")

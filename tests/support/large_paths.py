@@ -1,0 +1,53 @@
+"""The CPU backend with its size thresholds lowered, so that small inputs run as large ones do."""
+
+from functools import cache
+from importlib import import_module
+from pkgutil import walk_packages
+
+from opwire_kernels import cpu
+
+LOWERED = {
+    # From these sizes on, a kernel changes its method.
+    "backend._CHECKPOINTS_FROM": 0,
+    "pool.POOLED_FROM": 16,
+    "cpu.codegen.launch._MIN_ELEMENTS": 1,
+    "cpu.codegen.launch._MIN_SAVING": 0,
+    "cpu.codegen.launch._STREAMED_FROM": 1,
+    "cpu.library._LONG_COPY": 2,
+    "cpu.library._WORTH_FROM": 2,
+    "cpu.matmul._UNTHREADED_BY_BLAS": 1,
+    "cpu.reduction._BLOCKS_FROM": 2,
+    "cpu.scalar._WORTH_FROM": 1,
+    # These cut the work into blocks, and the blocks among threads.
+    "cpu.affine._WIDE_ENOUGH": 2,
+    "cpu.blocks._FEWEST": 2,
+    "cpu.blocks._UFUNC_BYTES": 16,
+    "cpu.copying._ELEMENTS": 3,
+    "cpu.extremes._ELEMENTS": 2,
+    "cpu.formula_blocks._BLOCK": 2,
+    "cpu.formula_blocks._SHORTEST_RUN": 1,
+    "cpu.matmul._ELEMENTS_PER_TILE": 2,
+    "cpu.power._STRIP": 2,
+    "cpu.reduction._BLOCK": 3,
+    "cpu.scaling._BLOCK_BYTES": 16,
+    "cpu.scaling._EXTENDED_BLOCK": 2,
+    "cpu.scaling._INTEGER_BLOCK": 2,
+    "cpu.segment.fold._STRIP": 2,
+    "cpu.sums._TERMS": 2,
+    "cpu.threads._LEAST_WORK": 1,
+}
+
+
+@cache
+def _patches():
+    places = [(*f"opwire_kernels.{path}".rsplit(".", 1), value) for path, value in LOWERED.items()]
+    patches = [(import_module(module), name, value) for module, name, value in places]
+    # Many modules import this threshold by name.
+    modules = [import_module(m.name) for m in walk_packages(cpu.__path__, f"{cpu.__name__}.")]
+    return patches + [(m, "WORTH_FROM", 2) for m in modules if hasattr(m, "WORTH_FROM")]
+
+
+def lower_thresholds(monkeypatch):
+    """Plans are cached, so a client that runs under this patch must never run without it."""
+    for module, name, value in _patches():
+        monkeypatch.setattr(module, name, value)
