@@ -8,6 +8,7 @@ import pytest
 import opwire
 from tests.support.scheduling import as_, calling, long_graph, metrics, until, until_load_is
 from tests.support.server import ON_A_CLUSTER
+from tests.support.wire import BINARY, pack
 
 ADA, BOB, CY = map(as_, ("ada-1", "bob-1", "cy-1"))
 
@@ -37,13 +38,13 @@ def test_a_callers_text_cannot_forge_a_line_or_a_header(shared):
 @pytest.mark.parametrize("reader", [ADA, BOB], ids=["the tenant", "an operator"])
 def test_metrics_count_requests_stages_and_bytes(shared, reader):
     before = metrics(shared, reader)
-    # A private workspace would add a request for its lease, at a moment of its own.
-    with opwire.Client(shared.url, api_key="ada-1", workspace="counted") as client:
-        client.put(np.ones(1 << 17), "w")
-        puts = "opwire_requests_total", "put_tensor", "200"
-        until(lambda: metrics(shared, reader).get(puts) == before.get(puts, 0) + 1)
-        after = metrics(shared, reader)
-        client.delete_workspace()
+    # Not by the SDK, whose requests for a lease come at any moment and are counted too.
+    body = pack({"dtype": "float64", "shape": [1 << 17], "offset": 0}, bytes(1 << 20))
+    shared.http.put("/v1/tensors/w", content=body, headers=ADA | {"Content-Type": BINARY})
+    puts = "opwire_requests_total", "put_tensor", "200"
+    until(lambda: metrics(shared, reader).get(puts) == before.get(puts, 0) + 1)
+    after = metrics(shared, reader)
+    shared.http.delete("/v1/tensors/w", headers=ADA)
     assert (after["opwire_memory_bytes", "resident"], after["opwire_memory_bytes", "live"]) == (
         2**20,
         0,
