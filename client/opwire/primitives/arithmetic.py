@@ -17,8 +17,8 @@ from opwire.primitives.scalar import (
 from opwire.primitives.scaling import product
 
 negative = scalar_op("neg", unary, "-x.", lambda g, out, x: -g, kernel="negative")
-absolute = scalar_op("abs", unary, "The absolute value.", lambda g, out, x: g * sign(x))
 sign = scalar_op("sign", unary, "-1, 0 or 1.", zero_gradient)
+absolute = scalar_op("abs", unary, "The absolute value.", lambda g, out, x: g * sign(x))
 copysign = internal_scalar_op("copysign", binary)
 """For floats: x with the sign of y."""
 

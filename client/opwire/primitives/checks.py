@@ -64,7 +64,9 @@ def ensure_shape(x: Values, shape: Ints = ()) -> Value | Spec:
     return x if is_known(x.shape) else spec_of(matched, x.dtype)
 
 
-ensure_shape.defvjp(lambda g, out, x, shape: after(g, [out]))
+@ensure_shape.defvjp
+def _(g: Value, out: Value, x: Value, shape: Ints) -> Value:
+    return after(g, [out])
 
 
 @primitive(widens=False, example={"tensors": [[1, 2], True]})

@@ -14,10 +14,8 @@ from opwire.primitives.scalar import elementwise, float_unary, scalar_op
 _PAST_ANY_FACTOR = 1500
 """No float times e to this power, or to its negative, is in range."""
 
-exp = scalar_op("exp", float_unary, "e raised to x.", lambda g, out, x: exp_bp(x, out, g))
-expm1 = scalar_op(
-    "expm1", float_unary, "e^x - 1, accurate for small x.", lambda g, out, x: exp_bp(x, exp(x), g)
-)
+exp = scalar_op("exp", float_unary, "e raised to x.")
+expm1 = scalar_op("expm1", float_unary, "e^x - 1, accurate for small x.")
 log = scalar_op("log", float_unary, "The natural logarithm.", lambda g, out, x: g / x)
 log1p = scalar_op(
     "log1p", float_unary, "ln(1 + x), accurate for small x.", lambda g, out, x: g / (1 + x)
@@ -33,6 +31,10 @@ def exp_bp(x: Floats, y: Floats, gradient: Floats) -> Value:
     has_root = (x > -_PAST_ANY_FACTOR) & (x < min(_PAST_ANY_FACTOR, 4 * math.log(limits.max / 2)))
     is_lost = (y < limits.tiny) | (y == math.inf)
     return where(is_lost & has_root, gradient * root * root * root * root, gradient * y)
+
+
+exp.defvjp(lambda g, out, x: exp_bp(x, out, g))
+expm1.defvjp(lambda g, out, x: exp_bp(x, exp(x), g))
 
 
 @exp_bp.defvjp

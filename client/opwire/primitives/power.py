@@ -34,7 +34,9 @@ def power(x: Numbers, y: Numbers) -> Value:
     return _unchecked_power(x, y)
 
 
-power.defvjp(lambda g, out, x, y: power_bp.outputs(x, y, g))
+@power.defvjp
+def _(g: Value, out: Value, x: Value, y: Value) -> Grads:
+    return power_bp.outputs(x, y, g)
 
 
 @power.defvjp_masked

@@ -16,16 +16,16 @@ from opwire.primitives.unary_gradient import gradient_of
 _INSIDE = {"tensors": [[-0.5, 0, 0.5]]}
 _INSIDE_WITH_GRADIENT = {"tensors": [[-0.5, 0, 0.6], [1, 1, 1]]}
 
-sin = scalar_op("sin", float_unary, "The sine.", lambda g, out, x: g * cos(x))
-cos = scalar_op("cos", float_unary, "The cosine.", lambda g, out, x: -g * sin(x))
-tan = scalar_op("tan", float_unary, "The tangent.", lambda g, out, x: g * (1 + out**2))
+sin = scalar_op("sin", float_unary, "The sine.")
+cos = scalar_op("cos", float_unary, "The cosine.")
+tan = scalar_op("tan", float_unary, "The tangent.")
 
 asin = scalar_op("asin", float_unary, "The inverse sine, from -pi/2 to pi/2.", example=_INSIDE)
 acos = scalar_op("acos", float_unary, "The inverse cosine, from 0 to pi.", example=_INSIDE)
 atan = scalar_op("atan", float_unary, "The inverse tangent, from -pi/2 to pi/2.")
 
-sinh = scalar_op("sinh", float_unary, "The hyperbolic sine.", lambda g, out, x: g * cosh(x))
-cosh = scalar_op("cosh", float_unary, "The hyperbolic cosine.", lambda g, out, x: g * sinh(x))
+sinh = scalar_op("sinh", float_unary, "The hyperbolic sine.")
+cosh = scalar_op("cosh", float_unary, "The hyperbolic cosine.")
 tanh = scalar_op("tanh", float_unary, "The hyperbolic tangent.")
 
 asinh = scalar_op("asinh", float_unary, "The inverse hyperbolic sine.")
@@ -37,18 +37,30 @@ acosh = scalar_op(
 )
 atanh = scalar_op("atanh", float_unary, "The inverse hyperbolic tangent.", example=_INSIDE)
 
-acos.defvjp(lambda g, out, x: asin_bp(x, -g))
+sin.defvjp(lambda g, out, x: g * cos(x))
+cos.defvjp(lambda g, out, x: -g * sin(x))
+tan.defvjp(lambda g, out, x: g * (1 + out**2))
+sinh.defvjp(lambda g, out, x: g * cosh(x))
+cosh.defvjp(lambda g, out, x: g * sinh(x))
 asinh.defvjp(lambda g, out, x: g / cosh(out))  # That is sqrt(1 + x^2), without its overflow.
 acosh.defvjp(lambda g, out, x: g / (sqrt(x - 1) * sqrt(x + 1)))
 
 
-@gradient_of(asin, lambda x: atanh_bp(x, x), example=_INSIDE_WITH_GRADIENT)
+def _asin_curvature(x: Value) -> Value:
+    """x / (1 - x^2)."""
+    return atanh_bp(x, x)
+
+
+@gradient_of(asin, _asin_curvature, example=_INSIDE_WITH_GRADIENT)
 def asin_bp(x: Floats, gradient: Floats) -> Value:
     """Gradient of ASin."""
     return gradient / sqrt(_one_minus_square(x))
 
 
-@gradient_of(atanh, lambda x: 2 * atanh_bp(x, x), example=_INSIDE_WITH_GRADIENT)
+acos.defvjp(lambda g, out, x: asin_bp(x, -g))
+
+
+@gradient_of(atanh, lambda x: 2 * _asin_curvature(x), example=_INSIDE_WITH_GRADIENT)
 def atanh_bp(x: Floats, gradient: Floats) -> Value:
     """Gradient of ATanh."""
     return gradient / _one_minus_square(x)
@@ -59,7 +71,12 @@ def _one_minus_square(x: Value) -> Value:
     return (1 - x) * (1 + x)
 
 
-@gradient_of(atan, lambda x: -2 * atan_bp(x, where(isinf(x), 0, x)))
+def _atan_curvature(x: Value) -> Value:
+    """-2x / (1 + x^2), which is 0 at the infinities."""
+    return -2 * atan_bp(x, where(isinf(x), 0, x))
+
+
+@gradient_of(atan, _atan_curvature)
 def atan_bp(x: Floats, gradient: Floats) -> Value:
     """Gradient of ATan."""
     divisor = 1 + x * x
