@@ -10,7 +10,7 @@ from opwire.core.dtypes import is_float
 from opwire.ops.api import registry
 from tests.ops.cases import CASES, GRADIENTS, NO_GRADIENT
 from tests.support.backends import BACKENDS
-from tests.support.case import as_tuple, label
+from tests.support.case import as_tuple, label, reads_operands
 from tests.support.families import by_family
 
 STEP = 1e-6
@@ -84,12 +84,10 @@ def each(samples):
 
 @by_family("op_class", registry.all_ops())
 def test_every_op_from_floats_to_floats_has_a_sample_or_a_reason(op_class):
-    signature = op_class.definition.signature
-    reads_operands = bool(set(signature.operands) - signature.shape_only)
     rows = [case.op for case in CASES if type(case.op) is op_class]
     gives_floats = any(is_float(spec.dtype) for op in rows for spec in op.specs)
     has_sample = any(type(sample.op) is op_class for sample in GRADIENTS)
-    assert has_sample or op_class in NO_GRADIENT or not (reads_operands and gives_floats)
+    assert has_sample or op_class in NO_GRADIENT or not (reads_operands(op_class) and gives_floats)
 
 
 @each(GRADIENTS)

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from benchmarks import sweep
-from opwire.ops.api import registry
 from tests.support.case import as_tuple, label
 from tests.support.families import by_family
+from tests.support.work import WITH_KERNELS
 
 PAIRS = list(sweep.pairs(side=32, dtype="float64"))
 
@@ -19,8 +19,8 @@ def maths_of(op):
 SWEPT = {maths_of(pair.op) for pair in PAIRS}
 
 
-@by_family("op_class", registry.all_ops())
-def test_every_op_is_swept(op_class):
+@by_family("op_class", WITH_KERNELS)
+def test_every_op_with_a_kernel_is_swept(op_class):
     assert maths_of(op_class) in SWEPT
 
 

@@ -81,6 +81,11 @@ def hold_a_subnormal(tensors):
     return (magnitudes(tensors) < np.finfo(np.float32).tiny).any()
 
 
+def reads_operands(op_class):
+    signature = op_class.definition.signature
+    return bool(set(signature.operands) - signature.shape_only)
+
+
 def label(op):
     """A test's id. `-k loss:` picks the ops of one module."""
     op_class = op if isinstance(op, type) else type(op)

@@ -107,4 +107,4 @@ class ClusterRequest:
 
 def _kept(job: Job, done: JobResult, futures: Iterator[Future]) -> list[Resident]:
     new = (RemoteResident(next(futures), spec) for spec in done.kept)
-    return [already_resident(job, slot) or next(new) for slot in job.keep]
+    return [already_resident(job, k) or next(new) for k in job.keep]

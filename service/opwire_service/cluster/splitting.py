@@ -48,14 +48,14 @@ class JobGroup:
                 self.resident_bytes += resident.nbytes
 
     def pack(self, info: RequestInfo) -> Packed[TaskPayload]:
-        return Packed(TaskPayload(info, list(map(self._item, self.jobs.values()))))
+        return Packed(TaskPayload(info, list(map(self._remote_job, self.jobs.values()))))
 
-    def _item(self, job: Job) -> RemoteJob:
+    def _remote_job(self, job: Job) -> RemoteJob:
         inputs = [
             spec_like(given) if name is None else self._sent(given)
             for name, given in zip(job.program.sources, job.inputs, strict=True)
         ]
-        keep = [slot for slot in job.keep if already_resident(job, slot) is None]
+        keep = [k for k in job.keep if already_resident(job, k) is None]
         return RemoteJob(PackedProgram.of(job.program), inputs, job.fetch, keep)
 
     def _sent(self, given: Any) -> Any:
@@ -83,9 +83,10 @@ def residents_read(job: Job) -> list[RemoteResident]:
     return [given for name, given in pairs if name is not None and type(given) is RemoteResident]
 
 
-def already_resident(job: Job, slot: int) -> RemoteResident | None:
-    """The resident in a slot, if it is an input. Keeping it only gives it another name."""
-    given = job.inputs[slot] if slot < len(job.inputs) else None
+def already_resident(job: Job, output: int) -> RemoteResident | None:
+    """The resident that an output is, if it is just an input. Keeping it gives it another name."""
+    source = job.program.forwarded.get(output)
+    given = None if source is None else job.inputs[source]
     return given if type(given) is RemoteResident else None
 
 

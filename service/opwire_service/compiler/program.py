@@ -35,6 +35,10 @@ class Program:
         """The op's name, if the request was for just one."""
         self.open_sources = [k for k, x in enumerate(function.parameters) if None in x.shape]
         """The places of the sources whose shapes may differ between runs."""
+        places = {x.node: k for k, x in enumerate(function.parameters)}
+        ends = enumerate(function.outputs)
+        self.forwarded = {k: places[y.node] for k, y in ends if y.node in places}
+        """For each output that is just a source: that source's place."""
         self.opened_size = sum(node.typed.size for node in function.nodes)
         """Roughly how many nodes it has once its composites are opened."""
         self.size = len(sources) + self.opened_size
