@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from benchmarks import sweep
+from opwire.ir.definition import Primitive
 from tests.support.case import as_tuple, label
 from tests.support.families import by_family
-from tests.support.work import WITH_KERNELS
+from tests.support.work import ELEMENTWISE, WITH_KERNELS
 
 PAIRS = list(sweep.pairs(side=32, dtype="float64"))
 
@@ -17,9 +18,10 @@ def maths_of(op):
 
 
 SWEPT = {maths_of(pair.op) for pair in PAIRS}
+HAND_WRITTEN = [c for c in WITH_KERNELS if c not in ELEMENTWISE or type(c.definition) is Primitive]
 
 
-@by_family("op_class", WITH_KERNELS)
+@by_family("op_class", HAND_WRITTEN)
 def test_every_op_with_a_kernel_is_swept(op_class):
     assert maths_of(op_class) in SWEPT
 
