@@ -10,11 +10,13 @@ from opwire.ops.api import catalog, registry
 from opwire_service.handlers.descriptors import read_op
 
 # The primitives, the composites that run as one kernel, and those that mostly prepare for one.
-WITH_KERNELS = [
-    cls
-    for cls in registry.all_ops()
-    if cls.definition.is_quick_to_check and cls.definition.kernel == cls.op_name
-] + [ops.GatherNd, ops.HistogramFixedWidth]  # These use another op's kernel in their own way.
+# Of ops that only rename each other, one is enough.
+_BY_MATHS = {
+    (cls.definition.function, cls.definition.kernel): cls
+    for cls in reversed(registry.all_ops())
+    if cls.definition.is_quick_to_check
+}
+WITH_KERNELS = [*reversed(_BY_MATHS.values())]
 ELEMENTWISE = [cls for cls in WITH_KERNELS if cls.definition.elementwise]
 
 SHAPES = [
