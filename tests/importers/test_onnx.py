@@ -202,7 +202,7 @@ def test_functions_that_double_are_refused_before_they_are_expanded():
         f"{{ h = my.F{k + 1}(x) y = my.F{k + 1}(h) }}"
         for k in range(30)
     )
-    # A walk would stop at once, at the name that nothing defines.
+    # Converting the nodes would fail at once, at the name that nothing defines.
     text = "(float[1] x) => (float[] y) { y = my.F0(undefined) }"
     with pytest.raises(TooLargeError, match="expands past"):
         opwire.from_onnx(model_of(text, 18, functions))

@@ -16,7 +16,7 @@ from opwire_service import embedded, onnx_backend
 from tests.support.generated import assert_is_current
 
 ROUNDS_AT_EACH_STEP = "test_attention_4d_causal_fp16_expanded"
-"""It expects the errors of a float16 Softmax that does, to within less than two ulps."""
+"""This test expects a float16 Softmax to round at each step, and allows under two ulps."""
 
 
 @pytest.fixture(scope="module")

@@ -1,4 +1,4 @@
-"""What a TensorFlow model forbids stays forbidden: a failed check, and the wrong gradient."""
+"""After import, a failed check still raises, and so does differentiating a custom gradient."""
 
 import numpy as np
 import pytest

@@ -75,7 +75,7 @@ def is_pole(x):
 
 
 class Twin:
-    """`native` takes the inputs. The framework's op takes `constants` after them."""
+    """A framework's op and opwire's `native` one. The former also takes `constants`."""
 
     def __init__(self, name, native, inputs, *constants, **attributes):
         self.name, self.native, self.inputs = name, native, inputs
@@ -83,7 +83,7 @@ class Twin:
 
 
 def declared(names_field, keep_dims, listed):
-    """With each other elementwise op and reduction whose declaration names a twin."""
+    """The listed twins, plus each elementwise op or reduction that names the framework's op."""
     skipped = LEFT_OUT | {twin.name for twin in listed}
     for op_class in registry.all_ops():
         for name in sorted(set(getattr(op_class, names_field)) - skipped):
