@@ -71,7 +71,8 @@ def _propagate(
     found: dict[Hashable, MaskedGradient] = {}
 
     def add(value: Value, term: MaskedGradient) -> Value:
-        total = found[at] = found[at].plus(term) if (at := key(value)) in found else term
+        at = key(value)
+        total = found[at] = found[at].plus(term) if at in found else term
         return total.values
 
     for seed in seeds:

@@ -208,7 +208,7 @@ def _weight(typed: TypedOp) -> int:
 
 def _hashable(attr: Any) -> Hashable:
     """It tells apart what Python takes for equal: 0.0 and -0.0, or 1 and 1.0."""
-    kind = type(attr)
+    kind: Any = type(attr)
     if kind is tuple or kind is list:
         return tuple([n if type(n) is int else _hashable(n) for n in attr])
     if kind is float:

@@ -122,10 +122,10 @@ class Symbolic(Opaque):
     __xor__, __rxor__ = _both_ways(_logical("boolean_xor"))
 
     def __eq__(self, other: Any) -> Self:  # type: ignore[override]
-        return NotImplemented if other is None else self._apply("equals", other)  # type: ignore[no-any-return]
+        return NotImplemented if other is None else self._apply("equals", other)
 
     def __ne__(self, other: Any) -> Self:  # type: ignore[override]
-        return NotImplemented if other is None else self._apply("not_equals", other)  # type: ignore[no-any-return]
+        return NotImplemented if other is None else self._apply("not_equals", other)
 
     def __neg__(self) -> Self:
         return self._apply("neg")

@@ -130,7 +130,7 @@ class Convention:
         if isinstance(value, np.dtype):
             return [CODES[value]]
         attr = self.definition.signature.attrs[name]
-        return value if attr.holds is tuple else [attr.codes.get(value, value)]  # type: ignore[no-any-return]
+        return value if attr.holds is tuple else [attr.codes.get(value, value)]
 
 
 def form_for(count: int, *forms: tuple[str, ...]) -> tuple[str, ...]:

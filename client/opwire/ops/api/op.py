@@ -166,7 +166,12 @@ class Op:
         args = [f"{name}={value!r}" for name, value in self.args.items()]
         return f"{type(self).__name__}({', '.join([*map(describe, self.inputs), *args])})"
 
-    if not TYPE_CHECKING:  # Or a checker would let any attribute be set.
+    if TYPE_CHECKING:  # `declare` makes each subclass a dataclass, with its own constructor.
+        __dataclass_fields__: ClassVar[dict[str, Any]]
+
+        def __init__(self, *args: Any, **fields: Any) -> None: ...
+
+    else:  # A checker that saw this would let any attribute be set.
 
         def __setattr__(self, name: str, value: object = None) -> None:
             raise FrozenInstanceError(f"cannot change field {name!r}")
