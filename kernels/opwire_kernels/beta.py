@@ -1,6 +1,6 @@
 """The constants of betainc, which every backend computes in the same way.
 
-docs/numerics.md derives the method, and portable/betainc.py is its plainest statement.
+docs/numerics.md derives the method, and portable/beta.py is its plainest statement.
 """
 
 import numpy as np

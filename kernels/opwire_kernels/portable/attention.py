@@ -1,4 +1,4 @@
-"""Attention scores that are out of range."""
+"""Repairs attention scores that have overflowed, so that their softmax is still right."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
 _HEADROOM_BITS = 24
-"""Each factor leaves this much of its half of the exponent's range for the sum."""
+"""Keys and queries each stay 2^24 below the root of the largest float, to leave room for sums."""
 
 
 @kernel("shift_scores", views=True, forwards=True, scratch=64)
@@ -22,8 +22,9 @@ def shift_scores(
 
     if xp.isfinite(largest(scores)).all():
         return scores
-    (keys, of_keys), (queries, of_queries) = _shrunk(xp, keys, (-2, -1)), _shrunk(xp, queries, -2)
-    small, exponent = xp.zeros(scores.shape, scores.dtype), of_keys + of_queries
+    keys, key_exponent = _scaled_down(xp, keys, (-2, -1))
+    queries, query_exponent = _scaled_down(xp, queries, -2)
+    small, exponent = xp.zeros(scores.shape, scores.dtype), key_exponent + query_exponent
     for k in range(keys.shape[-2]):  # Unlike BLAS, this gives equal keys equal scores.
         checkpoint()
         small += keys[..., k, :, None] * queries[..., k, None, :]
@@ -32,7 +33,7 @@ def shift_scores(
     return xp.where(xp.isinf(largest(scores)), shifted, scores)
 
 
-def _shrunk(xp: Namespace, x: Array, axis: int | tuple[int, ...]) -> tuple[Array, Array]:
+def _scaled_down(xp: Namespace, x: Array, axis: int | tuple[int, ...]) -> tuple[Array, Array]:
     """x as values * 2^exponent, where no sum of the values' products can overflow."""
     top = xp.max(xp.where(xp.isfinite(x), xp.abs(x), 0), axis=axis, keepdims=True)
     exponent = xp.maximum(xp.frexp(top)[1] - (np.finfo(x.dtype).maxexp // 2 - _HEADROOM_BITS), 0)

@@ -7,13 +7,13 @@ docs/numerics.md derives the expansion. p is the mean a / (a + b), and q is 1 - 
 import math
 
 from opwire_kernels import beta
-from opwire_kernels.portable.beta_parts import polynomial
 from opwire_kernels.portable.dual import chain, variable
+from opwire_kernels.portable.piecewise import polynomial
 from opwire_kernels.table import Array, Namespace
 
 _ROOT_TWO_PI = math.sqrt(2 * math.pi)
 _HEADROOM = 2.0**-30
-"""Scaled by this, neither a + b nor its split into halves overflows."""
+"""a and b are scaled by this, so that neither their sum nor `_halves` of it overflows."""
 
 
 def value(xp: Namespace, a: Array, b: Array, x: Array) -> Array:
@@ -84,7 +84,7 @@ def _log_remainder(w: Array) -> Array:
 
 
 def _exact_gap(xp: Namespace, a: Array, b: Array, x: Array) -> Array:
-    """a - (a + b) x, to its last digits however much cancels."""
+    """a - (a + b) x, accurate to the last digits even where the two terms nearly cancel."""
     low, high = xp.minimum(a, b) * _HEADROOM, xp.maximum(a, b) * _HEADROOM
     total = high + low
     gap = a * _HEADROOM

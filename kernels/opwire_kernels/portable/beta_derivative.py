@@ -12,29 +12,30 @@ from functools import partial
 from opwire_kernels import beta
 from opwire_kernels.portable import beta_asymptotic, beta_parts
 from opwire_kernels.portable.dual import Dual, chain, variable
+from opwire_kernels.portable.piecewise import fill, flat_float64
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
 _SERIES_BELOW = 1e-4
-"""For a smaller a, the fraction's derivative in b is about a times the terms that sum to it."""
+"""Below this a, the fraction's derivative in b cancels to about a times the size of its terms."""
 _TAYLOR_TERMS = 5
 _ROUNDS_PER_CHECK = 4
-"""Setting finished elements aside costs about as much as a round."""
+"""Removing the converged elements costs about as much as one round of the fraction."""
 
 
 @kernel("betainc_derivative", scratch=880, cost=10_000, elementwise=True)
 def betainc_derivative(
     xp: Namespace, a: Array, b: Array, x: Array, *, a_order: int, b_order: int
 ) -> Array:
-    shape, (a, b, x) = beta_parts.flat_float64(xp, a, b, x)
+    shape, (a, b, x) = flat_float64(xp, a, b, x)
     low, high = xp.minimum(a, b), xp.maximum(a, b)
     in_domain, is_large = beta_parts.in_domain(xp, low, high, x), low > beta.ASYMPTOTIC_ABOVE
     inside = in_domain & (high < math.inf) & (x > 0) & (x < 1)
 
     result = xp.where(in_domain, 0.0, math.nan)
-    for chosen, method in (~is_large, _by_tail), (is_large, beta_asymptotic.derivative):
-        of_orders = partial(method, a_order=a_order, b_order=b_order)
-        beta_parts.fill(xp, result, inside & chosen, of_orders, a, b, x)
+    for mask, method in (~is_large, _by_tail), (is_large, beta_asymptotic.derivative):
+        with_orders = partial(method, a_order=a_order, b_order=b_order)
+        fill(xp, result, inside & mask, with_orders, a, b, x)
     return result.reshape(shape)
 
 
@@ -44,13 +45,13 @@ def _by_tail(xp: Namespace, a: Array, b: Array, x: Array, a_order: int, b_order:
         near_a, near_b, x = beta_parts.clamped(xp, a, b, x)
         factor = xp.minimum(near_b / b, 1.0) ** b_order
         a, b = xp.minimum(a, near_a), xp.minimum(b, near_b)
-    flip, (a, b, x, y, gap) = beta_parts.left_tail(xp, a, b, x)
-    # For each differentiation, where it is in what is now a. Elsewhere it is in b.
-    in_a = [~flip] * a_order + [flip] * b_order
+    swapped, (a, b, x, y, gap) = beta_parts.left_tail(xp, a, b, x)
+    # A mask for each differentiation: true where it is in the new a, and false where in the new b.
+    in_a = [~swapped] * a_order + [swapped] * b_order
     result, is_small = xp.empty_like(x), a < _SERIES_BELOW
-    beta_parts.fill(xp, result, is_small, _by_series, a, b, x, *in_a)
-    beta_parts.fill(xp, result, ~is_small, _by_fraction, a, b, x, y, gap, *in_a)
-    return xp.where(flip, -result, result) * factor
+    fill(xp, result, is_small, _by_series, a, b, x, *in_a)
+    fill(xp, result, ~is_small, _by_fraction, a, b, x, y, gap, *in_a)
+    return xp.where(swapped, -result, result) * factor
 
 
 def _variables(xp: Namespace, a: Array, b: Array, in_a: Sequence[Array]) -> tuple[Dual, Dual]:
@@ -59,7 +60,7 @@ def _variables(xp: Namespace, a: Array, b: Array, in_a: Sequence[Array]) -> tupl
 
 
 def _by_series(xp: Namespace, a: Array, b: Array, x: Array, *in_a: Array) -> Array:
-    """For small a, from a series for ln(I_x(a, b) (a + b) / b) in which each term carries a."""
+    """For small a, from a series for ln(I_x(a, b) (a + b) / b) whose terms are multiples of a."""
     dual_a, dual_b = _variables(xp, a, b, in_a)
     term = (dual_b - 1) * -x
     series = term / (dual_a + 1)
@@ -85,7 +86,7 @@ def _by_series(xp: Namespace, a: Array, b: Array, x: Array, *in_a: Array) -> Arr
 
 
 def _digamma_derivatives(xp: Namespace, z: Array) -> list[Array]:
-    """From the 0th, as many as two derivatives of Taylor's series need."""
+    """digamma and as many of its derivatives as it takes to differentiate Taylor's series twice."""
     orders = range(1, _TAYLOR_TERMS + 2)
     higher = [-((-1) ** n) * math.factorial(n) * xp.special.zeta(n + 1.0, z) for n in orders]
     return [xp.special.digamma(z), *higher]
@@ -102,7 +103,7 @@ def _by_fraction(
     over_front = (_relative_front(xp, a, b, x, y, gap, in_a) * rest).parts()[-1]
 
     exponent, scale = beta_parts.prefactor(xp, a, b, x, y, gap)
-    # In halves, since the front can underflow where the derivative does not.
+    # Multiplied in as two square roots, since the front can underflow where the result does not.
     root = xp.exp(exponent / 2)
     return scale * (1 / a + 1 / b) * over_front * root * root * factor
 
@@ -147,7 +148,7 @@ def _fraction(xp: Namespace, a: Dual, b: Dual, x: Array, y: Array) -> Dual:
     Each step is a product, so its derivatives shrink to 0 rather than to rounding noise.
     """
     gap = a * y - b * x
-    # The first round is written out, to cancel a factor of a on paper.
+    # The first round is written out, so that a factor of a cancels algebraically.
     _, q = beta_parts.fraction_terms(1, a, b, x, y, gap)
     step = (a + b) * x / (a + 1) * (b - 1) * x / (a + 1) / q
     total = (gap + 1) / (a + 1)
@@ -160,7 +161,7 @@ def _fraction(xp: Namespace, a: Dual, b: Dual, x: Array, y: Array) -> Dual:
         ratio = numerator / q
         q = denominator + ratio
         share = step / q
-        # Steps alternate in sign and nearly cancel, so each pair is added on paper.
+        # Steps alternate in sign and nearly cancel, so each pair is added algebraically.
         total = total + share * denominator
 
         share = share * ratio
@@ -170,14 +171,14 @@ def _fraction(xp: Namespace, a: Dual, b: Dual, x: Array, y: Array) -> Dual:
         step = share * ratio / q
         if m % _ROUNDS_PER_CHECK == 0 and (done := _is_negligible(xp, step, total)).any():
             result[places[done]] = total[done]
-            going = xp.flatnonzero(~done)
+            unfinished = xp.flatnonzero(~done)
             state = places, a, b, x, y, gap, q, step, total
-            places, a, b, x, y, gap, q, step, total = (v[going] for v in state)
-            del state  # Or it would keep the longer arrays alive.
+            places, a, b, x, y, gap, q, step, total = (v[unfinished] for v in state)
+            del state  # Frees the longer arrays.
     return result
 
 
 def _is_negligible(xp: Namespace, step: Dual, total: Dual) -> Array:
-    """Every part counts: at a whole b the value's steps end, and the derivatives' go on."""
+    """Checks the derivatives too: at a whole b the value's steps reach 0, but theirs do not."""
     steps, totals = xp.stack(step.parts()), xp.stack(total.parts())
     return (xp.abs(steps) <= beta.TOLERANCE * xp.abs(totals)).all(axis=0)

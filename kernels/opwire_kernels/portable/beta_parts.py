@@ -1,36 +1,18 @@
-"""What betainc shares with its derivatives.
+"""The steps that betainc shares with its derivatives.
 
-Throughout, y is 1 - x, and `gap` is a y - b x, which is 0 at the mean.
+Throughout, y is 1 - x, and `gap` is a y - b x, which is 0 when x is the distribution's mean.
 """
 
 import math
-from collections.abc import Callable
 
 from opwire_kernels import beta
+from opwire_kernels.portable.piecewise import polynomial
 from opwire_kernels.table import Array, Namespace
-
-
-def flat_float64(xp: Namespace, *arrays: Array) -> tuple[tuple[int, ...], list[Array]]:
-    """The shape to which the arrays broadcast, and a flat copy of each at that size."""
-    stretched = xp.broadcast_arrays(*arrays)
-    return stretched[0].shape, [v.astype(xp.float64).reshape(-1) for v in stretched]
 
 
 def in_domain(xp: Namespace, low: Array, high: Array, x: Array) -> Array:
     """Where betainc is defined. `low` and `high` are the lesser and the greater of a and b."""
     return (low >= 0) & (high > 0) & xp.isfinite(low) & (x >= 0) & (x <= 1)
-
-
-def fill(
-    xp: Namespace, result: Array, chosen: Array, method: Callable[..., Array], *arrays: Array
-) -> None:
-    """Where `chosen` is true, set the result to `method(xp, *arrays)`. Nothing else is computed."""
-    if not chosen.any():
-        return
-    if chosen.all():
-        result[...] = method(xp, *arrays)
-    else:
-        result[chosen] = method(xp, *(array[chosen] for array in arrays))
 
 
 def is_extreme(a: Array, b: Array) -> bool:
@@ -39,25 +21,25 @@ def is_extreme(a: Array, b: Array) -> bool:
 
 
 def clamped(xp: Namespace, a: Array, b: Array, x: Array) -> tuple[Array, Array, Array]:
-    """A point in the fraction's range at which I_x(a, b) (a + b) / b is the same.
+    """Moves a and b into the continued fraction's range, without changing I_x(a, b) (a + b) / b.
 
-    That is flat near a = 0 and b = 0. For a huge b it depends only on b x. For a huge a it is 0.
+    That is flat near a = 0 and b = 0, depends only on b x for a huge b, and is 0 for a huge a.
     """
     x = xp.where(b > beta.LARGEST, xp.minimum(x * (b / beta.LARGEST), 0.5), x)
     return xp.clip(a, beta.SMALLEST, beta.LARGEST), xp.clip(b, beta.SMALLEST, beta.LARGEST), x
 
 
 def left_tail(xp: Namespace, a: Array, b: Array, x: Array) -> tuple[Array, tuple[Array, ...]]:
-    """Where to use I_x(a, b) = 1 - I_y(b, a), and a, b, x, y and gap once that is done.
+    """Applies I_x(a, b) = 1 - I_y(b, a) right of the mean, where the fraction converges slowly.
 
-    The fraction converges quickly only left of the mean.
+    Returns a mask of the swapped elements, and the new a, b, x, y and gap.
     """
     y = 1 - x
     gap = a * y - b * x
-    flip = gap <= x - y
-    a, b = xp.where(flip, b, a), xp.where(flip, a, b)
-    x, y = xp.where(flip, y, x), xp.where(flip, x, y)
-    return flip, (a, b, x, y, xp.where(flip, -gap, gap))
+    swapped = gap <= x - y
+    a, b = xp.where(swapped, b, a), xp.where(swapped, a, b)
+    x, y = xp.where(swapped, y, x), xp.where(swapped, x, y)
+    return swapped, (a, b, x, y, xp.where(swapped, -gap, gap))
 
 
 def prefactor(
@@ -65,7 +47,7 @@ def prefactor(
 ) -> tuple[Array, Array]:
     """x^a y^b / B(a, b) = scale e^exponent, as (exponent, scale).
 
-    Stirling's large terms are cancelled on paper rather than in floats.
+    Stirling's large terms are cancelled algebraically, since in floats they would lose digits.
     """
     c = a + b
     big_a, big_b, big_c = a + beta.SHIFT, b + beta.SHIFT, c + beta.SHIFT
@@ -89,7 +71,7 @@ def log_over_mean(xp: Namespace, a: Array, b: Array, x: Array, y: Array, gap: Ar
 def fraction_terms(
     m: int, a: Array, b: Array, x: Array, y: Array, gap: Array
 ) -> tuple[Array, Array]:
-    """Round m's numerator and denominator in the fraction. a, b and gap may be duals."""
+    """The continued fraction's m-th numerator and denominator. a, b and gap may be duals."""
     span = a + (2 * m - 1)
     w = (b - m) * m * x / span
     numerator = (a + (m - 1)) / span * (a + b + (m - 1)) * x * w
@@ -97,12 +79,5 @@ def fraction_terms(
 
 
 def _stirling(z: Array) -> Array:
+    """The correction series in Stirling's formula for ln Gamma(z)."""
     return polynomial(1 / z / z, beta.STIRLING) / z
-
-
-def polynomial(z: Array, coefficients: tuple[float, ...]) -> Array:
-    """By Horner's rule, from coefficients that start with the lowest power."""
-    value = coefficients[-1]
-    for coefficient in reversed(coefficients[:-1]):
-        value = z * value + coefficient
-    return value

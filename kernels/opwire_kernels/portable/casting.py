@@ -1,3 +1,5 @@
+"""Reading an array's bytes as another dtype. `cast` itself is in scalar_ops.py."""
+
 from typing import Any
 
 import numpy as np

@@ -1,3 +1,5 @@
+"""Kernels that pass their first input on, after a check or after other work."""
+
 import numpy as np
 
 from opwire_kernels.errors import BadValueError

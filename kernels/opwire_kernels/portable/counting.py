@@ -1,4 +1,4 @@
-"""Counts by class."""
+"""Counting how often each class, or each combination of classes, occurs."""
 
 from opwire_kernels.folding import Load
 from opwire_kernels.indices import checked_below
@@ -20,7 +20,7 @@ def count_cells(
     rank = len(names)
     cells = checked_below(xp, names[0], inputs[0], 2**63 if drops else size)
     if drops and cells.size and cells.max() >= size:
-        cells = xp.minimum(cells, size)  # One more cell takes all that is past the end.
+        cells = xp.minimum(cells, size)  # Ids past the end go to an extra cell, which is dropped.
     for name, ids in zip(names[1:], inputs[1:rank], strict=True):
         cells = cells * size
         cells += checked_below(xp, name, ids, size)

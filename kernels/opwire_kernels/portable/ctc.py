@@ -1,8 +1,8 @@
 """The forward-backward algorithm of Graves et al. (2006), on logarithms in float64.
 
-A target's states are its labels, with a blank before, between and after them. Past an example's
-last frame only its last state can emit, and does so for certain. With one such frame added at the
-end, every example finishes in the same frame, and in one state.
+A target's states are its labels, with a blank before, between and after them. After an example's
+last frame, only its last state emits, with probability 1. One more such frame is added at the end,
+so that every example finishes in the same frame, and in a single state.
 """
 
 from typing import Any, NamedTuple
@@ -20,7 +20,7 @@ class Lattice(NamedTuple):
     """[batch, states]: what each state emits."""
     last: Array
     """[batch]: the last state of each target."""
-    is_real: Array
+    is_in_length: Array
     """[batch, frames, 1]: whether a frame is within its example's length."""
     log_probabilities: Array
     """[batch, frames, classes]."""
@@ -39,17 +39,17 @@ def ctc(xp: Namespace, *inputs: Array, blank_index: int, with_gradient: bool) ->
         return (xp.zeros(0), inputs[1].copy())[: 1 + with_gradient]
     lattice = _lattice(xp, *inputs, blank_index=blank_index)
     last = lattice.last
-    arrivals = _arrivals(xp, lattice.emitted, lattice.classes, xp.zeros_like(last))
+    arrivals = _forward_pass(xp, lattice.emitted, lattice.classes, xp.zeros_like(last))
     total = arrivals[-1][xp.arange(last.size), last]
     return (0 - total, _gradient(xp, lattice, arrivals, total)) if with_gradient else (0 - total,)
 
 
 def _gradient(xp: Namespace, lattice: Lattice, visits: Array, total: Array) -> Array:
-    """Given the forward arrivals, which it overwrites, and each target's log probability."""
-    classes, last, is_real, log_probabilities, emitted = lattice
+    """The gradient in the logits. `visits` is the forward pass's result, and is overwritten."""
+    classes, last, is_in_length, log_probabilities, emitted = lattice
     batch, frames, count = log_probabilities.shape
     states = classes.shape[1]
-    backward = _arrivals(xp, emitted[::-1, :, ::-1], classes[:, ::-1], states - 1 - last)
+    backward = _forward_pass(xp, emitted[::-1, :, ::-1], classes[:, ::-1], states - 1 - last)
     visits += backward[::-1, :, ::-1]
     visits += emitted
     visits -= total[:, None]
@@ -60,10 +60,10 @@ def _gradient(xp: Namespace, lattice: Lattice, visits: Array, total: Array) -> A
     slopes = xp.exp(log_probabilities)
     is_top = slopes > DOMINANT
     slopes -= xp.swapaxes(by_class.reshape(batch, count, frames), 1, 2)
-    # A frame's slopes add up to 0. The dominant class's own difference would round to nothing.
+    # A dominant class's slope would be lost in rounding, so it is minus the sum of the others.
     slopes *= ~is_top
     slopes -= is_top * xp.sum(slopes, axis=2, keepdims=True)
-    return xp.where(is_real & (total != -xp.inf)[:, None, None], slopes, 0)
+    return xp.where(is_in_length & (total != -xp.inf)[:, None, None], slopes, 0)
 
 
 def _lattice(xp: Namespace, *inputs: Array, blank_index: int) -> Lattice:
@@ -79,21 +79,21 @@ def _lattice(xp: Namespace, *inputs: Array, blank_index: int) -> Lattice:
     classes[:, 1::2][is_used] = used
 
     last = 2 * label_lengths
-    is_real = (xp.arange(frames) < logit_lengths[:, None])[..., None]
+    is_in_length = (xp.arange(frames) < logit_lengths[:, None])[..., None]
     log_probabilities = log_softmax(xp, logits, axis=(2,))
     emitted = xp.empty((frames + 1, *classes.shape))
-    emitted[-1] = _certain(xp, last, classes.shape[1])
+    emitted[-1] = _log_one_hot(xp, last, classes.shape[1])
     picked = xp.take_along_axis(log_probabilities, classes[:, None], axis=2)
-    emitted[:-1] = xp.swapaxes(xp.where(is_real, picked, emitted[-1][:, None]), 0, 1)
-    return Lattice(classes, last, is_real, log_probabilities, emitted)
+    emitted[:-1] = xp.swapaxes(xp.where(is_in_length, picked, emitted[-1][:, None]), 0, 1)
+    return Lattice(classes, last, is_in_length, log_probabilities, emitted)
 
 
-def _arrivals(xp: Namespace, emitted: Array, classes: Array, first: Array) -> Array:
+def _forward_pass(xp: Namespace, emitted: Array, classes: Array, first: Array) -> Array:
     """The log probability of being in each state at each frame, before that frame's emission."""
     # A path stays, moves on by one state, or skips the blank between two different labels.
     skipping = xp.where(classes[:, 2:] != classes[:, :-2], 0.0, -xp.inf)
     arrivals = xp.empty(emitted.shape)
-    before = _certain(xp, first, classes.shape[1])
+    before = _log_one_hot(xp, first, classes.shape[1])
     for frame in range(len(emitted)):
         now = arrivals[frame]
         now[:, 0] = before[:, 0]
@@ -103,5 +103,5 @@ def _arrivals(xp: Namespace, emitted: Array, classes: Array, first: Array) -> Ar
     return arrivals
 
 
-def _certain(xp: Namespace, state: Array, states: int) -> Array:
+def _log_one_hot(xp: Namespace, state: Array, states: int) -> Array:
     return xp.where(xp.arange(states) == state[:, None], 0.0, -xp.inf)

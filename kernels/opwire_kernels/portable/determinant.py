@@ -16,32 +16,26 @@ from opwire_kernels.portable.equilibration import (
     is_moderate,
     normalized,
 )
-from opwire_kernels.portable.matrices import (
-    CUBIC,
-    copies,
-    cubic,
-    finite_or_identity,
-    nan_unless,
-    transposed,
-)
+from opwire_kernels.portable.matrices import factoring, finite_or_identity, nan_unless, transposed
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
 # Past this condition number, a determinant times an inverse has lost too many digits.
 _WELL_CONDITIONED = 1e4
-# Up to this side a minor is one entry, or two products.
-_WRITTEN_OUT = 3
-# Elimination keeps zeros and small entries exact, but past this side an SVD is much faster.
-_ELIMINATED = 32
-# Up to this side, badly scaled cofactors are differentiated in one entry at a time.
-_BY_ENTRIES = 8
+# Up to this many rows, a minor is one entry or the difference of two products.
+_CLOSED_FORM_UP_TO = 3
+# Elimination keeps zeros and small entries exact, but past this size an SVD is much faster.
+_ELIMINATION_UP_TO = 32
+# Up to this size, badly scaled cofactors are differentiated in one entry at a time.
+_BY_ENTRIES_UP_TO = 8
+# e to this power is still far from overflowing.
 _LARGEST_LOGARITHM = 400
-# For one pivot. Rounding a logarithm of k costs the determinant about k ulps.
+# Pivots with a larger mean logarithm are scaled. Rounding a logarithm of k costs about k ulps.
 _SHORT_LOGARITHM = 8
 _LN_2 = math.log(2)
 
 
-@kernel("matrix_determinant", scratch=copies(13), cost=CUBIC, flops=cubic(1))
+@factoring("matrix_determinant", copies=13, weight=1)
 def matrix_determinant(xp: Namespace, x: Array) -> Array:
     if not x.size:
         return xp.ones(x.shape[:-2], x.dtype)
@@ -50,7 +44,7 @@ def matrix_determinant(xp: Namespace, x: Array) -> Array:
         return nan_unless(xp, _small_determinant(xp, x), is_finite)
     scaled = equilibrated(xp, x)
     sign, logarithm = matrices.slogdet(xp, scaled.matrix)
-    exponent = None if scaled.rows is None else _total(scaled)[..., 0, 0]
+    exponent = None if scaled.rows is None else _total_exponent(scaled)[..., 0, 0]
     is_long = x.dtype == np.float64 and (abs(logarithm) > _SHORT_LOGARITHM * x.shape[-1]).any()
     if is_long and (shift := _pivot_exponent(xp, logarithm / x.shape[-1])).any():
         sign, logarithm = matrices.slogdet(xp, shifted(xp, scaled.matrix, -shift[..., None, None]))
@@ -74,56 +68,57 @@ def _pivot_exponent(xp: Namespace, logarithm: Array) -> Array:
     return xp.asarray(xp.rint(xp.where(is_far, bounded, 0) / _LN_2)).astype(xp.int64)
 
 
-@kernel("log_matrix_determinant", scratch=copies(13), cost=CUBIC, flops=cubic(1))
+@factoring("log_matrix_determinant", copies=13, weight=1)
 def log_matrix_determinant(xp: Namespace, x: Array) -> Array:
     if not x.size:
         return xp.zeros(x.shape[:-2], x.dtype)
     scaled = equilibrated(xp, x)
     _, logarithm = matrices.slogdet(xp, scaled.matrix)
     if scaled.rows is not None:
-        logarithm = logarithm + _LN_2 * _total(scaled)[..., 0, 0]
+        logarithm = logarithm + _LN_2 * _total_exponent(scaled)[..., 0, 0]
     return nan_unless(xp, logarithm, scaled.is_finite)
 
 
-@kernel("cofactors", scratch=copies(22), cost=CUBIC, flops=cubic(30))
+@factoring("cofactors", copies=22, weight=30)
 def cofactors(xp: Namespace, x: Array) -> Array:
     if not x.size:
         return x.copy()
     x = x.astype(xp.float64, copy=False)
-    if x.shape[-1] <= _WRITTEN_OUT:
+    if x.shape[-1] <= _CLOSED_FORM_UP_TO:
         x, is_finite = finite_or_identity(xp, x)
         return nan_unless(xp, _small_cofactors(xp, x), is_finite)
     scaled = equilibrated(xp, x)
     left, pivots, right, sign, logarithm = _diagonalized(xp, scaled, omitted=1)
     if right is not None:
         left = right * _ratios(xp, pivots, -1)[..., None, :] @ left
-    values = sign * transposed(xp, left)
-    return nan_unless(xp, _times_exp(xp, values, logarithm, _of_minors(scaled)), scaled.is_finite)
+    values = _times_exp(xp, sign * transposed(xp, left), logarithm, _minor_exponents(scaled))
+    return nan_unless(xp, values, scaled.is_finite)
 
 
 def _slopes_flops(x: Array, gradient: Array) -> int:
     n = x.shape[-1]
-    return matrices.factoring_flops(x.shape, 50 + 4 * n * n * (_WRITTEN_OUT < n <= _BY_ENTRIES))
+    by_entries = _CLOSED_FORM_UP_TO < n <= _BY_ENTRIES_UP_TO
+    return matrices.factoring_flops(x.shape, 50 + 4 * n * n * by_entries)
 
 
-@kernel("cofactors_bp", scratch=copies(20), cost=CUBIC, flops=_slopes_flops)
+@kernel("cofactors_bp", scratch=320, cost=matrices.CUBIC, flops=_slopes_flops)
 def cofactors_bp(xp: Namespace, x: Array, gradient: Array) -> Array:
-    """A Hessian is symmetric, so this is also the slope of the cofactors along `gradient`."""
+    """The Hessian is symmetric, so this is also the cofactors' derivative along `gradient`."""
     if not x.size:
         return x.copy()
     x, gradient = (v.astype(xp.float64, copy=False) for v in (x, gradient))
-    if x.shape[-1] <= _WRITTEN_OUT:
+    if x.shape[-1] <= _CLOSED_FORM_UP_TO:
         x, is_finite = finite_or_identity(xp, x)
         return nan_unless(xp, _small_slopes(xp, x, gradient), is_finite)
     scaled = equilibrated(xp, x)
     form, direction, exponent = _diagonalized(xp, scaled, omitted=2), gradient, None
     if scaled.rows is not None:
         direction, excess = normalized(xp, gradient, (-2, -1), -scaled.rows - scaled.columns)
-        exponent = _of_minors(scaled) + excess
+        exponent = _minor_exponents(scaled) + excess
     elif not is_moderate(gradient):
         direction, exponent = normalized(xp, gradient, (-2, -1))
     slopes = _times_exp(xp, _slopes(xp, form, direction), form.logarithm, exponent)
-    if scaled.rows is not None and x.shape[-1] <= _BY_ENTRIES:
+    if scaled.rows is not None and x.shape[-1] <= _BY_ENTRIES_UP_TO:
         which = (scaled.rows + scaled.columns != 0).any(axis=(-2, -1))
         if which.any():
             better = _slopes_by_entries(xp, x[which], gradient[which])
@@ -132,7 +127,7 @@ def cofactors_bp(xp: Namespace, x: Array, gradient: Array) -> Array:
 
 
 def _slopes_by_entries(xp: Namespace, x: Array, direction: Array) -> Array:
-    """Scaling x unbalances the direction, whose large entries would swamp the others' terms."""
+    """Takes one entry of the direction at a time, since after scaling the largest hide the rest."""
     total, units = xp.zeros_like(x), xp.eye(x.shape[-1])
     for i, j in np.ndindex(x.shape[-2:]):
         checkpoint()
@@ -142,13 +137,13 @@ def _slopes_by_entries(xp: Namespace, x: Array, direction: Array) -> Array:
     return total
 
 
-def _total(scaled: Equilibrated) -> Array:
+def _total_exponent(scaled: Equilibrated) -> Array:
     """The exponent that scaling took out of the determinant."""
     return scaled.rows.sum(axis=-2, keepdims=True) + scaled.columns.sum(axis=-1, keepdims=True)
 
 
-def _of_minors(scaled: Equilibrated) -> Array:
-    return None if scaled.rows is None else _total(scaled) - scaled.rows - scaled.columns
+def _minor_exponents(scaled: Equilibrated) -> Array:
+    return None if scaled.rows is None else _total_exponent(scaled) - scaled.rows - scaled.columns
 
 
 def _times_exp(xp: Namespace, values: Array, logarithm: Array, exponent: Array) -> Array:
@@ -164,7 +159,7 @@ def _small_cofactors(xp: Namespace, x: Array) -> Array:
     if x.shape[-1] == 1:
         return xp.ones_like(x)
     if x.shape[-1] == 2:
-        return x[..., ::-1, ::-1] * xp.asarray([[1.0, -1.0], [-1.0, 1.0]]) + 0.0  # With no -0.
+        return x[..., ::-1, ::-1] * xp.asarray([[1.0, -1.0], [-1.0, 1.0]]) + 0.0  # Clears -0.
     return evaluate(xp, lambda a, b, c, d: a * d - b * c, *_corners(xp, x))
 
 
@@ -179,14 +174,14 @@ def _small_slopes(xp: Namespace, x: Array, g: Array) -> Array:
 
 
 def _corners(xp: Namespace, x: Array) -> list[Array]:
-    """The four entries of each minor of a 3 by 3 matrix, in the cyclic order that signs it."""
+    """The four entries of each minor of a 3 by 3 matrix, in a cyclic order that gives its sign."""
     wrapped = xp.concatenate([x[..., 1:, :], x[..., :2, :]], axis=-2)
     wrapped = xp.concatenate([wrapped[..., 1:], wrapped[..., :2]], axis=-1)
     return [wrapped[..., i : i + 3, j : j + 3] for i in (0, 1) for j in (0, 1)]
 
 
 class _Diagonalized(NamedTuple):
-    """left @ x @ right is a diagonal of pivots, which are not negative and roughly fall.
+    """left @ x @ right is a diagonal of pivots, which are not negative and roughly decrease.
 
     `pivots` and `right` are None if `left` is the inverse. With the last few pivots taken as 1,
     the determinant of x is sign e^logarithm.
@@ -203,19 +198,15 @@ def _diagonalized(xp: Namespace, scaled: Equilibrated, omitted: int) -> _Diagona
     x = scaled.matrix
     left = equilibration.solve(xp, scaled, identity(xp, x.shape[-2:], x.dtype))
     sign, logarithm = (xp.asarray(part) for part in matrices.slogdet(xp, x))
-    is_ill_conditioned = ~(
-        abs(x).max(axis=(-2, -1)) * abs(left).max(axis=(-2, -1)) < _WELL_CONDITIONED
-    )
+    is_ill = ~(abs(x).max(axis=(-2, -1)) * abs(left).max(axis=(-2, -1)) < _WELL_CONDITIONED)
     pivots = right = None
-    if is_ill_conditioned.any():
-        method = _by_elimination if x.shape[-1] <= _ELIMINATED else _by_svd
-        found = method(xp, x[is_ill_conditioned])
+    if is_ill.any():
+        method = _by_elimination if x.shape[-1] <= _ELIMINATION_UP_TO else _by_svd
+        found = method(xp, x[is_ill])
         pivots, right = xp.ones(x.shape[:-1]), identity(xp, x.shape, x.dtype)
-        left[is_ill_conditioned], pivots[is_ill_conditioned], right[is_ill_conditioned] = found
-        sign[is_ill_conditioned] = (
-            matrices.slogdet(xp, found[0])[0] * matrices.slogdet(xp, found[2])[0]
-        )
-        logarithm[is_ill_conditioned] = xp.log(found[1][..., :-omitted]).sum(axis=-1)
+        left[is_ill], pivots[is_ill], right[is_ill] = found
+        sign[is_ill] = matrices.slogdet(xp, found[0])[0] * matrices.slogdet(xp, found[2])[0]
+        logarithm[is_ill] = xp.log(found[1][..., :-omitted]).sum(axis=-1)
     return _Diagonalized(left, pivots, right, sign[..., None, None], logarithm[..., None, None])
 
 
@@ -247,7 +238,7 @@ def _by_elimination(xp: Namespace, x: Array) -> tuple[Array, Array, Array]:
 
 
 def _ratios(xp: Namespace, pivots: Array, place: int) -> Array:
-    """One pivot over each of them, with 1 for 0 over 0."""
+    """The pivot at `place` divided by each pivot, with 1 for 0 / 0."""
     return xp.where(pivots == 0, 1, pivots[..., place, None] / pivots)
 
 

@@ -18,7 +18,7 @@ def identity(xp: Namespace, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Arr
 
 
 def write_diagonals(matrices: Array, diagonal: Array) -> Array:
-    """In place. The matrices must be contiguous."""
+    """Sets each matrix's main diagonal in place. The matrices must be contiguous."""
     *batch, rows, columns = matrices.shape
     step = columns + 1
     matrices.reshape(*batch, rows * columns)[..., : min(rows, columns) * step : step] = diagonal

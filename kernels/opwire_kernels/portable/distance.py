@@ -13,7 +13,7 @@ from opwire_kernels.table import Array, Namespace
 
 
 def _is_all_pairs(x: Array, y: Array, axis: Axes) -> bool:
-    """Whether every row of one matrix meets every row of another."""
+    """Whether each row of one matrix is paired with each row of another, as in a matrix product."""
     is_outer = len(x.shape) == 3 and axis == (2,) and x.shape[1] == y.shape[0] == 1
     return is_outer and x.shape[2] == y.shape[2] and x.size > 0 and y.size > 0
 

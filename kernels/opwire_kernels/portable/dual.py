@@ -10,7 +10,7 @@ from opwire_kernels.table import Array
 class Dual:
     """Both fields are arrays, or for a second derivative, both are duals.
 
-    Duals that meet must be nested equally deep. Anything else is a constant, and goes on the right.
+    Two dual operands must be nested equally deep. Any other operand is a constant, on the right.
     """
 
     value: Array
@@ -61,7 +61,7 @@ def chain(x: Array, derivatives: Sequence[Array]) -> Array:
 
 
 def variable(value: Array, slopes: Sequence[Array]) -> Dual:
-    """A linear function, with its slope in each of one or two differentiations."""
+    """An independent variable, given its slope in each of one or two differentiations."""
     if len(slopes) == 1:
         return Dual(value, slopes[0])
     return Dual(Dual(value, slopes[0]), Dual(slopes[1], 0 * slopes[1]))

@@ -1,4 +1,4 @@
-"""Scales the rows and columns of matrices by powers of two, which rounds nothing.
+"""Scales the rows and columns of matrices by powers of two, which adds no rounding error.
 
 Elimination picks bad pivots among rows of very different sizes, and overflows or underflows near
 the ends of the range. Ordinary matrices are recognized cheaply, and left as they are.
@@ -19,19 +19,19 @@ from opwire_kernels.portable.matrices import finite_or_identity, transposed
 from opwire_kernels.table import Array, Namespace
 
 _PAST_ANY_RANGE = 4096
-_OF_ZERO = -(2**40)
-"""The exponent of 0: lower than the sum of any others."""
+_ZERO_EXPONENT = -(2**40)
+"""Stands for the exponent of 0. It is lower than the sum of any real exponents."""
 
-# By itemsize. The product of two moderate numbers is far from both ends of the range.
+# By item size, the bound on "moderate" numbers, whose products cannot overflow or underflow.
 _MODERATE = {4: 2.0**48, 8: 2.0**384}
 # Rows whose sizes differ by this factor can cost elimination two fifths of its digits.
 _SPREAD = {4: 2.0**9, 8: 2.0**20}
-# From this side on SciPy's assignment can take a second, and it cannot be cancelled.
+# From this many rows on, SciPy's `linear_sum_assignment` can take a second and cannot stop.
 _LONG_ASSIGNMENT = 1000
 
 
 class Equilibrated(NamedTuple):
-    """The original is matrix * 2^(rows + columns). The rest are None if nothing was scaled."""
+    """The original is matrix * 2^(rows + columns). If nothing was scaled, those are None."""
 
     matrix: Array
     is_finite: Array
@@ -58,10 +58,11 @@ def equilibrated(xp: Namespace, x: Array) -> Equilibrated:
     if not is_bad.any():
         return Equilibrated(x, is_finite)
     x = x.astype(xp.float64, copy=False)
-    chosen = exponents(xp, x[is_bad])
-    chosen = chosen if is_on_host(x) else chosen.get()
-    matched = _largest_term(chosen)
-    found = *_balancing_exponents(chosen, matched), *_block_orders(chosen != _OF_ZERO, matched)
+    powers = exponents(xp, x[is_bad])
+    powers = powers if is_on_host(x) else powers.get()
+    matched = _largest_term(powers)
+    is_entry = powers != _ZERO_EXPONENT
+    found = *_balancing_exponents(powers, matched), *_block_orders(is_entry, matched)
     rows, columns, row_order, column_order = parts = [
         xp.zeros(x.shape[:-1], xp.int64) + is_order * xp.arange(x.shape[-1])
         for is_order in (0, 0, 1, 1)
@@ -77,7 +78,7 @@ def solve(xp: Namespace, a: Equilibrated, b: Array) -> Array:
     """Solves a system with a's scaled matrix.
 
     In block order no pivot comes from another block, so an unknown takes no rounding error from
-    equations that do not bear on it. Undoing the scaling could make such an error vast.
+    equations that it does not depend on. Undoing the scaling could make such an error huge.
     """
     if a.row_order is None:
         return matrices.solve(xp, a.matrix, b)
@@ -94,41 +95,44 @@ def solve(xp: Namespace, a: Equilibrated, b: Array) -> Array:
 
 
 def _is_badly_scaled(xp: Namespace, x: Array, spread: float) -> Array:
-    (low, top), bound = line_sizes(xp, x), _MODERATE[x.dtype.itemsize]
+    (low, top), bound = row_column_range(xp, x), _MODERATE[x.dtype.itemsize]
     return (top >= bound) | (low < 1 / bound) | (low < top / spread)
 
 
 def tolerated_spread(x: Array) -> float:
-    """The host factors every dtype in float64."""
+    """The ratio of row sizes that needs no scaling. The host factors every dtype in float64."""
     return _SPREAD[8 if is_on_host(x) else x.dtype.itemsize]
 
 
-def line_sizes(xp: Namespace, x: Array) -> tuple[Array, Array]:
-    """The sizes of the smallest and largest row or column of each matrix, but for those of 0."""
+def row_column_range(xp: Namespace, x: Array) -> tuple[Array, Array]:
+    """For each matrix, the least and the greatest maximum of a row or column that is not all 0."""
     sizes = abs(x)
     lines = xp.concatenate([sizes.max(axis=-1), sizes.max(axis=-2)], axis=-1)
     return xp.where(lines == 0, math.inf, lines).min(axis=-1), lines.max(axis=-1)
 
 
 def _largest_term(powers: Array) -> Array:
-    """The column that each row gives to the largest term of the determinant."""
+    """For each row, the column of its factor in the determinant's largest term."""
     assign = import_module("scipy.optimize").linear_sum_assignment
     if isolation.is_wanted and powers.shape[-1] >= _LONG_ASSIGNMENT:
         assign = partial(isolation.isolated, assign)
     matched = np.empty(powers.shape[:-1], np.int64)
-    for k, matrix in enumerate(_floored(powers)):
+    for k, matrix in enumerate(_with_finite_zeros(powers)):
         checkpoint()
         matched[k] = assign(matrix, maximize=True)[1]
     return matched
 
 
-def _floored(powers: Array) -> Array:
-    """A 0 counts as less than any product of other entries, and sums of these stay exact."""
+def _with_finite_zeros(powers: Array) -> Array:
+    """Raises 0's exponent so that sums stay exact, but keeps it below any product of entries."""
     return np.maximum(powers, -_PAST_ANY_RANGE * powers.shape[-1])
 
 
 def _block_orders(is_entry: Array, matched: Array) -> tuple[Array, Array]:
-    """A block is rows that all depend on each other. Those that depend on more come first."""
+    """Row and column orders that make the matrix block upper triangular.
+
+    A block is a set of rows that all depend on each other. Rows that depend on more come first.
+    """
     depends = reachable(np.take_along_axis(is_entry, matched[..., None, :], -1))
     depends |= np.eye(matched.shape[-1], dtype=bool)
     rows = np.lexsort([(depends & depends.mT).argmax(axis=-1), -depends.sum(axis=-1)])
@@ -152,7 +156,7 @@ def _balancing_exponents(powers: Array, matched: Array) -> tuple[Array, Array]:
     Dividing by each row's largest entry is not enough if the matrix has zeros: a scaled column
     then decides the size of some rows, and not of others.
     """
-    powers = _floored(powers)
+    powers = _with_finite_zeros(powers)
     terms = np.take_along_axis(powers, matched[..., None], -1)[..., 0]
     rows = terms // 2
     while True:  # Bellman and Ford's relaxation, which ends within n rounds.
@@ -166,18 +170,18 @@ def _balancing_exponents(powers: Array, matched: Array) -> tuple[Array, Array]:
 
 def largest(x: Array) -> float:
     """The largest magnitude, or NaN if x holds one."""
-    if _is_short(x):
+    if _is_small(x):
         return float((sizes := abs(x).ravel())[sizes.argmax()])
     return max(float(x.max()), -float(x.min()))
 
 
 def smallest(x: Array) -> float:
     """The least value, or NaN if x holds one."""
-    return float(x.flat[x.argmin()] if _is_short(x) else x.min())
+    return float(x.flat[x.argmin()] if _is_small(x) else x.min())
 
 
-def _is_short(x: Array) -> bool:
-    """On a short array a reduction's overhead dominates, and NumPy's argmax has the least."""
+def _is_small(x: Array) -> bool:
+    """On a small array a reduction's overhead dominates, and NumPy's argmax has the least."""
     return x.size < 1 << 12 and is_on_host(x)
 
 
@@ -195,17 +199,17 @@ def is_moderate(x: Array) -> bool:
 
 def exponents(xp: Namespace, x: Array) -> Array:
     """The least whole e for which |x| < 2^e."""
-    return xp.where(x == 0, _OF_ZERO, xp.frexp(x)[1].astype(xp.int64))
+    return xp.where(x == 0, _ZERO_EXPONENT, xp.frexp(x)[1].astype(xp.int64))
 
 
 def normalized(
     xp: Namespace, x: Array, axis: int | tuple[int, ...], exponent: Array = 0, highest: int = 0
 ) -> tuple[Array, Array]:
-    """x 2^exponent as float64 values, and one more exponent for each part along the axes.
+    """Splits x 2^exponent into float64 values and an exponent for each slice along the axes.
 
-    The largest value in each part is between 1/2 and 2^highest.
+    The largest value in each slice is between 1/2 and 2^highest.
     """
     x = x.astype(xp.float64, copy=False)
     top = (exponents(xp, x) + exponent).max(axis=axis, keepdims=True)
-    excess = xp.where(top < _OF_ZERO // 2, 0, top - xp.clip(top, 0, highest))
+    excess = xp.where(top < _ZERO_EXPONENT // 2, 0, top - xp.clip(top, 0, highest))
     return shifted(xp, x, exponent - excess), excess

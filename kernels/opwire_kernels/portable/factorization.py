@@ -12,23 +12,16 @@ from opwire_kernels.portable.equilibration import (
     exponents,
     has_moderate_pivots,
     is_moderate,
-    line_sizes,
     normalized,
+    row_column_range,
     smallest,
 )
-from opwire_kernels.portable.matrices import (
-    CUBIC,
-    copies,
-    cubic,
-    finite_or_identity,
-    nan_unless,
-    transposed,
-)
+from opwire_kernels.portable.matrices import factoring, finite_or_identity, nan_unless, transposed
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
 
-@kernel("cholesky", scratch=copies(7), cost=CUBIC, flops=cubic(1))
+@factoring("cholesky", copies=7, weight=1)
 def cholesky(xp: Namespace, x: Array) -> Array:
     if not x.size:
         return x.copy()
@@ -36,7 +29,7 @@ def cholesky(xp: Namespace, x: Array) -> Array:
     diagonal = x.diagonal(0, -2, -1)
     if smallest(diagonal) > np.finfo(x.dtype).tiny * 2.0**32:
         return nan_unless(xp, _cholesky(xp, x), is_finite)
-    rows = (exponents(xp, diagonal) // 2)[..., None]  # Squares would be subnormal.
+    rows = (exponents(xp, diagonal) // 2)[..., None]  # Unscaled, squares would be subnormal.
     x, is_bounded = finite_or_identity(xp, shifted(xp, x, -rows - transposed(xp, rows)))
     return nan_unless(xp, shifted(xp, _cholesky(xp, x), rows), is_finite & is_bounded)
 
@@ -46,7 +39,7 @@ def _cholesky(xp: Namespace, x: Array) -> Array:
     return matrices.cholesky(xp, half + transposed(xp, half))
 
 
-@kernel("lu", scratch=copies(16), cost=CUBIC, flops=cubic(1), on_host=True)
+@factoring("lu", copies=16, weight=1, on_host=True)
 def lu(xp: Namespace, x: Array) -> tuple[Array, Array]:
     """On the host, since CuPy's LU takes no batches, and warns of a singular matrix."""
     if not x.size:
@@ -57,13 +50,13 @@ def lu(xp: Namespace, x: Array) -> tuple[Array, Array]:
         if x.dtype == np.float32:
             packed, order = lapack.lu(xp, x.astype(float))
         elif (is_extreme := _is_extreme(x, packed)).any():
-            packed[is_extreme], order[is_extreme] = lapack.each(_extended_lu, x[is_extreme])
+            packed[is_extreme], order[is_extreme] = lapack.map_batch(_extended_lu, x[is_extreme])
     return nan_unless(xp, packed, is_finite), order
 
 
 def _is_extreme(x: Array, packed: Array) -> Array:
     """Whether a sum overflowed, or a multiplier or a product may have underflowed and mattered."""
-    low, top = line_sizes(np, x)
+    low, top = row_column_range(np, x)
     return ~np.isfinite(packed).all(axis=(-2, -1)) | (low < np.maximum(top, 1) * 2.0**-960)
 
 
@@ -89,7 +82,7 @@ def _qr_flops(x: Array, *, full_matrices: bool) -> int:
     return matrices.factoring_flops(x.shape, 4, full_matrices and x.shape[-2] > x.shape[-1])
 
 
-@kernel("qr", scratch=_qr_scratch, cost=CUBIC, flops=_qr_flops)
+@kernel("qr", scratch=_qr_scratch, cost=matrices.CUBIC, flops=_qr_flops)
 def qr(xp: Namespace, x: Array, *, full_matrices: bool) -> tuple[Array, Array]:
     *batch, rows, columns = x.shape
     least = min(rows, columns)
@@ -107,4 +100,4 @@ def qr(xp: Namespace, x: Array, *, full_matrices: bool) -> tuple[Array, Array]:
     signs = xp.where(xp.diagonal(r, 0, -2, -1) < 0, -1, 1).astype(r.dtype)
     q[..., :least] *= signs[..., None, :]
     r[..., :least, :] *= signs[..., None]
-    return nan_unless(xp, q + 0.0, is_finite), nan_unless(xp, r + 0.0, is_finite)  # With no -0.
+    return nan_unless(xp, q + 0.0, is_finite), nan_unless(xp, r + 0.0, is_finite)  # + 0 clears -0.

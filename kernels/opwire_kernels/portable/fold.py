@@ -1,10 +1,13 @@
-"""Folds by sorting and doubling. CuPy has no `multiply.at`, and its `add.at` varies by run."""
+"""Combining the rows that share an id, for the segment, scatter and counting kernels.
+
+The portable method sorts and scans: CuPy has no `multiply.at`, and its `add.at` varies by run.
+"""
 
 import operator
 from collections.abc import Callable
 from dataclasses import replace
 from functools import wraps
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -12,9 +15,8 @@ from opwire_kernels.extended import Number, chosen, copy_of, evaluate
 from opwire_kernels.folding import Fold, Folder, Load, Operation, WithFolder
 from opwire_kernels.indices import checked_segment_ids
 from opwire_kernels.portable.table import kernel
-from opwire_kernels.table import Array, KernelTable, Namespace, Scratch
+from opwire_kernels.table import Array, F, KernelTable, Namespace, Scratch
 
-F = TypeVar("F", bound=Callable[..., Any])
 Combine: TypeAlias = Callable[[Number, Number], Number]
 
 _ARITHMETIC: dict[Operation, Combine] = {
@@ -27,20 +29,21 @@ _ARITHMETIC: dict[Operation, Combine] = {
 _LOADS: dict[str, Callable[..., Load]] = {}
 
 
-def folding(*op_names: str, load: Callable[..., Load], **traits: Any) -> Callable[[F], F]:
-    """Register a kernel that calls `folded`. `load` takes the kernel's inputs and args."""
-    _LOADS.update(dict.fromkeys(op_names, load))
-    return kernel(*op_names, scratch=_scratch(load, _sorting_bytes), **traits)
+def folding(name: str, *, load: Callable[..., Load], **traits: Any) -> Callable[[F], F]:
+    """Registers a kernel that calls `folded`. `load` gives the fold's size from its arguments."""
+    _LOADS[name] = load
+    return kernel(name, scratch=_scratch(load, _sorting_bytes), **traits)
 
 
 def tune(table: KernelTable, folder: Folder, folder_bytes: Callable[[Load], int]) -> None:
-    """Add every such kernel to a backend's table, with that backend's way to fold."""
+    """Adds each kernel that `folding` registered to a backend's table, using its `folder`."""
     for name, load in _LOADS.items():
         run = _using(folder, kernel[name].run)
         table[name] = replace(kernel[name], run=run, scratch=_scratch(load, folder_bytes))
 
 
 def folded(xp: Namespace, fold: Fold) -> Array:
+    """Runs a fold with the backend's folder if `xp` has one, and otherwise by sorting."""
     rows, start = fold.rows, fold.start
     if not (rows.size and fold.segments):
         checked_segment_ids(xp, fold.ids, fold.segments)
@@ -65,11 +68,12 @@ def folded(xp: Namespace, fold: Fold) -> Array:
 
 
 def by_sorting(xp: Namespace, fold: Fold) -> Array:
-    """Each segment's rows meet each other, and then the start."""
+    """Combines each segment's rows with each other first, and then with the start."""
     operation, rows, _, segments, start, power = fold
     checked = checked_segment_ids(xp, fold.ids, segments)
     places, ids = by_id(xp, checked)
-    is_last = _ends_a_run(xp, ids)
+    is_last = xp.ones(len(ids), bool)
+    is_last[:-1] = ids[1:] != ids[:-1]
     shape, reached = (segments, rows.shape[1]), ids[is_last]
     result = xp.full(shape, fold.identity, rows.dtype) if start is None else start.copy()
     if operation is Operation.ASSIGN:
@@ -77,7 +81,7 @@ def by_sorting(xp: Namespace, fold: Fold) -> Array:
         return result
 
     def totals_of(rows: Number, start: Number = None) -> Number:
-        totals = running(xp, rows, ids, combining(xp, operation.among_rows))[is_last]
+        totals = scan_by_id(xp, rows, ids, combining(xp, operation.among_rows))[is_last]
         if power:
             return totals / segment_sizes(xp, checked, segments)[reached][:, None] ** float(power)
         return totals if start is None else combining(xp, operation)(start, totals)
@@ -92,36 +96,30 @@ def by_sorting(xp: Namespace, fold: Fold) -> Array:
 
 
 def combining(xp: Namespace, operation: Operation) -> Combine:
-    """Arithmetic takes extended numbers too."""
+    """The operation as a function of two operands. The arithmetic ones accept `Extended` too."""
     return _ARITHMETIC.get(operation) or getattr(xp, operation.ufunc)
 
 
 def segment_sizes(xp: Namespace, ids: Array, segments: int) -> Array:
-    """Of checked ids, which must not be empty."""
+    """How many rows each segment has. The ids must be checked, and not empty."""
     return xp.bincount(xp.maximum(ids, -1) + 1, minlength=segments + 1)[1:]
 
 
 def by_id(xp: Namespace, ids: Array) -> tuple[Array, Array]:
-    """The rows that are kept, sorted by id: where each came from, and its id."""
+    """Sorts the rows whose ids are not negative. Gives their original indices, and their ids."""
     kept = xp.flatnonzero(ids >= 0)
     places = kept[xp.argsort(ids[kept], kind="stable")]
     return places, ids[places]
 
 
-def running(xp: Namespace, rows: Number, ids: Array, combine: Combine) -> Number:
+def scan_by_id(xp: Namespace, rows: Number, ids: Array, combine: Combine) -> Number:
     """Each row combined with those before it in its segment, given sorted ids."""
-    totals, reach = copy_of(rows), 1
+    totals, lag = copy_of(rows), 1
     ids = ids[(..., *[None] * (len(rows.shape) - 1))]
-    while reach < len(ids) and (same := ids[reach:] == ids[:-reach]).any():
-        totals[reach:] = chosen(xp, same, combine(totals[reach:], totals[:-reach]), totals[reach:])
-        reach *= 2
+    while lag < len(ids) and (same := ids[lag:] == ids[:-lag]).any():
+        totals[lag:] = chosen(xp, same, combine(totals[lag:], totals[:-lag]), totals[lag:])
+        lag *= 2
     return totals
-
-
-def _ends_a_run(xp: Namespace, ids: Array) -> Array:
-    is_last = xp.ones(len(ids), bool)
-    is_last[:-1] = ids[1:] != ids[:-1]
-    return is_last
 
 
 def _sorting_bytes(load: Load) -> int:

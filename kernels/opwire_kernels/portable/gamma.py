@@ -1,151 +1,77 @@
-"""The incomplete gamma functions. The derivative in a takes the same few steps for any input."""
+"""Log gamma, its derivatives and the zeta function. Mends SciPy's and CuPy's where they fail."""
 
 import math
-from functools import cache
 
-import numpy as np
-
-from opwire_kernels.beta import SHIFT, STIRLING
-from opwire_kernels.portable.beta_parts import flat_float64, polynomial
+from opwire_kernels.beta import STIRLING
+from opwire_kernels.portable import hurwitz
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
-_LIBRARY_UP_TO = 1e5
-"""For a larger a, the libraries cut their series short, and the tails come out wrong."""
-_SERIES_BELOW = 3
-_SERIES_TERMS = 28
-"""3^28 / 28! is under float64's precision."""
-_DEPTH = 38
-"""The integral stops where its exponent has fallen by this much."""
-_NODES = 30
-_NEWTON_STEPS = 2
-_TINY = 2e-3
-"""Below this, e^v - 1 - v is taken from its series."""
+
+@kernel("lgamma", elementwise=True, scratch=32, cost=4)
+def lgamma(xp: Namespace, x: Array) -> Array:
+    value = xp.special.gammaln(x)
+    if xp.isfinite(value).all():
+        return value
+    # Near 0 the libraries take the logarithm of 1 / x, which may overflow.
+    value = xp.where(xp.abs(x) < 1e-30, -xp.log(xp.abs(x)), value)
+    return xp.where(xp.isinf(x), math.inf, value)
 
 
-@kernel("igamma", elementwise=True, scratch=176, cost=400)
-def igamma(xp: Namespace, a: Array, x: Array, *, upper: bool) -> Array:
-    library = xp.special.gammaincc if upper else xp.special.gammainc
-    return _mended(xp, library(a, x), a, x, is_upper=upper)
+@kernel("digamma", elementwise=True, scratch=56, cost=8)
+def digamma(xp: Namespace, x: Array) -> Array:
+    x = x.astype(xp.float64, copy=False)
+    if not (is_negative := x <= 0).any():
+        return xp.special.digamma(x)
+    # The libraries use the reflection formula too, but lose digits just to the right of a pole.
+    offset = x - xp.rint(x)
+    pole = xp.where(offset == 0, math.inf, -math.pi / xp.tan(math.pi * offset))
+    return xp.special.digamma(xp.where(is_negative, 1 - x, x)) + xp.where(is_negative, pole, 0.0)
 
 
-@kernel("gamma_density", elementwise=True, scratch=112, cost=32)
-def gamma_density(xp: Namespace, a: Array, x: Array) -> Array:
-    shape, (a, x) = flat_float64(xp, a, x)
-    density = xp.where(xp.isinf(a) | xp.isinf(x), 0.0, _density(xp, a, x))
-    return xp.where(_in_domain(xp, a, x), density, math.nan).reshape(shape)
+@kernel("polygamma", elementwise=True, scratch=240, cost=64)
+def polygamma(xp: Namespace, n: Array, x: Array) -> Array:
+    n, x = n.astype(xp.float64, copy=False), x.astype(xp.float64, copy=False)
+    s = xp.where((n > 0) & (n == xp.floor(n)), n + 1, math.nan)
+    sign = 2 * (n % 2) - 1
+    value = sign * hurwitz.of_whole_order(xp, s, x, sign, times_gamma=True)
+    return xp.where(n == 0, digamma(xp, x), value) if (n == 0).any() else value
 
 
-@kernel("igamma_derivative", elementwise=True, scratch=176, cost=400)
-def igamma_derivative(xp: Namespace, a: Array, x: Array) -> Array:
-    shape, (a, x) = flat_float64(xp, a, x)
-    result = xp.where(_in_domain(xp, a, x), 0.0, math.nan)
-    inside = (result == 0) & (x > 0) & xp.isfinite(a) & xp.isfinite(x)
-    for method, where in (_series, x < _SERIES_BELOW), (_tail_derivative, x >= _SERIES_BELOW):
-        if (places := xp.flatnonzero(inside & where)).size:
-            part = a[places], x[places]
-            front = _front(xp, *part)
-            result[places] = xp.where(front == 0, 0.0, front * method(xp, *part))
-    return result.reshape(shape)
+@kernel("zeta", elementwise=True, scratch=280, cost=32)
+def zeta(xp: Namespace, x: Array, q: Array) -> Array:
+    # From a negative q the libraries step up to 0 one term at a time, which can take hours.
+    is_negative = q < 0
+    value = xp.special.zeta(x, xp.where(is_negative, math.nan, q))
+    # For a huge x they multiply terms that have underflowed by factors that have overflowed.
+    value = xp.where(xp.isnan(value) & (x > 1) & (q > 1), 0, value)
+    if not is_negative.any():
+        return value
+    s = xp.where((x > 1) & (x == xp.floor(x)), x.astype(xp.float64), math.nan)
+    continued = hurwitz.of_whole_order(
+        xp, s, q.astype(xp.float64), 1 - 2 * (s % 2), times_gamma=False
+    )
+    return xp.where(is_negative, xp.where(x == 1, math.inf, continued), value)
 
 
-def _mended(xp: Namespace, result: Array, a: Array, x: Array, is_upper: bool) -> Array:
-    result = xp.minimum(result, 1)  # For a tiny a, the libraries round to just over 1.
-    if not (a > _LIBRARY_UP_TO).any():
-        return result
-    shape, (result, a, x) = flat_float64(xp, result, a, x)
-    is_large = (a > _LIBRARY_UP_TO) & _in_domain(xp, a, x)
-    result = xp.where(is_large, (x < a) == is_upper, result)
-    places = xp.flatnonzero(is_large & (x > a / 2) & (x / 2 < a))
-    a, x = a[places], x[places]
-    tail = xp.abs(_density(xp, a, x) * _tail(xp, a, x, x, 0))
-    result[places] = xp.where((x >= a) == is_upper, tail, 1 - tail)
-    return result.reshape(shape)
+@kernel("zeta_derivative", elementwise=True, scratch=120, cost=64)
+def zeta_derivative(xp: Namespace, x: Array, q: Array) -> Array:
+    """The Euler-Maclaurin formula, differentiated term by term."""
+    x = xp.where(x < 1, math.nan, x.astype(xp.float64, copy=False))
+    q = xp.where(q < 0, math.nan, q.astype(xp.float64, copy=False))
 
+    def weighted(power: Array, weight: Array) -> Array:
+        return xp.where(power == 0, 0.0, power * weight)
 
-def _in_domain(xp: Namespace, a: Array, x: Array) -> Array:
-    low = xp.minimum(a, x)
-    return (low >= 0) & xp.isfinite(low) & (xp.maximum(a, x) > 0)
-
-
-def _density(xp: Namespace, a: Array, x: Array) -> Array:
-    exponent = xp.special.xlogy(a - 1, x) - x - xp.special.gammaln(a)
-    if (is_large := a >= SHIFT).any():
-        # Stirling's large terms are cancelled on paper rather than in floats.
-        v = _log_ratio(xp, x, a)
-        fall = xp.where(xp.abs(v) < _TINY, a * _tiny_excess(v) + v, (x - a) - (a - 1) * v)
-        rest = polynomial(1 / a / a, STIRLING) / a + (xp.log(a) + math.log(2 * math.pi)) / 2
-        exponent = xp.where(is_large, -fall - rest, exponent)
-    return xp.exp(exponent)
-
-
-def _front(xp: Namespace, a: Array, x: Array) -> Array:
-    """x^a e^-x / Gamma(a + 1). For a large a, rounding a + 1 would move the peak."""
-    is_small = a < SHIFT
-    return _density(xp, a + is_small, x) * xp.where(is_small, 1.0, x / a)
-
-
-def _series(xp: Namespace, a: Array, x: Array) -> Array:
-    """Over the front: P is the sum of x^(a+k) e^-x / Gamma(a + k + 1), differentiated by terms."""
-    slope = _log_slope(xp, a + 1, x)
-    term, total = xp.ones_like(x), slope.copy()
-    for k in range(1, _SERIES_TERMS):
-        step = 1 / (a + k)
-        term *= x * step
-        slope -= step
-        total += term * slope
-    return total
-
-
-def _tail_derivative(xp: Namespace, a: Array, x: Array) -> Array:
-    """Over the front. In a, the density's derivative is itself times ln t - digamma(a)."""
-    is_small = a < SHIFT  # There digamma(a) is digamma(a + 1) - 1 / a, which has a pole.
-    return -_tail(xp, a, x, is_small + a * _log_slope(xp, a + is_small, x), a)
-
-
-def _tail(xp: Namespace, a: Array, x: Array, constant: Array, slope: Array) -> Array:
-    """The integral of (constant + slope v) (t / x)^a e^(x - t) over v, where t = x e^v.
-
-    It runs from 0 away from the peak, so that nothing cancels, by Gauss and Legendre's rule.
-    """
-    gap = x - a
-    # The first guess at the end is exact if e^v - 1 - v is taken for v^2 / 2.
-    root = xp.hypot(gap, math.sqrt(2 * _DEPTH) * xp.sqrt(x))
-    end = xp.copysign(2 * _DEPTH / (xp.abs(gap) + root), gap)
-    for _ in range(_NEWTON_STEPS):
-        end -= (gap * end + x * _excess(xp, end) - _DEPTH) / (gap + x * xp.expm1(end))
-
-    total = xp.zeros_like(x)
-    for node, weight in _rule():
-        v = node * end
-        total += weight * (constant + slope * v) * xp.exp(-gap * v - x * _excess(xp, v))
-    return end * total
-
-
-@cache
-def _rule() -> list[tuple[float, float]]:
-    """Nodes and weights from 0 to 1."""
-    nodes, weights = np.polynomial.legendre.leggauss(_NODES)
-    return [(float(n + 1) / 2, float(w) / 2) for n, w in zip(nodes, weights, strict=True)]
-
-
-def _log_slope(xp: Namespace, a: Array, x: Array) -> Array:
-    """ln x - digamma(a), which keeps its digits where x is close to a large a."""
-    coefficients = tuple((2 * k + 1) * c for k, c in enumerate(STIRLING))
-    far = _log_ratio(xp, x, a) + (0.5 + polynomial(1 / a / a, coefficients) / a) / a
-    return xp.where(a >= SHIFT, far, xp.log(x) - xp.special.digamma(a))
-
-
-def _log_ratio(xp: Namespace, x: Array, a: Array) -> Array:
-    return xp.where(x > a / 2, xp.log1p((x - a) / a), xp.log(x) - xp.log(a))
-
-
-def _excess(xp: Namespace, v: Array) -> Array:
-    """e^v - 1 - v."""
-    excess = xp.expm1(v) - v
-    is_tiny = xp.abs(v) < _TINY
-    return xp.where(is_tiny, _tiny_excess(v), excess) if is_tiny.any() else excess
-
-
-def _tiny_excess(v: Array) -> Array:
-    return v * v * polynomial(v, (1 / 2, 1 / 6, 1 / 24, 1 / 120, 1 / 720))
+    far = q + hurwitz.TERMS_SUMMED
+    log = xp.log(far)
+    weight = (log + 1 / (x - 1)) / (x - 1) + 0.5 * log / far
+    rising, harmonic = x / far / far, 1 / x
+    for k, coefficient in enumerate(STIRLING):
+        weight = weight + coefficient / math.factorial(2 * k) * rising * (log - harmonic)
+        odd, even = x + (2 * k + 1), x + (2 * k + 2)
+        rising, harmonic = rising * (odd / far) * (even / far), harmonic + 1 / odd + 1 / even
+    total = weighted(far ** (1 - x), weight)
+    for k in reversed(range(hurwitz.TERMS_SUMMED)):
+        total = total + weighted((q + k) ** -x, xp.log(q + k))
+    return xp.where((x == 1) & (q >= 0), -math.inf, -total)

@@ -1,14 +1,19 @@
-"""Factorizations of matrices whose rows or columns differ greatly in size.
+"""Factorizations of graded matrices, whose rows or columns differ greatly in size.
 
-Reflections lose the small entries of such a matrix, unless the large rows and columns come first.
-Only a wide spread of results calls for that, so ordinary matrices are factored once, unsorted.
+Householder reflections lose the small entries, unless the large rows and columns come first. So a
+matrix is factored as it is, and again in sorted order only if its results span a wide range.
 """
 
 import numpy as np
 
 from opwire_kernels.portable import matrices
-from opwire_kernels.portable.equilibration import largest, line_sizes, smallest, tolerated_spread
-from opwire_kernels.portable.matrices import converging
+from opwire_kernels.portable.equilibration import (
+    largest,
+    row_column_range,
+    smallest,
+    tolerated_spread,
+)
+from opwire_kernels.portable.matrices import convergence_errors
 from opwire_kernels.table import Array, Namespace
 
 _GRADED_FROM = 2.0**8
@@ -44,11 +49,11 @@ def qr(xp: Namespace, a: Array, *, full: bool) -> tuple[Array, ...]:
 
 
 def eig(a: Array) -> tuple[Array, Array]:
-    """On the host. Sorting the matrix does not change the order of the eigenvalues."""
+    """Runs on the host. The eigenvalues keep the order that they have for the unsorted matrix."""
     values, vectors = _eig(a)
     sizes = abs(values)
     if (which := _to_redo(np, a, sizes.min(axis=-1), sizes.max(axis=-1))) is not None:
-        a, order = by_diagonal(a[which])
+        a, order = sorted_by_diagonal(a[which])
         better, columns = _eig(a)
         ranks = values[which].argsort(axis=-1).argsort(axis=-1)
         places = np.take_along_axis(better.argsort(axis=-1), ranks, -1)
@@ -59,12 +64,12 @@ def eig(a: Array) -> tuple[Array, Array]:
 
 
 def _eig(a: Array) -> list[Array]:
-    with converging():
+    with convergence_errors():
         return [z.astype(complex, copy=False) for z in np.linalg.eig(a)]
 
 
-def by_diagonal(a: Array) -> tuple[Array, Array]:
-    """Similar matrices whose diagonals fall in size, and the order of rows and columns in them."""
+def sorted_by_diagonal(a: Array) -> tuple[Array, Array]:
+    """a with rows and columns permuted so that its diagonal decreases in size, and their order."""
     order = np.argsort(-abs(a.diagonal(0, -2, -1)), axis=-1, kind="stable")
     return permuted(a, order), order
 
@@ -78,13 +83,13 @@ def _to_redo(xp: Namespace, a: Array, least: Array, most: Array) -> Array:
     is_wide = least < most / tolerated_spread(a)
     if not is_wide.any():
         return None
-    low, top = line_sizes(xp, a)
+    low, top = row_column_range(xp, a)
     which = is_wide & (low < top / _GRADED_FROM)
     return which if which.any() else None
 
 
 def _sorted(xp: Namespace, a: Array, *axes: int) -> list[Array]:
-    """a with its lines in order of falling size along each axis, and then those orders."""
+    """a with its rows or columns (or both) sorted by decreasing size, followed by each order."""
     orders = [xp.argsort(-abs(a).max(axis=-3 - axis, keepdims=True), axis=axis) for axis in axes]
     for order, axis in zip(orders, axes, strict=True):
         a = xp.take_along_axis(a, order, axis=axis)

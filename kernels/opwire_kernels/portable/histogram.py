@@ -1,4 +1,4 @@
-"""Counts by equal bins. Each value's bin is the one that exact arithmetic gives."""
+"""Histograms with bins of equal width. Each value goes to the bin that exact arithmetic gives."""
 
 import math
 from typing import Any, TypeAlias
@@ -13,7 +13,7 @@ Terms: TypeAlias = list[tuple[Array, Array]]
 """A sum of products, each of int64 and of float64 factors."""
 
 _MARGIN = 2.0**-48
-"""More than the relative error of a value's estimated place among the bins."""
+"""A bound on the relative error of `_estimated_bins`."""
 
 
 def _scratch(values: Array, *_: Array, **__: Any) -> int:
@@ -40,21 +40,21 @@ def histogram(xp: Namespace, values: Array, values_range: Array = None, *, num_b
 
 def _counts(xp: Namespace, values: Array, low: Number, high: Number, num_bins: int) -> Array:
     flat, ids = values.reshape(-1), xp.empty(values.size, xp.int64)
-    # Between whole ends that are this close, a whole number is on an edge or well away from it.
+    # In a narrow range with whole ends, a whole number is on an edge or safely away from it.
     is_coarse = not (low % 1 or high % 1) and (high - low) * num_bins * _MARGIN < 0.25
-    doubt = 2 * _MARGIN * num_bins
+    tolerance = 2 * _MARGIN * num_bins
     for start in (starts := cached_blocks(flat.size)):
         block, bins = flat[start : start + starts.step], ids[start : start + starts.step]
         parts = _as_floats(xp, block, max(-low, high))
-        places = _places(xp, parts, low, high, num_bins)
+        places = _estimated_bins(xp, parts, low, high, num_bins)
         bins[...] = places
         if is_coarse and (block.dtype.kind != "f" or _are_whole(xp, block)):
             continue
         places -= bins
         if math.isnan(nearest := places.min().item()):
             raise BadValueError("values: expected values that fall in some bin, got nan")
-        if nearest < doubt:
-            edges = bins[near := xp.flatnonzero(places < doubt)]
+        if nearest < tolerance:  # Decide exactly for the values that are just above an edge.
+            edges = bins[near := xp.flatnonzero(places < tolerance)]
             terms = [(num_bins, part[near].astype(xp.float64, copy=False)) for part in parts]
             for factor, end in (edges - num_bins, low), (-edges, high):
                 terms += [(factor, xp.asarray(part)) for part in _halves(end) if part]
@@ -79,8 +79,10 @@ def _halves(number: Number) -> tuple[float, float]:
     return float(number), float(number - int(float(number)) if isinstance(number, int) else 0)
 
 
-def _places(xp: Namespace, parts: list[Array], low: Number, high: Number, num_bins: int) -> Array:
-    """How many bins each value is from `low`: never too few, and too many by a rounding at most."""
+def _estimated_bins(
+    xp: Namespace, parts: list[Array], low: Number, high: Number, num_bins: int
+) -> Array:
+    """How many bins each value is from `low`. Any rounding error makes it slightly too large."""
     (low, low_rest), (high, high_rest) = _halves(low), _halves(high)
     first, exponent = parts[0], math.frexp(max(-low, high))[1]
     if abs(exponent) > 512:  # The range, or its reciprocal, could overflow.
@@ -95,9 +97,8 @@ def _places(xp: Namespace, parts: list[Array], low: Number, high: Number, num_bi
 
 
 def _is_negative(xp: Namespace, terms: Terms, largest: Number, largest_factor: int) -> Array:
-    """The exact sign of a sum, by long multiplication from its highest digits down."""
-    bound = len(terms) * largest_factor
-    """The digits that are still to come add less than this."""
+    """Whether a sum of products is exactly below 0, by long multiplication from the top digits."""
+    bound = len(terms) * largest_factor  # The digits still to come add less than this.
     bits, exponent = 61 - bound.bit_length(), math.frexp(largest)[1] + 1
     total = xp.zeros(terms[0][1].shape, xp.int64)
     while terms and (xp.abs(total) < bound).any():

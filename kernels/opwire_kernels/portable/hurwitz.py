@@ -1,16 +1,16 @@
 """Hurwitz's zeta function, the sum of (q + k)^-s over k = 0, 1, 2..., at a fixed cost.
 
-polygamma is Gamma(s) times that. The libraries' sum leaves the range long before the product does.
+polygamma is Gamma(s) times this sum. SciPy's sum overflows or underflows long before that product.
 """
 
 import math
 
 from opwire_kernels.beta import STIRLING
-from opwire_kernels.portable.beta_parts import fill, flat_float64
+from opwire_kernels.portable.piecewise import fill, flat_float64
 from opwire_kernels.table import Array, Namespace
 
 TERMS_SUMMED = 12
-"""Euler and Maclaurin's formula gives the rest."""
+"""How many terms are added one by one. The Euler-Maclaurin formula gives the rest."""
 
 _LARGEST_GAMMA = 171
 """The last whole s for which float64 holds Gamma(s)."""
@@ -21,17 +21,17 @@ def of_whole_order(xp: Namespace, s: Array, q: Array, sign: Array, *, times_gamm
     """The sum for any real q, and at a pole its limit from the right. `sign` is (-1)^s."""
 
     def power(base: Array, factor: Array) -> Array:
-        """factor base^-s, in halves so that only the result has to be in range."""
+        """factor base^-s, from two square roots so that only the result has to be in range."""
         root, gamma = base ** (-s / 2), xp.special.gamma(s) if times_gamma else 1
-        if times_gamma and (is_vast := s > _LARGEST_GAMMA).any():
+        if times_gamma and (is_huge := s > _LARGEST_GAMMA).any():
             # ln Gamma(s) / s, though ln Gamma(s) itself may overflow.
             rate = xp.where(s < 1e300, xp.special.gammaln(s) / s, xp.log(s) - 1)
-            root = xp.where(is_vast, xp.exp(s / 2 * (rate - xp.log(base))), root)
-            gamma = xp.where(is_vast, 1, gamma)
+            root = xp.where(is_huge, xp.exp(s / 2 * (rate - xp.log(base))), root)
+            gamma = xp.where(is_huge, 1, gamma)
         return xp.where((factor == 0) | (base == math.inf), 0.0, gamma * (root * factor) * root)
 
     is_negative = q < 0
-    start = xp.abs(q) + is_negative  # Or -0 would be taken for the other side of the pole.
+    start = xp.abs(q) + is_negative  # Without abs, -0 would be taken for the pole's left side.
     from_start = power(start, _relative_sum(xp, s, start))
     if not is_negative.any():
         return from_start
@@ -45,7 +45,7 @@ def of_whole_order(xp: Namespace, s: Array, q: Array, sign: Array, *, times_gamm
 
 
 def _relative_sum(xp: Namespace, s: Array, q: Array) -> Array:
-    """The sum over its first term, for q >= 0."""
+    """The sum divided by its first term, for q >= 0."""
     far = q + TERMS_SUMMED
     tail, rising = far / (s - 1) + 0.5, s / far
     for k, coefficient in enumerate(STIRLING):
@@ -59,7 +59,7 @@ def _relative_sum(xp: Namespace, s: Array, q: Array) -> Array:
 
 
 def _relative_sum_both_ways(xp: Namespace, s: Array, q: Array, sign: Array) -> Array:
-    """The sum over every whole k, the negative ones too, over the term q^-s. q is at most 1/2."""
+    """The sum over every whole k, negative too, divided by the term q^-s. q is at most 1/2."""
     gap = 1 - 2 * q
     weight = _ratio(xp, s, q, gap)
     total = _relative_sum(xp, s, q) + sign * weight * _relative_sum(xp, s, 1 - q)
@@ -72,7 +72,7 @@ def _relative_sum_both_ways(xp: Namespace, s: Array, q: Array, sign: Array) -> A
 
 
 def _relative_difference(xp: Namespace, s: Array, q: Array) -> Array:
-    """The sum from q less that from 1 - q, over q^-s, as Gauss's rule for the slope's integral."""
+    """(zeta(s, q) - zeta(s, 1 - q)) / q^-s near q = 1/2, by Gauss quadrature of the derivative."""
     gap = 1 - 2 * q
     steps = [gap * (0.5 + node / math.sqrt(12)) for node in (-1, 1)]
     slopes = sum(_ratio(xp, s + 1, q, step) * _relative_sum(xp, s + 1, q + step) for step in steps)

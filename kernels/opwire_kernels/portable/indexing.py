@@ -28,8 +28,8 @@ def gather(xp: Namespace, x: Array, indices: Array, *, shape: Shape, axis: int |
     return xp.take(x, places, axis=axis).reshape(shape)
 
 
-def _split(shape: Shape, indices: Array, axis: int | None) -> tuple[int, int]:
-    """How many slices the indices choose among, and the size of one."""
+def _count_and_width(shape: Shape, indices: Array, axis: int | None) -> tuple[int, int]:
+    """How many slices the indices choose among, and how many elements each slice has."""
     start, stop = (0, indices.shape[-1]) if axis is None else (axis, axis + 1)
     return math.prod(shape[start:stop]), math.prod(shape[:start] + shape[stop:])
 
@@ -38,7 +38,7 @@ def _load(
     indices: Array, updates: Array, *_: Array, shape: Shape, axis: int | None, combine: str
 ) -> Load:
     count = math.prod(indices.shape[:-1]) if axis is None else indices.size
-    (slices, width), kind = _split(shape, indices, axis), updates.dtype.kind
+    (slices, width), kind = _count_and_width(shape, indices, axis), updates.dtype.kind
     other_bytes, elements = 32 * (count + indices.size), updates.size + slices * width
     if axis:  # The updates are transposed, and so is the result.
         other_bytes += 8 * elements
@@ -68,7 +68,7 @@ def scatter(
         updates = xp.moveaxis(
             updates.reshape(*shape[:axis], places.size, *shape[axis + 1 :]), axis, 0
         )
-    slices, width = _split(shape, indices, axis)
+    slices, width = _count_and_width(shape, indices, axis)
     operation, rows = OPERATIONS[combine], updates.reshape(places.size, width)
     if ref is None:
         totals = folded(xp, Fold(operation, rows, places, slices))
@@ -77,11 +77,11 @@ def scatter(
         return xp.moveaxis(totals.reshape(slices, *shape[:axis], *shape[axis + 1 :]), 0, axis)
     start = ref.reshape(slices, width)
     if operation is Operation.DIVIDE and ref.dtype.kind != "f":
-        return _quotients(xp, start, rows, places).reshape(ref.shape)
+        return _integer_quotients(xp, start, rows, places).reshape(ref.shape)
     return folded(xp, Fold(operation, rows, places, slices, start)).reshape(ref.shape)
 
 
-def _quotients(xp: Namespace, start: Array, divisors: Array, places: Array) -> Array:
+def _integer_quotients(xp: Namespace, start: Array, divisors: Array, places: Array) -> Array:
     """Dividing by several integers in turn, towards zero, equals dividing by their product."""
 
     def product(factors: Array) -> Array:

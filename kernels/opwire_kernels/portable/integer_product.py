@@ -1,31 +1,31 @@
-"""Exact products of integer matrices, made of float64 ones, since BLAS has none for integers."""
+"""Exact integer matrix products. BLAS has none, so operands are split into float64 digits."""
 
 import math
 from collections.abc import Iterator
 
 import numpy as np
 
+from opwire_kernels.integer_sums import bits_used
 from opwire_kernels.table import Array, Namespace
 
 _EXACT_BITS = 53
-# Splitting pays once each element takes part in about this many terms.
+# Splitting is faster once each element takes part in about this many terms.
 _WORTH_FROM = 16
 
 
 def scratch_bytes(x: Array, y: Array, result_size: int, inner: int) -> int:
     """Of x and y, only the sizes and dtypes are read."""
-    is_split = {x.dtype.kind, y.dtype.kind} <= {"i", "u"} and _pays(x, y, result_size, inner)
-    return int(32 * (x.size + y.size) + 24 * result_size) * is_split
+    return int(32 * (x.size + y.size) + 24 * result_size) * _should_split(x, y, result_size, inner)
 
 
-def _pays(x: Array, y: Array, result_size: int, inner: int) -> bool:
+def _should_split(x: Array, y: Array, result_size: int, inner: int) -> bool:
     return bool(result_size * inner > _WORTH_FROM * (x.size + y.size + result_size))
 
 
 def product(xp: Namespace, x: Array, y: Array) -> Array:
-    """x @ y, wrapping as the dtype does. Its digits are so short that no sum is rounded."""
+    """x @ y, wrapping as the dtype does. The digits are short enough that no sum is rounded."""
     shape = product_shape(x.shape, y.shape)
-    if not _pays(x, y, math.prod(shape), x.shape[-1]):
+    if not _should_split(x, y, math.prod(shape), x.shape[-1]):
         return xp.matmul(x, y)
     width = (_EXACT_BITS - x.shape[-1].bit_length()) // 2
     total = xp.zeros(shape, xp.int64)
@@ -36,9 +36,9 @@ def product(xp: Namespace, x: Array, y: Array) -> Array:
 
 
 def _digits(xp: Namespace, x: Array, width: int, bits: int) -> Iterator[tuple[int, Array]]:
-    """x's digits that start within so many bits, each with its place. The last has the sign."""
+    """The shift and value of each digit of x that starts below `bits`. The top one is signed."""
     x = x.astype(xp.int64, copy=False)
-    used = max(-x.min().item(), x.max().item()).bit_length()
+    used = bits_used(x)
     for place in range(0, min(used, bits), width):
         digit = x >> place
         if place + width < used:

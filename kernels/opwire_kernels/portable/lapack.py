@@ -1,7 +1,7 @@
-"""Routines for one large matrix at a time, on the host.
+"""LAPACK routines for one large matrix at a time, on the host.
 
-The obvious call for each of these holds the GIL, so one large matrix would stall the server. They
-are built on SciPy's `getrf` and `qr`, which let go of it, or on calls that are brief.
+The obvious call for each holds the GIL, so one large matrix would stall the server. These are
+built on SciPy's `getrf` and `qr`, which release the GIL, or on calls that are brief.
 """
 
 from collections.abc import Callable
@@ -12,12 +12,12 @@ import numpy as np
 from opwire_kernels.cancellation import checkpoint
 from opwire_kernels.table import Array, Namespace
 
-_BRIEF = 1 << 22
+_MOST_PRODUCTS_PER_CALL = 1 << 22
 """How many multiplications a call may do while it holds the GIL."""
 
 
-def each(function: Callable[..., tuple[Array, ...]], *arrays: Array) -> tuple[Array, ...]:
-    """A function's results for each matrix of a batch that is not empty."""
+def map_batch(function: Callable[..., tuple[Array, ...]], *arrays: Array) -> tuple[Array, ...]:
+    """Applies a function to each matrix of a batch that is not empty, and stacks the results."""
     if max(max(array.shape[-2:]) for array in arrays) >= 2**31:
         raise MemoryError("LAPACK takes no matrix with 2^31 rows or columns")
     batch = arrays[0].shape[:-2]
@@ -42,7 +42,7 @@ def lu(xp: Namespace, a: Array) -> tuple[Array, Array]:
         packed, swaps, _ = getrf(matrix)
         return packed, dlaswp(rows, swaps)
 
-    packed, order = each(of_one, a)
+    packed, order = map_batch(of_one, a)
     return packed, order[..., 0].astype(np.int64)
 
 
@@ -64,10 +64,10 @@ def solve_triangular(xp: Namespace, a: Array, b: Array, *, lower: bool) -> tuple
 
 
 def _substitute(xp: Namespace, a: Array, x: Array, lower: bool) -> None:
-    """Overwrite x with the solution, by halves."""
+    """Overwrites x with the solution, halving the system until each call is brief."""
     rows, columns = x.shape
-    if rows * rows * columns <= _BRIEF:
-        # Rows in order are the columns of the transpose, so this copies nothing needlessly.
+    if rows * rows * columns <= _MOST_PRODUCTS_PER_CALL:
+        # A row-major matrix is its transpose in column-major order, so solving that saves copies.
         trsm = xp.scipy_linalg.get_blas_funcs("trsm", [a])
         x[...] = trsm(1, a.T, x.T, side=1, lower=not lower).T
     elif columns > rows:
@@ -86,18 +86,18 @@ def _halves(length: int) -> tuple[slice, ...]:
 
 def qr(xp: Namespace, a: Array, *, full: bool) -> tuple[Array, Array]:
     mode = "full" if full else "economic"
-    q, r = xp.scipy_linalg.qr(_in_columns(a), overwrite_a=True, mode=mode, check_finite=False)
+    q, r = xp.scipy_linalg.qr(_column_major(a), overwrite_a=True, mode=mode, check_finite=False)
     return q, r
 
 
 def singular_values(xp: Namespace, a: Array) -> tuple[Array]:
-    """By way of QR. NumPy holds the GIL to find few values, which is brief for the square R."""
-    tall = _in_columns(a if a.shape[0] > a.shape[1] else a.T)
+    """Reduces to the square R of QR first, since NumPy's SVD holds the GIL if it has few values."""
+    tall = _column_major(a if a.shape[0] > a.shape[1] else a.T)
     scale = max(tall.max(), -tall.min()) or 1  # Unlike the SVD, QR may overflow.
     tall /= scale
     _, r = xp.scipy_linalg.qr(tall, overwrite_a=True, mode="raw", check_finite=False)
     return (np.linalg.svdvals(r) * scale,)
 
 
-def _in_columns(a: Array) -> Array:
+def _column_major(a: Array) -> Array:
     return np.array(a, float, order="F")

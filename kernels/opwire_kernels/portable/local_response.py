@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 from opwire_kernels.extended import Number, evaluate, moved
+from opwire_kernels.portable.shape import fitted
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
@@ -11,7 +12,7 @@ from opwire_kernels.table import Array, Namespace
 def _scratch(x: Array, *others: Array, depth: int, **_: Any) -> int:
     """The last axis is padded by `depth` at each end."""
     padding = 2 * min(depth / max(x.shape[-1], 1), 1)
-    per_element = 24 if x.dtype.kind in "fV" and x.dtype.itemsize < 8 else 112
+    per_element = 24 if x.dtype.itemsize < 8 else 112
     return int(x.size * per_element * (2 + len(others) + padding))
 
 
@@ -37,14 +38,11 @@ def lrn_bp(
         direct = g / base**beta
         return direct - _window_sums(xp, depth, direct * x / base) * x * (2.0 * alpha * beta)
 
-    if not x.size:
-        return x.copy()
-    shape = x.shape if gradient.size == x.size else () if gradient.size == 1 else gradient.shape
-    return evaluate(xp, formula, x, gradient.reshape(shape))
+    return evaluate(xp, formula, x, fitted(gradient, x)) if x.size else x.copy()
 
 
 def _window_sums(xp: Namespace, depth: int, x: Number) -> Number:
-    """Adds up spans of 1, 2, 4 and so on, since differences of a running sum would cancel."""
+    """Builds each window from sums of 1, 2, 4... elements. Differences of a cumsum would cancel."""
     size = x.shape[-1]
     depth = min(depth, size - 1)
 

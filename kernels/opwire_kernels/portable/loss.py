@@ -8,7 +8,7 @@ from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
 _HEADROOM_BITS = 12
-"""Enough for a count times its logarithm, and for adding that to the loss."""
+"""Room below overflow for multiplying a count by its logarithm, and adding that to the loss."""
 
 
 @kernel("scaled_poisson", views=True, scratch=200, cost=4)

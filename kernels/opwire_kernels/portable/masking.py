@@ -8,15 +8,14 @@ from functools import partial, reduce
 import numpy as np
 
 from opwire_kernels import totals
-from opwire_kernels.errors import BadValueError
 from opwire_kernels.extended import Extended, Number, if_in_range
 from opwire_kernels.portable.reduction import Axes, reduced_shape
 from opwire_kernels.portable.scaling import first_element, is_repeated
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
-_FEW = 1 << 14
-_LEAST_SOUND = {4: 2.0**-62, 8: 2.0**-958}
+_SMALL = 1 << 14
+_LEAST_ACCURATE = {4: 2.0**-62, 8: 2.0**-958}
 """By item size: in a sum above this, any terms that underflowed are too small to matter."""
 
 AddUp = Callable[[Namespace, Sequence[Array], Axes], Array]
@@ -24,14 +23,15 @@ AddUp = Callable[[Namespace, Sequence[Array], Axes], Array]
 
 @kernel("clear_masked", views=True, forwards=True, scratch=12)
 def clear_masked(xp: Namespace, x: Array, mask: Array) -> Array:
-    if not x.size or (mask.size < x.size and mask.all()) or xp.isfinite(_covering(x, mask)).all():
+    masks_nothing = not x.size or (mask.size < x.size and mask.all())
+    if masks_nothing or xp.isfinite(_masked_part(x, mask)).all():
         return x
     return xp.where((mask != 0) | xp.isfinite(x), x, 0)
 
 
-def _covering(x: Array, mask: Array) -> Array:
-    """A part of x that has every masked element, and is quick to pick out."""
-    if x.size > _FEW and mask.ndim == x.ndim and mask.size == len(x) == len(mask) < x.size:
+def _masked_part(x: Array, mask: Array) -> Array:
+    """A part of x that holds every masked element: the masked rows if that is quick, or all."""
+    if x.size > _SMALL and mask.ndim == x.ndim and mask.size == len(x) == len(mask) < x.size:
         return x[mask.reshape(-1) == 0]
     return x
 
@@ -50,25 +50,23 @@ def add_up(xp: Namespace, factors: Sequence[Array], axis: Axes) -> Array:
 def weighted_sum(
     add_up: AddUp, xp: Namespace, *arrays: Array, powers: tuple[int, ...], by_example: bool
 ) -> Array:
-    """An array of one element multiplies the sum, and not each term."""
-    factors, numbers, ndim = [], [], max([x.ndim for x in arrays])
+    """Arrays of one element, such as every divisor, scale the finished sum and not each term."""
+    factors, scalars, ndim = [], [], max([x.ndim for x in arrays])
     for array, power in zip(arrays, powers, strict=True):
-        is_scale = array.size > _FEW and power > 0 and _is_scale(array, arrays)
+        is_scale = array.size > _SMALL and power > 0 and _is_scale(array, arrays)
         x = first_element(array) if is_scale else array
         if x.size == 1:
-            numbers.append((x.item(), power))
-        elif power > 0 or not x.size:
-            factors += [x[(None,) * (ndim - x.ndim)] if x.ndim < ndim else x] * abs(power)
+            scalars.append((x.item(), power))
         else:
-            raise BadValueError(f"arrays: expected a divisor of one element, got {list(x.shape)}")
+            factors += [x[(None,) * (ndim - x.ndim)] if x.ndim < ndim else x] * power
     axis, factors = tuple(range(by_example, ndim)), factors or [xp.ones((1,) * ndim)]
     if not all(x.size for x in factors):
         shape = np.broadcast_shapes(*[x.shape for x in factors])
         return xp.zeros(reduced_shape(shape, axis, by_example), arrays[0].dtype)
     total = add_up(xp, factors, axis)
-    if not _is_sound(xp, total, arrays[0].dtype):
+    if not _is_accurate(xp, total, arrays[0].dtype):
         total = _masked_sum(xp, factors, arrays[0], axis)
-    result = _scaled(xp, total, numbers)
+    result = _scaled(xp, total, scalars)
     return result if by_example else result.reshape(())
 
 
@@ -80,9 +78,9 @@ def _is_scale(x: Array, arrays: Sequence[Array]) -> bool:
     return is_repeated(x) and any(y.shape == x.shape and not is_repeated(y) for y in arrays)
 
 
-def _is_sound(xp: Namespace, total: Array, dtype: np.dtype) -> bool:
+def _is_accurate(xp: Namespace, total: Array, dtype: np.dtype) -> bool:
     if total.size == 1:  # Python is quicker with one number.
-        return _LEAST_SOUND[dtype.itemsize] < abs(float(total.item())) < math.inf
+        return _LEAST_ACCURATE[dtype.itemsize] < abs(float(total.item())) < math.inf
     return bool(totals.is_sound(xp, total, dtype).all())
 
 
@@ -94,10 +92,10 @@ def _masked_sum(xp: Namespace, factors: Sequence[Array], weights: Array, axis: A
     return totals.extended_sum(xp, axis, *factors) if plain is None else plain
 
 
-def _scaled(xp: Namespace, total: Number, numbers: Sequence[tuple[float, int]]) -> Array:
-    """The total times the numbers' powers. A factor of 0 gives 0, whatever the others are."""
+def _scaled(xp: Namespace, total: Number, scalars: Sequence[tuple[float, int]]) -> Array:
+    """The total times the scalars' powers. A factor of 0 gives 0, whatever the others are."""
     dividend, divisor, exponent = 1.0, 1.0, 0
-    for number, power in numbers:
+    for number, power in scalars:
         mantissa, own = math.frexp(number)
         if power < 0:
             divisor, shift = math.frexp(divisor * mantissa**-power)

@@ -50,26 +50,23 @@ def matmul(
     """alpha x y + bias. `others` holds alpha if that comes as a tensor, and then any bias."""
     if alpha is None:
         alpha, others = float(others[0].item()), others[1:]
-    of_x, of_y, of_z = transposes
-    if of_z:  # So that the result comes out contiguous.
-        x, y, of_x, of_y = y, x, not of_y, not of_x
-    x = xp.swapaxes(x, -1, -2) if of_x else x
-    y = xp.swapaxes(y, -1, -2) if of_y else y
+    transpose_x, transpose_y, transpose_z = transposes
+    if transpose_z:  # So that the result comes out contiguous.
+        x, y, transpose_x, transpose_y = y, x, not transpose_y, not transpose_x
+    x = xp.swapaxes(x, -1, -2) if transpose_x else x
+    y = xp.swapaxes(y, -1, -2) if transpose_y else y
     if not (x.size and y.size):  # A library would still walk the leading axes, however long.
-        return _plus(xp.zeros(product_shape(x.shape, y.shape), x.dtype), *others)
-    multiply: Any = _of_floats if x.dtype.kind == "f" else _of_integers
-    if x.ndim > y.ndim == 2 and not of_x:  # One large product is faster than many small ones.
-        rows = multiply(xp, x.reshape(-1, x.shape[-1]), y, alpha, *others)
+        return _add_in_place(xp.zeros(product_shape(x.shape, y.shape), x.dtype), *others)
+    if x.ndim > y.ndim == 2 and not transpose_x:  # One large product beats many small ones.
+        rows = _product(xp, x.reshape(-1, x.shape[-1]), y, alpha, *others)
         return rows.reshape(*x.shape[:-1], -1)
-    return multiply(xp, x, y, alpha, *others)
+    return _product(xp, x, y, alpha, *others)
 
 
-def _of_integers(xp: Namespace, x: Array, y: Array, alpha: float) -> Array:
-    return _times(integer_product.product(xp, x, y), alpha)
-
-
-def _of_floats(xp: Namespace, x: Array, y: Array, alpha: float, bias: Array | None = None) -> Array:
-    """Each sum that overflows or underflows is computed again, with one operand scaled."""
+def _product(xp: Namespace, x: Array, y: Array, alpha: float, bias: Array | None = None) -> Array:
+    """A sum of floats that overflows or underflows is computed again, with one operand scaled."""
+    if x.dtype.kind != "f":
+        return _scale_in_place(integer_product.product(xp, x, y), alpha)
     flags: list[str] = []
     with np.errstate(over="call", under="call", call=lambda kind, _: flags.append(kind)):
         product = xp.matmul(x, y)
@@ -78,29 +75,29 @@ def _of_floats(xp: Namespace, x: Array, y: Array, alpha: float, bias: Array | No
     overflowed = "overflow" in flags if has_flags else not xp.isfinite(product).all()
     may_have_underflowed = abs(alpha) > 1 and ("underflow" in flags or not has_flags)
     if not (overflowed or may_have_underflowed):
-        return _plus(_times(product, alpha), bias)
+        return _add_in_place(_scale_in_place(product, alpha), bias)
 
     result, limits = xp.asarray(product), np.finfo(x.dtype)
     mantissa, exponent = math.frexp(alpha)
     is_large = ~xp.isfinite(result)
     is_small = (result > -limits.tiny) & (result < limits.tiny) & may_have_underflowed
-    _plus(_times(result, alpha), bias)
+    _add_in_place(_scale_in_place(result, alpha), bias)
 
     def retry(shift: int) -> tuple[Array, Array]:
-        """The result from terms over 2^shift, and where their sums were finite."""
+        """The result with every term divided by 2^shift, and where the scaled sums were finite."""
         pair = (xp.ldexp(x, -shift), y) if x.size <= y.size else (x, xp.ldexp(y, -shift))
-        sums = xp.asarray(_times(xp.matmul(*pair), mantissa))
+        sums = xp.asarray(_scale_in_place(xp.matmul(*pair), mantissa))
         is_finite = xp.isfinite(sums)
         if bias is None:
             return xp.ldexp(sums, shift + exponent, out=sums), is_finite
-        halves = _plus(xp.ldexp(sums, shift + exponent - 1, out=sums), bias / 2)
-        return _times(halves, 2), is_finite
+        halves = _add_in_place(xp.ldexp(sums, shift + exponent - 1, out=sums), bias / 2)
+        return _scale_in_place(halves, 2), is_finite
 
     if is_small.any():
         retried, is_finite = retry(-exponent)
         xp.copyto(result, retried, where=is_small & is_finite)
         del retried
-    # In stages, since all of the shift that a tiny alpha calls for could wipe out an operand.
+    # The shift grows in stages, since all that a tiny alpha allows could flush an operand to 0.
     first, stage = limits.nmant + _HEADROOM_BITS, limits.maxexp // 2
     for shift in range(first, first + stage - min(exponent, 0), stage):
         if is_large.any():
@@ -111,13 +108,13 @@ def _of_floats(xp: Namespace, x: Array, y: Array, alpha: float, bias: Array | No
     return result
 
 
-def _plus(product: Array, bias: Array | None = None) -> Array:
+def _add_in_place(product: Array, bias: Array | None = None) -> Array:
     if bias is not None:
         product += bias
     return product
 
 
-def _times(product: Array, alpha: float) -> Array:
+def _scale_in_place(product: Array, alpha: float) -> Array:
     if alpha != 1:
         product *= product.dtype.type(alpha)
     return product

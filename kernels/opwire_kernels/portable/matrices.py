@@ -1,8 +1,8 @@
-"""Routines on batches of finite matrices, none of them empty, that behave alike on every backend.
+"""Linear algebra that behaves alike on NumPy and CuPy, for non-empty batches of finite matrices.
 
 A matrix that is singular, or not positive definite, gives values that are not finite. NumPy's
-public `solve` and `cholesky` would raise for its whole batch, without saying which one it was, so
-the host calls the two gufuncs behind them, in float64 as they do.
+public `solve` and `cholesky` would raise for the whole batch without naming the matrix, so on the
+host this calls the two gufuncs behind them, in float64 as they do.
 """
 
 import math
@@ -10,13 +10,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
+from typing import Any
 
 import numpy as np
 
 from opwire_kernels.cancellation import checkpoint
 from opwire_kernels.errors import BadValueError
 from opwire_kernels.portable import lapack
-from opwire_kernels.table import Array, Namespace
+from opwire_kernels.portable.table import kernel
+from opwire_kernels.table import Array, F, Namespace
 
 _GUFUNCS: Namespace = import_module("numpy.linalg._umath_linalg")
 CUBIC = 64
@@ -24,35 +26,36 @@ CUBIC = 64
 
 # From this many elements on, a matrix's arithmetic outweighs a round of a Python loop.
 _LOOP_FROM = 2048
-# For what is done to each element besides the arithmetic, which is most of a small matrix's time.
+# The overhead for each element, in flops. It is most of a small matrix's time.
 _FLOPS_PER_ELEMENT = 1000
-# CuPy solves and decomposes matrices with longer sides one at a time, as it does every QR.
+# Past these sizes, CuPy's solve and SVD loop over the batch. Its QR always does.
 _BATCHED_SOLVE_SIDE, _BATCHED_SVD_SIDE = 256, 32
 _MATRICES_PER_CALL, _ELEMENTS_PER_CALL = 128, 1 << 19
 
 
-def copies(count: int) -> Callable[..., int]:
-    """Scratch for so many copies of the inputs in float64."""
-    return lambda *inputs, **_: 8 * count * sum(x.size for x in inputs)
-
-
 def factoring_flops(shape: tuple[int, ...], weight: int, full: bool = False) -> int:
-    """`weight` is the multiple of n^3 for a square matrix. `full` asks for a square basis."""
+    """A square matrix takes `weight` times n^3. `full` adds the work of a square basis."""
     least, most = sorted(shape[-2:])
     basis = 4 * most if full and most > least else 0
     elements = math.prod(shape[:-2]) * most * (weight * least + basis)
     return elements * (least + _FLOPS_PER_ELEMENT)
 
 
-def cubic(weight: int) -> Callable[..., int]:
-    """The flops of a kernel that factors its first input."""
-    return lambda x, *_, **__: factoring_flops(x.shape, weight)
+def factoring(name: str, *, copies: int, weight: int, **traits: Any) -> Callable[[F], F]:
+    """Registers a kernel that factors its first input, and holds `copies` of each in float64."""
+    return kernel(
+        name,
+        scratch=lambda *inputs, **_: 8 * copies * sum(x.size for x in inputs),
+        flops=lambda x, *_, **__: factoring_flops(x.shape, weight),
+        cost=CUBIC,
+        **traits,
+    )
 
 
 def finite_or_identity(xp: Namespace, x: Array) -> tuple[Array, Array]:
     """x with the identity in place of each matrix that is not finite, and which ones were kept.
 
-    On a NaN or an infinity, libraries disagree, and some never return.
+    Given a NaN or an infinity, libraries disagree with each other, and some never return.
     """
     if xp.isfinite(x).all():
         return x, np.True_
@@ -76,20 +79,18 @@ def solve(xp: Namespace, a: Array, b: Array) -> Array:
     if isinstance(a, np.ndarray):
         signature = "DD->D" if a.dtype.kind == "c" else "dd->d"
         return _GUFUNCS.solve(a, b, signature=signature).astype(a.dtype, copy=False)
-    arrays = _of_one_batch(xp, a, b)
-    return _in_parts(xp, lambda a, b: (xp.linalg.solve(a, b),), _BATCHED_SOLVE_SIDE, *arrays)[0]
+    arrays = _broadcast_batches(xp, a, b)
+    return _in_chunks(xp, lambda a, b: (xp.linalg.solve(a, b),), _BATCHED_SOLVE_SIDE, *arrays)[0]
 
 
 def solve_triangular(xp: Namespace, a: Array, b: Array, *, lower: bool) -> Array:
     """The other triangle is not read."""
     if not isinstance(a, np.ndarray):
-        return xp.scipy_linalg.solve_triangular(*_of_one_batch(xp, a, b), lower=lower)
+        return xp.scipy_linalg.solve_triangular(*_broadcast_batches(xp, a, b), lower=lower)
     if _is_large(a):
-        (x,) = lapack.each(
-            partial(lapack.solve_triangular, xp, lower=lower), *_of_one_batch(xp, a, b)
-        )
-        return x
-    # Elimination leaves an upper triangle as it is, and a lower one is an upper one backwards.
+        solve_one = partial(lapack.solve_triangular, xp, lower=lower)
+        return lapack.map_batch(solve_one, *_broadcast_batches(xp, a, b))[0]
+    # LU leaves an upper triangle unchanged, and reversing both axes makes a lower triangle upper.
     step = -1 if lower else 1
     return solve(xp, np.triu(a[..., ::step, ::step]), b[..., ::step, :])[..., ::step, :]
 
@@ -98,14 +99,14 @@ def slogdet(xp: Namespace, a: Array) -> tuple[Array, ...]:
     """The sign and log determinant, in float64, since a determinant is computed from them."""
     a = a.astype(xp.float64, copy=False)
     if _is_large(a):
-        return lapack.each(partial(lapack.slogdet, xp), a)
+        return lapack.map_batch(partial(lapack.slogdet, xp), a)
     return tuple(xp.linalg.slogdet(a))
 
 
 def cholesky(xp: Namespace, a: Array) -> Array:
     if isinstance(a, np.ndarray):
         return _GUFUNCS.cholesky_lo(a, signature="d->d")
-    # cuSOLVER stops at a bad pivot and CuPy says nothing, so see that the diagonal comes back.
+    # cuSOLVER stops at a bad pivot and CuPy does not report it, so check the diagonal of L L^T.
     factor, limits = xp.linalg.cholesky(a), np.finfo(a.dtype)
     wanted = xp.diagonal(a, 0, -2, -1)
     error = abs(xp.square(factor).sum(axis=-1) - wanted)
@@ -115,12 +116,12 @@ def cholesky(xp: Namespace, a: Array) -> Array:
 
 def qr(xp: Namespace, a: Array, *, full: bool) -> tuple[Array, ...]:
     if _is_large(a):
-        return lapack.each(partial(lapack.qr, xp, full=full), a)
-    return _in_parts(xp, lambda a: xp.linalg.qr(a, "complete" if full else "reduced"), 0, a)
+        return lapack.map_batch(partial(lapack.qr, xp, full=full), a)
+    return _in_chunks(xp, lambda a: xp.linalg.qr(a, "complete" if full else "reduced"), 0, a)
 
 
 @contextmanager
-def converging() -> Iterator[None]:
+def convergence_errors() -> Iterator[None]:
     """Reports an iterative routine's failure to converge, which is rare on a finite matrix."""
     try:
         yield
@@ -129,19 +130,19 @@ def converging() -> Iterator[None]:
 
 
 def singular_values(xp: Namespace, a: Array) -> Array:
-    with converging():
+    with convergence_errors():
         if _is_large(a) and a.shape[-2] != a.shape[-1]:
-            return lapack.each(partial(lapack.singular_values, xp), a)[0]
-        return _in_parts(xp, lambda a: (xp.linalg.svd(a, False, False),), _BATCHED_SVD_SIDE, a)[0]
+            return lapack.map_batch(partial(lapack.singular_values, xp), a)[0]
+        return _in_chunks(xp, lambda a: (xp.linalg.svd(a, False, False),), _BATCHED_SVD_SIDE, a)[0]
 
 
 def svd(xp: Namespace, a: Array, *, full: bool = False) -> tuple[Array, ...]:
     """u, s and v transposed."""
-    with converging():
-        return _in_parts(xp, lambda a: xp.linalg.svd(a, full), _BATCHED_SVD_SIDE, a)
+    with convergence_errors():
+        return _in_chunks(xp, lambda a: xp.linalg.svd(a, full), _BATCHED_SVD_SIDE, a)
 
 
-def _in_parts(
+def _in_chunks(
     xp: Namespace, function: Callable[..., tuple[Array, ...]], batched_side: int, *arrays: Array
 ) -> tuple[Array, ...]:
     """CuPy's loop over a batch cannot be cancelled, so it is given a few matrices at a time."""
@@ -162,6 +163,6 @@ def _is_large(a: Array) -> bool:
     return isinstance(a, np.ndarray) and math.prod(a.shape[-2:]) >= _LOOP_FROM
 
 
-def _of_one_batch(xp: Namespace, a: Array, b: Array) -> list[Array]:
+def _broadcast_batches(xp: Namespace, a: Array, b: Array) -> list[Array]:
     batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
     return [xp.broadcast_to(x, batch + x.shape[-2:]) for x in (a, b)]

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from opwire_kernels.extended import shifted
-from opwire_kernels.portable import lapack
+from opwire_kernels.portable import lapack, matrices
 from opwire_kernels.portable.equilibration import (
     is_moderate,
     largest,
@@ -14,38 +14,23 @@ from opwire_kernels.portable.equilibration import (
     reachable,
     smallest,
 )
-from opwire_kernels.portable.grading import by_diagonal, permuted
-from opwire_kernels.portable.matrices import (
-    CUBIC,
-    converging,
-    copies,
-    cubic,
-    finite_or_identity,
-    nan_unless,
-)
-from opwire_kernels.portable.schur import (
-    eigenvalue_sizes,
-    is_block,
-    middle,
-    reordered,
-    schur,
-    sylvester,
-)
-from opwire_kernels.portable.table import kernel
+from opwire_kernels.portable.grading import permuted, sorted_by_diagonal
+from opwire_kernels.portable.matrices import factoring, finite_or_identity, nan_unless
+from opwire_kernels.portable.schur import eigenvalue_sizes, is_block, middle, schur, sylvester
 from opwire_kernels.table import Array, Namespace
 
-# How nearly a root's square must give the matrix back, for its largest entry.
+# How far the root's square may be from the matrix, relative to the matrix's largest entry.
 _ROOT_ERROR = 1e-5
 # The eigenvalues of a matrix that is not symmetric lose more than the last digit.
 _EIGENVALUE_ERROR = 1e-13
 _EPS = np.finfo(float).eps
-# A diagonal that spans more than this is sorted, and rows and columns that differ more balanced.
+# The matrix is balanced and sorted if its diagonal, or the balancing scales, span this ratio.
 _GRADED_FROM = 2.0**12
 
 
-@kernel("sqrtm", scratch=copies(14), cost=CUBIC, flops=cubic(40), on_host=True)
+@factoring("sqrtm", copies=14, weight=40, on_host=True)
 def sqrtm(xp: Namespace, x: Array) -> Array:
-    """CuPy has no Schur form. SciPy's root holds the GIL, and warns of a singular matrix."""
+    """Runs on the host, as CuPy has no Schur form. SciPy's root holds the GIL, and may warn."""
     if not x.size:
         return x.copy()
     x, is_finite = finite_or_identity(xp, x)
@@ -57,7 +42,7 @@ def sqrtm(xp: Namespace, x: Array) -> Array:
     if (x == x.mT).all():
         root, is_real = _symmetric_roots(x, error)
     else:
-        root, is_real = lapack.each(partial(_root, xp, error), x)
+        root, is_real = lapack.map_batch(partial(_root, xp, error), x)
     return nan_unless(xp, root if half is None else shifted(xp, root, half), is_finite & is_real)
 
 
@@ -65,8 +50,8 @@ def _symmetric_roots(x: Array, error: float) -> tuple[Array, Array]:
     """An eigenvalue of zero may come out below zero, by `error` times the largest entry."""
     order, diagonal = None, x.diagonal(0, -2, -1)
     if _is_graded(diagonal):
-        x, order = by_diagonal(x)
-    with converging():
+        x, order = sorted_by_diagonal(x)
+    with matrices.convergence_errors():
         values, vectors = np.linalg.eigh(x)
     top = abs(x).max(axis=(-2, -1))
     is_real = values[..., 0] >= -error * top
@@ -98,12 +83,12 @@ def _noise(x: Array, top: Array) -> Array:
 
 
 def _decomposed(xp: Namespace, x: Array) -> tuple[Array, Array, Array]:
-    """T in Schur's form, and Z and W for which x is Z @ T @ W.T and W.T is the inverse of Z."""
+    """T in Schur form, and Z and W for which x is Z @ T @ W.T and W.T is the inverse of Z."""
     balanced, _, _, scales, _ = xp.scipy_linalg.lapack.dgebal(x, scale=1)
     if not (_is_graded(scales) or _is_graded(x.diagonal())):
         t, z = schur(x)
         return t, z, z
-    balanced, order = by_diagonal(balanced)
+    balanced, order = sorted_by_diagonal(balanced)
     t, z = schur(balanced)
     z = z[order.argsort()]
     return t, z * scales[:, None], z / scales[:, None]
@@ -115,10 +100,11 @@ def _root(xp: Namespace, error: float, x: Array) -> tuple[Array, Array]:
     rounding, rank = error * top, len(t)
     if is_singular := smallest(abs(t.diagonal())) <= rounding:
         is_large = eigenvalue_sizes(t) > rounding
-        t, turn = reordered(xp, t, np.eye(len(t)), is_large)
-        z, w, rank = z @ turn, w @ turn, int(is_large.sum())
+        # Move the large eigenvalues to the front.
+        t, rotation, *_ = xp.scipy_linalg.lapack.dtrsen(is_large, t, np.eye(len(t)), job="N")
+        z, w, rank = z @ rotation, w @ rotation, int(is_large.sum())
     if 0 < rank < len(t) and abs(t[rank:, rank:]).max() <= rounding:
-        _take_root_of_rest(xp, t[rank:, rank:], rounding, _noise(x, top))
+        _take_root_near_zero(xp, t[rank:, rank:], rounding, _noise(x, top))
         _take_root(xp, t[:rank, :rank], rounding)
         _join_roots(xp, t, rank)
     else:
@@ -128,10 +114,10 @@ def _root(xp: Namespace, error: float, x: Array) -> tuple[Array, Array]:
     return root, np.bool_(largest(root @ root - x) <= _ROOT_ERROR * largest(x) + 2 * rounding)
 
 
-def _take_root_of_rest(xp: Namespace, t: Array, rounding: float, noise: float) -> None:
-    """The block of the eigenvalues near zero, all of it within rounding of zero.
+def _take_root_near_zero(xp: Namespace, t: Array, rounding: float, noise: float) -> None:
+    """Overwrites a block that is within rounding error of zero with its root.
 
-    Rounding errors need have no root, or a vast one. The block's root is then that of 0.
+    A block of rounding errors may have no root, or a huge one. The root is then taken to be 0.
     """
     if abs(t).max() > noise:
         _take_root(xp, t, 0)
@@ -141,7 +127,7 @@ def _take_root_of_rest(xp: Namespace, t: Array, rounding: float, noise: float) -
 
 
 def _take_root(xp: Namespace, t: Array, rounding: float) -> None:
-    """Overwrite a matrix in Schur's form with its root, by halves."""
+    """Overwrites a matrix in Schur form with its root, by recursion on its two halves."""
     if len(t) == 1:
         t[0, 0] = np.sqrt(abs(t[0, 0])) if t[0, 0] >= -rounding else np.nan
     elif is_block(t):
@@ -160,7 +146,7 @@ def _join_roots(xp: Namespace, t: Array, k: int) -> None:
     t[:k, k:], _ = sylvester(xp, t[:k, :k], t[k:, k:], t[:k, k:])
 
 
-@kernel("sqrtm_bp", scratch=copies(9), cost=CUBIC, flops=cubic(40), on_host=True)
+@factoring("sqrtm_bp", copies=9, weight=40, on_host=True)
 def sqrtm_bp(xp: Namespace, x: Array, gradient: Array) -> Array:
     if not x.size:
         return x.copy()
@@ -169,7 +155,7 @@ def sqrtm_bp(xp: Namespace, x: Array, gradient: Array) -> Array:
     if not (is_moderate(x) and is_moderate(gradient)):
         (x, of_x), (gradient, of_g) = (normalized(xp, v, (-2, -1)) for v in (x, gradient))
         exponent = of_g - of_x
-    result, is_unique = lapack.each(partial(_root_gradient, xp), x, gradient)
+    result, is_unique = lapack.map_batch(partial(_root_gradient, xp), x, gradient)
     result = result if exponent is None else shifted(xp, result, exponent)
     return nan_unless(xp, result, is_finite & is_unique)
 

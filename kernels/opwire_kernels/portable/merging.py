@@ -36,7 +36,7 @@ def _total(xp: Namespace, arrays: Sequence[Array]) -> Number:
 
 
 def in_pairs(*arrays: Array, lift: Callable[[Array], Number] = lambda x: x) -> Number:
-    """A balanced tree, which keeps the sum accurate."""
+    """Sums in a balanced tree, for accuracy. `lift` converts each array as it is needed."""
     if half := len(arrays) // 2:
         return in_pairs(*arrays[:half], lift=lift) + in_pairs(*arrays[half:], lift=lift)
     return lift(arrays[0])

@@ -1,7 +1,8 @@
-"""Dividing by the root mean square of the deviations from a mean, or from 0."""
+"""Standardization and RMS normalization, and the gradient of the first."""
 
 from opwire_kernels.extended import Number, sqrt
 from opwire_kernels.formula import Axes, Evaluate, centered, formula_kernel, mean, nonzero
+from opwire_kernels.portable.shape import fitted
 from opwire_kernels.portable.statistics import as_floats
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
@@ -28,7 +29,7 @@ def normalize(
 
 @formula_kernel(kernel, "standardize_bp")
 def standardize_bp(
-    run: Evaluate, xp: Namespace, x: Array, eps: Array, *, axis: Axes, epsilon: float
+    run: Evaluate, xp: Namespace, x: Array, gradient: Array, *, axis: Axes, epsilon: float
 ) -> Array:
     def formula(x: Number, g: Number) -> tuple[Number]:
         z = centered(xp, x, axis)
@@ -36,5 +37,4 @@ def standardize_bp(
         z *= mean(xp, g * z, axis)
         return ((g - mean(xp, g, axis) - z) / divisor,)
 
-    shape = x.shape if eps.size == x.size else () if eps.size == 1 else eps.shape
-    return run(xp, formula, axis, x, xp.broadcast_to(eps.reshape(shape), x.shape))
+    return run(xp, formula, axis, x, xp.broadcast_to(fitted(gradient, x), x.shape))

@@ -1,4 +1,4 @@
-"""Padding by slices alone. The margin before an axis is handled as one after it, reversed."""
+"""Padding by copying slices. A margin before the data is handled as one after it, reversed."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -22,7 +22,7 @@ def pad(xp: Namespace, x: Array, *, margins: Margins, mode: str, value: float) -
     if not result.size:
         return result
     result[_inside(result, margins)] = x[_kept(x, margins)]
-    # A corner is first filled from what is not yet written, and then again by the later axis.
+    # An earlier axis fills the corners with unwritten memory, and a later axis overwrites them.
     for body, margin in _sides(xp, result, margins):
         if mode == "constant":
             margin[...] = xp.full((), value, x.dtype)
@@ -49,8 +49,8 @@ def pad_bp(xp: Namespace, x: Array, gradient: Array, *, margins: Margins, mode: 
             if mode == "edge" or len(body) == 1:
                 body[-1:] += margin.sum(axis=0, dtype=xp.float64)
                 continue
-            period = sum(map(len, _runs(body, mode)))
-            for source, part in _first_period(body, _folded(xp, margin, period), mode):
+            period = sum(map(len, _period_pieces(body, mode)))
+            for source, part in _first_period(body, _sum_of_periods(xp, margin, period), mode):
                 xp.add(source, part, out=source)
     inside = gradient[_inside(gradient, margins)]
     if inside.shape == x.shape:
@@ -74,15 +74,15 @@ def _kept(x: Array, margins: Margins) -> tuple[Any, ...]:
 
 
 def _sides(xp: Namespace, padded: Array, margins: Margins) -> Iterator[tuple[Array, Array]]:
-    """For each margin, views of the body and of that margin, with the padded axis first."""
+    """For each margin, views of the data (the body) and of the margin, with that axis first."""
     for axis, (before, after) in enumerate(margins):
         line = xp.moveaxis(padded, axis, 0)
-        for seen, start, width in [(line, before, after), (line[::-1], after, before)]:
+        for view, start, width in [(line, before, after), (line[::-1], after, before)]:
             if width > 0:
-                yield seen[max(start, 0) : -width], seen[-width:]
+                yield view[max(start, 0) : -width], view[-width:]
 
 
-def _runs(body: Array, mode: str) -> list[Array]:
+def _period_pieces(body: Array, mode: str) -> list[Array]:
     """The pieces that make up one period of the margin after the body."""
     if mode == "wrap":
         return [body]
@@ -90,14 +90,13 @@ def _runs(body: Array, mode: str) -> list[Array]:
 
 
 def _first_period(body: Array, margin: Array, mode: str) -> Iterator[tuple[Array, Array]]:
-    """Each piece of the margin's first period, after the part of the body that it copies."""
-    for run in _runs(body, mode):
+    """Pairs of a part of the body, and the part of the margin's first period that copies it."""
+    for run in _period_pieces(body, mode):
         yield run[: len(margin)], margin[: len(run)]
         margin = margin[len(run) :]
 
 
-def _folded(xp: Namespace, margin: Array, period: int) -> Array:
-    """The sum of a margin's periods."""
+def _sum_of_periods(xp: Namespace, margin: Array, period: int) -> Array:
     if len(margin) <= period:
         return margin
     rest = len(margin) % period

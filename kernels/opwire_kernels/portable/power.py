@@ -1,3 +1,5 @@
+"""The gradients of x^y, right even where the power itself is out of range."""
+
 from opwire_kernels import float64
 from opwire_kernels.layout import sum_to_shape
 from opwire_kernels.portable.table import kernel

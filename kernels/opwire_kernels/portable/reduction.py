@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from opwire_kernels import totals
-from opwire_kernels.extended import rounded
+from opwire_kernels.extended import Number, rounded
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
@@ -29,7 +29,7 @@ def totals_bytes(x: Array, *, axis: Axes, **_: Any) -> int:
 
 
 def _sum_bytes(x: Array, **args: Any) -> int:
-    """Only a sum of float64 can leave the range in which it is taken."""
+    """Sums are taken in float64, so only float64 input can overflow and need a second pass."""
     return totals_bytes(x, **args) if x.dtype == np.float64 else _results_bytes(x, **args)
 
 
@@ -37,23 +37,21 @@ def _sum_bytes(x: Array, **args: Any) -> int:
 def reduce_sum(xp: Namespace, x: Array, *, axis: Axes, keep_dims: bool) -> Array:
     if x.dtype.kind != "f":
         return xp.sum(x, axis=axis, keepdims=keep_dims)
-    return rounded(totals.total(xp, x, axis)).reshape(reduced_shape(x.shape, axis, keep_dims))
+    return as_result(totals.total(xp, x, axis), axis, keep_dims)
 
 
 def _mean_bytes(x: Array, **args: Any) -> int:
-    is_float = x.dtype.kind == "f"
-    return _sum_bytes(x, **args) if is_float else _copy_bytes(x, **args)
+    return _sum_bytes(x, **args) if x.dtype.kind == "f" else _copy_bytes(x, **args)
 
 
 @kernel("reduce_mean", scratch=_mean_bytes)
 def reduce_mean(xp: Namespace, x: Array, *, axis: Axes, keep_dims: bool) -> Array:
     total = (totals.total if x.dtype.kind == "f" else _total_of_integers)(xp, x, axis)
-    mean = total / float(reduced_count(x.shape, axis))
-    return rounded(mean).reshape(reduced_shape(x.shape, axis, keep_dims))
+    return as_result(total / float(reduced_count(x.shape, axis)), axis, keep_dims)
 
 
 def _total_of_integers(xp: Namespace, x: Array, axis: Axes) -> Array:
-    """As float64. A total that could wrap is taken in two halves, and only then rounded."""
+    """The sum as float64. If it could wrap, the high and the low 32 bits are summed apart."""
     add_up, count = partial(xp.sum, axis=axis, keepdims=True), reduced_count(x.shape, axis)
     if not x.size or max(-x.min().item(), x.max().item()) * count < 2**63:
         return add_up(x).astype(xp.float64)
@@ -67,7 +65,7 @@ def _total_of_integers(xp: Namespace, x: Array, axis: Axes) -> Array:
 def reduce_prod(xp: Namespace, x: Array, *, axis: Axes, keep_dims: bool) -> Array:
     if x.dtype.kind != "f":
         return xp.prod(x, axis=axis, keepdims=keep_dims)
-    return rounded(totals.product(xp, x, axis)).reshape(reduced_shape(x.shape, axis, keep_dims))
+    return as_result(totals.product(xp, x, axis), axis, keep_dims)
 
 
 @kernel("reduce_logsumexp", scratch=_copy_bytes)
@@ -93,7 +91,7 @@ def count_nonzero(xp: Namespace, x: Array, *, axis: Axes, keep_dims: bool) -> Ar
 
 @kernel("extreme")
 def extreme(xp: Namespace, x: Array, *, axis: Axes, keep_dims: bool, largest: bool) -> Array:
-    """The largest or the smallest value. Of no values, it is the dtype's opposite end."""
+    """The largest or the smallest value. The maximum of no values is the dtype's lowest."""
     if x.dtype.kind == "b":
         return (xp.any if largest else xp.all)(x, axis=axis, keepdims=keep_dims)
     if x.size:
@@ -105,8 +103,9 @@ def extreme(xp: Namespace, x: Array, *, axis: Axes, keep_dims: bool, largest: bo
 
 @kernel("arg_extreme", scratch=_copy_bytes)
 def arg_extreme(xp: Namespace, x: Array, *, axis: Axes, keep_dims: bool, largest: bool) -> Array:
-    """The index of the first extreme. Of several NaNs, CuPy's own would name any."""
-    rows = as_rows(xp, x, axis)
+    """The index of the first extreme. Given several NaNs, CuPy's argmax could pick any of them."""
+    others = [k for k in range(x.ndim) if k not in axis]
+    rows = xp.transpose(x, [*others, *axis]).reshape(-1, reduced_count(x.shape, axis))
     places = (xp.argmax if largest else xp.argmin)(rows, axis=1)
     if x.dtype.kind == "f" and (is_nan := xp.isnan(rows[xp.arange(len(rows)), places])).any():
         places = xp.where(is_nan, xp.argmax(xp.isnan(rows), axis=1), places)
@@ -126,15 +125,14 @@ def at_extreme(
     return is_first if values is None else xp.where(is_first, values.reshape(first.shape), 0)
 
 
-def as_rows(xp: Namespace, x: Array, axis: Axes) -> Array:
-    """A row for each result. The axes must not be empty."""
-    others = [k for k in range(x.ndim) if k not in axis]
-    return xp.transpose(x, [*others, *axis]).reshape(-1, reduced_count(x.shape, axis))
-
-
 def reduced_count(shape: tuple[int, ...], axis: Axes) -> int:
     return math.prod(shape[k] for k in axis)
 
 
 def reduced_shape(shape: tuple[int, ...], axis: Axes, keep_dims: bool = True) -> tuple[int, ...]:
     return tuple([1 if k in axis else n for k, n in enumerate(shape) if keep_dims or k not in axis])
+
+
+def as_result(total: Number, axis: Axes, keep_dims: bool) -> Array:
+    """Rounds a total that still has its reduced axes, and drops them unless `keep_dims`."""
+    return rounded(total).reshape(reduced_shape(total.shape, axis, keep_dims))

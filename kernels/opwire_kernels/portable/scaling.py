@@ -1,4 +1,4 @@
-"""Elementwise formulas in which only the result has to fit the dtype."""
+"""Elementwise formulas that are right wherever the result fits, even if a step overflows."""
 
 import math
 import operator
@@ -33,7 +33,7 @@ def power_product(xp: Namespace, *factors: Array, powers: tuple[int, ...]) -> Ar
 
 
 def multiplied(powers: Sequence[int], *factors: Number) -> Number:
-    """Until it meets a positive power, the running product is that of the divisors."""
+    """The product of the factors' powers. Leading divisors are multiplied, and divided by once."""
     result: Number = None
     is_dividend = powers[0] > 0
     for x, power in zip(factors, powers, strict=True):
@@ -46,7 +46,7 @@ def multiplied(powers: Sequence[int], *factors: Number) -> Number:
                 result, is_dividend = (x / result if power > 0 else result / x), True
     if not is_dividend:
         return 1 / result
-    return result * 1 if result is factors[0] else result
+    return result * 1 if result is factors[0] else result  # Never the input itself.
 
 
 @kernel("affine_map", elementwise=True, scratch=scratch_bytes)

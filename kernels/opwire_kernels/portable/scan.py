@@ -24,7 +24,7 @@ from opwire_kernels.table import Array, Namespace
 def _along_lines(
     xp: Namespace, scan: Callable[..., Array], axis: Axes, reverse: bool, x: Array, *others: Array
 ) -> Array:
-    """`scan` runs forwards along the middle one of three axes, which are not empty."""
+    """Reshapes the inputs to three axes, and runs `scan` along the middle one, perhaps reversed."""
     step = -1 if reverse else 1
 
     def directed(*lines: Array) -> Array:
@@ -33,9 +33,9 @@ def _along_lines(
     return along_axes(xp, directed, x, axis, *others) if x.size else x.copy()
 
 
-def _delayed(xp: Namespace, totals: Number, first: int, lag: bool = True) -> Number:
-    """With `lag`, shifts the totals one step later, which makes a scan exclusive."""
-    if not lag:
+def _exclusive(xp: Namespace, totals: Number, first: int, enabled: bool = True) -> Number:
+    """If `enabled`, makes a scan exclusive: shifts it one step later, and starts with `first`."""
+    if not enabled:
         return totals
     is_later = (xp.arange(totals.shape[1]) > 0)[:, None]
     return chosen(xp, is_later, moved(partial(xp.roll, shift=1, axis=1), totals), first)
@@ -62,38 +62,40 @@ def _products(xp: Namespace, lines: Array) -> Number:
     return Extended(xp, xp.cumprod(factors, axis=1), xp.cumsum(exponents, axis=1))
 
 
-def _scanning(running: Callable[[Namespace, Array], Number], identity: int) -> Callable[..., Array]:
+def _scan_kernel(
+    running: Callable[[Namespace, Array], Number], identity: int
+) -> Callable[..., Array]:
     def run(xp: Namespace, x: Array, *, exclusive: bool, reverse: bool, axis: Axes) -> Array:
         def scan(lines: Array) -> Array:
-            return _delayed(xp, rounded(running(xp, lines)), identity, exclusive)
+            return _exclusive(xp, rounded(running(xp, lines)), identity, exclusive)
 
         return _along_lines(xp, scan, axis, reverse, x)
 
     return run
 
 
-kernel("cumsum", scratch=48)(_scanning(_sums, 0))
-kernel("cumprod", scratch=96)(_scanning(_products, 1))
+kernel("cumsum", scratch=48)(_scan_kernel(_sums, 0))
+kernel("cumprod", scratch=96)(_scan_kernel(_products, 1))
 
 
-def _weighted(xp: Namespace, u: Number, v: Number) -> Number:
-    """Zero times infinity counts as zero."""
+def _times(xp: Namespace, u: Number, v: Number) -> Number:
+    """u v, where zero times infinity counts as zero."""
     product, had_nan = u * v, xp.isnan(mantissa_of(u)) | xp.isnan(mantissa_of(v))
     return chosen(xp, had_nan | ~xp.isnan(mantissa_of(product)), product, 0)
 
 
 def _recurrence(xp: Namespace, factors: Array, terms: Array) -> Number:
     def doubled(a: Number, b: Number) -> tuple[Number, Number]:
-        """Two steps in a row make one step, with a factor and a term of its own."""
-        reach = 1
-        while reach < b.shape[1]:
-            b[:, reach:] += _weighted(xp, a[:, reach:], b[:, :-reach])
-            a[:, reach:] = _weighted(xp, a[:, reach:], a[:, :-reach])
-            reach *= 2
+        """Composes pairs of steps, then pairs of those: two steps have one factor and one term."""
+        distance = 1
+        while distance < b.shape[1]:
+            b[:, distance:] += _times(xp, a[:, distance:], b[:, :-distance])
+            a[:, distance:] = _times(xp, a[:, distance:], a[:, :-distance])
+            distance *= 2
         return a, b
 
     products, totals = doubled(factors.astype(xp.float64), terms.astype(xp.float64))
-    # A factor of 0 would hide what became of the products after it.
+    # After a factor of 0 every product is 0, which would hide an overflow or underflow.
     if are_moderate(xp, factors, terms, products) and products[:, -1].all():
         return totals
     del products, totals
@@ -105,35 +107,29 @@ def linear_scan(
     xp: Namespace, factors: Array, terms: Array, *, exclusive: bool, reverse: bool, axis: Axes
 ) -> Array:
     def scan(factors: Array, terms: Array) -> Array:
-        return _delayed(xp, rounded(_recurrence(xp, factors, terms)), 0, exclusive)
+        return _exclusive(xp, rounded(_recurrence(xp, factors, terms)), 0, exclusive)
 
     return _along_lines(xp, scan, axis, reverse, factors, terms)
 
 
 @kernel("cumprod_bp", scratch=208, cost=16)
 def cumprod_bp(
-    xp: Namespace,
-    orig_input: Array,
-    grad_at_output: Array,
-    *,
-    exclusive: bool,
-    reverse: bool,
-    axis: Axes,
+    xp: Namespace, x: Array, gradient: Array, *, exclusive: bool, reverse: bool, axis: Axes
 ) -> Array:
     def scan(x: Array, g: Array) -> Array:
         """Each element's gradient comes back through the factors after it."""
-        carried = _recurrence(xp, _delayed(xp, x[:, ::-1], 1, not exclusive), g[:, ::-1])
-        after = _delayed(xp, carried, 0, exclusive)[:, ::-1]
-        return rounded(_weighted(xp, _delayed(xp, _products(xp, x), 1), after))
+        carried = _recurrence(xp, _exclusive(xp, x[:, ::-1], 1, not exclusive), g[:, ::-1])
+        after = _exclusive(xp, carried, 0, exclusive)[:, ::-1]
+        return rounded(_times(xp, _exclusive(xp, _products(xp, x), 1), after))
 
-    return _along_lines(xp, scan, axis, reverse, orig_input, grad_at_output)
+    return _along_lines(xp, scan, axis, reverse, x, gradient)
 
 
 @kernel("reduce_prod_bp", scratch=176, cost=8)
-def reduce_prod_bp(xp: Namespace, orig_input: Array, grad_at_output: Array, *, axis: Axes) -> Array:
+def reduce_prod_bp(xp: Namespace, x: Array, gradient: Array, *, axis: Axes) -> Array:
     def scan(x: Array, g: Array) -> Array:
-        before, after = (_delayed(xp, _products(xp, lines), 1) for lines in (x, x[:, ::-1]))
+        before, after = (_exclusive(xp, _products(xp, lines), 1) for lines in (x, x[:, ::-1]))
         return rounded(before * after[:, ::-1] * g[:, :1])
 
-    kept = grad_at_output.reshape(reduced_shape(orig_input.shape, axis))
-    return _along_lines(xp, scan, axis, False, orig_input, xp.broadcast_to(kept, orig_input.shape))
+    kept = gradient.reshape(reduced_shape(x.shape, axis))
+    return _along_lines(xp, scan, axis, False, x, xp.broadcast_to(kept, x.shape))

@@ -1,4 +1,4 @@
-"""Schur's form of one matrix, on the host, and the equation that it makes easy to solve."""
+"""The real Schur form of one matrix, on the host, and Sylvester's equation for such matrices."""
 
 import ctypes
 from collections.abc import Callable
@@ -10,7 +10,7 @@ import numpy as np
 from opwire_kernels.cancellation import checkpoint
 from opwire_kernels.table import Array, Namespace
 
-# LAPACK's solver holds the GIL and makes no use of the cache, so it gets no longer side than this.
+# LAPACK's solver holds the GIL and makes no use of the cache, so larger problems are halved.
 _LONGEST_SIDE = 64
 _WORKSPACE_PER_ROW = 256
 
@@ -41,13 +41,13 @@ def _dgees() -> Callable[..., None]:
 
 
 def middle(t: Array) -> int:
-    """Where to halve a matrix in Schur's form, so that each block stays whole."""
+    """Where to halve a matrix in Schur form without splitting a 2 by 2 block."""
     k = len(t) // 2
     return k + bool(t[k, k - 1])
 
 
 def is_block(t: Array) -> bool:
-    """Whether a matrix in Schur's form is one real eigenvalue, or one complex pair."""
+    """Whether a matrix in Schur form is one real eigenvalue, or one complex pair."""
     return len(t) == 1 or bool(len(t) == 2 and t[1, 0])
 
 
@@ -58,30 +58,24 @@ def eigenvalue_sizes(t: Array) -> Array:
     return sizes
 
 
-def reordered(xp: Namespace, t: Array, z: Array, is_leading: Array) -> tuple[Array, Array]:
-    """Schur's form again, with the chosen eigenvalues first."""
-    t, z, *_ = xp.scipy_linalg.lapack.dtrsen(is_leading, t, z, job="N")
-    return t, z
-
-
 def _has_a_zero_sum(a: Array, b: Array) -> bool:
     return not (eigenvalue_sizes(a).all() or eigenvalue_sizes(b).all())
 
 
 def sylvester(xp: Namespace, a: Array, b: Array, c: Array) -> tuple[Array, bool]:
-    """The x in a @ x + x @ b = c, where a and b are in Schur's form, and whether it is unique."""
+    """The x in a @ x + x @ b = c, where a and b are in Schur form, and whether it is unique."""
     checkpoint()
     if max(c.shape) <= _LONGEST_SIDE:
         x, scale, is_singular = xp.scipy_linalg.lapack.dtrsyl(a, b, c)
         if not is_singular or (is_block(a) and is_block(b)) or _has_a_zero_sum(a, b):
             return x / scale, not is_singular
-        # LAPACK took a sum of eigenvalues for 0 beside the largest entry, so it gets smaller parts.
+        # Beside the largest entry, LAPACK mistook a sum of eigenvalues for 0. Retry in halves.
     if is_block(b) or (len(a) > len(b) and not is_block(a)):
         k = middle(a)
         low, is_unique = sylvester(xp, a[k:, k:], b, c[k:])
-        high, is_too = sylvester(xp, a[:k, :k], b, c[:k] - a[:k, k:] @ low)
-        return np.vstack([high, low]), is_unique and is_too
+        high, is_also_unique = sylvester(xp, a[:k, :k], b, c[:k] - a[:k, k:] @ low)
+        return np.vstack([high, low]), is_unique and is_also_unique
     k = middle(b)
     left, is_unique = sylvester(xp, a, b[:k, :k], c[:, :k])
-    right, is_too = sylvester(xp, a, b[k:, k:], c[:, k:] - left @ b[:k, k:])
-    return np.hstack([left, right]), is_unique and is_too
+    right, is_also_unique = sylvester(xp, a, b[k:, k:], c[:, k:] - left @ b[:k, k:])
+    return np.hstack([left, right]), is_unique and is_also_unique

@@ -11,13 +11,13 @@ from opwire_kernels import integer_sums
 from opwire_kernels.extended import Number, are_moderate, chosen, mantissa_of, moved, rounded, wide
 from opwire_kernels.folding import OPERATIONS, Fold, Load
 from opwire_kernels.indices import checked_segment_count, checked_segment_ids
-from opwire_kernels.portable.fold import Combine, by_id, folded, folding, running, segment_sizes
+from opwire_kernels.portable.fold import Combine, by_id, folded, folding, scan_by_id, segment_sizes
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
 
 def _row_shape(data: Array, segment_ids: Array) -> tuple[int, ...]:
-    """Ids that are not shaped like the data's leading axes are one for each row."""
+    """The shape of one row. If the ids lack the shape of data's leading axes, they index axis 0."""
     leading = segment_ids.ndim
     return tuple(data.shape[leading if data.shape[:leading] == segment_ids.shape else 1 :])
 
@@ -109,14 +109,13 @@ def segment_count(xp: Namespace, segment_ids: Array) -> Array:
 def unsorted_segment_prod_bp(
     xp: Namespace, data: Array, segment_ids: Array, gradient: Array, *, num_segments: int
 ) -> Array:
-    places, ids, rows = _grouped(xp, data, segment_ids, num_segments)
+    places, ids = by_id(xp, checked_segment_ids(xp, segment_ids, num_segments))
+    rows = _rows(data, segment_ids)[places].astype(xp.float64)
     result = xp.zeros((segment_ids.size, rows.shape[1]), data.dtype)
     if rows.size:
         g = gradient.reshape(num_segments, -1)[ids]
-        before, after = _around(xp, rows, ids, operator.mul, 1)
-        if not are_moderate(xp, rows, before, after):
-            before, after = _around(xp, wide(xp, rows), ids, operator.mul, 1)
-        result[places] = rounded(before * after * g).astype(data.dtype)
+        others = _product_of_others(xp, rows, ids, operator.mul, 1)
+        result[places] = rounded(others * g).astype(data.dtype)
     return result.reshape(data.shape)
 
 
@@ -124,7 +123,7 @@ def unsorted_segment_prod_bp(
 def unsorted_segment_prod_hvp(
     xp: Namespace, data: Array, segment_ids: Array, direction: Array, *, num_segments: int
 ) -> Array:
-    """The gradient's products, on dual numbers: a last axis holds each value and its slope."""
+    """Computes the gradient on dual numbers: an extra last axis holds each value and its slope."""
 
     def scaled_slope(u: Number, v: Number) -> Number:
         """A slope of 0 gives 0, even if the other factor is infinite."""
@@ -134,34 +133,30 @@ def unsorted_segment_prod_hvp(
         slope = scaled_slope(u, v) + scaled_slope(v, u)
         return moved(lambda *parts: xp.stack(parts, axis=-1), u[..., 0] * v[..., 0], slope)
 
-    places, ids, rows = _grouped(xp, data, segment_ids, num_segments)
+    places, ids = by_id(xp, checked_segment_ids(xp, segment_ids, num_segments))
+    rows = _rows(data, segment_ids)[places].astype(xp.float64)
     result = xp.zeros((segment_ids.size, rows.shape[1]), data.dtype)
     if rows.size:
         pairs = xp.stack([rows, _rows(direction, segment_ids)[places]], axis=-1)
-        identity = 1.0 - xp.arange(2)
-        before, after = _around(xp, pairs, ids, times, identity)
-        if not are_moderate(xp, pairs, before, after):
-            before, after = _around(xp, wide(xp, pairs), ids, times, identity)
-        result[places] = rounded(times(before, after)[..., 1]).astype(data.dtype)
+        others = _product_of_others(xp, pairs, ids, times, 1.0 - xp.arange(2))
+        result[places] = rounded(others[..., 1]).astype(data.dtype)
     return result.reshape(data.shape)
 
 
-def _grouped(
-    xp: Namespace, data: Array, segment_ids: Array, num_segments: int
-) -> tuple[Array, Array, Array]:
-    """The rows that are kept, sorted by id: where each came from, its id, and its values."""
-    places, ids = by_id(xp, checked_segment_ids(xp, segment_ids, num_segments))
-    return places, ids, _rows(data, segment_ids)[places].astype(xp.float64)
+def _product_of_others(
+    xp: Namespace, rows: Array, ids: Array, times: Combine, identity: Array
+) -> Number:
+    """For each row, the product of the other rows in its segment, given sorted ids."""
 
-
-def _around(
-    xp: Namespace, rows: Number, ids: Array, combine: Combine, identity: Array
-) -> tuple[Number, Number]:
-    """For each row, those before it in its segment combined, and those after it."""
-
-    def before(rows: Number, ids: Array) -> Number:
-        totals = moved(partial(xp.roll, shift=1, axis=0), running(xp, rows, ids, combine))
+    def exclusive_scan(rows: Number, ids: Array) -> Number:
+        totals = moved(partial(xp.roll, shift=1, axis=0), scan_by_id(xp, rows, ids, times))
         has_any = (ids == xp.roll(ids, 1)) & (xp.arange(len(ids)) > 0)
         return chosen(xp, has_any[(..., *[None] * (len(rows.shape) - 1))], totals, identity)
 
-    return before(rows, ids), before(rows[::-1], ids[::-1])[::-1]
+    def both_ways(rows: Number) -> tuple[Number, Number]:
+        return exclusive_scan(rows, ids), exclusive_scan(rows[::-1], ids[::-1])[::-1]
+
+    before, after = both_ways(rows)
+    if not are_moderate(xp, rows, before, after):
+        before, after = both_ways(wide(xp, rows))
+    return times(before, after)

@@ -35,7 +35,7 @@ def dynamic_partition(
     xp: Namespace, x: Array, partitions: Array, *, num_partitions: int
 ) -> tuple[Array, ...]:
     rows = x.reshape((partitions.size, *x.shape[partitions.ndim :]))
-    return tuple([rows[places] for places in _members(xp, partitions, num_partitions)])
+    return tuple([rows[places] for places in _partition_indices(xp, partitions, num_partitions)])
 
 
 @kernel("dynamic_partition_bp", moves=True, scratch=_sort_scratch, cost=4)
@@ -43,7 +43,7 @@ def dynamic_partition_bp(
     xp: Namespace, x: Array, partitions: Array, *gradients: Array, num_partitions: int
 ) -> Array:
     rows = xp.zeros((partitions.size, *x.shape[partitions.ndim :]), gradients[0].dtype)
-    for k, places in enumerate(_members(xp, partitions, num_partitions)):
+    for k, places in enumerate(_partition_indices(xp, partitions, num_partitions)):
         if len(gradients[k]) != len(places):
             raise BadValueError(
                 f"gradients[{k}]: expected its partition's {len(places)} rows, "
@@ -53,8 +53,8 @@ def dynamic_partition_bp(
     return rows.reshape(x.shape)
 
 
-def _members(xp: Namespace, partitions: Array, count: int) -> list[Array]:
-    """The places of each partition's rows."""
+def _partition_indices(xp: Namespace, partitions: Array, count: int) -> list[Array]:
+    """For each partition, the indices of its rows."""
     ids = checked_whole(xp, "partitions", partitions)
     if ids.size and (highest := ids.max().item()) >= count:
         raise BadValueError(f"partitions: expected numbers below {count}, got {highest}")

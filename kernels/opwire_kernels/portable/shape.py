@@ -1,4 +1,4 @@
-"""Views in another shape."""
+"""Views of an array in another shape."""
 
 from collections.abc import Sequence
 
@@ -19,3 +19,10 @@ def permute(xp: Namespace, x: Array, *, order: Sequence[int]) -> Array:
 @kernel("broadcast_to", views=True, moves=True)
 def broadcast_to(xp: Namespace, x: Array, *, shape: tuple[int, ...]) -> Array:
     return xp.broadcast_to(x, shape)
+
+
+def fitted(gradient: Array, x: Array) -> Array:
+    """A gradient that broadcasts to x. It may arrive in any shape of x's size, or of size 1."""
+    if gradient.size == x.size:
+        return gradient.reshape(x.shape)
+    return gradient.reshape(()) if gradient.size == 1 else gradient

@@ -7,7 +7,7 @@ from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
 DOMINANT = 0.75
-"""At most one probability is above this, and only beside it are the others lost in rounding."""
+"""A probability above this is so near 1 that gradients treat it apart. A row has at most one."""
 
 
 @kernel("softmax", scratch=32)
@@ -24,7 +24,7 @@ def log_softmax(xp: Namespace, x: Array, *, axis: tuple[int, ...]) -> Array:
     if not x.size:
         return x.copy()
     shifted = x - xp.max(x, axis=axis, keepdims=True)
-    # The largest terms, each 1, are counted apart or the small ones would round away.
+    # The largest terms, each 1, are counted apart so that the small ones do not round away.
     is_top = shifted == 0
     rest = xp.sum(xp.exp(shifted) - is_top, axis=axis, dtype=xp.float64, keepdims=True)
     rest += xp.sum(is_top, axis=axis, keepdims=True) - 1
@@ -56,7 +56,7 @@ def log_softmax_grad(xp: Namespace, x: Array, gradient: Array, *, axis: tuple[in
     total, is_top = partial(_total, xp, axis), x > DOMINANT
 
     def slopes(x: Array, g: Array) -> Array:
-        # The dominant element's own terms cancel on paper, so its sums leave them out.
+        # The dominant element's own terms cancel algebraically, so its sums leave them out.
         of_others = total(xp.where(is_top, 0, x)), total(xp.where(is_top, 0, g))
         at_top = g * of_others[0] - x * of_others[1]
         return xp.where(is_top, at_top, g * total(x) - x * total(g))
@@ -74,7 +74,7 @@ def _total(xp: Namespace, axis: tuple[int, ...], terms: Array) -> Array:
 def _rescaled(
     xp: Namespace, slopes: Callable[..., Array], x: Array, g: Array, axis: tuple[int, ...]
 ) -> Array:
-    """The slopes are linear in g, so a huge g is scaled down, and one that is all 0 gives 0."""
+    """Retries with a huge g scaled down, since the slopes are linear in g. A g of zeros gives 0."""
     largest = xp.max(xp.abs(g), axis=axis, keepdims=True)
     scale = xp.where(largest > 2.0**64, 2.0**32, 1).astype(g.dtype)
     return xp.where(largest == 0, 0, slopes(x, g / scale) * scale)

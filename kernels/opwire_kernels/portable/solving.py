@@ -15,20 +15,15 @@ from opwire_kernels.portable.equilibration import (
     is_moderate,
     normalized,
 )
-from opwire_kernels.portable.matrices import (
-    CUBIC,
-    finite_or_identity,
-    nan_unless,
-    transposed,
-)
+from opwire_kernels.portable.matrices import CUBIC, finite_or_identity, nan_unless, transposed
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
-# A right-hand side may stay this large, so that its small entries are not pushed out of range.
+# A right-hand side is scaled down only to 2 to this power, so its small entries don't underflow.
 _HIGHEST = 512
 
 
-def _solving(weight: int) -> Callable[..., int]:
+def _solve_flops(weight: int) -> Callable[..., int]:
     """The flops of factoring a, once for each system, and of applying the factors to b."""
 
     def flops(a: Array, b: Array, **_: object) -> int:
@@ -42,18 +37,18 @@ def _solving(weight: int) -> Callable[..., int]:
     return flops
 
 
-@kernel("solve", scratch=104, cost=CUBIC, flops=_solving(1))
+@kernel("solve", scratch=104, cost=CUBIC, flops=_solve_flops(1))
 def solve(xp: Namespace, a: Array, b: Array, *, adjoint: bool) -> Array:
     if not (a.size and b.size):
-        return _no_solutions(xp, a, b)
+        return _zero_solution(xp, a, b)
     scaled = equilibrated(xp, transposed(xp, a) if adjoint else a)
     return _solved(xp, partial(equilibration.solve, xp), scaled, b)
 
 
-@kernel("triangular_solve", scratch=112, cost=CUBIC, flops=_solving(0), splits=True)
+@kernel("triangular_solve", scratch=112, cost=CUBIC, flops=_solve_flops(0), splits=True)
 def triangular_solve(xp: Namespace, a: Array, b: Array, *, lower: bool, adjoint: bool) -> Array:
     if not (a.size and b.size):
-        return _no_solutions(xp, a, b)
+        return _zero_solution(xp, a, b)
     if adjoint:
         a, lower = transposed(xp, a), not lower
     if has_moderate_pivots(a):
@@ -69,17 +64,17 @@ def triangular_solve(xp: Namespace, a: Array, b: Array, *, lower: bool, adjoint:
 
 def _solved(xp: Namespace, solver: Callable[..., Array], a: Equilibrated, b: Array) -> Array:
     if a.rows is None and is_moderate(b):
-        return _checked(xp, solver(a, b), a.is_finite)
+        return _with_nan_columns(xp, solver(a, b), a.is_finite)
     rows, columns = (0, 0) if a.rows is None else (a.rows, transposed(xp, a.columns))
     b, exponent = normalized(xp, b, -2, -rows, _HIGHEST)
     x = solver(a._replace(matrix=a.matrix.astype(xp.float64, copy=False)), b)
-    return shifted(xp, _checked(xp, x, a.is_finite), exponent - columns)
+    return shifted(xp, _with_nan_columns(xp, x, a.is_finite), exponent - columns)
 
 
-@kernel("lstsq", scratch=144, cost=CUBIC, flops=_solving(20))
+@kernel("lstsq", scratch=144, cost=CUBIC, flops=_solve_flops(20))
 def lstsq(xp: Namespace, a: Array, b: Array, *, ridge: float) -> Array:
     if not (a.size and b.size):
-        return _no_solutions(xp, a, b)
+        return _zero_solution(xp, a, b)
     # The input's own rounding, and then the factorization's.
     noise = np.finfo(a.dtype).eps * min(a.shape[-2:]) ** 0.5
     noise += np.finfo(float).eps * max(a.shape[-2:])
@@ -88,32 +83,32 @@ def lstsq(xp: Namespace, a: Array, b: Array, *, ridge: float) -> Array:
         u, s, vt = grading.svd(xp, a)
         if (s[..., 0] > 2.0**-_HIGHEST).all():
             weights = xp.where(s <= noise * s[..., :1], 0, 1 / (s + ridge / s))
-            return _checked(xp, _weighted(xp, u, weights, vt, b), np.True_)
+            return _with_nan_columns(xp, _apply_inverse(xp, u, weights, vt, b), np.True_)
 
     a, is_finite = finite_or_identity(xp, a)
-    (a, of_a), (b, of_b) = normalized(xp, a, (-2, -1)), normalized(xp, b, -2)
+    (a, a_exponent), (b, b_exponent) = normalized(xp, a, (-2, -1)), normalized(xp, b, -2)
     u, s, vt = grading.svd(xp, a)
     is_zero = s <= noise * s[..., :1]
-    values = Extended(xp, s, of_a[..., 0])
+    values = Extended(xp, s, a_exponent[..., 0])
     inverses = 1 / (values + ridge / values)
-    weights, of_weights = normalized(
+    weights, weight_exponent = normalized(
         xp, xp.where(is_zero, 0, inverses.mantissa), -1, xp.where(is_zero, 0, inverses.exponent)
     )
-    x = _checked(xp, _weighted(xp, u, weights, vt, b), is_finite)
-    return shifted(xp, x, of_weights[..., None] + of_b)
+    x = _with_nan_columns(xp, _apply_inverse(xp, u, weights, vt, b), is_finite)
+    return shifted(xp, x, weight_exponent[..., None] + b_exponent)
 
 
-def _weighted(xp: Namespace, u: Array, weights: Array, vt: Array, b: Array) -> Array:
+def _apply_inverse(xp: Namespace, u: Array, weights: Array, vt: Array, b: Array) -> Array:
     return transposed(xp, vt) @ (weights[..., None] * (transposed(xp, u) @ b))
 
 
-def _no_solutions(xp: Namespace, a: Array, b: Array) -> Array:
+def _zero_solution(xp: Namespace, a: Array, b: Array) -> Array:
     batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
     return xp.zeros((*batch, a.shape[-1], b.shape[-1]), a.dtype)
 
 
-def _checked(xp: Namespace, x: Array, is_valid: Array) -> Array:
-    """How far a NaN or a zero pivot spreads depends on the library, so make it the whole column."""
+def _with_nan_columns(xp: Namespace, x: Array, is_valid: Array) -> Array:
+    """Makes a column all NaN if any of it is not finite, since libraries spread NaN differently."""
     is_finite = xp.isfinite(x)
     if not is_finite.all():
         x = nan_unless(xp, x, is_finite.all(axis=-2, keepdims=True))

@@ -11,15 +11,15 @@ def top_k(xp: Namespace, x: Array, *, k: int, sorted: bool, largest: bool) -> tu
     if 0 in shape:
         return xp.zeros(shape, x.dtype), xp.zeros(shape, xp.int64)
     rows = x.reshape(-1, x.shape[-1])
-    places = _places_of_first(xp, rows, k, largest)
+    places = _top_indices(xp, rows, k, largest)
     if sorted:
         order = _order(xp, xp.take_along_axis(rows, places, 1), largest)
         places = xp.take_along_axis(places, order, 1)
     return xp.take_along_axis(rows, places, 1).reshape(shape), places.reshape(shape)
 
 
-def _places_of_first(xp: Namespace, rows: Array, k: int, largest: bool) -> Array:
-    """The indices of each row's first k, ascending. Only rows with a tie at the k-th are sorted."""
+def _top_indices(xp: Namespace, rows: Array, k: int, largest: bool) -> Array:
+    """The indices of each row's top k, ascending. Only rows with a tie at the k-th are sorted."""
     width = rows.shape[1]
     at = width - k if largest else k - 1
     last = xp.partition(rows, at, axis=1)[:, at, None]
@@ -33,7 +33,7 @@ def _places_of_first(xp: Namespace, rows: Array, k: int, largest: bool) -> Array
 
 
 def _order(xp: Namespace, rows: Array, largest: bool) -> Array:
-    """A stable order. To descend, negating the values would not do for integers or NaN."""
+    """A stable argsort. It descends by reversing, since negating fails for integers and NaN."""
     if not largest:
         return xp.argsort(rows, axis=1, kind="stable")
     return rows.shape[1] - 1 - xp.argsort(rows[:, ::-1], axis=1, kind="stable")[:, ::-1]

@@ -5,26 +5,13 @@ from functools import cache
 import numpy as np
 
 from opwire_kernels.cancellation import checkpoint
-from opwire_kernels.portable import grading, matrices
+from opwire_kernels.portable import grading, matrices, ties
 from opwire_kernels.portable.diagonal import identity
-from opwire_kernels.portable.matrices import (
-    CUBIC,
-    copies,
-    cubic,
-    finite_or_identity,
-    nan_unless,
-    transposed,
-)
+from opwire_kernels.portable.matrices import factoring, finite_or_identity, nan_unless, transposed
 from opwire_kernels.portable.table import kernel
-from opwire_kernels.portable.ties import (
-    gradient_at_defect,
-    lack_eigenvectors,
-    limit_quotient,
-    tie_width,
-)
 from opwire_kernels.table import Array, Namespace
 
-# Entries this near to the largest count as a tie, which rounding must not be left to break.
+# An entry within this ratio of the largest ties with it, so that rounding cannot change the sign.
 _TIE = 0.999
 
 
@@ -32,7 +19,7 @@ def _svd_flops(x: Array, *, full_uv: bool, compute_uv: bool) -> int:
     return matrices.factoring_flops(x.shape, 16 if compute_uv else 6, full_uv and compute_uv)
 
 
-@kernel("svd", scratch=160, cost=CUBIC, flops=_svd_flops)
+@kernel("svd", scratch=160, cost=matrices.CUBIC, flops=_svd_flops)
 def svd(xp: Namespace, x: Array, *, full_uv: bool, compute_uv: bool) -> tuple[Array, ...]:
     *batch, rows, columns = x.shape
     least = min(rows, columns)
@@ -57,11 +44,11 @@ def _gradient_flops(s: Array, u: Array, v: Array, *_: Array, eps: float) -> int:
     return int(12 * u.size * v.shape[-2])
 
 
-@kernel("svd_gradient", scratch=96, cost=CUBIC, flops=_gradient_flops, splits=True)
+@kernel("svd_gradient", scratch=96, cost=matrices.CUBIC, flops=_gradient_flops, splits=True)
 def svd_gradient(
     xp: Namespace, s: Array, u: Array, v: Array, ds: Array, *incoming: Array, eps: float
 ) -> tuple[Array, Array, Array]:
-    """`incoming` is the gradients of u and v, and then their rates if there are any."""
+    """`incoming` is the gradients of u and v, and perhaps their rates (see primitives/ties.py)."""
     n, (du, dv, *rates) = s.shape[-1], incoming
     is_limit = [xp.zeros((*s.shape, n), bool) for _ in range(2)]
     if not s.size:
@@ -72,12 +59,12 @@ def svd_gradient(
         return _fractions(xp, xp.arange(1, n + 1, dtype=s.dtype), u, v, *rates)
 
     def quotient(k: int, x: Array, y: Array, is_tie: Array) -> tuple[Array, Array]:
-        def find() -> tuple[Array, Array]:
+        def limit_and_error() -> tuple[Array, Array]:
             return xp.divide(*slopes()[k]) if rates else 0, _error(du, eps) + _error(dv, eps)
 
-        return limit_quotient(xp, x, y, is_tie, find)
+        return ties.limit_quotient(xp, x, y, is_tie, limit_and_error)
 
-    fractions, width = _fractions(xp, s, u, v, du, dv), tie_width(s, eps)[..., None, :]
+    fractions, width = _fractions(xp, s, u, v, du, dv), ties.tie_width(s, eps)[..., None, :]
     is_pair, middle = xp.arange(n) != xp.arange(n)[:, None], 0
     for k, (x, y) in enumerate(fractions[:2]):
         rotations, is_limit[k] = quotient(k, x, y, (abs(y) <= width) & is_pair)
@@ -98,7 +85,7 @@ def _fractions(
 ) -> list[tuple[Array, Array]]:
     """Numerators and divisors for rotating u and v together, apart, and out of their span."""
     in_u, in_v = xp.matmul(transposed(xp, u), du), xp.matmul(transposed(xp, v), dv)
-    row, column = 0.5 * s[..., None, :], 0.5 * s[..., None]  # A whole sum may overflow.
+    row, column = 0.5 * s[..., None, :], 0.5 * s[..., None]  # Halved, or a sum could overflow.
     pairs = (in_u + in_v, row - column), (in_u - in_v, row + column)
     return [(x - transposed(xp, x), y) for x, y in pairs] + [
         (g - xp.matmul(basis, inner), s[..., None, :])
@@ -118,15 +105,14 @@ def _largest_entries(xp: Namespace, vectors: Array) -> Array:
     return xp.take_along_axis(vectors, _largest_rows(xp, vectors), axis=-2)
 
 
-@kernel("eig", scratch=copies(24), cost=CUBIC, flops=cubic(40), on_host=True)
+@factoring("eig", copies=24, weight=40, on_host=True)
 def eig(xp: Namespace, x: Array) -> tuple[Array, ...]:
     """On the host, since CuPy's eig needs a recent cuSOLVER, and promises no order."""
     if not x.size:
         return np.zeros((*x.shape[:-1], 2), x.dtype), np.zeros((*x.shape, 2), x.dtype)
     x, is_finite = finite_or_identity(xp, x)
-    return tuple(
-        [nan_unless(xp, np.stack([z.real, z.imag], -1), is_finite) for z in _eigenpairs(x)]
-    )
+    parts = [np.stack([z.real, z.imag], -1) for z in _eigenpairs(x)]
+    return tuple([nan_unless(xp, part, is_finite) for part in parts])
 
 
 def _eigenpairs(x: Array) -> tuple[Array, Array]:
@@ -137,7 +123,7 @@ def _eigenpairs(x: Array) -> tuple[Array, Array]:
     return values, vectors
 
 
-@kernel("eig_bp", scratch=copies(30), cost=CUBIC, flops=cubic(60), on_host=True)
+@factoring("eig_bp", copies=30, weight=60, on_host=True)
 def eig_bp(
     xp: Namespace,
     x: Array,
@@ -159,27 +145,28 @@ def eig_bp(
     places = np.arange(x.shape[-1])
     mixed[..., places, places] = _complex(grad_values)
     result = matrices.solve(xp, adjoint, mixed @ adjoint).real.copy()
-    if (is_defective := lack_eigenvectors(values, vectors)) is not None:
+    if (is_defective := ties.defective_eigenvalues(values, vectors)) is not None:
         for at in map(tuple, np.argwhere(is_defective.any(axis=-1))):
             checkpoint()
             parts = x[at], values[at], vectors[at], _complex(grad_values[at]), is_defective[at]
             uses_vectors = grad_vectors is not None and grad_vectors[at].any()
-            result[at] = np.nan if uses_vectors else gradient_at_defect(*parts, nonlinear)
+            result[at] = np.nan if uses_vectors else ties.gradient_at_defect(*parts, nonlinear)
     return nan_unless(xp, result, is_finite)
 
 
 def _rotations(values: Array, vectors: Array, gradient: Array, rates: Array, eps: float) -> Array:
-    """The vectors' gradient for each pair, over that pair's gap. The diagonal is undefined."""
+    """For each pair of eigenvalues, the vectors' gradient over the gap. The diagonal is unused."""
     adjoint, n = vectors.mT.conj(), values.shape[-1]
-    halves = values.conj() / 2  # A whole gap may overflow.
+    halves = values.conj() / 2  # Halved, or a gap could overflow.
     gaps, steps = halves[..., None, :] - halves[..., None], np.arange(n) - np.arange(n)[:, None]
 
-    def find() -> tuple[Array, Array]:
+    def limit_and_error() -> tuple[Array, Array]:
         limit = 0 if rates is None else adjoint @ _tangential(vectors, _complex(rates)) / steps
         return limit, _error(gradient, eps)
 
-    is_tie = (abs(gaps) <= tie_width(abs(halves), eps)[..., None]) & (steps != 0)
-    return limit_quotient(np, adjoint @ _tangential(vectors, gradient) / 2, gaps, is_tie, find)[0]
+    is_tie = (abs(gaps) <= ties.tie_width(abs(halves), eps)[..., None]) & (steps != 0)
+    numerators = adjoint @ _tangential(vectors, gradient) / 2
+    return ties.limit_quotient(np, numerators, gaps, is_tie, limit_and_error)[0]
 
 
 def _error(gradient: Array, eps: float) -> Array:
@@ -188,7 +175,7 @@ def _error(gradient: Array, eps: float) -> Array:
 
 
 def _tangential(vectors: Array, gradient: Array) -> Array:
-    """The gradient from before each column's length, and its largest entry's phase, were fixed."""
+    """The gradient carried back through fixing each column's length and largest entry's phase."""
     along = (gradient.conj() * vectors).sum(axis=-2, keepdims=True)
     is_largest = np.arange(vectors.shape[-2])[:, None] == _largest_rows(np, vectors)
     turn = 1j * along.imag / _largest_entries(np, vectors).conj()

@@ -1,4 +1,4 @@
-"""Variances, and their gradients. `ddof` is taken from the count, and `root` gives deviations."""
+"""Variances and their gradients. They divide by count - ddof, and `root` takes the square root."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ from opwire_kernels.extended import Extended, Number, mantissa_of, rounded, sqrt
 from opwire_kernels.formula import Evaluate, centered, formula_kernel, mean, nonzero
 from opwire_kernels.portable.reduction import (
     Axes,
+    as_result,
     reduce_mean,
     reduced_count,
     reduced_shape,
@@ -31,9 +32,7 @@ def variance(
         scale = 2 - is_finite.astype(x.dtype)
         squares = Extended(xp, scale * scale) * _squared_deviations(xp, x / scale, axis)
     result = squares / float(reduced_count(x.shape, axis) - ddof)
-    return rounded(sqrt(xp, result) if root else result).reshape(
-        reduced_shape(x.shape, axis, keep_dims)
-    )
+    return as_result(sqrt(xp, result) if root else result, axis, keep_dims)
 
 
 @formula_kernel(kernel, "variance_bp")

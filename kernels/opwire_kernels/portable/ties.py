@@ -1,4 +1,4 @@
-"""What gradients need where singular values or eigenvalues are repeated."""
+"""Gradients where singular values or eigenvalues are repeated. See primitives/ties.py."""
 
 from collections.abc import Callable
 
@@ -19,23 +19,27 @@ def tie_width(sizes: Array, eps: float) -> Array:
 
 
 def limit_quotient(
-    xp: Namespace, x: Array, y: Array, is_tie: Array, find: Callable[[], tuple[Array, Array]]
+    xp: Namespace,
+    x: Array,
+    y: Array,
+    is_tie: Array,
+    limit_and_error: Callable[[], tuple[Array, Array]],
 ) -> tuple[Array, Array]:
-    """x / y, or its limit at a tie where that is 0 / 0 within rounding; and where it is the limit.
+    """x / y, with its limit at a tie where that is 0 / 0 within rounding, and a mask of those.
 
-    `find` gives the limit and the error of x. It is called only if there is a tie.
+    `limit_and_error` gives the limit and x's rounding error. It is called only if there is a tie.
     """
     if not is_tie.any():
         return x / y, is_tie
-    limit, error = find()
+    limit, error = limit_and_error()
     # If x is free of error, a y that is merely small still gives the right quotient.
     miss = abs(x - y * limit)
     is_limit = is_tie & ((miss < error) | ((miss == 0) & (y == 0)))
     return xp.where(is_limit, limit, x / y), is_limit
 
 
-def lack_eigenvectors(values: Array, vectors: Array) -> Array:
-    """Which eigenvalues are repeated with the same eigenvector. None if none is even repeated."""
+def defective_eigenvalues(values: Array, vectors: Array) -> Array:
+    """A mask of repeated eigenvalues that share an eigenvector. None if no value is repeated."""
     is_tie = abs(values[..., None, :] - values[..., None]) <= _ROUNDING * abs(values[..., None])
     if np.count_nonzero(is_tie) <= values.size:
         return None

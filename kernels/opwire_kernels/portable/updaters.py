@@ -1,3 +1,5 @@
+"""The step of the optimizers that divide by the root of a running mean square."""
+
 from opwire_kernels.extended import Number, sqrt
 from opwire_kernels.formula import Evaluate, formula_kernel, larger, ratio
 from opwire_kernels.portable.table import kernel

@@ -1,24 +1,25 @@
-"""betainc. Throughout, y is 1 - x, and `gap` is a y - b x, which is 0 at the mean."""
+"""The incomplete beta function and its derivative in x. beta_parts.py gives the notation."""
 
 import math
 
 from opwire_kernels import beta
 from opwire_kernels.portable import beta_asymptotic, beta_parts
+from opwire_kernels.portable.piecewise import fill, flat_float64
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
 
 @kernel("betainc", cost=10_000, elementwise=True, scratch=320)
 def betainc(xp: Namespace, a: Array, b: Array, x: Array) -> Array:
-    shape, (a, b, x) = beta_parts.flat_float64(xp, a, b, x)
+    shape, (a, b, x) = flat_float64(xp, a, b, x)
     low, high = xp.minimum(a, b), xp.maximum(a, b)
 
     # Later rules override earlier ones.
     result = xp.full(x.shape, math.nan)
     inside = (low > 0) & (high < math.inf) & (x > 0) & (x < 1)
     is_large = low > beta.ASYMPTOTIC_ABOVE
-    beta_parts.fill(xp, result, inside & ~is_large, _by_fraction, a, b, x)
-    beta_parts.fill(xp, result, inside & is_large, beta_asymptotic.value, a, b, x)
+    fill(xp, result, inside & ~is_large, _by_fraction, a, b, x)
+    fill(xp, result, inside & is_large, beta_asymptotic.value, a, b, x)
     result = xp.where(xp.isinf(high), xp.isinf(b), result)
     result = xp.where((x == 0) | (x == 1), xp.abs(x), result)
     result = xp.where(low == 0, a == 0, result)
@@ -35,13 +36,13 @@ def _by_fraction(xp: Namespace, a: Array, b: Array, x: Array) -> Array:
 
 
 def _in_range(xp: Namespace, a: Array, b: Array, x: Array) -> Array:
-    flip, (a, b, x, y, gap) = beta_parts.left_tail(xp, a, b, x)
+    swapped, (a, b, x, y, gap) = beta_parts.left_tail(xp, a, b, x)
     exponent, scale = beta_parts.prefactor(xp, a, b, x, y, gap)
     tail = xp.exp(exponent) * scale
-    del exponent, scale  # The fraction is where memory peaks.
+    del exponent, scale  # Memory peaks in the continued fraction.
     tail *= _fraction(xp, a, b, x, y, gap)
-    result = xp.where(flip, 1 - tail, tail)
-    cancels = flip & (a < beta.SERIES_BELOW)
+    result = xp.where(swapped, 1 - tail, tail)
+    cancels = swapped & (a < beta.SERIES_BELOW)
     if cancels.any():
         result[cancels] = _complement(xp, a[cancels], b[cancels], x[cancels])
     return xp.clip(result, 0.0, 1.0)
@@ -64,15 +65,15 @@ def _fraction(xp: Namespace, a: Array, b: Array, x: Array, y: Array, gap: Array)
         p_old, p, q_old = p / q, p_new, 1 / q
         if done.any():
             result[places[done]] = p[done]
-            going = xp.flatnonzero(~done)
+            unfinished = xp.flatnonzero(~done)
             state = places, a, b, x, y, gap, p_old, p, q_old
-            places, a, b, x, y, gap, p_old, p, q_old = (v[going] for v in state)
-            del state  # Or it would keep the longer arrays alive.
+            places, a, b, x, y, gap, p_old, p, q_old = (v[unfinished] for v in state)
+            del state  # Frees the longer arrays.
     return result
 
 
 def _complement(xp: Namespace, a: Array, b: Array, x: Array) -> Array:
-    """1 - I_x(a, b) for small a, from a power series for ln I in which each term carries a."""
+    """1 - I_x(a, b) for small a, from a power series for ln I whose terms are multiples of a."""
     term, series = xp.ones_like(x), xp.zeros_like(x)
     for n in range(1, beta.SERIES_TERMS):
         term *= (n - b) * x / n
@@ -91,3 +92,39 @@ def _log_gamma_step(xp: Namespace, z: Array, h: Array) -> Array:
     for k in range(beta.SHIFT):
         step -= xp.log1p(h / (z + k))
     return step
+
+
+@kernel("beta_density", scratch=256, cost=64, elementwise=True)
+def beta_density(xp: Namespace, a: Array, b: Array, x: Array) -> Array:
+    shape, (a, b, x) = flat_float64(xp, a, b, x)
+    low, high = xp.minimum(a, b), xp.maximum(a, b)
+    in_domain, is_large = beta_parts.in_domain(xp, low, high, x), low > beta.ASYMPTOTIC_ABOVE
+    inside = (low > 0) & (high < math.inf) & (x > 0) & (x < 1)
+
+    result = xp.where(in_domain, 0.0, math.nan)
+    fill(xp, result, inside & ~is_large, _density, a, b, x)
+    fill(xp, result, inside & is_large, beta_asymptotic.density, a, b, x)
+    fill(xp, result, in_domain & (x == 0), _density_at_zero, a, b)
+    fill(xp, result, in_domain & (x == 1), _density_at_zero, b, a)
+    return result.reshape(shape)
+
+
+def _density(xp: Namespace, a: Array, b: Array, x: Array) -> Array:
+    if not beta_parts.is_extreme(a, b):
+        return xp.exp(_log_density(xp, a, b, x))
+    near_a, near_b, x = beta_parts.clamped(xp, a, b, x)
+    # The density is proportional to a b / (a + b) if either is tiny, and to b if b is huge.
+    low_a, low_b = xp.minimum(a, near_a), xp.minimum(b, near_b)
+    log_factor = xp.log(low_a / near_a * ((near_a + near_b) / (low_a + low_b))) + xp.log(b / near_b)
+    return xp.exp(_log_density(xp, near_a, near_b, x) + log_factor)
+
+
+def _log_density(xp: Namespace, a: Array, b: Array, x: Array) -> Array:
+    """Works in logarithms, since the prefactor can underflow where the density does not."""
+    y = 1 - x
+    exponent, scale = beta_parts.prefactor(xp, a, b, x, y, a * y - b * x)
+    return exponent + xp.log(scale) - xp.log(x * y)
+
+
+def _density_at_zero(xp: Namespace, a: Array, b: Array) -> Array:
+    return xp.where(a < 1, math.inf, xp.where(a == 1, b, 0.0))
