@@ -3,12 +3,12 @@
 import numpy as np
 
 from opwire.core.dtypes import FLOAT64
+from opwire.ir.definition import elementwise
 from opwire.ir.node import Value
 from opwire.ir.params import Floats
 from opwire.primitives.arithmetic import clamp, copysign, maximum, minimum, sign
 from opwire.primitives.comparison import where
 from opwire.primitives.exponential import exp
-from opwire.primitives.scalar import elementwise
 from opwire.primitives.trigonometry import tanh, tanh_bp, twice_cosh
 from opwire.primitives.unary_gradient import gradient_of
 

@@ -4,7 +4,7 @@ import math
 
 from opwire.autodiff.backward import Grads
 from opwire.core.dtypes import FLOAT64, is_float
-from opwire.ir.definition import composite
+from opwire.ir.definition import elementwise
 from opwire.ir.node import Value
 from opwire.ir.params import Numbers
 from opwire.primitives.arithmetic import copysign, sign, unchecked_divide
@@ -12,7 +12,7 @@ from opwire.primitives.bitwise import bitwise_and
 from opwire.primitives.checks import checked_divisor
 from opwire.primitives.comparison import where
 from opwire.primitives.rounding import rint, round_half_away, trunc
-from opwire.primitives.scalar import binary, elementwise, internal_scalar_op, zero_gradient
+from opwire.primitives.scalar import binary, internal_scalar_op, zero_gradient
 from opwire.primitives.scaling import affine, product
 
 _float_fmod = internal_scalar_op("fmod", binary)
@@ -27,7 +27,7 @@ def cube(x: Numbers) -> Value:
 cube.defvjp(lambda g, out, x: g * x * x * 3)
 
 
-@composite(name="squaredsubtract", elementwise=True)
+@elementwise(name="squaredsubtract")
 def squared_difference(x: Numbers, y: Numbers) -> Value:
     """The square of x - y."""
     return (x - y) ** 2
@@ -39,7 +39,7 @@ def _(g: Value, out: Value, x: Value, y: Value) -> Grads:
     return [dx, -dx]
 
 
-@composite(elementwise=True, example={"tensors": [[1, 2, 3], [2, 0, 4]]})
+@elementwise(example={"tensors": [[1, 2, 3], [2, 0, 4]]})
 def divide_no_nan(x: Numbers, y: Numbers) -> Value:
     """x / y, and 0 wherever y is 0. Integers are truncated towards zero."""
     return where(y == 0, 0, unchecked_divide(x, y))
@@ -53,14 +53,14 @@ def _(g: Value, out: Value, x: Value, y: Value) -> Grads:
     return [where(is_divided, term, 0) for term in terms]
 
 
-@composite(name="truncatediv", elementwise=True)
+@elementwise(name="truncatediv")
 def truncate_divide(x: Numbers, y: Numbers) -> Value:
     """x / y, rounded towards zero."""
     quotient = unchecked_divide(x, checked_divisor("y", y))
     return trunc(quotient) if is_float(x.dtype) else quotient
 
 
-@composite(name="floordiv", elementwise=True)
+@elementwise(name="floordiv")
 def floor_divide(x: Numbers, y: Numbers) -> Value:
     """x / y, rounded down."""
     if not is_float(dtype := x.dtype):
@@ -87,7 +87,7 @@ def fmod(x: Numbers, y: Numbers) -> Value:
     return _float_fmod(x, y) if is_float(x.dtype) else x - truncate_divide(x, y) * y
 
 
-@composite(name="floormod", elementwise=True)
+@elementwise(name="floormod")
 def floor_mod(x: Numbers, y: Numbers) -> Value:
     """The remainder of x / y, with the sign of y."""
     rest = fmod(x, y)

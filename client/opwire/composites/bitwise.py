@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from opwire.core.dtypes import INT64, is_float
 from opwire.core.errors import InvalidArgumentError
 from opwire.core.spec import describe
-from opwire.ir.definition import composite
+from opwire.ir.definition import composite, elementwise
 from opwire.ir.node import Value
 from opwire.ir.params import Indices, Integers
 from opwire.ir.rules import is_known
@@ -14,7 +14,7 @@ from opwire.primitives.bitwise import bitwise_and, bitwise_or, bitwise_xor, shif
 from opwire.primitives.comparison import invert
 from opwire.primitives.shape import reshape_as
 
-_rotation = composite(elementwise=True, example={"tensors": [[1, 2, -2], 63]})
+_rotation = elementwise(example={"tensors": [[1, 2, -2], 63]})
 
 
 @_rotation
@@ -63,7 +63,7 @@ def bits_hamming_distance(x: Integers, y: Integers) -> Value:
     return _count_differing_bits(x, reshape_as(y, x)).sum()
 
 
-@composite(name="count_differing_bits", elementwise=True, internal=True)
+@elementwise(name="count_differing_bits", internal=True)
 def _count_differing_bits(x: Integers, y: Integers) -> Value:
     """Counts within each pair of bits, then each four and each byte, and adds up the bytes."""
     bits, size = as_unsigned(bitwise_xor(x, y)), x.dtype.itemsize

@@ -5,15 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from opwire.autodiff.masked import MaskedGradient, within
-from opwire.core.dtypes import is_float
-from opwire.core.rounding import nearest
-from opwire.core.spec import Array, Spec
-from opwire.ir.definition import composite
+from opwire.composites.numbers import as_element
+from opwire.core.spec import Spec
+from opwire.ir.definition import composite, elementwise
 from opwire.ir.node import Value
 from opwire.ir.params import Axes, Dynamic, Floats, Numbers, Scalar
-from opwire.ir.rules import check_ascending, check_not_negative, check_scalar
+from opwire.ir.rules import check_ascending, check_not_negative
 from opwire.ir.signature import check_count
-from opwire.primitives.arithmetic import maximum, minimum
+from opwire.primitives.arithmetic import clamp
 from opwire.primitives.axes import reduced_count
 from opwire.primitives.comparison import where
 from opwire.primitives.joining import stack
@@ -25,15 +24,15 @@ _BOUNDS = {"args": {"clip_value_min": -1, "clip_value_max": 1}, "tensors": [[-2,
 _LIMIT = {"args": {"clip_value": 1}, "tensors": [[3, 4]]}
 
 
-@composite(name="clipbyvalue", elementwise=True, widens=False, example=_BOUNDS)
+@elementwise(name="clipbyvalue", widens=False, example=_BOUNDS)
 def clip(
     x: Numbers, clip_value_min: Dynamic[Scalar], clip_value_max: Dynamic[Scalar]
 ) -> Value | Spec:
     """x, held between two bounds."""
     bounds = {"clip_value_min": clip_value_min, "clip_value_max": clip_value_max}
     check_ascending(**bounds)
-    known = [_bound(name, n, x) for name, n in bounds.items() if not isinstance(n, Value)]
-    return minimum(maximum(x, known[0]), known[1]) if len(known) == 2 else x.spec
+    known = [as_element(name, n, x.dtype) for name, n in bounds.items() if not isinstance(n, Value)]
+    return clamp(x, *known) if len(known) == 2 else x.spec
 
 
 @clip.defvjp
@@ -41,20 +40,14 @@ def _(g: Value, out: Value, x: Value, **bounds: object) -> MaskedGradient:
     return within(out == x, g).unless_nan(x)
 
 
-clip_straight_through = composite(
+clip_straight_through = elementwise(
     clip.function,
     name="clip_straight_through",
     doc="ClipByValue, with the gradient of x itself: for values that only rounding put outside.",
-    elementwise=True,
     widens=False,
     example=_BOUNDS,
 )
 clip_straight_through.defvjp(lambda g, out, x, **bounds: g)
-
-
-def _bound(name: str, number: float, x: Value) -> Array:
-    check_scalar(name, number, x.dtype)
-    return np.array(nearest(number, x.dtype) if is_float(x.dtype) else int(number), x.dtype)
 
 
 @composite(name="clipbynorm", example=_LIMIT)
@@ -91,7 +84,7 @@ def _shrunk(
     check_not_negative(name, limit)
     if limit > float(np.finfo(norm.dtype).max):  # The norm may be past the dtype's range too.
         limit, scale = limit / 2**64, scale / 2.0**64
-    most, one = _bound(name, limit, norm), np.ones((), norm.dtype)
+    most, one = as_element(name, limit, norm.dtype), np.ones((), norm.dtype)
     is_within = norm <= most / scale
     top, *bottom = (where(is_within, one, part) for part in (most, norm, scale))
     return [product(x, top, over=bottom) for x in arrays]

@@ -6,16 +6,15 @@ from typing import Any, TypeAlias
 from opwire.composites.clipping import clip_straight_through
 from opwire.core.dtypes import FLOAT64, is_float
 from opwire.core.errors import mismatch
-from opwire.ir.definition import Composite, by_name, composite
+from opwire.ir.definition import Composite, composite, elementwise
 from opwire.ir.node import Value
 from opwire.ir.params import Axes, Dynamic, Flag, Floats, Integers, Scalar
 from opwire.ir.rules import agree, broadcast
-from opwire.primitives.arithmetic import maximum, minimum
+from opwire.primitives.arithmetic import as_unsigned, maximum, minimum
 from opwire.primitives.axes import float_dtype, reduced_axes, reduced_shape
 from opwire.primitives.distance import cosine, integer_dot
 from opwire.primitives.matmul import matmul
 from opwire.primitives.norm import (
-    PAIR_EXAMPLE,
     norm2,
     pair_shape,
     scaled_difference,
@@ -24,9 +23,7 @@ from opwire.primitives.norm import (
     unit,
 )
 from opwire.primitives.scaling import product
-from opwire.primitives.shape import broadcast_as, permute, reshape_as
-
-flatten_2d = by_name("flatten_2d")
+from opwire.primitives.shape import broadcast_as, flatten_2d, permute, reshape_as
 
 _Measure: TypeAlias = Callable[..., Value]
 """Takes x and y, which have one rank and broadcast, and then `axis` and `keep_dims` by name."""
@@ -90,7 +87,7 @@ def _distance(
             return _measured(measure, x, y, keep_dims, all_distances, axis, of_rows)
 
         distance.__doc__ = measure.__doc__
-        return composite(distance, name=name, example=PAIR_EXAMPLE, **traits)
+        return composite(distance, name=name, **traits)
 
     return define
 
@@ -133,11 +130,11 @@ def cosine_distance(x: Value, y: Value, **over: Any) -> Value:
     return 1 - _cosines(x, y, **over)
 
 
-@composite(elementwise=True, example={"tensors": [[1, 7], [4, -2]]})
+@elementwise(example={"tensors": [[1, 7], [4, -2]]})
 def integer_distance(x: Integers, y: Integers) -> Value:
     """|x - y| for each pair of integers, as a float64. It never wraps, and is rounded once."""
     difference = maximum(x, y) - minimum(x, y)  # It may wrap, but is right as an unsigned number.
-    return difference.astype(f"uint{8 * x.dtype.itemsize}").astype(FLOAT64)
+    return as_unsigned(difference).astype(FLOAT64)
 
 
 @_distance("euclidean", exact_integers=8)
@@ -162,7 +159,7 @@ def hamming_distance(x: Value, y: Value, **over: Any) -> Value:
     return (x != y).astype(float_dtype(x)).mean(**over)
 
 
-@composite(example=PAIR_EXAMPLE)
+@composite
 def jaccard(x: Floats, y: Floats, *, keep_dims: Flag = False, axis: Dynamic[Axes] = ()) -> Value:
     """JaccardDistance, for x and y that have one rank and broadcast."""
     reduced_shape(pair_shape(x, y), axis, keep_dims)  # So that an error names only this op.
@@ -179,7 +176,7 @@ def jaccard_distance(x: Value, y: Value, **over: Any) -> Value:
     return jaccard(x, y, **over)
 
 
-@composite(example=PAIR_EXAMPLE)
+@composite
 def equals_with_eps(
     x: Floats,
     y: Floats,

@@ -101,7 +101,7 @@ batch_to_space_nd.defvjp(lambda g, out, x, blocks, crops: space_to_batch_nd(g, b
 
 
 def checked_side(x: Value, block_size: int) -> int:
-    """For ops on square blocks of a batch of images."""
+    """The side of a square block, after checking it and that x is a batch of images."""
     check_ndim("x", x, 4, 4)
     if block_size < 1:
         raise mismatch("at least 1", block_size).within("block_size")

@@ -91,7 +91,7 @@ def log_poisson_loss(predictions: Value, labels: Value, *, full: Flag = False) -
     return Product([losses, scale])
 
 
-@composite(example={"tensors": [[1, 2, 3]]})
+@composite
 def l2_loss(x: Floats) -> Value:
     """Half the sum of the squares."""
     return weighted_total(0.5, x, x)

@@ -1,20 +1,20 @@
 """How a number that an op takes as an attribute meets a tensor, whose dtype it never changes."""
 
 import math
-from typing import Any
 
-import ml_dtypes
 import numpy as np
 
-from opwire.core.dtypes import BOOL, FLOAT32, FLOAT64, DType, is_float, is_half
+from opwire.core.dtypes import BOOL, FLOAT64, DType, float_limits, is_float
 from opwire.core.rounding import nearest
 from opwire.core.spec import Array
 from opwire.ir.node import Value
 from opwire.ir.rules import check_scalar
+from opwire.primitives.creation import element
 
 
-def widened(x: Value) -> Value:
-    return x.astype(FLOAT32) if is_half(x.dtype) else x
+def as_element(name: str, number: float, dtype: DType) -> Array:
+    """The number in a dtype. Floats round it, and integers must hold it."""
+    return np.array(element(name, number, dtype), dtype)
 
 
 def in_one_dtype(x: Value, name: str, number: float, *, rounds: bool = True) -> tuple[Value, Array]:
@@ -28,11 +28,11 @@ def in_one_dtype(x: Value, name: str, number: float, *, rounds: bool = True) -> 
         return x, np.array(int(number), x.dtype)
     is_held = is_in_range(number, x.dtype) and (rounds or nearest(number, x.dtype) == number)
     x = x if is_held else x.astype(FLOAT64)
-    return x, np.array(nearest(number, x.dtype), x.dtype)
+    return x, as_element(name, number, x.dtype)
 
 
 def is_in_range(number: float, dtype: DType) -> bool:
     """Whether rounding it to a float dtype would neither overflow nor underflow."""
-    finfo: Any = ml_dtypes.finfo
-    is_normal = float(finfo(dtype).smallest_normal) <= abs(number) <= float(finfo(dtype).max)
+    limits = float_limits(dtype)
+    is_normal = float(limits.tiny) <= abs(number) <= float(limits.max)
     return is_normal or number == 0 or not math.isfinite(number)

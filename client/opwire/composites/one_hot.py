@@ -6,7 +6,7 @@ import numpy as np
 
 from opwire.core.dtypes import BOOL, FLOAT32, FLOAT64, INT64, is_float
 from opwire.core.spec import Spec, spec_of
-from opwire.ir.definition import composite
+from opwire.ir.definition import composite, elementwise
 from opwire.ir.node import Value, constant
 from opwire.ir.params import Anything, Axis, Count, DTypeName, Dynamic, Indices, Scalar, Values
 from opwire.ir.rules import dimension, is_known, position
@@ -52,7 +52,7 @@ def _(g: Value, out: Value, indices: Value, *, depth: Any, axis: int, **_: Any) 
     return {"on": where(is_on, g, 0), "off": where(is_on, 0, g)}
 
 
-@composite(internal=True, elementwise=True, widens=False)
+@elementwise(internal=True, widens=False)
 def _marked(indices: Anything, classes: Anything, on: Values, off: Values) -> Value:
     return where(indices == classes.astype(indices.dtype), on, off)
 

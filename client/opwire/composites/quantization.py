@@ -10,7 +10,7 @@ from opwire.ir.definition import composite
 from opwire.ir.node import Value
 from opwire.ir.params import Count, Dynamic, Flag, Floats, Scalar
 from opwire.ir.rules import check_ascending, check_ndim, match_shape
-from opwire.primitives.arithmetic import maximum, minimum
+from opwire.primitives.arithmetic import clamp
 from opwire.primitives.comparison import where
 from opwire.primitives.rounding import floor, round_half_away
 from opwire.primitives.scaling import unscale
@@ -74,7 +74,7 @@ def _quantized(x: Value, low: Value, high: Value, num_bits: int, narrow: bool) -
     step = where(low < high, high - low, math.nan) / (last - first)
     zero = round_half_away(clip(first - low / step, first, last))
     low, high = (first - zero) * step, (last - zero) * step
-    level = floor((minimum(maximum(x, low), high) - low) / step + 0.5)
+    level = floor((clamp(x, low, high) - low) / step + 0.5)
     return unscale(level * step + low, 1 / scale)
 
 

@@ -8,7 +8,7 @@ from opwire.composites.scatter import scatter_upd
 from opwire.core.dtypes import INT64
 from opwire.core.errors import Naming, mismatch
 from opwire.core.spec import Spec
-from opwire.ir.definition import composite
+from opwire.ir.definition import composite, elementwise
 from opwire.ir.node import Value
 from opwire.ir.params import Axes, Axis, Dynamic, Indices, Integers, Ints, Values
 from opwire.ir.rules import check_axes, check_ndim, is_known, length, match_shape, position
@@ -41,7 +41,7 @@ def roll(x: Values, shift: Dynamic[Ints], axis: Dynamic[Axes] = ()) -> Value | S
         totals[at] += shift[k % len(shift)]
     steps = [(at, n) for at, total in enumerate(totals) if (n := total % (rolled.shape[at] or 1))]
     for k in range(0, len(steps), 2):  # Shifting n axes at once would take 2^n copies.
-        rolled = _shifted(rolled, dict(steps[k : k + 2]))
+        rolled = _rolled(rolled, dict(steps[k : k + 2]))
     return reshaped(rolled, x.shape)
 
 
@@ -52,7 +52,7 @@ def _(g: Value, out: Value, x: Value, **attrs: Any) -> Value:
     return reverse(roll(reverse(g, every_axis), **attrs), every_axis)
 
 
-def _shifted(x: Value, steps: Mapping[int, int]) -> Value:
+def _rolled(x: Value, steps: Mapping[int, int]) -> Value:
     """Along each shifted axis, the last elements and the others change places."""
     sources, targets = [], []
     for axis in range(x.ndim):
@@ -101,7 +101,7 @@ reverse_sequence.defvjp(
 )
 
 
-@composite(internal=True, elementwise=True)
+@elementwise(internal=True)
 def _reversed_places(length: Integers, step: Integers, start: Integers, stride: Integers) -> Value:
     return start + stride * where(step < length, length - 1 - step, step)
 

@@ -7,7 +7,7 @@ import numpy as np
 from opwire.composites.activation import passed_where
 from opwire.core.errors import InvalidArgumentError, mismatch
 from opwire.core.rounding import nearest
-from opwire.ir.definition import composite
+from opwire.ir.definition import composite, elementwise
 from opwire.ir.node import Value
 from opwire.ir.params import Axes, Floats, Numbers, Scalar
 from opwire.ir.rules import check_ndim, is_known
@@ -16,7 +16,6 @@ from opwire.primitives.comparison import where
 from opwire.primitives.creation import element
 from opwire.primitives.exponential import exp, expm1
 from opwire.primitives.joining import concat
-from opwire.primitives.scalar import elementwise
 from opwire.primitives.shape import shape_of
 from opwire.primitives.unary_gradient import gradient_of
 
@@ -24,7 +23,7 @@ _SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 
 
 # The cutoff may become an element of the result, so it is rounded once, to x's own dtype.
-@composite(elementwise=True, widens=False)
+@elementwise(widens=False)
 def relu(x: Numbers, *, cutoff: Scalar = 0) -> Value:
     """The larger of x and the cutoff."""
     return maximum(x, element("cutoff", cutoff, x.dtype))
@@ -39,7 +38,7 @@ def relu_bp(x: Floats, gradient: Floats, *, scalar: Scalar = 0) -> Value:
 relu.defvjp(lambda g, out, x, cutoff: relu_bp(x, g, scalar=cutoff))  # The arg's names differ.
 
 
-@composite(elementwise=True, widens=False)
+@elementwise(widens=False)
 def relu6(x: Numbers, *, cutoff: Scalar = 0) -> Value:
     """x, raised to the cutoff and then capped at 6."""
     return clamp(x, element("cutoff", cutoff, x.dtype), 6)
@@ -51,7 +50,7 @@ def relu6_bp(x: Floats, gradient: Floats, *, cutoff: Scalar = 0) -> Value:
     return passed_where((x > element("cutoff", cutoff, x.dtype)) & (x < 6), gradient, x)
 
 
-@composite(name="thresholdedrelu", elementwise=True)
+@elementwise(name="thresholdedrelu")
 def thresholded_relu(x: Numbers, *, cutoff: Scalar = 0) -> Value:
     """x where it is above the cutoff, and 0 elsewhere."""
     return where(x <= element("cutoff", cutoff, x.dtype), 0, x)  # This way round, NaN is kept.
@@ -63,7 +62,7 @@ def thresholdedrelu_bp(x: Floats, gradient: Floats, *, cutoff: Scalar = 0) -> Va
     return relu_bp(x, gradient, scalar=cutoff)
 
 
-@composite(name="leakyrelu", elementwise=True)
+@elementwise(name="leakyrelu")
 def leaky_relu(x: Floats, *, alpha: Scalar = 0.01) -> Value:
     """alpha x where x is negative, and x elsewhere."""
     slope = nearest(alpha, x.dtype)
@@ -111,7 +110,7 @@ def _aligned(alpha: Value, x: Value, axes: Axes) -> Value:
     return alpha.reshape(known)
 
 
-@composite(example={"tensors": [[-2, 3]]})
+@composite
 def crelu(x: Floats) -> Value:
     """relu(x) and relu(-x), joined along the last axis."""
     return concat([relu(x), relu(-x)], axis=-1)

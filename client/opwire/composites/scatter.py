@@ -4,20 +4,17 @@ ND4J's flags `lock` and `check_indices` change nothing: updates never race, and 
 """
 
 from functools import partial
-from typing import Any
-
-import ml_dtypes
 
 from opwire.autodiff.backward import Grads
-from opwire.core.dtypes import INT64
-from opwire.core.errors import Naming, mismatch
-from opwire.core.spec import Shape, spec_of
+from opwire.core.dtypes import INT64, float_limits
+from opwire.core.errors import mismatch
+from opwire.core.spec import Shape
 from opwire.ir.definition import Definition, composite
 from opwire.ir.node import Value
 from opwire.ir.params import Dynamic, Flag, Indices, Ints, Numbers, Values
-from opwire.ir.rules import agree, check_ndim, dimensions, match_shape
+from opwire.ir.rules import agree, check_ndim, match_shape
 from opwire.primitives.comparison import isfinite, where
-from opwire.primitives.creation import arange
+from opwire.primitives.creation import arange, requested_shape
 from opwire.primitives.indexing import Combine, gather, gather_nd, row_count, scatter
 from opwire.primitives.joining import concat, concat_bp
 from opwire.primitives.scaling import product
@@ -86,7 +83,7 @@ def _scatter_op(name: str, combine: Combine, doc: str, *, coordinates: bool = Fa
             case "divide":
                 # The result times g equals ref times its gradient. Use whichever pair is in range.
                 of_ref, result = op(g, indices, updates), targets(out)
-                fits = _is_normal(result)
+                fits = (abs(result) >= float(float_limits(result.dtype).tiny)) & isfinite(result)
                 first = where(fits, result, targets(ref))
                 second = where(fits, targets(g), targets(of_ref))
                 return [of_ref, None, product(-1, first, second, over=[updates])]
@@ -112,11 +109,6 @@ def _product_gradients(g: Value, ref: Value, indices: Value, updates: Value) -> 
     of_factors = unsorted_segment_prod_bp(factors, ids, g, count)
     of_rows, of_ref = concat_bp.outputs([rows, ref], of_factors, axis=0)
     return [of_ref, None, reshape_as(of_rows, updates)]
-
-
-def _is_normal(x: Value) -> Value:
-    limits: Any = ml_dtypes.finfo
-    return (abs(x) >= float(limits(x.dtype).tiny)) & isfinite(x)
 
 
 _SLICE, _TIES = "the slice that each index names", "\n\nEach tie gets all of the gradient."
@@ -169,8 +161,7 @@ def scatter_nd(
     check_indices: Flag = False,
 ) -> Value:
     """Zeros of a shape, with each update added at its coordinates."""
-    with Naming("shape"):
-        sizes = spec_of(dimensions(shape), updates.dtype).shape
+    sizes = requested_shape(shape)
     _check_coordinates(sizes, indices, updates)
     return scatter(indices, updates, shape=sizes, axis=None)
 

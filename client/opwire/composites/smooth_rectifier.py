@@ -6,13 +6,12 @@ from functools import partial
 
 from opwire.composites.activation import sigmoid, sigmoid_bp
 from opwire.core.dtypes import FLOAT64
-from opwire.ir.definition import Composite, composite
+from opwire.ir.definition import Composite, elementwise
 from opwire.ir.node import Value
 from opwire.ir.params import Floats
 from opwire.primitives.arithmetic import clamp, maximum, minimum
 from opwire.primitives.comparison import where
 from opwire.primitives.exponential import exp, log1p
-from opwire.primitives.scalar import elementwise
 from opwire.primitives.trigonometry import tanh, tanh_bp
 from opwire.primitives.unary_gradient import gradient_of
 
@@ -38,7 +37,7 @@ def softplus_bp(x: Floats, gradient: Floats) -> Value:
     return gradient / (1 + exp(-x))
 
 
-@composite(name="logsigmoid", elementwise=True)
+@elementwise(name="logsigmoid")
 def log_sigmoid(x: Floats) -> Value:
     """The logarithm of Sigmoid, which stays accurate where that has rounded to 0 or 1."""
     return minimum(x, 0) - log1p(exp(-abs(x)))
@@ -53,7 +52,7 @@ def _derivative_of(
     """Decorates the derivative of x times a gate. `second` is the second derivative."""
 
     def define(formula: Callable[..., Value]) -> Composite:
-        op = composite(formula, name=f"_{forward.name}derivative", elementwise=True)
+        op = elementwise(formula, name=f"_{forward.name}derivative")
         forward.defvjp(lambda g, out, x: g * op(x))
         op.defvjp(lambda g, out, x: g * second(_bounded(x.astype(FLOAT64))))
         return op

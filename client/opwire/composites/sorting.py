@@ -26,7 +26,7 @@ def percentile(
 ) -> Value | Spec:
     """The element that is q percent of the way through the sorted axes, or through everything.
 
-    `interpolation` chooses between two neighbours. If they are as near, "nearest" takes the lower.
+    `interpolation` chooses between two neighbors. If they are as near, "nearest" takes the lower.
     """
     check_not_empty(x, axis)
     shape = reduced_shape(x.shape, axis, keep_dims)

@@ -5,29 +5,30 @@ from typing import Any
 
 from opwire.autodiff.backward import Grads
 from opwire.core.dtypes import is_float
-from opwire.ir.definition import composite
+from opwire.ir.definition import composite, elementwise
 from opwire.ir.node import Value, constant
 from opwire.ir.params import Axes, Dynamic, Flag, Floats, Numbers, Scalar
 from opwire.ir.rules import check_broadcasts, check_scalar, match_shape
-from opwire.primitives.axes import EACH_ROW, reduced_count
+from opwire.primitives.axes import reduced_count
+from opwire.primitives.casting import widened
 from opwire.primitives.comparison import where
 from opwire.primitives.exponential import log
 from opwire.primitives.norm import squared_norm
-from opwire.primitives.reduction import reduce_sum, widened
-from opwire.primitives.shape import is_one_value, shaped_as, zeros_like
+from opwire.primitives.reduction import reduce_sum
+from opwire.primitives.shape import MATRIX, is_one_value, shaped_as, zeros_like
 from opwire.primitives.statistics import variance
 
 _ROUNDING = 2.0**-5
 """The largest relative error that we put down to rounding. Sums in bfloat16 come near to it."""
 
 
-@composite(exact_integers=8, example=EACH_ROW)
+@composite(exact_integers=8)
 def moments(x: Floats, *, keep_dims: Flag = False, axis: Dynamic[Axes] = ()) -> list[Value]:
     """The mean and the variance along the axes. The variance divides by n."""
     return [x.mean(axis, keep_dims=keep_dims), variance(x, keep_dims=keep_dims, axis=axis)]
 
 
-@composite(example=EACH_ROW)
+@composite(example={"args": {"axis": [1]}, "tensors": [MATRIX]})
 def sufficient_statistics(
     x: Numbers, axis: Dynamic[Axes] = (), *, shift: Dynamic[Scalar | None] = None
 ) -> list[Value]:
@@ -63,7 +64,7 @@ def _as_scalar_if_one(x: Value) -> Value:
     return x.reshape(()) if x.ndim and is_one_value(x) else x
 
 
-@composite(internal=True, elementwise=True)
+@elementwise(internal=True)
 def _variance_from_sums(counts: Floats, mean: Floats, squares: Floats) -> Value:
     mean_square = squares / counts
     result = mean_square - mean * mean
@@ -90,19 +91,19 @@ def _(gs: Any, outs: Any, counts: Value, sums: Value, squares: Value, *, shift: 
     ]
 
 
-@composite(example=EACH_ROW)
+@composite
 def entropy(x: Floats, *, keep_dims: Flag = False, axis: Dynamic[Axes] = ()) -> Value:
     """-sum(x ln x) along the axes."""
     return 0 - (x * log(where(x == 0, 1, x))).sum(axis, keep_dims=keep_dims)
 
 
-@composite(name="logentropy", example=EACH_ROW)
+@composite(name="logentropy")
 def log_entropy(x: Floats, *, keep_dims: Flag = False, axis: Dynamic[Axes] = ()) -> Value:
     """The natural logarithm of Entropy."""
     return log(entropy(x, keep_dims=keep_dims, axis=axis))
 
 
-@composite(name="shannonentropy", example=EACH_ROW)
+@composite(name="shannonentropy")
 def shannon_entropy(x: Floats, *, keep_dims: Flag = False, axis: Dynamic[Axes] = ()) -> Value:
     """-sum(x log2 x) along the axes: the entropy in bits."""
     return entropy(x, keep_dims=keep_dims, axis=axis) / math.log(2)

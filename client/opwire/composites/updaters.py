@@ -28,7 +28,10 @@ _ADAM = {"lr": 0.001, "beta1": 0.9, "beta2": 0.999, "epsilon": 1e-8}
 
 
 def _updater(states: int, **args: float) -> Callable[[Callable[..., Any]], Composite]:
-    """Gives a step inputs of one shape, and args in float64. The arguments make its example."""
+    """Makes a step an op that checks its shapes and has its args in float64.
+
+    The number of states and the args are for the catalogue's example.
+    """
 
     def define(step: Callable[..., Any]) -> Composite:
         @wraps(step)
@@ -50,13 +53,13 @@ def _rate(arg: Rate) -> Rate:
     return arg.astype(FLOAT64).reshape(()) if isinstance(arg, Value) else np.float64(arg)
 
 
-def _beside(x: Value, rate: Rate) -> Rate:
-    """The rate in a form that leaves x its dtype."""
+def _cast_like(x: Value, rate: Rate) -> Rate:
+    """The rate as an operand that does not promote x to a wider dtype."""
     return rate.astype(x.dtype) if isinstance(rate, Value) else float(rate)
 
 
 def _times(x: Value, rate: Rate) -> Value:
-    return x * _beside(x, rate)
+    return x * _cast_like(x, rate)
 
 
 def _average(old: Value, new: Value, decay: Rate) -> Value:
@@ -67,7 +70,9 @@ def _rms_step(
     direction: Value, x: Value, state: Value, *rates: Rate, **options: Any
 ) -> Sequence[Value]:
     """The rates are `rms_step`'s decay, weight, size and epsilon."""
-    return rms_step.outputs(direction, x, state, *[_beside(x, rate) for rate in rates], **options)
+    return rms_step.outputs(
+        direction, x, state, *[_cast_like(x, rate) for rate in rates], **options
+    )
 
 
 def _weight(decay: Rate, iteration: Rate) -> Rate:
@@ -84,7 +89,7 @@ def _adam_size(lr: Rate, beta1: Rate, beta2: Rate, iteration: Rate) -> Rate:
 @_updater(1, lr=0.1)
 def apply_sgd(parameters: Floats, gradients: Floats, lr: Rate) -> Value:
     """The parameters after a step of gradient descent: parameters - lr gradients."""
-    return fma(gradients, _beside(gradients, -lr), parameters)
+    return fma(gradients, _cast_like(gradients, -lr), parameters)
 
 
 @_updater(0, lr=0.1)
@@ -120,7 +125,7 @@ def ada_delta_updater(
     gradients: Floats, state_msg: Floats, state_msdx: Floats, rho: Rate, epsilon: Rate
 ) -> list[Value]:
     """AdaDelta's update to subtract, and the new averages of squared gradients and updates."""
-    g, size = gradients, sqrt(state_msdx + _beside(state_msdx, epsilon))
+    g, size = gradients, sqrt(state_msdx + _cast_like(state_msdx, epsilon))
     update, msg = _rms_step(g, g, state_msg, rho, 1 - rho, size, epsilon, is_under_root=True)
     return [update, msg, _times(state_msdx, rho) + _times(update, 1 - rho) * update]
 
@@ -161,7 +166,7 @@ def adabelief_updater(g: Value, u: Value, m: Value, *rates: Rate) -> Any:
     """AdaBelief's update to subtract, and the gradients' new variance and average."""
     lr, beta1, beta2, epsilon, iteration = rates
     half = affine(g, origin=m, gain=0.5)  # All of the difference could overflow.
-    kept, size = _times(u, beta2) + _beside(u, epsilon), _adam_size(lr, beta1, beta2, iteration)
+    kept, size = _times(u, beta2) + _cast_like(u, epsilon), _adam_size(lr, beta1, beta2, iteration)
     return _rms_step(m, half, kept, 1, 4 * (1 - beta2), size, epsilon)
 
 

@@ -11,6 +11,7 @@ from opwire.core.errors import InvalidArgumentError, mismatch
 DType: TypeAlias = np.dtype[Any]
 
 BOOL: DType = np.dtype(np.bool_)
+INT32: DType = np.dtype(np.int32)
 INT64: DType = np.dtype(np.int64)
 FLOAT16: DType = np.dtype(np.float16)
 BFLOAT16: DType = np.dtype(ml_dtypes.bfloat16)
@@ -47,6 +48,11 @@ def is_float(dtype: DType) -> bool:
 
 def is_half(dtype: DType) -> bool:
     return dtype.itemsize == 2 and is_float(dtype)
+
+
+def float_limits(dtype: DType) -> Any:
+    """NumPy's `finfo`, for bfloat16 too."""
+    return ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
 
 
 @cache

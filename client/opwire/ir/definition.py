@@ -163,8 +163,8 @@ class Composite(Definition):
 class _Decorator(Generic[D]):
     """Makes a function an op. The op's name and doc are the function's, unless they are given."""
 
-    def __init__(self, kind: type[D]) -> None:
-        self._kind = kind
+    def __init__(self, kind: type[D], **traits: Any) -> None:
+        self._kind, self._traits = kind, traits
 
     @overload
     def __call__(self, function: Callable[..., Any], /, **traits: Any) -> D: ...
@@ -175,10 +175,12 @@ class _Decorator(Generic[D]):
             return partial(self, **traits)
         name = traits.pop("name", function.__name__)
         traits = {"doc": inspect.cleandoc(function.__doc__ or ""), "kernel": name} | traits
-        return _registered(self._kind(name, function, **traits))
+        return _registered(self._kind(name, function, **self._traits, **traits))
 
 
 primitive, composite = _Decorator(Primitive), _Decorator(Composite)
+elementwise = _Decorator(Composite, elementwise=True)
+"""Makes a formula a composite that runs as one generated kernel."""
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ An input is one of the first group, `Floats | None` if it is optional, or `Seque
 list of one or more. Inside the function it is a `Value`.
 """
 
-from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 from pydantic import BeforeValidator, Field, PlainValidator, WithJsonSchema
@@ -12,7 +12,7 @@ from pydantic import BeforeValidator, Field, PlainValidator, WithJsonSchema
 from opwire.core.dtypes import CODES, NAMES, DType, as_dtype
 from opwire.core.errors import InvalidArgumentError
 from opwire.core.literals import NON_FINITE
-from opwire.ir.attr import Mark
+from opwire.ir.attr import Codes, Mark
 from opwire.ir.node import Value
 from opwire.ir.signature import SHAPE_ONLY, Role
 
@@ -85,6 +85,7 @@ Axis: TypeAlias = Annotated[int, BeforeValidator(_whole)]
 Axes: TypeAlias = Annotated[tuple[int, ...], BeforeValidator(_wholes)]
 Ints: TypeAlias = Annotated[tuple[_Int64, ...], BeforeValidator(_wholes)]
 Pairs: TypeAlias = Annotated[tuple[_Int64, ...], BeforeValidator(_pairs), Mark.IN_PAIRS]
+MemoryOrder: TypeAlias = Annotated[Literal["c", "f"], Codes((ord("c"), ord("f")))]
 Scalar: TypeAlias = Annotated[float, PlainValidator(_number), _NUMBER_SCHEMA]
 """A float, or an int with all its digits."""
 

@@ -14,6 +14,11 @@ def broadcast(**tensors: Tensor) -> Shape:
     return broadcast_shapes(**{name: tensor.shape for name, tensor in tensors.items()})
 
 
+def broadcast_arrays(arrays: Sequence[Tensor]) -> Shape:
+    """`broadcast` for an input that is a list, which errors call `arrays`."""
+    return broadcast(**{f"arrays[{k}]": x for k, x in enumerate(arrays)})
+
+
 def broadcast_shapes(**named: Shape) -> Shape:
     shapes = set(named.values())
     if len(shapes) == 1:

@@ -1,19 +1,13 @@
 """Sums, products, quotients, signs and extremes, element by element."""
 
 from opwire.autodiff.backward import Grads
-from opwire.ir.definition import composite
+from opwire.core.spec import Tensor
+from opwire.ir.definition import elementwise
 from opwire.ir.node import Value
 from opwire.ir.params import Floats, Numbers
 from opwire.primitives.checks import checked_divisor
-from opwire.primitives.comparison import share_extreme
-from opwire.primitives.scalar import (
-    binary,
-    elementwise,
-    internal_scalar_op,
-    scalar_op,
-    unary,
-    zero_gradient,
-)
+from opwire.primitives.comparison import route_extreme
+from opwire.primitives.scalar import binary, internal_scalar_op, scalar_op, unary, zero_gradient
 from opwire.primitives.scaling import product
 
 negative = scalar_op("neg", unary, "-x.", lambda g, out, x: -g, kernel="negative")
@@ -30,13 +24,13 @@ maximum = scalar_op(
     "maximum",
     binary,
     "The larger of x and y. At a tie, x takes the gradient.",
-    lambda g, out, x, y: share_extreme(g, x >= y, x, y),
+    lambda g, out, x, y: route_extreme(g, x >= y, x, y),
 )
 minimum = scalar_op(
     "minimum",
     binary,
     "The smaller of x and y. At a tie, x takes the gradient.",
-    lambda g, out, x, y: share_extreme(g, x <= y, x, y),
+    lambda g, out, x, y: route_extreme(g, x <= y, x, y),
 )
 
 unchecked_divide = internal_scalar_op("divide", binary)
@@ -54,7 +48,7 @@ def _(g: Value, out: Value, x: Value, y: Value) -> Grads:
     return [g / y, product(-1, g, x, over=[y, y])]
 
 
-@composite(name="Reciprocal", elementwise=True)
+@elementwise(name="Reciprocal")
 def reciprocal(x: Floats) -> Value:
     """1 / x."""
     return 1 / x
@@ -72,7 +66,7 @@ def square(x: Numbers) -> Value:
 square.defvjp(lambda g, out, x: g * x * 2)
 
 
-def clamp(x: Value, low: Value | float, high: Value | float) -> Value:
+def clamp(x: Value, low: Tensor | float, high: Tensor | float) -> Value:
     """x, kept between two bounds. NaN stays NaN."""
     return minimum(maximum(x, low), high)
 

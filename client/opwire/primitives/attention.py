@@ -1,4 +1,4 @@
-"""The one step of attention that needs a kernel: mending scores that have overflowed."""
+"""The one step of attention that needs a kernel: recomputing scores that have overflowed."""
 
 from opwire.core.spec import Spec
 from opwire.ir.definition import primitive

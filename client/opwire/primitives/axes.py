@@ -15,9 +15,6 @@ from opwire.primitives.shape import shape_of
 
 _gather, _prod = by_name("gather"), by_name("reduce_prod")
 
-EACH_ROW = {"args": {"axis": [1]}, "tensors": [[[1, 2, 3], [4, 5, 6]]]}
-"""The catalogue's example for an op that works along the axes of one tensor."""
-
 
 def reduced_axes(axes: Dynamic[Axes], shape: Shape) -> tuple[int, ...] | None:
     """In order and counted from the front, or None while their values are unknown."""

@@ -52,13 +52,13 @@ def beta_density(a: Floats, b: Floats, x: Floats) -> None:
 @beta_density.defvjp
 def _(g: Value, density: Value, a: Value, b: Value, x: Value) -> Grads:
     def factor(own: Value, distance: Value) -> tuple[Value, Value]:
-        """The logarithmic slope of distance^(own - 1), and where that cannot be used."""
+        """The logarithmic slope of distance^(own - 1), and a mask of where the density is 0."""
         vanishes = (density == 0) & (own > 1)
         is_flat = vanishes | ((distance == 0) & (own == 1))
         return where(vanishes, 0, own - 1) / where(is_flat, 1, distance), vanishes
 
     def lowered(mask: Value, a_step: int, b_step: int) -> Value:
-        """There the factor's share of the derivative is the density with one power less."""
+        """Where the density is 0, a factor's term is the density with that exponent less 1."""
         point = where(mask, a - a_step, 1), where(mask, b - b_step, 1), x
         return where(mask, (a + b - 1) * beta_density(*point), 0)
 

@@ -1,9 +1,10 @@
 """Changes of dtype."""
 
-from opwire.core.dtypes import NAMES, DType
+from opwire.core.dtypes import FLOAT32, NAMES, DType, is_half
 from opwire.core.errors import InvalidArgumentError
 from opwire.core.spec import describe, spec_of
 from opwire.ir.definition import primitive
+from opwire.ir.node import Value
 from opwire.ir.opdef import KernelCall
 from opwire.ir.params import DTypeName, Values
 
@@ -40,3 +41,8 @@ def bitcast(x: Values, data_type: DTypeName) -> KernelCall:
             )
         shape = shape[:-1]
     return KernelCall(spec_of(shape, data_type), dtype=data_type, shape=shape)
+
+
+def widened(x: Value) -> Value:
+    """A half type as float32. For gradient rules, and for ops that say `widens=False`."""
+    return x.astype(FLOAT32) if is_half(x.dtype) else x

@@ -44,7 +44,7 @@ def check_true(
     return require(True, condition, f"condition: expected it to be true, got false{reason}")
 
 
-@composite(widens=False, example={"tensors": [[1, 2]]})
+@composite(widens=False)
 def check_numerics(x: Numbers) -> Value:
     """x itself, or an error if it holds a NaN or an infinity."""
     message = "x: expected finite values, got {value} at flat index {index}"

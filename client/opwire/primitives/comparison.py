@@ -7,10 +7,10 @@ import numpy as np
 from opwire.autodiff.backward import Grads
 from opwire.autodiff.masked import MaskedGradient, within
 from opwire.core.dtypes import BOOL, DType, is_float
-from opwire.ir.definition import Composite, composite
+from opwire.ir.definition import Composite, elementwise
 from opwire.ir.node import Value
 from opwire.ir.params import Condition, Values
-from opwire.primitives.scalar import elementwise, internal_scalar_op, scalar_op, zero_gradient
+from opwire.primitives.scalar import internal_scalar_op, scalar_op, zero_gradient
 
 
 def _comparison(x: Values, y: Values) -> DType:
@@ -35,7 +35,7 @@ def greater_equal(x: Values, y: Values) -> Value:
     return less_equal(y, x)
 
 
-_predicate = composite(elementwise=True, example={"tensors": [[1, "Infinity", "NaN"]]})
+_predicate = elementwise(example={"tensors": [[1, "Infinity", "NaN"]]})
 
 
 @_predicate
@@ -71,7 +71,7 @@ def _truth(x: Value) -> Value:
     return x if x.dtype == BOOL else x != 0
 
 
-@composite(name="boolean_not", elementwise=True, example={"tensors": [[True, False]]})
+@elementwise(name="boolean_not", example={"tensors": [[True, False]]})
 def logical_not(x: Values) -> Value:
     """True where x is false."""
     return invert(x) if x.dtype == BOOL else (x == 0).astype(x.dtype)
@@ -84,7 +84,7 @@ def _connective(kernel: str, doc: str) -> Composite:
         return _BITWISE[kernel](_truth(x), _truth(y)).astype(x.dtype)
 
     example = {"tensors": [[True, True, False], [True, False, False]]}
-    op = composite(formula, name=f"boolean_{kernel}", doc=doc, elementwise=True, example=example)
+    op = elementwise(formula, name=f"boolean_{kernel}", doc=doc, example=example)
     op.defvjp(zero_gradient)
     return op
 
@@ -101,16 +101,16 @@ where = scalar_op(
     "select",
     _choice,
     "x where cond is true, and y elsewhere. All three broadcast.",
-    lambda g, out, cond, x, y: [0, *share(g, cond.astype(BOOL))],
+    lambda g, out, cond, x, y: [0, *route(g, cond.astype(BOOL))],
     example={"tensors": [[True, False], [1, 2], 0]},
 )
 
 
-def share(g: Value, to_first: Value) -> list[MaskedGradient]:
-    """Each element of a gradient goes to one of two inputs."""
+def route(g: Value, to_first: Value) -> list[MaskedGradient]:
+    """The gradients of two inputs: the first gets g where `to_first`, the second elsewhere."""
     return [within(to_first, g), MaskedGradient(where(to_first, 0, g), ~to_first)]
 
 
-def share_extreme(g: Value, is_first: Value, x: Value, y: Value) -> Grads:
-    """`share`, for an op whose result is NaN if either operand is."""
-    return [term.unless_nan(v) for term, v in zip(share(g, is_first), (x, y), strict=True)]
+def route_extreme(g: Value, is_first: Value, x: Value, y: Value) -> Grads:
+    """`route`, for an op whose result is NaN if either operand is."""
+    return [term.unless_nan(v) for term, v in zip(route(g, is_first), (x, y), strict=True)]

@@ -62,13 +62,13 @@ def fill_as(x: Shaped, value: Dynamic[Scalar], *, dtype: DTypeName | None = None
     return filled(x.shape, value, x.dtype if dtype is None else dtype)
 
 
-@composite(example={"tensors": [[1, 2, 3]]})
+@composite
 def zeros_as(x: Shaped, *, dtype: DTypeName | None = None) -> Value | Spec:
     """Zeros in the shape of x, and by default in its dtype."""
     return filled(x.shape, 0, x.dtype if dtype is None else dtype)
 
 
-@composite(example={"tensors": [[1, 2, 3]]})
+@composite
 def ones_as(x: Shaped, *, dtype: DTypeName | None = None) -> Value | Spec:
     """Ones in the shape of x, and by default in its dtype."""
     return filled(x.shape, 1, x.dtype if dtype is None else dtype)

@@ -10,10 +10,10 @@ from opwire.ir.opdef import KernelCall
 from opwire.ir.params import Axes, Dynamic, Flag, Floats, Integers
 from opwire.ir.rules import agree
 from opwire.primitives.axes import reduced_axes, reduction_call
-from opwire.primitives.norm import PAIR_EXAMPLE, pair_shape, sum_of_products, unit
+from opwire.primitives.norm import pair_shape, sum_of_products, unit
 
 
-@primitive(example=PAIR_EXAMPLE)
+@primitive
 def integer_dot(
     x: Integers, y: Integers, *, keep_dims: Flag = False, axis: Dynamic[Axes] = ()
 ) -> KernelCall:
@@ -21,7 +21,7 @@ def integer_dot(
     return reduction_call(pair_shape(x, y), FLOAT64, axis, keep_dims)
 
 
-@primitive(example=PAIR_EXAMPLE)
+@primitive
 def cosine(
     x: Floats, y: Floats, *, keep_dims: Flag = False, axis: Dynamic[Axes] = ()
 ) -> KernelCall:

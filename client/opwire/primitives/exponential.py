@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from opwire.autodiff.backward import Grads
-from opwire.ir.definition import composite
+from opwire.ir.definition import elementwise
 from opwire.ir.node import Value
 from opwire.ir.params import Floats
 from opwire.primitives.comparison import where
-from opwire.primitives.scalar import elementwise, float_unary, scalar_op
+from opwire.primitives.scalar import float_unary, scalar_op
 
 _PAST_ANY_FACTOR = 1500
 """No float times e to this power, or to its negative, is in range."""
@@ -23,7 +23,7 @@ log1p = scalar_op(
 sqrt = scalar_op("sqrt", float_unary, "The square root.", lambda g, out, x: g / (2 * out))
 
 
-@composite(elementwise=True, example={"tensors": [[0, -800], [1, 0], [2, 1e300]]})
+@elementwise(example={"tensors": [[0, -800], [1, 0], [2, 1e300]]})
 def exp_bp(x: Floats, y: Floats, gradient: Floats) -> Value:
     """Gradient of Exp, given its result y. Where y is out of range, it is worked out from x."""
     limits = np.finfo(x.dtype)

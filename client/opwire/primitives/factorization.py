@@ -1,7 +1,7 @@
 """Factorizations into triangular matrices."""
 
 from opwire.autodiff.backward import Grads
-from opwire.core.dtypes import INT64, NAMES, DType, as_dtype
+from opwire.core.dtypes import INT32, INT64, NAMES, DType
 from opwire.core.errors import mismatch
 from opwire.core.spec import Spec, spec_of
 from opwire.ir.definition import primitive
@@ -15,8 +15,6 @@ from opwire.primitives.norm import norm_and_scale
 from opwire.primitives.scan import cumsum
 from opwire.primitives.shape import ones_like, zeros_like
 from opwire.primitives.solving import triangular_solve
-
-_INT32 = as_dtype("int32")
 
 
 @primitive(example=ONE_MATRIX)
@@ -33,12 +31,12 @@ def _(g: Value, factor: Value, x: Value) -> Value:
 
 
 @primitive(on_host=True, example=ONE_MATRIX)
-def lu(x: Floats, *, index_type: DTypeName = _INT32) -> KernelCall:
+def lu(x: Floats, *, index_type: DTypeName = INT32) -> KernelCall:
     """L and U in one matrix, and the order of rows p for which x[p] is L @ U.
 
     L lies below the diagonal, and its own diagonal is ones.
     """
-    if index_type not in (_INT32, INT64):
+    if index_type not in (INT32, INT64):
         raise mismatch("int32 or int64", NAMES[index_type]).within("index_type")
     packed = square_like(x)
     order = spec_of(packed.shape[:-1], index_type)

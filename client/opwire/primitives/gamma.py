@@ -109,6 +109,6 @@ def _(g: Value, density: Value, a: Value, x: Value) -> Grads:
 
 
 def _density_slope(a: Value, x: Value) -> Value:
-    """In a. At an end where the density vanishes, it does so faster than a logarithm grows."""
+    """The density's derivative in a. It is 0 wherever the density is, though ln x is infinite."""
     density = gamma_density(a, x)
     return density * (log(where(density == 0, 1, x)) - digamma(a))

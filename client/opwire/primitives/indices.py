@@ -1,19 +1,19 @@
 """Checks on the values of an `Indices` input, for formulas that compute with them."""
 
 from opwire.core.dtypes import FLOAT64, INT64, is_float
-from opwire.ir.definition import composite
+from opwire.ir.definition import elementwise
 from opwire.ir.node import Value
 from opwire.ir.params import Floats, Numbers
 from opwire.primitives.checks import require
 from opwire.primitives.rounding import floor
 
 
-@composite(internal=True, elementwise=True)
+@elementwise(internal=True)
 def _is_whole(x: Floats) -> Value:
     return x - floor(x) == 0  # An infinity gives NaN.
 
 
-@composite(internal=True, elementwise=True)
+@elementwise(internal=True)
 def _is_index_up_to(x: Numbers, highest: int) -> Value:
     wide = x.astype(FLOAT64 if is_float(x.dtype) else INT64)
     return (wide >= 0) & (wide <= highest)

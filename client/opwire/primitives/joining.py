@@ -139,7 +139,7 @@ def _pieces(x: Value, at: int | None, sizes: Sequence[int | None]) -> Sequence[V
     return extract.outputs(x, [along(at, span) for span in _spans(sizes)])
 
 
-def _or_zeros(g: Any, out: Any) -> list[Value]:
+def or_zeros(g: Any, out: Any) -> list[Value]:
     """A gradient for each output, even for those on which nothing depends."""
     if isinstance(out, Value):
         return [g]
@@ -147,7 +147,7 @@ def _or_zeros(g: Any, out: Any) -> list[Value]:
 
 
 def _join_gradients(g: Any, out: Any, *inputs: Any, axis: Dynamic[Axis], **attrs: Any) -> Value:
-    return concat(_or_zeros(g, out), axis, is_dynamic_axis=isinstance(axis, Value))
+    return concat(or_zeros(g, out), axis, is_dynamic_axis=isinstance(axis, Value))
 
 
 @concat_bp.defvjp
@@ -158,6 +158,6 @@ def _(g: Any, out: Any, arrays: Sequence[Value], gradient: Value, **attrs: Any) 
 
 concat.defvjp(lambda g, out, arrays, **attrs: concat_bp.outputs(arrays, g, **attrs))
 stack.defvjp(lambda g, out, arrays, axis: unstack.outputs(g, axis, num=len(arrays)))
-unstack.defvjp(lambda g, out, x, axis, num: stack(_or_zeros(g, out), axis))
+unstack.defvjp(lambda g, out, x, axis, num: stack(or_zeros(g, out), axis))
 split.defvjp(_join_gradients)
 split_v.defvjp(_join_gradients)

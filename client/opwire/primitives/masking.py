@@ -7,7 +7,7 @@ from typing import Any
 from opwire.autodiff.backward import Grads, as_gradient_of
 from opwire.core.errors import mismatch
 from opwire.core.spec import Spec, spec_of
-from opwire.ir.definition import composite, primitive
+from opwire.ir.definition import composite, elementwise, primitive
 from opwire.ir.node import Value
 from opwire.ir.opdef import KernelCall
 from opwire.ir.params import Anything, Flag, Floats, Ints
@@ -24,7 +24,7 @@ from opwire.primitives.shape import is_one_value
 _MASKED = {"tensors": [[1, "NaN", 3], [True, False, False]]}
 
 
-@composite(elementwise=True, example={"tensors": [[0, 2], ["Infinity", 3]]})
+@elementwise(example={"tensors": [[0, 2], ["Infinity", 3]]})
 def weigh(x: Floats, y: Floats) -> Value:
     """x times y, where 0 cancels even an infinity."""
     product = x * y

@@ -8,7 +8,7 @@ from opwire.ir.definition import primitive
 from opwire.ir.node import Value
 from opwire.ir.opdef import KernelCall
 from opwire.ir.params import Floats, Numbers
-from opwire.ir.rules import broadcast
+from opwire.ir.rules import broadcast_arrays
 
 EXAMPLE = {"tensors": [[1, 5], [4, 2], [3, 3]]}
 
@@ -32,5 +32,5 @@ mergeavg.defvjp(lambda g, out, arrays: [g / len(arrays)] * len(arrays))
 
 
 def _merged(arrays: Sequence[Value], dtype: DType, is_mean: bool) -> KernelCall:
-    spec = spec_of(broadcast(**{f"arrays[{k}]": x for k, x in enumerate(arrays)}), dtype)
+    spec = spec_of(broadcast_arrays(arrays), dtype)
     return KernelCall(spec, extent=len(arrays) * spec.size, is_mean=is_mean)

@@ -1,28 +1,22 @@
-"""Euclidean norms and sums of products, right even where a square or a sum is out of range."""
+"""Norms and sums of products, right even where a square or a sum is out of range."""
 
 import math
 from typing import Any
 
 from opwire.autodiff.backward import Grads
 from opwire.core.spec import Shape, spec_of
-from opwire.ir.definition import composite, primitive
+from opwire.ir.definition import composite, elementwise, primitive
 from opwire.ir.node import Value
 from opwire.ir.opdef import KernelCall
-from opwire.ir.params import Axes, Dynamic, Flag, Floats
+from opwire.ir.params import Axes, Dynamic, Flag, Floats, Numbers
 from opwire.ir.rules import broadcast, check_ndim
-from opwire.primitives.axes import EACH_ROW, reduced_axes, reduced_shape, reduction_call
+from opwire.primitives.arithmetic import magnitude, maximum
+from opwire.primitives.axes import reduced_axes, reduced_shape, reduction_call
+from opwire.primitives.casting import widened
 from opwire.primitives.comparison import where
-from opwire.primitives.reduction import (
-    BP_EXAMPLE,
-    check_gradient,
-    reduce_sum_bp,
-    widened,
-    with_axes_kept,
-)
+from opwire.primitives.reduction import check_gradient, reduce_sum_bp, with_axes_kept
 from opwire.primitives.scaling import power_product, product, unscale
 from opwire.primitives.shape import reshape_as
-
-PAIR_EXAMPLE = {"args": {"axis": [1]}, "tensors": [[[1, 2], [3, 4]], [[1, 0], [4, 3]]]}
 
 
 def pair_shape(x: Value, y: Value) -> Shape:
@@ -31,7 +25,7 @@ def pair_shape(x: Value, y: Value) -> Shape:
     return broadcast(x=x, y=y)
 
 
-@primitive(example=PAIR_EXAMPLE)
+@primitive
 def sum_of_products(
     x: Floats, y: Floats, *, keep_dims: Flag = False, axis: Dynamic[Axes] = ()
 ) -> KernelCall:
@@ -48,14 +42,14 @@ def _(g: Value, out: Value, x: Value, y: Value, *, keep_dims: bool, axis: Dynami
     return [spread * y, spread * x]
 
 
-@composite(name="reduce_sqnorm", example=EACH_ROW)
+@composite(name="reduce_sqnorm")
 def squared_norm(x: Floats, *, keep_dims: Flag = False, axis: Dynamic[Axes] = ()) -> Value:
     """The sum of the squares along the axes."""
     reduced_shape(x.shape, axis, keep_dims)  # So that an error names only this op.
     return sum_of_products(x, x, keep_dims=keep_dims, axis=axis)
 
 
-@composite(name="reduce_sqnorm_bp", example=BP_EXAMPLE)
+@composite(name="reduce_sqnorm_bp")
 def squared_norm_bp(
     orig_input: Floats, grad_at_output: Floats, *, keep_dims: Flag = False, axis: Dynamic[Axes] = ()
 ) -> Value:
@@ -67,13 +61,13 @@ def squared_norm_bp(
 squared_norm.defvjp(lambda g, out, x, **over: squared_norm_bp(x, g, **over))
 
 
-@primitive(name="reduce_norm2", example=EACH_ROW)
+@primitive(name="reduce_norm2")
 def norm2(x: Floats, *, keep_dims: Flag = False, axis: Dynamic[Axes] = ()) -> KernelCall:
     """The Euclidean length along the axes, right even where the squares are out of range."""
     return reduction_call(x.shape, x.dtype, axis, keep_dims)
 
 
-@composite(name="reduce_norm2_bp", example=BP_EXAMPLE)
+@composite(name="reduce_norm2_bp")
 def norm2_bp(
     orig_input: Floats, grad_at_output: Floats, *, keep_dims: Flag = False, axis: Dynamic[Axes] = ()
 ) -> Value:
@@ -84,7 +78,7 @@ def norm2_bp(
     return power_product(factors, (1, -1, -1, 1))
 
 
-@composite(internal=True, elementwise=True)
+@elementwise(internal=True)
 def _one_for_zero(x: Floats) -> Value:
     return where(x == 0, 1, x)
 
@@ -111,7 +105,7 @@ def _(g: Value, out: Value, x: Value, given: Value, *, axis: Dynamic[Axes], **_:
     return [step - direction * along(step), reshape_as(along(g), given)]
 
 
-@primitive(example=EACH_ROW)
+@primitive
 def scaled_norm(x: Floats, *, keep_dims: Flag = False, axis: Dynamic[Axes] = ()) -> KernelCall:
     """The Euclidean length along the axes as a value and a scale, whose product it is.
 
@@ -140,7 +134,7 @@ def unit(x: Value, axis: Any = ()) -> Value:
     return product(x, over=[where(norm == 0, math.nan, norm), scale])
 
 
-@primitive(example=EACH_ROW)
+@primitive
 def scaled_sum(x: Floats, *, keep_dims: Flag = False, axis: Dynamic[Axes] = ()) -> KernelCall:
     """The sum along the axes as a value and a scale, like ScaledNorm."""
     return reduction_call(x.shape, x.dtype, axis, keep_dims, outputs=2)
@@ -151,7 +145,7 @@ def _(gs: Any, outs: Any, x: Value, **over: Any) -> Grads:
     return [0 if gs[0] is None else reduce_sum_bp(x, gs[0] / outs[1], **over)]
 
 
-@primitive(example=PAIR_EXAMPLE)
+@primitive(example={"args": {"axis": [1]}, "tensors": [[[1, 2], [3, 4]], [[1, 0], [4, 3]]]})
 def scaled_difference(x: Floats, y: Floats, *, axis: Dynamic[Axes] = ()) -> KernelCall:
     """x - y as values and a scale, whose product it is. x and y have one rank, and broadcast.
 
@@ -169,3 +163,9 @@ def _(gs: Any, outs: Any, x: Value, y: Value, **_: Any) -> Grads:
         return [0, 0]
     dx = unscale(gs[0], outs[1])
     return [dx, -dx]
+
+
+@composite(name="amax")
+def abs_max(x: Numbers, *, keep_dims: Flag = False, axis: Dynamic[Axes] = ()) -> Value:
+    """The largest absolute value along the axes, in the dtype of x."""
+    return maximum(magnitude(x).max(axis, keep_dims=keep_dims), 0).astype(x.dtype)

@@ -6,14 +6,14 @@ import numpy as np
 
 from opwire.autodiff.backward import Grads, as_gradient_of
 from opwire.autodiff.masked import MaskedGradient
-from opwire.core.dtypes import FLOAT32, is_half
 from opwire.core.spec import spec_of
-from opwire.ir.definition import composite, primitive
+from opwire.ir.definition import elementwise, primitive
 from opwire.ir.node import Value
 from opwire.ir.opdef import KernelCall
 from opwire.ir.params import Floats, Numbers
 from opwire.ir.rules import broadcast, is_known
 from opwire.primitives.arithmetic import sign
+from opwire.primitives.casting import widened
 from opwire.primitives.checks import require
 from opwire.primitives.comparison import where
 from opwire.primitives.exponential import log
@@ -25,7 +25,7 @@ from opwire.primitives.shape import is_one_value, ones_like
 _unchecked_power = internal_scalar_op("power", binary)
 
 
-@composite(name="Pow", elementwise=True)
+@elementwise(name="Pow")
 def power(x: Numbers, y: Numbers) -> Value:
     """x raised to y."""
     if y.dtype.kind == "i":
@@ -60,8 +60,7 @@ def power_bp(x: Floats, y: Floats, dldz: Floats) -> KernelCall:
 
 @power_bp.defvjp
 def _(weights: tuple[Value | None, ...], out: object, x: Value, y: Value, g: Value) -> Grads:
-    if is_half(x.dtype):
-        x, y, g = (each.astype(FLOAT32) for each in (x, y, g))
+    x, y, g = map(widened, (x, y, g))
     # As in the op itself, whatever is differentiated by y is 0 unless x is positive.
     outside = x <= 0
     base, log_size = where(outside, 1, x), log(abs(x))

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from opwire.autodiff.backward import Grads
-from opwire.core.dtypes import BOOL, FLOAT32, FLOAT64, INT64, INTEGERS, NAMES, is_half
+from opwire.core.dtypes import BOOL, FLOAT64, INT64, INTEGERS, NAMES
 from opwire.core.errors import mismatch
 from opwire.core.literals import holds
 from opwire.core.spec import Spec, spec_of
@@ -24,7 +24,6 @@ from opwire.ir.params import (
 )
 from opwire.ir.rules import check_axes, is_known
 from opwire.primitives.axes import (
-    EACH_ROW,
     check_not_empty,
     float_dtype,
     reduced_axes,
@@ -32,10 +31,12 @@ from opwire.primitives.axes import (
     reduced_shape,
     reduction_call,
 )
+from opwire.primitives.casting import widened
 from opwire.primitives.comparison import isinf, where
 from opwire.primitives.exponential import exp
 from opwire.primitives.scan import cumprod
 from opwire.primitives.shape import (
+    MATRIX,
     broadcast_as,
     check_loosely,
     is_one_value,
@@ -43,8 +44,6 @@ from opwire.primitives.shape import (
     reshape_as,
     shaped_as,
 )
-
-BP_EXAMPLE = {"args": {"axis": [1]}, "tensors": [[[1, 2, 3], [6, 5, 4]], [10, 20]]}
 
 
 def check_gradient(x: Value, gradient: Value, axes: Dynamic[Axes], **attrs: Any) -> KernelCall:
@@ -59,18 +58,13 @@ def with_axes_kept(gradient: Value, x: Value, axes: Dynamic[Axes]) -> Value:
     return reshape_as(gradient, reduce_sum(x, axis=axes, keep_dims=True))  # The sum never runs.
 
 
-def widened(x: Value) -> Value:
-    """For gradient rules, which get half types as they are."""
-    return x.astype(FLOAT32) if is_half(x.dtype) else x
-
-
-@primitive(linear=True, example=EACH_ROW)
+@primitive(linear=True)
 def reduce_sum(x: Numbers, *, keep_dims: Flag = False, axis: Dynamic[Axes] = ()) -> KernelCall:
     """The sum along the axes, or of everything if there are none."""
     return reduction_call(x.shape, x.dtype, axis, keep_dims)
 
 
-@composite(linear=True, widens=False, example=BP_EXAMPLE)
+@composite(linear=True, widens=False)
 def reduce_sum_bp(
     orig_input: ShapeOnly[Floats],
     grad_at_output: Floats,
@@ -95,13 +89,13 @@ reduce_sum.defvjp(lambda g, out, x, **over: reduce_sum_bp(x, g, **over))
 reduce_sum_bp.defvjp(lambda g, out, x, given, axis, **_: [0, shaped_as(g.sum(axis), given)])
 
 
-@primitive(linear=True, exact_integers=8, example=EACH_ROW)
+@primitive(linear=True, exact_integers=8)
 def reduce_mean(x: Floats, *, keep_dims: Flag = False, axis: Dynamic[Axes] = ()) -> KernelCall:
     """The mean along the axes, or of everything if there are none."""
     return reduction_call(x.shape, float_dtype(x), axis, keep_dims)
 
 
-@composite(linear=True, widens=False, example=BP_EXAMPLE)
+@composite(linear=True, widens=False)
 def reduce_mean_bp(
     orig_input: ShapeOnly[Floats],
     grad_at_output: Floats,
@@ -121,13 +115,13 @@ reduce_mean.defvjp(lambda g, out, x, **over: reduce_mean_bp(x, g, **over))
 reduce_mean_bp.defvjp(lambda g, out, x, given, axis, **_: [0, shaped_as(g.mean(axis), given)])
 
 
-@primitive(example=EACH_ROW)
+@primitive
 def reduce_prod(x: Numbers, *, keep_dims: Flag = False, axis: Dynamic[Axes] = ()) -> KernelCall:
     """The product along the axes, or of everything if there are none."""
     return reduction_call(x.shape, x.dtype, axis, keep_dims)
 
 
-@primitive(example=BP_EXAMPLE)
+@primitive
 def reduce_prod_bp(
     orig_input: Floats, grad_at_output: Floats, *, keep_dims: Flag = False, axis: Dynamic[Axes] = ()
 ) -> KernelCall:
@@ -145,7 +139,7 @@ def _(orig_input: Value, grad_at_output: Value, *, keep_dims: bool, axis: Dynami
     return before * after * reduce_sum_bp(orig_input, grad_at_output, axis=axis)
 
 
-@primitive(name="reduce_logsumexp", example=EACH_ROW)
+@primitive(name="reduce_logsumexp")
 def logsumexp(x: Floats, *, keep_dims: Flag = False, axis: Dynamic[Axes] = ()) -> KernelCall:
     """ln(sum(exp(x))) along the axes, without overflow."""
     return reduction_call(x.shape, x.dtype, axis, keep_dims)
@@ -188,11 +182,11 @@ def _extreme_ops(which: str, largest: bool) -> tuple[Primitive, Primitive, Primi
         return reduction_call(x.shape, dtype, axis, keep_dims, largest=largest)
 
     doc = f"The {word} value along the axes, or of all if there are none."
-    op = primitive(extreme, name=f"reduce_{which}", kernel="extreme", doc=doc, example=EACH_ROW)
+    op = primitive(extreme, name=f"reduce_{which}", kernel="extreme", doc=doc)
     doc = f"Gradient of Reduce{which.title()}, which goes to the first of the {word} values."
-    bp = primitive(gradient, name=f"{op.name}_bp", kernel="at_extreme", doc=doc, example=BP_EXAMPLE)
+    bp = primitive(gradient, name=f"{op.name}_bp", kernel="at_extreme", doc=doc)
     doc = f"Where the first {word} value is, counted in row-major order over the axes."
-    arg = primitive(index, name=f"arg{which}", kernel="arg_extreme", doc=doc, example=EACH_ROW)
+    arg = primitive(index, name=f"arg{which}", kernel="arg_extreme", doc=doc)
 
     op.defvjp(lambda g, out, x, **over: bp(x, g, **over))
 
@@ -213,7 +207,7 @@ def _is_first_max(x: Values, *, axis: Any) -> KernelCall:
     return KernelCall(spec_of(x.shape, BOOL), axis=axis, largest=True)
 
 
-@composite(widens=False, example=EACH_ROW)
+@composite(widens=False, example={"args": {"axis": [1]}, "tensors": [MATRIX]})
 def ismax(x: Values, *, axis: Axes = (), dtype: DTypeName | None = None) -> Value:
     """1 at the first largest value along the axes, or of all if there are none, and 0 elsewhere."""
     check_axes(axis, x.shape or (1,))  # ND4J lets a scalar pass for a vector.
@@ -238,7 +232,7 @@ def reduce_any(x: Condition, *, keep_dims: Flag = False, axis: Dynamic[Axes] = (
     return reduction_call(x.shape, BOOL, axis, keep_dims, largest=True)
 
 
-@primitive(name="countNonZero", kernel="count_nonzero", example=EACH_ROW)
+@primitive(name="countNonZero", kernel="count_nonzero")
 def count_nonzero(x: Condition, *, keep_dims: Flag = False, axis: Dynamic[Axes] = ()) -> KernelCall:
     """How many elements along the axes are not 0."""
     return reduction_call(x.shape, INT64, axis, keep_dims)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from opwire.core.dtypes import is_float
-from opwire.ir.definition import Composite, composite
+from opwire.ir.definition import Composite, elementwise
 from opwire.ir.node import Value
 from opwire.ir.params import Numbers
 from opwire.primitives.arithmetic import copysign
@@ -21,7 +21,7 @@ def _rounding(name: str, of_floats: Callable[[Value], Value], doc: str) -> Compo
         return of_floats(x) if is_float(x.dtype) else x
 
     example = {"tensors": [[-1.5, 0.2, 2.5]]}
-    op = composite(formula, name=name, doc=doc, elementwise=True, example=example)
+    op = elementwise(formula, name=name, doc=doc, example=example)
     op.defvjp(zero_gradient)
     return op
 

@@ -4,12 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from opwire.autodiff.backward import Grads
-from opwire.ir.definition import Primitive, composite, primitive
+from opwire.ir.definition import Primitive, primitive
 from opwire.ir.node import Value
 from opwire.ir.params import Floats, Numbers
-
-elementwise = composite(elementwise=True)
-"""Makes a formula an op that runs as one generated kernel."""
 
 
 def unary(x: Numbers) -> None:
@@ -29,7 +26,7 @@ def scalar_op(
     vjp: Callable[..., Any] | None = None,
     **traits: Any,
 ) -> Primitive:
-    """Its `kernel` is a name in the kernels' `scalar_ops.py`, and by default its own."""
+    """A scalar primitive. Its name, or else its `kernel`, is in the kernels' `scalar_ops.py`."""
     op = primitive(rule, name=name, doc=doc, elementwise=True, is_scalar=True, **traits)
     if vjp:
         op.defvjp(vjp)

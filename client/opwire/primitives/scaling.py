@@ -11,11 +11,11 @@ from opwire.autodiff.backward import Grads
 from opwire.autodiff.masked import MaskedGradient
 from opwire.core.errors import mismatch
 from opwire.core.spec import Spec, spec_of
-from opwire.ir.definition import composite, primitive
+from opwire.ir.definition import composite, elementwise, primitive
 from opwire.ir.node import Value
 from opwire.ir.opdef import KernelCall
 from opwire.ir.params import Floats, Ints
-from opwire.ir.rules import broadcast, check_broadcasts, is_known
+from opwire.ir.rules import broadcast_arrays, check_broadcasts, is_known
 from opwire.primitives.shape import sum_as
 
 _HIGHEST_POWER = 64
@@ -26,7 +26,7 @@ def check_product(arrays: Sequence[Value], powers: Ints) -> KernelCall:
     if len(powers) != len(arrays) or not all(0 < abs(p) <= _HIGHEST_POWER for p in powers):
         expected = f"{len(arrays)} number(s) from -{_HIGHEST_POWER} to {_HIGHEST_POWER}, but not 0"
         raise mismatch(expected, list(powers)).within("powers")
-    spec = spec_of(broadcast(**{f"arrays[{k}]": x for k, x in enumerate(arrays)}), arrays[0].dtype)
+    spec = spec_of(broadcast_arrays(arrays), arrays[0].dtype)
     return KernelCall(spec, extent=max(sum(map(abs, powers)) // 4, 1) * spec.size, powers=powers)
 
 
@@ -105,7 +105,7 @@ def affine(
     return affine_map(x, origin, gain, divisor, offset)
 
 
-@composite(elementwise=True, example={"tensors": [[3, 1e308], 2, [1, -1e308]]})
+@elementwise(example={"tensors": [[3, 1e308], 2, [1, -1e308]]})
 def fma(x: Floats, y: Floats, z: Floats) -> Value:
     """x y + z, even if x y is out of range."""
     return affine(x, gain=y, offset=z)

@@ -13,7 +13,6 @@ from opwire.ir.definition import composite, primitive
 from opwire.ir.node import Value
 from opwire.ir.params import Axes, Dynamic, Flag, Floats, Numbers, ShapeOnly
 from opwire.ir.rules import check_axes, is_known, match_shape
-from opwire.primitives.axes import EACH_ROW
 from opwire.primitives.comparison import where
 
 
@@ -31,9 +30,10 @@ def _scan_of_pair(axis: Dynamic[Axes], **pair: Value) -> Spec:
     return spec_of(shape, second.dtype)
 
 
+_EACH_ROW = {"args": {"axis": [1]}, "tensors": [[[1, 2, 3], [4, 5, 6]]]}
 _DOC = "Running {} along the axes, or along the flattened tensor if there are none."
-cumsum = primitive(_scan, name="cumsum", doc=_DOC.format("sum"), example=EACH_ROW)
-cumprod = primitive(_scan, name="cumprod", doc=_DOC.format("product"), example=EACH_ROW)
+cumsum = primitive(_scan, name="cumsum", doc=_DOC.format("sum"), example=_EACH_ROW)
+cumprod = primitive(_scan, name="cumprod", doc=_DOC.format("product"), example=_EACH_ROW)
 
 
 @composite(example={"args": {"exclusive": True, "axis": [0]}, "tensors": [[0, 0, 0], [1, 2, 3]]})

@@ -2,13 +2,12 @@
 
 from typing import Any, Literal, TypeAlias
 
-import ml_dtypes
 import numpy as np
 
 from opwire.autodiff.backward import Grads
-from opwire.core.dtypes import FLOAT64, INT64, DType, is_float
+from opwire.core.dtypes import FLOAT64, INT64, DType, float_limits, is_float
 from opwire.core.spec import Shape, Spec, spec_of
-from opwire.ir.definition import Definition, composite, primitive
+from opwire.ir.definition import Definition, composite, elementwise, primitive
 from opwire.ir.node import Value
 from opwire.ir.params import Count, Dynamic, Flag, Floats, Indices, Numbers, ShapeOnly
 from opwire.ir.rules import agree, dimension, match_shape
@@ -162,8 +161,8 @@ def unsorted_segment_prod_hvp(
 
 def empty_extreme(combine: Extreme, dtype: DType) -> float:
     """What an empty segment gives: the dtype's lowest finite value for a maximum, and so on."""
-    limits: Any = ml_dtypes.finfo if is_float(dtype) else np.iinfo
-    end: float = np.asarray(limits(dtype).min if combine == "maximum" else limits(dtype).max).item()
+    limits = float_limits(dtype) if is_float(dtype) else np.iinfo(dtype)
+    end: float = np.asarray(limits.min if combine == "maximum" else limits.max).item()
     return end
 
 
@@ -172,8 +171,8 @@ def where_extreme(x: Value, extreme: Value, g: Value) -> Value:
     return where((x == extreme) | (x != x), g, 0)
 
 
-@composite(internal=True, elementwise=True)
-def fused_where_extreme(x: Floats, extreme: Floats, g: Floats) -> Value:
+@elementwise(internal=True)
+def _fused_where_extreme(x: Floats, extreme: Floats, g: Floats) -> Value:
     return where_extreme(x, extreme, g)
 
 
@@ -198,7 +197,7 @@ def _extreme(name: str, title: str, combine: Extreme, doc: str) -> tuple[Definit
         check_gradient(data, segment_ids, gradient, num_segments)
         extremes = segment_reduce(data, segment_ids, num_segments, combine)
         spread = [segment_spread(x, segment_ids, shape=data.shape) for x in (extremes, gradient)]
-        return fused_where_extreme(data, *spread)
+        return _fused_where_extreme(data, *spread)
 
     @backward.defvjp
     def _(

@@ -1,6 +1,7 @@
 """Finding the elements that a mask selects, and splitting rows into partitions."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from opwire.autodiff.backward import Grads
 from opwire.core.dtypes import INT64
@@ -12,7 +13,7 @@ from opwire.ir.opdef import KernelCall
 from opwire.ir.params import Condition, Count, Floats, Indices, ShapeOnly, Values
 from opwire.ir.rules import match_shape
 from opwire.ir.signature import check_count
-from opwire.primitives.shape import zeros_like
+from opwire.primitives.joining import or_zeros
 
 
 @primitive(internal=True, sized_by_values=True)
@@ -49,16 +50,8 @@ def dynamic_partition(x: Values, partitions: Indices, num_partitions: Count) -> 
 
 
 @dynamic_partition.defvjp
-def _(
-    g: Value | tuple[Value | None, ...],
-    out: tuple[Value, ...],
-    x: Value,
-    partitions: Value,
-    num_partitions: int,
-) -> Grads:
-    given = g if isinstance(g, tuple) else [g]  # With one partition, the op has one output.
-    gradients = [zeros_like(out[k]) if part is None else part for k, part in enumerate(given)]
-    return [dynamic_partition_bp(x, partitions, gradients, num_partitions), None]
+def _(g: Any, out: Any, x: Value, partitions: Value, num_partitions: int) -> Grads:
+    return [dynamic_partition_bp(x, partitions, or_zeros(g, out), num_partitions), None]
 
 
 @primitive(

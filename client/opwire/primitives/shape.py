@@ -4,10 +4,9 @@ import math
 from collections.abc import Iterable
 from typing import Any, Literal
 
-import ml_dtypes
 import numpy as np
 
-from opwire.core.dtypes import BOOL, INT64, NAMES, DType, is_float
+from opwire.core.dtypes import BOOL, INT64, NAMES, DType, float_limits, is_float
 from opwire.core.errors import InvalidArgumentError, Naming, mismatch
 from opwire.core.spec import Shape, Spec, spec_of
 from opwire.ir.definition import by_name, composite, primitive
@@ -33,13 +32,13 @@ MATRIX = [[1, 2, 3], [4, 5, 6]]
 _reduce_sum = by_name("reduce_sum")
 
 
-@composite(widens=False, example={"tensors": [[1, 2]]})
+@composite(widens=False)
 def identity(x: Values) -> Value:
     """x itself."""
     return x
 
 
-@composite(widens=False, example={"tensors": [[1, 2]]})
+@composite(widens=False)
 def stop_gradient(x: Values) -> Value:
     """x itself, which gradients then take for a constant."""
     return x
@@ -82,26 +81,21 @@ def _holding(x: Value, shape: Shape) -> Spec:
 
 
 def reshaped(x: Value, shape: Iterable[int | None]) -> Value:
-    """For shapes that are known. It adds no node if x has that shape already."""
+    """`reshape` to a shape that is known, with no new node if x already has that shape."""
     shape = tuple(shape)
     return x if shape == x.shape else reshape(x, shape)
 
 
-def reshaped_once_known(x: Value, shape: Shape, *attrs: object) -> Value | Spec:
+def _reshaped_once_known(x: Value, shape: Shape) -> Value | Spec:
     """The whole formula of a composite that only works out a new shape."""
     spec = _holding(x, shape)
-    return reshaped(x, shape) if is_known(x.shape, shape, *attrs) else spec
-
-
-def reshape_back(g: Value, out: Value, x: Value, **attrs: object) -> Value:
-    """The gradient rule of such a composite."""
-    return reshape_as(g, x)
+    return reshaped(x, shape) if is_known(x.shape, shape) else spec
 
 
 @composite(name="reshapeas", **MOVES, example={"tensors": [[1, 2], [[0], [0]]]})
 def reshape_as(x: Values, y: Shaped) -> Value | Spec:
     """The elements of x in the shape of y."""
-    return reshaped_once_known(x, y.shape)
+    return _reshaped_once_known(x, y.shape)
 
 
 @composite(**MOVES, example={"args": {"axis": 1}, "tensors": [[1, 2, 3]]})
@@ -114,7 +108,7 @@ def expand_dims(x: Values, axis: Dynamic[Axes]) -> Value | Spec:
     shape = list(x.shape)
     for at in sorted(k % rank for k in axis):
         shape.insert(at, 1)
-    return reshaped_once_known(x, tuple(shape))
+    return _reshaped_once_known(x, tuple(shape))
 
 
 @composite(**MOVES, example={"tensors": [[[1], [2], [3]]]})
@@ -131,12 +125,20 @@ def squeeze(x: Values, axis: Dynamic[Axes] = ()) -> Value | Spec:
         raise mismatch(f"axes of size 1 in {list(shape)}", axis).within("axis")
     if not named:
         return spec_of((None,) * (x.ndim - count), x.dtype)
-    return reshaped_once_known(x, tuple([n for k, n in enumerate(shape) if k not in named]))
+    return _reshaped_once_known(x, tuple([n for k, n in enumerate(shape) if k not in named]))
+
+
+@composite(**MOVES, example={"tensors": [[[[1, 2], [3, 4]]]]})
+def flatten_2d(x: Values, axis: Axis = 1) -> Value | Spec:
+    """x as a matrix, whose columns span the axes from `axis` on."""
+    if abs(axis) > x.ndim:
+        raise mismatch(f"an axis from {-x.ndim} to {x.ndim}", axis).within("axis")
+    return _reshaped_once_known(x, (size_of(x.shape[:axis]), size_of(x.shape[axis:])))
 
 
 reshape_as.defvjp(lambda g, out, x, y: [reshape_as(g, x), 0])
-expand_dims.defvjp(reshape_back)
-squeeze.defvjp(reshape_back)
+for _op in expand_dims, squeeze, flatten_2d:
+    _op.defvjp(lambda g, out, x, axis: reshape_as(g, x))
 
 
 @primitive(**MOVES, example={"args": {"permute_dims": [1, 0]}, "tensors": [MATRIX]})
@@ -165,7 +167,7 @@ def _(g: Value, out: Value, x: Value, *, permute_dims: Dynamic[Axes]) -> Value:
 
 
 def permuted(x: Value, order: Iterable[int]) -> Value:
-    """It adds no node if the axes are in that order already."""
+    """`permute`, with no new node if the axes are already in that order."""
     order = list(order)
     return x if order == sorted(order) else permute(x, order)
 
@@ -211,9 +213,8 @@ def shape_of(x: Shaped, *, dtype: DTypeName = INT64) -> Value | Spec:
     if dtype == BOOL:
         raise InvalidArgumentError("dtype: expected a dtype of numbers, got bool")
     longest = max(filter(None, x.shape), default=0)
-    limits: Any = ml_dtypes.finfo
     check_scalar("x's shape", longest, dtype)
-    if is_float(dtype) and longest > 2 ** (limits(dtype).nmant + 1):
+    if is_float(dtype) and longest > 2 ** (float_limits(dtype).nmant + 1):
         raise mismatch(f"one that counts up to {longest}", NAMES[dtype]).within("dtype")
     return constant(x.shape, dtype) if is_known(x.shape) else spec_of((x.ndim,), dtype)
 
@@ -236,7 +237,7 @@ def _count(count: int | None) -> Value | Spec:
 
 
 def zeros_like(x: Value, dtype: DType | None = None) -> Value:
-    """A view, which unlike `zeros_as` writes nothing."""
+    """Zeros in the shape of x, as a broadcast view. `zeros_as` would allocate them."""
     return broadcast_as(np.zeros((), x.dtype if dtype is None else dtype), x)
 
 
@@ -276,5 +277,5 @@ def check_loosely(name: str, gradient: Value, shape: Shape, whose: str) -> None:
 
 
 def shaped_as(x: Value, gradient: Value) -> Value:
-    """From an output's shape back to its gradient's, where one value may have stood for all."""
+    """x in the shape of a `_bp` op's gradient input. If that is one value, x is summed."""
     return reshape_as(x.sum() if is_one_value(gradient) else x, gradient)

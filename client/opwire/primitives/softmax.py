@@ -11,17 +11,16 @@ from opwire.primitives.exponential import exp
 from opwire.primitives.masking import clear_masked
 from opwire.primitives.shape import stop_gradient
 
-_SCORES = {"tensors": [[0.5, 1, 2]]}
 _PROBABILITIES = {"tensors": [[0.25, 0.25, 0.5], [1, 0, 0]]}
 
 
-@primitive(example=_SCORES)
+@primitive
 def softmax(x: Floats, *, axis: Axis = -1) -> KernelCall:
     """e^x, scaled to add up to 1 along the axis."""
     return _along(x, axis)
 
 
-@primitive(example=_SCORES)
+@primitive
 def log_softmax(x: Floats, *, axis: Axis = -1) -> KernelCall:
     """The logarithm of SoftMax, which stays finite where that has rounded to 0."""
     return _along(x, axis)

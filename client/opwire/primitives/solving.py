@@ -6,13 +6,13 @@ A matrix that holds a NaN or an infinity gives NaN throughout, and spoils no oth
 import math
 from typing import Annotated, Any
 
-import ml_dtypes
 from pydantic import Field
 
 from opwire.autodiff.backward import Grads
+from opwire.core.dtypes import float_limits
 from opwire.core.errors import InvalidArgumentError, Naming
 from opwire.core.spec import Spec, spec_of
-from opwire.ir.definition import by_name, composite, primitive
+from opwire.ir.definition import composite, primitive
 from opwire.ir.node import Value
 from opwire.ir.opdef import KernelCall
 from opwire.ir.params import Flag, Floats
@@ -20,9 +20,8 @@ from opwire.ir.rules import agree, broadcast_shapes, is_known
 from opwire.primitives.arithmetic import maximum
 from opwire.primitives.diagonal import eye, eye_like, tril, triu
 from opwire.primitives.matrices import ONE_MATRIX, sides, square_like, square_side
+from opwire.primitives.norm import abs_max
 from opwire.primitives.shape import stop_gradient
-
-abs_max = by_name("amax")
 
 _ONE_SYSTEM = {"tensors": [[[2, 0], [1, 4]], [[2], [9]]]}
 
@@ -78,7 +77,7 @@ def _(g: Value, x: Value, a: Value, b: Value, *, l2_regularizer: float, fast: bo
     db = lstsq(a.mT, g, l2_regularizer=ridge)
     residual = g - a.mT @ db
     # The terms hold the square of a, so they are computed in units of its largest entry.
-    limits = ml_dtypes.finfo(a.dtype)  # type: ignore[no-untyped-call]
+    limits = float_limits(a.dtype)
     root = min(math.sqrt(ridge), float(limits.max))
     size = abs_max(stop_gradient(a), axis=(-2, -1), keep_dims=True)
     size = maximum(size, max(root, float(limits.tiny)))

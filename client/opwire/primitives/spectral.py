@@ -4,11 +4,10 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from opwire.autodiff.backward import Grads, backward
-from opwire.core.dtypes import BOOL
+from opwire.core.dtypes import BOOL, float_limits
 from opwire.core.errors import InvalidArgumentError, mismatch
 from opwire.core.spec import Shape, Spec, spec_of
 from opwire.ir.definition import composite, primitive
@@ -26,10 +25,11 @@ from opwire.primitives.matrices import (
     square_like,
     square_side,
 )
+from opwire.primitives.norm import abs_max
 from opwire.primitives.scan import cumsum
 from opwire.primitives.shape import identity, ones_like, zeros_like
 from opwire.primitives.solving import matrix_inverse
-from opwire.primitives.ties import abs_max, path_from, rates, unknown_rates
+from opwire.primitives.ties import path_from, rates, unknown_rates
 
 
 @primitive(example=ONE_MATRIX)
@@ -89,7 +89,7 @@ def svd_bp(
     for name, x in inputs.items():
         match_shape(name, x, shapes[name[-1]], f"the factor {name[-1]}")
     # Ties are judged in the precision that the factors were rounded to, which may be a half's.
-    eps = float(ml_dtypes.finfo(s.dtype).eps)  # type: ignore[no-untyped-call]
+    eps = float(float_limits(s.dtype).eps)
     return _svd_gradient.outputs([*inputs.values()], eps=eps)
 
 

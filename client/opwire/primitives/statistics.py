@@ -8,11 +8,11 @@ from opwire.ir.definition import Primitive, primitive
 from opwire.ir.node import Value
 from opwire.ir.opdef import KernelCall
 from opwire.ir.params import Axes, Dynamic, Flag, Floats
-from opwire.primitives.axes import EACH_ROW, float_dtype, reduced_count, reduction_call
+from opwire.primitives.axes import float_dtype, reduced_count, reduction_call
 from opwire.primitives.exponential import sqrt
 from opwire.primitives.joining import stack
 from opwire.primitives.norm import norm2, norm2_bp, norm_and_scale
-from opwire.primitives.reduction import BP_EXAMPLE, check_gradient, with_axes_kept
+from opwire.primitives.reduction import check_gradient, with_axes_kept
 from opwire.primitives.scaling import affine, product
 
 
@@ -66,18 +66,9 @@ def _dispersion_ops(
     ) -> KernelCall:
         return check_gradient(orig_input, grad_at_output, axis, ddof=int(bias_corrected), root=root)
 
-    op = primitive(
-        dispersion,
-        name=f"reduce_{name}",
-        kernel="variance",
-        doc=doc,
-        exact_integers=8,
-        example=EACH_ROW,
-    )
+    op = primitive(dispersion, name=f"reduce_{name}", kernel="variance", doc=doc, exact_integers=8)
     doc = f"Gradient of Reduce{name.title()}."
-    bp = primitive(
-        gradient, name=f"{op.name}_bp", kernel="variance_bp", doc=doc, example=BP_EXAMPLE
-    )
+    bp = primitive(gradient, name=f"{op.name}_bp", kernel="variance_bp", doc=doc)
 
     op.defvjp(lambda g, out, x, **attrs: bp(x, g, **attrs))
 

@@ -11,13 +11,11 @@ from operator import attrgetter
 
 from opwire.autodiff.backward import backward
 from opwire.core.errors import InvalidArgumentError
-from opwire.ir.definition import by_name
 from opwire.ir.liveness import read_inputs
 from opwire.ir.node import Node, Value
 from opwire.primitives.comparison import where
+from opwire.primitives.norm import abs_max
 from opwire.primitives.shape import broadcast_as, ones_like, stop_gradient
-
-abs_max = by_name("amax")
 
 _MOST_OPS = 100
 """The rates cost a second derivative of this many ops at every run, tie or no tie."""

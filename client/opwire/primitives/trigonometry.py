@@ -29,12 +29,7 @@ cosh = scalar_op("cosh", float_unary, "The hyperbolic cosine.")
 tanh = scalar_op("tanh", float_unary, "The hyperbolic tangent.")
 
 asinh = scalar_op("asinh", float_unary, "The inverse hyperbolic sine.")
-acosh = scalar_op(
-    "acosh",
-    float_unary,
-    "The inverse hyperbolic cosine, which is not negative.",
-    example={"tensors": [[1, 2, 3]]},
-)
+acosh = scalar_op("acosh", float_unary, "The inverse hyperbolic cosine, which is not negative.")
 atanh = scalar_op("atanh", float_unary, "The inverse hyperbolic tangent.", example=_INSIDE)
 
 sin.defvjp(lambda g, out, x: g * cos(x))

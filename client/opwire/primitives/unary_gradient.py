@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from opwire.autodiff.backward import Grads
-from opwire.ir.definition import Composite, Definition, composite
+from opwire.ir.definition import Composite, Definition, elementwise
 from opwire.ir.node import Value
 
 
@@ -18,7 +18,7 @@ def gradient_of(
     traits = {"example": {"tensors": [[-1, 0, 2], [1, 1, 1]]}} | traits
 
     def define(formula: Callable[..., Value]) -> Composite:
-        op = composite(formula, elementwise=True, **traits)
+        op = elementwise(formula, **traits)
         forward.defvjp(lambda g, out, x, **attrs: op(x, g, **attrs))
 
         @op.defvjp

@@ -59,8 +59,12 @@ def _arg_entry(attr: Attr, convention: Convention) -> dict[str, Any]:
 
 
 def _plain_example(definition: Definition) -> Mapping[str, Any]:
-    """For an op that takes any one or two tensors of numbers."""
-    first, *others = definition.signature.inputs.values()
-    if others:
-        return {"tensors": [[1, 2, 3], 2]}
-    return {"tensors": [[0.5, 1, 2] if first is Role.FLOATS else [-2, 0, 3]]}
+    """For an op that takes one or two tensors of numbers. Any arg that it requires is 2."""
+    signature = definition.signature
+    first, *others = signature.inputs.values()
+    if "keep_dims" in signature.attrs:  # A reduction of each row, or its gradient.
+        second = [10, 20] if "grad_at_output" in signature.inputs else [[1, 0, 2], [4, 3, 6]]
+        return {"args": {"axis": [1]}, "tensors": [[[1, 2, 3], [4, 5, 6]], *[second] * len(others)]}
+    args = {name: 2 for name, attr in signature.attrs.items() if attr.required}
+    alone = [0.5, 1, 2] if first is Role.FLOATS else [1, 2, 3] if args else [-2, 0, 3]
+    return ({"args": args} if args else {}) | {"tensors": [[1, 2, 3], 2] if others else [alone]}

@@ -140,3 +140,8 @@ def form_for(count: int, *forms: tuple[str, ...]) -> tuple[str, ...]:
             return form
     expected = " or ".join(f"{len(form)} ({', '.join(form) or 'none'})" for form in forms)
     raise InvalidArgumentError(f"tensors: expected {expected}, got {count}")
+
+
+def read_dtype(convention: Convention, lists: Lists, count: int) -> Fields:
+    """The hook for an op whose one arg is a dtype, which may be in iArgs or in dArgs."""
+    return convention.read_regular({I_ARGS: lists.get(I_ARGS) or lists.get(D_ARGS, ())})

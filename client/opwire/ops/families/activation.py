@@ -1,33 +1,31 @@
 """A neural network's nonlinearities, with their gradients. Tanh is under trigonometry."""
 
-from opwire.autodiff.pullback import pullback
 from opwire.composites import activation as sigmoids
 from opwire.composites import rectifier as rectifiers
 from opwire.composites import smooth_rectifier as smooth
-from opwire.ir.definition import Composite, composite
+from opwire.ir.definition import Composite, composite, elementwise
 from opwire.ir.node import Value
-from opwire.ir.params import Axes, Floats, Scalar
+from opwire.ir.params import Floats, Scalar
 from opwire.ir.rules import check_ndim
 from opwire.ops.api.declare import declare
+from opwire.ops.api.gradient_op import gradient_op
 from opwire.ops.api.op_type import OpType
 from opwire.primitives.matmul import xw_plus_b
-from opwire.primitives.scalar import elementwise
 
 _STRICT = OpType.TRANSFORM_STRICT
 _HEEDS_CUTOFF = "It heeds its cutoff, as the gradient must, where ND4J always uses 0."
 
 
-def _declare_derivative(of: str, name: str, gradient_op: Composite, op_num: int) -> None:
-    declare(f"{of}Derivative", _derivative(of, name, gradient_op), _STRICT, op_num)
+def _declare_derivative(of: str, name: str, slope: Composite, op_num: int) -> None:
+    declare(f"{of}Derivative", _derivative(of, name, slope), _STRICT, op_num)
 
 
-def _derivative(of: str, name: str, gradient_op: Composite) -> Composite:
+def _derivative(of: str, name: str, slope: Composite) -> Composite:
     def formula(x: Floats) -> Value:
-        return gradient_op(x, 1)
+        return slope(x, 1)
 
-    example = {"tensors": [[-2, 0.5, 3]]}
-    doc = f"The derivative of {of}."
-    return composite(formula, name=name, doc=doc, elementwise=True, example=example)
+    doc, example = f"The derivative of {of}.", {"tensors": [[-2, 0.5, 3]]}
+    return elementwise(formula, name=name, doc=doc, example=example)
 
 
 def _declare_synonym(class_name: str, of: str, op: Composite) -> None:
@@ -40,16 +38,20 @@ def leakyreluderivative(x: Floats, *, alpha: Scalar = 0.01) -> Value:
     return rectifiers.lrelu_bp(x, 1, alpha=alpha)
 
 
-@composite(example={"tensors": [[[-1, -2], [3, -4]], [0.1, 0.5], [[1, 1], [1, 1]]]})
-def prelu_bp(x: Floats, alpha: Floats, gradient: Floats, *, axis: Axes = ()) -> list[Value]:
-    """Gradients of PRelu with respect to x and alpha. The slope at 0 is 1."""
-    return pullback(rectifiers.prelu(x, alpha, axis=axis), [x, alpha], gradient=gradient)
+prelu_bp = gradient_op(
+    rectifiers.prelu,
+    "x alpha gradient",
+    "Gradients of PRelu with respect to x and alpha. The slope at 0 is 1.",
+    example={"tensors": [[[-1, -2], [3, -4]], [0.1, 0.5], [[1, 1], [1, 1]]]},
+)
 
 
-@composite(example={"tensors": [[-2, 3], [1, 2, 3, 4]]})
-def crelu_bp(x: Floats, gradient: Floats) -> list[Value]:
-    """Gradient of CReLU."""
-    return pullback(rectifiers.crelu(x), [x], gradient=gradient)
+crelu_bp = gradient_op(
+    rectifiers.crelu,
+    "x gradient",
+    "Gradient of CReLU.",
+    example={"tensors": [[-2, 3], [1, 2, 3, 4]]},
+)
 
 
 @composite(example={"tensors": [[[1, 2]], [[1, -1], [3, -2]], [0.5, 0.5]]})

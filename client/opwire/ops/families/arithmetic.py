@@ -1,6 +1,5 @@
 """Arithmetic, element by element. Two operands broadcast."""
 
-from opwire.autodiff.pullback import pullback
 from opwire.composites.arithmetic import (
     cube,
     divide_no_nan,
@@ -12,10 +11,11 @@ from opwire.composites.arithmetic import (
     truncate_divide,
 )
 from opwire.core.dtypes import is_float
-from opwire.ir.definition import composite
+from opwire.ir.definition import elementwise
 from opwire.ir.node import Value
 from opwire.ir.params import Floats, Numbers
 from opwire.ops.api.declare import declare
+from opwire.ops.api.gradient_op import gradient_op
 from opwire.ops.api.op_type import OpType
 from opwire.primitives.arithmetic import (
     absolute,
@@ -29,7 +29,6 @@ from opwire.primitives.arithmetic import (
     subtract,
 )
 from opwire.primitives.checks import checked_divisor
-from opwire.primitives.scalar import elementwise
 
 
 @elementwise
@@ -44,10 +43,7 @@ def timesoneminus(x: Numbers) -> Value:
     return x * (1 - x)
 
 
-@composite
-def cube_bp(x: Floats, gradient: Floats) -> list[Value]:
-    """Gradient of Cube."""
-    return pullback(cube(x), [x], gradient=gradient)
+cube_bp = gradient_op(cube, "x gradient", "Gradient of Cube.")
 
 
 @elementwise
@@ -80,6 +76,8 @@ def reversemod(x: Numbers, y: Numbers) -> Value:
     return fmod(y, checked_divisor("x", x))
 
 
+realdiv = divide.renamed("realdiv")
+
 declare("Negative", negative, OpType.TRANSFORM_SAME, 3, tensorflow="Neg", onnx="Neg")
 declare("Abs", absolute, OpType.TRANSFORM_SAME, 0, tensorflow="Abs", onnx="Abs")
 declare("Sign", sign, OpType.TRANSFORM_SAME, 1, tensorflow="Sign", onnx="Sign")
@@ -111,7 +109,7 @@ declare(
 declare("MulOp", multiply, aliases="Mul", tensorflow="Mul", onnx="Mul")
 
 declare("DivOp", divide, aliases="Div", tensorflow="Div", onnx="Div")
-declare("RealDivOp", divide.renamed("realdiv"), aliases="RealDiv", tensorflow="RealDiv")
+declare("RealDivOp", realdiv, aliases="RealDiv", tensorflow="RealDiv")
 declare("RDivOp", reversedivide, aliases="RDiv")
 declare("DivideNoNan", divide_no_nan, tensorflow="DivNoNan")
 declare(

@@ -1,10 +1,12 @@
 """Gradients of the ops between two tensors, each summed back to its input's shape."""
 
-from opwire.autodiff.pullback import pullback
-from opwire.ir.definition import by_name, composite
-from opwire.ir.node import Value
-from opwire.ir.params import Floats
+from opwire.composites.arithmetic import floor_divide, floor_mod, squared_difference
+from opwire.ir.definition import Definition
 from opwire.ops.api.declare import declare
+from opwire.ops.api.gradient_op import gradient_op
+from opwire.ops.families.arithmetic import mod, realdiv, reversedivide, reversemod, reversesubtract
+from opwire.ops.families.casting import assign
+from opwire.primitives.arithmetic import add, divide, maximum, minimum, multiply, subtract
 
 _NOT_ZEROS = "It gives the true gradients, where ND4J gives zeros."
 _SCALAR_Y = "It is right for a scalar y too, for whose gradient ND4J has a wrong formula."
@@ -12,31 +14,24 @@ _ONE_AT_A_TIE = "At a tie only x takes the gradient, where ND4J doubles it by cr
 _FLOORED = "y's gradient is -eps * floor(x / y), where ND4J gives eps times the remainder."
 
 
-def _declare(class_name: str, forward: str, differs: str = "") -> None:
-    def gradients(x: Floats, y: Floats, eps: Floats) -> list[Value]:
-        return pullback(by_name(forward)(x, y), [x, y], eps=eps)
-
-    doc = f"Gradients of {forward} with respect to x and y."
+def _declare(class_name: str, forward: Definition, differs: str = "") -> None:
+    doc = f"Gradients of {forward.name} with respect to x and y."
     example = {"tensors": [[1, 2, 3], 2, [1, 1, 1]]}
-    declare(
-        class_name,
-        composite(gradients, name=f"{forward}_bp", doc=doc, example=example),
-        differs=differs,
-    )
+    declare(class_name, gradient_op(forward, "x y eps", doc, example=example), differs=differs)
 
 
-_declare("AddBpOp", "add")
-_declare("SubBpOp", "subtract")
-_declare("RSubBpOp", "reversesubtract")
-_declare("SquaredDifferenceBpOp", "squaredsubtract", _SCALAR_Y)
-_declare("MulBpOp", "multiply")
-_declare("DivBpOp", "divide", _SCALAR_Y)
-_declare("RealDivBp", "realdiv", _SCALAR_Y)
-_declare("RDivBpOp", "reversedivide", _SCALAR_Y)
-_declare("FloorDivBpOp", "floordiv")
-_declare("FloorModBpOp", "floormod", _FLOORED)
-_declare("ModBpOp", "mod", _NOT_ZEROS)
-_declare("ReverseModBp", "reversemod", _NOT_ZEROS)
-_declare("MaximumBp", "maximum", _ONE_AT_A_TIE)
-_declare("MinimumBp", "minimum", _ONE_AT_A_TIE)
-_declare("AssignBp", "assign")
+_declare("AddBpOp", add)
+_declare("SubBpOp", subtract)
+_declare("RSubBpOp", reversesubtract)
+_declare("SquaredDifferenceBpOp", squared_difference, _SCALAR_Y)
+_declare("MulBpOp", multiply)
+_declare("DivBpOp", divide, _SCALAR_Y)
+_declare("RealDivBp", realdiv, _SCALAR_Y)
+_declare("RDivBpOp", reversedivide, _SCALAR_Y)
+_declare("FloorDivBpOp", floor_divide)
+_declare("FloorModBpOp", floor_mod, _FLOORED)
+_declare("ModBpOp", mod, _NOT_ZEROS)
+_declare("ReverseModBp", reversemod, _NOT_ZEROS)
+_declare("MaximumBp", maximum, _ONE_AT_A_TIE)
+_declare("MinimumBp", minimum, _ONE_AT_A_TIE)
+_declare("AssignBp", assign)

@@ -2,50 +2,27 @@
 
 from functools import partial
 
-from opwire.autodiff.pullback import pullback
 from opwire.composites.attention import PROJECTIONS, SEQUENCES, attention, multi_head_attention
-from opwire.ir.definition import composite
-from opwire.ir.node import Value
-from opwire.ir.params import Condition, Flag, Floats
 from opwire.ops.api.declare import declare
+from opwire.ops.api.gradient_op import gradient_op
 from opwire.primitives.attention import shift_scores
 
-
-@composite(name="dot_product_attention_bp", example={"tensors": [*SEQUENCES, [[[1], [1]]]]})
-def attention_bp(
-    queries: Floats,
-    keys: Floats,
-    values: Floats,
-    eps: Floats,
-    mask: Condition | None = None,
-    *,
-    scaled: Flag = True,
-) -> list[Value]:
-    """Gradients of DotProductAttention."""
-    inputs = queries, keys, values
-    return pullback(attention(*inputs, mask, scaled=scaled), inputs, eps=eps)
+attention_bp = gradient_op(
+    attention,
+    "queries keys values eps",
+    "Gradients of DotProductAttention.",
+    omit="with_weights",
+    example={"tensors": [*SEQUENCES, [[[1], [1]]]]},
+)
 
 
-@composite(
-    name="multi_head_dot_product_attention_bp",
+multi_head_attention_bp = gradient_op(
+    multi_head_attention,
+    "queries keys values wq wk wv wo eps",
+    "Gradients of MultiHeadDotProductAttention.",
+    omit="with_weights",
     example={"tensors": [*SEQUENCES, *PROJECTIONS, [[[1]]]]},
 )
-def multi_head_attention_bp(
-    queries: Floats,
-    keys: Floats,
-    values: Floats,
-    wq: Floats,
-    wk: Floats,
-    wv: Floats,
-    wo: Floats,
-    eps: Floats,
-    mask: Condition | None = None,
-    *,
-    scaled: Flag = True,
-) -> list[Value]:
-    """Gradients of MultiHeadDotProductAttention."""
-    inputs = queries, keys, values, wq, wk, wv, wo
-    return pullback(multi_head_attention(*inputs, mask, scaled=scaled), inputs, eps=eps)
 
 
 _declare = partial(

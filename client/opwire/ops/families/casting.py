@@ -1,24 +1,20 @@
 """Changes of dtype, and copies."""
 
-from opwire.ir.definition import Composite, composite
+from opwire.ir.definition import Composite, composite, elementwise
 from opwire.ir.node import Value
 from opwire.ir.params import ShapeOnly, Values
-from opwire.ops.api.convention import D_ARGS, I_ARGS, Convention, Fields, Lists
+from opwire.ops.api.convention import read_dtype
 from opwire.ops.api.declare import declare
 from opwire.ops.api.op_type import OpType
 from opwire.primitives.casting import bitcast, cast
 from opwire.primitives.shape import broadcast_as
 
 
-def _dtype_in_either_list(convention: Convention, lists: Lists, count: int) -> Fields:
-    return convention.read_regular({I_ARGS: lists.get(I_ARGS) or lists.get(D_ARGS, ())})
-
-
 def _cast_to(dtype: str, name: str) -> Composite:
     def formula(x: Values) -> Value:
         return cast(x, dtype)
 
-    return composite(formula, name=name, doc=f"Cast to {dtype}.", elementwise=True, widens=False)
+    return elementwise(formula, name=name, doc=f"Cast to {dtype}.", widens=False)
 
 
 @composite(widens=False)
@@ -42,7 +38,7 @@ declare(
     differs="Floats past an integer dtype's range saturate, so that all hardware agrees on them.",
     i_args="dst",
     also_named={"dst": "dtype"},
-    read_lists=_dtype_in_either_list,
+    read_lists=read_dtype,
 )
 declare("ToDouble", _cast_to("float64", "to_double"))
 for _dtype in "float16", "float32", "int32", "int64", "uint32", "uint64":
@@ -55,7 +51,7 @@ declare(
     differs="An empty tensor gains or loses its last axis too, so that ranks never hang on sizes.",
     i_args="data_type",
     also_named={"data_type": "dtype"},
-    read_lists=_dtype_in_either_list,
+    read_lists=read_dtype,
 )
 
 declare("Assign", assign)

@@ -1,11 +1,7 @@
 """Limits on a tensor's values, or on its norm."""
 
 import math
-from typing import Any
 
-import numpy as np
-
-from opwire.autodiff.pullback import pullback
 from opwire.composites.activation import sigmoid
 from opwire.composites.clipping import (
     clip,
@@ -14,13 +10,14 @@ from opwire.composites.clipping import (
     clip_by_norm,
     clip_straight_through,
 )
+from opwire.composites.numbers import as_element
 from opwire.core.errors import mismatch
-from opwire.core.rounding import nearest
-from opwire.ir.definition import Definition, composite
+from opwire.ir.definition import Definition, elementwise
 from opwire.ir.node import Value
-from opwire.ir.params import Axes, Floats, Scalar
+from opwire.ir.params import Floats, Scalar
 from opwire.ir.rules import check_ascending
 from opwire.ops.api.declare import declare
+from opwire.ops.api.gradient_op import gradient_op
 from opwire.ops.api.op_type import OpType
 from opwire.primitives.comparison import where
 from opwire.primitives.rounding import floor
@@ -28,14 +25,14 @@ from opwire.primitives.rounding import floor
 _STABLE_UP_TO = 3.79297773665  # ND4J's constant.
 
 
-@composite(elementwise=True, example={"args": {"k": 2}, "tensors": [[-5, 1, 5]]})
+@elementwise(example={"args": {"k": 2}, "tensors": [[-5, 1, 5]]})
 def stabilize(x: Floats, k: Scalar) -> Value:
     """x, clipped so that k times it lies within 3.79297773665 of 0."""
     bound = _STABLE_UP_TO / abs(_not_nan("k", k)) if k else math.inf
     return clip(x, -bound, bound)
 
 
-@composite(elementwise=True, example={"args": {"max": 1}, "tensors": [[-5, 1, 5]]})
+@elementwise(example={"args": {"max": 1}, "tensors": [[-5, 1, 5]]})
 def maxout(x: Floats, max: Scalar) -> Value:
     """The larger of x and a number."""
     return clip(x, _not_nan("max", max), math.inf)
@@ -47,7 +44,7 @@ def _not_nan(name: str, number: float) -> float:
     return number
 
 
-@composite(elementwise=True, example={"args": {"min": 2, "max": 4}, "tensors": [[0.5, 1, 2.5]]})
+@elementwise(example={"args": {"min": 2, "max": 4}, "tensors": [[0.5, 1, 2.5]]})
 def setrange(x: Floats, *, min: Scalar = 0, max: Scalar = 1) -> Value:
     """x where it lies from min to max, and floor(x (max - min)) + min elsewhere.
 
@@ -55,25 +52,18 @@ def setrange(x: Floats, *, min: Scalar = 0, max: Scalar = 1) -> Value:
     can lie outside the range: ClipByValue is the op that keeps it inside.
     """
     check_ascending(min=min, max=max)
-    low, high, width = (np.array(nearest(n, x.dtype), x.dtype) for n in (min, max, max - min))
+    low, high, width = (as_element("min and max", n, x.dtype) for n in (min, max, max - min))
     scaled = sigmoid(x) if (min, max) == (0, 1) else x * width
     return where((x >= low) & (x <= high), x, floor(scaled) + low)
 
 
 def _declare_with_gradient(class_name: str, forward: Definition) -> None:
-    def gradient(x: Floats, eps: Floats, clip_value: Scalar, *, axis: Axes = ()) -> list[Value]:
-        return pullback(forward(x, clip_value, axis=axis), [x], eps=eps)
-
-    backward = composite(
-        gradient,
-        name=f"{forward.name}_bp",
-        doc=f"Gradient of {class_name}, given its output's, `eps`.",
-        example={"args": {"clip_value": 1}, "tensors": [[3, 4], [1, 0]]},
-    )
+    doc = f"Gradient of {class_name}, given its output's, `eps`."
+    example = {"args": {"clip_value": 1}, "tensors": [[3, 4], [1, 0]]}
+    backward = gradient_op(forward, "x eps", doc, example=example)
     differs = "ND4J's formula is not the derivative; this one agrees with finite differences."
-    named: dict[str, Any] = {"also_named": {"clip_value": "clip_norm"}}
-    declare(class_name, forward, **named)
-    declare(f"{class_name}Bp", backward, differs=differs, **named)
+    declare(class_name, forward, also_named={"clip_value": "clip_norm"})
+    declare(f"{class_name}Bp", backward, differs=differs, also_named={"clip_value": "clip_norm"})
 
 
 declare(

@@ -1,11 +1,12 @@
 """Comparisons, logic, and choosing between two tensors."""
 
 from opwire.autodiff.backward import Grads
-from opwire.ir.definition import by_name, composite
+from opwire.ir.definition import elementwise
 from opwire.ir.node import Value
 from opwire.ir.params import Floats, Numbers, Scalar
 from opwire.ops.api.declare import declare
 from opwire.ops.api.op_type import OpType
+from opwire.ops.families.legacy_logic import exceeds, reaches
 from opwire.primitives.arithmetic import magnitude, maximum, minimum, sign
 from opwire.primitives.comparison import (
     equal,
@@ -21,13 +22,12 @@ from opwire.primitives.comparison import (
     logical_or,
     logical_xor,
     not_equal,
-    share_extreme,
+    route_extreme,
     where,
 )
 from opwire.primitives.scaling import affine, product
 
-_exceeds, _reaches = by_name("greaterthan_scalar"), by_name("greaterthanorequal_scalar")
-_by_magnitude = composite(elementwise=True, example={"tensors": [[-3, 1, 2], 2]})
+_by_magnitude = elementwise(example={"tensors": [[-3, 1, 2], 2]})
 
 
 @_by_magnitude
@@ -45,10 +45,10 @@ def amin_pairwise(x: Numbers, y: Numbers) -> Value:
 @amax_pairwise.defvjp
 @amin_pairwise.defvjp
 def _(g: Value, out: Value, x: Value, y: Value) -> Grads:
-    return share_extreme(g, out != y, x, y)
+    return route_extreme(g, out != y, x, y)
 
 
-@composite(name="RelativeError", elementwise=True)
+@elementwise(name="RelativeError")
 def relative_error(x: Floats, y: Floats) -> Value:
     """|x - y| / (|x| + |y|), and 0 where both are 0."""
     overflows = isinf(abs(x) + abs(y))
@@ -64,19 +64,19 @@ def _(g: Value, out: Value, x: Value, y: Value) -> Grads:
     return [product(g, side, size, 0.25, over=[mean, mean]) for size in (abs(y), -abs(x))]
 
 
-@composite(name="BinaryRelativeError", elementwise=True)
+@elementwise(name="BinaryRelativeError")
 def binary_relative_error(x: Floats, y: Floats, *, threshold: Scalar = 0) -> Value:
     """1 where the relative error is above the threshold, and 0 elsewhere."""
-    return _exceeds(relative_error(x, y), threshold).astype(x.dtype)
+    return exceeds(relative_error(x, y), threshold).astype(x.dtype)
 
 
-@composite(name="BinaryMinimalRelativeError", elementwise=True)
+@elementwise(name="BinaryMinimalRelativeError")
 def binary_minimal_relative_error(
     x: Floats, y: Floats, *, threshold_relative: Scalar = 0, threshold_absolute: Scalar = 0
 ) -> Value:
     """1 where the relative error is above one threshold and |x - y| reaches the other, or 0."""
-    is_above = _exceeds(relative_error(x, y), threshold_relative)
-    return (is_above & _reaches(abs(x - y), threshold_absolute)).astype(x.dtype)
+    is_above = exceeds(relative_error(x, y), threshold_relative)
+    return (is_above & reaches(abs(x - y), threshold_absolute)).astype(x.dtype)
 
 
 declare("EqualTo", equal, aliases="equal", tensorflow="Equal", onnx="Equal")

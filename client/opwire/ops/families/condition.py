@@ -8,26 +8,26 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from opwire.composites.numbers import in_one_dtype, is_in_range, widened
+from opwire.composites.numbers import in_one_dtype, is_in_range
 from opwire.core.dtypes import BOOL, FLOAT32, FLOAT64, INT64, is_float
 from opwire.core.errors import InvalidArgumentError
 from opwire.core.spec import Spec, spec_of
-from opwire.ir.definition import by_name, composite
+from opwire.ir.definition import composite, elementwise
 from opwire.ir.node import Value, constant
 from opwire.ir.params import Axes, Flag, Scalar, Values
 from opwire.ir.rules import check_scalar, is_known
 from opwire.ops.api.convention import T_ARGS, Convention, Fields, Lists
 from opwire.ops.api.declare import declare
 from opwire.ops.api.op_type import OpType
+from opwire.ops.families.selection import where_np
 from opwire.primitives.arithmetic import as_unsigned, magnitude, maximum, minimum
 from opwire.primitives.axes import reduced_axes, reduced_shape
+from opwire.primitives.casting import widened
 from opwire.primitives.comparison import isfinite, isinf, isnan, where
 from opwire.primitives.creation import fill
 from opwire.primitives.reduction import argmax, count_nonzero, reduce_any
-from opwire.primitives.shape import reshape_as, size
+from opwire.primitives.shape import is_one_value, reshape_as, size
 from opwire.primitives.slicing import reverse
-
-where_np = by_name("where_np")
 
 Mode: TypeAlias = Literal[
     "eps_equals",
@@ -65,10 +65,9 @@ _KINDS: dict[str, Callable[[Value], Value]] = {
     "is_finite": isfinite,
     "not_finite": lambda x: ~isfinite(x),
 }
-_elementwise = partial(composite, elementwise=True, widens=False)
 
 
-@_elementwise(name="match_condition_transform", example=_EXAMPLE)
+@elementwise(widens=False, name="match_condition_transform", example=_EXAMPLE)
 def matches(
     x: Values,
     y: Values | None = None,
@@ -105,7 +104,7 @@ def _within(x: Value, y: Value, eps: float, test: Callable[[Any, Any], Value]) -
     return test(distance.astype(FLOAT64), math.inf if eps > 0 else float(eps))
 
 
-@_elementwise
+@elementwise(widens=False)
 def eps(x: Values, y: Values) -> Value:
     """True where x is within 1e-12 of y."""
     return matches(x, y, eps=1e-12)
@@ -131,7 +130,8 @@ def _declare_reduction(
     declare(class_name, op, op_type, op_num, t_args="compare eps mode")
 
 
-def _place(mask: Value, *, axis: Axes, keep_dims: bool, is_last: bool) -> Value | Spec:
+def _index_of_match(mask: Value, *, axis: Axes, keep_dims: bool, is_last: bool) -> Value | Spec:
+    """The index of the first or the last true element along the axes, or -1."""
     axes, shape = reduced_axes(axis, mask.shape) or (), reduced_shape(mask.shape, axis, keep_dims)
     if not is_known(mask.shape):
         return spec_of(shape, INT64)
@@ -143,7 +143,7 @@ def _place(mask: Value, *, axis: Axes, keep_dims: bool, is_last: bool) -> Value 
     return where(reduce_any(mask, **over), last - place if is_last else place, -1)
 
 
-@_elementwise(example=_EXAMPLE)
+@elementwise(widens=False, example=_EXAMPLE)
 def cas(
     x: Values,
     y: Values | None = None,
@@ -161,8 +161,9 @@ def cas(
     return where(found, number, wide).astype(x.dtype)
 
 
-@_elementwise(
-    example={"args": {"mode": "less_than", "compare": 2}, "tensors": [[1, 2, 3], [7, 8, 9]]}
+@elementwise(
+    widens=False,
+    example={"args": {"mode": "less_than", "compare": 2}, "tensors": [[1, 2, 3], [7, 8, 9]]},
 )
 def car(
     x: Values, y: Values, *, compare: Scalar = 0, eps: Scalar = _EPS, mode: Mode = "eps_equals"
@@ -171,14 +172,14 @@ def car(
     return where(matches(x, compare=compare, eps=eps, mode=mode), y, x)
 
 
-def _read_with_set(op: Convention, lists: Lists, _: int) -> Fields:
+def _read_with_set(convention: Convention, lists: Lists, count: int) -> Fields:
     """ND4J's list has `set` in second place, even for the op that ignores it."""
     named = zip(("compare", "set", "eps", "mode"), lists.get(T_ARGS, ()), strict=False)
-    return {name: value for name, value in named if name in op.lists[T_ARGS]}
+    return {name: value for name, value in named if name in convention.lists[T_ARGS]}
 
 
-def _write_with_set(op: Convention, args: Fields) -> Lists:
-    lists = op.write_regular(args)
+def _write_with_set(convention: Convention, args: Fields) -> Lists:
+    lists = convention.write_regular(args)
     compare, eps, mode, *_ = lists[T_ARGS]
     return lists | {T_ARGS: [compare, args.get("set", 0), eps, mode]}
 
@@ -196,7 +197,7 @@ def choose(
     """
     check_scalar("scalar", scalar, arg.dtype)
     if comp is not None:
-        if set(arg.shape) <= {1} and not set(comp.shape) <= {1}:
+        if is_one_value(arg) and not is_one_value(comp):
             arg, comp = comp, arg
         if is_known(arg.shape, comp.shape) and comp.size not in (1, arg.size):
             raise InvalidArgumentError(
@@ -227,7 +228,7 @@ _declare_reduction(
     OpType.INDEXREDUCE,
     4,
     f"Where the first match is, {_COUNTED}",
-    partial(_place, is_last=False),
+    partial(_index_of_match, is_last=False),
 )
 _declare_reduction(
     "LastIndex",
@@ -235,7 +236,7 @@ _declare_reduction(
     OpType.INDEXREDUCE,
     5,
     f"Where the last match is, {_COUNTED}",
-    partial(_place, is_last=True),
+    partial(_index_of_match, is_last=True),
 )
 declare(
     "CompareAndSet",

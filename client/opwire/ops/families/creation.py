@@ -2,17 +2,16 @@
 
 from collections.abc import Iterable
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import Any
 
 import numpy as np
 
 from opwire.composites.one_hot import one_hot, sequence_mask
-from opwire.core.dtypes import BOOL, FLOAT32, INT64, DType, as_dtype, promote
+from opwire.core.dtypes import BOOL, FLOAT32, INT32, INT64, DType, as_dtype, promote
 from opwire.core.spec import Opaque, Spec
-from opwire.ir.attr import Codes
 from opwire.ir.definition import composite
 from opwire.ir.node import Value
-from opwire.ir.params import DTypeName, Dynamic, Flag, Ints
+from opwire.ir.params import DTypeName, Dynamic, Flag, Ints, MemoryOrder
 from opwire.ops.api.convention import D_ARGS, I_ARGS, T_ARGS, Convention, Fields, Lists, form_for
 from opwire.ops.api.declare import declare
 from opwire.primitives.creation import (
@@ -26,7 +25,6 @@ from opwire.primitives.creation import (
     zeros_as,
 )
 
-_INT32 = as_dtype("int32")
 _DATA_TYPE = {"dtype": "data_type"}
 _BOUNDS = ("start", "stop", "step")
 
@@ -35,7 +33,7 @@ _BOUNDS = ("start", "stop", "step")
 def create(
     shape: Dynamic[Ints] = (),
     *,
-    order: Annotated[Literal["c", "f"], Codes((ord("c"), ord("f")))] = "c",
+    order: MemoryOrder = "c",
     dtype: DTypeName = FLOAT32,
     initialize: Flag = True,
 ) -> Value | Spec:
@@ -62,7 +60,7 @@ def _read_fill(convention: Convention, lists: Lists, count: int) -> Fields:
     """If the shape alone is a tensor and there are no tArgs, iArgs hold the value."""
     whole = lists.get(I_ARGS, ())
     if count == 1 and whole and not lists.get(T_ARGS):
-        return {"value": whole[0]} | _dtype_in(lists, _INT32)
+        return {"value": whole[0]} | _dtype_in(lists, INT32)
     return convention.read_regular(lists) | ({"shape": whole} if I_ARGS in lists else {})
 
 
@@ -83,7 +81,7 @@ def _read_range(convention: Convention, lists: Lists, count: int) -> Fields:
         reals = list(map(_as_float_if_exact, lists.get(T_ARGS, ())))
         return convention.read_regular(lists | {T_ARGS: reals})
     fits = all(isinstance(n, int | float) and -(2**31) <= n < 2**31 for n in whole)
-    return convention.read_regular({T_ARGS: whole}) | _dtype_in(lists, _INT32 if fits else INT64)
+    return convention.read_regular({T_ARGS: whole}) | _dtype_in(lists, INT32 if fits else INT64)
 
 
 def _as_float_if_exact(number: Any) -> Any:

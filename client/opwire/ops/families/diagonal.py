@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from opwire.autodiff.pullback import pullback
 from opwire.core.dtypes import FLOAT32
 from opwire.core.errors import InvalidArgumentError, mismatch
 from opwire.core.spec import Spec, spec_of
 from opwire.ir.definition import composite
 from opwire.ir.node import Value
-from opwire.ir.params import Count, DTypeName, Floats, Int, Numbers, Values
+from opwire.ir.params import Count, DTypeName, Int, Numbers, Values
 from opwire.ir.rules import agree, check_ndim, is_known
 from opwire.ops.api.convention import D_ARGS, I_ARGS, T_ARGS, Convention, Fields, Lists
 from opwire.ops.api.declare import declare
+from opwire.ops.api.gradient_op import gradient_op
 from opwire.primitives.creation import filled
 from opwire.primitives.diagonal import (
     SQUARE,
@@ -30,7 +30,7 @@ from opwire.primitives.reduction import reduce_sum
 from opwire.primitives.shape import reshape_as, reshaped, size_of
 
 
-@composite(widens=False, example={"tensors": [[1, 2, 3]]})
+@composite(widens=False)
 def diag(x: Values) -> Value | Spec:
     """A tensor with the shape of x twice over, which holds x where both halves of an index agree.
 
@@ -67,10 +67,9 @@ def trace(x: Numbers) -> Value:
     return reduce_sum(matrix_diag_part(x), axis=-1)
 
 
-@composite(example={"tensors": [[[0, 0], [0, 0]], [[1, 2], [3, 4]]]})
-def triu_bp(x: Floats, grad: Floats, *, diag: Int = 0) -> list[Value]:
-    """Gradient of Triu."""
-    return pullback(triu(x, diag=diag), [x], grad=grad)
+triu_bp = gradient_op(
+    triu, "x grad", "Gradient of Triu.", example={"tensors": [[[0, 0], [0, 0]], [[1, 2], [3, 4]]]}
+)
 
 
 @composite(example={"args": {"row": 2, "column": 3}, "tensors": []})

@@ -1,15 +1,14 @@
 """Joining several tensors into one, and splitting one into several."""
 
 from collections.abc import Iterable, Sequence
-from typing import Annotated, Any, Literal
+from typing import Any
 
 from opwire.core.convert import typed
 from opwire.core.errors import mismatch
 from opwire.core.spec import Opaque
-from opwire.ir.attr import Codes
 from opwire.ir.definition import composite
 from opwire.ir.node import Value
-from opwire.ir.params import Axes, Values
+from opwire.ir.params import Axes, MemoryOrder, Values
 from opwire.ir.rules import check_axes
 from opwire.ir.signature import check_count
 from opwire.ops.api.convention import Convention, Fields
@@ -19,11 +18,7 @@ from opwire.primitives.shape import MATRIX, permuted, reshape, reshaped, size_of
 
 
 @composite(widens=False, example={"tensors": [[[1, 2], [3, 4]], [5]]})
-def flatten(
-    arrays: Sequence[Values],
-    *,
-    order: Annotated[Literal["c", "f"], Codes((ord("c"), ord("f")))] = "c",
-) -> Value:
+def flatten(arrays: Sequence[Values], *, order: MemoryOrder = "c") -> Value:
     """The elements of all the tensors in one vector."""
     vectors = [reshape(array, -1, order=order) for array in arrays]
     return concat(vectors) if len(vectors) > 1 else vectors[0]

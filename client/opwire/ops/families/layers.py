@@ -3,31 +3,28 @@
 from collections.abc import Iterable
 from typing import Any
 
-from opwire.autodiff.pullback import pullback
 from opwire.composites.batch_norm import batch_norm, batch_norm_bp, fused_batch_norm
 from opwire.composites.layers import bias_add, embedding_lookup
-from opwire.ir.definition import composite
-from opwire.ir.node import Value
-from opwire.ir.params import Flag, Floats
 from opwire.ops.api.convention import Convention, Fields
 from opwire.ops.api.declare import declare
+from opwire.ops.api.gradient_op import gradient_op
 from opwire.primitives.local_response import lrn, lrn_bp, neighbor_sum
 from opwire.primitives.matmul import xw_plus_b
 
+biasadd_bp = gradient_op(
+    bias_add,
+    "x bias gradient",
+    "Gradients of BiasAdd.",
+    example={"tensors": [[[1, 2], [3, 4]], [10, 20], [[1, 1], [2, 3]]]},
+)
 
-@composite(example={"tensors": [[[1, 2], [3, 4]], [10, 20], [[1, 1], [2, 3]]]})
-def biasadd_bp(x: Floats, bias: Floats, gradient: Floats, *, nchw: Flag = False) -> list[Value]:
-    """Gradients of BiasAdd."""
-    return pullback(bias_add(x, bias, nchw=nchw), [x, bias], gradient=gradient)
 
-
-@composite(example={"tensors": [[[1, 2]], [[1], [3]], [10], [[2]]]})
-def xw_plus_b_bp(
-    x: Floats, weights: Floats, bias: Floats, gradient: Floats, *, transpose_weights: Flag = False
-) -> list[Value]:
-    """Gradients of XwPlusB."""
-    y = xw_plus_b(x, weights, bias, transpose_weights=transpose_weights)
-    return pullback(y, [x, weights, bias], gradient=gradient)
+xw_plus_b_bp = gradient_op(
+    xw_plus_b,
+    "x weights bias gradient",
+    "Gradients of XwPlusB.",
+    example={"tensors": [[[1, 2]], [[1], [3]], [10], [[2]]]},
+)
 
 
 def _set_flags(fields: Fields) -> None:

@@ -6,13 +6,12 @@ outside the dtype's range is compared as it is.
 
 import operator
 from collections.abc import Callable
-from functools import partial
 from typing import Any, TypeAlias
 
 from opwire.composites.numbers import in_one_dtype
 from opwire.core.dtypes import BOOL
 from opwire.core.errors import mismatch
-from opwire.ir.definition import Definition, composite
+from opwire.ir.definition import Definition, composite, elementwise
 from opwire.ir.node import Value, constant
 from opwire.ir.params import Scalar, Shaped, Values
 from opwire.ops.api.declare import declare
@@ -21,8 +20,6 @@ from opwire.ops.families.condition import eps
 from opwire.primitives.reduction import reduce_all
 
 Test: TypeAlias = Callable[[Any, Any], Value]
-
-_test = partial(composite, elementwise=True, widens=False)
 
 
 def _truth(x: Value, falsehood: float) -> Value:
@@ -36,8 +33,12 @@ def _connective(class_name: str, op_num: int, connect: Test, doc: str) -> Defini
     def function(x: Values, y: Values, *, comparable: Scalar = 0) -> Value:
         return connect(_truth(x, comparable), _truth(y, comparable))
 
-    op = _test(
-        function, name=class_name.lower(), doc=doc, example={"tensors": [[0, 0, 2], [0, 3, 4]]}
+    op = elementwise(
+        function,
+        widens=False,
+        name=class_name.lower(),
+        doc=doc,
+        example={"tensors": [[0, 0, 2], [0, 3, 4]]},
     )
     declare(class_name, op, OpType.PAIRWISE_BOOL, op_num)
     return op
@@ -50,13 +51,13 @@ _xor = _connective(
 )
 
 
-@_test(name="not", example={"tensors": [[0, 2]]})
+@elementwise(widens=False, name="not", example={"tensors": [[0, 2]]})
 def _not(x: Values, y: Values | None = None, *, comparable: Scalar = 0) -> Value:
     """True where x is comparable or, if there is a y, where x is not y."""
     return ~_truth(x, comparable) if y is None else x != y
 
 
-@_test(example={"tensors": [[0, 2]]})
+@elementwise(widens=False, example={"tensors": [[0, 2]]})
 def bool_not(x: Values) -> Value:
     """True where x is 0."""
     return ~_truth(x, 0)
@@ -66,20 +67,20 @@ declare("Not", _not, OpType.TRANSFORM_BOOL, 10)
 declare("BooleanNot", bool_not, OpType.TRANSFORM_BOOL, 7)
 
 
-def _with_number(name: str, op_num: int, test: Test, doc: str) -> None:
+def _with_number(name: str, op_num: int, test: Test, doc: str) -> Definition:
     def function(x: Values, num: Scalar) -> Value:
         return test(*in_one_dtype(x, "num", num))
 
-    example = {"args": {"num": 2}, "tensors": [[1, 2, 3]]}
-    op = _test(function, name=f"{name.lower()}_scalar", doc=doc, example=example)
+    op = elementwise(function, widens=False, name=f"{name.lower()}_scalar", doc=doc)
     declare(f"Scalar{name}", op, OpType.SCALAR_BOOL, op_num)
+    return op
 
 
 _with_number("Equals", 0, operator.eq, "x == num.")
 _with_number("NotEquals", 6, operator.ne, "x != num.")
 _with_number("Not", 10, operator.ne, "True where x is not num.")
-_with_number("GreaterThan", 1, operator.gt, "x > num.")
-_with_number("GreaterThanOrEqual", 4, operator.ge, "x >= num.")
+exceeds = _with_number("GreaterThan", 1, operator.gt, "x > num.")
+reaches = _with_number("GreaterThanOrEqual", 4, operator.ge, "x >= num.")
 _with_number("LessThan", 2, operator.lt, "x < num.")
 _with_number("LessThanOrEqual", 11, operator.le, "x <= num.")
 _with_number("Eps", 3, eps, "True where x is within 1e-12 of num.")
@@ -123,7 +124,7 @@ _monotonic("IsNonDecreasing", "is_non_decreasing", operator.le, "at least")
 _monotonic("IsStrictlyIncreasing", "is_strictly_increasing", operator.lt, "greater than")
 
 
-@composite(example={"tensors": [[1, 2]]})
+@composite
 def is_numeric_tensor(x: Shaped) -> Value:
     """Whether the dtype is any but bool."""
     return constant(x.dtype != BOOL)

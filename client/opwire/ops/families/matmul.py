@@ -5,15 +5,16 @@ from typing import Any
 
 from opwire.autodiff.backward import Grads, backward
 from opwire.autodiff.pullback import pullback
-from opwire.core.dtypes import FLOAT32, is_half
 from opwire.core.errors import Naming, mismatch
 from opwire.ir.definition import composite
 from opwire.ir.node import Value
-from opwire.ir.params import Axes, Dynamic, Flag, Floats, Numbers, Scalar, Shaped
+from opwire.ir.params import Dynamic, Flag, Floats, Numbers, Scalar, Shaped
 from opwire.ir.rules import broadcast, check_ndim
 from opwire.ops.api.convention import I_ARGS, Convention, Fields, Lists
 from opwire.ops.api.declare import declare
+from opwire.ops.api.gradient_op import gradient_op
 from opwire.ops.api.op_type import OpType
+from opwire.primitives.casting import widened
 from opwire.primitives.matmul import cross, matmul, scaled_matmul, tensordot
 from opwire.primitives.scaling import fma
 from opwire.primitives.shape import broadcast_to, identity, is_one_value
@@ -39,12 +40,12 @@ def matmul_bp(
     return pullback(z, [x, y], eps=eps)
 
 
-@composite(example={"args": {"axis_x": [0], "axis_y": [0]}, "tensors": [[1, 2], [3, 4], 10]})
-def tensormmul_bp(
-    x: Floats, y: Floats, grad_at_output: Floats, axis_x: Axes, axis_y: Axes
-) -> list[Value]:
-    """Gradients of TensorMmul with respect to x and y."""
-    return pullback(tensordot(x, y, axis_x, axis_y), [x, y], grad_at_output=grad_at_output)
+tensormmul_bp = gradient_op(
+    tensordot,
+    "x y grad_at_output",
+    "Gradients of TensorMmul with respect to x and y.",
+    example={"args": {"axis_x": [0], "axis_y": [0]}, "tensors": [[1, 2], [3, 4], 10]},
+)
 
 
 @composite(example={"tensors": [1, 0, [[1, 2]], [[3, 4]], [[10], [1]], [[1], [-1]]]})
@@ -87,7 +88,7 @@ def _(
     transpose_a: bool,
     transpose_b: bool,
 ) -> Grads:
-    dtype, count = FLOAT32 if is_half(alpha.dtype) else alpha.dtype, len(lists[0])
+    dtype, count = widened(alpha).dtype, len(lists[0])
     # Each input gets a node of its own, so that one that is given twice has two gradients.
     inputs = [identity(x).astype(dtype) for x in (alpha, *lists[0], *lists[1])]
     products = [

@@ -12,6 +12,7 @@ from opwire.ops.api.op_type import OpType
 from opwire.ops.families.reduction import declare_index_reduction, declare_reduction
 from opwire.primitives.arithmetic import sign
 from opwire.primitives.norm import (
+    abs_max,
     norm2,
     norm2_bp,
     scaled_difference,
@@ -21,7 +22,7 @@ from opwire.primitives.norm import (
     squared_norm_bp,
     sum_of_products,
 )
-from opwire.primitives.reduction import BP_EXAMPLE, check_gradient, reduce_max_bp, reduce_sum_bp
+from opwire.primitives.reduction import check_gradient, reduce_max_bp, reduce_sum_bp
 
 
 @composite(example={"args": {"mode": "l2"}, "tensors": [[3, 4]]})
@@ -37,7 +38,7 @@ def norm(
     return chosen(x, keep_dims=keep_dims, axis=axis)
 
 
-@composite(name="reduce_norm1_bp", example=BP_EXAMPLE)
+@composite(name="reduce_norm1_bp")
 def norm1_bp(
     orig_input: Floats, grad_at_output: Floats, *, keep_dims: Flag = False, axis: Dynamic[Axes] = ()
 ) -> Value:
@@ -46,7 +47,7 @@ def norm1_bp(
     return sign(orig_input) * reduce_sum_bp(orig_input, grad_at_output, axis=axis)
 
 
-@composite(name="reduce_norm_max_bp", example=BP_EXAMPLE)
+@composite(name="reduce_norm_max_bp")
 def norm_max_bp(
     orig_input: Floats, grad_at_output: Floats, *, keep_dims: Flag = False, axis: Dynamic[Axes] = ()
 ) -> Value:
@@ -72,7 +73,7 @@ declare_reduction(
 )
 declare_reduction("AMean", formulas.abs_mean, _FLOAT, 1)
 declare_reduction("ASum", formulas.abs_sum, _SAME, 4)
-declare_reduction("Amax", formulas.abs_max, _SAME, 5, shared_name="AMax")
+declare_reduction("Amax", abs_max, _SAME, 5, shared_name="AMax")
 declare_reduction("Amin", formulas.abs_min, _SAME, 6, shared_name="AMin")
 declare_index_reduction("ArgAmax", formulas.abs_argmax)
 declare_index_reduction("ArgAmin", formulas.abs_argmin)

@@ -9,13 +9,15 @@ from opwire.ops.api.declare import declare
 _MOVING = "min and max have gradients, since the levels move with them."
 
 
-def _read_lists(op: Convention, lists: Lists, _: int) -> Fields:
+def _read_lists(convention: Convention, lists: Lists, count: int) -> Fields:
     """min and max may come in tArgs."""
-    return op.read_regular(lists) | dict(zip(("min", "max"), lists.get(T_ARGS, ()), strict=False))
+    return convention.read_regular(lists) | dict(
+        zip(("min", "max"), lists.get(T_ARGS, ()), strict=False)
+    )
 
 
-def _tensor_fields(op: Convention, count: int, args: Fields) -> Iterable[str]:
-    return ["x"] if count == 1 and "max" in args else op.regular_fields(count)
+def _tensor_fields(convention: Convention, count: int, args: Fields) -> Iterable[str]:
+    return ["x"] if count == 1 and "max" in args else convention.regular_fields(count)
 
 
 _VARS: Fields = {"differs": _MOVING, "read_lists": _read_lists, "tensor_fields": _tensor_fields}

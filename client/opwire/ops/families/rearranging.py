@@ -1,6 +1,5 @@
 """Putting elements in another order: reversing, rolling, and moving blocks of images."""
 
-from opwire.autodiff.pullback import pullback
 from opwire.composites.image_blocks import (
     ONE_BLOCK,
     batch_to_space_nd,
@@ -13,16 +12,19 @@ from opwire.composites.rearranging import invert_permutation, reverse_sequence, 
 from opwire.core.errors import InvalidArgumentError
 from opwire.ir.definition import composite
 from opwire.ir.node import Value
-from opwire.ir.params import Axes, Count, Dynamic, Floats, Pairs, Values
+from opwire.ir.params import Count, Dynamic, Pairs, Values
 from opwire.ops.api.convention import I_ARGS, Convention, Fields, Lists
 from opwire.ops.api.declare import declare
+from opwire.ops.api.gradient_op import gradient_op
 from opwire.primitives.slicing import reverse
 
-
-@composite(widens=False, example={"args": {"axis": [0]}, "tensors": [[0, 0, 0], [1, 2, 3]]})
-def reverse_bp(x: Floats, gradient: Floats, axis: Dynamic[Axes] = ()) -> list[Value]:
-    """Gradient of Reverse."""
-    return pullback(reverse(x, axis), [x], gradient=gradient)
+reverse_bp = gradient_op(
+    reverse,
+    "x gradient",
+    "Gradient of Reverse.",
+    widens=False,
+    example={"args": {"axis": [0]}, "tensors": [[0, 0, 0], [1, 2, 3]]},
+)
 
 
 @composite(widens=False, example=ONE_BLOCK)

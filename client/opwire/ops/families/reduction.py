@@ -10,7 +10,7 @@ from opwire.ops.api.convention import B_ARGS, I_ARGS, T_ARGS, Convention, Fields
 from opwire.ops.api.declare import declare
 from opwire.ops.api.op_type import OpType
 from opwire.primitives import reduction
-from opwire.primitives.axes import EACH_ROW, reduced_count
+from opwire.primitives.axes import reduced_count
 from opwire.primitives.comparison import isinf, isnan
 from opwire.primitives.reduction import count_nonzero, reduce_any
 
@@ -39,19 +39,19 @@ declare_index_reduction = partial(
 )
 
 
-@composite(widens=False, example=EACH_ROW)
+@composite(widens=False)
 def hasnan(x: Numbers, *, keep_dims: Flag = False, axis: Dynamic[Axes] = ()) -> Value:
     """Whether some element along the axes is NaN."""
     return reduce_any(isnan(x), keep_dims=keep_dims, axis=axis)
 
 
-@composite(widens=False, example=EACH_ROW)
+@composite(widens=False)
 def hasinf(x: Numbers, *, keep_dims: Flag = False, axis: Dynamic[Axes] = ()) -> Value:
     """Whether some element along the axes is infinite."""
     return reduce_any(isinf(x), keep_dims=keep_dims, axis=axis)
 
 
-@composite(name="countZero", example=EACH_ROW)
+@composite(name="countZero")
 def count_zero(x: Condition, *, keep_dims: Flag = False, axis: Dynamic[Axes] = ()) -> Value:
     """How many elements along the axes are 0."""
     return reduced_count(x, axis, INT64) - count_nonzero(x, keep_dims=keep_dims, axis=axis)

@@ -2,63 +2,55 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
 from typing import Any, TypeAlias
 
-import numpy as np
-
 from opwire.composites.arithmetic import fmod, remainder
-from opwire.composites.numbers import in_one_dtype, widened
+from opwire.composites.numbers import as_element, in_one_dtype
 from opwire.core.dtypes import FLOAT64, is_float
 from opwire.core.errors import InvalidArgumentError
 from opwire.core.rounding import nearest
 from opwire.core.spec import Array
-from opwire.ir.definition import composite
+from opwire.ir.definition import composite, elementwise
 from opwire.ir.node import Value
 from opwire.ir.params import Floats, Numbers, Scalar
-from opwire.ir.rules import check_scalar
 from opwire.ops.api.declare import declare
 from opwire.ops.api.op_type import OpType
 from opwire.ops.families.arithmetic import reversedivide
 from opwire.primitives.arithmetic import divide, maximum, minimum
+from opwire.primitives.casting import widened
 from opwire.primitives.comparison import where
 from opwire.primitives.exponential import log
 from opwire.primitives.shape import broadcast_as
 
 Combine: TypeAlias = Callable[[Any, Any], Value]
 
-# They do their own widening, so that a result in float64 is rounded to a half type only once.
-_scalar_op = partial(composite, elementwise=True, widens=False)
 
-
-def _example(**args: float) -> dict[str, Any]:
-    return {"args": args, "tensors": [[1, 2, 3]]}
+# These ops widen x themselves, so that a result in float64 is rounded to a half type only once.
 
 
 def _shifted(x: Value, num: float, shift: Combine, sign: int = 1) -> Value:
     """Rounding the number to x's dtype first could cost a sum every digit, so that is not done."""
-    check_scalar("num", num, x.dtype)
     if not is_float(x.dtype):
-        return shift(x, np.array(int(num), x.dtype))
+        return shift(x, as_element("num", num, x.dtype))
     result = shift(x if nearest(num, x.dtype) == num else x.astype(FLOAT64), float(num))
     if isinstance(num, int) and (past_float64 := num - int(float(num))):
         result += sign * past_float64
     return result.astype(x.dtype)
 
 
-@_scalar_op(example=_example(num=2))
+@elementwise(widens=False)
 def add_scalar(x: Numbers, num: Scalar) -> Value:
     """x + num."""
     return _shifted(x, num, lambda x, n: x + n)
 
 
-@_scalar_op(example=_example(num=2))
+@elementwise(widens=False)
 def sub_scalar(x: Numbers, num: Scalar) -> Value:
     """x - num."""
     return _shifted(x, num, lambda x, n: x - n, sign=-1)
 
 
-@_scalar_op(example=_example(num=10))
+@elementwise(widens=False)
 def rsub_scalar(x: Numbers, num: Scalar) -> Value:
     """num - x."""
     return _shifted(x, num, lambda x, n: n - x)
@@ -77,7 +69,7 @@ def _with_num(
         operands = in_one_dtype(widened(x) if widens else x, "num", num, rounds=rounds)
         return combine(*operands).astype(x.dtype)
 
-    return _scalar_op(function, name=name, doc=doc, example=_example(num=2))
+    return elementwise(function, widens=False, name=name, doc=doc)
 
 
 _TRUNCATES = "Integers are truncated towards zero."
@@ -93,23 +85,20 @@ max_scalar = _with_num("max_scalar", "The larger of x and num.", maximum, widens
 min_scalar = _with_num("scalar_min", "The smaller of x and num.", minimum, widens=False)
 
 
-@composite(widens=False, example=_example(num=2))
+@composite(widens=False)
 def set_scalar(x: Numbers, num: Scalar) -> Value:
     """num, in the shape and dtype of x."""
-    check_scalar("num", num, x.dtype)
-    return broadcast_as(
-        np.array(nearest(num, x.dtype) if is_float(x.dtype) else int(num), x.dtype), x
-    )
+    return broadcast_as(as_element("num", num, x.dtype), x)
 
 
-@_scalar_op(example={"args": {"set": 0}, "tensors": [[1, "NaN", 3]]})
+@elementwise(widens=False, example={"args": {"set": 0}, "tensors": [[1, "NaN", 3]]})
 def replace_nans(x: Numbers, set: Scalar) -> Value:
     """x, with a number in place of each NaN."""
     wide, number = in_one_dtype(x, "set", set)
     return where(x != x, number, wide).astype(x.dtype)
 
 
-@_scalar_op(example={"tensors": [[-1, 0, 1]]})
+@elementwise(widens=False)
 def step(x: Numbers, *, cutoff: Scalar = 0) -> Value:
     """1 where x is above the cutoff, and 0 elsewhere."""
     wide, number = in_one_dtype(x, "cutoff", cutoff)
@@ -128,20 +117,20 @@ def _raised(x: Value, power: Array) -> Value:
     return x ** (2 if power == 2 else power)
 
 
-@_scalar_op(name="pow", example=_example(pow=3))
+@elementwise(widens=False, name="pow")
 def pow_scalar(x: Numbers, pow: Scalar) -> Value:
     """x raised to pow."""
     return _raised(*_base_and_power(x, pow)).astype(x.dtype)
 
 
-@_scalar_op(name="_powderivative", example=_example(pow=3))
+@elementwise(widens=False, name="_powderivative")
 def pow_derivative(x: Numbers, pow: Scalar) -> Value:
     """pow * x^(pow - 1), and 0 if pow is 0."""
     base, power = _base_and_power(x, pow)
     return (_raised(*_base_and_power(base, power.item() - 1 if pow else 0)) * power).astype(x.dtype)
 
 
-@composite(elementwise=True, example={"args": {"base": 2}, "tensors": [[1, 2, 8]]})
+@elementwise(example={"args": {"base": 2}, "tensors": [[1, 2, 8]]})
 def log_x(x: Floats, base: Scalar) -> Value:
     """The logarithm to a base."""
     return log(x) / (math.log(base) if base > 0 else math.nan)

@@ -101,7 +101,6 @@ def _update_tensors(convention: Convention, count: int, args: Fields) -> Iterabl
 
 _declare = partial(
     declare,
-    family=__name__,
     differs="Indices are always checked, and repeated ones never race, whatever the flags say.",
 )
 _declare("ScatterAdd", scatter.scatter_add, aliases="ScatterAdd", tensorflow="ScatterAdd")

@@ -3,42 +3,26 @@
 from collections.abc import Sequence
 
 from opwire.autodiff.pullback import fitted
-from opwire.core.errors import mismatch
-from opwire.core.spec import Spec
 from opwire.ir.definition import composite
 from opwire.ir.node import Value
-from opwire.ir.params import Anything, Axis, Flag, Floats, ShapeOnly, Values
+from opwire.ir.params import Anything, Flag, Floats, ShapeOnly, Values
 from opwire.ir.rules import check_broadcasts
 from opwire.ops.api.convention import I_ARGS, Convention, Fields, Lists
 from opwire.ops.api.declare import declare
 from opwire.ops.api.op_type import OpType
 from opwire.primitives.shape import (
-    MOVES,
     broadcast_as,
     broadcast_to,
     expand_dims,
+    flatten_2d,
     identity,
     permute,
     reshape,
     reshape_as,
-    reshape_back,
-    reshaped_once_known,
-    size_of,
     squeeze,
     stop_gradient,
     sum_as,
 )
-
-
-@composite(**MOVES, example={"tensors": [[[[1, 2], [3, 4]]]]})
-def flatten_2d(x: Values, axis: Axis = 1) -> Value | Spec:
-    """x as a matrix, whose columns span the axes from `axis` on."""
-    if abs(axis) > x.ndim:
-        raise mismatch(f"an axis from {-x.ndim} to {x.ndim}", axis).within("axis")
-    return reshaped_once_known(x, (size_of(x.shape[:axis]), size_of(x.shape[axis:])))
-
-
-flatten_2d.defvjp(reshape_back)
 
 
 @composite(widens=False, example={"tensors": [[[1, 2], [3, 4]]]})

@@ -45,7 +45,7 @@ broadcast_dynamic_shape.defvjp(lambda g, out, x, y: [None, None])
 
 @composite(name="broadcastgradientargs", sized_by_values=True, example=_TWO_SHAPES)
 def broadcast_gradient_args(x: Indices, y: Indices) -> Sequence[Value | Spec]:
-    """For each of the shapes x and y, the axes that broadcasting them adds or stretches."""
+    """For each of the shapes x and y, the axes that broadcasting them adds or repeats."""
     _common_dtype(x, y)
     if None in (_rank_in("x", x), _rank_in("y", y)):
         return [spec_of((None,), INT64)] * 2

@@ -1,26 +1,17 @@
 """Scores turned into probabilities, and their gradients."""
 
-from opwire.autodiff.pullback import pullback
-from opwire.ir.definition import composite
-from opwire.ir.node import Value
-from opwire.ir.params import Axis, Floats
 from opwire.ops.api.declare import declare
+from opwire.ops.api.gradient_op import gradient_op
 from opwire.primitives.softmax import log_softmax, log_softmax_grad, softmax, softmax_grad
 
 _EXAMPLE = {"tensors": [[-1, 0, 2], [1, 0, 0]]}
 _DIMENSION = {"axis": "dimension"}
 
 
-@composite(example=_EXAMPLE)
-def softmax_bp(x: Floats, gradient: Floats, *, axis: Axis = -1) -> list[Value]:
-    """Gradient of SoftMax."""
-    return pullback(softmax(x, axis=axis), [x], gradient=gradient)
+softmax_bp = gradient_op(softmax, "x gradient", "Gradient of SoftMax.", example=_EXAMPLE)
 
 
-@composite(example=_EXAMPLE)
-def log_softmax_bp(x: Floats, gradient: Floats, *, axis: Axis = -1) -> list[Value]:
-    """Gradient of LogSoftMax."""
-    return pullback(log_softmax(x, axis=axis), [x], gradient=gradient)
+log_softmax_bp = gradient_op(log_softmax, "x gradient", "Gradient of LogSoftMax.", example=_EXAMPLE)
 
 
 declare("SoftMax", softmax, tensorflow="Softmax", onnx="Softmax", also_named=_DIMENSION)

@@ -1,11 +1,10 @@
 """The circular and hyperbolic functions, and their inverses."""
 
-from opwire.ir.definition import composite
+from opwire.ir.definition import elementwise
 from opwire.ir.node import Value
 from opwire.ir.params import Floats
 from opwire.ops.api.declare import declare
 from opwire.ops.api.op_type import OpType
-from opwire.primitives.scalar import elementwise
 from opwire.primitives.trigonometry import (
     acos,
     acosh,
@@ -33,7 +32,7 @@ def tanderivative(x: Floats) -> Value:
     return 1 / cos(x) ** 2  # A cosine takes far less time than a tangent.
 
 
-@composite(name="_tanhderivative", elementwise=True)
+@elementwise(name="_tanhderivative")
 def tanh_derivative(x: Floats) -> Value:
     """The derivative of Tanh."""
     return tanh_bp(x, 1)
