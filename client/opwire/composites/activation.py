@@ -3,8 +3,7 @@
 import numpy as np
 
 from opwire.core.dtypes import FLOAT64
-from opwire.ir.definition import elementwise
-from opwire.ir.node import Value
+from opwire.ir import Value, elementwise
 from opwire.ir.params import Floats
 from opwire.primitives.arithmetic import clamp, copysign, maximum, minimum, sign
 from opwire.primitives.comparison import where

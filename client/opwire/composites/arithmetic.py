@@ -4,8 +4,7 @@ import math
 
 from opwire.autodiff.backward import Grads
 from opwire.core.dtypes import FLOAT64, is_float
-from opwire.ir.definition import elementwise
-from opwire.ir.node import Value
+from opwire.ir import Value, elementwise
 from opwire.ir.params import Numbers
 from opwire.primitives.arithmetic import copysign, sign, unchecked_divide
 from opwire.primitives.bitwise import bitwise_and

@@ -2,8 +2,7 @@
 
 import math
 
-from opwire.ir.definition import composite
-from opwire.ir.node import Value, constant
+from opwire.ir import Value, composite, constant
 from opwire.ir.params import Condition, Flag, Floats
 from opwire.ir.rules import check_ndim, match_shape
 from opwire.primitives.attention import shift_scores

@@ -5,9 +5,8 @@ from typing import Annotated, Any, Literal
 
 from opwire.composites.layers import channel_axis, per_channel
 from opwire.core.errors import InvalidArgumentError
+from opwire.ir import Value, composite
 from opwire.ir.attr import Codes
-from opwire.ir.definition import composite
-from opwire.ir.node import Value
 from opwire.ir.params import Axes, Flag, Floats, Scalar
 from opwire.ir.rules import check_ndim, match_shape
 from opwire.primitives.arithmetic import maximum

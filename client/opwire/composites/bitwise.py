@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from opwire.core.dtypes import INT64, is_float
 from opwire.core.errors import InvalidArgumentError
 from opwire.core.spec import describe
-from opwire.ir.definition import composite, elementwise
-from opwire.ir.node import Value
+from opwire.ir import Value, composite, elementwise
 from opwire.ir.params import Indices, Integers
 from opwire.ir.rules import is_known
 from opwire.primitives.arithmetic import as_unsigned

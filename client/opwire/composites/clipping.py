@@ -6,9 +6,7 @@ import numpy as np
 
 from opwire.autodiff.masked import MaskedGradient, within
 from opwire.composites.numbers import as_element
-from opwire.core.spec import Spec
-from opwire.ir.definition import composite, elementwise
-from opwire.ir.node import Value
+from opwire.ir import Spec, Value, composite, elementwise
 from opwire.ir.params import Axes, Dynamic, Floats, Numbers, Scalar
 from opwire.ir.rules import check_ascending, check_not_negative
 from opwire.ir.signature import check_count

@@ -1,8 +1,7 @@
 """Counts by class, where the largest id tells the number of classes."""
 
 from opwire.core.dtypes import FLOAT64, INT64, is_float
-from opwire.ir.definition import composite
-from opwire.ir.node import Value
+from opwire.ir import Value, composite
 from opwire.ir.params import Count, DTypeName, Dynamic, Indices, Numbers
 from opwire.ir.rules import check_broadcasts
 from opwire.primitives.arithmetic import maximum, minimum

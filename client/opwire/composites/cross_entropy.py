@@ -3,8 +3,7 @@
 from opwire.autodiff.backward import as_gradient_of
 from opwire.composites.smooth_rectifier import softplus
 from opwire.composites.weighting import Product, weighted_loss
-from opwire.ir.definition import composite
-from opwire.ir.node import Value
+from opwire.ir import Value, composite
 from opwire.ir.params import Axis, Floats, Scalar, Values
 from opwire.ir.rules import check_broadcasts, check_ndim, position
 from opwire.primitives.exponential import log

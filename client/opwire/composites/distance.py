@@ -6,8 +6,7 @@ from typing import Any, TypeAlias
 from opwire.composites.clipping import clip_straight_through
 from opwire.core.dtypes import FLOAT64, is_float
 from opwire.core.errors import mismatch
-from opwire.ir.definition import Composite, composite, elementwise
-from opwire.ir.node import Value
+from opwire.ir import Definition, Value, composite, elementwise
 from opwire.ir.params import Axes, Dynamic, Flag, Floats, Integers, Scalar
 from opwire.ir.rules import agree, broadcast
 from opwire.primitives.arithmetic import as_unsigned, maximum, minimum
@@ -72,10 +71,10 @@ def _rows(x: Value, axis: Axes) -> Value:
 
 def _distance(
     name: str, of_rows: _RowMeasure | None = None, **traits: Any
-) -> Callable[[_Measure], Composite]:
+) -> Callable[[_Measure], Definition]:
     """Makes a measure an op that takes all the forms that `dot` describes."""
 
-    def define(measure: _Measure) -> Composite:
+    def define(measure: _Measure) -> Definition:
         def distance(
             x: Floats,
             y: Floats,

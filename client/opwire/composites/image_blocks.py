@@ -4,9 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Literal, TypeAlias
 
 from opwire.core.errors import InvalidArgumentError, mismatch
-from opwire.core.spec import Shape, Spec, spec_of
-from opwire.ir.definition import composite
-from opwire.ir.node import Value
+from opwire.ir import Shape, Spec, Value, composite, spec_of
 from opwire.ir.params import Count, Dynamic, Ints, Pairs, Values
 from opwire.ir.rules import check_ndim, is_known, length
 from opwire.primitives.creation import filled

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from opwire.ir.definition import composite
-from opwire.ir.node import Value
+from opwire.ir import Value, composite
 from opwire.ir.params import Flag, Floats, Indices, Values
 from opwire.ir.rules import check_ndim, match_shape
 from opwire.primitives.joining import stack

@@ -5,8 +5,7 @@ import math
 from opwire.composites.clipping import clip
 from opwire.composites.rectifier import relu
 from opwire.composites.weighting import Product, weighted_loss
-from opwire.ir.definition import composite
-from opwire.ir.node import Value
+from opwire.ir import Value, composite
 from opwire.ir.params import Axis, Flag, Floats, Scalar
 from opwire.ir.rules import check_ndim, check_not_negative, position
 from opwire.primitives.arithmetic import maximum

@@ -1,8 +1,7 @@
 """Reductions of absolute values."""
 
 from opwire.core.dtypes import INT64
-from opwire.ir.definition import composite
-from opwire.ir.node import Value
+from opwire.ir import Value, composite
 from opwire.ir.params import Axes, DTypeName, Dynamic, Flag, Floats, Numbers
 from opwire.primitives.arithmetic import magnitude, maximum
 from opwire.primitives.reduction import argmax, argmin, reduce_sum

@@ -1,8 +1,7 @@
 """Layer normalization."""
 
 from opwire.composites.layers import channel_axis, per_channel
-from opwire.ir.definition import composite
-from opwire.ir.node import Value
+from opwire.ir import Value, composite
 from opwire.ir.params import Axes, Flag, Floats, Scalar
 from opwire.primitives.normalization import standardize
 from opwire.primitives.scaling import fma

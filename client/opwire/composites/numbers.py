@@ -7,7 +7,7 @@ import numpy as np
 from opwire.core.dtypes import BOOL, FLOAT64, DType, float_limits, is_float
 from opwire.core.rounding import nearest
 from opwire.core.spec import Array
-from opwire.ir.node import Value
+from opwire.ir import Value
 from opwire.ir.rules import check_scalar
 from opwire.primitives.creation import element
 

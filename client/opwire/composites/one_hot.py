@@ -5,9 +5,7 @@ from typing import Any
 import numpy as np
 
 from opwire.core.dtypes import BOOL, FLOAT32, FLOAT64, INT64, is_float
-from opwire.core.spec import Spec, spec_of
-from opwire.ir.definition import composite, elementwise
-from opwire.ir.node import Value, constant
+from opwire.ir import Spec, Value, composite, constant, elementwise, spec_of
 from opwire.ir.params import Anything, Axis, Count, DTypeName, Dynamic, Indices, Scalar, Values
 from opwire.ir.rules import dimension, is_known, position
 from opwire.primitives.comparison import where

@@ -6,8 +6,7 @@ import numpy as np
 
 from opwire.composites.clipping import clip
 from opwire.core.errors import InvalidArgumentError, mismatch
-from opwire.ir.definition import composite
-from opwire.ir.node import Value
+from opwire.ir import Value, composite
 from opwire.ir.params import Count, Dynamic, Flag, Floats, Scalar
 from opwire.ir.rules import check_ascending, check_ndim, match_shape
 from opwire.primitives.arithmetic import clamp

@@ -7,9 +7,7 @@ from typing import Any
 from opwire.composites.scatter import scatter_upd
 from opwire.core.dtypes import INT64
 from opwire.core.errors import Naming, mismatch
-from opwire.core.spec import Spec
-from opwire.ir.definition import composite, elementwise
-from opwire.ir.node import Value
+from opwire.ir import Spec, Value, composite, elementwise
 from opwire.ir.params import Axes, Axis, Dynamic, Indices, Integers, Ints, Values
 from opwire.ir.rules import check_axes, check_ndim, is_known, length, match_shape, position
 from opwire.primitives.checks import after, require

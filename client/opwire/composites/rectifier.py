@@ -7,8 +7,7 @@ import numpy as np
 from opwire.composites.activation import passed_where
 from opwire.core.errors import InvalidArgumentError, mismatch
 from opwire.core.rounding import nearest
-from opwire.ir.definition import composite, elementwise
-from opwire.ir.node import Value
+from opwire.ir import Value, composite, elementwise
 from opwire.ir.params import Axes, Floats, Numbers, Scalar
 from opwire.ir.rules import check_ndim, is_known
 from opwire.primitives.arithmetic import clamp, maximum, minimum

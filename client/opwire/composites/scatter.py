@@ -3,14 +3,10 @@
 ND4J's flags `lock` and `check_indices` change nothing: updates never race, and indices are checked.
 """
 
-from functools import partial
-
 from opwire.autodiff.backward import Grads
 from opwire.core.dtypes import INT64, float_limits
 from opwire.core.errors import mismatch
-from opwire.core.spec import Shape
-from opwire.ir.definition import Definition, composite
-from opwire.ir.node import Value
+from opwire.ir import Definition, Shape, Value, composite
 from opwire.ir.params import Dynamic, Flag, Indices, Ints, Numbers, Values
 from opwire.ir.rules import agree, check_ndim, match_shape
 from opwire.primitives.comparison import isfinite, where
@@ -44,8 +40,9 @@ def _check_coordinates(shape: Shape, indices: Value, updates: Value) -> None:
     match_shape("updates", updates, (*each, *shape[depth:]), "the slices")
 
 
-def _scatter_op(name: str, combine: Combine, doc: str, *, coordinates: bool = False) -> Definition:
-    """Each index names a row of ref, or else the indices' last axis holds coordinates."""
+def _scatter_op(suffix: str, combine: Combine, doc: str) -> Definition:
+    """Each index names a row of ref. In an `nd` op, the indices' last axis holds coordinates."""
+    name, coordinates = f"scatter_{suffix}", suffix.startswith("nd_")
 
     def formula(
         ref: Numbers,
@@ -111,43 +108,23 @@ def _product_gradients(g: Value, ref: Value, indices: Value, updates: Value) -> 
     return [of_ref, None, reshape_as(of_rows, updates)]
 
 
-_SLICE, _TIES = "the slice that each index names", "\n\nEach tie gets all of the gradient."
+_EACH_SLICE = "ref, with the slice that each index names {}.".format
+_EACH_UPDATE = "ref, with each update {}.".format
+_TIES, _LAST = "\n\nEach tie gets all of the gradient.", " The last write wins."
 
-scatter_add = _scatter_op(
-    "scatter_add", "add", "ref, with each update added to the slice that its index names."
-)
+scatter_add = _scatter_op("add", "add", _EACH_UPDATE("added to the slice that its index names"))
 scatter_sub = _scatter_op(
-    "scatter_sub",
-    "subtract",
-    "ref, with each update subtracted from the slice that its index names.",
+    "sub", "subtract", _EACH_UPDATE("subtracted from the slice that its index names")
 )
-scatter_mul = _scatter_op(
-    "scatter_mul", "multiply", f"ref, with {_SLICE} multiplied by its update."
-)
-scatter_div = _scatter_op(
-    "scatter_div", "divide", f"ref, with {_SLICE} divided by its update. Integers truncate."
-)
-scatter_max = _scatter_op(
-    "scatter_max", "maximum", f"ref, with {_SLICE} raised to its update.{_TIES}"
-)
-scatter_min = _scatter_op(
-    "scatter_min", "minimum", f"ref, with {_SLICE} lowered to its update.{_TIES}"
-)
-scatter_upd = _scatter_op(
-    "scatter_upd", "assign", f"ref, with {_SLICE} replaced by its update. The last write wins."
-)
-
-_scatter_nd_op = partial(_scatter_op, coordinates=True)
-scatter_nd_add = _scatter_nd_op(
-    "scatter_nd_add", "add", "ref, with each update added at its coordinates."
-)
-scatter_nd_sub = _scatter_nd_op(
-    "scatter_nd_sub", "subtract", "ref, with each update subtracted at its coordinates."
-)
-scatter_nd_update = _scatter_nd_op(
-    "scatter_nd_update",
-    "assign",
-    "ref, with each update written at its coordinates. The last write wins.",
+scatter_mul = _scatter_op("mul", "multiply", _EACH_SLICE("multiplied by its update"))
+scatter_div = _scatter_op("div", "divide", _EACH_SLICE("divided by its update. Integers truncate"))
+scatter_max = _scatter_op("max", "maximum", _EACH_SLICE("raised to its update") + _TIES)
+scatter_min = _scatter_op("min", "minimum", _EACH_SLICE("lowered to its update") + _TIES)
+scatter_upd = _scatter_op("upd", "assign", _EACH_SLICE("replaced by its update") + _LAST)
+scatter_nd_add = _scatter_op("nd_add", "add", _EACH_UPDATE("added at its coordinates"))
+scatter_nd_sub = _scatter_op("nd_sub", "subtract", _EACH_UPDATE("subtracted at its coordinates"))
+scatter_nd_update = _scatter_op(
+    "nd_update", "assign", _EACH_UPDATE("written at its coordinates") + _LAST
 )
 
 

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from opwire.ir.definition import Definition, composite
-from opwire.ir.node import Value
+from opwire.ir import Definition, Value, composite
 from opwire.ir.params import Floats, Indices, Numbers
 from opwire.primitives import segment
 

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 from opwire.core.dtypes import INT64
 from opwire.core.errors import InvalidArgumentError
-from opwire.ir.definition import composite
-from opwire.ir.node import Value
+from opwire.ir import Value, composite
 from opwire.ir.params import Indices, Values
 from opwire.ir.rules import match_shape
 from opwire.primitives.arithmetic import maximum

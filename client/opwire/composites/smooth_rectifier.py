@@ -6,8 +6,7 @@ from functools import partial
 
 from opwire.composites.activation import sigmoid, sigmoid_bp
 from opwire.core.dtypes import FLOAT64
-from opwire.ir.definition import Composite, elementwise
-from opwire.ir.node import Value
+from opwire.ir import Definition, Value, elementwise
 from opwire.ir.params import Floats
 from opwire.primitives.arithmetic import clamp, maximum, minimum
 from opwire.primitives.comparison import where
@@ -47,11 +46,11 @@ log_sigmoid.defvjp(lambda g, out, x: softplus_bp(-x, g))
 
 
 def _derivative_of(
-    forward: Composite, second: Callable[[Value], Value]
-) -> Callable[[Callable[..., Value]], Composite]:
+    forward: Definition, second: Callable[[Value], Value]
+) -> Callable[[Callable[..., Value]], Definition]:
     """Decorates the derivative of x times a gate. `second` is the second derivative."""
 
-    def define(formula: Callable[..., Value]) -> Composite:
+    def define(formula: Callable[..., Value]) -> Definition:
         op = elementwise(formula, name=f"_{forward.name}derivative")
         forward.defvjp(lambda g, out, x: g * op(x))
         op.defvjp(lambda g, out, x: g * second(_bounded(x.astype(FLOAT64))))

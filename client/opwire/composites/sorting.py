@@ -5,9 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from opwire.core.spec import Spec, spec_of
-from opwire.ir.definition import composite
-from opwire.ir.node import Value
+from opwire.ir import Spec, Value, composite, spec_of
 from opwire.ir.params import Axes, Flag, Numbers
 from opwire.ir.rules import is_known
 from opwire.primitives.axes import check_not_empty, reduced_axes, reduced_shape

@@ -5,8 +5,7 @@ from typing import Any
 
 from opwire.autodiff.backward import Grads
 from opwire.core.dtypes import is_float
-from opwire.ir.definition import composite, elementwise
-from opwire.ir.node import Value, constant
+from opwire.ir import Value, composite, constant, elementwise
 from opwire.ir.params import Axes, Dynamic, Flag, Floats, Numbers, Scalar
 from opwire.ir.rules import check_broadcasts, check_scalar, match_shape
 from opwire.primitives.axes import reduced_count

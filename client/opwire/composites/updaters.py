@@ -11,8 +11,7 @@ import numpy as np
 from pydantic import Field
 
 from opwire.core.dtypes import FLOAT64
-from opwire.ir.definition import Composite, composite
-from opwire.ir.node import Value
+from opwire.ir import Definition, Value, composite
 from opwire.ir.params import Count, Dynamic, Floats, Scalar
 from opwire.ir.rules import match_shape
 from opwire.primitives.arithmetic import maximum
@@ -27,13 +26,13 @@ Iteration: TypeAlias = Dynamic[Annotated[Count, Field(lt=2**63)]]
 _ADAM = {"lr": 0.001, "beta1": 0.9, "beta2": 0.999, "epsilon": 1e-8}
 
 
-def _updater(states: int, **args: float) -> Callable[[Callable[..., Any]], Composite]:
+def _updater(states: int, **args: float) -> Callable[[Callable[..., Any]], Definition]:
     """Makes a step an op that checks its shapes and has its args in float64.
 
     The number of states and the args are for the catalogue's example.
     """
 
-    def define(step: Callable[..., Any]) -> Composite:
+    def define(step: Callable[..., Any]) -> Definition:
         @wraps(step)
         def checked(**fields: Any) -> Any:
             first, *others = op.signature.inputs
@@ -130,7 +129,7 @@ def ada_delta_updater(
     return [update, msg, _times(state_msdx, rho) + _times(update, 1 - rho) * update]
 
 
-def _like_adam(step: Callable[..., list[Value]]) -> Composite:
+def _like_adam(step: Callable[..., list[Value]]) -> Definition:
     """The signature that three updaters share. A step is given the new average of gradients."""
 
     def updater(

@@ -8,8 +8,7 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from opwire.ir.definition import Composite, composite
-from opwire.ir.node import Value
+from opwire.ir import Definition, Value, composite
 from opwire.ir.params import Floats, Values
 from opwire.ir.rules import check_broadcasts
 from opwire.primitives.arithmetic import sign
@@ -38,14 +37,14 @@ class Product(NamedTuple):
 
 def weighted_loss(
     name: str, drops_last_axis: bool = False
-) -> Callable[[Callable[..., Product]], Composite]:
+) -> Callable[[Callable[..., Product]], Definition]:
     """Makes an op of `losses(predictions, labels, **attrs)`, adding weights and a reduction.
 
     With `drops_last_axis`, the losses lack the predictions' last axis. If they are not reduced,
     ND4J gives those a rank of at least 2.
     """
 
-    def define(losses: Callable[..., Product]) -> Composite:
+    def define(losses: Callable[..., Product]) -> Definition:
         def loss(
             predictions: Floats,
             weights: Values,

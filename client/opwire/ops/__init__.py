@@ -1,5 +1,6 @@
 """The ops, under ND4J's class names. `__init__.pyi`, which `make docs` writes, lists them."""
 
+import sys
 from importlib import import_module
 from pkgutil import iter_modules
 
@@ -8,8 +9,7 @@ from pydantic.alias_generators import to_pascal
 from opwire import composites, primitives
 from opwire.ir.registry import DEFINITIONS
 from opwire.ops import families
-from opwire.ops.api import registry
-from opwire.ops.api.declare import declare
+from opwire.ops.api import declare, registry
 
 
 def _declare_all() -> None:
@@ -18,8 +18,10 @@ def _declare_all() -> None:
             import_module(f"{package.__name__}.{module.name}")
     declared = {op_class.op_name for op_class in registry.all_ops()}
     for name, definition in DEFINITIONS.items():
-        if not (definition.internal or name in declared):  # ND4J has no such op.
-            declare(to_pascal(name), definition, family=definition.function.__module__)
+        if not (definition.internal or name in declared):  # It needs only the defaults.
+            module = definition.function.__module__
+            family = f"{families.__name__}.{module.rpartition('.')[2]}"
+            declare(to_pascal(name), definition, family=family if family in sys.modules else module)
 
 
 _declare_all()

@@ -2,8 +2,7 @@
 
 from opwire.autodiff.backward import Grads
 from opwire.core.spec import Tensor
-from opwire.ir.definition import elementwise
-from opwire.ir.node import Value
+from opwire.ir import Value, elementwise
 from opwire.ir.params import Floats, Numbers
 from opwire.primitives.checks import checked_divisor
 from opwire.primitives.comparison import route_extreme

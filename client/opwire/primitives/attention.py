@@ -1,7 +1,6 @@
 """The one step of attention that needs a kernel: recomputing scores that have overflowed."""
 
-from opwire.core.spec import Spec
-from opwire.ir.definition import primitive
+from opwire.ir import Spec, primitive
 from opwire.ir.params import Condition, Floats
 from opwire.ir.rules import check_broadcasts, check_ndim, match_shape
 

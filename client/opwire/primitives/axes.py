@@ -5,10 +5,7 @@ from typing import Any
 
 from opwire.core.dtypes import FLOAT64, DType, is_float
 from opwire.core.errors import mismatch
-from opwire.core.spec import Shape, spec_of
-from opwire.ir.definition import by_name
-from opwire.ir.node import Value, constant
-from opwire.ir.opdef import KernelCall
+from opwire.ir import KernelCall, Shape, Value, by_name, constant, spec_of
 from opwire.ir.params import Axes, Dynamic
 from opwire.ir.rules import check_axes, length
 from opwire.primitives.shape import shape_of

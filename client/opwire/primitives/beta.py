@@ -2,8 +2,7 @@
 
 from opwire.autodiff.backward import Grads
 from opwire.core.errors import InvalidArgumentError, excerpt
-from opwire.ir.definition import primitive
-from opwire.ir.node import Value
+from opwire.ir import Value, primitive
 from opwire.ir.params import Count, Floats
 from opwire.primitives.comparison import where
 from opwire.primitives.exponential import log, log1p

@@ -1,6 +1,6 @@
 """Integers as strings of bits, in two's complement."""
 
-from opwire.ir.definition import Primitive
+from opwire.ir import Definition
 from opwire.ir.params import Integers
 from opwire.primitives.scalar import scalar_op
 
@@ -8,7 +8,7 @@ from opwire.primitives.scalar import scalar_op
 def _integers(x: Integers, y: Integers) -> None: ...
 
 
-def _bitwise(name: str, kernel: str, doc: str) -> Primitive:
+def _bitwise(name: str, kernel: str, doc: str) -> Definition:
     return scalar_op(name, _integers, doc, kernel=kernel, example={"tensors": [[5, 6, -8], 3]})
 
 

@@ -3,9 +3,7 @@
 from opwire.core.dtypes import FLOAT32, NAMES, DType, is_half
 from opwire.core.errors import InvalidArgumentError
 from opwire.core.spec import describe, spec_of
-from opwire.ir.definition import primitive
-from opwire.ir.node import Value
-from opwire.ir.opdef import KernelCall
+from opwire.ir import KernelCall, Value, primitive
 from opwire.ir.params import DTypeName, Values
 
 

@@ -8,9 +8,7 @@ from pydantic import Field
 from opwire.autodiff.backward import Grads
 from opwire.core.dtypes import is_float
 from opwire.core.errors import InvalidArgumentError, mismatch
-from opwire.core.spec import Spec, spec_of
-from opwire.ir.definition import composite, primitive
-from opwire.ir.node import Value
+from opwire.ir import Spec, Value, composite, primitive, spec_of
 from opwire.ir.params import Anything, Condition, Ints, Numbers, Values
 from opwire.ir.rules import is_known, match_shape
 from opwire.primitives.comparison import isfinite

@@ -7,8 +7,7 @@ import numpy as np
 from opwire.autodiff.backward import Grads
 from opwire.autodiff.masked import MaskedGradient, within
 from opwire.core.dtypes import BOOL, DType, is_float
-from opwire.ir.definition import Composite, elementwise
-from opwire.ir.node import Value
+from opwire.ir import Definition, Value, elementwise
 from opwire.ir.params import Condition, Values
 from opwire.primitives.scalar import internal_scalar_op, scalar_op, zero_gradient
 
@@ -77,7 +76,7 @@ def logical_not(x: Values) -> Value:
     return invert(x) if x.dtype == BOOL else (x == 0).astype(x.dtype)
 
 
-def _connective(kernel: str, doc: str) -> Composite:
+def _connective(kernel: str, doc: str) -> Definition:
     """Numbers serve as booleans, and then the result is 0 or 1 in their dtype."""
 
     def formula(x: Values, y: Values) -> Value:

@@ -6,9 +6,7 @@ from typing import Any
 from opwire.autodiff.backward import Grads
 from opwire.core.dtypes import INT64
 from opwire.core.errors import mismatch
-from opwire.core.spec import Spec, spec_of
-from opwire.ir.definition import composite, primitive
-from opwire.ir.node import Value
+from opwire.ir import Spec, Value, composite, primitive, spec_of
 from opwire.ir.params import Anything, Count, Dynamic, Indices, Numbers
 from opwire.ir.rules import dimension, match_shape
 from opwire.primitives.comparison import where

@@ -9,8 +9,7 @@ from opwire.core.dtypes import BOOL, INT64, DType, is_float
 from opwire.core.errors import InvalidArgumentError, Naming, TooLargeError, mismatch
 from opwire.core.rounding import nearest
 from opwire.core.spec import MAX_ELEMENTS, Shape, Spec, spec_of
-from opwire.ir.definition import composite, primitive
-from opwire.ir.node import Value, constant
+from opwire.ir import Value, composite, constant, primitive
 from opwire.ir.params import Count, DTypeName, Dynamic, Ints, Scalar, Shaped
 from opwire.ir.rules import check_scalar, dimension, dimensions, is_known
 from opwire.primitives.shape import size, zeros_like

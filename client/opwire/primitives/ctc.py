@@ -2,10 +2,7 @@
 
 from opwire.autodiff.backward import Grads
 from opwire.core.errors import mismatch
-from opwire.core.spec import spec_of
-from opwire.ir.definition import composite, primitive
-from opwire.ir.node import Value
-from opwire.ir.opdef import KernelCall
+from opwire.ir import KernelCall, Value, composite, primitive, spec_of
 from opwire.ir.params import Floats, Indices, Int
 from opwire.ir.rules import check_ndim, match_shape
 from opwire.primitives.masking import weighted

@@ -1,9 +1,7 @@
 """Determinants, and their derivatives, which exist even at a singular matrix."""
 
 from opwire.autodiff.backward import Grads
-from opwire.core.spec import Spec
-from opwire.ir.definition import primitive
-from opwire.ir.node import Value
+from opwire.ir import Spec, Value, primitive
 from opwire.ir.params import Floats
 from opwire.ir.rules import match_shape
 from opwire.primitives.matrices import ONE_MATRIX, per_matrix, square_like, square_side

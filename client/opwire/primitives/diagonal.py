@@ -6,9 +6,7 @@ import numpy as np
 
 from opwire.core.dtypes import FLOAT32
 from opwire.core.errors import Naming
-from opwire.core.spec import Shape, Spec, spec_of
-from opwire.ir.definition import composite, primitive
-from opwire.ir.node import Value, constant
+from opwire.ir import Shape, Spec, Value, composite, constant, primitive, spec_of
 from opwire.ir.params import Count, DTypeName, Dynamic, Int, Ints, Values
 from opwire.ir.rules import check_broadcasts, check_ndim, dimension, dimensions, is_known
 from opwire.primitives.comparison import where

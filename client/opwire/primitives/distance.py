@@ -4,9 +4,7 @@ from typing import Any
 
 from opwire.core.dtypes import FLOAT64
 from opwire.core.errors import mismatch
-from opwire.ir.definition import primitive
-from opwire.ir.node import Value
-from opwire.ir.opdef import KernelCall
+from opwire.ir import KernelCall, Value, primitive
 from opwire.ir.params import Axes, Dynamic, Flag, Floats, Integers
 from opwire.ir.rules import agree
 from opwire.primitives.axes import reduced_axes, reduction_call

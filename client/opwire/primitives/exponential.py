@@ -5,8 +5,7 @@ import math
 import numpy as np
 
 from opwire.autodiff.backward import Grads
-from opwire.ir.definition import elementwise
-from opwire.ir.node import Value
+from opwire.ir import Value, elementwise
 from opwire.ir.params import Floats
 from opwire.primitives.comparison import where
 from opwire.primitives.scalar import float_unary, scalar_op

@@ -3,10 +3,7 @@
 from opwire.autodiff.backward import Grads
 from opwire.core.dtypes import INT32, INT64, NAMES, DType
 from opwire.core.errors import mismatch
-from opwire.core.spec import Spec, spec_of
-from opwire.ir.definition import primitive
-from opwire.ir.node import Value
-from opwire.ir.opdef import KernelCall
+from opwire.ir import KernelCall, Spec, Value, primitive, spec_of
 from opwire.ir.params import DTypeName, Flag, Floats
 from opwire.primitives.comparison import where
 from opwire.primitives.diagonal import eye_like, matrix_set_diag, tril, triu

@@ -1,10 +1,7 @@
 """The gamma function's logarithm and its derivatives, zeta, and the incomplete gamma functions."""
 
 from opwire.autodiff.backward import Grads
-from opwire.core.spec import spec_of
-from opwire.ir.definition import primitive
-from opwire.ir.node import Value
-from opwire.ir.opdef import KernelCall
+from opwire.ir import KernelCall, Value, primitive, spec_of
 from opwire.ir.params import Floats
 from opwire.ir.rules import broadcast
 from opwire.primitives.comparison import where

@@ -4,10 +4,7 @@ from typing import Literal, TypeAlias
 
 from opwire.autodiff.backward import Grads
 from opwire.core.errors import mismatch
-from opwire.core.spec import Shape, Spec, spec_of
-from opwire.ir.definition import by_name, composite, primitive
-from opwire.ir.node import Value
-from opwire.ir.opdef import KernelCall
+from opwire.ir import KernelCall, Shape, Spec, Value, by_name, composite, primitive, spec_of
 from opwire.ir.params import Axis, Dynamic, Floats, Indices, ShapeOnly, Values
 from opwire.ir.rules import match_shape, position
 from opwire.primitives.shape import MOVES, size_at, zeros_like

@@ -1,8 +1,7 @@
 """Checks on the values of an `Indices` input, for formulas that compute with them."""
 
 from opwire.core.dtypes import FLOAT64, INT64, is_float
-from opwire.ir.definition import elementwise
-from opwire.ir.node import Value
+from opwire.ir import Value, elementwise
 from opwire.ir.params import Floats, Numbers
 from opwire.primitives.checks import require
 from opwire.primitives.rounding import floor

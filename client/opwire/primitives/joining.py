@@ -6,9 +6,7 @@ from typing import Any
 
 from opwire.autodiff.backward import Grads
 from opwire.core.errors import InvalidArgumentError, mismatch
-from opwire.core.spec import Shape, Spec, spec_of
-from opwire.ir.definition import composite
-from opwire.ir.node import Value
+from opwire.ir import Shape, Spec, Value, composite, spec_of
 from opwire.ir.params import Axis, Count, Dynamic, Flag, Floats, Ints, ShapeOnly, Values
 from opwire.ir.rules import agree, is_known, length, match_shape, position
 from opwire.ir.signature import check_count

@@ -6,10 +6,7 @@ Its kernels work with a wider exponent where a square is out of range, which a f
 from typing import Any
 
 from opwire.autodiff.pullback import fitted
-from opwire.core.spec import Spec
-from opwire.ir.definition import primitive
-from opwire.ir.node import Value
-from opwire.ir.opdef import KernelCall
+from opwire.ir import KernelCall, Spec, Value, primitive
 from opwire.ir.params import Count, Floats, Scalar
 from opwire.ir.rules import check_ndim
 

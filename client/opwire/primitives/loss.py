@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 
 from opwire.autodiff.backward import Grads
-from opwire.core.spec import Spec, spec_of
-from opwire.ir.definition import composite, primitive
-from opwire.ir.node import Value
+from opwire.ir import Spec, Value, composite, primitive, spec_of
 from opwire.ir.params import Axis, Floats, Indices
 from opwire.ir.rules import check_ndim, match_shape, position
 from opwire.primitives.masking import weigh, weighted

@@ -6,10 +6,7 @@ from typing import Any
 
 from opwire.autodiff.backward import Grads, as_gradient_of
 from opwire.core.errors import mismatch
-from opwire.core.spec import Spec, spec_of
-from opwire.ir.definition import composite, elementwise, primitive
-from opwire.ir.node import Value
-from opwire.ir.opdef import KernelCall
+from opwire.ir import KernelCall, Spec, Value, composite, elementwise, primitive, spec_of
 from opwire.ir.params import Anything, Flag, Floats, Ints
 from opwire.ir.rules import check_broadcasts
 from opwire.primitives.comparison import where

@@ -5,10 +5,7 @@ from collections.abc import Sequence
 
 from opwire.autodiff.backward import Grads
 from opwire.core.errors import InvalidArgumentError, Naming, mismatch
-from opwire.core.spec import Shape, Spec, spec_of
-from opwire.ir.definition import composite, primitive
-from opwire.ir.node import Value
-from opwire.ir.opdef import KernelCall
+from opwire.ir import KernelCall, Shape, Spec, Value, composite, primitive, spec_of
 from opwire.ir.params import Axes, Flag, Floats, Numbers, Scalar
 from opwire.ir.rules import (
     agree,

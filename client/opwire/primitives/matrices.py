@@ -3,8 +3,7 @@
 import math
 
 from opwire.core.errors import mismatch
-from opwire.core.spec import Spec, spec_of
-from opwire.ir.node import Value
+from opwire.ir import Spec, Value, spec_of
 from opwire.ir.rules import agree, check_ndim
 
 ONE_MATRIX = {"tensors": [[[4, 2], [2, 5]]]}

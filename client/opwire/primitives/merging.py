@@ -3,10 +3,7 @@
 from collections.abc import Sequence
 
 from opwire.core.dtypes import FLOAT64, DType, is_float
-from opwire.core.spec import spec_of
-from opwire.ir.definition import primitive
-from opwire.ir.node import Value
-from opwire.ir.opdef import KernelCall
+from opwire.ir import KernelCall, Value, primitive, spec_of
 from opwire.ir.params import Floats, Numbers
 from opwire.ir.rules import broadcast_arrays
 

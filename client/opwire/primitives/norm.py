@@ -4,10 +4,7 @@ import math
 from typing import Any
 
 from opwire.autodiff.backward import Grads
-from opwire.core.spec import Shape, spec_of
-from opwire.ir.definition import composite, elementwise, primitive
-from opwire.ir.node import Value
-from opwire.ir.opdef import KernelCall
+from opwire.ir import KernelCall, Shape, Value, composite, elementwise, primitive, spec_of
 from opwire.ir.params import Axes, Dynamic, Flag, Floats, Numbers
 from opwire.ir.rules import broadcast, check_ndim
 from opwire.primitives.arithmetic import magnitude, maximum

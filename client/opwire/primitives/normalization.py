@@ -4,10 +4,7 @@ import math
 from typing import Any
 
 from opwire.autodiff.pullback import fitted
-from opwire.core.spec import spec_of
-from opwire.ir.definition import primitive
-from opwire.ir.node import Value
-from opwire.ir.opdef import KernelCall
+from opwire.ir import KernelCall, Value, primitive, spec_of
 from opwire.ir.params import Axes, Dynamic, Floats, Scalar
 from opwire.ir.rules import check_not_negative
 from opwire.primitives.axes import float_dtype, reduced_axes, reduced_count, reduced_shape

@@ -5,9 +5,7 @@ from typing import Any, Literal, TypeAlias
 from opwire.core.dtypes import BOOL
 from opwire.core.errors import InvalidArgumentError, excerpt
 from opwire.core.spec import Shape, describe, spec_of
-from opwire.ir.definition import primitive
-from opwire.ir.node import Value
-from opwire.ir.opdef import KernelCall
+from opwire.ir import KernelCall, Value, primitive
 from opwire.ir.params import Dynamic, Floats, Pairs, Scalar, ShapeOnly, Values
 from opwire.ir.rules import match_shape
 from opwire.primitives.comparison import where

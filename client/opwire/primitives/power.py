@@ -6,10 +6,7 @@ import numpy as np
 
 from opwire.autodiff.backward import Grads, as_gradient_of
 from opwire.autodiff.masked import MaskedGradient
-from opwire.core.spec import spec_of
-from opwire.ir.definition import elementwise, primitive
-from opwire.ir.node import Value
-from opwire.ir.opdef import KernelCall
+from opwire.ir import KernelCall, Value, elementwise, primitive, spec_of
 from opwire.ir.params import Floats, Numbers
 from opwire.ir.rules import broadcast, is_known
 from opwire.primitives.arithmetic import sign

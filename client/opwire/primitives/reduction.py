@@ -7,10 +7,7 @@ from opwire.autodiff.backward import Grads
 from opwire.core.dtypes import BOOL, FLOAT64, INT64, INTEGERS, NAMES
 from opwire.core.errors import mismatch
 from opwire.core.literals import holds
-from opwire.core.spec import Spec, spec_of
-from opwire.ir.definition import Primitive, composite, primitive
-from opwire.ir.node import Value
-from opwire.ir.opdef import KernelCall
+from opwire.ir import Definition, KernelCall, Spec, Value, composite, primitive, spec_of
 from opwire.ir.params import (
     Axes,
     Condition,
@@ -156,7 +153,7 @@ def _(g: Value, out: Value, x: Value, *, keep_dims: bool, axis: Dynamic[Axes]) -
     return terms * reduce_sum_bp(x, g / terms.sum(axis, keep_dims=keep_dims), axis=axis)
 
 
-def _extreme_ops(which: str, largest: bool) -> tuple[Primitive, Primitive, Primitive]:
+def _extreme_ops(which: str, largest: bool) -> tuple[Definition, Definition, Definition]:
     """The largest or the smallest value, its gradient, and its index."""
     word = "largest" if largest else "smallest"
 

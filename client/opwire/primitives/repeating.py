@@ -2,10 +2,7 @@
 
 from opwire.core.dtypes import INT64
 from opwire.core.errors import mismatch
-from opwire.core.spec import Shape, Spec, spec_of
-from opwire.ir.definition import composite, primitive
-from opwire.ir.node import Value
-from opwire.ir.opdef import KernelCall
+from opwire.ir import KernelCall, Shape, Spec, Value, composite, primitive, spec_of
 from opwire.ir.params import Axis, Dynamic, Floats, Ints, ShapeOnly, Values
 from opwire.ir.rules import is_known, match_shape, position
 from opwire.primitives.creation import arange, filled

@@ -5,8 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from opwire.core.dtypes import is_float
-from opwire.ir.definition import Composite, elementwise
-from opwire.ir.node import Value
+from opwire.ir import Definition, Value, elementwise
 from opwire.ir.params import Numbers
 from opwire.primitives.arithmetic import copysign
 from opwire.primitives.scalar import float_unary, internal_scalar_op, zero_gradient
@@ -16,7 +15,7 @@ trunc = internal_scalar_op("trunc", float_unary)
 """For floats: x, rounded towards zero."""
 
 
-def _rounding(name: str, of_floats: Callable[[Value], Value], doc: str) -> Composite:
+def _rounding(name: str, of_floats: Callable[[Value], Value], doc: str) -> Definition:
     def formula(x: Numbers) -> Value:
         return of_floats(x) if is_float(x.dtype) else x
 

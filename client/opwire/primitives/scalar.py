@@ -4,8 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from opwire.autodiff.backward import Grads
-from opwire.ir.definition import Primitive, primitive
-from opwire.ir.node import Value
+from opwire.ir import Definition, Value, primitive
 from opwire.ir.params import Floats, Numbers
 
 
@@ -25,7 +24,7 @@ def scalar_op(
     doc: str,
     vjp: Callable[..., Any] | None = None,
     **traits: Any,
-) -> Primitive:
+) -> Definition:
     """A scalar primitive. Its name, or else its `kernel`, is in the kernels' `scalar_ops.py`."""
     op = primitive(rule, name=name, doc=doc, elementwise=True, is_scalar=True, **traits)
     if vjp:
@@ -33,7 +32,7 @@ def scalar_op(
     return op
 
 
-def internal_scalar_op(kernel: str, rule: Callable[..., Any]) -> Primitive:
+def internal_scalar_op(kernel: str, rule: Callable[..., Any]) -> Definition:
     """A scalar operation that users reach only through composites."""
     return scalar_op(f"scalar.{kernel}", rule, "", kernel=kernel, internal=True)
 

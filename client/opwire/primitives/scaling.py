@@ -10,10 +10,7 @@ from typing import Any
 from opwire.autodiff.backward import Grads
 from opwire.autodiff.masked import MaskedGradient
 from opwire.core.errors import mismatch
-from opwire.core.spec import Spec, spec_of
-from opwire.ir.definition import composite, elementwise, primitive
-from opwire.ir.node import Value
-from opwire.ir.opdef import KernelCall
+from opwire.ir import KernelCall, Spec, Value, composite, elementwise, primitive, spec_of
 from opwire.ir.params import Floats, Ints
 from opwire.ir.rules import broadcast_arrays, check_broadcasts, is_known
 from opwire.primitives.shape import sum_as

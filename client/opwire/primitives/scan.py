@@ -8,9 +8,7 @@ from typing import Any
 
 from opwire.autodiff.backward import Grads
 from opwire.core.dtypes import FLOAT64
-from opwire.core.spec import Spec, spec_of
-from opwire.ir.definition import composite, primitive
-from opwire.ir.node import Value
+from opwire.ir import Spec, Value, composite, primitive, spec_of
 from opwire.ir.params import Axes, Dynamic, Flag, Floats, Numbers, ShapeOnly
 from opwire.ir.rules import check_axes, is_known, match_shape
 from opwire.primitives.comparison import where

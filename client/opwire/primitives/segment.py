@@ -3,12 +3,11 @@
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
+from pydantic.alias_generators import to_pascal
 
 from opwire.autodiff.backward import Grads
 from opwire.core.dtypes import FLOAT64, INT64, DType, float_limits, is_float
-from opwire.core.spec import Shape, Spec, spec_of
-from opwire.ir.definition import Definition, composite, elementwise, primitive
-from opwire.ir.node import Value
+from opwire.ir import Definition, Shape, Spec, Value, composite, elementwise, primitive, spec_of
 from opwire.ir.params import Count, Dynamic, Flag, Floats, Indices, Numbers, ShapeOnly
 from opwire.ir.rules import agree, dimension, match_shape
 from opwire.primitives.comparison import where
@@ -99,8 +98,8 @@ def unsorted_segment_sqrt_n(
     return segment_reduce(data, segment_ids, num_segments, "add", power=0.5)
 
 
-def _sum_gradient(forward: Definition, title: str, power: float) -> Definition:
-    doc = f"Gradient of {title} with respect to its data."
+def _sum_gradient(forward: Definition, power: float) -> Definition:
+    doc = f"Gradient of {to_pascal(forward.name)} with respect to its data."
 
     @composite(name=f"{forward.name}_bp", doc=doc, widens=bool(power), example=_BACKWARD)
     def backward(
@@ -117,9 +116,9 @@ def _sum_gradient(forward: Definition, title: str, power: float) -> Definition:
     return backward
 
 
-unsorted_segment_sum_bp = _sum_gradient(unsorted_segment_sum, "UnsortedSegmentSum", 0)
-unsorted_segment_mean_bp = _sum_gradient(unsorted_segment_mean, "UnsortedSegmentMean", 1)
-unsorted_segment_sqrt_n_bp = _sum_gradient(unsorted_segment_sqrt_n, "UnsortedSegmentSqrtN", 0.5)
+unsorted_segment_sum_bp = _sum_gradient(unsorted_segment_sum, 0)
+unsorted_segment_mean_bp = _sum_gradient(unsorted_segment_mean, 1)
+unsorted_segment_sqrt_n_bp = _sum_gradient(unsorted_segment_sqrt_n, 0.5)
 
 
 @composite(example=_FORWARD)
@@ -176,7 +175,11 @@ def _fused_where_extreme(x: Floats, extreme: Floats, g: Floats) -> Value:
     return where_extreme(x, extreme, g)
 
 
-def _extreme(name: str, title: str, combine: Extreme, doc: str) -> tuple[Definition, Definition]:
+def _extreme(combine: Extreme, which: str, if_empty: str) -> tuple[Definition, Definition]:
+    """The largest or the smallest row of each segment, and that op's gradient."""
+    name = f"unsorted_segment_{combine[:3]}"
+    doc = f"{which} of the rows in each segment, or the {if_empty} finite value if it has none."
+
     @composite(name=name, doc=doc, widens=False, example=_FORWARD)
     def forward(
         data: Numbers,
@@ -188,7 +191,7 @@ def _extreme(name: str, title: str, combine: Extreme, doc: str) -> tuple[Definit
         empty = 0 if zero_if_empty else empty_extreme(combine, data.dtype)
         return segment_reduce(data, segment_ids, num_segments, combine, empty=empty)
 
-    doc = f"Gradient of {title} with respect to its data. Each tie gets all of it."
+    doc = f"Gradient of {to_pascal(name)} with respect to its data. Each tie gets all of it."
 
     @composite(name=f"{name}_bp", doc=doc, example=_BACKWARD)
     def backward(
@@ -210,15 +213,5 @@ def _extreme(name: str, title: str, combine: Extreme, doc: str) -> tuple[Definit
     return forward, backward
 
 
-unsorted_segment_max, unsorted_segment_max_bp = _extreme(
-    "unsorted_segment_max",
-    "UnsortedSegmentMax",
-    "maximum",
-    "Largest of the rows in each segment, or the lowest finite value if it has none.",
-)
-unsorted_segment_min, unsorted_segment_min_bp = _extreme(
-    "unsorted_segment_min",
-    "UnsortedSegmentMin",
-    "minimum",
-    "Smallest of the rows in each segment, or the highest finite value if it has none.",
-)
+unsorted_segment_max, unsorted_segment_max_bp = _extreme("maximum", "Largest", "lowest")
+unsorted_segment_min, unsorted_segment_min_bp = _extreme("minimum", "Smallest", "highest")

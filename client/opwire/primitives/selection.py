@@ -6,10 +6,7 @@ from typing import Any
 from opwire.autodiff.backward import Grads
 from opwire.core.dtypes import INT64
 from opwire.core.errors import InvalidArgumentError
-from opwire.core.spec import Shape, Spec, spec_of
-from opwire.ir.definition import primitive
-from opwire.ir.node import Value
-from opwire.ir.opdef import KernelCall
+from opwire.ir import KernelCall, Shape, Spec, Value, primitive, spec_of
 from opwire.ir.params import Condition, Count, Floats, Indices, ShapeOnly, Values
 from opwire.ir.rules import match_shape
 from opwire.ir.signature import check_count

@@ -2,10 +2,7 @@
 
 from opwire.autodiff.backward import Grads
 from opwire.core.dtypes import INT64
-from opwire.core.spec import Spec, spec_of
-from opwire.ir.definition import composite, primitive
-from opwire.ir.node import Value
-from opwire.ir.opdef import KernelCall
+from opwire.ir import KernelCall, Spec, Value, composite, primitive, spec_of
 from opwire.ir.params import Values
 from opwire.ir.rules import check_ndim
 from opwire.primitives.indexing import gather, gather_bp

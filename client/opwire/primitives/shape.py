@@ -8,10 +8,17 @@ import numpy as np
 
 from opwire.core.dtypes import BOOL, INT64, NAMES, DType, float_limits, is_float
 from opwire.core.errors import InvalidArgumentError, Naming, mismatch
-from opwire.core.spec import Shape, Spec, spec_of
-from opwire.ir.definition import by_name, composite, primitive
-from opwire.ir.node import Value, constant
-from opwire.ir.opdef import KernelCall
+from opwire.ir import (
+    KernelCall,
+    Shape,
+    Spec,
+    Value,
+    by_name,
+    composite,
+    constant,
+    primitive,
+    spec_of,
+)
 from opwire.ir.params import Axes, Axis, DTypeName, Dynamic, Ints, Numbers, Shaped, Values
 from opwire.ir.rules import (
     agree_loosely,

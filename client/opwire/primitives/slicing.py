@@ -6,10 +6,7 @@ from typing import Any, TypeAlias
 
 from opwire.autodiff.backward import Grads
 from opwire.core.errors import InvalidArgumentError
-from opwire.core.spec import Shape, Spec, spec_of
-from opwire.ir.definition import composite, primitive
-from opwire.ir.node import Value
-from opwire.ir.opdef import KernelCall
+from opwire.ir import KernelCall, Shape, Spec, Value, composite, primitive, spec_of
 from opwire.ir.params import Axes, Dynamic, Floats, Ints, Mask, ShapeOnly, Values
 from opwire.ir.rules import check_axes, is_known, length
 from opwire.primitives.shape import MATRIX, MOVES, check_loosely, is_one_value, reshaped, shaped_as

@@ -1,9 +1,7 @@
 """Scores turned into probabilities, and their gradients."""
 
 from opwire.autodiff.backward import Grads
-from opwire.ir.definition import primitive
-from opwire.ir.node import Value
-from opwire.ir.opdef import KernelCall
+from opwire.ir import KernelCall, Value, primitive
 from opwire.ir.params import Axis, Floats
 from opwire.ir.rules import match_shape, position
 from opwire.primitives.comparison import where

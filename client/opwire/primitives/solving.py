@@ -11,10 +11,7 @@ from pydantic import Field
 from opwire.autodiff.backward import Grads
 from opwire.core.dtypes import float_limits
 from opwire.core.errors import InvalidArgumentError, Naming
-from opwire.core.spec import Spec, spec_of
-from opwire.ir.definition import composite, primitive
-from opwire.ir.node import Value
-from opwire.ir.opdef import KernelCall
+from opwire.ir import KernelCall, Spec, Value, composite, primitive, spec_of
 from opwire.ir.params import Flag, Floats
 from opwire.ir.rules import agree, broadcast_shapes, is_known
 from opwire.primitives.arithmetic import maximum

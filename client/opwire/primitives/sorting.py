@@ -5,10 +5,7 @@ from typing import Any
 from opwire.autodiff.backward import Grads
 from opwire.core.dtypes import BOOL, INT64
 from opwire.core.errors import mismatch
-from opwire.core.spec import Spec, spec_of
-from opwire.ir.definition import Definition, primitive
-from opwire.ir.node import Value
-from opwire.ir.opdef import KernelCall
+from opwire.ir import Definition, KernelCall, Spec, Value, primitive, spec_of
 from opwire.ir.params import Axes, Count, Dynamic, Flag, Indices, Numbers
 from opwire.ir.rules import check_ndim, dimension, match_shape
 from opwire.primitives.axes import check_not_empty

@@ -2,7 +2,7 @@
 
 import math
 
-from opwire.ir.node import Value
+from opwire.ir import Value
 from opwire.primitives.exponential import exp
 from opwire.primitives.scalar import float_unary, scalar_op
 

@@ -9,10 +9,7 @@ import numpy as np
 from opwire.autodiff.backward import Grads, backward
 from opwire.core.dtypes import BOOL, float_limits
 from opwire.core.errors import InvalidArgumentError, mismatch
-from opwire.core.spec import Shape, Spec, spec_of
-from opwire.ir.definition import composite, primitive
-from opwire.ir.node import Value
-from opwire.ir.opdef import KernelCall
+from opwire.ir import KernelCall, Shape, Spec, Value, composite, primitive, spec_of
 from opwire.ir.params import Flag, Floats
 from opwire.ir.rules import match_shape
 from opwire.primitives.comparison import where

@@ -1,12 +1,9 @@
 """Variances and standard deviations, and their gradients."""
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
-from opwire.ir.definition import Primitive, primitive
-from opwire.ir.node import Value
-from opwire.ir.opdef import KernelCall
+from opwire.ir import Definition, KernelCall, Value, primitive
 from opwire.ir.params import Axes, Dynamic, Flag, Floats
 from opwire.primitives.axes import float_dtype, reduced_count, reduction_call
 from opwire.primitives.exponential import sqrt
@@ -41,10 +38,9 @@ def with_epsilon(deviation: Value, scale: Value, epsilon: float) -> Value:
     return norm2(stack([deviation, math.sqrt(epsilon) / scale]), axis=0) if epsilon else deviation
 
 
-def _dispersion_ops(
-    name: str, root: bool, doc: str, formula: Callable[[Value, Value, Dynamic[Axes], Value], Value]
-) -> tuple[Primitive, Primitive]:
+def _dispersion_ops(name: str, doc: str) -> tuple[Definition, Definition]:
     """The variance or its root, and that op's gradient, whose formula gives its own gradients."""
+    root = name == "stdev"
 
     def dispersion(
         x: Floats,
@@ -69,18 +65,12 @@ def _dispersion_ops(
     op = primitive(dispersion, name=f"reduce_{name}", kernel="variance", doc=doc, exact_integers=8)
     doc = f"Gradient of Reduce{name.title()}."
     bp = primitive(gradient, name=f"{op.name}_bp", kernel="variance_bp", doc=doc)
-
     op.defvjp(lambda g, out, x, **attrs: bp(x, g, **attrs))
 
     @bp.defformula
-    def _(
-        orig_input: Value,
-        grad_at_output: Value,
-        axis: Dynamic[Axes],
-        bias_corrected: bool,
-        **_: bool,
-    ) -> Value:
-        divisor = reduced_count(orig_input, axis) - int(bias_corrected)
+    def _(orig_input: Value, grad_at_output: Value, axis: Dynamic[Axes], **flags: bool) -> Value:
+        divisor = reduced_count(orig_input, axis) - int(flags["bias_corrected"])
+        formula = _stdev_gradient if root else _variance_gradient
         return formula(orig_input, grad_at_output, axis, divisor)
 
     return op, bp
@@ -96,14 +86,8 @@ def _stdev_gradient(x: Value, g: Value, axis: Dynamic[Axes], divisor: Value) -> 
 
 
 variance, variance_bp = _dispersion_ops(
-    "variance",
-    root=False,
-    doc="The variance along the axes. It divides by n, or with `bias_corrected` by n - 1.",
-    formula=_variance_gradient,
+    "variance", "The variance along the axes. It divides by n, or with `bias_corrected` by n - 1."
 )
 stdev, stdev_bp = _dispersion_ops(
-    "stdev",
-    root=True,
-    doc="The standard deviation along the axes, which is the root of ReduceVariance.",
-    formula=_stdev_gradient,
+    "stdev", "The standard deviation along the axes, which is the root of ReduceVariance."
 )

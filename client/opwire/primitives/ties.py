@@ -11,8 +11,9 @@ from operator import attrgetter
 
 from opwire.autodiff.backward import backward
 from opwire.core.errors import InvalidArgumentError
+from opwire.ir import Value
 from opwire.ir.liveness import read_inputs
-from opwire.ir.node import Node, Value
+from opwire.ir.node import Node
 from opwire.primitives.comparison import where
 from opwire.primitives.norm import abs_max
 from opwire.primitives.shape import broadcast_as, ones_like, stop_gradient

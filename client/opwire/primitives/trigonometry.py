@@ -3,8 +3,7 @@
 import math
 
 from opwire.autodiff.backward import Grads
-from opwire.ir.definition import primitive
-from opwire.ir.node import Value
+from opwire.ir import Value, primitive
 from opwire.ir.params import Floats
 from opwire.primitives.arithmetic import maximum
 from opwire.primitives.comparison import isinf, where

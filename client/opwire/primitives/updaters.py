@@ -1,8 +1,6 @@
 """The step that the adaptive optimizers share."""
 
-from opwire.core.spec import Spec
-from opwire.ir.definition import primitive
-from opwire.ir.node import Value
+from opwire.ir import Spec, Value, primitive
 from opwire.ir.params import Flag, Floats
 from opwire.ir.rules import check_broadcasts, match_shape
 from opwire.primitives.arithmetic import maximum

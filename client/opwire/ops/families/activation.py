@@ -3,24 +3,21 @@
 from opwire.composites import activation as sigmoids
 from opwire.composites import rectifier as rectifiers
 from opwire.composites import smooth_rectifier as smooth
-from opwire.ir.definition import Composite, composite, elementwise
-from opwire.ir.node import Value
+from opwire.ir import Definition, Value, composite, elementwise
 from opwire.ir.params import Floats, Scalar
 from opwire.ir.rules import check_ndim
-from opwire.ops.api.declare import declare
-from opwire.ops.api.gradient_op import gradient_op
-from opwire.ops.api.op_type import OpType
+from opwire.ops.api import OpType, declare, gradient_op
 from opwire.primitives.matmul import xw_plus_b
 
 _STRICT = OpType.TRANSFORM_STRICT
 _HEEDS_CUTOFF = "It heeds its cutoff, as the gradient must, where ND4J always uses 0."
 
 
-def _declare_derivative(of: str, name: str, slope: Composite, op_num: int) -> None:
+def _declare_derivative(of: str, name: str, slope: Definition, op_num: int) -> None:
     declare(f"{of}Derivative", _derivative(of, name, slope), _STRICT, op_num)
 
 
-def _derivative(of: str, name: str, slope: Composite) -> Composite:
+def _derivative(of: str, name: str, slope: Definition) -> Definition:
     def formula(x: Floats) -> Value:
         return slope(x, 1)
 
@@ -28,7 +25,7 @@ def _derivative(of: str, name: str, slope: Composite) -> Composite:
     return elementwise(formula, name=name, doc=doc, example=example)
 
 
-def _declare_synonym(class_name: str, of: str, op: Composite) -> None:
+def _declare_synonym(class_name: str, of: str, op: Definition) -> None:
     declare(class_name, op.renamed(class_name.lower(), f"Another name for {of}."))
 
 
@@ -44,7 +41,6 @@ prelu_bp = gradient_op(
     "Gradients of PRelu with respect to x and alpha. The slope at 0 is 1.",
     example={"tensors": [[[-1, -2], [3, -4]], [0.1, 0.5], [[1, 1], [1, 1]]]},
 )
-
 
 crelu_bp = gradient_op(
     rectifiers.crelu,
@@ -104,7 +100,6 @@ declare("PRelu", rectifiers.prelu, also_named={"axis": "shared_axes"})
 declare("PReluBp", prelu_bp, also_named={"axis": "shared_axes"})
 declare("CReLU", rectifiers.crelu)
 declare("CReluBp", crelu_bp)
-declare("ReluLayer", relu_layer)
 declare("ELU", rectifiers.elu, tensorflow="Elu", onnx="Elu")
 declare("EluBp", rectifiers.elu_bp)
 declare("SELU", rectifiers.selu, _STRICT, 42, tensorflow="Selu", onnx="Selu")

@@ -1,33 +1,11 @@
 """Arithmetic, element by element. Two operands broadcast."""
 
-from opwire.composites.arithmetic import (
-    cube,
-    divide_no_nan,
-    floor_divide,
-    floor_mod,
-    fmod,
-    remainder,
-    squared_difference,
-    truncate_divide,
-)
+from opwire.composites import arithmetic as formulas
 from opwire.core.dtypes import is_float
-from opwire.ir.definition import elementwise
-from opwire.ir.node import Value
+from opwire.ir import Value, elementwise
 from opwire.ir.params import Floats, Numbers
-from opwire.ops.api.declare import declare
-from opwire.ops.api.gradient_op import gradient_op
-from opwire.ops.api.op_type import OpType
-from opwire.primitives.arithmetic import (
-    absolute,
-    add,
-    divide,
-    multiply,
-    negative,
-    reciprocal,
-    sign,
-    square,
-    subtract,
-)
+from opwire.ops.api import OpType, declare, gradient_op
+from opwire.primitives import arithmetic
 from opwire.primitives.checks import checked_divisor
 
 
@@ -41,9 +19,6 @@ def oneminus(x: Numbers) -> Value:
 def timesoneminus(x: Numbers) -> Value:
     """x (1 - x)."""
     return x * (1 - x)
-
-
-cube_bp = gradient_op(cube, "x gradient", "Gradient of Cube.")
 
 
 @elementwise
@@ -61,75 +36,75 @@ def reversesubtract(x: Numbers, y: Numbers) -> Value:
 @elementwise
 def reversedivide(x: Numbers, y: Numbers) -> Value:
     """y / x. Integers are truncated towards zero."""
-    return divide(y, checked_divisor("x", x))
+    return arithmetic.divide(y, checked_divisor("x", x))
 
 
 @elementwise
 def mod(x: Numbers, y: Numbers) -> Value:
     """The remainder of x / y. As in ND4J, floats take the sign of y and integers that of x."""
-    return x % y if is_float(x.dtype) else fmod(x, y)
+    return x % y if is_float(x.dtype) else formulas.fmod(x, y)
 
 
 @elementwise
 def reversemod(x: Numbers, y: Numbers) -> Value:
     """The remainder of y / x, with the sign of y."""
-    return fmod(y, checked_divisor("x", x))
+    return formulas.fmod(y, checked_divisor("x", x))
 
 
-realdiv = divide.renamed("realdiv")
+realdiv = arithmetic.divide.renamed("realdiv")
 
-declare("Negative", negative, OpType.TRANSFORM_SAME, 3, tensorflow="Neg", onnx="Neg")
-declare("Abs", absolute, OpType.TRANSFORM_SAME, 0, tensorflow="Abs", onnx="Abs")
-declare("Sign", sign, OpType.TRANSFORM_SAME, 1, tensorflow="Sign", onnx="Sign")
+declare("Negative", arithmetic.negative, OpType.TRANSFORM_SAME, 3, tensorflow="Neg", onnx="Neg")
+declare("Abs", arithmetic.absolute, OpType.TRANSFORM_SAME, 0, tensorflow="Abs", onnx="Abs")
+declare("Sign", arithmetic.sign, OpType.TRANSFORM_SAME, 1, tensorflow="Sign", onnx="Sign")
 declare("OneMinus", oneminus, OpType.TRANSFORM_SAME, 7)
 declare("TimesOneMinus", timesoneminus, OpType.TRANSFORM_SAME, 5)
 declare(
     "Reciprocal",
-    reciprocal,
+    arithmetic.reciprocal,
     OpType.TRANSFORM_SAME,
     11,
     tensorflow="Reciprocal Inv",
     onnx="Reciprocal",
     differs="Integers give float64, since a truncated reciprocal is nearly always 0.",
 )
-declare("Square", square, OpType.TRANSFORM_SAME, 12, tensorflow="Square")
-declare("Cube", cube, OpType.TRANSFORM_SAME, 6)
-declare("CubeBp", cube_bp)
+declare("Square", arithmetic.square, OpType.TRANSFORM_SAME, 12, tensorflow="Square")
+declare("Cube", formulas.cube, OpType.TRANSFORM_SAME, 6)
+declare("CubeBp", gradient_op(formulas.cube, "x gradient", "Gradient of Cube."))
 declare("CubeDerivative", cubederivative, OpType.TRANSFORM_STRICT, 21)
 
-declare("AddOp", add, tensorflow="Add AddV2", onnx="Add")
-declare("SubOp", subtract, aliases="Sub sub", tensorflow="Sub", onnx="Sub")
+declare("AddOp", arithmetic.add, tensorflow="Add AddV2", onnx="Add")
+declare("SubOp", arithmetic.subtract, aliases="Sub sub", tensorflow="Sub", onnx="Sub")
 declare("RSubOp", reversesubtract, aliases="RSub")
 declare(
     "SquaredDifferenceOp",
-    squared_difference,
+    formulas.squared_difference,
     aliases="squareddifference",
     tensorflow="SquaredDifference",
 )
-declare("MulOp", multiply, aliases="Mul", tensorflow="Mul", onnx="Mul")
+declare("MulOp", arithmetic.multiply, aliases="Mul", tensorflow="Mul", onnx="Mul")
 
-declare("DivOp", divide, aliases="Div", tensorflow="Div", onnx="Div")
+declare("DivOp", arithmetic.divide, aliases="Div", tensorflow="Div", onnx="Div")
 declare("RealDivOp", realdiv, aliases="RealDiv", tensorflow="RealDiv")
 declare("RDivOp", reversedivide, aliases="RDiv")
-declare("DivideNoNan", divide_no_nan, tensorflow="DivNoNan")
+declare("DivideNoNan", formulas.divide_no_nan, tensorflow="DivNoNan")
 declare(
     "FloorDivOp",
-    floor_divide,
+    formulas.floor_divide,
     tensorflow="FloorDiv",
     differs="It rounds the exact quotient down, to agree with floormod. ND4J truncates integers, "
     "and rounds a quotient of floats first, so that 1 / 0.1 gives 10 rather than 9.",
 )
 declare(
     "TruncateDivOp",
-    truncate_divide,
+    formulas.truncate_divide,
     tensorflow="TruncateDiv",
     differs="It truncates the quotient, where ND4J first casts both operands to int32.",
 )
 
-declare("FloorModOp", floor_mod, tensorflow="FloorMod")
+declare("FloorModOp", formulas.floor_mod, tensorflow="FloorMod")
 declare("ModOp", mod)
-declare("FModOp", fmod, OpType.TRANSFORM_SAME, 15, tensorflow="Mod TruncateMod")
-declare("RemainderOp", remainder, OpType.TRANSFORM_ANY, 14)
+declare("FModOp", formulas.fmod, OpType.TRANSFORM_SAME, 15, tensorflow="Mod TruncateMod")
+declare("RemainderOp", formulas.remainder, OpType.TRANSFORM_ANY, 14)
 declare(
     "ReverseMod",
     reversemod,

@@ -1,9 +1,8 @@
 """Gradients of the ops between two tensors, each summed back to its input's shape."""
 
 from opwire.composites.arithmetic import floor_divide, floor_mod, squared_difference
-from opwire.ir.definition import Definition
-from opwire.ops.api.declare import declare
-from opwire.ops.api.gradient_op import gradient_op
+from opwire.ir import Definition
+from opwire.ops.api import declare, gradient_op
 from opwire.ops.families.arithmetic import mod, realdiv, reversedivide, reversemod, reversesubtract
 from opwire.ops.families.casting import assign
 from opwire.primitives.arithmetic import add, divide, maximum, minimum, multiply, subtract

@@ -3,9 +3,7 @@
 from functools import partial
 
 from opwire.composites.attention import PROJECTIONS, SEQUENCES, attention, multi_head_attention
-from opwire.ops.api.declare import declare
-from opwire.ops.api.gradient_op import gradient_op
-from opwire.primitives.attention import shift_scores
+from opwire.ops.api import declare, gradient_op
 
 attention_bp = gradient_op(
     attention,
@@ -15,7 +13,6 @@ attention_bp = gradient_op(
     example={"tensors": [*SEQUENCES, [[[1], [1]]]]},
 )
 
-
 multi_head_attention_bp = gradient_op(
     multi_head_attention,
     "queries keys values wq wk wv wo eps",
@@ -24,7 +21,6 @@ multi_head_attention_bp = gradient_op(
     example={"tensors": [*SEQUENCES, *PROJECTIONS, [[[1]]]]},
 )
 
-
 _declare = partial(
     declare,
     differs="The mask is true or false, where ND4J adds 1e9 times (mask - 1) to the scores, which "
@@ -32,7 +28,6 @@ _declare = partial(
 )
 _SCALED = {"scaled": "normalization"}
 
-declare("ShiftScores", shift_scores)
 _declare(
     "DotProductAttention",
     attention,

@@ -1,16 +1,14 @@
 """Changes of dtype, and copies."""
 
-from opwire.ir.definition import Composite, composite, elementwise
-from opwire.ir.node import Value
+from opwire.ir import Definition, Value, composite, elementwise
 from opwire.ir.params import ShapeOnly, Values
+from opwire.ops.api import OpType, declare
 from opwire.ops.api.convention import read_dtype
-from opwire.ops.api.declare import declare
-from opwire.ops.api.op_type import OpType
 from opwire.primitives.casting import bitcast, cast
 from opwire.primitives.shape import broadcast_as
 
 
-def _cast_to(dtype: str, name: str) -> Composite:
+def _cast_to(dtype: str, name: str) -> Definition:
     def formula(x: Values) -> Value:
         return cast(x, dtype)
 
@@ -54,6 +52,5 @@ declare(
     read_lists=read_dtype,
 )
 
-declare("Assign", assign)
 declare("CopyOp", copy, OpType.TRANSFORM_SAME, 1)
 declare("Set", copy.renamed("set"), OpType.TRANSFORM_ANY, 1)

@@ -3,22 +3,13 @@
 import math
 
 from opwire.composites.activation import sigmoid
-from opwire.composites.clipping import (
-    clip,
-    clip_by_average_norm,
-    clip_by_global_norm,
-    clip_by_norm,
-    clip_straight_through,
-)
+from opwire.composites.clipping import clip, clip_by_average_norm, clip_by_norm
 from opwire.composites.numbers import as_element
 from opwire.core.errors import mismatch
-from opwire.ir.definition import Definition, elementwise
-from opwire.ir.node import Value
+from opwire.ir import Definition, Value, elementwise
 from opwire.ir.params import Floats, Scalar
 from opwire.ir.rules import check_ascending
-from opwire.ops.api.declare import declare
-from opwire.ops.api.gradient_op import gradient_op
-from opwire.ops.api.op_type import OpType
+from opwire.ops.api import OpType, declare, gradient_op
 from opwire.primitives.comparison import where
 from opwire.primitives.rounding import floor
 
@@ -74,7 +65,6 @@ declare(
     onnx="Clip",
     differs="An element on a bound keeps its gradient, so that one which starts there can leave.",
 )
-declare("ClipStraightThrough", clip_straight_through)
 declare("Stabilize", stabilize, OpType.TRANSFORM_STRICT, 19)
 declare(
     "MaxOut",
@@ -85,4 +75,3 @@ declare(
 declare("SetRange", setrange, OpType.TRANSFORM_STRICT, 25)
 _declare_with_gradient("ClipByNorm", clip_by_norm)
 _declare_with_gradient("ClipByAvgNorm", clip_by_average_norm)
-declare("ClipByGlobalNorm", clip_by_global_norm)

@@ -1,30 +1,13 @@
 """Comparisons, logic, and choosing between two tensors."""
 
 from opwire.autodiff.backward import Grads
-from opwire.ir.definition import elementwise
-from opwire.ir.node import Value
+from opwire.ir import Value, elementwise
 from opwire.ir.params import Floats, Numbers, Scalar
-from opwire.ops.api.declare import declare
-from opwire.ops.api.op_type import OpType
+from opwire.ops.api import OpType, declare
 from opwire.ops.families.legacy_logic import exceeds, reaches
+from opwire.primitives import comparison
 from opwire.primitives.arithmetic import magnitude, maximum, minimum, sign
-from opwire.primitives.comparison import (
-    equal,
-    greater,
-    greater_equal,
-    isfinite,
-    isinf,
-    isnan,
-    less,
-    less_equal,
-    logical_and,
-    logical_not,
-    logical_or,
-    logical_xor,
-    not_equal,
-    route_extreme,
-    where,
-)
+from opwire.primitives.comparison import isinf, isnan, route_extreme, where
 from opwire.primitives.scaling import affine, product
 
 _by_magnitude = elementwise(example={"tensors": [[-3, 1, 2], 2]})
@@ -79,26 +62,30 @@ def binary_minimal_relative_error(
     return (is_above & reaches(abs(x - y), threshold_absolute)).astype(x.dtype)
 
 
-declare("EqualTo", equal, aliases="equal", tensorflow="Equal", onnx="Equal")
-declare("NotEqualTo", not_equal, tensorflow="NotEqual")
-declare("GreaterThan", greater, tensorflow="Greater", onnx="Greater")
-declare("GreaterThanOrEqual", greater_equal, tensorflow="GreaterEqual", onnx="GreaterOrEqual")
-declare("LessThan", less, tensorflow="Less", onnx="Less")
-declare("LessThanOrEqual", less_equal, tensorflow="LessEqual", onnx="LessOrEqual")
+declare("EqualTo", comparison.equal, aliases="equal", tensorflow="Equal", onnx="Equal")
+declare("NotEqualTo", comparison.not_equal, tensorflow="NotEqual")
+declare("GreaterThan", comparison.greater, tensorflow="Greater", onnx="Greater")
+declare(
+    "GreaterThanOrEqual", comparison.greater_equal, tensorflow="GreaterEqual", onnx="GreaterOrEqual"
+)
+declare("LessThan", comparison.less, tensorflow="Less", onnx="Less")
+declare("LessThanOrEqual", comparison.less_equal, tensorflow="LessEqual", onnx="LessOrEqual")
 
 declare("IsNaN", isnan, OpType.TRANSFORM_BOOL, 2, tensorflow="IsNan", onnx="IsNaN")
 declare("IsInf", isinf, OpType.TRANSFORM_BOOL, 1, tensorflow="IsInf", onnx="IsInf")
-declare("IsFinite", isfinite, OpType.TRANSFORM_BOOL, 3, tensorflow="IsFinite")
+declare("IsFinite", comparison.isfinite, OpType.TRANSFORM_BOOL, 3, tensorflow="IsFinite")
 
 _NOT_BITWISE = (
     "Any number but 0 is true, where ND4J casts numbers to int32 and combines their bits."
 )
-declare("LogicalAnd", logical_and, tensorflow="LogicalAnd", onnx="And", differs=_NOT_BITWISE)
-declare("LogicalOr", logical_or, tensorflow="LogicalOr", onnx="Or", differs=_NOT_BITWISE)
-declare("LogicalXor", logical_xor, onnx="Xor", differs=_NOT_BITWISE)
+declare(
+    "LogicalAnd", comparison.logical_and, tensorflow="LogicalAnd", onnx="And", differs=_NOT_BITWISE
+)
+declare("LogicalOr", comparison.logical_or, tensorflow="LogicalOr", onnx="Or", differs=_NOT_BITWISE)
+declare("LogicalXor", comparison.logical_xor, onnx="Xor", differs=_NOT_BITWISE)
 declare(
     "LogicalNot",
-    logical_not,
+    comparison.logical_not,
     tensorflow="LogicalNot",
     onnx="Not",
     differs="A second input is an error, where ND4J ignores it.",

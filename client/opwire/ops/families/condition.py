@@ -7,18 +7,15 @@ from functools import partial
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
+from pydantic.alias_generators import to_snake
 
 from opwire.composites.numbers import in_one_dtype, is_in_range
 from opwire.core.dtypes import BOOL, FLOAT32, FLOAT64, INT64, is_float
 from opwire.core.errors import InvalidArgumentError
-from opwire.core.spec import Spec, spec_of
-from opwire.ir.definition import composite, elementwise
-from opwire.ir.node import Value, constant
+from opwire.ir import Spec, Value, composite, constant, elementwise, spec_of
 from opwire.ir.params import Axes, Flag, Scalar, Values
 from opwire.ir.rules import check_scalar, is_known
-from opwire.ops.api.convention import T_ARGS, Convention, Fields, Lists
-from opwire.ops.api.declare import declare
-from opwire.ops.api.op_type import OpType
+from opwire.ops.api import T_ARGS, Convention, Fields, Lists, OpType, declare
 from opwire.ops.families.selection import where_np
 from opwire.primitives.arithmetic import as_unsigned, magnitude, maximum, minimum
 from opwire.primitives.axes import reduced_axes, reduced_shape
@@ -67,7 +64,7 @@ _KINDS: dict[str, Callable[[Value], Value]] = {
 }
 
 
-@elementwise(widens=False, name="match_condition_transform", example=_EXAMPLE)
+@elementwise(name="match_condition_transform", widens=False, example=_EXAMPLE)
 def matches(
     x: Values,
     y: Values | None = None,
@@ -111,7 +108,7 @@ def eps(x: Values, y: Values) -> Value:
 
 
 def _declare_reduction(
-    class_name: str, name: str, op_type: OpType, op_num: int, doc: str, of_mask: Callable[..., Any]
+    class_name: str, op_type: OpType, op_num: int, of_mask: Callable[..., Any], doc: str
 ) -> None:
     def function(
         x: Values,
@@ -122,15 +119,14 @@ def _declare_reduction(
         axis: Axes = (),
         keep_dims: Flag = False,
     ) -> Any:
-        return of_mask(
-            matches(x, compare=compare, eps=eps, mode=mode), axis=axis, keep_dims=keep_dims
-        )
+        found = matches(x, compare=compare, eps=eps, mode=mode)
+        return of_mask(found, axis=axis, keep_dims=keep_dims)
 
-    op = composite(function, name=name, doc=doc, widens=False, example=_EXAMPLE)
+    op = composite(function, name=to_snake(class_name), doc=doc, widens=False, example=_EXAMPLE)
     declare(class_name, op, op_type, op_num, t_args="compare eps mode")
 
 
-def _index_of_match(mask: Value, *, axis: Axes, keep_dims: bool, is_last: bool) -> Value | Spec:
+def _index_of(mask: Value, *, axis: Axes, keep_dims: bool, is_last: bool = False) -> Value | Spec:
     """The index of the first or the last true element along the axes, or -1."""
     axes, shape = reduced_axes(axis, mask.shape) or (), reduced_shape(mask.shape, axis, keep_dims)
     if not is_known(mask.shape):
@@ -211,33 +207,14 @@ def choose(
 
 _LISTS: Fields = {"t_args": "compare eps mode"}
 _REPLACING: Fields = _LISTS | {"read_lists": _read_with_set, "write_lists": _write_with_set}
-_COUNTED = "counted in row-major order over the axes, or -1."
+_HOW_MANY = "How many elements meet the condition, along the axes or in all."
+_WHERE = "Where the {} match is, counted in row-major order over the axes, or -1."
+_index_of_last = partial(_index_of, is_last=True)
 declare("MatchConditionTransform", matches, OpType.TRANSFORM_BOOL, 5, **_LISTS)
 declare("Eps", eps, OpType.TRANSFORM_BOOL, 3)
-_declare_reduction(
-    "MatchCondition",
-    "match_condition",
-    OpType.REDUCE_LONG,
-    2,
-    "How many elements meet the condition, along the axes or in all.",
-    count_nonzero,
-)
-_declare_reduction(
-    "FirstIndex",
-    "first_index",
-    OpType.INDEXREDUCE,
-    4,
-    f"Where the first match is, {_COUNTED}",
-    partial(_index_of_match, is_last=False),
-)
-_declare_reduction(
-    "LastIndex",
-    "last_index",
-    OpType.INDEXREDUCE,
-    5,
-    f"Where the last match is, {_COUNTED}",
-    partial(_index_of_match, is_last=True),
-)
+_declare_reduction("MatchCondition", OpType.REDUCE_LONG, 2, count_nonzero, _HOW_MANY)
+_declare_reduction("FirstIndex", OpType.INDEXREDUCE, 4, _index_of, _WHERE.format("first"))
+_declare_reduction("LastIndex", OpType.INDEXREDUCE, 5, _index_of_last, _WHERE.format("last"))
 declare(
     "CompareAndSet",
     cas,

@@ -7,9 +7,9 @@ import numpy as np
 from opwire.composites.counting import bincount, confusion_matrix
 from opwire.core.dtypes import INT64
 from opwire.core.literals import Literal, holds
-from opwire.ops.api.convention import D_ARGS, I_ARGS, Convention, Fields, Lists, form_for
-from opwire.ops.api.declare import declare
-from opwire.primitives.counting import histogram, histogram_fixed_width, tally, tally_pairs
+from opwire.ops.api import D_ARGS, I_ARGS, Convention, Fields, Lists, declare
+from opwire.ops.api.convention import form_for
+from opwire.primitives.counting import histogram, histogram_fixed_width, tally
 
 _EXACT_WIDTH = (
     "The bins' width is not rounded down for integers, which in ND4J swells the last bin."
@@ -59,7 +59,6 @@ declare(
     tensor_fields=_bincount_tensors,
     prepare=_prepare_bincount,
 )
-declare("TallyPairs", tally_pairs)
 declare(
     "ConfusionMatrix",
     confusion_matrix,

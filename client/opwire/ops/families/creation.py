@@ -9,21 +9,12 @@ import numpy as np
 from opwire.composites.one_hot import one_hot, sequence_mask
 from opwire.core.dtypes import BOOL, FLOAT32, INT32, INT64, DType, as_dtype, promote
 from opwire.core.spec import Opaque, Spec
-from opwire.ir.definition import composite
-from opwire.ir.node import Value
+from opwire.ir import Value, composite
 from opwire.ir.params import DTypeName, Dynamic, Flag, Ints, MemoryOrder
-from opwire.ops.api.convention import D_ARGS, I_ARGS, T_ARGS, Convention, Fields, Lists, form_for
-from opwire.ops.api.declare import declare
-from opwire.primitives.creation import (
-    arange,
-    fill,
-    fill_as,
-    filled,
-    linspace,
-    ones_as,
-    requested_shape,
-    zeros_as,
-)
+from opwire.ops.api import D_ARGS, I_ARGS, T_ARGS, Convention, Fields, Lists, declare
+from opwire.ops.api.convention import form_for
+from opwire.primitives import creation
+from opwire.primitives.creation import filled, requested_shape
 
 _DATA_TYPE = {"dtype": "data_type"}
 _BOUNDS = ("start", "stop", "step")
@@ -101,7 +92,7 @@ def _read_sequence_mask(convention: Convention, lists: Lists, count: int) -> Fie
 
 declare(
     "Fill",
-    fill,
+    creation.fill,
     tensorflow="Fill",
     onnx="ConstantOfShape",
     also_named=_DATA_TYPE,
@@ -116,17 +107,17 @@ declare(
     i_args="order dtype",
     also_named=_DATA_TYPE,
 )
-declare("ZerosAs", zeros_as, aliases="zeros_like", also_named=_DATA_TYPE)
+declare("ZerosAs", creation.zeros_as, aliases="zeros_like", also_named=_DATA_TYPE)
 declare(
     "ZerosLike",
-    zeros_as.renamed("zeroslike", "ZerosAs, under TensorFlow's name."),
+    creation.zeros_as.renamed("zeroslike", "ZerosAs, under TensorFlow's name."),
     tensorflow="ZerosLike",
     also_named=_DATA_TYPE,
 )
-declare("OnesLike", ones_as, tensorflow="OnesLike", also_named=_DATA_TYPE)
+declare("OnesLike", creation.ones_as, tensorflow="OnesLike", also_named=_DATA_TYPE)
 declare(
     "FillAs",
-    fill_as,
+    creation.fill_as,
     aliases="fill_like filllike",
     differs="A second tensor is the value, where ND4J copies x.",
     also_named=_DATA_TYPE,
@@ -134,7 +125,7 @@ declare(
 )
 declare(
     "Range",
-    arange,
+    creation.arange,
     tensorflow="Range",
     onnx="Range",
     differs="As in NumPy, a step away from the stop gives nothing, and a range towards 0 keeps its "
@@ -146,7 +137,7 @@ declare(
 )
 declare(
     "Linspace",
-    linspace,
+    creation.linspace,
     tensorflow="LinSpace",
     also_named={"start": "from", "stop": "to", "number": "length", **_DATA_TYPE},
     prepare=partial(_infer_dtype, ["start", "stop"], is_float_valued=True),

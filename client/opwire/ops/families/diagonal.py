@@ -7,25 +7,13 @@ import numpy as np
 
 from opwire.core.dtypes import FLOAT32
 from opwire.core.errors import InvalidArgumentError, mismatch
-from opwire.core.spec import Spec, spec_of
-from opwire.ir.definition import composite
-from opwire.ir.node import Value
+from opwire.ir import Spec, Value, composite, spec_of
 from opwire.ir.params import Count, DTypeName, Int, Numbers, Values
 from opwire.ir.rules import agree, check_ndim, is_known
-from opwire.ops.api.convention import D_ARGS, I_ARGS, T_ARGS, Convention, Fields, Lists
-from opwire.ops.api.declare import declare
-from opwire.ops.api.gradient_op import gradient_op
+from opwire.ops.api import D_ARGS, I_ARGS, T_ARGS, Convention, Fields, Lists, declare, gradient_op
+from opwire.primitives import diagonal
 from opwire.primitives.creation import filled
-from opwire.primitives.diagonal import (
-    SQUARE,
-    band_mask,
-    eye,
-    matrix_band_part,
-    matrix_diag,
-    matrix_diag_part,
-    matrix_set_diag,
-    triu,
-)
+from opwire.primitives.diagonal import SQUARE, band_mask, matrix_diag, matrix_diag_part
 from opwire.primitives.reduction import reduce_sum
 from opwire.primitives.shape import reshape_as, reshaped, size_of
 
@@ -68,7 +56,10 @@ def trace(x: Numbers) -> Value:
 
 
 triu_bp = gradient_op(
-    triu, "x grad", "Gradient of Triu.", example={"tensors": [[[0, 0], [0, 0]], [[1, 2], [3, 4]]]}
+    diagonal.triu,
+    "x grad",
+    "Gradient of Triu.",
+    example={"tensors": [[[0, 0], [0, 0]], [[1, 2], [3, 4]]]},
 )
 
 
@@ -121,18 +112,17 @@ declare("MatrixDiag", matrix_diag, tensorflow="MatrixDiag BatchMatrixDiag")
 declare("MatrixDiagPart", matrix_diag_part, tensorflow="MatrixDiagPart BatchMatrixDiagPart")
 declare(
     "MatrixSetDiag",
-    matrix_set_diag,
+    diagonal.matrix_set_diag,
     aliases="MatrixSetDiag",
     tensorflow="MatrixSetDiag BatchMatrixSetDiag",
 )
-declare("Trace", trace)
 declare(
     "MatrixBandPart",
-    matrix_band_part,
+    diagonal.matrix_band_part,
     aliases="band_part",
     tensorflow="MatrixBandPart BatchMatrixBandPart",
 )
-declare("Triu", triu, also_named={"diag": "diagonal"})
+declare("Triu", diagonal.triu, also_named={"diag": "diagonal"})
 declare(
     "TriuBp",
     triu_bp,
@@ -142,7 +132,7 @@ declare(
 declare("Tri", tri, also_named={"diag": "diagonal", "data_type": "dtype"}, prepare=_prepare_tri)
 declare(
     "Eye",
-    eye,
+    diagonal.eye,
     t_args="data_type",
     also_named={"batch_dimension": "batch_shape", "data_type": "dtype"},
     read_lists=_read_eye,

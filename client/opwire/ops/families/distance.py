@@ -1,13 +1,10 @@
 """Reductions of two tensors: distances, similarities and the dot product."""
 
 from opwire.composites import distance
-from opwire.ir.definition import composite
-from opwire.ir.node import Value
+from opwire.ir import Value, composite
 from opwire.ir.params import Axes, Dynamic, Flag, Floats
 from opwire.ir.rules import match_shape
-from opwire.ops.api.convention import T_ARGS, Convention, Fields, Lists
-from opwire.ops.api.declare import declare
-from opwire.ops.api.op_type import OpType
+from opwire.ops.api import T_ARGS, Convention, Fields, Lists, OpType, declare
 from opwire.ops.families.reduction import declare_reduction, read_reduction_lists
 from opwire.primitives.distance import cosine, integer_dot
 from opwire.primitives.reduction import reduce_sum_bp
@@ -47,4 +44,3 @@ declare_reduction("DotBp", dot_bp)
 declare_reduction("Cosine", cosine)
 declare_reduction("Jaccard", distance.jaccard)
 declare_reduction("IntegerDot", integer_dot)
-declare("IntegerDistance", distance.integer_distance)

@@ -1,12 +1,10 @@
 """Exponentials, logarithms, powers and square roots."""
 
-from opwire.ops.api.declare import declare
-from opwire.ops.api.op_type import OpType
-from opwire.primitives.exponential import exp, exp_bp, expm1, log, log1p, rsqrt, sqrt
+from opwire.ops.api import OpType, declare
+from opwire.primitives.exponential import exp, expm1, log, log1p, rsqrt, sqrt
 from opwire.primitives.power import power, power_bp
 
 declare("Exp", exp, OpType.TRANSFORM_STRICT, 23, tensorflow="Exp", onnx="Exp")
-declare("ExpBp", exp_bp)
 declare("Expm1", expm1, OpType.TRANSFORM_STRICT, 51, tensorflow="Expm1")
 declare("Log", log, OpType.TRANSFORM_STRICT, 24, tensorflow="Log", onnx="Log")
 declare("Log1p", log1p, OpType.TRANSFORM_STRICT, 44, aliases="Log1p", tensorflow="Log1p")

@@ -1,9 +1,8 @@
 """Factorizations of matrices, with their singular values, eigenvalues and square roots."""
 
-from opwire.ir.definition import composite
-from opwire.ir.node import Value
+from opwire.ir import Value, composite
 from opwire.ir.params import Floats
-from opwire.ops.api.declare import declare
+from opwire.ops.api import declare
 from opwire.primitives.diagonal import matrix_diag_part
 from opwire.primitives.exponential import log
 from opwire.primitives.factorization import cholesky, lu, qr

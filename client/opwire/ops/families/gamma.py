@@ -1,6 +1,6 @@
 """The gamma, beta and zeta functions, and their derivatives."""
 
-from opwire.ops.api.declare import declare
+from opwire.ops.api import declare
 from opwire.primitives import beta, gamma
 
 declare("Lgamma", gamma.lgamma, tensorflow="Lgamma")

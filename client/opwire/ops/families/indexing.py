@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable
 
-from opwire.ops.api.convention import I_ARGS, Convention, Fields, Lists
-from opwire.ops.api.declare import declare
-from opwire.primitives.indexing import gather, gather_bp, gather_nd
+from opwire.ops.api import I_ARGS, Convention, Fields, Lists, declare
+from opwire.primitives.indexing import gather, gather_nd
 
 _ALWAYS_CHECKED = "Indices are always checked, whatever `checkIndices` says."
 
@@ -28,5 +27,4 @@ declare(
     read_lists=_read_gather,
     tensor_fields=_gather_tensors,
 )
-declare("GatherBp", gather_bp)
 declare("GatherNd", gather_nd, tensorflow="GatherNd", onnx="GatherND", differs=_ALWAYS_CHECKED)

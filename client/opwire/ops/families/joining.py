@@ -6,13 +6,11 @@ from typing import Any
 from opwire.core.convert import typed
 from opwire.core.errors import mismatch
 from opwire.core.spec import Opaque
-from opwire.ir.definition import composite
-from opwire.ir.node import Value
+from opwire.ir import Value, composite
 from opwire.ir.params import Axes, MemoryOrder, Values
 from opwire.ir.rules import check_axes
 from opwire.ir.signature import check_count
-from opwire.ops.api.convention import Convention, Fields
-from opwire.ops.api.declare import declare
+from opwire.ops.api import Convention, Fields, declare
 from opwire.primitives.joining import concat, concat_bp, split, split_v, stack, unstack
 from opwire.primitives.shape import MATRIX, permuted, reshape, reshaped, size_of
 
@@ -86,9 +84,7 @@ declare(
     **_CONCAT,
 )
 declare("ConcatBp", concat_bp, **_CONCAT)
-declare("Flatten", flatten)
 declare("Stack", stack, aliases="Pack pack", tensorflow="Pack")
-declare("ParallelStack", parallel_stack)
 
 declare(
     "Unstack",
@@ -97,7 +93,6 @@ declare(
     tensorflow="Unpack",
     differs="An empty axis is an error, since an op has at least one output.",
 )
-declare("Tear", tear)
 declare(
     "Split",
     split,

@@ -4,10 +4,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from opwire.composites.batch_norm import batch_norm, batch_norm_bp, fused_batch_norm
-from opwire.composites.layers import bias_add, embedding_lookup
-from opwire.ops.api.convention import Convention, Fields
-from opwire.ops.api.declare import declare
-from opwire.ops.api.gradient_op import gradient_op
+from opwire.composites.layers import bias_add
+from opwire.ops.api import Convention, Fields, declare, gradient_op
 from opwire.primitives.local_response import lrn, lrn_bp, neighbor_sum
 from opwire.primitives.matmul import xw_plus_b
 
@@ -17,7 +15,6 @@ biasadd_bp = gradient_op(
     "Gradients of BiasAdd.",
     example={"tensors": [[[1, 2], [3, 4]], [10, 20], [[1, 1], [2, 3]]]},
 )
-
 
 xw_plus_b_bp = gradient_op(
     xw_plus_b,
@@ -53,7 +50,6 @@ declare("BiasAdd", bias_add, aliases="bias_add", tensorflow="BiasAdd BiasAddV1",
 declare("BiasAddGrad", biasadd_bp, aliases="BiasAddGrad", also_named=_NCHW)
 declare("XwPlusB", xw_plus_b, i_args="transpose_weights", also_named=_TRANSPOSE)
 declare("XwPlusBBp", xw_plus_b_bp, i_args="transpose_weights", also_named=_TRANSPOSE)
-declare("EmbeddingLookup", embedding_lookup)
 declare("BatchNorm", batch_norm, onnx="BatchNormalization", **_BATCH_NORM)
 declare("BatchNormDerivative", batch_norm_bp, **_BATCH_NORM)
 declare(

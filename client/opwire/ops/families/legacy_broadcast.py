@@ -1,12 +1,10 @@
 """ND4J's legacy broadcasts, in which y lies along the axes of x that are named."""
 
 from opwire.core.errors import InvalidArgumentError
-from opwire.ir.definition import Definition, composite
-from opwire.ir.node import Value
+from opwire.ir import Definition, Value, composite
 from opwire.ir.params import Axes, Numbers, Values
 from opwire.ir.rules import agree
-from opwire.ops.api.declare import declare
-from opwire.ops.api.op_type import OpType
+from opwire.ops.api import OpType, declare
 from opwire.ops.families.arithmetic import reversedivide, reversesubtract
 from opwire.ops.families.casting import assign
 from opwire.ops.families.comparison import amax_pairwise, amin_pairwise

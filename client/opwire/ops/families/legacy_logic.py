@@ -11,11 +11,9 @@ from typing import Any, TypeAlias
 from opwire.composites.numbers import in_one_dtype
 from opwire.core.dtypes import BOOL
 from opwire.core.errors import mismatch
-from opwire.ir.definition import Definition, composite, elementwise
-from opwire.ir.node import Value, constant
+from opwire.ir import Definition, Value, composite, constant, elementwise
 from opwire.ir.params import Scalar, Shaped, Values
-from opwire.ops.api.declare import declare
-from opwire.ops.api.op_type import OpType
+from opwire.ops.api import OpType, declare
 from opwire.ops.families.condition import eps
 from opwire.primitives.reduction import reduce_all
 
@@ -33,13 +31,8 @@ def _connective(class_name: str, op_num: int, connect: Test, doc: str) -> Defini
     def function(x: Values, y: Values, *, comparable: Scalar = 0) -> Value:
         return connect(_truth(x, comparable), _truth(y, comparable))
 
-    op = elementwise(
-        function,
-        widens=False,
-        name=class_name.lower(),
-        doc=doc,
-        example={"tensors": [[0, 0, 2], [0, 3, 4]]},
-    )
+    example = {"tensors": [[0, 0, 2], [0, 3, 4]]}
+    op = elementwise(function, name=class_name.lower(), doc=doc, widens=False, example=example)
     declare(class_name, op, OpType.PAIRWISE_BOOL, op_num)
     return op
 
@@ -51,7 +44,7 @@ _xor = _connective(
 )
 
 
-@elementwise(widens=False, name="not", example={"tensors": [[0, 2]]})
+@elementwise(name="not", widens=False, example={"tensors": [[0, 2]]})
 def _not(x: Values, y: Values | None = None, *, comparable: Scalar = 0) -> Value:
     """True where x is comparable or, if there is a y, where x is not y."""
     return ~_truth(x, comparable) if y is None else x != y

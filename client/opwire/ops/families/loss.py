@@ -5,16 +5,10 @@ from typing import Any
 
 from opwire.autodiff.pullback import pullback
 from opwire.composites import cross_entropy, loss
-from opwire.ir.definition import Definition, composite
-from opwire.ir.node import Value
-from opwire.ops.api.declare import declare
+from opwire.ir import Definition, Value, composite
+from opwire.ops.api import declare
 from opwire.primitives.ctc import ctc_loss, ctc_loss_grad
-from opwire.primitives.loss import (
-    scaled_logs,
-    scaled_poisson,
-    sparse_cross_entropy,
-    sparse_cross_entropy_grad,
-)
+from opwire.primitives.loss import sparse_cross_entropy, sparse_cross_entropy_grad
 
 
 def _gradients_op(forward: Definition, doc: str) -> Definition:
@@ -73,7 +67,6 @@ _declare_weighted(
     i_args="full",
     full="compute_full_loss",
 )
-declare("ScaledPoisson", scaled_poisson)
 declare("L2Loss", loss.l2_loss, tensorflow="L2Loss")
 
 _declare_weighted("LogLoss", cross_entropy.log_loss)
@@ -103,7 +96,6 @@ declare(
     differs="The labels' gradient is -ln(softmax), where ND4J takes ln(-softmax), which is NaN.",
     also_named={"axis": "classes_dim"},
 )
-declare("ScaledLogs", scaled_logs)
 declare(
     "SparseSoftmaxCrossEntropyLossWithLogits",
     sparse_cross_entropy,

@@ -6,14 +6,10 @@ from typing import Any
 from opwire.autodiff.backward import Grads, backward
 from opwire.autodiff.pullback import pullback
 from opwire.core.errors import Naming, mismatch
-from opwire.ir.definition import composite
-from opwire.ir.node import Value
+from opwire.ir import Value, composite
 from opwire.ir.params import Dynamic, Flag, Floats, Numbers, Scalar, Shaped
 from opwire.ir.rules import broadcast, check_ndim
-from opwire.ops.api.convention import I_ARGS, Convention, Fields, Lists
-from opwire.ops.api.declare import declare
-from opwire.ops.api.gradient_op import gradient_op
-from opwire.ops.api.op_type import OpType
+from opwire.ops.api import I_ARGS, Convention, Fields, Lists, OpType, declare, gradient_op
 from opwire.primitives.casting import widened
 from opwire.primitives.matmul import cross, matmul, scaled_matmul, tensordot
 from opwire.primitives.scaling import fma

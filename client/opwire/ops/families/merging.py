@@ -7,13 +7,11 @@ import numpy as np
 
 from opwire.core.dtypes import INT32, INT64, NAMES
 from opwire.core.errors import mismatch
-from opwire.ir.definition import Definition, composite
-from opwire.ir.node import Value
+from opwire.ir import Definition, Value, composite
 from opwire.ir.params import DTypeName, Numbers
 from opwire.ir.rules import broadcast_arrays
+from opwire.ops.api import declare, gradient_op
 from opwire.ops.api.convention import read_dtype
-from opwire.ops.api.declare import declare
-from opwire.ops.api.gradient_op import gradient_op
 from opwire.primitives.arithmetic import maximum
 from opwire.primitives.comparison import where
 from opwire.primitives.merging import EXAMPLE, mergeadd, mergeavg

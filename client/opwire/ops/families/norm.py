@@ -4,24 +4,13 @@ from typing import Literal
 
 from opwire.composites import norm as formulas
 from opwire.composites.norm import norm1, norm_max
-from opwire.ir.definition import composite
-from opwire.ir.node import Value
+from opwire.ir import Value, composite
 from opwire.ir.params import Axes, Dynamic, Flag, Floats
-from opwire.ops.api.declare import declare
-from opwire.ops.api.op_type import OpType
+from opwire.ops.api import OpType
 from opwire.ops.families.reduction import declare_index_reduction, declare_reduction
+from opwire.primitives import norm as norms
 from opwire.primitives.arithmetic import sign
-from opwire.primitives.norm import (
-    abs_max,
-    norm2,
-    norm2_bp,
-    scaled_difference,
-    scaled_norm,
-    scaled_sum,
-    squared_norm,
-    squared_norm_bp,
-    sum_of_products,
-)
+from opwire.primitives.norm import norm2
 from opwire.primitives.reduction import check_gradient, reduce_max_bp, reduce_sum_bp
 
 
@@ -62,7 +51,7 @@ _FLOAT, _SAME = OpType.REDUCE_FLOAT, OpType.REDUCE_SAME
 
 declare_reduction("Norm1", norm1, _FLOAT, 2, onnx="ReduceL1")
 declare_reduction("Norm2", norm2, _FLOAT, 3, tensorflow="EuclideanNorm", onnx="ReduceL2")
-declare_reduction("SquaredNorm", squared_norm, _FLOAT, 7, onnx="ReduceSumSquare")
+declare_reduction("SquaredNorm", norms.squared_norm, _FLOAT, 7, onnx="ReduceSumSquare")
 declare_reduction("ReduceNormMax", norm_max)
 declare_reduction("NormMax", normmax, _FLOAT, 4)
 declare_reduction(
@@ -73,7 +62,7 @@ declare_reduction(
 )
 declare_reduction("AMean", formulas.abs_mean, _FLOAT, 1)
 declare_reduction("ASum", formulas.abs_sum, _SAME, 4)
-declare_reduction("Amax", abs_max, _SAME, 5, shared_name="AMax")
+declare_reduction("Amax", norms.abs_max, _SAME, 5, shared_name="AMax")
 declare_reduction("Amin", formulas.abs_min, _SAME, 6, shared_name="AMin")
 declare_index_reduction("ArgAmax", formulas.abs_argmax)
 declare_index_reduction("ArgAmin", formulas.abs_argmin)
@@ -81,13 +70,12 @@ declare_index_reduction("ArgAmin", formulas.abs_argmin)
 declare_reduction("Norm1Bp", norm1_bp)
 declare_reduction(
     "Norm2Bp",
-    norm2_bp,
+    norms.norm2_bp,
     differs="Where the norm is 0 so is its gradient, as that of `abs` is; ND4J gives NaN.",
 )
-declare_reduction("SquaredNormBp", squared_norm_bp)
+declare_reduction("SquaredNormBp", norms.squared_norm_bp)
 declare_reduction("NormMaxBp", norm_max_bp)
 
-declare_reduction("ScaledNorm", scaled_norm)
-declare_reduction("ScaledSum", scaled_sum)
-declare_reduction("SumOfProducts", sum_of_products)
-declare("ScaledDifference", scaled_difference)
+declare_reduction("ScaledNorm", norms.scaled_norm)
+declare_reduction("ScaledSum", norms.scaled_sum)
+declare_reduction("SumOfProducts", norms.sum_of_products)

@@ -1,9 +1,8 @@
 """Layers that bring each example to a standard scale."""
 
 from opwire.composites.normalization import layer_norm
-from opwire.ops.api.declare import declare
-from opwire.ops.api.gradient_op import gradient_op
-from opwire.primitives.normalization import rms_normalize, standardize, standardize_bp
+from opwire.ops.api import declare, gradient_op
+from opwire.primitives.normalization import standardize, standardize_bp
 
 layer_norm_bp = gradient_op(
     layer_norm,
@@ -12,11 +11,9 @@ layer_norm_bp = gradient_op(
     example={"tensors": [[[1, 2, 6]], [1, 2, 3], [[1, 0, 0]]]},
 )
 
-
 _DIFFERS = "NaN propagates, where ND4J turns it into 0, and ND4J has no `epsilon`."
 _NCHW = {"channels_first": "is_nchw"}
 
-declare("RmsNormalize", rms_normalize)
 declare("Standardize", standardize, differs=_DIFFERS)
 declare("StandardizeBp", standardize_bp, tensors="x axis eps", differs=_DIFFERS)
 declare("LayerNorm", layer_norm, also_named=_NCHW, differs=_DIFFERS)

@@ -2,10 +2,9 @@
 
 from typing import Any, Literal
 
-from opwire.ir.definition import composite
-from opwire.ir.node import Value
+from opwire.ir import Value, composite
 from opwire.ir.params import Dynamic, Pairs, Values
-from opwire.ops.api.declare import declare
+from opwire.ops.api import declare
 from opwire.primitives.padding import pad, pad_bp
 
 

@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 
 from opwire.composites.quantization import fake_quant, fake_quant_by_attrs, fake_quant_per_channel
-from opwire.ops.api.convention import T_ARGS, Convention, Fields, Lists
-from opwire.ops.api.declare import declare
+from opwire.ops.api import T_ARGS, Convention, Fields, Lists, declare
 
 _MOVING = "min and max have gradients, since the levels move with them."
 

@@ -1,21 +1,17 @@
 """Putting elements in another order: reversing, rolling, and moving blocks of images."""
 
+from opwire.composites import image_blocks
 from opwire.composites.image_blocks import (
     ONE_BLOCK,
     batch_to_space_nd,
     checked_side,
-    depth_to_space,
     space_to_batch_nd,
-    space_to_depth,
 )
 from opwire.composites.rearranging import invert_permutation, reverse_sequence, roll
 from opwire.core.errors import InvalidArgumentError
-from opwire.ir.definition import composite
-from opwire.ir.node import Value
+from opwire.ir import Value, composite
 from opwire.ir.params import Count, Dynamic, Pairs, Values
-from opwire.ops.api.convention import I_ARGS, Convention, Fields, Lists
-from opwire.ops.api.declare import declare
-from opwire.ops.api.gradient_op import gradient_op
+from opwire.ops.api import I_ARGS, Convention, Fields, Lists, declare, gradient_op
 from opwire.primitives.slicing import reverse
 
 reverse_bp = gradient_op(
@@ -86,8 +82,8 @@ declare(
     tensorflow="InvertPermutation",
 )
 
-declare("SpaceToDepth", space_to_depth, tensorflow="SpaceToDepth", onnx="SpaceToDepth")
-declare("DepthToSpace", depth_to_space, tensorflow="DepthToSpace", onnx="DepthToSpace")
+declare("SpaceToDepth", image_blocks.space_to_depth, tensorflow="SpaceToDepth", onnx="SpaceToDepth")
+declare("DepthToSpace", image_blocks.depth_to_space, tensorflow="DepthToSpace", onnx="DepthToSpace")
 declare(
     "SpaceToBatchND",
     space_to_batch_nd,

@@ -3,12 +3,9 @@
 from functools import partial
 
 from opwire.core.dtypes import FLOAT64, INT64
-from opwire.ir.definition import composite
-from opwire.ir.node import Value
+from opwire.ir import Value, composite
 from opwire.ir.params import Axes, Condition, Dynamic, Flag, Numbers
-from opwire.ops.api.convention import B_ARGS, I_ARGS, T_ARGS, Convention, Fields, Lists
-from opwire.ops.api.declare import declare
-from opwire.ops.api.op_type import OpType
+from opwire.ops.api import B_ARGS, I_ARGS, T_ARGS, Convention, Fields, Lists, OpType, declare
 from opwire.primitives import reduction
 from opwire.primitives.axes import reduced_count
 from opwire.primitives.comparison import isinf, isnan
@@ -116,7 +113,6 @@ declare_reduction("HasNan", hasnan, _BOOL, 4, shared_name="IsNaN")
 declare_reduction("HasInf", hasinf, _BOOL, 5, shared_name="IsInf")
 declare_reduction("CountNonZero", count_nonzero, OpType.REDUCE_LONG, 0)
 declare_reduction("CountZero", count_zero, OpType.REDUCE_LONG, 1)
-declare("ZeroFraction", zero_fraction)
 
 declare_reduction("SumBp", reduction.reduce_sum_bp)
 declare_reduction(

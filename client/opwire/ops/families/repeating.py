@@ -5,11 +5,9 @@ from collections.abc import Sequence
 from functools import reduce
 
 from opwire.core.spec import check_rank
-from opwire.ir.definition import composite
-from opwire.ir.node import Value
+from opwire.ir import Value, composite
 from opwire.ir.params import Flag, Values
-from opwire.ops.api.convention import I_ARGS, Convention, Fields, Lists
-from opwire.ops.api.declare import declare
+from opwire.ops.api import I_ARGS, Convention, Fields, Lists, declare
 from opwire.primitives.repeating import repeat_slices, tile, tile_bp
 from opwire.primitives.shape import broadcast_as
 

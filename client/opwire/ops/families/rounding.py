@@ -1,7 +1,6 @@
 """Rounding to whole numbers. Integers pass unchanged."""
 
-from opwire.ops.api.declare import declare
-from opwire.ops.api.op_type import OpType
+from opwire.ops.api import OpType, declare
 from opwire.primitives.rounding import ceil, floor, rint, round_half_away
 
 declare(

@@ -1,4 +1,7 @@
-"""Arithmetic between a tensor and one number."""
+"""Arithmetic between a tensor and one number.
+
+These ops widen x themselves, so that a result in float64 is rounded to a half type only once.
+"""
 
 import math
 from collections.abc import Callable
@@ -10,11 +13,9 @@ from opwire.core.dtypes import FLOAT64, is_float
 from opwire.core.errors import InvalidArgumentError
 from opwire.core.rounding import nearest
 from opwire.core.spec import Array
-from opwire.ir.definition import composite, elementwise
-from opwire.ir.node import Value
+from opwire.ir import Definition, Value, composite, elementwise
 from opwire.ir.params import Floats, Numbers, Scalar
-from opwire.ops.api.declare import declare
-from opwire.ops.api.op_type import OpType
+from opwire.ops.api import OpType, declare
 from opwire.ops.families.arithmetic import reversedivide
 from opwire.primitives.arithmetic import divide, maximum, minimum
 from opwire.primitives.casting import widened
@@ -25,11 +26,8 @@ from opwire.primitives.shape import broadcast_as
 Combine: TypeAlias = Callable[[Any, Any], Value]
 
 
-# These ops widen x themselves, so that a result in float64 is rounded to a half type only once.
-
-
 def _shifted(x: Value, num: float, shift: Combine, sign: int = 1) -> Value:
-    """Rounding the number to x's dtype first could cost a sum every digit, so that is not done."""
+    """A sum or difference with the exact number. A rounded one could lose every digit of it."""
     if not is_float(x.dtype):
         return shift(x, as_element("num", num, x.dtype))
     result = shift(x if nearest(num, x.dtype) == num else x.astype(FLOAT64), float(num))
@@ -58,8 +56,8 @@ def rsub_scalar(x: Numbers, num: Scalar) -> Value:
 
 def _with_num(
     name: str, doc: str, combine: Combine, *, rounds: bool = True, widens: bool = True
-) -> Any:
-    """`rounds` is false where rounding the number could cost the result more than a rounding."""
+) -> Definition:
+    """An op of x and `num`. `rounds` is false if rounding `num` first would magnify its error."""
 
     def function(x: Numbers, num: Scalar) -> Value:
         if combine in (divide, fmod, remainder) and num == 0 and not is_float(x.dtype):
@@ -117,13 +115,13 @@ def _raised(x: Value, power: Array) -> Value:
     return x ** (2 if power == 2 else power)
 
 
-@elementwise(widens=False, name="pow")
+@elementwise(name="pow", widens=False)
 def pow_scalar(x: Numbers, pow: Scalar) -> Value:
     """x raised to pow."""
     return _raised(*_base_and_power(x, pow)).astype(x.dtype)
 
 
-@elementwise(widens=False, name="_powderivative")
+@elementwise(name="_powderivative", widens=False)
 def pow_derivative(x: Numbers, pow: Scalar) -> Value:
     """pow * x^(pow - 1), and 0 if pow is 0."""
     base, power = _base_and_power(x, pow)

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from opwire.ops.api.declare import declare
+from opwire.ops.api import declare
 from opwire.primitives.scan import cumprod, cumprod_bp, cumsum, cumsum_bp, linear_scan
 
 _declare = partial(declare, i_args="exclusive reverse")

@@ -6,12 +6,11 @@ from typing import Literal, TypeAlias
 
 from opwire.composites import scatter
 from opwire.core.errors import mismatch
-from opwire.ir.definition import composite
-from opwire.ir.node import Value
+from opwire.ir import Value, composite
 from opwire.ir.params import Axes, Indices, Values
 from opwire.ir.rules import check_axes, check_ndim
-from opwire.ops.api.convention import I_ARGS, Convention, Fields, Lists, form_for
-from opwire.ops.api.declare import declare
+from opwire.ops.api import I_ARGS, Convention, Fields, Lists, declare
+from opwire.ops.api.convention import form_for
 from opwire.primitives.arithmetic import divide, subtract
 from opwire.primitives.indexing import gather
 from opwire.primitives.shape import permuted, reshape_as, size_of

@@ -1,17 +1,12 @@
 """Reductions over rows that share an id, and their gradients."""
 
-from opwire.composites.segment import (
-    segment_max,
-    segment_mean,
-    segment_min,
-    segment_prod,
-    segment_sum,
-)
-from opwire.ir.definition import Definition, composite
-from opwire.ir.node import Value
+from pydantic.alias_generators import to_pascal
+
+from opwire.composites import segment as formulas
+from opwire.ir import Definition, Value, composite
 from opwire.ir.params import Floats, Indices
 from opwire.ir.rules import check_ndim
-from opwire.ops.api.declare import declare
+from opwire.ops.api import declare
 from opwire.primitives import segment
 from opwire.primitives.indexing import row_count
 
@@ -21,9 +16,10 @@ _EVERY_SEGMENT = "On a vector, ND4J never writes a first segment that has one el
 
 
 def _declare_sorted(
-    title: str, forward: Definition, unsorted_bp: Definition, differs: str = "", in_bp: str = ""
+    forward: Definition, unsorted_bp: Definition, differs: str = "", in_bp: str = ""
 ) -> None:
     """An op on sorted ids, and its gradient. `in_bp` is how the gradient differs from ND4J's."""
+    title = to_pascal(forward.name)
 
     @composite(
         name=f"{forward.name}_bp",
@@ -42,27 +38,16 @@ def _declare_sorted(
 
 
 declare("UnsortedSegmentSum", segment.unsorted_segment_sum, tensorflow="UnsortedSegmentSum")
-declare("UnsortedSegmentSumBp", segment.unsorted_segment_sum_bp)
 declare("UnsortedSegmentProd", segment.unsorted_segment_prod, tensorflow="UnsortedSegmentProd")
 declare("UnsortedSegmentProdBp", segment.unsorted_segment_prod_bp, differs=_NEVER_DIVIDES)
-declare("UnsortedSegmentProdHvp", segment.unsorted_segment_prod_hvp)
-declare("UnsortedSegmentMean", segment.unsorted_segment_mean)
-declare("UnsortedSegmentMeanBp", segment.unsorted_segment_mean_bp)
-declare("UnsortedSegmentSqrtN", segment.unsorted_segment_sqrt_n)
-declare("UnsortedSegmentSqrtNBp", segment.unsorted_segment_sqrt_n_bp)
 declare("UnsortedSegmentMax", segment.unsorted_segment_max, tensorflow="UnsortedSegmentMax")
 declare("UnsortedSegmentMaxBp", segment.unsorted_segment_max_bp, differs=_EXACT_TIES)
 declare("UnsortedSegmentMin", segment.unsorted_segment_min, tensorflow="UnsortedSegmentMin")
 declare("UnsortedSegmentMinBp", segment.unsorted_segment_min_bp, differs=_EXACT_TIES)
-declare("SegmentCount", segment.segment_count)
-_declare_sorted("SegmentSum", segment_sum, segment.unsorted_segment_sum_bp)
-_declare_sorted("SegmentMean", segment_mean, segment.unsorted_segment_mean_bp)
+_declare_sorted(formulas.segment_sum, segment.unsorted_segment_sum_bp)
+_declare_sorted(formulas.segment_mean, segment.unsorted_segment_mean_bp)
 _declare_sorted(
-    "SegmentProd", segment_prod, segment.unsorted_segment_prod_bp, _EVERY_SEGMENT, _NEVER_DIVIDES
+    formulas.segment_prod, segment.unsorted_segment_prod_bp, _EVERY_SEGMENT, _NEVER_DIVIDES
 )
-_declare_sorted(
-    "SegmentMax", segment_max, segment.unsorted_segment_max_bp, _EVERY_SEGMENT, _EXACT_TIES
-)
-_declare_sorted(
-    "SegmentMin", segment_min, segment.unsorted_segment_min_bp, _EVERY_SEGMENT, _EXACT_TIES
-)
+_declare_sorted(formulas.segment_max, segment.unsorted_segment_max_bp, _EVERY_SEGMENT, _EXACT_TIES)
+_declare_sorted(formulas.segment_min, segment.unsorted_segment_min_bp, _EVERY_SEGMENT, _EXACT_TIES)

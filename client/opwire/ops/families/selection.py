@@ -10,17 +10,15 @@ from opwire.autodiff.masked import MaskedGradient
 from opwire.composites.selection import dynamic_stitch
 from opwire.core.dtypes import BOOL, INT64
 from opwire.core.errors import InvalidArgumentError
-from opwire.core.spec import Shape, Spec, spec_of
-from opwire.ir.definition import composite
-from opwire.ir.node import Value
+from opwire.ir import Shape, Spec, Value, composite, spec_of
 from opwire.ir.params import Condition, Indices, Values
 from opwire.ir.rules import agree, broadcast, check_broadcasts, check_ndim, is_known
-from opwire.ops.api.declare import declare
+from opwire.ops.api import declare
 from opwire.primitives.comparison import where
 from opwire.primitives.indexing import scatter
 from opwire.primitives.scan import cumsum
 from opwire.primitives.segment import unsorted_segment_sum
-from opwire.primitives.selection import dynamic_partition, dynamic_partition_bp, nonzero
+from opwire.primitives.selection import dynamic_partition, nonzero
 from opwire.primitives.shape import broadcast_as, ones_like, reshape_as, reshaped, size, size_of
 
 _TRAITS: dict[str, Any] = {
@@ -139,5 +137,4 @@ declare(
     tensorflow="DynamicPartition",
     differs="A partition past the last is an error, as a segment id is, where ND4J drops its row.",
 )
-declare("DynamicPartitionBp", dynamic_partition_bp)
 declare("DynamicStitch", dynamic_stitch, tensorflow="DynamicStitch ParallelDynamicStitch")

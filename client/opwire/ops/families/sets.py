@@ -1,6 +1,6 @@
 """Ops on tensors as sets of values. NaN equals nothing, not even itself."""
 
-from opwire.ops.api.declare import declare
+from opwire.ops.api import declare
 from opwire.primitives.sets import listdiff, unique, unique_with_counts
 
 declare("UniqueWithCounts", unique_with_counts, tensorflow="UniqueWithCounts")

@@ -3,26 +3,12 @@
 from collections.abc import Sequence
 
 from opwire.autodiff.pullback import fitted
-from opwire.ir.definition import composite
-from opwire.ir.node import Value
+from opwire.ir import Value, composite
 from opwire.ir.params import Anything, Flag, Floats, ShapeOnly, Values
 from opwire.ir.rules import check_broadcasts
-from opwire.ops.api.convention import I_ARGS, Convention, Fields, Lists
-from opwire.ops.api.declare import declare
-from opwire.ops.api.op_type import OpType
-from opwire.primitives.shape import (
-    broadcast_as,
-    broadcast_to,
-    expand_dims,
-    flatten_2d,
-    identity,
-    permute,
-    reshape,
-    reshape_as,
-    squeeze,
-    stop_gradient,
-    sum_as,
-)
+from opwire.ops.api import I_ARGS, Convention, Fields, Lists, OpType, declare
+from opwire.primitives import shape
+from opwire.primitives.shape import sum_as
 
 
 @composite(widens=False, example={"tensors": [[[1, 2], [3, 4]]]})
@@ -65,7 +51,7 @@ def _write_reshape(convention: Convention, args: Fields) -> Lists:
 
 declare(
     "Reshape",
-    reshape,
+    shape.reshape,
     tensorflow="Reshape",
     onnx="Reshape",
     differs='The order "f" reads and writes column by column, as NumPy does. In ND4J it only sets '
@@ -73,10 +59,10 @@ declare(
     read_lists=_read_reshape,
     write_lists=_write_reshape,
 )
-declare("Reshapeas", reshape_as, aliases="reshape_as")
+declare("Reshapeas", shape.reshape_as, aliases="reshape_as")
 declare(
     "ExpandDims",
-    expand_dims,
+    shape.expand_dims,
     tensorflow="ExpandDims",
     onnx="Unsqueeze",
     differs="It takes several axes, as ONNX's does, where ND4J ignores all but the first. And a "
@@ -84,32 +70,37 @@ declare(
 )
 declare(
     "Squeeze",
-    squeeze,
+    shape.squeeze,
     tensorflow="Squeeze",
     onnx="Squeeze",
     differs="Naming an axis of another size is an error, so that the result's rank is certain.",
 )
-declare("Flatten2D", flatten_2d, onnx="Flatten")
-declare("Permute", permute, also_named={"permute_dims": "axis"})
+declare("Flatten2D", shape.flatten_2d, onnx="Flatten")
+declare("Permute", shape.permute, also_named={"permute_dims": "axis"})
 declare(
     "Transpose",
-    permute.renamed("transpose", "Permute, under the name that TensorFlow and ONNX give it."),
+    shape.permute.renamed("transpose", "Permute, under the name that TensorFlow and ONNX give it."),
     tensorflow="Transpose",
     onnx="Transpose",
     also_named={"permute_dims": "axis"},
 )
 declare("Order", order, i_args="is_f_order")
 
-declare("BroadcastTo", broadcast_to, tensorflow="BroadcastTo")
-declare("TileToShape", broadcast_to.renamed("tile_to_shape", "BroadcastTo, under another name."))
-declare("TileToShapeBp", tile_to_shape_bp)
-declare("BroadcastAs", broadcast_as)
-declare("SumAs", sum_as)
+declare("BroadcastTo", shape.broadcast_to, tensorflow="BroadcastTo")
+declare(
+    "TileToShape", shape.broadcast_to.renamed("tile_to_shape", "BroadcastTo, under another name.")
+)
 
 declare(
-    "Identity", identity, aliases="linear", tensorflow="Identity DeepCopy CopyHost", onnx="Identity"
+    "Identity",
+    shape.identity,
+    aliases="linear",
+    tensorflow="Identity DeepCopy CopyHost",
+    onnx="Identity",
 )
 declare("IdentityBp", identity_bp, aliases="LinearGrad")
 declare("IdentityN", identity_n, tensorflow="IdentityN")
-declare("StopGradient", stop_gradient, aliases="StopGradient", tensorflow="StopGradient")
-declare("OldAssign", identity.renamed("old_assign"), OpType.TRANSFORM_ANY, 0, shared_name="Assign")
+declare("StopGradient", shape.stop_gradient, aliases="StopGradient", tensorflow="StopGradient")
+declare(
+    "OldAssign", shape.identity.renamed("old_assign"), OpType.TRANSFORM_ANY, 0, shared_name="Assign"
+)

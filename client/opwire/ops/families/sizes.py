@@ -5,12 +5,10 @@ from collections.abc import Sequence
 from opwire.core.dtypes import INT64, DType, promote
 from opwire.core.errors import InvalidArgumentError, mismatch
 from opwire.core.spec import MAX_ELEMENTS, Spec, check_rank, spec_of
-from opwire.ir.definition import composite
-from opwire.ir.node import Value, constant
+from opwire.ir import Value, composite, constant
 from opwire.ir.params import Axes, Dynamic, Flag, Indices, Ints, Shaped
 from opwire.ir.rules import check_axes, check_ndim, length
-from opwire.ops.api.declare import declare
-from opwire.ops.api.op_type import OpType
+from opwire.ops.api import OpType, declare
 from opwire.primitives.indexing import gather
 from opwire.primitives.indices import checked_below
 from opwire.primitives.joining import concat

@@ -5,22 +5,13 @@ from typing import Any
 
 from opwire.autodiff.backward import Grads
 from opwire.core.errors import InvalidArgumentError, mismatch
-from opwire.core.spec import Spec, spec_of
-from opwire.ir.definition import composite
-from opwire.ir.node import Value
+from opwire.ir import Spec, Value, composite, spec_of
 from opwire.ir.params import Dynamic, Floats, Ints, ShapeOnly, Values
 from opwire.ir.rules import is_known, length
-from opwire.ops.api.convention import I_ARGS, Convention, Fields, Lists
-from opwire.ops.api.declare import declare
+from opwire.ops.api import I_ARGS, Convention, Fields, Lists, declare
+from opwire.primitives import slicing
 from opwire.primitives.shape import MATRIX, MOVES, shaped_as
-from opwire.primitives.slicing import (
-    Index,
-    equally_long,
-    indexed_shape,
-    slice_gradient,
-    strided_slice,
-    strided_slice_bp,
-)
+from opwire.primitives.slicing import Index, equally_long, indexed_shape, slice_gradient
 
 
 @composite(
@@ -105,11 +96,11 @@ declare(
 declare("SliceBp", slice_bp, tensors="x begin size gradient", read_lists=_read_slice)
 declare(
     "StridedSlice",
-    strided_slice,
+    slicing.strided_slice,
     aliases="stridedslice",
     tensorflow="StridedSlice",
     differs="As in NumPy, ends past an axis are clamped, an empty slice keeps its axes, and a "
     "negative stride goes backwards, where ND4J loses that axis's range.",
     **_STRIDED,
 )
-declare("StridedSliceBp", strided_slice_bp, **_STRIDED)
+declare("StridedSliceBp", slicing.strided_slice_bp, **_STRIDED)

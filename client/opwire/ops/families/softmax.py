@@ -1,18 +1,14 @@
 """Scores turned into probabilities, and their gradients."""
 
-from opwire.ops.api.declare import declare
-from opwire.ops.api.gradient_op import gradient_op
+from opwire.ops.api import declare, gradient_op
 from opwire.primitives.softmax import log_softmax, log_softmax_grad, softmax, softmax_grad
 
 _EXAMPLE = {"tensors": [[-1, 0, 2], [1, 0, 0]]}
 _DIMENSION = {"axis": "dimension"}
 
-
 softmax_bp = gradient_op(softmax, "x gradient", "Gradient of SoftMax.", example=_EXAMPLE)
 
-
 log_softmax_bp = gradient_op(log_softmax, "x gradient", "Gradient of LogSoftMax.", example=_EXAMPLE)
-
 
 declare("SoftMax", softmax, tensorflow="Softmax", onnx="Softmax", also_named=_DIMENSION)
 declare(

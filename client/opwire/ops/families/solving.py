@@ -3,13 +3,8 @@
 A matrix that holds a NaN or an infinity gives NaN throughout, and spoils no others in its batch.
 """
 
-from opwire.ops.api.declare import declare
-from opwire.primitives.determinant import (
-    cofactors,
-    cofactors_bp,
-    log_matrix_determinant,
-    matrix_determinant,
-)
+from opwire.ops.api import declare
+from opwire.primitives import determinant
 from opwire.primitives.solving import lstsq, matrix_inverse, solve, triangular_solve
 
 _SHORTEST = (
@@ -39,15 +34,15 @@ declare(
 )
 declare(
     "MatrixDeterminant",
-    matrix_determinant,
+    determinant.matrix_determinant,
     tensorflow="MatrixDeterminant BatchMatrixDeterminant",
     onnx="Det",
 )
 declare(
     "LogMatrixDeterminant",
-    log_matrix_determinant,
+    determinant.log_matrix_determinant,
     tensorflow="LogMatrixDeterminant",
     differs="A singular matrix gives -inf, where ND4J leaves the output unwritten.",
 )
-declare("Cofactors", cofactors)
-declare("CofactorsBp", cofactors_bp)
+declare("Cofactors", determinant.cofactors)
+declare("CofactorsBp", determinant.cofactors_bp)

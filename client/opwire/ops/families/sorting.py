@@ -1,7 +1,7 @@
 """Ops that pick elements by their place in sorted order."""
 
 from opwire.composites.sorting import percentile
-from opwire.ops.api.declare import declare
+from opwire.ops.api import declare
 from opwire.primitives.sorting import bottom_k, in_top_k, nth_element, top_k
 
 _NAN_WINS = "A row that holds NaN gives NaN; ND4J's answer depends on where the NaN is."

@@ -1,8 +1,7 @@
 """Variances, moments and entropies."""
 
 from opwire.composites import statistics
-from opwire.ops.api.declare import declare
-from opwire.ops.api.op_type import OpType
+from opwire.ops.api import OpType, declare
 from opwire.ops.families.reduction import declare_reduction
 from opwire.primitives.statistics import stdev, stdev_bp, variance, variance_bp
 
@@ -29,7 +28,6 @@ declare(
     differs="The shift is subtracted from x, as `normalize_moments` takes it to have been; ND4J "
     "only hands it back.",
 )
-declare("NormalizeMoments", statistics.normalize_moments)
 
 _AT_ZERO = "A probability of 0 adds nothing, as in the limit; ND4J gives NaN."
 declare_reduction("Entropy", statistics.entropy, OpType.REDUCE_FLOAT, 8, differs=_AT_ZERO)

@@ -1,14 +1,12 @@
 """Steps of optimizers. Each gives what to subtract from the parameters, then its new states."""
 
 from opwire.composites import updaters
-from opwire.ops.api.declare import declare
-from opwire.primitives.updaters import rms_step
+from opwire.ops.api import declare
 
 _KEEPS_ITS_STEP = (
     "A learning rate of 0 gives no update and NaN propagates, where ND4J steps by epsilon instead."
 )
 
-declare("RmsStep", rms_step)
 declare(
     "ApplySgd",
     updaters.apply_sgd,
@@ -19,13 +17,8 @@ declare(
     "ApplyGradientDescent",
     updaters.apply_sgd.renamed("applygradientdescent", "Another name for ApplySgd."),
 )
-declare("SgdUpdater", updaters.sgd_updater)
-declare("NesterovsUpdater", updaters.nesterovs_updater)
-declare("AdaGradUpdater", updaters.ada_grad_updater)
 declare("RmsPropUpdater", updaters.rms_prop_updater, also_named={"decay": "rms_decay"})
-declare("AdaDeltaUpdater", updaters.ada_delta_updater)
 declare("AdamUpdater", updaters.adam_updater, differs=_KEEPS_ITS_STEP)
 declare("AdaBeliefUpdater", updaters.adabelief_updater, differs=_KEEPS_ITS_STEP)
 declare("AdaMaxUpdater", updaters.ada_max_updater, differs=_KEEPS_ITS_STEP)
-declare("NadamUpdater", updaters.nadam_updater)
 declare("AmsGradUpdater", updaters.ams_grad_updater, differs=_KEEPS_ITS_STEP)
