@@ -17,12 +17,12 @@ def lgamma(x: Floats) -> None:
     """ln |Gamma(x)|."""
 
 
-lgamma.defvjp(lambda g, out, x: g * digamma(x))
-
-
 @primitive(elementwise=True)
 def digamma(x: Floats) -> None:
     """The derivative of Lgamma."""
+
+
+lgamma.defvjp(lambda g, out, x: g * digamma(x))
 
 
 @digamma.defvjp
@@ -49,12 +49,12 @@ def zeta(x: Floats, q: Floats) -> None:
     """
 
 
-zeta.defvjp(lambda g, out, x, q: [g * zeta_derivative(x, q), -g * x * zeta(x + 1, q)])
-
-
 @primitive(elementwise=True, example=_ZETA)
 def zeta_derivative(x: Floats, q: Floats) -> None:
     """The derivative of Zeta in x."""
+
+
+zeta.defvjp(lambda g, out, x, q: [g * zeta_derivative(x, q), -g * x * zeta(x + 1, q)])
 
 
 @zeta_derivative.defvjp

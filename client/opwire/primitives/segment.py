@@ -171,7 +171,7 @@ def where_extreme(x: Value, extreme: Value, g: Value) -> Value:
 
 
 @elementwise(internal=True)
-def _fused_where_extreme(x: Floats, extreme: Floats, g: Floats) -> Value:
+def fused_where_extreme(x: Floats, extreme: Floats, g: Floats) -> Value:
     return where_extreme(x, extreme, g)
 
 
@@ -200,7 +200,7 @@ def _extreme(combine: Extreme, which: str, if_empty: str) -> tuple[Definition, D
         check_gradient(data, segment_ids, gradient, num_segments)
         extremes = segment_reduce(data, segment_ids, num_segments, combine)
         spread = [segment_spread(x, segment_ids, shape=data.shape) for x in (extremes, gradient)]
-        return _fused_where_extreme(data, *spread)
+        return fused_where_extreme(data, *spread)
 
     @backward.defvjp
     def _(

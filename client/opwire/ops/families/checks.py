@@ -8,5 +8,6 @@ declare(
     "CheckNumerics",
     check_numerics,
     tensorflow="CheckNumerics",
-    differs="It takes no message, since no tensor holds text; in a graph, the error names the node.",
+    differs="It takes no message, since no tensor holds text; in a graph, the error "
+    "names the node.",
 )
