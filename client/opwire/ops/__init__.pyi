@@ -542,7 +542,7 @@ class BroadcastEqualTo(Op):
     def __init__(self, x: TensorLike, y: TensorLike, *, axis: _Ints = ..., out: Out = ...) -> None: ...
 
 class BroadcastGradientArgs(Op):
-    """For each of the shapes x and y, the axes that broadcasting them adds or stretches."""
+    """For each of the shapes x and y, the axes that broadcasting them adds or repeats."""
     x: Tensor
     y: Tensor
     def __init__(self, x: TensorLike, y: TensorLike, *, out: Out = ...) -> None: ...
@@ -2474,7 +2474,7 @@ class ParallelStack(Op):
 class Percentile(Op):
     """The element that is q percent of the way through the sorted axes, or through everything.
 
-    `interpolation` chooses between two neighbours. If they are as near, "nearest" takes the lower."""
+    `interpolation` chooses between two neighbors. If they are as near, "nearest" takes the lower."""
     x: Tensor
     q: _Any
     interpolation: _Any
