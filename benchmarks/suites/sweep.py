@@ -30,7 +30,7 @@ def sweep(options: Options) -> list[Score]:
     with embedded("cpu") as client, np.errstate(all="ignore"):
         (empty,) = _race(options.rounds, partial(client.execute, ops.Negative(np.ones(1))))
         for pair in pairs(SIDE, "float32"):
-            family = type(pair.op).__module__.rpartition(".")[2]
+            family = pair.op.family.rpartition(".")[2]
             if not options.wants(f"{family}:{pair.op.op_name}"):
                 continue
             calls = partial(client.execute, pair.op), pair.run_plain

@@ -128,8 +128,7 @@ def test_the_op_table_on_generated_kernels(monkeypatch):
             by_row.append([])
             client.execute(case.op)
     rows = [case for case, found in zip(CASES, by_row, strict=True) if any(found)]
-    if not rows:
-        pytest.skip("no op is written as a scalar program")
+    assert rows
     with client_on(generating(filter(None, chain(*by_row)))) as client:
         for case in rows:
             try:

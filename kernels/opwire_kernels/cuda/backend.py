@@ -67,7 +67,6 @@ class CudaBackend(Backend):
             calls: list[tuple[str, list[Array], Mapping[str, Any], int]] = [
                 ("rsub_scalar", [x], {"num": 1}, 1),
                 ("cumsum", [x], scan, 1),
-                ("Pow", [x, x], {}, 1),
                 ("Pow_bp", [x, y, x], {}, 2),
                 ("segment_reduce", [x, ids], {"num_segments": 1, "combine": "multiply"}, 1),
                 ("unsorted_segment_prod_bp", [x, ids, y], {"num_segments": 1}, 1),

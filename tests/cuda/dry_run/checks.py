@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from opwire import ops
-from opwire_kernels.backend import Call
+from opwire_kernels.backend import Backend, Call
 from opwire_kernels.cuda import backend as cuda_backend
 from opwire_kernels.cuda import elementwise
 from opwire_kernels.cuda.backend import CudaBackend
@@ -95,6 +95,25 @@ def test_a_kernel_that_fails_to_allocate_outside_the_pools_is_run_again(backend,
     assert backend.bind(call)[0](x)[0].shape == (3,)
 
 
+def bind_with_values(bind, call):
+    """Nothing is launched, so the host computes a generated kernel's values for the stand-in.
+
+    A later step may take a size from them.
+    """
+    function, needed = bind(call)
+    if not call.kernel.program:
+        return function, needed
+    on_host, _ = Backend().bind(call._replace(donated=None))
+
+    def with_values(*arrays):
+        outputs = function(*arrays)
+        for output, values in zip(outputs, on_host(*[x.get() for x in arrays]), strict=True):
+            output.model.memory[...] = values
+        return outputs
+
+    return with_values, needed
+
+
 def test_no_kernel_takes_more_memory_than_was_admitted(monkeypatch):
     monkeypatch.setattr(namespace.Kernel, "__init__", lambda *args: None)
     monkeypatch.setattr(namespace.Kernel, "launch", lambda *args: None)
@@ -102,8 +121,9 @@ def test_no_kernel_takes_more_memory_than_was_admitted(monkeypatch):
     backend.attach_thread()
     backend.xp = xp = InStep(StandIn(), CUPY)
     backend.compiled = partial(elementwise.compiled, xp)
+    backend.bind = partial(bind_with_values, backend.bind)
     backend.upload, backend.download = xp.asarray, lambda array: array.get()
-    assert not list(scratch.excesses(backend, 128, 4096, lambda array: array.real))
+    assert not list(scratch.excesses(backend, 128, slack=4096))
 
 
 def run(backend, program, inputs, constants):

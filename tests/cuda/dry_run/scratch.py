@@ -1,12 +1,19 @@
-"""Compares the memory that CuPy takes for each kernel with what the plan admits."""
+"""Compares the memory that CuPy takes for each op with what the run admits."""
 
 import cupy
 import numpy as np
 
 from benchmarks import sweep
 from opwire import ops
-from tests.ops.test_memory import plan_of
-from tests.support.work import ELEMENTWISE, WITH_KERNELS, elementwise_work
+from opwire_service.compiler.program import Program
+from opwire_service.config.limits import Limits
+from opwire_service.runtime.jobs import Job, Resident
+from opwire_service.runtime.reservation import Reservation, WorkMemory
+from opwire_service.runtime.run import Run
+from opwire_service.scheduling.context import RequestContext
+from tests.support.work import ELEMENTWISE, elementwise_work
+
+LIMITS = Limits()
 
 
 class Meter(cupy.cuda.MemoryHook):
@@ -24,8 +31,8 @@ class Meter(cupy.cuda.MemoryHook):
 
 
 def work(side):
-    """Every op that has a kernel, and the layouts for which CuPy takes another route."""
-    yield from (pair.op for pair in sweep.pairs(side, "float32") if type(pair.op) in WITH_KERNELS)
+    """Every op, and the layouts for which CuPy takes another route."""
+    yield from (pair.op for pair in sweep.pairs(side, "float32"))
     yield from (elementwise_work(op_class, rows=side // 16)[0] for op_class in ELEMENTWISE)
     size = side * side
     for dtype in ("int8", "float64"):
@@ -43,16 +50,21 @@ def work(side):
     yield from (cls(line, line) for cls in (ops.LogicalAnd, ops.LogicalOr, ops.LogicalXor))
 
 
-def excesses(backend, side, slack, real=lambda array: array):
+def run_of(op, backend):
+    """Its inputs are on the GPU already, and its outputs stay there in contiguous memory."""
+    inputs = [Resident(backend.upload(np.asarray(x, order="C"))) for x in op.inputs]
+    job = Job(Program.of_op(op.typed), inputs, [], range(op.num_outputs))
+    reservation = Reservation(LIMITS, WorkMemory(LIMITS, is_shared=False), RequestContext(), 0)
+    return Run(job, backend, reservation)
+
+
+def excesses(backend, side, slack):
     """A line for each op that takes more than was admitted, by over `slack` bytes."""
     backend.memory.allocate = cupy.get_default_memory_pool().malloc  # Hooks would see two pools.
     for op in work(side):
-        plan = plan_of(op, backend)
-        inputs = [backend.upload(np.asarray(x, order="C")) for x in op.inputs]
+        run = run_of(op, backend)
         with Meter() as meter, np.errstate(all="ignore"):
-            outputs = plan.steps[0].run(*inputs)
-            if not plan.views:  # The next kernel, or the reply, may lay a result out.
-                outputs = [cupy.ascontiguousarray(real(output)) for output in outputs]
-        assert meter.peak or plan.views or not plan.peak, op
-        if meter.peak > plan.peak + slack:
-            yield f"{op!r} takes {meter.peak} bytes, and {plan.peak} are admitted"
+            run.outputs()
+        assert meter.peak or run.plan.views or not run.memory, op
+        if meter.peak > run.memory + slack:
+            yield f"{op!r} takes {meter.peak} bytes, and {run.memory} are admitted"
