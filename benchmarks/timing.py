@@ -45,5 +45,5 @@ def check(who: str, result: Any, expected: Any) -> None:
         result, expected = (result,), (expected,)
     for got, want in zip(map(np.asarray, result), map(np.asarray, expected), strict=True):
         rtol = TOLERANCES[want.dtype.name]
-        atol = rtol * np.abs(want).mean()
+        atol = rtol * np.abs(np.nan_to_num(want, posinf=0, neginf=0)).mean()
         np.testing.assert_allclose(got, want, rtol, atol, equal_nan=False, err_msg=who, strict=True)

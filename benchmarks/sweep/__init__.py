@@ -1,4 +1,4 @@
-"""Every op beside its plain spelling. Each family's module has a generator, `pairs(draw)`."""
+"""Every op beside its plain spelling. Each module, named after a family, yields `pairs(draw)`."""
 
 from collections.abc import Iterator
 from importlib import import_module

@@ -4,7 +4,7 @@ from functools import partial
 import numpy as np
 
 from benchmarks.sweep.pair import Draw, Pair
-from benchmarks.sweep.reduce import is_at
+from benchmarks.sweep.reduction import is_at
 from opwire import ops
 
 

@@ -1,6 +1,7 @@
 """The op table. Every backend runs these rows, through every kind of client.
 
-A family's module may have:
+Each module is named after a family of ops. A large family has several, as FAMILY_PART.
+A module may have:
 
 - `CASES`: ops with their expected outputs.
 - `REFUSALS`: ops whose values the kernel must refuse.

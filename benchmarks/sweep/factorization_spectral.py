@@ -4,7 +4,7 @@ import numpy as np
 import scipy.linalg
 
 from benchmarks.sweep.pair import Draw, Pair
-from benchmarks.sweep.solve import near_identity
+from benchmarks.sweep.solving import near_identity
 from opwire import ops
 
 

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from benchmarks.sweep.pair import Draw, Pair
-from benchmarks.sweep.reduce import is_at
+from benchmarks.sweep.reduction import is_at
 from opwire import ops
 
 
