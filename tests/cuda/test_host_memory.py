@@ -20,6 +20,7 @@ from tests.support.backends import without_a_gpu
 pytestmark = pytest.mark.cuda
 
 MIB = 1 << 20
+PROGRAM = Program.of_op(ops.Abs(1).typed)
 
 
 def client_with(limits):
@@ -54,7 +55,7 @@ def test_the_host_counts_replies_and_ops_that_go_through_it_but_not_what_stays()
 
 def claim(memory, limits, context, on_gpu, on_host):
     reservation = Reservation(limits, memory, context, 0)
-    reservation.add(on_gpu, Program([]), on_host)
+    reservation.add(on_gpu, PROGRAM, on_host)
     reservation.reply_size = on_host
     reservation.acquire()
     return reservation
@@ -80,7 +81,7 @@ def test_a_request_that_holds_the_gpus_memory_does_not_wait_for_the_hosts():
     memory = WorkMemory(limits, is_shared=False)
     claim(memory, limits, RequestContext(), 0, 3 * MIB)
     reservation = claim(memory, limits, RequestContext(), 9 * MIB, 0)
-    reservation.add(0, Program([]), 2 * MIB)
+    reservation.add(0, PROGRAM, 2 * MIB)
     with pytest.raises(OverloadedError, match="TOTAL_HOST_BYTES"):
         reservation.acquire()
 

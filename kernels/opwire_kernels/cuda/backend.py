@@ -59,7 +59,9 @@ class CudaBackend(Backend):
         self._thread.kernels_in_use = set()
 
     def warm_up(self) -> None:
-        """Run each op once, which also compiles the kernels of CuPy's that it calls."""
+        """Run a kernel of each module once, which also compiles those of CuPy's that it calls."""
+        if not self.tuned_names:
+            return
         scan = {"exclusive": False, "reverse": False, "axis": ()}
         ids = self.upload(np.array([0, 0]))
         for dtype in map(np.dtype, FLOATS):
