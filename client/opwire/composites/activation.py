@@ -80,7 +80,7 @@ def _rational_curvature(x: Value) -> Value:
     denominator = 1 + y * (1 + y * (1 + q * y**2))
     growth = 1 + y * (2 + 4 * q * y**2)
     # The curvature is growth' / growth - 2 growth / denominator. Both are 2 at y = 0, so they are
-    # subtracted on paper, which leaves y times this over both divisors.
+    # subtracted symbolically, which leaves y times this over both divisors.
     rest = -6 + y * (12 * q - 6 - q * y * (4 + y * (18 + 20 * q * y**2)))
     return signed * (rest / growth / denominator) * (2 / 3)
 

@@ -120,5 +120,5 @@ def remainder(x: Numbers, y: Numbers) -> Value:
 @fmod.defvjp
 @remainder.defvjp
 def _(g: Value, out: Value, x: Value, y: Value) -> Grads:
-    """The rounded x / y alone could fall on the other side of a whole number."""
+    """The quotient is taken from the remainder, as rounding x / y could put it off by one."""
     return [g, -g * round_half_away(x / y - out / y)]

@@ -29,7 +29,7 @@ def cyclic_rshift_bits(x: Integers, y: Indices) -> Value:
 
 
 def _counts(x: Value, y: Value) -> tuple[Value, Value]:
-    """y modulo x's width, and the rest of that width. Promoting x to y's dtype would change it."""
+    """The two shifts of a rotation: y modulo the width of x's own dtype, and the rest of it."""
     width = 8 * x.dtype.itemsize
     count = bitwise_and(_integers("y", y).astype(f"uint{width}"), width - 1)
     return count, width - count

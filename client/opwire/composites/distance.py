@@ -9,18 +9,11 @@ from opwire.core.errors import mismatch
 from opwire.ir import Definition, Value, composite, elementwise
 from opwire.ir.params import Axes, Dynamic, Flag, Floats, Integers, Scalar
 from opwire.ir.rules import agree, broadcast
+from opwire.primitives import norm
 from opwire.primitives.arithmetic import as_unsigned, maximum, minimum
 from opwire.primitives.axes import float_dtype, reduced_axes, reduced_shape
 from opwire.primitives.distance import cosine, integer_dot
 from opwire.primitives.matmul import matmul
-from opwire.primitives.norm import (
-    norm2,
-    pair_shape,
-    scaled_difference,
-    scaled_sum,
-    sum_of_products,
-    unit,
-)
 from opwire.primitives.scaling import product
 from opwire.primitives.shape import broadcast_as, flatten_2d, permute, reshape_as
 
@@ -39,7 +32,7 @@ def _measured(
     axis: Axes,
     of_rows: _RowMeasure | None = None,
 ) -> Value:
-    """Brings any of the forms that `dot` describes to the one form that a measure takes."""
+    """Applies a measure to x and y, given in any of the forms that `dot` describes."""
     if all_distances:
         if not agree(sizes := _sizes(x, axis), others := _sizes(y, axis)):
             raise mismatch(f"sub-tensors like those of x, {sizes}", others).within("y")
@@ -103,7 +96,7 @@ def dot(x: Value, y: Value, **over: Any) -> Value:
     x and y broadcast, except that a y with just the reduced axes meets each sub-tensor of x. With
     `all_distances` the result is a matrix: every sub-tensor of x against every one of y.
     """
-    return (sum_of_products if is_float(x.dtype) else integer_dot)(x, y, **over)
+    return (norm.sum_of_products if is_float(x.dtype) else integer_dot)(x, y, **over)
 
 
 def _cosines(x: Value, y: Value, **over: Any) -> Value:
@@ -114,7 +107,7 @@ def _cosines(x: Value, y: Value, **over: Any) -> Value:
 
 
 def _cosines_of_rows(x: Value, y: Value) -> Value:
-    return clip_straight_through(_dots_of_rows(unit(x, 1), unit(y, 1)), -1, 1)
+    return clip_straight_through(_dots_of_rows(norm.unit(x, 1), norm.unit(y, 1)), -1, 1)
 
 
 @_distance("cosinesimilarity", _cosines_of_rows)
@@ -140,9 +133,9 @@ def integer_distance(x: Integers, y: Integers) -> Value:
 def euclidean_distance(x: Value, y: Value, **over: Any) -> Value:
     """The length of x - y along the axes. It takes the same forms as Dot."""
     if not is_float(x.dtype):
-        return norm2(integer_distance(x, y), **over)
-    difference, scale = scaled_difference.outputs(x, y, axis=over["axis"])
-    length = norm2(difference, **over)
+        return norm.norm2(integer_distance(x, y), **over)
+    difference, scale = norm.scaled_difference.outputs(x, y, axis=over["axis"])
+    length = norm.norm2(difference, **over)
     return length * reshape_as(scale, length)
 
 
@@ -161,11 +154,11 @@ def hamming_distance(x: Value, y: Value, **over: Any) -> Value:
 @composite
 def jaccard(x: Floats, y: Floats, *, keep_dims: Flag = False, axis: Dynamic[Axes] = ()) -> Value:
     """JaccardDistance, for x and y that have one rank and broadcast."""
-    reduced_shape(pair_shape(x, y), axis, keep_dims)  # So that an error names only this op.
+    reduced_shape(norm.pair_shape(x, y), axis, keep_dims)  # So that an error names only this op.
     # max - min is |x - y|, and that form does not cancel when x is near y.
-    difference, halved = scaled_difference.outputs(x, y, axis=axis)
-    apart, scale = scaled_sum.outputs(abs(difference), keep_dims=keep_dims, axis=axis)
-    union, union_scale = scaled_sum.outputs(maximum(x, y), keep_dims=keep_dims, axis=axis)
+    difference, halved = norm.scaled_difference.outputs(x, y, axis=axis)
+    apart, scale = norm.scaled_sum.outputs(abs(difference), keep_dims=keep_dims, axis=axis)
+    union, union_scale = norm.scaled_sum.outputs(maximum(x, y), keep_dims=keep_dims, axis=axis)
     return product(apart / union, scale, reshape_as(halved, apart), over=[union_scale])
 
 

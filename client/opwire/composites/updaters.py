@@ -74,14 +74,14 @@ def _rms_step(
     )
 
 
-def _weight(decay: Rate, iteration: Rate) -> Rate:
-    """1 - decay^(iteration + 1), with all its digits: the weight that an average has gathered."""
+def _bias_correction(decay: Rate, iteration: Rate) -> Rate:
+    """1 - decay^(iteration + 1), without cancellation: the bias correction of an average."""
     exponent = (iteration + 1) * (log(decay) if isinstance(decay, Value) else np.log(decay))
     return -(expm1(exponent) if isinstance(exponent, Value) else np.expm1(exponent))
 
 
 def _adam_size(lr: Rate, beta1: Rate, beta2: Rate, iteration: Rate) -> Rate:
-    size: Rate = lr * _weight(beta2, iteration) ** 0.5 / _weight(beta1, iteration)
+    size: Rate = lr * _bias_correction(beta2, iteration) ** 0.5 / _bias_correction(beta1, iteration)
     return size
 
 
@@ -177,7 +177,7 @@ def ada_max_updater(g: Value, u: Value, m: Value, *rates: Rate) -> list[Value]:
     """
     lr, beta1, beta2, _, iteration = rates
     u = maximum(_times(u, beta2), abs(g)) + 1e-32
-    return [_times(m / u, lr / _weight(beta1, iteration)), u]
+    return [_times(m / u, lr / _bias_correction(beta1, iteration)), u]
 
 
 @_updater(2, **_ADAM)
@@ -197,7 +197,7 @@ def nadam_updater(
     As in ND4J, only the bias of the average of gradients is corrected.
     """
     fresh = _times(gradients, 1 - beta1)
-    m, size = _times(state_m, beta1) + fresh, lr / _weight(beta1, iteration)
+    m, size = _times(state_m, beta1) + fresh, lr / _bias_correction(beta1, iteration)
     direction = _times(m, beta1) + fresh
     return [*_rms_step(direction, gradients, state_v, beta2, 1 - beta2, size, epsilon), m]
 

@@ -92,12 +92,12 @@ def _reduced(losses: Product, weights: Value, mask: Value, how: LossReduce) -> V
 
 
 def _size(x: Value) -> Value | float:
-    """1 for an empty tensor whose shape is known, so that the size can be a divisor."""
+    """The number of elements, as a divisor: an empty tensor of a known shape counts as 1."""
     return reduced_count(x, ()) if None in x.shape else max(x.size, 1)
 
 
 def _squeezed(weights: Value, ndim: int) -> Value:
-    """ND4J's scalars and vectors often have more axes than the losses, each of size 1."""
+    """The weights without surplus axes of size 1, which ND4J's scalars and vectors often have."""
     long_axes = sum(size not in (1, None) for size in weights.shape)
     if weights.ndim <= ndim or long_axes > (ndim == 1):
         return weights

@@ -14,7 +14,7 @@ _gather, _prod = by_name("gather"), by_name("reduce_prod")
 
 
 def reduced_axes(axes: Dynamic[Axes], shape: Shape) -> tuple[int, ...] | None:
-    """In order and counted from the front, or None while their values are unknown."""
+    """The axes, sorted and counted from the front, or None while their values are unknown."""
     if not length(axes):
         return tuple(range(len(shape)))
     check_axes(axes, shape)
@@ -58,6 +58,6 @@ def reduced_count(x: Value, axes: Dynamic[Axes], dtype: DType | None = None) -> 
 
 
 def check_not_empty(x: Value, axes: Dynamic[Axes]) -> None:
-    """For ops that pick an element along the axes."""
+    """An op that picks an element along the axes needs at least one to pick from."""
     if any(x.shape[axis] == 0 for axis in reduced_axes(axes, x.shape) or ()):
         raise mismatch("axes that are not empty", list(x.shape)).within("x")

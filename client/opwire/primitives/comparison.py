@@ -77,7 +77,7 @@ def logical_not(x: Values) -> Value:
 
 
 def _connective(kernel: str, doc: str) -> Definition:
-    """Numbers serve as booleans, and then the result is 0 or 1 in their dtype."""
+    """A logical op of two operands. If they are numbers, it gives 0 or 1 in their dtype."""
 
     def formula(x: Values, y: Values) -> Value:
         return _BITWISE[kernel](_truth(x), _truth(y)).astype(x.dtype)

@@ -16,7 +16,7 @@ from opwire.primitives.shape import size, zeros_like
 from opwire.primitives.slicing import assemble
 
 INFERRED: Any = None
-"""The default of an attribute that the op's class works out. Formulas must give it."""
+"""The default of an attribute that the op's class infers. A formula must pass a real value."""
 _LONGEST_CONSTANT = 256
 
 
@@ -131,7 +131,7 @@ def _(g: Value, out: Value, **attrs: Any) -> dict[str, Value]:
 
 
 def _count(start: float, stop: float, step: float) -> int:
-    """Exact for whole numbers, however large."""
+    """How many elements a range has. It is exact for whole numbers, however large."""
     if not (start % 1 or stop % 1 or step % 1):
         count: float = -((int(start) - int(stop)) // int(step))
     else:
@@ -143,7 +143,7 @@ def _count(start: float, stop: float, step: float) -> int:
 
 
 def iota(count: int, dtype: DType = INT64, start: int = 0) -> Value:
-    """So many consecutive integers. A few are a constant, so that what follows from them folds."""
+    """Consecutive integers. A short run is a constant, so that the compiler can fold its uses."""
     if count <= _LONGEST_CONSTANT:
         return constant(np.arange(start, start + count), dtype)
     return arange(start, start + count, dtype=dtype)

@@ -54,7 +54,7 @@ def _joined(arrays: Sequence[Value], axis: Dynamic[Axis]) -> tuple[Shape, list[I
 
 
 def _common(shapes: Sequence[Shape], expected: str, at: int | None = None) -> Shape:
-    """All that the shapes know between them. They may differ only along the axis `at`."""
+    """The shapes merged, with each size that any of them knows. Only the axis `at` may differ."""
     common = shapes[0]
     for k, shape in enumerate(shapes):
         masked = tuple([None if axis == at else n for axis, n in enumerate(shape)])

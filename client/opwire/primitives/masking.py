@@ -9,13 +9,8 @@ from opwire.core.errors import mismatch
 from opwire.ir import KernelCall, Spec, Value, composite, elementwise, primitive, spec_of
 from opwire.ir.params import Anything, Flag, Floats, Ints
 from opwire.ir.rules import check_broadcasts
+from opwire.primitives import scaling
 from opwire.primitives.comparison import where
-from opwire.primitives.scaling import (
-    check_product,
-    gradient_factors,
-    power_product,
-    product_of_powers,
-)
 from opwire.primitives.shape import is_one_value
 
 _MASKED = {"tensors": [[1, "NaN", 3], [True, False, False]]}
@@ -68,7 +63,7 @@ def weighted_sum(arrays: Sequence[Floats], powers: Ints, *, by_example: Flag = F
     an array of one element may have a negative power. `by_example` gives a sum for each place
     along the first axis, and keeps the other axes with a size of 1.
     """
-    call = check_product(arrays, powers)
+    call = scaling.check_product(arrays, powers)
     for x, power in zip(arrays, powers, strict=True):
         if power < 0 and set(x.shape) - {1, None}:
             raise mismatch("a divisor of one element", list(x.shape)).within("arrays")
@@ -79,10 +74,10 @@ def weighted_sum(arrays: Sequence[Floats], powers: Ints, *, by_example: Flag = F
 
 @weighted_sum.defvjp
 def _(g: Value, out: Value, arrays: Sequence[Value], *, powers: Ints, by_example: bool) -> Grads:
-    terms = power_product(arrays, powers)  # Only its shape is used.
+    terms = scaling.power_product(arrays, powers)  # Only its shape is used.
 
     def gradient(k: int, x: Value) -> Value:
-        factors = gradient_factors(g, arrays, powers, k)
+        factors = scaling.gradient_factors(g, arrays, powers, k)
         # An x that broadcasts has a sum of terms for its gradient, and those need not be stored.
         if is_one_value(x):
             return as_gradient_of(x, weighted_sum(*zip(*factors, strict=True)))
@@ -90,7 +85,7 @@ def _(g: Value, out: Value, arrays: Sequence[Value], *, powers: Ints, by_example
             sums = weighted_sum(*zip(*factors, strict=True), by_example=True)
             if sums.shape == x.shape != terms.shape:
                 return sums
-        return as_gradient_of(terms, product_of_powers(factors))
+        return as_gradient_of(terms, scaling.product_of_powers(factors))
 
     return [gradient(k, x) for k, x in enumerate(arrays)]
 

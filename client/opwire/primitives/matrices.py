@@ -36,5 +36,5 @@ def square_like(x: Value) -> Spec:
 
 
 def matrix_count(x: Value) -> int:
-    """For a kernel's extent, where a library takes a fixed time for each matrix, however small."""
+    """How many matrices x holds. Some kernels take a fixed time for each, however small it is."""
     return math.prod(filter(None, x.shape[:-2])) if x.size else 0

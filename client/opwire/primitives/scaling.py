@@ -62,7 +62,7 @@ def product(*factors: Any, over: Sequence[Any] = ()) -> Value:
 
 
 def product_of_powers(terms: Iterable[Sequence[Any]]) -> Value:
-    """Takes pairs of a factor and its power. Small factors go first, which saves passes."""
+    """The product of (factor, power) pairs. Small tensors go first, which saves passes."""
     ordered = sorted(terms, key=lambda term: _rough_size(term[0]))
     return power_product([x for x, _ in ordered], [p for _, p in ordered])
 

@@ -94,7 +94,7 @@ def reshaped(x: Value, shape: Iterable[int | None]) -> Value:
 
 
 def _reshaped_once_known(x: Value, shape: Shape) -> Value | Spec:
-    """The whole formula of a composite that only works out a new shape."""
+    """x in a new shape, or only its spec while a size is unknown."""
     spec = _holding(x, shape)
     return reshaped(x, shape) if is_known(x.shape, shape) else spec
 

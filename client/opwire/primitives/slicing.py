@@ -67,7 +67,7 @@ def indexed_shape(shape: Shape, index: Index, has_values: bool = True) -> Shape:
 
 
 def equally_long(**lists: Dynamic[Ints]) -> list[tuple[int, ...]]:
-    """Lists that must have one length. Ones stand in for values that are not known yet."""
+    """The lists, checked to have one length. A list that is still a tensor is filled with 1."""
     if len(set(lengths := list(map(length, lists.values())))) > 1:
         raise InvalidArgumentError(
             f"{', '.join(lists)}: expected lists of one length, got lengths {lengths}"

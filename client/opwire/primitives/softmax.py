@@ -67,7 +67,7 @@ def _(g: Value, out: Value, x: Value, gradient: Value, *, axis: int) -> Grads:
 
 
 def _along(x: Value, axis: int) -> KernelCall:
-    """A scalar counts as a vector of one."""
+    """The shape rule of an op along one axis. A scalar counts as a vector of one."""
     position(axis, x.shape or (1,))
     return KernelCall(x.spec, axis=(axis,) if x.shape else ())
 
@@ -79,6 +79,6 @@ def _total(terms: Value, axis: int) -> Value:
 def _centered(g: Value, probabilities: Value, axis: int) -> Value:
     """g less its value at the dominant probability, where the rules' terms would cancel.
 
-    On paper, such a shift does not change the rules' results.
+    In exact arithmetic, such a shift does not change the rules' results.
     """
     return g - stop_gradient(_total(where(probabilities > 0.75, g, 0), axis))

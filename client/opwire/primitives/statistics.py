@@ -23,7 +23,7 @@ class Statistics(NamedTuple):
 
 
 def statistics_of(x: Value, axes: Dynamic[Axes]) -> Statistics:
-    """For formulas that are differentiated. No step leaves the dtype's range."""
+    """The statistics in differentiable ops, none of which overflows or underflows."""
     _, scale = norm_and_scale(x, axes)
     mean = x.mean(axes, keep_dims=True)
     centered = affine(x, origin=mean, divisor=scale)

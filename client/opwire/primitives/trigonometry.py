@@ -61,7 +61,7 @@ def atanh_bp(x: Floats, gradient: Floats) -> Value:
 
 
 def _one_minus_square(x: Value) -> Value:
-    """Factored, so that it keeps its digits near 1 and -1."""
+    """1 - x^2, factored so that it stays accurate near 1 and -1."""
     return (1 - x) * (1 + x)
 
 

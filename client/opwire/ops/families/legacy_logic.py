@@ -21,6 +21,7 @@ Test: TypeAlias = Callable[[Any, Any], Value]
 
 
 def _truth(x: Value, falsehood: float) -> Value:
+    """True where x differs from the number that stands for false."""
     if x.dtype == BOOL and falsehood == 0:
         return x
     wide, number = in_one_dtype(x, "comparable", falsehood)

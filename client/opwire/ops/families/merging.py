@@ -25,7 +25,7 @@ def mergemax(arrays: Sequence[Numbers]) -> Value:
 
 
 def _largest(arrays: Sequence[Value]) -> Value:
-    """The arrays meet in order, which settles ties."""
+    """A tree of pairwise maxima. It keeps the arrays' order, so the first wins a tie."""
     half = len(arrays) // 2
     return maximum(_largest(arrays[:half]), _largest(arrays[half:])) if half else arrays[0]
 

@@ -1,12 +1,6 @@
 """Putting elements in another order: reversing, rolling, and moving blocks of images."""
 
 from opwire.composites import image_blocks
-from opwire.composites.image_blocks import (
-    ONE_BLOCK,
-    batch_to_space_nd,
-    checked_side,
-    space_to_batch_nd,
-)
 from opwire.composites.rearranging import invert_permutation, reverse_sequence, roll
 from opwire.core.errors import InvalidArgumentError
 from opwire.ir import Value, composite
@@ -23,10 +17,12 @@ reverse_bp = gradient_op(
 )
 
 
-@composite(widens=False, example=ONE_BLOCK)
+@composite(widens=False, example=image_blocks.ONE_BLOCK)
 def space_to_batch(x: Values, block_size: Count, padding: Dynamic[Pairs] = (0, 0, 0, 0)) -> Value:
     """SpaceToBatchND with square blocks, for images of shape [batch, height, width, depth]."""
-    return space_to_batch_nd(x, [checked_side(x, block_size)] * 2, padding)
+    return image_blocks.space_to_batch_nd(
+        x, [image_blocks.checked_side(x, block_size)] * 2, padding
+    )
 
 
 @composite(
@@ -35,7 +31,7 @@ def space_to_batch(x: Values, block_size: Count, padding: Dynamic[Pairs] = (0, 0
 )
 def batch_to_space(x: Values, block_size: Count, crops: Dynamic[Pairs] = (0, 0, 0, 0)) -> Value:
     """BatchToSpaceND with square blocks, for images of shape [batch, height, width, depth]."""
-    return batch_to_space_nd(x, [checked_side(x, block_size)] * 2, crops)
+    return image_blocks.batch_to_space_nd(x, [image_blocks.checked_side(x, block_size)] * 2, crops)
 
 
 def _read_roll(convention: Convention, lists: Lists, count: int) -> Fields:
@@ -86,14 +82,14 @@ declare("SpaceToDepth", image_blocks.space_to_depth, tensorflow="SpaceToDepth", 
 declare("DepthToSpace", image_blocks.depth_to_space, tensorflow="DepthToSpace", onnx="DepthToSpace")
 declare(
     "SpaceToBatchND",
-    space_to_batch_nd,
+    image_blocks.space_to_batch_nd,
     tensorflow="SpaceToBatchND",
     also_named={"blocks": "block_shape", "padding": "paddings"},
     read_lists=_read_blocks,
 )
 declare(
     "BatchToSpaceND",
-    batch_to_space_nd,
+    image_blocks.batch_to_space_nd,
     tensorflow="BatchToSpaceND",
     also_named={"blocks": "block_shape"},
     read_lists=_read_blocks,
