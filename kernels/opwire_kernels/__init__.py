@@ -1,1 +1,1 @@
-"""Arrays in, arrays out. Numba and CuPy are imported only when their backend is opened."""
+"""The kernels: functions on arrays. Numba and CuPy are imported only with their backend."""

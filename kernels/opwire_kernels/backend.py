@@ -16,7 +16,7 @@ DType: TypeAlias = np.dtype[Any]
 Function: TypeAlias = Callable[..., list[Array]]
 
 HOST = Library(np, "scipy.special")
-# In elements of a plain kernel. Less work ends soon anyway, and checkpoints would slow it down.
+# In elements of a simple kernel. Smaller work ends soon anyway, and checkpoints would slow it.
 _CHECKPOINTS_FROM = 1 << 19
 # In flops: about a second on one core.
 _ISOLATED_FROM = 5e10
@@ -28,22 +28,22 @@ def _with_numpy(run: Callable[..., Any], /, *inputs: Array, **args: Any) -> Any:
 
 
 class Call(NamedTuple):
-    """One use of a kernel. Of `inputs` and `outputs`, only `shape`, `dtype` and `size` are read."""
+    """A kernel call. Of `inputs` and `outputs`, only `shape`, `dtype` and `size` are read."""
 
     kernel: Kernel
     args: Mapping[str, Any]
     inputs: Sequence[Any]
     outputs: Sequence[Any]
     extent: int
-    """How many elements the work ranges over."""
+    """How many elements the kernel works through, by which its time and memory are judged."""
     shape_only: Sequence[int] = ()
-    """The places of the inputs whose elements are not read, and so may never be computed."""
+    """The positions of the inputs whose elements are not read, and so need not be computed."""
     donated: int | None = None
-    """The place of an input that the output may overwrite."""
+    """The position of an input that the output may overwrite."""
 
     @property
     def flops(self) -> int:
-        """0 unless the kernel's work grows faster than its inputs."""
+        """An estimate, or 0 if the work is only proportional to the size of the inputs."""
         return self.kernel.flops(*self.inputs, **self.args) if self.kernel.flops else 0
 
 
@@ -51,10 +51,10 @@ class Backend:
     """Runs the portable kernels on the host. Subclasses add tuned kernels, or a GPU."""
 
     name = "cpu"
-    """The device, as replies name it."""
+    """The device's name in replies."""
     description = "NumPy"
     is_host = True
-    """Whether any thread may run kernels. Otherwise only those that called `attach_thread` may."""
+    """Whether arrays are in host memory. If not, a thread must first call `attach_thread`."""
     gpu_bytes = 0
     pooled_gpu_bytes = 0
     """The GPU's memory, and how much of it was free but kept for reuse when a job last ended."""
@@ -72,19 +72,19 @@ class Backend:
         return False
 
     def attach_thread(self) -> None:
-        """Prepare the calling thread, once, to run kernels for the rest of its life."""
+        """Prepare the calling thread to run kernels. Each thread calls this once."""
 
     def kernel(self, op_name: str, inputs: Sequence[Array]) -> Kernel:
         return self.tuned_kernel(op_name, inputs) or PORTABLE[op_name]
 
     def tuned_kernel(self, op_name: str, inputs: Sequence[Array]) -> Kernel | None:
-        """There is none for empty inputs, so that no tuned kernel has to handle them."""
+        """None if an input is empty, so that no tuned kernel has to handle that case."""
         return self._tuned.get(op_name) if all(array.size for array in inputs) else None
 
     def bind(self, call: Call) -> tuple[Function, int]:
-        """A function from the input arrays to the outputs, and the bytes that it needs besides.
+        """A function from the input arrays to the outputs, and the scratch bytes that it needs.
 
-        Binding allocates nothing. The function's caller silences NumPy's warnings.
+        Binding allocates nothing. The function's caller must silence NumPy's warnings.
         """
         run, scratch = self._cancellable(call)
         if call.kernel.on_host and not self.is_host:
@@ -144,7 +144,7 @@ class Backend:
         args: Mapping[str, Any],
         dtypes: Sequence[DType],
     ) -> list[Array]:
-        """A kernel's outputs, narrowed to these dtypes, from inputs that are ready for it."""
+        """Run a kernel directly, without binding it, and cast its outputs to these dtypes."""
         with np.errstate(all="ignore"):
             result = kernel.run(self.xp, *inputs, **args)
             return list(map(self.cast, result if isinstance(result, tuple) else [result], dtypes))
@@ -158,11 +158,14 @@ class Backend:
         return array
 
     def download(self, array: Array) -> np.ndarray[Any, Any]:
-        """The array on the host, once the work that makes it has finished."""
+        """The array in host memory. Waits for the kernels that compute it."""
         return np.asarray(array, order="C")
 
     def lasting(self, array: Array, is_borrowed: bool) -> Array:
-        """The array in contiguous memory of its own, which nothing will write to again."""
+        """The array as a resident tensor holds it: contiguous, and never written again.
+
+        An array that `is_borrowed` shares memory with something else, and so is copied.
+        """
         own = array.copy() if is_borrowed else np.asarray(array, order="C")
         own.setflags(write=False)
         return own
@@ -174,5 +177,5 @@ class Backend:
         return isinstance(error, MemoryError)
 
     def is_broken(self) -> bool:
-        """Asked after an error: whether all work will fail until the process restarts."""
+        """After an error: whether the device will fail all work until the process restarts."""
         return False

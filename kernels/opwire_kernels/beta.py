@@ -1,6 +1,6 @@
-"""The constants of betainc, which every backend computes in the same way.
+"""The constants of betainc, which every backend computes by the same method.
 
-docs/numerics.md derives the method, and portable/beta.py is its plainest statement.
+docs/numerics.md derives the method, and portable/beta.py is the easiest version to read.
 """
 
 import numpy as np
@@ -11,10 +11,10 @@ SHIFT = 8
 """Gamma's argument is raised by this much, after which Stirling's series is exact in float64."""
 
 STIRLING = (1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156)
-"""ln Gamma(z) less its leading terms, as coefficients of 1/z, 1/z^3, 1/z^5 and so on."""
+"""Stirling's series for ln Gamma(z), without its leading terms: coefficients of 1/z, 1/z^3, ..."""
 
 SERIES_BELOW = 0.1
-"""With b under this, 1 - I(b, a) would cancel, so a series gives the difference itself."""
+"""For a smaller b, 1 - I(b, a) would lose its digits, so a series gives the difference."""
 
 SERIES_TERMS = 60
 """The series' argument stays below 0.53, and 0.53^60 is under float64's precision."""
@@ -23,16 +23,16 @@ SMALLEST, LARGEST = 1e-100, 1e100
 """Outside these, the fraction's products could leave float64's range, so a and b are clamped."""
 
 MAX_ROUNDS = 1000
-"""The continued fraction needs at most a third as many."""
+"""A limit on the continued fraction, which in practice needs at most a third as many rounds."""
 
 TOLERANCE = 1e-15
-"""The fraction has converged once a round changes it by less than this share."""
+"""The continued fraction has converged once its relative change in a round is below this."""
 
 ASYMPTOTIC_ABOVE = 1e5
 """With a and b both over this, an asymptotic expansion takes the place of the fraction."""
 
 REACH = 60.0
-"""So many standard deviations from the mean, the tail and the density have both underflowed."""
+"""This many standard deviations from the mean, the tail and the density have both underflowed."""
 
 ATANH = tuple(2 / (2 * k + 3) for k in range(10))
 """2 (atanh(s) - s) / s^3, as coefficients of 1, s^2, s^4 and so on. Within REACH, |s| < 0.11."""

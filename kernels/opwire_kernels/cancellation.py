@@ -1,7 +1,7 @@
-"""Stops work that nobody is waiting for.
+"""Cancels running work.
 
-Whoever runs kernels supplies a check, which raises once the work is to stop. Long work calls
-`checkpoint` between its parts.
+The caller of a kernel supplies a check, which raises if the work has been cancelled. Long kernels
+call `checkpoint` between their steps, and that runs the check.
 """
 
 from collections.abc import Callable
@@ -30,7 +30,7 @@ def checkpoint() -> None:
 
 
 class WithCheckpoints:
-    """An `xp` for which every use is a checkpoint, so that kernels need none of their own."""
+    """Wraps an `xp` so that each function lookup is a checkpoint. Kernels then need none."""
 
     def __init__(self, xp: Namespace) -> None:
         self._xp = xp

@@ -26,7 +26,7 @@ def open_backend(device: str) -> Backend:
 
 
 def one_each(device: str, workers: int) -> list[str]:
-    """The devices of several workers on this machine. No two share a GPU."""
+    """A device for each of several workers on this machine. No two share a GPU."""
     from opwire_kernels.cuda.backend import count_gpus
 
     try:

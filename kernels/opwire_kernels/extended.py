@@ -1,6 +1,6 @@
-"""Floats with an unbounded exponent, for formulas whose intermediate results leave the range.
+"""Arrays of floats with an unbounded exponent, for formulas that overflow or underflow midway.
 
-A kernel first computes on plain arrays, and comes here only if that overflowed or underflowed.
+A kernel first computes on plain arrays, and uses these only if a step left the range of the dtype.
 """
 
 import copy
@@ -11,11 +11,11 @@ import numpy as np
 
 from opwire_kernels.table import Array, Namespace
 
-_OF_ZERO = -(2**60)
-"""The exponent of 0, so that a sum never takes its scale from a term that is 0."""
-_PAST_ANY_RANGE = 4096
+_ZERO_EXPONENT = -(2**60)
+"""The exponent given to 0. It is so low that a sum never takes its scale from a zero term."""
+_MAX_SHIFT = 4096
 _HOST_ARRAYS = np.ndarray, np.generic
-_FACTORS = 100
+_MAX_FACTORS = 100
 """A product of this many mantissas is a normal number, even in float32."""
 
 
@@ -23,12 +23,12 @@ class Extended:
     """An array of mantissa * 2^exponent. Arithmetic rounds as it does in the mantissa's dtype."""
 
     __slots__ = ("exponent", "mantissa", "xp")
-    __array_ufunc__ = None  # So that an array on the left leaves the operator to us.
+    __array_ufunc__ = None  # Makes `array + self` call our operator, not NumPy's.
 
     def __init__(self, xp: Namespace, value: Array, exponent: Array = 0) -> None:
         mantissa, own = xp.frexp(value)
         self.xp, self.mantissa = xp, mantissa
-        self.exponent = xp.where(mantissa == 0, _OF_ZERO, own.astype(xp.int64) + exponent)
+        self.exponent = xp.where(mantissa == 0, _ZERO_EXPONENT, own.astype(xp.int64) + exponent)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -50,17 +50,17 @@ class Extended:
         return Extended(self.xp, self.xp.sqrt(self.rounded(2 * half)), half)
 
     def sum(self, axis: tuple[int, ...]) -> "Extended":
-        """It keeps the axes, which must not be empty."""
+        """Keeps the reduced axes, which must not be empty."""
         top = self.xp.max(self.exponent, axis=axis, keepdims=True)
         return Extended(self.xp, self.xp.sum(self.rounded(top), axis=axis, keepdims=True), top)
 
     def prod(self, axis: tuple[int, ...]) -> "Extended":
-        """It keeps the axes, which must not be empty."""
+        """Keeps the reduced axes, which must not be empty."""
         xp, total = self.xp, self
         for k in axis:
             while (length := total.shape[k]) > 1:
                 before, after = total.shape[:k], total.shape[k + 1 :]
-                count = min(length, _FACTORS)
+                count = min(length, _MAX_FACTORS)
                 padding = xp.ones((*before, -length % count, *after), total.mantissa.dtype)
                 padded = total.moved(_joining(xp, k), Extended(xp, padding))
                 mantissas, exponents = (
@@ -117,9 +117,10 @@ class Extended:
     __radd__, __rmul__ = __add__, __mul__
 
     def lifted(self, other: Any) -> "Extended":
+        """A number or an array as an `Extended`."""
         if isinstance(other, Extended):
             return other
-        if type(other) in (int, float):  # It need not fit the mantissa's dtype.
+        if type(other) in (int, float):  # The number need not fit the mantissa's dtype.
             mantissa, exponent = np.frexp(float(other))
             return Extended(self.xp, self.xp.full((), mantissa, self.mantissa.dtype), int(exponent))
         return Extended(self.xp, other)
@@ -131,7 +132,7 @@ Number: TypeAlias = Any
 
 def shifted(xp: Namespace, x: Array, exponent: Array) -> Array:
     """x * 2^exponent, for any int64 exponent."""
-    exponent = xp.minimum(xp.maximum(exponent, -_PAST_ANY_RANGE), _PAST_ANY_RANGE)
+    exponent = xp.minimum(xp.maximum(exponent, -_MAX_SHIFT), _MAX_SHIFT)
     return xp.ldexp(x, exponent.astype(xp.int32))
 
 
@@ -140,7 +141,7 @@ def rounded(number: Number) -> Array:
 
 
 def mantissa_of(number: Number) -> Array:
-    """It has the number's sign, and is 0, infinite or NaN where the number is."""
+    """The mantissa has the number's sign, and is 0, infinite or NaN wherever the number is."""
     return number.mantissa if isinstance(number, Extended) else number
 
 
@@ -157,27 +158,30 @@ def _joining(xp: Namespace, axis: int) -> Callable[..., Array]:
 
 
 def is_on_host(array: Array) -> bool:
-    """There the processor's flags tell for free whether a result left the range. A GPU has none."""
+    """Whether the array is NumPy's. Only a CPU has flags that report overflow and underflow."""
     return isinstance(array, _HOST_ARRAYS)
 
 
 def if_in_range(formula: Callable[..., Array], *arrays: Array) -> Array | None:
-    """The formula on plain arrays, or None unless every step is known to have stayed in range."""
+    """The formula on plain arrays, or None if a step overflowed, underflowed or was invalid.
+
+    On a GPU, where that cannot be known, the result is always None.
+    """
     if is_on_host(arrays[0]):
         try:
-            return _strictly(formula, arrays)
+            return _raising(formula, arrays)
         except FloatingPointError:
             pass
     return None
 
 
 @np.errstate(over="raise", under="raise", invalid="raise")
-def _strictly(formula: Callable[..., Array], arrays: tuple[Array, ...]) -> Array:
+def _raising(formula: Callable[..., Array], arrays: tuple[Array, ...]) -> Array:
     return formula(*arrays)
 
 
 def unless_overflowed(xp: Namespace, add_up: Callable[..., Array], *arrays: Array) -> Array | None:
-    """Like `if_in_range`, for sums. A GPU's result shows an overflow, at the cost of a wait."""
+    """Like `if_in_range`, for sums. On a GPU it waits for the result, and checks that."""
     if is_on_host(arrays[0]):
         return if_in_range(add_up, *arrays)
     plain = add_up(*arrays)
@@ -215,13 +219,14 @@ def balanced(xp: Namespace, x: Array, axis: int) -> tuple[Array, Array]:
 def without_overflow(
     xp: Namespace, add_up: Callable[..., Array], plain: Array, *terms: Array
 ) -> Array:
-    """`plain` is `add_up(*terms)`, in float64. Where it overflowed, smaller terms are added up."""
+    """`plain` is `add_up(*terms)` in float64. Where it overflowed, redo it with scaled terms."""
     smaller = add_up(*[x * 2.0**-64 for x in terms])
     smaller *= 2.0**64
     return xp.where(xp.isfinite(plain), plain, smaller)
 
 
 def wide(xp: Namespace, x: Array) -> Extended:
+    """x as an `Extended` with float64 mantissas."""
     return Extended(xp, x.astype(xp.float64, copy=False))
 
 
@@ -242,7 +247,7 @@ def chosen(xp: Namespace, condition: Array, first: Number, second: Number | floa
 
 
 def evaluate(xp: Namespace, formula: Callable[..., Number], *arrays: Array) -> Array:
-    """A short formula's result or results, as if the floats in between had no limits."""
+    """A short formula's result or results, as if no step could overflow or underflow."""
     if (plain := if_in_range(formula, *arrays)) is not None:
         return plain
     if arrays[0].dtype == np.float32:  # Float64 holds any product of six of these.

@@ -1,4 +1,4 @@
-"""The ends of float64's range."""
+"""The limits of float64's range."""
 
 SMALLEST = 5e-324
 SMALLEST_NORMAL = 2.0**-1022

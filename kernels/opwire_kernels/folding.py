@@ -1,7 +1,7 @@
-"""Combining rows that share an id, which is the work behind every segment and scatter op.
+"""A fold combines the rows of a matrix that share an id. Every segment and scatter op is one.
 
-Those ops are written once, over `portable.fold.folded`. A backend tunes them all by bringing its
-own way to fold.
+Those ops are written once, over `portable.fold.folded`. A backend tunes them all by supplying its
+own `Folder`.
 """
 
 from collections.abc import Callable
@@ -26,12 +26,12 @@ class Operation(IntEnum):
 
     @property
     def among_rows(self) -> "Operation":
-        """How rows combine with each other, if that comes before they meet the start."""
+        """How rows combine with each other, before their total is applied to the start."""
         return _AMONG_ROWS.get(self, self)
 
     @property
     def ufunc(self) -> str:
-        """Its name in NumPy and CuPy."""
+        """The operation's name in NumPy and CuPy."""
         return self.name.lower()
 
     def identity(self, dtype: np.dtype[Any]) -> int | float:
@@ -48,46 +48,46 @@ _AMONG_ROWS = {Operation.SUBTRACT: Operation.ADD, Operation.DIVIDE: Operation.MU
 
 
 class Fold(NamedTuple):
-    """It gives a matrix in the dtype of `rows`, with a row for each segment."""
+    """The arguments of a fold. Its result has the dtype of `rows`, and a row for each segment."""
 
     operation: Operation
     rows: Array
     """A matrix. Floats are combined in float64, and only floats are divided."""
     ids: Array
-    """One for each row, which a negative one drops. Only ASSIGN's come checked, and as int64."""
+    """Each row's segment. A negative id drops the row. Only for ASSIGN are they checked int64."""
     segments: int
     start: Array | None = None
-    """A matrix to which the rows are applied. Without it, an empty segment gives the identity."""
+    """Initial values, to which rows are applied. If None, an empty segment gives the identity."""
     power: float = 0
     """Each total is divided by its number of rows to this power."""
 
     @property
     def identity(self) -> int | float:
-        """Adding 0.0 would change a start of -0.0."""
+        """A sum into a start uses -0.0, since adding 0.0 would change a start of -0.0."""
         dtype = self.rows.dtype
         keeps_sign = self.operation is Operation.ADD and self.start is not None
         return -0.0 if keeps_sign and dtype.kind == "f" else self.operation.identity(dtype)
 
 
 class Load(NamedTuple):
-    """The sizes of a kernel's folds, from which each backend judges its scratch."""
+    """The sizes of a kernel's folds, from which each backend estimates its scratch memory."""
 
     rows: int
     width: int
     segments: int
     other_bytes: int = 0
-    """What the kernel takes besides."""
+    """The scratch memory that the kernel needs besides its folds."""
     multiplies: bool = False
     """Whether rows of floats may multiply each other."""
 
 
 Folder: TypeAlias = Callable[[Namespace, Fold], Array]
-"""It gets no empty fold, and no signed integers unless it is to assign them."""
+"""Runs a fold. It is never given an empty one, nor signed integers except for ASSIGN."""
 
 
 @dataclass(frozen=True)
 class WithFolder:
-    """An `xp` that brings a backend's way to fold."""
+    """An `xp` that also carries a backend's `Folder`."""
 
     xp: Namespace
     folder: Folder

@@ -1,7 +1,7 @@
-"""Kernels that are a textbook formula, which is right even where its steps leave the range.
+"""Kernels written as a textbook formula, and right even where a step overflows or underflows.
 
-A formula takes `Number`s, and so can be run again on wider ones. A backend tunes all such kernels
-by bringing its own `Evaluate`.
+A formula takes `Number`s, so it can be run again on wider ones. A backend tunes all such kernels by
+supplying its own `Evaluate`.
 """
 
 import math
@@ -35,6 +35,7 @@ def formula_kernel(table: KernelTable, op_name: str) -> Callable[[F], F]:
 
 
 def tune(table: KernelTable, run: Evaluate, scratch: Callable[..., int]) -> None:
+    """Add every formula kernel to a backend's table, to be evaluated by `run`."""
     for op_name, function in _KERNELS.items():
         table(op_name, scratch=scratch, cost=4)(partial(function, run))
 
@@ -42,19 +43,20 @@ def tune(table: KernelTable, run: Evaluate, scratch: Callable[..., int]) -> None
 def at_once(
     xp: Namespace, formula: Callable[..., tuple[Number, ...]], axis: Axes, *arrays: Array
 ) -> tuple[Array, ...]:
+    """The portable `Evaluate`, which runs the formula on whole arrays."""
     is_empty = not math.prod([x.size for x in arrays])
     results: tuple[Array, ...] = formula(*arrays) if is_empty else evaluate(xp, formula, *arrays)
     return results
 
 
 def shape_of(*arrays: Array) -> tuple[int, ...]:
-    """That of the largest operand, or what the operands of its rank broadcast to."""
+    """The shape to which the largest operand, and the others of its rank, broadcast."""
     rank = len(max(arrays, key=lambda x: x.size).shape)
     return tuple(map(max, zip(*[x.shape for x in arrays if len(x.shape) == rank], strict=True)))
 
 
 def bytes_per_element(*arrays: Array) -> int:
-    """Wider copies of the large operands, and the temporaries."""
+    """Scratch memory for wider copies of the large operands, and for temporaries."""
     is_narrow = all(x.dtype.kind in "fV" and x.dtype.itemsize < 8 for x in arrays)
     large = sum(x.size > 1 for x in arrays)
     return 48 + 8 * large if is_narrow else 160 + 16 * large
@@ -65,20 +67,23 @@ def _scratch(*arrays: Array, **_: Any) -> int:
 
 
 def total(xp: Namespace, terms: Number, axis: Axes) -> Number:
-    """In float64, with the axes kept."""
+    """The sum in float64, with the reduced axes kept."""
     if isinstance(terms, Extended):
         return terms.sum(axis)
     return xp.sum(terms, axis=axis, dtype=xp.float64, keepdims=True)
 
 
 def mean(xp: Namespace, terms: Number, axis: Axes, lost: int = 0) -> Number:
-    """In the terms' dtype, with the axes kept. It divides by their number less `lost`."""
+    """In the terms' dtype, with the reduced axes kept. The divisor is their count minus `lost`."""
     average = total(xp, terms, axis) / float(math.prod([terms.shape[k] for k in axis]) - lost)
     return average if isinstance(terms, Extended) else average.astype(terms.dtype, copy=False)
 
 
 def centered(xp: Namespace, x: Number, axis: Axes) -> Number:
-    """The mean is rounded. Where x barely varies, that error would be most of the result."""
+    """x minus its mean. A second pass removes the rounding error of the first mean.
+
+    Where x barely varies, that error would be most of the result.
+    """
     rough = x - mean(xp, x, axis)
     rough -= mean(xp, rough, axis)
     return rough
@@ -92,12 +97,12 @@ def larger(xp: Namespace, first: Number, second: Number) -> Number:
 
 
 def nonzero(xp: Namespace, divisor: Number) -> Number:
-    """With infinity in place of 0, so that what is divided by it gives 0."""
+    """The divisor with infinity in place of 0, so that dividing by it gives 0 there."""
     return chosen(xp, mantissa_of(divisor) != 0, divisor, np.inf)
 
 
 def ratio(xp: Namespace, dividend: Number, divisor: Number) -> Number:
-    """0 / 0 counts as 0."""
+    """The quotient, with 0 / 0 counted as 0."""
     if (plain := if_in_range(operator.truediv, dividend, divisor)) is not None:
         return plain
     is_void = (mantissa_of(dividend) == 0) & (mantissa_of(divisor) == 0)

@@ -1,4 +1,4 @@
-"""Checks on indices, which come before any kernel reads through them."""
+"""Checks that indices are in range, before any kernel uses them."""
 
 import math
 
@@ -19,7 +19,7 @@ def checked_segment_ids(xp: Namespace, segment_ids: Array, num_segments: int) ->
 
 
 def checked_indices(xp: Namespace, indices: Array, size: int) -> Array:
-    """Indices into an axis, as a flat int64 array, counted from the front."""
+    """Indices into an axis, as a flat int64 array. Negative ones are counted from the end."""
     places = checked_whole(xp, "indices", indices)
     if _are_counts_below(places, size):
         return places.astype(xp.int64, copy=False)
@@ -32,7 +32,7 @@ def checked_indices(xp: Namespace, indices: Array, size: int) -> Array:
 
 
 def checked_below(xp: Namespace, name: str, array: Array, limit: int) -> Array:
-    """Classes or lengths, as a flat int64 array. They do not count from the end."""
+    """Classes or lengths from 0 to `limit` - 1, as a flat int64 array."""
     flat = checked_whole(xp, name, array)
     for end in () if _are_counts_below(flat, limit) else _ends(flat):
         if not 0 <= end < limit:
@@ -79,7 +79,7 @@ def checked_whole(xp: Namespace, name: str, array: Array) -> Array:
 
 
 def _are_counts_below(flat: Array, limit: int) -> bool:
-    """In one pass, since a negative integer's bits spell a large unsigned one."""
+    """Whether all are in [0, limit). One pass does: viewed as unsigned, a negative is large."""
     if flat.dtype.kind != "i" or not flat.size:
         return False
     return bool(

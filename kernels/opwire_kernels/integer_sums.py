@@ -12,7 +12,7 @@ _EXACT_BITS = 53
 
 
 def spare_bits(count: int) -> int:
-    """How long so many terms may be, if their sum is to be exact."""
+    """How many bits each of `count` terms may have, if their sum in float64 is to be exact."""
     return _EXACT_BITS - count.bit_length()
 
 
@@ -21,7 +21,7 @@ def bits_used(x: Array) -> int:
 
 
 def total(xp: Namespace, add_up: Callable[..., Array], count: int, *arrays: Array) -> Array:
-    """`add_up` adds the elements of its arrays."""
+    """The sum that `add_up` takes of the elements of its arrays."""
     width, used = spare_bits(count), max(map(bits_used, arrays))
     if used <= width:
         return add_up(*[x.astype(xp.float64) for x in arrays])
@@ -35,7 +35,7 @@ def total(xp: Namespace, add_up: Callable[..., Array], count: int, *arrays: Arra
 def sum_of_products(
     xp: Namespace, add_up: Callable[..., Array], count: int, x: Array, y: Array
 ) -> Array:
-    """`add_up` adds products of an element of x and one of y."""
+    """The sum that `add_up` takes of products of an element of x and an element of y."""
     x_used, y_used, width = bits_used(x), bits_used(y), spare_bits(count) // 2
     if x_used + y_used <= spare_bits(count) or not (x_used and y_used):
         return add_up(x.astype(xp.float64), y.astype(xp.float64))
@@ -52,7 +52,7 @@ def sum_of_products(
 
 
 def _digit(xp: Namespace, x: Array, place: int, width: int, used: int) -> Array:
-    """The highest has the sign."""
+    """The `width` bits of x from bit `place` on. The highest digit carries the sign."""
     digit = (x.astype(xp.int64) if x.itemsize < 8 else x) >> place
     if place + width < used:
         digit &= (1 << width) - 1
@@ -60,7 +60,10 @@ def _digit(xp: Namespace, x: Array, place: int, width: int, used: int) -> Array:
 
 
 def _joined(xp: Namespace, columns: Iterable[Array], width: int) -> Array:
-    """Lowest first. Carrying leaves digits of either sign, so that the high ones cannot cancel."""
+    """The total of sums of digits, lowest first.
+
+    Carrying leaves digits of either sign, so that the high digits cannot cancel each other.
+    """
     carry: Array = 0
     result: Array = 0.0
     unit = 1.0

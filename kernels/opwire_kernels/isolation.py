@@ -24,12 +24,12 @@ from opwire_kernels.cancellation import checkpoint
 Child: TypeAlias = "subprocess.Popen[bytes]"
 
 is_wanted = False
-"""A server sets it. A program that embeds the kernels has no other callers to keep waiting."""
+"""Set by the server. A program that embeds the kernels has no other requests to hold up."""
 CHILD_BYTES = 96 << 20
-"""What Python, NumPy and SciPy take in a child."""
+"""The memory that Python, NumPy and SciPy take in a child."""
 
 _SECONDS_BETWEEN_CHECKPOINTS = 0.05
-_MOST_IDLE = 1
+_MAX_IDLE = 1
 
 # Starting a child takes some tenths of a second, so it is kept for the next call.
 _idle: deque[Child] = deque()
@@ -48,7 +48,7 @@ def isolated(function: Callable[..., Any], /, *args: Any, **options: Any) -> Any
             checkpoint()
             exchange.join(_SECONDS_BETWEEN_CHECKPOINTS)
     finally:
-        if reply and len(_idle) < _MOST_IDLE:
+        if reply and len(_idle) < _MAX_IDLE:
             _idle.append(child)
         else:
             _end(child)
@@ -75,7 +75,7 @@ def _take_child() -> Child:
 
 
 def _exchange(child: Child, request: Any, reply: list[Any]) -> None:
-    """The reply stays empty if the child ends first."""
+    """Send the request and append the reply, unless the child dies first."""
     with suppress(OSError, EOFError, ValueError, pickle.UnpicklingError):
         _send(request, child.stdin)
         reply.append(_receive(child.stdout))
@@ -108,7 +108,7 @@ def _receive(pipe: Any) -> Any:
 
 
 def _contiguous(value: Any) -> Any:
-    """Pickle sends contiguous arrays from where they lie, but holds the GIL to copy others."""
+    """Copy strided arrays now, since pickle would hold the GIL while it copied them."""
     if isinstance(value, tuple):
         return tuple(map(_contiguous, value))
     return value.copy() if isinstance(value, np.ndarray) and not value.flags.forc else value
@@ -122,7 +122,7 @@ def _serve() -> None:
     requests: SimpleQueue[Any] = SimpleQueue()
     threading.Thread(target=_listen, args=(requests,), daemon=True).start()
     with os.fdopen(os.dup(1), "wb") as replies:
-        os.dup2(2, 1)  # LAPACK prints its complaints.
+        os.dup2(2, 1)  # LAPACK prints warnings, which must not mix with the replies.
         while True:
             _send(_outcome(*requests.get()), replies)
 
@@ -148,7 +148,7 @@ def _outcome(
 
 
 @atexit.register
-def _end_the_idle() -> None:
+def _end_idle_children() -> None:
     while _idle:
         _end(_idle.pop())
 

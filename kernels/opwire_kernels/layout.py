@@ -26,31 +26,37 @@ def along_axes(
     return xp.transpose(scanned, [order.index(axis) for axis in range(x.ndim)])
 
 
-def broadcast_steps(
-    shape: Sequence[int], operand_shapes: Sequence[Sequence[int]]
-) -> tuple[list[int], list[list[int]]]:
-    """How to walk contiguous operands that broadcast to a shape, in as few axes as will do.
+def merge_axes(
+    shape: Sequence[int], views: Sequence[tuple[Sequence[int], Sequence[int]]]
+) -> tuple[list[int], list[tuple[int, ...]]]:
+    """A shape in as few axes as will do, but at least one, and each view's strides along them.
 
-    Gives the merged shape, never empty, and each operand's step in elements along its axes.
+    A view is the shape and strides of an array that broadcasts to the shape.
     """
     sizes: list[int] = []
-    spans: list[list[bool]] = []
-    for axis in range(-len(shape), 0):
-        if shape[axis] == 1:
+    columns: list[list[int]] = []
+    for axis, size in enumerate(shape, -len(shape)):
+        if size == 1:
             continue
-        span = [len(own) >= -axis and own[axis] != 1 for own in operand_shapes]
-        if spans and span == spans[-1]:
-            sizes[-1] *= shape[axis]
+        column = [steps[axis] if len(own) >= -axis and own[axis] > 1 else 0 for own, steps in views]
+        if columns and columns[-1] == [stride * size for stride in column]:
+            sizes[-1], columns[-1] = sizes[-1] * size, column
         else:
-            sizes.append(shape[axis])
-            spans.append(span)
-    if not sizes:
-        return [1], [[1] for _ in operand_shapes]
-    return sizes, [_steps(sizes, spanned) for spanned in zip(*spans, strict=True)]
+            sizes.append(size)
+            columns.append(column)
+    return (sizes, list(zip(*columns, strict=True))) if sizes else ([1], [(1,)] * len(views))
+
+
+def broadcast_steps(
+    shape: Sequence[int], operand_shapes: Sequence[Sequence[int]]
+) -> tuple[list[int], list[tuple[int, ...]]]:
+    """`merge_axes` for contiguous operands, with strides counted in elements."""
+    views = [(own, [math.prod(own[k + 1 :]) for k in range(len(own))]) for own in operand_shapes]
+    return merge_axes(shape, views)
 
 
 def sum_to_shape(xp: Namespace, terms: Array, shape: tuple[int, ...]) -> Array:
-    """Undo broadcasting: sum over the axes along which `shape` was stretched."""
+    """Undo broadcasting: sum over the axes along which `shape` was broadcast."""
     padded = (1,) * (terms.ndim - len(shape)) + shape
     axes = tuple(axis for axis, size in enumerate(padded) if size != terms.shape[axis])
     if axes and terms.dtype.kind == "f":
@@ -69,11 +75,3 @@ def cached_blocks(size: int) -> range:
     The blocks are few, since on a GPU each step of each block is a launch.
     """
     return range(0, size, max(1, min(size, max(1 << 15, size >> 7), 1 << 22)))
-
-
-def _steps(sizes: list[int], spanned: Sequence[bool]) -> list[int]:
-    steps, step = [], 1
-    for size, spans_axis in zip(reversed(sizes), reversed(spanned), strict=True):
-        steps.append(step if spans_axis else 0)
-        step *= size if spans_axis else 1
-    return steps[::-1]

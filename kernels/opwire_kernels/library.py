@@ -1,4 +1,4 @@
-"""The `xp` that kernels are given."""
+"""The array namespace, `xp`, that kernels are given."""
 
 from functools import cached_property
 from importlib import import_module
@@ -8,7 +8,7 @@ from opwire_kernels.table import Namespace
 
 
 class Library:
-    """NumPy or CuPy, with its kind of `scipy.special` and `scipy.linalg`."""
+    """NumPy or CuPy, plus its version of `scipy.special` and `scipy.linalg`, imported lazily."""
 
     def __init__(
         self, arrays: Namespace, special_module: str, linalg_module: str = "scipy.linalg"

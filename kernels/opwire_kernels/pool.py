@@ -1,7 +1,7 @@
-"""Host memory that is reused.
+"""A pool of host memory for large arrays.
 
-The system hands out large blocks as pages that fault on first touch, which can cost more than
-the arithmetic that fills them. So a block is kept once the last array that uses it has gone.
+Fresh memory takes a page fault on first touch, which can cost more than the arithmetic that fills
+it. So a block is kept for reuse once the last array that uses it is gone.
 """
 
 import ctypes
@@ -18,7 +18,7 @@ from opwire_kernels.table import Array
 
 max_idle_bytes = 1 << 30
 POOLED_FROM = 1 << 18
-_MOST_IDLE_BLOCKS = 64
+_MAX_IDLE_BLOCKS = 64
 _PAGE = mmap.PAGESIZE
 _libc = ctypes.CDLL(None) if sys.platform == "linux" else None
 
@@ -45,7 +45,7 @@ def idle_bytes() -> int:
 
 
 def keep_temporaries() -> None:
-    """Spare NumPy's own temporaries those faults too.
+    """Make malloc reuse the memory of NumPy's own temporaries too.
 
     Once glibc has seen a block of this size freed, it keeps smaller ones for reuse.
     """
@@ -59,14 +59,14 @@ def _size_class(size: int) -> int:
 
 
 def _take(size: int) -> Array:
-    passed_over = []
+    skipped = []
     try:
         while (block := _idle.pop()).size != size:
-            passed_over.append(block)
+            skipped.append(block)
     except IndexError:
         block = None
-    while passed_over:
-        _idle.append(passed_over.pop())
+    while skipped:
+        _idle.append(skipped.pop())
     return _allocate(size) if block is None else block
 
 
@@ -84,16 +84,16 @@ def _keep(block: Array) -> None:
     if block.size <= max_idle_bytes:
         _idle.append(block)
     else:
-        _give_back(block)
-    while len(_idle) > _MOST_IDLE_BLOCKS or idle_bytes() > max_idle_bytes:
+        _release_pages(block)
+    while len(_idle) > _MAX_IDLE_BLOCKS or idle_bytes() > max_idle_bytes:
         try:
-            _give_back(_idle.popleft())
+            _release_pages(_idle.popleft())
         except IndexError:
             return
 
 
-def _give_back(block: Array) -> None:
-    """If it were only freed, glibc would keep its pages, and the limit would save nothing."""
+def _release_pages(block: Array) -> None:
+    """Return a block's pages to the system. If it were only freed, glibc would keep them."""
     if _libc:
         start, size = ctypes.c_void_p(block.ctypes.data), block.size - block.size % _PAGE
         _libc.madvise(start, ctypes.c_size_t(size), mmap.MADV_DONTNEED)

@@ -1,4 +1,4 @@
-"""Conversion with one rounding. NumPy and CuPy both reach bfloat16 through float32, with two."""
+"""Casts that round once. NumPy and CuPy reach bfloat16 through float32, and so round twice."""
 
 from typing import Any
 
@@ -13,12 +13,15 @@ _HALFWAY = 0x8000
 
 
 def rounds_twice(given: np.dtype[Any], wanted: np.dtype[Any]) -> bool:
-    """Whether a plain `astype` would. NumPy files bfloat16 under the kind "V"."""
+    """Whether a plain `astype` would round twice. NumPy gives bfloat16 the kind "V"."""
     return wanted.kind == "V" and given.itemsize >= 4 and given != np.float32
 
 
 def narrowed(xp: Namespace, x: Array, dtype: np.dtype[Any]) -> Array:
-    """A value that float32 rounds onto a tie is moved off it, back towards where it came from."""
+    """x cast to the dtype, with one rounding.
+
+    A value that float32 rounds onto a bfloat16 tie is first moved off it, towards the exact value.
+    """
     if not rounds_twice(x.dtype, dtype):
         return x.astype(dtype)
     flat, out = xp.asarray(x).reshape(-1), xp.empty(x.size, dtype)

@@ -1,4 +1,4 @@
-"""Kernels by op name."""
+"""What a kernel is, and the tables that hold kernels by op name."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,44 +16,43 @@ F = TypeVar("F", bound=Callable[..., Any])
 class Kernel:
     """`run(xp, *inputs, **args)` gives an array or a tuple of them, and changes no input.
 
-    Shapes and args arrive checked. Operands share one dtype, conditions are bool, and indices
-    arrive as the caller sent them. Of a shape-only input only `shape` and `dtype` may be used.
-    An output may be wider than the op's dtype. Lists of inputs arrive spread out, and optional
-    ones that are absent are left out.
+    Shapes and args are already checked. Operands share one dtype, conditions are bool, and indices
+    are as the caller sent them. Of a shape-only input, only `shape` and `dtype` may be used. An
+    output may be wider than the op's dtype. A list of inputs is passed as separate arguments, and
+    absent optional inputs are left out.
     """
 
     run: Callable[..., Any]
     scratch: Scratch = 0
-    """The most working memory that it takes, in bytes.
+    """Its peak working memory, in bytes.
 
-    A number is per element that the op ranges over. A function takes the kernel's inputs and args.
+    A number is per element of the call's extent. A function takes the kernel's inputs and args.
     """
     cost: int = 1
-    """Roughly how many times as long as a plain one it may take over a small input."""
+    """Roughly its time for each element of a small input, as a multiple of an addition."""
     flops: Callable[..., int] | None = None
-    """From its inputs and args, if its work grows faster than they do: roughly how many operations
-    a matrix product would do in the same time. On the host, long work runs in a child process.
+    """Estimates its work from its inputs and args, if that grows faster than their size.
+
+    The unit is an operation in a matrix product. On the host, long work runs in a child process.
     """
     splits: bool = False
-    """On the host it reaches checkpoints however many its flops are, and so needs no child."""
+    """On the host it splits its work between checkpoints, and so needs no child process."""
     elementwise: bool = False
-    """Each output element follows from the same place in the broadcast inputs."""
-    ufunc: str | None = None
-    """NumPy's function that does the same, wherever it gives the output's dtype."""
+    """Each output element depends only on the same position in the broadcast inputs."""
     views: bool = False
     """Its output may share an input's memory. No other kernel's does."""
     forwards: bool = False
     """With `views`: its output is either the whole of its first input, or a new array."""
     takes_views: bool = False
-    """It reads inputs of any strides where they are, and never copies one first."""
+    """It reads inputs of any strides in place, and never copies one first."""
     moves: bool = False
     """It only moves elements, so its output is never wider than the op's dtype."""
     takes: Callable[..., bool] | None = None
-    """For a composite's kernel: whether it suits these inputs and args better than the formula."""
+    """For a kernel that replaces a composite: whether to use it for these inputs and args."""
     program: Any = None
-    """If it interprets a `ScalarProgram`: that, from which a backend may generate a kernel."""
+    """The `ScalarProgram` that it interprets, if any. A backend may compile that instead."""
     on_host: bool = False
-    """CuPy lacks what it needs, so it always gets NumPy's arrays."""
+    """CuPy lacks what it needs, so it runs on the host even when the backend is a GPU."""
 
     def scratch_bytes(self, extent: int, inputs: Sequence[Array], args: Mapping[str, Any]) -> int:
         return self.scratch(*inputs, **args) if callable(self.scratch) else self.scratch * extent

@@ -1,6 +1,6 @@
-"""Sums and products along axes, right even where a partial one is out of float64's range.
+"""Sums and products along axes, right even where a partial result leaves float64's range.
 
-Each keeps the axes, and gives a plain float64 array or, if it had to, an `Extended` one.
+Each keeps the reduced axes. It gives a float64 array, or an `Extended` one if that was needed.
 """
 
 import math
@@ -38,7 +38,7 @@ def product(xp: Namespace, x: Array, axis: Axes) -> Number:
 
 
 def sum_of_products(xp: Namespace, x: Array, y: Array, axis: Axes) -> Number:
-    """x and y have one rank, and broadcast."""
+    """The sum of x * y, which have the same rank and broadcast together."""
 
     def add_up(x: Array, y: Array) -> Array:
         return xp.sum(x * y, axis=axis, dtype=xp.float64, keepdims=True)

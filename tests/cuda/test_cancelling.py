@@ -35,7 +35,7 @@ def test_a_long_graph_waits_for_its_stream_as_it_goes(client, monkeypatch):
 
     count_waits()  # The first run attaches a thread.
     usual = count_waits()
-    monkeypatch.setattr(cuda_backend, "_MOST_QUEUED", 4000)
+    monkeypatch.setattr(cuda_backend, "_MAX_QUEUED", 4000)
     assert count_waits() == usual + 10
 
 

@@ -105,7 +105,7 @@ def test_a_portable_kernel_stops_in_its_loop(monkeypatch):
 def test_a_product_in_brief_calls_is_whole_and_can_be_stopped(monkeypatch, left, right, dtype):
     """Small whole numbers, so that every order of addition gives the same."""
     monkeypatch.setattr(matmul, "_BYTES_PER_CALL", 1 << 16)
-    monkeypatch.setattr(matmul, "_LEAST_DEPTH", 64)
+    monkeypatch.setattr(matmul, "_MIN_DEPTH", 64)
     rng = np.random.default_rng(1)
     x, y = (rng.integers(-3, 4, shape).astype(dtype) for shape in (left, right))
     assert np.array_equal(matmul.matmul(x, y), x.astype(float) @ y.astype(float))
@@ -136,7 +136,7 @@ def test_a_reshape_that_must_copy_is_right_and_can_be_stopped(order):
 
 
 def test_one_strip_of_a_broadcast_gradient_can_be_stopped(monkeypatch):
-    monkeypatch.setattr(threads, "_MOST_WORK", 1)
+    monkeypatch.setattr(threads, "_MAX_WORK", 1)
     x, y = np.ones((10_000, 1)), np.ones(16)
     with pytest.raises(CancelledError):
         cancellable(after(20), power.power_bp, np, x, y, y)

@@ -22,13 +22,11 @@ def interpreted(program: ScalarProgram) -> Kernel:
     for (name, _, dtype), dead in zip(program.body, _last_reads(program), strict=True):
         peak = max(peak, live + dtype.itemsize + SCALAR_OPS[name].scratch)
         live += dtype.itemsize - sum([dtypes[arg].itemsize for arg in dead])
-    is_one_call = _is_one_call(program) and not program.constants
     return Kernel(
         run,
         scratch=peak - dtypes[-1].itemsize * _reads_every_input(program),
         cost=sum([SCALAR_OPS[instruction.op].cost for instruction in program.body]),
         elementwise=True,
-        ufunc=SCALAR_OPS[program.body[0].op].ufunc if is_one_call else None,
         moves=True,
         program=program,
     )

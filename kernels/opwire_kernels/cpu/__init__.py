@@ -1,1 +1,1 @@
-"""Numba kernels. Each is serial and releases the GIL, and `threads` spreads it over the cores."""
+"""CPU kernels. Each is serial and frees the GIL, and `threads` parallelizes it."""

@@ -1,39 +1,29 @@
 """The default backend: Numba kernels and generated loops, on all usable cores."""
 
 from functools import lru_cache, partial
+from importlib import import_module
+from pkgutil import iter_modules
 from typing import Any
 
 import numpy as np
 
-from opwire_kernels import pool, rounding
+from opwire_kernels import cpu, pool, rounding
 from opwire_kernels.backend import HOST, Backend, Call, DType, Function
 from opwire_kernels.codegen.interpreter import evaluator
-from opwire_kernels.cpu import (
-    betainc,
-    blas,
-    blocks,
-    distance,  # noqa: F401
-    formula_blocks,  # noqa: F401
-    norm,  # noqa: F401
-    normalization,  # noqa: F401
-    permutation,
-    power,
-    rows,
-    scalar,
-    scaling,  # noqa: F401
-    scan,
-    segment,
-    softmax_grad,  # noqa: F401
-    updater,  # noqa: F401
-)
+from opwire_kernels.cpu import blas, blocks, segment
 from opwire_kernels.cpu.codegen import launch
-from opwire_kernels.cpu.copying import copied
+from opwire_kernels.cpu.grid import copied
 from opwire_kernels.cpu.library import FastLibrary
 from opwire_kernels.cpu.matmul import partial_sum_bytes
 from opwire_kernels.cpu.table import kernel
 from opwire_kernels.cpu.threads import CORES
 from opwire_kernels.folding import Fold, Operation
 from opwire_kernels.table import Array
+
+for _module in iter_modules(cpu.__path__):  # Each registers its kernels.
+    import_module(f"{cpu.__name__}.{_module.name}")
+
+_SCAN_ARGS = {"exclusive": False, "reverse": False, "axis": (0,)}
 
 
 class CpuBackend(Backend):
@@ -45,30 +35,31 @@ class CpuBackend(Backend):
         self._warmed = False
 
     def warm_up(self) -> None:
-        """Narrow and wide rows take different kernels. One operation compiles all of them."""
+        """Narrow and wide rows take different loops. One fold operation compiles all the others."""
         ids = np.array([1, 0])
         for dtype in (np.float32, np.float64):
             narrow, wide = np.ones((2, 1), dtype), np.ones((2, 64), dtype)
             for x in (narrow, wide):
-                scalar.rsub_scalar(np, x, num=1)
-                scan.cumsum(np, x, exclusive=False, reverse=False, axis=(0,))
-                scan.linear_scan(np, x, x, exclusive=False, reverse=False, axis=(0,))
+                kernel["rsub_scalar"].run(np, x, num=1)
+                kernel["cumsum"].run(np, x, **_SCAN_ARGS)
+                kernel["linear_scan"].run(np, x, x, **_SCAN_ARGS)
                 segment.run_fold(np, Fold(Operation.ADD, x, ids, segments=64, power=1))
                 segment.run_fold(np, Fold(Operation.ASSIGN, x, 0 * ids, segments=1, start=x[:1]))
                 segment.unsorted_segment_prod_bp(np, x, ids, x, num_segments=2)
                 segment.unsorted_segment_prod_hvp(np, x, ids, x, num_segments=2)
-                power.power_bp(np, wide, x, wide)
-                betainc.betainc(np, x, x, x)
+                kernel["Pow_bp"].run(np, wide, x, wide)
+                kernel["betainc"].run(np, x, x, x)
                 kernel["softmax_grad"].run(np, x, x, axis=(0,))
             kernel["normalize"].run(np, wide, axis=(1,), epsilon=0.0, centers=True)
             _warm_up_extended_paths(np.full((12, 1), np.finfo(dtype).max))
         launch.warm_up()
         scores = np.ones(2, np.float32)
-        rows.softmax(np, scores, axis=(0,))
-        rows.reduce_mean(np, scores, axis=(0,), keep_dims=False)
-        permutation.invert_permutation(np, ids)
+        kernel["softmax"].run(np, scores, axis=(0,))
+        kernel["reduce_mean"].run(np, scores, axis=(0,), keep_dims=False)
+        kernel["invert_permutation"].run(np, ids)
         self.xp.special.gammaln(1)  # SciPy takes a while to import.
-        # For good, so that one request's product cannot change the bits of another's factors.
+        # Never undone: otherwise a matmul in one request would change the number of BLAS threads,
+        # and so the rounding, of a factorization in another.
         blas.one_thread.__enter__()
         self._warmed = True
 
@@ -85,7 +76,7 @@ class CpuBackend(Backend):
             return whole, scratch + partial_sum_bytes(call.flops, call.outputs[0].size)
         if not call.kernel.elementwise or call.outputs[0].size < blocks.WORTH_FROM:
             return whole, scratch
-        # A tuned kernel has blocks of its own, unless its inputs have to be converted first.
+        # A tuned kernel splits its own work. It needs blocks only to bound a temporary.
         if not scratch and call.kernel in kernel.values():
             return whole, scratch
         return blocks.bind(call, whole, scratch)
@@ -93,10 +84,8 @@ class CpuBackend(Backend):
     def cast(self, array: Array, dtype: DType) -> Array:
         if array.dtype == dtype:
             return np.asarray(array)
-        if rounding.rounds_twice(array.dtype, dtype):
-            return rounding.narrowed(np, array, dtype)
-        if array.nbytes < pool.POOLED_FROM:
-            return np.asarray(array, dtype)
+        if array.nbytes < pool.POOLED_FROM or rounding.rounds_twice(array.dtype, dtype):
+            return super().cast(array, dtype)
         return copied(array, dtype)
 
     def lasting(self, array: Array, is_borrowed: bool) -> Array:
@@ -118,10 +107,11 @@ def _bind_interpreter(call: Call) -> tuple[Function, int]:
 
 
 def _warm_up_extended_paths(huge: Array) -> None:
-    ids, args = np.zeros(len(huge), np.int64), {"exclusive": False, "reverse": False, "axis": (0,)}
-    kernel["cumprod"].run(np, huge, **args)
+    """Compile the loops that run only after an overflow."""
+    ids = np.zeros(len(huge), np.int64)
+    kernel["cumprod"].run(np, huge, **_SCAN_ARGS)
     kernel["reduce_prod_bp"].run(np, huge, huge[0], axis=(0,))
-    kernel["cumprod_bp"].run(np, huge, huge, **args)
+    kernel["cumprod_bp"].run(np, huge, huge, **_SCAN_ARGS)
     segment.run_fold(np, Fold(Operation.MULTIPLY, huge, ids, segments=1))
     segment.unsorted_segment_prod_bp(np, huge, ids, huge[:1], num_segments=1)
     segment.unsorted_segment_prod_hvp(np, huge, ids, huge, num_segments=1)

@@ -1,11 +1,11 @@
-"""betainc by the portable kernel's method, on vectors. y is 1 - x, and `gap` is a y - b x."""
+"""betainc on vectors, by the portable kernel's method. y is 1 - x, and `gap` is a y - b x."""
 
 import math
 
 from opwire_kernels import beta
 from opwire_kernels.cpu.betainc_asymptotic import asymptotic_value
 from opwire_kernels.cpu.betainc_edges import edge_value
-from opwire_kernels.cpu.broadcasting import BLOCK, SPARE, Operand, broadcast, read, window
+from opwire_kernels.cpu.broadcasting import BLOCK, PADDED, Operand, broadcast, read, window
 from opwire_kernels.cpu.compiler import compiled, helper, inlined
 from opwire_kernels.cpu.elementary import exp_pair, log_pair
 from opwire_kernels.cpu.simd import (
@@ -28,7 +28,7 @@ from opwire_kernels.table import Array, Namespace
 
 _FLOAT32_TOLERANCE = 1e-10
 _ROUNDS_PER_PASS = 4
-_LIFT = 2.0**200
+_SUBNORMAL_SCALE = 2.0**200
 
 
 @kernel("betainc", elementwise=True, cost=16)
@@ -51,11 +51,11 @@ def _evaluate(
     out: Array,
 ) -> None:
     dtype = out.dtype
-    spares = stack_array(SPARE, dtype), stack_array(SPARE, dtype), stack_array(SPARE, dtype)
+    buffers = stack_array(PADDED, dtype), stack_array(PADDED, dtype), stack_array(PADDED, dtype)
     for at in range(start, stop, BLOCK):
         count = min(BLOCK, stop - at)
-        a, b = window(all_a, spares[0], at, count), window(all_b, spares[1], at, count)
-        x = window(all_x, spares[2], at, count)
+        a, b = window(all_a, buffers[0], at, count), window(all_b, buffers[1], at, count)
+        x = window(all_x, buffers[2], at, count)
         for i in range(0, count, LANES):
             result = _betainc(read(a, i), read(b, i), read(x, i), tolerance)
             store(out, at + i, count - i, result)
@@ -73,14 +73,14 @@ def _betainc(a: Vector, b: Vector, x: Vector, tolerance: float) -> Vector:
 
 @helper
 def _with_extremes(a: Vector, b: Vector, x: Vector, tolerance: float, inside: Vector) -> Vector:
-    """Large a and b go to the expansion, and others are clamped to the fraction's range."""
+    """Large a and b use the asymptotic expansion. Other extremes are clamped for the fraction."""
     is_large = inside & (a > beta.ASYMPTOTIC_ABOVE) & (b > beta.ASYMPTOTIC_ABOVE)
     expanded = asymptotic_value(a, b, x, is_large)
     if not any_lane(~is_large):
         return expanded
 
-    stretched = x * (b / beta.LARGEST)
-    x = where(inside & (b > beta.LARGEST), where(stretched < 0.5, stretched, 0.5), x)
+    scaled_x = x * (b / beta.LARGEST)
+    x = where(inside & (b > beta.LARGEST), where(scaled_x < 0.5, scaled_x, 0.5), x)
     a = where(inside & (a > beta.LARGEST), beta.LARGEST, a)
     b = where(inside & (b > beta.LARGEST), beta.LARGEST, b)
     near_a = where(inside & (a < beta.SMALLEST), beta.SMALLEST, a)
@@ -94,15 +94,15 @@ def _with_extremes(a: Vector, b: Vector, x: Vector, tolerance: float, inside: Ve
 def _in_range(a: Vector, b: Vector, x: Vector, tolerance: float, inside: Vector) -> Vector:
     y = 1 - x
     gap = a * y - b * x
-    flip = gap <= x - y
-    inside = inside & ~(flip & (b < beta.SERIES_BELOW))
+    swap = gap <= x - y
+    inside = inside & ~(swap & (b < beta.SERIES_BELOW))
 
     # The fraction converges quickly only left of the mean, and I_x(a, b) = 1 - I_y(b, a).
-    lanes = where(flip, b, a), where(flip, a, b), where(flip, y, x), where(flip, x, y)
-    gap = where(flip, -gap, gap)
+    lanes = where(swap, b, a), where(swap, a, b), where(swap, y, x), where(swap, x, y)
+    gap = where(swap, -gap, gap)
     tail = _prefactor(*lanes, gap)
     tail *= _fraction(*lanes, gap, tolerance, inside & (tail != 0))
-    result = where(flip, 1 - tail, where(tail > 1, 1, tail))
+    result = where(swap, 1 - tail, where(tail > 1, 1, tail))
 
     for lane in range(LANES if any_lane(~inside) else 0):
         if not inside[lane]:
@@ -139,17 +139,19 @@ def _shifted_gamma(z: Vector) -> tuple[Vector, Vector, Vector]:
 @inlined
 def _log_ratio(z: Vector, scale: Vector, excess: Vector) -> Vector:
     """ln(z scale), given that z scale = 1 + excess."""
-    near_one, subnormal = excess > -0.5, z < 1 / _LIFT**5
-    ratio = where(near_one, 1 + excess, where(subnormal, z * _LIFT, z) * scale)
+    near_one, subnormal = excess > -0.5, z < 1 / _SUBNORMAL_SCALE**5
+    ratio = where(near_one, 1 + excess, where(subnormal, z * _SUBNORMAL_SCALE, z) * scale)
     lost = (excess - (ratio - 1)) / ratio
-    return log_pair(ratio)[0] + where(near_one, lost, where(subnormal, -math.log(_LIFT), 0))
+    return log_pair(ratio)[0] + where(
+        near_one, lost, where(subnormal, -math.log(_SUBNORMAL_SCALE), 0)
+    )
 
 
 @inlined
 def _fraction(
-    a: Vector, b: Vector, x: Vector, y: Vector, gap: Vector, tolerance: float, going: Vector
+    a: Vector, b: Vector, x: Vector, y: Vector, gap: Vector, tolerance: float, active: Vector
 ) -> Vector:
-    """A lane keeps the value at which it first converged, so that others never change its bits."""
+    """The continued fraction. A lane stops when it converges, so other lanes never affect it."""
     value = splat(0.0)
     # The last two convergents are p_old / q_old and p / q.
     p = q_old = (a + 1) / (a * (gap + 1))
@@ -167,8 +169,8 @@ def _fraction(
             behind = ahead
         scale = 1 / q
         p, p_old, q_old = p * scale, p_old * scale, q_old * scale
-        value = where(going, p, value)
-        going = going & ~(abs(fma(p, q_old, -p_old)) <= tolerance * p_old)
-        if not any_lane(going):
+        value = where(active, p, value)
+        active = active & ~(abs(fma(p, q_old, -p_old)) <= tolerance * p_old)
+        if not any_lane(active):
             break
-    return where(going, math.nan, value)
+    return where(active, math.nan, value)

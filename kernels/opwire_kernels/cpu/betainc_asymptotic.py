@@ -20,7 +20,7 @@ _ROW = beta.ASYMPTOTIC_TERMS // 2
 
 @helper
 def asymptotic_value(a: Vector, b: Vector, x: Vector, chosen: Vector) -> Vector:
-    """Only the chosen lanes mean anything."""
+    """The result is valid only in the chosen lanes."""
     # In halves, since a + b may overflow.
     low, high = 0.5 * where(a < b, a, b), 0.5 * where(a < b, b, a)
     half_sum = high + low

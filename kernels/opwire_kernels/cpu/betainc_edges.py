@@ -1,4 +1,4 @@
-"""The points of betainc that no vector method serves, one at a time."""
+"""The edge cases of betainc that the vector code skips, computed one at a time."""
 
 import math
 

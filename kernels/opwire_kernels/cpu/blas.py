@@ -1,7 +1,7 @@
 """Keeps NumPy's BLAS to one thread.
 
-Its own threads wait for each other inside every product. On a busy machine each wait lasts a turn
-of the scheduler, and a batch of small products takes many times as long.
+BLAS threads wait for each other inside every product. On a busy machine each wait lasts a whole
+time slice, so a batch of small products takes many times as long.
 """
 
 import threading
@@ -11,7 +11,7 @@ from threadpoolctl import ThreadpoolController
 
 
 class _OneThread:
-    """The setting is the whole process's, so the last product to end puts it back."""
+    """The thread count is global, so it is restored only when the last user has left."""
 
     def __init__(self) -> None:
         self._libraries = ThreadpoolController().select(user_api="blas").lib_controllers

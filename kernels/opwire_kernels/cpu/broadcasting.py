@@ -1,4 +1,4 @@
-"""Reading operands as if they had been stretched to one shape, and summing back to their own."""
+"""Broadcasting in compiled loops: reading operands without copies, and summing gradients back."""
 
 from functools import lru_cache
 from typing import Any, TypeAlias
@@ -6,32 +6,23 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from opwire_kernels.cpu.compiler import helper, inlined
-from opwire_kernels.cpu.simd import (
-    AHEAD,
-    LANES,
-    Vector,
-    load,
-    prefetch,
-    splat,
-    store,
-    total,
-)
+from opwire_kernels.cpu.simd import AHEAD, LANES, Vector, load, prefetch, splat, store, total
 from opwire_kernels.cpu.views import readable
 from opwire_kernels.layout import broadcast_steps
 from opwire_kernels.table import Array
 
 BLOCK = 2048
 """How many elements a kernel takes at a time."""
-SPARE = BLOCK + LANES
-"""The size of the array that `window` may fill. It always writes whole vectors."""
+PADDED = BLOCK + LANES
+"""The size of a buffer for `window`: a block, and room to finish its last vector."""
 
 Window: TypeAlias = tuple[Array, int]
 Operand: TypeAlias = tuple[Array, Array]
-"""An array's flat values, and a (size, step) row for each axis of the walk over them."""
+"""An array's flat values, and its walk: a (size, step) row for each merged axis of the output."""
 
 
 def broadcast(*arrays: Array) -> tuple[tuple[int, ...], list[Operand]]:
-    """The arrays' joint shape, and each as an operand of that shape. Nothing is stretched."""
+    """The shape to which the arrays broadcast, and each as an operand of that shape."""
     shape, walks = _walks(tuple([array.shape for array in arrays]))
     return shape, [(readable(array), walk) for array, walk in zip(arrays, walks, strict=True)]
 
@@ -58,8 +49,11 @@ def _run_at(walk: Array, index: int) -> tuple[int, int, int]:
 
 
 @helper
-def window(operand: Operand, spare: Array, at: int, count: int) -> Window:
-    """The `count` elements from `at` on, in whole vectors: in place if they can be."""
+def window(operand: Operand, buffer: Array, at: int, count: int) -> Window:
+    """An array and an offset that hold the `count` elements from `at` on, in whole vectors.
+
+    The array is the operand itself if those elements are adjacent there, and otherwise `buffer`.
+    """
     values, walk = operand
     filled = 0
     while filled < count:
@@ -69,10 +63,10 @@ def window(operand: Operand, spare: Array, at: int, count: int) -> Window:
         length = min(length, count - filled)
         for i in range(0, length, LANES):
             run = load(values, offset + i, length - i) if step else splat(values[offset])
-            store(spare, filled + i, LANES, run)
+            store(buffer, filled + i, LANES, run)
         filled += length
-    store(spare, count, LANES, splat(1.0))
-    return spare, 0
+    store(buffer, count, LANES, splat(1.0))
+    return buffer, 0
 
 
 @inlined

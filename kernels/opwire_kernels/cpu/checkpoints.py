@@ -1,4 +1,4 @@
-"""Checkpoints inside compiled loops, for long work that cannot be cut into ranges."""
+"""Cancellation checkpoints inside compiled loops, for long work that cannot be split up."""
 
 from typing import Any
 
@@ -15,7 +15,7 @@ PERIOD = 1 << 22
 
 @inlined
 def checkpoint_at(done: int, step: int) -> None:
-    """For a loop that has done so many elements, and that does `step` more in each round."""
+    """A checkpoint every PERIOD elements, for a loop that does `step` elements in each round."""
     if rarely(done & (PERIOD - 1) < step) and done >= PERIOD:
         _checkpoint()
 

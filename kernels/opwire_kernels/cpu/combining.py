@@ -1,6 +1,6 @@
-"""An `Operation` that is chosen at run time, so that one compiled kernel serves them all.
+"""Applies an `Operation` that is chosen at run time, so that one compiled kernel serves them all.
 
-Given a constant, the choice is compiled away.
+If the operation is a constant, the compiler removes the choice.
 """
 
 from typing import Any
@@ -9,7 +9,7 @@ from numba import types
 from numba.core import cgutils
 
 from opwire_kernels.cpu.compiler import intrinsic
-from opwire_kernels.cpu.simd.lanes import VectorType, repeated
+from opwire_kernels.cpu.simd import VectorType, repeated
 from opwire_kernels.folding import Operation
 
 ADD, MULTIPLY, MAXIMUM, MINIMUM, SUBTRACT, DIVIDE = map(int, list(Operation)[: Operation.ASSIGN])
@@ -32,7 +32,7 @@ def _apply(builder: Any, operation: int, a: Any, b: Any, is_float: bool) -> Any:
 
 @intrinsic
 def combine(_: Any, operation: Any, total: Any, operand: Any) -> Any:
-    """A vector or a wide number, combined with another or a number. Integers are never divided."""
+    """`total` combined with `operand`. Each is a vector or a number. Integers are never divided."""
     lane = total.lane if isinstance(total, VectorType) else total
     is_float = isinstance(lane, types.Float)
 

@@ -1,4 +1,4 @@
-"""How the kernels are compiled."""
+"""The decorators that compile kernels with Numba."""
 
 import hashlib
 import logging
@@ -14,13 +14,15 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = numba_intrinsic
 
-_SHARED = [Path(__file__).parents[1] / name for name in ("beta.py", "float64.py")]
-# Nothing in codegen/ goes through Numba.
+_SHARED = [
+    Path(__file__).parents[1] / name for name in ("beta.py", "float64.py", "cpu/codegen/fitting.py")
+]
+# Nothing else in codegen/ goes through Numba.
 _OWN = [path for path in Path(__file__).parent.rglob("*.py") if path.parent.name != "codegen"]
 _SOURCES = [*sorted(_OWN), *_SHARED]
 _DIGEST = hashlib.blake2b(b"".join(map(Path.read_bytes, _SOURCES)), digest_size=4).hexdigest()
 
-# Without its runtime Numba cannot allocate, but nor do threads fight over reference counts.
+# Without Numba's runtime a kernel cannot allocate, but threads do not contend for reference counts.
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
 

@@ -1,15 +1,15 @@
-"""log and exp on vectors.
+"""log and exp for Numba's vectors. Unlike codegen/elementary.py, they handle no special cases.
 
-They check nothing: log takes positive normal numbers, and exp takes |t| up to 700.
-The `rough` forms are good to about 1e-10, which is ample for a float32 result.
+log takes positive normal numbers, and exp takes |t| up to 700. The `rough` forms have a relative
+error of about 1e-10, which is enough for a float32 result.
 """
 
 import math
 from decimal import Decimal
 
 import numpy as np
-from numpy.polynomial import Chebyshev, Polynomial
 
+from opwire_kernels.cpu.codegen.fitting import EXP_INTERVAL, LOG_INTERVAL, exp_tail, fit, log_tail
 from opwire_kernels.cpu.compiler import inlined
 from opwire_kernels.cpu.simd import Vector, fma, polynomial, reinterpret
 
@@ -24,22 +24,11 @@ _ONE, _ROOT_HALF, _TWO_TO_52 = np.array([1, math.sqrt(0.5), 2**52]).view(np.uint
 _ROUNDER = 1.5 * 2**52 + 1023
 
 
-def _economized(series: list[float], terms: int, domain: tuple[float, float]) -> tuple[float, ...]:
-    """The polynomial that meets the series at Chebyshev's nodes, which is close to the best."""
-    nodes = Chebyshev.basis(terms, domain).convert(kind=Polynomial)
-    return tuple(np.asarray((Polynomial(series) % nodes).coef, float).tolist())
-
-
 # ln m = 2 atanh s = s (2 + 2 s^2/3 + 2 s^4/5 + ...), where s = (m - 1) / (m + 1).
-_ATANH = [2 / (2 * k + 1) for k in range(16)]
-_S_SQUARED = 0, (3 - math.sqrt(8)) ** 2
-_ATANH_ROUGH = _economized(_ATANH, 5, _S_SQUARED)
-_ATANH_TAIL = _economized(_ATANH[1:], 8, _S_SQUARED)
-
-_EXP = [1 / math.factorial(k) for k in range(18)]
-_REMAINDER = -_LN2 / 2, _LN2 / 2
-_EXP_ROUGH = _economized(_EXP, 8, _REMAINDER)
-_EXP_TAIL = _economized(_EXP[2:], 10, _REMAINDER)
+_ATANH_ROUGH = fit(lambda z: 2 + z * log_tail(z), *LOG_INTERVAL, 5)
+_ATANH_TAIL = fit(log_tail, *LOG_INTERVAL, 8)
+_EXP_ROUGH = fit(Decimal.exp, *EXP_INTERVAL, 8)
+_EXP_TAIL = fit(exp_tail, *EXP_INTERVAL, 10)
 
 
 @inlined

@@ -1,6 +1,6 @@
-"""Numbers with an unbounded exponent, for compiled loops. `opwire_kernels.extended` has arrays.
+"""Scalars with an unbounded exponent, for compiled loops. `opwire_kernels.extended` has arrays.
 
-The exponent stays 0 until a value nears an end of the range, so the usual step is one operation.
+The exponent stays 0 until a value nears overflow or underflow, so most steps are one operation.
 """
 
 import math
@@ -13,9 +13,9 @@ from opwire_kernels.cpu.compiler import helper, inlined
 from opwire_kernels.cpu.simd import rarely
 
 Extended: TypeAlias = tuple[float, float]
-"""A value, times 2 to the power of a whole number."""
+"""(value, exponent), which stands for value * 2^exponent."""
 
-_PAST_ANY_RANGE = 2200.0
+_MAX_SHIFT = 2200.0
 
 
 @inlined
@@ -76,9 +76,9 @@ def _normalized(a: Extended) -> Extended:
 
 @helper
 def _shifted(value: float, exponent: float) -> float:
-    if exponent < -_PAST_ANY_RANGE and math.isfinite(value):  # The usual fate of a long product.
+    if exponent < -_MAX_SHIFT and math.isfinite(value):  # Common in a long product.
         return value * 0.0
-    return math.ldexp(value, int(max(-_PAST_ANY_RANGE, min(exponent, _PAST_ANY_RANGE))))
+    return math.ldexp(value, int(max(-_MAX_SHIFT, min(exponent, _MAX_SHIFT))))
 
 
 @helper

@@ -1,6 +1,6 @@
-"""The processor's overflow and underflow flags, which check a compiled loop at no cost to it.
+"""Detects overflow and underflow in a compiled loop, at no cost, from the CPU's status flags.
 
-NumPy reads them after each of its own loops. Each thread has its own.
+NumPy reads the same flags after its own loops. Each thread has its own.
 """
 
 import ctypes
@@ -30,7 +30,7 @@ _OUT_OF_RANGE = (
 
 
 def stays_in_range(work: Callable[..., Any], *args: Any) -> bool:
-    """Do the work, and tell whether it got through with no overflow and no underflow."""
+    """Do the work, and tell whether it finished with no overflow and no underflow."""
     return not _raised_by(work, *args) & _OUT_OF_RANGE
 
 

@@ -11,19 +11,19 @@ from opwire_kernels.cpu import threads
 from opwire_kernels.cpu.table import kernel
 from opwire_kernels.formula import Axes, at_once, bytes_per_element, shape_of, tune
 from opwire_kernels.pool import empty
-from opwire_kernels.portable import PORTABLE  # noqa: F401  # It has the kernels to tune.
+from opwire_kernels.portable import PORTABLE  # noqa: F401  # Registers the kernels to tune.
 from opwire_kernels.table import Array, Namespace
 
 _BLOCK = 1 << 18
-_SHORTEST_RUN = 128
-"""Of adjacent elements in a block. Shorter ones would waste most of what is read from memory."""
+_MIN_RUN = 128
+"""The fewest adjacent elements in a block. Shorter runs would waste most of each memory read."""
 
 
 def _cut(shape: tuple[int, ...], axis: Axes) -> tuple[int, int]:
     """The axis to cut, which is not reduced, and the number of blocks."""
     most = math.prod(shape) // _BLOCK
     counts = [
-        1 if k in axis else min(most, length, math.prod(shape[k:]) // _SHORTEST_RUN)
+        1 if k in axis else min(most, length, math.prod(shape[k:]) // _MIN_RUN)
         for k, length in enumerate(shape)
     ]
     count = max(counts, default=0)
@@ -33,8 +33,9 @@ def _cut(shape: tuple[int, ...], axis: Axes) -> tuple[int, int]:
 def in_blocks(
     xp: Namespace, formula: Callable[..., Any], axis: Axes, *arrays: Array
 ) -> tuple[Array, ...]:
+    """The CPU's `Evaluate`."""
     shapes = {x.shape for x in arrays}
-    if math.prod(map(math.prod, shapes)) < 2 * _BLOCK:  # A bound that is quick to work out.
+    if math.prod(map(math.prod, shapes)) < 2 * _BLOCK:  # An upper bound that is quick to compute.
         return at_once(xp, formula, axis, *arrays)
     shape = np.broadcast_shapes(*shapes)
     k, count = _cut(shape, axis)
@@ -58,7 +59,7 @@ def in_blocks(
             for number in range(start, stop):
                 store(*block(1 + number))
 
-    part, results = block(0)  # It shows the outputs' shapes.
+    part, results = block(0)  # The first block gives the shapes of the outputs.
     outputs = [empty((*y.shape[:k], shape[k], *y.shape[k + 1 :]), arrays[0].dtype) for y in results]
     store(part, results)
     del results

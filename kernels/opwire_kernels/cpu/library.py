@@ -9,18 +9,18 @@ import numpy as np
 
 from opwire_kernels import isolation
 from opwire_kernels.cpu import extremes, sums
-from opwire_kernels.cpu.copying import copied
+from opwire_kernels.cpu.blocks import WORTH_FROM
+from opwire_kernels.cpu.grid import copied
 from opwire_kernels.cpu.matmul import matmul
 from opwire_kernels.cpu.reduction import axes_of, reduce
+from opwire_kernels.cpu.views import is_dense
 from opwire_kernels.library import Library
 from opwire_kernels.portable.reduction import reduced_shape
 from opwire_kernels.table import Array
 
-# Smaller work may run on the event loop, where nothing may compile.
-_WORTH_FROM = 1 << 16
-# So many comparisons can take a second, and NumPy cannot be stopped while it sorts.
+# A sort with this many comparisons can take a second, and NumPy cannot be cancelled in it.
 _LONG_SORT = 1 << 26
-# Nor while it copies, and a shuffled view may cost a cache miss for each of so many elements.
+# Nor can a copy be cancelled, and a transposed view may cost a cache miss for each element.
 _LONG_COPY = 1 << 22
 
 
@@ -48,21 +48,21 @@ class FastLibrary(Library):
         return _extreme(np.minimum, x, axis, keepdims)
 
     def argmax(self, x: Array, axis: int | None = None) -> Array:
-        return _place(np.argmax, x, axis)
+        return _arg_extreme(np.argmax, x, axis)
 
     def argmin(self, x: Array, axis: int | None = None) -> Array:
-        return _place(np.argmin, x, axis)
+        return _arg_extreme(np.argmin, x, axis)
 
     def reshape(self, x: Array, shape: tuple[int, ...], order: Any = "C") -> Array:
         if x.size < _LONG_COPY:
             return x.reshape(shape, order=order)
         with suppress(ValueError):  # No view has that shape.
             return x.reshape(shape, order=order, copy=False)
-        laid_out = copied(x, x.dtype) if order == "C" else copied(x.T, x.dtype).T
-        return laid_out.reshape(shape, order=order)
+        contiguous = copied(x, x.dtype) if order == "C" else copied(x.T, x.dtype).T
+        return contiguous.reshape(shape, order=order)
 
     def argsort(self, x: Array, axis: int = -1, **options: Any) -> Array:
-        """NumPy sorts integers of 16 bits in linear time."""
+        """NumPy sorts 16-bit integers in linear time, however long their lines are."""
         line = x.shape[axis] if x.itemsize > 2 else 1
         return _sorting(np.argsort, x.size, line)(x, axis, **options)
 
@@ -74,7 +74,7 @@ class FastLibrary(Library):
 
 
 def _sorting(function: Callable[..., Any], size: int, line: int) -> Callable[..., Any]:
-    """For a function that sorts so many elements, in lines of this length."""
+    """The function, run in a child process if sorting `size` elements in such lines is slow."""
     is_long = isolation.is_wanted and size * line.bit_length() >= _LONG_SORT
     return partial(isolation.isolated, function) if is_long else function
 
@@ -86,12 +86,12 @@ def _extreme(choose: np.ufunc, x: Array, axis: Any, keepdims: bool) -> Array:
     return extremes.extreme(choose, x, axes).reshape(reduced_shape(x.shape, axes, keepdims))
 
 
-def _place(find: Callable[..., Array], x: Array, axis: int | None) -> Array:
+def _arg_extreme(find: Callable[..., Array], x: Array, axis: int | None) -> Array:
     if not (_is_large(x) and (x.ndim, axis) == (2, 1)):
         return find(x, axis)
     return extremes.by_rows(find, x, 1, np.empty((len(x), 1), np.intp))[:, 0]
 
 
 def _is_large(x: Array) -> bool:
-    """And laid out, since a copy has not been admitted."""
-    return bool(x.size >= _WORTH_FROM and x.flags.c_contiguous and x.flags.aligned)
+    """Large and dense. The memory for a copy has not been reserved."""
+    return x.size >= WORTH_FROM and is_dense(x)

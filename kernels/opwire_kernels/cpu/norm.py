@@ -8,6 +8,7 @@ from opwire_kernels import totals
 from opwire_kernels.cpu import sums
 from opwire_kernels.cpu.blocks import WORTH_FROM
 from opwire_kernels.cpu.table import kernel
+from opwire_kernels.cpu.views import is_dense
 from opwire_kernels.extended import Number
 from opwire_kernels.portable import masking
 from opwire_kernels.portable.norm import products_bytes, register_sums_of_products
@@ -33,16 +34,12 @@ def _add_up(xp: Namespace, factors: Sequence[Array], axis: Axes) -> Array:
 
 
 def _in_one_pass(x: Array, y: Array, axis: Axes) -> Array | None:
-    """None unless the arrays are large, alike and contiguous, and every step stays in range."""
-    suits = x.size >= WORTH_FROM and x.shape == y.shape and _is_contiguous(x) and _is_contiguous(y)
+    """The sum of x * y, or None unless both are large, dense, of one shape and stay in range."""
+    suits = x.size >= WORTH_FROM and x.shape == y.shape and is_dense(x) and is_dense(y)
     if not (suits and (layout := sums.layout_of(x.shape, axis))):
         return None
     flat = sums.wide_sum_of_products(x, y, layout)
     return None if flat is None else flat.reshape(reduced_shape(x.shape, axis))
-
-
-def _is_contiguous(x: Array) -> bool:
-    return bool(x.flags.c_contiguous and x.flags.aligned)
 
 
 register_sums_of_products(kernel, _sum_of_products, products_bytes)

@@ -1,7 +1,7 @@
-"""Normalizing along the last axes, where models do it.
+"""Normalization along the last axes, as in layer norm, and the gradient of the variance.
 
-The work is in float64. No square or sum of float32 can leave its range, and for float64 itself the
-processor's flags tell if one did.
+The arithmetic is in float64, where no square or sum of float32 can overflow or underflow. For
+float64 inputs, the CPU's flags tell if one did.
 """
 
 import math
@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from opwire_kernels.cpu import formula_blocks  # noqa: F401  # It has the general kernels.
+from opwire_kernels.cpu import formula_blocks  # noqa: F401  # Registers the general kernels.
 from opwire_kernels.cpu.blocks import WORTH_FROM
-from opwire_kernels.cpu.compiler import compiled, inlined
+from opwire_kernels.cpu.compiler import compiled
 from opwire_kernels.cpu.flags import spread_in_range
-from opwire_kernels.cpu.rows import are_last_axes, padded
+from opwire_kernels.cpu.rows import are_last_axes, padded, row_mean
 from opwire_kernels.cpu.simd import LANES, itemsize, load, splat, store, total
 from opwire_kernels.cpu.table import kernel
 from opwire_kernels.cpu.threads import spread
@@ -23,15 +23,15 @@ from opwire_kernels.portable.reduction import Axes, reduced_count
 from opwire_kernels.table import Array, Namespace
 
 _NORMALIZE, _VARIANCE_BP = kernel["normalize"], kernel["variance_bp"]
-"""The general kernels, for the inputs that the ones here do not take."""
-_LONGEST_DOUBLE_ROW = 1 << 14
+"""The general kernels, for the inputs that these ones do not handle."""
+_MAX_FLOAT64_ROW = 1 << 14
 """Running sums of more terms would be less accurate than the general kernel's pairwise ones."""
 
 
 def _suits(x: Array, axis: Axes) -> bool:
     if not (x.size and are_last_axes(x, axis)):
         return False
-    is_short = reduced_count(x.shape, axis) <= _LONGEST_DOUBLE_ROW
+    is_short = reduced_count(x.shape, axis) <= _MAX_FLOAT64_ROW
     return bool(x.dtype == np.float32 or (x.dtype == np.float64 and is_short))
 
 
@@ -57,25 +57,16 @@ def _by_rows(x: Array, axis: Axes, centers: bool, epsilon: float) -> Array | Non
     return out
 
 
-@inlined
-def _mean(x: Array, first: int, end: int, origin: float) -> float:
-    sums = splat(0.0)
-    for at in range(first, end, LANES):
-        sums += padded(load(x, at, end - at) - origin, end - at, 0.0)
-    mean: float = total(sums) / (end - first)
-    return mean
-
-
 @compiled
 def _normalize(
     start: int, stop: int, width: int, centers: bool, epsilon: float, x: Array, out: Array
 ) -> None:
-    """A mean of float64 is rounded. Where x barely varies, that would be most of the result."""
-    is_double = itemsize(x) == 8
+    """For float64, `rest` is the mean's rounding error, which matters where x barely varies."""
+    is_float64 = itemsize(x) == 8
     for first in range(start * width, stop * width, width):
         end, squares = first + width, splat(0.0)
-        mean = _mean(x, first, end, 0.0) if centers else 0.0
-        rest = _mean(x, first, end, mean) if centers and is_double else 0.0
+        mean = row_mean(x, first, end, 0.0) if centers else 0.0
+        rest = row_mean(x, first, end, mean) if centers and is_float64 else 0.0
         for at in range(first, end, LANES):
             deviations = padded(load(x, at, end - at) - mean - rest, end - at, 0.0)
             squares += deviations * deviations
@@ -84,7 +75,7 @@ def _normalize(
         factor = 1 / divisor
         for at in range(first, end, LANES):
             deviations = load(x, at, end - at) - mean - rest
-            store(out, at, end - at, deviations / divisor if is_double else deviations * factor)
+            store(out, at, end - at, deviations / divisor if is_float64 else deviations * factor)
 
 
 @kernel("variance_bp", scratch=_VARIANCE_BP.scratch, cost=_VARIANCE_BP.cost)
@@ -106,6 +97,6 @@ def _scale_deviations(
 ) -> None:
     for row in range(start, stop):
         first, end = row * width, (row + 1) * width
-        mean, factor = _mean(x, first, end, 0.0), gains[row] / divisor
+        mean, factor = row_mean(x, first, end, 0.0), gains[row] / divisor
         for at in range(first, end, LANES):
             store(out, at, end - at, (load(x, at, end - at) - mean) * factor)

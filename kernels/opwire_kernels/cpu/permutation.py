@@ -1,3 +1,5 @@
+"""The inverse of a permutation, in fewer passes than its composite takes."""
+
 import numpy as np
 
 from opwire_kernels.cpu.table import kernel
@@ -9,7 +11,7 @@ from opwire_kernels.table import Array, Namespace
 
 @kernel("invert_permutation", scratch=48)
 def invert_permutation(xp: Namespace, x: Array) -> Array:
-    """An index that repeats leaves a gap in the inverse, which is looked for afterwards."""
+    """A repeated index leaves a -1 in the inverse, which is how it is detected."""
     inverse = empty((x.size,), np.int64)
     inverse.fill(-1)
     inverse[checked_below(xp, "x", x, x.size)] = np.arange(x.size)

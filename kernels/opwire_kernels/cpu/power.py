@@ -1,4 +1,4 @@
-"""Pow_bp. Vector code does the ordinary lanes, and the few odd ones are done again with care."""
+"""The gradients of x^y. Vector code does the ordinary lanes, and scalar code redoes the rest."""
 
 import math
 
@@ -7,7 +7,7 @@ import numpy as np
 from opwire_kernels import float64
 from opwire_kernels.cpu.broadcasting import (
     BLOCK,
-    SPARE,
+    PADDED,
     Operand,
     add_back,
     broadcast,
@@ -43,11 +43,11 @@ _STRIP = 1 << 14
 _MAX_STRIPS = 256
 
 Gradient = tuple[Array, Array]
-"""A flat output, and each strip's sums. Only a stretched input's gradient uses the sums."""
+"""A flat output, and each strip's partial sums. Only a broadcast input uses the sums."""
 
 
 def _strips(size: int, x: Array, y: Array) -> int:
-    """Terms are summed strip by strip. The shapes alone fix the strips, and so the bits."""
+    """How many strips to sum separately. That depends only on the shapes, so rounding does too."""
     sums = sum(array.size for array in (x, y) if array.size < size)
     return min(-(-size // _STRIP), _MAX_STRIPS, max(2, size // (32 * sums + 1)))
 
@@ -78,7 +78,7 @@ def _gradient_of(array: Array, size: int, strips: int) -> Gradient:
 
 
 def _of_strips(start: int, stop: int, span: int, size: int, *arrays: Operand | Gradient) -> None:
-    """A broadcast can make a single strip seconds long."""
+    """Runs in cancellable steps, since broadcasting can make a single strip take seconds."""
     first, end = start * span, min(stop * span, size)
     in_order(_gradients, -((first - end) // BLOCK), 8 * BLOCK, first, span, size, *arrays)
 
@@ -97,17 +97,17 @@ def _gradients(
     dys: Gradient,
 ) -> None:
     dtype = xs[0].dtype
-    spares = stack_array(SPARE, dtype), stack_array(SPARE, dtype), stack_array(SPARE, dtype)
+    buffers = stack_array(PADDED, dtype), stack_array(PADDED, dtype), stack_array(PADDED, dtype)
     x_terms, y_terms = stack_array(BLOCK, np.float64), stack_array(BLOCK, np.float64)
     (x_out, x_sums), (y_out, y_sums) = dxs, dys
     for at in range(first + start * BLOCK, first + stop * BLOCK, BLOCK):
         strip, count = at // span, min(BLOCK, size - at)
-        x, y = window(xs, spares[0], at, count), window(ys, spares[1], at, count)
-        g = window(gs, spares[2], at, count)
+        x, y = window(xs, buffers[0], at, count), window(ys, buffers[1], at, count)
+        g = window(gs, buffers[2], at, count)
         for i in range(0, count, LANES):
             dx, dy = _terms(read(x, i), read(y, i), read(g, i), itemsize(x_out) == 4)
-            _deliver(dx, x_out, x_terms, at, i)
-            _deliver(dy, y_out, y_terms, at, i)
+            _store_gradient(dx, x_out, x_terms, at, i)
+            _store_gradient(dy, y_out, y_terms, at, i)
         if len(x_sums):
             add_back(x_sums[strip], xs[1], x_terms, at, count)
         if len(y_sums):
@@ -116,7 +116,8 @@ def _gradients(
 
 
 @inlined
-def _deliver(vector: Vector, out: Array, terms: Array, block: int, index: int) -> None:
+def _store_gradient(vector: Vector, out: Array, terms: Array, block: int, index: int) -> None:
+    """Store a gradient in its output, or in `terms` if it still has to be summed."""
     if len(out):
         stream(out, block + index, len(out) - block - index, vector)
     else:
@@ -133,9 +134,9 @@ def _terms(x: Vector, y: Vector, g: Vector, is_float32: bool) -> tuple[Vector, V
         dx = where(is_negative & (math.floor(0.5 * y) == 0.5 * y), -dx, dx)
         dx = where((x != x) | (x < 0) & (math.floor(y) != y), math.nan, dx)
         dy = where(x != x, math.nan, where(x <= 0, 0, dy))
-        odd = ~ordinary & (abs(x) > 0)
-        if rarely(any_lane(odd)):
-            dx, dy = _mended(x, y, g, dx, dy, odd)
+        is_unusual = ~ordinary & (abs(x) > 0)
+        if rarely(any_lane(is_unusual)):
+            dx, dy = _redo_lanes(x, y, g, dx, dy, is_unusual)
     return where(y == 0, 0, dx), dy
 
 
@@ -158,18 +159,18 @@ def _float64(x: Vector, y: Vector, g: Vector) -> tuple[Vector, Vector, Vector]:
 
 
 @helper
-def _mended(
-    x: Vector, y: Vector, g: Vector, dx: Vector, dy: Vector, odd: Vector
+def _redo_lanes(
+    x: Vector, y: Vector, g: Vector, dx: Vector, dy: Vector, is_unusual: Vector
 ) -> tuple[Vector, Vector]:
     for lane in range(LANES):
-        if odd[lane]:
-            careful_dx, careful_dy = _careful(x[lane], y[lane], g[lane])
-            dx, dy = with_lane(dx, lane, careful_dx), with_lane(dy, lane, careful_dy)
+        if is_unusual[lane]:
+            lane_dx, lane_dy = _scalar_gradients(x[lane], y[lane], g[lane])
+            dx, dy = with_lane(dx, lane, lane_dx), with_lane(dy, lane, lane_dy)
     return dx, dy
 
 
 @helper
-def _careful(x: float, y: float, g: float) -> tuple[float, float]:
+def _scalar_gradients(x: float, y: float, g: float) -> tuple[float, float]:
     """The portable kernel's method, for one element whose x is not 0."""
     if not (math.isfinite(x) and math.isfinite(y)):
         return g * (y * np.power(x, y - 1)), 0.0 if x <= 0 else g * (np.power(x, y) * np.log(x))

@@ -24,11 +24,11 @@ def reduce(
     out: Array = None,
     keepdims: bool = False,
 ) -> Array:
-    """As `combine.reduce`. `out` must have the axes kept."""
+    """Like `combine.reduce`. If `out` is given, it must have the reduced axes kept."""
     if x.size < _BLOCKS_FROM:
         return combine.reduce(x, axis, dtype, out, keepdims=keepdims)
-    axes, grid = axes_of(x, axis), Grid(x.shape, _BLOCK)
-    for block in map(grid.block, range(grid.count)):
+    axes = axes_of(x, axis)
+    for block in Grid(x.shape, _BLOCK):
         checkpoint()
         part = combine.reduce(x[block], axes, dtype, keepdims=True)
         out = np.empty(reduced_shape(x.shape, axes), part.dtype) if out is None else out

@@ -1,4 +1,4 @@
-"""Softmax and the mean along the last axes of float32, where models take them.
+"""Softmax and the mean along the last axes of a float32 array, the usual case in models.
 
 A row stays in the cache between passes, and the cores share the rows.
 """
@@ -20,8 +20,8 @@ from opwire_kernels.portable.reduction import Axes, reduced_count, reduced_shape
 from opwire_kernels.table import Array, Namespace, Scratch
 
 _LANE_NUMBERS = np.arange(LANES, dtype=np.float64)
-_VANISHING = -200.0
-"""e to this, or less, is 0 in float32."""
+_MIN_EXPONENT = -200.0
+"""The exponential of this, or of anything less, is 0 in float32."""
 
 
 def are_last_axes(x: Array, axis: Axes) -> bool:
@@ -34,7 +34,7 @@ def _is_rows(x: Array, axis: Axes) -> bool:
 
 
 def _unless_rows(op_name: str) -> Scratch:
-    """Other work goes to the portable kernel."""
+    """No scratch for rows, and the portable kernel's for any other input, which that one runs."""
 
     def scratch(x: Array, **args: Any) -> int:
         portable = PORTABLE[op_name].scratch_bytes(x.size, [x], args)
@@ -64,6 +64,7 @@ def reduce_mean(xp: Namespace, x: Array, *, axis: Axes, keep_dims: bool) -> Arra
 
 @inlined
 def padded(vector: Vector, count: int, filler: float) -> Vector:
+    """The vector with `filler` in the lanes from `count` on."""
     if count >= LANES:
         return vector
     return where(load(_LANE_NUMBERS, 0, LANES) < count, vector, filler)
@@ -71,7 +72,7 @@ def padded(vector: Vector, count: int, filler: float) -> Vector:
 
 @compiled
 def _softmax(start: int, stop: int, width: int, x: Array, out: Array) -> None:
-    """A NaN is passed over as a maximum, but then spoils the row's sum."""
+    """The maximum skips a NaN, but the NaN still reaches the row's sum, and so every result."""
     for first in range(start * width, stop * width, width):
         end, tops, sums = first + width, splat(-math.inf), splat(0.0)
         for at in range(first, end, LANES):
@@ -80,7 +81,7 @@ def _softmax(start: int, stop: int, width: int, x: Array, out: Array) -> None:
         top = largest(tops)
         for at in range(first, end, LANES):
             shifted = load(x, at, end - at) - top
-            powers = exp_rough(where(shifted < _VANISHING, _VANISHING, shifted))
+            powers = exp_rough(where(shifted < _MIN_EXPONENT, _MIN_EXPONENT, shifted))
             store(out, at, end - at, powers)
             sums += padded(powers, end - at, 0.0)
         scale = 1 / total(sums)
@@ -91,7 +92,14 @@ def _softmax(start: int, stop: int, width: int, x: Array, out: Array) -> None:
 @compiled
 def _mean(start: int, stop: int, width: int, x: Array, out: Array) -> None:
     for row in range(start, stop):
-        end, sums = (row + 1) * width, splat(0.0)
-        for at in range(row * width, end, LANES):
-            sums += padded(load(x, at, end - at), end - at, 0.0)
-        out[row] = total(sums) / width
+        out[row] = row_mean(x, row * width, (row + 1) * width, 0.0)
+
+
+@inlined
+def row_mean(x: Array, first: int, end: int, origin: float) -> float:
+    """The mean of `x[first:end] - origin`, in float64."""
+    sums = splat(0.0)
+    for at in range(first, end, LANES):
+        sums += padded(load(x, at, end - at) - origin, end - at, 0.0)
+    mean: float = total(sums) / (end - first)
+    return mean

@@ -1,3 +1,5 @@
+"""rsub_scalar, computed in 64 bits and rounded once. It starts sooner than a generated loop."""
+
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,7 @@ from opwire_kernels.pool import empty
 from opwire_kernels.rounding import is_plain_rsub
 from opwire_kernels.table import Array, Namespace
 
-_WORTH_FROM = 100  # NumPy starts sooner, and gives the same bits.
+_WORTH_FROM = 100  # Below this NumPy is faster, and gives the same bits.
 
 
 def _takes(x: Array, *, num: int | float) -> bool:

@@ -1,17 +1,17 @@
-"""Short formulas whose steps may leave the range, worked out in their output, a block at a time."""
+"""Short formulas whose steps may overflow or underflow, computed in place a block at a time."""
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from opwire_kernels.cancellation import checkpoint
-from opwire_kernels.cpu import affine, channels, threads
-from opwire_kernels.cpu.blocks import WORTH_FROM, part_of
-from opwire_kernels.cpu.grid import Grid
+from opwire_kernels.cpu import affine, threads
+from opwire_kernels.cpu.blocks import WORTH_FROM
+from opwire_kernels.cpu.grid import Grid, fill_blocks, part_of
 from opwire_kernels.cpu.table import kernel
 from opwire_kernels.extended import Number, evaluate, if_in_range
 from opwire_kernels.pool import empty
@@ -22,7 +22,7 @@ from opwire_kernels.table import Array, Namespace
 _BLOCK_BYTES = 4 << 20
 _EXTENDED_BLOCK = 1 << 13
 _INTEGER_BLOCK = 1 << 15
-_FEW = 1 << 12
+_MAX_SCANNED = 1 << 12
 _IDENTITIES = {np.add: -0.0, np.subtract: 0.0, np.multiply: 1.0, np.divide: 1.0}
 
 
@@ -42,8 +42,10 @@ class _InOutput(NDArrayOperatorsMixin):
 
 
 def _is_all(x: Any, number: float) -> bool:
-    """By bits, which tell the two zeros apart. Only a small array is worth looking at."""
-    is_small = isinstance(x, np.ndarray | np.generic) and x.size <= _FEW and x.dtype.kind == "f"
+    """Whether a small array holds only this number. Bits are compared, to tell 0 from -0."""
+    is_small = (
+        isinstance(x, np.ndarray | np.generic) and x.size <= _MAX_SCANNED and x.dtype.kind == "f"
+    )
     return is_small and x.tobytes() == x.dtype.type(number).tobytes() * x.size
 
 
@@ -63,38 +65,39 @@ def _merge_scratch(*arrays: Array, is_mean: bool) -> int:
 def _in_blocks(
     formula: Callable[..., Number], portable: Callable[..., Array], arrays: Sequence[Array], k: int
 ) -> Array:
-    """The formula must be one chain of steps from its k-th operand on."""
-    shapes = {x.shape for x in arrays}
-    if math.prod(map(math.prod, shapes)) < WORTH_FROM:  # A bound that is quicker to work out.
-        return portable(*arrays)
-    if math.prod(shape := np.broadcast_shapes(*shapes)) < WORTH_FROM:
+    """The formula, or `portable` for the small blocks in which a step leaves the range.
+
+    Each step overwrites the output, so the formula must be one chain of steps from operand k.
+    """
+    if not (shape := _large_shape(arrays)):
         return portable(*arrays)
     result = empty(shape, arrays[0].dtype)
 
-    def plainly(out: Array, *parts: Array) -> Array:
+    def in_place(out: Array, *parts: Array) -> Array:
         value = formula(*parts[:k], _InOutput(parts[k], out), *parts[k + 1 :]).value
         if value is not out:
             out[...] = value
         return out
 
-    # Cutting up so little would cost more than it saves.
-    if result.nbytes <= 2 * _BLOCK_BYTES and if_in_range(plainly, result, *arrays) is not None:
+    # For so small a result, blocks would cost more than they save.
+    if result.nbytes <= 2 * _BLOCK_BYTES and if_in_range(in_place, result, *arrays) is not None:
         return result
-    ranked = [x[(None,) * (len(shape) - x.ndim)] for x in arrays]
-    size = _BLOCK_BYTES // result.itemsize
-    grid = Grid(shape, size)
 
-    def fill(start: int, stop: int) -> None:
-        for block in map(grid.block, range(start, stop)):
-            checkpoint()
-            out, parts = result[block], [part_of(x, block) for x in ranked]
-            if if_in_range(plainly, out, *parts) is None:
-                finer = Grid(out.shape, _EXTENDED_BLOCK)
-                for piece in map(finer.block, range(finer.count)):
-                    out[piece] = portable(*[part_of(x, piece) for x in parts])
+    def write(out: Array, *parts: Array) -> None:
+        if if_in_range(in_place, out, *parts) is None:
+            for piece in Grid(out.shape, _EXTENDED_BLOCK):
+                out[piece] = portable(*[part_of(x, piece) for x in parts])
 
-    threads.spread(fill, grid.count, 2 * size)
-    return result
+    return fill_blocks(write, result, arrays, _BLOCK_BYTES // result.itemsize, cost=2)
+
+
+def _large_shape(arrays: Sequence[Array]) -> tuple[int, ...] | None:
+    """The shape to which the arrays broadcast, if it is large enough for blocks."""
+    shapes = {x.shape for x in arrays}
+    if math.prod(map(math.prod, shapes)) < WORTH_FROM:  # An upper bound that is quick to compute.
+        return None
+    shape = np.broadcast_shapes(*shapes)
+    return shape if math.prod(shape) >= WORTH_FROM else None
 
 
 @kernel("power_product", scratch=_scratch)
@@ -110,9 +113,8 @@ def affine_map(
     xp: Namespace, x: Array, origin: Array, gain: Array, divisor: Array, offset: Array
 ) -> Array:
     arrays = x, origin, gain, divisor, offset
-    for in_one_pass in (channels.mapped, affine.mapped):
-        if (result := in_one_pass(*arrays)) is not None:
-            return result
+    if (result := affine.in_one_pass(*arrays)) is not None:
+        return result
     return _in_blocks(scaling.mapped, partial(scaling.affine_map, xp), arrays, 0)
 
 
@@ -132,31 +134,19 @@ def unscale(xp: Namespace, x: Array, scale: Array) -> Array:
 
 @kernel("add_n", scratch=_merge_scratch)
 def add_n(xp: Namespace, *arrays: Array, is_mean: bool) -> Array:
-    """The last array is in the deepest sum, so the most steps can go into the output."""
+    """The chain starts at the last array, which is deepest in the tree of sums."""
 
     def formula(*terms: Number) -> Number:
         total = merging.in_pairs(*terms)
         return total / len(terms) if is_mean else total
 
+    def write(out: Array, *parts: Array) -> None:
+        out[...] = portable(*parts)
+
     portable = partial(merging.add_n, xp, is_mean=is_mean)
-    if is_mean and arrays[0].dtype.kind in "iu":
-        return _mean_of_integers(portable, arrays)
+    if is_mean and arrays[0].dtype.kind in "iu" and (shape := _large_shape(arrays)):
+        return fill_blocks(write, empty(shape, np.float64), arrays, _INTEGER_BLOCK, len(arrays))
     return _in_blocks(formula, portable, arrays, len(arrays) - 1)
-
-
-def _mean_of_integers(portable: Callable[..., Array], arrays: Sequence[Array]) -> Array:
-    if math.prod(shape := np.broadcast_shapes(*{x.shape for x in arrays})) < WORTH_FROM:
-        return portable(*arrays)
-    result, grid = empty(shape, np.float64), Grid(shape, _INTEGER_BLOCK)
-    ranked = [x[(None,) * (len(shape) - x.ndim)] for x in arrays]
-
-    def fill(start: int, stop: int) -> None:
-        for block in map(grid.block, range(start, stop)):
-            checkpoint()
-            result[block] = portable(*[part_of(x, block) for x in ranked])
-
-    threads.spread(fill, grid.count, len(arrays) * _INTEGER_BLOCK)
-    return result
 
 
 @kernel("sqrt_fma", scratch=_scratch)
@@ -170,16 +160,13 @@ def scaled_difference(
     xp: Namespace, x: Array, y: Array, *, axis: tuple[int, ...]
 ) -> tuple[Array, Array]:
     if x.shape == y.shape and x.size >= WORTH_FROM:
-        result, grid = empty(x.shape, x.dtype), Grid(x.shape, _BLOCK_BYTES // x.itemsize)
-        failures = []
-
-        def fill(start: int, stop: int) -> None:
-            for block in map(grid.block, range(start, stop)):
-                if if_in_range(np.subtract, x[block], y[block], result[block]) is None:
-                    failures.append(block)
-
-        threads.spread(fill, grid.count, _BLOCK_BYTES // x.itemsize)
-        if not failures:
-            return result, np.ones(reduced_shape(x.shape, axis), x.dtype)
-        result = None
+        with suppress(FloatingPointError):
+            size = _BLOCK_BYTES // x.itemsize
+            difference = fill_blocks(_subtract_or_raise, empty(x.shape, x.dtype), (x, y), size)
+            return difference, np.ones(reduced_shape(x.shape, axis), x.dtype)
     return scaling.scaled_difference(xp, x, y, axis=axis)
+
+
+@np.errstate(over="raise", invalid="raise")
+def _subtract_or_raise(out: Array, x: Array, y: Array) -> None:
+    np.subtract(x, y, out)

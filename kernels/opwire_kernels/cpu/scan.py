@@ -1,4 +1,7 @@
-"""Every line is scanned in its own order, so the result does not depend on the number of cores."""
+"""Running sums, products and linear recurrences.
+
+Each line is scanned in order by one thread, so the number of cores never changes the result.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,7 +12,7 @@ from opwire_kernels.cpu.checkpoints import PERIOD, checkpoint_at
 from opwire_kernels.cpu.combining import ADD, MULTIPLY, combine
 from opwire_kernels.cpu.compiler import compiled, inlined
 from opwire_kernels.cpu.flags import spread_in_range
-from opwire_kernels.cpu.lines import Course, course_of, origin_of
+from opwire_kernels.cpu.lines import Lines, lines_of, origin_of
 from opwire_kernels.cpu.scan_extended import RECUR, scan_into
 from opwire_kernels.cpu.simd import (
     AHEAD,
@@ -45,22 +48,21 @@ def _scanning(operation: Operation) -> Callable[..., Array]:
         xp: Namespace, x: Array, *, exclusive: bool, reverse: bool, axis: tuple[int, ...]
     ) -> Array:
         identity: Any = np.uint64(operation.identity(x.dtype))
-        if x.dtype.kind == "f":  # -0.0 changes nothing that it is added to, not even -0.0.
+        if x.dtype.kind == "f":  # Adding -0.0 changes nothing, not even the sign of a zero.
             identity = float(identity) or -0.0
 
-        def scan(lines: Array) -> Array:
-            outer, length, inner = lines.shape
-            out = empty(lines.shape, lines.dtype)
-            arrays = wrapping(readable(lines)), wrapping(out.ravel())
-            course = course_of(length, inner, exclusive, reverse)
-            args = *arrays, length, inner, course, int(operation), identity
+        def scan(x: Array) -> Array:
+            outer, length, inner = x.shape
+            out, lines = empty(x.shape, x.dtype), lines_of(x.shape, exclusive, reverse)
+            arrays = wrapping(readable(x)), wrapping(out.ravel())
+            args = *arrays, lines, int(operation), identity
             if inner < _WIDE:
                 is_done = spread_in_range(_scan_lines, outer * inner, 2 * length, *args)
             else:
                 tiles = outer * -(-inner // _TILE)
                 is_done = spread_in_range(_scan_tiles, tiles, length * min(inner, _TILE), *args)
             if not is_done:
-                scan_into(out, int(operation), lines, lines, exclusive, reverse)
+                scan_into(out, int(operation), x, x, lines)
             if exclusive:
                 out[:, -1 if reverse else 0] = operation.identity(x.dtype)
             return out
@@ -75,16 +77,8 @@ kernel("cumprod", scratch=_scratch)(_scanning(Operation.MULTIPLY))
 
 
 @kernel("cumsum_bp", scratch=_scratch)
-def cumsum_bp(
-    xp: Namespace,
-    orig_input: Array,
-    grad_at_output: Array,
-    *,
-    exclusive: bool,
-    reverse: bool,
-    axis: tuple[int, ...],
-) -> Array:
-    return cumsum(xp, grad_at_output, exclusive=exclusive, reverse=not reverse, axis=axis)
+def cumsum_bp(xp: Namespace, x: Array, gradient: Array, *, reverse: bool, **args: Any) -> Array:
+    return cumsum(xp, gradient, reverse=not reverse, **args)
 
 
 @kernel("linear_scan", scratch=lambda *inputs, **args: 2 * _scratch(*inputs, **args))
@@ -99,11 +93,11 @@ def linear_scan(
 ) -> Array:
     def scan(factors: Array, terms: Array) -> Array:
         outer, length, inner = terms.shape
-        out, course = empty(terms.shape, terms.dtype), course_of(length, inner, exclusive, reverse)
-        args = readable(factors), readable(terms), out.ravel(), length, inner, course
+        out, lines = empty(terms.shape, terms.dtype), lines_of(terms.shape, exclusive, reverse)
+        args = readable(factors), readable(terms), out.ravel(), lines
         tiles = outer * -(-inner // _TILE)
         if not spread_in_range(_recur, tiles, 2 * length * min(inner, _TILE), *args):
-            scan_into(out, RECUR, factors, terms, exclusive, reverse)
+            scan_into(out, RECUR, factors, terms, lines)
         if exclusive:
             out[:, -1 if reverse else 0] = 0
         return out
@@ -120,37 +114,21 @@ def _step(operation: int, total: Any, x: Array, out: Array, at: int, lag: int) -
 
 @compiled
 def _scan_lines(
-    start: int,
-    stop: int,
-    x: Array,
-    out: Array,
-    length: int,
-    inner: int,
-    course: Course,
-    operation: int,
-    identity: Any,
+    start: int, stop: int, x: Array, out: Array, lines: Lines, operation: int, identity: Any
 ) -> None:
-    """Each operation gets a loop of its own, with no choice left inside it."""
+    """Calls `_scan_pairs` with a constant operation, so that each gets a loop of its own."""
     if operation == ADD:
-        _scan_pairs(start, stop, x, out, length, inner, course, ADD, identity)
+        _scan_pairs(start, stop, x, out, lines, ADD, identity)
     else:
-        _scan_pairs(start, stop, x, out, length, inner, course, MULTIPLY, identity)
+        _scan_pairs(start, stop, x, out, lines, MULTIPLY, identity)
 
 
 @inlined
 def _scan_pairs(
-    start: int,
-    stop: int,
-    x: Array,
-    out: Array,
-    length: int,
-    inner: int,
-    course: Course,
-    operation: int,
-    identity: Any,
+    start: int, stop: int, x: Array, out: Array, lines: Lines, operation: int, identity: Any
 ) -> None:
-    """Two lines at a time: each step waits for the one before it, and the other fills the wait."""
-    first, terms, step, lag = course
+    """Scans two lines at once, so that one can step while the other waits for its last step."""
+    length, inner, first, terms, step, lag = lines
     for line in range(start, stop - 1, 2):
         at = origin_of(line, length, inner) + first
         other = origin_of(line + 1, length, inner) + first
@@ -158,7 +136,7 @@ def _scan_pairs(
         for k in range(terms):
             total = _step(operation, total, x, out, at + k * step, lag)
             other_total = _step(operation, other_total, x, out, other + k * step, lag)
-    if (stop - start) % 2:  # A long line gets a range to itself, and so comes here.
+    if (stop - start) % 2:  # A very long line is alone in its range, and so is scanned here.
         at, total = origin_of(stop - 1, length, inner) + first, identity
         for done in range(0, terms, PERIOD):
             checkpoint_at(done, 1)
@@ -168,18 +146,10 @@ def _scan_pairs(
 
 @compiled
 def _scan_tiles(
-    start: int,
-    stop: int,
-    x: Array,
-    out: Array,
-    length: int,
-    inner: int,
-    course: Course,
-    operation: int,
-    identity: Any,
+    start: int, stop: int, x: Array, out: Array, lines: Lines, operation: int, identity: Any
 ) -> None:
-    """Neighbouring lines together, one in each vector lane."""
-    first, terms, step, lag = course
+    """Scans neighbouring lines together, one in each vector lane."""
+    length, inner, first, terms, step, lag = lines
     totals = stack_array(_TILE, type(identity))
     ahead = step * (1 + AHEAD // min(inner, _TILE))
     for tile in range(start, stop):
@@ -209,17 +179,8 @@ def _times(factor: float, total: float) -> float:
 
 
 @compiled
-def _recur(
-    start: int,
-    stop: int,
-    factors: Array,
-    terms: Array,
-    out: Array,
-    length: int,
-    inner: int,
-    course: Course,
-) -> None:
-    first, count, step, lag = course
+def _recur(start: int, stop: int, factors: Array, terms: Array, out: Array, lines: Lines) -> None:
+    length, inner, first, count, step, lag = lines
     totals = stack_array(_TILE, np.float64)
     for tile in range(start, stop):
         outer, column = divmod(tile, -(-inner // _TILE))

@@ -1,7 +1,6 @@
 """Scans whose running totals have an unbounded exponent, and the gradients of products.
 
-Each takes several lines at a time: every step waits for the one before it, and the other lines
-fill the wait.
+Each takes several lines at once, so that the CPU has other work while a step waits for the last.
 """
 
 import numpy as np
@@ -11,7 +10,7 @@ from opwire_kernels.cpu.combining import ADD, MULTIPLY
 from opwire_kernels.cpu.compiler import compiled, inlined
 from opwire_kernels.cpu.extended import Extended, extended, plus, rounded, times, weighted
 from opwire_kernels.cpu.flags import spread_in_range
-from opwire_kernels.cpu.lines import Course, course_of, origin_of
+from opwire_kernels.cpu.lines import Lines, lines_of, origin_of
 from opwire_kernels.cpu.simd import stack_array
 from opwire_kernels.cpu.table import kernel
 from opwire_kernels.cpu.threads import spread
@@ -21,32 +20,27 @@ from opwire_kernels.pool import empty
 from opwire_kernels.table import Array, Namespace
 
 RECUR = -1
-"""Beside ADD and MULTIPLY: multiply by a factor, and add a term."""
+"""An operation like ADD and MULTIPLY: multiply the total by a factor, and then add a term."""
 
 _LINES = 8
 _PAIRS = 2 * _LINES
 _COST = 16
 
 
-def scan_into(
-    out: Array, operation: int, factors: Array, terms: Array, exclusive: bool, reverse: bool
-) -> None:
+def scan_into(out: Array, operation: int, factors: Array, terms: Array, lines: Lines) -> None:
     """The arrays have three axes. An exclusive scan leaves each line's first element alone."""
     outer, length, inner = out.shape
     flat = readable(terms)
-    args = flat if factors is terms else readable(factors), flat, out.ravel(), length, inner
-    course = course_of(length, inner, exclusive, reverse)
-    spread(_scan, outer * inner, _COST * length, *args, course, operation)
+    arrays = flat if factors is terms else readable(factors), flat, out.ravel()
+    spread(_scan, outer * inner, _COST * length, *arrays, lines, operation)
 
 
 @inlined
-def _start(
-    origins: Array, totals: Array, lines: tuple[int, int], length: int, inner: int, value: float
-) -> int:
-    """Set up a batch of lines, and give their number."""
-    count = min(_LINES, lines[1] - lines[0])
+def _start(origins: Array, totals: Array, start: int, stop: int, lines: Lines, value: float) -> int:
+    """Set up the next batch of lines with this total, and give their number."""
+    count = min(_LINES, stop - start)
     for i in range(count):
-        origins[i] = origin_of(lines[0] + i, length, inner)
+        origins[i] = origin_of(start + i, lines[0], lines[1])
         _put(totals, i, extended(value))
     return count
 
@@ -63,21 +57,13 @@ def _put(pairs: Array, at: int, number: Extended) -> None:
 
 @compiled
 def _scan(
-    start: int,
-    stop: int,
-    factors: Array,
-    terms: Array,
-    out: Array,
-    length: int,
-    inner: int,
-    course: Course,
-    operation: int,
+    start: int, stop: int, factors: Array, terms: Array, out: Array, lines: Lines, operation: int
 ) -> None:
-    first, steps, step, lag = course
+    _, _, first, steps, step, lag = lines
     origins, totals = stack_array(_LINES, np.intp), stack_array(_PAIRS, np.float64)
     for line in range(start, stop, _LINES):
         identity = 1.0 if operation == MULTIPLY else -0.0
-        count = _start(origins, totals, (line, stop), length, inner, identity)
+        count = _start(origins, totals, line, stop, lines, identity)
         for k in range(steps):
             checkpoint_at(k * count, count)
             for i in range(count):
@@ -92,52 +78,48 @@ def _scan(
                 out[np.intp(at) + lag] = rounded(total)
 
 
-def _scratch(orig_input: Array, grad_at_output: Array, *, axis: tuple[int, ...], **_: bool) -> int:
+def _scratch(x: Array, gradient: Array, *, axis: tuple[int, ...], **_: bool) -> int:
     """An extended number for each element. Several axes may cost a copy of each array."""
-    return int((16 + 24 * (len(axis) > 1)) * orig_input.size + 8 * grad_at_output.size)
+    return int((16 + 24 * (len(axis) > 1)) * x.size + 8 * gradient.size)
 
 
 @kernel("cumprod_bp", scratch=_scratch, cost=4)
 def cumprod_bp(
     xp: Namespace,
-    orig_input: Array,
-    grad_at_output: Array,
+    x: Array,
+    gradient: Array,
     *,
     exclusive: bool,
     reverse: bool,
     axis: tuple[int, ...],
 ) -> Array:
     def scan(x: Array, g: Array) -> Array:
-        return _gradient(
-            x, g, course_of(x.shape[1], x.shape[2], exclusive, reverse), is_of_total=False
-        )
+        return _gradient(x, g, lines_of(x.shape, exclusive, reverse), is_of_total=False)
 
-    return along_axes(xp, scan, orig_input, axis, grad_at_output)
+    return along_axes(xp, scan, x, axis, gradient)
 
 
 @kernel("reduce_prod_bp", scratch=_scratch, cost=4)
-def reduce_prod_bp(
-    xp: Namespace, orig_input: Array, grad_at_output: Array, *, axis: tuple[int, ...]
-) -> Array:
+def reduce_prod_bp(xp: Namespace, x: Array, gradient: Array, *, axis: tuple[int, ...]) -> Array:
     def scan(x: Array) -> Array:
         outer, length, inner = x.shape
         if x.dtype == np.float64:  # The output can hold the running products.
             out = empty(x.shape, x.dtype)
-            args = readable(x), readable(grad_at_output), out.ravel(), length, inner
+            args = readable(x), readable(gradient), out.ravel(), length, inner
             if spread_in_range(_products_of_others, outer * inner, 4 * length, *args):
                 return out
             del out, args
-        course = course_of(length, inner, exclusive=False, reverse=False)
-        return _gradient(x, grad_at_output, course, is_of_total=True)
+        lines = lines_of(x.shape, exclusive=False, reverse=False)
+        return _gradient(x, gradient, lines, is_of_total=True)
 
-    return along_axes(xp, scan, orig_input, axis)
+    return along_axes(xp, scan, x, axis)
 
 
 @compiled
 def _products_of_others(
     start: int, stop: int, x: Array, g: Array, out: Array, length: int, inner: int
 ) -> None:
-    """In plain floats: the factors before each element, and then those after it."""
+    """g times the factors before each element, and then those after it, in plain floats."""
     origins, totals = stack_array(_LINES, np.intp), stack_array(_LINES, np.float64)
     for line in range(start, stop, _LINES):
         count = min(_LINES, stop - line)
@@ -159,10 +141,10 @@ def _products_of_others(
                 totals[i] *= x[at]
 
 
-def _gradient(x: Array, g: Array, course: Course, is_of_total: bool) -> Array:
+def _gradient(x: Array, g: Array, lines: Lines, is_of_total: bool) -> Array:
     outer, length, inner = x.shape
     out, later = empty(x.shape, x.dtype), empty((2 * x.size,), np.float64)
-    args = readable(x), readable(g), later, out.ravel(), length, inner, course, is_of_total
+    args = readable(x), readable(g), later, out.ravel(), lines, is_of_total
     spread(_through_products, outer * inner, _COST * length, *args)
     return out
 
@@ -175,20 +157,18 @@ def _through_products(
     g: Array,
     later: Array,
     out: Array,
-    length: int,
-    inner: int,
-    course: Course,
+    lines: Lines,
     is_of_total: bool,
 ) -> None:
-    """g is for each running product, or for each line's whole product.
+    """g is the gradient of each running product, or if `is_of_total` of each line's product.
 
-    A pass backwards carries it to each element through the factors after that one. A pass forwards
-    brings in the factors before.
+    A backward pass multiplies it by the factors after each element, and a forward pass by those
+    before.
     """
-    first, _, step, lag = course
+    length, _, first, _, step, lag = lines
     origins, totals = stack_array(_LINES, np.intp), stack_array(_PAIRS, np.float64)
     for line in range(start, stop, _LINES):
-        count = _start(origins, totals, (line, stop), length, inner, 0.0)
+        count = _start(origins, totals, line, stop, lines, 0.0)
         if is_of_total:
             for i in range(count):
                 _put(totals, i, extended(g[line + i]))
@@ -209,7 +189,7 @@ def _through_products(
                     _put(later, at, total)
                     total = weighted(total, factor)
                 _put(totals, i, total)
-        _start(origins, totals, (line, stop), length, inner, 1.0)
+        _start(origins, totals, line, stop, lines, 1.0)
         for k in range(length):
             checkpoint_at(k * count, count)
             for i in range(count):

@@ -30,7 +30,7 @@ from opwire_kernels.portable.softmax import DOMINANT
 from opwire_kernels.table import Array, Namespace
 
 _SHORT = 24
-"""In a shorter row, adding up a vector's lanes takes longer than the vector saves."""
+"""Rows shorter than this use scalar code, since summing the lanes of a vector costs too much."""
 
 
 def _gradient(
@@ -44,9 +44,9 @@ def _gradient(
         arrays = readable(x), readable(gradient), out.ravel(), failed
         is_log = name == "log_softmax_grad"
         if inner == 1 and length < _SHORT:
-            spread(_of_short_rows, count, 4 * length, is_log, length, *arrays)
+            spread(_with_scalars, count, 4 * length, is_log, length, *arrays)
         else:
-            spread(_slopes, count, cost, is_log, length, inner, *arrays)
+            spread(_with_vectors, count, cost, is_log, length, inner, *arrays)
         if not failed[0]:
             return out
         del out, arrays
@@ -58,13 +58,13 @@ for _name in ("softmax_grad", "log_softmax_grad"):
 
 
 @inlined
-def _pair(x: Array, g: Array, at: int, count: int) -> tuple[Vector, Vector]:
-    """Spare lanes hold 0."""
+def _load_both(x: Array, g: Array, at: int, count: int) -> tuple[Vector, Vector]:
+    """A vector of x and one of g, with 0 in the lanes from `count` on."""
     return padded(load(x, at, count), count, 0.0), padded(load(g, at, count), count, 0.0)
 
 
 @compiled
-def _slopes(
+def _with_vectors(
     start: int,
     stop: int,
     is_log: bool,
@@ -75,7 +75,7 @@ def _slopes(
     out: Array,
     failed: Array,
 ) -> None:
-    """It sets `failed` if a slope is not finite."""
+    """Sets `failed` if any result is not finite."""
     groups, step = -(-inner // LANES), LANES if inner == 1 else inner
     zeros = checks = splat(0.0)
     for item in range(start, stop):
@@ -85,7 +85,7 @@ def _slopes(
 
         top_x = top_g = rest_x = rest_g = zeros
         for at in range(first, end, step):
-            p, q = _pair(x, g, at, min(width, end - at))
+            p, q = _load_both(x, g, at, min(width, end - at))
             prefetch(x, at + 8 * step)
             prefetch(g, at + 8 * step)
             is_top = p > DOMINANT
@@ -96,13 +96,13 @@ def _slopes(
         all_x, all_g, mean = top_x + rest_x, top_g + rest_g, zeros
         if not is_log:
             for at in range(first, end, step):
-                p, q = _pair(x, g, at, min(width, end - at))
+                p, q = _load_both(x, g, at, min(width, end - at))
                 mean += p * (q - top_g)
             mean = _summed(mean, inner)
 
         for at in range(first, end, step):
             count = min(width, end - at)
-            p, q = _pair(x, g, at, count)
+            p, q = _load_both(x, g, at, count)
             if is_log:
                 slope = where(p > DOMINANT, q * rest_x - p * rest_g, q * all_x - p * all_g)
             else:
@@ -119,10 +119,10 @@ def _summed(partial_sums: Vector, inner: int) -> Vector:
 
 
 @compiled
-def _of_short_rows(
+def _with_scalars(
     start: int, stop: int, is_log: bool, length: int, x: Array, g: Array, out: Array, failed: Array
 ) -> None:
-    """`_slopes` for the last axis, a number at a time."""
+    """`_with_vectors` for a short last axis, in scalar code."""
     check = 0.0
     for first in range(start * length, stop * length, length):
         p, q, slopes = x[first : first + length], g[first : first + length], out[first:]

@@ -1,4 +1,4 @@
-"""Sums in float64, of float32 or of products. NumPy would first store the widened terms."""
+"""Sums in float64 of float32 values or of products, without the temporary that NumPy would make."""
 
 import math
 from collections.abc import Collection
@@ -15,10 +15,10 @@ from opwire_kernels.table import Array
 
 # So that the cores can share them, a few long sums are cut into parts of about this many terms.
 _TERMS = 1 << 17
-_MOST_PARTIAL_SUMS = 1 << 13
+_MAX_PARTIAL_SUMS = 1 << 13
 _COLUMNS = 2048
 _RUN = 64 * LANES
-"""So many terms are added up apart from the rest, which keeps a long sum accurate."""
+"""Terms are summed in runs of this length and the runs then added, which limits rounding error."""
 
 
 class Layout(NamedTuple):
@@ -31,7 +31,7 @@ class Layout(NamedTuple):
 
 
 def layout_of(shape: tuple[int, ...], axes: Collection[int]) -> Layout | None:
-    """None if summed and kept axes take more turns than that, or if nothing is summed."""
+    """None if nothing is summed, or if summed and kept axes alternate too often for a `Layout`."""
     long_axes = [axis for axis, size in enumerate(shape) if size > 1]
     runs = groupby(long_axes, key=axes.__contains__)
     sizes = [math.prod([shape[axis] for axis in run]) for _, run in runs]
@@ -41,28 +41,30 @@ def layout_of(shape: tuple[int, ...], axes: Collection[int]) -> Layout | None:
 
 
 def wide_sum(x: Array, layout: Layout) -> Array:
-    """Of float32. The result is flat."""
+    """The sums of a float32 array, as a flat float64 array."""
     flat = readable(x)
     return _sums(flat, flat[:0], layout)[0]
 
 
 def wide_sum_of_products(x: Array, y: Array, layout: Layout) -> Array | None:
-    """Of two arrays of one shape, or None if a product or a sum left float64's range."""
+    """The sums of x * y, of one shape, or None if a product or sum left float64's range."""
     sums, is_in_range = _sums(readable(x), readable(y), layout)
     return sums if is_in_range and (x.itemsize < 8 or np.isfinite(sums).all()) else None
 
 
 def _sums(x: Array, y: Array, layout: Layout) -> tuple[Array, bool]:
-    """And whether the compiled loops stayed in range, as those over float32 always do."""
+    """The sums, and whether they stayed in range, as sums of float32 always do."""
     slabs, outer, length, inner = layout
     columns = min(inner, _COLUMNS)
-    parts = max(1, min(slabs * length * columns // _TERMS, _MOST_PARTIAL_SUMS // (outer * inner)))
+    parts = max(1, min(slabs * length * columns // _TERMS, _MAX_PARTIAL_SUMS // (outer * inner)))
     rows = -(-length // parts)
     parts = -(-length // rows)
     sums = np.empty(outer * parts * inner)
     tasks, cost = outer * parts * -(-inner // columns), slabs * rows * max(columns, 2)
     sizes = outer * length * inner, length, rows, inner
-    is_in_range = spread_in_range(_along if inner == 1 else _down, tasks, cost, sizes, x, y, sums)
+    is_in_range = spread_in_range(
+        _sum_rows if inner == 1 else _sum_columns, tasks, cost, sizes, x, y, sums
+    )
     if parts > 1:
         sums = np.add.reduce(sums.reshape(outer, parts, inner), 1).ravel()
     return sums, is_in_range
@@ -75,7 +77,10 @@ def _terms(x: Array, y: Array, at: int, count: int) -> Vector:
 
 
 @compiled
-def _along(start: int, stop: int, sizes: tuple[int, ...], x: Array, y: Array, out: Array) -> None:
+def _sum_rows(
+    start: int, stop: int, sizes: tuple[int, ...], x: Array, y: Array, out: Array
+) -> None:
+    """For a layout whose last axis has size 1, so that the terms of a sum are adjacent."""
     slab, length, terms, _ = sizes
     parts = -(-length // terms)
     for task in range(start, stop):
@@ -96,22 +101,25 @@ def _along(start: int, stop: int, sizes: tuple[int, ...], x: Array, y: Array, ou
 
 
 @compiled
-def _down(start: int, stop: int, sizes: tuple[int, ...], x: Array, y: Array, out: Array) -> None:
+def _sum_columns(
+    start: int, stop: int, sizes: tuple[int, ...], x: Array, y: Array, out: Array
+) -> None:
+    """For other layouts. Each lane holds the sum of one column."""
     slab, length, rows, inner = sizes
     parts, strips = -(-length // rows), -(-inner // _COLUMNS)
-    at_once = 4 if inner > 4 * LANES else 128  # Few wide rows can be read ahead together.
+    at_once = 4 if inner > 4 * LANES else 128  # The CPU can prefetch only a few wide rows.
     for task in range(start, stop):
         partial, strip = (task, 0) if strips == 1 else divmod(task, strips)
         sheet, part = (partial, 0) if parts == 1 else divmod(partial, parts)
-        count, is_fresh = min(rows, length - part * rows), True
+        count, is_first = min(rows, length - part * rows), True
         first = (sheet * length + part * rows) * inner
         while first < len(x):
             for top in range(0, count, at_once):
                 for column in range(strip * _COLUMNS, min((strip + 1) * _COLUMNS, inner), LANES):
                     left, place = inner - column, partial * inner + column
-                    sums = splat(0.0) if is_fresh else load(out, place, left)
+                    sums = splat(0.0) if is_first else load(out, place, left)
                     for row in range(top, min(top + at_once, count)):
                         sums += _terms(x, y, first + row * inner + column, left)
                     store(out, place, left, sums)
-                is_fresh = False
+                is_first = False
             first += slab

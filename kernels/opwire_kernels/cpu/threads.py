@@ -28,34 +28,35 @@ def _usable_cores() -> int:
 
 CORES = _usable_cores()
 
-# In units of one streamed element. Less than the least is done before another thread has woken,
-# and the most takes some hundredths of a second.
-_LEAST_WORK, _MOST_WORK = 1 << 18, 1 << 23
+# Limits on a range's work, in units of one element streamed through memory. Less than the minimum
+# is done before another thread has woken, and the maximum takes some hundredths of a second.
+_MIN_WORK, _MAX_WORK = 1 << 18, 1 << 23
 _PIECES_PER_CORE = 16
 
 
 def spread(task: Callable[..., None], count: int, cost: int, *args: Any) -> None:
-    """Call `task(start, stop, *args)` on ranges that cover `count` items of about `cost` each.
+    """A parallel for loop: calls `task(start, stop, *args)` on ranges that cover `count` items.
 
-    How the ranges fall must not change the result. Cancelled work stops between two of them.
+    `cost` is the work of one item. The result must not depend on where the ranges are cut.
+    Cancellation is checked between ranges.
     """
     work = count * cost
-    shared = min(work // _LEAST_WORK, CORES * _PIECES_PER_CORE) if CORES > 1 else 1
-    pieces = min(count, max(shared, work // _MOST_WORK))
+    shared = min(work // _MIN_WORK, CORES * _PIECES_PER_CORE) if CORES > 1 else 1
+    pieces = min(count, max(shared, work // _MAX_WORK))
     if pieces < 2:
         task(0, count, *args)
         return
     job = _Job(task, args, count, pieces)
     if CORES > 1:
-        _helpers.invite(job, min(pieces, CORES) - 1)
-    # The caller works too, so a job finishes even while the helpers are busy with another.
+        _pool.submit(job, min(pieces, CORES) - 1)
+    # The caller works too, so a job finishes even while the pool threads are busy with another.
     job.work()
     job.wait()
 
 
 def in_order(task: Callable[..., None], count: int, cost: int, *args: Any) -> None:
-    """Like `spread`, but on this thread alone, for ranges that must follow one another."""
-    step = max(_MOST_WORK // cost, 1)
+    """Like `spread`, but on this thread alone, for ranges that must run in order."""
+    step = max(_MAX_WORK // cost, 1)
     for start in range(0, count, step):
         checkpoint()
         task(start, min(start + step, count), *args)
@@ -74,8 +75,8 @@ class _Job:
         self._finished: SimpleQueue[None] = SimpleQueue()
         self._errors: list[Exception] = []
 
-    def help(self) -> None:
-        """Work on another thread, whose checkpoints then see the caller's cancellation."""
+    def work_in_context(self) -> None:
+        """`work` for a pool thread, in the caller's context so that checkpoints see a cancel."""
         self._context.copy().run(self.work)
 
     def work(self) -> None:
@@ -103,17 +104,17 @@ class _Job:
                 self._errors.clear()
 
 
-class _Helpers:
-    """A thread for each core but the caller's. They start with the first job."""
+class _ThreadPool:
+    """A thread for each core but the caller's. The threads start with the first job."""
 
     def __init__(self) -> None:
-        self.forget()
+        self.reset()
 
-    def forget(self) -> None:
+    def reset(self) -> None:
         self._inbox: SimpleQueue[_Job] = SimpleQueue()
         self._unstarted = threading.Lock()
 
-    def invite(self, job: _Job, count: int) -> None:
+    def submit(self, job: _Job, count: int) -> None:
         if self._unstarted.acquire(blocking=False):
             for _ in range(CORES - 1):
                 threading.Thread(target=self._serve, name="opwire-core", daemon=True).start()
@@ -122,9 +123,9 @@ class _Helpers:
 
     def _serve(self) -> None:
         while True:
-            self._inbox.get().help()
+            self._inbox.get().work_in_context()
 
 
-_helpers = _Helpers()
+_pool = _ThreadPool()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_helpers.forget)
+    os.register_at_fork(after_in_child=_pool.reset)

@@ -1,7 +1,7 @@
-"""Feeds a generated loop, which has one dimension, from arrays of any layout.
+"""Runs a generated loop, which is one-dimensional, over arrays of any shape and strides.
 
-The work is cut into tiles that fit the cache. An operand whose part of a tile is not one line is
-copied through a buffer. This is compiled once, so each generated loop stays small.
+The work is cut into tiles that fit the cache. An operand whose part of a tile is not a single line
+is copied through a buffer. Numba compiles this once, so each generated loop stays small.
 """
 
 from typing import Any
@@ -12,18 +12,17 @@ from numba import types
 from numba.core import cgutils
 
 from opwire_kernels.cpu.compiler import compiled, helper, inlined, intrinsic
-from opwire_kernels.cpu.simd import fence, stack_array
+from opwire_kernels.cpu.simd import CACHE_LINE, fence, stack_array
 from opwire_kernels.table import Array
 
 TILE_SIZE = 4096
 _BUFFER_BYTES = 8 * TILE_SIZE
 WORK_BYTES = _BUFFER_BYTES + 128
-"""For each operand: its buffer, with room to align that and to keep three numbers."""
+"""Scratch for each operand: its buffer, padding to align that, and three int64 values."""
 CONTIGUOUS, SCALAR, STRIDED, BUFFERED = range(4)
 """How the loop reaches an operand's part of a tile. A buffer is contiguous."""
 
 _MAX_RANK = 64
-_CACHE_LINE = 64
 # NumPy's C API keeps an array's data pointer right after the object's header. Reading it there
 # is a microsecond quicker than `ctypes.data`, which matters for the smallest calls.
 _DATA_OFFSET = object.__basicsize__
@@ -50,7 +49,7 @@ def run_tiles(
     count, rank = len(operands), axes.shape[1]
     pointers, steps, held = work[:count], work[count : 2 * count], work[2 * count : 3 * count]
     held[:] = 0
-    buffers: Any = (np.int64(work.ctypes.data) + 24 * count + _CACHE_LINE) & -_CACHE_LINE
+    buffers: Any = (np.int64(work.ctypes.data) + 24 * count + CACHE_LINE) & -CACHE_LINE
     extents, corner = stack_array(_MAX_RANK, np.int64), stack_array(_MAX_RANK, np.int64)
     for number in range(start, stop):
         size, is_whole = 1, True
@@ -78,15 +77,12 @@ def run_tiles(
 
         rest = size % lanes
         if size > rest:
-            streams = may_stream and operands[0, 1] == CONTIGUOUS and out % _CACHE_LINE == 0
+            streams = may_stream and operands[0, 1] == CONTIGUOUS and out % CACHE_LINE == 0
             _call(loop, size - rest, work.ctypes.data, constants.ctypes.data, streams)
         if rest:  # A whole vector would reach past the arrays, so the last goes through buffers.
             for k in range(count):
-                itemsize, access, buffer = (
-                    operands[k, 0],
-                    operands[k, 1],
-                    buffers + k * _BUFFER_BYTES,
-                )
+                itemsize, access = operands[k, 0], operands[k, 1]
+                buffer = buffers + k * _BUFFER_BYTES
                 if access != SCALAR:
                     pointers[k] += (size - rest) * steps[k]
                 if access in (CONTIGUOUS, STRIDED):
@@ -104,7 +100,7 @@ def run_tiles(
 def _copy_tile(
     array: int, buffer: int, strides: Array, extents: Array, operand: Array, is_input: bool
 ) -> None:
-    """Between an array and a row-major buffer, a line at a time."""
+    """Copy a tile between an array and a row-major buffer, a line at a time."""
     index, steps = stack_array(_MAX_RANK, np.int64), stack_array(_MAX_RANK, np.int64)
     itemsize, along, last = operand[0], operand[2], len(strides) - 1
     step = itemsize

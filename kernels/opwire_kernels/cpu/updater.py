@@ -1,8 +1,8 @@
-"""The adaptive updaters' step in one pass, where the rates are single numbers."""
+"""The step of RMSProp, Adam and their kin in one pass, when each rate is a single number."""
 
 import numpy as np
 
-from opwire_kernels.cpu import formula_blocks  # noqa: F401  # It registers the general kernel.
+from opwire_kernels.cpu import formula_blocks  # noqa: F401  # Registers the general kernel.
 from opwire_kernels.cpu.blocks import WORTH_FROM
 from opwire_kernels.cpu.compiler import compiled
 from opwire_kernels.cpu.flags import spread_in_range
@@ -45,7 +45,7 @@ def _step(
     update: Array,
     square: Array,
 ) -> None:
-    """`least` may be empty. It rounds as the portable kernel does."""
+    """`least`, a lower bound on the mean square, may be empty. Rounds like the portable kernel."""
     decay, weight, size, epsilon = rates
     for k in range(start, stop):
         at = np.uintp(k)

@@ -1,6 +1,11 @@
-"""Arrays in the one form that the kernels are compiled for."""
+"""Puts arrays in the one form that the Numba kernels are compiled for."""
 
 from opwire_kernels.table import Array
+
+
+def is_dense(array: Array) -> bool:
+    """Whether the array is contiguous and aligned, so that `readable` does not copy it."""
+    return bool(array.flags.c_contiguous and array.flags.aligned)
 
 
 def readable(array: Array) -> Array:
@@ -13,5 +18,5 @@ def readable(array: Array) -> Array:
 
 
 def wrapping(array: Array) -> Array:
-    """Signed integers as unsigned ones: the same bits, but Numba lets only the latter overflow."""
+    """A signed array viewed as unsigned, since Numba lets only unsigned arithmetic wrap around."""
     return array.view(f"u{array.itemsize}") if array.dtype.kind == "i" else array

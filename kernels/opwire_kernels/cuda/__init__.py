@@ -1,10 +1,10 @@
-"""Our own kernels for NVIDIA GPUs, launched through CuPy. Importing them needs no CuPy."""
+"""Kernels for NVIDIA GPUs, launched through CuPy. Importing them does not need CuPy."""
 
-from opwire_kernels.cuda import broadcast, reduce, scalar, scan, segment, special
+from opwire_kernels.cuda import betainc, power, reduce, scalar, scan, segment
 from opwire_kernels.cuda.table import kernel as TUNED  # noqa: N812
 
 MODULES = (
-    *(family.MODULE for family in (broadcast, reduce, scalar, scan, segment, special)),
+    *(family.MODULE for family in (betainc, power, reduce, scalar, scan, segment)),
     scan.PRODUCT_MODULE,
 )
 

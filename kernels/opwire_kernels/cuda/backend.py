@@ -22,11 +22,11 @@ from opwire_kernels.table import Array, Kernel, Namespace
 
 # A launch cannot be cancelled, so a thread waits for its stream whenever it has queued this much
 # work, counted in elements of a simple kernel. That is enough for the wait to cost next to nothing.
-_MOST_QUEUED = 1 << 32
+_MAX_QUEUED = 1 << 32
 _FLOPS_PER_ELEMENT = 128
 # A GPU speeds products up far more than it does factorizations.
 _FACTORING_WEIGHT = 10
-_MOST_GENERATED_KERNELS = 1024
+_MAX_GENERATED_KERNELS = 1024
 
 
 class CudaBackend(Backend):
@@ -43,7 +43,7 @@ class CudaBackend(Backend):
         self.memory = memory.DeviceMemory(xp, self.gpu_bytes)
         self.generates_kernels = bool(tuned)
         """If not, scalar programs are interpreted, with a launch for each instruction."""
-        self.compiled = lru_cache(_MOST_GENERATED_KERNELS)(partial(elementwise.compiled, xp))
+        self.compiled = lru_cache(_MAX_GENERATED_KERNELS)(partial(elementwise.compiled, xp))
         self._index = index
         self._thread = threading.local()
 
@@ -88,7 +88,7 @@ class CudaBackend(Backend):
         return partial(self._launch, function, work), needed
 
     def _generated_kernel(self, program: ScalarProgram) -> RawFunction:
-        """The thread holds it until its stream is done, so that eviction cannot unload it early."""
+        """The thread keeps a reference until its stream is done, so eviction cannot unload it."""
         kernel = self.compiled(program)
         self._thread.kernels_in_use.add(kernel)
         return kernel
@@ -96,7 +96,7 @@ class CudaBackend(Backend):
     def _launch(self, function: Function, work: int, *arrays: Array) -> list[Array]:
         outputs = self.memory.run(function, *arrays)
         self._thread.queued += work
-        if self._thread.queued >= _MOST_QUEUED:
+        if self._thread.queued >= _MAX_QUEUED:
             self.finish()
         return outputs
 

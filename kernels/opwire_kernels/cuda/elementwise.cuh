@@ -21,7 +21,8 @@ template <> struct Chunk<16> { using Type = uint4; };
 // An axis of the output, and each input's step along it, in elements.
 template <int INPUTS> struct Axis { Index size, steps[INPUTS]; };
 
-// elementwise.py fills this in. Axes are innermost first, and any past INLINE_AXES come apart.
+// elementwise.py fills this in. Axes are innermost first. Those past INLINE_AXES are in
+// `outer_axes`.
 template <int INPUTS> struct Layout {
   Index threads, rank;
   Axis<INPUTS> axes[INLINE_AXES];

@@ -1,7 +1,7 @@
 """Compiles and launches the kernels that `emitter.py` writes."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import lru_cache
 from itertools import chain
 from typing import Any, NamedTuple
@@ -14,6 +14,7 @@ from opwire_kernels.cuda import emitter
 from opwire_kernels.cuda.emitter import INLINE_AXES
 from opwire_kernels.cuda.launch import THREADS, ceil_div, struct
 from opwire_kernels.cuda.module import RawFunction
+from opwire_kernels.layout import merge_axes
 from opwire_kernels.table import Array, Namespace
 
 Shape = tuple[int, ...]
@@ -63,7 +64,9 @@ class _Launch(NamedTuple):
 @lru_cache(maxsize=1024)
 def _launch(shape: Shape, views: tuple[tuple[Shape, Shape, int], ...], lanes: int) -> _Launch:
     """`views` has each input's shape, strides and item size."""
-    axes = _merged_axes(shape, [_steps(len(shape), *view) for view in views])
+    in_elements = [(own, [stride // size for stride in strides]) for own, strides, size in views]
+    sizes, steps = merge_axes(shape, in_elements)
+    axes = list(zip(sizes, *steps, strict=True))[::-1]  # Innermost first.
     length = axes[0][0]
     threads = math.prod(shape) // length * ceil_div(length, lanes)
     unused = [0] * (1 + len(views)) * (INLINE_AXES - len(axes))
@@ -73,20 +76,3 @@ def _launch(shape: Shape, views: tuple[tuple[Shape, Shape, int], ...], lanes: in
         struct(chain((threads, len(axes)), *axes[:INLINE_AXES], unused)),
         np.array(axes[INLINE_AXES:], np.int64),
     )
-
-
-def _steps(rank: int, shape: Shape, strides: Shape, itemsize: int) -> list[int]:
-    """An input's step along each axis of the output, in elements. It is 0 where it broadcasts."""
-    own = [stride // itemsize * (size > 1) for size, stride in zip(shape, strides, strict=True)]
-    return [0] * (rank - len(shape)) + own
-
-
-def _merged_axes(shape: Shape, steps_by_input: Sequence[Sequence[int]]) -> list[list[int]]:
-    """Each axis's size and steps, innermost first. Axes merge where every input allows it."""
-    axes: list[list[int]] = []
-    for size, *steps in reversed(list(zip(shape, *steps_by_input, strict=True))):
-        if axes and steps == [axes[-1][0] * step for step in axes[-1][1:]]:
-            axes[-1][0] *= size
-        elif size > 1:
-            axes.append([size, *steps])
-    return axes or [[1] + [0] * len(steps_by_input)]

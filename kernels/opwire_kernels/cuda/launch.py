@@ -17,7 +17,7 @@ NUMBERS = (*FLOATS, "uint8", "uint16", "uint32", "uint64")
 
 
 def wide(dtype: DTypeLike) -> np.dtype[Any]:
-    """The dtype of sums and products in progress: `Wide<T>` in common.cuh."""
+    """The dtype in which sums and products accumulate: `Wide<T>` in common.cuh."""
     return np.dtype("float64" if np.dtype(dtype).kind == "f" else "uint64")
 
 

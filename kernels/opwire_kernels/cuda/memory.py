@@ -1,8 +1,8 @@
-"""The GPU's memory: blocks that are cached for reuse, and given back when it runs short.
+"""The GPU's allocator: freed blocks are cached for reuse, and released when memory runs short.
 
-CuPy's pool cuts a small array out of any larger free block, and cannot give back a block that
-has been cut. So a few small resident tensors could hold all of the GPU's memory. Here each size
-class has a pool of its own, whose blocks are never cut.
+CuPy's pool splits any larger free block to make a small array, and cannot release a block that has
+been split. So a few small resident tensors could pin all of the GPU's memory. Here each size class
+has a pool of its own, whose blocks are never split.
 """
 
 import threading
@@ -13,9 +13,9 @@ from opwire_kernels.table import Namespace
 
 T = TypeVar("T")
 
-_SMALLEST_BLOCK = 512
+_MIN_BLOCK = 512
 # The rest of the GPU's memory is for the context, compiled kernels, cuBLAS and cuSOLVER.
-_MOST_CACHED_SHARE = 0.9
+_MAX_CACHED_SHARE = 0.9
 _ALLOCATION_FAILURES = (
     "cudaErrorMemoryAllocation",
     "CUDA_ERROR_OUT_OF_MEMORY",
@@ -45,7 +45,7 @@ class DeviceMemory:
             return self._retrying(work, *args)
 
     def allocate(self, size: int) -> Any:
-        size += -size % max(_SMALLEST_BLOCK, 1 << size.bit_length() >> 5)  # Adds at most 1/16.
+        size += -size % max(_MIN_BLOCK, 1 << size.bit_length() >> 5)  # Adds at most 1/16.
         if (pool := self._pools.get(size)) is None:
             pool = self._xp.cuda.MemoryPool(self._new_block)
             pool.set_limit(size=0)
@@ -64,7 +64,7 @@ class DeviceMemory:
     def _new_block(self, size: int) -> Any:
         with self._lock:
             self._source.free_all_blocks()  # Or it would cut up a block that other code freed.
-            if self._source.total_bytes() + size > _MOST_CACHED_SHARE * self._capacity:
+            if self._source.total_bytes() + size > _MAX_CACHED_SHARE * self._capacity:
                 self.release()
             return self._retrying(self._source.malloc, size)
 

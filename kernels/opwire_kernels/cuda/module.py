@@ -33,7 +33,7 @@ C_TYPES = {
 
 
 class Module:
-    """The constants are declared ahead of the source, so that Python and C++ share one value."""
+    """`constants` are declared before the source, so that Python and C++ share their values."""
 
     def __init__(
         self,

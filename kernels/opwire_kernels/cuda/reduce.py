@@ -1,4 +1,4 @@
-"""Sums. CuPy's own give each output to one block, which idles the GPU when outputs are few."""
+"""Sums for Pow_bp. CuPy's give each output to one block, and so idle the GPU if outputs are few."""
 
 import math
 

@@ -1,3 +1,5 @@
+"""Launches scalar.cu: a number minus a tensor."""
+
 import numpy as np
 
 from opwire_kernels.cuda.launch import NUMBERS, ceil_div, one_thread_each, operand

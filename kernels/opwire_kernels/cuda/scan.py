@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -86,16 +86,8 @@ kernel("cumprod", scratch=56)(_scanning(_products))
 
 
 @kernel("cumsum_bp", scratch=lambda x, g, **_: max(_sums_bytes(x), _sums_bytes(g)))
-def cumsum_bp(
-    xp: Namespace,
-    orig_input: Array,
-    grad_at_output: Array,
-    *,
-    exclusive: bool,
-    reverse: bool,
-    axis: tuple[int, ...],
-) -> Array:
-    return cumsum(xp, grad_at_output, exclusive=exclusive, reverse=not reverse, axis=axis)
+def cumsum_bp(xp: Namespace, x: Array, gradient: Array, *, reverse: bool, **args: Any) -> Array:
+    return cumsum(xp, gradient, reverse=not reverse, **args)
 
 
 def _scan(
@@ -132,7 +124,7 @@ def _scan(
 
 
 def _block_shape(rows: int, columns: int) -> tuple[int, int]:
-    """Columns and lanes: a warp's width where there are rows enough for the lanes, else wider."""
+    """A block's columns and lanes. It is one warp wide, or wider if the rows are too few."""
     useful_lanes = ceil_div(rows, _ITEMS)
     strips = ceil_div(columns, max(_WARP, THREADS // useful_lanes))
     width = ceil_div(columns, strips)

@@ -42,22 +42,22 @@ class Staging:
 
     def download(self, array: Array) -> HostArray:
         result: HostArray = pool.empty(array.shape, array.dtype)
-        under_way: deque[tuple[_Buffer, HostArray]] = deque()
+        in_flight: deque[tuple[_Buffer, HostArray]] = deque()
 
         def collect() -> None:
-            buffer, target = under_way.popleft()
+            buffer, target = in_flight.popleft()
             buffer.copied.synchronize()
             target[:] = buffer.memory[: target.size]
 
         dense = self._xp.ascontiguousarray(array)
         for source, target in zip(_parts(dense), _parts(result), strict=True):
-            if len(under_way) == BUFFERS:
+            if len(in_flight) == BUFFERS:
                 collect()
             buffer = next(self._buffers)
             source.get(out=buffer.memory[: source.size], blocking=False)
             buffer.copied.record()
-            under_way.append((buffer, target))
-        while under_way:
+            in_flight.append((buffer, target))
+        while in_flight:
             collect()
         return result
 

@@ -1,3 +1,5 @@
+"""The GPU's tuned kernels, by op name."""
+
 from opwire_kernels.table import KernelTable
 
 # Declared scratch assumes contiguous inputs, as uploads are. Any other input costs one more copy.

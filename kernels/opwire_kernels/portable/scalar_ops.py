@@ -18,7 +18,7 @@ class ScalarOp(NamedTuple):
     run: Callable[..., Array]
     """Takes `xp` and the operands, which broadcast, and gives a new array."""
     ufunc: str | None = None
-    """NumPy's function that does the same, wherever it gives the result's dtype."""
+    """NumPy's function that does the same, for results of `plain_kinds`."""
     cost: int = 1
     """Roughly how many times as long as an addition it takes."""
     scratch: int = 0
@@ -87,7 +87,7 @@ def _transcendental(ufunc: str) -> ScalarOp:
             operands = tuple([laid_out(xp, x) for x in operands])
         return getattr(xp, ufunc)(*operands)
 
-    return ScalarOp(run, ufunc, cost=2, scratch=16)
+    return ScalarOp(run, cost=2, scratch=16)
 
 
 SCALAR_OPS = {
@@ -98,8 +98,8 @@ SCALAR_OPS = {
     # For integers and bools.
     **{name: _exact(f"bitwise_{name}") for name in ("and", "or", "xor")},
     # For integers.
-    "shift_left": ScalarOp(_shift_left, "left_shift", scratch=24),
-    "shift_right": ScalarOp(_shift_right, "right_shift", scratch=24),
+    "shift_left": ScalarOp(_shift_left, scratch=24),
+    "shift_right": ScalarOp(_shift_right, scratch=24),
     # For integers and floats. `maximum` and `minimum` give NaN if either operand is NaN.
     **{name: _exact(name) for name in ("add", "subtract", "multiply", "maximum", "minimum")},
     **{name: _exact(name) for name in ("negative", "abs", "sign")},

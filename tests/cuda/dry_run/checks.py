@@ -152,7 +152,7 @@ def test_a_program_is_one_launch_with_its_views_and_constants_as_arguments(
 
 
 def test_the_least_recently_used_kernel_is_unloaded_once_its_stream_is_done(monkeypatch):
-    monkeypatch.setattr(cuda_backend, "_MOST_GENERATED_KERNELS", 2)
+    monkeypatch.setattr(cuda_backend, "_MAX_GENERATED_KERNELS", 2)
     backend, before = CudaBackend(CUPY, 0), set(driver.loaded)
     backend.attach_thread()
 

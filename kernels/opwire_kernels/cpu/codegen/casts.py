@@ -36,7 +36,7 @@ def cast(x: Vector, dtype: DType) -> Vector:
 
 
 def truncated(x: Vector, dtype: DType) -> Vector:
-    """Floats as integers, whose range they must be within."""
+    """Floats cast to an integer dtype. They must be within its range."""
     return x.convert("fptosi" if dtype.kind == "i" else "fptoui", dtype)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from opwire_kernels.cpu.codegen import fitting
 from opwire_kernels.cpu.codegen.casts import cast
-from opwire_kernels.cpu.codegen.fitting import fit, parts
+from opwire_kernels.cpu.codegen.fitting import EXP_INTERVAL, LOG_INTERVAL, fit, parts
 from opwire_kernels.cpu.codegen.vector import (
     FLOAT32,
     FLOAT64,
@@ -25,8 +25,6 @@ from opwire_kernels.cpu.codegen.vector import (
 )
 
 _LN2 = math.log(2)
-_EXP_INTERVAL = -_LN2 / 2, _LN2 / 2
-_LOG_INTERVAL = 0, (3 - math.sqrt(8)) ** 2
 _SINE_INTERVAL = 0, 0.79**2
 
 
@@ -65,7 +63,7 @@ def log1p(x: Vector) -> Vector:
 
 def tanh(x: Vector) -> Vector:
     size, z = abs(x), x * x
-    near = fma(size * z, _polynomial(z, fit(fitting.tanh_tail, 0, 1, _for(x, 7, 16))), size)
+    near = fma(size * z, _polynomial(z, fit(fitting.tanh_tail, 0, 1, _by_dtype(x, 7, 16))), size)
     twice = _clamp(size + size, None, 40)
     k, biased = _nearest_whole(twice, 1 / _LN2, _bias(x))
     far = 1 - 2 / fma(_exp_of_remainder(twice, k), _power_of_two(biased, x), 1)
@@ -74,7 +72,7 @@ def tanh(x: Vector) -> Vector:
 
 def sinh(x: Vector) -> Vector:
     size, z = abs(x), x * x
-    near = fma(size * -z, _polynomial(-z, fit(fitting.sin_tail, -1, 0, _for(x, 4, 7))), size)
+    near = fma(size * -z, _polynomial(-z, fit(fitting.sin_tail, -1, 0, _by_dtype(x, 4, 7))), size)
     half = _half_exp(size)
     return where(size < 1, near, half - 0.25 / half).intrinsic("copysign", x)
 
@@ -96,7 +94,7 @@ def erf(x: Vector) -> Vector:
 
 def erfc(x: Vector) -> Vector:
     wide = cast(x, FLOAT64)
-    tail = _erfc_of_size(abs(wide), _for(x, 11, 28), _for(x, 13, 26))
+    tail = _erfc_of_size(abs(wide), _by_dtype(x, 11, 28), _by_dtype(x, 13, 26))
     return cast(where(wide < 0, 2 - tail, tail), x.dtype)
 
 
@@ -134,14 +132,14 @@ def _sine(name: str, quarter_turns: int, x: Vector) -> Vector:
     r, r_low = _add_exactly(fma(k, -first, size), product)
     r, r_low = _add_exactly(r, r_low + fma(k, -third, fma(k, -second, -product)))
     z = r * r
-    sin_tail = _polynomial(z, fit(fitting.sin_tail, *_SINE_INTERVAL, _for(x, 4, 7)))
-    cos_tail = _polynomial(z, (-0.5, *fit(fitting.cos_tail, *_SINE_INTERVAL, _for(x, 3, 6))))
+    sin_tail = _polynomial(z, fit(fitting.sin_tail, *_SINE_INTERVAL, _by_dtype(x, 4, 7)))
+    cos_tail = _polynomial(z, (-0.5, *fit(fitting.cos_tail, *_SINE_INTERVAL, _by_dtype(x, 3, 6))))
     sine, cosine = r + fma(r * z, sin_tail, r_low), fma(z, cos_tail, -r * r_low) + 1
     sign_bit = 8 * x.dtype.itemsize - 1
     sign = quadrant << (sign_bit - 1)
     sign = (sign if quarter_turns else sign ^ x.bits) & (1 << sign_bit)
     result = (where((quadrant & 1) == 0, sine, cosine).bits ^ sign).view(x.dtype)
-    return where_needed(size > _for(x, 2**17, 2**36), partial(libm, name, x), result)
+    return where_needed(size > _by_dtype(x, 2**17, 2**36), partial(libm, name, x), result)
 
 
 def _general_power(x: Vector, y: Vector) -> Vector:
@@ -170,10 +168,10 @@ def _rough_power(x: Vector, y: Vector) -> Vector:
     """In float64, to about 1e-9, for a positive x and a result within float32's range."""
     f, e = _split(x)
     s = f / (f + 2)
-    series = _polynomial(s * s, (2, *fit(fitting.log_tail, *_LOG_INTERVAL, 4)))
+    series = _polynomial(s * s, (2, *fit(fitting.log_tail, *LOG_INTERVAL, 4)))
     t = _clamp(y * fma(s, series, e * _LN2), -110, 110)
     k, biased = _nearest_whole(t, 1 / _LN2, _bias(t))
-    series = _polynomial(fma(k, -_LN2, t), (1, 1, *fit(fitting.exp_tail, *_EXP_INTERVAL, 6)))
+    series = _polynomial(fma(k, -_LN2, t), (1, 1, *fit(fitting.exp_tail, *EXP_INTERVAL, 6)))
     return series * _power_of_two(biased, t)
 
 
@@ -202,14 +200,14 @@ def _exp_of_remainder(x: Vector, k: Vector) -> Vector:
     """e^(x - k ln 2)."""
     high, low = parts(fitting.LN2, x.dtype, 2)
     r = fma(k, -low, fma(k, -high, x))
-    return _polynomial(r, (1, 1, *fit(fitting.exp_tail, *_EXP_INTERVAL, _for(x, 5, 11))))
+    return _polynomial(r, (1, 1, *fit(fitting.exp_tail, *EXP_INTERVAL, _by_dtype(x, 5, 11))))
 
 
 def _expm1_of_remainder(x: Vector, k: Vector, x_low: Operand) -> tuple[Vector, Vector]:
     """e^(x + x_low - k ln 2) - 1, as an exact first term and the rest."""
     high, low = parts(fitting.LN2, x.dtype, 2)
     r, r_low = fma(k, -high, x), fma(k, -low, x_low)
-    tail = _polynomial(r, fit(fitting.exp_tail, *_EXP_INTERVAL, _for(x, 6, 11)))
+    tail = _polynomial(r, fit(fitting.exp_tail, *EXP_INTERVAL, _by_dtype(x, 6, 11)))
     rest = r * r * tail
     return r, fma(r_low, r + rest, r_low) + rest
 
@@ -250,7 +248,7 @@ def _log_of_parts(f: Vector, e: Vector, extra: Vector) -> Vector:
     high, low = parts(fitting.LN2, f.dtype, 2)
     s = f / (f + 2)
     z = s * s
-    tail = _polynomial(z, fit(fitting.log_tail, *_LOG_INTERVAL, _for(f, 3, 7)))
+    tail = _polynomial(z, fit(fitting.log_tail, *LOG_INTERVAL, _by_dtype(f, 3, 7)))
     head = fma(e, high, f)
     head_low = fma(e, high, -head) + f
     return head + fma(s, fma(z, tail, -f), head_low + fma(e, low, extra))
@@ -268,7 +266,7 @@ def _log_pair(x: Vector) -> tuple[Vector, Vector]:
     high, low = parts(fitting.TWO_THIRDS, x.dtype, 2)
     third = cube * high
     third_low = fma(cube_low, high, fma(cube, low, fma(cube, high, -third)))
-    tail = _polynomial(z, fit(fitting.log_far_tail, *_LOG_INTERVAL, 8))
+    tail = _polynomial(z, fit(fitting.log_far_tail, *LOG_INTERVAL, 8))
     rest = fma(cube * z, tail, fma(s_low + s_low, fma(z, z, z) + 1, third_low))
     high, low = parts(fitting.LN2, x.dtype, 2)
     whole = e * high
@@ -329,7 +327,7 @@ def _bias(x: Vector) -> int:
     return int(np.finfo(x.dtype).maxexp) - 1
 
 
-def _for(x: Vector, in_float32: int, in_float64: int) -> int:
+def _by_dtype(x: Vector, in_float32: int, in_float64: int) -> int:
     return in_float32 if x.dtype == FLOAT32 else in_float64
 
 

@@ -1,4 +1,4 @@
-"""The polynomials behind `elementary.py`, fitted on first use in 50-digit arithmetic."""
+"""The polynomials that approximate elementary functions, fitted in 50-digit arithmetic."""
 
 import math
 from collections.abc import Callable
@@ -11,6 +11,10 @@ from opwire_kernels.codegen.program import DType
 
 Real: TypeAlias = Callable[[Decimal], Decimal]
 _CONTEXT = Context(prec=50)
+
+EXP_INTERVAL = -math.log(2) / 2, math.log(2) / 2
+LOG_INTERVAL = 0, (3 - math.sqrt(8)) ** 2
+"""The arguments of `exp_tail` and `log_tail`, once a power of two has been split off."""
 
 
 @cache

@@ -1,4 +1,4 @@
-"""Turns a scalar program into machine code for this CPU, and keeps the loops last used."""
+"""Compiles a scalar program to machine code for this CPU, and caches the most recent loops."""
 
 import threading
 from functools import cache, lru_cache

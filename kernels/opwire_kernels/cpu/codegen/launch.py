@@ -10,16 +10,15 @@ from opwire_kernels.cpu.blocks import WORTH_FROM, output_for
 from opwire_kernels.cpu.codegen import elementary, jit
 from opwire_kernels.cpu.codegen.render import LIBM
 from opwire_kernels.cpu.codegen.tiling import Tiling, tiling_for
+from opwire_kernels.cpu.simd import STREAMED_FROM
 from opwire_kernels.cpu.tiles import WORK_BYTES, run_tiles
 from opwire_kernels.table import Array
 
-# Starting a loop takes as long as adding `_MIN_SAVING` elements, and compiling one far longer.
-# Both limits are beyond the work that may run on the server's event loop, where nothing compiles.
+# Starting a loop takes as long as adding `_MIN_SAVING` elements, and compiling one far longer. Work
+# that may run on the server's event loop is below both limits, and so never compiles.
 _MIN_ELEMENTS, _MIN_SAVING = 1 << 12, 1 << 14
 # In a shorter program, a call of the C library takes nearly all of the time.
 _MIN_INSTRUCTIONS_WITH_LIBM = 8
-# An output too large for the cache is written past it, which saves reading each line first.
-_STREAMED_FROM = 8 << 20
 
 # In vector additions, of which about four take as long as streaming the elements does.
 _COSTS = {"power": 40, **dict.fromkeys(elementary.FUNCTIONS, 12), **dict.fromkeys(LIBM, 128)}
@@ -27,7 +26,7 @@ _layout_of = attrgetter("shape", "strides", "itemsize")
 
 
 def is_worthwhile(call: Call) -> bool:
-    """Follows from the program and its size alone, so a request always gives the same bits."""
+    """Whether to generate a loop. Only the program and size count, so results are repeatable."""
     body, size = call.kernel.program.body, call.outputs[0].size
     if size < _MIN_ELEMENTS or not jit.IS_SUPPORTED:
         return False
@@ -51,10 +50,10 @@ def bind(call: Call) -> tuple[Function, int]:
         constants[slot:].view(dtype)[0] = call.args["constants"][slot]
     cost = 1 + sum([_COSTS.get(instruction.op, 1) for instruction in program.body]) // 4
     output_bytes = call.outputs[0].size * program.body[-1].dtype.itemsize
-    may_stream = call.donated is None and output_bytes >= _STREAMED_FROM
+    may_stream = call.donated is None and output_bytes >= STREAMED_FROM
     work_bytes = (1 + len(call.inputs)) * WORK_BYTES
 
-    # It takes the arrays and the loop themselves, to keep them alive if the caller is interrupted.
+    # The arrays and the loop are arguments, so that they stay alive if the caller is interrupted.
     def fill(start: int, stop: int, loop: jit.Loop, tiling: Tiling, arrays: list[Array]) -> None:
         ids = np.fromiter(map(id, arrays), np.int64, len(arrays))
         tables = constants, ids, tiling.axes, tiling.operands, np.empty(work_bytes // 8, np.int64)

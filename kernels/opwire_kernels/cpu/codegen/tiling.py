@@ -7,12 +7,13 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from opwire_kernels.cpu.tiles import BUFFERED, CONTIGUOUS, SCALAR, STRIDED, TILE_SIZE
+from opwire_kernels.layout import merge_axes
 from opwire_kernels.table import Array
 
 Layout: TypeAlias = tuple[tuple[int, ...], tuple[int, ...], int]
 """An array's shape, strides and item size."""
 
-# A row this long repays the cost of starting a tile, and so is read where it lies.
+# A row this long repays the cost of starting a tile, and so is read in place.
 _LONG_ROW = 512
 # Likewise for starting to copy one line of a tile.
 _LONG_LINE = 16
@@ -32,7 +33,7 @@ class Tiling(NamedTuple):
 @lru_cache(1024)
 def tiling_for(*layouts: Layout) -> Tiling:
     """For a contiguous output, and then the inputs that broadcast to it."""
-    shape, strides = _merge_axes(layouts)
+    shape, strides = merge_axes(layouts[0][0], [layout[:2] for layout in layouts])
     tile = _tile_shape(shape, strides)
     operands = [
         (itemsize, _access(shape, tile, own, itemsize), _line_axis(tile, own, itemsize))
@@ -45,27 +46,6 @@ def tiling_for(*layouts: Layout) -> Tiling:
         np.array([shape, tile, *strides], np.int64),
         np.array(operands, np.int64),
     )
-
-
-def _merge_axes(layouts: tuple[Layout, ...]) -> tuple[list[int], list[tuple[int, ...]]]:
-    """The shape in as few axes as will do, and each operand's strides along them."""
-    shape: list[int] = []
-    columns: list[list[int]] = []
-    for axis, length in enumerate(layouts[0][0], -len(layouts[0][0])):
-        if length == 1:
-            continue
-        column = [
-            strides[axis] if len(own) >= -axis and own[axis] > 1 else 0
-            for own, strides, _ in layouts
-        ]
-        if columns and columns[-1] == [stride * length for stride in column]:
-            shape[-1], columns[-1] = shape[-1] * length, column
-        else:
-            shape.append(length)
-            columns.append(column)
-    if not shape:
-        return [1], [(itemsize,) for _, _, itemsize in layouts]
-    return shape, list(zip(*columns, strict=True))
 
 
 def _tile_shape(shape: list[int], strides: list[tuple[int, ...]]) -> list[int]:

@@ -65,6 +65,7 @@ class Vector:
         return f"{self.type} {self.name}"
 
     def like(self, value: Operand) -> "Vector":
+        """A number as a constant vector of this dtype. A vector is returned as it is."""
         if isinstance(value, Vector):
             return value
         if is_float(self.dtype):  # LLVM spells either kind of float by the bits of a double.

@@ -1,4 +1,4 @@
-// betainc, function for function as in portable/betainc.py, with the constants of beta.py.
+// betainc, function for function as in portable/beta.py, with the constants of beta.py.
 // Throughout, y is 1 - x, and `gap` is a y - b x, which is 0 at the mean. A division costs a GPU
 // many multiplications, so divisors are shared.
 
@@ -98,15 +98,15 @@ __device__ double complement(double a, double b, double x) {
 __device__ double in_range(double a, double b, double x) {
   double y = 1 - x, gap = a * y - b * x;
   // The fraction converges quickly only left of the mean, and I_x(a, b) = 1 - I_y(b, a).
-  const bool flip = gap <= x - y;
-  if (flip) {
+  const bool swap = gap <= x - y;
+  if (swap) {
     exchange(a, b);
     exchange(x, y);
     gap = -gap;
   }
-  if (flip && a < SERIES_BELOW) return complement(a, b, x);
+  if (swap && a < SERIES_BELOW) return complement(a, b, x);
   const double tail = prefactor(a, b, x, y, gap) * fraction(a, b, x, y, gap);
-  return flip ? 1 - tail : tail;
+  return swap ? 1 - tail : tail;
 }
 
 // I_x(a, b) (a + b) / b is flat near a = 0 and b = 0. For a huge b it depends only on b x.

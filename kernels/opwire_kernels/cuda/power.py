@@ -1,3 +1,5 @@
+"""Launches power.cu: the gradients of x^y."""
+
 import math
 
 from opwire_kernels.cuda.launch import FLOATS, one_thread_each, operand, wide
@@ -8,7 +10,7 @@ from opwire_kernels.cuda.walk import MAX_AXES, walk_of
 from opwire_kernels.table import Array, Namespace
 
 _INSTANCES = [(t, dx, dy) for t in FLOATS for dx in (t, wide(t)) for dy in (t, wide(t))]
-MODULE = Module("broadcast.cu", {"power_gradients": _INSTANCES}, MAX_AXES=MAX_AXES)
+MODULE = Module("power.cu", {"power_gradients": _INSTANCES}, MAX_AXES=MAX_AXES)
 
 
 # Scratch: both gradients' terms in float64, and at most half as many partial sums.

@@ -1,4 +1,4 @@
-// The gradients of x^y, by the rules of portable/broadcast.py.
+// The gradients of x^y, by the rules of portable/power.py.
 
 #include "common.cuh"
 #include "walk.cuh"
@@ -31,7 +31,7 @@ __device__ __forceinline__ bool is_moderate(double value) {
 
 struct Gradients { double dx, dy; };
 
-// Right for any operands, at the cost of several splits.
+// Correct for any operands, at the cost of splitting each into mantissa and exponent.
 __device__ Gradients careful_gradients(double x, double y, double g) {
   const double whole = pow(x, y), log_x = log(x);
   if (!isfinite(x) || !isfinite(y) || x == 0) return {g * (y * pow(x, y - 1)), g * (whole * log_x)};

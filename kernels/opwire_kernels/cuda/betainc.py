@@ -1,3 +1,5 @@
+"""Launches betainc.cu: the regularized incomplete beta function."""
+
 from opwire_kernels import beta
 from opwire_kernels.cuda.launch import FLOATS, one_thread_each, operand
 from opwire_kernels.cuda.module import Module
@@ -6,7 +8,7 @@ from opwire_kernels.cuda.walk import MAX_AXES, walk_of
 from opwire_kernels.table import Array, Namespace
 
 MODULE = Module(
-    "special.cu",
+    "betainc.cu",
     {"betainc": [(t,) for t in FLOATS]},
     MAX_AXES=MAX_AXES,
     **{name: value for name, value in vars(beta).items() if name.isupper()},

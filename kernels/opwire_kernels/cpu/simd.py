@@ -1,20 +1,36 @@
-"""The vector types and their arithmetic. A number beside a vector stands in every lane."""
+"""Vectors for Numba kernels: LANES numbers that take Python's operators, each lane on its own.
+
+LLVM maps them onto whatever registers the machine has. Left to vectorize a loop by itself, it
+gives up at the first branch, and it cannot overlap the long chains of a polynomial.
+
+A number beside a vector is broadcast to every lane. Loads widen to 64 bits, and stores narrow.
+Their `count` is the number of elements left: lanes past it are neither read nor written.
+"""
 
 import math
 import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from llvmlite import ir
+import numpy as np
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model
 
-from opwire_kernels.cpu.compiler import intrinsic
+from opwire_kernels.cpu.compiler import inlined, intrinsic
+from opwire_kernels.table import Array
 
 LANES = 16
 """Several registers' worth, so that the processor has others to work on while one waits."""
+AHEAD = 256
+"""How many elements ahead of a sequential read to `prefetch`."""
+
+CACHE_LINE = 64
+STREAMED_FROM = 8 << 20
+"""An output of this many bytes bypasses the cache, which saves reading each line first."""
+_IS_X86 = binding.get_process_triple().startswith("x86")
 
 Vector: TypeAlias = Any
 
@@ -38,7 +54,7 @@ def vector_of(number: Any) -> VectorType:
 
 
 def call(builder: Any, name: str, result: Any, *args: Any) -> Any:
-    """Call one of LLVM's intrinsics. LLVM mends the name's type suffix, which must be unique."""
+    """Call one of LLVM's intrinsics. The name's suffix need only be unique, as LLVM corrects it."""
     signature = ir.FunctionType(result, [arg.type for arg in args])
     suffixes = ["".join(filter(str.isalnum, str(arg.type))) for arg in args]
     full_name = ".".join(["llvm", name, *suffixes])
@@ -96,14 +112,8 @@ for _name in ("add", "sub", "mul"):
     for _function in (getattr(operator, _name), getattr(operator, f"i{_name}")):
         _define(_function, getattr(ir.IRBuilder, f"f{_name}"), FLOATS)
         _define(_function, getattr(ir.IRBuilder, _name), WORDS)
-for _name, _symbol in {
-    "lt": "<",
-    "le": "<=",
-    "eq": "==",
-    "ne": "!=",
-    "ge": ">=",
-    "gt": ">",
-}.items():
+_COMPARISONS = {"lt": "<", "le": "<=", "eq": "==", "ne": "!=", "ge": ">=", "gt": ">"}
+for _name, _symbol in _COMPARISONS.items():
     _define(getattr(operator, _name), _comparison(_symbol), FLOATS, to=MASK)
 for _function, _name in {abs: "fabs", math.floor: "floor", math.sqrt: "sqrt"}.items():
     _define(_function, _library(_name), FLOATS)
@@ -130,6 +140,7 @@ lower_builtin(operator.getitem, VectorType, types.intp)(
 
 @intrinsic
 def splat(_: Any, number: Any) -> Any:
+    """A vector with the number in every lane."""
     kind = vector_of(number)
     return kind(kind.lane), lambda context, builder, signature, values: repeated(builder, *values)
 
@@ -144,7 +155,7 @@ def with_lane(_: Any, vector: Any, index: Any, number: Any) -> Any:
 
 @intrinsic
 def reinterpret(_: Any, vector: Any) -> Any:
-    """Floats as their bits, or bits as the floats that they spell."""
+    """Floats as their bits, or bits as floats."""
     kind = WORDS if vector == FLOATS else FLOATS
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -190,7 +201,7 @@ def total(_: Any, vector: Any) -> Any:
 
 @intrinsic
 def largest(_: Any, vector: Any) -> Any:
-    """No lane may be NaN."""
+    """The largest lane. No lane may be NaN."""
     return _in_pairs(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 
 
@@ -220,9 +231,149 @@ def polynomial(_: Any, x: Any, coefficients: Any) -> Any:
 
 @intrinsic
 def rarely(_: Any, condition: Any) -> Any:
-    """The condition, with a hint to keep the branch that it guards out of the loop's way."""
+    """The condition, with a hint to the compiler that it is usually false."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return call(builder, "expect", cgutils.bool_t, *values, cgutils.false_bit)
 
     return types.boolean(types.boolean), emit
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
+    data = context.make_array(array_type)(context, builder, array).data
+    lanes = ir.VectorType(context.get_data_type(array_type.dtype), LANES)
+    return builder.bitcast(builder.gep(data, [index]), lanes.as_pointer())
+
+
+def _is_whole(builder: Any, count: Any) -> Any:
+    return builder.icmp_signed(">=", count, count.type(LANES))
+
+
+def _first_lanes(builder: Any, count: Any) -> Any:
+    numbers = ir.VectorType(cgutils.int8_t, LANES)(list(range(LANES)))
+    return builder.icmp_signed(
+        "<", numbers, repeated(builder, builder.trunc(count, cgutils.int8_t))
+    )
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any, count: Any) -> Any:
+    """Lanes past `count` hold 1, which nearly every function accepts."""
+    kind = vector_of(array.dtype)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _address(context, builder, array, *values[:2])
+        narrow = address.type.pointee
+        slot = cgutils.alloca_once(builder, narrow)
+        with builder.if_else(_is_whole(builder, values[2]), likely=True) as (whole, part):
+            with whole:
+                builder.store(builder.load(address, align=1), slot)
+            with part:
+                args = address, cgutils.int32_t(1), _first_lanes(builder, values[2]), narrow(1)
+                builder.store(call(builder, "masked.load", narrow, *args), slot)
+        widen = builder.fpext if kind == FLOATS else builder.zext
+        return widen(builder.load(slot), kind.llvm)
+
+    return kind(array, types.intp, types.intp), emit
+
+
+def _storing(array: Any, nontemporal: bool) -> Any:
+    kind = vector_of(array.dtype)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _address(context, builder, array, *values[:2])
+        narrow = builder.fptrunc if kind == FLOATS else builder.trunc
+        vector = narrow(values[3], address.type.pointee)
+        if nontemporal:
+            hint = builder.module.add_metadata([cgutils.int32_t(1)])
+            builder.store(vector, address, align=CACHE_LINE).set_metadata("nontemporal", hint)
+            return
+        with builder.if_else(_is_whole(builder, values[2]), likely=True) as (whole, part):
+            with whole:
+                builder.store(vector, address, align=1)
+            with part:
+                args = vector, address, cgutils.int32_t(1), _first_lanes(builder, values[2])
+                call(builder, "masked.store", ir.VoidType(), *args)
+
+    return types.void(array, types.intp, types.intp, kind), emit
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, count: Any, vector: Any) -> Any:
+    return _storing(array, nontemporal=False)
+
+
+@intrinsic
+def _store_nontemporal(_: Any, array: Any, index: Any, count: Any, vector: Any) -> Any:
+    return _storing(array, nontemporal=True)
+
+
+@inlined
+def stream(array: Array, index: int, count: int, vector: Vector) -> None:
+    """`store` for an output, which bypasses the cache if it is large. Follow it with `fence`."""
+    misalignment = (np.intp(array.ctypes.data) + index * itemsize(array)) % CACHE_LINE
+    fills_lines = itemsize(array) * LANES >= CACHE_LINE and count >= LANES and not misalignment
+    if fills_lines and len(array) * itemsize(array) >= STREAMED_FROM:
+        _store_nontemporal(array, index, count, vector)
+    else:
+        store(array, index, count, vector)
+
+
+@intrinsic
+def fence(_: Any) -> Any:
+    """Make streamed stores visible to the other cores."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        if _IS_X86:  # LLVM's own fence does not order them there.
+            call(builder, "x86.sse.sfence", ir.VoidType())
+
+    return types.void(), emit
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start to fetch a vector's worth of elements. An index past the end does no harm."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _address(context, builder, array, *values)
+        start = builder.bitcast(address, cgutils.voidptr_t)
+        read, locality, is_data = map(cgutils.int32_t, (0, 3, 1))
+        for offset in range(0, context.get_abi_sizeof(address.type.pointee), CACHE_LINE):
+            line = builder.gep(start, [cgutils.int32_t(offset)])
+            call(builder, "prefetch", ir.VoidType(), line, read, locality, is_data)
+
+    return types.void(array, types.intp), emit
+
+
+@intrinsic
+def stack_array(_: Any, size: Any, dtype: Any) -> Any:
+    """An array that lives until the calling function returns. `size` must be a constant."""
+    if not isinstance(size, types.IntegerLiteral):
+        return None
+    array_type = types.Array(dtype.dtype, 1, "C")
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        element = context.get_data_type(array_type.dtype)
+        data = cgutils.alloca_once(builder, element, size=size.literal_value)
+        data.align = CACHE_LINE
+        array = context.make_array(array_type)(context, builder)
+        itemsize = context.get_constant(types.intp, context.get_abi_sizeof(element))
+        shape = [context.get_constant(types.intp, size.literal_value)]
+        context.populate_array(
+            array, data=data, shape=shape, strides=[itemsize], itemsize=itemsize, meminfo=None
+        )
+        return array._getvalue()
+
+    return array_type(size, dtype), emit
+
+
+@inlined
+def vectors(start: int, stop: int) -> range:
+    """The starts of the whole vectors that a range owns. Adjacent ranges never share one."""
+    return range(start + -start % LANES, stop, LANES)
+
+
+@intrinsic
+def itemsize(_: Any, array: Any) -> Any:
+    """`array.itemsize`, as a compile-time constant."""
+    return types.intp(array), lambda *_: cgutils.intp_t(array.dtype.bitwidth // 8)
