@@ -9,6 +9,7 @@ import pytest
 from opwire import op, ops
 from opwire_kernels.cpu import threads
 from opwire_kernels.cpu.blocks import WORTH_FROM
+from opwire_kernels.cpu.codegen.tracing import try_formula
 from opwire_service import embedded
 from tests.support.case import assert_close
 
@@ -77,9 +78,36 @@ def test_extremes_and_their_places_agree_with_numpy(cpu, shape):
             assert_close(cpu.execute(ops.ArgMin(values, axis=axis)), values.argmin(axis), 0)
 
 
-def test_a_ufunc_covers_an_array_of_several_blocks(cpu):
+def test_a_function_without_a_loop_covers_an_array_of_several_blocks(cpu):
     x, column = np.arange(1301 * 1009.0).reshape(1301, 1009), np.arange(1301.0)[:, None]
-    assert_close(cpu.execute(ops.SubOp(x, column)), x - column, 0)
+    assert_close(cpu.execute(ops.ATan2(x, column)), np.arctan2(x, column), 1e-15)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("other", [(), (37,), (41, 1), (51, 1, 1), (51, 41, 37)], ids=str)
+def test_a_formula_in_range_is_one_loop_with_numpys_bits(dtype, other):
+    """The size fills no whole number of vectors, and the unused lanes must raise no flag."""
+    rng = np.random.default_rng(4)
+    x, a, b = (rng.uniform(1, 2, shape).astype(dtype) for shape in ((51, 41, 37), other, other))
+    for formula in (lambda x, a, b: (x - a) * (a / b) + b, lambda x, a, b: np.sqrt(1 / x / a) * b):
+        out = np.empty_like(x)
+        assert try_formula(formula, out, (x, a, b))
+        assert_close(out, formula(x, a, b), 0)
+
+
+def test_a_formula_is_redone_only_where_a_step_leaves_the_range(cpu):
+    x, y = np.full((2, 1_100_003), 3.0)
+    x[[0, 600_000, -1]], y[[0, 600_000, -1]] = [2.0**600, 2.0**-600, 0], [2.0**600, 2.0**-600, 0]
+    want = np.where(x == 0, 0, x)
+    assert_close(cpu.execute(op("power_product", x, y, powers=[2, -1])), want, 0)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "int8"])
+@pytest.mark.parametrize("count", [1, 3, 20])
+def test_a_sum_of_any_number_of_tensors(cpu, dtype, count):
+    terms = np.random.default_rng(5).integers(-99, 99, (count, WORTH_FROM + 5))
+    got = cpu.execute(ops.MergeAddOp(list(terms.astype(dtype))))
+    assert_close(got, terms.sum(0).astype(dtype), 0)
 
 
 def test_a_large_view_is_laid_out_in_memory_of_its_own(cpu):

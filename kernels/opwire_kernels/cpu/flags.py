@@ -4,9 +4,11 @@ NumPy reads the same flags after its own loops. Each thread has its own.
 """
 
 import ctypes
+import math
 import operator
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from opwire_kernels import float64
@@ -27,6 +29,7 @@ _OUT_OF_RANGE = (
     _raised_by(operator.mul, float64.LARGEST, 3.0)
     | _raised_by(operator.mul, float64.SMALLEST_NORMAL, float64.SMALLEST_NORMAL)
 ) & ~_raised_by(operator.truediv, 1.0, 3.0)
+_INVALID = _raised_by(operator.mul, math.inf, 0.0)
 
 
 def stays_in_range(work: Callable[..., Any], *args: Any) -> bool:
@@ -34,13 +37,18 @@ def stays_in_range(work: Callable[..., Any], *args: Any) -> bool:
     return not _raised_by(work, *args) & _OUT_OF_RANGE
 
 
-def spread_in_range(task: Callable[..., None], count: int, cost: int, *args: Any) -> bool:
-    """`spread`, but it gives up and returns False once anything overflows or underflows."""
+def _spread_until(flags: int, task: Callable[..., None], count: int, cost: int, *args: Any) -> bool:
     failures: list[int] = []
 
     def watched(start: int, stop: int) -> None:
-        if not (failures or stays_in_range(task, start, stop, *args)):
+        if not failures and _raised_by(task, start, stop, *args) & flags:
             failures.append(start)
 
     spread(watched, count, cost)
     return not failures
+
+
+spread_in_range = partial(_spread_until, _OUT_OF_RANGE)
+"""`spread`, but it gives up and returns False once anything overflows or underflows."""
+spread_without_errors = partial(_spread_until, _OUT_OF_RANGE | _INVALID)
+"""Likewise, and also once an operation is invalid, as 0 / 0 is."""

@@ -88,6 +88,9 @@ def run_tiles(
                 if access in (CONTIGUOUS, STRIDED):
                     _copy_line(buffer, itemsize, pointers[k], steps[k], rest, itemsize)
                     pointers[k], steps[k] = buffer, itemsize
+                if k and access != SCALAR:  # Stale values in the last lanes could raise flags.
+                    padding = pointers[k] + rest * itemsize
+                    _copy_line(padding, itemsize, pointers[k], 0, lanes - rest, itemsize)
             _call(loop, lanes, work.ctypes.data, constants.ctypes.data, False)
             if operands[0, 1] == CONTIGUOUS:
                 _memcpy(out + (size - rest) * steps[0], buffers, rest * steps[0])

@@ -1,10 +1,13 @@
 """Runs a scalar program as one generated loop, on all cores."""
 
+from collections.abc import Callable, Sequence
 from operator import attrgetter
+from typing import Any
 
 import numpy as np
 
 from opwire_kernels.backend import Call, Function
+from opwire_kernels.codegen.program import ScalarProgram
 from opwire_kernels.cpu import threads
 from opwire_kernels.cpu.blocks import WORTH_FROM, output_for
 from opwire_kernels.cpu.codegen import elementary, jit
@@ -44,26 +47,42 @@ def warm_up() -> None:
 
 def bind(call: Call) -> tuple[Function, int]:
     """Like `Backend.bind`. The loop is compiled when it first runs."""
-    program = call.kernel.program
+    run_loop = runner(call.kernel.program, call.args.get("constants", ()), call.donated is None)
+
+    def run(*inputs: Array) -> list[Array]:
+        out = output_for(call, inputs)
+        run_loop([out, *inputs])
+        return [out]
+
+    return run, threads.CORES * (1 + len(call.inputs)) * WORK_BYTES
+
+
+def runner(
+    program: ScalarProgram,
+    values: Sequence[Any],
+    is_new: bool,
+    spread: Callable[..., Any] = threads.spread,
+) -> Callable[[list[Array]], Any]:
+    """A function that takes the output and then the inputs, and gives what `spread` gives.
+
+    `values` are those of the constants. An output that `is_new` may bypass the cache.
+    """
     constants = np.zeros(len(program.constants), np.int64)
     for slot, dtype in enumerate(program.constants):
-        constants[slot:].view(dtype)[0] = call.args["constants"][slot]
+        constants[slot:].view(dtype)[0] = values[slot]
     cost = 1 + sum([_COSTS.get(instruction.op, 1) for instruction in program.body]) // 4
-    output_bytes = call.outputs[0].size * program.body[-1].dtype.itemsize
-    may_stream = call.donated is None and output_bytes >= STREAMED_FROM
-    work_bytes = (1 + len(call.inputs)) * WORK_BYTES
+    work_size = (1 + len(program.inputs)) * WORK_BYTES // 8
 
     # The arrays and the loop are arguments, so that they stay alive if the caller is interrupted.
     def fill(start: int, stop: int, loop: jit.Loop, tiling: Tiling, arrays: list[Array]) -> None:
         ids = np.fromiter(map(id, arrays), np.int64, len(arrays))
-        tables = constants, ids, tiling.axes, tiling.operands, np.empty(work_bytes // 8, np.int64)
+        tables = constants, ids, tiling.axes, tiling.operands, np.empty(work_size, np.int64)
+        may_stream = is_new and arrays[0].nbytes >= STREAMED_FROM
         run_tiles(start, stop, loop.address, loop.lanes, may_stream, *tables)
 
-    def run(*inputs: Array) -> list[Array]:
-        arrays = [output_for(call, inputs), *inputs]
+    def run(arrays: list[Array]) -> Any:
         tiling = tiling_for(*map(_layout_of, arrays))
         loop = jit.compile_loop(program, tiling.accesses)
-        threads.spread(fill, tiling.tile_count, tiling.tile_size * cost, loop, tiling, arrays)
-        return arrays[:1]
+        return spread(fill, tiling.tile_count, tiling.tile_size * cost, loop, tiling, arrays)
 
-    return run, threads.CORES * work_bytes
+    return run
