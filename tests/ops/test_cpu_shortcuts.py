@@ -103,7 +103,7 @@ def test_a_formula_is_redone_only_where_a_step_leaves_the_range(cpu):
 
 
 @pytest.mark.parametrize("dtype", ["float16", "float32", "int8"])
-@pytest.mark.parametrize("count", [1, 3, 20])
+@pytest.mark.parametrize("count", [1, 3, 40])
 def test_a_sum_of_any_number_of_tensors(cpu, dtype, count):
     terms = np.random.default_rng(5).integers(-99, 99, (count, WORTH_FROM + 5))
     got = cpu.execute(ops.MergeAddOp(list(terms.astype(dtype))))

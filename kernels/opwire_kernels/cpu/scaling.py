@@ -13,7 +13,7 @@ import numpy as np
 
 from opwire_kernels.cpu import affine, threads
 from opwire_kernels.cpu.blocks import WORTH_FROM
-from opwire_kernels.cpu.codegen.tracing import try_formula
+from opwire_kernels.cpu.codegen.tracing import MAX_INPUTS, try_formula
 from opwire_kernels.cpu.grid import Grid, fill_blocks, part_of
 from opwire_kernels.cpu.table import kernel
 from opwire_kernels.extended import Number, evaluate
@@ -22,7 +22,9 @@ from opwire_kernels.portable import PORTABLE, merging, scaling
 from opwire_kernels.portable.reduction import reduced_shape
 from opwire_kernels.table import Array, Namespace
 
-_BLOCK, _PORTABLE_BLOCK = 1 << 19, 1 << 15
+_BLOCK = 1 << 19
+"""If a step leaves the range, the loop is retried in blocks of this size, to find where."""
+_PORTABLE_BLOCK = 1 << 15
 
 
 def _large_shape(arrays: Sequence[Array]) -> tuple[int, ...] | None:
@@ -52,7 +54,9 @@ def _evaluate(
                 out[block] = portable(*[part_of(x, block) for x in parts])
 
     out = empty(shape, arrays[0].dtype)
-    return out if try_formula(formula, out, arrays) else fill_blocks(write, out, arrays, _BLOCK, 2)
+    if try_formula(formula, out, arrays):
+        return out
+    return fill_blocks(write, out, arrays, _BLOCK, cost=2)
 
 
 @kernel("power_product", scratch=_scratch)
@@ -94,6 +98,9 @@ def add_n(xp: Namespace, *arrays: Array, is_mean: bool) -> Array:
     portable = partial(merging.add_n, xp, is_mean=is_mean)
     if is_mean and arrays[0].dtype.kind in "iu" and (shape := _large_shape(arrays)):
         return fill_blocks(write, empty(shape, np.float64), arrays, _PORTABLE_BLOCK, len(arrays))
+    if len(arrays) > MAX_INPUTS and (shape := _large_shape(arrays)):
+        size = 3 * _PORTABLE_BLOCK  # The scratch for so many arrays covers larger blocks.
+        return fill_blocks(write, empty(shape, arrays[0].dtype), arrays, size, len(arrays))
     return _evaluate(formula, portable, arrays)
 
 

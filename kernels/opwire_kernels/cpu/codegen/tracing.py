@@ -14,7 +14,7 @@ from opwire_kernels.extended import if_in_range
 from opwire_kernels.table import Array
 
 # The CPU cannot prefetch many more arrays at once, and a long loop is slow to compile.
-_MAX_INPUTS, _MAX_STEPS = 16, 64
+MAX_INPUTS, _MAX_STEPS = 32, 64
 _SMALL = 1 << 15
 
 
@@ -41,7 +41,7 @@ def try_formula(formula: Callable[..., Array], out: Array, arrays: Sequence[Arra
 
     NumPy computes the steps that involve only small arrays, so that the loop need not repeat them.
     """
-    if not jit.IS_SUPPORTED or len(arrays) > _MAX_INPUTS:
+    if not jit.IS_SUPPORTED or len(arrays) > MAX_INPUTS:
         return False
     # Small arrays of different shapes can broadcast to a large one.
     shapes = {x.shape for x in arrays if x.size <= _SMALL}
