@@ -1,4 +1,4 @@
-"""Folds and gradients with an unbounded exponent, for when a plain one has left the range."""
+"""Folds and gradients with an unbounded exponent, used after an overflow or an underflow."""
 
 import numpy as np
 
@@ -15,11 +15,11 @@ from opwire_kernels.table import Array
 _COLUMNS = 64
 
 Dual = tuple[Extended, Extended]
-"""A product, and its slope in some direction."""
+"""A product, and its derivative in some direction."""
 
 
 def fold(work: Work, ids: Array, out: Array) -> None:
-    """Of floats, by any operation but a comparison. The ids must have been checked."""
+    """A fold of floats, by any operation but max or min. The ids must have been checked."""
     segments = len(out) // work.width
     cost = 16 * (len(work.values) + len(out)) // segments
     spread(_fold, segments, cost, work, *grouped(ids, segments), out)
@@ -59,8 +59,8 @@ def of_others(
 ) -> None:
     """For each element, the product of the others in its segment, times the segment's gradient.
 
-    If `gradient` is empty, it is that product's slope in the direction instead. All are flat, and
-    `slots` is the size of the segments' products.
+    If `gradient` is empty, it is instead that product's derivative along `direction`. All arrays
+    are flat, and `slots` is the number of segments times the width of a row.
     """
     running, before = np.empty((slots, 4)), np.empty((len(values), 4))
     _of_others(values, ids, gradient, direction, running, before, out)
@@ -98,7 +98,7 @@ def _of_others(
 
 @inlined
 def _times(u: Dual, v: Dual) -> Dual:
-    """What does not vary adds nothing, even beside an infinite factor."""
+    """The product rule. A derivative of 0 adds nothing, even beside an infinite factor."""
     first = times(u[1], v[0]) if u[1][0] else extended(0.0)
     second = times(v[1], u[0]) if v[1][0] else extended(0.0)
     return times(u[0], v[0]), plus(first, second)

@@ -1,4 +1,4 @@
-"""Chooses how to fold, from the request alone. The number of cores never changes the bits."""
+"""Chooses how to run a fold. The choice, and so the result, never depends on the core count."""
 
 import numpy as np
 
@@ -16,12 +16,12 @@ from opwire_kernels.table import Array, Namespace
 
 _STRIP = 1 << 17
 _MAX_STRIPS = 64
-# Partial totals pay while each stands for several rows, and a strip's stay in the cache.
+# Partial totals are worthwhile if each covers several rows, and a strip's fit in the cache.
 _ROWS_PER_PARTIAL = 6
 _CACHED_PARTIALS = 1 << 20
-# Rows that fill a tile repay a sort, unless the partials would stay in the nearest caches.
+# For rows as wide as a tile, sorting is faster unless the partial totals fit the nearest caches.
 _NEAR_PARTIALS = 1 << 15
-# Fewer segments than this share out badly between the cores.
+# Fewer segments than this cannot be shared evenly among the cores.
 _MANY_SEGMENTS = 16
 
 
@@ -52,15 +52,15 @@ def run_fold(xp: Namespace, fold: Fold) -> Array:
 
 
 def _assign(rows: Array, ids: Array, start: Array, out: Array) -> None:
-    if len(ids) > len(out):  # Only the rows that last need to be read.
+    if len(ids) > len(out):  # Only the last row for each id needs to be read.
         last = np.full(len(out), -1)
         _note_last_rows(ids, last)
         rows.take(last, axis=0, out=out, mode="clip")
         if (unwritten := (last < 0).nonzero()[0]).size:
             out[unwritten] = start[unwritten]
-    else:  # Of NumPy's writes to one place, the last one stays.
+    else:  # When NumPy writes to an index twice, the last write wins.
         out[...] = start
-        columns = slice(None) if rows.shape[1] > 1 else 0  # It indexes a vector much faster.
+        columns = slice(None) if rows.shape[1] > 1 else 0  # NumPy indexes a vector much faster.
         out[:, columns][ids] = rows[:, columns]
 
 
@@ -71,7 +71,7 @@ def _note_last_rows(ids: Array, last: Array) -> None:
 
 
 def _strips(rows: int, width: int, segments: int) -> int:
-    """Into how many strips to scatter, or 0 to group instead."""
+    """The number of strips for `scattered`, or 0 to use `grouped` instead."""
     worthwhile = rows // (_ROWS_PER_PARTIAL * segments + 1)
     strips = max(1, min(_MAX_STRIPS, rows * width // _STRIP, worthwhile))
     room = _CACHED_PARTIALS if width < grouped.TILE else _NEAR_PARTIALS

@@ -1,3 +1,5 @@
+"""The first and second derivatives of a segment product, computed without division."""
+
 import numpy as np
 
 from opwire_kernels.cpu.checkpoints import checkpoint_at
@@ -13,7 +15,7 @@ from opwire_kernels.table import Array, Namespace
 
 
 def _scratch(data: Array, segment_ids: Array, _: Array, *, num_segments: int) -> int:
-    """On the careful path, four more numbers for each element and for each product."""
+    """The path with an unbounded exponent needs four more numbers for each element and product."""
     width = data.size // segment_ids.size
     return int(56 * data.size + 48 * num_segments * width + 24 * segment_ids.size)
 
@@ -88,7 +90,7 @@ def unsorted_segment_prod_hvp(
 def _slopes_of_others(
     values: Array, ids: Array, direction: Array, running: Array, before: Array, out: Array
 ) -> None:
-    """The same two passes, with each product beside its slope."""
+    """The two passes of `_products_of_others`, with a derivative beside each product."""
     width = len(values) // len(ids)
     for is_second in (False, True):
         running[:, 0], running[:, 1] = 1, 0
@@ -111,5 +113,5 @@ def _slopes_of_others(
 
 @inlined
 def _slope(u: float, du: float, v: float, dv: float) -> float:
-    """Of u v. What does not vary adds nothing, even beside an infinite factor."""
+    """The derivative of u v. A derivative of 0 adds nothing, even beside an infinite factor."""
     return (du * v if du else 0.0) + (dv * u if dv else 0.0)

@@ -1,4 +1,4 @@
-"""Folds one segment at a time, in its rows' own order. That needs no memory for partial totals."""
+"""Folds one segment at a time, with its rows in order, so it needs no partial totals."""
 
 import numpy as np
 
@@ -18,7 +18,7 @@ _AS_THEY_LIE = np.empty(0, np.intp)
 
 
 def fold(work: Work, ids: Array, out: Array) -> bool:
-    """The ids must have been checked. False if a total left the range, which spoils `out`."""
+    """The ids must have been checked. False if a total left the range, and `out` is invalid."""
     return _spread(work, *grouped(ids, len(out) // work.width), out)
 
 
@@ -104,7 +104,7 @@ def _fold_groups(
 def _fold_tile(
     operation: int, work: Work, order: Array, bounds: Array, tile: tuple[int, int, int], out: Array
 ) -> None:
-    """Its four vectors of totals stay in registers. `left` counts columns to the row's end."""
+    """Four vectors of totals stay in registers. `left` is the columns left in the row."""
     values, width = work.values, work.width
     segment, column, left = tile
     to, last = segment * width + column, bounds[-1] - 1

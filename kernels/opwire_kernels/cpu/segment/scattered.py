@@ -1,4 +1,4 @@
-"""Folds in one pass over the rows, which is how memory is read fastest.
+"""Folds in one sequential pass over the rows, which is the fastest way to read memory.
 
 Each strip of rows has partial totals of its own, and those are then merged in order.
 """

@@ -11,12 +11,12 @@ from opwire_kernels.table import Array
 
 
 class Work(NamedTuple):
-    """The arrays are flat. Those that a fold does without are empty."""
+    """The arrays are flat. `start` and `divisors` are empty if the fold has none."""
 
     values: Array
     width: int
     identity: Any
-    """In the type of totals in progress: float64 or uint64."""
+    """In the dtype in which totals accumulate: float64 or uint64."""
     among_rows: int
     with_start: int
     start: Array
