@@ -178,3 +178,9 @@ def test_a_bad_url_is_refused_at_once():
 @pytest.mark.one_process
 def test_the_client_lets_go_of_an_idle_connection_before_the_server_does():
     assert POOL_LIMITS.keepalive_expiry < KEEP_ALIVE_SECONDS
+
+
+@pytest.mark.parametrize("op_class", [ops.Size, ops.Shape])
+def test_an_unknown_dimension_cannot_be_measured(client, op_class):
+    with pytest.raises(opwire.InvalidArgumentError, match="expected every dimension"):
+        client.execute(op_class(opwire.Spec((None, 3), "float32")))

@@ -45,7 +45,7 @@ def cumsum_bp(
 ) -> Value | Spec:
     """Gradient of CumSum with respect to its input."""
     spec = _scan_of_pair(axis, orig_input=orig_input, grad_at_output=grad_at_output)
-    if not is_known(orig_input.shape, grad_at_output.shape):
+    if not is_known(grad_at_output.shape):
         return spec
     return cumsum(grad_at_output, exclusive=exclusive, reverse=not reverse, axis=axis)
 
