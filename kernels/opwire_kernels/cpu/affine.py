@@ -1,4 +1,4 @@
-"""`affine_map` for a batch norm of small images, whose channels are too short for tiles."""
+"""`affine_map` with parameters for each channel, where a generated loop would be slower."""
 
 import math
 import operator
@@ -16,6 +16,8 @@ from opwire_kernels.table import Array
 _MAX_CHANNELS = 1 << 15
 _MAX_RUN = 1024
 """With more adjacent elements in one channel, a generated loop is faster."""
+_MAX_SIZE_CHANNELS_LAST = 1 << 19
+"""With the channels last, a generated loop is slower only to start."""
 
 
 def by_channel(x: Array, origin: Array, gain: Array, divisor: Array, offset: Array) -> Array | None:
@@ -23,14 +25,17 @@ def by_channel(x: Array, origin: Array, gain: Array, divisor: Array, offset: Arr
     if x.size < WORTH_FROM or not is_dense(x):
         return None
     shape = np.broadcast(origin, gain, divisor, offset).shape
-    if math.prod(shape) > _MAX_CHANNELS or not 1 < (run := _run_length(x.shape, shape)) <= _MAX_RUN:
+    channels, run = math.prod(shape), _run_length(x.shape, shape)
+    suits = x.size <= _MAX_SIZE_CHANNELS_LAST if run == 1 else 0 < run <= _MAX_RUN
+    if channels > _MAX_CHANNELS or not suits:
         return None
     if (factor := if_in_range(operator.truediv, gain, divisor)) is None:
         return None
     table, out = np.empty((3, *shape), x.dtype), empty(x.shape, x.dtype)
     table[0], table[1], table[2] = origin, factor, offset
-    args = run, table.reshape(3, -1), readable(x), out.ravel()
-    return out if spread_in_range(_map_runs, x.size // run, run, *args) else None
+    loop, width = (_map_rows, channels) if run == 1 else (_map_runs, run)
+    args = width, table.reshape(3, -1), readable(x), out.ravel()
+    return out if spread_in_range(loop, x.size // width, width, *args) else None
 
 
 def _run_length(whole: tuple[int, ...], shape: tuple[int, ...]) -> int:
@@ -50,3 +55,11 @@ def _map_runs(start: int, stop: int, length: int, table: Array, x: Array, out: A
         origin, factor, offset = table[0, channel], table[1, channel], table[2, channel]
         for k in range(np.uintp(length)):
             out[first + k] = (x[first + k] - origin) * factor + offset
+
+
+@compiled
+def _map_rows(start: int, stop: int, width: int, table: Array, x: Array, out: Array) -> None:
+    for row in range(start, stop):
+        first = np.uintp(row * width)
+        for k in range(np.uintp(width)):
+            out[first + k] = (x[first + k] - table[0, k]) * table[1, k] + table[2, k]
