@@ -11,7 +11,10 @@ from opwire_kernels.cpu.threads import in_order
 from opwire_kernels.cpu.views import readable
 from opwire_kernels.indices import checked_segment_ids
 from opwire_kernels.pool import empty
+from opwire_kernels.portable import PORTABLE
 from opwire_kernels.table import Array, Namespace
+
+_PORTABLE_HVP = PORTABLE["unsorted_segment_prod_hvp"]
 
 
 def _scratch(data: Array, segment_ids: Array, _: Array, *, num_segments: int) -> int:
@@ -70,10 +73,23 @@ def _times_those_after(
                 running[slot] *= values[at]
 
 
-@kernel("unsorted_segment_prod_hvp", scratch=_scratch)
+def _is_sparse(segment_ids: Array, num_segments: int) -> bool:
+    """Whether most segments are empty. The portable kernel spends no memory on those."""
+    return bool(num_segments > 16 * segment_ids.size)
+
+
+def _hvp_scratch(data: Array, segment_ids: Array, direction: Array, *, num_segments: int) -> int:
+    if _is_sparse(segment_ids, num_segments):
+        return _PORTABLE_HVP.scratch_bytes(max(data.size, segment_ids.size), (), {})
+    return _scratch(data, segment_ids, direction, num_segments=num_segments)
+
+
+@kernel("unsorted_segment_prod_hvp", scratch=_hvp_scratch)
 def unsorted_segment_prod_hvp(
     xp: Namespace, data: Array, segment_ids: Array, direction: Array, *, num_segments: int
 ) -> Array:
+    if _is_sparse(segment_ids, num_segments):
+        return _PORTABLE_HVP.run(xp, data, segment_ids, direction, num_segments=num_segments)
     ids = readable(checked_segment_ids(xp, segment_ids, num_segments))
     out, slots = empty(data.shape, data.dtype), num_segments * (data.size // len(ids))
     values, direction = readable(data), readable(direction)
