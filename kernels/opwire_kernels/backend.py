@@ -39,7 +39,7 @@ class Call(NamedTuple):
     shape_only: Sequence[int] = ()
     """The positions of the inputs whose elements are not read, and so need not be computed."""
     donated: int | None = None
-    """The position of an input that the output may overwrite."""
+    """The position of an input that the first output may overwrite."""
 
     @property
     def flops(self) -> int:
@@ -63,6 +63,11 @@ class Backend:
         self.xp = xp
         self._tuned = tuned or {}
         self.tuned_names = frozenset(self._tuned)
+
+    @property
+    def fuses_from(self) -> int | None:
+        """From this many elements on, neighboring ops are fused. With None, they never are."""
+        return None
 
     def warm_up(self) -> None:
         """Compile the float32 and float64 kernels."""

@@ -5,11 +5,8 @@ import pytest
 
 import opwire
 from opwire import InvalidArgumentError, ops
-from opwire.graph.variable import needed_for
-from opwire_kernels.backend import Backend
 from opwire_service.compiler.folding import FOLDED_ELEMENTS
-from opwire_service.compiler.plan import Plan
-from opwire_service.compiler.program import Program
+from tests.support.plans import kernels_of, plan_for
 
 pytestmark = pytest.mark.one_process  # These tests start no server.
 
@@ -17,18 +14,6 @@ pytestmark = pytest.mark.one_process  # These tests start no server.
 @pytest.fixture
 def x():
     return opwire.Graph().placeholder("x", (None, None), "float64")
-
-
-def plan_for(target, feeds):
-    constants = {v: v.value for v in needed_for([target]) if v.value is not None}
-    program, sources = Program.of_graph([target], constants)
-    return Plan(program, [(constants | feeds)[source] for source in sources], Backend())
-
-
-def kernels_of(plan):
-    return [
-        step.node.op.kernel or step.node.op.name for stage in plan.stages for step in stage.steps
-    ]
 
 
 def halved(x):

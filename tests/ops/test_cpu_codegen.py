@@ -14,13 +14,13 @@ from ml_dtypes import bfloat16
 from opwire_kernels.cancellation import cancellable
 from opwire_kernels.codegen.program import Instruction, ScalarProgram
 from opwire_kernels.cpu.backend import CpuBackend
-from opwire_kernels.cpu.codegen import jit
+from opwire_kernels.cpu.codegen import jit, target
 from opwire_kernels.cpu.codegen.render import render
-from opwire_kernels.cpu.tiles import CONTIGUOUS
+from opwire_kernels.cpu.codegen.tiling import CONTIGUOUS, Nest
 from opwire_kernels.portable.scalar_ops import SCALAR_OPS
 from tests.support.programs import COMPARISONS, call_of, generated, reference, single
 
-pytestmark = pytest.mark.skipif(not jit.IS_SUPPORTED, reason="this CPU interprets every program")
+pytestmark = pytest.mark.skipif(not target.IS_SUPPORTED, reason="this CPU interprets every program")
 
 BOOL, F16, BF16, F32, F64 = map(np.dtype, (bool, "f2", bfloat16, "f4", "f8"))
 INTEGERS = [np.dtype(f"{kind}{size}") for kind in "iu" for size in (1, 2, 4, 8)]
@@ -190,12 +190,12 @@ def test_an_input_that_is_never_read_still_shapes_the_result():
 
 def test_small_calls_new_sizes_and_new_constants_compile_nothing():
     def compiles(size, constant):
-        x, before = np.ones(size, F32), jit.compile_loop.cache_info().misses
+        x, before = np.ones(size, F32), jit.compiled.cache_info().misses
         (got,) = bound(SCALED_SUM, [x, x], [F32.type(constant)])[0](x, x)
         assert_same_bits(got, np.full(size, 1 + constant, F32))
-        return jit.compile_loop.cache_info().misses - before
+        return jit.compiled.cache_info().misses - before
 
-    jit.compile_loop.cache_clear()
+    jit.compiled.cache_clear()
     sizes = [0, 4096, 50_000, 70_001]
     assert [compiles(size, constant) for constant, size in enumerate(sizes)] == [0, 0, 1, 0]
 
@@ -230,17 +230,21 @@ def test_threads_may_compile_run_and_evict_at_once():
         program = random_program(rng)
         inputs = [random_view(rng, (300, 301), dtype) for dtype in program.inputs]
         check(program, inputs, [dtype.type(1) for dtype in program.constants])
-        jit.compile_loop.cache_clear()
+        jit.compiled.cache_clear()
 
     with ThreadPoolExecutor(4) as threads:
         list(threads.map(work, range(100, 112)))
 
 
 @pytest.mark.parametrize(
-    ("triple", "cpu", "lanes", "register"),
-    [("x86_64-linux-gnu", "skylake-avx512", 32, "zmm"), ("x86_64-linux-gnu", "haswell", 16, "ymm")],
+    ("triple", "cpu", "width", "register"),
+    [("x86_64-linux-gnu", "skylake-avx512", 64, "zmm"), ("x86_64-linux-gnu", "haswell", 32, "ymm")],
 )
-def test_every_operation_compiles_to_full_vectors_on_other_cpus(triple, cpu, lanes, register):
+def test_every_operation_compiles_to_full_vectors_on_other_cpus(
+    monkeypatch, triple, cpu, width, register
+):
+    monkeypatch.setattr(target, "REGISTER_BYTES", width)
+    monkeypatch.setattr(target, "MASKED_FROM", 4)
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     machine = llvm.Target.from_triple(triple).create_target_machine(cpu)
@@ -250,7 +254,9 @@ def test_every_operation_compiles_to_full_vectors_on_other_cpus(triple, cpu, lan
     for op in [op for op in SCALAR_OPS if op not in skipped]:
         body.append(Instruction(op, (len(body), 1)[: 1 + (op in binary)], F32))
     body.append(Instruction("cast", (len(body),), F16))
-    source = render(ScalarProgram((BF16,), (), tuple(body)), (CONTIGUOUS,), lanes)
+    source = render(
+        ScalarProgram((BF16,), (), tuple(body)), Nest((CONTIGUOUS,) * 2, (True,) * 2, 0, False)
+    )
     assembly = machine.emit_assembly(llvm.parse_assembly(source, llvm.create_context()))
     assert any("vfmadd" in line and register in line for line in assembly.splitlines())
     assert "__trunc" not in assembly  # The process may lack the compiler's runtime library.

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 from scipy import special
 
-from opwire_kernels.cpu.codegen import jit
-from opwire_kernels.cpu.codegen.render import LIBM
+from opwire_kernels.cpu.codegen import target
+from opwire_kernels.cpu.codegen.operations import LIBM
 from tests.support.programs import generated, single
 
 pytestmark = pytest.mark.skipif(
-    not jit.IS_SUPPORTED or np.finfo(np.longdouble).nmant <= 52,
+    not target.IS_SUPPORTED or np.finfo(np.longdouble).nmant <= 52,
     reason="needs generated loops, and a dtype wider than float64",
 )
 each_dtype = pytest.mark.parametrize("dtype", [np.float32, np.float64])

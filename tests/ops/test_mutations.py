@@ -15,7 +15,7 @@ import opwire
 from opwire import InvalidArgumentError, TooLargeError
 from opwire.core.dtypes import NAMES, is_float
 from opwire.ops.api import registry
-from opwire_kernels.cpu.codegen import jit
+from opwire_kernels.cpu.codegen import target
 from tests.ops.cases import CASES
 from tests.support.case import as_tuple, assert_close, assert_fits, inf, label, nan
 
@@ -110,7 +110,7 @@ def test_both_paths_give_the_same_values_or_an_error(portable, as_if_large, monk
     rng = np.random.default_rng(list(op_class.op_name.encode()))
     for number in range(ROUNDS):
         if number == ROUNDS // 5:  # Each new loop takes long to compile. The rest run in blocks.
-            monkeypatch.setattr(jit, "IS_SUPPORTED", False)
+            monkeypatch.setattr(target, "IS_SUPPORTED", False)
         tensors, args = mutated(rng, pick(rng, ROWS[op_class]))
         try:
             try:

@@ -10,7 +10,7 @@ LOWERED = {
     # From these sizes on, a kernel changes its method.
     "backend._CHECKPOINTS_FROM": 0,
     "pool.POOLED_FROM": 16,
-    "cpu.codegen.launch._MIN_ELEMENTS": 1,
+    "cpu.codegen.launch.MIN_ELEMENTS": 1,
     "cpu.codegen.launch._MIN_SAVING": 0,
     "cpu.codegen.launch.STREAMED_FROM": 1,
     "cpu.library._LONG_COPY": 2,
@@ -20,6 +20,9 @@ LOWERED = {
     "cpu.scalar._WORTH_FROM": 1,
     # These cut the work into blocks, and the blocks among threads.
     "cpu.blocks._MIN_BLOCK_SIZE": 2,
+    "cpu.codegen.launch._MAX_ROW": 2,
+    "cpu.codegen.parallel._MIN_WORK": 1,
+    "cpu.codegen.tiling._MIN_TILE": 1,
     "cpu.extremes._STRIP_SIZE": 2,
     "cpu.formula_blocks._BLOCK": 2,
     "cpu.formula_blocks._MIN_RUN": 1,

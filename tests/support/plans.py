@@ -1,5 +1,6 @@
-"""What the compiler makes of one op."""
+"""What the compiler makes of an op or a graph."""
 
+from opwire.graph.variable import needed_for
 from opwire_kernels.backend import Backend
 from opwire_service.compiler.kernels import call_for
 from opwire_service.compiler.plan import Plan
@@ -10,6 +11,20 @@ PORTABLE_BACKEND = Backend()
 
 def plan_of(op, backend=PORTABLE_BACKEND):
     return Plan(Program.of_op(op.typed), [*op.tensors.values()], backend)
+
+
+def plan_for(targets, feeds, backend=PORTABLE_BACKEND):
+    """For one value of a graph, or a list of them."""
+    targets = targets if isinstance(targets, list) else [targets]
+    constants = {v: v.value for v in needed_for(targets) if v.value is not None}
+    program, sources = Program.of_graph(targets, constants)
+    return Plan(program, [(constants | feeds)[source] for source in sources], backend)
+
+
+def kernels_of(plan):
+    return [
+        step.node.op.kernel or step.node.op.name for stage in plan.stages for step in stage.steps
+    ]
 
 
 def steps_of(op, backend=PORTABLE_BACKEND):

@@ -1,1 +1,1 @@
-"""Elementwise maths as a scalar program, from which each backend makes one kernel."""
+"""Elementwise maths and reductions as a scalar program, from which each backend makes a kernel."""

@@ -1,35 +1,62 @@
 """Runs a scalar program on whole arrays, an instruction at a time, with nothing to compile."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
-from opwire_kernels.codegen.program import Instruction, ScalarProgram
+from opwire_kernels.codegen.program import REDUCTIONS, Domain, Instruction, ScalarProgram, Shape
 from opwire_kernels.portable.scalar_ops import SCALAR_OPS
 from opwire_kernels.table import Array, Kernel, Namespace
 
 
 def interpreted(program: ScalarProgram) -> Kernel:
-    """A portable kernel, which takes the inputs and then the keyword `constants`."""
+    """A portable kernel, which takes the inputs and then the keyword `constants`.
+
+    A program that lists its `results` also takes the keywords `domain` and `shapes`, the outputs'.
+    """
 
     def run(xp: Namespace, *inputs: Array, constants: tuple[Any, ...] = ()) -> Array:
         return xp.asarray(evaluator(program, xp)(*inputs, *map(xp.asarray, constants)))
 
     dtypes, live, peak = program.dtypes, 0, 0
-    for (name, _, dtype), dead in zip(program.body, _last_reads(program), strict=True):
-        peak = max(peak, live + dtype.itemsize + SCALAR_OPS[name].scratch)
+    ops = [SCALAR_OPS.get(name, SCALAR_OPS["add"]) for name, _, _ in program.body]
+    for op, (_, _, dtype), dead in zip(ops, program.body, _last_reads(program), strict=True):
+        peak = max(peak, live + dtype.itemsize + op.scratch)
         live += dtype.itemsize - sum([dtypes[arg].itemsize for arg in dead])
-    return Kernel(
-        run,
-        scratch=peak - dtypes[-1].itemsize * _reads_every_input(program),
-        cost=sum([SCALAR_OPS[instruction.op].cost for instruction in program.body]),
-        elementwise=True,
-        moves=True,
-        program=program,
-    )
+    traits: dict[str, Any] = {"cost": max(sum([op.cost for op in ops]), 1), "program": program}
+    if program.results:
+        return Kernel(partial(_over_domain, program), peak, moves=True, takes_views=True, **traits)
+    scratch = peak - dtypes[-1].itemsize * _reads_every_input(program)
+    return Kernel(run, scratch, elementwise=True, moves=True, **traits)
+
+
+def _over_domain(
+    program: ScalarProgram,
+    xp: Namespace,
+    *inputs: Array,
+    constants: tuple[Any, ...],
+    domain: Domain,
+    shapes: Sequence[Shape],
+) -> tuple[Array, ...]:
+    values = [x.reshape(own) for x, own in zip(inputs, domain.inputs, strict=True)]
+    values += map(xp.asarray, map(np.asarray, constants, program.constants))
+    for instruction, dead in zip(program.body, _last_reads(program), strict=True):
+        op, args, dtype = instruction
+        if op in REDUCTIONS:
+            combine = getattr(xp, op) if op in ("max", "min") else partial(xp.sum, dtype=dtype)
+            result = combine(
+                xp.broadcast_to(values[args[0]], domain.shape), axis=domain.reduced, keepdims=True
+            )
+        else:
+            result = _function(instruction, xp)(*[values[arg] for arg in args])
+        values.append(xp.asarray(result))
+        for arg in dead:
+            values[arg] = None
+    outputs = zip(program.outputs, domain.outputs, shapes, strict=True)
+    return tuple([xp.broadcast_to(values[k], own).copy().reshape(to) for k, own, to in outputs])
 
 
 def evaluator(program: ScalarProgram, xp: Namespace) -> Callable[..., Array]:
@@ -77,12 +104,7 @@ def _is_one_call(program: ScalarProgram) -> bool:
 
 def _reads_every_input(program: ScalarProgram) -> bool:
     """If the result does not depend on an input, that input may still add to its shape."""
-    first = len(program.inputs) + len(program.constants)
-    needed = {first + len(program.body) - 1}
-    for number, instruction in reversed(list(enumerate(program.body, first))):
-        if number in needed:
-            needed.update(instruction.args)
-    return needed.issuperset(range(len(program.inputs)))
+    return program.needed_for(program.outputs).issuperset(range(len(program.inputs)))
 
 
 def _last_reads(program: ScalarProgram) -> list[list[int]]:
@@ -91,6 +113,6 @@ def _last_reads(program: ScalarProgram) -> list[list[int]]:
     readers = {arg: at for at, (_, args, _) in enumerate(program.body) for arg in args}
     dead: list[list[int]] = [[] for _ in program.body]
     for arg, at in readers.items():
-        if arg >= first:
+        if arg >= first and arg not in program.results:
             dead[at].append(arg)
     return dead

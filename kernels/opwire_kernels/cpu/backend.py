@@ -11,7 +11,7 @@ from opwire_kernels import cpu, pool, rounding
 from opwire_kernels.backend import HOST, Backend, Call, DType, Function
 from opwire_kernels.codegen.interpreter import evaluator
 from opwire_kernels.cpu import blas, blocks, segment
-from opwire_kernels.cpu.codegen import launch
+from opwire_kernels.cpu.codegen import launch, target
 from opwire_kernels.cpu.grid import copied
 from opwire_kernels.cpu.library import FastLibrary
 from opwire_kernels.cpu.matmul import partial_sum_bytes
@@ -34,6 +34,10 @@ class CpuBackend(Backend):
         pool.keep_temporaries()
         self._warmed = False
 
+    @property
+    def fuses_from(self) -> int | None:
+        return launch.MIN_ELEMENTS if target.IS_SUPPORTED else None
+
     def warm_up(self) -> None:
         """Narrow and wide rows take different loops. One fold operation compiles all the others."""
         ids = np.array([1, 0])
@@ -52,7 +56,6 @@ class CpuBackend(Backend):
                 kernel["softmax_grad"].run(np, x, x, axis=(0,))
             kernel["normalize"].run(np, wide, axis=(1,), epsilon=0.0, centers=True)
             _warm_up_extended_paths(np.full((12, 1), np.finfo(dtype).max))
-        launch.warm_up()
         scores = np.ones(2, np.float32)
         kernel["softmax"].run(np, scores, axis=(0,))
         kernel["reduce_mean"].run(np, scores, axis=(0,), keep_dims=False)
@@ -69,7 +72,11 @@ class CpuBackend(Backend):
     def bind(self, call: Call) -> tuple[Function, int]:
         if call.kernel.program and launch.is_worthwhile(call):
             return launch.bind(call)
-        if call.kernel.program and call.outputs[0].size < blocks.WORTH_FROM:
+        if (
+            call.kernel.program
+            and call.kernel.elementwise
+            and call.outputs[0].size < blocks.WORTH_FROM
+        ):
             return _bind_interpreter(call)
         whole, scratch = super().bind(call)
         if call.kernel.splits:

@@ -9,6 +9,7 @@ import threading
 from collections import deque
 from collections.abc import Callable
 from contextvars import copy_context
+from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
@@ -48,7 +49,7 @@ def spread(task: Callable[..., None], count: int, cost: int, *args: Any) -> None
         return
     job = _Job(task, args, count, pieces)
     if CORES > 1:
-        _pool.submit(job, min(pieces, CORES) - 1)
+        pool.submit(job.work_in_context, min(pieces, CORES) - 1)
     # The caller works too, so a job finishes even while the pool threads are busy with another.
     job.work()
     job.wait()
@@ -75,7 +76,7 @@ class _Job:
         self._finished: SimpleQueue[None] = SimpleQueue()
         self._errors: list[Exception] = []
 
-    def work_in_context(self) -> None:
+    def work_in_context(self, thread: int) -> None:
         """`work` for a pool thread, in the caller's context so that checkpoints see a cancel."""
         self._context.copy().run(self.work)
 
@@ -111,21 +112,49 @@ class _ThreadPool:
         self.reset()
 
     def reset(self) -> None:
-        self._inbox: SimpleQueue[_Job] = SimpleQueue()
+        self._inbox: SimpleQueue[Callable[[int], None]] = SimpleQueue()
         self._unstarted = threading.Lock()
+        self._not_polling = deque([None] * (CORES - 1))
+        """An entry for each thread that has not been asked to poll."""
+        self._recall: Callable[[], None] = lambda: None
 
-    def submit(self, job: _Job, count: int) -> None:
+    def submit(self, work: Callable[[int], None], count: int) -> None:
+        """Have `count` threads call `work` with their numbers, which start at 1."""
+        self._recall()
+        self._put(work, count)
+
+    def start_polling(
+        self, poll: Callable[[int], None], recall: Callable[[], None], count: int
+    ) -> None:
+        """Have at least `count` threads in `poll`, which they leave once `recall` is called."""
+        idle = self._not_polling
+        while idle and CORES - 1 - len(idle) < count:
+            try:
+                idle.pop()
+            except IndexError:
+                return
+            self._recall = recall
+            self._put(partial(self._poll, poll), 1)
+
+    def _poll(self, poll: Callable[[int], None], number: int) -> None:
+        try:
+            if self._inbox.qsize() < CORES - 1 - len(self._not_polling):  # No other work waits.
+                poll(number)
+        finally:
+            self._not_polling.append(None)
+
+    def _put(self, work: Callable[[int], None], count: int) -> None:
         if self._unstarted.acquire(blocking=False):
-            for _ in range(CORES - 1):
-                threading.Thread(target=self._serve, name="opwire-core", daemon=True).start()
+            for number in range(1, CORES):
+                threading.Thread(None, self._serve, "opwire-core", [number], daemon=True).start()
         for _ in range(count):
-            self._inbox.put(job)
+            self._inbox.put(work)
 
-    def _serve(self) -> None:
+    def _serve(self, number: int) -> None:
         while True:
-            self._inbox.get().work_in_context()
+            self._inbox.get()(number)
 
 
-_pool = _ThreadPool()
+pool = _ThreadPool()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.reset)
+    os.register_at_fork(after_in_child=pool.reset)

@@ -14,8 +14,8 @@ from opwire_kernels.backend import Backend
 from opwire_kernels.cancellation import checkpoint
 from opwire_service.compiler.duplicates import merge_duplicates
 from opwire_service.compiler.folding import Folder
-from opwire_service.compiler.fusion import fuse
 from opwire_service.compiler.program import Program
+from opwire_service.compiler.scalar_programs import join_scalars
 
 _fused_ops: LruCache[Function] = LruCache(capacity=1 << 16)
 
@@ -112,5 +112,5 @@ class _Decomposer:
             unfused = _Decomposer(self._backend, Folder({}), fuses=False)
             function = Function(parameters, unfused.opened(typed, parameters, None))
             size = len(function.nodes)
-            function = _fused_ops.put(key, fuse(merge_duplicates(function)), size)
+            function = _fused_ops.put(key, join_scalars(merge_duplicates(function)), size)
         return function

@@ -11,8 +11,8 @@ from opwire_kernels.backend import Backend
 from opwire_kernels.cancellation import checkpoint
 from opwire_kernels.errors import BadValueError
 from opwire_kernels.portable import PORTABLE
-from opwire_service.compiler.fusion import FUSED
 from opwire_service.compiler.kernels import call_for
+from opwire_service.compiler.scalar_programs import FUSED
 
 FOLDED_ELEMENTS = 256
 _FOLDED_WORK = 16 * FOLDED_ELEMENTS

@@ -6,7 +6,7 @@ from opwire.ir.node import TypedOp
 from opwire.ir.signature import field_of
 from opwire_kernels.backend import Backend, Call
 from opwire_kernels.codegen.interpreter import interpreted
-from opwire_service.compiler.fusion import FUSED
+from opwire_service.compiler.scalar_programs import FUSED
 
 _interpreted = lru_cache(maxsize=4096)(interpreted)
 
@@ -15,7 +15,8 @@ def call_for(typed: TypedOp, backend: Backend) -> Call:
     assert typed.call is not None
     inputs, attrs = [*typed.inputs.values()], typed.call.attrs
     if typed.op is FUSED:
-        kernel, attrs = _interpreted(attrs["program"]), {"constants": attrs["constants"]}
+        attrs = dict(attrs)
+        kernel = _interpreted(attrs.pop("program"))
     else:
         kernel = backend.kernel(typed.op.kernel, inputs)
     fields = typed.op.signature.shape_only

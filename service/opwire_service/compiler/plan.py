@@ -18,14 +18,9 @@ from opwire.ir.node import CONSTANT, Node, Ref, Value
 from opwire_kernels.backend import Backend, Function
 from opwire_kernels.cancellation import checkpoint
 from opwire_kernels.portable import PORTABLE
-from opwire_service.compiler.decompose import decompose
-from opwire_service.compiler.duplicates import merge_duplicates
-from opwire_service.compiler.folding import fold_constants
 from opwire_service.compiler.kernels import call_for
+from opwire_service.compiler.pipeline import compile_program
 from opwire_service.compiler.program import Program
-
-PASSES = [fold_constants, merge_duplicates]
-"""They follow `decompose`. A `Function` drops its dead nodes by itself."""
 
 # Starting a kernel takes about as long as this many elements of a plain one.
 _WORK_PER_STEP = 32
@@ -65,9 +60,7 @@ class Stage:
 
 class Plan:
     def __init__(self, program: Program, inputs: Sequence[Tensor], backend: Backend) -> None:
-        function = decompose(program, [*map(spec_like, inputs)], backend)
-        for rewrite in PASSES:
-            function = rewrite(function)
+        function = compile_program(program, [*map(spec_like, inputs)], backend)
         self._program, self._backend = program, backend
         self.stages = [Stage()]
         self.work = 0
@@ -146,10 +139,11 @@ class Plan:
         kernel, label = call.kernel, partial(self._program.label, node.origin)
         for spec in call.outputs:
             check_known(spec, label)
-        donated = self._donated(node, reads, frees) if frees else None
-        run, scratch = self._backend.bind(
-            call._replace(donated=donated if kernel.elementwise else None)
-        )
+        if frees and (
+            kernel.elementwise or (kernel.program and call.outputs[0].size == call.extent)
+        ):
+            call = call._replace(donated=self._donated(node, reads, frees))
+        run, scratch = self._backend.bind(call)
         is_tuned = kernel.program is None and kernel is not PORTABLE.get(node.op.kernel)
 
         sizes = [*map(size_in_bytes, call.outputs)]

@@ -9,6 +9,7 @@ from opwire_kernels.cpu.codegen.vector import (
     FLOAT64,
     Vector,
     is_float,
+    type_of,
     where,
     where_needed,
 )
@@ -54,9 +55,9 @@ def _is_half(dtype: DType) -> bool:
 def _from_half(x: Vector) -> Vector:
     if x.dtype != np.float16:  # bfloat16 is the upper half of a float32.
         return (x.convert("zext", _UINT32) << 16).view(FLOAT32)
-    builder, halves = x.builder, f"<{x.builder.lanes} x half>"
-    narrow = builder.assign(f"bitcast {x} to {halves}")
-    return builder.vector(FLOAT32, f"fpext {halves} {narrow} to {builder.type(FLOAT32)}")
+    halves = x.type.replace("i16", "half")
+    narrow = x.builder.assign(f"bitcast {x} to {halves}")
+    return x.assign(f"fpext {halves} {narrow} to {type_of(FLOAT32, x.lanes)}", FLOAT32)
 
 
 def _to_half(x: Vector, dtype: DType) -> Vector:
@@ -64,9 +65,9 @@ def _to_half(x: Vector, dtype: DType) -> Vector:
         bits = x.bits
         nearest = bits + 0x7FFF + ((bits >> 16) & 1)
         return (where(x != x, bits | 0x400000, nearest) >> 16).convert("trunc", dtype)
-    builder, halves = x.builder, f"<{x.builder.lanes} x half>"
-    narrow = builder.assign(f"fptrunc {x} to {halves}")
-    return builder.vector(dtype, f"bitcast {halves} {narrow} to {builder.type(dtype)}")
+    halves = x.type.replace("float", "half")
+    narrow = x.builder.assign(f"fptrunc {x} to {halves}")
+    return x.assign(f"bitcast {halves} {narrow} to {type_of(dtype, x.lanes)}", dtype)
 
 
 def _rounded_to_odd(x: Vector) -> Vector:

@@ -13,19 +13,21 @@ import numpy as np
 from opwire_kernels.cpu.codegen import fitting
 from opwire_kernels.cpu.codegen.casts import cast
 from opwire_kernels.cpu.codegen.fitting import EXP_INTERVAL, LOG_INTERVAL, fit, parts
+from opwire_kernels.cpu.codegen.libm import libm
 from opwire_kernels.cpu.codegen.vector import (
     FLOAT32,
     FLOAT64,
     Operand,
     Vector,
     fma,
-    libm,
+    repeat_while,
     where,
     where_needed,
 )
 
 _LN2 = math.log(2)
 _SINE_INTERVAL = 0, 0.79**2
+_MAX_MULTIPLIED_POWER = 8
 
 
 def exp(x: Vector) -> Vector:
@@ -107,8 +109,12 @@ def power(x: Vector, y: Vector) -> Vector:
     def others() -> Vector:
         result = where_needed(y == 0.5, root, where(y == 0, 1, x))
         result = where_needed(y == -1, lambda: 1 / x, result)
-        is_general = (abs(y) != 1) & (y != 0.5) & (y != 0) & (y != 2)
-        return where_needed(is_general, partial(_general_power, x, y), result)
+        is_left = (abs(y) != 1) & (y != 0.5) & (y != 0) & (y != 2)
+        is_small = is_left & (y > 0) & (y <= _MAX_MULTIPLIED_POWER) & (y.intrinsic("trunc") == y)
+        if x.dtype == FLOAT64:  # The products' rounding errors must be in range too.
+            is_small &= (abs(x) > 2.0**-100) & (abs(x) < 2.0**100)
+        result = where_needed(is_small, partial(_multiplied_power, x, y), result)
+        return where_needed(is_left & ~is_small, partial(_general_power, x, y), result)
 
     return where_needed(y != 2, others, x * x)
 
@@ -140,6 +146,22 @@ def _sine(name: str, quarter_turns: int, x: Vector) -> Vector:
     sign = (sign if quarter_turns else sign ^ x.bits) & (1 << sign_bit)
     result = (where((quadrant & 1) == 0, sine, cosine).bits ^ sign).view(x.dtype)
     return where_needed(size > _by_dtype(x, 2**17, 2**36), partial(libm, name, x), result)
+
+
+def _multiplied_power(x: Vector, y: Vector) -> Vector:
+    """For a small whole y. The products have twice the digits of x, and are rounded once."""
+    wide = cast(x, FLOAT64)
+
+    def step(left: Vector, product: Vector, low: Vector) -> tuple[Vector, list[Vector]]:
+        factor = where(left > 1, wide, 1)
+        following = product * factor
+        if x.dtype == FLOAT64:
+            low = fma(low, factor, fma(product, factor, -following))
+        return left > 2, [left - 1, following, low]
+
+    steps = where(y <= _MAX_MULTIPLIED_POWER, y, 0)
+    _, product, low = repeat_while(step, steps, wide, wide.like(0))
+    return product + low if x.dtype == FLOAT64 else cast(product, FLOAT32)
 
 
 def _general_power(x: Vector, y: Vector) -> Vector:

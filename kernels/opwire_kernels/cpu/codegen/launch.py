@@ -1,88 +1,151 @@
-"""Runs a scalar program as one generated loop, on all cores."""
+"""Runs a scalar program as one generated kernel, on all cores."""
 
+import math
+import weakref
 from collections.abc import Callable, Sequence
-from operator import attrgetter
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
+from opwire_kernels import pool
 from opwire_kernels.backend import Call, Function
-from opwire_kernels.codegen.program import ScalarProgram
+from opwire_kernels.codegen.chunks import Chunked, Launch, is_one_pass
+from opwire_kernels.codegen.program import Domain, ScalarProgram
 from opwire_kernels.cpu import threads
 from opwire_kernels.cpu.blocks import WORTH_FROM, output_for
-from opwire_kernels.cpu.codegen import elementary, jit
-from opwire_kernels.cpu.codegen.render import LIBM
-from opwire_kernels.cpu.codegen.tiling import Tiling, tiling_for
+from opwire_kernels.cpu.codegen import elementary, jit, parallel, target
+from opwire_kernels.cpu.codegen.memory import CACHE_LINE
+from opwire_kernels.cpu.codegen.operations import LIBM
+from opwire_kernels.cpu.codegen.passes import schedule
+from opwire_kernels.cpu.codegen.render import FIRST_CONSTANT, lanes_for, render
+from opwire_kernels.cpu.codegen.tiling import MAX_TERMS_ACROSS, Tiling, tiling_for
 from opwire_kernels.cpu.simd import STREAMED_FROM
-from opwire_kernels.cpu.tiles import WORK_BYTES, run_tiles
 from opwire_kernels.table import Array
 
-# Starting a loop takes as long as adding `_MIN_SAVING` elements, and compiling one far longer. Work
-# that may run on the server's event loop is below both limits, and so never compiles.
-_MIN_ELEMENTS, _MIN_SAVING = 1 << 12, 1 << 14
+# A kernel repays its compiling only if it saves about `_MIN_SAVING` additions on each run. Work
+# that may run on the server's event loop is below that, and so never compiles.
+MIN_ELEMENTS, _MIN_SAVING = 1 << 10, 1 << 14
 # In a shorter program, a call of the C library takes nearly all of the time.
 _MIN_INSTRUCTIONS_WITH_LIBM = 8
 
+# A longer row is cut into chunks, so that the cores can share it.
+_MAX_ROW = 1 << 15
+# Along a leading axis, each term is a stream from memory, and the CPU prefetches only a few dozen.
+_MAX_STREAMS, _UNCACHED_FROM = 16, 1 << 18
+
 # In vector additions, of which about four take as long as streaming the elements does.
 _COSTS = {"power": 40, **dict.fromkeys(elementary.FUNCTIONS, 12), **dict.fromkeys(LIBM, 128)}
-_layout_of = attrgetter("shape", "strides", "itemsize")
+_NO_SCRATCH = np.empty(0, np.uint8)
 
 
 def is_worthwhile(call: Call) -> bool:
-    """Whether to generate a loop. Only the program and size count, so results are repeatable."""
-    body, size = call.kernel.program.body, call.outputs[0].size
-    if size < _MIN_ELEMENTS or not jit.IS_SUPPORTED:
+    """Whether to generate a kernel. Only the program and size count, so results are repeatable."""
+    body, size = (
+        call.kernel.program.body,
+        call.extent if "domain" in call.args else call.outputs[0].size,
+    )
+    if size < MIN_ELEMENTS or not target.IS_SUPPORTED:
         return False
     if size < WORTH_FROM and size * (call.kernel.cost - 1) < _MIN_SAVING:
         return False
-    # On some CPUs, NumPy vectorizes the functions for which a loop would call the C library.
-    return len(body) >= _MIN_INSTRUCTIONS_WITH_LIBM or LIBM.isdisjoint([op for op, _, _ in body])
-
-
-def warm_up() -> None:
-    """Have Numba compile `run_tiles`, which takes far longer than a loop does."""
-    row, table = np.zeros(2, np.int64), np.zeros((1, 1), np.int64)
-    run_tiles(0, 0, 0, 1, False, row, row, table, table, row)
+    # On some CPUs, NumPy vectorizes the functions for which a kernel would call the C library.
+    is_libm = len(body) < _MIN_INSTRUCTIONS_WITH_LIBM and not LIBM.isdisjoint(
+        [op for op, _, _ in body]
+    )
+    return not is_libm or not call.kernel.elementwise
 
 
 def bind(call: Call) -> tuple[Function, int]:
-    """Like `Backend.bind`. The loop is compiled when it first runs."""
-    run_loop = runner(call.kernel.program, call.args.get("constants", ()), call.donated is None)
+    """Like `Backend.bind`. The kernel is compiled when it first runs."""
+    first, *others = call.outputs
+    domain = call.args.get("domain") or Domain.of_broadcast(
+        [x.shape for x in call.inputs], first.shape
+    )
+    scratch = 0
+
+    def launcher(program: ScalarProgram, constants: Sequence[Any], domain: Domain) -> Launch:
+        nonlocal scratch
+        launch: Chunked | Loops
+        if (length := _chunk_length(domain)) and is_one_pass(program, domain):
+            launch = Chunked(program, constants, domain, length, launcher, pool.empty)
+        else:
+            launch = Loops(program, constants, domain, may_stream=call.donated is None)
+        scratch += launch.scratch_bytes
+        return launch
+
+    launch = launcher(call.kernel.program, call.args.get("constants", ()), domain)
 
     def run(*inputs: Array) -> list[Array]:
-        out = output_for(call, inputs)
-        run_loop([out, *inputs])
-        return [out]
+        outputs = [output_for(call, inputs)]
+        outputs += [pool.empty(output.shape, output.dtype) for output in others]
+        launch(inputs, outputs)
+        return outputs
 
-    return run, threads.CORES * (1 + len(call.inputs)) * WORK_BYTES
+    return run, scratch
 
 
-def runner(
-    program: ScalarProgram,
-    values: Sequence[Any],
-    is_new: bool,
-    spread: Callable[..., Any] = threads.spread,
-) -> Callable[[list[Array]], Any]:
-    """A function that takes the output and then the inputs, and gives what `spread` gives.
+def _chunk_length(domain: Domain) -> int | None:
+    """How many terms of a row one tile should take, if not all."""
+    if not domain.reduced:
+        return None
+    length, streams = _MAX_ROW, math.prod(domain.shape[domain.reduced[-1] + 1 :])
+    if streams > 1 and domain.size >= _UNCACHED_FROM:
+        length = max(_MAX_STREAMS, _MAX_ROW // 8 // streams)
+    return length if domain.row_length > 2 * length else None
 
-    `values` are those of the constants. An output that `is_new` may bypass the cache.
-    """
-    constants = np.zeros(len(program.constants), np.int64)
-    for slot, dtype in enumerate(program.constants):
-        constants[slot:].view(dtype)[0] = values[slot]
-    cost = 1 + sum([_COSTS.get(instruction.op, 1) for instruction in program.body]) // 4
-    work_size = (1 + len(program.inputs)) * WORK_BYTES // 8
 
-    # The arrays and the loop are arguments, so that they stay alive if the caller is interrupted.
-    def fill(start: int, stop: int, loop: jit.Loop, tiling: Tiling, arrays: list[Array]) -> None:
-        ids = np.fromiter(map(id, arrays), np.int64, len(arrays))
-        tables = constants, ids, tiling.axes, tiling.operands, np.empty(work_size, np.int64)
-        may_stream = is_new and arrays[0].nbytes >= STREAMED_FROM
-        run_tiles(start, stop, loop.address, loop.lanes, may_stream, *tables)
+@lru_cache(1024)
+def _cost(program: ScalarProgram) -> int:
+    return 1 + sum([_COSTS.get(instruction.op, 1) for instruction in program.body]) // 4
 
-    def run(arrays: list[Array]) -> Any:
-        tiling = tiling_for(*map(_layout_of, arrays))
-        loop = jit.compile_loop(program, tiling.accesses)
-        return spread(fill, tiling.tile_count, tiling.tile_size * cost, loop, tiling, arrays)
 
-    return run
+@lru_cache(1024)
+def _saved_values(program: ScalarProgram, is_inner: tuple[bool, ...]) -> int:
+    return len(schedule(program, is_inner).saved)
+
+
+class Loops:
+    """A `Launch` of one call of a generated kernel. Gives the floating-point flags raised."""
+
+    def __init__(
+        self, program: ScalarProgram, constants: Sequence[Any], domain: Domain, may_stream: bool
+    ) -> None:
+        self._program, self._domain, self._cost = program, domain, _cost(program)
+        dtypes, shapes = program.dtypes, (*domain.inputs, *domain.outputs)
+        self._itemsizes = tuple(
+            [dtypes[n].itemsize for n in (*range(len(program.inputs)), *program.outputs)]
+        )
+        saved = _saved_values(program, tuple(map(domain.varies_in_rows, shapes)))
+        terms, lanes = domain.row_length, lanes_for(program)
+        buffer = 8 * max(terms + lanes, lanes * terms * (terms <= MAX_TERMS_ACROSS))
+        buffer += -buffer % CACHE_LINE
+        self.scratch_bytes = threads.CORES * saved * buffer
+
+        self._settings = settings = np.zeros(FIRST_CONSTANT + len(program.constants), np.int64)
+        written = sum(self._itemsizes[len(program.inputs) :]) * domain.size
+        settings[:FIRST_CONSTANT] = may_stream and written >= STREAMED_FROM, buffer
+        for slot, (value, dtype) in enumerate(
+            zip(constants, program.constants, strict=True), FIRST_CONSTANT
+        ):
+            settings[slot:].view(dtype)[0] = value
+        # The last call's strides, tiling and code. Only the bounded cache keeps the code alive.
+        self._last: tuple[Any, Any, Callable[[], jit.Compiled | None]] = None, None, lambda: None
+
+    def __call__(self, inputs: Sequence[Array], outputs: Sequence[Array]) -> int:
+        operands = (*inputs, *outputs)
+        strides, (last, tiling, reference) = [x.strides for x in operands], self._last
+        if strides != last or (code := reference()) is None:
+            tiling = self._tiling(operands)
+            code = jit.compiled(render, self._program, tiling.nest)
+            self._last = strides, tiling, weakref.ref(code)
+        scratch = np.empty(self.scratch_bytes, np.uint8) if self.scratch_bytes else _NO_SCRATCH
+        arrays = (tiling.axes, self._settings, scratch, *operands)
+        return parallel.spread(code, tiling.tile_count, tiling.tile_size * self._cost, arrays)
+
+    def _tiling(self, operands: Sequence[Array]) -> Tiling:
+        strides = [
+            tuple([step for n, step in zip(x.shape, x.strides, strict=True) if n > 1])
+            for x in operands
+        ]
+        return tiling_for(self._domain, tuple(strides), self._itemsizes, bool(self.scratch_bytes))

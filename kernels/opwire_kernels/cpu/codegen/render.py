@@ -1,219 +1,241 @@
-"""A scalar program as the LLVM IR of one loop over vectors. It has no fast-math flags.
+"""Writes a scalar program as a `Task` over tiles. The code holds no size, stride or constant.
 
-The loop's arguments are:
-
-- `count`, the number of elements, which is a positive multiple of the lanes;
-- `operands`, the addresses of the output and each input, and then their strides in bytes;
-- `constants`, which have 8 bytes each;
-- `streams`, which is not 0 if the output is aligned and should bypass the cache.
+The task's arrays are the tiling's axes, the settings, the scratch, the inputs and the outputs. The
+settings are int64: whether outputs may bypass the cache, the bytes of scratch for each saved value,
+and then the constants, in 8 bytes each.
 """
 
 import operator
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from typing import NamedTuple
 
-import numpy as np
+from opwire_kernels.codegen.program import ScalarProgram
+from opwire_kernels.cpu.codegen import target
+from opwire_kernels.cpu.codegen.accumulators import accumulator
+from opwire_kernels.cpu.codegen.control import Variable, both_ways, loop
+from opwire_kernels.cpu.codegen.memory import CACHE_LINE, Pointer, first_lanes
+from opwire_kernels.cpu.codegen.operations import emit
+from opwire_kernels.cpu.codegen.parallel import Task
+from opwire_kernels.cpu.codegen.passes import Pass, schedule
+from opwire_kernels.cpu.codegen.tiling import BROADCAST, CONTIGUOUS, STRIDED, Nest
+from opwire_kernels.cpu.codegen.vector import Vector, constant, minimum, where
 
-from opwire_kernels.codegen.program import DType, Instruction, ScalarProgram
-from opwire_kernels.cpu.codegen import elementary
-from opwire_kernels.cpu.codegen.casts import cast, truncated
-from opwire_kernels.cpu.codegen.vector import (
-    BOOL,
-    FLOAT32,
-    FLOAT64,
-    Builder,
-    Vector,
-    is_float,
-    libm,
-    repeat_while,
-    scalar_type,
-    where,
-)
-from opwire_kernels.cpu.tiles import CONTIGUOUS, SCALAR, STRIDED
-
-_BYTE = np.dtype(np.uint8)
-_MODULE = """\
-{declarations}
-define void @loop(i64 %count, ptr %operands, ptr %constants, i64 %streams) nounwind
-    "prefer-vector-width"="512" "min-legal-vector-width"="512" {{
-entry:
-  %slot0 = alloca [{lanes} x double], align 64
-  %slot1 = alloca [{lanes} x double], align 64
-{body}
-  ret void
-}}
-"""
+_AXES, _SETTINGS, _SCRATCH, _OPERANDS = range(4)
+FIRST_CONSTANT = 2
+# Independent registers keep the CPU busy while each waits for its last result.
+_REGISTERS_PER_VALUE = 2
 
 
-def render(program: ScalarProgram, accesses: tuple[int, ...], lanes: int) -> str:
-    """`accesses` says whether each input is `CONTIGUOUS`, `SCALAR` or `STRIDED`."""
-    builder, values = Builder(lanes), dict[int, Vector]()
-    first = len(program.inputs) + len(program.constants)
-    out, *inputs = [
-        builder.assign(f"load ptr, ptr {_element(builder, 'ptr', '%operands', number)}")
-        for number in range(1 + len(program.inputs))
-    ]
-
-    def emit_ready_instructions() -> None:
-        for number, instruction in enumerate(program.body, first):
-            if number not in values and all(arg in values for arg in instruction.args):
-                values[number] = _emit(instruction, [values[arg] for arg in instruction.args])
-
-    # What follows from scalars alone is computed before the loop.
-    strides = {}
-    for number, dtype in enumerate(program.inputs):
-        if accesses[number] == SCALAR:
-            values[number] = _broadcast(builder, dtype, inputs[number])
-        elif accesses[number] == STRIDED:
-            address = _element(builder, "i64", "%operands", 2 + len(inputs) + number)
-            strides[number] = builder.assign(f"load i64, ptr {address}")
-    for number, dtype in enumerate(program.constants):
-        address = _element(builder, "i64", "%constants", number)
-        values[len(inputs) + number] = _broadcast(builder, dtype, address)
-    emit_ready_instructions()
-
-    before = builder.block
-    builder.start_block("loop")
-    at = builder.assign(f"phi i64 [0, %{before}], [%next, %stored]")
-    for number, dtype in enumerate(program.inputs):
-        if accesses[number] == CONTIGUOUS:
-            values[number] = _load(builder, dtype, inputs[number], at)
-        elif accesses[number] == STRIDED:
-            values[number] = _gather(builder, dtype, inputs[number], at, strides[number])
-    emit_ready_instructions()
-    _store(values[first + len(program.body) - 1], out, at)
-    builder.lines.append(f"  %next = add i64 {at}, {lanes}")
-    has_more = builder.assign("icmp ult i64 %next, %count")
-    builder.start_block("end", f"i1 {has_more}, label %loop, label %end")
-    declarations, body = "\n".join(builder.declarations.values()), "\n".join(builder.lines)
-    return _MODULE.format(declarations=declarations, lanes=lanes, body=body)
+def lanes_for(program: ScalarProgram) -> int:
+    widest = max([dtype.itemsize for dtype in program.dtypes])
+    return _REGISTERS_PER_VALUE * target.REGISTER_BYTES // widest
 
 
-def _stored(dtype: DType) -> DType:
-    return _BYTE if dtype == BOOL else dtype
+def render(program: ScalarProgram, nest: Nest) -> str:
+    return _Kernel(program, nest).source()
 
 
-def _element(builder: Builder, element_type: str, array: str, index: int | str) -> str:
-    return builder.assign(f"getelementptr {element_type}, ptr {array}, i64 {index}")
+class _Place(NamedTuple):
+    """A position in the loops."""
+
+    pointers: list[Pointer]
+    """To each operand's element there."""
+    left: Vector | None = None
+    """Within the loop over the columns: how many remain."""
 
 
-def _load(builder: Builder, dtype: DType, array: str, at: str) -> Vector:
-    stored = _stored(dtype)
-    address = _element(builder, scalar_type(stored), array, at)
-    loaded = builder.vector(stored, f"load {builder.type(stored)}, ptr {address}, align 1")
-    return cast(loaded, dtype)
+class _Kernel:
+    def __init__(self, program: ScalarProgram, nest: Nest) -> None:
+        self.program, self.nest, self.lanes = program, nest, lanes_for(program)
+        self.task = task = Task.new()
+        self.schedule, self.instructions = schedule(program, nest.is_inner), program.instructions
+        self.dtypes = [program.dtypes[n] for n in (*range(len(program.inputs)), *program.outputs)]
+        """The operands'."""
+        self.axes, settings = task.array(_AXES), task.array(_SETTINGS)
+        self.may_stream, buffer_bytes = settings[0] != 0, settings[1]
+        self.buffers = {
+            number: task.array(_SCRATCH)
+            + (task.thread * len(self.schedule.saved) + k) * buffer_bytes
+            for k, number in enumerate(self.schedule.saved)
+        }
+        self.outer_lanes = self.lanes if nest.is_across else 1
+        self.constants = {
+            number: (settings + 8 * (FIRST_CONSTANT + k)).load(dtype)
+            for k, (number, dtype) in enumerate(enumerate(program.constants, len(program.inputs)))
+        }
+        self.rows_axis = 1 + nest.serial_loops
+        self.strides = [
+            [self._axis(axis)[2 + k] for k in range(len(self.dtypes))]
+            for axis in range(self.rows_axis + 1)
+        ]
 
+    def source(self) -> str:
+        for number in loop(self.task.stop, self.task.start):
+            corner, self.extents = self._tile(number)
+            for row in self._along(self.rows_axis, corner):
+                for place in self._columns(row) if self.nest.is_across else [row]:
+                    self._row(place)
+        return self.task.source()
 
-def _gather(builder: Builder, dtype: DType, array: str, at: str, stride: str) -> Vector:
-    gathered, scalar = Vector(builder, _stored(dtype), "poison"), scalar_type(_stored(dtype))
-    address = _element(builder, "i8", array, builder.assign(f"mul i64 {at}, {stride}"))
-    for lane in range(builder.lanes):
-        item = builder.assign(f"load {scalar}, ptr {address}, align 1")
-        insert = f"insertelement {gathered}, {scalar} {item}, i32 {lane}"
-        gathered = builder.vector(gathered.dtype, insert)
-        address = _element(builder, "i8", address, stride)
-    return cast(gathered, dtype)
+    def _axis(self, axis: Vector | int) -> Pointer:
+        return self.axes + (axis * (2 + len(self.dtypes)) + 1) * 8
 
+    def _tile(self, number: Vector) -> tuple[_Place, list[Vector]]:
+        """Where a tile starts, and its extents along the axes that have loops."""
+        builder, count, rest = self.task.builder, len(self.dtypes), Variable(number)
+        addresses = [Variable(self.task.arrays[_OPERANDS + k]) for k in range(count)]
+        extents = Pointer.on_stack(builder, 8 * (self.rows_axis + 2))
+        for axis in loop(self.axes[0]):
+            entry = self._axis(axis)
+            size, step = entry[0], entry[1]
+            tiles = (size + step - 1) // step
+            start, rest.value = rest.value % tiles * step, rest.value // tiles
+            extents[minimum(axis, self.rows_axis + 1)] = minimum(size - start, step)
+            for k, address in enumerate(addresses):
+                address.value += start * entry[2 + k]
+        corner = _Place([Pointer.at(address.value) for address in addresses])
+        return corner, [extents[axis] for axis in range(self.rows_axis + 1)]
 
-def _broadcast(builder: Builder, dtype: DType, address: str) -> Vector:
-    stored = _stored(dtype)
-    one = f"<1 x {scalar_type(stored)}>"
-    loaded = builder.assign(f"load {one}, ptr {address}, align 1")
-    shuffle = f"shufflevector {one} {loaded}, {one} poison, <{builder.lanes} x i32> zeroinitializer"
-    return cast(builder.vector(stored, shuffle), dtype)
+    def _along(self, axis: int, place: _Place) -> Iterator[_Place]:
+        for k in loop(self.extents[axis]):
+            pairs = zip(place.pointers, self.strides[axis], strict=True)
+            yield place._replace(pointers=[pointer + k * stride for pointer, stride in pairs])
 
+    def _columns(self, place: _Place) -> Iterator[_Place]:
+        steps = [
+            stride if access == STRIDED else dtype.itemsize * (access == CONTIGUOUS)
+            for access, dtype, stride in zip(
+                self.nest.accesses, self.dtypes, self.strides[0], strict=True
+            )
+        ]
+        for k in loop(self.extents[0], step=self.lanes):
+            pointers = [
+                pointer + k * step for pointer, step in zip(place.pointers, steps, strict=True)
+            ]
+            yield _Place(pointers, self.extents[0] - k)
 
-def _store(x: Vector, array: str, at: str) -> None:
-    x, builder = cast(x, _stored(x.dtype)), x.builder
-    address = _element(builder, scalar_type(x.dtype), array, at)
-    alignment = min(builder.lanes * x.dtype.itemsize, 64)
-    streams = builder.assign("icmp ne i64 %streams, 0")
-    builder.start_block("stream", f"i1 {streams}, label %stream, label %store")
-    builder.lines.append(f"  store {x}, ptr {address}, align {alignment}, !nontemporal !{{i32 1}}")
-    builder.start_block("store", "label %stored")
-    builder.lines.append(f"  store {x}, ptr {address}, align 1")
-    builder.start_block("stored")
+    def _terms(self, place: _Place, axis: int) -> Iterator[_Place]:
+        """The loops over a row, from a serial axis inwards."""
+        if axis:
+            for inner in self._along(axis, place):
+                yield from self._terms(inner, axis - 1)
+        else:
+            yield from [place] if self.nest.is_across else self._columns(place)
 
+    def _row(self, place: _Place) -> None:
+        """All the work for one row, or for one in each lane."""
+        inputs, is_inner = len(self.program.inputs), self.nest.is_inner
+        outer = {number: x.broadcast(self.outer_lanes) for number, x in self.constants.items()}
+        outer |= self._load(place, [number for number in range(inputs) if not is_inner[number]])
+        for each in self.schedule.passes:
+            self._compute(each.before, outer)
+            self._pass(each, place, outer)
+        self._compute(self.schedule.after, outer)
+        outputs = enumerate(self.program.outputs, inputs)
+        if results := {k: outer[number] for k, number in outputs if not is_inner[k]}:
+            for count in self._fills(place):
+                self._store(place, results, count)
 
-def _emit(instruction: Instruction, operands: list[Vector]) -> Vector:
-    if instruction.op == "cast":
-        return cast(operands[0], instruction.dtype)
-    if instruction.op in LIBM:
-        return libm(instruction.op, *operands)
-    return _VECTORIZED[instruction.op](*operands)
+    def _pass(self, work: Pass, row: _Place, outer: dict[int, Vector]) -> None:
+        """One loop over the row. It adds the results of its reductions to `outer`."""
+        builder, lanes, inputs = self.task.builder, self.lanes, len(self.program.inputs)
+        values = {number: x.broadcast(lanes) for number, x in outer.items()}
+        totals = {}
+        for number in work.reductions:
+            op, _, dtype = self.instructions[number]
+            totals[number] = accumulator(op, builder, dtype, lanes)
+        streams, seen = self._streams(row, work.stored), Variable(constant(builder, 0))
 
+        for place in self._terms(row, self.nest.serial_loops):
+            assert place.left is not None
+            slots = {
+                n: buffer + seen.value * self.program.dtypes[n].itemsize
+                for n, buffer in self.buffers.items()
+            }
+            seen.value += lanes if self.nest.is_across else minimum(place.left, lanes)
+            values |= self._load(place, [number for number in work.loaded if number < inputs])
+            values |= {
+                n: slots[n].load(self.program.dtypes[n], lanes) for n in work.loaded if n >= inputs
+            }
+            self._compute(work.computed, values)
+            for number in slots.keys() & work.computed:
+                slots[number].store(values[number])
+            results = {inputs + k: values[self.program.outputs[k]] for k in work.stored}
+            for count in self._fills(place):
+                for number, total in totals.items():
+                    term = values[self.instructions[number].args[0]]
+                    total.add(
+                        term
+                        if count is None
+                        else where(first_lanes(count, lanes), term, total.identity)
+                    )
+                self._store(place, results, count, streams)
+        outer |= {
+            number: total.result(folds=not self.nest.is_across) for number, total in totals.items()
+        }
 
-def _extreme(beats: Callable[[Vector, Vector], Vector], x: Vector, y: Vector) -> Vector:
-    """Of two zeros it gives the second, as NumPy does on x86."""
-    chosen = where(beats(x, y), x, y)
-    return where(x != x, x, chosen) if is_float(x.dtype) else chosen
+    def _compute(self, numbers: Sequence[int], values: dict[int, Vector]) -> None:
+        for number in numbers:
+            instruction = self.instructions[number]
+            values[number] = emit(instruction, [values[arg] for arg in instruction.args])
 
+    def _fills(self, place: _Place) -> Iterator[Vector | None]:
+        """A branch for a whole vector, which is given None, and one for the last few columns."""
+        if place.left is None:
+            yield None
+        else:
+            for is_whole in both_ways(place.left >= self.lanes, is_likely=True):
+                yield None if is_whole else place.left
 
-def _sign(x: Vector) -> Vector:
-    return where(x > 0, 1, where(x < 0, -1, where(x == 0, 0, x)))
+    def _load(self, place: _Place, inputs: Sequence[int]) -> dict[int, Vector]:
+        lanes, pointers = 1 if place.left is None else self.lanes, place.pointers
+        scalars = [k for k in inputs if lanes == 1 or self.nest.accesses[k] == BROADCAST]
+        values = {k: pointers[k].load(self.dtypes[k]).broadcast(lanes) for k in scalars}
+        zeros = {
+            k: constant(self.task.builder, 0, self.dtypes[k], lanes)
+            for k in inputs
+            if k not in values
+        }
+        loaded = {k: Variable(zero) for k, zero in zeros.items()}
+        for count in self._fills(place) if loaded else ():
+            for k, variable in loaded.items():
+                dtype, stride = self.dtypes[k], self._stride(k)
+                if count is not None:
+                    variable.value = pointers[k].load_some(dtype, lanes, count, stride)
+                elif stride:
+                    variable.value = pointers[k].gather(dtype, lanes, stride)
+                else:
+                    variable.value = pointers[k].load(dtype, lanes)
+        return values | {k: variable.value for k, variable in loaded.items()}
 
+    def _store(
+        self,
+        place: _Place,
+        results: dict[int, Vector],
+        count: Vector | None,
+        streams: Vector | None = None,
+    ) -> None:
+        if count is None and streams:
+            for is_streamed in both_ways(streams):
+                for k, x in results.items():
+                    (Pointer.stream if is_streamed else Pointer.store)(place.pointers[k], x)
+            return
+        for k, x in results.items():
+            if x.lanes == 1 or (count is None and not self._stride(k)):
+                place.pointers[k].store(x)
+            else:
+                place.pointers[k].store_some(
+                    x, count or constant(x.builder, x.lanes), self._stride(k)
+                )
 
-def _divide(x: Vector, y: Vector) -> Vector:
-    if is_float(x.dtype):
-        return x / y
-    y = where(y == 0, 1, y)
-    if x.dtype.kind == "i":  # The least integer divided by -1 would trap.
-        x, y = where(y == -1, -x, x), where(y == -1, 1, y)
-    if x.dtype.itemsize == 8:
-        return x / y
-    # Vector units divide only floats. With twice the width, truncating their quotient is exact.
-    real = FLOAT64 if x.dtype.itemsize == 4 else FLOAT32
-    return truncated(cast(x, real) / cast(y, real), x.dtype)
+    def _streams(self, row: _Place, stored: Sequence[int]) -> Vector | None:
+        """Whether this row's outputs bypass the cache, or None if they never can."""
+        operands = [len(self.program.inputs) + k for k in stored]
+        if self.nest.serial_loops or not operands or any(map(self._stride, operands)):
+            return None
+        addresses = reduce(operator.or_, [row.pointers[k].address for k in operands])
+        return self.may_stream & (addresses % CACHE_LINE == 0)
 
-
-def _power(x: Vector, y: Vector) -> Vector:
-    if is_float(x.dtype):
-        return elementary.power(x, y)
-
-    def square(product: Vector, base: Vector, exponent: Vector) -> tuple[Vector, list[Vector]]:
-        product = where((exponent & 1) == 1, product * base, product)
-        return exponent > 1, [product, base * base, exponent >> 1]
-
-    return repeat_while(square, x.like(1), x, where(y < 0, 0, y))[0]
-
-
-def _shift_left(x: Vector, y: Vector) -> Vector:
-    return where(y.bits < 8 * x.dtype.itemsize, x << y, 0)
-
-
-def _shift_right(x: Vector, y: Vector) -> Vector:
-    width = 8 * x.dtype.itemsize
-    return where(y.bits < width, x >> y, x >> (width - 1) if x.dtype.kind == "i" else 0)
-
-
-LIBM = {"tan", "asin", "acos", "atan", "atan2", "asinh", "acosh", "atanh"}
-"""The operations that the C library computes, one element at a time."""
-
-_VECTORIZED: dict[str, Callable[..., Vector]] = {
-    "select": where,
-    "equal": operator.eq,
-    "not_equal": operator.ne,
-    "less": operator.lt,
-    "less_equal": operator.le,
-    "and": operator.and_,
-    "or": operator.or_,
-    "xor": operator.xor,
-    "shift_left": _shift_left,
-    "shift_right": _shift_right,
-    "add": operator.add,
-    "subtract": operator.sub,
-    "multiply": operator.mul,
-    "maximum": partial(_extreme, operator.gt),
-    "minimum": partial(_extreme, operator.lt),
-    "negative": operator.neg,
-    "abs": abs,
-    "sign": _sign,
-    "divide": _divide,
-    "power": _power,
-    "floor": lambda x: x.intrinsic("floor"),
-    "rint": lambda x: x.intrinsic("rint"),
-    "trunc": lambda x: x.intrinsic("trunc"),
-    "sqrt": lambda x: x.intrinsic("sqrt"),
-    "copysign": lambda x, y: x.intrinsic("copysign", y),
-    **elementary.FUNCTIONS,
-}
+    def _stride(self, operand: int) -> Vector | None:
+        return self.strides[0][operand] if self.nest.accesses[operand] == STRIDED else None

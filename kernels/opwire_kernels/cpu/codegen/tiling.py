@@ -1,82 +1,131 @@
-"""Chooses the tiles in which a generated loop visits its operands."""
+"""Chooses the loops in which a generated kernel visits its operands, and cuts them into tiles.
+
+From the outside in, the loops are: over tiles; over a tile's rows; and over its columns, a vector
+at a time. Reduced axes that are not the columns add serial loops.
+"""
 
 import math
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
-from opwire_kernels.cpu.tiles import BUFFERED, CONTIGUOUS, SCALAR, STRIDED, TILE_SIZE
+from opwire_kernels.codegen.program import Domain, Shape
 from opwire_kernels.layout import merge_axes
 from opwire_kernels.table import Array
 
-Layout: TypeAlias = tuple[tuple[int, ...], tuple[int, ...], int]
-"""An array's shape, strides and item size."""
+CONTIGUOUS, BROADCAST, STRIDED = range(3)
+"""How an operand's elements lie along the columns."""
+MAX_TERMS_ACROSS = 512
+"""The lanes may hold different rows only if each has at most this many terms."""
 
-# A row this long repays the cost of starting a tile, and so is read in place.
-_LONG_ROW = 512
-# Likewise for starting to copy one line of a tile.
-_LONG_LINE = 16
-_SQUARE_SIDE = math.isqrt(TILE_SIZE)
+_SHORT = 8
+"""Along a shorter axis, most lanes would idle."""
+_MIN_TILE, _MAX_TILE, _TILES = 1 << 12, 1 << 16, 256
+_SQUARE_SIDE = 64
+
+
+class Nest(NamedTuple):
+    """All that a kernel's code knows of the loops. Operands are the inputs and then the outputs."""
+
+    accesses: tuple[int, ...]
+    is_inner: tuple[bool, ...]
+    """Whether each operand changes within a row. The others are read or written once for each."""
+    serial_loops: int
+    is_across: bool
+    """Whether each lane holds a row of its own. Otherwise the columns are terms of one row."""
 
 
 class Tiling(NamedTuple):
+    nest: Nest
     tile_count: int
     tile_size: int
-    accesses: tuple[int, ...]
-    """How the loop reads each input: `CONTIGUOUS`, `SCALAR` or `STRIDED`."""
     axes: Array
-    operands: Array
-    """The two tables that `run_tiles` takes."""
+    """A table of int64. After the rank, each axis has its size, its tile's, and each stride.
+
+    The order is the columns, the serial loops, the rows, and then the rest from the inside out.
+    """
+
+
+class _Axis(NamedTuple):
+    size: int
+    strides: tuple[int, ...]
 
 
 @lru_cache(1024)
-def tiling_for(*layouts: Layout) -> Tiling:
-    """For a contiguous output, and then the inputs that broadcast to it."""
-    shape, strides = merge_axes(layouts[0][0], [layout[:2] for layout in layouts])
-    tile = _tile_shape(shape, strides)
-    operands = [
-        (itemsize, _access(shape, tile, own, itemsize), _line_axis(tile, own, itemsize))
-        for own, (_, _, itemsize) in zip(strides, layouts, strict=True)
+def tiling_for(
+    domain: Domain, strides: tuple[Shape, ...], itemsizes: tuple[int, ...], in_passes: bool
+) -> Tiling:
+    """Each operand's strides are for its axes that are longer than 1."""
+    shapes = (*domain.inputs, *domain.outputs)
+    views = [_in_domain(own, iter(steps)) for own, steps in zip(shapes, strides, strict=True)]
+    reduced = _merged(domain, views, domain.reduced)
+    kept = _merged(domain, views, [k for k in range(len(domain.shape)) if k not in domain.reduced])
+    unit = _Axis(1, (0,) * len(views))
+    if domain.reduced and not reduced:  # The last chunk of a row may have a single term.
+        reduced = [unit]
+
+    may_be_across = not in_passes or domain.row_length <= MAX_TERMS_ACROSS
+    candidates = (kept if may_be_across else []) + reduced
+    columns = _best_for_vectors(candidates or [unit], itemsizes, len(domain.inputs))
+    is_across = bool(reduced) and not any(axis is columns for axis in reduced)
+    kept, serial = [[axis for axis in axes if axis is not columns] for axes in (kept, reduced)]
+    accesses = tuple(map(_access, columns.strides, itemsizes))
+    # A strided operand is best read in squares, whose rows go along its own densest axis.
+    strided = [k for k, access in enumerate(accesses) if access == STRIDED][:1]
+    rows = min(
+        kept[::-1] or [unit], key=lambda axis: [abs(axis.strides[k]) or math.inf for k in strided]
+    )
+    outer = [axis for axis in kept if axis is not rows]
+
+    terms = math.prod([axis.size for axis in serial])
+    size = min(max(domain.size // _TILES, _MIN_TILE), _MAX_TILE)
+    if reduced and not is_across:
+        width = columns.size
+    else:
+        width = size // terms // (min(rows.size, _SQUARE_SIDE) if strided else 1)
+        width = min(
+            max(width - width % _SQUARE_SIDE, _SQUARE_SIDE * (1 if strided else 16)), columns.size
+        )
+    height = min(max(size // (width * terms), 1), rows.size)
+
+    axes = [columns, *serial[::-1], rows, *outer[::-1]]
+    tile = [width, *[axis.size for axis in serial[::-1]], height, *[1] * len(outer)]
+    table = [
+        n
+        for axis, extent in zip(axes, tile, strict=True)
+        for n in (axis.size, extent, *axis.strides)
     ]
+    is_inner = [*map(domain.varies_in_rows, shapes)] if reduced else [*map(bool, columns.strides)]
     return Tiling(
-        math.prod([-(-length // extent) for length, extent in zip(shape, tile, strict=True)]),
+        Nest(accesses, tuple(is_inner), len(serial), is_across),
+        math.prod([-(-axis.size // extent) for axis, extent in zip(axes, tile, strict=True)]),
         math.prod(tile),
-        tuple([CONTIGUOUS if access == BUFFERED else access for _, access, _ in operands[1:]]),
-        np.array([shape, tile, *strides], np.int64),
-        np.array(operands, np.int64),
+        np.array([len(axes), *table], np.int64),
     )
 
 
-def _tile_shape(shape: list[int], strides: list[tuple[int, ...]]) -> list[int]:
-    """Whole rows, or part of a long one. Squares make full use of a transposed input's reads."""
-    tile, last = [1] * len(shape), len(shape) - 1
-    for own in strides:
-        densest = min(range(len(shape)), key=lambda axis: abs(own[axis]) or math.inf)
-        if own[last] and densest != last:
-            tile[densest] = min(shape[densest], _SQUARE_SIDE)
-            break
-    for axis in reversed(range(len(shape))):
-        tile[axis] = min(shape[axis], TILE_SIZE * tile[axis] // math.prod(tile))
-        if tile[last] >= _LONG_ROW:
-            break
-    return tile
+def _in_domain(shape: Shape, strides: Iterator[int]) -> list[int]:
+    return [next(strides) if size > 1 else 0 for size in shape]
 
 
-def _access(shape: list[int], tile: list[int], strides: tuple[int, ...], itemsize: int) -> int:
-    spanned = [axis for axis, extent in enumerate(tile) if extent > 1]
-    is_whole_rows = all(tile[axis] == shape[axis] for axis in spanned[1:])
-    if is_whole_rows and all(strides[k] == itemsize * math.prod(tile[k + 1 :]) for k in spanned):
-        return CONTIGUOUS
-    if not any(strides[axis] for axis in spanned):
-        return SCALAR
-    return STRIDED if spanned == [len(tile) - 1] else BUFFERED
+def _merged(domain: Domain, views: Sequence[Sequence[int]], axes: Sequence[int]) -> list[_Axis]:
+    shape = [domain.shape[axis] for axis in axes]
+    sizes, strides = merge_axes(shape, [(shape, [view[axis] for axis in axes]) for view in views])
+    merged = map(_Axis, sizes, zip(*strides, strict=True))
+    return [axis for axis in merged if axis.size > 1]
 
 
-def _line_axis(tile: list[int], strides: tuple[int, ...], itemsize: int) -> int:
-    """The axis along which to read a tile: a long one, and of those the densest."""
-    if tile[-1] >= _LONG_LINE and abs(strides[-1]) <= itemsize:
-        return len(tile) - 1
-    return min(
-        range(len(tile)), key=lambda k: (-min(tile[k], _LONG_LINE), abs(strides[k]) or math.inf)
-    )
+def _best_for_vectors(axes: Sequence[_Axis], itemsizes: Sequence[int], inputs: int) -> _Axis:
+    """A long axis along which few operands are strided, outputs above all. The last wins a tie."""
+
+    def drawbacks(axis: _Axis) -> tuple[int, int]:
+        is_strided = [access == STRIDED for access in map(_access, axis.strides, itemsizes)]
+        return -min(axis.size, _SHORT), sum(is_strided) + 2 * sum(is_strided[inputs:])
+
+    return min(reversed(axes), key=drawbacks)
+
+
+def _access(stride: int, itemsize: int) -> int:
+    return CONTIGUOUS if stride == itemsize else STRIDED if stride else BROADCAST

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from opwire_kernels.codegen.program import Instruction, ScalarProgram
-from opwire_kernels.cpu.codegen import jit, launch
-from opwire_kernels.cpu.flags import spread_without_errors
+from opwire_kernels.codegen.program import Domain, Instruction, ScalarProgram
+from opwire_kernels.cpu.codegen import target
+from opwire_kernels.cpu.codegen.launch import Loops
+from opwire_kernels.cpu.flags import INVALID, OUT_OF_RANGE
 from opwire_kernels.extended import if_in_range
 from opwire_kernels.table import Array
 
@@ -41,7 +42,7 @@ def try_formula(formula: Callable[..., Array], out: Array, arrays: Sequence[Arra
 
     NumPy computes the steps that involve only small arrays, so that the loop need not repeat them.
     """
-    if not jit.IS_SUPPORTED or len(arrays) > MAX_INPUTS:
+    if not target.IS_SUPPORTED or len(arrays) > MAX_INPUTS:
         return False
     # Small arrays of different shapes can broadcast to a large one.
     shapes = {x.shape for x in arrays if x.size <= _SMALL}
@@ -54,5 +55,8 @@ def try_formula(formula: Callable[..., Array], out: Array, arrays: Sequence[Arra
     count, dtype = len(inputs), out.dtype
     body = [Instruction(op, tuple([count + k for k in args]), dtype) for op, args in steps]
     program = ScalarProgram((dtype,) * count, (), tuple(body))
-    operands = [out, *[np.asarray(x, dtype) for x in reversed(inputs)]]
-    return bool(launch.runner(program, (), is_new=True, spread=spread_without_errors)(operands))
+    operands = [np.asarray(x, dtype) for x in reversed(inputs)]
+    domain = Domain.of_broadcast([x.shape for x in operands], out.shape)
+    return not Loops(program, (), domain, may_stream=True)(operands, [out]) & (
+        OUT_OF_RANGE | INVALID
+    )

@@ -1,15 +1,16 @@
-"""Writes LLVM IR as text, through vectors that have Python's operators."""
+"""Values of LLVM's IR, whose Python operators write instructions."""
 
 import struct
-from collections.abc import Callable
-from itertools import count
+from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 import numpy as np
 
 from opwire_kernels.codegen.program import DType
+from opwire_kernels.cpu.codegen.builder import Builder
 
 BOOL, FLOAT32, FLOAT64 = np.dtype(bool), np.dtype(np.float32), np.dtype(np.float64)
+INT64 = np.dtype(np.int64)
 Operand: TypeAlias = "Vector | float"
 
 
@@ -24,55 +25,53 @@ def scalar_type(dtype: DType) -> str:
     return "i1" if dtype == BOOL else f"i{8 * dtype.itemsize}"
 
 
-class Builder:
-    """The body of one function, in which all vectors have the same number of lanes."""
-
-    def __init__(self, lanes: int) -> None:
-        self.lanes = lanes
-        self.lines: list[str] = []
-        self.declarations: dict[str, str] = {}
-        self.block = "entry"
-        self._numbers = count()
-
-    def name(self) -> str:
-        return f"v{next(self._numbers)}"
-
-    def assign(self, expression: str) -> str:
-        name = f"%{self.name()}"
-        self.lines.append(f"  {name} = {expression}")
-        return name
-
-    def start_block(self, label: str, branch: str | None = None) -> None:
-        """End the current block with `branch`, or else with a jump to the new one."""
-        self.lines += [f"  br {branch or f'label %{label}'}", f"{label}:"]
-        self.block = label
-
-    def type(self, dtype: DType) -> str:
-        return f"<{self.lanes} x {scalar_type(dtype)}>"
-
-    def vector(self, dtype: DType, expression: str) -> "Vector":
-        return Vector(self, dtype, self.assign(expression))
+def type_of(dtype: DType, lanes: int) -> str:
+    return scalar_type(dtype) if lanes == 1 else f"<{lanes} x {scalar_type(dtype)}>"
 
 
 class Vector:
-    """A value in the IR. An operand that is a Python number takes the vector's dtype."""
+    """A value in the IR, or a scalar if it has one lane. A number beside it takes its type."""
 
-    def __init__(self, builder: Builder, dtype: DType, name: str) -> None:
-        self.builder, self.dtype, self.name = builder, dtype, name
-        self.type = builder.type(dtype)
+    def __init__(self, builder: Builder, dtype: DType, lanes: int, name: str) -> None:
+        self.builder, self.dtype, self.lanes, self.name = builder, dtype, lanes, name
+        self.type = type_of(dtype, lanes)
 
     def __str__(self) -> str:
         return f"{self.type} {self.name}"
 
+    def assign(self, expression: str, dtype: DType | None = None, lanes: int = 0) -> "Vector":
+        """The result of an instruction, by default of this vector's type."""
+        dtype = self.dtype if dtype is None else dtype
+        return Vector(self.builder, dtype, lanes or self.lanes, self.builder.assign(expression))
+
     def like(self, value: Operand) -> "Vector":
-        """A number as a constant vector of this dtype. A vector is returned as it is."""
+        """A number as a constant of this type. A vector is returned as it is."""
         if isinstance(value, Vector):
             return value
-        if is_float(self.dtype):  # LLVM spells either kind of float by the bits of a double.
-            text = "0x" + struct.pack(">d", self.dtype.type(value)).hex()
-        else:
-            text = str(int(value))
-        return Vector(self.builder, self.dtype, f"splat ({scalar_type(self.dtype)} {text})")
+        return constant(self.builder, value, self.dtype, self.lanes)
+
+    def broadcast(self, lanes: int) -> "Vector":
+        """A scalar in every lane. A vector that has the lanes already is returned as it is."""
+        if lanes == self.lanes:
+            return self
+        one = f"<1 x {self.type}>"
+        first = self.builder.assign(f"bitcast {self} to {one}")
+        shuffle = f"shufflevector {one} {first}, {one} poison, <{lanes} x i32> zeroinitializer"
+        return self.assign(shuffle, lanes=lanes)
+
+    def shuffle(self, places: Sequence[int], other: "Vector | None" = None) -> "Vector":
+        """The lanes at these places. Those of `other` are numbered after this vector's own."""
+        if len(places) == 1:
+            return self.assign(f"extractelement {self}, i32 {places[0]}", lanes=1)
+        mask = f"<{len(places)} x i32> <{', '.join([f'i32 {k}' for k in places])}>"
+        return self.assign(f"shufflevector {self}, {other or self}, {mask}", lanes=len(places))
+
+    def fold(self, combine: Callable[["Vector", "Vector"], "Vector"]) -> "Vector":
+        """The lanes combined into a scalar, half against half."""
+        x = self
+        while half := x.lanes // 2:
+            x = combine(x.shuffle(range(half)), x.shuffle(range(half, x.lanes)))
+        return x
 
     def pick(self, floats: str, signed: str, unsigned: str | None = None) -> str:
         """The spelling of an instruction for this dtype."""
@@ -81,11 +80,10 @@ class Vector:
         return signed if self.dtype.kind == "i" else unsigned or signed
 
     def binary(self, opcode: str, other: Operand, dtype: DType | None = None) -> "Vector":
-        expression = f"{opcode} {self}, {self.like(other).name}"
-        return self.builder.vector(self.dtype if dtype is None else dtype, expression)
+        return self.assign(f"{opcode} {self}, {self.like(other).name}", dtype)
 
     def convert(self, opcode: str, dtype: DType) -> "Vector":
-        return self.builder.vector(dtype, f"{opcode} {self} to {self.builder.type(dtype)}")
+        return self.assign(f"{opcode} {self} to {type_of(dtype, self.lanes)}", dtype)
 
     def view(self, dtype: DType) -> "Vector":
         return self.convert("bitcast", dtype)
@@ -97,11 +95,13 @@ class Vector:
     def intrinsic(self, name: str, *others: Operand) -> "Vector":
         """LLVM's parser declares an intrinsic, for these types, when it first meets the name."""
         operands = ", ".join([str(self.like(operand)) for operand in (self, *others)])
-        return self.builder.vector(self.dtype, f"call {self.type} @llvm.{name}({operands})")
+        return self.assign(f"call {self.type} @llvm.{name}({operands})")
 
-    def any(self) -> str:
-        """The `i1` that says whether any lane is true."""
-        return self.builder.assign(f"call i1 @llvm.vector.reduce.or({self})")
+    def any(self) -> "Vector":
+        """The scalar that says whether any lane is true."""
+        if self.lanes == 1:
+            return self
+        return self.assign(f"call i1 @llvm.vector.reduce.or({self})", lanes=1)
 
     def __add__(self, other: Operand) -> "Vector":
         return self.binary(self.pick("fadd", "add"), other)
@@ -115,6 +115,13 @@ class Vector:
     def __truediv__(self, other: Operand) -> "Vector":
         return self.binary(self.pick("fdiv", "sdiv", "udiv"), other)
 
+    def __floordiv__(self, other: Operand) -> "Vector":
+        """For sizes and indices, which are never negative."""
+        return self.binary("udiv", other)
+
+    def __mod__(self, other: Operand) -> "Vector":
+        return self.binary("urem", other)
+
     def __rsub__(self, other: float) -> "Vector":
         return self.like(other) - self
 
@@ -122,7 +129,7 @@ class Vector:
         return self.like(other) / self
 
     def __neg__(self) -> "Vector":
-        return self.builder.vector(self.dtype, f"fneg {self}") if is_float(self.dtype) else 0 - self
+        return self.assign(f"fneg {self}") if is_float(self.dtype) else 0 - self
 
     def __abs__(self) -> "Vector":
         return self.intrinsic("fabs") if is_float(self.dtype) else where(self < 0, -self, self)
@@ -164,6 +171,18 @@ class Vector:
         return self.like(other) <= self
 
 
+def constant(builder: Builder, value: float, dtype: DType = INT64, lanes: int = 1) -> Vector:
+    # LLVM spells either kind of float by the bits of a double.
+    text = "0x" + struct.pack(">d", dtype.type(value)).hex() if is_float(dtype) else str(int(value))
+    return Vector(
+        builder, dtype, lanes, text if lanes == 1 else f"splat ({scalar_type(dtype)} {text})"
+    )
+
+
+def minimum(x: Vector, y: Operand) -> Vector:
+    return where(x < y, x, y)
+
+
 def fma(x: Vector, y: Operand, z: Operand) -> Vector:
     """x * y + z, rounded once."""
     return x.intrinsic("fma", y, z)
@@ -172,20 +191,18 @@ def fma(x: Vector, y: Operand, z: Operand) -> Vector:
 def where(condition: Vector, x: Operand, y: Operand) -> Vector:
     typed = x if isinstance(x, Vector) else y
     assert isinstance(typed, Vector)
-    return typed.builder.vector(
-        typed.dtype, f"select {condition}, {typed.like(x)}, {typed.like(y)}"
-    )
+    return typed.assign(f"select {condition}, {typed.like(x)}, {typed.like(y)}")
 
 
 def where_needed(condition: Vector, compute: Callable[[], Vector], otherwise: Vector) -> Vector:
     """Like `where`, but the code that `compute` writes is skipped if no lane needs it."""
     builder = condition.builder
     before, needed, after = builder.block, builder.name(), builder.name()
-    builder.start_block(needed, f"i1 {condition.any()}, label %{needed}, label %{after}")
+    builder.start_block(needed, f"{condition.any()}, label %{needed}, label %{after}")
     chosen = where(condition, compute(), otherwise)
     sources = f"[{otherwise.name}, %{before}], [{chosen.name}, %{builder.block}]"
     builder.start_block(after)
-    return builder.vector(chosen.dtype, f"phi {chosen.type} {sources}")
+    return chosen.assign(f"phi {chosen.type} {sources}")
 
 
 def repeat_while(
@@ -196,32 +213,11 @@ def repeat_while(
     before, body, after = builder.block, builder.name(), builder.name()
     builder.start_block(body)
     top = len(builder.lines)
-    current = [Vector(builder, value.dtype, f"%{builder.name()}") for value in initial]
+    current = [Vector(builder, x.dtype, x.lanes, f"%{builder.name()}") for x in initial]
     condition, following = step(*current)
     builder.lines[top:top] = [
         f"  {now.name} = phi {now.type} [{first.name}, %{before}], [{then.name}, %{builder.block}]"
         for now, first, then in zip(current, initial, following, strict=True)
     ]
-    builder.start_block(after, f"i1 {condition.any()}, label %{body}, label %{after}")
+    builder.start_block(after, f"{condition.any()}, label %{body}, label %{after}")
     return following
-
-
-def libm(name: str, *operands: Vector) -> Vector:
-    """The C library's function, called on one lane at a time."""
-    x, builder = operands[0], operands[0].builder
-    scalar, name = scalar_type(x.dtype), name + "f" * (x.dtype == FLOAT32)
-    builder.declarations[name] = f"declare {scalar} @{name}({', '.join([scalar] * len(operands))})"
-    slots = [f"%slot{number}" for number in range(len(operands))]
-    for operand, slot in zip(operands, slots, strict=True):
-        builder.lines.append(f"  store {operand}, ptr {slot}, align 64")
-    before, body, after = builder.block, builder.name(), builder.name()
-    builder.start_block(body)
-    lane = builder.assign(f"phi i64 [0, %{before}], [%{body}.next, %{body}]")
-    places = [builder.assign(f"getelementptr {scalar}, ptr {slot}, i64 {lane}") for slot in slots]
-    args = [f"{scalar} " + builder.assign(f"load {scalar}, ptr {place}") for place in places]
-    result = builder.assign(f"call {scalar} @{name}({', '.join(args)})")
-    builder.lines.append(f"  store {scalar} {result}, ptr {places[0]}")
-    builder.lines.append(f"  %{body}.next = add i64 {lane}, 1")
-    is_done = builder.assign(f"icmp eq i64 %{body}.next, {builder.lanes}")
-    builder.start_block(after, f"i1 {is_done}, label %{after}, label %{body}")
-    return builder.vector(x.dtype, f"load {x.type}, ptr {slots[0]}, align 64")

@@ -1,0 +1,21 @@
+"""The passes, in their order. A `Function` drops its dead nodes by itself."""
+
+from collections.abc import Sequence
+
+from opwire.core.spec import Spec
+from opwire.ir.node import Function
+from opwire_kernels.backend import Backend
+from opwire_service.compiler.decompose import decompose
+from opwire_service.compiler.duplicates import merge_duplicates
+from opwire_service.compiler.folding import fold_constants
+from opwire_service.compiler.fusion import fuse
+from opwire_service.compiler.program import Program
+
+
+def compile_program(program: Program, specs: Sequence[Spec], backend: Backend) -> Function:
+    """The program for sources of these shapes, with a node for each kernel call."""
+    function = decompose(program, specs, backend)
+    function = fold_constants(function)
+    function = merge_duplicates(function)
+    known = {function.parameters[place].node: array for place, array in program.known.items()}
+    return fuse(function, backend, known)
