@@ -1,10 +1,12 @@
-"""Dot-product attention. As in ND4J, features come before steps: [batch, features, steps]."""
+"""Dot-product attention, in the usual layout and in ND4J's, where features come before steps."""
 
 import math
 
+from opwire.core.dtypes import is_float
+from opwire.core.errors import Naming, mismatch
 from opwire.ir import Value, composite, constant
-from opwire.ir.params import Condition, Flag, Floats
-from opwire.ir.rules import check_ndim, match_shape
+from opwire.ir.params import Anything, Condition, Flag, Floats, Scalar
+from opwire.ir.rules import broadcast_shapes, check_broadcasts, check_ndim, match_shape
 from opwire.primitives.attention import shift_scores
 from opwire.primitives.comparison import where
 from opwire.primitives.exponential import sqrt
@@ -17,6 +19,56 @@ from opwire.primitives.softmax import softmax
 # For the catalogue's examples.
 SEQUENCES = [[[[1], [0]]], [[[1, 0], [0, 1]]], [[[10, 20], [30, 40]]]]
 PROJECTIONS = [[[[1, 0]], [[0, 1]]]] * 3 + [[[1], [1]]]
+
+
+@composite(example={"tensors": [[[1, 0]], [[1, 0], [0, 1]], [[10, 30], [20, 40]]]})
+def scaled_dot_product_attention(
+    queries: Floats,
+    keys: Floats,
+    values: Floats,
+    mask: Anything | None = None,
+    *,
+    scale: Scalar | None = None,
+    nan_to_zero: Flag = False,
+) -> Value:
+    """softmax(scale * queries @ keys.mT + mask) @ values, for inputs of [..., steps, features].
+
+    Leading axes broadcast, and the mask broadcasts to [..., steps of the queries, steps of the
+    keys]. A bool mask adds 0 where it is true, and minus infinity elsewhere. The scale defaults to
+    1 over the root of the number of features. A query with every key masked has weights of NaN,
+    and `nan_to_zero` makes such weights 0.
+    """
+    for name, x in ("queries", queries), ("keys", keys), ("values", values):
+        check_ndim(name, x, 2)
+    *_, steps, features = match_shape(
+        "keys", keys, (*keys.shape[:-1], queries.shape[-1]), "the queries' features"
+    )
+    match_shape("values", values, (*values.shape[:-2], steps, None), "the keys' steps")
+    with Naming("leading axes"):
+        leading = broadcast_shapes(queries=queries.shape[:-2], keys=keys.shape[:-2])
+        broadcast_shapes(scores=leading, values=values.shape[:-2])
+    if mask is not None:
+        check_broadcasts("mask", mask.shape, (*leading, queries.shape[-2], steps))
+    if scale is None and features is None:
+        queries /= sqrt(size_at(keys, -1).astype(keys.dtype))
+    if scale is None or (mask is not None and mask.dtype != queries.dtype):
+        # So a backend's kernel needs only the form with a scale, and with a mask that is added.
+        scale = 1 / math.sqrt(features or 1) if scale is None else scale
+        bias = None if mask is None else _additive(mask, queries)
+        return scaled_dot_product_attention(
+            queries, keys, values, bias, scale=scale, nan_to_zero=nan_to_zero
+        )
+    scores = matmul(queries, keys, transpose_y=True, alpha=scale)
+    weights = softmax(scores if mask is None else scores + mask)
+    return (where(weights == weights, weights, 0) if nan_to_zero else weights) @ values
+
+
+def _additive(mask: Value, like: Value) -> Value:
+    if mask.dtype.kind == "b":
+        return where(mask, 0, constant(-math.inf, like.dtype))
+    if not is_float(mask.dtype):
+        raise mismatch("booleans or floats", mask).within("mask")
+    return mask.astype(like.dtype)
 
 
 @composite(name="dot_product_attention", example={"tensors": SEQUENCES})

@@ -3060,6 +3060,21 @@ class ScaledDifference(Op):
     axis: _Any
     def __init__(self, x: TensorLike, y: TensorLike, *, axis: _Ints | Opaque = ..., out: Out = ...) -> None: ...
 
+class ScaledDotProductAttention(Op):
+    """softmax(scale * queries @ keys.mT + mask) @ values, for inputs of [..., steps, features].
+
+    Leading axes broadcast, and the mask broadcasts to [..., steps of the queries, steps of the
+    keys]. A bool mask adds 0 where it is true, and minus infinity elsewhere. The scale defaults to
+    1 over the root of the number of features. A query with every key masked has weights of NaN,
+    and `nan_to_zero` makes such weights 0."""
+    queries: Tensor
+    keys: Tensor
+    values: Tensor
+    mask: Tensor | None
+    scale: _Any
+    nan_to_zero: _Any
+    def __init__(self, queries: TensorLike, keys: TensorLike, values: TensorLike, mask: TensorLike | None = ..., *, scale: _Float | None = ..., nan_to_zero: bool = ..., out: Out = ...) -> None: ...
+
 class ScaledLogs(Op):
     """`logs`, the LogSoftMax of the logits, as values and a scale, whose product it is.
 

@@ -2,9 +2,10 @@ import numpy as np
 from scipy import special
 
 from opwire import ops
-from tests.support.case import Case, Sample, bools, f32, f64, inf, signed
+from tests.support.case import Case, Sample, bools, f32, f64, inf, nan, signed
 
 Attention, MultiHead = ops.DotProductAttention, ops.MultiHeadDotProductAttention
+Scaled = ops.ScaledDotProductAttention
 
 Q, K, V = signed(2, 4, 2), signed(2, 4, 3), signed(2, 5, 3)
 PROJECTIONS = WQ, WK, WV, WO = signed(2, 3, 4), signed(2, 3, 4), signed(2, 2, 5), signed(4, 3)
@@ -26,7 +27,23 @@ def multi_head():
 # One query of 0, which weights two keys equally.
 TINY = f64([[0]]), f64([[1, 3]]), f64([[10, 20]])
 
+# The same in the usual layout.
+USUAL = Q.mT, K.mT, V.mT
+TWO_STEPS = f32([1], [3]), f32([10], [20])
+
 CASES = [
+    Case(Scaled(*USUAL), want=[attended(Q, K, V, 0.5)[0].mT], atol=1e-15),
+    Case(
+        Scaled(Q.mT, K[0].T, V.mT, MASK[:, None], scale=-2),
+        want=[attended(Q, K[0], V, -2, MASK[..., None])[0].mT],
+        atol=1e-15,
+    ),
+    Case(Scaled(f32([0]), *TWO_STEPS, f64(0, np.log(3))), want=[[[17.5]]]),
+    Case(Scaled(f32([1], [1]), *TWO_STEPS, bools([0, 0], [0, 1])), want=[[[nan], [20]]]),
+    Case(
+        Scaled(f32([1], [1]), *TWO_STEPS, bools([0, 0], [0, 1]), nan_to_zero=True),
+        want=[[[0], [20]]],
+    ),
     Case(Attention(Q, K, V), want=attended(Q, K, V, 0.5)[:1], atol=1e-15),
     Case(
         Attention(Q, K, V, MASK, scaled=False, with_weights=True),
@@ -59,6 +76,10 @@ CASES = [
 ]
 
 MISTAKES = [
+    (Scaled.op_name, [Q.mT, V.mT, V.mT], {}, "keys: expected the shape"),
+    (Scaled.op_name, [Q.mT, K.mT, Q.mT], {}, "values: expected the shape"),
+    (Scaled.op_name, [*USUAL, MASK.T], {}, "mask: expected a shape that broadcasts"),
+    (Scaled.op_name, [*USUAL, MASK.astype("int32")], {}, "mask: expected booleans or floats"),
     ("shift_scores", [Q, K, Q], {}, "keys: expected the shape"),
     (Attention.op_name, [Q[0], K[0], V[0]], {}, "queries: expected a rank of 3 to 4"),
     (Attention.op_name, [Q, V, V], {}, "keys: expected the shape"),
@@ -69,6 +90,7 @@ MISTAKES = [
 ]
 
 GRADIENTS = [
+    Sample(Scaled(*USUAL, signed(2, 3)), order=1),
     ops.ShiftScores(signed(2, 3, 2), K, Q),
     Attention(Q, K, V, MASK, with_weights=True),
     Sample(ops.DotProductAttentionBp(Q, K, V, signed(2, 5, 2)), order=1),
