@@ -5,7 +5,7 @@ import socket
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -67,12 +67,14 @@ def folder_on_disk() -> Iterator[Path]:
 
 
 @contextmanager
-def opwire(*flags: str, cores: Sequence[int] = ()) -> Iterator[Server]:
+def opwire(
+    *flags: str, cores: Sequence[int] = (), env: Mapping[str, str] | None = None
+) -> Iterator[Server]:
     program = Path(sys.executable).with_name("opwire")
     pinned = ["taskset", "--cpu-list", ",".join(map(str, cores))] if cores else []
     with folder_on_disk() as state:
         command = [*pinned, program, "serve", "--state-dir", state, *flags, "--device", "cpu"]
-        with _serve([*command, "--host", HOST, "--port"], "/health/ready") as server:
+        with _serve([*command, "--host", HOST, "--port"], "/health/ready", env) as server:
             yield server
 
 
@@ -89,12 +91,14 @@ def mlserver() -> AbstractContextManager[Server]:
 
 
 @contextmanager
-def _serve(command: list[str | Path], probe: str | None = None) -> Iterator[Server]:
+def _serve(
+    command: list[str | Path], probe: str | None = None, env: Mapping[str, str] | None = None
+) -> Iterator[Server]:
     """Run a command that takes its port last."""
     with socket.create_server((HOST, 0)) as spare:
         port = spare.getsockname()[1]
-    env = {name: value for name, value in os.environ.items() if name != "OPWIRE_API_KEY"}
-    with Process([*command, port], env=env) as process:
+    inherited = {name: value for name, value in os.environ.items() if name != "OPWIRE_API_KEY"}
+    with Process([*command, port], env={**inherited, **(env or {})}) as process:
         server, deadline = Server(process, port), time.monotonic() + STARTUP_SECONDS
         while not server.is_ready(probe):
             if not process.is_running or time.monotonic() > deadline:
