@@ -11,6 +11,7 @@ from benchmarks.suites import (
     Options,
     cluster,
     durability,
+    formulas,
     graphs,
     kernels,
     model,
@@ -25,6 +26,7 @@ SUITES = {
     "kernels": (kernels.kernels, kernels.LIBRARIES),
     "siblings": (kernels.siblings, kernels.LIBRARIES),
     "layouts": (kernels.layouts, ()),
+    "formulas": (formulas.formulas, formulas.COMPILERS),
     "scaling": (scaling.scaling, ()),
     "sweep": (sweep.sweep, ()),
     "import": (startup.startup, ()),
@@ -34,7 +36,7 @@ SUITES = {
     "model": (model.model, (ONNXRUNTIME,)),
     "cluster": (cluster.cluster, ()),
 }
-CHARTED = ("kernels", "wire", "graphs", "model", "cluster")
+CHARTED = ("kernels", "formulas", "wire", "graphs", "model", "cluster")
 CHART = "docs/performance.svg"
 ROUNDS = 9
 

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from benchmarks.contenders import POWERS, Spellings, scatter_operation
+from benchmarks.formulas import Library, Results
 from benchmarks.timing import Call
 
 jax.config.update("jax_enable_x64", True)
@@ -100,3 +101,11 @@ def _jitted(formula: Callable[..., Any], *tensors: Array) -> Call:
     # Tensors go in as arguments: captured ones could be folded into a constant result.
     compiled = jax.jit(formula)
     return lambda: jax.block_until_ready(compiled(*tensors))
+
+
+def formula(*tensors: Array, function: Callable[..., Results]) -> Spellings:
+    reductions = [
+        partial(reduce, axis=-1, keepdims=True) for reduce in (jnp.sum, jnp.mean, jnp.max)
+    ]
+    library = Library(jnp.exp, jnp.log, jnp.tanh, lax.erf, jnp.sqrt, *reductions)
+    return {"jax.jit": _jitted(partial(function, library), *tensors)}

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse, special
 
 from benchmarks.contenders import POWERS, Spellings, scatter_operation
+from benchmarks.formulas import Library, Results
 from benchmarks.timing import Call
 from benchmarks.workloads import Array
 
@@ -159,3 +160,9 @@ def _sum_to(like: Array, terms: Array) -> Array:
         return terms
     padded = (1,) * (terms.ndim - like.ndim) + like.shape
     return terms.sum(tuple(i for i, size in enumerate(padded) if size == 1)).reshape(like.shape)
+
+
+def formula(*tensors: Array, function: Callable[..., Results]) -> Spellings:
+    reductions = [partial(f, axis=-1, keepdims=True) for f in (np.sum, np.mean, np.max)]
+    library = Library(np.exp, np.log, np.tanh, special.erf, np.sqrt, *reductions)
+    return {"eager": partial(function, library, *tensors)}

@@ -1,16 +1,21 @@
 """opwire, embedded. Every call builds and validates its op, and gets a fresh output."""
 
+from collections.abc import Callable
+from functools import partial
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
 
 from benchmarks.contenders import Spellings
+from benchmarks.formulas import Library, Results
 from benchmarks.workloads import Array
-from opwire import op, ops
+from opwire import Graph, op, ops
 from opwire_service import embedded
 
 native = np.asarray
-execute = embedded("cpu").execute
+client = embedded("cpu")
+execute = client.execute
 
 
 def betainc(a: Array, b: Array, x: Array) -> Spellings:
@@ -51,3 +56,15 @@ def rsub_scalar(x: Array, num: float) -> Spellings:
 
 def _spelled(name: str, *tensors: Array, **args: Any) -> Spellings:
     return {name: lambda: execute(op(name, *tensors, **args))}
+
+
+def formula(*tensors: Array, function: Callable[..., Results]) -> Spellings:
+    """The graph is built once, as the peers trace theirs once."""
+    graph = Graph()
+    feeds = {graph.placeholder(f"x{k}", x.shape, x.dtype): x for k, x in enumerate(tensors)}
+    unary = [
+        lambda x, op=op: op(x).result for op in (ops.Exp, ops.Log, ops.Tanh, ops.Erf, ops.Sqrt)
+    ]
+    reductions = [methodcaller(name, -1, keep_dims=True) for name in ("sum", "mean", "max")]
+    results = list(function(Library(*unary, *reductions), *feeds))
+    return {"Graph": partial(client.run, results, feeds)}

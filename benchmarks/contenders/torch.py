@@ -1,12 +1,14 @@
 """PyTorch, which has no betainc."""
 
 import shutil
+from collections.abc import Callable
 from functools import partial
 
 import torch
 from torch import Tensor, nn
 
 from benchmarks.contenders import POWERS, Spellings, scatter_operation
+from benchmarks.formulas import Library, Results
 from benchmarks.timing import Call
 
 native = torch.tensor
@@ -109,3 +111,12 @@ def train_step(x: Tensor, labels: Tensor, *weights: Tensor, rate: float) -> Spel
         return loss.item()
 
     return {"eager": step}
+
+
+def formula(*tensors: Tensor, function: Callable[..., Results]) -> Spellings:
+    reductions = [
+        partial(reduce, dim=-1, keepdim=True) for reduce in (torch.sum, torch.mean, torch.amax)
+    ]
+    library = Library(torch.exp, torch.log, torch.tanh, torch.erf, torch.sqrt, *reductions)
+    compiled = partial(torch.compile(function, dynamic=False), library, *tensors)
+    return {"torch.compile": compiled} if shutil.which("g++") else {}

@@ -40,7 +40,7 @@ def _compare(
     with ExitStack() as stack:
         workers = {peer: stack.enter_context(Worker(peer)) for peer in (OURS, *peers)}
         for work in works:
-            times, spellings = _race(work, workers, options.rounds)
+            times, spellings = race(work, workers, options.rounds)
             ours = times.pop(OURS)
             best = min(times, key=times.__getitem__)
             score = Score(work.name, best.title, times[best] / ours, work.target)
@@ -55,7 +55,7 @@ def _compare(
     return scores
 
 
-def _race(
+def race(
     work: Workload, workers: dict[Peer, Worker], rounds: int
 ) -> tuple[dict[Peer, float], dict[Peer, str]]:
     """The time of each contender that has the op, and the spelling that it was timed on."""

@@ -20,6 +20,7 @@ from opwire_kernels.cpu.codegen.operations import LIBM
 from opwire_kernels.cpu.codegen.passes import schedule
 from opwire_kernels.cpu.codegen.render import FIRST_CONSTANT, lanes_for, render
 from opwire_kernels.cpu.codegen.tiling import MAX_TERMS_ACROSS, Tiling, tiling_for
+from opwire_kernels.cpu.codegen.transposed import Transposed
 from opwire_kernels.cpu.simd import STREAMED_FROM
 from opwire_kernels.table import Array
 
@@ -66,11 +67,12 @@ def bind(call: Call) -> tuple[Function, int]:
 
     def launcher(program: ScalarProgram, constants: Sequence[Any], domain: Domain) -> Launch:
         nonlocal scratch
-        launch: Chunked | Loops
+        launch: Chunked | Loops | Transposed
         if (length := _chunk_length(domain)) and is_one_pass(program, domain):
             launch = Chunked(program, constants, domain, length, launcher, pool.empty)
         else:
             launch = Loops(program, constants, domain, may_stream=call.donated is None)
+            launch = Transposed.if_quicker(launch, program, domain) or launch
         scratch += launch.scratch_bytes
         return launch
 

@@ -28,9 +28,9 @@ from opwire_kernels.table import Array
 # another core, and the maximum, for each core, takes some hundredths of a second.
 _MIN_WORK, _MAX_WORK = 1 << 14, 1 << 23
 _PIECES_PER_CORE = 16
-_IDLE_POLLS = 2000
-"""A poll yields the core, and takes some tenths of a microsecond."""
-_SPINS_BEFORE_YIELDING = 1000
+# A poll takes 20 to 50 ns. Yielding the core instead would, on a busy machine, lose a time slice.
+_IDLE_POLLS, _POLLS_BEFORE_YIELDING = 8000, 50_000
+_PAUSE = "call void @llvm." + ("x86.sse2.pause()" if target.IS_X86 else "aarch64.isb(i32 15)")
 
 # The shared table of int64. Its header has the addresses of C functions, and a count of the times
 # that the pool threads were called away. Each job then has two cache lines.
@@ -121,14 +121,11 @@ def _run_source() -> str:
     for _ in loop_while(lambda: _atomic("sub", job, _LEFT, 1) > 0):
         _do_piece(table, job, piece.value, piece.value.like(0))
         piece.value += 1
-    spins = Variable(constant(builder, 0))
+    polls = Variable(constant(builder, 0))
     for _ in loop_while(lambda: _read(job, _DONE) < pieces):
-        spins.value += 1
-        for is_soon in both_ways(spins.value < _SPINS_BEFORE_YIELDING):
-            if not is_soon:
-                builder.write(f"call i32 {Pointer.at(table[_YIELD]).name}()")
-            elif target.IS_X86:
-                builder.write("call void @llvm.x86.sse2.pause()")
+        polls.value += 1
+        for is_soon in both_ways(polls.value < _POLLS_BEFORE_YIELDING):
+            builder.write(_PAUSE if is_soon else f"call i32 {Pointer.at(table[_YIELD]).name}()")
     raised = job[_FLAGS]
     _atomic("xchg", job, _IS_TAKEN, 0)
     parameters = "ptr %table, i64 %task, i64 %start, i64 %count, i64 %pieces, ptr %tuple"
@@ -147,8 +144,7 @@ def _poll_source() -> str:
             with when(_read(job, _LEFT) > 0), when(_atomic("sub", job, _LEFT, 1) > 0):
                 _do_piece(table, job, job[_PIECES] - 1 - _atomic("add", job, _FROM_BACK, 1), thread)
                 idle.value = constant(builder, 0)
-        with when(idle.value > 0):
-            builder.write(f"call i32 {Pointer.at(table[_YIELD]).name}()")
+        builder.write(_PAUSE)
     return builder.source("ptr %table, i64 %thread, i64 %recalls")
 
 
