@@ -10,14 +10,14 @@ from opwire.core.dtypes import is_float, is_half
 from opwire_kernels.backend import Backend
 from opwire_kernels.cpu.backend import kernel as tuned
 from opwire_kernels.cpu.blocks import WORTH_FROM
-from opwire_kernels.cpu.codegen import elementary, operations
+from opwire_kernels.cpu.codegen import elementary, trigonometry
 from opwire_service import embedded
 from tests.support.backends import client_on
 from tests.support.case import assert_close, label
 from tests.support.plans import calls_of
 from tests.support.work import ELEMENTWISE, elementwise_work
 
-APPROXIMATED = {"power", *elementary.FUNCTIONS, *operations.LIBM} - {"fmod"}
+APPROXIMATED = {"power", *elementary.FUNCTIONS, *trigonometry.FUNCTIONS} - {"fmod"}
 
 every_op = pytest.mark.parametrize("op_class", ELEMENTWISE, ids=label)
 

@@ -245,6 +245,7 @@ def test_every_operation_compiles_to_full_vectors_on_other_cpus(
 ):
     monkeypatch.setattr(target, "REGISTER_BYTES", width)
     monkeypatch.setattr(target, "MASKED_FROM", 4)
+    monkeypatch.setattr(target, "FEATURES", "+avx512f" * (width == 64))
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     machine = llvm.Target.from_triple(triple).create_target_machine(cpu)

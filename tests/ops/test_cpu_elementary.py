@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 from scipy import special
 
-from opwire_kernels.cpu.codegen import target
-from opwire_kernels.cpu.codegen.operations import LIBM
+from opwire_kernels.cpu.codegen import target, trigonometry
 from tests.support.programs import generated, single
 
 pytestmark = pytest.mark.skipif(
@@ -115,9 +114,11 @@ def test_a_lane_does_not_depend_on_its_neighbors(dtype):
 
 
 @each_dtype
-@pytest.mark.parametrize("op", sorted(LIBM))
-def test_the_c_library_serves_the_other_functions(op, dtype):
-    x = arguments(dtype, 50)
-    inputs = [x, x[::-1].copy()] if op == "atan2" else [x]
+@pytest.mark.parametrize("op", sorted(trigonometry.FUNCTIONS))
+def test_the_tangent_and_the_inverse_functions(op, dtype):
+    x = arguments(dtype, 2000)
+    inputs = [x[:, None], np.concatenate([edges(dtype), x[::900]])] if op == "atan2" else [x]
     ufunc = getattr(np, f"arc{op[1:]}" if op != "tan" else op)
-    assert worst_ulps(op, inputs, ufunc(*map(wider, inputs))) <= 3
+    assert worst_ulps(op, inputs, ufunc(*map(wider, inputs))) <= (
+        0.52 if dtype == np.float32 else 3
+    )

@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from opwire_kernels.cpu.codegen import fitting
+from opwire_kernels.cpu.codegen import fitting, target
 from opwire_kernels.cpu.codegen.casts import cast
 from opwire_kernels.cpu.codegen.fitting import EXP_INTERVAL, LOG_INTERVAL, fit, parts
 from opwire_kernels.cpu.codegen.libm import libm
@@ -19,6 +19,7 @@ from opwire_kernels.cpu.codegen.vector import (
     FLOAT64,
     Operand,
     Vector,
+    constant,
     fma,
     repeat_while,
     where,
@@ -65,7 +66,7 @@ def log1p(x: Vector) -> Vector:
 
 def tanh(x: Vector) -> Vector:
     size, z = abs(x), x * x
-    near = fma(size * z, _polynomial(z, fit(fitting.tanh_tail, 0, 1, _by_dtype(x, 7, 16))), size)
+    near = fma(size * z, polynomial(z, fit(fitting.tanh_tail, 0, 1, _by_dtype(x, 7, 16))), size)
     twice = _clamp(size + size, None, 40)
     k, biased = _nearest_whole(twice, 1 / _LN2, _bias(x))
     far = 1 - 2 / fma(_exp_of_remainder(twice, k), _power_of_two(biased, x), 1)
@@ -74,7 +75,7 @@ def tanh(x: Vector) -> Vector:
 
 def sinh(x: Vector) -> Vector:
     size, z = abs(x), x * x
-    near = fma(size * -z, _polynomial(-z, fit(fitting.sin_tail, -1, 0, _by_dtype(x, 4, 7))), size)
+    near = fma(size * -z, polynomial(-z, fit(fitting.sin_tail, -1, 0, _by_dtype(x, 4, 7))), size)
     half = _half_exp(size)
     return where(size < 1, near, half - 0.25 / half).intrinsic("copysign", x)
 
@@ -85,10 +86,12 @@ def cosh(x: Vector) -> Vector:
 
 
 def erf(x: Vector) -> Vector:
+    if x.dtype == FLOAT32 and target.has("avx512f"):
+        return _erf_by_table(x)
     if x.dtype == FLOAT32:  # One polynomial in float64 reaches to 4, where erf rounds to 1.
         x = cast(_clamp(x, -4, 4), FLOAT64)
-        return cast(x * _polynomial(fma(x, x, -8), fit(fitting.erf_over_x, -8, 8, 19)), FLOAT32)
-    near = fma(x, _polynomial(x * x, fit(fitting.erf_tail, 0, 1, 13)), x)
+        return cast(x * polynomial(fma(x, x, -8), fit(fitting.erf_over_x, -8, 8, 19)), FLOAT32)
+    near = fma(x, polynomial(x * x, fit(fitting.erf_tail, 0, 1, 13)), x)
     return where_needed(
         abs(x) > 1, lambda: (1 - _erfc_of_size(abs(x), 6, 18)).intrinsic("copysign", x), near
     )
@@ -138,8 +141,8 @@ def _sine(name: str, quarter_turns: int, x: Vector) -> Vector:
     r, r_low = _add_exactly(fma(k, -first, size), product)
     r, r_low = _add_exactly(r, r_low + fma(k, -third, fma(k, -second, -product)))
     z = r * r
-    sin_tail = _polynomial(z, fit(fitting.sin_tail, *_SINE_INTERVAL, _by_dtype(x, 4, 7)))
-    cos_tail = _polynomial(z, (-0.5, *fit(fitting.cos_tail, *_SINE_INTERVAL, _by_dtype(x, 3, 6))))
+    sin_tail = polynomial(z, fit(fitting.sin_tail, *_SINE_INTERVAL, _by_dtype(x, 4, 7)))
+    cos_tail = polynomial(z, (-0.5, *fit(fitting.cos_tail, *_SINE_INTERVAL, _by_dtype(x, 3, 6))))
     sine, cosine = r + fma(r * z, sin_tail, r_low), fma(z, cos_tail, -r * r_low) + 1
     sign_bit = 8 * x.dtype.itemsize - 1
     sign = quadrant << (sign_bit - 1)
@@ -190,18 +193,48 @@ def _rough_power(x: Vector, y: Vector) -> Vector:
     """In float64, to about 1e-9, for a positive x and a result within float32's range."""
     f, e = _split(x)
     s = f / (f + 2)
-    series = _polynomial(s * s, (2, *fit(fitting.log_tail, *LOG_INTERVAL, 4)))
+    series = polynomial(s * s, (2, *fit(fitting.log_tail, *LOG_INTERVAL, 4)))
     t = _clamp(y * fma(s, series, e * _LN2), -110, 110)
     k, biased = _nearest_whole(t, 1 / _LN2, _bias(t))
-    series = _polynomial(fma(k, -_LN2, t), (1, 1, *fit(fitting.exp_tail, *EXP_INTERVAL, 6)))
+    series = polynomial(fma(k, -_LN2, t), (1, 1, *fit(fitting.exp_tail, *EXP_INTERVAL, 6)))
     return series * _power_of_two(biased, t)
+
+
+def _erf_by_table(x: Vector) -> Vector:
+    """In float32, by a polynomial around the nearest eighth. The first two terms have low parts."""
+    size = _clamp(abs(x), None, 3.93)  # Here erf has rounded to 1.
+    k, index = _nearest_whole(size, 8, 0)
+    offset = fma(k, -1 / 8, size)
+    value, value_low, slope, slope_low, *rest = [
+        _look_up(column, index) for column in fitting.erf_table()
+    ]
+    head = fma(offset, slope, value)
+    head_low = fma(offset, slope, value - head)
+    result = head + (head_low + _horner(offset, [value_low, slope_low, *rest]))
+
+    def of_tiny() -> Vector:  # The low parts would underflow.
+        return cast(cast(size, FLOAT64) * (2 / math.sqrt(math.pi)), FLOAT32)
+
+    return where_needed((size < 2.0**-100) & (size > 0), of_tiny, result).intrinsic("copysign", x)
+
+
+def _look_up(table: Sequence[float], index: Vector) -> Vector:
+    """One of 32 float32 values for each lane, by its index's low bits. It needs AVX-512."""
+    if index.lanes > 16:
+        halves = [index.shuffle(range(k, k + index.lanes // 2)) for k in (0, index.lanes // 2)]
+        return _look_up(table, halves[0]).shuffle(range(index.lanes), _look_up(table, halves[1]))
+    numbers = [str(constant(index.builder, value, FLOAT32)) for value in table]
+    low, high = [f"<16 x float> <{', '.join(numbers[k : k + 16])}>" for k in (0, 16)]
+    permute = "call <16 x float> @llvm.x86.avx512.vpermi2var.ps.512"
+    found = index.assign(f"{permute}({low}, {index.broadcast(16)}, {high})", FLOAT32, 16)
+    return found.shuffle([0]) if index.lanes == 1 else found
 
 
 def _erfc_of_size(x: Vector, end: float, terms: int) -> Vector:
     """In float64, for x >= 0. It is taken to be constant past `end`."""
     x = _clamp(x, None, end)
     coefficients = fit(fitting.scaled_erfc, -1, (end - 3) / (end + 3), terms)
-    ratio = _polynomial((x - 3) / (x + 3), coefficients) / (x + 0.5)
+    ratio = polynomial((x - 3) / (x + 3), coefficients) / (x + 0.5)
     square = x * x
     mantissa, biased = _exp_pair(-square, fma(-x, x, square))
     return _scaled(mantissa * ratio, biased)
@@ -222,14 +255,14 @@ def _exp_of_remainder(x: Vector, k: Vector) -> Vector:
     """e^(x - k ln 2)."""
     high, low = parts(fitting.LN2, x.dtype, 2)
     r = fma(k, -low, fma(k, -high, x))
-    return _polynomial(r, (1, 1, *fit(fitting.exp_tail, *EXP_INTERVAL, _by_dtype(x, 5, 11))))
+    return polynomial(r, (1, 1, *fit(fitting.exp_tail, *EXP_INTERVAL, _by_dtype(x, 5, 11))))
 
 
 def _expm1_of_remainder(x: Vector, k: Vector, x_low: Operand) -> tuple[Vector, Vector]:
     """e^(x + x_low - k ln 2) - 1, as an exact first term and the rest."""
     high, low = parts(fitting.LN2, x.dtype, 2)
     r, r_low = fma(k, -high, x), fma(k, -low, x_low)
-    tail = _polynomial(r, fit(fitting.exp_tail, *EXP_INTERVAL, _by_dtype(x, 6, 11)))
+    tail = polynomial(r, fit(fitting.exp_tail, *EXP_INTERVAL, _by_dtype(x, 6, 11)))
     rest = r * r * tail
     return r, fma(r_low, r + rest, r_low) + rest
 
@@ -270,7 +303,7 @@ def _log_of_parts(f: Vector, e: Vector, extra: Vector) -> Vector:
     high, low = parts(fitting.LN2, f.dtype, 2)
     s = f / (f + 2)
     z = s * s
-    tail = _polynomial(z, fit(fitting.log_tail, *LOG_INTERVAL, _by_dtype(f, 3, 7)))
+    tail = polynomial(z, fit(fitting.log_tail, *LOG_INTERVAL, _by_dtype(f, 3, 7)))
     head = fma(e, high, f)
     head_low = fma(e, high, -head) + f
     return head + fma(s, fma(z, tail, -f), head_low + fma(e, low, extra))
@@ -288,7 +321,7 @@ def _log_pair(x: Vector) -> tuple[Vector, Vector]:
     high, low = parts(fitting.TWO_THIRDS, x.dtype, 2)
     third = cube * high
     third_low = fma(cube_low, high, fma(cube, low, fma(cube, high, -third)))
-    tail = _polynomial(z, fit(fitting.log_far_tail, *LOG_INTERVAL, 8))
+    tail = polynomial(z, fit(fitting.log_far_tail, *LOG_INTERVAL, 8))
     rest = fma(cube * z, tail, fma(s_low + s_low, fma(z, z, z) + 1, third_low))
     high, low = parts(fitting.LN2, x.dtype, 2)
     whole = e * high
@@ -323,7 +356,7 @@ def _add_exactly(x: Vector, y: Vector) -> tuple[Vector, Vector]:
     return total, (x - total) + y
 
 
-def _polynomial(x: Vector, coefficients: Sequence[float]) -> Vector:
+def polynomial(x: Vector, coefficients: Sequence[float]) -> Vector:
     """Horner's rule. The high terms of a long one go two at a time, which shortens the chain."""
     if len(coefficients) > 10:
         square, high = x * x, coefficients[3:]

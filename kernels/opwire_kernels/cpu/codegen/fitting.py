@@ -7,6 +7,8 @@ from functools import cache
 from itertools import count
 from typing import TypeAlias
 
+import numpy as np
+
 from opwire_kernels.codegen.program import DType
 
 Real: TypeAlias = Callable[[Decimal], Decimal]
@@ -103,6 +105,25 @@ def erf_tail(z: Decimal) -> Decimal:
 def erf_over_x(t: Decimal) -> Decimal:
     """erf x = x f(x^2 - 8)."""
     return erf_tail(t + 8) + 1
+
+
+@cache
+def erf_table() -> list[tuple[float, ...]]:
+    """Columns of float32: erf at each eighth, and the polynomial in the distance from there.
+
+    The value and the slope each have a second column, for what rounding left out.
+    """
+    rows, float32 = [], np.dtype(np.float32)
+    with localcontext(_CONTEXT):
+        for middle in [Decimal(k) / 8 for k in range(32)]:
+            value = _erf(middle) if middle else middle
+            slope, *rest = fit(lambda d: (_erf(middle + d) - value) / d, -1 / 16, 1 / 16, 5)  # noqa: B023
+            rows.append((*parts(value, float32, 2), *parts(Decimal(slope), float32, 2), *rest))
+    return list(zip(*rows, strict=True))
+
+
+def _erf(x: Decimal) -> Decimal:
+    return x + x * erf_tail(x * x)
 
 
 def scaled_erfc(t: Decimal) -> Decimal:

@@ -14,9 +14,8 @@ from opwire_kernels.codegen.chunks import Chunked, Launch, is_one_pass
 from opwire_kernels.codegen.program import Domain, ScalarProgram
 from opwire_kernels.cpu import threads
 from opwire_kernels.cpu.blocks import WORTH_FROM, output_for
-from opwire_kernels.cpu.codegen import elementary, jit, parallel, target
+from opwire_kernels.cpu.codegen import elementary, jit, parallel, target, trigonometry
 from opwire_kernels.cpu.codegen.memory import CACHE_LINE
-from opwire_kernels.cpu.codegen.operations import LIBM
 from opwire_kernels.cpu.codegen.passes import schedule
 from opwire_kernels.cpu.codegen.render import FIRST_CONSTANT, lanes_for, render
 from opwire_kernels.cpu.codegen.tiling import MAX_TERMS_ACROSS, Tiling, tiling_for
@@ -27,8 +26,8 @@ from opwire_kernels.table import Array
 # A kernel repays its compiling only if it saves about `_MIN_SAVING` additions on each run. Work
 # that may run on the server's event loop is below that, and so never compiles.
 MIN_ELEMENTS, _MIN_SAVING = 1 << 10, 1 << 14
-# In a shorter program, a call of the C library takes nearly all of the time.
-_MIN_INSTRUCTIONS_WITH_LIBM = 8
+# On some CPUs NumPy has quicker versions of these, which take most of a short program's time.
+_SLOW_OPS, _SHORT_PROGRAM = frozenset(trigonometry.FUNCTIONS), 8
 
 # A longer row is cut into chunks, so that the cores can share it.
 _MAX_ROW = 1 << 15
@@ -36,7 +35,7 @@ _MAX_ROW = 1 << 15
 _MAX_STREAMS, _UNCACHED_FROM = 16, 1 << 18
 
 # In vector additions, of which about four take as long as streaming the elements does.
-_COSTS = {"power": 40, **dict.fromkeys(elementary.FUNCTIONS, 12), **dict.fromkeys(LIBM, 128)}
+_COSTS = {"power": 40, **dict.fromkeys(elementary.FUNCTIONS, 12), **dict.fromkeys(_SLOW_OPS, 64)}
 _NO_SCRATCH = np.empty(0, np.uint8)
 
 
@@ -50,11 +49,8 @@ def is_worthwhile(call: Call) -> bool:
         return False
     if size < WORTH_FROM and size * (call.kernel.cost - 1) < _MIN_SAVING:
         return False
-    # On some CPUs, NumPy vectorizes the functions for which a kernel would call the C library.
-    is_libm = len(body) < _MIN_INSTRUCTIONS_WITH_LIBM and not LIBM.isdisjoint(
-        [op for op, _, _ in body]
-    )
-    return not is_libm or not call.kernel.elementwise
+    is_slow = len(body) < _SHORT_PROGRAM and any(op in _SLOW_OPS for op, _, _ in body)
+    return not (is_slow and call.kernel.elementwise)
 
 
 def bind(call: Call) -> tuple[Function, int]:

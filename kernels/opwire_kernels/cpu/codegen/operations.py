@@ -5,9 +5,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from opwire_kernels.codegen.program import Instruction
-from opwire_kernels.cpu.codegen import elementary
+from opwire_kernels.cpu.codegen import elementary, trigonometry
 from opwire_kernels.cpu.codegen.casts import cast, truncated
-from opwire_kernels.cpu.codegen.libm import libm
 from opwire_kernels.cpu.codegen.vector import (
     FLOAT32,
     FLOAT64,
@@ -21,8 +20,6 @@ from opwire_kernels.cpu.codegen.vector import (
 def emit(instruction: Instruction, operands: Sequence[Vector]) -> Vector:
     if instruction.op == "cast":
         return cast(operands[0], instruction.dtype)
-    if instruction.op in LIBM:
-        return libm(instruction.op, *operands)
     return _VECTORIZED[instruction.op](*operands)
 
 
@@ -69,9 +66,6 @@ def _shift_right(x: Vector, y: Vector) -> Vector:
     return where(y.bits < width, x >> y, x >> (width - 1) if x.dtype.kind == "i" else 0)
 
 
-LIBM = {"tan", "asin", "acos", "atan", "atan2", "asinh", "acosh", "atanh"}
-"""The operations that the C library computes, one element at a time."""
-
 _VECTORIZED: dict[str, Callable[..., Vector]] = {
     "select": where,
     "equal": operator.eq,
@@ -99,4 +93,5 @@ _VECTORIZED: dict[str, Callable[..., Vector]] = {
     "sqrt": lambda x: x.intrinsic("sqrt"),
     "copysign": lambda x, y: x.intrinsic("copysign", y),
     **elementary.FUNCTIONS,
+    **trigonometry.FUNCTIONS,
 }
