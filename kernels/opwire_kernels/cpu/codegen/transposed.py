@@ -6,7 +6,8 @@ row would take longer than computing its terms.
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
@@ -18,7 +19,8 @@ _MAX_ROW, _MIN_COLUMNS = 128, 16
 _MAX_ELEMENTS, _MIN_READS = 1 << 16, 32
 
 
-class Transposed(NamedTuple):
+@dataclass(frozen=True)
+class Transposed:
     launch: Any
     domain: Domain
     axis: int
