@@ -101,16 +101,16 @@ def test_a_weight_that_was_folded_in_part_cannot_give_half_a_gradient():
 
 def test_one_error_lists_everything_that_is_unsupported():
     text = """(float[1, 1, 4, 4] x, string[1] words) => (float[] y) {
-        a = Conv(x, x) b = Relu(a) c = MaxPool<kernel_shape = [2, 2]>(b) d = Conv(c, x)
+        a = ImageDecoder(x) b = Relu(a) c = StringNormalizer(b) d = ImageDecoder(c)
         e = my.Magic(d) f = Cast<to = 17>(x) y = Neg<fast = 1>(e)
     }"""
     with pytest.raises(UnsupportedModelError) as raised:
         opwire.from_onnx(model_of(text, 19))
     assert raised.value.unsupported == [
         "Cast (dtype float8e4m3fn)",
-        "Conv",
-        "MaxPool",
+        "ImageDecoder",
         "Neg (it has no attribute 'fast')",
+        "StringNormalizer",
         "input 'words' (dtype string)",
         "my.Magic",
     ]
@@ -120,13 +120,17 @@ def test_one_error_lists_everything_that_is_unsupported():
 def test_it_lists_what_is_inside_a_branch_that_cannot_be_taken_yet():
     text = """(float[1] x, bool c) => (float[] y) {
         y = If(c) <
-            then_branch = a () => (float[] u) { n = Neg(x) u = Conv(n, x) },
+            then_branch = a () => (float[] u) { n = Neg(x) u = my.Inner(n) },
             else_branch = b () => (float[] v) { v = my.Magic(x) }
         >
     }"""
     with pytest.raises(UnsupportedModelError) as raised:
         opwire.from_onnx(model_of(text))
-    assert raised.value.unsupported == ["Conv", "If (its condition is not a constant)", "my.Magic"]
+    assert raised.value.unsupported == [
+        "If (its condition is not a constant)",
+        "my.Inner",
+        "my.Magic",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -308,14 +312,14 @@ def test_the_command_registers_a_model_that_outlives_it(server, http, tmp_path):
 def test_the_command_can_just_check(tmp_path):
     onnx.save(dense(), tmp_path / "good.onnx")
     onnx.save(
-        model_of("(float[1] x) => (float[] y) { a = Conv(x, x) y = LSTM(a, a, a) }"),
+        model_of("(float[1] x) => (float[] y) { a = ImageDecoder(x) y = StringSplit(a) }"),
         tmp_path / "bad.onnx",
     )
     good, bad, gone = (
         command("import", tmp_path / f"{name}.onnx", "--check") for name in ("good", "bad", "gone")
     )
     assert (good.returncode, bad.returncode, gone.returncode) == (0, 1, 1)
-    assert bad.stdout.split()[-2:] == ["Conv", "LSTM"]
+    assert bad.stdout.split()[-2:] == ["ImageDecoder", "StringSplit"]
     assert "No such file" in gone.stderr
     assert "Traceback" not in gone.stderr
 

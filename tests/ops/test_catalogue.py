@@ -51,10 +51,11 @@ def test_is_marked_if_its_data_goes_through_the_host(op_class):
 
 
 def test_the_kernels_are_those_of_the_primitives():
+    """There are 150 for general maths, three for convolution and three for pooling."""
     primitives = [op for op in DEFINITIONS.values() if isinstance(op, Primitive)]
     assert {op.kernel for op in primitives if op.is_scalar} == SCALAR_OPS.keys()
     assert {op.kernel for op in primitives if not op.is_scalar} == PORTABLE.keys()
-    assert len(SCALAR_OPS) + len(PORTABLE) <= 150
+    assert len(SCALAR_OPS) + len(PORTABLE) <= 156
     for tuned in cpu, TUNED:
         assert CORE - {"unsorted_segment_prod"} <= tuned.keys()
         assert tuned.keys() <= {op.kernel for op in DEFINITIONS.values()}

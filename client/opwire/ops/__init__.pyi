@@ -793,6 +793,67 @@ class ConfusionMatrix(Op):
     dtype: _Any
     def __init__(self, labels: TensorLike, predictions: TensorLike, weights: TensorLike | None = ..., *, num_classes: _Int | None = ..., dtype: DTypeLike | None = ..., out: Out = ...) -> None: ...
 
+class Convolution(Op):
+    """The sum of each window of x times the weights, plus the bias, over any number of axes.
+
+    x is [batch, *spatial, in], the weights are [out, in / groups, *window], and the result is
+    [batch, *spatial, out]. As in other libraries, the weights are not flipped.
+
+    `padding` has the zeros before and after each axis, and a negative count crops. In the modes
+    "same", "same_lower" and "causal" it is ignored, and an axis of size n has ceil(n / stride)
+    windows. An odd zero then goes after, or before, or all of them go before. The mode "ceil" is
+    "explicit" with a last, partial window."""
+    x: Tensor
+    weights: Tensor
+    bias: Tensor | None
+    strides: _Any
+    dilations: _Any
+    padding: _Any
+    padding_mode: _Any
+    groups: _Any
+    def __init__(self, x: TensorLike, weights: TensorLike, bias: TensorLike | None = ..., *, strides: _Ints = ..., dilations: _Ints = ..., padding: _Ints = ..., padding_mode: Literal['explicit', 'same', 'causal', 'same_lower', 'ceil'] = ..., groups: _Int = ..., out: Out = ...) -> None: ...
+
+class ConvolutionInputBp(Op):
+    """Gradient of Convolution in its input."""
+    x: Tensor
+    weights: Tensor
+    gradient: Tensor
+    strides: _Any
+    dilations: _Any
+    padding: _Any
+    padding_mode: _Any
+    groups: _Any
+    def __init__(self, x: TensorLike, weights: TensorLike, gradient: TensorLike, *, strides: _Ints = ..., dilations: _Ints = ..., padding: _Ints = ..., padding_mode: Literal['explicit', 'same', 'causal', 'same_lower', 'ceil'] = ..., groups: _Int = ..., out: Out = ...) -> None: ...
+
+class ConvolutionTranspose(Op):
+    """The transpose of Convolution, plus the bias. It is that op's gradient in its input.
+
+    The weights are [in, out / groups, *window]. `sizes` are the result's spatial sizes. By default
+    they are the least that hold the windows, or in a mode that ignores `padding`, those of x times
+    the strides."""
+    x: Tensor
+    weights: Tensor
+    bias: Tensor | None
+    sizes: _Any
+    strides: _Any
+    dilations: _Any
+    padding: _Any
+    padding_mode: _Any
+    groups: _Any
+    def __init__(self, x: TensorLike, weights: TensorLike, bias: TensorLike | None = ..., *, sizes: _Ints = ..., strides: _Ints = ..., dilations: _Ints = ..., padding: _Ints = ..., padding_mode: Literal['explicit', 'same', 'causal', 'same_lower', 'ceil'] = ..., groups: _Int = ..., out: Out = ...) -> None: ...
+
+class ConvolutionWeightsBp(Op):
+    """Gradient of Convolution in its weights."""
+    x: Tensor
+    weights: Tensor
+    gradient: Tensor
+    strides: _Any
+    dilations: _Any
+    padding: _Any
+    padding_mode: _Any
+    groups: _Any
+    def __init__(self, x: TensorLike, weights: TensorLike, gradient: TensorLike, *, strides: _Ints = ..., dilations: _Ints = ..., padding: _Ints = ..., padding_mode: Literal['explicit', 'same', 'causal', 'same_lower', 'ceil'] = ..., groups: _Int = ..., out: Out = ...) -> None: ...
+
 class CopyOp(Op):
     """A copy of x or, with a y, what assign gives."""
     x: Tensor
@@ -4225,6 +4286,54 @@ class WhereNumpy(Op):
     x: Tensor | None
     y: Tensor | None
     def __init__(self, condition: TensorLike, x: TensorLike | None = ..., y: TensorLike | None = ..., *, out: Out = ...) -> None: ...
+
+class WindowArgmax(Op):
+    """Where in the flattened x each window's first maximum is, or -1 if it has only padding."""
+    x: Tensor
+    window: _Any
+    strides: _Any
+    dilations: _Any
+    padding: _Any
+    padding_mode: _Any
+    def __init__(self, x: TensorLike, window: _Ints, *, strides: _Ints = ..., dilations: _Ints = ..., padding: _Ints = ..., padding_mode: Literal['explicit', 'same', 'causal', 'same_lower', 'ceil'] = ..., out: Out = ...) -> None: ...
+
+class WindowMax(Op):
+    """The maximum of each window of x, which is [batch, *spatial, channels].
+
+    The windows lie as in Convolution. Padding is left out, and a window that has nothing else
+    gives the dtype's lowest value."""
+    x: Tensor
+    window: _Any
+    strides: _Any
+    dilations: _Any
+    padding: _Any
+    padding_mode: _Any
+    def __init__(self, x: TensorLike, window: _Ints, *, strides: _Ints = ..., dilations: _Ints = ..., padding: _Ints = ..., padding_mode: Literal['explicit', 'same', 'causal', 'same_lower', 'ceil'] = ..., out: Out = ...) -> None: ...
+
+class WindowMean(Op):
+    """The mean of each window of x, which is [batch, *spatial, channels].
+
+    The windows lie as in Convolution. With `count_padding`, padding counts as zeros."""
+    x: Tensor
+    window: _Any
+    strides: _Any
+    dilations: _Any
+    padding: _Any
+    padding_mode: _Any
+    count_padding: _Any
+    def __init__(self, x: TensorLike, window: _Ints, *, strides: _Ints = ..., dilations: _Ints = ..., padding: _Ints = ..., padding_mode: Literal['explicit', 'same', 'causal', 'same_lower', 'ceil'] = ..., count_padding: bool = ..., out: Out = ...) -> None: ...
+
+class WindowMeanBp(Op):
+    """Gradient of WindowMean."""
+    x: Tensor
+    gradient: Tensor
+    window: _Any
+    strides: _Any
+    dilations: _Any
+    padding: _Any
+    padding_mode: _Any
+    count_padding: _Any
+    def __init__(self, x: TensorLike, gradient: TensorLike, window: _Ints, *, strides: _Ints = ..., dilations: _Ints = ..., padding: _Ints = ..., padding_mode: Literal['explicit', 'same', 'causal', 'same_lower', 'ceil'] = ..., count_padding: bool = ..., out: Out = ...) -> None: ...
 
 class Xor(Op):
     """True where just one of x and y differs from comparable."""

@@ -1,0 +1,228 @@
+"""Convolution as matrix products: a tile of windows at a time is gathered into rows (im2col).
+
+Images are [batch, *spatial, channels] and weights are [out, in / groups, *window]. Along an axis,
+tap t of window i lies at `i * stride + t * dilation - before`, where `before` is the first of that
+axis's `margins`. It reads 0 outside the image. `shape` is the result's.
+"""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
+
+from opwire_kernels.cancellation import checkpoint
+from opwire_kernels.portable.matmul import matmul
+from opwire_kernels.portable.table import kernel
+from opwire_kernels.table import Array, Namespace
+
+Sizes: TypeAlias = tuple[int, ...]
+Margins: TypeAlias = Sequence[tuple[int, int]]
+
+_TILE = 1 << 21
+"""How many elements a tile's windows and results have together, unless one window has more."""
+
+
+class Sweep(NamedTuple):
+    """Along an axis, tap t of window i lies at `start + i * stride + t * dilation`."""
+
+    windows: int
+    taps: int
+    start: int
+    stride: int
+    dilation: int
+
+
+class Phase(NamedTuple):
+    """The places along an axis of a transposed convolution that the same taps reach."""
+
+    places: slice
+    taps: slice
+    sweep: Sweep
+
+
+def _scratch(x: Array, weights: Array, *_: Array, shape: Sizes, **args: Any) -> int:
+    """Copies of the operands, and for a tile, its indices and what a product needs for a retry."""
+    row = _row_size(math.prod(weights.shape[2:]), x.shape[-1], shape[-1])
+    tile = min(max(_TILE, row), row * math.prod(shape[:-1]))
+    return int(x.dtype.itemsize * (x.size + x.shape[-1] + 4 * weights.size + 4 * tile))
+
+
+def _transpose_scratch(x: Array, weights: Array, *_: Array, shape: Sizes, **args: Any) -> int:
+    return int(_scratch(x, weights, shape=shape) + x.dtype.itemsize * math.prod(shape))
+
+
+def _weights_scratch(x: Array, weights: Array, gradient: Array, **args: Any) -> int:
+    return int(_scratch(x, weights, shape=gradient.shape) + 16 * weights.size)
+
+
+def _flops(x: Array, weights: Array, *_: Array, shape: Sizes, **args: Any) -> int:
+    return int(2 * math.prod(shape[:-1]) * weights.size)
+
+
+def _transpose_flops(x: Array, weights: Array, *_: Array, **args: Any) -> int:
+    return _flops(x, weights, shape=x.shape)
+
+
+def _weights_flops(x: Array, weights: Array, gradient: Array, **args: Any) -> int:
+    return _flops(x, weights, shape=gradient.shape)
+
+
+_product = partial(matmul, transposes=(False, False, False), alpha=1)
+_convolving = partial(kernel, cost=64, splits=True)
+
+
+@_convolving("convolution", scratch=_scratch, flops=_flops)
+def convolution(
+    xp: Namespace,
+    x: Array,
+    weights: Array,
+    bias: Array = None,
+    *,
+    shape: Sizes,
+    groups: int,
+    **steps: Any,
+) -> Array:
+    if not (x.size and weights.size and math.prod(shape)):
+        return _biases(xp, shape, x.dtype, bias)
+    sweeps = _sweeps(shape, weights, **steps)
+    filters = weights.reshape(groups, -1, *weights.shape[1:])
+    return _convolve(xp, _pixels(xp, x), x.shape, sweeps, filters, bias)
+
+
+@_convolving("convolution_transpose", scratch=_transpose_scratch, flops=_transpose_flops)
+def convolution_transpose(
+    xp: Namespace,
+    x: Array,
+    weights: Array,
+    bias: Array = None,
+    *,
+    shape: Sizes,
+    groups: int,
+    strides: Sizes,
+    dilations: Sizes,
+    margins: Margins,
+) -> Array:
+    """Each phase is a convolution with a stride of 1, so no work is spent on inserted zeros."""
+    result = _biases(xp, shape, x.dtype, bias)
+    if not (x.size and result.size):
+        return result
+    pixels = _pixels(xp, x)
+    filters = xp.swapaxes(weights.reshape(groups, -1, *weights.shape[1:]), 1, 2)
+    by_axis = map(phases_of, shape[1:-1], weights.shape[2:], strides, dilations, margins)
+    for phases in itertools.product(*by_axis):
+        places, taps, sweeps = zip(*phases, strict=True)
+        result[:, *places] = _convolve(xp, pixels, x.shape, sweeps, filters[..., *taps], bias)
+    return result
+
+
+@_convolving("convolution_weights_bp", scratch=_weights_scratch, flops=_weights_flops)
+def convolution_weights_bp(
+    xp: Namespace,
+    x: Array,
+    weights: Array,
+    gradient: Array,
+    *,
+    shape: Sizes,
+    groups: int,
+    **steps: Any,
+) -> Array:
+    if not (x.size and gradient.size):
+        return xp.zeros(shape, x.dtype)
+    sweeps = _sweeps(gradient.shape, weights, **steps)
+    factors = gradient.reshape(-1, groups, shape[0] // groups).transpose(1, 2, 0)
+    total = xp.zeros((groups, shape[0] // groups, math.prod(shape[1:])), xp.float64)
+    for tile, rows in _tiles(xp, _pixels(xp, x), x.shape, sweeps, groups, shape[0]):
+        total += _product(xp, factors[..., tile], rows)
+    return xp.ascontiguousarray(xp.moveaxis(total.reshape(shape[0], *shape[2:], shape[1]), -1, 1))
+
+
+def phases_of(
+    size: int, taps: int, stride: int, dilation: int, margins: tuple[int, int]
+) -> Iterator[Phase]:
+    """Splits an axis of a transposed convolution's result. Places that no tap reaches are left out.
+
+    A sweep is over the input, and its dilation is negative: later taps meet earlier elements.
+    """
+    common = math.gcd(stride, dilation)
+    period = stride // common
+    for first in range(min(taps, period)):
+        shift, place = divmod(first * dilation - margins[0], stride)
+        counts = len(range(place, size, stride)), len(range(first, taps, period))
+        if counts[0]:
+            sweep = Sweep(*counts, start=-shift, stride=1, dilation=-dilation // common)
+            yield Phase(slice(place, None, stride), slice(first, None, period), sweep)
+
+
+def _sweeps(
+    shape: Sizes, weights: Array, strides: Sizes, dilations: Sizes, margins: Margins
+) -> list[Sweep]:
+    starts = [-before for before, _ in margins]
+    return list(map(Sweep, shape[1:-1], weights.shape[2:], starts, strides, dilations))
+
+
+def _biases(xp: Namespace, shape: Sizes, dtype: Any, bias: Array) -> Array:
+    result = xp.zeros(shape, dtype)
+    if bias is not None and result.size:
+        result[...] = bias
+    return result
+
+
+def _pixels(xp: Namespace, x: Array) -> Array:
+    """A row for each pixel, and then a row of zeros, which taps in the padding read."""
+    pixels = xp.empty((x.size // x.shape[-1] + 1, x.shape[-1]), x.dtype)
+    pixels[:-1].reshape(x.shape)[...] = x
+    pixels[-1] = 0
+    return pixels
+
+
+def _convolve(
+    xp: Namespace, pixels: Array, image: Sizes, sweeps: Sequence[Sweep], filters: Array, bias: Array
+) -> Array:
+    """The filters are [groups, out, in, *window], with the channels of one group."""
+    groups, width = filters.shape[:2]
+    columns = xp.moveaxis(filters, 2, -1).reshape(groups, width, -1).transpose(0, 2, 1)
+    biases = [] if bias is None else [bias.reshape(groups, 1, width)]
+    result = xp.empty((image[0], *[s.windows for s in sweeps], groups * width), pixels.dtype)
+    by_group = result.reshape(-1, groups, width).transpose(1, 0, 2)
+    for tile, rows in _tiles(xp, pixels, image, sweeps, groups, groups * width):
+        by_group[:, tile] = _product(xp, rows, columns, *biases)
+    return result
+
+
+def _tiles(
+    xp: Namespace, pixels: Array, image: Sizes, sweeps: Sequence[Sweep], groups: int, results: int
+) -> Iterator[tuple[slice, Array]]:
+    """Ranges of the windows, each with their elements as [groups, windows, taps * channels].
+
+    `results` is how many results a window has.
+    """
+    count = image[0] * math.prod(sweep.windows for sweep in sweeps)
+    taps = math.prod(sweep.taps for sweep in sweeps)
+    step = max(_TILE // _row_size(taps, image[-1], results), 1)
+    for start in range(0, count, step):
+        checkpoint()
+        windows = xp.arange(start, min(start + step, count))
+        places = _places(xp, windows, image, sweeps, len(pixels) - 1)
+        elements = xp.take(pixels, places, axis=0).reshape(len(windows), taps, groups, -1)
+        rows = elements.transpose(2, 0, 1, 3).reshape(groups, len(windows), -1)
+        yield slice(start, start + step), rows
+
+
+def _row_size(taps: int, channels: int, results: int) -> int:
+    """What one window adds to a tile. Its indices take as much room as a few elements a tap."""
+    return taps * (channels + 3) + results + 3
+
+
+def _places(
+    xp: Namespace, windows: Array, image: Sizes, sweeps: Sequence[Sweep], outside: int
+) -> Array:
+    """The pixel that each tap of each window reads, as [windows, taps]."""
+    places, pitch = xp.zeros((len(windows), 1), xp.int64), 1
+    for sweep, size in zip(sweeps[::-1], image[-2:0:-1], strict=True):
+        starts, windows = windows % sweep.windows * sweep.stride, windows // sweep.windows
+        along = starts[:, None] + (xp.arange(sweep.taps) * sweep.dilation + sweep.start)
+        offsets = xp.where((along >= 0) & (along < size), along * pitch, outside)
+        places = (offsets[:, :, None] + places[:, None]).reshape(len(windows), -1)
+        pitch *= size
+    return xp.minimum(places + (windows * pitch)[:, None], outside)
