@@ -55,6 +55,8 @@ class Backend:
     description = "NumPy"
     is_host = True
     """Whether arrays are in host memory. If not, a thread must first call `attach_thread`."""
+    epilogue_names: frozenset[str] = frozenset()
+    """The kernels that may take an `Epilogue`. See `takes_epilogue`."""
     gpu_bytes = 0
     pooled_gpu_bytes = 0
     """The GPU's memory, and how much of it was free but kept for reuse when a job last ended."""
@@ -68,6 +70,13 @@ class Backend:
     def fuses_from(self) -> int | None:
         """From this many elements on, neighboring ops are fused. With None, they never are."""
         return None
+
+    def takes_epilogue(self, call: Call) -> bool:
+        """If so, the call may come with the args `epilogue` and `result`, its own output's spec.
+
+        Its inputs then end with the epilogue's operands, and its outputs are the epilogue's.
+        """
+        return False
 
     def warm_up(self) -> None:
         """Compile the float32 and float64 kernels."""

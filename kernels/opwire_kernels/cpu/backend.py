@@ -7,17 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from opwire_kernels import cpu, pool, rounding
+from opwire_kernels import cpu, pool, prepacked, rounding
 from opwire_kernels.backend import HOST, Backend, Call, DType, Function
 from opwire_kernels.codegen.interpreter import evaluator
 from opwire_kernels.cpu import blas, blocks, segment
 from opwire_kernels.cpu.codegen import launch, target
+from opwire_kernels.cpu.gemm import product
+from opwire_kernels.cpu.gemm.launch import without_epilogue
 from opwire_kernels.cpu.grid import copied
 from opwire_kernels.cpu.library import FastLibrary
 from opwire_kernels.cpu.matmul import partial_sum_bytes
 from opwire_kernels.cpu.table import kernel
 from opwire_kernels.cpu.threads import CORES
 from opwire_kernels.folding import Fold, Operation
+from opwire_kernels.portable import PORTABLE
 from opwire_kernels.table import Array
 
 for _module in iter_modules(cpu.__path__):  # Each registers its kernels.
@@ -28,6 +31,7 @@ _SCAN_ARGS = {"exclusive": False, "reverse": False, "axis": (0,)}
 
 class CpuBackend(Backend):
     description = f"Numba on {CORES} core{'s' * (CORES > 1)}"
+    epilogue_names = frozenset({"matmul"})
 
     def __init__(self) -> None:
         super().__init__(FastLibrary(), kernel)
@@ -37,6 +41,9 @@ class CpuBackend(Backend):
     @property
     def fuses_from(self) -> int | None:
         return launch.MIN_ELEMENTS if target.IS_SUPPORTED else None
+
+    def takes_epilogue(self, call: Call) -> bool:
+        return product.suits(call)
 
     def warm_up(self) -> None:
         """Narrow and wide rows take different loops. One fold operation compiles all the others."""
@@ -78,6 +85,8 @@ class CpuBackend(Backend):
             and call.outputs[0].size < blocks.WORTH_FROM
         ):
             return _bind_interpreter(call)
+        if call.kernel is PORTABLE["matmul"]:
+            return self._bind_matmul(call)
         whole, scratch = super().bind(call)
         if call.kernel.splits:
             return whole, scratch + partial_sum_bytes(call.flops, call.outputs[0].size)
@@ -88,6 +97,15 @@ class CpuBackend(Backend):
             return whole, scratch
         return blocks.bind(call, whole, scratch)
 
+    def _bind_matmul(self, call: Call) -> tuple[Function, int]:
+        own = without_epilogue(call)
+        careful, scratch = super().bind(own)
+        scratch += partial_sum_bytes(own.flops, own.outputs[0].size)
+        if not product.suits(own):
+            return careful, scratch
+        run = product.Product(call, careful)
+        return run, scratch + run.scratch_bytes
+
     def cast(self, array: Array, dtype: DType) -> Array:
         if array.dtype == dtype:
             return np.asarray(array)
@@ -96,7 +114,9 @@ class CpuBackend(Backend):
         return copied(array, dtype)
 
     def lasting(self, array: Array, is_borrowed: bool) -> Array:
-        return super().lasting(self.download(array), is_borrowed and array.flags.c_contiguous)
+        own = super().lasting(self.download(array), is_borrowed and array.flags.c_contiguous)
+        prepacked.copies.register(own)
+        return own
 
     def download(self, array: Array) -> np.ndarray[Any, Any]:
         return np.asarray(array if array.flags.c_contiguous else copied(array, array.dtype))

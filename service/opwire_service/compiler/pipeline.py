@@ -7,6 +7,7 @@ from opwire.ir.node import Function
 from opwire_kernels.backend import Backend
 from opwire_service.compiler.decompose import decompose
 from opwire_service.compiler.duplicates import merge_duplicates
+from opwire_service.compiler.epilogues import fuse_epilogues
 from opwire_service.compiler.folding import fold_constants
 from opwire_service.compiler.fusion import fuse
 from opwire_service.compiler.program import Program
@@ -18,4 +19,5 @@ def compile_program(program: Program, specs: Sequence[Spec], backend: Backend) -
     function = fold_constants(function)
     function = merge_duplicates(function)
     known = {function.parameters[place].node: array for place, array in program.known.items()}
-    return fuse(function, backend, known)
+    function = fuse(function, backend, known)
+    return fuse_epilogues(function, backend)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import TypeVar
 
-from opwire_kernels import pool
+from opwire_kernels import pool, prepacked
 from opwire_service.config.limits import Limits
 
 L = TypeVar("L", bound=Limits)
@@ -30,6 +30,7 @@ def fit(limits: L, gpu_bytes: int, tenants: int, memory: int | None = None) -> L
     bodies = total("max_total_body_bytes", 0.25 * host, "max_body_bytes")
     work = total("max_total_memory_bytes", work, "max_memory_bytes")
     residents = total("max_total_resident_bytes", residents, "max_resident_bytes")
+    prepacked.copies.max_bytes = residents
     entries = max(limits.max_graph_nodes, limits.max_batch_entries)
     defaults = {
         "max_json_members": max(limits.max_json_members, 2 * entries),

@@ -1,0 +1,105 @@
+"""Keeps copies of resident weights, in the layouts that kernels read fastest.
+
+A copy only saves time, so a kernel must give the same bits without it. It is made when an array is
+wanted in one layout for the second time, which spares weights that change at every step. Copies
+use only the room that residents leave free, and each is dropped with its array.
+"""
+
+import threading
+import time
+import weakref
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+
+import numpy as np
+
+from opwire_kernels.table import Array
+
+_MIN_BYTES, _ALIGNMENT, _MAX_LAYOUTS = 1 << 12, 64, 4
+# If copies in use made way for others, a model that does not fit would pack on every run.
+_IDLE_SECONDS = 10
+
+
+@dataclass(slots=True, eq=False)
+class _Copy:
+    used: float = 0
+    array: Array = None
+
+
+class PackedCopies:
+    def __init__(self, max_bytes: int) -> None:
+        self.max_bytes = max_bytes
+        """For the residents and their copies together."""
+        self.resident_bytes = self.copied_bytes = 0
+        self._layouts: dict[int, dict[Hashable, _Copy]] = {}
+        """By the id of each resident."""
+        self._sizes: dict[_Copy, int] = {}
+        self._full_until = 0.0
+        self._lock = threading.RLock()  # A finalizer may run while its thread holds this.
+
+    def register(self, array: Array) -> None:
+        """Takes a resident, which must never change."""
+        if array.nbytes < _MIN_BYTES:
+            return
+        with self._lock:
+            if id(array) not in self._layouts:
+                self._layouts[id(array)] = {}
+                weakref.finalize(array, self._forget, id(array), array.nbytes).atexit = False
+                self.resident_bytes += array.nbytes
+                self._make_room(0, idle_since=np.inf)
+
+    def find(
+        self, array: Array, layout: Hashable, size: int, fill: Callable[[Array, Array], None]
+    ) -> Array | None:
+        """The array's copy of `size` bytes, if it has one or gets one from `fill(copy, array)`."""
+        if (layouts := self._layouts.get(id(array))) is None:
+            return None
+        if (copy := layouts.get(layout)) is None:
+            if len(layouts) < _MAX_LAYOUTS:
+                layouts.setdefault(layout, _Copy())
+            return None
+        copy.used = time.monotonic()
+        if (packed := copy.array) is None and self._reserve(copy, size):
+            try:
+                raw = np.empty(size + _ALIGNMENT, np.uint8)
+                fill(packed := raw[-raw.ctypes.data % _ALIGNMENT :][:size], array)
+            except BaseException:
+                self._drop(copy)
+                raise
+            with self._lock:
+                copy.array = packed if copy in self._sizes else None
+        return packed
+
+    def _reserve(self, copy: _Copy, size: int) -> bool:
+        with self._lock:
+            if copy in self._sizes or copy.used < self._full_until:
+                return False
+            if not self._make_room(size, copy.used - _IDLE_SECONDS):
+                self._full_until = copy.used + _IDLE_SECONDS / 10
+                return False
+            self._sizes[copy] = size
+            self.copied_bytes += size
+            return True
+
+    def _make_room(self, size: int, idle_since: float) -> bool:
+        def fits() -> bool:
+            return self.resident_bytes + self.copied_bytes + size <= self.max_bytes
+
+        for copy in [] if fits() else sorted(self._sizes.copy(), key=lambda copy: copy.used):
+            if copy.used < idle_since and not fits():
+                self._drop(copy)
+        return fits()
+
+    def _drop(self, copy: _Copy) -> None:
+        with self._lock:
+            size, copy.array = self._sizes.pop(copy, 0), None
+            self.copied_bytes -= size
+
+    def _forget(self, key: int, size: int) -> None:
+        with self._lock:
+            self.resident_bytes -= size
+            for copy in self._layouts.pop(key).values():
+                self._drop(copy)
+
+
+copies = PackedCopies(max_bytes=1 << 32)
