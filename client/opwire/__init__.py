@@ -3,6 +3,7 @@
 from opwire import ops
 from opwire.clients.async_client import AsyncClient
 from opwire.clients.client import Client
+from opwire.composites.control import cond, scan, while_loop
 from opwire.core.errors import (
     DeadlineExceededError,
     ForbiddenError,
@@ -57,8 +58,11 @@ __all__ = [
     "UnknownOpError",
     "UnsupportedModelError",
     "Variable",
+    "cond",
     "from_onnx",
     "from_tensorflow",
     "op",
     "ops",
+    "scan",
+    "while_loop",
 ]

@@ -112,7 +112,9 @@ class Service:
 
     async def validate(self, call: Call) -> Any:
         call.is_small &= descriptors.are_quick_to_read([call.document])
-        op = await self._read(call, lambda r: descriptors.read_op(call.document, r.read))
+        op = await self._read(
+            call, lambda r: descriptors.read_op(call.document, r.read, r.count_inner)
+        )
         return {"outputs": list(map(write_spec, op.specs))}
 
     async def execute(self, call: Call) -> Any:

@@ -140,7 +140,7 @@ def test_every_op_runs_by_the_names_in_its_metadata(stock, client):
         op = read_op(catalog.entry(op_class)["example"])
         model, args = stock.get_model_metadata(op.op_name), op.descriptor()["args"]
         arrays = {t["name"]: x for t, x in zip(model["inputs"], op.inputs, strict=True)}
-        parameters = {k: json.dumps(v) if type(v) is list else v for k, v in args.items()}
+        parameters = {k: json.dumps(v) if type(v) in (list, dict) else v for k, v in args.items()}
         reply = stock.infer(op.op_name, inputs(**arrays), parameters=parameters)
         for output, want in zip(model["outputs"], as_tuple(client.execute(op)), strict=True):
             assert_close(reply.as_numpy(output["name"]), want, 0)

@@ -131,7 +131,12 @@ def _by_rule(
         for place, (key, value) in enumerate(zip(node.typed.inputs, node.inputs, strict=True))
         if key in keys and _is_differentiable(node, key)
     ]
-    of_inputs = _input_terms(node, incoming) if any(k not in attrs for _, k, _ in varying) else ()
+    of_inputs: Sequence[Any] = ()
+    if node.op.has_bodies:
+        gradients = [g and g.applied() for g in incoming]
+        of_inputs = node.op.rules["vjp"](node, gradients, {place for place, _, _ in varying})
+    elif any(key not in attrs for _, key, _ in varying):
+        of_inputs = _input_terms(node, incoming)
     of_attrs = {}
     if "attrs" in node.op.rules and any(key in attrs for _, key, _ in varying):
         of_attrs = _apply(node, "attrs", [g and g.applied() for g in incoming])

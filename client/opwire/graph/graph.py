@@ -2,6 +2,7 @@
 
 import copy
 import hashlib
+from bisect import bisect_left
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from itertools import islice
@@ -26,10 +27,11 @@ from opwire.core.errors import (
 from opwire.core.names import checked_name, known_as
 from opwire.core.remote import RemoteTensor
 from opwire.core.rounding import narrowed
-from opwire.core.spec import Spec, Tensor, describe, spec_like
+from opwire.core.spec import Array, Spec, Tensor, describe, spec_like
 from opwire.graph import display, storage
 from opwire.graph.gradients import add_gradients
 from opwire.graph.residency import Residency
+from opwire.graph.tracing import GraphTracer
 from opwire.graph.variable import Kind, Variable, needed_for
 from opwire.ir.node import CONSTANT, Node, TypedOp, Value, parameter
 from opwire.ops.api.op import Op
@@ -201,6 +203,20 @@ class Graph:
                 adopted[node] = self.apply(node.typed, reads)
         return [variables(value.node)[value.position] for value in values]
 
+    def count_inner(self, size: int) -> None:
+        """Called for each op that is read into a body of the next node. A server limits them."""
+
+    def tracer(self) -> GraphTracer:
+        return GraphTracer(self)
+
+    def added_since(self, index: int) -> list[Variable]:
+        return self._members[bisect_left(self._members, index, key=attrgetter("index")) :]
+
+    def is_unnamed(self, variable: Variable) -> bool:
+        """Whether it is a constant that `lift` made of an array."""
+        value = variable.value
+        return isinstance(value, np.ndarray) and self._lifted.get(_content_key(value)) is variable
+
     def variables_of(self, node: Node) -> tuple[Variable, ...]:
         return self._by_node[node]
 
@@ -235,11 +251,7 @@ class Graph:
             return tensor if tensor.graph is self else self[tensor]
         if isinstance(tensor, Value):
             return self.adopt([tensor], {})[0]
-        key: Any = tensor
-        if isinstance(tensor, np.ndarray):
-            is_short = tensor.nbytes < 32
-            content = tensor.tobytes() if is_short else hashlib.sha256(raw_bytes(tensor)).digest()
-            key = tensor.dtype, tensor.shape, content
+        key = _content_key(tensor) if isinstance(tensor, np.ndarray) else tensor
         if key not in self._lifted:
             kind = Kind.VARIABLE if isinstance(tensor, RemoteTensor) else Kind.CONSTANT
             self._lifted[key] = self._holding(kind, None, tensor)
@@ -317,3 +329,8 @@ class Graph:
             for key in list(islice(reversed(self._lifted), len(self._lifted) - lifted)):
                 if self._lifted[key] not in needed:
                     del self._lifted[key]
+
+
+def _content_key(array: Array) -> Any:
+    content = array.tobytes() if array.nbytes < 32 else hashlib.sha256(raw_bytes(array)).digest()
+    return array.dtype, array.shape, content

@@ -21,8 +21,9 @@ from opwire.core.literals import NON_FINITE, Literal
 from opwire.core.names import checked_name
 from opwire.core.spec import Array, Spec, Tensor, spec_like
 from opwire.graph.variable import Kind, Variable
+from opwire.ops.api.bodies import NODE, NodeDocument
 from opwire.ops.api.build import build
-from opwire.wire.envelope import Envelope, Names, Object
+from opwire.wire.envelope import Envelope, Object
 
 if TYPE_CHECKING:
     from opwire.graph.graph import Graph
@@ -33,15 +34,6 @@ T = TypeVar("T")
 MAX_GRADIENT_BLOCKS = 16
 
 
-class Node(TypedDict):
-    """A descriptor whose `tensors` are names or inline tensors, with a name for each output."""
-
-    name: str
-    args: NotRequired[Object | None]
-    tensors: list[Any]
-    outputs: Names
-
-
 class Gradients(TypedDict):
     """`wrt` maps each value to a name for the gradient of `of` with respect to it."""
 
@@ -50,7 +42,7 @@ class Gradients(TypedDict):
     seed: NotRequired[Any]
 
 
-NODE, GRADIENTS = Envelope(Node), Envelope(Gradients)
+GRADIENTS = Envelope(Gradients)
 
 
 class _Task(NamedTuple):
@@ -171,9 +163,10 @@ class Reader:
             own = tensor.view() if isinstance(tensor, np.ndarray) else tensor
             self._named[name] = self._hold(own, name)
 
-    def _op(self, place: str, node: Node) -> None:
+    def _op(self, place: str, node: NodeDocument) -> None:
         with Naming(place):
-            op = build(node["name"], node["tensors"], node.get("args") or {}, read=self._operand)
+            args, count = node.get("args") or {}, self._graph.count_inner
+            op = build(node["name"], node["tensors"], args, read=self._operand, count=count)
             if len(names := node["outputs"]) != op.num_outputs:
                 raise InvalidArgumentError(
                     f"{op.op_name}: outputs: expected {op.num_outputs} name(s), got {len(names)}"

@@ -10,6 +10,7 @@ from opwire.core.remote import RemoteTensor
 from opwire.core.spec import Array, describe
 from opwire.ir.node import TypedOp, Value
 from opwire.ir.operators import Symbolic
+from opwire.ir.tracing import Tracer
 from opwire.ops.api import registry
 from opwire.ops.api.op import Op
 
@@ -71,6 +72,9 @@ class Variable(Symbolic):
 
     def emit(self, typed: TypedOp, tensors: Sequence[Any]) -> tuple[Self, ...]:
         return self.graph.apply(typed, tensors)  # type: ignore[return-value]
+
+    def tracer(self) -> Tracer:
+        return self.graph.tracer()
 
     def __repr__(self) -> str:
         return f"Variable({self.name!r}, {describe(self)})"

@@ -1,4 +1,4 @@
-"""The two kinds of op. A primitive has a kernel, and a composite is a formula over other ops."""
+"""The kinds of op. A primitive has a kernel, and a composite is a formula over other ops."""
 
 import inspect
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -13,6 +13,7 @@ from opwire.core.cache import LruCache
 from opwire.core.dtypes import BOOL, FLOAT32, DType, is_half
 from opwire.core.errors import OpwireError
 from opwire.core.spec import Spec, Tensor, spec_like, spec_of
+from opwire.ir.body import bodies_of
 from opwire.ir.node import Function, TypedOp, Value, parameter
 from opwire.ir.opdef import KernelCall, OpDef
 from opwire.ir.operators import Symbolic
@@ -160,6 +161,22 @@ class Composite(Definition):
         return replace(typed, body=body, size=size)
 
 
+class Control(Definition):
+    """A loop or a branch. Its function is its shape rule, and the runtime runs its bodies.
+
+    Its gradient rule is `rule(node, gradients, varying)`, which is told the places of the inputs
+    whose gradients are wanted, since a body may have no gradient for the others.
+    """
+
+    @property
+    def is_quick_to_check(self) -> bool:
+        return False
+
+    def _complete(self, typed: TypedOp, inputs: list[Value], returned: Any, shape: Any) -> TypedOp:
+        size = 1 + sum(body.size for body in bodies_of(typed).values())
+        return replace(typed, outputs=tuple(returned), size=size)
+
+
 class _Decorator(Generic[D]):
     """Makes a function an op. The op's name and doc are the function's, unless they are given."""
 
@@ -181,6 +198,7 @@ class _Decorator(Generic[D]):
 primitive, composite = _Decorator(Primitive), _Decorator(Composite)
 elementwise = _Decorator(Composite, elementwise=True)
 """Makes a formula a composite that runs as one generated kernel."""
+control = _Decorator(Control, has_bodies=True, sized_by_values=True, widens=False)
 
 
 @dataclass(frozen=True)
@@ -205,7 +223,8 @@ def _registered(definition: D) -> D:
 
 def _weight(typed: TypedOp) -> int:
     """Roughly how many objects a cache keeps alive through it."""
-    return 1 + len(typed.inputs) + len(typed.body.nodes if typed.body else typed.outputs)
+    own = 1 + len(typed.inputs) + len(typed.body.nodes if typed.body else typed.outputs)
+    return own + typed.size * typed.op.has_bodies
 
 
 def _hashable(attr: Any) -> Hashable:

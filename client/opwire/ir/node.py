@@ -45,7 +45,9 @@ class TypedOp:
 
     @property
     def is_static(self) -> bool:
-        """Whether every input's shape and every attribute is known."""
+        """Whether every input's shape and every attribute is known, and so what it will run."""
+        if self.op.has_bodies:
+            return False
         dynamic = self.op.signature.attrs
         return not any(None in spec.shape or key in dynamic for key, spec in self.inputs.items())
 

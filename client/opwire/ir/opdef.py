@@ -61,6 +61,8 @@ class OpDef:
     """Though it is float-valued, integer operands of this many bytes or more stay integers."""
     sized_by_values: bool = False
     """Its outputs' shapes depend on its inputs' values."""
+    has_bodies: bool = False
+    """It is a loop or a branch: some of its attributes are functions."""
     on_host: bool = False
     """Even on a GPU, its data goes through the host."""
     defaults: Mapping[str, Any] = field(default_factory=dict)

@@ -13,6 +13,7 @@ from opwire.core.dtypes import CODES, NAMES, DType, as_dtype
 from opwire.core.errors import InvalidArgumentError
 from opwire.core.literals import NON_FINITE
 from opwire.ir.attr import Codes, Mark
+from opwire.ir.body import Body
 from opwire.ir.node import Value
 from opwire.ir.signature import SHAPE_ONLY, Role
 
@@ -72,6 +73,13 @@ def _dtype(value: Any) -> DType:
         raise ValueError(f"Input should be a dtype among {', '.join(NAMES.values())}") from None
 
 
+def _body(value: Any) -> Body:
+    if type(value) is not Body:
+        raise ValueError("Input should be a body; opwire.while_loop, scan and cond make them")
+    return value
+
+
+_BODY_SCHEMA = WithJsonSchema({"type": "object", "title": "Body"})
 _DTYPE_SCHEMA = WithJsonSchema({"type": "string", "enum": list(NAMES.values())})
 _NUMBER_SCHEMA = WithJsonSchema({"anyOf": [{"type": "number"}, {"enum": list(NON_FINITE)}]})
 
@@ -88,6 +96,7 @@ Pairs: TypeAlias = Annotated[tuple[_Int64, ...], BeforeValidator(_pairs), Mark.I
 MemoryOrder: TypeAlias = Annotated[Literal["c", "f"], Codes((ord("c"), ord("f")))]
 Scalar: TypeAlias = Annotated[float, PlainValidator(_number), _NUMBER_SCHEMA]
 """A float, or an int with all its digits."""
+Subgraph: TypeAlias = Annotated[Body, PlainValidator(_body), _BODY_SCHEMA]
 
 if TYPE_CHECKING:
     DTypeName: TypeAlias = DType

@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike
 
 from opwire.core.convert import TensorLike
 from opwire.core.spec import Array, Opaque, Tensor
+from opwire.ir.body import Body
 from opwire.ops.api.op import Op, Out
 
 _Int: TypeAlias = int | np.integer[_Any] | Array
@@ -781,6 +782,13 @@ class ConcatBp(Op):
     axis: _Any
     is_dynamic_axis: _Any
     def __init__(self, arrays: TensorLike, gradient: TensorLike, *, axis: _Int | Opaque = ..., is_dynamic_axis: bool = ..., out: Out = ...) -> None: ...
+
+class Cond(Op):
+    """One branch's outputs. The first operand chooses it, and the others are given to it."""
+    operands: tuple[Tensor, ...]
+    if_true: _Any
+    if_false: _Any
+    def __init__(self, operands: TensorLike, *more: TensorLike, if_true: Body, if_false: Body, out: Out = ...) -> None: ...
 
 class ConfusionMatrix(Op):
     """How often each label, by row, met each prediction, by column; or the sum of their weights.
@@ -3172,6 +3180,17 @@ class ScaledSum(Op):
     axis: _Any
     def __init__(self, x: TensorLike, *, keep_dims: bool = ..., axis: _Ints | Opaque = ..., out: Out = ...) -> None: ...
 
+class Scan(Op):
+    """The carries after a step of `body` for each row of the xs, and its other outputs, stacked.
+
+    The operands are the carries, the xs, and then any that every step is given whole."""
+    operands: tuple[Tensor, ...]
+    body: _Any
+    num_carries: _Any
+    num_xs: _Any
+    reverse: _Any
+    def __init__(self, operands: TensorLike, *more: TensorLike, body: Body, num_carries: _Int = ..., num_xs: _Int = ..., reverse: bool = ..., out: Out = ...) -> None: ...
+
 class ScatterAdd(Op):
     """ref, with each update added to the slice that its index names."""
     ref: Tensor
@@ -4286,6 +4305,16 @@ class WhereNumpy(Op):
     x: Tensor | None
     y: Tensor | None
     def __init__(self, condition: TensorLike, x: TensorLike | None = ..., y: TensorLike | None = ..., *, out: Out = ...) -> None: ...
+
+class WhileLoop(Op):
+    """The first operands, after `body` has replaced them for as long as `cond` gives true.
+
+    Both are given every operand. Outputs of `body` beyond the first `num_carries` are stacked."""
+    operands: tuple[Tensor, ...]
+    cond: _Any
+    body: _Any
+    num_carries: _Any
+    def __init__(self, operands: TensorLike, *more: TensorLike, cond: Body, body: Body, num_carries: _Int | None = ..., out: Out = ...) -> None: ...
 
 class WindowArgmax(Op):
     """Where in the flattened x each window's first maximum is, or -1 if it has only padding."""

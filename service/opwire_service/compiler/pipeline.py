@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from opwire.core.spec import Spec
 from opwire.ir.node import Function
 from opwire_kernels.backend import Backend
+from opwire_service.compiler.bodies import merge_loops
 from opwire_service.compiler.decompose import decompose
 from opwire_service.compiler.duplicates import merge_duplicates
 from opwire_service.compiler.epilogues import fuse_epilogues
@@ -18,6 +19,7 @@ def compile_program(program: Program, specs: Sequence[Spec], backend: Backend) -
     function = decompose(program, specs, backend)
     function = fold_constants(function)
     function = merge_duplicates(function)
+    function = merge_loops(function)
     known = {function.parameters[place].node: array for place, array in program.known.items()}
     function = fuse(function, backend, known)
     return fuse_epilogues(function, backend)

@@ -8,6 +8,7 @@ from opwire import TooLargeError
 from opwire.core.names import MAX_NAME_LENGTH, checked_name
 from opwire.core.spec import MAX_RANK
 from opwire.graph.reader import MAX_GRADIENT_BLOCKS
+from opwire.ir.body import MAX_DEPTH
 from opwire.wire.json_text import MAX_NESTING
 
 _MIB, _GIB = 1 << 20, 1 << 30
@@ -56,7 +57,8 @@ class Limits(BaseModel):
     def stated(self) -> dict[str, int]:
         """Every limit by name, including the fixed ones."""
         settable = {name: int(getattr(self, name)) for name in Limits.model_fields}
-        return settable | {"max_rank": MAX_RANK, "max_gradient_blocks": MAX_GRADIENT_BLOCKS}
+        fixed = {"max_rank": MAX_RANK, "max_gradient_blocks": MAX_GRADIENT_BLOCKS}
+        return settable | fixed | {"max_control_depth": MAX_DEPTH}
 
     def cite(self, name: str) -> str:
         """The phrase for a limit in an error message, with its value and its setting."""

@@ -19,12 +19,23 @@ class BoundedGraph(LargeGraph):
         super().__init__()
         self._limits, self.nodes, self._reserved = limits, 0, 0
         self._most = _GROWTH_FREE + _GROWTH_PER_OP * sent
+        self._inner = 0
+        """The nodes that were counted in the bodies of the op that is being read."""
         self.reserve: Callable[[int], None] | None = None
 
     def apply(
         self, typed: TypedOp, tensors: Sequence[Tensor], names: Sequence[str] | None = None
     ) -> tuple[Variable, ...]:
-        self.nodes += typed.size
+        self._count(max(typed.size - self._inner, 0))
+        self._inner = 0
+        return super().apply(typed, tensors, names)
+
+    def count_inner(self, size: int) -> None:
+        self._inner, self._most = self._inner + size, self._most + _GROWTH_PER_OP
+        self._count(size)
+
+    def _count(self, size: int) -> None:
+        self.nodes += size
         self._limits.check("max_graph_nodes", self.nodes, "the graph has at least {} nodes")
         if self.nodes > self._most:  # Or a few hundred bytes could ask for seconds of checking.
             raise TooLargeError(
@@ -34,4 +45,3 @@ class BoundedGraph(LargeGraph):
         if self.reserve and self.nodes - self._reserved >= _NODES_PER_RESERVATION:
             self.reserve((self.nodes - self._reserved) * BYTES_PER_VALUE)
             self._reserved = self.nodes
-        return super().apply(typed, tensors, names)

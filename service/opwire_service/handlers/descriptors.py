@@ -45,7 +45,11 @@ class Batch(TypedDict):
 DESCRIPTOR, BATCH = Envelope(Descriptor), Envelope(Batch)
 
 
-def read_op(document: Any, read: Callable[[Any], Any] = read_tensor) -> Op:
+def read_op(
+    document: Any,
+    read: Callable[[Any], Any] = read_tensor,
+    count: Callable[[int], None] = lambda size: None,
+) -> Op:
     try:
         descriptor = DESCRIPTOR.check(document)
     except InvalidArgumentError as error:
@@ -53,7 +57,7 @@ def read_op(document: Any, read: Callable[[Any], Any] = read_tensor) -> Op:
         is_plain_name = isinstance(name, str) and name.isidentifier() and len(name) < 60
         raise error.within(str(name)) if is_plain_name else error from None
     tensors, args = descriptor.get("tensors", ()), descriptor.get("args") or {}
-    return build(descriptor["name"], tensors, args, read=read)
+    return build(descriptor["name"], tensors, args, read=read, count=count)
 
 
 def writes(document: Any) -> bool:
@@ -101,7 +105,7 @@ def _refuse_unknown(document: Any) -> None:
 
 
 def _read(document: Any, resolver: Resolver, encoding: Encoding, claimed: set[str]) -> PreparedJob:
-    op = read_op(document, resolver.read)
+    op = read_op(document, resolver.read, resolver.count_inner)
     return prepare_op(
         op, resolver, document.get("encoding", encoding), document.get("keep") or (), claimed
     )

@@ -14,6 +14,7 @@ from opwire.wire.tensors import Node, read_tensor
 from opwire_service.answers import ref_to
 from opwire_service.config.limits import Limits
 from opwire_service.handlers.call import Call
+from opwire_service.handlers.large_graph import BYTES_PER_VALUE
 from opwire_service.runtime.jobs import Job, Outputs, Resident
 from opwire_service.workspaces.entries import EntryKind, StoredTensor
 from opwire_service.workspaces.transaction import Transaction
@@ -53,6 +54,13 @@ class Resolver:
         self._stored = call.stored
         self.snapshot, self.limits, self.context = snapshot, limits, call.context
         self._refs: dict[str, Ref] = {}
+        self._inner_nodes = 0
+
+    def count_inner(self, size: int) -> None:
+        """Count nodes in the bodies of single ops, which are limited as one graph's are."""
+        self._inner_nodes += size
+        self.limits.check("max_graph_nodes", self._inner_nodes, "the bodies have at least {} nodes")
+        self.reserve(size * BYTES_PER_VALUE)
 
     def read(self, node: Any) -> Any:
         """Like `read_tensor`, but a `{"ref": name}` node becomes a `Ref`."""

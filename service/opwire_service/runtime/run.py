@@ -13,6 +13,7 @@ from opwire_kernels.backend import Backend
 from opwire_kernels.errors import BadValueError
 from opwire_service.compiler.plan import DynamicStep, Plan, check_known, size_in_bytes
 from opwire_service.compiler.program import Program
+from opwire_service.runtime.control import run_control
 from opwire_service.runtime.jobs import Job, Outputs, Resident
 from opwire_service.runtime.reservation import Reservation
 
@@ -93,8 +94,23 @@ class Run:
             if step := stage.then:
                 views = views.copy() if views is plan.views else views
                 held = outside + step.live + sum(unforeseen.values())
-                self._run_dynamic(step, values, held, label, views, unforeseen)
+                if step.node.op.has_bodies:
+                    run_control(self, self._backend, step, values, held, label, views, unforeseen)
+                else:
+                    self._run_dynamic(step, values, held, label, views, unforeseen)
         return views, sum(unforeseen.values())
+
+    def follow(
+        self, plan: Plan, values: list[Any], outside: int, label: Callable[[Node], str]
+    ) -> set[int]:
+        """Run the plan of a loop's or a branch's body."""
+        self._reservation.check_flops(*plan.longest)
+        return self._follow(plan, values, outside, label)[0]
+
+    def hold(self, size: int) -> None:
+        """Admit a total of so many bytes for the run."""
+        self._admit(size, 0)
+        self._reservation.acquire()
 
     def _run_dynamic(
         self,

@@ -6,11 +6,14 @@ from typing import Any
 
 from pydantic.alias_generators import to_snake
 
-from opwire.core.convert import TensorLike, as_tensor
+from opwire.core.convert import TensorLike, as_tensor, typed
 from opwire.core.dtypes import FLOAT64, INT64
-from opwire.core.errors import InvalidArgumentError, OpwireError, excerpt, mismatch, suggest
+from opwire.core.errors import InvalidArgumentError, Naming, OpwireError, excerpt, mismatch, suggest
 from opwire.core.literals import Literal
+from opwire.core.spec import Tensor
+from opwire.ir.body import Body, check_nesting
 from opwire.ir.signature import Signature, check_count, field_of
+from opwire.ops.api.bodies import NodeDocument, read_body
 from opwire.ops.api.convention import I_ARGS, ArgList, Convention, Lists
 from opwire.ops.api.op import Op, Out
 from opwire.ops.api.registry import lookup
@@ -34,10 +37,13 @@ def build(
     keys: Sequence[str] | None = None,
     read: Callable[[Any], Any] = lambda tensor: tensor,
     out: Out = None,
+    count: Callable[[int], None] = lambda size: None,
+    depth: int = 0,
 ) -> Op:
     """`read` decodes each tensor here, where an error can name the field that it was for.
 
-    With `keys`, the tensors go by those names and not by their places.
+    With `keys`, the tensors go by those names and not by their places. `count` is told the size
+    of each op inside a body as it is built, and `depth` is how many bodies are around this op.
     """
     op_class = lookup(name)
     signature, convention = op_class.definition.signature, op_class.convention
@@ -63,9 +69,36 @@ def build(
         for field, arg in signature.attrs.items():
             if field not in fields and arg.required:
                 raise InvalidArgumentError(f"{field}: expected this arg, got none")
+        if convention.body_inputs:
+            given = convention.body_inputs([*map(typed, fields["operands"])], fields)
+            fields |= _bodies(signature, fields, given, count, depth + 1)
     except OpwireError as error:
         raise error.within(op_class.op_name) from error.__cause__
     return op_class(**fields, out=out)
+
+
+def _bodies(
+    signature: Signature,
+    fields: Mapping[str, Any],
+    given: Sequence[Tensor],
+    count: Callable[[int], None],
+    depth: int,
+) -> dict[str, Body]:
+    """The args that are bodies, where they came as JSON."""
+
+    def built(node: NodeDocument, read: Callable[[Any], Any]) -> Op:
+        args = node.get("args") or {}
+        inner = build(node["name"], node["tensors"], args, read=read, count=count, depth=depth)
+        count(1 if inner.definition.has_bodies else inner.typed.size)
+        return inner
+
+    check_nesting(depth)
+    bodies = {}
+    for name, attr in signature.attrs.items():
+        if attr.holds is Body and type(fields[name]) is not Body:
+            with Naming(name):
+                bodies[name] = read_body(fields[name], given, built)
+    return bodies
 
 
 def _in_order(signature: Signature, keyed: dict[str, Any]) -> tuple[list[str], list[Any]]:

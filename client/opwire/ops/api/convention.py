@@ -10,7 +10,7 @@ import numpy as np
 
 from opwire.core.dtypes import CODES
 from opwire.core.errors import InvalidArgumentError
-from opwire.core.spec import Opaque
+from opwire.core.spec import Opaque, Tensor
 from opwire.ir.definition import Definition
 
 
@@ -61,6 +61,8 @@ class Convention:
     """Gives the field that each of so many tensors fills. The args are still unchecked."""
     prepare: Callable[[Fields], None] | None = None
     """Changes the constructor's fields in place, before they are checked."""
+    body_inputs: Callable[[Sequence[Tensor], Fields], Sequence[Tensor]] | None = None
+    """For a loop or a branch: what its bodies are given, from its operands and unchecked args."""
 
     @cached_property
     def lists(self) -> dict[ArgList, list[str]]:
@@ -131,6 +133,10 @@ class Convention:
             return [CODES[value]]
         attr = self.definition.signature.attrs[name]
         return value if attr.holds is tuple else [attr.codes.get(value, value)]
+
+
+CONVENTIONS: dict[str, Convention] = {}
+"""Every declared op's, by its name."""
 
 
 def form_for(count: int, *forms: tuple[str, ...]) -> tuple[str, ...]:

@@ -10,8 +10,11 @@ from opwire.core.dtypes import NAMES
 from opwire.core.errors import InvalidArgumentError
 from opwire.core.literals import spell
 from opwire.core.spec import Tensor
+from opwire.ir.body import Body
+from opwire.ir.node import Node
 from opwire.ir.signature import field_of
-from opwire.ops.api.convention import Convention
+from opwire.ops.api.bodies import write_body
+from opwire.ops.api.convention import CONVENTIONS, Convention
 from opwire.wire.tensors import write_spec
 
 
@@ -57,7 +60,14 @@ def _shortest_form(
     )
 
 
+def _write_node(node: Node, write: Callable[[Any], Any]) -> dict[str, Any]:
+    keyed = dict(zip(node.typed.inputs, node.inputs, strict=True))
+    return write_op(CONVENTIONS[node.op.name], keyed, node.attrs, write)
+
+
 def in_json(value: Any) -> Any:
+    if type(value) is Body:
+        return write_body(value, _write_node)
     if type(value) is tuple:
         return list(value)
     return NAMES[value] if isinstance(value, np.dtype) else spell(value)

@@ -31,8 +31,8 @@ _NAMES_BY_REASON = {
         random_gamma random_multinomial random_normal random_poisson random_shuffle randomnormal
         randomuniform set_seed
     """,
-    "a graph has no control flow": """
-        Assert cond Conditional enter Enter exit expose if loop_cond merge next_iteration Return
+    "loops and branches are the ops while_loop, scan and cond": """
+        Assert Conditional enter Enter exit expose if loop_cond merge next_iteration Return
         return Scope scope Switch switch While while
     """,
     "a graph has no tensor lists": """

@@ -3,6 +3,7 @@
 from pydantic.alias_generators import to_snake
 
 from opwire.core.errors import UnknownOpError, excerpt, suggest
+from opwire.ops.api.convention import CONVENTIONS
 from opwire.ops.api.lacking import LACKING
 from opwire.ops.api.op import Op
 
@@ -20,6 +21,7 @@ def register(op_class: type[Op]) -> None:
             raise TypeError(f"{name!r} already names {table[name].__name__}")
     for table, name in claims:
         table[name] = op_class
+    CONVENTIONS[op_class.op_name] = op_class.convention
     if op_class.shared_name:
         _sharers.setdefault(op_class.shared_name, []).append(op_class)
 

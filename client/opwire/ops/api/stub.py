@@ -4,6 +4,7 @@ from inspect import Parameter
 from typing import Any, Literal
 
 from opwire.ir.attr import unwrapped
+from opwire.ir.body import Body
 from opwire.ir.signature import Signature
 from opwire.ops.api import registry
 from opwire.ops.api.op import Op
@@ -20,6 +21,7 @@ from numpy.typing import DTypeLike
 
 from opwire.core.convert import TensorLike
 from opwire.core.spec import Array, Opaque, Tensor
+from opwire.ir.body import Body
 from opwire.ops.api.op import Op, Out
 
 _Int: TypeAlias = int | np.integer[_Any] | Array
@@ -27,6 +29,7 @@ _Ints: TypeAlias = _Int | Sequence[int] | Sequence[Sequence[int]] | None
 _Float: TypeAlias = float | np.number[_Any] | Array
 """
 _TAKEN = {int: "_Int", tuple: "_Ints", float: "_Float", bool: "bool", str: "str", Any: "DTypeLike"}
+_TAKEN[Body] = "Body"
 
 
 def source() -> str:

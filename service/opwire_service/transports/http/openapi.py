@@ -5,7 +5,8 @@ from typing import Any
 from fastapi.openapi.models import Example
 
 from opwire.core.dtypes import NAMES
-from opwire.graph.reader import GRADIENTS, NODE
+from opwire.graph.reader import GRADIENTS
+from opwire.ops.api.bodies import BODY, NODE
 from opwire.wire import binary
 from opwire.wire.envelope import Envelope
 from opwire_service.handlers import descriptors, graph_documents
@@ -51,7 +52,13 @@ _ENTRY = required(
 )
 
 _DESCRIPTOR = descriptors.DESCRIPTOR.adapter.json_schema()
-_DESCRIPTOR["properties"]["tensors"] = list_of(_INPUT)
+_BODY: Schema = BODY.adapter.json_schema() | {"title": "Body"}
+_BODY["properties"] |= {"shapes": _map(_SPEC["shape"]), "ops": list_of(NODE.adapter.json_schema())}
+_ARGS = object_of(**dict.fromkeys(["cond", "body", "if_true", "if_false"], _BODY))
+_ARGS |= {"type": ["object", "null"], "description": "Only loops and branches take bodies."}
+_DESCRIPTOR["properties"] |= {"args": _ARGS, "tensors": list_of(_INPUT)}
+_NODE = NODE.adapter.json_schema()
+_NODE["properties"]["args"] = _ARGS
 _BATCH = descriptors.BATCH.adapter.json_schema()
 _BATCH["properties"]["requests"] = list_of(_DESCRIPTOR)
 
@@ -61,7 +68,7 @@ def _graph(envelope: Envelope[Any]) -> Schema:
     parts = {
         "placeholders": _map(object_of(**_SPEC)),
         "tensors": _map(_INPUT),
-        "ops": list_of(NODE.adapter.json_schema()),
+        "ops": list_of(_NODE),
         "gradients": {"anyOf": [one := GRADIENTS.adapter.json_schema(), list_of(one)]},
         "keep": _map({"anyOf": [TEXT, list_of(TEXT)]}),
     }

@@ -97,7 +97,14 @@ async def _run_op(service: Service, call: Call, request: Inference) -> dict[str,
     def make(resolver: Resolver) -> Op:
         args = {k: _arg(k, v) for k, v in request.parameters.items() if k not in _HINTS}
         tensors = request.inputs
-        op = build(call.name, [*tensors.values()], args, keys=[*tensors], read=resolver.read)
+        op = build(
+            call.name,
+            [*tensors.values()],
+            args,
+            keys=[*tensors],
+            read=resolver.read,
+            count=resolver.count_inner,
+        )
         names = _numbered(op.specs)
         for name in request.outputs:
             if name not in names:
@@ -120,8 +127,8 @@ async def _run_graph(service: Service, call: Call, request: Inference) -> dict[s
 
 
 def _arg(name: str, value: Any) -> Any:
-    """The protocol's parameters cannot be lists, so those come as JSON strings."""
-    if isinstance(value, str) and value.lstrip().startswith("["):
+    """The protocol's parameters cannot be lists or objects, so those come as JSON strings."""
+    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
         with Naming("parameter", name):
             if len(value) > SMALL_BYTES:  # Far more than the longest list arg needs.
                 raise TooLargeError(f"{len(value)} characters, past the limit of {SMALL_BYTES}")
