@@ -28,7 +28,7 @@ def decompose(program: Program, specs: Sequence[Spec], backend: Backend) -> Func
     """
     parameters = [*map(parameter, specs)]
     fold = Folder({parameters[place].node: array for place, array in program.known.items()})
-    decomposer = _Decomposer(backend, fold, fuses=True)
+    decomposer = Decomposer(backend, fold, fuses=True)
 
     def rule(node: Node, inputs: tuple[Value, ...]) -> Sequence[Value]:
         place = program.place
@@ -43,7 +43,7 @@ def decompose(program: Program, specs: Sequence[Spec], backend: Backend) -> Func
     return Function(parameters, program.function.inline(parameters, rule))
 
 
-class _Decomposer:
+class Decomposer:
     def __init__(self, backend: Backend, fold: Folder, fuses: bool) -> None:
         self._backend, self._fold, self._fuses = backend, fold, fuses
 
@@ -109,7 +109,7 @@ class _Decomposer:
         key = typed.key, self._backend.tuned_names
         if (function := _fused_ops.get(key)) is None:
             parameters = tuple(map(parameter, typed.inputs.values()))
-            unfused = _Decomposer(self._backend, Folder({}), fuses=False)
+            unfused = Decomposer(self._backend, Folder({}), fuses=False)
             function = Function(parameters, unfused.opened(typed, parameters, None))
             size = len(function.nodes)
             function = _fused_ops.put(key, join_scalars(merge_duplicates(function)), size)

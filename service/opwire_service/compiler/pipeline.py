@@ -12,6 +12,7 @@ from opwire_service.compiler.epilogues import fuse_epilogues
 from opwire_service.compiler.folding import fold_constants
 from opwire_service.compiler.fusion import fuse
 from opwire_service.compiler.program import Program
+from opwire_service.compiler.rewrites import rewrite
 
 
 def compile_program(program: Program, specs: Sequence[Spec], backend: Backend) -> Function:
@@ -21,5 +22,6 @@ def compile_program(program: Program, specs: Sequence[Spec], backend: Backend) -
     function = merge_duplicates(function)
     function = merge_loops(function)
     known = {function.parameters[place].node: array for place, array in program.known.items()}
+    function = rewrite(function, backend, known)
     function = fuse(function, backend, known)
     return fuse_epilogues(function, backend)

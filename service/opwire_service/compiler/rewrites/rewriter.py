@@ -1,0 +1,85 @@
+"""Applies rules to each node in turn, and counts every value's readers as it goes."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, TypeAlias
+
+from opwire.core.dtypes import FLOAT32, FLOAT64
+from opwire.core.spec import Array
+from opwire.ir.definition import Definition
+from opwire.ir.node import Function, Node, Value, needed_for, next_index
+from opwire_kernels.backend import Backend
+from opwire_kernels.cancellation import checkpoint
+from opwire_service.compiler.decompose import Decomposer
+from opwire_service.compiler.folding import Folder
+from opwire_service.compiler.rewrites.patterns import Match, Matcher, Pattern, name_of
+
+Rules: TypeAlias = Mapping[str, Sequence[Callable[["Rewriter", Value], Value | None]]]
+"""A rule gives a value to replace the one that it is given, whose inputs are already rewritten."""
+
+
+class Rewriter:
+    def __init__(self, function: Function, backend: Backend, known: Mapping[Node, Array]) -> None:
+        self.backend, self._function = backend, function
+        fold = Folder(known)
+        self._matcher, self._decomposer = Matcher(fold), Decomposer(backend, fold, fuses=True)
+        self._readers = Counter([x.node for node in function.nodes for x in node.inputs])
+        self._readers.update([y.node for y in function.outputs])
+        self._origin: Node | None = None
+
+    def apply(self, rules: Rules) -> Function:
+        has_changed = False
+
+        def rule(node: Node, inputs: tuple[Value, ...]) -> Sequence[Value]:
+            nonlocal has_changed
+            checkpoint()
+            # Nodes run in the order of their making, so all that follow a new one are made again.
+            outputs = node.copy(inputs) if has_changed else node.outputs
+            self._readers[outputs[0].node], self._origin = self._readers[node], node.origin
+            while (better := self._improved(outputs[0], rules)) is not None:
+                outputs, has_changed = (better,), True
+            return outputs
+
+        return self._function.rewritten(rule)
+
+    def find(self, pattern: Pattern, value: Value) -> Iterator[Match]:
+        """The matches whose inner values nothing else reads, so that replacing them saves work.
+
+        Only float32 and float64 match, since other types round or wrap at each step.
+        """
+        if value.dtype not in (FLOAT32, FLOAT64):
+            return
+        for match in self._matcher.matches(pattern, value, Match({}, ())):
+            nodes = dict.fromkeys(match.nodes)
+            reads = Counter([x.node for node in nodes for x in node.inputs])
+            if all(reads[node] == self._readers[node] for node in nodes if node is not value.node):
+                yield match
+
+    def has_one_reader(self, value: Value) -> bool:
+        return self._readers[value.node] <= 1
+
+    def emit(self, op: Definition, *args: Any, **attrs: Any) -> Value:
+        """The op's output, compiled as far as the function has been."""
+        typed, inputs = op.check(op.signature.bind(args, attrs))
+        return self._decomposer.opened(typed, tuple(inputs.values()), self._origin)[0]  # type: ignore[arg-type]
+
+    def _improved(self, value: Value, rules: Rules) -> Value | None:
+        for rule in rules.get(name_of(value.node), ()):
+            since = next_index()
+            # A constant of one element may have added axes.
+            if (better := rule(self, value)) is not None and better.spec == value.spec:
+                self._replace(value.node, better, since)
+                return better
+        return None
+
+    def _replace(self, old: Node, new: Value, since: int) -> None:
+        readers = self._readers
+        made = [node for node in needed_for([new], since) if node.index >= since]
+        readers.update([x.node for node in made for x in node.inputs])
+        readers[new.node] += readers.pop(old)
+        dead = [old]
+        while dead:
+            for x in dead.pop().inputs:
+                readers[x.node] -= 1
+                if not readers[x.node]:
+                    dead.append(x.node)
