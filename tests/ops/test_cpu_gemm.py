@@ -17,6 +17,7 @@ from opwire_kernels.cpu.gemm.tiles import IS_TUNED
 from opwire_kernels.devices import open_backend
 from opwire_kernels.portable import PORTABLE
 from opwire_service import embedded
+from tests.support.layouts import scattered
 
 pytestmark = pytest.mark.skipif(not IS_TUNED, reason="this CPU's products run on BLAS")
 
@@ -42,13 +43,6 @@ def multiplied(x, y, transposes=(False, False, False), alpha=1):
     args = {"transposes": transposes, "alpha": alpha}
     call = Call(PORTABLE["matmul"], args, [x, y], [want.astype(x.dtype)], want.size)
     return open_backend("cpu").bind(call)[0](x, y)[0], want
-
-
-def scattered(rng, shape, dtype):
-    """Small whole numbers, whose sums are exact in any order, in a random layout."""
-    order, steps = rng.permutation(len(shape)), rng.choice([1, 1, 1, 1, 2, -1], len(shape))
-    x = rng.integers(-4, 5, np.multiply(shape, abs(steps))[order], np.int8).astype(dtype)
-    return x.transpose(np.argsort(order))[tuple(slice(None, None, step) for step in steps)]
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])

@@ -13,6 +13,7 @@ LOWERED = {
     "cpu.codegen.launch.MIN_ELEMENTS": 1,
     "cpu.codegen.launch._MIN_SAVING": 0,
     "cpu.codegen.launch.STREAMED_FROM": 1,
+    "cpu.attention._MIN_ELEMENTS": 0,
     "cpu.gemm.product.MIN_ELEMENTS": 0,
     "prepacked._MIN_BYTES": 1,
     "cpu.library._LONG_COPY": 2,
@@ -21,6 +22,7 @@ LOWERED = {
     "cpu.reduction._BLOCKS_FROM": 2,
     "cpu.scalar._WORTH_FROM": 1,
     # These cut the work into blocks, and the blocks among threads.
+    "cpu.attention._BLOCK_KEYS": 2,
     "cpu.blocks._MIN_BLOCK_SIZE": 2,
     "cpu.codegen.launch._MAX_ROW": 2,
     "cpu.codegen.parallel._MIN_WORK": 1,

@@ -23,7 +23,7 @@ MAX_DEPTH = 1 << 16
 _BLOCK_DEPTH, _BLOCK_TILES, _BLOCK_PANELS = 384, 32, 2048 // PANEL_BYTES
 # Nothing prefetches a block's first panel, so small products get only one block for each core.
 _MIN_BLOCK_WORK, _BLOCKS_PER_CORE = 1 << 17, 8
-_TERMS_PER_ELEMENT, _START_UP = 128, 64
+TERMS_PER_ELEMENT, _START_UP = 128, 64
 
 
 class Shape(NamedTuple):
@@ -101,7 +101,7 @@ def _work(shape: Shape) -> int:
     """In elements streamed through memory."""
     rows, columns, depth = shape
     touched = (rows + columns) * depth + rows * columns
-    return rows * columns * depth // _TERMS_PER_ELEMENT + touched // 2 + _START_UP
+    return rows * columns * depth // TERMS_PER_ELEMENT + touched // 2 + _START_UP
 
 
 def _grid(

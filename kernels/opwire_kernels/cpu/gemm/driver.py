@@ -5,6 +5,7 @@ terms at a time, and each of those a panel at a time. The task's arrays are the 
 batch axes, the scratch, the left and right operands, and then those of the `Finisher`.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from opwire_kernels.codegen.epilogue import Varies
@@ -105,7 +106,8 @@ class Driver:
         above, product = item // s.column_blocks, item // s.column_blocks // s.row_blocks
         row, rows = _share(above % s.row_blocks, s.row_blocks, s.rows, TILE_ROWS)
         first, columns = _share(item % s.column_blocks, s.column_blocks, s.columns, width)
-        corner = self._corner(product)
+        starts = self.task.arrays[_LEFT], self.task.arrays[_RIGHT], item.like(0), item.like(0)
+        corner = BatchAxis(1, *offsets(product, self.task.array(_AXES), s.batch_axes, starts))
         for term in loop(s.depth, step=s.block_depth):
             terms = minimum(s.depth - term, s.block_depth)
             left = self.left_block(corner.left, row, term, rows, terms)
@@ -131,17 +133,6 @@ class Driver:
                         place = corner.row + row + i, corner.column + column
                         self.finisher.finish(tile, *place, height, count)
 
-    def _corner(self, product: Vector) -> BatchAxis:
-        """Where one product of the batch starts."""
-        starts = self.task.arrays[_LEFT], self.task.arrays[_RIGHT], product.like(0), product.like(0)
-        rest, places = Variable(product), [*map(Variable, starts)]
-        for axis in loop(self.settings.batch_axes):
-            entry = self.task.array(_AXES) + axis * (8 * len(BatchAxis._fields))
-            index, rest.value = rest.value % entry[0], rest.value // entry[0]
-            for k, place in enumerate(places, 1):
-                place.value += index * entry[k]
-        return BatchAxis(1, *[place.value for place in places])
-
     def _panel(
         self, right: Vector, term: Vector, column: Vector, terms: Vector, columns: Vector
     ) -> Vector:
@@ -152,6 +143,17 @@ class Driver:
             call(s.pack, terms, columns, corner, *strides, self.scratch, PANEL_BYTES)
         packed = right + column // self.panel_width * s.panel_stride + term * PANEL_BYTES
         return where(s.panel_stride == 0, self.scratch, packed)
+
+
+def offsets(number: Vector, axes: Pointer, count: Vector, starts: Sequence[Vector]) -> list[Vector]:
+    """The starts, moved to one item of a batch. Each axis has its size, and a step for each."""
+    rest, places = Variable(number), [*map(Variable, starts)]
+    for axis in loop(count):
+        entry = axes + axis * (8 + 8 * len(starts))
+        index, rest.value = rest.value % entry[0], rest.value // entry[0]
+        for k, place in enumerate(places, 1):
+            place.value += index * entry[k]
+    return [place.value for place in places]
 
 
 def _share(number: Vector, shares: Vector, size: Vector, unit: int) -> tuple[Vector, Vector]:

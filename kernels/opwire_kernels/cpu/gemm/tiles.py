@@ -43,15 +43,17 @@ def multiply(
     for height, width in _sizes(rows, (columns + lanes - 1) // lanes):
         sums = {(i, j): Variable(zero) for i in range(height) for j in range(width)}
         starts = [Pointer.at(left + row_stride * i) for i in range(height)]
-        for k in loop(depth):
-            line = Pointer.at(panel) + k * PANEL_BYTES
-            right = [(line + j * REGISTER).load(dtype, lanes) for j in range(width)]
+        offset, wanted = Variable(depth.like(0)), Variable(ahead)
+        for line in loop(panel + depth * PANEL_BYTES, panel, PANEL_BYTES):
+            right = [Pointer.at(line + j * REGISTER).load(dtype, lanes) for j in range(width)]
             for i, start in enumerate(starts):
-                factor = (start + k * term_stride).load(dtype).broadcast(lanes)
+                factor = (start + offset.value).load(dtype).broadcast(lanes)
                 for j in range(width):
                     sums[i, j].value = multiply_add(factor, right[j], sums[i, j].value)
+            offset.value += term_stride
             for n in range(PREFETCHES):
-                Pointer.at(ahead + (k * PREFETCHES + n) * ahead_step).prefetch(level=2)
+                Pointer.at(wanted.value + ahead_step * n).prefetch(level=2)
+            wanted.value += ahead_step * PREFETCHES
         for is_added in both_ways(adds != 0):
             for (i, j), total in sums.items():
                 place = Pointer.at(tile) + (i * PANEL_BYTES + j * REGISTER)
