@@ -207,5 +207,5 @@ def _may_be_broadcast(value: Value, node: Node) -> bool:
         return False
     inputs = node.inputs[: len(node.typed.inputs.keys() - node.op.signature.attrs.keys())]
     if node.op.elementwise or node.op.pointwise:
-        return any(set(x.shape) - {1} for x in inputs if x.ref != value.ref)
+        return any(n != 1 for x in inputs if x.ref != value.ref for n in x.shape)
     return len(inputs) > 1

@@ -27,7 +27,7 @@ def fitted(name: str, gradient: Value, output: Value) -> Value:
     given, shape = gradient.shape, output.shape
     if given != shape and None not in (*given, *shape) and agree_loosely(given, shape):
         return _reshape_as(gradient, output)
-    if len(given) > len(shape) and set(given) == {1}:
+    if len(given) > len(shape) and all(n == 1 for n in given):
         gradient = gradient.reshape(())
     check_broadcasts(name, gradient.shape, shape)
     return as_gradient_of(output, gradient)

@@ -49,7 +49,7 @@ def sigmoid_cross_entropy_loss(
 def weighted_cross_entropy_with_logits(targets: Values, logits: Floats, weights: Floats) -> Value:
     """The binary cross entropy of logits, with the weights on its term for a target of 1."""
     targets = matched("targets", targets, logits, "logits")
-    if set(weights.shape) == {1}:
+    if weights.shape and weights.shape == (1,) * weights.ndim:
         weights = weights.reshape(())
     check_broadcasts("weights", weights.shape, logits.shape)
     return _of_sigmoid(logits, as_gradient_of(logits, weigh(weights, targets)), 1 - targets)

@@ -85,6 +85,6 @@ def _scale_for(width: Value) -> Value:
 
 
 def _one_value(name: str, bound: Value) -> Value:
-    if set(bound.shape) - {1, None}:
+    if any(n not in (1, None) for n in bound.shape):
         raise InvalidArgumentError(f"{name}: expected one value, got shape {list(bound.shape)}")
     return bound.reshape(()) if bound.shape else bound

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from numbers import Real
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NoReturn, Self, TypeAlias
 
 import numpy.typing as npt
 
 from opwire.core.dtypes import NAMES, DType, as_dtype
 from opwire.core.errors import TooLargeError, excerpt, mismatch
+from opwire.core.symint import SymbolicKeyError, SymInt, structure
 
 Shape: TypeAlias = tuple[int | None, ...]
 Array: TypeAlias = npt.NDArray[Any]
@@ -49,6 +50,14 @@ class Spec(Opaque):
         object.__setattr__(self, "dtype", as_dtype(dtype))
         object.__setattr__(self, "size", math.prod(n for n in checked if n is not None))
 
+    @classmethod
+    def unchecked(cls, shape: Shape, dtype: DType, size: int) -> Self:
+        spec = object.__new__(cls)
+        object.__setattr__(spec, "shape", shape)
+        object.__setattr__(spec, "dtype", dtype)
+        object.__setattr__(spec, "size", size)
+        return spec
+
     def __bool__(self) -> NoReturn:
         raise TypeError(f"{self!r} has no value, and so is neither true nor false")
 
@@ -59,10 +68,17 @@ class Spec(Opaque):
 Tensor: TypeAlias = Array | Opaque
 
 
-@lru_cache(maxsize=4096)
+_cached_spec = lru_cache(maxsize=4096)(Spec)
+
+
 def spec_of(shape: Shape, dtype: DType) -> Spec:
     """`Spec(shape, dtype)`, checked once for each of the shapes that a program keeps using."""
-    return Spec(shape, dtype)
+    try:
+        return _cached_spec(shape, dtype)
+    except SymbolicKeyError as error:
+        cache, key = error.env.cache, (Spec, structure(shape), dtype)
+    spec: Spec = cache[key] if key in cache else cache.setdefault(key, Spec(shape, dtype))
+    return spec
 
 
 def spec_like(tensor: Tensor) -> Spec:
@@ -84,12 +100,14 @@ def _checked_shape(shape: object) -> Shape:
     check_rank(len(shape))
     if not all(n is None or _is_count(n) for n in shape):
         raise mismatch("a shape of whole numbers that are not negative", list(shape))
-    checked = tuple(n if n is None else int(n) for n in shape)
+    checked: Any = tuple(n if n is None or type(n) is SymInt else int(n) for n in shape)
     if math.prod(filter(None, checked)) > MAX_ELEMENTS:
         raise TooLargeError(f"shape {excerpt(list(shape))} is past the limit of 2^56 elements")
-    return checked
+    return checked  # type: ignore[no-any-return]
 
 
 def _is_count(n: Any) -> bool:
+    if type(n) is int or type(n) is SymInt:
+        return bool(n >= 0)
     is_number = isinstance(n, Real) and not isinstance(n, bool)
     return bool(is_number and 0 <= n < math.inf and n == int(n))

@@ -1,5 +1,7 @@
 """An op's attribute: a value that is known when the op is built, such as an axis."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum
 from functools import cache
@@ -12,7 +14,8 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from opwire.core.dtypes import BOOL
 from opwire.core.errors import InvalidArgumentError, mismatch
-from opwire.core.spec import Opaque, Shape, describe
+from opwire.core.spec import MAX_ELEMENTS, Opaque, Shape, describe
+from opwire.core.symint import SymInt, has_symbols
 
 _MAX_LENGTH = 256
 
@@ -77,6 +80,8 @@ class Attr:
             if len(value) > _MAX_LENGTH:
                 self._check_shape((len(value),))
             value = [item.item() if isinstance(item, np.generic) else item for item in value]
+        if has_symbols(value):
+            return self._check_symbolic(value)
         if self.codes:
             value = self._choice(value)
         try:
@@ -84,6 +89,24 @@ class Attr:
         except ValidationError as error:
             first = error.errors()[0]
             raise mismatch(first["msg"].rpartition("should be ")[2], first["input"]) from None
+
+    def _check_symbolic(self, value: Any) -> Any:
+        """Sizes stay symbolic if the attribute takes both ends of their range as they are."""
+        is_one = type(value) is SymInt
+        items = [value] if is_one else list(value)
+
+        def checked(replace: Callable[[Any], int]) -> Any:
+            numbers = [replace(n) if type(n) is SymInt else n for n in items]
+            return self.check(numbers[0] if is_one else numbers)
+
+        if self.holds in (int, float, tuple) and all(isinstance(n, int) for n in items):
+            # Any limit on an attribute's integers is a range, so its ends stand for the rest.
+            for least in (0, 1):
+                if all(least <= n <= MAX_ELEMENTS for n in items if type(n) is SymInt):
+                    with suppress(InvalidArgumentError):
+                        checked(lambda _: least), checked(lambda _: MAX_ELEMENTS)  # noqa: B023
+                        return tuple(items) if self.holds is tuple else value
+        return checked(int)
 
     def _choice(self, value: Any) -> Any:
         """Java spells its enums in capitals."""
@@ -100,7 +123,7 @@ class Attr:
             lengths = [n or 0 for n in shape if n != 1]  # ND4J's vectors are often [1, n].
             fits = len(lengths) <= 1 and sum(lengths) <= _MAX_LENGTH
         else:
-            fits = set(shape) <= {1, None}
+            fits = all(n in (1, None) for n in shape)
         if not fits:
             expected = f"a list of up to {_MAX_LENGTH}" if is_list else "one value"
             raise InvalidArgumentError(f"expected {expected}, got shape {list(shape)}")

@@ -9,10 +9,10 @@ from typing import Any, Generic, Self, TypeVar, overload
 
 import numpy as np
 
-from opwire.core.cache import LruCache
 from opwire.core.dtypes import BOOL, FLOAT32, DType, is_half
 from opwire.core.errors import OpwireError
 from opwire.core.spec import Spec, Tensor, spec_like, spec_of
+from opwire.core.symint import ShapeCache, hashable
 from opwire.ir.body import bodies_of
 from opwire.ir.node import Function, TypedOp, Value, parameter
 from opwire.ir.opdef import KernelCall, OpDef
@@ -23,9 +23,9 @@ from opwire.ir.signature import Role, field_of
 
 D = TypeVar("D", bound="Definition")
 
-_typed_ops: LruCache[TypedOp] = LruCache(capacity=1 << 17)
+_typed_ops: ShapeCache[TypedOp] = ShapeCache(capacity=1 << 17)
 # By a call's arguments as they were given, so that a call like an earlier one is not checked again.
-_checked_calls: LruCache[tuple[TypedOp, dict[str, Tensor]]] = LruCache(capacity=1 << 14)
+_checked_calls: ShapeCache[tuple[TypedOp, dict[str, Tensor]]] = ShapeCache(capacity=1 << 14)
 
 
 class Definition(OpDef):
@@ -73,7 +73,8 @@ class Definition(OpDef):
         if attrs:
             key += tuple(map(_hashable, attrs.values()))
         if (typed := _typed_ops.get(key)) is None:
-            typed = self._infer(key, {name: spec_like(t) for name, t in tensors.items()}, attrs)
+            specs = {name: spec_like(t) for name, t in tensors.items()}
+            typed = self._infer(hashable(key), specs, attrs)
             typed = _typed_ops.put(key, typed, _weight(typed))
         return typed
 
@@ -234,4 +235,6 @@ def _hashable(attr: Any) -> Hashable:
         return tuple([n if type(n) is int else _hashable(n) for n in attr])
     if kind is float:
         return kind, attr.hex()
-    return kind, (repr(attr) if kind is slice or isinstance(attr, np.generic) else attr)
+    if kind is slice:
+        return kind, _hashable((attr.start, attr.stop, attr.step))
+    return kind, (repr(attr) if isinstance(attr, np.generic) else attr)

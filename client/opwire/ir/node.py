@@ -8,8 +8,9 @@ from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
-from opwire.core.dtypes import FLOAT64, DType
-from opwire.core.spec import Array, Spec, Tensor, describe, spec_like
+from opwire.core.dtypes import FLOAT64, INT32, INT64, DType
+from opwire.core.spec import Array, Spec, Tensor, describe, spec_like, spec_of
+from opwire.core.symint import SymInt, has_symbols, hashable
 from opwire.ir.opdef import KernelCall, OpDef
 from opwire.ir.operators import Symbolic
 
@@ -19,6 +20,8 @@ Rule: TypeAlias = Callable[["Node", tuple["Value", ...]], Sequence["Value"]]
 """Given a node and new inputs for it, gives the values that take the place of its outputs."""
 
 PARAMETER, CONSTANT = OpDef("parameter", internal=True), OpDef("constant", internal=True)
+SIZES = OpDef("sizes", internal=True)
+"""A constant with symbolic sizes among its `elements`. Only the compiler meets one."""
 
 next_index = count().__next__
 
@@ -168,8 +171,20 @@ def parameter(like: Tensor) -> Value:
 
 def constant(array: Any, dtype: Any = None) -> Value:
     """It shares the array, which must not change afterwards."""
+    if has_symbols(array) and dtype in (INT32, INT64):
+        return sizes(array, spec_of(() if type(array) is SymInt else (len(array),), dtype))
     array = np.asarray(array, dtype)
     return Node(TypedOp(CONSTANT, (spec_like(array),), attrs={"array": array})).outputs[0]
+
+
+def sizes(elements: Any, spec: Spec) -> Value:
+    """A constant of integers, some of them symbolic. Several come as a flat sequence."""
+    elements = (elements,) if type(elements) is SymInt else tuple(elements)
+    limit = 1 << 8 * spec.dtype.itemsize - 1
+    if not all(-limit <= n < limit for n in elements):
+        raise OverflowError(f"a size is outside {spec.dtype}")
+    key = hashable((SIZES, spec.shape, spec.dtype, elements))
+    return Node(TypedOp(SIZES, (spec,), attrs={"elements": elements}, key=key)).outputs[0]
 
 
 def needed_for(values: Iterable[Value], since: int = 0) -> list[Node]:

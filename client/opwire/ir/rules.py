@@ -20,17 +20,17 @@ def broadcast_arrays(arrays: Sequence[Tensor]) -> Shape:
 
 
 def broadcast_shapes(**named: Shape) -> Shape:
-    shapes = set(named.values())
-    if len(shapes) == 1:
-        return shapes.pop()
+    shapes = [*named.values()]
+    if all(shape is shapes[0] for shape in shapes):
+        return shapes[0]
     rank = max(map(len, shapes))
     result = []
     for sizes in zip(*[(1,) * (rank - len(shape)) + shape for shape in shapes], strict=True):
-        longer = set(sizes) - {1, None}
-        if len(longer) > 1:
+        longer = [n for n in sizes if n is not None and n != 1]
+        if any(n != longer[0] for n in longer):
             got = ", ".join(f"{name} {list(shape)}" for name, shape in named.items())
             raise InvalidArgumentError(f"expected shapes that broadcast together, got {got}")
-        result.append(longer.pop() if longer else None if None in sizes else 1)
+        result.append(longer[0] if longer else None if None in sizes else 1)
     return tuple(result)
 
 

@@ -14,6 +14,7 @@ from opwire.core.dtypes import BOOL, FLOAT64, INT64, DType, is_float, promote
 from opwire.core.errors import InvalidArgumentError, OpwireError, TooLargeError
 from opwire.core.literals import Literal
 from opwire.core.spec import Array, Opaque, Tensor, describe
+from opwire.core.symint import SymInt
 from opwire.ir.attr import Attr, Mark, unwrapped
 
 MAX_TENSORS = 1024
@@ -200,6 +201,7 @@ class Signature:
     def _converted(self, key: str, given: Any, numbers: dict[str, Any]) -> Any:
         name = field_of(key)
         is_operand = name in self.operands
+        given = int(given) if type(given) is SymInt else given
         if is_operand and type(given) in (int, float):
             return numbers.setdefault(key, given)
         tensor = as_tensor(given)

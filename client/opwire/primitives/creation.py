@@ -111,7 +111,7 @@ def arange(
     if isinstance(start, Value) or isinstance(stop, Value) or isinstance(step, Value):
         return spec_of((None,), dtype)
     for name, number in ("start", start), ("stop", stop), ("step", step):
-        if not math.isfinite(number):
+        if not (isinstance(number, int) or math.isfinite(number)):
             raise mismatch("a finite number", number).within(name)
     if not step and start != stop:
         raise mismatch("a number other than 0", step).within("step")
@@ -120,7 +120,9 @@ def arange(
         check_scalar("start", start, dtype)
         if step % 1:
             raise mismatch(f"a whole number for {dtype}", step).within("step")
-        check_scalar("the last element", int(start) + max(count - 1, 0) * int(step), dtype)
+        check_scalar(
+            "the last element", math.trunc(start) + max(count - 1, 0) * math.trunc(step), dtype
+        )
     first, stride, shift = _over_a_power_of_two(start, step if count > 1 else 0)
     return _progression(first, stride, 1, shift, count, dtype)
 
@@ -133,7 +135,7 @@ def _(g: Value, out: Value, **attrs: Any) -> dict[str, Value]:
 def _count(start: float, stop: float, step: float) -> int:
     """How many elements a range has. It is exact for whole numbers, however large."""
     if not (start % 1 or stop % 1 or step % 1):
-        count: float = -((int(start) - int(stop)) // int(step))
+        count: float = -((math.trunc(start) - math.trunc(stop)) // math.trunc(step))
     else:
         count = (stop - start if start % 1 or stop % 1 else int(stop) - int(start)) / step
     if count > MAX_ELEMENTS:

@@ -115,7 +115,7 @@ def split_v(x: Values, sizes: Dynamic[Ints], *, axis: Dynamic[Axis] = 0) -> Sequ
     check_count("sizes", length(sizes))
     if not isinstance(sizes, tuple):
         return _pieces(x, at, [None] * length(sizes))
-    if sizes.count(-1) > 1 or min(sizes) < -1:
+    if sizes.count(-1) > 1 or any(n < -1 for n in sizes):
         raise mismatch("none that is negative, but for one -1", list(sizes)).within("sizes")
     rest = None if whole is None else whole - sum(n for n in sizes if n > 0)
     if rest and (rest < 0 or -1 not in sizes):

@@ -65,7 +65,7 @@ def weighted_sum(arrays: Sequence[Floats], powers: Ints, *, by_example: Flag = F
     """
     call = scaling.check_product(arrays, powers)
     for x, power in zip(arrays, powers, strict=True):
-        if power < 0 and set(x.shape) - {1, None}:
+        if power < 0 and any(n not in (1, None) for n in x.shape):
             raise mismatch("a divisor of one element", list(x.shape)).within("arrays")
     (terms,) = call.outputs
     spec = spec_of(_by_example(terms) if by_example else (), terms.dtype)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from opwire.autodiff.backward import Grads
 from opwire.core.errors import InvalidArgumentError, Naming, mismatch
+from opwire.core.symint import maximum
 from opwire.ir import KernelCall, Shape, Spec, Value, composite, primitive, spec_of
 from opwire.ir.params import Axes, Flag, Floats, Numbers, Scalar
 from opwire.ir.rules import (
@@ -47,8 +48,8 @@ def matmul(
     spec = spec_of(_transposed((*batch, *left[-2:-1], *right[1:][-1:]), transposes[2]), x.dtype)
     # A matrix that is broadcast is read again for each product, unless they are done as one.
     is_one_product = y.ndim == 2 and not any(transposes[::2])
-    read = max(math.prod(n or 0 for n in (*batch, *shape[-2:])) for shape in (left, right))
-    extent = 0 if is_one_product or not spec.size else read // _READS_PER_ELEMENT
+    read = [math.prod(n or 0 for n in (*batch, *shape[-2:])) for shape in (left, right)]
+    extent = 0 if is_one_product or not spec.size else maximum(*read) // _READS_PER_ELEMENT
     return KernelCall(spec, extent=extent, transposes=transposes, alpha=alpha)
 
 

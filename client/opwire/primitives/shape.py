@@ -8,6 +8,7 @@ import numpy as np
 
 from opwire.core.dtypes import BOOL, INT64, NAMES, DType, float_limits, is_float
 from opwire.core.errors import InvalidArgumentError, Naming, mismatch
+from opwire.core.symint import maximum
 from opwire.ir import (
     KernelCall,
     Shape,
@@ -69,7 +70,7 @@ def _(g: Value, out: Value, x: Value, *, shape: Dynamic[Ints], order: str) -> Va
 
 def _resolved(shape: tuple[int, ...], x: Value) -> Shape:
     """The shape with its -1 worked out."""
-    if shape.count(-1) > 1 or min(shape, default=0) < -1:
+    if shape.count(-1) > 1 or any(n < -1 for n in shape):
         raise mismatch("dimensions that are not negative, but for one -1", list(shape))
     # As in ND4J, an empty axis on each side cancels out.
     size = math.prod(filter(None, x.shape)) if 0 in shape else x.size
@@ -219,7 +220,7 @@ def shape_of(x: Shaped, *, dtype: DTypeName = INT64) -> Value | Spec:
     """The size of each axis."""
     if dtype == BOOL:
         raise InvalidArgumentError("dtype: expected a dtype of numbers, got bool")
-    longest = max(filter(None, x.shape), default=0)
+    longest = maximum(0, *filter(None, x.shape))
     check_scalar("x's shape", longest, dtype)
     if is_float(dtype) and longest > 2 ** (float_limits(dtype).nmant + 1):
         raise mismatch(f"one that counts up to {longest}", NAMES[dtype]).within("dtype")
@@ -274,7 +275,7 @@ def with_size(shape: Shape, at: int | None, size: int | None) -> Shape:
 
 
 def is_one_value(x: Value) -> bool:
-    return set(x.shape) <= {1}
+    return all(n == 1 for n in x.shape)
 
 
 def check_loosely(name: str, gradient: Value, shape: Shape, whose: str) -> None:

@@ -60,10 +60,23 @@ def indexed_shape(shape: Shape, index: Index, has_values: bool = True) -> Shape:
         elif (size := next(sizes)) is None or not has_values:
             result += [None] * isinstance(entry, slice)
         elif isinstance(entry, slice):
-            result.append(len(range(size)[entry]))
+            result.append(_slice_length(size, entry))
         elif not -size <= entry < size:
             raise InvalidArgumentError(f"index {entry} is outside an axis of size {size}")
     return tuple(result)
+
+
+def _slice_length(size: int, entry: slice) -> int:
+    """`len(range(size)[entry])`, in arithmetic that symbolic sizes can follow."""
+    step = entry.step or 1
+    low, high = (0, size) if step > 0 else (-1, size - 1)
+    start, stop = [
+        default if end is None else min(max(end + size if end < 0 else end, low), high)
+        for end, default in zip(
+            (entry.start, entry.stop), (low, high) if step > 0 else (high, low), strict=True
+        )
+    ]
+    return max(-((start - stop) // step), 0)
 
 
 def equally_long(**lists: Dynamic[Ints]) -> list[tuple[int, ...]]:

@@ -3,7 +3,7 @@
 from distributed import Future
 
 from opwire import Spec
-from opwire_service.compiler.plan import size_in_bytes
+from opwire_service.compiler.schedule import size_in_bytes
 from opwire_service.runtime.jobs import Resident
 
 

@@ -9,8 +9,8 @@ from opwire.core.spec import Array
 from opwire.ir.node import Function, Node, TypedOp, parameter
 from opwire_kernels.cancellation import checkpoint
 from opwire_service.cluster.packing import Packed
-from opwire_service.compiler.plan import size_in_bytes
 from opwire_service.compiler.program import Program
+from opwire_service.compiler.schedule import size_in_bytes
 
 # In elements of a plain kernel: what a node costs however small it is.
 _WORK_PER_NODE = 1024

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from opwire import OpwireError
-from opwire.core.cache import LruCache
 from opwire.core.dtypes import is_half
 from opwire.core.spec import Spec
+from opwire.core.symint import ShapeCache
 from opwire.ir.definition import Composite
-from opwire.ir.node import CONSTANT, Function, Node, TypedOp, Value, parameter
+from opwire.ir.node import CONSTANT, SIZES, Function, Node, TypedOp, Value, parameter
 from opwire.ir.opdef import KernelCall
 from opwire_kernels.backend import Backend
 from opwire_kernels.cancellation import checkpoint
@@ -17,7 +17,7 @@ from opwire_service.compiler.folding import Folder
 from opwire_service.compiler.program import Program
 from opwire_service.compiler.scalar_programs import join_scalars
 
-_fused_ops: LruCache[Function] = LruCache(capacity=1 << 16)
+_fused_ops: ShapeCache[Function] = ShapeCache(capacity=1 << 16)
 
 
 def decompose(program: Program, specs: Sequence[Spec], backend: Backend) -> Function:
@@ -27,8 +27,8 @@ def decompose(program: Program, specs: Sequence[Spec], backend: Backend) -> Func
     node by itself, once it knows them.
     """
     parameters = [*map(parameter, specs)]
-    fold = Folder({parameters[place].node: array for place, array in program.known.items()})
-    decomposer = Decomposer(backend, fold, fuses=True)
+    known = {parameters[place].node: array for place, array in program.known.items()}
+    decomposer = Decomposer(backend, Folder(known, pins=True), fuses=True)
 
     def rule(node: Node, inputs: tuple[Value, ...]) -> Sequence[Value]:
         place = program.place
@@ -66,7 +66,7 @@ class Decomposer:
         op, is_static = typed.op, typed.is_static
 
         def part(node: Node, inputs: tuple[Value, ...]) -> Sequence[Value]:
-            if node.op is CONSTANT:
+            if node.op is CONSTANT or node.op is SIZES:
                 return node.outputs
             return self.opened(*self.specialized(node.typed, inputs), origin)
 
@@ -106,10 +106,10 @@ class Decomposer:
         return None
 
     def _as_one_kernel(self, typed: TypedOp) -> Function:
-        key = typed.key, self._backend.tuned_names
+        key = typed.key, self._backend.tuned_names, *[x.shape for x in typed.inputs.values()]
         if (function := _fused_ops.get(key)) is None:
             parameters = tuple(map(parameter, typed.inputs.values()))
-            unfused = Decomposer(self._backend, Folder({}), fuses=False)
+            unfused = Decomposer(self._backend, Folder({}, pins=True), fuses=False)
             function = Function(parameters, unfused.opened(typed, parameters, None))
             size = len(function.nodes)
             function = _fused_ops.put(key, join_scalars(merge_duplicates(function)), size)

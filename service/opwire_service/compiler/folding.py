@@ -1,18 +1,23 @@
 """Works out small values while compiling, on the host, so that no run has to."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from opwire.core.spec import Array
+from opwire.core.symint import SymbolicKey, has_symbols
 from opwire.ir.liveness import read_inputs
-from opwire.ir.node import CONSTANT, Function, Node, Value, constant
+from opwire.ir.node import CONSTANT, SIZES, Function, Node, TypedOp, Value, constant, sizes
 from opwire_kernels.backend import Backend
 from opwire_kernels.cancellation import checkpoint
 from opwire_kernels.errors import BadValueError
 from opwire_kernels.portable import PORTABLE
+from opwire_service.compiler import size_arithmetic
 from opwire_service.compiler.kernels import call_for
 from opwire_service.compiler.scalar_programs import FUSED
+from opwire_service.compiler.size_arithmetic import array_of, is_symbolic, pinned
+from opwire_service.compiler.template import with_pinned_sizes
 
 FOLDED_ELEMENTS = 256
 _FOLDED_WORK = 16 * FOLDED_ELEMENTS
@@ -20,9 +25,14 @@ _HOST = Backend()
 
 
 class Folder:
-    """Evaluates the values that follow from constants and shapes alone. Each is tried once."""
+    """Evaluates the values that follow from constants and shapes alone. Each is tried once.
 
-    def __init__(self, known: Mapping[Node, Array]) -> None:
+    An array with symbolic sizes in it has the dtype `object`. A folder that `pins` fixes such
+    sizes wherever it needs their numbers, and any other gives up there.
+    """
+
+    def __init__(self, known: Mapping[Node, Array], *, pins: bool = False) -> None:
+        self._pins = pins
         self._found: dict[Node, Sequence[Array] | None] = {n: [x] for n, x in known.items()}
 
     def __call__(self, value: Value) -> Array | None:
@@ -32,7 +42,10 @@ class Folder:
                 waiting.pop()
             elif node.op is CONSTANT:
                 found[node] = [node.attrs["array"]]
-            elif not _is_small(node):
+            elif node.op is SIZES:
+                (spec,) = node.typed.outputs
+                found[node] = [array_of(node.attrs["elements"], spec.shape, spec.dtype)]
+            elif not _is_small(node, self._pins):
                 found[node] = None
             elif missing := [x.node for _, x in read_inputs(node) if x.node not in found]:
                 waiting += missing
@@ -48,12 +61,20 @@ class Folder:
         checkpoint()
         if any(self._found[x.node] is None for _, x in read_inputs(node)):
             return None
-        call = call_for(node.typed, _HOST)
+        call, inputs = call_for(node.typed, _HOST), [*map(self._array, node.inputs)]
         if call.kernel.cost * call.extent > _FOLDED_WORK:
             return None
+        if _has_symbols(node.typed):
+            call = with_pinned_sizes(call)
+        run = _HOST.bind(call)[0]
         try:
             with np.errstate(all="ignore"):
-                return _HOST.bind(call)[0](*map(self._array, node.inputs))
+                if not any(map(is_symbolic, inputs)):
+                    return run(*inputs)
+                outputs = size_arithmetic.evaluate(node, run, inputs)
+                if outputs is None and self._pins:
+                    return run(*map(pinned, inputs, [x.dtype for x in node.inputs]))
+                return outputs
         except BadValueError:  # The run will refuse it, if it needs this value.
             return None
 
@@ -64,17 +85,31 @@ def fold_constants(function: Function) -> Function:
 
     def rule(node: Node, inputs: tuple[Value, ...]) -> Sequence[Value]:
         outputs = node.copy(inputs)
-        if inputs and all(x.node.op is CONSTANT for _, x in read_inputs(outputs[0].node)):
+        if inputs and all(x.node.op in (CONSTANT, SIZES) for _, x in read_inputs(outputs[0].node)):
             arrays = [*map(fold, outputs)]
-            return outputs if arrays[0] is None else [*map(constant, arrays)]
+            return outputs if arrays[0] is None else [*map(_as_value, arrays, outputs)]
         return outputs
 
     return function.rewritten(rule)
 
 
-def _is_small(node: Node) -> bool:
+def _has_symbols(typed: TypedOp) -> bool:
+    """In a shape or an attribute."""
+    return type(typed.key) is SymbolicKey or any(
+        has_symbols(x.shape) for x in typed.inputs.values()
+    )
+
+
+def _as_value(array: Any, like: Value) -> Value:
+    return sizes(array.flat, like.spec) if is_symbolic(array) else constant(array)
+
+
+def _is_small(node: Node, pins: bool) -> bool:
     typed = node.typed
     if typed.call is None or typed.call.at_most or not typed.is_static:
         return False
-    sizes = [x.size for x in typed.outputs] + [x.size for _, x in read_inputs(node)]
-    return max(sizes) <= FOLDED_ELEMENTS and (node.op is FUSED or node.op.kernel in PORTABLE)
+    if not pins and _has_symbols(typed):
+        return False
+    counts = [x.size for x in typed.outputs] + [x.size for _, x in read_inputs(node)]
+    is_portable = node.op is FUSED or node.op.kernel in PORTABLE
+    return is_portable and all(count <= FOLDED_ELEMENTS for count in counts)

@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 
+from opwire.core.symint import maximum
 from opwire.ir.node import TypedOp
 from opwire.ir.signature import field_of
 from opwire_kernels.backend import Backend, Call
@@ -23,5 +24,5 @@ def call_for(typed: TypedOp, backend: Backend) -> Call:
     shape_only = [k for k, key in enumerate(typed.inputs) if field_of(key) in fields]
     read = [x for k, x in enumerate(inputs) if k not in shape_only]
     outputs = typed.call.at_most or typed.outputs
-    extent = max(typed.call.extent, *[tensor.size for tensor in (*read, *outputs)])
+    extent = maximum(typed.call.extent, *[tensor.size for tensor in (*read, *outputs)])
     return Call(kernel, attrs, inputs, outputs, extent, shape_only)

@@ -1,219 +1,175 @@
-"""A program compiled for a backend and for its sources' shapes: what it runs, and what that costs.
+"""A program bound to kernels for its sources' shapes: what it runs, and what that costs.
 
-Planning allocates nothing, so that memory can be admitted first.
+Planning allocates nothing, so that memory can be admitted first. A program with unknown dimensions
+is compiled with symbolic sizes, and a plan for new shapes then only has to fill in the numbers.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from opwire import InvalidArgumentError, Spec
-from opwire.core.dtypes import DType
-from opwire.core.spec import Array, Tensor, describe, spec_like
-from opwire.ir.liveness import live_values, must_run, read_inputs
-from opwire.ir.node import CONSTANT, Node, Ref, Value
-from opwire_kernels.backend import Backend, Function
+from opwire.core.spec import Array, Tensor, spec_like, spec_of
+from opwire.core.symint import MIN_SYMBOL, ShapeEnv
+from opwire_kernels.backend import Backend, Call, Function
 from opwire_kernels.cancellation import checkpoint
-from opwire_kernels.portable import PORTABLE
-from opwire_service.compiler.kernels import call_for
 from opwire_service.compiler.pipeline import compile_program
 from opwire_service.compiler.program import Program
+from opwire_service.compiler.schedule import Constant, DynamicSizes, Schedule, Sizes, size_in_bytes
 
 # Starting a kernel takes about as long as this many elements of a plain one.
 _WORK_PER_STEP = 32
 
 
-class Step(NamedTuple):
-    """Values are held in numbered slots. The sources take the first ones."""
+@dataclass(eq=False)
+class _Trace:
+    """One compilation with symbols. It would go the same way for any sizes that pass its guards."""
 
+    backend: Backend
+    pattern: tuple[int, ...]
+    """Each unknown dimension as 0, 1, or `MIN_SYMBOL` plus its symbol's number."""
+    env: ShapeEnv
+    schedule: Schedule | None
+    """None if some part of the compiler refused the symbols, or the request itself."""
+
+
+class _Bound(NamedTuple):
     run: Function
-    reads: Sequence[int]
-    writes: slice
-    frees: Sequence[int]
-    node: Node
-
-
-class DynamicStep(NamedTuple):
-    """A node with a shape or an attribute that depends on data, which the run has to compile."""
-
-    node: Node
-    reads: Sequence[int]
-    writes: slice
-    frees: Sequence[int]
-    runs: bool
-    """False if only its outputs' shapes matter."""
-    live: int
-    """The bytes that the plan knows to be held when it starts."""
-    held_by_inputs: int
-
-
-@dataclass
-class Stage:
-    steps: list[Step] = field(default_factory=list)
-    peak: int = 0
-    """In bytes, without the values whose shapes depend on data."""
-    then: DynamicStep | None = None
+    scratch: int = 0
+    extent: int = 0
+    work: int = 0
+    flops: int = 0
+    """Those that cannot be cancelled."""
+    moved: int | None = None
+    """The bytes of its inputs, if a GPU's host runs it."""
 
 
 class Plan:
     def __init__(self, program: Program, inputs: Sequence[Tensor], backend: Backend) -> None:
-        function = compile_program(program, [*map(spec_like, inputs)], backend)
-        self._program, self._backend = program, backend
-        self.stages = [Stage()]
+        self.trace, self.schedule, sizes = _compiled(program, inputs, backend)
+        *stages, last = self.schedule.stages
+        self.stages = [*map(DynamicSizes.applied_to, sizes.dynamic, stages), last]
+        self.is_static = self.schedule.is_static
+        self.outputs, self.views = self.schedule.outputs, self.schedule.views
+        self.specs, self.live = sizes.outputs, sizes.live
+        self.runs: list[Function] = []
+        """By task."""
+        self.peaks = [0, *[step.live_after for step in sizes.dynamic]]
+        """By stage, in bytes, without the values whose shapes depend on data."""
+        self.host_peak = 0
+        """The most bytes for a step that a GPU's host runs."""
         self.work = 0
         """In elements of a plain kernel."""
         self.longest = 0, ""
         """The most flops in one step that cannot be cancelled, and that step's label."""
-        self.tuned: set[DType] = set()
-        """The dtypes for which it runs kernels that have to be compiled."""
-        self.views: set[int] = set()
-        """Slots that may share another's memory."""
-        self.live = self.host_peak = 0
-        """In bytes: the results held at the end, and the most for a step that a GPU's host runs."""
-        self._slots = {source.ref: slot for slot, source in enumerate(function.parameters)}
-        self._viewed: set[int] = set()
-        self._held: dict[int, int] = {}
-
-        live = live_values(function, function.outputs)
-        nodes = [n for n in function.nodes if n.op is not CONSTANT]
-        nodes = [n for n in nodes if must_run(n, live) or not n.typed.is_static]
-        for node, ends in zip(nodes, _last_uses(nodes, function.outputs, live), strict=True):
-            checkpoint()
-            self._add(node, ends, must_run(node, live))
-        self.outputs = [self._slot(output) for output in function.outputs]
-        self.specs = [output.spec for output in function.outputs]
-        self.slots = len(self._slots)
-        self.peak = max(stage.peak for stage in self.stages)
-        self.is_static = len(self.stages) == 1 and not any(None in y.shape for y in self.specs)
-        del self._program, self._slots, self._viewed, self._held
+        self._bind(program, sizes, backend)
+        self.peak = max(self.peaks)
 
     @classmethod
     def of(cls, program: Program, inputs: Sequence[Tensor], backend: Backend) -> "Plan":
-        plan = cls.cached(program, inputs, backend)
-        return plan or program.plans.put(
-            _key(program, inputs, backend), cls(program, inputs, backend)
-        )
+        plans, key = program.plans, _key(program, inputs, backend)
+        if (plan := plans.get(key)) is None:
+            plan = plans.put(key, cls(program, inputs, backend))
+            schedules = [each.schedule for each in plans.values()]
+            program.planned_size = sum([schedule.slots for schedule in set(schedules)])
+            program.planned_size += sum(
+                [len(s.stages) + len(s.varying) + len(s.tasks) // 256 for s in schedules]
+            )
+        return plan  # type: ignore[no-any-return]
 
     @staticmethod
     def cached(program: Program, inputs: Sequence[Tensor], backend: Backend) -> "Plan | None":
         return program.plans.get(_key(program, inputs, backend))
 
-    def _add(self, node: Node, ends: Sequence[Ref], runs: bool) -> None:
-        reads = [self._slot(value) for value in node.inputs]
-        writes = slice(start := len(self._slots), start + len(node.typed.outputs))
-        self._slots |= {(node, slot - start): slot for slot in range(start, writes.stop)}
-        frees, stage = [self._slots[ref] for ref in ends], self.stages[-1]
-        if node.typed.is_static:
-            stage.steps.append(
-                Step(self._bind(node, reads, writes, frees), reads, writes, frees, node)
-            )
-        else:
-            held = sum(self._held.get(slot, 0) for slot in reads)
-            stage.then = DynamicStep(node, reads, writes, frees, runs, self.live, held)
-            self._viewed.update(reads, range(start, writes.stop))  # It may give views.
-            self._hold(
-                writes, [runs and size_in_bytes(y) * (None not in y.shape) for y in node.outputs]
-            )
-            self.stages.append(Stage(peak=self.live))
-        for slot in frees:
-            self.live -= self._held.pop(slot, 0)
-
-    def _slot(self, value: Value) -> int:
-        """A constant is put on the device at its first use. A value that never runs stays empty."""
-        if value.ref not in self._slots:
-            slot = self._slots[value.ref] = len(self._slots)
-            if (array := value.array) is not None:
-                upload = partial(_uploaded, self._backend, np.asarray(array, order="C"))
-                self.stages[-1].steps.append(
-                    Step(upload, (), slice(slot, slot + 1), (), value.node)
-                )
-                self.views.add(slot)  # Later runs need it too, so nothing may write over it.
-        return self._slots[value.ref]
-
-    def _bind(self, node: Node, reads: list[int], writes: slice, frees: list[int]) -> Function:
-        assert node.origin is not None
-        call, stage = call_for(node.typed, self._backend), self.stages[-1]
-        kernel, label = call.kernel, partial(self._program.label, node.origin)
-        for spec in call.outputs:
-            check_known(spec, label)
-        if frees and (
-            kernel.elementwise or (kernel.program and call.outputs[0].size == call.extent)
-        ):
-            call = call._replace(donated=self._donated(node, reads, frees))
-        run, scratch = self._backend.bind(call)
-        is_tuned = kernel.program is None and kernel is not PORTABLE.get(node.op.kernel)
-
-        sizes = [*map(size_in_bytes, call.outputs)]
-        # An input that is forwarded by its last reader belongs to the output alone.
-        if kernel.views and not (kernel.forwards and self._is_last_use(reads[0], frees)):
-            # A view keeps all of what it shows alive.
-            sizes = [max(size, *[self._held.get(slot, 0) for slot in reads]) for size in sizes]
-            self.views.update(range(writes.start, writes.stop))
-            self._viewed.update(reads)
-        elif self.views and (is_tuned or not (kernel.elementwise or kernel.takes_views)):
-            # It may copy a view first.
-            viewed = [k for k, slot in enumerate(reads) if slot in self.views]
-            copied = [call.inputs[k] for k in viewed if k not in call.shape_only]
-            scratch += sum(map(size_in_bytes, copied))
-        # A byte for each term at least, or two short vectors could broadcast into hours of work.
-        stage.peak = max(stage.peak, self.live + max(sum(sizes) + int(scratch), call.extent))
-        self._hold(writes, sizes)
-        if kernel.on_host:
-            moved = sum(map(size_in_bytes, call.inputs)) + sum(sizes)
-            self.host_peak = max(self.host_peak, moved + int(scratch))
-        self.work += _WORK_PER_STEP + kernel.cost * max(call.extent, 1)
-        if kernel.flops:
-            self.longest = max(self.longest, (self._backend.unstoppable_flops(call), label()))
-        if is_tuned:
-            self.tuned.add(node.typed.dtype)
-        return run
-
-    def _hold(self, writes: slice, sizes: Sequence[int]) -> None:
-        self._held.update(enumerate(sizes, writes.start))
-        self.live += sum(sizes)
-
-    def _donated(self, node: Node, reads: Sequence[int], frees: Sequence[int]) -> int | None:
-        """The place of an input that the first output may overwrite."""
-        for place, (slot, value) in enumerate(zip(reads, node.inputs, strict=True)):
-            if self._is_last_use(slot, frees) and value.spec == node.typed.outputs[0]:
-                return place
-        return None
-
-    def _is_last_use(self, slot: int, frees: Sequence[int]) -> bool:
-        """Whether nothing will read the slot's memory again, not even through a view."""
-        return slot in frees and slot not in self.views and slot not in self._viewed
+    def _bind(self, program: Program, sizes: Sizes, backend: Backend) -> None:
+        peaks, varying = self.peaks, self.schedule.varying
+        tasks = zip(self.schedule.tasks, sizes.calls, sizes.before, sizes.during, strict=True)
+        for number, (task, call, before, during) in enumerate(tasks):
+            if (bound := task.bound) is None:
+                checkpoint()
+                bound = _bound(call, backend)
+                task.bound = None if number in varying else bound
+            run, scratch, extent, work, flops, moved = bound
+            self.runs.append(run)
+            # A byte for each term at least, or short vectors could broadcast into hours of work.
+            peaks[task.stage] = max(peaks[task.stage], during + scratch, before + extent)
+            self.work += task.count * work
+            if moved is not None:
+                self.host_peak = max(self.host_peak, moved + scratch)
+            if flops > self.longest[0] and task.origin:
+                self.longest = flops, program.label(task.origin)
 
 
-def size_in_bytes(tensor: Tensor) -> int:
-    return tensor.size * tensor.dtype.itemsize
+def _compiled(
+    program: Program, inputs: Sequence[Tensor], backend: Backend
+) -> tuple[_Trace | None, Schedule, Sizes]:
+    trace, (pattern, symbols) = None, _symbolized(program, inputs)
+    if symbols:
+        for trace in _traces(program, backend, pattern, symbols):
+            if variables := trace.env.variables(symbols):
+                break
+        if trace and trace.schedule and variables:
+            return trace, trace.schedule, trace.schedule.sizes(variables)
+    function = compile_program(program, [*map(spec_like, inputs)], backend)
+    schedule = Schedule(program, function, backend, is_symbolic=False)
+    return trace, schedule, schedule.sizes(())
 
 
-def check_known(spec: Spec, label: Any) -> None:
-    if None in spec.shape:
-        raise InvalidArgumentError(
-            f"{label()}: expected every dimension of the result to be known, got {describe(spec)}"
-        )
+def _traces(
+    program: Program, backend: Backend, pattern: tuple[int, ...], symbols: Sequence[int]
+) -> Iterator[_Trace]:
+    """Those of the cached plans, and then a new one."""
+    for trace in dict.fromkeys([plan.trace for plan in reversed(program.plans.values())]):
+        if trace and trace.backend is backend and trace.pattern == pattern:
+            yield trace
+    env, schedule = ShapeEnv(symbols), None
+    sizes = iter([n if n < MIN_SYMBOL else env.variable(n - MIN_SYMBOL) for n in pattern])
+    try:
+        specs = [
+            spec_of(tuple([next(sizes) if n is None else n for n in x.shape]), x.dtype)
+            for x in program.function.parameters
+        ]
+        function = compile_program(program, specs, backend)
+        schedule = Schedule(program, function, backend, is_symbolic=True)
+    except MemoryError:
+        raise
+    except Exception:  # Compiling without symbols will succeed, or give the right error.
+        checkpoint()
+    finally:
+        env.close()
+    yield _Trace(backend, pattern, env, schedule)
 
 
-def _last_uses(nodes: Sequence[Node], outputs: Sequence[Value], live: set[Ref]) -> list[list[Ref]]:
-    """For each node, the results that nothing needs after it."""
-    computed, needed, ends = set(nodes), {output.ref for output in outputs}, []
-    for node in reversed(nodes):
-        used = [x for _, x in read_inputs(node)] if must_run(node, live) else []
-        if not node.typed.is_static:  # The run reads shapes and attributes from the values.
-            used = list(node.inputs)
-        refs = {x.ref for x in (*used, *node.outputs) if x.node in computed}
-        ends.append(list(refs - needed))
-        needed |= refs
-    return ends[::-1]
+def _bound(call: Call | Constant, backend: Backend) -> _Bound:
+    if isinstance(call, Constant):
+        array = np.asarray(call.elements, call.spec.dtype).reshape(call.spec.shape)  # type: ignore[arg-type]
+        return _Bound(partial(_uploaded, backend, array))
+    kernel, (run, scratch) = call.kernel, backend.bind(call)
+    work = _WORK_PER_STEP + kernel.cost * max(call.extent, 1)
+    flops = backend.unstoppable_flops(call) if kernel.flops else 0
+    moved = None
+    if kernel.on_host:
+        moved = sum(map(size_in_bytes, (*call.inputs, *call.outputs)))
+    return _Bound(run, int(scratch), call.extent, work, flops, moved)
 
 
-def _key(program: Program, inputs: Sequence[Tensor], backend: Backend) -> Any:
-    places = program.open_sources
-    return (backend, *[inputs[place].shape for place in places]) if places else backend
+def _symbolized(program: Program, inputs: Sequence[Tensor]) -> tuple[tuple[int, ...], list[int]]:
+    """A pattern's dimensions, and the symbols' values. Equal sizes share a symbol."""
+    numbers: dict[Any, int] = {}
+    sizes: list[Any] = [inputs[place].shape[axis] for place, axis in program.open_dimensions]
+    if None in sizes:  # A source came without data.
+        return (), []
+    pattern = [
+        n if n < MIN_SYMBOL else numbers.setdefault(n, MIN_SYMBOL + len(numbers)) for n in sizes
+    ]
+    return tuple(pattern), [*numbers]
+
+
+def _key(program: Program, inputs: Sequence[Tensor], backend: Backend) -> Hashable:
+    dimensions = program.open_dimensions
+    return (backend, *[inputs[k].shape[axis] for k, axis in dimensions]) if dimensions else backend
 
 
 def _uploaded(backend: Backend, array: Array) -> list[Any]:

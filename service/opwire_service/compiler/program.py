@@ -11,7 +11,7 @@ from opwire.ir.liveness import live_values
 from opwire.ir.node import Function, Node, TypedOp, Value, parameter
 from opwire_kernels.cancellation import checkpoint
 
-_PLANS_PER_PROGRAM = 8
+_PLANS_PER_PROGRAM = 64
 
 
 class Program:
@@ -33,8 +33,13 @@ class Program:
         """By their places, the sources that are small constants. The compiler may read them."""
         self.title = title
         """The op's name, if the request was for just one."""
-        self.open_sources = [k for k, x in enumerate(function.parameters) if None in x.shape]
-        """The places of the sources whose shapes may differ between runs."""
+        self.open_dimensions = [
+            (place, axis)
+            for place, x in enumerate(function.parameters)
+            for axis, size in enumerate(x.shape)
+            if size is None
+        ]
+        """The sources' axes whose sizes may differ between runs."""
         places = {x.node: k for k, x in enumerate(function.parameters)}
         ends = enumerate(function.outputs)
         self.forwarded = {k: places[y.node] for k, y in ends if y.node in places}
@@ -43,6 +48,8 @@ class Program:
         """Roughly how many nodes it has once its composites are opened."""
         self.size = len(sources) + self.opened_size
         self.plans: LruCache[Any] = LruCache(_PLANS_PER_PROGRAM)
+        self.planned_size = 0
+        """Roughly how many steps its plans hold together."""
         self.packed: Any = None
         """What a cluster's workers are sent in its place."""
 
@@ -76,6 +83,10 @@ class Program:
         """It gives its inputs back, which moves them to or from the device."""
         parameters = [*map(parameter, tensors)]
         return cls(Function(parameters, parameters), names)
+
+    def clear_plans(self) -> None:
+        self.plans.clear()
+        self.planned_size = 0
 
     def place(self, node: Node) -> str:
         """What goes in front of an error that already names the node's op."""

@@ -104,13 +104,13 @@ class CheckedGraph:
         for compiled in (self._own, *self._compiled.values()):
             program = compiled.program
             total += program.size * _BYTES_PER_NODE
-            total += _BYTES_PER_STEP * sum(plan.slots for plan in program.plans.values())
+            total += _BYTES_PER_STEP * program.planned_size
             total += _BYTES_PER_TARGET * compiled.targets * (compiled is not self._own)
         return max(total, 0)
 
     def clear_cache(self) -> None:
         self._compiled.clear()
-        self._own.program.plans.clear()
+        self._own.program.clear_plans()
 
     def constants(self) -> dict[Variable, Any]:
         """The values that it holds itself, as against the refs that it follows."""

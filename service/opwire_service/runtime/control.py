@@ -17,7 +17,8 @@ from opwire.primitives import control
 from opwire_kernels.backend import Backend
 from opwire_kernels.cancellation import checkpoint
 from opwire_service.compiler.bodies import Subprogram, subprogram
-from opwire_service.compiler.plan import DynamicStep, Plan, size_in_bytes
+from opwire_service.compiler.plan import Plan
+from opwire_service.compiler.schedule import DynamicStep, size_in_bytes
 
 
 class Host(Protocol):

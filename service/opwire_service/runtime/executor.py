@@ -160,7 +160,7 @@ class LocalExecutor:
         return sum([run.work for run in runs]) <= _INLINE_WORK and all(
             self.backend.is_host
             and run.plan.is_static
-            and all(map(self.backend.is_warm, run.plan.tuned))
+            and all(map(self.backend.is_warm, run.plan.schedule.tuned))
             for run in runs
         )
 

@@ -11,8 +11,9 @@ from opwire.core.spec import Array, Tensor, describe, spec_like
 from opwire.ir.node import Node, TypedOp
 from opwire_kernels.backend import Backend
 from opwire_kernels.errors import BadValueError
-from opwire_service.compiler.plan import DynamicStep, Plan, check_known, size_in_bytes
+from opwire_service.compiler.plan import Plan
 from opwire_service.compiler.program import Program
+from opwire_service.compiler.schedule import DynamicStep, check_known, size_in_bytes
 from opwire_service.runtime.control import run_control
 from opwire_service.runtime.jobs import Job, Outputs, Resident
 from opwire_service.runtime.reservation import Reservation
@@ -75,18 +76,18 @@ class Run:
 
         Gives the slots that are views, and the bytes still held that the plan could not foresee.
         """
-        values += [None] * (plan.slots - len(values))
-        context, views = self._reservation.context, plan.views
+        values += [None] * (plan.schedule.slots - len(values))
+        context, views, runs = self._reservation.context, plan.views, plan.runs
         unforeseen: dict[int, int] = {}
-        for stage in plan.stages:
+        for stage, peak in zip(plan.stages, plan.peaks, strict=True):
             if not (plan is self.plan and plan.is_static):
-                self._admit(outside + sum(unforeseen.values()) + stage.peak, plan.host_peak)
+                self._admit(outside + sum(unforeseen.values()) + peak, plan.host_peak)
                 self._reservation.acquire()
-            for run, reads, writes, frees, node in stage.steps:
+            for task, reads, writes, frees, node in stage.steps:
                 if context.error:
                     context.check()
                 try:
-                    values[writes] = run(*[values[slot] for slot in reads])
+                    values[writes] = runs[task](*reads(values))
                 except BadValueError as refusal:
                     raise InvalidArgumentError(f"{label(node.origin or node)}: {refusal}") from None
                 for slot in frees:
