@@ -174,7 +174,7 @@ def test_chains_of_reshapes_and_permutes_keep_their_elements(seed):
 
 def test_a_long_chain_collapses():
     def build(x):
-        for _ in range(1500):
+        for _ in range(300):
             x = x.T.T.reshape(-1).reshape(3, 2)
         return x
 

@@ -1,14 +1,15 @@
-"""Floats, rounded to the values that a few bits could stand for."""
+"""Floats rounded to the values that a few bits could stand for, and products of such bits."""
 
 import math
 
 import numpy as np
 
 from opwire.composites.clipping import clip
+from opwire.core.dtypes import FLOAT64, INT64
 from opwire.core.errors import InvalidArgumentError, mismatch
 from opwire.ir import Value, composite
-from opwire.ir.params import Count, Dynamic, Flag, Floats, Scalar
-from opwire.ir.rules import check_ascending, check_ndim, match_shape
+from opwire.ir.params import Count, Dynamic, Flag, Floats, Indices, Scalar
+from opwire.ir.rules import check_ascending, check_broadcasts, check_ndim, match_shape
 from opwire.primitives.arithmetic import clamp
 from opwire.primitives.comparison import where
 from opwire.primitives.rounding import floor, round_half_away
@@ -88,3 +89,24 @@ def _one_value(name: str, bound: Value) -> Value:
     if any(n not in (1, None) for n in bound.shape):
         raise InvalidArgumentError(f"{name}: expected one value, got shape {list(bound.shape)}")
     return bound.reshape(()) if bound.shape else bound
+
+
+@composite(example={"tensors": [[[1, 2]], [[3], [4]], 1, 0]})
+def matmul_integer(x: Indices, y: Indices, x_zero: Indices, y_zero: Indices) -> Value:
+    """(x - x_zero) @ (y - y_zero) in int32, exactly, for quantized matrices.
+
+    A zero point is one number, or one for each row of x or column of y. On the CPU, operands of 8
+    bits use its integer dot instructions.
+    """
+    inputs = {"x": x, "y": y, "x_zero": x_zero, "y_zero": y_zero}
+    for name, given in inputs.items():
+        if given.dtype.kind not in "iu":
+            raise mismatch("integers", given).within(name)
+    check_ndim("x", x, 1)
+    check_ndim("y", y, 1)
+    check_broadcasts("x_zero", x_zero.shape, (*x.shape[:-1], 1))
+    check_broadcasts("y_zero", y_zero.shape, (*y.shape[:-2], 1, y.shape[-1])[: y.ndim])
+    # Sums of products of bytes are exact in float64, where BLAS makes them fast.
+    wide = FLOAT64 if all(v.dtype.itemsize == 1 for v in inputs.values()) else np.int32
+    x, y, x_zero, y_zero = (v.astype(wide) for v in inputs.values())
+    return ((x - x_zero) @ (y - y_zero)).astype(INT64).astype(np.int32)

@@ -2029,6 +2029,17 @@ class MatchConditionTransform(Op):
     mode: _Any
     def __init__(self, x: TensorLike, y: TensorLike | None = ..., *, compare: _Float = ..., eps: _Float = ..., mode: Literal['eps_equals', 'eps_not_equals', 'less_than', 'greater_than', 'less_than_or_equal', 'greater_than_or_equal', 'abs_less_than', 'abs_greater_than', 'is_infinite', 'is_nan', 'equals', 'not_equals', 'abs_greater_than_or_equal', 'abs_less_than_or_equal', 'is_finite', 'not_finite'] = ..., out: Out = ...) -> None: ...
 
+class MatmulInteger(Op):
+    """(x - x_zero) @ (y - y_zero) in int32, exactly, for quantized matrices.
+
+    A zero point is one number, or one for each row of x or column of y. On the CPU, operands of 8
+    bits use its integer dot instructions."""
+    x: Tensor
+    y: Tensor
+    x_zero: Tensor
+    y_zero: Tensor
+    def __init__(self, x: TensorLike, y: TensorLike, x_zero: TensorLike, y_zero: TensorLike, *, out: Out = ...) -> None: ...
+
 class MatrixBandPart(Op):
     """Each matrix with zeros outside a band of so many diagonals below and above the main one.
 

@@ -12,7 +12,7 @@ from opwire_kernels.backend import HOST, Backend, Call, DType, Function
 from opwire_kernels.codegen.interpreter import evaluator
 from opwire_kernels.cpu import blas, blocks, segment
 from opwire_kernels.cpu.codegen import launch, target
-from opwire_kernels.cpu.gemm import product
+from opwire_kernels.cpu.gemm import integer, product
 from opwire_kernels.cpu.gemm.launch import without_epilogue
 from opwire_kernels.cpu.grid import copied
 from opwire_kernels.cpu.library import FastLibrary
@@ -31,7 +31,7 @@ _SCAN_ARGS = {"exclusive": False, "reverse": False, "axis": (0,)}
 
 class CpuBackend(Backend):
     description = f"Numba on {CORES} core{'s' * (CORES > 1)}"
-    epilogue_names = frozenset({"matmul"})
+    epilogue_names = frozenset({"matmul", "matmul_integer"})
 
     def __init__(self) -> None:
         super().__init__(FastLibrary(), kernel)
@@ -43,7 +43,7 @@ class CpuBackend(Backend):
         return launch.MIN_ELEMENTS if target.IS_SUPPORTED else None
 
     def takes_epilogue(self, call: Call) -> bool:
-        return product.suits(call)
+        return call.kernel is integer.KERNEL or product.suits(call)
 
     def warm_up(self) -> None:
         """Narrow and wide rows take different loops. One fold operation compiles all the others."""
@@ -87,6 +87,8 @@ class CpuBackend(Backend):
             return _bind_interpreter(call)
         if call.kernel is PORTABLE["matmul"]:
             return self._bind_matmul(call)
+        if call.kernel is integer.KERNEL:
+            return (run := integer.IntegerProduct(call)), run.scratch_bytes
         whole, scratch = super().bind(call)
         if call.kernel.splits:
             return whole, scratch + partial_sum_bytes(call.flops, call.outputs[0].size)

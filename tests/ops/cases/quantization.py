@@ -3,11 +3,23 @@ import numpy as np
 from opwire.ops import FakeQuantWithMinMaxArgs as ByArgs
 from opwire.ops import FakeQuantWithMinMaxVars as ByVars
 from opwire.ops import FakeQuantWithMinMaxVarsPerChannel as PerChannel
+from opwire.ops import MatmulInteger
 from tests.support.case import VAST, Case, Sample, f16, f32, f64, i8, inf, nan, positive, signed
 
 X = f32(-inf, -0.6, 0.4, 0.5, 1.6, 9, nan)
 
+BYTES = np.uint8([[255, 0, 7], [1, 2, 3]]), i8([-128, 1], [127, 2], [0, 3])
+
 CASES = [
+    Case(
+        MatmulInteger(*BYTES, np.uint8(0), i8(0)), want=[[[-32640, 276], [126, 14]]], dtype="int32"
+    ),
+    Case(
+        MatmulInteger(*BYTES, np.uint8([[255], [1]]), i8(0, 1)),
+        want=[[[-32385, -751], [127, 5]]],
+        dtype="int32",
+    ),
+    Case(MatmulInteger([2**16, 1], [2**16, 3], 0, 1), want=[2 - 2**16], dtype="int32"),
     Case(
         ByVars(X, 0, 3, num_bits=2),
         want=[[0, 0, 0, 1, 2, 3, nan]],
@@ -31,6 +43,9 @@ CASES = [
 VARS = ByVars.op_name
 
 MISTAKES = [
+    ("matmul_integer", [X, BYTES[1], 0, 0], {}, "x: expected integers"),
+    ("matmul_integer", [*BYTES, [1, 2, 3], 0], {}, "x_zero: expected a shape that broadcasts"),
+    ("matmul_integer", [*BYTES, 0, [[1], [2], [3]]], {}, "y_zero: expected a shape that"),
     (VARS, [X, 0, 1], {"num_bits": 1}, "num_bits: expected 2 to 16"),
     (VARS, [X, 0, 1], {"num_bits": 10**9}, "num_bits: expected 2 to 16"),
     (VARS, [X, 0, X], {}, "max: expected one value"),

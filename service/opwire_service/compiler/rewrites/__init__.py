@@ -15,7 +15,7 @@ from opwire_service.compiler.rewrites.rewriter import Rewriter, Rules
 RULES: Rules = {
     "reshape": [layout.merge_reshapes, layout.unflatten_transpose, products.unflatten_product],
     "permute": [layout.merge_permutes, products.transpose_product],
-    "matmul": [products.absorb_operands, layers.attention],
+    "matmul": [products.absorb_operands, products.narrow_integers, layers.attention],
     "multiply": [products.absorb_scale, layers.layer_norm, layers.gelu],
     "divide": [products.absorb_scale, layers.layer_norm, layers.softmax, layers.gelu],
 }

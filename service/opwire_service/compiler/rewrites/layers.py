@@ -92,10 +92,7 @@ _ATTENTION = "matmul", [_WEIGHTS, _WITHOUT_NAN], "values"
 
 
 def attention(rewriter: Rewriter, value: Value) -> Value | None:
-    """Only for a backend that runs it whole. Scales have already been folded into the scores."""
-    op = scaled_dot_product_attention
-    if op.kernel not in rewriter.backend.tuned_names:
-        return None
+    """Scales and transposes have already been folded into the products."""
     for found, nodes in rewriter.find(_ATTENTION, value):
         last = {name_of(node): node for node in nodes}
         mixed, scores = Product.of(value), Product.of(last["matmul"].outputs[0])
@@ -110,6 +107,6 @@ def attention(rewriter: Rewriter, value: Value) -> Value | None:
                 for x, flip in zip((scores.x, scores.y, mixed.y), flips, strict=True)
             ]
             attrs = {"scale": scores.alpha, "nan_to_zero": "select" in last}
-            result = rewriter.emit(op, *inputs, found.get("mask"), **attrs)
-            return result if result.node.op is op else None
+            mask = found.get("mask")
+            return rewriter.emit_whole(scaled_dot_product_attention, *inputs, mask, **attrs)
     return None

@@ -2,8 +2,11 @@
 
 from typing import NamedTuple, Self
 
+import numpy as np
+
+from opwire.composites.quantization import matmul_integer
 from opwire.core.dtypes import is_half
-from opwire.ir.node import Value
+from opwire.ir.node import Value, constant
 from opwire.primitives.arithmetic import add
 from opwire.primitives.matmul import matmul
 from opwire_service.compiler.rewrites import layout
@@ -68,6 +71,23 @@ def _unscaled(rewriter: Rewriter, x: Value, alpha: float) -> tuple[Value, float]
                     source = layout.permuted(rewriter, source, layout.order_of(x))
                 return source, total
     return None
+
+
+def narrow_integers(rewriter: Rewriter, value: Value) -> Value | None:
+    """Bytes that are widened only so that their product does not wrap."""
+    if value.dtype != np.int32 or (product := Product.of(value)) is None or product.alpha != 1:
+        return None
+    x, y = _before_cast(product.x), _before_cast(product.y)
+    if x is None or y is None or product.transpose_x or product.transpose_y:
+        return None
+    zero = constant(0, np.int8)
+    return rewriter.emit_whole(matmul_integer, x, y, zero, zero)
+
+
+def _before_cast(value: Value) -> Value | None:
+    if name_of(node := value.node) != "cast" or len(attrs_of(node)["program"].body) > 1:
+        return None
+    return node.inputs[0] if node.inputs[0].dtype in (np.int8, np.uint8) else None
 
 
 def absorb_scale(rewriter: Rewriter, value: Value) -> Value | None:

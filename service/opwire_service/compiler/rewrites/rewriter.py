@@ -20,7 +20,7 @@ Rules: TypeAlias = Mapping[str, Sequence[Callable[["Rewriter", Value], Value | N
 
 class Rewriter:
     def __init__(self, function: Function, backend: Backend, known: Mapping[Node, Array]) -> None:
-        self.backend, self._function = backend, function
+        self._backend, self._function = backend, function
         fold = Folder(known)
         self._matcher, self._decomposer = Matcher(fold), Decomposer(backend, fold, fuses=True)
         self._readers = Counter([x.node for node in function.nodes for x in node.inputs])
@@ -62,6 +62,11 @@ class Rewriter:
         """The op's output, compiled as far as the function has been."""
         typed, inputs = op.check(op.signature.bind(args, attrs))
         return self._decomposer.opened(typed, tuple(inputs.values()), self._origin)[0]  # type: ignore[arg-type]
+
+    def emit_whole(self, op: Definition, *args: Any, **attrs: Any) -> Value | None:
+        """Like `emit`, for a composite that is only worth having as one kernel."""
+        result = self.emit(op, *args, **attrs) if op.kernel in self._backend.tuned_names else None
+        return result if result is not None and result.node.op is op else None
 
     def _improved(self, value: Value, rules: Rules) -> Value | None:
         for rule in rules.get(name_of(value.node), ()):

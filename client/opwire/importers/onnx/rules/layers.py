@@ -117,9 +117,26 @@ def _broadcast_parameter(
 @rule("MatMulInteger")
 def matmul_integer(
     a: Variable, b: Variable, a_zero: Variable | None = None, b_zero: Variable | None = None
+) -> Variable:
+    if a_zero is not None and a_zero.ndim == 1 < a.ndim:
+        a_zero = a_zero[:, None]
+    zeros = [np.zeros((), x.dtype) if z is None else z for x, z in [(a, a_zero), (b, b_zero)]]
+    return ops.MatmulInteger(a, b, *zeros).result
+
+
+@rule("QLinearMatMul")
+def quantized_matmul(
+    a: Variable,
+    a_scale: Variable,
+    a_zero: Variable,
+    b: Variable,
+    b_scale: Variable,
+    b_zero: Variable,
+    y_scale: Variable,
+    y_zero: Variable,
 ) -> RuleResult:
-    """Computed in float64, where these sums are exact and BLAS makes them fast."""
-    a, b = a.astype("float64"), b.astype("float64")
-    if a_zero is not None:
-        a -= a_zero[:, None] if a_zero.ndim == 1 < a.ndim else a_zero
-    return (a @ (b if b_zero is None else b - b_zero)).astype("int64").astype("int32")
+    if a_scale.ndim == 1 < a.ndim:
+        a_scale = a_scale[:, None]
+    scale = widened(a_scale) * widened(b_scale) / widened(y_scale)
+    steps = ops.Rint(matmul_integer(a, b, a_zero, b_zero).astype(FLOAT32) * scale).result
+    return (steps + y_zero).astype(y_zero.dtype)
