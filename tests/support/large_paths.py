@@ -14,6 +14,8 @@ LOWERED = {
     "cpu.codegen.launch._MIN_SAVING": 0,
     "cpu.codegen.launch.STREAMED_FROM": 1,
     "cpu.attention._MIN_ELEMENTS": 0,
+    "cpu.gemm.convolution.MIN_ELEMENTS": 0,
+    "cpu.gemm.convolution._MIN_POOLED_CHANNELS": 1,
     "cpu.gemm.product.MIN_ELEMENTS": 0,
     "prepacked._MIN_BYTES": 1,
     "cpu.library._LONG_COPY": 2,

@@ -12,8 +12,10 @@ from opwire_kernels.backend import HOST, Backend, Call, DType, Function
 from opwire_kernels.codegen.interpreter import evaluator
 from opwire_kernels.cpu import blas, blocks, segment
 from opwire_kernels.cpu.codegen import launch, target
-from opwire_kernels.cpu.gemm import integer, product
-from opwire_kernels.cpu.gemm.launch import without_epilogue
+from opwire_kernels.cpu.gemm import integer
+from opwire_kernels.cpu.gemm.convolution import Convolution, TransposedConvolution, WindowMax
+from opwire_kernels.cpu.gemm.launch import FloatKernel, without_epilogue
+from opwire_kernels.cpu.gemm.product import Product
 from opwire_kernels.cpu.grid import copied
 from opwire_kernels.cpu.library import FastLibrary
 from opwire_kernels.cpu.matmul import partial_sum_bytes
@@ -26,12 +28,18 @@ from opwire_kernels.table import Array
 for _module in iter_modules(cpu.__path__):  # Each registers its kernels.
     import_module(f"{cpu.__name__}.{_module.name}")
 
+_GENERATED: dict[Any, type[FloatKernel]] = {
+    PORTABLE["matmul"].run: Product,
+    PORTABLE["convolution"].run: Convolution,
+    PORTABLE["convolution_transpose"].run: TransposedConvolution,
+    PORTABLE["window_max"].run: WindowMax,
+}
 _SCAN_ARGS = {"exclusive": False, "reverse": False, "axis": (0,)}
 
 
 class CpuBackend(Backend):
     description = f"Numba on {CORES} core{'s' * (CORES > 1)}"
-    epilogue_names = frozenset({"matmul", "matmul_integer"})
+    epilogue_names = frozenset({"matmul", "matmul_integer", "convolution"})
 
     def __init__(self) -> None:
         super().__init__(FastLibrary(), kernel)
@@ -43,7 +51,7 @@ class CpuBackend(Backend):
         return launch.MIN_ELEMENTS if target.IS_SUPPORTED else None
 
     def takes_epilogue(self, call: Call) -> bool:
-        return call.kernel is integer.KERNEL or product.suits(call)
+        return call.kernel is integer.KERNEL or _GENERATED[call.kernel.run].suits(call)
 
     def warm_up(self) -> None:
         """Narrow and wide rows take different loops. One fold operation compiles all the others."""
@@ -85,8 +93,8 @@ class CpuBackend(Backend):
             and call.outputs[0].size < blocks.WORTH_FROM
         ):
             return _bind_interpreter(call)
-        if call.kernel is PORTABLE["matmul"]:
-            return self._bind_matmul(call)
+        if generated := _GENERATED.get(call.kernel.run):
+            return self._bind_generated(call, generated)
         if call.kernel is integer.KERNEL:
             return (run := integer.IntegerProduct(call)), run.scratch_bytes
         whole, scratch = super().bind(call)
@@ -99,13 +107,13 @@ class CpuBackend(Backend):
             return whole, scratch
         return blocks.bind(call, whole, scratch)
 
-    def _bind_matmul(self, call: Call) -> tuple[Function, int]:
+    def _bind_generated(self, call: Call, generated: type[FloatKernel]) -> tuple[Function, int]:
         own = without_epilogue(call)
-        careful, scratch = super().bind(own)
+        portable, scratch = super().bind(own)
         scratch += partial_sum_bytes(own.flops, own.outputs[0].size)
-        if not product.suits(own):
-            return careful, scratch
-        run = product.Product(call, careful)
+        if not generated.suits(own):
+            return portable, scratch
+        run = generated(call, portable)
         return run, scratch + run.scratch_bytes
 
     def cast(self, array: Array, dtype: DType) -> Array:

@@ -20,7 +20,7 @@ from opwire_kernels.table import Array
 MAX_DEPTH = 1 << 16
 """A block cannot be cancelled, and at this depth takes some hundredths of a second."""
 # A block of the left operand, its sums and two panels share the second level of the cache.
-_BLOCK_DEPTH, _BLOCK_TILES, _BLOCK_PANELS = 384, 32, 2048 // PANEL_BYTES
+_BLOCK_DEPTH, _BLOCK_TILES, _BLOCK_PANELS = tiles.MAX_BLOCK_DEPTH, 32, 2048 // PANEL_BYTES
 # Nothing prefetches a block's first panel, so small products get only one block for each core.
 _MIN_BLOCK_WORK, _BLOCKS_PER_CORE = 1 << 17, 8
 TERMS_PER_ELEMENT, _START_UP = 128, 64
@@ -45,6 +45,7 @@ class Blocks:
         left_strides: Sequence[int],
         right_strides: Sequence[int] | None,
         multiply: int = 0,
+        more_settings: Sequence[int] = (),
     ) -> None:
         """A right operand in panels has no strides. `multiply` is another micro-kernel."""
         products = math.prod([axis.size for axis in batch])
@@ -66,7 +67,7 @@ class Blocks:
             panel_stride=0 if right_strides else panel_stride(shape.depth),
             **_scratch_layout(shape, dtype, copies),
         )
-        self._tables = np.array(settings, np.int64), np.array(batch, np.int64)
+        self._tables = np.array([*settings, *more_settings], np.int64), np.array(batch, np.int64)
         self._scratch_bytes = threads.CORES * settings.scratch_bytes + CACHE_LINE
         self._count, self._cost = products * down * across, _work(shape) // (down * across) + 1
 
@@ -129,7 +130,7 @@ def _scratch_layout(shape: Shape, dtype: DType, copies: bool) -> dict[str, int]:
     # An odd number of cache lines, so that the copy's rows fall in different sets of the cache.
     copy_stride = (-(-depth * dtype.itemsize // CACHE_LINE) | 1) * CACHE_LINE * copies
     copy_offset = panel_stride(depth)
-    sums_offset = copy_offset + _whole_registers(rows) * copy_stride
+    sums_offset = copy_offset + _whole_registers(rows) * copy_stride + CACHE_LINE
     across = min(panel_count(shape.columns, dtype), _BLOCK_PANELS)
     sums = rows * across if depth < shape.depth else TILE_ROWS
     return {

@@ -68,12 +68,25 @@ class Rows(NamedTuple):
     term_stride: Vector
 
 
+class Block(NamedTuple):
+    """Part of one product."""
+
+    corner: BatchAxis
+    """Where that product starts."""
+    row: Vector
+    rows: Vector
+    column: Vector
+    columns: Vector
+
+
 class Driver:
     def __init__(self, program: ScalarProgram, operands: tuple[Varies, ...]) -> None:
         self.task = task = Task.new()
         table = task.array(_SETTINGS)
         self.settings = settings = Settings(*[table[k] for k in range(len(Settings._fields))])
-        self.panel_width = PANEL_BYTES // program.inputs[0].itemsize
+        self.more_settings = table + 8 * len(settings)
+        self.dtype = program.inputs[0]
+        self.panel_width = PANEL_BYTES // self.dtype.itemsize
         arrays = [task.array(_FINISHER + k) for k in range(len(program.inputs + program.outputs))]
         self.finisher = Finisher(program, operands, arrays, settings.width)
         aligned = task.arrays[_SCRATCH] + (CACHE_LINE - 1) & -CACHE_LINE
@@ -83,7 +96,7 @@ class Driver:
     def render(cls, *args: Any) -> str:
         driver = cls(*args)
         for item in loop(driver.task.stop, driver.task.start):
-            driver._block(item)
+            driver.compute(driver._block(item))
         return driver.task.source()
 
     def left_block(
@@ -98,16 +111,11 @@ class Driver:
         return Rows(
             where(is_copied, copy, corner),
             where(is_copied, s.copy_stride, s.left_row_stride),
-            where(is_copied, PANEL_BYTES // self.panel_width, s.left_term_stride),
+            where(is_copied, self.dtype.itemsize, s.left_term_stride),
         )
 
-    def _block(self, item: Vector) -> None:
-        s, width = self.settings, self.panel_width
-        above, product = item // s.column_blocks, item // s.column_blocks // s.row_blocks
-        row, rows = _share(above % s.row_blocks, s.row_blocks, s.rows, TILE_ROWS)
-        first, columns = _share(item % s.column_blocks, s.column_blocks, s.columns, width)
-        starts = self.task.arrays[_LEFT], self.task.arrays[_RIGHT], item.like(0), item.like(0)
-        corner = BatchAxis(1, *offsets(product, self.task.array(_AXES), s.batch_axes, starts))
+    def compute(self, block: Block) -> None:
+        s, width, (corner, row, rows, first, columns) = self.settings, self.panel_width, block
         for term in loop(s.depth, step=s.block_depth):
             terms = minimum(s.depth - term, s.block_depth)
             left = self.left_block(corner.left, row, term, rows, terms)
@@ -132,6 +140,16 @@ class Driver:
                     with when(term + terms == s.depth):
                         place = corner.row + row + i, corner.column + column
                         self.finisher.finish(tile, *place, height, count)
+
+    def _block(self, item: Vector) -> Block:
+        s, above = self.settings, item // self.settings.column_blocks
+        starts = self.task.arrays[_LEFT], self.task.arrays[_RIGHT], item.like(0), item.like(0)
+        corner = offsets(above // s.row_blocks, self.task.array(_AXES), s.batch_axes, starts)
+        return Block(
+            BatchAxis(1, *corner),
+            *_share(above % s.row_blocks, s.row_blocks, s.rows, TILE_ROWS),
+            *_share(item % s.column_blocks, s.column_blocks, s.columns, self.panel_width),
+        )
 
     def _panel(
         self, right: Vector, term: Vector, column: Vector, terms: Vector, columns: Vector

@@ -6,17 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from opwire_kernels import pool, prepacked
-from opwire_kernels.backend import Call, Function
-from opwire_kernels.codegen.epilogue import Epilogue, Varies
+from opwire_kernels import prepacked
+from opwire_kernels.backend import Call
 from opwire_kernels.codegen.program import DType
-from opwire_kernels.codegen.tracer import Tracer
-from opwire_kernels.cpu import flags
 from opwire_kernels.cpu.codegen.vector import is_float
 from opwire_kernels.cpu.gemm import blocking, weights
 from opwire_kernels.cpu.gemm.blocking import MAX_DEPTH, Blocks, Shape
-from opwire_kernels.cpu.gemm.driver import BatchAxis
-from opwire_kernels.cpu.gemm.launch import Launch, apply_alone, without_epilogue
+from opwire_kernels.cpu.gemm.driver import BatchAxis, Driver
+from opwire_kernels.cpu.gemm.launch import FloatKernel, Launch
 from opwire_kernels.cpu.gemm.tiles import IS_TUNED
 from opwire_kernels.portable.matmul import Transposes
 from opwire_kernels.table import Array
@@ -25,58 +22,24 @@ from opwire_kernels.table import Array
 MIN_ELEMENTS = 1 << 13
 
 
-def suits(call: Call) -> bool:
-    """Whether a call of `matmul` runs here. The rest are left to BLAS."""
-    (x, y, *_), out = call.inputs, call.outputs[0]
-    if not (IS_TUNED and is_float(x.dtype) and len(y.shape) > 1 and x.size and out.size):
-        return False
-    if call.args["alpha"] is None or out.shape[-1] == 1:
-        return False
-    depth = y.shape[-1 if call.args["transposes"][1] else -2]
-    return bool(depth <= MAX_DEPTH and max(x.size, y.size, out.size) > MIN_ELEMENTS)
+class Product(FloatKernel):
+    @staticmethod
+    def suits(call: Call) -> bool:
+        (x, y, *_), out = call.inputs, call.outputs[0]
+        if not (IS_TUNED and is_float(x.dtype) and len(y.shape) > 1 and x.size and out.size):
+            return False
+        if call.args["alpha"] is None or out.shape[-1] == 1:
+            return False
+        return bool(_depth(call) <= MAX_DEPTH and max(x.size, y.size, out.size) > MIN_ELEMENTS)
 
-
-class Product:
-    """A bound call of `matmul`. `careful` takes over if a sum leaves the range."""
-
-    def __init__(self, call: Call, careful: Function) -> None:
-        plain, epilogue = without_epilogue(call), call.args.get("epilogue")
-        (x, y, *bias), (self._result,) = plain.inputs, plain.outputs
-        self._careful, self._epilogue, self._outputs = careful, epilogue, call.outputs
-        self._transposes, alpha = call.args["transposes"], call.args["alpha"]
-        own = _own_epilogue(x.dtype, self._result.dtype, float(alpha).hex(), bool(bias))
-        self._plain = Launch(own)
-        self._launch = Launch(own.then(epilogue)) if epilogue else self._plain
-        # A large alpha can bring back a sum that underflowed.
-        self._fatal = flags.OUT_OF_RANGE if abs(alpha) > 1 else flags.OVERFLOW
-        self._own_operands = len(bias)
+    def prepare(self, call: Call) -> tuple[type[Driver], int]:
+        self._transposes, (out,) = call.args["transposes"], call.outputs
         self._last: tuple[Any, Any] = None, None
+        shape = Shape(out.size // out.shape[-1], out.shape[-1], _depth(call))
+        return Driver, blocking.scratch_bytes(shape, call.inputs[0].dtype)
 
-        depth, width = y.shape[-1 if self._transposes[1] else -2], self._result.shape[-1]
-        shape = Shape(self._result.size // width, width, depth)
-        self.scratch_bytes = blocking.scratch_bytes(shape, x.dtype)
-        if epilogue:
-            self.scratch_bytes += self._result.size * self._result.dtype.itemsize
-
-    def __call__(self, x: Array, y: Array, *operands: Array) -> list[Array]:
-        outputs = [pool.empty(out.shape, out.dtype) for out in self._outputs]
-        if not self._multiply(self._launch, x, y, operands, outputs) & self._fatal:
-            return outputs
-        if not self._epilogue:
-            del outputs
-            return self._careful(x, y, *operands)
-        # It may have been only the epilogue that raised the flag.
-        bias, operands = operands[: self._own_operands], operands[self._own_operands :]
-        result = [pool.empty(self._result.shape, self._result.dtype)]
-        if self._multiply(self._plain, x, y, bias, result) & self._fatal:
-            del result
-            result = self._careful(x, y, *bias)
-        apply_alone(self._epilogue, self._result.shape[-1], [*result, *operands], outputs)
-        return outputs
-
-    def _multiply(
-        self, launch: Launch, x: Array, y: Array, operands: Sequence[Array], outputs: list[Array]
-    ) -> int:
+    def run(self, launch: Launch, inputs: Sequence[Array], outputs: Sequence[Array]) -> int:
+        x, y, *operands = inputs
         strides, (last, layout) = (x.strides, y.strides), self._last
         if strides != last:
             layout = _layout(x.shape, x.strides, y.shape, y.strides, x.dtype, self._transposes)
@@ -89,17 +52,8 @@ class Product:
         return launch(layout.blocks, left, right, operands, outputs)
 
 
-@lru_cache(256)
-def _own_epilogue(dtype: DType, narrowed: DType, alpha: str, has_bias: bool) -> Epilogue:
-    """Alpha comes as hexadecimal text, since the cache would confuse 0 with -0."""
-    tracer, factor = Tracer(), float.fromhex(alpha)
-    result = tracer.input(dtype)
-    if factor != 1:
-        result *= factor
-    if has_bias:
-        result += tracer.input(dtype)
-    program, constants = tracer.finish([result.astype(narrowed)])
-    return Epilogue(program, (Varies(by_row=False, by_column=True),) * has_bias, constants)
+def _depth(call: Call) -> Any:
+    return call.inputs[1].shape[-1 if call.args["transposes"][1] else -2]
 
 
 class _Layout(NamedTuple):

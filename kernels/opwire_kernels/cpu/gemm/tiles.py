@@ -14,6 +14,8 @@ REGISTER = target.REGISTER_BYTES
 TILE_ROWS, PANEL_REGISTERS = 6, 4 if REGISTER == 64 else 2
 PANEL_BYTES = PANEL_REGISTERS * REGISTER
 """The length of a panel's row, and of a tile's."""
+MAX_BLOCK_DEPTH = 384
+"""The most terms that one call adds, so that its panel stays in the cache."""
 PREFETCHES = PANEL_REGISTERS // 2
 """For each term."""
 

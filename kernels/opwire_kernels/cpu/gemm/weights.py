@@ -21,27 +21,25 @@ def packed_bytes(shape: Sequence[int], dtype: DType) -> int:
     return panel_count(columns, dtype) * panel_stride(depth)
 
 
-def pack_into(out: Array, matrix: Array) -> None:
-    """`out` has `packed_bytes`, and should start on a cache line."""
-    (depth, columns), dtype = matrix.shape, matrix.dtype
-    width, pack = PANEL_BYTES // dtype.itemsize, address_of(panels.pack, dtype)
+def pack_into(out: Array, matrices: Array) -> None:
+    """Of one matrix or a stack. `out` has `packed_bytes` for each, and starts on a cache line."""
+    (*_, depth, columns), dtype = matrices.shape, matrices.dtype
+    width, count = PANEL_BYTES // dtype.itemsize, panel_count(columns, dtype)
+    sizes = depth, columns, width, count, panel_stride(depth)
     settings = np.array(
-        [pack, depth, columns, *matrix.strides, width, panel_stride(depth)], np.int64
+        [address_of(panels.pack, dtype), *sizes, *(0, *matrices.strides)[-3:]], np.int64
     )
-    count = panel_count(columns, dtype)
-    parallel.spread(jit.compiled(_render), count, depth * width, (settings, matrix, out))
+    items = matrices.size // (depth * columns) * count
+    parallel.spread(jit.compiled(_render), items, depth * width, (settings, matrices, out))
 
 
 def _render() -> str:
     task = Task.new()
-    pack, depth, columns, term_stride, column_stride, width, stride = [
-        task.array(0)[k] for k in range(7)
-    ]
+    pack, depth, columns, width, count, stride, *strides = [task.array(0)[k] for k in range(9)]
     for panel in loop(task.stop, task.start):
-        source, target = (
-            task.array(1) + panel * width * column_stride,
-            task.array(2) + panel * stride,
+        first, target = panel % count * width, task.array(2) + panel * stride
+        source = task.array(1) + panel // count * strides[0] + first * strides[2]
+        call(
+            pack, depth, minimum(columns - first, width), source, *strides[1:], target, PANEL_BYTES
         )
-        count = minimum(columns - panel * width, width)
-        call(pack, depth, count, source, term_stride, column_stride, target, PANEL_BYTES)
     return task.source()
