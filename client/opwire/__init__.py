@@ -3,6 +3,7 @@
 from opwire import ops
 from opwire.clients.async_client import AsyncClient
 from opwire.clients.client import Client
+from opwire.clients.profile import Profile
 from opwire.composites.control import cond, scan, while_loop
 from opwire.core.errors import (
     DeadlineExceededError,
@@ -49,6 +50,7 @@ __all__ = [
     "OpwireError",
     "OutOfMemoryError",
     "OverloadedError",
+    "Profile",
     "RemoteTensor",
     "Spec",
     "StorageError",

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from opwire.clients.http import BlockingHttp, Connection
 from opwire.clients.keeping import Keep
+from opwire.clients.profile import Profile
 from opwire.clients.protocol import DEFAULT_TIMEOUT, DEFAULT_URL
 from opwire.clients.retries import DEFAULT_RETRY_SECONDS
 from opwire.clients.run_arguments import Bindings, Fetches
@@ -81,6 +82,20 @@ class Client:
         With `graph`, names may stand for variables. `keep` is as for `execute`.
         """
         return run_to_end(self._session.run(fetches, feeds, updates, graph=graph, keep=keep))
+
+    def profile(
+        self,
+        fetches: Fetches,
+        feeds: Bindings = None,
+        *,
+        graph: Graph | None = None,
+        warm_up: int = 2,
+    ) -> Profile:
+        """Run a graph, and give the time and memory that each of its nodes took.
+
+        `warm_up` runs come first, since early ones also compile kernels and pack weights.
+        """
+        return run_to_end(self._session.profile(fetches, feeds, graph=graph, warm_up=warm_up))
 
     def register(
         self, graph: Graph, name: str, fetch: Sequence[Variable | str] | None = None

@@ -13,6 +13,7 @@ import numpy as np
 
 from opwire.clients import uploads
 from opwire.clients.keeping import Keep, handles_for, made_up
+from opwire.clients.profile import Profile
 from opwire.clients.run_arguments import Run
 from opwire.clients.transport import Reply, Request, Route
 from opwire.clients.workspace import Workspace
@@ -63,6 +64,14 @@ class Runner:
         with run.graph.residency.updating() if run.updates else nullcontext():
             return await self._recovering(run.graph, lambda: self._run(run, keep))
 
+    async def profile(self, run: Run) -> Profile:
+        async def act() -> Profile:
+            known, document = await self._prepared(run)
+            request = Request(Route.RUN_GRAPH, document | {"profile": True}, known.name)
+            return Profile.read((await self._send(request, run, known)).document)
+
+        return await self._recovering(run.graph, act)
+
     async def register(
         self, graph: Graph, name: str, fetch: Sequence[Variable | str] | None
     ) -> None:
@@ -94,7 +103,8 @@ class Runner:
                 if copy.tensor.name not in present:
                     graph.residency.drop_copy(variable, copy)
 
-    async def _run(self, run: Run, keep: Keep) -> list[Any]:
+    async def _prepared(self, run: Run) -> tuple[_Registration, dict[str, Any]]:
+        """The run's registered graph, and a request with its feeds."""
         workspace, residency = self._workspace, run.graph.residency
         if any(c.tensor.owner.address != workspace.address for _, c in residency.changed_copies()):
             self._graphs.pop(run.graph, None)  # This workspace's copies may be out of date.
@@ -106,6 +116,10 @@ class Runner:
                 if placeholder.index in known.placeholders
             }
         }
+        return known, document
+
+    async def _run(self, run: Run, keep: Keep) -> list[Any]:
+        workspace, (known, document) = self._workspace, await self._prepared(run)
         handles = handles_for(keep, len(run.fetches), workspace)
         fetches = list(zip(known.fetch, handles, strict=True))
         request = Request(Route.RUN_GRAPH, document, known.name, writes=bool(run.updates))

@@ -5,6 +5,7 @@ from typing import Any
 
 from opwire.clients import closing
 from opwire.clients.keeping import Delivery, Keep
+from opwire.clients.profile import Profile
 from opwire.clients.run_arguments import Bindings, Fetches, Run
 from opwire.clients.runs import Runner
 from opwire.clients.transport import Request, Route, Transport
@@ -85,6 +86,21 @@ class Session:
             return await self._runner.run(Run.checked(fetches, feeds, updates, graph), keep)
         (output,) = await self._runner.run(Run.checked([fetches], feeds, updates, graph), keep)
         return output
+
+    async def profile(
+        self,
+        fetches: Fetches,
+        feeds: Bindings = None,
+        *,
+        graph: Graph | None = None,
+        warm_up: int = 2,
+    ) -> Profile:
+        run = Run.checked(
+            fetches if isinstance(fetches, list | tuple) else [fetches], feeds, {}, graph
+        )
+        for _ in range(warm_up):
+            await self._runner.run(run, False)
+        return await self._runner.profile(run)
 
     async def register(
         self, graph: Graph, name: str, fetch: Sequence[Variable | str] | None = None

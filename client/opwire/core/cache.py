@@ -31,16 +31,16 @@ class LruCache(Generic[T]):
         entry = value, size
         if (held := self._entries.setdefault(key, entry)) is entry:
             self.size += size
-            self._shrink_to(self._capacity)
+            self.shrink_to(self._capacity)
         return held[0]
 
     def values(self) -> list[T]:
         return [value for value, _ in list(self._entries.values())]
 
     def clear(self) -> None:
-        self._shrink_to(-1)
+        self.shrink_to(-1)
 
-    def _shrink_to(self, size: int) -> None:
+    def shrink_to(self, size: int) -> None:
         while self.size > size:
             try:
                 _, (_, dropped) = self._entries.popitem(last=False)

@@ -102,6 +102,11 @@ class Node(_Immutable):
         return self.typed.attrs
 
     @property
+    def origins(self) -> list["Node"]:
+        """Its `origin`, or all of the user's nodes that were fused into it."""
+        return [node for node in self.attrs.get("origins", [self.origin]) if node]
+
+    @property
     def outputs(self) -> tuple["Value", ...]:
         specs = self.typed.outputs
         if len(specs) == 1:

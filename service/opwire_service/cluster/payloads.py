@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from opwire import OpwireError, Spec
 from opwire.core.spec import Array
@@ -88,6 +88,7 @@ class RemoteJob(NamedTuple):
     inputs: Sequence[Array | Dependency | Spec]
     fetch: Sequence[int]
     keep: Sequence[int]
+    is_profiled: bool
 
 
 class RequestInfo(NamedTuple):
@@ -109,6 +110,7 @@ class TaskPayload(NamedTuple):
 class JobResult(NamedTuple):
     fetched: list[Array]
     kept: list[Spec]
+    profile: dict[str, Any] | None
 
 
 class Reply(NamedTuple):

@@ -97,7 +97,8 @@ class ClusterRequest:
                     continue
                 elements = sum([array.size for array in done.fetched])
                 self.reservation.acquire_reply(self.reservation.reply_bytes * elements)
-                self._end(index, Outputs(done.fetched, _kept(job, done, futures), reply.device))
+                kept = _kept(job, done, futures)
+                self._end(index, Outputs(done.fetched, kept, reply.device, done.profile))
         self.compute_seconds += seconds
 
     def _end(self, index: int, outcome: Outputs | OpwireError) -> None:

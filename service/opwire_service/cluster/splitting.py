@@ -56,7 +56,7 @@ class JobGroup:
             for name, given in zip(job.program.sources, job.inputs, strict=True)
         ]
         keep = [k for k in job.keep if already_resident(job, k) is None]
-        return RemoteJob(PackedProgram.of(job.program), inputs, job.fetch, keep)
+        return RemoteJob(PackedProgram.of(job.program), inputs, job.fetch, keep, job.is_profiled)
 
     def _sent(self, given: Any) -> Any:
         return self.residents[given] if type(given) is RemoteResident else given

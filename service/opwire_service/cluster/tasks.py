@@ -104,7 +104,7 @@ class WorkerRuntime:
             residents[given.place].resident if isinstance(given, Dependency) else given
             for given in item.inputs
         ]
-        return Job(self._program(item.program), inputs, item.fetch, item.keep)
+        return Job(self._program(item.program), inputs, item.fetch, item.keep, item.is_profiled)
 
     def _program(self, packed: PackedProgram) -> Program:
         if (program := self._programs.get(packed.id)) is None:
@@ -121,7 +121,7 @@ def run(key: str, payload: Packed[TaskPayload], *residents: WorkerResident) -> R
 def _done(outcome: Outputs | OpwireError) -> JobResult | OpwireError:
     if isinstance(outcome, OpwireError):
         return outcome
-    return JobResult(outcome.fetched, list(map(spec_like, outcome.kept)))
+    return JobResult(outcome.fetched, list(map(spec_like, outcome.kept)), outcome.profile)
 
 
 sizeof.register(WorkerResident, lambda held: held.resident.nbytes)

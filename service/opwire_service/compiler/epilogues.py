@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from opwire.core.spec import Spec, spec_like
+from opwire.core.spec import spec_like
 from opwire.ir.node import Function, Node, Value
 from opwire.ir.opdef import KernelCall
 from opwire_kernels.backend import Backend
@@ -34,7 +34,7 @@ def fuse_epilogues(function: Function, backend: Backend) -> Function:
             is_own = x.node in producers and reads[x.node] == 1
             if is_own and (epilogue := _as_epilogue(node, place)):
                 operands = inputs[:place] + inputs[place + 1 :]
-                return _joined(inputs[place].node, epilogue, operands, node.typed.outputs)
+                return _joined(inputs[place].node, epilogue, operands, node)
         return node.copy(inputs)
 
     return function.rewritten(rule)
@@ -79,12 +79,13 @@ def _varies(shape: Shape, whole: Shape, width: int) -> Varies | None:
 
 
 def _joined(
-    producer: Node, epilogue: Epilogue, operands: tuple[Value, ...], outputs: Sequence[Spec]
+    producer: Node, epilogue: Epilogue, operands: tuple[Value, ...], reader: Node
 ) -> Sequence[Value]:
     typed = producer.typed
     assert typed.call is not None
     args = {**typed.call.attrs, "epilogue": epilogue, "result": typed.outputs[0]}
-    call = KernelCall(outputs, extent=typed.call.extent, **args)
+    call = KernelCall(reader.typed.outputs, extent=typed.call.extent, **args)
     specs = {**typed.inputs, **{f"operands[{k}]": spec_like(x) for k, x in enumerate(operands)}}
-    typed = replace(typed, outputs=call.outputs, inputs=specs, key=object(), call=call)
+    attrs = {**typed.attrs, "origins": tuple(dict.fromkeys([*producer.origins, *reader.origins]))}
+    typed = replace(typed, outputs=call.outputs, inputs=specs, attrs=attrs, key=object(), call=call)
     return Node(typed, producer.inputs + operands, producer.origin).outputs

@@ -21,6 +21,8 @@ from opwire_service.compiler.schedule import Constant, DynamicSizes, Schedule, S
 
 # Starting a kernel takes about as long as this many elements of a plain one.
 _WORK_PER_STEP = 32
+# A program's plans may together be this many times its size.
+_GROWTH = 16
 
 
 @dataclass(eq=False)
@@ -72,11 +74,9 @@ class Plan:
         plans, key = program.plans, _key(program, inputs, backend)
         if (plan := plans.get(key)) is None:
             plan = plans.put(key, cls(program, inputs, backend))
-            schedules = [each.schedule for each in plans.values()]
-            program.planned_size = sum([schedule.slots for schedule in set(schedules)])
-            program.planned_size += sum(
-                [len(s.stages) + len(s.varying) + len(s.tasks) // 256 for s in schedules]
-            )
+            while (size := _size_of(plans.values())) > _GROWTH * program.size and plans.size > 1:
+                plans.shrink_to(plans.size - 1)
+            program.planned_size = size
         return plan  # type: ignore[no-any-return]
 
     @staticmethod
@@ -100,6 +100,13 @@ class Plan:
                 self.host_peak = max(self.host_peak, moved + scratch)
             if flops > self.longest[0] and task.origin:
                 self.longest = flops, program.label(task.origin)
+
+
+def _size_of(plans: Sequence[Plan]) -> int:
+    """Roughly in steps. A plan has the parts of its schedule that vary to itself."""
+    schedules = [plan.schedule for plan in plans]
+    own = [len(s.stages) + len(s.varying) + len(s.tasks) // 256 for s in schedules]
+    return sum(own) + sum([schedule.slots for schedule in set(schedules)])
 
 
 def _compiled(

@@ -14,10 +14,14 @@ class Targets(TypedDict):
 
 
 class Feeds(Targets):
-    """`tensors` feeds the placeholders. Without `fetch` or `keep`, the graph's own applies."""
+    """`tensors` feeds the placeholders. Without `fetch` or `keep`, the graph's own applies.
+
+    With `profile`, the reply also has each step's time and memory.
+    """
 
     tensors: NotRequired[Object]
     encoding: NotRequired[Encoding]
+    profile: NotRequired[bool]
 
 
 class OneRun(Feeds):

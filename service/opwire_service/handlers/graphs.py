@@ -198,9 +198,13 @@ class CheckedGraph:
                 "outputs": dict(zip(dict.fromkeys(fetch), arrays, strict=True)),
                 "device": outputs.device,
             }
+            if outputs.profile:
+                answer["profile"] = outputs.profile
             return answer | {"kept": refs} if lists_kept else answer
 
-        return PreparedJob(Job(compiled.program, inputs, compiled.fetch, compiled.keep), finish)
+        is_profiled = feeds.get("profile", False)
+        job = Job(compiled.program, inputs, compiled.fetch, compiled.keep, is_profiled)
+        return PreparedJob(job, finish)
 
     def _targets(self, feeds: Feeds) -> tuple[list[str], dict[str, Any]]:
         return feeds.get("fetch", self.fetch), feeds.get("keep", self.keep)
@@ -259,6 +263,7 @@ def is_quick_to_check(document: OneRun | Registration) -> bool:
 
 def run_once(document: OneRun, resolver: Resolver, lists_kept: bool) -> PreparedJob:
     feeds: Feeds = {"encoding": document.get("encoding", "json")}
+    feeds["profile"] = document.get("profile", False)
     graph = CheckedGraph.read(document, resolver)
     if graph.nbytes > _FREED_AT_ONCE:
         resolver.context.garbage.append(graph)

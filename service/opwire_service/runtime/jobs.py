@@ -43,6 +43,7 @@ class Job(NamedTuple):
     fetch: Sequence[int]
     keep: Sequence[int]
     """The places of the program's outputs that come back to the host, and that stay resident."""
+    is_profiled: bool = False
 
 
 class Outputs(NamedTuple):
@@ -50,6 +51,7 @@ class Outputs(NamedTuple):
     """Any that shares its memory with something else is read-only."""
     kept: list[Resident]
     device: str
+    profile: dict[str, Any] | None = None
 
 
 class Report(NamedTuple):

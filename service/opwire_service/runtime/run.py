@@ -16,6 +16,7 @@ from opwire_service.compiler.program import Program
 from opwire_service.compiler.schedule import DynamicStep, check_known, size_in_bytes
 from opwire_service.runtime.control import run_control
 from opwire_service.runtime.jobs import Job, Outputs, Resident
+from opwire_service.runtime.profiler import Profiler
 from opwire_service.runtime.reservation import Reservation
 
 
@@ -36,6 +37,7 @@ class Run:
             self._sent += given.nbytes if is_contiguous else 2 * given.nbytes
         self.plan = plan = Plan.of(job.program, job.inputs, backend)
         reservation.check_flops(*plan.longest)
+        self._profiler = Profiler(job.program, plan, backend) if job.is_profiled else None
         if plan.is_static:
             self._admit_with_outputs(plan.specs, plan.views, plan.live)
         else:
@@ -65,7 +67,10 @@ class Run:
                     self._fetch(values[slot], slot in seen or self._is_borrowed(slot, views))
                 )
                 seen.add(slot)
-            return Outputs(fetched, kept, backend.name)
+            profile = None
+            if self._profiler:
+                profile = {"steps": self._profiler.steps, "admitted_bytes": self.memory}
+            return Outputs(fetched, kept, backend.name, profile)
         finally:
             backend.finish()
 
@@ -79,11 +84,12 @@ class Run:
         values += [None] * (plan.schedule.slots - len(values))
         context, views, runs = self._reservation.context, plan.views, plan.runs
         unforeseen: dict[int, int] = {}
+        timed = self._profiler.timed if self._profiler and plan is self.plan else _untimed
         for stage, peak in zip(plan.stages, plan.peaks, strict=True):
             if not (plan is self.plan and plan.is_static):
                 self._admit(outside + sum(unforeseen.values()) + peak, plan.host_peak)
                 self._reservation.acquire()
-            for task, reads, writes, frees, node in stage.steps:
+            for task, reads, writes, frees, node in timed(stage.steps, values):
                 if context.error:
                     context.check()
                 try:
@@ -92,7 +98,7 @@ class Run:
                     raise InvalidArgumentError(f"{label(node.origin or node)}: {refusal}") from None
                 for slot in frees:
                     values[slot] = None
-            if step := stage.then:
+            for step in timed([stage.then], values) if stage.then else ():
                 views = views.copy() if views is plan.views else views
                 held = outside + step.live + sum(unforeseen.values())
                 if step.node.op.has_bodies:
@@ -166,7 +172,8 @@ class Run:
     def _admit_with_outputs(self, specs: Sequence[Tensor], views: set[int], live: int) -> None:
         """The outputs may have to be copied, and those that are fetched encoded."""
         job, plan = self._job, self.plan
-        copies = text = fetched = 0
+        copies = fetched = 0
+        text = self._profiler.nbytes if self._profiler else 0
         counted = set()  # A result's own bytes are among the live ones, but only once.
         for k in job.fetch:
             slot, size = plan.outputs[k], size_in_bytes(specs[k])
@@ -211,3 +218,7 @@ class Run:
         inputs = self._job.inputs
         is_callers = slot < len(inputs) and type(inputs[slot]) is not Resident
         return slot in views or (is_callers and self._backend.is_host)
+
+
+def _untimed(steps: Any, values: Any) -> Any:
+    return steps

@@ -44,6 +44,17 @@ _RESIDENT = required(ref=TEXT, **_SPEC)
 _REPLY = required(outputs=list_of({"anyOf": [_OUTPUT, _RESIDENT]}), device=TEXT)
 _RUN_REPLY = required(outputs=_map(_OUTPUT), device=TEXT)
 _RUN_REPLY["properties"]["kept"] = list_of(_RESIDENT)
+_STEP = required(
+    nodes=list_of(required(name=TEXT, op=TEXT)),
+    kernel=TEXT,
+    start={"type": "number"},
+    seconds={"type": "number"},
+    allocated_bytes={"type": "integer"},
+    live_bytes={"type": "integer"},
+)
+_RUN_REPLY["properties"]["profile"] = required(
+    steps=list_of(_STEP), admitted_bytes={"type": "integer"}
+)
 _PROBLEM = required(
     title=TEXT, status={"type": "integer"}, code={"enum": list(problems.STATUSES)}, detail=TEXT
 )
