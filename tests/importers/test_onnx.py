@@ -117,7 +117,7 @@ def test_one_error_lists_everything_that_is_unsupported():
     assert all(entry in str(raised.value) for entry in raised.value.unsupported)
 
 
-def test_it_lists_what_is_inside_a_branch_that_cannot_be_taken_yet():
+def test_it_lists_what_is_inside_both_branches():
     text = """(float[1] x, bool c) => (float[] y) {
         y = If(c) <
             then_branch = a () => (float[] u) { n = Neg(x) u = my.Inner(n) },
@@ -127,7 +127,6 @@ def test_it_lists_what_is_inside_a_branch_that_cannot_be_taken_yet():
     with pytest.raises(UnsupportedModelError) as raised:
         opwire.from_onnx(model_of(text))
     assert raised.value.unsupported == [
-        "If (its condition is not a constant)",
         "my.Inner",
         "my.Magic",
     ]

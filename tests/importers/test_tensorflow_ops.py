@@ -143,7 +143,7 @@ def test_the_coverage_page_is_current():
     lines = [
         "# TensorFlow coverage\n",
         f"`make docs` writes this page from the tests. **{len(RULES)} ops** can be imported, "
-        "besides\nplaceholders and function calls. "
+        "besides\nplaceholders, function calls, loops, branches and tensor lists.\n"
         f"The tests compare {len(ROWS)} uses of them with TensorFlow {tf.__version__},",
         "each with known sizes, with unknown sizes, on constants, and with every input fed.",
         "[Importing models](models.md#tensorflow) has the rules, and the differences.\n",

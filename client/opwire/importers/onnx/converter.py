@@ -1,6 +1,7 @@
-"""Converts a model's nodes in order, and inlines the functions and branches that they call."""
+"""Converts a model's nodes in order, and inlines the functions that they call."""
 
 import inspect
+import math
 import warnings
 from collections import ChainMap
 from collections.abc import Iterable, Mapping, MutableMapping, Sequence
@@ -8,18 +9,19 @@ from functools import cache, partial
 from itertools import zip_longest
 from typing import Any, NamedTuple, TypeAlias
 
-import numpy as np
 from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto, OperatorSetIdProto, defs
 from onnx.reference import ReferenceEvaluator
 from onnx.shape_inference import InferenceError
 
-from opwire.core.dtypes import is_float, is_half
+from opwire.core.dtypes import BOOL, is_float, is_half
 from opwire.core.errors import InvalidArgumentError, TooLargeError, excerpt
 from opwire.graph.variable import Variable
 from opwire.importers.base import Imported, RuleResult, UnsupportedError
 from opwire.importers.builder import MAX_VALUES, GraphBuilder
+from opwire.importers.control import IncompleteError
 from opwire.importers.numerics import widened
 from opwire.importers.onnx import protos
+from opwire.importers.onnx.control import CONTROL, Subgraph, batched_scan
 from opwire.importers.onnx.rules import (
     FOLDED_ON_FLOATS,
     KEEP_HALF_TYPES,
@@ -27,7 +29,7 @@ from opwire.importers.onnx.rules import (
     RULES,
     TAKE_NEWEST_FUNCTION,
 )
-from opwire.importers.shapes import as_arg, require_constant
+from opwire.importers.shapes import as_arg
 
 OLDEST_OPSET, NEWEST_OPSET = 11, 29
 _MAX_DEPTH = 32
@@ -45,6 +47,8 @@ class _Scope(NamedTuple):
     depth: int
     caller: str
     """Inside a standard function: a prefix for errors, such as `Gelu needs `."""
+    named_from: float = math.inf
+    """The index from which values take the model's names. A function's names are not unique."""
 
 
 def opset_versions(imports: Iterable[OperatorSetIdProto]) -> dict[str, int]:
@@ -61,7 +65,7 @@ class Converter:
         self, body: GraphProto, values: Values, opsets: Mapping[str, int]
     ) -> dict[str, Imported]:
         self._expanded_size(body.node, 0)
-        self._nodes(body.node, _Scope(values, opsets, {}, 0, ""))
+        self._nodes(body.node, _Scope(values, opsets, {}, 0, "", 0))
         return {output.name: _find(values, output.name) for output in body.output}
 
     def _expanded_size(self, nodes: Iterable[NodeProto], depth: int) -> int:
@@ -89,7 +93,7 @@ class Converter:
                     self._builder.refuse(_display_name(node, scope), f"its output {position + 1}")
                 result = results[position] if results and position < len(results) else None
                 scope.values[name] = result
-                if name and result is not None and not scope.depth:
+                if name and result is not None and result.index >= scope.named_from:
                     self._builder.name(result, name)
 
     def _node(self, node: NodeProto, scope: _Scope) -> Sequence[Imported] | None:
@@ -107,8 +111,8 @@ class Converter:
             _check_node(node, schema)
             if not has_inputs:
                 return None
-            if node.op_type == "If":
-                return self._branch(node, inputs, scope)
+            if not schema.domain and node.op_type in CONTROL:
+                return self._control(node, schema, inputs, scope)
             if _has_rule(schema):
                 build = partial(_by_rule, node, schema, inputs)
                 evaluate = partial(_evaluate, node, inputs, scope.opsets)
@@ -152,16 +156,40 @@ class Converter:
             self._nodes([_without_inputs(absent, part) for part in function.node], inner)
         return [given.get(name) for name in function.output]
 
-    def _branch(self, node: NodeProto, inputs: Sequence[Any], scope: _Scope) -> list[Imported]:
-        """A graph has no control flow, so the condition must be known now."""
-        truths = np.ravel(require_constant("its condition", inputs[0]))
-        if truths.size != 1:
-            raise UnsupportedError(f"its condition has {truths.size} elements")
-        bodies = {attribute.name: attribute.g for attribute in node.attribute}
-        body = bodies["then_branch" if truths[0] else "else_branch"]
-        lift = self._builder.graph.lift
-        own: Values = {tensor.name: lift(protos.array_of(tensor)) for tensor in body.initializer}
-        inner = scope._replace(values=ChainMap(own, scope.values), depth=scope.depth + 1)
+    def _control(
+        self, node: NodeProto, schema: Any, inputs: Sequence[Imported], scope: _Scope
+    ) -> Sequence[Imported] | None:
+        named: dict[str, Any] = {
+            a.name: Subgraph(a.g, partial(self._subgraph, a.g, scope))
+            if a.type == AttributeProto.GRAPH
+            else protos.value_of(a)
+            for a in node.attribute
+        }
+        rule: Any = (
+            batched_scan
+            if (schema.name, schema.since_version) == ("Scan", 8)
+            else CONTROL[schema.name]
+        )
+        if any(x is None for x in inputs[2 if schema.name == "Loop" else rule is batched_scan :]):
+            raise UnsupportedError("an input is missing")
+        try:
+            return list(rule(self._builder.graph, *inputs, **named))
+        except IncompleteError:
+            return [None] * len(node.output)
+        except InvalidArgumentError as error:
+            raise UnsupportedError(error.detail) from None
+
+    def _subgraph(
+        self, body: GraphProto, scope: _Scope, inputs: Sequence[Variable]
+    ) -> list[Imported]:
+        graph = self._builder.graph
+        own: dict[str, Imported] = {
+            t.name: graph.lift(protos.array_of(t)) for t in body.initializer
+        }
+        own |= {given.name: x for given, x in zip(body.input, inputs, strict=True)}
+        inner = scope._replace(
+            values=ChainMap(own, scope.values), depth=scope.depth + 1, named_from=graph.next_index
+        )
         self._nodes(body.node, inner)
         return [_find(inner.values, output.name) for output in body.output]
 
@@ -205,11 +233,12 @@ def _schema(domain: str, op_type: str, opset: int | None) -> defs.OpSchema:
         raise UnsupportedError("")
     schema: Any = defs.get_schema(op_type, opset, domain)
     is_function = schema.has_function or schema.has_context_dependent_function
-    if not (_has_rule(schema) or is_function or op_type in {"If", *TAKE_NEWEST_FUNCTION}):
+    if not (_has_rule(schema) or is_function or op_type in {*CONTROL, *TAKE_NEWEST_FUNCTION}):
         raise UnsupportedError("")
     if not domain:
         since = schema.since_version
-        if since != defs.get_schema(op_type, max(opset, OLDEST_OPSET)).since_version:
+        is_old = since != defs.get_schema(op_type, max(opset, OLDEST_OPSET)).since_version
+        if is_old and op_type not in CONTROL:
             raise UnsupportedError(f"opset {opset}; convert the model to {OLDEST_OPSET} or later")
         if since > NEWEST_OPSET or opset > defs.onnx_opset_version():
             raise UnsupportedError(f"opset {opset}, which is newer than this release knows")
@@ -228,8 +257,9 @@ def _check_node(node: NodeProto, schema: Any) -> None:
             raise UnsupportedError(f"its attribute {name} is missing or of the wrong type")
     for name in given:
         raise UnsupportedError(f"it has no attribute {excerpt(name)}")
-    present = [name for name in node.input[: schema.min_input] if name]
-    if len(present) < schema.min_input or len(node.input) > schema.max_input:
+    firsts = zip(node.input[: schema.min_input], schema.inputs, strict=False)
+    is_missing = any(not name and own.option.name != "Optional" for name, own in firsts)
+    if is_missing or len(node.input) < schema.min_input or len(node.input) > schema.max_input:
         raise UnsupportedError(f"it has {len(node.input)} inputs")
 
 
@@ -290,9 +320,17 @@ def _function(
 def _narrowed(
     results: Sequence[Imported], schema: Any, inputs: Sequence[Imported]
 ) -> list[Imported]:
-    """Cast each result back to a half type, if an input of the same type parameter had one."""
+    """Cast each result back to a half type, if an input of the same type parameter had one.
+
+    If all such inputs are absent, as a recurrence's first state may be, the first input decides.
+    """
     pairs = zip(schema.inputs, inputs, strict=False)
-    halves = {own.type_str: x.dtype for own, x in pairs if x is not None and is_half(x.dtype)}
+    given = {own.type_str: x.dtype for own, x in pairs if x is not None}
+    bound = {
+        own.type_str: given.get(own.type_str, next(iter(given.values()), BOOL))
+        for own in schema.inputs
+    }
+    halves = {name: dtype for name, dtype in bound.items() if is_half(dtype)}
     dtypes = [halves.get(own.type_str) for own in schema.outputs]
     return [
         y if y is None or dtype is None else y.astype(dtype)

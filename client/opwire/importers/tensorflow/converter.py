@@ -9,15 +9,16 @@ from opwire.core.dtypes import BOOL, is_float
 from opwire.core.errors import InvalidArgumentError, OpwireError, TooLargeError, excerpt
 from opwire.graph.variable import Kind, Variable
 from opwire.importers.base import Imported, UnsupportedError
-from opwire.importers.builder import MAX_VALUES, GraphBuilder
-from opwire.importers.tensorflow import assertions, gradients, protos
+from opwire.importers.builder import MAX_VALUES, GraphBuilder, variables_of
+from opwire.importers.control import IncompleteError
+from opwire.importers.tensorflow import assertions, control, gradients, lists, protos
 from opwire.importers.tensorflow.body import CHECKS, Body, data_inputs, node_name
 from opwire.importers.tensorflow.node import Node
 from opwire.importers.tensorflow.rules import RULES
 
 _MAX_DEPTH = 32
 _CALLS = ("PartitionedCall", "StatefulPartitionedCall")
-_IFS = ("If", "StatelessIf")
+_CONTROL = (*control.IFS, *control.CASES, *control.WHILES)
 
 Outputs: TypeAlias = Sequence[Imported] | None
 """A node's outputs, or None if it could not be imported."""
@@ -77,10 +78,13 @@ class Converter:
         """The outputs by name. `given` replaces placeholders, such as those of captured weights."""
         nodes = [_without_default(node) if node.name in self._fed else node for node in nodes]
         frame = self._run(nodes, given, [*inputs, *outputs])
-        return {
-            name: assertions.after(self._find(frame, name), frame.passed.get(node_name(name)))
-            for name in outputs
-        }
+        results = {name: self._find(frame, name) for name in outputs}
+        for name, value in results.items():
+            if isinstance(value, lists.TensorList):
+                self._builder.refuse(f"output {excerpt(name)}", "it is a list")
+                value = None
+            results[name] = assertions.after(value, frame.passed.get(node_name(name)))
+        return results
 
     def _run(
         self,
@@ -102,7 +106,7 @@ class Converter:
                 if node.op in CHECKS and _is_computed(value):
                     frame.passed[node.name] = assertions.join_checks([*checks, value])
                     frame.guarded.add(node.name)
-                if value is not None and not depth and node.name not in frame.unnamed:
+                if isinstance(value, Variable) and not depth and node.name not in frame.unnamed:
                     self._builder.name(value, f"{node.name}:{position}" if position else node.name)
         return frame
 
@@ -123,7 +127,9 @@ class Converter:
         if all(positions is None for positions in found):
             return None
         positions = {k for positions in found for k in positions or ()}
-        if node.op in _IFS:
+        if node.op in control.WHILES:
+            return data_inputs(node.input)
+        if node.op in _CONTROL:
             positions = {0, *[k + 1 for k in positions]}
         return [name for k, name in enumerate(data_inputs(node.input)) if k in positions]
 
@@ -170,7 +176,7 @@ class Converter:
             name = body.condition(node)
             if node.name in body.in_branches and name in names:
                 self._builder.refuse("Switch")
-            elif (condition := self._find(frame, name)) is not None:
+            elif isinstance(condition := self._find(frame, name), Variable):
                 with self._builder.graph.naming(f"{node.name[:100]}/"):
                     message = assertions.message_of(node, body)
                     checks += assertions.assertion_check(condition, frame.is_taken, message)
@@ -182,14 +188,18 @@ class Converter:
         needed = names if is_read or is_check else self._checked_inputs(frame.depth + 1, node)
         found = {name: self._find(frame, name) for name in needed or ()}
         inputs = list(map(found.get, names))
-        if node.op in _IFS and not is_read:
+        if node.op in control.IFS and not is_read:
             self._branches(node, inputs, frame, checks)
             return []
+        if node.op in _CONTROL:
+            return self._control(node, inputs, frame, checks)
         has_custom_gradient = gradients.has_custom_gradient(node, body, self._version)
         if node.op in _CALLS or node.op in self._functions:
             name = node.attr["f"].func.name if node.op in _CALLS and "f" in node.attr else node.op
             has_custom_gradient |= name in self._with_custom_gradients
             outputs: Outputs = self._call(name, node, inputs, frame, checks, frame.is_taken)
+        elif node.op in lists.RULES or any(isinstance(x, lists.TensorList) for x in inputs):
+            outputs = self._on_lists(node, inputs)
         else:
             outputs = self._by_rule(node, inputs, frame)
         return (
@@ -223,11 +233,54 @@ class Converter:
             return None
         return self._builder.node(title, inputs, node.build, node.evaluate)
 
+    def _on_lists(self, node: Any, inputs: Sequence[Any]) -> Outputs:
+        if any(value is None for value in inputs):
+            return None
+        if node.op == "Identity":
+            return inputs
+        try:
+            definition = protos.definition(node.op)
+            lists.check_inputs(node.op, inputs, len(definition.input_arg) if definition else 0)
+            built = lists.RULES[node.op](*inputs, **protos.attributes_of(node))
+            if isinstance(built, lists.TensorList):
+                return [built]  # type: ignore[list-item]
+            return variables_of(built, self._builder.graph)
+        except OpwireError as error:
+            self._builder.refuse(_display_name(node.op), error.detail)
+            return None
+
+    def _control(
+        self, node: Any, inputs: Sequence[Imported], frame: _Frame, checks: list[Variable]
+    ) -> Outputs:
+        def find(name: str) -> control.Function:
+            def call(given: Sequence[Any], own: list[Variable]) -> list[Imported]:
+                is_loop = node.op in control.WHILES
+                return self._call(name, node, given, frame, own, frame.is_taken, is_read=is_loop)
+
+            return control.Function(self._function(name), call)
+
+        try:
+            if node.op in control.WHILES and frame.is_taken is not None:
+                raise UnsupportedError("inside an If that only makes checks")
+            outputs, passed = control.convert(self._builder.graph, node, inputs, find)
+        except IncompleteError:
+            return None
+        except (InvalidArgumentError, UnsupportedError) as error:
+            self._builder.refuse(node.op, error.detail)
+            return None
+        checks += [] if passed is None else [passed]
+        return outputs
+
+    def _function(self, name: str) -> Any:
+        if name not in self._functions:
+            raise InvalidArgumentError(f"the model has no function {excerpt(name)}")
+        return self._functions[name]
+
     def _branches(
         self, node: Any, inputs: Sequence[Imported], frame: _Frame, checks: list[Variable]
     ) -> None:
         """Import an `If` that only makes checks. Each applies only when its branch is taken."""
-        if not inputs or (choice := inputs[0]) is None:
+        if not inputs or not isinstance(choice := inputs[0], Variable):
             return
         if choice.dtype != BOOL or choice.ndim:
             self._builder.refuse(node.op)
@@ -244,14 +297,17 @@ class Converter:
         frame: _Frame,
         checks: list[Variable],
         is_taken: Imported,
+        is_read: bool = False,
     ) -> list[Imported]:
-        function = self._functions.get(name)
-        if function is None or len(inputs) != len(function.signature.input_arg):
+        function = self._function(name)
+        if len(inputs) != len(function.signature.input_arg):
             raise InvalidArgumentError(
                 f"the model has no function {excerpt(name)} of {len(inputs)} inputs"
             )
         given = {a.name: v for a, v in zip(function.signature.input_arg, inputs, strict=True)}
-        outputs = function.signature.output_arg if node.name in frame.body.readers else ()
+        outputs = (
+            function.signature.output_arg if is_read or node.name in frame.body.readers else ()
+        )
         results = [function.ret.get(output.name, "") for output in outputs]
         wanted = [*results, *_control_outputs(function)]
         with self._builder.graph.naming(f"{node.name[:100]}/"):
@@ -261,7 +317,7 @@ class Converter:
 
 
 def _is_computed(value: Imported) -> TypeGuard[Variable]:
-    return value is not None and value.kind is Kind.RESULT
+    return isinstance(value, Variable) and value.kind is Kind.RESULT
 
 
 def _control_outputs(function: Any) -> list[str]:

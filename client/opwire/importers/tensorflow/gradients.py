@@ -7,6 +7,7 @@ from tensorflow.core.framework.types_pb2 import DT_DOUBLE
 
 from opwire import ops
 from opwire.core.dtypes import is_float
+from opwire.graph.variable import Variable
 from opwire.importers.base import Imported
 from opwire.importers.tensorflow.body import Body, data_inputs
 from opwire.ir.signature import MAX_TENSORS
@@ -26,10 +27,10 @@ def has_custom_gradient(node: Any, body: Body, version: int) -> bool:
 
 def prevent_gradient(outputs: Sequence[Imported], inputs: Sequence[Imported]) -> list[Imported]:
     """The outputs, wrapped so that differentiating them is an error."""
-    given = [value for value in inputs if value is not None][:MAX_TENSORS]
+    given = [value for value in inputs if isinstance(value, Variable)][:MAX_TENSORS]
     return [
         ops.PreventGradient(value, given).result
-        if value is not None and given and is_float(value.dtype)
+        if isinstance(value, Variable) and given and is_float(value.dtype)
         else value
         for value in outputs
     ]

@@ -15,7 +15,7 @@ from opwire.importers.tensorflow.rules.table import RULES, DirectRule, rule
 from opwire.ops.api.op import Op
 
 
-def _reject_negative(indices: Variable) -> Variable:
+def reject_negative(indices: Variable) -> Variable:
     """Move negative indices out of range. TensorFlow rejects them; opwire counts from the end."""
     if indices.kind is Kind.CONSTANT and (as_arg(indices) >= 0).all():
         return indices
@@ -25,18 +25,18 @@ def _reject_negative(indices: Variable) -> Variable:
 @rule("GatherV2")
 def gather(x: Variable, indices: Variable, axis: Any, *, batch_dims: int = 0) -> RuleResult:
     if not batch_dims:
-        return ops.Gather(x, _reject_negative(indices), axis=as_arg(axis))
+        return ops.Gather(x, reject_negative(indices), axis=as_arg(axis))
     batch_dims += indices.ndim * (batch_dims < 0)
     at = require_constant("its axis", axis) if isinstance(axis, Variable) else batch_dims
     if normalize_axis(at, x.ndim) != batch_dims:
         raise UnsupportedError("axes between its batch and its axis")
-    return gather_nd(x, _reject_negative(indices)[..., None], batch_dims)
+    return gather_nd(x, reject_negative(indices)[..., None], batch_dims)
 
 
 def _scatter(op_class: type[Op], x: Variable, indices: Variable, updates: Variable) -> RuleResult:
     if not (updates.shape or op_class.op_name.startswith("scatter_nd")):
         updates = ops.BroadcastAs(updates, ops.Gather(x, indices).result).result
-    return DirectRule(op_class)(x, _reject_negative(indices), updates)
+    return DirectRule(op_class)(x, reject_negative(indices), updates)
 
 
 RULES |= {
@@ -46,13 +46,13 @@ RULES |= {
 }
 RULES |= {
     "ScatterNd": lambda indices, updates, shape: ops.ScatterNd(
-        _reject_negative(indices), updates, as_arg(shape)
+        reject_negative(indices), updates, as_arg(shape)
     ),
     "Gather": lambda x, indices: gather(x, indices, 0),
     "ResourceGather": lambda x, indices, *, batch_dims: gather(
         x, indices, 0, batch_dims=batch_dims
     ),
-    "GatherNd": lambda x, indices: ops.GatherNd(x, _reject_negative(indices)),
+    "GatherNd": lambda x, indices: ops.GatherNd(x, reject_negative(indices)),
     "OneHot": lambda indices, depth, on, off, *, axis: ops.Select(
         ops.OneHot(indices, as_arg(depth), axis=axis, dtype=BOOL).result, on, off
     ),
