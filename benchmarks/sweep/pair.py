@@ -12,6 +12,8 @@ class Pair(NamedTuple):
     op: Op
     plain: Callable[..., Any]
     """The same work as anyone would spell it in NumPy or SciPy, given the op's inputs."""
+    is_random: bool = False
+    """The two then agree only in their distribution."""
 
     def run_plain(self) -> tuple[Any, ...]:
         """A view is laid out, as a result that is to be sent must be."""

@@ -27,7 +27,8 @@ def exact_ops(dtype):
     if dtype in FLOATS:
         return [*COMPARISONS, *_ARITHMETIC, "floor", "rint", "trunc", "sqrt", "copysign", "fmod"]
     if dtype in INTEGERS:
-        return [*COMPARISONS, *_LOGIC, *_ARITHMETIC, "power", "shift_left", "shift_right"]
+        own = ["power", "shift_left", "shift_right", *["philox"] * (dtype == np.uint64)]
+        return [*COMPARISONS, *_LOGIC, *_ARITHMETIC, *own]
     return [*COMPARISONS, *_LOGIC] if dtype == BOOL else []
 
 
@@ -49,7 +50,8 @@ class Builder:
 
     def apply(self, op, x, y):
         dtype = BOOL if op in COMPARISONS else self.program.dtypes[x]
-        return self.add(op, [x] if op in _UNARY else [x, y], dtype)
+        args = [x] if op in _UNARY else [x, y, y, x] if op == "philox" else [x, y]
+        return self.add(op, args, dtype)
 
     def choose(self, values, dtype):
         """The value whose bool constant is true. One kernel can then test many operations."""

@@ -83,7 +83,8 @@ def test_args_survive_json_and_nd4j_lists(case):
     lists = {"iArgs": op.i_args, "tArgs": op.t_args, "bArgs": op.b_args, "dArgs": op.d_args}
     assert {key: lists[key] for key in case.nd4j} == case.nd4j
     handles = [opwire.Spec(tensor.shape, tensor.dtype) for tensor in op.inputs]
-    by_lists = opwire.op(op.op_name, *handles, **lists, **bodies_of(op.typed))
+    unlisted = {name: op.args[name] for name in op.convention.unlisted.split()}
+    by_lists = opwire.op(op.op_name, *handles, **lists, **unlisted, **bodies_of(op.typed))
     by_name = read_op(json.loads(json.dumps(by_lists.descriptor(), allow_nan=False)))
     for rebuilt in (by_lists, by_name):
         assert (type(rebuilt), rebuilt.args, rebuilt.specs) == (type(op), op.args, op.specs)

@@ -250,7 +250,7 @@ def test_every_operation_compiles_to_full_vectors_on_other_cpus(
     llvm.initialize_all_asmprinters()
     machine = llvm.Target.from_triple(triple).create_target_machine(cpu)
     binary = {*ON_FLOATS, "copysign", "power", "atan2"} - UNARY
-    skipped = {*LOGIC, "cast", "shift_left", "shift_right"}
+    skipped = {*LOGIC, "cast", "shift_left", "shift_right", "philox"}
     body = [Instruction("cast", (0,), F32)]
     for op in [op for op in SCALAR_OPS if op not in skipped]:
         body.append(Instruction(op, (len(body), 1)[: 1 + (op in binary)], F32))

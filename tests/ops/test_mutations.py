@@ -84,7 +84,7 @@ def mutated(rng, op):
             tensors[at] = changed_tensor(rng, tensors[at])
         else:
             tensors = tensors[:-1] if chance < 0.97 else [*tensors, np.array(pick(rng, NUMBERS))]
-    return tensors, args
+    return tensors, args | ({"seed": 1} if args.get("seed", 0) is None else {})
 
 
 def outcome(client, op):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from benchmarks import sweep
 from opwire.ir.definition import Primitive
@@ -32,4 +33,7 @@ def test_agrees_with_the_plain_spelling(engine, pair):
         expected = pair.run_plain()
     for got, want in zip(as_tuple(engine.execute(pair.op)), expected, strict=True):
         assert got.shape == want.shape
-        np.testing.assert_allclose(got.astype(float), want.astype(float), rtol=1e-6, atol=1e-8)
+        if pair.is_random:
+            assert stats.ks_2samp(got.ravel(), want.ravel()).pvalue > 1e-3
+        else:
+            np.testing.assert_allclose(got.astype(float), want.astype(float), rtol=1e-6, atol=1e-8)

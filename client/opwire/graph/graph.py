@@ -33,7 +33,7 @@ from opwire.graph.gradients import add_gradients
 from opwire.graph.residency import Residency
 from opwire.graph.tracing import GraphTracer
 from opwire.graph.variable import Kind, Variable, needed_for
-from opwire.ir.node import CONSTANT, Node, TypedOp, Value, parameter
+from opwire.ir.node import CONSTANT, Node, TypedOp, Value, parameter, with_seed
 from opwire.ops.api.op import Op
 from opwire.wire.tensors import raw_bytes
 
@@ -170,6 +170,7 @@ class Graph:
     def apply(
         self, typed: TypedOp, tensors: Sequence[Tensor], names: Sequence[str] | None = None
     ) -> tuple[Variable, ...]:
+        typed, tensors = with_seed(typed, tensors)
         try:
             reads = tuple(map(self.lift, tensors))
         except OpwireError as error:

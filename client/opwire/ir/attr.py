@@ -22,6 +22,7 @@ _MAX_LENGTH = 256
 
 class Mark(Enum):
     DYNAMIC = "It may be a tensor, whose value only the run will tell."
+    SEED = "It may be a tensor, which stays one: no shape or kernel depends on its value."
     IN_PAIRS = "A list that may come as rows of two. It is held flat."
 
 
@@ -40,6 +41,7 @@ class Attr:
     holds: Any
     """`int`, `float`, `bool`, `str`, `tuple` for a list, `Literal` for a choice, or `Any`."""
     is_dynamic: bool
+    takes_tensor: bool
     in_pairs: bool
     codes: dict[str, int]
     """For a choice: the number of each name."""
@@ -56,6 +58,7 @@ class Attr:
             parameter.default,
             holds=get_origin(base) or base,
             is_dynamic=Mark.DYNAMIC in marks,
+            takes_tensor=Mark.DYNAMIC in marks or Mark.SEED in marks,
             in_pairs=Mark.IN_PAIRS in marks,
             codes=dict(zip(choices, numbers, strict=True)),
         )
@@ -67,7 +70,7 @@ class Attr:
     def check(self, value: Any) -> Any:
         """The value in its one canonical form. A tensor whose value is unknown stays as it is."""
         if isinstance(value, Opaque):
-            if not self.is_dynamic:
+            if not self.takes_tensor:
                 raise mismatch("a value that is known as the op is built", value)
             if value.dtype == BOOL:
                 raise InvalidArgumentError(f"expected numbers, got {describe(value)}")

@@ -13,6 +13,7 @@ from opwire.core.spec import Array, Spec, Tensor, describe, spec_like, spec_of
 from opwire.core.symint import SymInt, has_symbols, hashable
 from opwire.ir.opdef import KernelCall, OpDef
 from opwire.ir.operators import Symbolic
+from opwire.ir.registry import DEFINITIONS
 
 Ref: TypeAlias = tuple["Node", int]
 """A value's node and position, by which dicts and sets know it."""
@@ -51,7 +52,7 @@ class TypedOp:
         """Whether every input's shape and every attribute is known, and so what it will run."""
         if self.op.has_bodies:
             return False
-        dynamic = self.op.signature.attrs
+        dynamic = self.op.signature.dynamic
         return not any(None in spec.shape or key in dynamic for key, spec in self.inputs.items())
 
     def retyped(self, tensors: Iterable[Tensor], known: Mapping[str, Array]) -> "TypedOp":
@@ -154,6 +155,7 @@ class Value(_Immutable, Symbolic):
 
     @staticmethod
     def emit(typed: TypedOp, tensors: Sequence[Tensor]) -> tuple["Value", ...]:
+        typed, tensors = with_seed(typed, tensors)
         return Node(typed, tuple([t if type(t) is Value else constant(t) for t in tensors])).outputs
 
     def __repr__(self) -> str:
@@ -190,6 +192,17 @@ def sizes(elements: Any, spec: Spec) -> Value:
         raise OverflowError(f"a size is outside {spec.dtype}")
     key = hashable((SIZES, spec.shape, spec.dtype, elements))
     return Node(TypedOp(SIZES, (spec,), attrs={"elements": elements}, key=key)).outputs[0]
+
+
+def with_seed(typed: TypedOp, tensors: Sequence[Tensor]) -> tuple[TypedOp, Sequence[Tensor]]:
+    """A random op with no seed gets one from a node of its own, which its gradient then shares."""
+    if not typed.op.signature.is_random or typed.attrs.get("seed", 0) is not None:
+        return typed, tensors
+    typed, keyed = typed.op.check(
+        typed.op.signature.by_field(zip(typed.inputs, tensors, strict=True))
+        | {**typed.attrs, "seed": DEFINITIONS["get_seed"]()}
+    )
+    return typed, [*keyed.values()]
 
 
 def needed_for(values: Iterable[Value], since: int = 0) -> list[Node]:

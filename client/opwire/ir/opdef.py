@@ -63,6 +63,8 @@ class OpDef:
     """Its outputs' shapes depend on its inputs' values."""
     has_bodies: bool = False
     """It is a loop or a branch: some of its attributes are functions."""
+    impure: bool = False
+    """Each use of it gives a new value, so it is never folded, merged or computed again."""
     on_host: bool = False
     """Even on a GPU, its data goes through the host."""
     defaults: Mapping[str, Any] = field(default_factory=dict)

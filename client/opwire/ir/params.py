@@ -101,7 +101,10 @@ Subgraph: TypeAlias = Annotated[Body, PlainValidator(_body), _BODY_SCHEMA]
 if TYPE_CHECKING:
     DTypeName: TypeAlias = DType
     Dynamic: TypeAlias = T | Value
+    Seed: TypeAlias = int | Value | None
 else:
     DTypeName = Annotated[Any, PlainValidator(_dtype), _DTYPE_SCHEMA]
     Dynamic = Annotated[T, Mark.DYNAMIC]
     """An attribute that may come as a tensor. It is a `Value` until its elements are known."""
+    Seed = Annotated[Int | None, Mark.SEED]
+    """For a random op's `seed`: a number, a tensor of one, or None for a fresh one in each run."""

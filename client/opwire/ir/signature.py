@@ -83,6 +83,10 @@ class Signature:
                 self.attrs[name] = Attr.read(parameter)
         every = self.parameters.values()
         self.attr_names = [name for name in self.parameters if name not in self.inputs]
+        self.dynamic = {name for name, attr in self.attrs.items() if attr.is_dynamic}
+        """The attributes that must be known before the op is compiled."""
+        self.is_random = "seed" in self.attrs and self.attrs["seed"].takes_tensor
+        self.is_random &= "seed" not in self.dynamic
         self.operands = {name for name, role in self.inputs.items() if role in _OPERANDS}
         self._positional = [p.name for p in every if p.kind is not p.KEYWORD_ONLY]
         self._defaults = {p.name: p.default for p in every if p.default is not p.empty}

@@ -30,6 +30,7 @@ _EXPRESSIONS = {
     "negative": "-wrapping({0})",
     "maximum": "{0} > {1} || {0} != {0} ? {0} : {1}",
     "minimum": "{0} < {1} || {0} != {0} ? {0} : {1}",
+    "philox": "philox({0}, {1}, {2}, {3})",
     "abs": "absolute({0})",
     "sign": "{0} != {0} ? {0} : {type}(({0} > 0) - is_negative({0}))",
     **{name: name + "({0}, {1})" for name in ("divide", "power", "shift_left", "shift_right")},

@@ -47,6 +47,18 @@ template <typename T> __device__ __forceinline__ T shift_right(T x, T count) {
   return wrapping(count) < BITS<T> ? T(x >> count) : T(is_negative(x) ? -1 : 0);
 }
 
+// Half of a block of Philox4x32-10, as philox.py has it.
+template <typename T> __device__ __forceinline__ T philox(T key, T counter, T stream, T high) {
+  unsigned a = counter, b = counter >> 32, c = stream, d = stream >> 32;
+#pragma unroll
+  for (unsigned round = 0; round < 10; ++round) {
+    const T p = T(a) * 0xD2511F53u, q = T(c) * 0xCD9E8D57u;
+    a = unsigned(q >> 32) ^ b ^ (unsigned(key) + round * 0x9E3779B9u), b = q;
+    c = unsigned(p >> 32) ^ d ^ (unsigned(key >> 32) + round * 0xBB67AE85u), d = p;
+  }
+  return high ? T(d) << 32 | c : T(b) << 32 | a;
+}
+
 // From a float to an integer, by truncating and saturating. NaN gives 0.
 template <typename To, typename From> __device__ __forceinline__ To saturated(From x) {
   constexpr To LARGEST = To(~0ull >> (64 - BITS<To> + IS_SIGNED<To>)), SMALLEST = To(~LARGEST);

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from opwire_kernels.layout import laid_out
+from opwire_kernels.philox import philox
 from opwire_kernels.rounding import narrowed
 from opwire_kernels.table import Array, Namespace
 
@@ -73,6 +74,10 @@ def _shift_right(xp: Namespace, x: Array, y: Array) -> Array:
     return shifted if x.dtype.kind == "i" else shifted * (count <= last)
 
 
+def _philox(xp: Namespace, key: Array, counter: Array, stream: Array, high: Array) -> Array:
+    return xp.where(high == 0, *philox(key, counter, stream))
+
+
 def _unsigned(x: Array) -> Array:
     return x.view(f"u{x.itemsize}")
 
@@ -100,6 +105,8 @@ SCALAR_OPS = {
     # For integers.
     "shift_left": ScalarOp(_shift_left, scratch=24),
     "shift_right": ScalarOp(_shift_right, scratch=24),
+    # For uint64.
+    "philox": ScalarOp(_philox, cost=48, scratch=112),
     # For integers and floats. `maximum` and `minimum` give NaN if either operand is NaN.
     **{name: _exact(name) for name in ("add", "subtract", "multiply", "maximum", "minimum")},
     **{name: _exact(name) for name in ("negative", "abs", "sign")},

@@ -51,7 +51,7 @@ class Decomposer:
         self, typed: TypedOp, inputs: tuple[Value, ...]
     ) -> tuple[TypedOp, tuple[Value, ...]]:
         """The op checked against these inputs, with each dynamic attribute that folds."""
-        keyed, attrs = dict(zip(typed.inputs, inputs, strict=True)), typed.op.signature.attrs
+        keyed, attrs = dict(zip(typed.inputs, inputs, strict=True)), typed.op.signature.dynamic
         folded = {key: self._fold(value) for key, value in keyed.items() if key in attrs}
         known = {key: array for key, array in folded.items() if array is not None}
         if known or any(keyed[key].shape != spec.shape for key, spec in typed.inputs.items()):

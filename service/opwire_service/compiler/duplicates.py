@@ -11,6 +11,8 @@ def merge_duplicates(function: Function) -> Function:
 
     def rule(node: Node, inputs: tuple[Value, ...]) -> Sequence[Value]:
         checkpoint()
+        if node.op.impure:
+            return node.copy(inputs)
         if node.op is CONSTANT:
             array = node.attrs["array"]
             key: Hashable = array.dtype, array.shape, array.tobytes()

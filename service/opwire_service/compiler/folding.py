@@ -106,7 +106,7 @@ def _as_value(array: Any, like: Value) -> Value:
 
 def _is_small(node: Node, pins: bool) -> bool:
     typed = node.typed
-    if typed.call is None or typed.call.at_most or not typed.is_static:
+    if typed.call is None or typed.call.at_most or not typed.is_static or node.op.impure:
         return False
     if not pins and _has_symbols(typed):
         return False

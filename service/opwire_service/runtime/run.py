@@ -156,7 +156,7 @@ class Run:
 
     def _typed(self, node: Node, given: dict[str, Any], title: Callable[[], str]) -> TypedOp:
         """The node's op, checked against the shapes and attributes that the run has found."""
-        attrs, declared = node.op.signature.attrs, node.typed.inputs
+        attrs, declared = node.op.signature.dynamic, node.typed.inputs
         specs = [declared[key] if x is None else spec_like(x) for key, x in given.items()]
         known = {key: self._backend.download(x) for key, x in given.items() if key in attrs}
         try:

@@ -103,7 +103,7 @@ def _bodies(
 
 def _in_order(signature: Signature, keyed: dict[str, Any]) -> tuple[list[str], list[Any]]:
     """The fields that named tensors fill, and those tensors."""
-    keys, dynamic = [], [name for name, attr in signature.attrs.items() if attr.is_dynamic]
+    keys, dynamic = [], [name for name, attr in signature.attrs.items() if attr.takes_tensor]
     for name in (*signature.inputs, *dynamic):
         own = [f"{name}[{k}]" for k in range(len(keyed) + 1)] if name in signature.lists else [name]
         found = list(takewhile(keyed.__contains__, own))
@@ -119,12 +119,12 @@ def _in_order(signature: Signature, keyed: dict[str, Any]) -> tuple[list[str], l
 
 def _arg(convention: Convention, name: str, value: Any, args: Mapping[str, Any]) -> Any:
     """An arg that came as a tensor. It overrides ND4J's lists, as it does in ND4J."""
-    if name in map(to_snake, args):
+    if name in map(to_snake, args) and not (name == "seed" and convention.has_seed_tensor(args)):
         raise InvalidArgumentError("expected this arg once, got it by name and as a tensor")
     tensor = as_tensor(value)
     if not isinstance(tensor, Literal):
         return tensor
-    is_whole = name in convention.lists[I_ARGS]
+    is_whole = name in convention.lists[I_ARGS] or name in convention.unlisted.split()
     if not is_whole and len(tensor.values) == 1:
         return tensor.values[0]  # Bare, so that it is typed as it would be by name.
     return tensor.astype(INT64 if is_whole else FLOAT64)

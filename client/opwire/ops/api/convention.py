@@ -27,6 +27,9 @@ I_ARGS, T_ARGS, B_ARGS, D_ARGS = ArgList
 Lists: TypeAlias = dict[ArgList, Sequence[Any]]
 Fields: TypeAlias = dict[str, Any]
 
+LAST_TENSOR = "tensor"
+"""As a request's `seed`, it says that the seed is the last of the tensors."""
+
 _USUAL_LIST = {
     int: I_ARGS,
     tuple: I_ARGS,
@@ -50,6 +53,8 @@ class Convention:
     b_args: str = ""
     d_args: str = ""
     """Each names, with spaces between, the args that start that list."""
+    unlisted: str = ""
+    """The args that are in no list, since ND4J takes them only as tensors, or lacks them."""
     tensors: str = ""
     """The order of the inputs and of the args that may be tensors, when all of them are given."""
     also_named: Mapping[str, str] = field(default_factory=dict)
@@ -67,7 +72,7 @@ class Convention:
     @cached_property
     def lists(self) -> dict[ArgList, list[str]]:
         lists = {which: getattr(self, which).split() for which in ArgList}
-        placed = {name for names in lists.values() for name in names}
+        placed = {name for names in (*lists.values(), self.unlisted.split()) for name in names}
         for name, attr in self.definition.signature.attrs.items():
             if name not in placed and attr.holds in _USUAL_LIST:
                 lists[_USUAL_LIST[attr.holds]].append(name)
@@ -112,8 +117,14 @@ class Convention:
         }
 
     def fields_for(self, count: int, args: Fields) -> Iterable[str]:
+        if count and self.has_seed_tensor(args):
+            return [*self.fields_for(count - 1, args | {"seed": None}), "seed"]
         hook = self.tensor_fields
         return hook(self, count, args) if hook else self.regular_fields(count)
+
+    def has_seed_tensor(self, args: Mapping[str, Any]) -> bool:
+        seed = args.get("seed")
+        return type(seed) is str and seed == LAST_TENSOR and self.definition.signature.is_random
 
     def regular_fields(self, count: int) -> Iterable[str]:
         """Inputs that are lists get equal shares of the tensors."""

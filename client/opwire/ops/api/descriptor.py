@@ -14,7 +14,7 @@ from opwire.ir.body import Body
 from opwire.ir.node import Node
 from opwire.ir.signature import field_of
 from opwire.ops.api.bodies import write_body
-from opwire.ops.api.convention import CONVENTIONS, Convention
+from opwire.ops.api.convention import CONVENTIONS, LAST_TENSOR, Convention
 from opwire.wire.tensors import write_spec
 
 
@@ -27,6 +27,8 @@ def write_op(
 ) -> dict[str, Any]:
     signature = convention.definition.signature
     args = {name: in_json(value) for name, value in attrs.items()}
+    if signature.is_random and "seed" in keyed:
+        args["seed"] = LAST_TENSOR
     unsent = signature.shape_only if lean else ()
     tensors = [
         write_spec(tensor)
@@ -34,7 +36,7 @@ def write_op(
         else write(tensor)
         for key, tensor in keyed.items()
     ]
-    if signature.optional or signature.lists or len(args) < len(signature.attrs):
+    if signature.optional or signature.lists or len(attrs) < len(signature.attrs):
         waiting: dict[str, list[Any]] = {}
         for key, tensor in reversed(list(zip(keyed, tensors, strict=True))):
             waiting.setdefault(field_of(key), []).append(tensor)

@@ -23,14 +23,6 @@ _NAMES_BY_REASON = {
         resize_bilinear resize_images resize_nearest_neighbor rgb_to_grs rgb_to_hsv rgb_to_yiq
         rgb_to_yuv yiq_to_rgb yuv_to_rgb
     """,
-    "random ops are not served yet": """
-        alpha_dropout alpha_dropout_bp choice distribution_bernoulli distribution_binomial
-        distribution_binomial_ex distribution_gaussian distribution_lognormal
-        distribution_truncated distribution_uniform dropout dropout_bp dropout_inverted get_seed
-        linspace_random probablistic_merge random_bernoulli random_crop random_exponential
-        random_gamma random_multinomial random_normal random_poisson random_shuffle randomnormal
-        randomuniform set_seed
-    """,
     "loops and branches are the ops while_loop, scan and cond": """
         Assert Conditional enter Enter exit expose if loop_cond merge next_iteration Return
         return Scope scope Switch switch While while

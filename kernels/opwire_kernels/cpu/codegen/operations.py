@@ -15,6 +15,7 @@ from opwire_kernels.cpu.codegen.vector import (
     repeat_while,
     where,
 )
+from opwire_kernels.philox import philox
 
 
 def emit(instruction: Instruction, operands: Sequence[Vector]) -> Vector:
@@ -77,6 +78,7 @@ _VECTORIZED: dict[str, Callable[..., Vector]] = {
     "xor": operator.xor,
     "shift_left": _shift_left,
     "shift_right": _shift_right,
+    "philox": lambda key, counter, stream, high: where(high == 0, *philox(key, counter, stream)),
     "add": operator.add,
     "subtract": operator.sub,
     "multiply": operator.mul,
