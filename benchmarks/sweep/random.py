@@ -12,7 +12,10 @@ def pairs(draw: Draw) -> Iterator[Pair]:
     for op, plain in [
         (ops.DistributionUniform(shape, **seeded), lambda: rng.random(shape).astype(dtype)),
         (ops.RandomNormal(shape, **seeded), lambda: rng.normal(size=shape).astype(dtype)),
-        (ops.RandomBernoulli(shape, 0.3, **seeded), lambda: (rng.random(shape) < 0.3).astype(dtype)),
+        (
+            ops.BernoulliDistribution(shape, 0.3, **seeded),
+            lambda: (rng.random(shape) < 0.3).astype(dtype),
+        ),
         (ops.RandomGamma(shape[:1], row, seed=1), lambda a: rng.gamma(a, 1, shape).astype(dtype)),
         (ops.RandomPoisson(shape[:1], row, seed=1), lambda m: rng.poisson(m, shape).astype(dtype)),
         (

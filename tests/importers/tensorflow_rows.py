@@ -273,6 +273,24 @@ LAYERS = [
     Row("SparseSoftmaxCrossEntropyWithLogits", MATRIX, i64(3, 0, 1)),
 ]
 
+SEEDS = {"seed": 7, "seed2": -3}
+KEYED = np.array([2**63 + 5], "uint64"), np.array([2**64 - 1, 9], "uint64"), 1
+RANDOM = [
+    *rows("RandomUniform RandomStandardNormal", [3, 3], dtype="float32", **SEEDS),
+    *rows("StatelessRandomUniform StatelessRandomNormal", [5], i32(-1, 2), dtype="float64"),
+    *rows("StatelessRandomUniformV2 StatelessRandomNormalV2", [7], *KEYED, dtype="float16"),
+    Row("RandomUniformInt", [6], -3, 100, **SEEDS),
+    Row("StatelessRandomUniformInt", [3], i32(1, 2), np.int64(-3), np.int64(2**40)),
+    Row("StatelessRandomUniformIntV2", [3], *KEYED, 0, 9),
+    Row("StatelessRandomGetKeyCounter", i64(1, 2)),
+    # These draw other numbers than TensorFlow's, so their rows leave nothing to chance.
+    Row("TruncatedNormal", [2, 0], dtype="float64"),
+    Row("RandomGamma", [2], f64(1e30, 1e40)),
+    Row("RandomPoissonV2", [2], i32(0)),
+    Row("Multinomial", f32([-inf, 0], [1, -inf]), 3),
+    Row("RandomShuffle", i32([1, 2], [1, 2])),
+]
+
 FAMILIES = {
     "Elementwise": ELEMENTWISE,
     "Reductions": REDUCTIONS,
@@ -281,4 +299,5 @@ FAMILIES = {
     "Variables": VARIABLES,
     "Linear algebra": LINEAR_ALGEBRA,
     "Layers": LAYERS,
+    "Random": RANDOM,
 }

@@ -17,6 +17,8 @@ from tests.support.generated import assert_is_current
 
 ROUNDS_AT_EACH_STEP = "test_attention_4d_causal_fp16_expanded"
 """This test expects a float16 Softmax to round at each step, and allows under two ulps."""
+FROM_NUMPYS_GENERATOR = re.compile(r"test_bernoulli.*|test_training_dropout(_default)?(_mask)?")
+"""These expect the numbers that NumPy happened to draw, where ONNX leaves the generator open."""
 
 
 @pytest.fixture(scope="module")
@@ -34,6 +36,8 @@ def check(case, outputs, expected):
     """With the tolerances of ONNX's runner."""
     for got, want in zip(outputs, arrays(expected), strict=True):
         assert (got.dtype, got.shape) == (want.dtype, want.shape), case.name
+        if FROM_NUMPYS_GENERATOR.fullmatch(case.name):
+            continue
         if got.dtype.kind in "biu":
             np.testing.assert_array_equal(got, want, case.name)
         else:
@@ -49,7 +53,7 @@ def op_of(case):
 
 
 def test_each_passes_or_is_refused_and_the_coverage_page_is_current(cases):
-    passed, refused = Counter(), defaultdict(list)
+    passed, refused, random = Counter(), defaultdict(list), 0
     for case in [case for case in cases if case.name != ROUNDS_AT_EACH_STEP]:
         try:
             model = onnx_backend.prepare(case.model)
@@ -58,9 +62,12 @@ def test_each_passes_or_is_refused_and_the_coverage_page_is_current(cases):
             continue
         for inputs, expected in case.data_sets:
             check(case, model.run(arrays(inputs)), expected)
-        passed[op_of(case)] += 1
+        if FROM_NUMPYS_GENERATOR.fullmatch(case.name):
+            random += 1
+        else:
+            passed[op_of(case)] += 1
     assert passed.total() >= 1000
-    assert_is_current("onnx-coverage.md", coverage_page(passed, refused))
+    assert_is_current("onnx-coverage.md", coverage_page(passed, refused, random))
 
 
 def test_where_one_fails_its_expected_values_are_the_less_accurate(cases):
@@ -108,15 +115,16 @@ def test_they_pass_in_other_forms_too(cases):
     assert min(passed[with_unknown_sizes], passed[with_constants]) >= 1000
 
 
-def coverage_page(passed, refused):
-    total = passed.total() + sum(map(len, refused.values())) + 1
+def coverage_page(passed, refused, random):
+    total = passed.total() + sum(map(len, refused.values())) + random + 1
     never = sorted(name for name in refused if not passed[name])
     lines = [
         "# ONNX coverage\n",
         f"`make docs` writes this page from a run of ONNX {onnx.__version__}'s node tests on the",
         f"embedded client. **{passed.total():,} of {total:,} pass**. One fails:",
         f"`{ROUNDS_AT_EACH_STEP}` expects a float16 `Softmax` to round at each step,",
-        "and opwire's result is nearer the true one. The rest are refused as unsupported before",
+        f"and opwire's result is nearer the true one. {random} more run, but draw other random",
+        "numbers than NumPy did for the test. The rest are refused as unsupported before",
         "anything runs. [Importing models](models.md) has the rules.\n",
         "Most of the graphs of several nodes are other tests again, with a function expanded.\n",
         "## Every test passes\n",

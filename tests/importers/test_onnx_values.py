@@ -136,3 +136,30 @@ def test_a_norm_survives_squares_that_overflow(run, node, want, unit):
 def test_a_batch_norm_survives_a_difference_that_overflows(run):
     arrays = {"x": f32([3e38]), "mean": f32(-3e38), "spread": f32(1e20), "one": f32(1)}
     assert_close(run("BatchNormalization(x, one, one, mean, spread)", **arrays), f32([6e28]), 1e-6)
+
+
+def test_dropout_in_training_mode_scales_what_its_mask_keeps(portable):
+    text = """(float[N] x, float ratio, bool training) => (float[N] y, bool[N] mask) {
+        y, mask = Dropout(x, ratio, training)
+    }"""
+    graph, x = opwire.from_onnx(model_of(text)), np.arange(1000, dtype="float32")
+    y, mask = portable.run(graph.outputs, {"x": x, "ratio": 0.75, "training": True})
+    assert_close(y, 4 * x * mask, 0)
+    assert 180 < mask.sum() < 320
+
+
+@pytest.mark.parametrize(
+    ("node", "mean", "deviation"),
+    [
+        ("RandomUniform<shape = [4000], low = 1.0, high = 7.0, seed = 1.5>()", 4, 3**0.5),
+        ("RandomNormal<shape = [4000], mean = 1.0, scale = 2.0, seed = 1.0>()", 1, 2),
+        ("RandomUniformLike<seed = 1.0>(x)", 0.5, 12**-0.5),
+        ("RandomNormalLike<seed = 1.0>(x)", 0, 1),
+        ("Bernoulli<seed = 1.0>(x)", 0.2, 0.4),
+        ("Multinomial<sample_size = 2, seed = 1.0>(x)", 0.5, 0.5),
+    ],
+)
+def test_random_ops_have_their_moments(run, node, mean, deviation):
+    y = run(node, x=np.full((2000, 2), 0.2, "float32"))
+    assert y.size == 4000
+    np.testing.assert_allclose([y.mean(), y.std()], [mean, deviation], atol=deviation / 20)

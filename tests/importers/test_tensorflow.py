@@ -303,7 +303,7 @@ def test_one_error_lists_everything_that_is_unsupported():
         inner = tf.function(lambda x: tf.nn.max_pool2d(x, 2, 2, "SAME"), autograph=False)
         y = inner(tf.nn.relu(tf.nn.conv2d(image, image, 1, "SAME")))
         cut = tf.raw_ops.Cast(x=image, DstT=tf.half, Truncate=True)
-        return y + tf.random.uniform([]), cut, tf.cast(image, tf.complex64), words
+        return y, cut, tf.cast(image, tf.complex64), words
 
     specs = tf.TensorSpec([1, 1, 1, 1]), tf.TensorSpec([], tf.string)
     with pytest.raises(UnsupportedModelError) as raised:
@@ -313,7 +313,6 @@ def test_one_error_lists_everything_that_is_unsupported():
         "Cast (dtype complex64)",
         "Conv2D",
         "MaxPool",
-        "RandomUniform",
         "input 'words' (dtype string)",
     ]
 

@@ -24,6 +24,7 @@ NEED_CONSTANTS = {
     "MatrixDiagPartV3",
     "MatrixSetDiagV3",
     "MatrixSolveLs",
+    *[f"StatelessRandom{kind}V2" for kind in ("Normal", "Uniform", "UniformInt")],
 }
 SIGNS_ARE_FREE = {"Qr", "Svd", "BatchSvd"}
 RTOL = {"float16": 2e-3, "bfloat16": 2e-2, "float32": 2e-5, "float64": 1e-12}
@@ -154,7 +155,7 @@ def test_the_coverage_page_is_current():
         listed = ", ".join(f"{name} ({n})" if n > 1 else name for name, n in counts)
         lines.append(f"| {family} | {listed} |")
     lines += [
-        "\nThese need constants for their axes, diagonals or regularizers:",
+        "\nThese need constants for their axes, diagonals, regularizers or algorithms:",
         ", ".join(sorted(NEED_CONSTANTS)) + ".",
     ]
     assert_is_current("tensorflow-coverage.md", "\n".join(lines) + "\n")

@@ -56,7 +56,7 @@ def test_the_kernels_are_those_of_the_primitives():
     primitives = [op for op in DEFINITIONS.values() if isinstance(op, Primitive)]
     assert {op.kernel for op in primitives if op.is_scalar} == SCALAR_OPS.keys()
     assert {op.kernel for op in primitives if not op.is_scalar} == PORTABLE.keys()
-    assert len(SCALAR_OPS) + len(PORTABLE) <= 156
+    assert len(SCALAR_OPS) + len(PORTABLE) <= 159
     for tuned in cpu, TUNED:
         assert CORE - {"unsorted_segment_prod"} <= tuned.keys()
         assert tuned.keys() <= {op.kernel for op in DEFINITIONS.values()}

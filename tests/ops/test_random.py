@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+import opwire
 from opwire import Graph, ops
 from tests.support.case import f32, f64
 
@@ -113,6 +114,28 @@ def test_a_gradient_sees_the_draw_of_its_own_run(client, tmp_path):
     np.testing.assert_array_equal(*second)
     assert 50 < np.count_nonzero(first[0]) < 150
     assert (first[0] != second[0]).any()
+
+
+@pytest.mark.parametrize("control", ["scan", "while_loop", "cond"])
+def test_a_body_draws_afresh_at_each_step_and_its_gradient_sees_that(portable, control):
+    def dropped(x):
+        return ops.DropOut(x, 0.5).result
+
+    def looped():
+        if control == "scan":
+            return opwire.scan(lambda y, _: (dropped(y), None), x, np.zeros(2))[0]
+        if control == "cond":
+            return opwire.cond(x[0] > 0, lambda y: dropped(dropped(y)), lambda y: y, x)
+        return opwire.while_loop(lambda n, y: n < 2, lambda n, y: (n + 1, dropped(y)), (0, x))[1]
+
+    graph = Graph()
+    x = graph.placeholder("x", [400])
+    y, twin = looped(), looped()
+    (slope,) = graph.gradients(y.sum(), [x])
+    y, twin, slope = portable.run([y, twin, slope], {x: np.ones(400, "float32")})
+    np.testing.assert_array_equal(y, slope)
+    assert 50 < np.count_nonzero(y) < 150
+    assert (y != twin).any()
 
 
 def test_a_gamma_draw_keeps_its_quantile_as_its_parameters_move(portable):

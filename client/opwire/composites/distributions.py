@@ -1,14 +1,24 @@
 """Random numbers from a distribution, in a given shape."""
 
 import math
-from functools import partial
 
 from opwire.autodiff.backward import Grads
-from opwire.composites.draws import Draws, working
+from opwire.composites.draws import Draws
 from opwire.core.dtypes import BOOL, FLOAT32, FLOAT64, INT64, NAMES, DType, is_float
 from opwire.core.errors import mismatch
 from opwire.ir import Shape, Spec, Value, composite, constant, spec_of
-from opwire.ir.params import Anything, Axis, Count, DTypeName, Dynamic, Floats, Ints, Scalar, Seed, Values
+from opwire.ir.params import (
+    Anything,
+    Axis,
+    Count,
+    DTypeName,
+    Dynamic,
+    Floats,
+    Ints,
+    Scalar,
+    Seed,
+    Values,
+)
 from opwire.ir.rules import (
     broadcast,
     check_ascending,
@@ -21,7 +31,7 @@ from opwire.ir.rules import (
     position,
 )
 from opwire.primitives.arithmetic import minimum
-from opwire.primitives.checks import after, require
+from opwire.primitives.checks import require
 from opwire.primitives.comparison import isfinite, where
 from opwire.primitives.creation import element, iota, requested_shape
 from opwire.primitives.exponential import exp, log
@@ -31,9 +41,6 @@ from opwire.primitives.random import UINT64
 from opwire.primitives.reduction import reduce_prod
 from opwire.primitives.scan import cumsum
 from opwire.primitives.shape import matched, reshape, zeros_like
-from opwire.primitives.softmax import softmax
-
-_sampler = partial(composite, widens=False)
 
 
 def _example(*tensors: object, **args: object) -> dict[str, object]:
@@ -58,7 +65,7 @@ def _probabilities(x: Value) -> Value:
     return _within("probabilities", x, (x >= 0) & (x <= 1), "numbers from 0 to 1")
 
 
-@_sampler(example=_example(min=-1))
+@composite(widens=False, example=_example(min=-1))
 def randomuniform(
     shape: Dynamic[Ints],
     min: Dynamic[Scalar] = 0,
@@ -102,7 +109,7 @@ def _scaled(
     return standard * stddev + means.astype(standard.dtype)
 
 
-@_sampler(example=_example(stddev=2))
+@composite(widens=False, example=_example(stddev=2))
 def random_normal(
     shape: Dynamic[Ints],
     mean: Scalar = 0,
@@ -117,7 +124,7 @@ def random_normal(
     return _scaled(standard, means, mean, stddev, dtype).astype(dtype)
 
 
-@_sampler(example=_example())
+@composite(widens=False, example=_example())
 def distribution_lognormal(
     shape: Dynamic[Ints],
     mean: Scalar = 0,
@@ -132,7 +139,7 @@ def distribution_lognormal(
     return exp(_scaled(standard, means, mean, stddev, dtype)).astype(dtype)
 
 
-@_sampler(example=_example())
+@composite(widens=False, example=_example())
 def distribution_truncated(
     shape: Dynamic[Ints],
     mean: Scalar = 0,
@@ -147,7 +154,7 @@ def distribution_truncated(
     return _scaled(standard, means, mean, stddev, dtype).astype(dtype)
 
 
-@_sampler(example=_example(rate=2))
+@composite(widens=False, example=_example(rate=2))
 def random_exponential(
     shape: Dynamic[Ints], rate: Scalar = 1, *, dtype: DTypeName = FLOAT32, seed: Seed = None
 ) -> Value:
@@ -158,7 +165,7 @@ def random_exponential(
     return (Draws.of_shape(shape, seed).exponential(dtype) / rate).astype(dtype)
 
 
-@_sampler(example=_example(p=0.3))
+@composite(widens=False, example=_example(p=0.3))
 def random_bernoulli(
     shape: Dynamic[Ints],
     p: Scalar = 0.5,
@@ -175,7 +182,7 @@ def random_bernoulli(
     return draws.chance(p if probabilities is None else _probabilities(probabilities)).astype(dtype)
 
 
-@_sampler(example=_example(trials=10))
+@composite(widens=False, example=_example(trials=10))
 def distribution_binomial_ex(
     shape: Dynamic[Ints],
     trials: Count,
@@ -185,7 +192,7 @@ def distribution_binomial_ex(
     dtype: DTypeName = FLOAT32,
     seed: Seed = None,
 ) -> Value:
-    """How many trials succeed, each with probability p. `probabilities` has a p for each element."""
+    """How many trials succeed, each with probability p. `probabilities` has each element's p."""
     _check_dtype(dtype, floats=False)
     check_probability("p", p)
     if trials > 2**53:
@@ -196,7 +203,7 @@ def distribution_binomial_ex(
     return draws.sample("binomial", constant(trials, FLOAT64), chances).astype(dtype)
 
 
-@_sampler(example=_example(trials=10))
+@composite(widens=False, example=_example(trials=10))
 def distribution_binomial(
     shape: Dynamic[Ints],
     trials: Count,
@@ -206,7 +213,7 @@ def distribution_binomial(
     dtype: DTypeName = FLOAT32,
     seed: Seed = None,
 ) -> Value | Spec:
-    """How many trials succeed, each with probability p. `probabilities` has a p for each trial."""
+    """How many trials succeed, each with probability p. `probabilities` has each trial's p."""
     if probabilities is None:
         return distribution_binomial_ex(shape, trials, p, dtype=dtype, seed=seed)
     _check_dtype(dtype, floats=False)
@@ -221,7 +228,7 @@ def _followed_by(shape: Dynamic[Ints], **parameters: Value) -> Shape:
     return (*requested_shape(shape), *broadcast(**parameters))
 
 
-@_sampler(example=_example(2.5))
+@composite(widens=False, example=_example(2.5))
 def random_gamma(
     shape: Dynamic[Ints],
     alpha: Floats,
@@ -250,7 +257,7 @@ def _(g: Value, out: Value, alpha: Value, beta: Value | None, **attrs: object) -
     return [by_alpha] if beta is None else [by_alpha, -g * out / beta]
 
 
-@_sampler(example=_example(4))
+@composite(widens=False, example=_example(4))
 def random_poisson(
     shape: Dynamic[Ints], rate: Floats, *, dtype: DTypeName | None = None, seed: Seed = None
 ) -> Value | Spec:
@@ -258,11 +265,12 @@ def random_poisson(
     _check_dtype(dtype := rate.dtype if dtype is None else dtype, floats=False)
     if not is_known(sizes := _followed_by(shape, rate=rate), shape):
         return spec_of(sizes, dtype)
+    rate = rate.astype(FLOAT64)
     rate = _within("rate", rate, (rate >= 0) & (rate <= 2.0**100), "numbers from 0 to 2^100")
     return Draws.of_shape(sizes, seed).sample("poisson", rate).astype(dtype)  # type: ignore[arg-type]
 
 
-@_sampler(example={"args": {"num_samples": 4, "seed": 1}, "tensors": [[[0, 1, 2]]]})
+@composite(widens=False, example={"args": {"num_samples": 4, "seed": 1}, "tensors": [[[0, 1, 2]]]})
 def random_multinomial(
     logits: Floats,
     num_samples: Dynamic[Count],
@@ -277,7 +285,7 @@ def random_multinomial(
     flip = slice(None, None, -1 if position(batch_axis, logits.shape) else 1)
     (batch, classes), count = logits.shape[flip], dimension(num_samples)
     if batch is None or classes is None or count is None:
-        return spec_of((batch, count)[flip], dtype)
+        return spec_of(tuple([batch, count][flip]), dtype)
     if not classes:
         raise mismatch("at least one class", logits).within("logits")
     check_scalar("the last class", classes - 1, dtype)
@@ -300,7 +308,7 @@ def _count_at_most(rows: Value, targets: Value, batch: int, width: int) -> Value
     return count
 
 
-@_sampler(example=_example([10, 20], [0.9, 0.1]))
+@composite(widens=False, example=_example([10, 20], [0.9, 0.1]))
 def choice(
     source: Values, probabilities: Anything, shape: Dynamic[Ints], *, seed: Seed = None
 ) -> Value:

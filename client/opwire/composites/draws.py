@@ -9,11 +9,10 @@ from opwire.core.dtypes import FLOAT32, FLOAT64, INT32, INT64, DType, float_limi
 from opwire.ir import Value, constant
 from opwire.ir.params import Dynamic, Ints, Seed
 from opwire.ir.rules import is_known
-from opwire.primitives.arithmetic import clamp
+from opwire.primitives.arithmetic import clamp, sign
+from opwire.primitives.bitwise import shift_right
 from opwire.primitives.creation import arange, requested_shape
 from opwire.primitives.exponential import exp, log, log1p, sqrt
-from opwire.primitives.arithmetic import sign
-from opwire.primitives.bitwise import shift_right
 from opwire.primitives.random import UINT64, get_seed, philox, sample
 from opwire.primitives.reduction import reduce_prod
 from opwire.primitives.shape import reshape, reshape_as, size
@@ -52,7 +51,7 @@ class Draws(NamedTuple):
         """From 0 up to 1, in the working dtype. `dtype` holds each exactly, so none rounds to 1."""
         digits = float_limits(dtype).nmant + 1
         top = shift_right(self.bits(high), 64 - digits).astype(INT64 if digits > 31 else INT32)
-        return top.astype(working(dtype)) * 2.0**-digits
+        return top.astype(working(dtype)) * math.ldexp(1, -digits)
 
     def chance(self, probability: Value | float) -> Value:
         """True with this probability."""

@@ -17,7 +17,7 @@ MAX_CONSTANT = 256
 class Body(Function):
     """It reads nothing but its parameters. Two that have the same nodes and names are equal."""
 
-    __slots__ = ("_hash", "depth", "names", "numbers", "size", "structure")
+    __slots__ = ("_hash", "depth", "is_impure", "names", "numbers", "size", "structure")
 
     def __init__(
         self, parameters: Iterable[Value], outputs: Iterable[Value], names: Mapping[Node, str]
@@ -35,6 +35,7 @@ class Body(Function):
         inner = [body.depth for node in self.nodes for body in bodies_of(node.typed).values()]
         self.depth: int = 1 + max(inner, default=0)
         check_nesting(self.depth)
+        self.is_impure: bool = any(is_impure(node.typed) for node in self.nodes)
         self._hash = hash((self.structure, self.output_numbers))
 
     @property
@@ -121,6 +122,13 @@ def bodies_of(typed: TypedOp) -> dict[str, Body]:
     """By name, the op's attributes that are bodies."""
     attrs = typed.attrs if typed.op.has_bodies else {}
     return {name: value for name, value in attrs.items() if type(value) is Body}
+
+
+def is_impure(typed: TypedOp) -> bool:
+    """Whether it draws a fresh seed, itself or in a body."""
+    if typed.op.has_bodies:
+        return any(body.is_impure for body in bodies_of(typed).values())
+    return typed.op.impure and typed.attrs.get("seed") is None
 
 
 def check_nesting(depth: int) -> None:

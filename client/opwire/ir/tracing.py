@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from opwire.core.spec import Array, Tensor
-from opwire.ir.body import MAX_CONSTANT, Body
-from opwire.ir.definition import Definition
+from opwire.core.dtypes import INT64
+from opwire.core.spec import Array, Tensor, spec_of
+from opwire.ir.body import MAX_CONSTANT, Body, is_impure
+from opwire.ir.definition import Definition, by_name
 from opwire.ir.node import (
     CONSTANT,
     PARAMETER,
@@ -18,6 +19,8 @@ from opwire.ir.node import (
     next_index,
     parameter,
 )
+
+_get_seed, _philox = by_name("get_seed"), by_name("philox")
 
 
 @dataclass
@@ -59,7 +62,17 @@ class Tracer:
             own = trace.captured
             rest = [own[ref][1] if ref in own else parameter(x) for ref, x in captured.items()]
             attrs[name] = Body([*trace.parameters, *rest], trace.outputs, trace.names)
-        return op.outputs([*map(self.lift, operands), *captured.values()], **attrs)
+        tensors = [*map(self.lift, operands), *captured.values()]
+        if not any(attrs[name].is_impure for name in traces):
+            return op.outputs(tensors, **attrs)
+        # Fresh seeds become functions of one from outside, so that a gradient can draw them again.
+        is_loop = "body" in traces
+        for stream, name in enumerate(traces):
+            attrs[name] = _seeded(attrs[name], stream, is_carried=name == "body")
+        if attrs.get("num_carries") is not None:
+            attrs["num_carries"] += 1
+        tensors.insert(not is_loop, self.lift(_get_seed()))
+        return op.outputs(tensors, **attrs)[is_loop:]
 
     def _outer(self, value: Value) -> Any:
         """The caller's tensor for a value from outside a body."""
@@ -88,3 +101,18 @@ class Tracer:
                 trace.names[copy] = self.names.get(node, "")
         trace.outputs += map(inside, outputs)
         return trace
+
+
+def _seeded(body: Body, stream: int, is_carried: bool) -> Body:
+    """The body with a new first parameter, from which each of its fresh seeds follows."""
+    seed, names = parameter(spec_of((), INT64)), dict[Node, str]()
+
+    def rule(node: Node, inputs: tuple[Value, ...]) -> Sequence[Value]:
+        if not inputs and is_impure(node.typed):
+            return [_philox(seed, body.numbers[node, 0], stream, False).astype(INT64)]
+        outputs = node.copy(inputs)
+        names[outputs[0].node] = body.names[node]
+        return outputs
+
+    outputs = body.inline(body.parameters, rule)
+    return Body([seed, *body.parameters], [*[seed + 1] * is_carried, *outputs], names)

@@ -211,6 +211,29 @@ class All(Op):
     axis: _Any
     def __init__(self, x: TensorLike, *, keep_dims: bool = ..., axis: _Ints | Opaque = ..., out: Out = ...) -> None: ...
 
+class AlphaDropOut(Op):
+    """alpha * x + beta, where x is kept with probability p, and is otherwise alpha_prime."""
+    x: Tensor
+    p: _Any
+    alpha: _Any
+    alpha_prime: _Any
+    beta: _Any
+    noise_shape: _Any
+    seed: _Any
+    def __init__(self, x: TensorLike, p: _Float, alpha: _Float, alpha_prime: _Float, beta: _Float, *, noise_shape: _Ints | Opaque = ..., seed: _Int | None = ..., out: Out = ...) -> None: ...
+
+class AlphaDropOutBp(Op):
+    """Gradient of AlphaDropOut with the same seed."""
+    x: Tensor
+    gradient: Tensor
+    p: _Any
+    alpha: _Any
+    alpha_prime: _Any
+    beta: _Any
+    noise_shape: _Any
+    seed: _Any
+    def __init__(self, x: TensorLike, gradient: TensorLike, p: _Float, alpha: _Float, alpha_prime: _Float, beta: _Float, *, noise_shape: _Ints | Opaque = ..., seed: _Int | None = ..., out: Out = ...) -> None: ...
+
 class Amax(Op):
     """The largest absolute value along the axes, in the dtype of x."""
     x: Tensor
@@ -378,6 +401,15 @@ class BatchToSpaceND(Op):
     crops: _Any
     def __init__(self, x: TensorLike, blocks: _Ints | Opaque, crops: _Ints | Opaque, *, out: Out = ...) -> None: ...
 
+class BernoulliDistribution(Op):
+    """RandomBernoulli, as one of ND4J's legacy ops."""
+    shape: _Any
+    p: _Any
+    probabilities: Tensor | None
+    dtype: _Any
+    seed: _Any
+    def __init__(self, shape: _Ints | Opaque, p: _Float = ..., *, probabilities: TensorLike | None = ..., dtype: DTypeLike = ..., seed: _Int | None = ..., out: Out = ...) -> None: ...
+
 class BetaDensity(Op):
     """x^(a-1) (1-x)^(b-1) / B(a, b), which is the derivative of I_x(a, b) in x."""
     a: Tensor
@@ -442,6 +474,26 @@ class BinaryRelativeError(Op):
     y: Tensor
     threshold: _Any
     def __init__(self, x: TensorLike, y: TensorLike, *, threshold: _Float = ..., out: Out = ...) -> None: ...
+
+class BinomialDistribution(Op):
+    """How many trials succeed, each with probability p. `probabilities` has each trial's p."""
+    shape: _Any
+    trials: _Any
+    p: _Any
+    probabilities: Tensor | None
+    dtype: _Any
+    seed: _Any
+    def __init__(self, shape: _Ints | Opaque, trials: _Int, p: _Float = ..., *, probabilities: TensorLike | None = ..., dtype: DTypeLike = ..., seed: _Int | None = ..., out: Out = ...) -> None: ...
+
+class BinomialDistributionEx(Op):
+    """How many trials succeed, each with probability p. `probabilities` has each element's p."""
+    shape: _Any
+    trials: _Any
+    p: _Any
+    probabilities: Tensor | None
+    dtype: _Any
+    seed: _Any
+    def __init__(self, shape: _Ints | Opaque, trials: _Int, p: _Float = ..., *, probabilities: TensorLike | None = ..., dtype: DTypeLike = ..., seed: _Int | None = ..., out: Out = ...) -> None: ...
 
 class BitCast(Op):
     """The bytes of x, read as another dtype, little-endian.
@@ -663,6 +715,14 @@ class CheckTrue(Op):
     condition: Tensor
     message: _Any
     def __init__(self, condition: TensorLike, *, message: str = ..., out: Out = ...) -> None: ...
+
+class Choice(Op):
+    """Random elements of source, with replacement, in proportion to their probabilities."""
+    source: Tensor
+    probabilities: Tensor
+    shape: _Any
+    seed: _Any
+    def __init__(self, source: TensorLike, probabilities: TensorLike, shape: _Ints | Opaque, *, seed: _Int | None = ..., out: Out = ...) -> None: ...
 
 class Cholesky(Op):
     """The lower triangular L for which L @ L.T is x, or NaN if x is not positive definite."""
@@ -1059,6 +1119,15 @@ class Digamma(Op):
     x: Tensor
     def __init__(self, x: TensorLike, *, out: Out = ...) -> None: ...
 
+class DistributionUniform(Op):
+    """Uniform random numbers, from min up to but not including max."""
+    shape: _Any
+    min: _Any
+    max: _Any
+    dtype: _Any
+    seed: _Any
+    def __init__(self, shape: _Ints | Opaque, min: _Float | Opaque = ..., max: _Float | Opaque = ..., *, dtype: DTypeLike = ..., seed: _Int | None = ..., out: Out = ...) -> None: ...
+
 class DivBpOp(Op):
     """Gradients of divide with respect to x and y."""
     x: Tensor
@@ -1123,6 +1192,33 @@ class DotProductAttentionBp(Op):
     mask: Tensor | None
     scaled: _Any
     def __init__(self, queries: TensorLike, keys: TensorLike, values: TensorLike, eps: TensorLike, mask: TensorLike | None = ..., *, scaled: bool = ..., out: Out = ...) -> None: ...
+
+class DropOut(Op):
+    """Each element is kept with probability p and divided by p, or else becomes 0.
+
+    With `noise_shape`, one draw serves each whole axis on which that shape has a 1."""
+    x: Tensor
+    p: _Any
+    noise_shape: _Any
+    seed: _Any
+    def __init__(self, x: TensorLike, p: _Float, *, noise_shape: _Ints | Opaque = ..., seed: _Int | None = ..., out: Out = ...) -> None: ...
+
+class DropOutBp(Op):
+    """Gradient of DropOut with the same seed."""
+    x: Tensor
+    gradient: Tensor
+    p: _Any
+    noise_shape: _Any
+    seed: _Any
+    def __init__(self, x: TensorLike, gradient: TensorLike, p: _Float, *, noise_shape: _Ints | Opaque = ..., seed: _Int | None = ..., out: Out = ...) -> None: ...
+
+class DropOutInverted(Op):
+    """DropOut, as one of ND4J's legacy ops."""
+    x: Tensor
+    p: _Any
+    noise_shape: _Any
+    seed: _Any
+    def __init__(self, x: TensorLike, p: _Float, *, noise_shape: _Ints | Opaque = ..., seed: _Int | None = ..., out: Out = ...) -> None: ...
 
 class DynamicPartition(Op):
     """The rows of x that belong to each partition, in order. A negative one drops its row."""
@@ -1450,6 +1546,21 @@ class GatherNd(Op):
     x: Tensor
     indices: Tensor
     def __init__(self, x: TensorLike, indices: TensorLike, *, out: Out = ...) -> None: ...
+
+class GaussianDistribution(Op):
+    """RandomNormal, as one of ND4J's legacy ops."""
+    shape: _Any
+    mean: _Any
+    stddev: _Any
+    means: Tensor | None
+    dtype: _Any
+    seed: _Any
+    def __init__(self, shape: _Ints | Opaque, mean: _Float = ..., stddev: _Float = ..., *, means: TensorLike | None = ..., dtype: DTypeLike = ..., seed: _Int | None = ..., out: Out = ...) -> None: ...
+
+class GetSeed(Op):
+    """A seed for random ops: `seed`, or else a fresh one for each run."""
+    seed: _Any
+    def __init__(self, *, seed: _Int | None = ..., out: Out = ...) -> None: ...
 
 class GreaterThan(Op):
     """x > y."""
@@ -1801,6 +1912,15 @@ class Linspace(Op):
     dtype: _Any
     def __init__(self, start: _Float | Opaque, stop: _Float | Opaque, number: _Int | Opaque, *, dtype: DTypeLike | None = ..., out: Out = ...) -> None: ...
 
+class LinspaceRandom(Op):
+    """Linspace, or with a `step`, that many numbers from start on. Nothing in it is random."""
+    start: _Any
+    stop: _Any
+    length: _Any
+    step: _Any
+    dtype: _Any
+    def __init__(self, start: _Float | Opaque, stop: _Float | Opaque, length: _Int | Opaque, *, step: _Float = ..., dtype: DTypeLike = ..., out: Out = ...) -> None: ...
+
 class ListDiff(Op):
     """The elements of x that are not in y, and their indices in x."""
     x: Tensor
@@ -1867,6 +1987,16 @@ class LogMatrixDeterminant(Op):
     """The logarithm of the absolute value of each matrix's determinant."""
     x: Tensor
     def __init__(self, x: TensorLike, *, out: Out = ...) -> None: ...
+
+class LogNormalDistribution(Op):
+    """Random numbers whose logarithms are normal, with this mean and standard deviation."""
+    shape: _Any
+    mean: _Any
+    stddev: _Any
+    means: Tensor | None
+    dtype: _Any
+    seed: _Any
+    def __init__(self, shape: _Ints | Opaque, mean: _Float = ..., stddev: _Float = ..., *, means: TensorLike | None = ..., dtype: DTypeLike = ..., seed: _Int | None = ..., out: Out = ...) -> None: ...
 
 class LogPoissonLoss(Op):
     """Minus the log likelihood of counts, given the logs of their rates, weighted and reduced.
@@ -2568,6 +2698,16 @@ class Permute(Op):
     permute_dims: _Any
     def __init__(self, x: TensorLike, permute_dims: _Ints | Opaque = ..., *, out: Out = ...) -> None: ...
 
+class Philox(Op):
+    """64 random bits, as uint64: the low or the high half of a block of Philox4x32-10.
+
+    `counter` and `stream` are the low and high halves of the block's 128-bit counter."""
+    key: Tensor
+    counter: Tensor
+    stream: Tensor
+    high: Tensor
+    def __init__(self, key: TensorLike, counter: TensorLike, stream: TensorLike, high: TensorLike, *, out: Out = ...) -> None: ...
+
 class Polygamma(Op):
     """The nth derivative of Digamma, for any whole n from 0 up."""
     n: Tensor
@@ -2624,6 +2764,14 @@ class PreventGradient(Op):
     x: Tensor
     others: tuple[Tensor, ...]
     def __init__(self, x: TensorLike, others: TensorLike, *more: TensorLike, out: Out = ...) -> None: ...
+
+class ProbablisticMerge(Op):
+    """Each element comes from y with probability p, and otherwise from x."""
+    x: Tensor
+    y: Tensor
+    p: _Any
+    seed: _Any
+    def __init__(self, x: TensorLike, y: TensorLike, p: _Float, *, seed: _Int | None = ..., out: Out = ...) -> None: ...
 
 class Prod(Op):
     """The product along the axes, or of everything if there are none."""
@@ -2685,6 +2833,82 @@ class RSubOp(Op):
     x: Tensor
     y: Tensor
     def __init__(self, x: TensorLike, y: TensorLike, *, out: Out = ...) -> None: ...
+
+class RandomBernoulli(Op):
+    """1 with probability p, and otherwise 0. `probabilities` gives each element its own p."""
+    shape: _Any
+    p: _Any
+    probabilities: Tensor | None
+    dtype: _Any
+    seed: _Any
+    def __init__(self, shape: _Ints | Opaque, p: _Float = ..., *, probabilities: TensorLike | None = ..., dtype: DTypeLike = ..., seed: _Int | None = ..., out: Out = ...) -> None: ...
+
+class RandomCrop(Op):
+    """A block of x of this shape, from a random place."""
+    x: Tensor
+    shape: _Any
+    seed: _Any
+    def __init__(self, x: TensorLike, shape: _Ints | Opaque, *, seed: _Int | None = ..., out: Out = ...) -> None: ...
+
+class RandomExponential(Op):
+    """Exponential random numbers, whose mean is 1 / rate."""
+    shape: _Any
+    rate: _Any
+    dtype: _Any
+    seed: _Any
+    def __init__(self, shape: _Ints | Opaque, rate: _Float = ..., *, dtype: DTypeLike = ..., seed: _Int | None = ..., out: Out = ...) -> None: ...
+
+class RandomGamma(Op):
+    """Gamma random numbers, whose mean is alpha / beta. The parameters' axes follow `shape`."""
+    shape: _Any
+    alpha: Tensor
+    beta: Tensor | None
+    dtype: _Any
+    seed: _Any
+    def __init__(self, shape: _Ints | Opaque, alpha: TensorLike, beta: TensorLike | None = ..., *, dtype: DTypeLike | None = ..., seed: _Int | None = ..., out: Out = ...) -> None: ...
+
+class RandomMultinomial(Op):
+    """For each row of logits, random classes, each with its probability under the softmax."""
+    logits: Tensor
+    num_samples: _Any
+    batch_axis: _Any
+    dtype: _Any
+    seed: _Any
+    def __init__(self, logits: TensorLike, num_samples: _Int | Opaque, *, batch_axis: _Int = ..., dtype: DTypeLike = ..., seed: _Int | None = ..., out: Out = ...) -> None: ...
+
+class RandomNormal(Op):
+    """RandomStandardNormal, by another name."""
+    shape: _Any
+    mean: _Any
+    stddev: _Any
+    means: Tensor | None
+    dtype: _Any
+    seed: _Any
+    def __init__(self, shape: _Ints | Opaque, mean: _Float = ..., stddev: _Float = ..., *, means: TensorLike | None = ..., dtype: DTypeLike = ..., seed: _Int | None = ..., out: Out = ...) -> None: ...
+
+class RandomPoisson(Op):
+    """Poisson random counts, whose mean is `rate`. Its axes follow `shape`."""
+    shape: _Any
+    rate: Tensor
+    dtype: _Any
+    seed: _Any
+    def __init__(self, shape: _Ints | Opaque, rate: TensorLike, *, dtype: DTypeLike | None = ..., seed: _Int | None = ..., out: Out = ...) -> None: ...
+
+class RandomShuffle(Op):
+    """x with its first axis in a random order."""
+    x: Tensor
+    seed: _Any
+    def __init__(self, x: TensorLike, *, seed: _Int | None = ..., out: Out = ...) -> None: ...
+
+class RandomStandardNormal(Op):
+    """Normal random numbers. `means`, which broadcasts to the shape, takes the place of `mean`."""
+    shape: _Any
+    mean: _Any
+    stddev: _Any
+    means: Tensor | None
+    dtype: _Any
+    seed: _Any
+    def __init__(self, shape: _Ints | Opaque, mean: _Float = ..., stddev: _Float = ..., *, means: TensorLike | None = ..., dtype: DTypeLike = ..., seed: _Int | None = ..., out: Out = ...) -> None: ...
 
 class Range(Op):
     """start, start + step and so on, up to but not including stop. One number alone is the stop.
@@ -3429,6 +3653,11 @@ class SetRange(Op):
     max: _Any
     def __init__(self, x: TensorLike, *, min: _Float = ..., max: _Float = ..., out: Out = ...) -> None: ...
 
+class SetSeed(Op):
+    """The seed as a tensor, to give to random ops."""
+    seed: _Any
+    def __init__(self, seed: _Int | Opaque, *, out: Out = ...) -> None: ...
+
 class SgdUpdater(Op):
     """The update of gradient descent: lr gradients."""
     gradients: Tensor
@@ -4128,6 +4357,25 @@ class TruncateDivOp(Op):
     x: Tensor
     y: Tensor
     def __init__(self, x: TensorLike, y: TensorLike, *, out: Out = ...) -> None: ...
+
+class TruncatedNormalDistribution(Op):
+    """Normal random numbers, but only those within two standard deviations of the mean."""
+    shape: _Any
+    mean: _Any
+    stddev: _Any
+    means: Tensor | None
+    dtype: _Any
+    seed: _Any
+    def __init__(self, shape: _Ints | Opaque, mean: _Float = ..., stddev: _Float = ..., *, means: TensorLike | None = ..., dtype: DTypeLike = ..., seed: _Int | None = ..., out: Out = ...) -> None: ...
+
+class UniformDistribution(Op):
+    """DistributionUniform, as one of ND4J's legacy ops."""
+    shape: _Any
+    min: _Any
+    max: _Any
+    dtype: _Any
+    seed: _Any
+    def __init__(self, shape: _Ints | Opaque, min: _Float | Opaque = ..., max: _Float | Opaque = ..., *, dtype: DTypeLike = ..., seed: _Int | None = ..., out: Out = ...) -> None: ...
 
 class Unique(Op):
     """The distinct values in order of first appearance, and each element's index among them."""

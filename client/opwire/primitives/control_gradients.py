@@ -12,7 +12,7 @@ from typing import Any
 
 from opwire.autodiff.backward import Grads, backward
 from opwire.core.dtypes import is_float
-from opwire.core.errors import Naming
+from opwire.core.errors import InvalidArgumentError, Naming
 from opwire.core.spec import Tensor
 from opwire.ir import Value, by_name
 from opwire.ir.body import Body
@@ -94,6 +94,10 @@ def _pullback(
     tracer: Tracer, body: Body, given: Sequence[Value], seeds: dict[int, Value], wrt: Sequence[int]
 ) -> dict[int, Value]:
     """By place, the gradients of some of a body's arguments, given those of some outputs."""
+    if body.is_impure:
+        raise InvalidArgumentError(
+            "a random op with no seed would draw again for its gradient; give the body a seed"
+        )
     # One outer value may be several arguments, or be computed from another.
     arguments = [identity(x) if k in wrt else x for k, x in enumerate(given)]
     outputs, names = body.apply(arguments, tracer.names), tracer.names

@@ -57,7 +57,7 @@ class _Draws:
             at, stream = at[~is_accepted], stream + 1
 
     def by_inversion(self, chosen: Array, first: Array, a: Array, b: Array) -> None:
-        """Counts, where 0 has the probability `first`, and k has (a / k - b) times that of k - 1."""
+        """Counts for which P(0) = first, and P(k) = (a / k - b) * P(k - 1)."""
         at = self._xp.flatnonzero(chosen)
         term, a, b = first[at], a[at], b[at]
         rest = self.uniforms(at, 0)[0] - term
@@ -130,7 +130,7 @@ def _transformed(xp: Namespace, u: Array, a: Array, b: Array) -> tuple[Array, Ar
 
 
 def _log_poisson(xp: Namespace, count: Array, rate: Array) -> Array:
-    """The logarithm of a count's probability. For large ones, Stirling's series avoids cancelling."""
+    """A count's log probability. For a large count, Stirling's series avoids cancelling."""
     direct = count * xp.log(rate) - rate - xp.special.gammaln(count + 1)
     ratio = (count - rate) / (count + rate)
     deviance = (count - rate) * ratio + 2 * count * xp.where(

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from opwire.core.cache import LruCache
 from opwire.core.spec import Array
-from opwire.ir.body import Body
+from opwire.ir.body import Body, is_impure
 from opwire.ir.node import CONSTANT, Function, Node, TypedOp, Value, parameter
 from opwire_service.compiler.program import Program
 
@@ -111,6 +111,8 @@ def merge_loops(function: Function) -> Function:
 
 
 def _key(node: Node) -> Hashable:
+    if is_impure(node.typed):
+        return node
     body, carries = node.attrs["body"], node.attrs["num_carries"]
     carries = len(body.outputs) if carries is None else carries
     attrs = {**node.attrs, "body": body.structure, "num_carries": carries}

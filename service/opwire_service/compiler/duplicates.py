@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 
+from opwire.ir.body import is_impure
 from opwire.ir.node import CONSTANT, Function, Node, Value
 from opwire_kernels.cancellation import checkpoint
 
@@ -11,7 +12,7 @@ def merge_duplicates(function: Function) -> Function:
 
     def rule(node: Node, inputs: tuple[Value, ...]) -> Sequence[Value]:
         checkpoint()
-        if node.op.impure:
+        if is_impure(node.typed):
             return node.copy(inputs)
         if node.op is CONSTANT:
             array = node.attrs["array"]

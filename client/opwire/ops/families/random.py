@@ -39,13 +39,22 @@ def linspace_random(
 
 def _read_dtype(convention: Convention, lists: Lists, count: int) -> Fields:
     """The dtype may be in dArgs, where ND4J has it in iArgs."""
-    dtype = {"dtype": code for code in lists.get(D_ARGS, ())[:1]}
-    return convention.read_regular(lists) | dtype
+    codes = lists.get(D_ARGS)
+    return convention.read_regular(lists) | ({"dtype": codes[0]} if codes else {})
+
+
+def _read_shape(convention: Convention, lists: Lists, count: int) -> Fields:
+    """With no tensor for it, the shape is what is left of iArgs, even if that is nothing."""
+    signature = convention.definition.signature
+    has_tensor = count > len(signature.inputs.keys() - signature.optional)
+    is_listed = I_ARGS in lists and "shape" in signature.attrs and not has_tensor
+    return ({"shape": ()} if is_listed else {}) | convention.read_regular(lists)
 
 
 def _legacy(class_name: str, definition: Definition, op_num: int, **others: Any) -> None:
     """In ND4J these fill their output array. Here its shape is an arg, or the first tensor."""
-    declare(class_name, definition, OpType.RANDOM, op_num, family=__name__, unlisted="seed", **others)
+    others |= {"family": __name__, "unlisted": "seed", "read_lists": _read_shape}
+    declare(class_name, definition, OpType.RANDOM, op_num, **others)
 
 
 def _renamed(definition: Definition, name: str, class_name: str) -> Definition:

@@ -7,6 +7,7 @@ from opwire.importers.onnx.rules import (  # noqa: F401 - Importing them registe
     indexing,
     layers,
     normalization,
+    random,
     reduction,
     shape,
 )
@@ -29,3 +30,4 @@ NEVER_FOLDED = op_names("""
     Cast Einsum Erf Gemm Pow ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMean Shrink
 """)
 """Even on integers, ONNX's evaluator rounds these through floats, overflows, or runs for hours."""
+NEVER_FOLDED |= op_names("RandomNormal RandomNormalLike RandomUniform RandomUniformLike")

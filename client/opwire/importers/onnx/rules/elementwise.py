@@ -15,7 +15,7 @@ from opwire.importers.base import RuleResult, UnsupportedError
 from opwire.importers.numerics import widened, wrapped
 from opwire.importers.onnx.protos import dtype_of
 from opwire.importers.onnx.rules.table import RULES, choice, rule
-from opwire.importers.shapes import as_arg, require_constant
+from opwire.importers.shapes import as_arg
 from opwire.ops.api.op import Op
 
 RULES |= {
@@ -233,12 +233,3 @@ def bit_shift(x: Variable, y: Variable, *, direction: str) -> RuleResult:
         "direction", direction, LEFT=ops.ShiftBits, RIGHT=ops.RShiftBits
     )
     return shift(x, y)
-
-
-@rule("Dropout")
-def dropout(
-    x: Variable, _ratio: Variable | None = None, training: Variable | None = None, **_: Any
-) -> RuleResult:
-    if training is not None and np.any(require_constant("training_mode", training)):
-        raise UnsupportedError("training mode, which is random")
-    return x, ops.OnesLike(x, dtype=BOOL)

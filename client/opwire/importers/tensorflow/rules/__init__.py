@@ -10,6 +10,7 @@ from opwire.importers.tensorflow.rules import (  # noqa: F401 - Importing them r
     indexing,
     layers,
     linalg,
+    random,
     reduction,
     shape,
     special,
@@ -35,6 +36,10 @@ ARITHMETIC = op_names("""
 
 NEVER_FOLDED = op_names("Cast Empty EuclideanNorm HistogramFixedWidth Mean SegmentMean")
 """Even on integers, TensorFlow rounds or overflows in these, or leaves memory uninitialized."""
+NEVER_FOLDED |= op_names("""
+    Multinomial RandomPoissonV2 RandomShuffle RandomStandardNormal RandomUniform RandomUniformInt
+    TruncatedNormal
+""")
 
 COMPUTED_IN_FLOAT32 = op_names("""
     ApplyGradientDescent EluGrad LeakyReluGrad ReciprocalGrad RsqrtGrad SeluGrad SigmoidGrad
