@@ -19,7 +19,7 @@ from opwire import ops
 
 TINY_ROWS = {"100 tiny ops, mixed": chains.mixed, "100 tiny ops, rsub_scalar": chains.rsub_scalars}
 TINY_LENGTH, TINY_LIMIT = 100, 2
-TRAINING_ROW, TRAINING_LIMIT = "A training step, less one tiny call", 1.5
+TRAINING_ROW, TRAINING_LIMIT = "A training step", 1
 TRAINING = workloads.train_step(batch=256, inputs=784, hidden=512, classes=10)
 CHECKED_STEPS = 10
 MEMORY_ROW, MEMORY_LIMIT = "50 ops on 256 MiB, the server's memory", 3
@@ -40,8 +40,8 @@ def graphs(options: Options) -> list[Score]:
         add_time(row, ours, "one tiny call", tiny, TINY_LIMIT)
     if options.wants(TRAINING_ROW):
         if TORCH in options.peers:
-            ours, tiny, theirs = _training(options.rounds)
-            add_time(TRAINING_ROW, ours - tiny, TORCH.title, theirs, TRAINING_LIMIT)
+            ours, theirs = _training(options.rounds)
+            add_time(TRAINING_ROW, ours, TORCH.title, theirs, TRAINING_LIMIT)
         else:
             table.add(TRAINING_ROW, "", f"{TORCH.title} is not in this run", "", "", "not measured")
     if options.wants(MEMORY_ROW):
@@ -67,7 +67,7 @@ def _tiny_graph(chain: chains.Chain, rounds: int) -> tuple[float, ...]:
 
 
 def _training(rounds: int) -> tuple[float, ...]:
-    """The seconds of our step, of one tiny call, and of PyTorch's step."""
+    """The seconds of our step, socket included, and of PyTorch's."""
     with launch.opwire() as server, opwire.Client(server.url) as client, Worker(TORCH) as torch:
         step = train_step(client, *TRAINING.draw(), **TRAINING.args)
         torch.ask("load", TRAINING)
@@ -75,11 +75,7 @@ def _training(rounds: int) -> tuple[float, ...]:
         theirs = [torch.ask("result") for _ in range(CHECKED_STEPS)]
         # Tighter than `check`, since a slightly wrong gradient hardly moves the loss.
         np.testing.assert_allclose(ours, theirs, 1e-5, equal_nan=False, err_msg=TRAINING_ROW)
-        turns = {
-            "ours": partial(server.turn, step),
-            "tiny": _tiny_call(server, client),
-            "theirs": partial(torch.ask, "turn"),
-        }
+        turns = {"ours": partial(server.turn, step), "theirs": partial(torch.ask, "turn")}
         return tuple(interleave(turns, rounds).values())
 
 
