@@ -9,13 +9,13 @@ import threading
 import time
 import weakref
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from opwire_kernels.table import Array
 
-_MIN_BYTES, _ALIGNMENT, _MAX_LAYOUTS = 1 << 12, 64, 4
+_MIN_BYTES, _ALIGNMENT, _MAX_LAYOUTS = 1 << 12, 64, 64
 # If copies in use made way for others, a model that does not fit would pack on every run.
 _IDLE_SECONDS = 10
 
@@ -26,13 +26,21 @@ class _Copy:
     array: Array = None
 
 
+@dataclass(slots=True)
+class _Resident:
+    address: int
+    size: int
+    copies: dict[Hashable, _Copy] = field(default_factory=dict)
+
+
 class PackedCopies:
     def __init__(self, max_bytes: int) -> None:
         self.max_bytes = max_bytes
         """For the residents and their copies together."""
         self.resident_bytes = self.copied_bytes = 0
-        self._layouts: dict[int, dict[Hashable, _Copy]] = {}
-        """By the id of each resident."""
+        self._residents: dict[int, _Resident] = {}
+        self._by_base: dict[int, _Resident] = {}
+        """By the id of each one's array, and by that of the `base` of its views."""
         self._sizes: dict[_Copy, int] = {}
         self._full_until = 0.0
         self._lock = threading.RLock()  # A finalizer may run while its thread holds this.
@@ -42,21 +50,26 @@ class PackedCopies:
         if array.nbytes < _MIN_BYTES:
             return
         with self._lock:
-            if id(array) not in self._layouts:
-                self._layouts[id(array)] = {}
-                weakref.finalize(array, self._forget, id(array), array.nbytes).atexit = False
+            if id(array) not in self._residents:
+                resident, base = _Resident(array.ctypes.data, array.nbytes), id(array[...].base)
+                self._residents[id(array)] = self._by_base[base] = resident
+                weakref.finalize(array, self._forget, id(array), base).atexit = False
                 self.resident_bytes += array.nbytes
                 self._make_room(0, idle_since=np.inf)
 
     def find(
         self, array: Array, layout: Hashable, size: int, fill: Callable[[Array, Array], None]
     ) -> Array | None:
-        """The array's copy of `size` bytes, if it has one or gets one from `fill(copy, array)`."""
-        if (layouts := self._layouts.get(id(array))) is None:
-            return None
-        if (copy := layouts.get(layout)) is None:
-            if len(layouts) < _MAX_LAYOUTS:
-                layouts.setdefault(layout, _Copy())
+        """The copy of a resident or its view, if it has one or gets one by `fill(copy, array)`."""
+        if (resident := self._residents.get(id(array))) is None:
+            if (resident := self._by_base.get(id(array.base))) is None:
+                return None
+            if not 0 <= (offset := array.ctypes.data - resident.address) < resident.size:
+                return None
+            layout = layout, offset, array.shape, array.strides, array.dtype
+        if (copy := resident.copies.get(layout)) is None:
+            if len(resident.copies) < _MAX_LAYOUTS:
+                resident.copies.setdefault(layout, _Copy())
             return None
         copy.used = time.monotonic()
         if (packed := copy.array) is None and self._reserve(copy, size):
@@ -95,10 +108,12 @@ class PackedCopies:
             size, copy.array = self._sizes.pop(copy, 0), None
             self.copied_bytes -= size
 
-    def _forget(self, key: int, size: int) -> None:
+    def _forget(self, key: int, base: int) -> None:
         with self._lock:
-            self.resident_bytes -= size
-            for copy in self._layouts.pop(key).values():
+            resident = self._residents.pop(key)
+            self._by_base.pop(base, None)
+            self.resident_bytes -= resident.size
+            for copy in resident.copies.values():
                 self._drop(copy)
 
 

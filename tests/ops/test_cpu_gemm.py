@@ -161,6 +161,16 @@ def test_a_packed_copy_goes_with_its_resident_and_never_serves_another(cpu, copi
     assert copies.copied_bytes == copies.resident_bytes == 0
 
 
+def test_each_view_of_a_resident_has_its_own_copy(copies):
+    x, w = np.random.default_rng(6).integers(-4, 5, (2, 2, 100, 100)).astype("float32")
+    copies.register(w)  # It shares its base with x, which may change.
+    for _ in range(3):
+        x += 1
+        for y in (w[0], w[1], w[1].T, w[1, :, :70], x[0]):
+            np.testing.assert_array_equal(*multiplied(x, y))
+    assert len(copies._sizes) == 4
+
+
 def test_copies_use_only_the_room_that_residents_leave(monkeypatch):
     size, copies = 1 << 12, prepacked.PackedCopies(3 << 12)
     a, b, c = [np.full(size, k, np.uint8) for k in range(3)]

@@ -4,9 +4,9 @@ from opwire_kernels.codegen.program import DType
 from opwire_kernels.cpu.codegen.control import both_ways, loop
 from opwire_kernels.cpu.codegen.memory import Pointer
 from opwire_kernels.cpu.codegen.vector import Vector, minimum
-from opwire_kernels.cpu.gemm.tiles import PANEL_BYTES, REGISTER
+from opwire_kernels.cpu.gemm.tiles import REGISTER
 
-_ROWS_AHEAD = 16
+_ROWS_AHEAD = 48
 
 
 def pack(
@@ -40,7 +40,7 @@ def pack(
                 for row in loop(rows, step=lanes):
                     places, count = [start + row * size for start in starts], rows - row
                     for place in places:
-                        (place + PANEL_BYTES).prefetch()
+                        (place + column_stride * lanes).prefetch(level=2)
                     square = [x.load_some(dtype, lanes, minimum(count, lanes)) for x in places]
                     for k, x in enumerate(transposed(square)):
                         write(row + k, column, x)
