@@ -65,6 +65,12 @@ def torch_attention(q, k, v, mask):
     return select(weights != weights, 0, weights) @ v
 
 
+def onnx_attention(q, k, v):
+    mask = np.where(np.tri(4, 5, -1), 0, -np.inf).astype("float32")
+    is_hidden = np.isinf(mask).all(1, keepdims=True)
+    return select(is_hidden, 0, softmax(q @ k.mT + mask)) @ v
+
+
 def with_weights(q, k, v):
     weights = softmax(q @ k.mT)
     return [weights @ v, weights]
@@ -111,6 +117,7 @@ CASES = {
         ["reshape", "permute"] * 2 + ["reshape", "permute", ATTENTION],
     ),
     "pytorch's attention": (torch_attention, [*QKV, (2, 1, 4, 5)], [ATTENTION]),
+    "hidden rows": (onnx_attention, QKV, [ATTENTION, "constant", FUSED, "reduce_sum", FUSED]),
     "attention by einsum": (lambda q, k, v: softmax((k @ q.mT).mT) @ v, QKV, [ATTENTION]),
     "weights that are fetched": (with_weights, QKV, ["matmul", "softmax", "matmul"]),
     "softmax over the queries": (lambda q, k, v: softmax(q @ k, axis=1) @ v, [BATCH] * 3, None),

@@ -180,10 +180,9 @@ def test_the_backend_gives_an_output_as_often_as_it_is_listed():
     assert not onnx_backend.is_compatible(model, "TPU")
 
 
-@pytest.mark.parametrize(("opset", "reason"), [(9, "convert the model"), (999, "newer")])
-def test_an_opset_out_of_range_is_refused(opset, reason):
-    with pytest.raises(UnsupportedModelError, match=reason):
-        opwire.from_onnx(model_of("(float[2] x) => (float[2] y) { y = Clip(x) }", opset))
+def test_an_opset_from_the_future_is_refused():
+    with pytest.raises(UnsupportedModelError, match="newer"):
+        opwire.from_onnx(model_of("(float[2] x) => (float[2] y) { y = Clip(x) }", 999))
 
 
 def test_an_input_of_unknown_rank_needs_a_shape():
@@ -273,6 +272,51 @@ def test_external_data_is_read_from_nowhere_else(external, tmp_path, location):
     external.write_bytes(model.SerializeToString())
     with pytest.raises(InvalidArgumentError, match="external data"):
         opwire.from_onnx(external)
+
+
+@pytest.fixture
+def cached(external, tmp_path):
+    """The same model as Hugging Face's cache holds it, and a link to each place for its weights."""
+    snapshot = tmp_path / "hub/repo/snapshots/main"
+    for name in "repo/blobs/a", "blobs/12/b", "other/blobs/c":
+        (blob := tmp_path / "hub" / name).parent.mkdir(parents=True)
+        blob.write_bytes(external.with_name("w.bin").read_bytes())
+    snapshot.mkdir(parents=True)
+    (tmp_path / "hub/repo/blobs/shared").symlink_to("../../blobs/12/b")
+    (tmp_path / "hub/repo/blobs/onward").symlink_to(tmp_path / "outside.bin")
+    for name in "m", "a", "shared", "onward":
+        (snapshot / name).symlink_to(f"../../blobs/{name}")
+    (snapshot / "other").symlink_to("../../../other/blobs/c")
+
+    def load(location):
+        model = onnx.load(external, load_external_data=False)
+        model.graph.initializer[0].external_data[0].value = location
+        (snapshot / "m").write_bytes(model.SerializeToString())
+        return opwire.from_onnx(snapshot / "m")
+
+    return load
+
+
+def test_links_are_followed_only_to_the_blobs_of_the_models_cache(cached, tmp_path):
+    for location in "a", "shared":
+        assert_close(cached(location)["w"].value, WEIGHTS, 0)
+    for location in "onward", "other", "../../blobs/a", f"{tmp_path}/hub/repo/blobs/a", "\0", "":
+        with pytest.raises(InvalidArgumentError, match="external data"):
+            cached(location)
+
+
+def test_a_model_can_be_cut_before_what_is_unsupported(portable, tmp_path):
+    text = """(float[2] x, bool b, string[1] unused) => (float[] y) {
+        a = Neg(x)
+        c = If(b)<then_branch = g() => (r) { r = Abs(a) }, else_branch = g() => (r) { r = Neg(x) }>
+        y = StringSplit(c, unused)
+    }"""
+    onnx.save(model_of(text), path := tmp_path / "m.onnx")
+    graph = opwire.from_onnx(path, outputs=["c"])
+    assert portable.run(graph.outputs, {"x": [1, -2], "b": True}, graph=graph)[0].tolist() == [1, 2]
+    assert "output a: float32[2]" in command("import", path, "--check", "--output", "a").stdout
+    with pytest.raises(InvalidArgumentError, match="outputs: the model has none named 'z'"):
+        opwire.from_onnx(path, outputs=["z"])
 
 
 def test_external_data_may_be_shared_but_not_without_end(external):

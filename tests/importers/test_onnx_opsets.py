@@ -24,6 +24,13 @@ def ints(**lists):
 @pytest.mark.parametrize(
     ("opset", "nodes"),
     [
+        (9, "y = Slice<starts = [1, -3], ends = [9, -1], axes = [1, 2]>(x)"),
+        (9, "y = Pad<pads = [0, 1, 0, 0, 0, 2], value = 1.5>(x)"),
+        (9, "y = Clip<min = -0.5>(x)"),
+        (9, "y, places = TopK<k = 2, axis = 1>(x)"),
+        (7, "u = Unsqueeze<axes = [1]>(x) y = ReduceMax<axes = [0]>(u)"),
+        (12, 'y = Einsum<equation = "bij,ij->b">(x, column)'),
+        (12, 'm = ReduceMax<axes = [0, 2]>(x) y = Einsum<equation = "...j,...j">(m, x)'),
         (11, "y = Softmax<axis = 1>(x)"),
         (13, "y = Softmax<axis = 1>(x)"),
         (11, "y = LogSoftmax(x)"),
@@ -61,6 +68,37 @@ def test_a_node_agrees_with_onnxruntime(portable, opset, nodes, shape):
     model = model_of(f"({inputs}) => (float[] y) {{ {nodes} }}", opset, **weights)
     (want,) = onnxruntime.InferenceSession(model.SerializeToString()).run(None, feeds)
     assert_close(output(portable, model, **feeds), want, 1e-5, 1e-6)
+
+
+THREE = f32(1, 2, 3)
+
+
+@pytest.mark.parametrize(
+    ("opset", "nodes", "want"),
+    [
+        (6, "y = Sub<broadcast = 1, axis = 1>(x, three)", CUBE - THREE[:, None]),
+        (1, "y = Mul<broadcast = 1, consumed_inputs = [0, 0]>(x, four)", CUBE * WEIGHTS["four"]),
+        (6, "y = PRelu(x, three)", np.where(CUBE < 0, CUBE * THREE[:, None], CUBE)),
+        (1, 'y = Cast<to = "DOUBLE">(x)', CUBE.astype(float)),
+        (1, "y = Concat(x, x)", np.concatenate([CUBE, CUBE], 1)),
+        (1, "y = Reshape<shape = [0, -1]>(x)", CUBE.reshape(2, 12)),
+        (1, "y = Tile(x, two, two)", np.tile(CUBE, 2)),
+        (1, "a, y = Split<axis = 2>(x)", CUBE[..., 2:]),
+        (6, "a, y = Dropout<is_test = 1>(x)", np.ones_like(CUBE)),
+        (
+            7,
+            "y = BatchNormalization<spatial = 0, epsilon = 0.0>(x, grid, grid, grid, grid)",
+            (CUBE - 4) * 2 + 4,
+        ),
+    ],
+)
+@pytest.mark.parametrize("is_folded", [False, True])
+def test_forms_that_are_older_than_onnxruntime(portable, opset, nodes, want, is_folded):
+    inputs, feeds = ("", {}) if is_folded else ("float[N, 3, 4] x", {"x": CUBE})
+    weights = {"three": THREE, "two": np.float32(2), "grid": np.full((3, 4), 4, "float32")}
+    weights |= WEIGHTS if feeds else WEIGHTS | {"x": CUBE}
+    model = model_of(f"({inputs}) => (float[] y) {{ {nodes} }}", opset, **weights)
+    assert_close(output(portable, model, **feeds), want, 1e-6, 1e-6)
 
 
 @pytest.mark.parametrize(

@@ -9,16 +9,21 @@ from opwire.importers.base import Shapes
 
 
 def from_onnx(
-    model: Any, *, trainable: bool | Collection[str] = False, shapes: Shapes | None = None
+    model: Any,
+    *,
+    outputs: Sequence[str] | None = None,
+    trainable: bool | Collection[str] = False,
+    shapes: Shapes | None = None,
 ) -> Graph:
     """Import an ONNX file or `ModelProto` as a graph, whose values keep their names.
 
-    `trainable` names the initializers that become variables. True selects all float ones, except
-    scalars, exponents and the like. `shapes` replaces the shapes of the inputs that it names.
+    `outputs` cuts the model at the values that it names. `trainable` names the initializers that
+    become variables. True selects all float ones, except scalars, exponents and the like. `shapes`
+    replaces the shapes of the inputs that it names.
     """
     with needs_extra("onnx"):
         from opwire.importers.onnx.model import convert
-    return convert(model, trainable, shapes or {})
+    return convert(model, outputs, trainable, shapes or {})
 
 
 def from_tensorflow(

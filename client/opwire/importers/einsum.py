@@ -67,6 +67,8 @@ def _contracted(left: Term, right: Term, needed: str) -> Term:
     rows = "".join(label for label in xs if label not in ys and label in needed)
     columns = "".join(label for label in ys if label not in xs and label in needed)
 
+    x, y = _stretched(left, right, inner), _stretched(right, left, inner)
+
     def matrices(term: Term, down: str, across: str) -> Variable:
         tensor, labels = term
         groups = [
@@ -74,10 +76,22 @@ def _contracted(left: Term, right: Term, needed: str) -> Term:
         ]
         return reshaped(_arranged(term, batch + down + across), list(map(product, groups)))
 
-    result = matrices(left, rows, inner) @ matrices(right, inner, columns)
+    result = matrices((x, xs), rows, inner) @ matrices((y, ys), inner, columns)
     shape = [size_at(result, axis) for axis in range(len(batch))]
     shape += [size_at(x, xs.index(k)) for k in rows] + [size_at(y, ys.index(k)) for k in columns]
     return reshaped(result, shape), batch + rows + columns
+
+
+def _stretched(term: Term, other: Term, shared: str) -> Variable:
+    """The term's tensor, with any axis of size 1 broadcast to the other's of the same label."""
+    x, labels = term
+    for label in shared:
+        own, theirs = x.shape[labels.index(label)], other[0].shape[other[1].index(label)]
+        if own is None or (own == 1 and theirs != 1):
+            # Neither the sum nor the comparison runs, since only their shapes are used.
+            along = _arranged(other, label)[(..., *[None] * len(labels.partition(label)[2]))]
+            x = ops.BroadcastAs(x, x == along).result
+    return x
 
 
 def _arranged(term: Term, wanted: str) -> Variable:

@@ -24,7 +24,7 @@ def import_model(
         list[str] | None,
         typer.Option(
             metavar="NAME",
-            help="Each output of a TensorFlow graph. By default, the nodes that nothing reads.",
+            help="Cut the model at this value, and make it an output. It may be repeated.",
         ),
     ] = None,
     check: Annotated[
@@ -59,8 +59,6 @@ def _read(path: Path, outputs: list[str] | None) -> opwire.Graph:
     try:
         if path.suffix.lower() in _TENSORFLOW:
             return opwire.from_tensorflow(path, outputs=outputs)
-        if outputs:
-            raise InvalidArgumentError("--output: expected a TensorFlow graph, in .pb or .pbtxt")
-        return opwire.from_onnx(path)
+        return opwire.from_onnx(path, outputs=outputs or None)
     except OSError as error:
         raise InvalidArgumentError(f"{path}: {error.strerror}") from None

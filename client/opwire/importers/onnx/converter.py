@@ -4,7 +4,7 @@ import inspect
 import math
 import warnings
 from collections import ChainMap
-from collections.abc import Iterable, Mapping, MutableMapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, MutableMapping, Sequence
 from functools import cache, partial
 from itertools import zip_longest
 from typing import Any, NamedTuple, TypeAlias
@@ -22,6 +22,7 @@ from opwire.importers.control import IncompleteError
 from opwire.importers.numerics import widened
 from opwire.importers.onnx import protos
 from opwire.importers.onnx.control import CONTROL, Subgraph, batched_scan
+from opwire.importers.onnx.extensions import schema_of
 from opwire.importers.onnx.rules import (
     FOLDED_ON_FLOATS,
     KEEP_HALF_TYPES,
@@ -29,9 +30,13 @@ from opwire.importers.onnx.rules import (
     RULES,
     TAKE_NEWEST_FUNCTION,
 )
+from opwire.importers.onnx.rules.legacy import LEGACY_RULES, OBSOLETE
+from opwire.importers.onnx.rules.table import EXTENSIONS
 from opwire.importers.shapes import as_arg
 
-OLDEST_OPSET, NEWEST_OPSET = 11, 29
+NEWEST_OPSET = 29
+_RULES_FROM = 11
+"""Rules are written for this opset and later ones. An older node gets its defaults too."""
 _MAX_DEPTH = 32
 
 Values: TypeAlias = MutableMapping[str, Imported]
@@ -62,11 +67,15 @@ class Converter:
         self._sizes: dict[tuple[str, str, str], int] = {}
 
     def convert(
-        self, body: GraphProto, values: Values, opsets: Mapping[str, int]
+        self,
+        nodes: Sequence[NodeProto],
+        outputs: Sequence[str],
+        values: Values,
+        opsets: Mapping[str, int],
     ) -> dict[str, Imported]:
-        self._expanded_size(body.node, 0)
-        self._nodes(body.node, _Scope(values, opsets, {}, 0, "", 0))
-        return {output.name: _find(values, output.name) for output in body.output}
+        self._expanded_size(nodes, 0)
+        self._nodes(nodes, _Scope(values, opsets, {}, 0, "", 0))
+        return {name: _find(values, name) for name in outputs}
 
     def _expanded_size(self, nodes: Iterable[NodeProto], depth: int) -> int:
         """Count the nodes with functions inlined, to refuse a huge model before building it."""
@@ -113,7 +122,7 @@ class Converter:
                 return None
             if not schema.domain and node.op_type in CONTROL:
                 return self._control(node, schema, inputs, scope)
-            if _has_rule(schema):
+            if _rule(schema):
                 build = partial(_by_rule, node, schema, inputs)
                 evaluate = partial(_evaluate, node, inputs, scope.opsets)
                 return self._builder.node(_display_name(node, scope), inputs, build, evaluate)
@@ -123,9 +132,10 @@ class Converter:
         except UnsupportedError as refusal:
             self._builder.refuse(_display_name(node, scope), refusal.detail)
             return None
-        defaults = _by_name(attribute.default_value for attribute in schema.attributes.values())
         inside = scope._replace(caller=scope.caller or f"{node.op_type} needs ")
-        return _narrowed(self._call(function, node, wide, defaults, inside), schema, inputs)
+        return _narrowed(
+            self._call(function, node, wide, _defaults(schema), inside), schema, inputs
+        )
 
     def _list_unsupported_inside(self, node: NodeProto, scope: _Scope) -> None:
         """Also report the unsupported ops in the body of an unsupported loop or branch."""
@@ -220,8 +230,15 @@ def _by_name(attributes: Iterable[AttributeProto]) -> dict[str, AttributeProto]:
     return {attribute.name: attribute for attribute in attributes if attribute.name}
 
 
-def _has_rule(schema: defs.OpSchema) -> bool:
-    return not schema.domain and schema.name in RULES
+def _defaults(schema: defs.OpSchema) -> dict[str, AttributeProto]:
+    return _by_name(attribute.default_value for attribute in schema.attributes.values())
+
+
+def _rule(schema: defs.OpSchema) -> Callable[..., RuleResult] | None:
+    if schema.domain or (schema.domain, schema.name) in EXTENSIONS:
+        return EXTENSIONS.get((schema.domain, schema.name))
+    until, legacy = LEGACY_RULES.get(schema.name, (0, None))
+    return legacy if schema.since_version < until else RULES.get(schema.name)
 
 
 @cache
@@ -229,19 +246,18 @@ def _schema(domain: str, op_type: str, opset: int | None) -> defs.OpSchema:
     """The op's schema in that opset. Raises if the op is unsupported."""
     if opset is None and not domain:
         raise UnsupportedError("the model names no opset")
+    if opset is not None and (rule := EXTENSIONS.get((domain, op_type))):
+        return schema_of(rule, domain, op_type)
+    if opset is not None and op_type == "LayerNormalization":
+        opset = max(opset, 17)  # onnxruntime's optimizers write it in any opset.
     if opset is None or opset >= 2**31 or not defs.has(op_type, opset, domain):
         raise UnsupportedError("")
     schema: Any = defs.get_schema(op_type, opset, domain)
     is_function = schema.has_function or schema.has_context_dependent_function
-    if not (_has_rule(schema) or is_function or op_type in {*CONTROL, *TAKE_NEWEST_FUNCTION}):
+    if not (_rule(schema) or is_function or op_type in {*CONTROL, *TAKE_NEWEST_FUNCTION}):
         raise UnsupportedError("")
-    if not domain:
-        since = schema.since_version
-        is_old = since != defs.get_schema(op_type, max(opset, OLDEST_OPSET)).since_version
-        if is_old and op_type not in CONTROL:
-            raise UnsupportedError(f"opset {opset}; convert the model to {OLDEST_OPSET} or later")
-        if since > NEWEST_OPSET or opset > defs.onnx_opset_version():
-            raise UnsupportedError(f"opset {opset}, which is newer than this release knows")
+    if not domain and (schema.since_version > NEWEST_OPSET or opset > defs.onnx_opset_version()):
+        raise UnsupportedError(f"opset {opset}, which is newer than this release knows")
     found: defs.OpSchema = schema
     return found
 
@@ -265,11 +281,11 @@ def _check_node(node: NodeProto, schema: Any) -> None:
 
 def _by_rule(node: NodeProto, schema: defs.OpSchema, inputs: Sequence[Imported]) -> RuleResult:
     """Call the op's rule with attributes by name, plus `opset` and `outputs` if it takes them."""
-    rule = RULES[node.op_type]
-    attributes = _by_name(attribute.default_value for attribute in schema.attributes.values())
-    named = {
-        name: protos.value_of(a) for name, a in (attributes | _by_name(node.attribute)).items()
-    }
+    rule, given = _rule(schema), _defaults(schema) | _by_name(node.attribute)
+    assert rule is not None
+    if schema.since_version < _RULES_FROM and defs.has(schema.name, _RULES_FROM, schema.domain):
+        given = _defaults(defs.get_schema(schema.name, _RULES_FROM, schema.domain)) | given
+    named = {name: protos.value_of(a) for name, a in given.items() if name not in OBSOLETE}
     extras = {"opset": schema.since_version, "outputs": len(node.output)}
     named |= {name: extras[name] for name in extras.keys() & _parameters(rule)}
     return rule(*inputs, **named)
@@ -282,6 +298,8 @@ def _parameters(rule: Any) -> frozenset[str]:
 
 def _evaluate(node: NodeProto, inputs: Sequence[Imported], opsets: Mapping[str, int]) -> list[Any]:
     """The outputs by ONNX's reference evaluator, or none if they might differ from a run's."""
+    if _domain(node.domain) or "broadcast" in _by_name(node.attribute):  # It knows neither.
+        return []
     feeds = {name: as_arg(value) for name, value in zip(node.input, inputs, strict=True) if name}
     if any(is_float(array.dtype) for array in feeds.values()):
         if node.op_type not in FOLDED_ON_FLOATS:

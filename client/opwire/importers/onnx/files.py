@@ -24,19 +24,24 @@ def load(path: str | os.PathLike[str]) -> onnx.ModelProto:
             tensors = list(_tensors(model))
         except DecodeError:
             raise InvalidArgumentError("expected a whole ONNX model, got other bytes") from None
-        _read_external_data(tensors, Path(path).absolute().parent)
+        _read_external_data(tensors, Path(path).absolute())
     return model
 
 
-def _read_external_data(tensors: list[TensorProto], folder: Path) -> None:
+def _read_external_data(tensors: list[TensorProto], model: Path) -> None:
     sizes: dict[str, int] = {}
     read = 0
     for tensor in filter(external_data_helper.uses_external_data, tensors):
         name = {entry.key: entry.value for entry in tensor.external_data}.get("location", "")
         try:
+            folder, own = model.parent, name
+            if blob := _cached_blob(model, name):
+                folder, own = blob.parent, blob.name
+                for entry in tensor.external_data:
+                    entry.value = own if entry.key == "location" else entry.value
             # onnx refuses a location that leads out of the folder, by name or by a link.
             external_data_helper.load_external_data_for_tensor(tensor, os.fspath(folder))
-            file = (folder / name).resolve()
+            file = (folder / own).resolve()
         except (ValidationError, ValueError) as error:
             raise InvalidArgumentError(
                 f"external data: expected {excerpt(name)} to be a whole file in the model's "
@@ -48,6 +53,19 @@ def _read_external_data(tensors: list[TensorProto], folder: Path) -> None:
             raise TooLargeError(
                 f"external data: its tensors take over {_MAX_EXPANSION} times what its files hold"
             )
+
+
+def _cached_blob(model: Path, name: str) -> Path | None:
+    """For a model in Hugging Face's cache: the file that a link beside it stands for.
+
+    Every file there links into its repository's `blobs`, and perhaps on into the cache's own.
+    """
+    if not model.is_symlink() or Path(name).is_absolute() or ".." in Path(name).parts:
+        return None
+    blobs = Path(os.path.realpath((model.parent / model.readlink()).parent))
+    file = Path(os.path.realpath(model.parent / name))
+    is_cached = file.parent == blobs or file.is_relative_to(blobs.parent.parent / "blobs")
+    return file if blobs.name == "blobs" and is_cached else None
 
 
 def _tensors(message: Message) -> Iterator[TensorProto]:

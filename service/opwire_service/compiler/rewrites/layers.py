@@ -4,11 +4,14 @@ from collections.abc import Sequence
 
 from opwire.composites.attention import scaled_dot_product_attention
 from opwire.ir import Value, elementwise
-from opwire.ir.node import Node
+from opwire.ir.node import Node, constant
 from opwire.ir.params import Floats
 from opwire.primitives import softmax as softmaxes
+from opwire.primitives.arithmetic import multiply
+from opwire.primitives.comparison import where
 from opwire.primitives.exponential import exp
 from opwire.primitives.normalization import standardize
+from opwire.primitives.reduction import reduce_sum
 from opwire.primitives.special import erf
 from opwire_service.compiler.rewrites import layout
 from opwire_service.compiler.rewrites.patterns import Pattern, attrs_of, name_of
@@ -88,25 +91,37 @@ def gelu(rewriter: Rewriter, value: Value) -> Value | None:
 _SCORES = "matmul", "queries", "keys"
 _WEIGHTS = "softmax", [_SCORES, ("add", _SCORES, "mask")]
 _WITHOUT_NAN = "select", ("not_equal", _WEIGHTS, _WEIGHTS), 0, _WEIGHTS
-_ATTENTION = "matmul", [_WEIGHTS, _WITHOUT_NAN], "values"
+_WITHOUT_ROWS = "select", "is_hidden", 0, _WEIGHTS
+_ATTENTION = "matmul", [_WEIGHTS, _WITHOUT_NAN, _WITHOUT_ROWS], "values"
 
 
 def attention(rewriter: Rewriter, value: Value) -> Value | None:
     """Scales and transposes have already been folded into the products."""
     for found, nodes in rewriter.find(_ATTENTION, value):
-        last = {name_of(node): node for node in nodes}
-        mixed, scores = Product.of(value), Product.of(last["matmul"].outputs[0])
-        (axis,), (weights,) = attrs_of(last["softmax"])["axis"] or (0,), last["softmax"].outputs
-        if not (mixed and scores) or axis % weights.ndim != weights.ndim - 1:
+        last = {name_of(node): node.outputs[0] for node in nodes}
+        mixed, scores = Product.of(value), Product.of(last["matmul"])
+        if (
+            not (mixed and scores and mixed.x.node in nodes)
+            or mixed.transpose_x
+            or mixed.alpha != 1
+        ):
             continue
-        is_plain = mixed.x.node in nodes and not mixed.transpose_x and mixed.alpha == 1
-        if is_plain and mixed.x.shape == last["matmul"].outputs[0].shape:
-            flips = scores.transpose_x, not scores.transpose_y, mixed.transpose_y
-            inputs = [
-                layout.transposed(rewriter, x) if flip else x
-                for x, flip in zip((scores.x, scores.y, mixed.y), flips, strict=True)
-            ]
-            attrs = {"scale": scores.alpha, "nan_to_zero": "select" in last}
-            mask = found.get("mask")
-            return rewriter.emit_whole(scaled_dot_product_attention, *inputs, mask, **attrs)
+        (axis,), is_hidden = attrs_of(last["softmax"].node)["axis"], found.get("is_hidden")
+        if mixed.x.shape != last["matmul"].shape or axis not in (-1, mixed.x.ndim - 1):
+            continue
+        if is_hidden is not None and is_hidden.shape[-1:] != (1,):
+            continue
+        flips = scores.transpose_x, not scores.transpose_y, mixed.transpose_y
+        inputs = [
+            layout.transposed(rewriter, x) if flip else x
+            for x, flip in zip((scores.x, scores.y, mixed.y), flips, strict=True)
+        ]
+        attrs = {"scale": scores.alpha, "nan_to_zero": "not_equal" in last}
+        y = rewriter.emit_whole(scaled_dot_product_attention, *inputs, found.get("mask"), **attrs)
+        if y is None or is_hidden is None:
+            return y
+        # ONNX's Attention gives a hidden row weights of 0, which still pass on a value's NaN.
+        zeros = rewriter.emit(multiply, inputs[2], constant(0, y.dtype))
+        row = rewriter.emit(reduce_sum, zeros, axis=-2, keep_dims=True)
+        return rewriter.emit(where, is_hidden, row, y)
     return None

@@ -6,6 +6,8 @@ from opwire.importers.onnx.rules import (  # noqa: F401 - Importing them registe
     elementwise,
     indexing,
     layers,
+    microsoft,
+    microsoft_attention,
     normalization,
     random,
     reduction,
