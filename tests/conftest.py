@@ -107,7 +107,7 @@ def http(server):
         client.delete("workspace")
 
 
-@pytest.fixture
-def relay(server):
-    with relaying(server) as running:
+@pytest.fixture(params=["stream", "HTTP"])
+def relay(request, server):
+    with relaying(server, streams=request.param == "stream") as running:
         yield running

@@ -57,6 +57,19 @@ def bare_route() -> Iterator[Turn]:
 
 
 @contextmanager
+def tiny_json() -> Iterator[Turn]:
+    data = [float(index) for index in range(TINY)]
+    body = {"name": "rsub_scalar", "args": {"num": NUM}, "tensors": [data]}
+    with launch.opwire() as server, httpx.Client(trust_env=False) as http:
+        url = httpx.URL(f"{server.url}/v1/execute")
+
+        def call() -> list[float]:
+            return http.post(url, json=body).json()["outputs"][0]["data"]
+
+        yield server.checked(call, [NUM - x for x in data])
+
+
+@contextmanager
 def raw_socket() -> Iterator[Turn]:
     x = floats(LARGE)
     reply = np.empty_like(x)
@@ -101,10 +114,11 @@ class Row:
 
 
 ROWS = (
-    Row("16 floats, by the SDK", partial(sdk, TINY), "a bare route", bare_route, 1.3),
-    Row("64 MiB, by the SDK", partial(sdk, LARGE), "a raw socket", raw_socket, 1.7),
-    Row("262,144 floats as JSON", our_json, MLSERVER.title, mlserver_json, 2.5, MLSERVER),
-    Row("execute_many of 1,000 tiny ops", sdk_batch, "a bare route", bare_route, 80),
+    Row("16 floats, by the SDK", partial(sdk, TINY), "a bare route", bare_route, 0.5),
+    Row("16 floats as JSON, by httpx", tiny_json, "a bare route", bare_route, 1.3),
+    Row("64 MiB, by the SDK", partial(sdk, LARGE), "a raw socket", raw_socket, 1.3),
+    Row("262,144 floats as JSON", our_json, MLSERVER.title, mlserver_json, 1, MLSERVER),
+    Row("execute_many of 1,000 tiny ops", sdk_batch, "a bare route", bare_route, 50),
 )
 
 

@@ -79,13 +79,8 @@ def test_a_graph_is_registered_once_even_if_a_loop_builds_its_updates(relay):
             client.run([loss, large], {x: np.ones((rows, 2), "float32")}, {v: v - 0.1 * dv})
         client.run(large)
         sent = [(seen.method, seen.path.split("/")[2]) for seen in relay.seen]
-    runs = [("POST", "graphs")]
-    assert sent == [("PUT", "tensors")] * 2 + [
-        ("PUT", "graphs"),
-        *runs * 5,
-        ("PUT", "graphs"),
-        *runs,
-    ]
+    uploads, runs = [("PUT", "tensors")] * 2, [("POST", "graphs")] * 5
+    assert sent == [*uploads, ("PUT", "graphs"), *runs, ("POST", "run")]
     assert list(unpack(relay.seen[7].body)[0]) == ["tensors"]
 
 

@@ -138,7 +138,7 @@ def test_after_a_crash_an_unanswered_update_is_undone_only_if_nobody_saw_it(rela
 
 
 def test_an_unanswered_update_is_repeated_only_while_its_key_is_remembered(relay, monkeypatch):
-    monkeypatch.setattr("opwire.clients.http.REPEATABLE_SECONDS", 0)
+    monkeypatch.setattr("opwire.clients.remote.REPEATABLE_SECONDS", 0)
     n, step = counter()
     with opwire.Client(relay.url) as client:
         relay.spoils = is_a_run

@@ -1,16 +1,23 @@
-"""The three clients behind one face, and a way to watch or spoil what they send."""
+"""Every client and transport behind one face, and a way to watch or spoil what they send."""
 
 import asyncio
 import inspect
+import socket
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import httpx
+from websockets.frames import Opcode
+from websockets.protocol import Protocol, Side
+
 import opwire
 from opwire_service import embedded
+from tests.support.streams import pack, unpack
 
-KINDS = ["Client", "AsyncClient", "embedded"]
+REMOTE_KINDS = ["Client", "AsyncClient", "Client by HTTP", "AsyncClient by HTTP"]
+KINDS = [*REMOTE_KINDS, "embedded"]
 
 
 class _Awaited:
@@ -28,7 +35,9 @@ class _Awaited:
 
 @contextmanager
 def connected(kind, url, **options):
-    if kind == "AsyncClient":
+    if kind.endswith("by HTTP"):
+        options["stream"] = False
+    if kind.startswith("AsyncClient"):
         with asyncio.Runner() as runner:
             client = _Awaited(opwire.AsyncClient(url, **options), runner)
             yield client
@@ -59,28 +68,67 @@ class Relay:
 
 
 @contextmanager
-def relaying(server):
-    """A proxy on loopback. It may hang up on a caller after the server has done the work."""
-    relay = Relay(server)
+def relaying(server, streams=True):
+    """A proxy on loopback. It may hang up on a caller after the server has done the work.
+
+    It refuses streams, or else passes each of their messages on as an HTTP request.
+    """
+    relay, open_streams = Relay(server), []
+
+    def pass_on(method, path, headers, body):
+        seen = Seen(method, path, {name.lower(): value for name, value in headers.items()}, body)
+        if path != "/v1/lease":
+            relay.seen.append(seen)
+        relay.delays(seen)
+        reply = relay.server.http.request(method, path, headers=seen.headers, content=body)
+        return None if relay.spoils(seen) else reply
 
     class Handler(BaseHTTPRequestHandler):
         def forward(self):
-            body = self.rfile.read(int(self.headers.get("content-length", 0)))
-            headers = {name.lower(): value for name, value in self.headers.items()}
-            seen = Seen(self.command, self.path, headers, body)
-            if self.path != "/v1/lease":
-                relay.seen.append(seen)
-            relay.delays(seen)
-            reply = relay.server.http.request(
-                self.command, self.path, headers=headers, content=body
-            )
-            if relay.spoils(seen):
+            if self.path == "/v1/stream":
+                self.stream() if streams else self.send_error(404)
                 return
-            self.send_response_only(reply.status_code)
-            for header in reply.headers.items():
-                self.send_header(*header)
-            self.end_headers()
-            self.wfile.write(reply.content)
+            body = self.rfile.read(int(self.headers.get("content-length", 0)))
+            if reply := pass_on(self.command, self.path, self.headers, body):
+                self.send_response_only(reply.status_code)
+                for header in reply.headers.items():
+                    self.send_header(*header)
+                self.end_headers()
+                self.wfile.write(reply.content)
+
+        def stream(self):
+            self.wfile.write(
+                b"HTTP/1.1 101 OK\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n"
+            )
+            frames = Protocol(Side.SERVER)
+            open_streams.append(self.connection)
+            with suppress(OSError):
+                while data := self.rfile.read1():
+                    frames.receive_data(data)
+                    for frame in frames.events_received():
+                        if frame.opcode is Opcode.BINARY:
+                            threading.Thread(target=self.answer, args=unpack(frame.data)).start()
+
+        def answer(self, head, body):
+            if "cancel" in head:
+                return
+            own = [name for name in self.headers if not name.startswith(("Sec-", "Conn", "Upgr"))]
+            headers = {name: self.headers[name] for name in own} | head["headers"]
+            reply = None
+            with suppress(httpx.TransportError):
+                reply = pass_on(head["method"], head["path"], headers, body)
+            with suppress(OSError):
+                if reply is None:
+                    self.connection.shutdown(socket.SHUT_RDWR)
+                    return
+                head = {"id": head["id"], "status": reply.status_code, "headers": {**reply.headers}}
+                message, frames = pack(head, reply.content), Protocol(Side.SERVER)
+                frames.send_binary(message[:10], fin=False)  # A proxy may cut it anywhere.
+                frames.send_continuation(message[10:], fin=True)
+                self.connection.sendall(b"".join(frames.data_to_send()))
+
+        def log_message(self, *args):
+            pass
 
         do_GET = do_PUT = do_POST = do_DELETE = forward  # noqa: N815
 
@@ -91,3 +139,6 @@ def relaying(server):
             yield relay
         finally:
             proxy.shutdown()
+            for connection in open_streams:
+                with suppress(OSError):
+                    connection.shutdown(socket.SHUT_RDWR)

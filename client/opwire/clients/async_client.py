@@ -3,7 +3,9 @@
 from os import PathLike
 from typing import Self
 
-from opwire.clients.http import AsyncHttp, BlockingHttp, Connection
+from opwire.clients.asynchronous import AsyncRemote
+from opwire.clients.blocking import BlockingRemote
+from opwire.clients.connection import Connection
 from opwire.clients.protocol import DEFAULT_TIMEOUT, DEFAULT_URL
 from opwire.clients.retries import DEFAULT_RETRY_SECONDS
 from opwire.clients.session import Session
@@ -21,10 +23,11 @@ class AsyncClient(Session):
         timeout: float | None = DEFAULT_TIMEOUT,
         retry_seconds: float = DEFAULT_RETRY_SECONDS,
         ca_file: str | PathLike[str] | None = None,
+        stream: bool = True,
     ) -> None:
-        connection = Connection(url, api_key, timeout, retry_seconds, ca_file)
-        transports = AsyncHttp(connection), BlockingHttp(connection)
-        super().__init__(workspace, *transports, connection.for_renewals)
+        connection = Connection(url, api_key, timeout, retry_seconds, ca_file, stream)
+        blocking = BlockingRemote(connection)
+        super().__init__(workspace, AsyncRemote(connection), blocking, blocking.for_renewals)
 
     async def __aenter__(self) -> Self:
         return self

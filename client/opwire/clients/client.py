@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 from os import PathLike
 from typing import Any, Self
 
-from opwire.clients.http import BlockingHttp, Connection
+from opwire.clients.blocking import BlockingRemote
+from opwire.clients.connection import Connection
 from opwire.clients.keeping import Keep
 from opwire.clients.profile import Profile
 from opwire.clients.protocol import DEFAULT_TIMEOUT, DEFAULT_URL
@@ -27,7 +28,8 @@ class Client:
     `timeout` is how many seconds the server may stay silent, or None to wait for ever.
     `retry_seconds` is how long to keep trying a server that is busy or restarting.
     `ca_file` has the certificates to trust for HTTPS, in place of the usual ones.
-    `transport` replaces HTTP. With it, every other argument but `workspace` is ignored.
+    `stream=False` sends every call by plain HTTP. By default, small ones go over a WebSocket.
+    `transport` replaces both. With it, every other argument but `workspace` is ignored.
     """
 
     def __init__(
@@ -39,12 +41,15 @@ class Client:
         timeout: float | None = DEFAULT_TIMEOUT,
         retry_seconds: float = DEFAULT_RETRY_SECONDS,
         ca_file: str | PathLike[str] | None = None,
+        stream: bool = True,
         transport: Transport | None = None,
     ) -> None:
         renewing = None
         if transport is None:
-            connection = Connection(url, api_key, timeout, retry_seconds, ca_file)
-            transport, renewing = BlockingHttp(connection), connection.for_renewals
+            remote = BlockingRemote(
+                Connection(url, api_key, timeout, retry_seconds, ca_file, stream)
+            )
+            transport, renewing = remote, remote.for_renewals
         self._session = Session(workspace, transport, transport, renewing)
 
     @property

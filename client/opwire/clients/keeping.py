@@ -10,6 +10,7 @@ from opwire.clients.transport import Reply
 from opwire.clients.workspace import Workspace
 from opwire.core.errors import InvalidArgumentError, Naming, mismatch
 from opwire.core.remote import RemoteTensor
+from opwire.core.spec import Tensor
 from opwire.ops.api.op import Op, Out, check_fit
 
 Keep: TypeAlias = bool | str | Sequence[str | None]
@@ -61,6 +62,10 @@ class Delivery:
     @property
     def writes(self) -> bool:
         return "keep" in self.descriptor
+
+    @property
+    def fetched(self) -> Sequence[Tensor]:
+        return () if self.binds else self._op.specs
 
     def receive(self, nodes: Sequence[Any], reply: Reply) -> list[Any]:
         return [self._workspace.output(node, reply) for node in nodes]

@@ -1,6 +1,6 @@
-"""A pool of HTTP connections in which taking and returning one costs the same at any size."""
+"""A pool of connections in which taking and returning one costs the same at any size."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from typing import Generic, TypeVar
 
 import httpx
@@ -9,29 +9,35 @@ T = TypeVar("T")
 
 MAX_CONNECTIONS = 64
 # Shorter than the server's keep-alive, so that no request goes out on a connection as it closes.
-POOL_LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=1, keepalive_expiry=30)
+KEEP_ALIVE_SECONDS = 30
+POOL_LIMITS = httpx.Limits(
+    max_connections=None, max_keepalive_connections=1, keepalive_expiry=KEEP_ALIVE_SECONDS
+)
 
 
 class Pool(Generic[T]):
-    """Idle httpx clients, each with one connection.
+    """Idle streams, or idle httpx clients that each have one connection.
 
     httpx's own pool scans every connection whenever a request starts or ends.
     """
 
-    def __init__(self, connect: Callable[[], T]) -> None:
-        self._connect = connect
+    def __init__(self) -> None:
         self._idle: list[T] = []
         self._user: Hashable = None
         self._capacity = MAX_CONNECTIONS
 
-    def take(self, user: Hashable) -> T:
+    def take(self, user: Hashable) -> T | None:
         """`user` is the current process or event loop. Sockets of another one are unusable."""
         if user != self._user:
             self._idle, self._user = [], user
         try:
             return self._idle.pop()
         except IndexError:
-            return self._connect()
+            return None
+
+    @property
+    def is_closed(self) -> bool:
+        return not self._capacity
 
     def give_back(self, client: T) -> bool:
         """Returns whether the pool kept the client. If not, the caller closes it."""

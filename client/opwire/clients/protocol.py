@@ -1,12 +1,14 @@
-"""The HTTP requests that both clients send and the replies that they read, with no I/O."""
+"""The requests that both clients send and the replies that they read, with no I/O."""
 
+import base64
 import ipaddress
 import math
+import os
 import socket
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Mapping
 from functools import lru_cache, partial
-from typing import Any
-from urllib.parse import quote
+from typing import Any, NamedTuple, Self
+from urllib.parse import quote, urlencode
 
 import httpx
 import numpy as np
@@ -25,7 +27,8 @@ from opwire.wire import binary
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 DEFAULT_TIMEOUT = 300.0
-_READ_BYTES = 1 << 18
+READ_BYTES = 1 << 18
+HANDSHAKE_SECONDS = 5
 _PROBLEM = "application/problem+json"
 _LOOPBACK_NAMES = "localhost", "localhost.localdomain", "ip6-localhost", "ip6-loopback"
 
@@ -35,6 +38,30 @@ class NoCookies(httpx.Cookies):
 
     def extract_cookies(self, response: httpx.Response) -> None:
         pass
+
+
+class Message(NamedTuple):
+    """A request that is ready for either transport."""
+
+    method: str
+    path: str
+    workspace: str
+    headers: dict[str, str]
+    body: binary.Body | None
+
+    @classmethod
+    def of(cls, request: Request, key: str | None, spent_keys: list[str]) -> Self:
+        method, template = request.route.value
+        path = _path(template, request.name) + (
+            f"?{urlencode(request.query)}" if request.query else ""
+        )
+        headers = {"Opwire-Lease": request.lease}
+        if key is not None:
+            headers["Idempotency-Key"] = key
+        if request.free or spent_keys:
+            headers["Opwire-Free"] = ",".join([*request.free, *spent_keys])
+        body = None if request.document is None else binary.Packer().finish(request.document)
+        return cls(method, path, request.workspace, headers, body)
 
 
 class Requests:
@@ -55,57 +82,51 @@ class Requests:
         ]
         if api_key is not None:
             self._headers.append((b"Authorization", f"Bearer {checked_key(api_key)}".encode()))
-        seconds = None if timeout == math.inf else timeout
+        self.timeout = seconds = None if timeout == math.inf else timeout
         if seconds is not None:
             self._headers.append((b"Opwire-Timeout", b"%g" % seconds))
         self._extensions = {"timeout": httpx.Timeout(seconds).as_dict()}
 
-    def build(self, request: Request, key: str | None, spent_keys: list[str]) -> httpx.Request:
-        method, path = request.route.value
-        url = self._url(path, request.name)
-        headers = [
-            *self._headers,
-            (b"Opwire-Workspace", request.workspace.encode()),
-            (b"Opwire-Lease", request.lease.encode()),
-        ]
-        if key is not None:
-            headers.append((b"Idempotency-Key", key.encode()))
-        if request.free or spent_keys:
-            headers.append((b"Opwire-Free", ",".join([*request.free, *spent_keys]).encode()))
+    def over_http(self, message: Message) -> httpx.Request:
+        headers = [*self._headers, (b"Opwire-Workspace", message.workspace.encode())]
+        headers += [(name.encode(), value.encode()) for name, value in message.headers.items()]
         stream = None
-        if request.document is not None:
-            body = binary.Packer().finish(request.document)
+        if body := message.body:
             headers.append((b"Content-Length", b"%d" % body.size))
             stream = httpx.ByteStream(bytes(body)) if body.is_small else _Pieces(body)
+        url = self._url(message.path)
         return httpx.Request(
-            method,
-            url,
-            params=request.query,
-            headers=headers,
-            stream=stream,
-            extensions=self._extensions,
+            message.method, url, headers=headers, stream=stream, extensions=self._extensions
         )
+
+    def handshake(self, workspace: str) -> httpx.Request:
+        """The request that opens a stream. Its headers hold for each message."""
+        upgrade = {"Connection": "Upgrade", "Upgrade": "websocket", "Sec-WebSocket-Version": "13"}
+        upgrade["Sec-WebSocket-Key"] = base64.b64encode(os.urandom(16)).decode()
+        request = self.over_http(Message("GET", "/v1/stream", workspace, upgrade, None))
+        seconds = min(self.timeout or math.inf, HANDSHAKE_SECONDS)
+        request.extensions["timeout"] = request.extensions["timeout"] | {"read": seconds}
+        return request
 
 
 class Response:
     """Collects a response's body in one buffer. The output arrays are views of it."""
 
-    def __init__(self, response: httpx.Response) -> None:
-        self._response = response
-        self._buffer = np.empty(int(response.headers.get("content-length", 0)), np.uint8).data
+    def __init__(self, status: int, headers: Mapping[str, str]) -> None:
+        self.status, self._headers = status, headers
+        self._buffer = np.empty(int(headers.get("content-length", 0)), np.uint8).data
         self._filled = 0
-        if len(self._buffer) > _READ_BYTES and (
-            stream := response.extensions.get("network_stream")
-        ):
-            stream.read = partial(_read_more, stream)
 
-    @property
-    def status(self) -> int:
-        return self._response.status_code
+    @classmethod
+    def of_http(cls, response: httpx.Response) -> Self:
+        made = cls(response.status_code, response.headers)
+        if len(made._buffer) > READ_BYTES and (stream := response.extensions.get("network_stream")):
+            stream.read = partial(_read_more, stream)
+        return made
 
     @property
     def retry_after(self) -> float | None:
-        seconds = self._response.headers.get("retry-after", "")
+        seconds = self._headers.get("retry-after", "")
         return float(seconds) if seconds.isascii() and seconds.isdigit() else None
 
     @property
@@ -113,7 +134,7 @@ class Response:
         """Whether this is an error after which the request may have run: a proxy's, or a 500."""
         if self.status < httpx.codes.INTERNAL_SERVER_ERROR or self.retry_after is not None:
             return False
-        is_ours = self._response.headers.get("content-type") == _PROBLEM
+        is_ours = self._headers.get("content-type") == _PROBLEM
         return not is_ours or self.status == httpx.codes.INTERNAL_SERVER_ERROR
 
     def add(self, chunk: bytes) -> None:
@@ -126,7 +147,7 @@ class Response:
         self._filled = end
 
     def reply(self) -> Reply:
-        body, headers = self._buffer[: self._filled], self._response.headers
+        body, headers = self._buffer[: self._filled], self._headers
         status, media_type = self.status, headers.get("content-type")
         epoch = headers.get("opwire-epoch", "")
         if status == httpx.codes.OK and media_type == binary.MEDIA_TYPE:
@@ -159,14 +180,18 @@ class _Pieces(httpx.SyncByteStream, httpx.AsyncByteStream):
 
 def _read_more(stream: Any, max_bytes: int, timeout: float | None = None) -> Any:
     """httpx asks for 64 KiB at a time, and so many reads would halve a download's speed."""
-    return type(stream).read(stream, max(max_bytes, _READ_BYTES), timeout)
+    return type(stream).read(stream, max(max_bytes, READ_BYTES), timeout)
 
 
-def _url(base: httpx.URL, path: str, name: str) -> httpx.URL:
-    # httpx would resolve a name of dots as a step in the path.
-    quoted = quote(name, safe="").replace(".", "%2E")
+def _url(base: httpx.URL, path: str) -> httpx.URL:
     root = base.raw_path.partition(b"?")[0].rstrip(b"/")
-    return base.copy_with(raw_path=root + f"/v1/{path.format(quoted)}".encode())
+    return base.copy_with(raw_path=root + path.encode())
+
+
+@lru_cache(maxsize=256)
+def _path(template: str, name: str) -> str:
+    # httpx would resolve a name of dots as a step in the path.
+    return "/v1/" + template.format(quote(name, safe="").replace(".", "%2E"))
 
 
 def _checked_url(url: str) -> httpx.URL:

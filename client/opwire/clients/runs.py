@@ -1,4 +1,4 @@
-"""Runs graphs for a client: each is registered once, and then only its feeds are sent."""
+"""Runs graphs for a client: one that runs again is registered, and then only its feeds are sent."""
 
 import asyncio
 import os
@@ -15,7 +15,7 @@ from opwire.clients import uploads
 from opwire.clients.keeping import Keep, handles_for, made_up
 from opwire.clients.profile import Profile
 from opwire.clients.run_arguments import Run
-from opwire.clients.transport import Reply, Request, Route
+from opwire.clients.transport import Reply, Request, Route, are_large
 from opwire.clients.workspace import Workspace
 from opwire.core.cache import LruCache
 from opwire.core.errors import Naming, OpwireError
@@ -29,6 +29,7 @@ from opwire.wire.tensors import write_spec
 T = TypeVar("T")
 
 _REGISTRATIONS_PER_GRAPH = 32
+_ONE_OFF_BYTES = 1 << 20
 
 
 @dataclass(eq=False)
@@ -47,6 +48,8 @@ class _Registrations(NamedTuple):
     by_targets: LruCache[_Registration]
     by_structure: LruCache[_Registration]
     """Finds an expression that a loop builds afresh on every turn."""
+    tried: LruCache[bool]
+    """The hashes of the structures that have run without being registered."""
 
 
 class Runner:
@@ -66,8 +69,9 @@ class Runner:
 
     async def profile(self, run: Run) -> Profile:
         async def act() -> Profile:
-            known, document = await self._prepared(run)
-            request = Request(Route.RUN_GRAPH, document | {"profile": True}, known.name)
+            self._forget_if_changed_elsewhere(run.graph)
+            known, request = await self._registered(run)
+            request.document["profile"] = True
             return Profile.read((await self._send(request, run, known)).document)
 
         return await self._recovering(run.graph, act)
@@ -103,27 +107,18 @@ class Runner:
                 if copy.tensor.name not in present:
                     graph.residency.drop_copy(variable, copy)
 
-    async def _prepared(self, run: Run) -> tuple[_Registration, dict[str, Any]]:
-        """The run's registered graph, and a request with its feeds."""
-        workspace, residency = self._workspace, run.graph.residency
-        if any(c.tensor.owner.address != workspace.address for _, c in residency.changed_copies()):
-            self._graphs.pop(run.graph, None)  # This workspace's copies may be out of date.
-        known = await self._registration(run)
-        document: dict[str, Any] = {
-            "tensors": {
-                known.placeholders[placeholder.index]: workspace.write(tensor)
-                for placeholder, tensor in run.feeds.items()
-                if placeholder.index in known.placeholders
-            }
-        }
-        return known, document
+    def _forget_if_changed_elsewhere(self, graph: Graph) -> None:
+        address = self._workspace.address
+        if any(c.tensor.owner.address != address for _, c in graph.residency.changed_copies()):
+            self._graphs.pop(graph, None)  # This workspace's copies may be out of date.
 
     async def _run(self, run: Run, keep: Keep) -> list[Any]:
-        workspace, (known, document) = self._workspace, await self._prepared(run)
-        handles = handles_for(keep, len(run.fetches), workspace)
+        workspace = self._workspace
+        self._forget_if_changed_elsewhere(run.graph)
+        known, request = self._one_off(run) or await self._registered(run)
+        document, handles = request.document, handles_for(keep, len(run.fetches), workspace)
         fetches = list(zip(known.fetch, handles, strict=True))
-        request = Request(Route.RUN_GRAPH, document, known.name, writes=bool(run.updates))
-        request.binds = [known.residents[variable.index] for variable in run.updates]
+        request.has_large_reply = keep is False and are_large(run.fetches)
         if keeping := [handle for handle in handles if handle is not None]:
             request.query, request.writes = {"kept": "true"}, True
             request.binds, request.creates = [*request.binds, *keeping], made_up(keep, handles)
@@ -138,6 +133,55 @@ class Runner:
             workspace.bound(node, reply)
         outputs = reply.document["outputs"]
         return [workspace.output(outputs[n], reply) if to is None else to for n, to in fetches]
+
+    def _one_off(self, run: Run) -> tuple[_Registration, Request] | None:
+        """The whole graph in one request, if it has not run before and has little to upload."""
+        known, residency = self._registrations(run.graph), run.graph.residency
+        if run.updates or known.by_targets.get(_targets(run)):
+            return None
+        variables = needed_for(run.targets)
+        if known.tried.get(structure := hash(_structure(variables, run))):
+            return None
+        known.tried.put(structure, True)
+        residency.reclaim(variables)
+        copies = residency.copies_at(self._workspace.address)
+        values: dict[Variable, Any] = {**residency.current(variables)}
+        values |= {
+            v: copies[v].tensor for v in values if v in copies and isinstance(values[v], np.ndarray)
+        }
+        arrays = {v: x for v, x in values.items() if isinstance(x, np.ndarray)}
+        # Variables move to the server with their first run, since forks share them from then on.
+        has_variables = any(variable.kind is Kind.VARIABLE for variable in arrays)
+        if has_variables or sum([x.nbytes for x in arrays.values()]) > _ONE_OFF_BYTES:
+            return None
+        fed = [v for v in variables if v.kind is Kind.PLACEHOLDER]
+        if not all(isinstance(run.feeds.get(v), np.ndarray) for v in fed):
+            return None  # A registered graph knows which placeholders it can do without.
+
+        made = _Registration("", fetch=[variable.name for variable in run.fetches])
+        made.residents = {v.index: x for v, x in values.items() if isinstance(x, RemoteTensor)}
+        document = write_graph(variables, lambda v: self._written(v, values[v]))
+        document["fetch"] = made.fetch
+        del document["placeholders"]
+        document["tensors"] |= {v.name: run.feeds[v] for v in fed}
+        return made, Request(Route.RUN, document)
+
+    async def _registered(self, run: Run) -> tuple[_Registration, Request]:
+        known = await self._registration(run)
+        feeds = {
+            known.placeholders[placeholder.index]: self._workspace.write(tensor)
+            for placeholder, tensor in run.feeds.items()
+            if placeholder.index in known.placeholders
+        }
+        request = Request(Route.RUN_GRAPH, {"tensors": feeds}, known.name, writes=bool(run.updates))
+        request.binds = [known.residents[variable.index] for variable in run.updates]
+        return known, request
+
+    def _written(self, variable: Variable, value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            return value
+        with Naming(variable.kind, variable.name):
+            return self._workspace.write(value) | write_spec(variable)
 
     async def _send(self, request: Request, run: Run, known: _Registration) -> Reply:
         """Send a run, and keep track of which arrays its updates may have left behind."""
@@ -163,7 +207,7 @@ class Runner:
         return reply
 
     async def _registration(self, run: Run) -> _Registration:
-        targets = (len(run.fetches), *[variable.index for variable in run.targets])
+        targets = _targets(run)
         if found := self._registrations(run.graph).by_targets.get(targets):
             return found
         async with self._turn(run.graph):
@@ -179,7 +223,7 @@ class Runner:
     def _registrations(self, graph: Graph) -> _Registrations:
         known, revision = self._graphs.get(graph), graph.residency.revision
         if known is None or known.revision != revision:
-            caches = [LruCache[_Registration](_REGISTRATIONS_PER_GRAPH) for _ in range(2)]
+            caches = [LruCache[Any](_REGISTRATIONS_PER_GRAPH) for _ in range(3)]
             known = self._graphs[graph] = _Registrations(revision, *caches)
         return known
 
@@ -210,13 +254,8 @@ class Runner:
         for variable, value in run.updates.items():
             made.keep.setdefault(value.name, []).append(residents[variable].name)
 
-        def write(variable: Variable) -> Any:
-            if variable not in residents:
-                return variable.value
-            with Naming(variable.kind, variable.name):
-                return workspace.write(residents[variable]) | write_spec(variable)
-
-        document = write_graph(variables, write) | {"fetch": made.fetch, "keep": made.keep}
+        document = write_graph(variables, lambda v: self._written(v, residents.get(v, v.value)))
+        document |= {"fetch": made.fetch, "keep": made.keep}
         request = Request(Route.PUT_GRAPH, document, made.name, writes=True, creates=[made.name])
         await workspace.send(request)
         return made
@@ -238,6 +277,10 @@ class Runner:
             if not (lacking := {v: x for v, x in arrays.items() if v not in copies}):
                 return residents | {variable: copies[variable].tensor for variable in arrays}
             residency.add_copies(await uploads.upload_all(self._workspace, graph, lacking))
+
+
+def _targets(run: Run) -> Hashable:
+    return len(run.fetches), *[variable.index for variable in run.targets]
 
 
 def _structure(variables: list[Variable], run: Run) -> Hashable:

@@ -8,7 +8,7 @@ from opwire.clients.keeping import Delivery, Keep
 from opwire.clients.profile import Profile
 from opwire.clients.run_arguments import Bindings, Fetches, Run
 from opwire.clients.runs import Runner
-from opwire.clients.transport import Request, Route, Transport
+from opwire.clients.transport import Request, Route, Transport, are_large
 from opwire.clients.workspace import Workspace
 from opwire.core.convert import TensorLike, typed
 from opwire.core.errors import OpwireError, from_problem
@@ -44,6 +44,7 @@ class Session:
         delivery = Delivery(self._workspace, op, out, keep)
         request = Request(Route.EXECUTE, delivery.descriptor, writes=delivery.writes)
         request.binds, request.creates = delivery.binds, delivery.creates
+        request.has_large_reply = are_large(delivery.fetched)
         reply = await self._workspace.send(request)
         return delivery.deliver(delivery.receive(reply.document["outputs"], reply))
 
@@ -56,6 +57,7 @@ class Session:
         binds = [handle for delivery in deliveries for handle in delivery.binds]
         creates = [name for delivery in deliveries for name in delivery.creates]
         request = Request(Route.BATCH, document, writes=writes, binds=binds, creates=creates)
+        request.has_large_reply = are_large([y for each in deliveries for y in each.fetched])
         reply = await self._workspace.send(request)
         outcomes = [
             from_problem(result["error"])

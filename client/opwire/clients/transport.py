@@ -1,13 +1,16 @@
 """The interface between a client and its server, whether over HTTP or in this process."""
 
-from collections.abc import Coroutine, Mapping, Sequence
+from collections.abc import Coroutine, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from opwire.core.remote import RemoteTensor
+from opwire.core.spec import Tensor
 
 T = TypeVar("T")
+
+_LARGE_REPLY_BYTES = 1 << 18
 
 
 class Route(Enum):
@@ -35,6 +38,7 @@ class Request:
     """The tensor or graph that the path names."""
     query: Mapping[str, str] | None = None
     writes: bool = False
+    has_large_reply: bool = False
     is_closing: bool = False
     """Whether the client is closing, and so retries only briefly."""
     binds: Sequence[RemoteTensor] = ()
@@ -47,6 +51,11 @@ class Request:
     """Generated names that the client no longer needs."""
     may_have_run: bool = False
     """Set once an attempt gets no answer. An error then no longer proves that nothing ran."""
+
+
+def are_large(outputs: Iterable[Tensor]) -> bool:
+    """Whether a reply is quicker by plain HTTP, as far as the outputs' shapes are known."""
+    return sum([y.size * y.dtype.itemsize for y in outputs]) > _LARGE_REPLY_BYTES
 
 
 class Reply(NamedTuple):

@@ -10,7 +10,7 @@ import numpy as np
 
 from opwire.clients.lease import Lease
 from opwire.clients.scratch import FREED_PER_REQUEST, Scratch
-from opwire.clients.transport import Reply, Request, Route, Transport, run_to_end
+from opwire.clients.transport import Reply, Request, Route, Transport, are_large, run_to_end
 from opwire.core.errors import (
     GoneError,
     InvalidArgumentError,
@@ -118,7 +118,9 @@ class Workspace:
     async def download(self, tensor: RemoteTensor | str) -> Array:
         if isinstance(tensor, RemoteTensor):
             return (await self.download_all([tensor]))[0]
-        reply = await self.send(Request(Route.GET_TENSOR, name=self.name_of(tensor)))
+        reply = await self.send(
+            Request(Route.GET_TENSOR, name=self.name_of(tensor), has_large_reply=True)
+        )
         array: Array = read_tensor(reply.document, reply.buffers)
         return array
 
@@ -140,7 +142,7 @@ class Workspace:
             request = Request(Route.GET_TENSOR, None, tensors[0].name, {"epoch": tensors[0].epoch})
         else:
             request = Request(Route.RUN, {"tensors": refs, "fetch": [*refs]})
-        request.is_closing = is_closing
+        request.is_closing, request.has_large_reply = is_closing, are_large(tensors)
         reply = await self._free_and_send(request, transport or self._transport)
         nodes = [reply.document] if is_one else [reply.document["outputs"][t.name] for t in tensors]
         return [read_tensor(node, reply.buffers) for node in nodes]

@@ -72,8 +72,22 @@ class Packer:
     def finish(self, document: Any) -> Body:
         """Any array that is still in the document is written as a tensor."""
         text = orjson.dumps(document, default=self.write)
-        head = _PREFIX.pack(MAGIC, len(text)) + text
-        return Body([head + _PADDING[: -len(head) % _ALIGNMENT], *self._parts])
+        return Body([head_of(text), *self._parts])
+
+
+def head_of(text: bytes) -> bytes:
+    """All that comes before a message's data section."""
+    return (
+        _PREFIX.pack(MAGIC, len(text)) + text + _PADDING[: -(_PREFIX.size + len(text)) % _ALIGNMENT]
+    )
+
+
+def has_head(start: bytes) -> bool:
+    """Whether these first bytes of a message reach its data section."""
+    if len(start) < _PREFIX.size:
+        return False
+    end: int = _PREFIX.size + _PREFIX.unpack_from(start)[1]
+    return len(start) >= end + -end % _ALIGNMENT
 
 
 def unpack(message: memoryview) -> tuple[memoryview, memoryview]:

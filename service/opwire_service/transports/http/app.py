@@ -1,11 +1,13 @@
 """The ASGI application."""
 
 from http import HTTPStatus
+from typing import Any
 
 from fastapi import FastAPI, Request, Response
+from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 from starlette.routing import Match
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 import opwire
 from opwire import NotFoundError
@@ -20,7 +22,9 @@ from opwire_service.transports.http.metrics import Metrics
 from opwire_service.transports.http.middleware import RequestMiddleware
 from opwire_service.transports.http.openapi import SECURITY_SCHEMES
 from opwire_service.transports.http.problems import error_response
-from opwire_service.transports.http.routes import ROUTERS
+from opwire_service.transports.http.routes import ROUTERS, direct
+
+_DIRECT_ROUTES: list[Any] = direct.routes
 
 
 def create_app(
@@ -41,7 +45,27 @@ def create_app(
     api.openapi().setdefault("components", {})["securitySchemes"] = SECURITY_SCHEMES
     api.add_middleware(with_auth, keyring, settings)
     api.add_middleware(RequestMiddleware, metrics)
-    return api
+    guarded = RequestMiddleware(with_auth(_call_endpoint, keyring, settings), metrics)
+
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        """Most routes go around FastAPI, whose layers take longer than a small op does."""
+        if found := _direct_route(scope["method"], scope["path"]):
+            scope["app"], (scope["route"], scope["path_params"]) = api, found
+        await (guarded if found else api)(scope, receive, send)
+
+    return app
+
+
+async def _call_endpoint(scope: Scope, receive: Receive, send: Send) -> None:
+    response = await scope["route"].endpoint(Request(scope, receive))
+    await response(scope, receive, send)
+
+
+def _direct_route(method: str, path: str) -> tuple[APIRoute, dict[str, str]] | None:
+    for route in _DIRECT_ROUTES:
+        if method in route.methods and (match := route.path_regex.match(path)):
+            return route, match.groupdict()
+    return None
 
 
 async def _no_route(request: Request, error: HTTPException) -> Response:

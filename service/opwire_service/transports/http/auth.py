@@ -67,14 +67,14 @@ class RefuseWebPages:
         await self._app(scope, receive, send)
 
     def _check(self, host: str, origin: str | None) -> None:
-        name, port = _site(f"//{host}")
+        name, port = site_of(f"//{host}")
         if name not in self._allowed and "*" not in self._allowed:
             raise ForbiddenError(
                 f"Host: expected a name in --allowed-hosts (OPWIRE_ALLOWED_HOSTS), "
                 f"got {excerpt(host)}; add it there, or give the server an --api-key"
             )
         if origin is not None:
-            page, page_port = _site(origin)
+            page, page_port = site_of(origin)
             if not page or page_port != port or (page != name and page not in self._allowed):
                 raise ForbiddenError(f"Origin: expected this server's own, got {excerpt(origin)}")
 
@@ -92,7 +92,7 @@ def _authenticate(scope: Scope, tenant: str) -> None:
 
 
 @lru_cache(maxsize=64)
-def _site(url: str) -> tuple[str | None, int | None]:
+def site_of(url: str) -> tuple[str | None, int | None]:
     """The host name and port, or (None, None) if the URL has anything more."""
     try:
         parts = urlsplit(url)

@@ -64,6 +64,9 @@ async def read_message(
 
     declared = int(headers.get("content-length", 0))
     limits.check(limit, declared, "the body has {} bytes")
+    if (whole := request.scope.get("body")) is not None:  # It came in a stream's message.
+        reserve(declared)
+        return whole  # type: ignore[no-any-return]
     try:
         async with asyncio.timeout(limits.max_body_seconds):
             if declared:

@@ -59,6 +59,8 @@ class RequestMiddleware:
     async def _attempt(
         self, scope: Scope, receive: Receive, send: Send, context: RequestContext
     ) -> OpwireError | None:
+        if refusal := scope["state"].get("refusal"):  # A stream's message that is not to be run.
+            return refusal  # type: ignore[no-any-return]
         try:
             await self._app(scope, receive, send)
         except ClientDisconnect:

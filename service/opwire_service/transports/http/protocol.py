@@ -2,18 +2,31 @@
 
 It also handles requests that offer a protocol upgrade, as Java's HttpClient does by default.
 httptools would skip such a request's body, so the request is parsed again without the offer.
+Only /v1/stream accepts one.
 """
 
 import time
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import httptools
+from starlette.types import Scope
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+from opwire import MalformedRequestError
 from opwire_service.transports.http.connections import MAX_IDLE_SECONDS, Connection
+from opwire_service.transports.http.stream import Stream
 
 MAX_HEAD_BYTES = 1 << 16
 MAX_HEADERS = 256
+
+
+class Offer(NamedTuple):
+    """A request's Upgrade header."""
+
+    protocol: str
+    accept: Callable[[bytes, Scope], None]
+    """Sends the handshake's reply, and hands the connection over to a `Stream`."""
 
 
 class _Parser(httptools.HttpRequestParser):
@@ -44,6 +57,7 @@ class Http1(HttpToolsProtocol):
         super().__init__(**options)
         self.parser = _Parser(self)
         self.connection = connection
+        self._offer: Offer | None = None
         # When we began to wait for the caller to send a request, and to read a reply.
         self._sending_since: float | None = time.monotonic()
         self._receiving_since: float | None = None
@@ -85,11 +99,25 @@ class Http1(HttpToolsProtocol):
             head = [b"%b %b HTTP/%b" % (method, self.url, version)]
             head += [b"%b: %b" % header for header in self.headers if header[0] != b"upgrade"]
             data = b"\r\n".join([*head, b"", self.parser.unread])
-            self.parser = _Parser(self)
+            offered = b",".join([value for name, value in self.headers if name == b"upgrade"])
+            self.parser, self._offer = _Parser(self), Offer(offered.decode("latin-1"), self._switch)
             super().data_received(data)
         # httptools has no limit of its own on the size of headers.
         if self._bytes_without_body > MAX_HEAD_BYTES:
             self.send_400_response(f"The headers are past the limit of {MAX_HEAD_BYTES} bytes.")
+
+    def _switch(self, reply: bytes, handshake: Any) -> None:
+        if self.cycle.scope is not handshake or self.transport.get_write_buffer_size():
+            raise MalformedRequestError(
+                "expected a WebSocket's handshake to be the only open request"
+            )
+        self.cycle.disconnected = True  # uvicorn then sends nothing more.
+        if not self.transport.is_closing():
+            self.transport.write(reply)
+            self.connections.discard(self)
+            stream = Stream(self.app, handshake, self.server_state, self.timeout_keep_alive)
+            self.transport.set_protocol(stream)
+            stream.connection_made(self.transport)
 
     def send_400_response(self, msg: str) -> None:
         if not self.transport.is_closing():
@@ -98,6 +126,7 @@ class Http1(HttpToolsProtocol):
     def on_message_begin(self) -> None:
         super().on_message_begin()
         self.scope["state"]["connection"] = self.connection
+        self.scope["state"]["upgrade"], self._offer = self._offer, None
         self._sending_since = self._sending_since or time.monotonic()
         if not self.transport.get_write_buffer_size():
             self._receiving_since = None

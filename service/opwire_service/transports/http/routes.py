@@ -16,11 +16,12 @@ from opwire_service.handlers.call import Call
 from opwire_service.service import Service
 from opwire_service.transports.http import openapi
 from opwire_service.transports.http.calls import serve
+from opwire_service.transports.http.handshake import open_stream
 from opwire_service.transports.http.replies import json_response
 
 
 class DirectRoute(APIRoute):
-    """A route whose endpoint takes only the request. It skips FastAPI's parameter parsing."""
+    """A route whose endpoint takes only the request, so that FastAPI has no parameters to parse."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         return self.endpoint
@@ -59,6 +60,12 @@ async def run_graph(request: Request) -> Response:
 async def validate(request: Request) -> Response:
     """Give the outputs' dtypes and shapes, and run nothing. The tensors need no data."""
     return await serve(request, Service.validate)
+
+
+@direct.get("/v1/stream", include_in_schema=False)  # OpenAPI cannot describe a WebSocket.
+async def stream(request: Request) -> Response:
+    """Open a WebSocket that carries many requests at once, each more cheaply than HTTP does."""
+    return open_stream(request)
 
 
 @direct.get("/v1/tensors", tags=["Workspace"], openapi_extra=openapi.LIST_TENSORS)

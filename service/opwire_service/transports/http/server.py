@@ -6,6 +6,7 @@ import os
 import socket
 import time
 from types import FrameType
+from typing import Any
 
 import uvicorn
 
@@ -28,6 +29,7 @@ from opwire_service.transports.http.listener import Listener, listen
 from opwire_service.transports.http.metrics import Metrics
 from opwire_service.transports.http.own_key import own_key
 from opwire_service.transports.http.protocol import Http1
+from opwire_service.transports.http.stream import Stream
 
 logger = logging.getLogger("opwire")
 
@@ -130,8 +132,9 @@ class Server(uvicorn.Server):
     def _protocol(self, connection: Connection) -> Http1:
         return Http1(connection, config=self.config, server_state=self.server_state, app_state={})
 
-    def _protocols(self) -> list[Http1]:
-        return [found for found in self.server_state.connections if isinstance(found, Http1)]
+    def _protocols(self) -> list[Http1 | Stream]:
+        connections: set[Any] = self.server_state.connections
+        return list(connections)
 
     async def _get_ready(self) -> None:
         try:
