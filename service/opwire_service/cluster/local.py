@@ -115,7 +115,9 @@ class LocalCluster:
         finally:
             process.stdin.close()
             with suppress(TimeoutError):
-                await asyncio.wait_for(process.wait(), _SECONDS_TO_END)
+                # Python 3.11's `wait_for` drops a cancellation that comes as the process ends.
+                async with asyncio.timeout(_SECONDS_TO_END):
+                    await process.wait()
             with suppress(ProcessLookupError):
                 process.kill()
             await process.wait()
