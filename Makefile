@@ -7,8 +7,8 @@ DRIVER := $(shell nvidia-smi --query-gpu=driver_version --format=csv,noheader 2>
 	| sed -n '1s/^\([0-9]*\)\..*/\1/p')
 EXTRA ?= $(if $(DRIVER),$(shell [ $(DRIVER) -ge 580 ] && echo cuda13 || echo cuda12),server)
 
-.PHONY: serve quick test test-alone test-on-a-cluster test-lowest lint compiled docs fuzz bench \
-	load check-image constraints gpu-check gpu-wheels
+.PHONY: serve quick test test-parts test-kernels test-importers test-service test-on-a-cluster \
+	test-lowest lint compiled docs fuzz bench load check-image constraints gpu-check gpu-wheels
 
 serve: .venv/.extra-$(EXTRA)
 	$(BIN)/opwire serve $(ARGS)
@@ -17,15 +17,33 @@ serve: .venv/.extra-$(EXTRA)
 unexport PYTHONDONTWRITEBYTECODE
 
 # BLAS's threads must not spin on another worker's core.
-PYTEST := OPENBLAS_THREAD_TIMEOUT=20 $(BIN)/pytest -q
+PYTEST := env OPENBLAS_THREAD_TIMEOUT=20 $(BIN)/pytest -q
 
-# With --jobs, these run side by side.
-test: lint test-alone $(if $(ARGS),,test-on-a-cluster test-lowest)
-
-# Work stealing leaves a worker long runs of tests that share their servers, and unlike loadgroup
+# Work stealing leaves a worker long runs of tests that share their fixtures, and unlike loadgroup
 # it is not quadratic in their number.
-test-alone: compiled
-	$(PYTEST) -n auto --maxprocesses 4 --dist worksteal $(ARGS)
+ON_ALL_CORES := -n auto --maxprocesses 4 --dist worksteal
+
+test: lint compiled
+ifdef ARGS
+	$(PYTEST) $(ON_ALL_CORES) $(ARGS)
+else
+	$(MAKE) --jobs --keep-going --output-sync --old-file=compiled test-parts test-lowest
+endif
+
+# Each part imports only what its own tests need. The service's tests often wait and some are timed,
+# so the parts that only compute run at a lower priority, on whatever those leave of the cores.
+KERNEL_TESTS := tests/ops tests/cuda
+IMPORTER_TESTS := tests/importers
+test-parts: test-kernels test-importers test-service test-on-a-cluster
+
+test-kernels: compiled
+	nice -n 6 $(PYTEST) $(ON_ALL_CORES) $(KERNEL_TESTS)
+
+test-importers: compiled
+	nice -n 6 $(PYTEST) $(IMPORTER_TESTS)
+
+test-service: compiled
+	$(PYTEST) -n 3 --dist loadfile $(addprefix --ignore=,$(KERNEL_TESTS) $(IMPORTER_TESTS))
 
 test-on-a-cluster: compiled
 	ON_A_CLUSTER=1 $(PYTEST) $(addprefix tests/,http graphs workspaces sdk scheduling) $(ARGS)
@@ -50,9 +68,8 @@ lint: .venv/.group-test
 	$(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/mypy
 
-# Fills Numba's cache. Otherwise the tests' first servers would all compile the same kernels.
 compiled: .venv/.group-test
-	$(BIN)/python -c 'from opwire_kernels.devices import open_backend; open_backend("cpu").warm_up()'
+	$(BIN)/python -m tests.support.compile_kernels
 
 # The op reference, and the coverage of ND4J (given OPWIRE_REFERENCE_DATA) and of the importers.
 docs: .venv/.group-test

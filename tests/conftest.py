@@ -1,6 +1,7 @@
 import gc
 import os
 import secrets
+import shutil
 import signal
 
 import httpx
@@ -9,10 +10,11 @@ from hypothesis import HealthCheck, settings
 
 import opwire
 from opwire_kernels.backend import Backend
+from tests.gpu_check.parts import files_with_gpu_tests
 from tests.support.backends import BACKENDS, OPENERS, client_on
 from tests.support.clients import KINDS, connected, relaying
 from tests.support.large_paths import lower_thresholds
-from tests.support.server import INSTALLED, ON_A_CLUSTER, serving
+from tests.support.server import INSTALLED, NO_AUTHORITIES, ON_A_CLUSTER, ROOT, serving
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck
@@ -26,7 +28,14 @@ def pytest_configure():
     gc.set_threshold(50_000)  # As in a server. The default makes collecting the tests slow.
 
 
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
+    needs_a_gpu = {item for item in items if item.get_closest_marker("gpu")}
+    missed = {item.path for item in needs_a_gpu} - {ROOT / path for path in files_with_gpu_tests()}
+    assert not missed, "`make gpu-check` would miss the GPU tests in these files"
+    # To skip thousands of tests one by one takes many seconds.
+    if "gpu" not in config.option.markexpr and not shutil.which("nvidia-smi"):
+        config.hook.pytest_deselected(items=list(needs_a_gpu))
+        items[:] = [item for item in items if item not in needs_a_gpu]
     if ON_A_CLUSTER:
         items[:] = filter(is_repeated_on_a_cluster, items)
     if os.environ.get("QUICK"):
@@ -38,7 +47,8 @@ def parameter(item, name):
 
 
 def is_repeated_on_a_cluster(item):
-    is_embedded = "engine" in item.fixturenames or parameter(item, "any_client") == "embedded"
+    is_embedded = {"engine", "as_if_large"} & {*item.fixturenames}
+    is_embedded = is_embedded or parameter(item, "any_client") == "embedded"
     return not (is_embedded or item.get_closest_marker("one_process"))
 
 
@@ -102,7 +112,8 @@ def any_client(request, server):
 def http(server):
     """Plain HTTP under /v1, in a workspace of the test's own."""
     headers = {"Opwire-Workspace": secrets.token_hex(8)}
-    with httpx.Client(base_url=f"{server.url}/v1", headers=headers, timeout=300) as client:
+    url = f"{server.url}/v1"
+    with httpx.Client(base_url=url, headers=headers, timeout=300, verify=NO_AUTHORITIES) as client:
         yield client
         client.delete("workspace")
 

@@ -1,23 +1,22 @@
 """Each process in a network namespace of its own, joined by a bridge that has no way out."""
 
-import json
 import secrets
 import shutil
 import subprocess
-import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
+import httpx
 import pytest
 
 from tests.support.cluster import member, scheduling
 from tests.support.scheduling import until
-from tests.support.server import OPWIRE
 
 HOSTS = {"gateway": "10.99.0.1", "a": "10.99.0.2", "b": "10.99.0.3", "c": "10.99.0.4"}
-CALL = """
-import sys, httpx
-method, path, body = sys.argv[1:]
-print(httpx.request(method, f"http://127.0.0.1:8000/v1/{path}", content=body, timeout=60).text)
+ENTER = """
+import ctypes
+with open("/run/netns/{}") as space:
+    assert ctypes.CDLL(None).setns(space.fileno(), 0) == 0
 """
 
 
@@ -48,14 +47,12 @@ def network():
 
 def test_the_service_recovers_when_a_workers_link_is_cut():
     def within(host):
-        return "ip", "netns", "exec", spaces[host]
-
-    def opwire_in(host):
-        return *within(host), OPWIRE
+        """Code that moves the thread that runs it, and those that it starts, to a host."""
+        return ENTER.format(spaces[host])
 
     def call(method, path, body=None):
-        words = [*within("gateway"), sys.executable, "-c", CALL, method, path, json.dumps(body)]
-        return json.loads(subprocess.check_output(words, timeout=90))
+        url = f"http://127.0.0.1:8000/v1/{path}"
+        return caller.submit(http.request, method, url, json=body).result().json()
 
     def bytes_by_host():
         workers = call("GET", "info")["workers"]
@@ -63,16 +60,16 @@ def test_the_service_recovers_when_a_workers_link_is_cut():
         return {hosts[w["address"][6:].partition(":")[0]]: w["resident_bytes"] for w in workers}
 
     with network() as spaces, ExitStack() as stack:
+        caller = stack.enter_context(ThreadPoolExecutor(1, "", exec, [within("gateway"), {}]))
+        http = stack.enter_context(httpx.Client(timeout=60))
         _, address = stack.enter_context(
-            scheduling("--host", HOSTS["gateway"], program=opwire_in("gateway"))
+            scheduling("--host", HOSTS["gateway"], prelude=within("gateway"))
         )
         workers = {
-            h: stack.enter_context(member("worker", address, program=opwire_in(h))) for h in "abc"
+            h: stack.enter_context(member("worker", address, prelude=within(h))) for h in "abc"
         }
         flags = "--cluster", address, "--copies", "2"
-        stack.enter_context(member("serve", *flags, program=opwire_in("gateway"))).wait_for(
-            "Ready on"
-        )
+        stack.enter_context(member("serve", *flags, prelude=within("gateway"))).wait_for("Ready on")
         until(lambda: len(bytes_by_host()) == 3)
         call("PUT", "tensors/w", {"dtype": "int64", "data": [0] * 1000})
         cut = max(held := bytes_by_host(), key=held.get)
@@ -86,5 +83,5 @@ def test_the_service_recovers_when_a_workers_link_is_cut():
 
         ip(f"-n {spaces['gateway']} link set to-{cut} up")
         assert workers[cut].process.wait(90) == 3  # It has been given up, and may start afresh.
-        stack.enter_context(member("worker", address, program=opwire_in(cut)))
+        stack.enter_context(member("worker", address, prelude=within(cut)))
         until(lambda: cut in bytes_by_host())

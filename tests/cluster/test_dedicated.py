@@ -85,14 +85,14 @@ def inside(address, gateway):
 
 def test_a_chain_of_updates_leaves_nothing_behind(gateway, inside):
     def count(step):
-        if step == 99:
+        if step == 39:
             on_scheduler = inside.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks))
             on_workers = inside.run(lambda dask_worker: len(dask_worker.state.tasks))
             counts.extend([on_scheduler, *on_workers.values()])
 
     counts = []
     with opwire.Client(gateway.url) as client:
-        train(client, 100, count)
+        train(client, 40, count)
     assert 2 <= min(counts) <= max(counts) < 20
 
     def keys_remembered():

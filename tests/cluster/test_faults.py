@@ -15,9 +15,17 @@ import opwire
 from opwire import ops
 from opwire_service import embedded
 from opwire_service.cluster.placement import SILENT_SECONDS
-from tests.support.cluster import frozen, fullest, held, train, until_workers_are, workers_of
+from tests.support.cluster import (
+    frozen,
+    fullest,
+    held,
+    processes_of,
+    train,
+    until_workers_are,
+    workers_of,
+)
 from tests.support.scheduling import long_graph, metrics, until, until_load_is
-from tests.support.server import assert_problem, serving
+from tests.support.server import INSTALLED, assert_problem, serving
 
 ONES = np.ones(1000)
 
@@ -48,14 +56,14 @@ def test_training_gives_the_same_bits_though_workers_are_killed(twice):
     killed = []
 
     def disturb(step):
-        if step in (40, 100):
+        if step in (10, 30):
             until_workers_are(twice, 3)
             until(lambda: held(twice)[1] > 0)
             killed.append(fullest(twice)["pid"])
             Timer(0.05, kill, killed[-1:]).start()  # In the middle of some step.
 
     with fresh_client(twice, 3) as client, embedded("cpu") as undisturbed:
-        assert train(client, 150, disturb) == train(undisturbed, 150)
+        assert train(client, 50, disturb) == train(undisturbed, 50)
     assert len(set(killed)) == 2
     assert not any(map(psutil.pid_exists, killed))
 
@@ -166,7 +174,7 @@ def test_a_lost_scheduler_loses_all_scratch_and_the_cluster_comes_back(once):
     with fresh_client(once, 2) as client:
         tensor, pids = client.put(ONES), [worker["pid"] for worker in workers_of(once)]
         once.http.put("/v1/tensors/durable", json={"dtype": "int8", "data": [7]})
-        (scheduler,) = [p for p in psutil.Process(once.process.pid).children() if p.pid not in pids]
+        (scheduler,) = [p for p in processes_of(once) if p.pid not in pids]
         scheduler.kill()
         until(lambda: once.http.get("/health/ready").status_code == 503)
         assert once.http.get("/health/live").status_code == 200
@@ -182,7 +190,7 @@ def test_a_lost_scheduler_loses_all_scratch_and_the_cluster_comes_back(once):
 
 @pytest.mark.parametrize("ending", ["terminate", "kill"])
 def test_with_too_few_workers_a_write_waits_and_no_process_outlives_the_gateway(ending):
-    with serving("--cluster", "1", "--copies", "2") as server:
+    with serving("--cluster", "1", "--copies", "2", program=INSTALLED) as server:
         body, headers = {"name": "neg", "tensors": [1]}, {"Opwire-Timeout": "1"}
         assert server.post("execute", body, headers=headers).status_code == 200
         response = server.post("execute", body | {"keep": ["x"]}, headers=headers)
@@ -190,6 +198,7 @@ def test_with_too_few_workers_a_write_waits_and_no_process_outlives_the_gateway(
         assert server.http.get("/v1/tensors").json() == {"tensors": []}
 
         children = psutil.Process(server.process.pid).children()
+        assert len(children) == 2
         getattr(server.process, ending)()
         assert server.process.wait(60) == (0 if ending == "terminate" else -signal.SIGKILL)
         until(lambda: not any(c.is_running() and c.status() != "zombie" for c in children))

@@ -22,6 +22,7 @@ from tests.support.cluster import (
     keys_folder,
     member,
     one_worker,
+    processes_of,
     scheduling,
     workers_of,
 )
@@ -72,7 +73,7 @@ def received(*processes):
 
 def test_info_lists_every_worker_once_the_server_is_ready(cluster):
     workers = workers_of(cluster)
-    children = {child.pid for child in psutil.Process(cluster.process.pid).children()}
+    children = {child.pid for child in processes_of(cluster)}
     assert len({worker["pid"] for worker in workers} & children) == 4
     assert {(w["device"], w["address"].rpartition(":")[0]) for w in workers} == {
         ("cpu", "tls://127.0.0.1")
@@ -80,7 +81,7 @@ def test_info_lists_every_worker_once_the_server_is_ready(cluster):
 
 
 def test_each_process_listens_on_one_loopback_port_and_no_other(cluster):
-    children = psutil.Process(cluster.process.pid).children()
+    children = processes_of(cluster)
     listening = [
         [c.laddr.ip for c in child.net_connections() if c.status == psutil.CONN_LISTEN]
         for child in children
@@ -89,7 +90,7 @@ def test_each_process_listens_on_one_loopback_port_and_no_other(cluster):
 
 
 def ports_of(cluster):
-    children = psutil.Process(cluster.process.pid).children()
+    children = processes_of(cluster)
     links = [link for child in children for link in child.net_connections()]
     return [link.laddr for link in links if link.status == psutil.CONN_LISTEN]
 
@@ -141,7 +142,7 @@ def test_data_between_workers_does_not_pass_through_the_gateway_or_the_scheduler
     a, b = (client.put(np.full(MIB, value, "float64")) for value in (2, 3))
     until(lambda: held(cluster) == [0, 0, 8 * MIB, 8 * MIB])
     gateway, pids = psutil.Process(cluster.process.pid), [w["pid"] for w in workers_of(cluster)]
-    (scheduler,) = [child for child in gateway.children() if child.pid not in pids]
+    (scheduler,) = [child for child in processes_of(cluster) if child.pid not in pids]
     before = received(gateway, scheduler)
     assert client.execute(ops.Dot(a, b)) == 6 * MIB
     assert 0 < received(gateway, scheduler) - before < MIB

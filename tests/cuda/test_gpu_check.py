@@ -135,8 +135,9 @@ def test_wheels_are_used_and_missing_packages_are_named(check, tmp_path, monkeyp
     assert re.search(r"Missing packages: .*orjson.*make gpu-wheels", report)
 
 
-def test_every_gpu_test_that_was_collected_is_in_a_part(request):
-    marked = {item.path for item in request.session.items if item.get_closest_marker("gpu")}
+def test_every_file_with_gpu_tests_is_in_a_part():
+    """`conftest.py` checks, as tests are collected, that no other file has any."""
+    marked = {ROOT / path for path in parts.files_with_gpu_tests()}
     in_parts = [part.command for part in parts.all_parts() if part.name.startswith("tests")]
     assert marked <= {ROOT / word for command in in_parts for word in command}
 

@@ -11,6 +11,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 import opwire
 from opwire import ops
@@ -35,6 +36,13 @@ def gateway_of(address, *flags, **options):
 
 def workers_of(server):
     return server.http.get("/v1/info").json()["workers"]
+
+
+def processes_of(server):
+    """A local cluster's scheduler and workers, which run in the gateway's own folder."""
+    folder = psutil.Process(server.process.pid).cwd()
+    found = [p for p in psutil.process_iter(["cwd"]) if p.info["cwd"] == folder]
+    return [process for process in found if process.pid != server.process.pid]
 
 
 def held(server):
@@ -79,7 +87,7 @@ def scheduling(*flags, **options):
 
 @contextmanager
 def one_worker(**options):
-    """A scheduler and a worker, which start much sooner than `--cluster 1` can start its own.
+    """A scheduler and a worker, which start sooner than those of `--cluster 1`.
 
     Gives the flags with which a gateway joins them.
     """

@@ -2,12 +2,14 @@
 
 A new interpreter spends over two seconds on imports and on loading the kernels, and the tests
 start hundreds of commands. A fork is still a real process, with its own arguments, environment,
-folder and standard streams.
+folder and standard streams. A forked gateway gets its local cluster's processes in the same way.
 """
 
+import asyncio
 import atexit
 import gc
 import json
+import logging
 import os
 import select
 import signal
@@ -15,11 +17,14 @@ import socket
 import subprocess
 import sys
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
+from types import SimpleNamespace
 
 _MAX_REQUEST_BYTES = 1 << 18
+# Tests watch a cluster while it lacks a process, so a replacement must not come at once.
+_AS_A_CHILD = "import os, time; os.setsid(); time.sleep(1)"
 
 
 class Forked:
@@ -28,12 +33,13 @@ class Forked:
     `prelude` is Python code that runs first, in the new process.
     """
 
-    def __init__(self, words, *, env, cwd, stdin, stdout, stderr, prelude=""):
+    def __init__(self, words, *, env, cwd, stdin, stdout, stderr, prelude="", server=None):
         self.args, self.returncode = [*map(str, words)], None
         request = {"words": self.args, "env": env, "cwd": str(cwd), "prelude": prelude}
         self._reports, writer = os.pipe()
-        files = [writer, *[stream.fileno() for stream in (stdin, stdout, stderr)]]
-        socket.send_fds(_fork_server(), [json.dumps(request, default=str).encode()], files)
+        server = server or _fork_server()
+        files = [writer, *[stream.fileno() for stream in (server, stdin, stdout, stderr)]]
+        socket.send_fds(server, [json.dumps(request, default=str).encode()], files)
         os.close(writer)
         self.pid = _read_number(self._reports)
 
@@ -58,6 +64,32 @@ class Forked:
 
     def kill(self):
         self.send_signal(signal.SIGKILL)
+
+
+async def _start_child(server, *words, env, stdout, **_):
+    """In place of `asyncio.create_subprocess_exec`, for the processes of a local cluster."""
+    (stdin, to_stdin), (from_stdout, piped) = _pipe(), _pipe()
+    output = asyncio.StreamReader()
+    with stdin, piped:
+        protocol = partial(asyncio.StreamReaderProtocol, output)
+        await asyncio.get_running_loop().connect_read_pipe(protocol, from_stdout)
+        streams = {"stdin": stdin, "stdout": piped if stdout else sys.stdout, "stderr": sys.stderr}
+        words = words[words.index("opwire_service") + 1 :]
+        child = Forked(
+            words, env=env, cwd=Path.cwd(), prelude=_AS_A_CHILD, server=server, **streams
+        )
+
+    async def wait():
+        while child.poll() is None:
+            await asyncio.sleep(0.05)
+        return child.returncode
+
+    return SimpleNamespace(pid=child.pid, kill=child.kill, wait=wait, stdin=to_stdin, stdout=output)
+
+
+def _pipe():
+    reader, writer = os.pipe()
+    return os.fdopen(reader, "rb", 0), os.fdopen(writer, "wb", 0)
 
 
 def _read_number(pipe):
@@ -89,6 +121,12 @@ def _load():
     import_module("opwire_service.cli.app")
     import_module("opwire_service.transports.http.server")
     import_module("opwire_kernels.devices").open_backend("cpu").warm_up()
+    # The command starts logging first, which keeps Dask from adding handlers of its own.
+    logging.root.addHandler(handler := logging.NullHandler())
+    with suppress(ImportError):  # A GPU's machine has no Dask.
+        for name in ("gateway", "scheduler", "worker"):
+            import_module(f"opwire_service.cluster.{name}")
+    logging.root.removeHandler(handler)
     gc.freeze()
     gc.enable()
 
@@ -100,7 +138,7 @@ def _serve(requests):
     """
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # Those parents then need no reaping.
     while True:
-        request, files, *_ = socket.recv_fds(requests, _MAX_REQUEST_BYTES, 4)
+        request, files, *_ = socket.recv_fds(requests, _MAX_REQUEST_BYTES, 5)
         if not request:
             os._exit(0)
         if not os.fork():
@@ -109,7 +147,7 @@ def _serve(requests):
             os.close(file)
     requests.close()
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-    reports, *streams = files
+    reports, server, *streams = files
     if pid := os.fork():
         try:
             _write_number(reports, pid)
@@ -118,17 +156,20 @@ def _serve(requests):
             os._exit(0)
     for number, stream in enumerate(streams):
         os.dup2(stream, number)
-    for file in files:
+    for file in (reports, *streams):
         os.close(file)
-    return json.loads(request)
+    return json.loads(request) | {"server": socket.socket(fileno=server)}
 
 
-def _run(words, env, cwd, prelude):
+def _run(words, env, cwd, prelude, server):
     from opwire_service.__main__ import main
 
     os.chdir(cwd)
     os.environ.clear()
     os.environ.update(env)
+    if dask := sys.modules.get("dask"):
+        dask.config.update(dask.config.config, dask.config.collect_env())
+    asyncio.create_subprocess_exec = partial(_start_child, server)
     sys.argv = ["opwire", *words]
     exec(prelude, {})
     main()

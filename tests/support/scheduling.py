@@ -52,10 +52,12 @@ def metrics(server, headers=None):
 
 
 def until(condition):
-    deadline = time.monotonic() + 60
+    """The pauses grow, since most conditions cost a request."""
+    start = time.monotonic()
     while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
+        waited = time.monotonic() - start
+        assert waited < 60
+        time.sleep(min(0.01 + waited / 10, 0.2))
 
 
 def until_load_is(server, running, waiting, headers=None):

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import ssl
 import subprocess
 import sys
 import tempfile
@@ -21,6 +22,8 @@ INSTALLED = (OPWIRE,)
 """The `program` that starts the installed command in a new interpreter, as a user does."""
 ON_A_CLUSTER = bool(os.environ.get("ON_A_CLUSTER"))
 """Every server is then a gateway. With one worker, it runs as much at once as a plain server."""
+NO_AUTHORITIES = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+"""For clients of plain HTTP. To load the usual certificates takes longer than most tests do."""
 
 
 def environment(**variables):
@@ -114,7 +117,7 @@ def serving(*flags, env=None, wait=True, **options):
         server.port = int(server.wait_for(r"running on https?://.*:(\d+)")[1])
         if wait:
             server.wait_for("Ready on")
-        with httpx.Client(base_url=server.url, timeout=300) as server.http:
+        with httpx.Client(base_url=server.url, timeout=300, verify=NO_AUTHORITIES) as server.http:
             yield server
 
 

@@ -9,11 +9,13 @@ import pytest
 import opwire
 from opwire import ops
 from opwire_service import embedded
-from tests.support.server import assert_problem, serving
+from tests.support.server import ON_A_CLUSTER, assert_problem, serving
 from tests.support.wire import BINARY, pack
 
 ZERO = {"dtype": "int64", "data": 0}
 ADD_ONE = {"name": "add", "tensors": [{"ref": "n"}, 1], "keep": ["n"]}
+# The same code orders the writes on a cluster, where each one costs over ten times as much.
+ROUNDS = 16 if ON_A_CLUSTER else 100
 
 
 def in_threads(count, work):
@@ -23,11 +25,11 @@ def in_threads(count, work):
 
 # The small one runs on the event loop, and the large one on the workers.
 @pytest.mark.parametrize("size", [pytest.param(1, marks=pytest.mark.one_process), 20_000])
-def test_eight_clients_that_each_add_one_a_hundred_times_leave_800(server, size):
+def test_eight_clients_that_keep_adding_one_lose_no_write(server, size):
     def count(index):
         with opwire.Client(server.url, workspace="counting") as client:
             n = opwire.Graph().variable("n", client.tensor("n"))
-            for _ in range(100):
+            for _ in range(ROUNDS):
                 if index % 2:
                     client.run(updates={n: n + 1})
                 else:
@@ -36,7 +38,7 @@ def test_eight_clients_that_each_add_one_a_hundred_times_leave_800(server, size)
     with opwire.Client(server.url, workspace="counting") as client:
         n = client.put(np.zeros(size, int), "n")
         in_threads(8, count)
-        assert set(n.numpy().tolist()) == {800}
+        assert set(n.numpy().tolist()) == {8 * ROUNDS}
         client.delete_workspace()
 
 
@@ -45,8 +47,8 @@ def test_threads_that_share_a_client_and_a_new_variable_lose_no_update(server, i
     n = opwire.Graph().variable("n", np.zeros(20_000))
     updates = {n: n + 1}
     with embedded("cpu") if is_embedded else opwire.Client(server.url) as client:
-        in_threads(8, lambda _: [client.run(updates=updates) for _ in range(25)])
-        assert set(client.run(n).tolist()) == {200}
+        in_threads(8, lambda _: [client.run(updates=updates) for _ in range(ROUNDS // 4)])
+        assert set(client.run(n).tolist()) == {2 * ROUNDS}
 
 
 def test_a_reader_never_sees_half_of_a_write(server):
@@ -56,7 +58,10 @@ def test_a_reader_never_sees_half_of_a_write(server):
     with opwire.Client(server.url) as client:
         client.run(updates=updates)
         runs = in_threads(
-            4, lambda k: [client.run(totals, {}, updates if k % 2 else {}) for _ in range(50)]
+            4,
+            lambda k: [
+                client.run(totals, {}, updates if k % 2 else {}) for _ in range(ROUNDS // 2)
+            ],
         )
     assert all(first == second for results in runs for first, second in results)
 
