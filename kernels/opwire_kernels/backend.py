@@ -40,6 +40,8 @@ class Call(NamedTuple):
     """The positions of the inputs whose elements are not read, and so need not be computed."""
     donated: int | None = None
     """The position of an input that the first output may overwrite."""
+    is_invariant: bool = False
+    """Later runs will likely repeat it on the same inputs, and nothing writes to its outputs."""
 
     @property
     def flops(self) -> int:

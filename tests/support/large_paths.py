@@ -9,6 +9,7 @@ from opwire_kernels import cpu
 LOWERED = {
     # From these sizes on, a kernel changes its method.
     "backend._CHECKPOINTS_FROM": 0,
+    "cpu.backend._REMEMBERED_FROM": 1,
     "pool.POOLED_FROM": 16,
     "cpu.codegen.launch.MIN_ELEMENTS": 1,
     "cpu.codegen.launch._MIN_SAVING": 0,

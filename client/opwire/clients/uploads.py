@@ -1,6 +1,7 @@
 """Uploads a graph's large values, and registers a graph under a name for others to run."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Mapping, Sequence
 from contextlib import nullcontext
 
 import numpy as np
@@ -11,12 +12,12 @@ from opwire.core.errors import InvalidArgumentError, Naming
 from opwire.core.names import checked_name
 from opwire.core.remote import RemoteTensor
 from opwire.core.spec import Array
-from opwire.graph.graph import Graph
+from opwire.graph.graph import Graph, content_key
 from opwire.graph.residency import Values, is_same
 from opwire.graph.variable import Kind, Variable, needed_for
 from opwire.graph.writer import write_graph
 
-_LARGE_BYTES = 1 << 12
+_LARGE_BYTES, _SAMPLES = 1 << 12, 64
 
 
 def is_large(array: Array) -> bool:
@@ -28,6 +29,8 @@ async def upload_all(
     workspace: Workspace, graph: Graph, arrays: Mapping[Variable, Array]
 ) -> dict[Variable, RemoteTensor]:
     copies: dict[Variable, RemoteTensor] = {}
+    twins = _equal_constants(arrays)
+    arrays = {variable: array for variable, array in arrays.items() if variable not in twins}
     total = sum(array.nbytes for array in arrays.values())
     with graph.meter(total) if graph.meter and total else nullcontext(int) as advance:
         try:
@@ -38,7 +41,21 @@ async def upload_all(
         except BaseException:  # The traceback would keep the handles alive.
             workspace.scratch.drop([copy.name for copy in copies.values()])
             raise
-    return copies
+    return copies | {variable: copies[first] for variable, first in twins.items()}
+
+
+def _equal_constants(arrays: Mapping[Variable, Array]) -> dict[Variable, Variable]:
+    """Each constant that repeats an earlier one, with that one. Most differ in a few samples."""
+    alike: defaultdict[Hashable, list[Variable]] = defaultdict(list)
+    for variable, x in arrays.items():
+        if variable.kind is Kind.CONSTANT:
+            samples = x.flat[:: x.size // _SAMPLES + 1]
+            alike[x.dtype, x.shape, samples.tobytes()].append(variable)
+    twins, firsts = {}, dict[Hashable, Variable]()
+    for variable in [variable for group in alike.values() if group[1:] for variable in group]:
+        if (first := firsts.setdefault(content_key(arrays[variable]), variable)) is not variable:
+            twins[variable] = first
+    return twins
 
 
 async def register(

@@ -216,7 +216,7 @@ class Graph:
     def is_unnamed(self, variable: Variable) -> bool:
         """Whether it is a constant that `lift` made of an array."""
         value = variable.value
-        return isinstance(value, np.ndarray) and self._lifted.get(_content_key(value)) is variable
+        return isinstance(value, np.ndarray) and self._lifted.get(content_key(value)) is variable
 
     def variables_of(self, node: Node) -> tuple[Variable, ...]:
         return self._by_node[node]
@@ -252,7 +252,7 @@ class Graph:
             return tensor if tensor.graph is self else self[tensor]
         if isinstance(tensor, Value):
             return self.adopt([tensor], {})[0]
-        key = _content_key(tensor) if isinstance(tensor, np.ndarray) else tensor
+        key = content_key(tensor) if isinstance(tensor, np.ndarray) else tensor
         if key not in self._lifted:
             kind = Kind.VARIABLE if isinstance(tensor, RemoteTensor) else Kind.CONSTANT
             self._lifted[key] = self._holding(kind, None, tensor)
@@ -332,6 +332,6 @@ class Graph:
                     del self._lifted[key]
 
 
-def _content_key(array: Array) -> Any:
+def content_key(array: Array) -> Any:
     content = array.tobytes() if array.nbytes < 32 else hashlib.sha256(raw_bytes(array)).digest()
     return array.dtype, array.shape, content

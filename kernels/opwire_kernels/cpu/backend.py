@@ -1,5 +1,6 @@
 """The default backend: Numba kernels and generated loops, on all usable cores."""
 
+import pickle
 from functools import lru_cache, partial
 from importlib import import_module
 from pkgutil import iter_modules
@@ -34,6 +35,7 @@ _GENERATED: dict[Any, type[FloatKernel]] = {
     PORTABLE["convolution_transpose"].run: TransposedConvolution,
     PORTABLE["window_max"].run: WindowMax,
 }
+_REMEMBERED_FROM = 1 << 15  # In bytes.
 _SCAN_ARGS = {"exclusive": False, "reverse": False, "axis": (0,)}
 
 
@@ -85,6 +87,8 @@ class CpuBackend(Backend):
         return self._warmed and dtype.kind == "f"
 
     def bind(self, call: Call) -> tuple[Function, int]:
+        if call.is_invariant and len(call.outputs) == 1 and not call.shape_only:
+            return _remembering(call, *self.bind(call._replace(is_invariant=False)))
         if call.kernel.program and launch.is_worthwhile(call):
             return launch.bind(call)
         if (
@@ -130,6 +134,25 @@ class CpuBackend(Backend):
 
     def download(self, array: Array) -> np.ndarray[Any, Any]:
         return np.asarray(array if array.flags.c_contiguous else copied(array, array.dtype))
+
+
+def _remembering(call: Call, run: Function, scratch: int) -> tuple[Function, int]:
+    """The call, with its result kept for as long as the residents that it reads."""
+    (out,), size = call.outputs, call.outputs[0].size * call.outputs[0].dtype.itemsize
+    if not call.inputs or size < _REMEMBERED_FROM:
+        return run, scratch
+    recipe = call.kernel, pickle.dumps(dict(call.args)), out.shape, out.dtype
+
+    def remembered(*inputs: Array) -> list[Array]:
+        def fill(copy: Array, _: Array) -> None:
+            copy.view(out.dtype).reshape(out.shape)[...] = run(*inputs)[0]
+
+        if (copy := prepacked.copies.find_result(inputs, recipe, size, fill)) is None:
+            # In a copy's layout, since that may affect how a later sum rounds.
+            return [np.asarray(run(*inputs)[0], order="C")]
+        return [copy.view(out.dtype).reshape(out.shape)]
+
+    return remembered, scratch + size
 
 
 _host_evaluator = lru_cache(1024)(partial(evaluator, xp=HOST))

@@ -21,7 +21,8 @@ _HEADROOM_BITS = 12
 def _scratch(x: Array, y: Array, *others: Array, transposes: Transposes, **_: Any) -> int:
     size, depth = _size_and_depth(x, y, transposes)
     # CuPy copies transposed operands, unless they are just two matrices of floats.
-    is_direct = max(len(x.shape), len(y.shape)) <= 2 and x.dtype.kind == "f"
+    is_one_product = len(y.shape) <= 2 and (len(x.shape) <= 2 or not any(transposes[::2]))
+    is_direct = is_one_product and x.dtype.kind == "f"
     copies = 8 * (x.size + y.size) * (any(transposes) and not is_direct)
     if x.dtype.kind in "iu":
         return int(copies + integer_product.scratch_bytes(x, y, size, depth))

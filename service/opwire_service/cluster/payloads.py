@@ -26,6 +26,7 @@ class FlatProgram(NamedTuple):
     names: list[str]
     known: Mapping[int, Array]
     title: str
+    weights: Sequence[int]
 
     @classmethod
     def of(cls, program: Program) -> "FlatProgram":
@@ -40,7 +41,16 @@ class FlatProgram(NamedTuple):
             [numbers[y.ref] for y in function.outputs],
         )
         names = [*program.names.values()]
-        return cls(specs, nodes, outputs, program.sources, names, program.known, program.title)
+        return cls(
+            specs,
+            nodes,
+            outputs,
+            program.sources,
+            names,
+            program.known,
+            program.title,
+            program.weights,
+        )
 
     def program(self) -> Program:
         values = [*map(parameter, self.parameters)]
@@ -48,7 +58,9 @@ class FlatProgram(NamedTuple):
             checkpoint()
             values += Node(typed, tuple([values[k] for k in inputs])).outputs
         function = Function(values[: len(self.parameters)], [values[k] for k in self.outputs])
-        return Program(function, self.sources, self.names, self.known, self.title)
+        return Program(
+            function, self.sources, self.names, self.known, self.title, weights=self.weights
+        )
 
 
 class PackedProgram:

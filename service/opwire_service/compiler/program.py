@@ -7,6 +7,7 @@ from opwire import Variable
 from opwire.core.cache import LruCache
 from opwire.core.errors import excerpt
 from opwire.core.spec import Array, Tensor
+from opwire.graph.variable import Kind
 from opwire.ir.liveness import live_values
 from opwire.ir.node import Function, Node, TypedOp, Value, parameter
 from opwire_kernels.cancellation import checkpoint
@@ -24,6 +25,8 @@ class Program:
         names: Sequence[str] = (),
         known: Mapping[int, Array] | None = None,
         title: str = "",
+        *,
+        weights: Sequence[int] = (),
     ) -> None:
         self.function = function
         self.sources = sources
@@ -33,6 +36,8 @@ class Program:
         """By their places, the sources that are small constants. The compiler may read them."""
         self.title = title
         """The op's name, if the request was for just one."""
+        self.weights = weights
+        """The places of a graph's constants and variables, which seldom change between runs."""
         self.open_dimensions = [
             (place, axis)
             for place, x in enumerate(function.parameters)
@@ -65,7 +70,8 @@ class Program:
         names = [graph.variables_of(node)[0].name for node in function.nodes if graph]
         known = {k: constants[source] for k, source in enumerate(sources) if source in constants}
         titles = _if_read(function, [excerpt(source.name) for source in sources])
-        return cls(function, titles, names, known), sources
+        weights = [k for k, source in enumerate(sources) if source.kind is not Kind.PLACEHOLDER]
+        return cls(function, titles, names, known, weights=weights), sources
 
     @classmethod
     def of_op(cls, typed: TypedOp) -> "Program":

@@ -18,6 +18,7 @@ from opwire.ir.node import CONSTANT, SIZES, Function, Node, Ref, Value
 from opwire_kernels.backend import Backend, Call
 from opwire_kernels.cancellation import checkpoint
 from opwire_kernels.portable import PORTABLE
+from opwire_service.compiler.invariants import invariant_nodes
 from opwire_service.compiler.kernels import call_for
 from opwire_service.compiler.program import Program
 from opwire_service.compiler.template import Template, getter
@@ -122,6 +123,7 @@ class Schedule:
         self._held: dict[int, int] = {}
         self._calls: dict[Any, Call] = {}
         self._tasks: dict[Any, int] = {}
+        self._invariant = invariant_nodes(program, function)
 
         live = live_values(function, function.outputs)
         nodes = [n for n in function.nodes if n.op is not CONSTANT and n.op is not SIZES]
@@ -142,6 +144,7 @@ class Schedule:
             self.varying = {task for task, call in calls if template.varies(template.add(call))}
             template.close()
         del self._program, self._slots, self._viewed, self._held, self._calls, self._tasks
+        del self._invariant
 
     def sizes(self, variables: Sequence[int]) -> Sizes:
         return self._template.fill(variables)[self._place] if self._is_symbolic else self._sizes
@@ -185,11 +188,14 @@ class Schedule:
         call = self._call(node)
         kernel, key = call.kernel, self._template.add(call) if self._is_symbolic else node.typed
         donated = None
-        if frees and (
+        if is_invariant := node in self._invariant and not kernel.views:
+            call = call._replace(is_invariant=True)
+            self.views.update(range(writes.start, writes.stop))  # A backend may keep the result.
+        elif frees and (
             kernel.elementwise or (kernel.program and call.outputs[0].size == call.extent)
         ):
             donated = self._donated(node, reads, frees)
-        task = self._task((key, donated), call._replace(donated=donated), node.origin)
+        task = self._task((key, donated, is_invariant), call._replace(donated=donated), node.origin)
         is_tuned = kernel.program is None and kernel is not PORTABLE.get(node.op.kernel)
         if is_tuned:
             self.tuned.add(node.typed.dtype)

@@ -3,7 +3,7 @@
 import inspect
 import math
 import warnings
-from collections import ChainMap
+from collections import ChainMap, Counter
 from collections.abc import Callable, Iterable, Mapping, MutableMapping, Sequence
 from functools import cache, partial
 from itertools import zip_longest
@@ -37,7 +37,7 @@ from opwire.importers.shapes import as_arg
 NEWEST_OPSET = 29
 _RULES_FROM = 11
 """Rules are written for this opset and later ones. An older node gets its defaults too."""
-_MAX_DEPTH = 32
+_MAX_DEPTH, _TIED_FROM = 32, 1 << 16
 
 Values: TypeAlias = MutableMapping[str, Imported]
 
@@ -65,6 +65,7 @@ class Converter:
         self._builder, self._visited = builder, 0
         self._functions = {(f.domain, f.name, f.overload): f for f in functions}
         self._sizes: dict[tuple[str, str, str], int] = {}
+        self._reads = Counter[str]()
 
     def convert(
         self,
@@ -74,6 +75,7 @@ class Converter:
         opsets: Mapping[str, int],
     ) -> dict[str, Imported]:
         self._expanded_size(nodes, 0)
+        self._reads.update([name for node in nodes for name in node.input])
         self._nodes(nodes, _Scope(values, opsets, {}, 0, "", 0))
         return {name: _find(values, name) for name in outputs}
 
@@ -124,7 +126,9 @@ class Converter:
                 return self._control(node, schema, inputs, scope)
             if _rule(schema):
                 build = partial(_by_rule, node, schema, inputs)
-                evaluate = partial(_evaluate, node, inputs, scope.opsets)
+                evaluate: Callable[[], list[Any]] = partial(_evaluate, node, inputs, scope.opsets)
+                if self._is_tied(node, inputs):
+                    evaluate = list
                 return self._builder.node(_display_name(node, scope), inputs, build, evaluate)
             widens = node.op_type not in KEEP_HALF_TYPES
             wide = [widened(x) if widens and x is not None else x for x in inputs]
@@ -136,6 +140,11 @@ class Converter:
         return _narrowed(
             self._call(function, node, wide, _defaults(schema), inside), schema, inputs
         )
+
+    def _is_tied(self, node: NodeProto, inputs: Sequence[Any]) -> bool:
+        """Whether it transposes a weight that others read too, which folding would store twice."""
+        is_shared = node.op_type == "Transpose" and self._reads[node.input[0]] > 1
+        return is_shared and inputs[0].size >= _TIED_FROM
 
     def _list_unsupported_inside(self, node: NodeProto, scope: _Scope) -> None:
         """Also report the unsupported ops in the body of an unsupported loop or branch."""
