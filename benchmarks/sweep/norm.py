@@ -23,6 +23,7 @@ def pairs(draw: Draw) -> Iterator[Pair]:
         yield Pair(op(x, axis=1), lambda x, reduce=reduce: reduce(abs(x), axis=1))
     norm = partial(np.linalg.norm, axis=1)
     yield Pair(ops.Norm2(x, axis=1), norm)
+    yield Pair(ops.ReduceNormP(x, 3, axis=1), partial(norm, ord=3))
     yield Pair(ops.Norm(x, "l2", axis=1), norm)
     yield Pair(ops.SquaredNorm(x, axis=1), lambda x: (x * x).sum(1))
     yield Pair(ops.Norm1Bp(x, g, axis=1), lambda x, g: np.sign(x) * g)

@@ -20,6 +20,12 @@ def pairs(draw: Draw) -> Iterator[Pair]:
         ops.ConvolutionWeightsBp(x, weights, g, **same),
         lambda x, w, g: np.tensordot(g, _windows(x), [(0, 1, 2)] * 2),
     )
+    yield Pair(ops.Unfold(x, (3, 3), **same), lambda x: np.moveaxis(_windows(x), 3, -1))
+    twos = {"window": (1, 2), "strides": (1, 2)}
+    yield Pair(
+        ops.UnfoldBp(x, g.reshape(1, side, -1, 1, 2, CHANNELS), **twos),
+        lambda x, g: g.reshape(x.shape).copy(),
+    )
     halve, shape = {"window": (2, 2), "strides": (2, 2)}, (1, side // 2, 2, side // 2, 2, CHANNELS)
     yield Pair(ops.WindowMax(x, **halve), lambda x: x.reshape(shape).max((2, 4)))
     yield Pair(ops.WindowArgmax(x, **halve), lambda x: _argmax(x.reshape(shape)))

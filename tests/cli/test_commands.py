@@ -47,7 +47,7 @@ def test_ops_finds_those_that_have_every_word_in_their_names_or_text():
     assert found("max Unsorted") == ["unsorted_segment_max", "unsorted_segment_max_bp"]
     assert found("CopyHost") == ["identity"]  # Its name in TensorFlow.
     assert_fails(command("ops", "-s", "segment teapot"), "no op's names or description have")
-    assert_fails(command("ops", "-s", "conv2d"), "lacks ND4J's op 'conv2d': convolution")
+    assert_fails(command("ops", "-s", "cbow"), "lacks ND4J's op 'cbow': ops for one")
 
 
 def test_run_takes_inline_json():

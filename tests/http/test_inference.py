@@ -193,7 +193,7 @@ def test_a_repeated_write_is_applied_once(stock, http):
         ("cumsum", {"inputs": [X], "parameters": {"axis": "[0"}}, 400, "parameter 'axis'"),
         ("broadcast_to", {"inputs": [X], "parameters": {"shape": f"[{2**50}, 3]"}}, 413, "limit"),
         ("ng", {"inputs": [X]}, 404, "did you mean 'neg'"),
-        ("conv2d", {"inputs": [X]}, 404, "not served yet"),
+        ("cbow", {"inputs": [X]}, 404, "not served"),
         ("neg/versions/2", {"inputs": [X]}, 404, "version"),
     ],
     ids=str,

@@ -291,6 +291,70 @@ RANDOM = [
     Row("RandomShuffle", i32([1, 2], [1, 2])),
 ]
 
+FILTER, VOLUME = normal(3, 2, 3, 2), normal(1, 3, 4, 3, 2)
+STRIDED = {"strides": [1, 2, 2, 1], "padding": "SAME"}
+POOLED = STRIDED | {"ksize": [1, 3, 2, 1]}
+STRIDED_3D = {"strides": [1, 1, 2, 1, 1], "padding": "VALID"}
+POOLED_3D = STRIDED_3D | {"ksize": [1, 2, 2, 3, 1]}
+DILATED = STRIDED | {"rates": [1, 1, 2, 1]}
+HALVED, HALVED_3D = normal(2, 2, 2, 3), normal(1, 2, 2, 1, 2)
+MAXIMA = IMAGE.reshape(2, 2, 2, 2, 2, 3).max((2, 4))
+_DEEP = np.maximum(VOLUME[:, 1:], VOLUME[:, :-1])
+MAXIMA_3D = _DEEP.reshape(1, 2, 2, 6, 1, 2).max(3)
+
+CONVOLUTIONS = [
+    *rows("Conv2D DepthwiseConv2dNative", IMAGE, FILTER, **STRIDED),
+    Row("Conv2DBackpropInput", [2, 4, 4, 3], FILTER, normal(2, 2, 2, 2), **STRIDED),
+    Row("Conv2DBackpropFilter", IMAGE, [3, 2, 3, 2], normal(2, 2, 2, 2), **STRIDED),
+    Row("DepthwiseConv2dNativeBackpropInput", [2, 4, 4, 3], FILTER, normal(2, 2, 2, 6), **STRIDED),
+    Row("DepthwiseConv2dNativeBackpropFilter", IMAGE, [3, 2, 3, 2], normal(2, 2, 2, 6), **STRIDED),
+    Row("Conv3D", VOLUME, normal(2, 2, 3, 2, 2), **STRIDED_3D),
+    Row("Conv3DBackpropInputV2", [1, 3, 4, 3, 2], normal(2, 2, 3, 2, 2), HALVED_3D, **STRIDED_3D),
+    Row("Conv3DBackpropFilterV2", VOLUME, [2, 2, 3, 2, 2], HALVED_3D, **STRIDED_3D),
+    Row("Dilation2D", IMAGE, FILTER[..., 0], **DILATED),
+    *rows(
+        "Dilation2DBackpropFilter Dilation2DBackpropInput", IMAGE, FILTER[..., 0], HALVED, **DILATED
+    ),
+    *rows("AvgPool MaxPool MaxPoolWithArgmax", IMAGE, **POOLED),
+    *rows("AvgPool3D MaxPool3D", VOLUME, **POOLED_3D),
+    Row("MaxPoolV2", IMAGE, [1, 3, 2, 1], [1, 2, 2, 1], padding="SAME"),
+    Row("AvgPoolGrad", [2, 4, 4, 3], HALVED, **POOLED),
+    Row("AvgPool3DGrad", [1, 3, 4, 3, 2], HALVED_3D, **POOLED_3D),
+    Row("MaxPoolGrad", IMAGE, HALVED, HALVED, **POOLED),
+    Row("MaxPoolGradV2", IMAGE, HALVED, HALVED, [1, 3, 2, 1], [1, 2, 2, 1], padding="SAME"),
+    Row("MaxPool3DGrad", VOLUME, MAXIMA_3D, HALVED_3D, **POOLED_3D),
+    Row("MaxPoolGradGrad", IMAGE, MAXIMA, IMAGE**2, ksize=[1, 2, 2, 1], **STRIDED),
+    Row("MaxPool3DGradGrad", VOLUME, MAXIMA_3D, VOLUME**2, **POOLED_3D),
+    Row("MaxPoolGradWithArgmax", IMAGE, HALVED, np.arange(24).reshape(HALVED.shape), **POOLED),
+    Row("ExtractImagePatches", IMAGE, ksizes=[1, 3, 2, 1], **DILATED),
+    Row("ExtractVolumePatches", VOLUME, ksizes=[1, 2, 2, 3, 1], **STRIDED_3D),
+]
+
+COLORS = abs(IMAGE) / 4
+BOXES = f32([0.1, 0.1, 0.8, 0.9], [0.9, 0.8, 0.2, 0.1], [-0.3, 0.4, 0.5, 1.2])
+SCORES, OWNERS = f32(0.5, 0.7, 0.6), i32(1, 0, 1)
+
+IMAGES = [
+    *rows("ResizeBicubic ResizeBilinear ResizeNearestNeighbor", IMAGE, [3, 7]),
+    Row("ResizeArea", IMAGE, [3, 7], align_corners=True),
+    *rows("ResizeBicubicGrad ResizeBilinearGrad", HALVED, IMAGE, half_pixel_centers=True),
+    Row("ResizeNearestNeighborGrad", IMAGE, [3, 2]),
+    Row("ScaleAndTranslate", COLORS, [3, 7], f32(0.75, 1.5), (0.0, 0.0)),
+    Row("CropAndResize", IMAGE, BOXES, OWNERS, [2, 3], extrapolation_value=7.0),
+    Row("CropAndResizeGradImage", normal(3, 2, 2, 3), BOXES, OWNERS, [2, 4, 4, 3], T="float32"),
+    Row("CropAndResizeGradBoxes", normal(3, 2, 2, 3), IMAGE, BOXES, OWNERS),
+    *rows("HSVToRGB RGBToHSV", COLORS),
+    *rows("AdjustContrastv2 AdjustHue AdjustSaturation", COLORS, 0.7),
+    Row("DrawBoundingBoxes", IMAGE[:1], BOXES[None]),
+    Row("DrawBoundingBoxesV2", IMAGE[:1], BOXES[None], MATRIX[:2]),
+    Row("NonMaxSuppression", BOXES, SCORES, 3, iou_threshold=0.5),
+    Row("NonMaxSuppressionV2", BOXES, SCORES, 3, 0.9),
+    Row("NonMaxSuppressionV3", BOXES, SCORES, 3, 0.9, 0.5),
+    Row("NonMaxSuppressionV4", BOXES, SCORES, 3, 0.5, 0.0, pad_to_max_output_size=True),
+    Row("NonMaxSuppressionV5", BOXES, SCORES, 3, 0.5, 0.0, 0.0),
+    Row("NonMaxSuppressionWithOverlaps", SQUARES[0], SCORES, 3, 0.0, 0.0),
+]
+
 FAMILIES = {
     "Elementwise": ELEMENTWISE,
     "Reductions": REDUCTIONS,
@@ -300,4 +364,6 @@ FAMILIES = {
     "Linear algebra": LINEAR_ALGEBRA,
     "Layers": LAYERS,
     "Random": RANDOM,
+    "Convolutions and pools": CONVOLUTIONS,
+    "Images": IMAGES,
 }

@@ -235,7 +235,7 @@ def test_constants_are_folded_unless_that_would_make_them_large():
 
 def test_outputs_and_shapes_can_be_chosen_and_nodes_come_in_any_order(portable):
     model = parsed(f"""
-        node {{ name: "odd" op: "Conv2D" input: "halves" input: "halves" }}
+        node {{ name: "odd" op: "Complex" input: "halves" input: "halves" }}
         node {{ name: "halves" op: "Unpack" input: "given:0" input: "^x" {FLOAT}
                 attr {{ key: "num" value {{ i: 2 }} }} }}
         node {{ name: "given" op: "PlaceholderWithDefault" input: "x"
@@ -300,8 +300,8 @@ def test_a_constant_that_is_wrong_is_refused(dtype, values, size, reason):
 
 def test_one_error_lists_everything_that_is_unsupported():
     def exotic(image, words):
-        inner = tf.function(lambda x: tf.nn.max_pool2d(x, 2, 2, "SAME"), autograph=False)
-        y = inner(tf.nn.relu(tf.nn.conv2d(image, image, 1, "SAME")))
+        inner = tf.function(lambda x: tf.math.erfinv(x), autograph=False)
+        y = inner(tf.nn.relu(tf.math.special.dawsn(image)))
         cut = tf.raw_ops.Cast(x=image, DstT=tf.half, Truncate=True)
         return y, cut, tf.cast(image, tf.complex64), words
 
@@ -311,8 +311,8 @@ def test_one_error_lists_everything_that_is_unsupported():
     assert raised.value.unsupported == [
         "Cast (Truncate True)",
         "Cast (dtype complex64)",
-        "Conv2D",
-        "MaxPool",
+        "Dawsn",
+        "Erfinv",
         "input 'words' (dtype string)",
     ]
 

@@ -25,6 +25,10 @@ NEED_CONSTANTS = {
     "MatrixSetDiagV3",
     "MatrixSolveLs",
     *[f"StatelessRandom{kind}V2" for kind in ("Normal", "Uniform", "UniformInt")],
+    "MaxPoolGradV2",
+    "MaxPoolV2",
+    "NonMaxSuppressionV5",
+    "ScaleAndTranslate",
 }
 SIGNS_ARE_FREE = {"Qr", "Svd", "BatchSvd"}
 RTOL = {"float16": 2e-3, "bfloat16": 2e-2, "float32": 2e-5, "float64": 1e-12}
@@ -107,6 +111,8 @@ def imported(row, form):
         shapes = {name: [None] * x.ndim for name, x in feeds.items()}
         if "Nd" in row.op or "TensorScatter" in row.op:  # The coordinates' number decides a rank.
             shapes |= {name: [None, 2] for name, x in feeds.items() if x.dtype == "int32"}
+        if row.op == "DepthwiseConv2dNative" or "Dilation2D" in row.op:
+            del shapes["x1"]  # These need the sizes of their weights.
     names = [output.name for output in outputs]
     return opwire.from_tensorflow(model, outputs=names, shapes=shapes), feeds
 
@@ -155,7 +161,7 @@ def test_the_coverage_page_is_current():
         listed = ", ".join(f"{name} ({n})" if n > 1 else name for name, n in counts)
         lines.append(f"| {family} | {listed} |")
     lines += [
-        "\nThese need constants for their axes, diagonals, regularizers or algorithms:",
+        "\nThese need constants for their axes, diagonals, windows or other settings:",
         ", ".join(sorted(NEED_CONSTANTS)) + ".",
     ]
     assert_is_current("tensorflow-coverage.md", "\n".join(lines) + "\n")

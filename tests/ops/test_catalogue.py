@@ -52,11 +52,11 @@ def test_is_marked_if_its_data_goes_through_the_host(op_class):
 
 
 def test_the_kernels_are_those_of_the_primitives():
-    """There are 150 for general maths, three for convolution and three for pooling."""
+    """150 are for general maths, 6 for windows, 1 for boxes and 3 for random numbers."""
     primitives = [op for op in DEFINITIONS.values() if isinstance(op, Primitive)]
     assert {op.kernel for op in primitives if op.is_scalar} == SCALAR_OPS.keys()
     assert {op.kernel for op in primitives if not op.is_scalar} == PORTABLE.keys()
-    assert len(SCALAR_OPS) + len(PORTABLE) <= 159
+    assert len(SCALAR_OPS) + len(PORTABLE) <= 160
     for tuned in cpu, TUNED:
         assert CORE - {"unsorted_segment_prod"} <= tuned.keys()
         assert tuned.keys() <= {op.kernel for op in DEFINITIONS.values()}
@@ -124,10 +124,10 @@ def test_no_two_enums_have_the_same_names_in_different_orders():
 
 def test_an_op_that_we_lack_is_named_as_such():
     assert not any(map(registry.find, LACKING))
-    with pytest.raises(opwire.UnknownOpError, match="lacks ND4J's op 'conv2d': convolution"):
-        opwire.op("conv2d")
-    with pytest.raises(AttributeError, match="no class Conv2D; convolution"):
-        opwire.ops.Conv2D  # noqa: B018
+    with pytest.raises(opwire.UnknownOpError, match="lacks ND4J's op 'skipgram': ops for one"):
+        opwire.op("skipgram")
+    with pytest.raises(AttributeError, match="no class SkipGram; ops for one"):
+        opwire.ops.SkipGram  # noqa: B018
 
 
 def test_a_server_names_an_op_that_it_lacks_on_every_road(http):

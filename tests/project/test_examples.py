@@ -1,13 +1,14 @@
 """The scripts in examples/ run against a real server, and what they print is right."""
 
+import json
 import re
 import subprocess
 import sys
 
 import numpy as np
 import pytest
-from matplotlib.image import imread
-from scipy import optimize, stats
+from matplotlib.image import imread, imsave
+from scipy import optimize, special, stats
 from sklearn.datasets import load_breast_cancer
 
 from tests.support.server import ROOT, environment
@@ -50,3 +51,47 @@ def test_beta_fit_finds_the_optimum_that_scipy_does(server, tmp_path):
         fitted = re.search(rf"{name} +a = (\S+) +b = (\S+)", output).groups()
         assert [*map(float, fitted)] == pytest.approx(expected, rel=1e-5)
     assert_is_a_plot(tmp_path / "plot.png")
+
+
+def write_safetensors(path, arrays):
+    ends = np.cumsum([x.nbytes for x in arrays.values()]).tolist()
+    entries = {
+        name: {"dtype": "F32", "shape": x.shape, "data_offsets": [end - x.nbytes, end]}
+        for (name, x), end in zip(arrays.items(), ends, strict=True)
+    }
+    header = json.dumps(entries).encode()
+    path.write_bytes(b"".join([len(header).to_bytes(8, "little"), header, *arrays.values()]))
+
+
+def test_classify_gives_the_chances_of_a_tiny_resnet(server, tmp_path):
+    """On an image of one color, and with windows of one pixel, each layer is a matrix product."""
+    rng, arrays = np.random.default_rng(0), {}
+
+    def weight(name, *shape, low=-1):
+        arrays[name] = rng.uniform(low, 1, shape).astype("float32")
+        return arrays[name].squeeze()
+
+    def layer(name, x):
+        y = weight(f"resnet.{name}.convolution.weight", 4, len(x), 1, 1) @ x
+        parts = ("running_mean", "running_var", "weight", "bias")
+        mean, variance, gain, bias = (
+            weight(f"resnet.{name}.normalization.{part}", 4, low=0.2) for part in parts
+        )
+        return (y - mean) / np.sqrt(variance + 1e-5) * gain + bias
+
+    color, block = np.uint8([255, 51, 102]), "encoder.stages.0.layers.0"
+    x = layer("embedder.embedder", (color / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225])
+    x = y = x.clip(0)
+    for k in range(3):
+        y = layer(f"{block}.layer.{k}", y.clip(0))
+    features = (y + layer(f"{block}.shortcut", x)).clip(0)
+    logits = weight("classifier.1.weight", 3, 4) @ features + weight("classifier.1.bias", 3)
+    write_safetensors(tmp_path / "model.safetensors", arrays)
+    config = {"depths": [1], "id2label": dict(enumerate("abc"))}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    imsave(tmp_path / "image.png", np.tile(color, (5, 6, 1)))
+
+    words = "--model", tmp_path, "--image", tmp_path / "image.png"
+    rows = [row.split("%  ") for row in printed("classify.py", server.url, *words).splitlines()]
+    expected = dict(zip("abc", 100 * special.softmax(logits), strict=True))
+    assert {label: float(chance) for chance, label in rows} == pytest.approx(expected, abs=0.002)

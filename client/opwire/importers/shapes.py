@@ -4,7 +4,8 @@ A size is an int if it is known at import, and a variable if only a run will kno
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import wraps
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,6 +15,7 @@ from opwire.core.dtypes import INT64
 from opwire.graph.graph import Graph
 from opwire.graph.variable import Kind, Variable
 from opwire.importers.base import UnsupportedError
+from opwire.ir import Value, constant
 from opwire.ir.rules import check_axes, length
 
 Size: TypeAlias = int | Variable
@@ -23,6 +25,29 @@ def as_arg(variable: Any) -> Any:
     """A constant's array, so that an op can use it as a known attribute. Others pass through."""
     is_constant = isinstance(variable, Variable) and variable.kind is Kind.CONSTANT
     return variable.value if is_constant else variable
+
+
+def on_values(formula: Callable[..., Any]) -> Callable[..., list[Variable]]:
+    """Makes a rule of a formula that is written as a composite's is, on the IR's values.
+
+    Constant integers stay constants there, for `known_arg`.
+    """
+
+    def value_of(x: Variable | None) -> Value | None:
+        is_whole = x is not None and x.kind is Kind.CONSTANT and x.dtype.kind == "i"
+        return constant(as_arg(x)) if is_whole else None if x is None else x.ir
+
+    @wraps(formula)
+    def rule(*inputs: Variable, **attributes: Any) -> list[Variable]:
+        built = formula(*map(value_of, inputs), **attributes)
+        return inputs[0].graph.adopt([built] if isinstance(built, Value) else built, {})
+
+    return rule
+
+
+def known_arg(value: Value) -> Any:
+    """`as_arg` inside such a formula, with Python's numbers."""
+    return value if value.array is None else value.array.tolist()
 
 
 def require_constant(name: str, variable: Variable) -> Any:

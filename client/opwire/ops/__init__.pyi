@@ -187,6 +187,32 @@ class AddOp(Op):
     y: Tensor
     def __init__(self, x: TensorLike, y: TensorLike, *, out: Out = ...) -> None: ...
 
+class AdjustContrast(Op):
+    """Images, [..., height, width, channels], with each channel spread about its mean."""
+    x: Tensor
+    factor: _Any
+    def __init__(self, x: TensorLike, factor: _Float | Opaque, *, out: Out = ...) -> None: ...
+
+class AdjustContrastV1(Op):
+    """AdjustContrast, with each channel's mean taken over all the images together."""
+    x: Tensor
+    factor: _Any
+    def __init__(self, x: TensorLike, factor: _Float | Opaque, *, out: Out = ...) -> None: ...
+
+class AdjustHue(Op):
+    """RGB, with its hue turned by `delta` of a circle."""
+    x: Tensor
+    delta: _Any
+    dim_c: _Any
+    def __init__(self, x: TensorLike, delta: _Float | Opaque, *, dim_c: _Int = ..., out: Out = ...) -> None: ...
+
+class AdjustSaturation(Op):
+    """RGB, with its saturation multiplied by a factor, and kept from 0 to 1."""
+    x: Tensor
+    factor: _Any
+    dim_c: _Any
+    def __init__(self, x: TensorLike, factor: _Float | Opaque, *, dim_c: _Int = ..., out: Out = ...) -> None: ...
+
 class AffineMap(Op):
     """(x - origin) (gain / divisor) + offset, even if a part of that is out of range."""
     x: Tensor
@@ -333,6 +359,80 @@ class AssignBp(Op):
     y: Tensor
     eps: Tensor
     def __init__(self, x: TensorLike, y: TensorLike, eps: TensorLike, *, out: Out = ...) -> None: ...
+
+class AvgPooling2D(Op):
+    """The mean of each window. The windows lie as in Conv2D."""
+    x: Tensor
+    k_h: _Any
+    k_w: _Any
+    s_h: _Any
+    s_w: _Any
+    p_h: _Any
+    p_w: _Any
+    d_h: _Any
+    d_w: _Any
+    is_same_mode: _Any
+    divisor: _Any
+    data_format: _Any
+    def __init__(self, x: TensorLike, k_h: _Int, k_w: _Int, *, s_h: _Int = ..., s_w: _Int = ..., p_h: _Int = ..., p_w: _Int = ..., d_h: _Int = ..., d_w: _Int = ..., is_same_mode: bool = ..., divisor: Literal['exclude_padding', 'include_padding'] = ..., data_format: Literal['nchw', 'nhwc'] = ..., out: Out = ...) -> None: ...
+
+class AvgPooling2DBp(Op):
+    """Gradient of AvgPooling2D."""
+    x: Tensor
+    gradient: Tensor
+    k_h: _Any
+    k_w: _Any
+    s_h: _Any
+    s_w: _Any
+    p_h: _Any
+    p_w: _Any
+    d_h: _Any
+    d_w: _Any
+    is_same_mode: _Any
+    divisor: _Any
+    data_format: _Any
+    def __init__(self, x: TensorLike, gradient: TensorLike, k_h: _Int, k_w: _Int, *, s_h: _Int = ..., s_w: _Int = ..., p_h: _Int = ..., p_w: _Int = ..., d_h: _Int = ..., d_w: _Int = ..., is_same_mode: bool = ..., divisor: Literal['exclude_padding', 'include_padding'] = ..., data_format: Literal['nchw', 'nhwc'] = ..., out: Out = ...) -> None: ...
+
+class AvgPooling3D(Op):
+    """AvgPooling2D with depth."""
+    x: Tensor
+    k_d: _Any
+    k_h: _Any
+    k_w: _Any
+    s_d: _Any
+    s_h: _Any
+    s_w: _Any
+    p_d: _Any
+    p_h: _Any
+    p_w: _Any
+    d_d: _Any
+    d_h: _Any
+    d_w: _Any
+    is_same_mode: _Any
+    divisor: _Any
+    data_format: _Any
+    def __init__(self, x: TensorLike, k_d: _Int, k_h: _Int, k_w: _Int, *, s_d: _Int = ..., s_h: _Int = ..., s_w: _Int = ..., p_d: _Int = ..., p_h: _Int = ..., p_w: _Int = ..., d_d: _Int = ..., d_h: _Int = ..., d_w: _Int = ..., is_same_mode: bool = ..., divisor: Literal['exclude_padding', 'include_padding'] = ..., data_format: Literal['ncdhw', 'ndhwc'] = ..., out: Out = ...) -> None: ...
+
+class AvgPooling3DBp(Op):
+    """Gradient of AvgPooling3D."""
+    x: Tensor
+    gradient: Tensor
+    k_d: _Any
+    k_h: _Any
+    k_w: _Any
+    s_d: _Any
+    s_h: _Any
+    s_w: _Any
+    p_d: _Any
+    p_h: _Any
+    p_w: _Any
+    d_d: _Any
+    d_h: _Any
+    d_w: _Any
+    is_same_mode: _Any
+    divisor: _Any
+    data_format: _Any
+    def __init__(self, x: TensorLike, gradient: TensorLike, k_d: _Int, k_h: _Int, k_w: _Int, *, s_d: _Int = ..., s_h: _Int = ..., s_w: _Int = ..., p_d: _Int = ..., p_h: _Int = ..., p_w: _Int = ..., d_d: _Int = ..., d_h: _Int = ..., d_w: _Int = ..., is_same_mode: bool = ..., divisor: Literal['exclude_padding', 'include_padding'] = ..., data_format: Literal['ncdhw', 'ndhwc'] = ..., out: Out = ...) -> None: ...
 
 class Axpy(Op):
     """p * x + y."""
@@ -809,6 +909,22 @@ class CofactorsBp(Op):
     gradient: Tensor
     def __init__(self, x: TensorLike, gradient: TensorLike, *, out: Out = ...) -> None: ...
 
+class Col2Im(Op):
+    """Windows, laid out as Im2col gives them, added up at their places in an image.
+
+    `p` zeros went before each axis, and `is_same_mode` has no effect."""
+    x: Tensor
+    img_height: _Any
+    img_width: _Any
+    s_h: _Any
+    s_w: _Any
+    p_h: _Any
+    p_w: _Any
+    d_h: _Any
+    d_w: _Any
+    is_same_mode: _Any
+    def __init__(self, x: TensorLike, img_height: _Int, img_width: _Int, *, s_h: _Int = ..., s_w: _Int = ..., p_h: _Int = ..., p_w: _Int = ..., d_h: _Int = ..., d_w: _Int = ..., is_same_mode: bool = ..., out: Out = ...) -> None: ...
+
 class CompareAndReplace(Op):
     """y where x meets the condition, and x elsewhere."""
     x: Tensor
@@ -860,6 +976,139 @@ class ConfusionMatrix(Op):
     num_classes: _Any
     dtype: _Any
     def __init__(self, labels: TensorLike, predictions: TensorLike, weights: TensorLike | None = ..., *, num_classes: _Int | None = ..., dtype: DTypeLike | None = ..., out: Out = ...) -> None: ...
+
+class Conv1D(Op):
+    """Conv2D along one axis, which may be causal."""
+    x: Tensor
+    weights: Tensor
+    bias: Tensor | None
+    k_w: _Any
+    s_w: _Any
+    p_w: _Any
+    d_w: _Any
+    padding_mode: _Any
+    data_format: _Any
+    weights_format: _Any
+    def __init__(self, x: TensorLike, weights: TensorLike, bias: TensorLike | None = ..., *, k_w: _Int = ..., s_w: _Int = ..., p_w: _Int = ..., d_w: _Int = ..., padding_mode: Literal['valid', 'same', 'causal'] = ..., data_format: Literal['ncw', 'nwc'] = ..., weights_format: Literal['yxio', 'oiyx', 'oyxi'] = ..., out: Out = ...) -> None: ...
+
+class Conv1DDerivative(Op):
+    """Gradients of Conv1D."""
+    x: Tensor
+    weights: Tensor
+    bias: Tensor | None
+    gradient: Tensor
+    k_w: _Any
+    s_w: _Any
+    p_w: _Any
+    d_w: _Any
+    padding_mode: _Any
+    data_format: _Any
+    weights_format: _Any
+    def __init__(self, x: TensorLike, weights: TensorLike, bias: TensorLike | None, gradient: TensorLike, *, k_w: _Int = ..., s_w: _Int = ..., p_w: _Int = ..., d_w: _Int = ..., padding_mode: Literal['valid', 'same', 'causal'] = ..., data_format: Literal['ncw', 'nwc'] = ..., weights_format: Literal['yxio', 'oiyx', 'oyxi'] = ..., out: Out = ...) -> None: ...
+
+class Conv2D(Op):
+    """Convolution over the height and width, plus the bias.
+
+    The weights are [height, width, in, out], or in the order that `weights_format` spells. Along each
+    axis, `k` is the window's size, which the weights also tell, `s` the stride, `p` the zeros on each
+    side and `d` the dilation. With `is_same_mode`, an axis of size n has ceil(n / s) windows."""
+    x: Tensor
+    weights: Tensor
+    bias: Tensor | None
+    k_h: _Any
+    k_w: _Any
+    s_h: _Any
+    s_w: _Any
+    p_h: _Any
+    p_w: _Any
+    d_h: _Any
+    d_w: _Any
+    is_same_mode: _Any
+    data_format: _Any
+    weights_format: _Any
+    def __init__(self, x: TensorLike, weights: TensorLike, bias: TensorLike | None = ..., *, k_h: _Int = ..., k_w: _Int = ..., s_h: _Int = ..., s_w: _Int = ..., p_h: _Int = ..., p_w: _Int = ..., d_h: _Int = ..., d_w: _Int = ..., is_same_mode: bool = ..., data_format: Literal['nchw', 'nhwc'] = ..., weights_format: Literal['yxio', 'oiyx', 'oyxi'] = ..., out: Out = ...) -> None: ...
+
+class Conv2DDerivative(Op):
+    """Gradients of Conv2D."""
+    x: Tensor
+    weights: Tensor
+    bias: Tensor | None
+    gradient: Tensor
+    k_h: _Any
+    k_w: _Any
+    s_h: _Any
+    s_w: _Any
+    p_h: _Any
+    p_w: _Any
+    d_h: _Any
+    d_w: _Any
+    is_same_mode: _Any
+    data_format: _Any
+    weights_format: _Any
+    def __init__(self, x: TensorLike, weights: TensorLike, bias: TensorLike | None, gradient: TensorLike, *, k_h: _Int = ..., k_w: _Int = ..., s_h: _Int = ..., s_w: _Int = ..., p_h: _Int = ..., p_w: _Int = ..., d_h: _Int = ..., d_w: _Int = ..., is_same_mode: bool = ..., data_format: Literal['nchw', 'nhwc'] = ..., weights_format: Literal['yxio', 'oiyx', 'oyxi'] = ..., out: Out = ...) -> None: ...
+
+class Conv2DInputBp(Op):
+    """Gradient of Conv2D in its input, which has this shape."""
+    shape: _Any
+    weights: Tensor
+    gradient: Tensor
+    k_h: _Any
+    k_w: _Any
+    s_h: _Any
+    s_w: _Any
+    p_h: _Any
+    p_w: _Any
+    d_h: _Any
+    d_w: _Any
+    is_same_mode: _Any
+    data_format: _Any
+    weights_format: _Any
+    def __init__(self, shape: _Ints | Opaque, weights: TensorLike, gradient: TensorLike, *, k_h: _Int = ..., k_w: _Int = ..., s_h: _Int = ..., s_w: _Int = ..., p_h: _Int = ..., p_w: _Int = ..., d_h: _Int = ..., d_w: _Int = ..., is_same_mode: bool = ..., data_format: Literal['nchw', 'nhwc'] = ..., weights_format: Literal['yxio', 'oiyx', 'oyxi'] = ..., out: Out = ...) -> None: ...
+
+class Conv3D(Op):
+    """Conv2D with depth."""
+    x: Tensor
+    weights: Tensor
+    bias: Tensor | None
+    k_d: _Any
+    k_h: _Any
+    k_w: _Any
+    s_d: _Any
+    s_h: _Any
+    s_w: _Any
+    p_d: _Any
+    p_h: _Any
+    p_w: _Any
+    d_d: _Any
+    d_h: _Any
+    d_w: _Any
+    is_same_mode: _Any
+    data_format: _Any
+    weights_format: _Any
+    def __init__(self, x: TensorLike, weights: TensorLike, bias: TensorLike | None = ..., *, k_d: _Int = ..., k_h: _Int = ..., k_w: _Int = ..., s_d: _Int = ..., s_h: _Int = ..., s_w: _Int = ..., p_d: _Int = ..., p_h: _Int = ..., p_w: _Int = ..., d_d: _Int = ..., d_h: _Int = ..., d_w: _Int = ..., is_same_mode: bool = ..., data_format: Literal['ncdhw', 'ndhwc'] = ..., weights_format: Literal['yxio', 'oiyx', 'oyxi'] = ..., out: Out = ...) -> None: ...
+
+class Conv3DDerivative(Op):
+    """Gradients of Conv3D."""
+    x: Tensor
+    weights: Tensor
+    bias: Tensor | None
+    gradient: Tensor
+    k_d: _Any
+    k_h: _Any
+    k_w: _Any
+    s_d: _Any
+    s_h: _Any
+    s_w: _Any
+    p_d: _Any
+    p_h: _Any
+    p_w: _Any
+    d_d: _Any
+    d_h: _Any
+    d_w: _Any
+    is_same_mode: _Any
+    data_format: _Any
+    weights_format: _Any
+    def __init__(self, x: TensorLike, weights: TensorLike, bias: TensorLike | None, gradient: TensorLike, *, k_d: _Int = ..., k_h: _Int = ..., k_w: _Int = ..., s_d: _Int = ..., s_h: _Int = ..., s_w: _Int = ..., p_d: _Int = ..., p_h: _Int = ..., p_w: _Int = ..., d_d: _Int = ..., d_h: _Int = ..., d_w: _Int = ..., is_same_mode: bool = ..., data_format: Literal['ncdhw', 'ndhwc'] = ..., weights_format: Literal['yxio', 'oiyx', 'oyxi'] = ..., out: Out = ...) -> None: ...
 
 class Convolution(Op):
     """The sum of each window of x times the weights, plus the bias, over any number of axes.
@@ -1006,6 +1255,19 @@ class Create(Op):
     initialize: _Any
     def __init__(self, shape: _Ints | Opaque = ..., *, order: Literal['c', 'f'] = ..., dtype: DTypeLike = ..., initialize: bool = ..., out: Out = ...) -> None: ...
 
+class CropAndResize(Op):
+    """Boxes cut from a batch of images, each resized to one height and width.
+
+    A box is (y1, x1, y2, x2), where 0 and 1 are the centers of the first and last pixels.
+    `box_indices` name each box's image. Points outside it give `extrapolation_value`."""
+    image: Tensor
+    boxes: Tensor
+    box_indices: Tensor
+    size: _Any
+    method: _Any
+    extrapolation_value: _Any
+    def __init__(self, image: TensorLike, boxes: TensorLike, box_indices: TensorLike, size: _Ints | Opaque, *, method: Literal['bilinear', 'nearest'] = ..., extrapolation_value: _Float = ..., out: Out = ...) -> None: ...
+
 class Cross(Op):
     """The cross product of the vectors of three in the last axis. Leading axes broadcast."""
     a: Tensor
@@ -1095,12 +1357,171 @@ class CyclicShiftBits(Op):
     y: Tensor
     def __init__(self, x: TensorLike, y: TensorLike, *, out: Out = ...) -> None: ...
 
+class DeConv2D(Op):
+    """The transpose of Conv2D, plus the bias. By default the weights are [height, width, out, in]."""
+    x: Tensor
+    weights: Tensor
+    bias: Tensor | None
+    k_h: _Any
+    k_w: _Any
+    s_h: _Any
+    s_w: _Any
+    p_h: _Any
+    p_w: _Any
+    d_h: _Any
+    d_w: _Any
+    is_same_mode: _Any
+    data_format: _Any
+    weights_format: _Any
+    def __init__(self, x: TensorLike, weights: TensorLike, bias: TensorLike | None = ..., *, k_h: _Int = ..., k_w: _Int = ..., s_h: _Int = ..., s_w: _Int = ..., p_h: _Int = ..., p_w: _Int = ..., d_h: _Int = ..., d_w: _Int = ..., is_same_mode: bool = ..., data_format: Literal['nchw', 'nhwc'] = ..., weights_format: Literal['yxio', 'oiyx', 'oyxi'] = ..., out: Out = ...) -> None: ...
+
+class DeConv2DDerivative(Op):
+    """Gradients of DeConv2D."""
+    x: Tensor
+    weights: Tensor
+    bias: Tensor | None
+    gradient: Tensor
+    k_h: _Any
+    k_w: _Any
+    s_h: _Any
+    s_w: _Any
+    p_h: _Any
+    p_w: _Any
+    d_h: _Any
+    d_w: _Any
+    is_same_mode: _Any
+    data_format: _Any
+    weights_format: _Any
+    def __init__(self, x: TensorLike, weights: TensorLike, bias: TensorLike | None, gradient: TensorLike, *, k_h: _Int = ..., k_w: _Int = ..., s_h: _Int = ..., s_w: _Int = ..., p_h: _Int = ..., p_w: _Int = ..., d_h: _Int = ..., d_w: _Int = ..., is_same_mode: bool = ..., data_format: Literal['nchw', 'nhwc'] = ..., weights_format: Literal['yxio', 'oiyx', 'oyxi'] = ..., out: Out = ...) -> None: ...
+
+class DeConv2DTF(Op):
+    """Gradient of Conv2D in its input, which has this shape."""
+    shape: _Any
+    weights: Tensor
+    gradient: Tensor
+    k_h: _Any
+    k_w: _Any
+    s_h: _Any
+    s_w: _Any
+    p_h: _Any
+    p_w: _Any
+    d_h: _Any
+    d_w: _Any
+    is_same_mode: _Any
+    data_format: _Any
+    weights_format: _Any
+    def __init__(self, shape: _Ints | Opaque, weights: TensorLike, gradient: TensorLike, *, k_h: _Int = ..., k_w: _Int = ..., s_h: _Int = ..., s_w: _Int = ..., p_h: _Int = ..., p_w: _Int = ..., d_h: _Int = ..., d_w: _Int = ..., is_same_mode: bool = ..., data_format: Literal['nchw', 'nhwc'] = ..., weights_format: Literal['yxio', 'oiyx', 'oyxi'] = ..., out: Out = ...) -> None: ...
+
+class DeConv3D(Op):
+    """DeConv2D with depth."""
+    x: Tensor
+    weights: Tensor
+    bias: Tensor | None
+    k_d: _Any
+    k_h: _Any
+    k_w: _Any
+    s_d: _Any
+    s_h: _Any
+    s_w: _Any
+    p_d: _Any
+    p_h: _Any
+    p_w: _Any
+    d_d: _Any
+    d_h: _Any
+    d_w: _Any
+    is_same_mode: _Any
+    data_format: _Any
+    weights_format: _Any
+    def __init__(self, x: TensorLike, weights: TensorLike, bias: TensorLike | None = ..., *, k_d: _Int = ..., k_h: _Int = ..., k_w: _Int = ..., s_d: _Int = ..., s_h: _Int = ..., s_w: _Int = ..., p_d: _Int = ..., p_h: _Int = ..., p_w: _Int = ..., d_d: _Int = ..., d_h: _Int = ..., d_w: _Int = ..., is_same_mode: bool = ..., data_format: Literal['ncdhw', 'ndhwc'] = ..., weights_format: Literal['yxio', 'oiyx', 'oyxi'] = ..., out: Out = ...) -> None: ...
+
+class DeConv3DDerivative(Op):
+    """Gradients of DeConv3D."""
+    x: Tensor
+    weights: Tensor
+    bias: Tensor | None
+    gradient: Tensor
+    k_d: _Any
+    k_h: _Any
+    k_w: _Any
+    s_d: _Any
+    s_h: _Any
+    s_w: _Any
+    p_d: _Any
+    p_h: _Any
+    p_w: _Any
+    d_d: _Any
+    d_h: _Any
+    d_w: _Any
+    is_same_mode: _Any
+    data_format: _Any
+    weights_format: _Any
+    def __init__(self, x: TensorLike, weights: TensorLike, bias: TensorLike | None, gradient: TensorLike, *, k_d: _Int = ..., k_h: _Int = ..., k_w: _Int = ..., s_d: _Int = ..., s_h: _Int = ..., s_w: _Int = ..., p_d: _Int = ..., p_h: _Int = ..., p_w: _Int = ..., d_d: _Int = ..., d_h: _Int = ..., d_w: _Int = ..., is_same_mode: bool = ..., data_format: Literal['ncdhw', 'ndhwc'] = ..., weights_format: Literal['yxio', 'oiyx', 'oyxi'] = ..., out: Out = ...) -> None: ...
+
+class DeConv3DTF(Op):
+    """Gradient of Conv3D in its input, which has this shape."""
+    shape: _Any
+    weights: Tensor
+    gradient: Tensor
+    k_d: _Any
+    k_h: _Any
+    k_w: _Any
+    s_d: _Any
+    s_h: _Any
+    s_w: _Any
+    p_d: _Any
+    p_h: _Any
+    p_w: _Any
+    d_d: _Any
+    d_h: _Any
+    d_w: _Any
+    is_same_mode: _Any
+    data_format: _Any
+    weights_format: _Any
+    def __init__(self, shape: _Ints | Opaque, weights: TensorLike, gradient: TensorLike, *, k_d: _Int = ..., k_h: _Int = ..., k_w: _Int = ..., s_d: _Int = ..., s_h: _Int = ..., s_w: _Int = ..., p_d: _Int = ..., p_h: _Int = ..., p_w: _Int = ..., d_d: _Int = ..., d_h: _Int = ..., d_w: _Int = ..., is_same_mode: bool = ..., data_format: Literal['ncdhw', 'ndhwc'] = ..., weights_format: Literal['yxio', 'oiyx', 'oyxi'] = ..., out: Out = ...) -> None: ...
+
 class DepthToSpace(Op):
     """Each pixel as a square block of pixels, which undoes SpaceToDepth."""
     x: Tensor
     block_size: _Any
     data_format: _Any
     def __init__(self, x: TensorLike, block_size: _Int, *, data_format: Literal['nchw', 'nhwc'] = ..., out: Out = ...) -> None: ...
+
+class DepthwiseConv2D(Op):
+    """Conv2D of each channel by itself. By default the weights are [height, width, in, multiplier]."""
+    x: Tensor
+    weights: Tensor
+    bias: Tensor | None
+    k_h: _Any
+    k_w: _Any
+    s_h: _Any
+    s_w: _Any
+    p_h: _Any
+    p_w: _Any
+    d_h: _Any
+    d_w: _Any
+    is_same_mode: _Any
+    data_format: _Any
+    weights_format: _Any
+    def __init__(self, x: TensorLike, weights: TensorLike, bias: TensorLike | None = ..., *, k_h: _Int = ..., k_w: _Int = ..., s_h: _Int = ..., s_w: _Int = ..., p_h: _Int = ..., p_w: _Int = ..., d_h: _Int = ..., d_w: _Int = ..., is_same_mode: bool = ..., data_format: Literal['nchw', 'nhwc'] = ..., weights_format: Literal['yxio', 'oiyx', 'oyxi'] = ..., out: Out = ...) -> None: ...
+
+class DepthwiseConv2DBp(Op):
+    """Gradients of DepthwiseConv2D."""
+    x: Tensor
+    weights: Tensor
+    bias: Tensor | None
+    gradient: Tensor
+    k_h: _Any
+    k_w: _Any
+    s_h: _Any
+    s_w: _Any
+    p_h: _Any
+    p_w: _Any
+    d_h: _Any
+    d_w: _Any
+    is_same_mode: _Any
+    data_format: _Any
+    weights_format: _Any
+    def __init__(self, x: TensorLike, weights: TensorLike, bias: TensorLike | None, gradient: TensorLike, *, k_h: _Int = ..., k_w: _Int = ..., s_h: _Int = ..., s_w: _Int = ..., p_h: _Int = ..., p_w: _Int = ..., d_h: _Int = ..., d_w: _Int = ..., is_same_mode: bool = ..., data_format: Literal['nchw', 'nhwc'] = ..., weights_format: Literal['yxio', 'oiyx', 'oyxi'] = ..., out: Out = ...) -> None: ...
 
 class Diag(Op):
     """A tensor with the shape of x twice over, which holds x where both halves of an index agree.
@@ -1118,6 +1539,17 @@ class Digamma(Op):
     """The derivative of Lgamma."""
     x: Tensor
     def __init__(self, x: TensorLike, *, out: Out = ...) -> None: ...
+
+class Dilation2D(Op):
+    """The maximum of each window plus the weights, which are [height, width, channels].
+
+    x is [batch, height, width, channels], and `rates` and `strides` have an entry for each axis."""
+    x: Tensor
+    weights: Tensor
+    is_same_mode: _Any
+    rates: _Any
+    strides: _Any
+    def __init__(self, x: TensorLike, weights: TensorLike, *, is_same_mode: bool = ..., rates: _Ints = ..., strides: _Ints = ..., out: Out = ...) -> None: ...
 
 class DistributionUniform(Op):
     """Uniform random numbers, from min up to but not including max."""
@@ -1192,6 +1624,16 @@ class DotProductAttentionBp(Op):
     mask: Tensor | None
     scaled: _Any
     def __init__(self, queries: TensorLike, keys: TensorLike, values: TensorLike, eps: TensorLike, mask: TensorLike | None = ..., *, scaled: bool = ..., out: Out = ...) -> None: ...
+
+class DrawBoundingBoxes(Op):
+    """Images, [batch, height, width, channels], with the outline of each of their boxes.
+
+    Boxes are [batch, n, 4], each (y1, x1, y2, x2) from 0 to 1. They take the rows of `colors` in
+    turn, or else ten colors of up to four channels. Later boxes cover earlier ones."""
+    images: Tensor
+    boxes: Tensor
+    colors: Tensor | None
+    def __init__(self, images: TensorLike, boxes: TensorLike, colors: TensorLike | None = ..., *, out: Out = ...) -> None: ...
 
 class DropOut(Op):
     """Each element is kept with probability p and divided by p, or else becomes 0.
@@ -1370,6 +1812,20 @@ class Expm1(Op):
     """e^x - 1, accurate for small x."""
     x: Tensor
     def __init__(self, x: TensorLike, *, out: Out = ...) -> None: ...
+
+class ExtractImagePatches(Op):
+    """The windows of x, each flattened into the last axis.
+
+    x is [batch, height, width, channels]. The windows lie as in Conv2D, with `r` as the dilation."""
+    x: Tensor
+    k_h: _Any
+    k_w: _Any
+    s_h: _Any
+    s_w: _Any
+    r_h: _Any
+    r_w: _Any
+    same_mode: _Any
+    def __init__(self, x: TensorLike, k_h: _Int, k_w: _Int, *, s_h: _Int = ..., s_w: _Int = ..., r_h: _Int = ..., r_w: _Int = ..., same_mode: bool = ..., out: Out = ...) -> None: ...
 
 class Eye(Op):
     """An identity matrix, square unless `num_cols` is given, repeated over any leading axes."""
@@ -1574,6 +2030,18 @@ class GreaterThanOrEqual(Op):
     y: Tensor
     def __init__(self, x: TensorLike, y: TensorLike, *, out: Out = ...) -> None: ...
 
+class GridSample(Op):
+    """x, which is [batch, *spatial, channels] with 1 to 3 spatial axes, at the points of a grid.
+
+    The grid is [batch, *sizes, coordinates], with the last axis's coordinate first. -1 and 1 are
+    the image's edges, or with `align_corners` the centers of the pixels there."""
+    x: Tensor
+    grid: Tensor
+    method: _Any
+    padding: _Any
+    align_corners: _Any
+    def __init__(self, x: TensorLike, grid: TensorLike, *, method: Literal['linear', 'nearest', 'cubic'] = ..., padding: Literal['zeros', 'border', 'reflection'] = ..., align_corners: bool = ..., out: Out = ...) -> None: ...
+
 class GtScalar(Op):
     """Whether the first element of x is greater than that of y."""
     x: Tensor
@@ -1675,6 +2143,12 @@ class HistogramFixedWidth(Op):
     num_bins: _Any
     def __init__(self, values: TensorLike, values_range: TensorLike, num_bins: _Int | Opaque = ..., *, out: Out = ...) -> None: ...
 
+class HsvToRgb(Op):
+    """Hue, saturation and value as RGB, with the channels along `dim_c`. The hue wraps around."""
+    x: Tensor
+    dim_c: _Any
+    def __init__(self, x: TensorLike, *, dim_c: _Int = ..., out: Out = ...) -> None: ...
+
 class HuberLoss(Op):
     """Half the squared error as far as delta, and a straight line beyond, weighted and reduced."""
     predictions: Tensor
@@ -1726,6 +2200,50 @@ class Igammac(Op):
     a: Tensor
     x: Tensor
     def __init__(self, a: TensorLike, x: TensorLike, *, out: Out = ...) -> None: ...
+
+class Im2col(Op):
+    """The windows of x, as [batch, channels, window's height, its width, rows, columns].
+
+    They lie as in Conv2D, except that `p` zeros go before each axis in the same mode too."""
+    x: Tensor
+    k_h: _Any
+    k_w: _Any
+    s_h: _Any
+    s_w: _Any
+    p_h: _Any
+    p_w: _Any
+    d_h: _Any
+    d_w: _Any
+    is_same_mode: _Any
+    zero_pad_val: _Any
+    def __init__(self, x: TensorLike, k_h: _Int, k_w: _Int, *, s_h: _Int = ..., s_w: _Int = ..., p_h: _Int = ..., p_w: _Int = ..., d_h: _Int = ..., d_w: _Int = ..., is_same_mode: bool = ..., zero_pad_val: _Float = ..., out: Out = ...) -> None: ...
+
+class Im2colBp(Op):
+    """Gradient of Im2col."""
+    x: Tensor
+    gradient: Tensor
+    k_h: _Any
+    k_w: _Any
+    s_h: _Any
+    s_w: _Any
+    p_h: _Any
+    p_w: _Any
+    d_h: _Any
+    d_w: _Any
+    is_same_mode: _Any
+    zero_pad_val: _Any
+    def __init__(self, x: TensorLike, gradient: TensorLike, k_h: _Int, k_w: _Int, *, s_h: _Int = ..., s_w: _Int = ..., p_h: _Int = ..., p_w: _Int = ..., d_h: _Int = ..., d_w: _Int = ..., is_same_mode: bool = ..., zero_pad_val: _Float = ..., out: Out = ...) -> None: ...
+
+class ImageResize(Op):
+    """TensorFlow 2's resizing, in float32 unless the method is "nearest".
+
+    To preserve the ratio, the width follows the height."""
+    image: Tensor
+    size: _Any
+    method: _Any
+    preserve_aspect_ratio: _Any
+    antialias: _Any
+    def __init__(self, image: TensorLike, size: _Ints | Opaque, *, method: Literal['bilinear', 'nearest', 'bicubic', 'area', 'gaussian', 'lanczos3', 'lanczos5', 'mitchellcubic'] = ..., preserve_aspect_ratio: bool = ..., antialias: bool = ..., out: Out = ...) -> None: ...
 
 class InTopK(Op):
     """For each row of predictions, whether fewer than k exceed the one that its target names.
@@ -2225,6 +2743,97 @@ class MaxPairwise(Op):
     y: Tensor
     def __init__(self, x: TensorLike, y: TensorLike, *, out: Out = ...) -> None: ...
 
+class MaxPoolWithArgmax(Op):
+    """MaxPooling2D, and where in its flattened image each window's first maximum is."""
+    x: Tensor
+    k_h: _Any
+    k_w: _Any
+    s_h: _Any
+    s_w: _Any
+    p_h: _Any
+    p_w: _Any
+    d_h: _Any
+    d_w: _Any
+    is_same_mode: _Any
+    extra: _Any
+    data_format: _Any
+    dtype: _Any
+    def __init__(self, x: TensorLike, k_h: _Int, k_w: _Int, *, s_h: _Int = ..., s_w: _Int = ..., p_h: _Int = ..., p_w: _Int = ..., d_h: _Int = ..., d_w: _Int = ..., is_same_mode: bool = ..., extra: _Int = ..., data_format: Literal['nchw', 'nhwc'] = ..., dtype: DTypeLike = ..., out: Out = ...) -> None: ...
+
+class MaxPooling2D(Op):
+    """The maximum of each window. The windows lie as in Conv2D, and `extra` has no effect."""
+    x: Tensor
+    k_h: _Any
+    k_w: _Any
+    s_h: _Any
+    s_w: _Any
+    p_h: _Any
+    p_w: _Any
+    d_h: _Any
+    d_w: _Any
+    is_same_mode: _Any
+    extra: _Any
+    data_format: _Any
+    def __init__(self, x: TensorLike, k_h: _Int, k_w: _Int, *, s_h: _Int = ..., s_w: _Int = ..., p_h: _Int = ..., p_w: _Int = ..., d_h: _Int = ..., d_w: _Int = ..., is_same_mode: bool = ..., extra: _Int = ..., data_format: Literal['nchw', 'nhwc'] = ..., out: Out = ...) -> None: ...
+
+class MaxPooling2DBp(Op):
+    """Gradient of MaxPooling2D."""
+    x: Tensor
+    gradient: Tensor
+    k_h: _Any
+    k_w: _Any
+    s_h: _Any
+    s_w: _Any
+    p_h: _Any
+    p_w: _Any
+    d_h: _Any
+    d_w: _Any
+    is_same_mode: _Any
+    extra: _Any
+    data_format: _Any
+    def __init__(self, x: TensorLike, gradient: TensorLike, k_h: _Int, k_w: _Int, *, s_h: _Int = ..., s_w: _Int = ..., p_h: _Int = ..., p_w: _Int = ..., d_h: _Int = ..., d_w: _Int = ..., is_same_mode: bool = ..., extra: _Int = ..., data_format: Literal['nchw', 'nhwc'] = ..., out: Out = ...) -> None: ...
+
+class MaxPooling3D(Op):
+    """MaxPooling2D with depth."""
+    x: Tensor
+    k_d: _Any
+    k_h: _Any
+    k_w: _Any
+    s_d: _Any
+    s_h: _Any
+    s_w: _Any
+    p_d: _Any
+    p_h: _Any
+    p_w: _Any
+    d_d: _Any
+    d_h: _Any
+    d_w: _Any
+    is_same_mode: _Any
+    extra: _Any
+    data_format: _Any
+    def __init__(self, x: TensorLike, k_d: _Int, k_h: _Int, k_w: _Int, *, s_d: _Int = ..., s_h: _Int = ..., s_w: _Int = ..., p_d: _Int = ..., p_h: _Int = ..., p_w: _Int = ..., d_d: _Int = ..., d_h: _Int = ..., d_w: _Int = ..., is_same_mode: bool = ..., extra: _Int = ..., data_format: Literal['ncdhw', 'ndhwc'] = ..., out: Out = ...) -> None: ...
+
+class MaxPooling3DBp(Op):
+    """Gradient of MaxPooling3D."""
+    x: Tensor
+    gradient: Tensor
+    k_d: _Any
+    k_h: _Any
+    k_w: _Any
+    s_d: _Any
+    s_h: _Any
+    s_w: _Any
+    p_d: _Any
+    p_h: _Any
+    p_w: _Any
+    d_d: _Any
+    d_h: _Any
+    d_w: _Any
+    is_same_mode: _Any
+    extra: _Any
+    data_format: _Any
+    def __init__(self, x: TensorLike, gradient: TensorLike, k_d: _Int, k_h: _Int, k_w: _Int, *, s_d: _Int = ..., s_h: _Int = ..., s_w: _Int = ..., p_d: _Int = ..., p_h: _Int = ..., p_w: _Int = ..., d_d: _Int = ..., d_h: _Int = ..., d_w: _Int = ..., is_same_mode: bool = ..., extra: _Int = ..., data_format: Literal['ncdhw', 'ndhwc'] = ..., out: Out = ...) -> None: ...
+
 class Maximum(Op):
     """The larger of x and y. At a tie, x takes the gradient."""
     x: Tensor
@@ -2506,6 +3115,33 @@ class NesterovsUpdater(Op):
     momentum: _Any
     def __init__(self, gradients: TensorLike, state: TensorLike, lr: _Float | Opaque, momentum: _Float | Opaque, *, out: Out = ...) -> None: ...
 
+class NonMaxSuppression(Op):
+    """The indices of the boxes that SelectBoxes keeps, for one image and class. Boxes are [n, 4]."""
+    boxes: Tensor
+    scores: Tensor
+    max_output_size: _Any
+    overlap_threshold: _Any
+    score_threshold: _Any
+    def __init__(self, boxes: TensorLike, scores: TensorLike, max_output_size: _Int | Opaque, *, overlap_threshold: _Float | Opaque = ..., score_threshold: _Float | Opaque = ..., out: Out = ...) -> None: ...
+
+class NonMaxSuppressionV3(Op):
+    """The same as NonMaxSuppression."""
+    boxes: Tensor
+    scores: Tensor
+    max_output_size: _Any
+    overlap_threshold: _Any
+    score_threshold: _Any
+    def __init__(self, boxes: TensorLike, scores: TensorLike, max_output_size: _Int | Opaque, *, overlap_threshold: _Float | Opaque = ..., score_threshold: _Float | Opaque = ..., out: Out = ...) -> None: ...
+
+class NonMaxSuppressionWithOverlaps(Op):
+    """NonMaxSuppression, given in place of the boxes a matrix of how much each pair overlaps."""
+    boxes: Tensor
+    scores: Tensor
+    max_output_size: _Any
+    overlap_threshold: _Any
+    score_threshold: _Any
+    def __init__(self, boxes: TensorLike, scores: TensorLike, max_output_size: _Int | Opaque, *, overlap_threshold: _Float | Opaque = ..., score_threshold: _Float | Opaque = ..., out: Out = ...) -> None: ...
+
 class Norm(Op):
     """The norm that `mode` names. The Frobenius, Euclidean and L2 norms are one and the same."""
     x: Tensor
@@ -2707,6 +3343,50 @@ class Philox(Op):
     stream: Tensor
     high: Tensor
     def __init__(self, key: TensorLike, counter: TensorLike, stream: TensorLike, high: TensorLike, *, out: Out = ...) -> None: ...
+
+class PnormPooling2D(Op):
+    """The p-norm of each window. The windows lie as in Conv2D, and `eps` has no effect."""
+    x: Tensor
+    k_h: _Any
+    k_w: _Any
+    s_h: _Any
+    s_w: _Any
+    p_h: _Any
+    p_w: _Any
+    d_h: _Any
+    d_w: _Any
+    is_same_mode: _Any
+    pnorm: _Any
+    data_format: _Any
+    eps: _Any
+    def __init__(self, x: TensorLike, k_h: _Int, k_w: _Int, *, s_h: _Int = ..., s_w: _Int = ..., p_h: _Int = ..., p_w: _Int = ..., d_h: _Int = ..., d_w: _Int = ..., is_same_mode: bool = ..., pnorm: _Int = ..., data_format: Literal['nchw', 'nhwc'] = ..., eps: _Float = ..., out: Out = ...) -> None: ...
+
+class PnormPooling2DBp(Op):
+    """Gradient of PnormPooling2D."""
+    x: Tensor
+    gradient: Tensor
+    k_h: _Any
+    k_w: _Any
+    s_h: _Any
+    s_w: _Any
+    p_h: _Any
+    p_w: _Any
+    d_h: _Any
+    d_w: _Any
+    is_same_mode: _Any
+    pnorm: _Any
+    data_format: _Any
+    eps: _Any
+    def __init__(self, x: TensorLike, gradient: TensorLike, k_h: _Int, k_w: _Int, *, s_h: _Int = ..., s_w: _Int = ..., p_h: _Int = ..., p_w: _Int = ..., d_h: _Int = ..., d_w: _Int = ..., is_same_mode: bool = ..., pnorm: _Int = ..., data_format: Literal['nchw', 'nhwc'] = ..., eps: _Float = ..., out: Out = ...) -> None: ...
+
+class PointwiseConv2D(Op):
+    """Conv2D with a window of one pixel."""
+    x: Tensor
+    weights: Tensor
+    bias: Tensor | None
+    data_format: _Any
+    weights_format: _Any
+    def __init__(self, x: TensorLike, weights: TensorLike, bias: TensorLike | None = ..., *, data_format: Literal['nchw', 'nhwc'] = ..., weights_format: Literal['yxio', 'oiyx', 'oyxi'] = ..., out: Out = ...) -> None: ...
 
 class Polygamma(Op):
     """The nth derivative of Digamma, for any whole n from 0 up."""
@@ -3022,6 +3702,14 @@ class ReduceNormMax(Op):
     axis: _Any
     def __init__(self, x: TensorLike, *, keep_dims: bool = ..., axis: _Ints | Opaque = ..., out: Out = ...) -> None: ...
 
+class ReduceNormP(Op):
+    """The sum of |x|^p, to the power 1 / p. Its gradient is 0 wherever x is."""
+    x: Tensor
+    p: _Any
+    keep_dims: _Any
+    axis: _Any
+    def __init__(self, x: TensorLike, p: _Float, *, keep_dims: bool = ..., axis: _Ints | Opaque = ..., out: Out = ...) -> None: ...
+
 class ReduceStdev(Op):
     """The standard deviation along the axes, which is the root of ReduceVariance."""
     x: Tensor
@@ -3107,6 +3795,90 @@ class Reshapeas(Op):
     y: Tensor
     def __init__(self, x: TensorLike, y: TensorLike, *, out: Out = ...) -> None: ...
 
+class ResizeArea(Op):
+    """Images at another height and width, in float32. A pixel is the mean of what it covers."""
+    image: Tensor
+    size: _Any
+    align_corners: _Any
+    def __init__(self, image: TensorLike, size: _Ints | Opaque, *, align_corners: bool = ..., out: Out = ...) -> None: ...
+
+class ResizeAxis(Op):
+    """x with another size along an axis, by interpolation. Call it for each axis of an image.
+
+    With s as `scale`, which by default is the new size m over the old size n, element i is read at:
+
+    - "half_pixel": (i + 0.5) / s - 0.5. "pytorch" reads at 0 if m is 1, "symmetric" centers what
+      is read if m is not n s, and "pixel_centers" leaves out the last term.
+    - "asymmetric": i / s.
+    - "align_corners": i (n - 1) / (m - 1).
+
+    "nearest" rounds that position, and keeps the dtype. `antialias` widens the filter of an axis
+    that shrinks. Past an edge the edge repeats, or with `exclude_outside` nothing counts.
+    `as_tensorflow` rounds the positions of "nearest" and "cubic" as TensorFlow's kernels do."""
+    x: Tensor
+    size: _Any
+    scale: _Any
+    axis: _Any
+    method: _Any
+    coordinates: _Any
+    rounding: _Any
+    cubic_coefficient: _Any
+    antialias: _Any
+    exclude_outside: _Any
+    as_tensorflow: _Any
+    def __init__(self, x: TensorLike, size: _Int | Opaque, *, scale: _Float | Opaque = ..., axis: _Int = ..., method: Literal['linear', 'nearest', 'cubic', 'area', 'gaussian', 'lanczos3', 'lanczos5', 'mitchell'] = ..., coordinates: Literal['half_pixel', 'asymmetric', 'align_corners', 'pytorch', 'symmetric', 'pixel_centers'] = ..., rounding: Literal['half_up', 'half_down', 'floor', 'ceil'] = ..., cubic_coefficient: _Float = ..., antialias: bool = ..., exclude_outside: bool = ..., as_tensorflow: bool = ..., out: Out = ...) -> None: ...
+
+class ResizeAxisBp(Op):
+    """Gradient of ResizeAxis."""
+    x: Tensor
+    gradient: Tensor
+    size: _Any
+    scale: _Any
+    axis: _Any
+    method: _Any
+    coordinates: _Any
+    rounding: _Any
+    cubic_coefficient: _Any
+    antialias: _Any
+    exclude_outside: _Any
+    as_tensorflow: _Any
+    def __init__(self, x: TensorLike, gradient: TensorLike, size: _Int | Opaque, *, scale: _Float | Opaque = ..., axis: _Int = ..., method: Literal['linear', 'nearest', 'cubic', 'area', 'gaussian', 'lanczos3', 'lanczos5', 'mitchell'] = ..., coordinates: Literal['half_pixel', 'asymmetric', 'align_corners', 'pytorch', 'symmetric', 'pixel_centers'] = ..., rounding: Literal['half_up', 'half_down', 'floor', 'ceil'] = ..., cubic_coefficient: _Float = ..., antialias: bool = ..., exclude_outside: bool = ..., as_tensorflow: bool = ..., out: Out = ...) -> None: ...
+
+class ResizeBicubic(Op):
+    """Images at another height and width, by cubic interpolation, in float32."""
+    image: Tensor
+    size: _Any
+    align_corners: _Any
+    half_pixel_centers: _Any
+    def __init__(self, image: TensorLike, size: _Ints | Opaque, *, align_corners: bool = ..., half_pixel_centers: bool = ..., out: Out = ...) -> None: ...
+
+class ResizeBilinear(Op):
+    """Images at another height and width, by linear interpolation. Integers give float32.
+
+    Positions are ResizeAxis's "asymmetric", unless a flag says otherwise."""
+    image: Tensor
+    size: _Any
+    align_corners: _Any
+    half_pixel_centers: _Any
+    def __init__(self, image: TensorLike, size: _Ints | Opaque, *, align_corners: bool = ..., half_pixel_centers: bool = ..., out: Out = ...) -> None: ...
+
+class ResizeImages(Op):
+    """TensorFlow 1's resizing, in float32. To preserve the ratio, the width follows the height."""
+    image: Tensor
+    size: _Any
+    method: _Any
+    align_corners: _Any
+    preserve_aspect_ratio: _Any
+    def __init__(self, image: TensorLike, size: _Ints | Opaque, *, method: Literal['bilinear', 'nearest', 'bicubic', 'area'] = ..., align_corners: bool = ..., preserve_aspect_ratio: bool = ..., out: Out = ...) -> None: ...
+
+class ResizeNearestNeighbor(Op):
+    """Images at another height and width, from the nearest pixels."""
+    image: Tensor
+    size: _Any
+    align_corners: _Any
+    half_pixel_centers: _Any
+    def __init__(self, image: TensorLike, size: _Ints | Opaque, *, align_corners: bool = ..., half_pixel_centers: bool = ..., out: Out = ...) -> None: ...
+
 class Reverse(Op):
     """x backwards along each of the axes. With no axis, it is x as it is."""
     x: Tensor
@@ -3146,6 +3918,30 @@ class ReverseV2(Op):
     x: Tensor
     axis: _Any
     def __init__(self, x: TensorLike, axis: _Ints | Opaque = ..., *, out: Out = ...) -> None: ...
+
+class RgbToGrayscale(Op):
+    """RGB as one channel of gray, along `dim_c`. Integers are truncated."""
+    x: Tensor
+    dim_c: _Any
+    def __init__(self, x: TensorLike, *, dim_c: _Int = ..., out: Out = ...) -> None: ...
+
+class RgbToHsv(Op):
+    """RGB as hue, saturation and value, with the channels along `dim_c`."""
+    x: Tensor
+    dim_c: _Any
+    def __init__(self, x: TensorLike, *, dim_c: _Int = ..., out: Out = ...) -> None: ...
+
+class RgbToYiq(Op):
+    """RGB as YIQ, with the channels along `dim_c`."""
+    x: Tensor
+    dim_c: _Any
+    def __init__(self, x: TensorLike, *, dim_c: _Int = ..., out: Out = ...) -> None: ...
+
+class RgbToYuv(Op):
+    """RGB as YUV, with the channels along `dim_c`."""
+    x: Tensor
+    dim_c: _Any
+    def __init__(self, x: TensorLike, *, dim_c: _Int = ..., out: Out = ...) -> None: ...
 
 class Rint(Op):
     """The nearest whole number. Halves go to the even one."""
@@ -3199,6 +3995,47 @@ class Round(Op):
     """The nearest whole number. Halves go away from zero."""
     x: Tensor
     def __init__(self, x: TensorLike, *, out: Out = ...) -> None: ...
+
+class SConv2D(Op):
+    """DepthwiseConv2D, then PointwiseConv2D if there are weights for it, plus the bias.
+
+    As in ND4J, a tensor in the place of `point_weights` is the bias unless its rank is 4."""
+    x: Tensor
+    weights: Tensor
+    point_weights: Tensor | None
+    bias: Tensor | None
+    k_h: _Any
+    k_w: _Any
+    s_h: _Any
+    s_w: _Any
+    p_h: _Any
+    p_w: _Any
+    d_h: _Any
+    d_w: _Any
+    is_same_mode: _Any
+    data_format: _Any
+    weights_format: _Any
+    def __init__(self, x: TensorLike, weights: TensorLike, point_weights: TensorLike | None = ..., bias: TensorLike | None = ..., *, k_h: _Int = ..., k_w: _Int = ..., s_h: _Int = ..., s_w: _Int = ..., p_h: _Int = ..., p_w: _Int = ..., d_h: _Int = ..., d_w: _Int = ..., is_same_mode: bool = ..., data_format: Literal['nchw', 'nhwc'] = ..., weights_format: Literal['yxio', 'oiyx', 'oyxi'] = ..., out: Out = ...) -> None: ...
+
+class SConv2DDerivative(Op):
+    """Gradients of SConv2D."""
+    x: Tensor
+    gradient: Tensor
+    weights: Tensor
+    point_weights: Tensor | None
+    bias: Tensor | None
+    k_h: _Any
+    k_w: _Any
+    s_h: _Any
+    s_w: _Any
+    p_h: _Any
+    p_w: _Any
+    d_h: _Any
+    d_w: _Any
+    is_same_mode: _Any
+    data_format: _Any
+    weights_format: _Any
+    def __init__(self, x: TensorLike, gradient: TensorLike, weights: TensorLike, point_weights: TensorLike | None = ..., bias: TensorLike | None = ..., *, k_h: _Int = ..., k_w: _Int = ..., s_h: _Int = ..., s_w: _Int = ..., p_h: _Int = ..., p_w: _Int = ..., d_h: _Int = ..., d_w: _Int = ..., is_same_mode: bool = ..., data_format: Literal['nchw', 'nhwc'] = ..., weights_format: Literal['yxio', 'oiyx', 'oyxi'] = ..., out: Out = ...) -> None: ...
 
 class SELU(Op):
     """About 1.0507 times ELU with an alpha of 1.6733, which keeps a variance of 1."""
@@ -3621,6 +4458,21 @@ class Select(Op):
     x: Tensor
     y: Tensor
     def __init__(self, cond: TensorLike, x: TensorLike, y: TensorLike, *, out: Out = ...) -> None: ...
+
+class SelectBoxes(Op):
+    """Non-maximum suppression for each image and class, as rows of (image, class, box).
+
+    Boxes are [images, n, 4], each two opposite corners, and scores are [images, classes, n]. From
+    the highest score down, up to `limit` boxes are kept whose scores exceed `score_threshold`. A
+    box is dropped if its intersection over union with one that was kept exceeds
+    `overlap_threshold`. With `are_overlaps`, the boxes are [images, n, n], and hold those ratios."""
+    boxes: Tensor
+    scores: Tensor
+    limit: _Any
+    overlap_threshold: _Any
+    score_threshold: _Any
+    are_overlaps: _Any
+    def __init__(self, boxes: TensorLike, scores: TensorLike, limit: _Int | Opaque, overlap_threshold: _Float | Opaque = ..., score_threshold: _Float | Opaque = ..., *, are_overlaps: bool = ..., out: Out = ...) -> None: ...
 
 class SeluBp(Op):
     """Gradient of SELU, whose slope at 0 is that of its curved side."""
@@ -4368,6 +5220,30 @@ class TruncatedNormalDistribution(Op):
     seed: _Any
     def __init__(self, shape: _Ints | Opaque, mean: _Float = ..., stddev: _Float = ..., *, means: TensorLike | None = ..., dtype: DTypeLike = ..., seed: _Int | None = ..., out: Out = ...) -> None: ...
 
+class Unfold(Op):
+    """The windows of x, as [batch, *windows, *window, channels].
+
+    x is [batch, *spatial, channels], and the windows lie as in Convolution."""
+    x: Tensor
+    window: _Any
+    strides: _Any
+    dilations: _Any
+    padding: _Any
+    padding_mode: _Any
+    pad_value: _Any
+    def __init__(self, x: TensorLike, window: _Ints, *, strides: _Ints = ..., dilations: _Ints = ..., padding: _Ints = ..., padding_mode: Literal['explicit', 'same', 'causal', 'same_lower', 'ceil'] = ..., pad_value: _Float = ..., out: Out = ...) -> None: ...
+
+class UnfoldBp(Op):
+    """Gradient of Unfold, which adds each window's elements back at their places."""
+    x: Tensor
+    gradient: Tensor
+    window: _Any
+    strides: _Any
+    dilations: _Any
+    padding: _Any
+    padding_mode: _Any
+    def __init__(self, x: TensorLike, gradient: TensorLike, window: _Ints, *, strides: _Ints = ..., dilations: _Ints = ..., padding: _Ints = ..., padding_mode: Literal['explicit', 'same', 'causal', 'same_lower', 'ceil'] = ..., out: Out = ...) -> None: ...
+
 class UniformDistribution(Op):
     """DistributionUniform, as one of ND4J's legacy ops."""
     shape: _Any
@@ -4503,6 +5379,37 @@ class Unstack(Op):
     axis: _Any
     num: _Any
     def __init__(self, x: TensorLike, axis: _Int = ..., *, num: _Int | None = ..., out: Out = ...) -> None: ...
+
+class Upsampling2d(Op):
+    """Each pixel repeated along the height and the width."""
+    x: Tensor
+    factor_h: _Any
+    factor_w: _Any
+    nchw: _Any
+    def __init__(self, x: TensorLike, factor_h: _Int, factor_w: _Int, *, nchw: bool = ..., out: Out = ...) -> None: ...
+
+class Upsampling2dDerivative(Op):
+    """Gradient of Upsampling2d. The factors follow from the shapes."""
+    x: Tensor
+    gradient: Tensor
+    nchw: _Any
+    def __init__(self, x: TensorLike, gradient: TensorLike, *, nchw: bool = ..., out: Out = ...) -> None: ...
+
+class Upsampling3d(Op):
+    """Upsampling2d with depth."""
+    x: Tensor
+    factor_d: _Any
+    factor_h: _Any
+    factor_w: _Any
+    ncdhw: _Any
+    def __init__(self, x: TensorLike, factor_d: _Int, factor_h: _Int, factor_w: _Int, *, ncdhw: bool = ..., out: Out = ...) -> None: ...
+
+class Upsampling3dBp(Op):
+    """Gradient of Upsampling3d. The factors follow from the shapes."""
+    x: Tensor
+    gradient: Tensor
+    ncdhw: _Any
+    def __init__(self, x: TensorLike, gradient: TensorLike, *, ncdhw: bool = ..., out: Out = ...) -> None: ...
 
 class Variance(Op):
     """ReduceVariance, with `bias_corrected` true by default."""
@@ -4646,6 +5553,18 @@ class XwPlusBBp(Op):
     gradient: Tensor
     transpose_weights: _Any
     def __init__(self, x: TensorLike, weights: TensorLike, bias: TensorLike, gradient: TensorLike, *, transpose_weights: bool = ..., out: Out = ...) -> None: ...
+
+class YiqToRgb(Op):
+    """YIQ as RGB, with the channels along `dim_c`."""
+    x: Tensor
+    dim_c: _Any
+    def __init__(self, x: TensorLike, *, dim_c: _Int = ..., out: Out = ...) -> None: ...
+
+class YuvToRgb(Op):
+    """YUV as RGB, with the channels along `dim_c`."""
+    x: Tensor
+    dim_c: _Any
+    def __init__(self, x: TensorLike, *, dim_c: _Int = ..., out: Out = ...) -> None: ...
 
 class ZeroFraction(Op):
     """The fraction of the elements that are 0, in float64."""

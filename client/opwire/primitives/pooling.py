@@ -4,14 +4,13 @@ from typing import Any
 
 from opwire.autodiff.backward import Grads
 from opwire.core.dtypes import INT64
-from opwire.core.errors import mismatch
 from opwire.ir import KernelCall, Shape, Value, primitive, spec_of
 from opwire.ir.params import Flag, Floats, Ints, Numbers, Pairs, ShapeOnly
 from opwire.ir.rules import match_shape
 from opwire.primitives.comparison import where
 from opwire.primitives.indexing import gather_bp
 from opwire.primitives.shape import reshape_as
-from opwire.primitives.windows import PaddingMode, kernel_args, slides_of, spatial, window_counts
+from opwire.primitives.windows import PaddingMode, kernel_args, slides_over, spatial, window_counts
 
 _TERMS_PER_ELEMENT = 16
 _EXAMPLE = {"args": {"window": [2]}, "tensors": [[[[1], [3], [2]]]]}
@@ -104,10 +103,7 @@ def _(g: Value, out: Value, x: Value, gradient: Value, **attrs: Any) -> Grads:
 
 def _pooled(x: Value, window: tuple[int, ...], *args: Any) -> tuple[Shape, dict[str, Any]]:
     """The result's shape, and the other arguments of its `KernelCall`."""
-    sizes = spatial(x)
-    if len(window) != len(sizes):
-        raise mismatch(f"a size for each of {len(sizes)} axes", list(window)).within("window")
-    slides = slides_of(window, *args)
+    sizes, slides = spatial(x), slides_over(x, window, *args)
     counts = window_counts(slides, sizes)
     shape = (x.shape[0], *counts, x.shape[-1])
     # Each axis is reduced in turn, so the work follows the window's longest side, not its volume.

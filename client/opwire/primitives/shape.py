@@ -240,6 +240,12 @@ def size_at(x: Shaped, axis: Dynamic[Axis]) -> Value | Spec:
     return _count(None if at is None else x.shape[at])
 
 
+def axis_size(x: Value, axis: int) -> int | Value:
+    """A number if it is known, and otherwise a tensor."""
+    known = x.shape[axis]
+    return size_at(x, axis) if known is None else known
+
+
 def _count(count: int | None) -> Value | Spec:
     return spec_of((), INT64) if count is None else constant(count, INT64)
 

@@ -89,6 +89,13 @@ def slides_of(
     return slides
 
 
+def slides_over(x: Value, window: tuple[int, ...], *args: Any, **named: Any) -> list[Slide]:
+    """`slides_of`, for an op that is given its window as an arg."""
+    if len(window) != (rank := len(spatial(x))):
+        raise mismatch(f"a size for each of {rank} axes", list(window)).within("window")
+    return slides_of(window, *args, **named)
+
+
 def _per_axis(name: str, steps: tuple[int, ...], rank: int) -> tuple[int, ...]:
     if len(steps) not in (0, rank) or not all(1 <= step <= _MAX_LENGTH for step in steps):
         raise mismatch(f"{rank} numbers from 1 to 2^40", list(steps)).within(name)

@@ -20,6 +20,7 @@ from tests.support.case import (
 GRID = f64([3, -4, 0], [-2, 1, 2])
 
 CASES = [
+    Case(ops.ReduceNormP(f64([3, -4, 5], [0, 0, 0]), 3, axis=1), want=[[6, 0]], rtol=1e-15),
     Case(ops.Norm1(GRID, axis=1), want=[[7, 5]]),
     Case(ops.Norm1(i8(-128, 100)), want=[228], dtype="float64"),
     Case(ops.Norm2(GRID, axis=-1, keep_dims=True), want=[[[5], [3]]]),
@@ -76,4 +77,5 @@ GRADIENTS = [
         Sample(op(signed(2, 3), signed(3), axis=0), order=1)
         for op in (ops.Norm1Bp, ops.Norm2Bp, ops.SquaredNormBp, ops.NormMaxBp)
     ),
+    ops.ReduceNormP(signed(2, 3), 3, axis=1),
 ]

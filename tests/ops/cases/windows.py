@@ -54,6 +54,11 @@ CASES = [
     ),
     Case(ops.WindowMean(line(1.5e308, 1.5e308), 2), want=[[[[1.5e308]]]]),
     Case(ops.WindowMeanBp(X, line(2, 4), 2, dilations=2), want=[line(1, 2, 1, 2)]),
+    Case(
+        ops.Unfold(X, 2, strides=3, padding=[(1, 0)], pad_value=9),
+        want=[[[[[9], [1]], [[3], [4]]]]],
+    ),
+    Case(ops.UnfoldBp(X, np.ones((1, 3, 2, 1)), 2), want=[line(1, 2, 2, 1)]),
 ]
 
 MISTAKES = [

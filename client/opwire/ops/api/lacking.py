@@ -1,27 +1,10 @@
 """ND4J's ops that are not served, so that asking for one is not taken for a typo."""
 
 _NAMES_BY_REASON = {
-    "convolution and pooling are not served yet": """
-        AvgPool avgpool avgpool2d AvgPool2D avgpool2d_bp avgpool3dnew avgpool3dnew_bp col2im
-        conv1d conv1d_bp conv2d conv2d_bp conv2d_input_bp conv3dnew conv3dnew_bp deconv2d
-        deconv2d_bp deconv2d_tf deconv3d deconv3d_bp deconv3d_tf depthwise_conv2d
-        depthwise_conv2d_bp dilation2d im2col im2col_bp max_pool_with_argmax MaxPool maxpool
-        maxpool2d MaxPool2D maxpool2d_bp MaxPool2D_bp maxpool3dnew maxpool3dnew_bp MaxPool_bp
-        PnormPool pnormpool pnormpool2d PnormPool2D pnormpool2d_bp pointwise_conv2d sconv2d
-        sconv2d_bp upsampling upsampling2d upsampling2d_bp upsampling3d upsampling3d_bp
-        upsampling_bp
-    """,
     "recurrent layers are not served yet": """
         dynamic_bidirectional_rnn dynamic_rnn gru gru_bp gruCell gruCell_bp lstm lstmBlock
         lstmBlockCell lstmCell lstmLayer lstmLayer_bp lstmLayerCell lstmLayerCellBp sru sru_bi
         sru_bi_bp sru_bp sruCell static_bidirectional_rnn static_rnn
-    """,
-    "image ops are not served yet": """
-        adjust_contrast adjust_contrast_v2 adjust_hue adjust_saturation crop_and_resize
-        draw_bounding_boxes extract_image_patches hsv_to_rgb image_resize non_max_suppression
-        non_max_suppression_overlaps non_max_suppression_v3 resize_area resize_bicubic
-        resize_bilinear resize_images resize_nearest_neighbor rgb_to_grs rgb_to_hsv rgb_to_yiq
-        rgb_to_yuv yiq_to_rgb yuv_to_rgb
     """,
     "loops and branches are the ops while_loop, scan and cond": """
         Assert Conditional enter Enter exit expose if loop_cond merge next_iteration Return

@@ -3,6 +3,7 @@
 from functools import partial
 from itertools import islice
 
+from opwire.composites.patches import unfold, unfold_bp
 from opwire.core.errors import mismatch
 from opwire.ops.api import I_ARGS, Convention, Fields, Lists, declare
 from opwire.primitives import convolution, pooling
@@ -38,3 +39,5 @@ declare_counted("WindowMax", pooling.window_max)
 declare_counted("WindowArgmax", pooling.window_argmax)
 declare_counted("WindowMean", pooling.window_mean)
 declare_counted("WindowMeanBp", pooling.window_mean_bp)
+declare_counted("Unfold", unfold)
+declare_counted("UnfoldBp", unfold_bp)

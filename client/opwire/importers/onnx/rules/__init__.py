@@ -4,6 +4,7 @@ from opwire.importers.base import op_names
 from opwire.importers.onnx.rules import (  # noqa: F401 - Importing them registers their rules.
     convolution,
     elementwise,
+    image,
     indexing,
     layers,
     microsoft,

@@ -1,15 +1,30 @@
 """Rules for ONNX's convolutions and pools, whose channels come first."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 from opwire import ops
+from opwire.composites.norm import p_norm
+from opwire.composites.patches import places_with_channels_first, window_norm
+from opwire.composites.sampling import linear_taps, sampled
+from opwire.composites.scatter import scatter_upd
+from opwire.composites.sizes import at_least_one, counting, known, shape_from, sizes_of
 from opwire.graph.variable import Variable
 from opwire.importers.base import RuleResult, UnsupportedError
-from opwire.importers.onnx.rules.layers import spatial_axes
+from opwire.importers.onnx.rules.layers import per_channel, spatial_axes
 from opwire.importers.onnx.rules.table import choice, rule
-from opwire.importers.shapes import product, sizes
-from opwire.primitives.windows import Slide, channels_first, channels_last, slides_of
+from opwire.importers.shapes import known_arg, on_values
+from opwire.ir import Value
+from opwire.ir.rules import check_ndim, match_shape
+from opwire.primitives.casting import widened
+from opwire.primitives.comparison import where
+from opwire.primitives.convolution import convolution
+from opwire.primitives.creation import fill
+from opwire.primitives.pooling import window_argmax, window_max
+from opwire.primitives.segment import unsorted_segment_sum
+from opwire.primitives.shape import flatten_2d, permute, reshape_as
+from opwire.primitives.windows import Slide, channels_first, channels_last, slides_of, slides_over
 
 
 def window_args(
@@ -84,26 +99,134 @@ def _margins(slide: Slide, size: int | None, extra: int, wanted: int | None) -> 
     return before, total - before
 
 
+@rule("ConvInteger")
+def conv_integer(
+    x: Variable,
+    weights: Variable,
+    x_zero: Variable | None = None,
+    w_zero: Variable | None = None,
+    **attrs: Any,
+) -> Variable:
+    """Computed in float64, where these sums are exact."""
+    sums = conv(_centered(x, x_zero), _centered(weights, w_zero), **attrs)
+    return sums.astype("int64").astype("int32")
+
+
+@rule("QLinearConv")
+def qlinear_conv(x: Variable, *others: Variable, **attrs: Any) -> Variable:
+    x_scale, x_zero, weights, w_scale, w_zero, y_scale, y_zero, *bias = others
+    sums = conv(_centered(x, x_zero), _centered(weights, w_zero), *bias, **attrs)
+    steps = ops.Rint(sums.astype("float32") * per_channel(x_scale * w_scale / y_scale, sums))
+    return (steps.result + y_zero).astype(y_zero.dtype)
+
+
+def _centered(x: Variable, zero: Variable | None) -> Variable:
+    return x.astype("float64") if zero is None else x.astype("float64") - per_channel(zero, x, 0)
+
+
+@rule("DeformConv")
+@on_values
+def deform_conv(
+    x: Value,
+    weights: Value,
+    offsets: Value,
+    bias: Value | None = None,
+    mask: Value | None = None,
+    *,
+    group: int,
+    offset_group: int,
+    **attrs: Any,
+) -> Value:
+    """Each tap is read at its own offset. Then each window is one pixel with many channels."""
+    check_ndim("x", x, 3, 5)
+    window = known("weights", tuple(attrs.get("kernel_shape") or weights.shape[2:]))
+    slides = slides_over(channels_last(x), window, **window_args(**attrs))
+    (batch, channels, *spatial), counts = sizes_of(x), sizes_of(offsets)[2:]
+    rank, volume, images = len(window), math.prod(window), batch * at_least_one(offset_group)
+    shifts = widened(offsets).reshape(shape_from(images, volume, rank, *counts))
+    taps = []
+    for axis, slide in enumerate(slides):
+        within = counting(volume, rank) // math.prod(window[axis + 1 :]) % window[axis]
+        starts = counting(counts[axis], rank - 1 - axis) * slide.stride - slide.before
+        taps.append(linear_taps(shifts[:, :, axis] + (starts + within * slide.dilation)))
+    depth = channels // at_least_one(offset_group)
+    split = channels_last(widened(x).reshape(shape_from(images, depth, *spatial)))
+    elements = channels_first(sampled(split, counting(images, rank + 1), taps))
+    if mask is not None:
+        elements *= mask.reshape(shape_from(images, 1, volume, *counts))
+    pixels = channels_last(elements.reshape(shape_from(batch, channels * volume, *counts)))
+    filters = flatten_2d(weights)[(..., *[None] * rank)]
+    return channels_first(convolution(pixels, filters, bias, groups=group)).astype(x.dtype)
+
+
+@rule("Col2Im")
+@on_values
+def col2im(x: Value, image_shape: Value, block_shape: Value, **attrs: Any) -> Value:
+    """Both shapes may be known only to the run, so the places are computed by ops."""
+    rank = len(image_shape)
+    match_shape("block_shape", block_shape, (rank,), "image_shape")
+    check_ndim("x", x, 3, 3)
+    sizes, window = (list(known_arg(shape)) for shape in (image_shape, block_shape))
+    places: Any = 0
+    for axis, slide in enumerate(slides_of((None,) * rank, **window_args(**attrs))):
+        size, taps = sizes[axis], window[axis]
+        room = size + slide.before + slide.after - (taps - 1) * slide.dilation - 1
+        starts = counting(room // slide.stride + 1, rank - 1 - axis) * slide.stride - slide.before
+        along = counting(taps, 2 * rank - 1 - axis) * slide.dilation + starts
+        places = where((along >= 0) & (along < size) & (places >= 0), places * size + along, -1)
+    batch, depth, count = sizes_of(x)
+    volume = math.prod(window)
+    channels = depth // at_least_one(volume)
+    rows = permute(x.reshape(shape_from(batch, channels, volume * count)), [2, 0, 1])
+    sums = unsorted_segment_sum(rows, places.reshape(-1), math.prod(sizes))
+    return permute(sums, [1, 2, 0]).reshape(shape_from(batch, channels, *sizes))
+
+
 @rule("MaxPool")
-def max_pool(x: Variable, *, outputs: int, storage_order: int = 0, **attrs: Any) -> RuleResult:
-    args = channels_last(x), attrs["kernel_shape"]
-    results = [ops.WindowMax(*args, **window_args(**attrs)).result]
+@on_values
+def max_pool(x: Value, *, outputs: int, storage_order: int = 0, **attrs: Any) -> list[Value]:
+    image, window, args = channels_last(x), attrs["kernel_shape"], window_args(**attrs)
+    results = [window_max(image, window, **args)]
     if outputs > 1:
-        places = ops.WindowArgmax(*args, **window_args(**attrs)).result
-        results.append(_onnx_places(places, x, storage_order))
+        places = places_with_channels_first(window_argmax(image, window, **args), image)
+        results.append(_column_major(places, x) if storage_order else places)
     return list(map(channels_first, results))
 
 
-def _onnx_places(places: Variable, x: Variable, is_column_major: int) -> Variable:
-    """Indices into x with its channels last, as indices into x itself."""
-    _, channels, *spatial = sizes(x)
-    area, pixel = product(spatial), places // channels
-    plane, within = pixel // area * channels + places % channels, pixel % area
-    if not is_column_major:
-        return plane * area + within
+def _column_major(places: Value, x: Value) -> Value:
+    """With the spatial axes reversed."""
+    spatial = sizes_of(x)[2:]
+    moved, within = places // math.prod(spatial), places % math.prod(spatial)
     for size in reversed(spatial):
-        plane, within = plane * size + within % size, within // size
-    return plane
+        moved, within = moved * size + within % size, within // size
+    return moved
+
+
+@rule("MaxUnpool")
+@on_values
+def max_unpool(x: Value, places: Value, output_shape: Value | None = None, **attrs: Any) -> Value:
+    slides = slides_over(channels_last(x), attrs["kernel_shape"], **window_args(**attrs))
+    batch, channels, *counts = sizes_of(x)
+    pairs = zip(slides, counts, strict=True)
+    sizes = [(count - 1) * s.stride + s.span - s.before - s.after for s, count in pairs]
+    shape = shape_from(batch, channels, *sizes) if output_shape is None else known_arg(output_shape)
+    zeros = fill(shape, 0, dtype=x.dtype)
+    return reshape_as(scatter_upd(zeros.reshape(-1), places, x), zeros)
+
+
+@rule("LpPool")
+@on_values
+def lp_pool(x: Value, *, p: float, **attrs: Any) -> Value:
+    window = attrs.get("kernel_shape", ())
+    norms = window_norm(channels_last(widened(x)), window, p, **window_args(**attrs))
+    return channels_first(norms).astype(x.dtype)
+
+
+@rule("GlobalLpPool")
+@on_values
+def global_lp_pool(x: Value, *, p: float) -> Value:
+    check_ndim("x", x, 3)
+    return p_norm(widened(x), p, axis=range(2, x.ndim), keep_dims=True).astype(x.dtype)
 
 
 @rule("AveragePool")

@@ -6,7 +6,9 @@ rule where TensorFlow's op takes other arguments or gives other results.
 
 from opwire.importers.base import op_names
 from opwire.importers.tensorflow.rules import (  # noqa: F401 - Importing them registers their rules.
+    convolution,
     elementwise,
+    image,
     indexing,
     layers,
     linalg,
