@@ -108,7 +108,7 @@ class Backend:
         scratch += call.kernel.scratch_bytes(call.extent, call.inputs, call.args)
         cast, dtypes = self.cast, [output.dtype for output in call.outputs]
         for output in call.outputs:
-            if not call.kernel.moves and output.dtype.name in ("float16", "bfloat16"):
+            if not call.kernel.moves and output.dtype.itemsize == 2 and output.dtype.kind in "fV":
                 scratch += output.size * 4  # The kernel gives float32, which is then narrowed.
 
         def one(*arrays: Array) -> list[Array]:

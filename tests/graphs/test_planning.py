@@ -5,7 +5,16 @@ import pytest
 
 import opwire
 from opwire import InvalidArgumentError, ops
+from opwire_kernels.cpu.codegen import jit, parallel
+from opwire_kernels.devices import open_backend
 from opwire_service.compiler.folding import FOLDED_ELEMENTS
+from opwire_service.compiler.program import Program
+from opwire_service.config.limits import Limits
+from opwire_service.runtime.executor import LocalExecutor
+from opwire_service.runtime.jobs import Job
+from opwire_service.runtime.reservation import Reservation, WorkMemory
+from opwire_service.runtime.run import Run
+from opwire_service.scheduling.context import RequestContext
 from tests.support.plans import kernels_of, plan_for
 
 pytestmark = pytest.mark.one_process  # These tests start no server.
@@ -103,3 +112,38 @@ def test_a_reshape_owns_a_result_only_as_its_last_reader(portable, x, is_read_ag
     feeds = {x: np.array([[1.0, 2.0]])}
     assert bool(plan_for(y, feeds).views) == is_read_again
     assert portable.run(y, feeds).tolist() == ([[3, 6], [3, 6]] if is_read_again else [1, 2, 1, 2])
+
+
+def attend(x):
+    return ops.SoftMax(x @ x.mT).result @ x
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        lambda x: x * x + 1,
+        lambda x: ops.Tanh(ops.Exp(x).result).result,
+        lambda x: x - x.mean(-1, keep_dims=True),
+        lambda x: x @ x.mT + 1,
+        attend,
+        lambda x: ops.Convolution(x, np.ones((1, 32, 1), "float32")).result,
+    ],
+)
+def test_work_that_may_run_on_the_event_loop_has_no_generated_kernel(monkeypatch, formula):
+    """Its first use would compile it there, and stall every other request."""
+    backend, launches = open_backend("cpu"), []
+    monkeypatch.setattr(backend, "_warmed", True)
+    monkeypatch.setattr(jit, "Compiled", lambda source: pytest.fail("it compiled a kernel"))
+    monkeypatch.setattr(parallel, "spread", lambda *args: launches.append(args))
+    executor, inline = LocalExecutor(backend, Limits()), 0
+    for rows in [1, 2, 3, 7, 8, 15, 16, 31, 32, 63, 64, 127, 128, 255, 256]:
+        x = opwire.Graph().placeholder("x", (1, rows, 32), "float32")
+        program, sources = Program.of_graph([formula(x)], {})
+        inputs = [np.ones(v.shape, v.dtype) if v is x else v.value for v in sources]
+        reservation = Reservation(Limits(), WorkMemory(Limits(), False), RequestContext(), 0)
+        run = Run(Job(program, inputs, [0], []), backend, reservation)
+        if executor._is_instant([run]):
+            run.outputs()
+            inline += 1
+    assert not launches
+    assert 0 < inline < 15

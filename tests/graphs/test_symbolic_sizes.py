@@ -174,7 +174,7 @@ def test_a_plan_does_not_depend_on_those_before_it():
 
 def test_the_least_recently_used_plans_are_dropped():
     x = parameter(Spec([None], "float32"))
-    program = Program(Function([x], [sum([x] * 10, x)]), ["x"])
+    program = Program(Function([x], [sum([x] * 20, x)]), ["x"])
     for size in range(2, 100):
         for each in (2, size):
             Plan.of(program, [Spec([each], "float32")], PORTABLE_BACKEND)

@@ -48,7 +48,7 @@ class Spec(Opaque):
         checked = _checked_shape(shape)
         object.__setattr__(self, "shape", checked)
         object.__setattr__(self, "dtype", as_dtype(dtype))
-        object.__setattr__(self, "size", math.prod(n for n in checked if n is not None))
+        object.__setattr__(self, "size", math.prod([n for n in checked if n is not None]))
 
     @classmethod
     def unchecked(cls, shape: Shape, dtype: DType, size: int) -> Self:
@@ -98,6 +98,9 @@ def _checked_shape(shape: object) -> Shape:
     if not isinstance(shape, list | tuple):
         raise mismatch("a shape, which is a list of dimensions", shape)
     check_rank(len(shape))
+    is_plain = {*map(type, shape)} == {int} and min(shape) > 0
+    if is_plain and math.prod(shape) <= MAX_ELEMENTS:
+        return tuple(shape)
     if not all(n is None or _is_count(n) for n in shape):
         raise mismatch("a shape of whole numbers that are not negative", list(shape))
     checked: Any = tuple(n if n is None or type(n) is SymInt else int(n) for n in shape)

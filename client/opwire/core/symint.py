@@ -144,9 +144,9 @@ def _arithmetic(on_terms: Callable[[Terms, Terms], Terms], on_ints: Any) -> Any:
     def method(self: "SymInt", other: Any) -> Any:
         if type(other) not in _INTS:
             return on_ints(int(self), other)
-        key, cache = (on_terms, self.terms, _terms(other)), self.env.cache
-        if (result := cache.get(key)) is None:
-            result = cache[key] = self.env.size(on_terms(*key[1:]))
+        key = on_terms, id(self), (id(other),) if type(other) is SymInt else other
+        if (result := self.env.cache.get(key)) is None:
+            result = self.env.cache[key] = self.env.size(on_terms(self.terms, _terms(other)))
         return result
 
     return method
@@ -226,6 +226,8 @@ class SymInt:
     __le__, __gt__ = _comparison(operator.le, 1, True), _comparison(operator.gt, 1, False)
 
     def __eq__(self, other: Any) -> Any:
+        if other is None:
+            return False
         if type(other) is SymInt:
             return self - other == 0
         if type(other) not in _INTS:

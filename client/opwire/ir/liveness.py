@@ -1,22 +1,26 @@
 """Which values must be computed. The others are dead, or matter only for their shapes."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Callable, Container, Iterable
 
 from opwire.ir.node import Function, Node, Ref, Value
 from opwire.ir.signature import field_of
 
 
-def live_values(function: Function, outputs: Iterable[Value]) -> set[Ref]:
+def live_values(
+    function: Function, outputs: Iterable[Value], checkpoint: Callable[[], None] = lambda: None
+) -> set[Ref]:
     """The values whose elements go into these outputs of the function, or into any shape."""
     live = {output.ref for output in outputs}
     for node in reversed(function.nodes):
+        checkpoint()
         live.update([value.ref for value in _needed_inputs(node, live)])
     return live
 
 
 def must_run(node: Node, live: Container[Ref]) -> bool:
-    outputs = range(len(node.typed.outputs))
-    return node.op.sized_by_values or any((node, position) in live for position in outputs)
+    if (node, 0) in live or node.op.sized_by_values:
+        return True
+    return any((node, position) in live for position in range(1, len(node.typed.outputs)))
 
 
 def read_inputs(node: Node) -> list[tuple[str, Value]]:

@@ -46,14 +46,16 @@ class TypedOp:
     """For a primitive whose inputs need no cast."""
     size: int = 1
     """How many nodes it counts as, against a limit on a graph's size."""
+    _is_static: bool | None = field(default=None, init=False, repr=False)
 
     @property
     def is_static(self) -> bool:
         """Whether every input's shape and every attribute is known, and so what it will run."""
-        if self.op.has_bodies:
-            return False
-        dynamic = self.op.signature.dynamic
-        return not any(None in spec.shape or key in dynamic for key, spec in self.inputs.items())
+        if self._is_static is None:
+            dynamic, inputs = self.op.signature.dynamic, self.inputs.items()
+            is_open = any(None in spec.shape or key in dynamic for key, spec in inputs)
+            object.__setattr__(self, "_is_static", not (is_open or self.op.has_bodies))
+        return self._is_static is True
 
     def retyped(self, tensors: Iterable[Tensor], known: Mapping[str, Array]) -> "TypedOp":
         """For inputs of other shapes, and with the values of some dynamic attributes."""

@@ -1,5 +1,6 @@
 """The elementwise work that a kernel does on its result, before that leaves the cache."""
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from opwire_kernels.codegen.program import ScalarProgram
@@ -23,10 +24,17 @@ class Epilogue(NamedTuple):
 
     def then(self, other: "Epilogue") -> "Epilogue":
         """This one, which has one output, and then the other on that output."""
-        tracer = Tracer()
-        inputs = [*map(tracer.input, self.program.inputs)]
-        result = tracer.inline(self.program, inputs, self.constants)[self.program.outputs[0]]
-        inputs = [result, *map(tracer.input, other.program.inputs[1:])]
-        values = tracer.inline(other.program, inputs, other.constants)
-        program, constants = tracer.finish([values[number] for number in other.program.outputs])
+        program, places = _joined(self.program, other.program)
+        constants = tuple([(*self.constants, *other.constants)[k] for k in places])
         return Epilogue(program, self.operands + other.operands, constants)
+
+
+@lru_cache(1024)
+def _joined(first: ScalarProgram, second: ScalarProgram) -> tuple[ScalarProgram, tuple[int, ...]]:
+    """The program, and the places of its constants among those of the two."""
+    tracer, count = Tracer(), len(first.constants)
+    inputs = [*map(tracer.input, first.inputs)]
+    result = tracer.inline(first, inputs, range(count))[first.outputs[0]]
+    inputs = [result, *map(tracer.input, second.inputs[1:])]
+    values = tracer.inline(second, inputs, range(count, count + len(second.constants)))
+    return tracer.finish([values[number] for number in second.outputs])

@@ -89,6 +89,8 @@ class CpuBackend(Backend):
     def bind(self, call: Call) -> tuple[Function, int]:
         if call.is_invariant and len(call.outputs) == 1 and not call.shape_only:
             return _remembering(call, *self.bind(call._replace(is_invariant=False)))
+        if view := _view(call):
+            return view, 0
         if call.kernel.program and launch.is_worthwhile(call):
             return launch.bind(call)
         if (
@@ -156,6 +158,18 @@ def _remembering(call: Call, run: Function, scratch: int) -> tuple[Function, int
 
 
 _host_evaluator = lru_cache(1024)(partial(evaluator, xp=HOST))
+
+
+def _view(call: Call) -> Function | None:
+    """Half of a model's steps are these, and each takes far less time than the usual wrappers."""
+    kernel, args = call.kernel, call.args
+    if kernel is PORTABLE["permute"]:
+        order = args["order"]
+        return lambda x: [x.transpose(order)]
+    if kernel is PORTABLE["reshape"] and args["order"] == "c":
+        shape = args["shape"]
+        return lambda x: [x.reshape(shape)]
+    return None
 
 
 def _bind_interpreter(call: Call) -> tuple[Function, int]:

@@ -47,5 +47,5 @@ def _digits(xp: Namespace, x: Array, width: int, bits: int) -> Iterator[tuple[in
 
 
 def product_shape(x: tuple[int, ...], y: tuple[int, ...]) -> tuple[int, ...]:
-    batch = x[:-2] if x[:-2] == y[:-2] else np.broadcast_shapes(x[:-2], y[:-2])
+    batch = x[:-2] if y[:-2] in ((), x[:-2]) else np.broadcast_shapes(x[:-2], y[:-2])
     return (*batch, *x[-2:-1], *y[1:][-1:])

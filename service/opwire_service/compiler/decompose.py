@@ -1,6 +1,6 @@
 """The pass that checks a program against real shapes, and opens its composites."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 from opwire import OpwireError
@@ -46,17 +46,25 @@ def decompose(program: Program, specs: Sequence[Spec], backend: Backend) -> Func
 class Decomposer:
     def __init__(self, backend: Backend, fold: Folder, fuses: bool) -> None:
         self._backend, self._fold, self._fuses = backend, fold, fuses
+        # A long graph has few distinct ops, so these spare most of its nodes the global caches.
+        self._retyped: dict[Hashable, tuple[TypedOp, Sequence[Spec]]] = {}
+        self._kernels: dict[TypedOp, Function] = {}
 
     def specialized(
         self, typed: TypedOp, inputs: tuple[Value, ...]
     ) -> tuple[TypedOp, tuple[Value, ...]]:
         """The op checked against these inputs, with each dynamic attribute that folds."""
+        specs = [x.spec for x in inputs]
+        if seen := self._retyped.get(alike := (typed, *map(id, specs))):
+            return seen[0], inputs
         keyed, attrs = dict(zip(typed.inputs, inputs, strict=True)), typed.op.signature.dynamic
         folded = {key: self._fold(value) for key, value in keyed.items() if key in attrs}
         known = {key: array for key, array in folded.items() if array is not None}
         if known or any(keyed[key].shape != spec.shape for key, spec in typed.inputs.items()):
             typed = typed.retyped(inputs, known)
             inputs = tuple([keyed[key] for key in typed.inputs])
+        if not folded:  # The entry keeps the specs, so that no other takes their ids.
+            self._retyped[alike] = typed, specs
         return typed, inputs
 
     def opened(
@@ -73,10 +81,13 @@ class Decomposer:
         def placed(node: Node, inputs: tuple[Value, ...]) -> Sequence[Value]:
             return (node if node.op is CONSTANT else Node(node.typed, inputs, origin)).outputs
 
+        if kernel := self._kernels.get(typed):
+            return kernel.inline(inputs, placed)
         if is_static and self._is_tuned_whole(typed):
             typed = replace(typed, body=None, call=KernelCall(typed.outputs, **typed.attrs))
         elif is_static and op.elementwise and self._fuses:
-            return self._as_one_kernel(typed).inline(inputs, placed)
+            self._kernels[typed] = self._as_one_kernel(typed)
+            return self._kernels[typed].inline(inputs, placed)
         elif is_static and typed.body and (inner := self._widened_kernel(typed)):
             # The backend narrows the kernel's results. A cast would round a float64 one twice.
             inputs = tuple(Function(typed.body.parameters, inner.inputs).inline(inputs, part))

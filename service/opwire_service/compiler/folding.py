@@ -81,9 +81,12 @@ class Folder:
 
 def fold_constants(function: Function) -> Function:
     """The pass that replaces each small node on constants by its values."""
+    if all(node.inputs and not node.op.signature.shape_only for node in function.nodes):
+        return function
     fold = Folder({})
 
     def rule(node: Node, inputs: tuple[Value, ...]) -> Sequence[Value]:
+        checkpoint()
         outputs = node.copy(inputs)
         if inputs and all(x.node.op in (CONSTANT, SIZES) for _, x in read_inputs(outputs[0].node)):
             arrays = [*map(fold, outputs)]

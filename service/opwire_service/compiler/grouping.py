@@ -68,7 +68,7 @@ class _Grouper:
         self._results = {output.node for output in function.outputs}
         self._reductions: dict[Node, Fusible] = {}
         """For a node whose elements each follow from a row's reduction: one such reduction."""
-        live = live_values(function, function.outputs)
+        live = live_values(function, function.outputs, checkpoint)
         for node in function.nodes:
             checkpoint()
             for source in dict.fromkeys([x.node for x in node.inputs]):

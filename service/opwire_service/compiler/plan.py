@@ -175,8 +175,9 @@ def _symbolized(program: Program, inputs: Sequence[Tensor]) -> tuple[tuple[int, 
 
 
 def _key(program: Program, inputs: Sequence[Tensor], backend: Backend) -> Hashable:
+    """Text keeps its hash, which listing the cache needs for every key."""
     dimensions = program.open_dimensions
-    return (backend, *[inputs[k].shape[axis] for k, axis in dimensions]) if dimensions else backend
+    return (backend, str([inputs[k].shape[at] for k, at in dimensions])) if dimensions else backend
 
 
 def _uploaded(backend: Backend, array: Array) -> list[Any]:

@@ -107,5 +107,5 @@ _of_ops: LruCache[Program] = LruCache(capacity=16_384)
 
 
 def _if_read(function: Function, names: Sequence[str]) -> list[str | None]:
-    live = live_values(function, function.outputs)
+    live = live_values(function, function.outputs, checkpoint)
     return [n if x.ref in live else None for n, x in zip(names, function.parameters, strict=True)]

@@ -125,7 +125,7 @@ class Schedule:
         self._tasks: dict[Any, int] = {}
         self._invariant = invariant_nodes(program, function)
 
-        live = live_values(function, function.outputs)
+        live = live_values(function, function.outputs, checkpoint)
         nodes = [n for n in function.nodes if n.op is not CONSTANT and n.op is not SIZES]
         nodes = [n for n in nodes if must_run(n, live) or not n.typed.is_static]
         for node, ends in zip(nodes, _last_uses(nodes, function.outputs, live), strict=True):
@@ -152,7 +152,8 @@ class Schedule:
     def _add(self, node: Node, ends: Sequence[Ref], runs: bool) -> None:
         reads = [self._slot(value) for value in node.inputs]
         writes = slice(start := len(self._slots), start + len(node.typed.outputs))
-        self._slots |= {(node, slot - start): slot for slot in range(start, writes.stop)}
+        for slot in range(start, writes.stop):
+            self._slots[node, slot - start] = slot
         frees, stage, typed = [self._slots[ref] for ref in ends], self.stages[-1], node.typed
         if typed.is_static:
             task = self._add_call(node, reads, writes, frees)
@@ -172,7 +173,7 @@ class Schedule:
 
     def _slot(self, value: Value) -> int:
         """A constant is put on the device at its first use. A value that never runs stays empty."""
-        if value.ref not in self._slots:
+        if (slot := self._slots.get(value.ref)) is None:
             slot, node = len(self._slots), value.node
             self._slots[value.ref] = slot
             if node.op is CONSTANT or node.op is SIZES:
@@ -182,7 +183,7 @@ class Schedule:
                 step = Step(task, getter(()), slice(slot, slot + 1), (), node)
                 self.stages[-1].steps.append(step)
                 self.views.add(slot)  # Later runs need it too, so nothing may write over it.
-        return self._slots[value.ref]
+        return slot
 
     def _add_call(self, node: Node, reads: list[int], writes: slice, frees: list[int]) -> int:
         call = self._call(node)
@@ -243,8 +244,9 @@ class Schedule:
 
     def _donated(self, node: Node, reads: Sequence[int], frees: Sequence[int]) -> int | None:
         """The place of an input that the first output may overwrite."""
+        output = node.typed.outputs[0]
         for place, (slot, value) in enumerate(zip(reads, node.inputs, strict=True)):
-            if self._is_last_use(slot, frees) and value.spec == node.typed.outputs[0]:
+            if self._is_last_use(slot, frees) and (value.spec is output or value.spec == output):
                 return place
         return None
 
@@ -268,6 +270,7 @@ def _last_uses(nodes: Sequence[Node], outputs: Sequence[Value], live: set[Ref]) 
     """For each node, the results that nothing needs after it."""
     computed, needed, ends = set(nodes), {output.ref for output in outputs}, []
     for node in reversed(nodes):
+        checkpoint()
         used = [x for _, x in read_inputs(node)] if must_run(node, live) else []
         if not node.typed.is_static:  # The run reads shapes and attributes from the values.
             used = list(node.inputs)

@@ -12,6 +12,7 @@ from opwire.core.polynomial import Terms, evaluate
 from opwire.core.spec import Spec
 from opwire.core.symint import SymbolicKey, SymInt
 from opwire.ir.body import Body, bodies_of
+from opwire_kernels.cancellation import checkpoint
 from opwire_kernels.codegen.program import ScalarProgram
 from opwire_kernels.table import Kernel
 
@@ -53,6 +54,7 @@ class Template:
         return parts
 
     def _place(self, thing: Any) -> int:
+        checkpoint()
         build, inner = _opened(thing)
         places = [*map(self.add, inner)]
         key: Any = type(thing), *(places if build else [_identity(thing)])

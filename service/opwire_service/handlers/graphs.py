@@ -176,15 +176,11 @@ class CheckedGraph:
         fed = {}
         for name, node in feeds.get("tensors", {}).items():
             with Naming("tensor", name):
-                fed[self._find(name)] = resolver.value(
-                    _fitting(self._find(name), resolver.read(node))
-                )
-        inputs = [
-            resolver.value(self.values[source])
-            if source in self.values
-            else _fed(source, need, fed)
-            for source, need in zip(compiled.sources, compiled.program.sources, strict=True)
-        ]
+                placeholder = self._find(name)
+                fed[placeholder] = _fitting(placeholder, resolver.read(node))
+        values, sources = self.values, zip(compiled.sources, compiled.program.sources, strict=True)
+        given = [values[x] if x in values else _fed(x, need, fed) for x, need in sources]
+        inputs = resolver.values(given)
         transaction, encoding = resolver.transaction, feeds.get("encoding", "json")
 
         def finish(outputs: Outputs) -> Any:

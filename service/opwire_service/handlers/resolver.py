@@ -1,6 +1,6 @@
 """Resolves the tensors that a request mentions: inline data, binary offsets and resident names."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, NotRequired
 
 from typing_extensions import TypedDict
@@ -84,6 +84,19 @@ class Resolver:
         given = found if (resident := found.resident) is None else resident
         self._stored[given] = found
         return given
+
+    def values(self, tensors: Iterable[Any]) -> list[Any]:
+        """`value` for each of a model's many weights, with a short cut for the usual one."""
+        get, kind = self.snapshot.contents.get, EntryKind.TENSORS
+        return [
+            found
+            if type(x) is Ref
+            and type(found := get((kind, x.name))) is Resident
+            and found.shape == x.shape
+            and found.dtype == x.dtype
+            else self.value(x)
+            for x in tensors
+        ]
 
 
 def kept(transaction: Transaction | None, residents: Mapping[str, Resident]) -> list[Node]:

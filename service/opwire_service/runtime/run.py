@@ -53,7 +53,10 @@ class Run:
         job, backend, plan = self._job, self._backend, self.plan
         self._reservation.context.check()
         self._reservation.acquire()
-        values = [*map(self._load, job.program.sources, job.inputs)]
+        values = [
+            given.array if type(given) is Resident else self._load(name, given)
+            for name, given in zip(job.program.sources, job.inputs, strict=True)
+        ]
         try:
             views, held = self._follow(plan, values, 0, job.program.label)
             if not plan.is_static:

@@ -48,7 +48,7 @@ def _takes(x: Any, y: Any, x_zero: Any, y_zero: Any) -> bool:
     rows, (depth, columns) = math.prod(x.shape[:-1]), y.shape
     if x_zero.size not in (1, rows) or y_zero.size not in (1, columns) or depth > MAX_DEPTH:
         return False
-    return any(size > product.MIN_ELEMENTS for size in (x.size, y.size, rows * columns))
+    return any(size > product.MIN_ELEMENTS for size in (y.size, x.size, rows * columns))
 
 
 def _flops(x: Any, y: Any, *_: Any, **__: Any) -> int:

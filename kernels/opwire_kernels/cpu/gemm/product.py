@@ -30,7 +30,7 @@ class Product(FloatKernel):
             return False
         if call.args["alpha"] is None or out.shape[-1] == 1:
             return False
-        return bool(_depth(call) <= MAX_DEPTH and max(x.size, y.size, out.size) > MIN_ELEMENTS)
+        return _depth(call) <= MAX_DEPTH and any(part.size > MIN_ELEMENTS for part in (y, x, out))
 
     def prepare(self, call: Call) -> tuple[type[Driver], int]:
         self._transposes, (out,) = call.args["transposes"], call.outputs

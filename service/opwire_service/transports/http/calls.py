@@ -66,7 +66,7 @@ async def serve(
             timer.cancel()
 
         answered, encode = perf_counter(), partial(form.respond, answer)
-        if call.is_small and is_quick_to_encode(answer):
+        if call.is_small and is_quick_to_encode(answer, form):
             response = encode()
         else:  # Use a new context that cannot be cancelled, since any write has been committed.
             response = await service.dispatcher.offload(encode, RequestContext(context.tenant))

@@ -27,13 +27,14 @@ class ReplyFormat(NamedTuple):
     """The most memory that encoding takes for each output element."""
 
 
-def is_quick_to_encode(answer: Any) -> bool:
+def is_quick_to_encode(answer: Any, form: ReplyFormat) -> bool:
     """Whether the answer is small. The check stops early, so it is quick for a large one too."""
     pending, size = [answer], 0
     while pending and size <= SMALL_BYTES:
         kind = type(part := pending.pop())
         if kind is Output:
-            size += part.array.nbytes
+            # The binary form only copies bytes, and those of a large tensor not at all.
+            size += min(part.array.nbytes // 64, 1024) if form is BINARY else part.array.nbytes
         elif (kind is dict or kind is list) and (size := size + 100 * len(part)) <= SMALL_BYTES:
             pending += part.values() if kind is dict else part
     return size <= SMALL_BYTES
