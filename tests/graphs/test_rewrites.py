@@ -111,6 +111,11 @@ CASES = {
         [BATCH, SQUARE, (10, 1)],
         None,
     ),
+    "split": (
+        lambda x: [*ops.Split(-x, 2, axis=0).results],
+        [ROWS],
+        [FUSED, *["strided_slice"] * 2],
+    ),
     "bert's attention": (
         bert_attention,
         [(2, 4, 6)] * 3 + [(2, 1, 1, 4)],
@@ -142,7 +147,7 @@ def test_a_pattern_gives_what_its_ops_give(name, odd, monkeypatch):
     arrays = [rng.standard_normal(shape, np.float32) for shape in shapes]
     arrays[0].flat[1] = arrays[-1].flat[-5:] = odd
     got, left = outcome(build, arrays)
-    monkeypatch.setattr(rewrites, "RULES", {})
+    monkeypatch.setattr(rewrites, "RULES", [])
     want, every = outcome(build, arrays)
     assert sorted(left) == sorted(kernels or every)
     for mine, theirs in zip(got, want, strict=True):

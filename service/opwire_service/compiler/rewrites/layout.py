@@ -1,12 +1,17 @@
-"""Rules that shorten chains of reshapes and permutes."""
+"""Rules that shorten chains of reshapes and permutes, and that spare copies."""
 
 from collections.abc import Sequence
 
 from opwire.core.spec import Shape
-from opwire.ir.node import Value
+from opwire.ir.node import Node, TypedOp, Value
+from opwire.ir.opdef import KernelCall, OpDef
 from opwire.primitives.shape import permute, reshape
 from opwire_service.compiler.rewrites.patterns import attrs_of, name_of
 from opwire_service.compiler.rewrites.rewriter import Rewriter
+
+_VIEW = OpDef("view", internal=True, kernel="strided_slice")
+# Each view is admitted as if it alone kept the whole input alive.
+_MAX_VIEWS = 4
 
 
 def merge_reshapes(rewriter: Rewriter, value: Value) -> Value | None:
@@ -33,6 +38,20 @@ def unflatten_transpose(rewriter: Rewriter, value: Value) -> Value | None:
         return None
     is_same = value.shape == (*x.shape[:-2], *flat.shape[-2:])
     return transposed(rewriter, x) if is_same else None
+
+
+def split_into_views(rewriter: Rewriter, value: Value) -> list[Value] | None:
+    """As when one product gives the queries, keys and values."""
+    node, typed = value.node, value.node.typed
+    if len(typed.outputs) > _MAX_VIEWS:
+        return None
+    views: list[Value] = []
+    for spec, index in zip(typed.outputs, attrs_of(node)["indices"], strict=True):
+        view = TypedOp(
+            _VIEW, (spec,), typed.inputs, {}, object(), call=KernelCall(spec, index=index)
+        )
+        views += Node(view, node.inputs, node.origin).outputs
+    return views
 
 
 def before_reshape(value: Value) -> Value | None:

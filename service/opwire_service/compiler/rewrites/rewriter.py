@@ -14,30 +14,37 @@ from opwire_service.compiler.decompose import Decomposer
 from opwire_service.compiler.folding import Folder
 from opwire_service.compiler.rewrites.patterns import Match, Matcher, Pattern, name_of
 
-Rules: TypeAlias = Mapping[str, Sequence[Callable[["Rewriter", Value], Value | None]]]
-"""A rule gives a value to replace the one that it is given, whose inputs are already rewritten."""
+Rule: TypeAlias = Callable[["Rewriter", Value], Value | Sequence[Value] | None]
+"""Takes the first output of a node whose inputs are already rewritten, and may give new outputs."""
 
 
 class Rewriter:
-    def __init__(self, function: Function, backend: Backend, known: Mapping[Node, Array]) -> None:
-        self._backend, self._function = backend, function
+    def __init__(
+        self,
+        function: Function,
+        backend: Backend,
+        known: Mapping[Node, Array],
+        rules: Mapping[str, Sequence[Rule]],
+    ) -> None:
+        """The rules are by `name_of` the nodes that they take."""
+        self._backend, self._function, self._rules = backend, function, rules
         fold = Folder(known)
         self._matcher, self._decomposer = Matcher(fold), Decomposer(backend, fold, fuses=True)
         self._readers = Counter([x.node for node in function.nodes for x in node.inputs])
         self._readers.update([y.node for y in function.outputs])
         self._origin: Node | None = None
 
-    def apply(self, rules: Rules) -> Function:
+    def rewritten(self) -> Function:
         has_changed = False
 
         def rule(node: Node, inputs: tuple[Value, ...]) -> Sequence[Value]:
             nonlocal has_changed
             checkpoint()
             # Nodes run in the order of their making, so all that follow a new one are made again.
-            outputs = node.copy(inputs) if has_changed else node.outputs
+            outputs: Sequence[Value] = node.copy(inputs) if has_changed else node.outputs
             self._readers[outputs[0].node], self._origin = self._readers[node], node.origin
-            while (better := self._improved(outputs[0], rules)) is not None:
-                outputs, has_changed = (better,), True
+            while better := self._improved(outputs):
+                outputs, has_changed = better, True
             return outputs
 
         return self._function.rewritten(rule)
@@ -68,20 +75,25 @@ class Rewriter:
         result = self.emit(op, *args, **attrs) if op.kernel in self._backend.tuned_names else None
         return result if result is not None and result.node.op is op else None
 
-    def _improved(self, value: Value, rules: Rules) -> Value | None:
-        for rule in rules.get(name_of(value.node), ()):
-            since = next_index()
+    def _improved(self, outputs: Sequence[Value]) -> Sequence[Value]:
+        node = outputs[0].node
+        if len(outputs) != len(node.typed.outputs):
+            return ()
+        for rule in self._rules.get(name_of(node), ()):
+            since, given = next_index(), rule(self, outputs[0])
+            better = [given] if isinstance(given, Value) else given or []
             # A constant of one element may have added axes.
-            if (better := rule(self, value)) is not None and better.spec == value.spec:
-                self._replace(value.node, better, since)
+            if tuple([x.spec for x in better]) == node.typed.outputs:
+                self._replace(node, better, since)
                 return better
-        return None
+        return ()
 
-    def _replace(self, old: Node, new: Value, since: int) -> None:
-        readers = self._readers
-        made = [node for node in needed_for([new], since) if node.index >= since]
+    def _replace(self, old: Node, new: Sequence[Value], since: int) -> None:
+        readers, count = self._readers, self._readers.pop(old)
+        made = [node for node in needed_for(new, since) if node.index >= since]
         readers.update([x.node for node in made for x in node.inputs])
-        readers[new.node] += readers.pop(old)
+        for x in new:
+            readers[x.node] += count
         dead = [old]
         while dead:
             for x in dead.pop().inputs:
