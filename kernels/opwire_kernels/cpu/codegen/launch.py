@@ -11,12 +11,12 @@ import numpy as np
 from opwire_kernels import pool
 from opwire_kernels.backend import Call, Function
 from opwire_kernels.codegen.chunks import Chunked, Launch, is_one_pass
+from opwire_kernels.codegen.passes import schedule
 from opwire_kernels.codegen.program import Domain, ScalarProgram
 from opwire_kernels.cpu import threads
 from opwire_kernels.cpu.blocks import WORTH_FROM, output_for
 from opwire_kernels.cpu.codegen import elementary, jit, parallel, target, trigonometry
 from opwire_kernels.cpu.codegen.memory import CACHE_LINE
-from opwire_kernels.cpu.codegen.passes import schedule
 from opwire_kernels.cpu.codegen.render import FIRST_CONSTANT, lanes_for, render
 from opwire_kernels.cpu.codegen.tiling import MAX_TERMS_ACROSS, Tiling, tiling_for
 from opwire_kernels.cpu.codegen.transposed import Transposed

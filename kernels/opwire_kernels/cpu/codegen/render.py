@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from functools import reduce
 from typing import NamedTuple
 
+from opwire_kernels.codegen.passes import Pass, schedule
 from opwire_kernels.codegen.program import ScalarProgram
 from opwire_kernels.cpu.codegen import target
 from opwire_kernels.cpu.codegen.accumulators import accumulator
@@ -17,7 +18,6 @@ from opwire_kernels.cpu.codegen.control import Variable, both_ways, loop
 from opwire_kernels.cpu.codegen.memory import CACHE_LINE, Pointer, first_lanes
 from opwire_kernels.cpu.codegen.operations import emit
 from opwire_kernels.cpu.codegen.parallel import Task
-from opwire_kernels.cpu.codegen.passes import Pass, schedule
 from opwire_kernels.cpu.codegen.tiling import BROADCAST, CONTIGUOUS, STRIDED, Nest
 from opwire_kernels.cpu.codegen.vector import Vector, constant, minimum, where
 

@@ -27,8 +27,11 @@ class Schedule(NamedTuple):
     """The inner values that one pass keeps in a buffer for later ones."""
 
 
-def schedule(program: ScalarProgram, is_inner: Sequence[bool]) -> Schedule:
-    """`is_inner` has an entry for each input, and then for each output."""
+def schedule(program: ScalarProgram, is_inner: Sequence[bool], saves: bool = True) -> Schedule:
+    """`is_inner` has an entry for each input, and then for each output.
+
+    Unless it `saves` values, each pass computes all that it needs from the inputs.
+    """
     instructions, stages, inputs = program.instructions, program.stages, len(program.inputs)
     inner = {number for number in range(inputs) if is_inner[number]}
     for number, (op, args, _) in instructions.items():
@@ -54,7 +57,7 @@ def schedule(program: ScalarProgram, is_inner: Sequence[bool]) -> Schedule:
         passes.append(Pass(before, loaded, computed, reductions, stores))
         saved.update([number for number in loaded if number >= inputs])
         # Widening a value again is quicker than saving twice the bytes.
-        known.update([number for number in computed if not _widens(program, number)])
+        known.update([number for number in computed if saves and not _widens(program, number)])
     return Schedule(
         passes, [number for number in waiting if stages[number] >= count], sorted(saved)
     )
