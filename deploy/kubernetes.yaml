@@ -41,7 +41,7 @@ spec:
             readOnlyRootFilesystem: true
             allowPrivilegeEscalation: false
             capabilities: { drop: [ALL] }
-          startupProbe: # A new pod compiles its kernels.
+          startupProbe: # The first pod of a version compiles its kernels.
             httpGet: { path: /health/ready, port: http }
             periodSeconds: 5
             timeoutSeconds: 5
@@ -67,7 +67,7 @@ spec:
         - name: state
           persistentVolumeClaim: { claimName: opwire-state }
         - name: kernels
-          emptyDir: { sizeLimit: 1Gi }
+          persistentVolumeClaim: { claimName: opwire-kernels }
         - name: tmp
           emptyDir: { sizeLimit: 64Mi }
 ---
@@ -81,6 +81,15 @@ spec:
     # Twice OPWIRE_MAX_TOTAL_RESIDENT_BYTES on an 80 GiB GPU: a new value is written before the old
     # one is deleted.
     requests: { storage: 64Gi }
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: opwire-kernels # So that a new pod finds the kernels that earlier ones compiled.
+spec:
+  accessModes: [ReadWriteOnce]
+  resources:
+    requests: { storage: 4Gi }
 ---
 apiVersion: v1
 kind: Service

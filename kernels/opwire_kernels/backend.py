@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from opwire_kernels.library import Library
 from opwire_kernels.portable import PORTABLE
 from opwire_kernels.table import Array, Kernel, Namespace
 
+T = TypeVar("T")
 DType: TypeAlias = np.dtype[Any]
 Function: TypeAlias = Callable[..., list[Array]]
 
@@ -62,6 +63,8 @@ class Backend:
     gpu_bytes = 0
     pooled_gpu_bytes = 0
     """The GPU's memory, and how much of it was free but kept for reuse when a job last ended."""
+    multiplies_halves: frozenset[str] = frozenset()
+    """The half types that its `matmul` takes as they are, by name."""
 
     def __init__(self, xp: Namespace = HOST, tuned: Mapping[str, Kernel] | None = None) -> None:
         self.xp = xp
@@ -79,6 +82,11 @@ class Backend:
         Its inputs then end with the epilogue's operands, and its outputs are the epilogue's.
         """
         return False
+
+    @property
+    def library(self) -> Namespace:
+        """The `xp` that kernels are given."""
+        return self.xp
 
     def warm_up(self) -> None:
         """Compile the float32 and float64 kernels."""
@@ -143,7 +151,8 @@ class Backend:
             copied = sum([x.size * x.dtype.itemsize for x in read])
             run = partial(isolation.isolated, _with_numpy, kernel.run, **call.args)
             return run, isolation.CHILD_BYTES + copied
-        xp = HOST if kernel.on_host and not self.is_host else self.xp
+        own = self.xp if kernel.program else self.library  # A library may itself run programs.
+        xp = HOST if kernel.on_host and not self.is_host else own
         if kernel.cost * call.extent >= _CHECKPOINTS_FROM:
             xp = WithCheckpoints(xp)
         return partial(kernel.run, xp, **call.args), 0
@@ -162,8 +171,12 @@ class Backend:
     ) -> list[Array]:
         """Run a kernel directly, without binding it, and cast its outputs to these dtypes."""
         with np.errstate(all="ignore"):
-            result = kernel.run(self.xp, *inputs, **args)
+            result = kernel.run(self.library, *inputs, **args)
             return list(map(self.cast, result if isinstance(result, tuple) else [result], dtypes))
+
+    def checked(self, work: Callable[[], T]) -> T:
+        """`work()`, which runs kernels. A GPU may have to call it twice: see checks.py."""
+        return work()
 
     def cast(self, array: Array, dtype: DType) -> Array:
         if rounding.rounds_twice(array.dtype, dtype):

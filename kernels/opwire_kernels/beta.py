@@ -19,6 +19,15 @@ SERIES_BELOW = 0.1
 SERIES_TERMS = 60
 """The series' argument stays below 0.53, and 0.53^60 is under float64's precision."""
 
+DERIVATIVE_SERIES_BELOW = 1e-4
+"""Below this a, the fraction's derivative in b cancels to about a times the size of its terms."""
+
+TAYLOR_TERMS = 5
+"""Of the series in a that the derivatives then take."""
+
+ROUNDS_PER_CHECK = 4
+"""Removing the derivatives that have converged costs about as much as one round of the fraction."""
+
 SMALLEST, LARGEST = 1e-100, 1e100
 """Outside these, the fraction's products could leave float64's range, so a and b are clamped."""
 

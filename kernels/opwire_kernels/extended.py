@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from opwire_kernels.checks import all_finite
 from opwire_kernels.table import Array, Namespace
 
 _ZERO_EXPONENT = -(2**60)
@@ -181,11 +182,11 @@ def _raising(formula: Callable[..., Array], arrays: tuple[Array, ...]) -> Array:
 
 
 def unless_overflowed(xp: Namespace, add_up: Callable[..., Array], *arrays: Array) -> Array | None:
-    """Like `if_in_range`, for sums. On a GPU it waits for the result, and checks that."""
+    """Like `if_in_range`, for sums. On a GPU it checks the result."""
     if is_on_host(arrays[0]):
         return if_in_range(add_up, *arrays)
     plain = add_up(*arrays)
-    return plain if xp.isfinite(plain).all() else None
+    return plain if all_finite(xp, plain) else None
 
 
 def are_moderate(xp: Namespace, *arrays: Array) -> bool:

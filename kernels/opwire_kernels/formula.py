@@ -20,14 +20,15 @@ Axes: TypeAlias = tuple[int, ...]
 Evaluate: TypeAlias = Callable[..., tuple[Array, ...]]
 """Takes `xp`, a formula that gives a tuple, the axes along which it reduces, and its operands."""
 
-_KERNELS: dict[str, Callable[..., Any]] = {}
+KERNELS: dict[str, Callable[..., Any]] = {}
+"""By op name. Each takes an `Evaluate` before its `xp`."""
 
 
 def formula_kernel(table: KernelTable, op_name: str) -> Callable[[F], F]:
     """Register a kernel that takes an `Evaluate` before its `xp`."""
 
     def register(function: F) -> F:
-        _KERNELS[op_name] = function
+        KERNELS[op_name] = function
         table(op_name, scratch=_scratch, cost=4)(partial(function, at_once))
         return function
 
@@ -36,7 +37,7 @@ def formula_kernel(table: KernelTable, op_name: str) -> Callable[[F], F]:
 
 def tune(table: KernelTable, run: Evaluate, scratch: Callable[..., int]) -> None:
     """Add every formula kernel to a backend's table, to be evaluated by `run`."""
-    for op_name, function in _KERNELS.items():
+    for op_name, function in KERNELS.items():
         table(op_name, scratch=scratch, cost=4)(partial(function, run))
 
 

@@ -2,12 +2,15 @@
 
 import math
 
+from opwire_kernels.checks import all_true, is_deferred
 from opwire_kernels.errors import BadValueError
 from opwire_kernels.table import Array, Namespace
 
 
 def checked_segment_ids(xp: Namespace, segment_ids: Array, num_segments: int) -> Array:
     """The ids as a flat int64 array, each one negative or a valid segment."""
+    if is_deferred(segment_ids):
+        return _assumed_within(xp, segment_ids, -(2**62), num_segments)
     ids = checked_whole(xp, "segment_ids", segment_ids)
     if ids.dtype.kind == "f":
         ids = xp.maximum(ids, -1.0)
@@ -20,6 +23,9 @@ def checked_segment_ids(xp: Namespace, segment_ids: Array, num_segments: int) ->
 
 def checked_indices(xp: Namespace, indices: Array, size: int) -> Array:
     """Indices into an axis, as a flat int64 array. Negative ones are counted from the end."""
+    if size and is_deferred(indices):
+        places = _assumed_within(xp, indices, -size, size)
+        return xp.where(places < 0, places + size, places)
     places = checked_whole(xp, "indices", indices)
     if _are_counts_below(places, size):
         return places.astype(xp.int64, copy=False)
@@ -33,6 +39,8 @@ def checked_indices(xp: Namespace, indices: Array, size: int) -> Array:
 
 def checked_below(xp: Namespace, name: str, array: Array, limit: int) -> Array:
     """Classes or lengths from 0 to `limit` - 1, as a flat int64 array."""
+    if limit and is_deferred(array):
+        return _assumed_within(xp, array, 0, limit)
     flat = checked_whole(xp, name, array)
     for end in () if _are_counts_below(flat, limit) else _ends(flat):
         if not 0 <= end < limit:
@@ -76,6 +84,16 @@ def checked_whole(xp: Namespace, name: str, array: Array) -> Array:
         if not whole.all():
             raise BadValueError(f"{name}: expected whole numbers, got {flat[~whole][0].item()}")
     return flat
+
+
+def _assumed_within(xp: Namespace, array: Array, low: int, limit: int) -> Array:
+    """As a flat int64 array. Any value that fails the deferred check is moved into the range."""
+    flat = array.reshape(-1)
+    if flat.dtype.kind not in "iu":
+        flat = flat.astype(xp.float64)
+    clipped = xp.clip(flat.astype(xp.int64, copy=False), low, limit - 1)
+    all_true(clipped == flat)
+    return clipped
 
 
 def _are_counts_below(flat: Array, limit: int) -> bool:

@@ -8,6 +8,22 @@ from opwire_kernels.extended import rounded
 from opwire_kernels.table import Array, Namespace
 
 
+def _order(x: Array, axes: Sequence[int]) -> tuple[list[int], tuple[int, int, int]]:
+    """An order that makes the axes adjacent, and then the sizes before, of and after them."""
+    chosen = sorted(axis % x.ndim for axis in axes)
+    first = chosen[0] if chosen else 0
+    last = first + len(chosen)
+    order = [*range(first), *chosen, *(a for a in range(first, x.ndim) if a not in chosen)]
+    shape = [x.shape[axis] for axis in order]
+    return order, (math.prod(shape[:first]), math.prod(shape[first:last]), math.prod(shape[last:]))
+
+
+def as_lines(xp: Namespace, x: Array, axes: Sequence[int]) -> Array:
+    """x as (outer, length, inner), where `length` spans the axes."""
+    order, sizes = _order(x, axes)
+    return xp.transpose(x, order).reshape(sizes)
+
+
 def along_axes(
     xp: Namespace, scan: Callable[..., Array], x: Array, axes: Sequence[int], *others: Array
 ) -> Array:
@@ -15,14 +31,9 @@ def along_axes(
 
     `length` spans the axes, or all if there are none. Only axes that are not adjacent cost a copy.
     """
-    chosen = sorted(axis % x.ndim for axis in axes) or list(range(x.ndim))
-    first = chosen[0] if chosen else 0
-    last = first + len(chosen)
-    order = [*range(first), *chosen, *(a for a in range(first, x.ndim) if a not in chosen)]
-    shape = [x.shape[axis] for axis in order]
-    sizes = math.prod(shape[:first]), math.prod(shape[first:last]), math.prod(shape[last:])
+    order, sizes = _order(x, axes or range(x.ndim))
     lines = [xp.transpose(array, order).reshape(sizes) for array in (x, *others)]
-    scanned = scan(*lines).reshape(shape)
+    scanned = scan(*lines).reshape([x.shape[axis] for axis in order])
     return xp.transpose(scanned, [order.index(axis) for axis in range(x.ndim)])
 
 

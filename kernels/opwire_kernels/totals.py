@@ -45,6 +45,8 @@ def sum_of_products(xp: Namespace, x: Array, y: Array, axis: Axes) -> Number:
 
     if (plain := if_in_range(add_up, x, y)) is not None:
         return plain
+    if x.dtype == y.dtype == np.float32 and axis and hasattr(xp, "wide_sum_of_products"):
+        return xp.wide_sum_of_products(x, y, axis)
     plain = add_up(x, y)
     if not (x.size and y.size) or is_sound(xp, plain, x.dtype).all():
         return plain

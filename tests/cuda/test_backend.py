@@ -1,5 +1,7 @@
 """Staging, streams, casts and warming up."""
 
+import itertools
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import ml_dtypes
@@ -8,7 +10,7 @@ import pytest
 from cupy.cuda import memory
 
 from opwire import OutOfMemoryError, ops
-from opwire_kernels.cuda import MODULES, staging
+from opwire_kernels.cuda import MODULES, disk_cache, staging
 from opwire_kernels.cuda.scalar import rsub_scalar
 from opwire_kernels.cuda.scan import cumsum
 from tests.cuda.dry_run import scratch
@@ -122,11 +124,23 @@ def test_warming_up_leaves_the_backend_ready(backend):
 
 
 @pytest.mark.cuda
-def test_warming_up_compiles_every_module():
-    backend = without_a_gpu()
+def test_warming_up_compiles_every_module(monkeypatch):
+    backend, sources = without_a_gpu(), set()
+    build = backend.xp.RawModule
+    monkeypatch.setattr(backend.xp, "RawModule", lambda **x: sources.add(x["code"]) or build(**x))
     on_a_worker(backend, backend.warm_up)
-    launched = {name for name, _ in backend.xp.launches}
-    assert all(launched & set(module.name_expressions) for module in MODULES)
+    assert sources == {module.source for module in MODULES}
+
+
+def test_the_oldest_compiled_kernels_are_deleted_once_they_pass_the_limit(monkeypatch, tmp_path):
+    monkeypatch.setenv("CUPY_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(disk_cache, "MAX_BYTES", 25)
+    monkeypatch.setattr(disk_cache, "_compiles", itertools.count())
+    for age, name in enumerate(["b.cubin", "c.cubin", "a.cubin", "notes.txt"]):
+        (tmp_path / name).write_bytes(bytes(10))
+        os.utime(tmp_path / name, (0, 100 - age))
+    disk_cache.make_room()
+    assert {path.name for path in tmp_path.iterdir()} == {"b.cubin", "c.cubin", "notes.txt"}
 
 
 @pytest.mark.gpu

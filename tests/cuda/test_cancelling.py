@@ -33,8 +33,7 @@ def test_a_long_graph_waits_for_its_stream_as_it_goes(client, monkeypatch):
         assert client.run([y], {x: np.ones(1000)})[0].tolist() == [1] * 1000
         return len(waits)
 
-    count_waits()  # The first run attaches a thread.
-    usual = count_waits()
+    usual = min(count_waits() for _ in range(3))  # Early runs also set things up.
     monkeypatch.setattr(cuda_backend, "_MAX_QUEUED", 4000)
     assert count_waits() == usual + 10
 

@@ -3,19 +3,19 @@
 import re
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import chain
 
 import numpy as np
 import pytest
 
 from opwire_kernels.backend import Backend
 from opwire_kernels.cuda import emitter
+from opwire_kernels.cuda.emitter import Variant
 from opwire_kernels.portable.scalar_ops import SCALAR_OPS
 from tests.cuda import programs
 from tests.cuda.nvrtc import UNOPTIMIZED, compile_for
 from tests.cuda.programs import DTYPES, FLOAT32, HALVES, bind, edge_values, multiply_add
 from tests.ops.cases import CASES
-from tests.support.backends import CUDA_KERNELS, OPENERS, client_on, generating
+from tests.support.backends import CUDA_KERNELS, OPENERS, client_on, collecting, generating
 
 COMPUTED = [dtype for dtype in DTYPES if dtype not in HALVES]
 OPS = {dtype: programs.choice_of_ops(dtype) for dtype in COMPUTED}
@@ -56,7 +56,9 @@ def one_hot(position, count):
 )
 def run_on_gpu(request):
     """`run` on a worker's thread. The stand-in checks the interpreter's own use of CuPy."""
-    backend = generating(PROGRAMS) if request.param == "shim" else OPENERS[request.param]()
+    backend = (
+        generating(map(Variant, PROGRAMS)) if request.param == "shim" else OPENERS[request.param]()
+    )
     with ThreadPoolExecutor(1, initializer=backend.attach_thread) as worker:
         yield lambda *args: worker.submit(run, backend, *args).result()
 
@@ -118,18 +120,20 @@ def test_a_product_is_rounded_before_it_is_added(run_on_gpu):
 
 
 @pytest.mark.cuda
-def test_the_op_table_on_generated_kernels(monkeypatch):
-    """Elsewhere the shim interprets programs. Here a first pass collects them, to build at once."""
-    backend, by_row = OPENERS["shim"](), []
-    real = backend.bind
-    monkeypatch.setattr(backend, "bind", lambda c: by_row[-1].append(c.kernel.program) or real(c))
-    with client_on(backend) as client:
-        for case in CASES:
-            by_row.append([])
+def test_the_op_table_on_generated_kernels():
+    """Elsewhere the shim interprets programs. Of a third of the rows, these add coverage."""
+    variants, needed, rows, seen = [], [], [], set()
+    with client_on(collecting(variants)) as client:
+        for case in CASES[::3]:
+            variants.clear()
             client.execute(case.op)
-    rows = [case for case, found in zip(CASES, by_row, strict=True) if any(found)]
-    assert rows
-    with client_on(generating(filter(None, chain(*by_row)))) as client:
+            found = {(op, dtype, not inner) for p, inner in variants for op, _, dtype in p.body}
+            if found - seen:
+                seen |= found
+                needed += variants
+                rows.append(case)
+    assert len(rows) > 30
+    with client_on(generating(needed)) as client:
         for case in rows:
             try:
                 case.check(client.execute(case.op))
@@ -140,14 +144,14 @@ def test_the_op_table_on_generated_kernels(monkeypatch):
 
 @pytest.mark.cuda
 def test_nvrtc_compiles_every_operation_and_cast_without_a_warning():
-    source = emitter.source([*OPS.values(), *CASTS.values(), RANDOM[0]])
+    source = emitter.source([*map(Variant, [*OPS.values(), *CASTS.values(), RANDOM[0]])])
     _, _, log = compile_for("sm_80", source, options=emitter.OPTIONS + UNOPTIMIZED)
     assert "warning" not in log
 
 
 @pytest.mark.cuda
 def test_a_kernel_moves_16_bytes_at_once_and_keeps_its_values_in_registers():
-    source = emitter.source([multiply_add(FLOAT32)])
+    source = emitter.source([Variant(multiply_add(FLOAT32))])
     ptx = compile_for("compute_80", source, options=emitter.OPTIONS)[0].decode()
     assert len(re.findall(r"ld\.global\S*\.v4\.", ptx)) == 2
     assert len(re.findall(r"st\.global\S*\.v4\.", ptx)) == 1

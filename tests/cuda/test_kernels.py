@@ -184,7 +184,15 @@ def one_of_each_launch(dtype):
     yield ops.CumSum(x)
     yield ops.UnsortedSegmentProd(x, ids_by("crowded", x.size), 200)
     yield ops.ScalarReverseSubtraction(x[:9], 1)
-    if dtype in FLOATS:
+    yield ops.ArgMax(x[:99])
+    yield from (ops.Gather(x[:9], np.array([3], kind)) for kind in ("int32", "int64"))
+    if dtype not in FLOATS:
+        yield ops.ArgMax(x[:99].view(f"u{x.itemsize}"))
+    else:
+        yield ops.Prod(x[:99])
+        yield ops.Mmul(x[:8].reshape(2, 1, 2, 2), x[:8].reshape(2, 2, 2))
+        yield ops.BetaIncDerivative(2, 3, x[:9] / 2, a_order=1, b_order=0)
+        yield ops.CtcLoss([[0]], x[:4].reshape(1, 2, 2), [1], [2], blank_index=1)
         yield ops.UnsortedSegmentMean(x[:9], np.zeros(9, int), 1)
         yield ops.BetaInc(2, 3, x[:9])
         for shapes in itertools.product([slice(1), slice(2000)], repeat=2):
@@ -206,3 +214,11 @@ def test_every_compiled_instance_is_launched():
             client.execute_many(list(one_of_each_launch(dtype)))
     compiled = {name for module in MODULES for name in module.name_expressions}
     assert {name for name, _ in backend.xp.launches} == compiled
+
+
+@pytest.mark.parametrize(("shape", "axis"), [((1100,), 0), ((70, 3), 0), ((5, 2, 9), (0, 2))])
+def test_argmax_names_the_first_of_several_maxima_or_nans(cuda, portable, shape, axis):
+    x = np.random.default_rng(0).integers(0, 20, shape).astype(np.float32)
+    for each in x, x.astype(np.int8) - 9, np.where(x == 3, np.nan, x):
+        for op in ops.ArgMax(each, axis=axis), ops.ArgMin(each, axis=axis):
+            np.testing.assert_array_equal(cuda.execute(op), portable.execute(op), strict=True)

@@ -12,7 +12,7 @@ from opwire_kernels.cpu.backend import CpuBackend
 from opwire_kernels.cpu.codegen import jit, target
 from tests.support.backends import client_on
 from tests.support.plans import kernels_of, plan_for
-from tests.support.random_graphs import SHAPES, random_graph
+from tests.support.random_graphs import SHAPES, check_random_graph
 
 pytestmark = [
     pytest.mark.one_process,
@@ -33,16 +33,6 @@ def fed(*arrays):
 
 def normal(*shape, dtype="float32"):
     return np.random.default_rng(shape).normal(size=shape).astype(dtype)
-
-
-def check_random_graph(client, portable, rng, shape):
-    dtype = rng.choice(["float32", "float64"])
-    exact, rounded, feeds = random_graph(rng, shape, dtype)
-    got, want = (each.run(exact + rounded, feeds) for each in (client, portable))
-    for k in range(len(exact)):
-        np.testing.assert_array_equal(got[k], want[k], strict=True)
-    tolerance = 16 * np.finfo(dtype).eps
-    np.testing.assert_allclose(got[-1], want[-1], tolerance, tolerance, strict=True)
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -15,7 +15,8 @@ from tests.support.server import ROOT, environment, serving
 
 DOCKERFILE = (ROOT / "docker/Dockerfile").read_text()
 COMPOSE = yaml.safe_load((ROOT / "docker-compose.yml").read_text())
-DEPLOYMENT, CLAIM, SERVICE = yaml.safe_load_all((ROOT / "deploy/kubernetes.yaml").read_text())
+RESOURCES = [*yaml.safe_load_all((ROOT / "deploy/kubernetes.yaml").read_text())]
+DEPLOYMENT, CLAIM, KERNELS_CLAIM, SERVICE = RESOURCES
 POD = DEPLOYMENT["spec"]["template"]["spec"]
 (CONTAINER,) = POD["containers"]
 SCRATCH = {"/tmp", "/var/cache/opwire"}
@@ -137,7 +138,7 @@ def test_compose_points_the_server_at_the_mounted_keys_only_when_some_are_given(
 
 
 @pytest.mark.parametrize("version", ["1.30", "1.37"])
-@pytest.mark.parametrize("resource", [DEPLOYMENT, CLAIM, SERVICE], ids=lambda each: each["kind"])
+@pytest.mark.parametrize("resource", RESOURCES, ids=lambda each: each["kind"])
 def test_the_manifest_fits_the_schema_and_a_misspelt_field_would_not(resource, version):
     assert kubernetes_validate.validate(resource, version, strict=True) == version
     misspelt = resource | {"spec": resource["spec"] | {"selecter": {}}}
@@ -165,8 +166,9 @@ def test_the_pod_is_confined_and_has_its_keys_and_state():
     assert f"USER {POD['securityContext']['runAsUser']}\n" in DOCKERFILE
     volumes = {volume["name"]: volume for volume in POD["volumes"]}
     mounts = {mount["mountPath"]: volumes[mount["name"]] for mount in CONTAINER["volumeMounts"]}
-    assert {path for path, volume in mounts.items() if "emptyDir" in volume} == SCRATCH
-    assert mounts[STATE]["persistentVolumeClaim"]["claimName"] == CLAIM["metadata"]["name"]
+    assert {path for path, volume in mounts.items() if "emptyDir" in volume} == {"/tmp"}
+    for path, claim in (STATE, CLAIM), ("/var/cache/opwire", KERNELS_CLAIM):
+        assert mounts[path]["persistentVolumeClaim"]["claimName"] == claim["metadata"]["name"]
     variables = {variable["name"]: variable["value"] for variable in CONTAINER["env"]}
     secret = mounts[variables["OPWIRE_API_KEYS_FILE"].removesuffix("/keys")]["secret"]
     assert secret["defaultMode"] == 0o440

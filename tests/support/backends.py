@@ -9,6 +9,7 @@ import opwire
 from opwire_kernels.backend import Backend
 from opwire_kernels.cuda import TUNED, emitter
 from opwire_kernels.cuda.backend import CudaBackend
+from opwire_kernels.cuda.generated import Generated
 from opwire_kernels.devices import open_backend
 from opwire_kernels.errors import NoDeviceError
 from opwire_service.config.limits import Limits
@@ -34,12 +35,26 @@ def without_a_gpu(tuned=TUNED, seed=0):
     return backend
 
 
-def generating(programs):
-    """`without_a_gpu`, but it runs these programs as generated kernels, all built at once."""
-    backend, programs = without_a_gpu(), list(dict.fromkeys(programs))
-    module = backend.xp._compile(emitter.source(programs), (), prepend_cupy_headers=False)
-    kernels = {p: module.get_function(emitter.kernel_name(n)) for n, p in enumerate(programs)}
+def generating(variants):
+    """`without_a_gpu`, but it runs these variants as generated kernels, all built at once."""
+    backend, variants = without_a_gpu(), list(dict.fromkeys(variants))
+    module = backend.xp._compile(emitter.source(variants), (), prepend_cupy_headers=False)
+    kernels = {v: module.get_function(emitter.kernel_name(n)) for n, v in enumerate(variants)}
     backend.generates_kernels, backend.compiled = True, kernels.__getitem__
+    return backend
+
+
+def collecting(variants):
+    """`without_a_gpu`, and it adds to a list the kernels that it would have generated."""
+    backend = without_a_gpu()
+    interpret = backend._bind
+
+    def bind(call):
+        if call.kernel.program:
+            variants.extend(Generated(backend.xp, call, load=None).variants)
+        return interpret(call)
+
+    backend._bind = bind
     return backend
 
 

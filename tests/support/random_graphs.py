@@ -61,6 +61,16 @@ def random_graph(rng, shape, dtype, steps=14):
     return exact, [rng.choice(_LAST)(rng.choice(values[-5:]))], feeds
 
 
+def check_random_graph(client, portable, rng, shape):
+    dtype = rng.choice(["float32", "float64"])
+    exact, rounded, feeds = random_graph(rng, shape, dtype)
+    got, want = (each.run(exact + rounded, feeds) for each in (client, portable))
+    for k in range(len(exact)):
+        np.testing.assert_array_equal(got[k], want[k], strict=True)
+    tolerance = 16 * np.finfo(dtype).eps
+    np.testing.assert_allclose(got[-1], want[-1], tolerance, tolerance, strict=True)
+
+
 def _step(rng, x, others):
     kind, axes = rng.random(), rng.sample(range(x.ndim), rng.randint(min(x.ndim, 1), x.ndim))
     if kind < 0.2:

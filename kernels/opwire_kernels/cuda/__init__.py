@@ -1,11 +1,17 @@
 """Kernels for NVIDIA GPUs, launched through CuPy. Importing them does not need CuPy."""
 
-from opwire_kernels.cuda import betainc, power, reduce, scalar, scan, segment
+from importlib import import_module
+
+from opwire_kernels.cuda.module import Module
 from opwire_kernels.cuda.table import kernel as TUNED  # noqa: N812
 
-MODULES = (
-    *(family.MODULE for family in (betainc, power, reduce, scalar, scan, segment)),
-    scan.PRODUCT_MODULE,
+_FAMILIES = "betainc checks ctc formulas gather matmul power reduce scalar scan segment"
+
+MODULES = tuple(
+    module
+    for family in _FAMILIES.split()  # Importing one registers its kernels.
+    for module in vars(import_module(f"{__name__}.{family}")).values()
+    if isinstance(module, Module)
 )
 
 __all__ = ["MODULES", "TUNED"]

@@ -1,18 +1,20 @@
 """The backend for one GPU, and the checks that the GPU works."""
 
 import importlib
+import itertools
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 
-from opwire_kernels.backend import Backend, Call, Function
-from opwire_kernels.codegen.program import ScalarProgram
-from opwire_kernels.cuda import TUNED, elementwise, memory, scratch
+from opwire_kernels.backend import Backend, Call, Function, T
+from opwire_kernels.cuda import MODULES, TUNED, checks, generated, memory, scratch
+from opwire_kernels.cuda.emitter import Variant
 from opwire_kernels.cuda.launch import FLOATS
+from opwire_kernels.cuda.library import GpuLibrary
 from opwire_kernels.cuda.module import RawFunction
 from opwire_kernels.cuda.scalar import rsub_scalar
 from opwire_kernels.cuda.staging import Staging
@@ -43,9 +45,21 @@ class CudaBackend(Backend):
         self.memory = memory.DeviceMemory(xp, self.gpu_bytes)
         self.generates_kernels = bool(tuned)
         """If not, scalar programs are interpreted, with a launch for each instruction."""
-        self.compiled = lru_cache(_MAX_GENERATED_KERNELS)(partial(elementwise.compiled, xp))
+        self.compiled = lru_cache(_MAX_GENERATED_KERNELS)(partial(generated.compiled, xp))
+        if tuned:  # Tensor cores take bfloat16 from Ampere on.
+            halves = ["float16", *["bfloat16"] * (properties["major"] >= 8)]
+            self.multiplies_halves = frozenset(halves)
         self._index = index
         self._thread = threading.local()
+
+    @property
+    def fuses_from(self) -> int | None:
+        """A launch takes longer than a small op does, so even the smallest are fused."""
+        return 1 if self.tuned_names else None
+
+    @property
+    def library(self) -> Namespace:
+        return GpuLibrary(self.xp, self._bind) if self.tuned_names else self.xp
 
     def attach_thread(self) -> None:
         self.xp.cuda.Device(self._index).use()
@@ -59,42 +73,60 @@ class CudaBackend(Backend):
         self._thread.kernels_in_use = set()
 
     def warm_up(self) -> None:
-        """Run a kernel of each module once, which also compiles those of CuPy's that it calls."""
+        """Compile every module, and CuPy's kernels that the core ops call. Load cuBLAS too."""
         if not self.tuned_names:
             return
+        for module in MODULES:
+            module.load(self.xp)
+        self.checked(self._run_core_ops)
+        self.finish()
+
+    def _run_core_ops(self) -> None:
         scan = {"exclusive": False, "reverse": False, "axis": ()}
-        ids = self.upload(np.array([0, 0]))
+        every_ids = [self.upload(np.zeros(2, dtype)) for dtype in (np.int32, np.int64)]
         for dtype in map(np.dtype, FLOATS):
             x, y = self.upload(np.full(2, 0.5, dtype)), self.upload(np.ones(1, dtype))
             calls: list[tuple[str, list[Array], Mapping[str, Any], int]] = [
                 ("rsub_scalar", [x], {"num": 1}, 1),
                 ("cumsum", [x], scan, 1),
                 ("Pow_bp", [x, y, x], {}, 2),
-                ("segment_reduce", [x, ids], {"num_segments": 1, "combine": "multiply"}, 1),
-                ("unsorted_segment_prod_bp", [x, ids, y], {"num_segments": 1}, 1),
                 ("betainc", [x, x, x], {}, 1),
+                ("matmul", [x, x], {"transposes": (False,) * 3, "alpha": 1}, 1),
             ]
+            # The number of segments decides the dtype of the keys that are sorted.
+            for ids, count in itertools.product(every_ids, [1, 1 << 8, 1 << 16]):
+                product = {"num_segments": count, "combine": "multiply"}
+                calls.append(("segment_reduce", [x, ids], product, 1))
             for op_name, inputs, args, outputs in calls:
                 self.run(self.kernel(op_name, inputs), inputs, args, [dtype] * outputs)
-        self.finish()
 
     def bind(self, call: Call) -> tuple[Function, int]:
-        if call.kernel.program and self.generates_kernels:
-            function, needed = elementwise.bind(self.xp, call, self._generated_kernel)
-        else:
-            function, needed = super().bind(call)
-            needed += scratch.extra_bytes(call)
+        function, needed = self._bind(call)
         work = call.kernel.cost * call.extent + self.unstoppable_flops(call) // _FLOPS_PER_ELEMENT
         return partial(self._launch, function, work), needed
 
-    def _generated_kernel(self, program: ScalarProgram) -> RawFunction:
+    def _bind(self, call: Call) -> tuple[Function, int]:
+        if call.kernel.program and self.generates_kernels:
+            kernels = generated.Generated(self.xp, call, self._generated_kernel)
+            return kernels, kernels.scratch_bytes
+        function, needed = super().bind(call)
+        return function, needed + scratch.extra_bytes(call)
+
+    def checked(self, work: Callable[[], T]) -> T:
+        if not self.tuned_names:
+            return work()
+        return checks.deferred(checks.Flag(self.xp, self.memory.run), work)
+
+    def _generated_kernel(self, variant: Variant) -> RawFunction:
         """The thread keeps a reference until its stream is done, so eviction cannot unload it."""
-        kernel = self.compiled(program)
+        kernel = self.compiled(variant)
         self._thread.kernels_in_use.add(kernel)
         return kernel
 
     def _launch(self, function: Function, work: int, *arrays: Array) -> list[Array]:
         outputs = self.memory.run(function, *arrays)
+        if flag := checks.current():
+            flag.settle(arrays)
         self._thread.queued += work
         if self._thread.queued >= _MAX_QUEUED:
             self.finish()
@@ -109,6 +141,8 @@ class CudaBackend(Backend):
         return self.memory.run(self._thread.staging.upload, array)
 
     def download(self, array: Array) -> np.ndarray[Any, Any]:
+        if flag := checks.current():  # The host must not act on values that mean nothing.
+            flag.verify()
         result: np.ndarray[Any, Any] = self.memory.run(self._thread.staging.download, array)
         return result
 

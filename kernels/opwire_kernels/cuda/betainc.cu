@@ -1,53 +1,8 @@
-// betainc, function for function as in portable/beta.py, with the constants of beta.py.
-// Throughout, y is 1 - x, and `gap` is a y - b x, which is 0 at the mean. A division costs a GPU
-// many multiplications, so divisors are shared.
+// betainc, function for function as in portable/beta.py.
 
 #include "common.cuh"
 #include "walk.cuh"
-
-constexpr double PI = 3.141592653589793;
-constexpr int STIRLING_TERMS = sizeof(STIRLING) / sizeof(double);
-constexpr int ATANH_TERMS = sizeof(ATANH) / sizeof(double);
-
-template <typename T> __device__ __forceinline__ void exchange(T& left, T& right) {
-  const T kept = left;
-  left = right;
-  right = kept;
-}
-
-// By Horner's rule, from coefficients that start with the lowest power.
-__device__ __forceinline__ double polynomial(double z, const double* coefficients, int count) {
-  double sum = 0;
-#pragma unroll
-  for (int k = count - 1; k >= 0; --k) sum = sum * z + coefficients[k];
-  return sum;
-}
-
-__device__ double stirling(double over_z) {
-  return polynomial(over_z * over_z, STIRLING, STIRLING_TERMS) * over_z;
-}
-
-// ln(z big_c / big), given that z big_c = big + excess.
-__device__ double log_ratio(double z, double big_c, double over_big, double excess) {
-  const double share = excess * over_big;
-  return share > -0.5 ? log1p(share) : log(z) + log(big_c * over_big);
-}
-
-// x^a y^b / B(a, b), with Stirling's large terms cancelled on paper rather than in floats.
-__device__ double prefactor(double a, double b, double x, double y, double gap) {
-  const double c = a + b, big_a = a + SHIFT, big_b = b + SHIFT, big_c = c + SHIFT;
-  const double over_a = 1 / big_a, over_b = 1 / big_b, over_c = 1 / big_c;
-  const double exponent = a * log_ratio(x, big_c, over_a, -gap - SHIFT * y) +
-                          b * log_ratio(y, big_c, over_b, gap - SHIFT * x) +
-                          (SHIFT + stirling(over_c) - stirling(over_a) - stirling(over_b));
-  double above = sqrt(big_a * big_b * over_c * (0.5 / PI)), below = 1;
-#pragma unroll
-  for (int k = 0; k < SHIFT; ++k) {
-    above *= (a + k) * over_a * ((b + k) * over_b);
-    below *= (c + k) * over_c;
-  }
-  return exp(exponent) * (above / below);
-}
+#include "beta.cuh"
 
 // I_x(a, b) over its prefactor, by DiDonato and Morris's continued fraction.
 __device__ double fraction(double a, double b, double x, double y, double gap) {
@@ -105,7 +60,8 @@ __device__ double in_range(double a, double b, double x) {
     gap = -gap;
   }
   if (swap && a < SERIES_BELOW) return complement(a, b, x);
-  const double tail = prefactor(a, b, x, y, gap) * fraction(a, b, x, y, gap);
+  const Prefactor front(a, b, x, y, gap);
+  const double tail = exp(front.exponent) * front.scale * fraction(a, b, x, y, gap);
   return swap ? 1 - tail : tail;
 }
 
@@ -119,37 +75,18 @@ __device__ double by_fraction(double a, double b, double x) {
   return fmin(a, b) < SMALLEST ? result * (b / near_b * ((near_a + near_b) / (a + b))) : result;
 }
 
-// (w - ln(1 + w)) / w^2.
-__device__ double log_remainder(double w) {
-  const double t = 1 / (2 + w), s = w * t;
-  return t - s * t * t * polynomial(s * s, ATANH, ATANH_TERMS);
-}
-
-// For large a and b, as in portable/beta_asymptotic.py.
 __device__ double by_expansion(double a, double b, double x) {
-  // In halves, since a + b may overflow.
-  const double low = 0.5 * fmin(a, b), high = 0.5 * fmax(a, b), sum = high + low;
-  const double gap = 2 * fma((sum - high) - low, x, fma(-sum, x, 0.5 * a));
-  const double p = 0.5 * a / sum, q = 0.5 * b / sum;
-  const double width = 1 / sqrt(a * q), offset = -gap * width, u = offset * width;
+  const double sum = 0.5 * a + 0.5 * b, p = 0.5 * a / sum, q = 0.5 * b / sum;
+  const double width = 1 / sqrt(a * q), offset = -exact_gap(a, b, x) * width;
   if (fabs(offset) > REACH) return offset > 0;
-
-  const double z = offset * sqrt(2 * (q * log_remainder(q * u) + p * log_remainder(-p * u)));
-  const double d = q - p;
-  double total = 0, term = 0, previous = 0;
-#pragma unroll
-  for (int n = ASYMPTOTIC_TERMS - 1; n >= 0; --n) {
-    const double row = polynomial(d * d, ASYMPTOTIC + n * (ASYMPTOTIC_TERMS / 2), n / 2 + 1);
-    exchange(term, previous);
-    term = (n % 2 ? row * d : row) + (n + 1) * width * width * term;
-    if (n) total = total * (z * width) + term;
-  }
-  return 0.5 * erfc(-z * sqrt(0.5)) - exp(-0.5 * z * z) * (width * total / (term * sqrt(2 * PI)));
+  const Expansion<double> near(p, q, width, offset);
+  const double z = near.z;
+  return 0.5 * erfc(-z * sqrt(0.5)) - exp(-0.5 * z * z) * (near.correction / sqrt(2 * PI));
 }
 
 __device__ double regularized_beta(double a, double b, double x) {
+  if (!is_in_domain(a, b, x)) return nan("");
   const double low = fmin(a, b), high = fmax(a, b);
-  if (!(a >= 0 && b >= 0 && high > 0 && isfinite(low) && x >= 0 && x <= 1)) return nan("");
   if (low == 0) return a == 0;
   if (x == 0 || x == 1) return fabs(x);
   if (isinf(high)) return b == high;

@@ -7,7 +7,6 @@ from importlib.resources import files
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from opwire_kernels.table import Namespace
 
@@ -38,42 +37,45 @@ class Module:
     def __init__(
         self,
         filename: str,
-        instances: Mapping[str, Iterable[Sequence[DTypeLike]]],
+        instances: Mapping[str, Iterable[Sequence[Any]]],
         **constants: Constant,
     ) -> None:
         self.filename = filename
         self.name_expressions = tuple(
             dict.fromkeys(
-                _name_expression(template, dtypes)
+                _name_expression(template, *dtypes)
                 for template, choices in instances.items()
                 for dtypes in choices
             )
         )
         self._constants = constants
-        self._functions: dict[tuple[Any, ...], RawFunction] = {}
+        self._loaded: dict[Any, dict[str, RawFunction]] = {}
 
     @cached_property
     def source(self) -> str:
         declarations = "".join(_declaration(*item) for item in self._constants.items())
         return declarations + read_source(self.filename)
 
-    def function(self, xp: Namespace, template: str, *dtypes: DTypeLike) -> RawFunction:
-        """One instance of a template, for any GPU. The first call compiles them all."""
-        key = (xp.RawModule, template, *dtypes)  # Several `xp` objects may wrap one library.
-        if key not in self._functions:
+    def load(self, xp: Namespace) -> dict[str, RawFunction]:
+        """Every instance by its name, for any GPU. The first call compiles them."""
+        if (key := xp.RawModule) not in self._loaded:  # Several `xp` objects may wrap one library.
             module = xp.RawModule(code=self.source, name_expressions=self.name_expressions)
-            self._functions[key] = module.get_function(_name_expression(template, dtypes))
-        return self._functions[key]
+            self._loaded[key] = {name: module.get_function(name) for name in self.name_expressions}
+        return self._loaded[key]
+
+    def function(self, xp: Namespace, template: str, *dtypes: Any) -> RawFunction:
+        return self.load(xp)[_name_expression(template, *dtypes)]
 
 
-def _name_expression(template: str, dtypes: Sequence[DTypeLike]) -> str:
+@cache
+def _name_expression(template: str, *dtypes: Any) -> str:
     return f"{template}<{', '.join(C_TYPES[np.dtype(dtype).name] for dtype in dtypes)}>"
 
 
 def _declaration(name: str, value: Constant) -> str:
     if isinstance(value, tuple):
         return f"__device__ constexpr double {name}[] = {{{', '.join(map(repr, value))}}};\n"
-    return f"constexpr auto {name} = {value!r};\n"
+    return f"[[maybe_unused]] constexpr auto {name} = {value!r};\n"
 
 
 @cache

@@ -1,7 +1,7 @@
 // The scalar operations that C++ lacks, or leaves undefined for some values.
 // portable/scalar_ops.py defines them all.
 
-template <typename T> constexpr bool IS_FLOAT = T(0.5) != T(0);
+template <typename T> constexpr bool IS_FLOAT = T(0.5) != T(0) && T(0.5) != T(1);
 template <typename T> constexpr bool IS_SIGNED = T(-1) < T(1);
 template <typename T> constexpr unsigned BITS = 8 * sizeof(T);
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from opwire_kernels.cuda import checks
 from opwire_kernels.cuda.launch import NUMBERS, THREADS, ceil_div, operand, struct, wide
 from opwire_kernels.cuda.module import Module
 from opwire_kernels.cuda.table import kernel
@@ -57,6 +58,8 @@ def _sums(xp: Namespace, lines: Array, exclusive: bool, reverse: bool) -> Array:
     add_up = partial(_scan, xp, MODULE, exclusive=exclusive, reverse=reverse)
     if lines.dtype != xp.float64:  # Narrower floats are summed in float64, so cannot overflow.
         return add_up(lines)
+    if flag := checks.current():
+        return add_up(lines, is_not_finite=flag.argument())
     is_not_finite = xp.zeros((), bool)
     plain = add_up(lines, is_not_finite=is_not_finite)
     return without_overflow(xp, add_up, plain, lines) if is_not_finite else plain
@@ -66,6 +69,8 @@ def _products(xp: Namespace, lines: Array, exclusive: bool, reverse: bool) -> Ar
     scan = partial(_scan, xp, exclusive=exclusive, reverse=reverse)
     if lines.dtype.kind != "f":
         return scan(PRODUCT_MODULE, lines)
+    if flag := checks.current():
+        return scan(PRODUCT_MODULE, lines, is_not_finite=flag.argument())
     is_not_finite = xp.zeros((), bool)
     plain = scan(PRODUCT_MODULE, lines, is_not_finite=is_not_finite)
     if not is_not_finite:

@@ -4,16 +4,18 @@ import math
 from collections.abc import Callable
 
 from opwire_kernels.backend import Call
+from opwire_kernels.cuda import TUNED
+from opwire_kernels.cuda.grid import partial_results
 from opwire_kernels.portable import PORTABLE
 
 
 def _matmul(call: Call) -> int:
-    """CuPy sums the elementwise product of two vectors, and broadcasts a batch with pointers."""
+    """CuPy sums the elementwise product of two vectors. A batch may need a table of addresses."""
     (x, y, *_), (result,) = call.inputs, call.outputs
     if not (x.size and y.size):
         return 0
     batch_rank = max(len(x.shape), len(y.shape), 2) - 2
-    pointers = 24 * math.prod(result.shape[:batch_rank]) * (x.shape[:-2] != y.shape[:-2])
+    pointers = 24 * math.prod(result.shape[:batch_rank]) * (batch_rank > 0)
     return int(8 * x.size * (result.size == 1) + pointers)
 
 
@@ -44,9 +46,16 @@ _BY_OP: dict[str, Callable[[Call], int]] = {
     # Batched cuBLAS routines take pointers, pivots and a status for each matrix.
     "cofactors": _per_element(8),
 }
-_BY_KERNEL = {PORTABLE[op_name].run: extra for op_name, extra in _BY_OP.items()}
+_BY_KERNEL = {
+    table[op_name].run: extra
+    for op_name, extra in _BY_OP.items()
+    for table in (PORTABLE, TUNED)
+    if op_name in table
+}
 
 
 def extra_bytes(call: Call) -> int:
     extra = _BY_KERNEL.get(call.kernel.run)
-    return extra(call) if extra else 0
+    # Any kernel may reduce large rows in chunks, through library.py.
+    partials = 32 * partial_results(call.extent) * (not call.kernel.moves)
+    return partials + (extra(call) if extra else 0)

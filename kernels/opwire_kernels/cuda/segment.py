@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from opwire_kernels.checks import all_finite
 from opwire_kernels.cuda.launch import NUMBERS, ceil_div, one_thread_each, wide
 from opwire_kernels.cuda.module import Module
 from opwire_kernels.cuda.table import kernel
@@ -20,7 +21,7 @@ _INSTANCES = [*((source, t) for t in NUMBERS for source in (t, wide(t))), ("floa
 MODULE = Module("segment.cu", {"fold_runs": _INSTANCES}, CHUNK=_CHUNK)
 
 
-def _fold(xp: Namespace, fold: Fold) -> Array:
+def run_fold(xp: Namespace, fold: Fold) -> Array:
     if fold.operation is Operation.ASSIGN:
         return by_sorting(xp, fold)
     fold = fold._replace(ids=xp.ascontiguousarray(checked_segment_ids(xp, fold.ids, fold.segments)))
@@ -36,7 +37,7 @@ def _fold(xp: Namespace, fold: Fold) -> Array:
     plain, among_rows = unscaled(*operands), fold.operation.among_rows
     adds = among_rows is Operation.ADD and plain.dtype == np.float64
     multiplies = among_rows is Operation.MULTIPLY and plain.dtype.kind == "f"
-    if not (adds or multiplies) or xp.isfinite(plain).all():
+    if not (adds or multiplies) or all_finite(xp, plain):
         return plain
     if adds:
         return without_overflow(xp, unscaled, plain, *operands)
@@ -101,4 +102,4 @@ def _scratch(load: Load) -> int:
     return sorting + edges + 24 * segments + width * second_try
 
 
-tune(kernel, _fold, _scratch)
+tune(kernel, run_fold, _scratch)

@@ -1,4 +1,4 @@
-// Three contiguous operands that broadcast to one shape. walk.py fills this in.
+// Three operands that broadcast to one shape. walk.py fills this in.
 struct Walk {
   Index size, rank;
   struct { Index size, steps[3]; } axes[MAX_AXES];  // innermost first

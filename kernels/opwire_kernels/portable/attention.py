@@ -3,6 +3,7 @@
 import numpy as np
 
 from opwire_kernels.cancellation import checkpoint
+from opwire_kernels.checks import all_finite
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
@@ -14,7 +15,7 @@ _HEADROOM_BITS = 24
 def shift_scores(
     xp: Namespace, scores: Array, keys: Array, queries: Array, mask: Array | None = None
 ) -> Array:
-    if xp.isfinite(scores).all() or not keys.size:
+    if all_finite(xp, scores) or not keys.size:
         return scores
 
     def largest(x: Array) -> Array:

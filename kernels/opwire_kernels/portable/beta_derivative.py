@@ -16,12 +16,6 @@ from opwire_kernels.portable.piecewise import fill, flat_float64
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
-_SERIES_BELOW = 1e-4
-"""Below this a, the fraction's derivative in b cancels to about a times the size of its terms."""
-_TAYLOR_TERMS = 5
-_ROUNDS_PER_CHECK = 4
-"""Removing the converged elements costs about as much as one round of the fraction."""
-
 
 @kernel("betainc_derivative", scratch=880, cost=10_000, elementwise=True)
 def betainc_derivative(
@@ -48,7 +42,7 @@ def _by_tail(xp: Namespace, a: Array, b: Array, x: Array, a_order: int, b_order:
     swapped, (a, b, x, y, gap) = beta_parts.left_tail(xp, a, b, x)
     # A mask for each differentiation: true where it is in the new a, and false where in the new b.
     in_a = [~swapped] * a_order + [swapped] * b_order
-    result, is_small = xp.empty_like(x), a < _SERIES_BELOW
+    result, is_small = xp.empty_like(x), a < beta.DERIVATIVE_SERIES_BELOW
     fill(xp, result, is_small, _by_series, a, b, x, *in_a)
     fill(xp, result, ~is_small, _by_fraction, a, b, x, y, gap, *in_a)
     return xp.where(swapped, -result, result) * factor
@@ -71,7 +65,7 @@ def _by_series(xp: Namespace, a: Array, b: Array, x: Array, *in_a: Array) -> Arr
     # Taylor's series in a of ln Gamma(1 + b + a) - ln Gamma(1 + b) - ln Gamma(1 + a).
     at_b, at_zero = _digamma_derivatives(xp, 1 + b), _digamma_derivatives(xp, xp.ones(1))
     gammas = dual_a * 0
-    for n in reversed(range(_TAYLOR_TERMS)):
+    for n in reversed(range(beta.TAYLOR_TERMS)):
         gammas = (gammas + chain(dual_b, at_b[n:]) - at_zero[n]) * dual_a * (1 / (n + 1))
     logarithm = dual_a * xp.log(x) + gammas
     rest = chain(logarithm, [xp.exp(logarithm.parts()[0])] * 3) * (dual_a * series + 1)
@@ -87,7 +81,7 @@ def _by_series(xp: Namespace, a: Array, b: Array, x: Array, *in_a: Array) -> Arr
 
 def _digamma_derivatives(xp: Namespace, z: Array) -> list[Array]:
     """digamma and as many of its derivatives as it takes to differentiate Taylor's series twice."""
-    orders = range(1, _TAYLOR_TERMS + 2)
+    orders = range(1, beta.TAYLOR_TERMS + 2)
     higher = [-((-1) ** n) * math.factorial(n) * xp.special.zeta(n + 1.0, z) for n in orders]
     return [xp.special.digamma(z), *higher]
 
@@ -169,7 +163,7 @@ def _fraction(xp: Namespace, a: Dual, b: Dual, x: Array, y: Array) -> Dual:
         ratio = numerator / q
         q = denominator + ratio
         step = share * ratio / q
-        if m % _ROUNDS_PER_CHECK == 0 and (done := _is_negligible(xp, step, total)).any():
+        if m % beta.ROUNDS_PER_CHECK == 0 and (done := _is_negligible(xp, step, total)).any():
             result[places[done]] = total[done]
             unfinished = xp.flatnonzero(~done)
             state = places, a, b, x, y, gap, q, step, total

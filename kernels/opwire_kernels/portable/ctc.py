@@ -5,6 +5,8 @@ last frame, only its last state emits, with probability 1. One more such frame i
 so that every example finishes in the same frame, and in a single state.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 from opwire_kernels.errors import BadValueError
@@ -33,24 +35,31 @@ def _scratch(target_labels: Array, logit_inputs: Array, *_: Array, **__: Any) ->
     return int(40 * logit_inputs.size + 80 * (frames + 3) * (2 * target_labels.size + batch))
 
 
-@kernel("ctc", scratch=_scratch, cost=64)
-def ctc(xp: Namespace, *inputs: Array, blank_index: int, with_gradient: bool) -> tuple[Array, ...]:
+def loss_by(
+    forward_pass: Callable[..., Array],
+    xp: Namespace,
+    *inputs: Array,
+    blank_index: int,
+    with_gradient: bool,
+) -> tuple[Array, ...]:
     if not inputs[1].shape[0]:
         return (xp.zeros(0), inputs[1].copy())[: 1 + with_gradient]
     lattice = _lattice(xp, *inputs, blank_index=blank_index)
-    last = lattice.last
-    arrivals = _forward_pass(xp, lattice.emitted, lattice.classes, xp.zeros_like(last))
+    classes, last, _, _, emitted = lattice
+    arrivals = forward_pass(xp, emitted, classes, xp.zeros_like(last))
     total = arrivals[-1][xp.arange(last.size), last]
-    return (0 - total, _gradient(xp, lattice, arrivals, total)) if with_gradient else (0 - total,)
+    if not with_gradient:
+        return (0 - total,)
+    reverse = emitted[::-1, :, ::-1], classes[:, ::-1], classes.shape[1] - 1 - last
+    arrivals += forward_pass(xp, *reverse)[::-1, :, ::-1]
+    return 0 - total, _gradient(xp, lattice, arrivals, total)
 
 
 def _gradient(xp: Namespace, lattice: Lattice, visits: Array, total: Array) -> Array:
-    """The gradient in the logits. `visits` is the forward pass's result, and is overwritten."""
-    classes, last, is_in_length, log_probabilities, emitted = lattice
+    """The gradient in the logits. It overwrites `visits`, the sum of both passes' results."""
+    classes, _, is_in_length, log_probabilities, emitted = lattice
     batch, frames, count = log_probabilities.shape
     states = classes.shape[1]
-    backward = _forward_pass(xp, emitted[::-1, :, ::-1], classes[:, ::-1], states - 1 - last)
-    visits += backward[::-1, :, ::-1]
     visits += emitted
     visits -= total[:, None]
 
@@ -105,3 +114,6 @@ def _forward_pass(xp: Namespace, emitted: Array, classes: Array, first: Array) -
 
 def _log_one_hot(xp: Namespace, state: Array, states: int) -> Array:
     return xp.where(xp.arange(states) == state[:, None], 0.0, -xp.inf)
+
+
+kernel("ctc", scratch=_scratch, cost=64)(partial(loss_by, _forward_pass))

@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from opwire_kernels.checks import all_finite
 from opwire_kernels.extended import Number, evaluate
 from opwire_kernels.portable import integer_product
 from opwire_kernels.portable.integer_product import product_shape
@@ -73,7 +74,7 @@ def _product(xp: Namespace, x: Array, y: Array, alpha: float, bias: Array | None
         product = xp.matmul(x, y)
     # NumPy cannot see the flags of BLAS's own threads, and a GPU has none.
     has_flags = hasattr(xp, "has_one_blas_thread")
-    overflowed = "overflow" in flags if has_flags else not xp.isfinite(product).all()
+    overflowed = "overflow" in flags if has_flags else not all_finite(xp, product)
     may_have_underflowed = abs(alpha) > 1 and ("underflow" in flags or not has_flags)
     if not (overflowed or may_have_underflowed):
         return _add_in_place(_scale_in_place(product, alpha), bias)

@@ -9,6 +9,7 @@ import secrets
 from collections.abc import Callable
 from typing import TypeAlias
 
+from opwire_kernels.checks import confirm
 from opwire_kernels.philox import philox
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
@@ -32,6 +33,7 @@ def sample(
     xp: Namespace, key: Array, position: Array, *parameters: Array, distribution: str
 ) -> Array:
     """The positions have the output's shape, and the parameters are float64 and in range."""
+    confirm()
     flat = [xp.broadcast_to(x, position.shape).reshape(-1) for x in (key, position, *parameters)]
     draws = _Draws(xp, *flat[:2])
     _DISTRIBUTIONS[distribution](xp, draws, *flat[2:])

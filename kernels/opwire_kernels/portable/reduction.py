@@ -114,12 +114,18 @@ def arg_extreme(xp: Namespace, x: Array, *, axis: Axes, keep_dims: bool, largest
 
 @kernel("at_extreme", scratch=32)
 def at_extreme(
-    xp: Namespace, x: Array, values: Array = None, *, axis: Axes, largest: bool
+    xp: Namespace,
+    x: Array,
+    values: Array = None,
+    *,
+    axis: Axes,
+    largest: bool,
+    find: Any = arg_extreme,
 ) -> Array:
     """A value, by default True, at each sub-tensor's first extreme, and 0 everywhere else."""
     if not x.size:
         return xp.zeros(x.shape, bool if values is None else values.dtype)
-    first = arg_extreme(xp, x, axis=axis, keep_dims=True, largest=largest)
+    first = find(xp, x, axis=axis, keep_dims=True, largest=largest)
     places = xp.arange(reduced_count(x.shape, axis))
     is_first = places.reshape([n if k in axis else 1 for k, n in enumerate(x.shape)]) == first
     return is_first if values is None else xp.where(is_first, values.reshape(first.shape), 0)

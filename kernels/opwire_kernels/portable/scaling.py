@@ -7,6 +7,7 @@ from functools import partial, reduce
 
 import numpy as np
 
+from opwire_kernels.checks import all_true
 from opwire_kernels.extended import Extended, Number, evaluate, if_in_range, is_on_host, sqrt
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
@@ -80,7 +81,7 @@ def scaled_difference(
     difference = if_in_range(operator.sub, x, y)
     if difference is None:
         difference = x - y
-        if xp.isinf(difference).any():
+        if not all_true(~xp.isinf(difference)):
             scale = 1 + xp.any(xp.isinf(difference), axis=axis, keepdims=True).astype(x.dtype)
             del difference
             return x / scale - y / scale, scale

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from opwire_kernels.checks import all_finite
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
@@ -43,7 +44,7 @@ def softmax_grad(xp: Namespace, x: Array, gradient: Array, *, axis: tuple[int, .
         shifted = g - total(xp.where(x > DOMINANT, g, 0))
         return x * (shifted * total(x) - total(shifted * x))
 
-    if xp.isfinite(plain := slopes(x, gradient)).all():
+    if all_finite(xp, plain := slopes(x, gradient)):
         return plain
     del plain
     return _rescaled(xp, slopes, x, xp.where(x == 0, 0, gradient), axis)
@@ -61,7 +62,7 @@ def log_softmax_grad(xp: Namespace, x: Array, gradient: Array, *, axis: tuple[in
         at_top = g * of_others[0] - x * of_others[1]
         return xp.where(is_top, at_top, g * total(x) - x * total(g))
 
-    if xp.isfinite(plain := slopes(x, gradient)).all():
+    if all_finite(xp, plain := slopes(x, gradient)):
         return plain
     del plain
     return _rescaled(xp, slopes, x, gradient, axis)

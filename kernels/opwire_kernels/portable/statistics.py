@@ -3,6 +3,7 @@
 from typing import Any
 
 from opwire_kernels import totals
+from opwire_kernels.checks import all_true
 from opwire_kernels.extended import Extended, Number, mantissa_of, rounded, sqrt
 from opwire_kernels.formula import Evaluate, centered, formula_kernel, mean, nonzero
 from opwire_kernels.portable.reduction import (
@@ -27,7 +28,7 @@ def variance(
 ) -> Array:
     x = x if x.dtype.kind == "f" else as_floats(xp, x, axis)
     squares = _squared_deviations(xp, x, axis)
-    if not (is_finite := xp.isfinite(mantissa_of(squares))).all():
+    if not all_true(is_finite := xp.isfinite(mantissa_of(squares))):
         # A deviation from the mean may have overflowed, which half of it cannot.
         scale = 2 - is_finite.astype(x.dtype)
         squares = Extended(xp, scale * scale) * _squared_deviations(xp, x / scale, axis)

@@ -11,6 +11,7 @@ from opwire_service.compiler.duplicates import merge_duplicates
 from opwire_service.compiler.epilogues import fuse_epilogues
 from opwire_service.compiler.folding import fold_constants
 from opwire_service.compiler.fusion import fuse
+from opwire_service.compiler.half_products import skip_widening
 from opwire_service.compiler.layouts import keep_channels_last
 from opwire_service.compiler.program import Program
 from opwire_service.compiler.rewrites import rewrite
@@ -25,5 +26,6 @@ def compile_program(program: Program, specs: Sequence[Spec], backend: Backend) -
     known = {function.parameters[place].node: array for place, array in program.known.items()}
     function = rewrite(function, backend, known)
     function = keep_channels_last(function)
+    function = skip_widening(function, backend)
     function = fuse(function, backend, known)
     return fuse_epilogues(function, backend)

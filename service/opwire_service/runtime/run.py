@@ -53,12 +53,8 @@ class Run:
         job, backend, plan = self._job, self._backend, self.plan
         self._reservation.context.check()
         self._reservation.acquire()
-        values = [
-            given.array if type(given) is Resident else self._load(name, given)
-            for name, given in zip(job.program.sources, job.inputs, strict=True)
-        ]
         try:
-            views, held = self._follow(plan, values, 0, job.program.label)
+            values, views, held = backend.checked(self._computed)
             if not plan.is_static:
                 results = [values[slot] for slot in plan.outputs]
                 self._admit_with_outputs([*map(spec_like, results)], views, plan.live + held)
@@ -76,6 +72,14 @@ class Run:
             return Outputs(fetched, kept, backend.name, profile)
         finally:
             backend.finish()
+
+    def _computed(self) -> tuple[list[Any], set[int], int]:
+        job = self._job
+        values = [
+            given.array if type(given) is Resident else self._load(name, given)
+            for name, given in zip(job.program.sources, job.inputs, strict=True)
+        ]
+        return values, *self._follow(self.plan, values, 0, job.program.label)
 
     def _follow(
         self, plan: Plan, values: list[Any], outside: int, label: Callable[[Node], str]

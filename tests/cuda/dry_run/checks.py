@@ -10,7 +10,7 @@ import pytest
 from opwire import ops
 from opwire_kernels.backend import Backend, Call
 from opwire_kernels.cuda import backend as cuda_backend
-from opwire_kernels.cuda import elementwise
+from opwire_kernels.cuda import generated
 from opwire_kernels.cuda.backend import CudaBackend
 from opwire_kernels.devices import open_backend
 from opwire_kernels.errors import NoDeviceError
@@ -20,6 +20,7 @@ from tests.cuda import programs
 from tests.cuda.dry_run import driver, scratch
 from tests.cuda.dry_run.in_step import InStep
 from tests.cuda.stand_in import StandIn, namespace
+from tests.cuda.stand_in.cublas import Cublas
 from tests.support.backends import client_on
 
 GIB = 1 << 30
@@ -117,10 +118,11 @@ def bind_with_values(bind, call):
 def test_no_kernel_takes_more_memory_than_was_admitted(monkeypatch):
     monkeypatch.setattr(namespace.Kernel, "__init__", lambda *args: None)
     monkeypatch.setattr(namespace.Kernel, "launch", lambda *args: None)
+    monkeypatch.setattr(Cublas, "_multiply", lambda *args: None)
     backend = CudaBackend(CUPY, 0)
     backend.attach_thread()
     backend.xp = xp = InStep(StandIn(), CUPY)
-    backend.compiled = partial(elementwise.compiled, xp)
+    backend.compiled = partial(generated.compiled, xp)
     backend.bind = partial(bind_with_values, backend.bind)
     backend.upload, backend.download = xp.asarray, lambda array: array.get()
     assert not list(scratch.excesses(backend, 128, slack=4096))
@@ -136,7 +138,7 @@ def test_a_program_is_one_launch_with_its_views_and_constants_as_arguments(
     backend, monkeypatch, dtype
 ):
     def note(address):
-        *_, view, constant = (ctypes.c_void_p * 5).from_address(address)
+        *_, view, _, constant = (ctypes.c_void_p * 7).from_address(address)
         launches.append([ctypes.string_at(view, 8), ctypes.string_at(constant, dtype.itemsize)])
 
     builder, constant, launches = programs.Builder([dtype], [dtype]), dtype.type(3), []

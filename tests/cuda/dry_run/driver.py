@@ -9,18 +9,23 @@ import itertools
 import math
 import sys
 import threading
+from collections import Counter
 
 import numpy as np
 
 GPU_BYTES = 80 << 30
 _DEVICE_TO_HOST = 2
-_PROPERTIES = {"name": b"a dry run", "totalGlobalMem": GPU_BYTES, "warpSize": 32}
+_PROPERTIES = {"name": b"a dry run", "totalGlobalMem": GPU_BYTES, "warpSize": 32, "major": 9}
 _ATTRIBUTES = {1: 1024, 8: 48 << 10, 10: 32, 16: 132, 75: 9, 76: 0}  # By cudaDeviceAttr, an H100's.
 
 opened = set()
 """The devices that have been given a context."""
 loaded = set()
 """The modules that are on a device."""
+launches = []
+"""Each kernel's name and its number of blocks. A call of cuBLAS has None."""
+events = Counter()
+"""How many "compilations" there were, and how many "reads" made the host wait for a value."""
 on_launch = None
 """If set, it is called with the address of each launch's array of pointers to its arguments."""
 integer_read = 0
@@ -29,10 +34,13 @@ integer_read = 0
 _addresses = itertools.count(1 << 40, 1 << 40)
 _thread = threading.local()
 _in_use = []
+_names = {}
 
 
-def _device():
-    return getattr(_thread, "device", 0)
+# CuPy frees its last objects after the interpreter has set this module's names to None. So the
+# functions that it then calls hold what they need as defaults.
+def _device(thread=_thread):
+    return thread.__dict__.get("device", 0)
 
 
 def _set_device(index):
@@ -50,7 +58,13 @@ def _load(*args):
     return module
 
 
+def _function(module, name):
+    _names[function := _new_object()] = name
+    return function
+
+
 def _launch(*args):
+    launches.append((_names[args[0]], math.prod(args[1:4])))
     if on_launch:
         on_launch(args[9])
     return 1
@@ -62,6 +76,7 @@ def _pinned(size, flags):
 
 
 def _copy(target, source, size, kind, *stream):
+    events["reads"] += kind == _DEVICE_TO_HOST
     if kind == _DEVICE_TO_HOST and size <= 8:
         ctypes.memmove(target, (integer_read * (size > 1)).to_bytes(8, "little"), size)
 
@@ -92,8 +107,8 @@ _DRIVER = {
     "ctxGetCurrent": _constant(1),
     "launchKernel": _launch,
     "moduleLoadData": _load,
-    "moduleGetFunction": _new_object,
-    "moduleUnload": lambda module: loaded.remove(module) or 1,
+    "moduleGetFunction": _function,
+    "moduleUnload": lambda module, loaded=loaded: loaded.remove(module) or 1,
 }
 
 
@@ -114,6 +129,7 @@ def install():
     import cupy
 
     def compile_nothing(*source, name_expressions=None, **options):
+        events["compilations"] += 1
         module = cupy.cuda.function.Module()
         module.load(b"-")
         module._set_mapping({name: name for name in name_expressions or ()})
@@ -144,6 +160,8 @@ class _Library:
             raise AttributeError(name)
         if name.endswith("getrsBatched"):  # The last argument but one is a status on the host.
             return lambda *args: ctypes.memset(args[-2], 0, 4)
+        if "gemm" in name:
+            return lambda *args: launches.append((name, None))
         return 0 if name.isupper() else _constant(1)
 
 

@@ -10,6 +10,7 @@
 #define __global__
 #define __device__
 #define __forceinline__ inline
+#define __noinline__
 #define __launch_bounds__(...)
 #define __shared__ static  // Blocks run one at a time.
 #define __syncthreads() shim::wait_at_barrier(__LINE__)
@@ -42,7 +43,7 @@ struct Kernel {
   const Parameter* parameters;
 };
 
-// A `View` in elementwise.cuh is a pointer to an array that may have any strides.
+// A `View` in generated.cuh is a pointer to an array that may have any strides.
 template <typename View, typename Element = typename View::Element> constexpr Parameter describe(int);
 
 template <typename Declared> constexpr Parameter describe(...) {

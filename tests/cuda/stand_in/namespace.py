@@ -14,7 +14,7 @@ import numpy as np
 import scipy.special
 
 from tests.cuda.shim.launch import Kernel, Pointer
-from tests.cuda.stand_in import linalg, streams
+from tests.cuda.stand_in import cublas, linalg, streams
 from tests.cuda.stand_in.arrays import DeviceArray, check_operands, on_device
 
 # The parameters of CuPy's functions that must be arrays already.
@@ -36,7 +36,10 @@ class StandIn:
         self.special = _Special()
         self._core = SimpleNamespace(core=SimpleNamespace(compile_with_cache=self._compile))
         self.linalg, self.scipy_linalg = linalg.LINALG, linalg.SCIPY_LINALG
+        self.cublas = cublas.Cublas()
         self.cuda = SimpleNamespace(
+            cublas=self.cublas,
+            get_cublas_handle=lambda: cublas.HANDLE,
             Device=_Device,
             Event=streams.Event,
             Stream=streams.Stream,
@@ -49,7 +52,9 @@ class StandIn:
                 getDeviceProperties=lambda index: {
                     "name": b"a stand-in",
                     "totalGlobalMem": 16 << 30,
+                    "major": 9,
                 },
+                **{name: getattr(cupy.cuda.runtime, name) for name in cublas.DATA_TYPES},
             ),
         )
 
