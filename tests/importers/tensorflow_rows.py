@@ -273,6 +273,15 @@ LAYERS = [
     Row("SparseSoftmaxCrossEntropyWithLogits", MATRIX, i64(3, 0, 1)),
 ]
 
+STATES = normal(3, 2), -normal(3, 2)
+BLOCK = *STATES, normal(6, 8), normal(2), f32(1, -2), f32(0.5, 0), normal(8)
+RECURRENT = [
+    Row("GRUBlockCell", MATRIX, STATES[0], normal(6, 4), normal(6, 2), normal(4), normal(2)),
+    Row("LSTMBlockCell", MATRIX, *BLOCK, use_peephole=True, cell_clip=0.5),
+    Row("BlockLSTM", np.int64(2), CUBE, *BLOCK, cell_clip=-1.0),
+    Row("BlockLSTMV2", np.int64(2), CUBE, *BLOCK, use_peephole=True),
+]
+
 SEEDS = {"seed": 7, "seed2": -3}
 KEYED = np.array([2**63 + 5], "uint64"), np.array([2**64 - 1, 9], "uint64"), 1
 RANDOM = [
@@ -363,6 +372,7 @@ FAMILIES = {
     "Variables": VARIABLES,
     "Linear algebra": LINEAR_ALGEBRA,
     "Layers": LAYERS,
+    "Recurrent": RECURRENT,
     "Random": RANDOM,
     "Convolutions and pools": CONVOLUTIONS,
     "Images": IMAGES,

@@ -131,9 +131,9 @@ def test_an_op_that_we_lack_is_named_as_such():
 
 
 def test_a_server_names_an_op_that_it_lacks_on_every_road(http):
-    node, words = {"name": "lstmLayer", "tensors": [1]}, "lacks ND4J's op 'lstmLayer': recurrent"
+    node, words = {"name": "cbow", "tensors": [1]}, "lacks ND4J's op 'cbow': ops for one"
     for response in (
-        http.get("ops/lstmLayer"),
+        http.get("ops/cbow"),
         http.post("execute", json=node),
         http.post("run", json={"ops": [node | {"outputs": ["y"]}], "fetch": ["y"]}),
     ):

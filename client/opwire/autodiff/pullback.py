@@ -22,6 +22,15 @@ def pullback(output: Value, wrt: Sequence[Value | None], **gradient: Value) -> l
     return backward({output: seed}, [x for x in wrt if x is not None])
 
 
+def pullback_of_all(
+    outputs: Sequence[Value], wrt: Sequence[Value | None], **gradients: Value | None
+) -> list[Value]:
+    """`pullback` for several outputs. Their gradients come in order, and some may be absent."""
+    pairs = zip(outputs, gradients.items(), strict=True)
+    seeds = {y: fitted(name, g, y) for y, (name, g) in pairs if g is not None}
+    return backward(seeds, [x for x in wrt if x is not None])
+
+
 def fitted(name: str, gradient: Value, output: Value) -> Value:
     """An output's gradient in its shape. ND4J also takes it flat, or with other axes of size 1."""
     given, shape = gradient.shape, output.shape

@@ -1662,6 +1662,21 @@ class DropOutInverted(Op):
     seed: _Any
     def __init__(self, x: TensorLike, p: _Float, *, noise_shape: _Ints | Opaque = ..., seed: _Int | None = ..., out: Out = ...) -> None: ...
 
+class DynamicBidirectionalRNN(Op):
+    """DynamicRNN forwards and backwards: every output of each, and then the last of each."""
+    x: Tensor
+    wx_fw: Tensor
+    wh_fw: Tensor
+    b_fw: Tensor
+    wx_bw: Tensor
+    wh_bw: Tensor
+    b_bw: Tensor
+    h0_fw: Tensor | None
+    h0_bw: Tensor | None
+    max_time_step: Tensor | None
+    time_major: _Any
+    def __init__(self, x: TensorLike, wx_fw: TensorLike, wh_fw: TensorLike, b_fw: TensorLike, wx_bw: TensorLike, wh_bw: TensorLike, b_bw: TensorLike, h0_fw: TensorLike | None = ..., h0_bw: TensorLike | None = ..., max_time_step: TensorLike | None = ..., *, time_major: bool = ..., out: Out = ...) -> None: ...
+
 class DynamicPartition(Op):
     """The rows of x that belong to each partition, in order. A negative one drops its row."""
     x: Tensor
@@ -1676,6 +1691,20 @@ class DynamicPartitionBp(Op):
     gradients: tuple[Tensor, ...]
     num_partitions: _Any
     def __init__(self, x: TensorLike, partitions: TensorLike, gradients: TensorLike, num_partitions: _Int, *, out: Out = ...) -> None: ...
+
+class DynamicRNN(Op):
+    """h = tanh(x wx + h wh + both halves of b), at every step and at each sequence's last.
+
+    x is [batch, time, features] unless it is `time_major`. Outputs past a sequence's length are 0."""
+    x: Tensor
+    wx: Tensor
+    wh: Tensor
+    b: Tensor
+    h0: Tensor | None
+    max_time_step: Tensor | None
+    time_major: _Any
+    has_init_h: _Any
+    def __init__(self, x: TensorLike, wx: TensorLike, wh: TensorLike, b: TensorLike, h0: TensorLike | None = ..., max_time_step: TensorLike | None = ..., *, time_major: bool = ..., has_init_h: bool = ..., out: Out = ...) -> None: ...
 
 class DynamicStitch(Op):
     """The rows of each of `data`, put where the matching one of `indices` says.
@@ -1973,6 +2002,54 @@ class GELUDerivative(Op):
     """The derivative of GELU."""
     x: Tensor
     def __init__(self, x: TensorLike, *, out: Out = ...) -> None: ...
+
+class GRU(Op):
+    """A GRU's output at every step of x, which is [time, batch, features].
+
+    The weights' columns are for the reset gate, the update gate and the candidate. Unlike in
+    GRUCell, the reset gate multiplies h after its product."""
+    x: Tensor
+    h0: Tensor
+    wx: Tensor
+    wh: Tensor
+    b: Tensor
+    def __init__(self, x: TensorLike, h0: TensorLike, wx: TensorLike, wh: TensorLike, b: TensorLike, *, out: Out = ...) -> None: ...
+
+class GRUBp(Op):
+    """Gradients of GRU's inputs, given that of its output."""
+    x: Tensor
+    h0: Tensor
+    wx: Tensor
+    wh: Tensor
+    b: Tensor
+    dldh: Tensor
+    def __init__(self, x: TensorLike, h0: TensorLike, wx: TensorLike, wh: TensorLike, b: TensorLike, dldh: TensorLike, *, out: Out = ...) -> None: ...
+
+class GRUCell(Op):
+    """One step of a GRU: the reset and update gates, the candidate, and the new h.
+
+    The weights' rows are for x and then h. The reset gate multiplies h before its product."""
+    x: Tensor
+    h: Tensor
+    w_ru: Tensor
+    w_c: Tensor
+    b_ru: Tensor
+    b_c: Tensor
+    def __init__(self, x: TensorLike, h: TensorLike, w_ru: TensorLike, w_c: TensorLike, b_ru: TensorLike, b_c: TensorLike, *, out: Out = ...) -> None: ...
+
+class GRUCellBp(Op):
+    """Gradients of GRUCell's inputs, given those of its outputs."""
+    x: Tensor
+    h: Tensor
+    w_ru: Tensor
+    w_c: Tensor
+    b_ru: Tensor
+    b_c: Tensor
+    dldr: Tensor
+    dldu: Tensor
+    dldc: Tensor
+    dldh: Tensor
+    def __init__(self, x: TensorLike, h: TensorLike, w_ru: TensorLike, w_c: TensorLike, b_ru: TensorLike, b_c: TensorLike, dldr: TensorLike, dldu: TensorLike, dldc: TensorLike, dldh: TensorLike, *, out: Out = ...) -> None: ...
 
 class GammaDensity(Op):
     """x^(a-1) e^-x / Gamma(a), which is the derivative of P(a, x) in x."""
@@ -2331,6 +2408,200 @@ class L2Loss(Op):
     """Half the sum of the squares."""
     x: Tensor
     def __init__(self, x: TensorLike, *, out: Out = ...) -> None: ...
+
+class LSTM(Op):
+    """LSTMCell's output and cell at every step of x, which is [time, batch, features]."""
+    x: Tensor
+    h0: Tensor
+    c0: Tensor
+    wx: Tensor
+    wh: Tensor
+    wc: Tensor
+    wp: Tensor
+    b: Tensor
+    peephole: _Any
+    projection: _Any
+    cell_clip: _Any
+    projection_clip: _Any
+    forget_bias: _Any
+    def __init__(self, x: TensorLike, h0: TensorLike, c0: TensorLike, wx: TensorLike, wh: TensorLike, wc: TensorLike, wp: TensorLike, b: TensorLike, *, peephole: bool = ..., projection: bool = ..., cell_clip: _Float = ..., projection_clip: _Float = ..., forget_bias: _Float = ..., out: Out = ...) -> None: ...
+
+class LSTMBlock(Op):
+    """LSTMBlockCell's values at every step of x. As in ND4J, `max_length` is not read.
+
+    In `data_format`, t is the time, n the batch and s the features."""
+    max_length: Tensor
+    x: Tensor
+    c0: Tensor
+    h0: Tensor
+    w: Tensor
+    wci: Tensor
+    wcf: Tensor
+    wco: Tensor
+    b: Tensor
+    peephole: _Any
+    data_format: _Any
+    forget_bias: _Any
+    cell_clip: _Any
+    def __init__(self, max_length: TensorLike, x: TensorLike, c0: TensorLike, h0: TensorLike, w: TensorLike, wci: TensorLike, wcf: TensorLike, wco: TensorLike, b: TensorLike, *, peephole: bool = ..., data_format: Literal['tns', 'nst', 'nts'] = ..., forget_bias: _Float = ..., cell_clip: _Float = ..., out: Out = ...) -> None: ...
+
+class LSTMBlockCell(Op):
+    """One step of an LSTM, with all of its values. A clip of 0 or less clips nothing.
+
+    They are the input gate, the cell, the forget and output gates, the candidate, tanh of the cell,
+    and the output. The rows of w are for x and then h0. Its columns are for the input gate, the
+    candidate, the forget gate and the output gate."""
+    x: Tensor
+    c0: Tensor
+    h0: Tensor
+    w: Tensor
+    wci: Tensor
+    wcf: Tensor
+    wco: Tensor
+    b: Tensor
+    peephole: _Any
+    forget_bias: _Any
+    cell_clip: _Any
+    def __init__(self, x: TensorLike, c0: TensorLike, h0: TensorLike, w: TensorLike, wci: TensorLike, wcf: TensorLike, wco: TensorLike, b: TensorLike, *, peephole: bool = ..., forget_bias: _Float = ..., cell_clip: _Float = ..., out: Out = ...) -> None: ...
+
+class LSTMCell(Op):
+    """One step of an LSTM: the output and the cell. A clip of 0 clips nothing.
+
+    The columns are for the input gate, the forget gate, the candidate and the output gate. wc has
+    the peepholes, and wp projects the output."""
+    x: Tensor
+    h0: Tensor
+    c0: Tensor
+    wx: Tensor
+    wh: Tensor
+    wc: Tensor
+    wp: Tensor
+    b: Tensor
+    peephole: _Any
+    projection: _Any
+    cell_clip: _Any
+    projection_clip: _Any
+    forget_bias: _Any
+    def __init__(self, x: TensorLike, h0: TensorLike, c0: TensorLike, wx: TensorLike, wh: TensorLike, wc: TensorLike, wp: TensorLike, b: TensorLike, *, peephole: bool = ..., projection: bool = ..., cell_clip: _Float = ..., projection_clip: _Float = ..., forget_bias: _Float = ..., out: Out = ...) -> None: ...
+
+class LSTMLayer(Op):
+    """An LSTM's output at every step, its last output and its last cell, as the `ret_` flags ask.
+
+    In `data_format`, t is the time, n the batch and s the features. The columns are for the input
+    gate, the forget gate, the candidate and the output gate, and wp has the peepholes. With two
+    directions, the weights and states have a first axis of 2. Outputs outside `seq_len` are 0. It
+    counts from the start, except that for `bwd` it counts from the end."""
+    x: Tensor
+    wx: Tensor
+    wr: Tensor
+    b: Tensor | None
+    seq_len: Tensor | None
+    h0: Tensor | None
+    c0: Tensor | None
+    wp: Tensor | None
+    data_format: _Any
+    direction_mode: _Any
+    has_biases: _Any
+    has_seq_len: _Any
+    has_init_h: _Any
+    has_init_c: _Any
+    has_ph: _Any
+    ret_full_seq: _Any
+    ret_last_h: _Any
+    ret_last_c: _Any
+    gate_act: _Any
+    cell_act: _Any
+    out_act: _Any
+    cell_clip: _Any
+    gate_alpha: _Any
+    gate_beta: _Any
+    cell_alpha: _Any
+    cell_beta: _Any
+    out_alpha: _Any
+    out_beta: _Any
+    def __init__(self, x: TensorLike, wx: TensorLike, wr: TensorLike, b: TensorLike | None = ..., seq_len: TensorLike | None = ..., h0: TensorLike | None = ..., c0: TensorLike | None = ..., wp: TensorLike | None = ..., *, data_format: Literal['tns', 'nts', 'nst', 't2ns'] = ..., direction_mode: Literal['fwd', 'bwd', 'bidir_sum', 'bidir_concat', 'bidir_extra_dim'] = ..., has_biases: bool = ..., has_seq_len: bool = ..., has_init_h: bool = ..., has_init_c: bool = ..., has_ph: bool = ..., ret_full_seq: bool = ..., ret_last_h: bool = ..., ret_last_c: bool = ..., gate_act: Literal['tanh', 'relu', 'sigmoid', 'affine', 'leaky_relu', 'thresholded_relu', 'scaled_tanh', 'hard_sigmoid', 'elu', 'softsign', 'softplus'] = ..., cell_act: Literal['tanh', 'relu', 'sigmoid', 'affine', 'leaky_relu', 'thresholded_relu', 'scaled_tanh', 'hard_sigmoid', 'elu', 'softsign', 'softplus'] = ..., out_act: Literal['tanh', 'relu', 'sigmoid', 'affine', 'leaky_relu', 'thresholded_relu', 'scaled_tanh', 'hard_sigmoid', 'elu', 'softsign', 'softplus'] = ..., cell_clip: _Float = ..., gate_alpha: _Float = ..., gate_beta: _Float = ..., cell_alpha: _Float = ..., cell_beta: _Float = ..., out_alpha: _Float = ..., out_beta: _Float = ..., out: Out = ...) -> None: ...
+
+class LSTMLayerBp(Op):
+    """Gradients of LSTMLayer's inputs, given those of any of its outputs. `seq_len` gets zeros."""
+    x: Tensor
+    wx: Tensor
+    wr: Tensor
+    b: Tensor | None
+    seq_len: Tensor | None
+    h0: Tensor | None
+    c0: Tensor | None
+    wp: Tensor | None
+    dldh: Tensor | None
+    dldh_last: Tensor | None
+    dldc_last: Tensor | None
+    data_format: _Any
+    direction_mode: _Any
+    has_biases: _Any
+    has_seq_len: _Any
+    has_init_h: _Any
+    has_init_c: _Any
+    has_ph: _Any
+    ret_full_seq: _Any
+    ret_last_h: _Any
+    ret_last_c: _Any
+    gate_act: _Any
+    cell_act: _Any
+    out_act: _Any
+    cell_clip: _Any
+    gate_alpha: _Any
+    gate_beta: _Any
+    cell_alpha: _Any
+    cell_beta: _Any
+    out_alpha: _Any
+    out_beta: _Any
+    def __init__(self, x: TensorLike, wx: TensorLike, wr: TensorLike, b: TensorLike | None = ..., seq_len: TensorLike | None = ..., h0: TensorLike | None = ..., c0: TensorLike | None = ..., wp: TensorLike | None = ..., dldh: TensorLike | None = ..., dldh_last: TensorLike | None = ..., dldc_last: TensorLike | None = ..., *, data_format: Literal['tns', 'nts', 'nst', 't2ns'] = ..., direction_mode: Literal['fwd', 'bwd', 'bidir_sum', 'bidir_concat', 'bidir_extra_dim'] = ..., has_biases: bool = ..., has_seq_len: bool = ..., has_init_h: bool = ..., has_init_c: bool = ..., has_ph: bool = ..., ret_full_seq: bool = ..., ret_last_h: bool = ..., ret_last_c: bool = ..., gate_act: Literal['tanh', 'relu', 'sigmoid', 'affine', 'leaky_relu', 'thresholded_relu', 'scaled_tanh', 'hard_sigmoid', 'elu', 'softsign', 'softplus'] = ..., cell_act: Literal['tanh', 'relu', 'sigmoid', 'affine', 'leaky_relu', 'thresholded_relu', 'scaled_tanh', 'hard_sigmoid', 'elu', 'softsign', 'softplus'] = ..., out_act: Literal['tanh', 'relu', 'sigmoid', 'affine', 'leaky_relu', 'thresholded_relu', 'scaled_tanh', 'hard_sigmoid', 'elu', 'softsign', 'softplus'] = ..., cell_clip: _Float = ..., gate_alpha: _Float = ..., gate_beta: _Float = ..., cell_alpha: _Float = ..., cell_beta: _Float = ..., out_alpha: _Float = ..., out_beta: _Float = ..., out: Out = ...) -> None: ...
+
+class LSTMLayerCell(Op):
+    """One step of LSTMLayer: the output and the cell. x is a batch of vectors, or one."""
+    x: Tensor
+    wx: Tensor
+    wr: Tensor
+    b: Tensor | None
+    h0: Tensor
+    c0: Tensor
+    wp: Tensor | None
+    has_biases: _Any
+    has_ph: _Any
+    gate_act: _Any
+    cell_act: _Any
+    out_act: _Any
+    cell_clip: _Any
+    gate_alpha: _Any
+    gate_beta: _Any
+    cell_alpha: _Any
+    cell_beta: _Any
+    out_alpha: _Any
+    out_beta: _Any
+    def __init__(self, x: TensorLike, wx: TensorLike, wr: TensorLike, b: TensorLike | None, h0: TensorLike, c0: TensorLike, wp: TensorLike | None = ..., *, has_biases: bool = ..., has_ph: bool = ..., gate_act: Literal['tanh', 'relu', 'sigmoid', 'affine', 'leaky_relu', 'thresholded_relu', 'scaled_tanh', 'hard_sigmoid', 'elu', 'softsign', 'softplus'] = ..., cell_act: Literal['tanh', 'relu', 'sigmoid', 'affine', 'leaky_relu', 'thresholded_relu', 'scaled_tanh', 'hard_sigmoid', 'elu', 'softsign', 'softplus'] = ..., out_act: Literal['tanh', 'relu', 'sigmoid', 'affine', 'leaky_relu', 'thresholded_relu', 'scaled_tanh', 'hard_sigmoid', 'elu', 'softsign', 'softplus'] = ..., cell_clip: _Float = ..., gate_alpha: _Float = ..., gate_beta: _Float = ..., cell_alpha: _Float = ..., cell_beta: _Float = ..., out_alpha: _Float = ..., out_beta: _Float = ..., out: Out = ...) -> None: ...
+
+class LSTMLayerCellBp(Op):
+    """Gradients of LSTMLayerCell's inputs, given that of its output."""
+    x: Tensor
+    wx: Tensor
+    wr: Tensor
+    b: Tensor | None
+    h0: Tensor
+    c0: Tensor
+    wp: Tensor | None
+    dldh: Tensor
+    has_biases: _Any
+    has_ph: _Any
+    gate_act: _Any
+    cell_act: _Any
+    out_act: _Any
+    cell_clip: _Any
+    gate_alpha: _Any
+    gate_beta: _Any
+    cell_alpha: _Any
+    cell_beta: _Any
+    out_alpha: _Any
+    out_beta: _Any
+    def __init__(self, x: TensorLike, wx: TensorLike, wr: TensorLike, b: TensorLike | None, h0: TensorLike, c0: TensorLike, wp: TensorLike | None, dldh: TensorLike, *, has_biases: bool = ..., has_ph: bool = ..., gate_act: Literal['tanh', 'relu', 'sigmoid', 'affine', 'leaky_relu', 'thresholded_relu', 'scaled_tanh', 'hard_sigmoid', 'elu', 'softsign', 'softplus'] = ..., cell_act: Literal['tanh', 'relu', 'sigmoid', 'affine', 'leaky_relu', 'thresholded_relu', 'scaled_tanh', 'hard_sigmoid', 'elu', 'softsign', 'softplus'] = ..., out_act: Literal['tanh', 'relu', 'sigmoid', 'affine', 'leaky_relu', 'thresholded_relu', 'scaled_tanh', 'hard_sigmoid', 'elu', 'softsign', 'softplus'] = ..., cell_clip: _Float = ..., gate_alpha: _Float = ..., gate_beta: _Float = ..., cell_alpha: _Float = ..., cell_beta: _Float = ..., out_alpha: _Float = ..., out_beta: _Float = ..., out: Out = ...) -> None: ...
 
 class LastIndex(Op):
     """Where the last match is, counted in row-major order over the axes, or -1."""
@@ -4047,6 +4318,64 @@ class SELUDerivative(Op):
     x: Tensor
     def __init__(self, x: TensorLike, *, out: Out = ...) -> None: ...
 
+class SRU(Op):
+    """An SRU's output and cell at every step of x, which is [batch, features, time].
+
+    w is SRUCell's, transposed. The mask multiplies x at every step."""
+    x: Tensor
+    w: Tensor
+    b: Tensor
+    c0: Tensor
+    mask: Tensor | None
+    def __init__(self, x: TensorLike, w: TensorLike, b: TensorLike, c0: TensorLike, mask: TensorLike | None = ..., *, out: Out = ...) -> None: ...
+
+class SRUBi(Op):
+    """An SRU on x of [time, batch, features], whose second half of the features runs backwards.
+
+    w has three columns in turn for each feature. The mask multiplies x and the squashed cell."""
+    x: Tensor
+    w: Tensor
+    b: Tensor
+    c0: Tensor
+    mask: Tensor | None
+    def __init__(self, x: TensorLike, w: TensorLike, b: TensorLike, c0: TensorLike, mask: TensorLike | None = ..., *, out: Out = ...) -> None: ...
+
+class SRUBiBp(Op):
+    """SRUBp for SRUBi. The gradient of w has a matrix for each step."""
+    x: Tensor
+    w: Tensor
+    b: Tensor
+    c0: Tensor
+    c: Tensor
+    dldc: Tensor
+    dldh: Tensor
+    mask: Tensor | None
+    def __init__(self, x: TensorLike, w: TensorLike, b: TensorLike, c0: TensorLike, c: TensorLike, dldc: TensorLike, dldh: TensorLike, mask: TensorLike | None = ..., *, out: Out = ...) -> None: ...
+
+class SRUBp(Op):
+    """Gradients of SRU's inputs, from its cells and the gradients of the last cell and the outputs.
+
+    That of w has a matrix for each sequence, and that of b is one row."""
+    x: Tensor
+    w: Tensor
+    b: Tensor
+    c0: Tensor
+    c: Tensor
+    dldc: Tensor
+    dldh: Tensor
+    mask: Tensor | None
+    def __init__(self, x: TensorLike, w: TensorLike, b: TensorLike, c0: TensorLike, c: TensorLike, dldc: TensorLike, dldh: TensorLike, mask: TensorLike | None = ..., *, out: Out = ...) -> None: ...
+
+class SRUCell(Op):
+    """One step of an SRU: the output and the cell.
+
+    The columns of w are for the candidate, the forget gate and the reset gate. b is for the gates."""
+    x: Tensor
+    c: Tensor
+    w: Tensor
+    b: Tensor
+    def __init__(self, x: TensorLike, c: TensorLike, w: TensorLike, b: TensorLike, *, out: Out = ...) -> None: ...
+
 class ScalarAdd(Op):
     """x + num."""
     x: Tensor
@@ -4878,6 +5207,31 @@ class StandardizeBp(Op):
     axis: _Any
     epsilon: _Any
     def __init__(self, x: TensorLike, eps: TensorLike, *, axis: _Ints | Opaque = ..., epsilon: _Float = ..., out: Out = ...) -> None: ...
+
+class StaticBidirectionalRNN(Op):
+    """StaticRNN forwards and backwards: their outputs side by side, and then the last of each."""
+    x: Tensor
+    wx_fw: Tensor
+    wh_fw: Tensor
+    b_fw: Tensor
+    wx_bw: Tensor
+    wh_bw: Tensor
+    b_bw: Tensor
+    h0_fw: Tensor | None
+    h0_bw: Tensor | None
+    max_time_step: Tensor | None
+    def __init__(self, x: TensorLike, wx_fw: TensorLike, wh_fw: TensorLike, b_fw: TensorLike, wx_bw: TensorLike, wh_bw: TensorLike, b_bw: TensorLike, h0_fw: TensorLike | None = ..., h0_bw: TensorLike | None = ..., max_time_step: TensorLike | None = ..., *, out: Out = ...) -> None: ...
+
+class StaticRNN(Op):
+    """DynamicRNN for an x of [time, batch, features]."""
+    x: Tensor
+    wx: Tensor
+    wh: Tensor
+    b: Tensor
+    h0: Tensor | None
+    max_time_step: Tensor | None
+    has_init_h: _Any
+    def __init__(self, x: TensorLike, wx: TensorLike, wh: TensorLike, b: TensorLike, h0: TensorLike | None = ..., max_time_step: TensorLike | None = ..., *, has_init_h: bool = ..., out: Out = ...) -> None: ...
 
 class Step(Op):
     """1 where x is above the cutoff, and 0 elsewhere."""

@@ -1,11 +1,6 @@
 """ND4J's ops that are not served, so that asking for one is not taken for a typo."""
 
 _NAMES_BY_REASON = {
-    "recurrent layers are not served yet": """
-        dynamic_bidirectional_rnn dynamic_rnn gru gru_bp gruCell gruCell_bp lstm lstmBlock
-        lstmBlockCell lstmCell lstmLayer lstmLayer_bp lstmLayerCell lstmLayerCellBp sru sru_bi
-        sru_bi_bp sru_bp sruCell static_bidirectional_rnn static_rnn
-    """,
     "loops and branches are the ops while_loop, scan and cond": """
         Assert Conditional enter Enter exit expose if loop_cond merge next_iteration Return
         return Scope scope Switch switch While while

@@ -11,6 +11,7 @@ from opwire.importers.onnx.rules import (  # noqa: F401 - Importing them registe
     microsoft_attention,
     normalization,
     random,
+    recurrent,
     reduction,
     shape,
 )

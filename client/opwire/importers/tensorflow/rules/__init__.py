@@ -13,6 +13,7 @@ from opwire.importers.tensorflow.rules import (  # noqa: F401 - Importing them r
     layers,
     linalg,
     random,
+    recurrent,
     reduction,
     shape,
     special,
