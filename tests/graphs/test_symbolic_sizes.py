@@ -12,6 +12,8 @@ from opwire.core.polynomial import evaluate
 from opwire.core.symint import ShapeEnv, maximum
 from opwire.graph.variable import needed_for
 from opwire.ir.node import Function, Value, parameter
+from opwire.primitives.creation import arange
+from opwire.primitives.shape import broadcast_to, size
 from opwire.primitives.slicing import indexed_shape
 from opwire_kernels.devices import open_backend
 from opwire_service.compiler import plan as planning
@@ -175,8 +177,18 @@ def test_a_plan_does_not_depend_on_those_before_it():
 def test_the_least_recently_used_plans_are_dropped():
     x = parameter(Spec([None], "float32"))
     program = Program(Function([x], [sum([x] * 20, x)]), ["x"])
-    for size in range(2, 100):
-        for each in (2, size):
+    for length in range(2, 100):
+        for each in (2, length):
             Plan.of(program, [Spec([each], "float32")], PORTABLE_BACKEND)
     sizes = [plan.specs[0].size for plan in program.plans.values()]
     assert sorted(sizes) == [2, *range(37, 100)]
+
+
+def test_a_shape_that_depends_on_data_pins_no_size():
+    x = parameter(Spec([None], "int64"))
+    count = (x * arange(0, size(x), dtype=x.dtype)).sum(keep_dims=True)
+    program = Program(Function([x], [broadcast_to(x[0], count)]), ["x"])
+    for length in (3, 4, 5):
+        ((shape, _, _),) = outcome(program, [np.ones(length, "int64")])
+        assert shape == (length * (length - 1) // 2,)
+    assert len({plan.schedule for plan in program.plans.values()}) == 1

@@ -8,7 +8,17 @@ import numpy as np
 from opwire.core.spec import Array
 from opwire.core.symint import SymbolicKey, has_symbols
 from opwire.ir.liveness import read_inputs
-from opwire.ir.node import CONSTANT, SIZES, Function, Node, TypedOp, Value, constant, sizes
+from opwire.ir.node import (
+    CONSTANT,
+    PARAMETER,
+    SIZES,
+    Function,
+    Node,
+    TypedOp,
+    Value,
+    constant,
+    sizes,
+)
 from opwire_kernels.backend import Backend
 from opwire_kernels.cancellation import checkpoint
 from opwire_kernels.errors import BadValueError
@@ -34,8 +44,11 @@ class Folder:
     def __init__(self, known: Mapping[Node, Array], *, pins: bool = False) -> None:
         self._pins = pins
         self._found: dict[Node, Sequence[Array] | None] = {n: [x] for n, x in known.items()}
+        self._is_constant = dict.fromkeys(known, True)
 
     def __call__(self, value: Value) -> Array | None:
+        if self._pins and not self._follows_from_constants(value.node):
+            return None  # Evaluating the parts that do could pin sizes for nothing.
         found, waiting = self._found, [value.node]
         while waiting:
             if (node := waiting[-1]) in found:
@@ -52,6 +65,20 @@ class Folder:
             else:
                 found[node] = self._evaluate(node)
         return self._array(value)
+
+    def _follows_from_constants(self, last: Node) -> bool:
+        answers, waiting = self._is_constant, [last]
+        while waiting:
+            checkpoint()
+            if (node := waiting[-1]) in answers:
+                waiting.pop()
+            elif node.op is PARAMETER or not node.typed.is_static:
+                answers[node] = False
+            elif missing := [x.node for _, x in read_inputs(node) if x.node not in answers]:
+                waiting += missing
+            else:
+                answers[node] = all(answers[x.node] for _, x in read_inputs(node))
+        return answers[last]
 
     def _array(self, value: Value) -> Array | None:
         outputs = self._found.get(value.node)
