@@ -85,7 +85,7 @@ class Driver:
         table = task.array(_SETTINGS)
         self.settings = settings = Settings(*[table[k] for k in range(len(Settings._fields))])
         self.more_settings = table + 8 * len(settings)
-        self.dtype = program.inputs[0]
+        self.dtype, self.left = program.inputs[0], task.arrays[_LEFT]
         self.panel_width = PANEL_BYTES // self.dtype.itemsize
         arrays = [task.array(_FINISHER + k) for k in range(len(program.inputs + program.outputs))]
         self.finisher = Finisher(program, operands, arrays, settings.width)
@@ -143,7 +143,7 @@ class Driver:
 
     def _block(self, item: Vector) -> Block:
         s, above = self.settings, item // self.settings.column_blocks
-        starts = self.task.arrays[_LEFT], self.task.arrays[_RIGHT], item.like(0), item.like(0)
+        starts = self.left, self.task.arrays[_RIGHT], item.like(0), item.like(0)
         corner = offsets(above // s.row_blocks, self.task.array(_AXES), s.batch_axes, starts)
         return Block(
             BatchAxis(1, *corner),

@@ -4,6 +4,8 @@ To them an image is [batch, planes, lines, line], where a line has all the chann
 window is made of *runs*, each of adjacent elements in one line. Masked loads supply the padding.
 """
 
+import itertools
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -11,23 +13,51 @@ import numpy as np
 
 from opwire_kernels.codegen.program import Instruction
 from opwire_kernels.cpu.codegen.casts import cast
-from opwire_kernels.cpu.codegen.control import Variable, loop, when
+from opwire_kernels.cpu.codegen.control import Variable, both_ways, loop, when
 from opwire_kernels.cpu.codegen.memory import Pointer
 from opwire_kernels.cpu.codegen.operations import emit
 from opwire_kernels.cpu.codegen.vector import Vector, constant, fma, minimum, where
 from opwire_kernels.cpu.gemm.driver import Block, Driver, Rows
-from opwire_kernels.cpu.gemm.tiles import MAX_BLOCK_DEPTH, PANEL_BYTES, PANEL_REGISTERS, REGISTER
+from opwire_kernels.cpu.gemm.tiles import (
+    MAX_BLOCK_DEPTH,
+    PANEL_BYTES,
+    PANEL_REGISTERS,
+    REGISTER,
+    tiles_of,
+)
 from opwire_kernels.portable.convolution import Sweep
 
 MAX_AXES = 3
 MAX_POSITION = 1 << 29
 """Positions in a line, its padding included, are computed in 32 bits."""
+_PIECE_BYTES = 40
 _UINT32 = np.dtype(np.uint32)
+
+
+class Geometry(NamedTuple):
+    """Ints, or `Vector`s to the code that reads them. Lengths are in elements."""
+
+    run_length: Any
+    line_length: Any
+    last_safe_start: Any
+    """A window that starts later is too near the array's end to be read in whole registers."""
+
+
+class _Axis(NamedTuple):
+    """A `Sweep`, with the axis's size and the number of starts that keep a window inside."""
+
+    windows: Any
+    taps: Any
+    start: Any
+    stride: Any
+    dilation: Any
+    size: Any
+    inner_starts: Any
 
 
 def geometry(
     image: Sequence[int], sweeps: Sequence[Sweep], channels: int, joins_taps: bool
-) -> tuple[int, ...]:
+) -> list[int]:
     """What these drivers read after their `Settings`. A tap has so many channels of its pixel."""
     missing, pixel = MAX_AXES - len(sweeps), image[-1]
     *sizes, width = [1] * missing + [*image[1:-1]]
@@ -35,19 +65,21 @@ def geometry(
     is_one_run = joins_taps and last.dilation == 1
     runs, length = (1, last.taps * pixel) if is_one_run else (last.taps, channels)
     line = Sweep(last.windows, runs, last.start * pixel, last.stride * pixel, last.dilation * pixel)
-    return (
-        length,
-        width * pixel,
-        *sizes,
-        (width - 1) * pixel + channels,
-        *outer[0],
-        *outer[1],
-        *line,
-    )
+
+    table, reach = [], 0
+    limits, pitches = (*sizes, (width - 1) * pixel + channels), (1, sizes[1], width * pixel)
+    for sweep, size, pitch, extra in zip(
+        (*outer, line), limits, pitches, (1, 1, length), strict=True
+    ):
+        span = (sweep.taps - 1) * sweep.dilation
+        table += _Axis(*sweep, size, max(size - span - extra + 1, 0))
+        reach = reach * pitch + span
+    last_safe_start = max(math.prod(image) - reach - length - PANEL_BYTES, -1)
+    return [*Geometry(length, width * pixel, last_safe_start), *table]
 
 
 class _Place(NamedTuple):
-    """Of a window in the image, or of a run in its window."""
+    """Of a window in the image, or of a piece in its window."""
 
     plane: Any
     line: Any
@@ -55,73 +87,84 @@ class _Place(NamedTuple):
     address: Any
 
 
-class _Run(NamedTuple):
+class _Window(NamedTuple):
+    row: Vector
     place: _Place
-    term: Vector
-    length: Vector
+    is_inside: bool
 
 
 class _WindowDriver(Driver):
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
-        table, fields = self.more_settings, len(Sweep._fields)
-        self.run_length, self.line_length, *self.sizes = [table[k] for k in range(5)]
-        firsts = range(5, 5 + MAX_AXES * fields, fields)
-        self.sweeps = [Sweep(*[table[first + k] for k in range(fields)]) for first in firsts]  # type: ignore[arg-type]
+        numbers = map(self.more_settings.__getitem__, itertools.count())
+        self.geometry = Geometry(*[next(numbers) for _ in Geometry._fields])
+        self.axes = [_Axis(*[next(numbers) for _ in _Axis._fields]) for _ in range(MAX_AXES)]
         self.lanes = REGISTER // self.dtype.itemsize
-        self._runs = Pointer.on_stack(self.task.builder, 48 * MAX_BLOCK_DEPTH)
+        self._pieces = Pointer.on_stack(self.task.builder, _PIECE_BYTES * MAX_BLOCK_DEPTH)
 
-    def list_runs(self, term: Vector, terms: Vector) -> Vector:
-        """Prepare `runs` for these terms of a window. Gives how many runs they lie in."""
-        first, length = term // self.run_length, self.run_length
-        count = (term + terms - 1) // length - first + 1
-        for k in loop(count):
-            start = where(k == 0, term, (first + k) * length)
-            taps = _digits(first + k, [sweep.taps for sweep in self.sweeps])[1:]
-            plane, line, element = [t * s.dilation for t, s in zip(taps, self.sweeps, strict=True)]
-            place = self._place(term.like(0), plane, line, element + start - (first + k) * length)
-            stop = minimum((first + k + 1) * length, term + terms)
-            for field, value in enumerate([*place, start - term, stop - start]):
-                (self._runs + k * 48)[field] = value
-        return count
+    def list_pieces(self, term: Vector, terms: Vector, step: Vector | int) -> Vector:
+        """Cut these terms of a window into pieces of up to `step`, within runs. Gives their count."""
+        length, count = self.geometry.run_length, Variable(term.like(0))
+        for run in loop((term + terms - 1) // length + 1, term // length):
+            taps = _digits(run, [axis.taps for axis in self.axes])[1:]
+            plane, line, element = [k * x.dilation for k, x in zip(taps, self.axes, strict=True)]
+            first, stop = run * length, minimum((run + 1) * length, term + terms)
+            for start in loop(stop, where(first < term, term, first), step):
+                place = self._place(term.like(0), plane, line, element + start - first)
+                for field, value in enumerate([*place, (start - term) * self.dtype.itemsize]):
+                    (self._pieces + count.value * _PIECE_BYTES)[field] = value
+                count.value += 1
+        return count.value
 
-    def runs(self, count: Vector) -> Iterator[_Run]:
-        for k in loop(count):
-            *place, term, length = [(self._runs + k * 48)[field] for field in range(6)]
-            yield _Run(_Place(*place), term, length)
+    def pieces(self, count: Vector) -> Iterator[tuple[_Place, Vector]]:
+        """Each one's place, and how many bytes of terms come before it."""
+        for offset in loop(count * _PIECE_BYTES, step=_PIECE_BYTES):
+            *place, before = [(self._pieces + offset)[k] for k in range(_PIECE_BYTES // 8)]
+            yield _Place(*place), before
 
-    def windows(
-        self, image: Vector, first: Vector, count: Vector
-    ) -> Iterator[tuple[Vector, _Place]]:
-        sizes: list[Any] = [sweep.windows for sweep in self.sweeps]
+    def windows(self, image: Vector, first: Vector, count: Vector) -> Iterator[_Window]:
+        """The loop's body is written twice: for windows that need no masks, and for the rest."""
+        sizes, zero = [axis.windows for axis in self.axes], first.like(0)
         batch, *indices = map(Variable, _digits(first, sizes))
-        for k in loop(count):
-            pairs = zip(indices, self.sweeps, strict=True)
-            corner = [index.value * sweep.stride + sweep.start for index, sweep in pairs]
-            start = image + batch.value * self._offset(self.sizes[0], k.like(0), k.like(0))
-            yield k, self._place(start, *corner)
+        image_bytes = self._offset(self.axes[0].size, zero, zero)
+        last_safe = self.left + self.geometry.last_safe_start * self.dtype.itemsize
+        for row in loop(count):
+            corner = [k.value * x.stride + x.start for k, x in zip(indices, self.axes, strict=True)]
+            place = self._place(image + batch.value * image_bytes, *corner)
+            condition = place.address <= last_safe
+            for start, axis in zip(corner, self.axes, strict=True):
+                condition &= start.bits < axis.inner_starts.bits
+            for is_inside in both_ways(condition, is_likely=True):
+                yield _Window(row, place, is_inside)
             indices[-1].value += 1
             for index, outer, size in [*zip(indices, [batch, *indices], sizes, strict=False)][::-1]:
                 with when(index.value == size):
-                    index.value, outer.value = k.like(0), outer.value + 1
+                    index.value, outer.value = zero, outer.value + 1
 
-    def load(self, window: _Place, run: _Place, offset: Vector, padding: float) -> Vector:
-        """A register from `offset` elements into a run. Lanes past the run's end are arbitrary."""
-        plane, line, element, address = [a + b for a, b in zip(window, run, strict=True)]
-        is_inside = (plane.bits < self.sizes[0].bits) & (line.bits < self.sizes[1].bits)
-        limit = cast(where(is_inside, self.sizes[2], 0), _UINT32).broadcast(self.lanes)
+    def load(self, window: _Window, piece: _Place, offset: Vector | int, padding: float) -> Vector:
+        """A register from `offset` elements into a piece. Lanes past its run's end are arbitrary."""
+        plane, line, element, address = [a + b for a, b in zip(window.place, piece, strict=True)]
+        element, address = element + offset, address + offset * self.dtype.itemsize
+        if window.is_inside:
+            return Pointer.at(address).load(self.dtype, self.lanes)
+        planes, lines, length = [axis.size for axis in self.axes]
+        has_any = (element + self.lanes).bits < (length + self.lanes).bits
+        has_any &= (plane.bits < planes.bits) & (line.bits < lines.bits)
+        # Even a load of no lanes is very slow, if its address is in no page.
+        source = Pointer.at(where(has_any, address, self.scratch))
+        limit = cast(where(has_any, length, 0), _UINT32).broadcast(self.lanes)
         steps = ", ".join([f"i32 {k}" for k in range(self.lanes)])
-        positions = cast(element + offset, _UINT32).broadcast(self.lanes)
+        positions = cast(element, _UINT32).broadcast(self.lanes)
         mask = positions + Vector(plane.builder, _UINT32, self.lanes, f"<{steps}>") < limit
         outside = constant(plane.builder, padding, self.dtype, self.lanes)
-        source = Pointer.at(address + offset * self.dtype.itemsize)
         return outside.assign(f"call {outside.type} @llvm.masked.load({source}, {mask}, {outside})")
 
     def _place(self, start: Vector, plane: Vector, line: Vector, element: Vector) -> _Place:
         return _Place(plane, line, element, start + self._offset(plane, line, element))
 
     def _offset(self, plane: Vector, line: Vector, element: Vector) -> Vector:
-        return ((plane * self.sizes[1] + line) * self.line_length + element) * self.dtype.itemsize
+        lines = plane * self.axes[1].size + line
+        return (lines * self.geometry.line_length + element) * self.dtype.itemsize
 
 
 class ConvolutionDriver(_WindowDriver):
@@ -130,15 +173,14 @@ class ConvolutionDriver(_WindowDriver):
     def left_block(
         self, left: Vector, row: Vector, term: Vector, rows: Vector, terms: Vector
     ) -> Rows:
-        s, size = self.settings, self.dtype.itemsize
-        copy, count = self.scratch + s.copy_offset, self.list_runs(term, terms)
-        for i, window in self.windows(left, row, rows):
-            for run in self.runs(count):
-                target = Pointer.at(copy + i * s.copy_stride + run.term * size)
-                # A store may spill into the next run's place, which is written later.
-                for offset in loop(run.length, step=self.lanes):
-                    (target + offset * size).store(self.load(window, run.place, offset, 0))
-        return Rows(copy, s.copy_stride, row.like(size))
+        copy, stride = self.scratch + self.settings.copy_offset, self.settings.copy_stride
+        count = self.list_pieces(term, terms, self.lanes)
+        for window in self.windows(left, row, rows):
+            target = Pointer.at(copy + window.row * stride)
+            # A store may spill into the next piece's place, which is written later.
+            for piece, before in self.pieces(count):
+                (target + before).store(self.load(window, piece, 0, padding=0))
+        return Rows(copy, stride, row.like(self.dtype.itemsize))
 
 
 class DepthwiseDriver(_WindowDriver):
@@ -151,23 +193,29 @@ class DepthwiseDriver(_WindowDriver):
 
     def compute(self, block: Block) -> None:
         s, width, corner = self.settings, self.panel_width, block.corner
-        count = self.list_runs(s.depth.like(0), s.depth * self.run_length)
-        tile = Pointer.on_stack(self.task.builder, PANEL_BYTES)
+        length = self.geometry.run_length
+        count = self.list_pieces(length.like(0), s.depth * length, length)
+        tile = Pointer.at(self.scratch + s.sums_offset)
         start = constant(self.task.builder, self.padding, self.dtype, self.lanes)
-        for i, window in self.windows(corner.left, block.row, block.rows):
+        for i, height in tiles_of(block.rows):
             for column in loop(stop := block.column + block.columns, block.column, width):
-                totals = [Variable(start) for _ in range(PANEL_REGISTERS)]
-                weights = Variable(corner.right + column // width * s.panel_stride)
-                for run in self.runs(count):
+                panel = corner.right + column // width * s.panel_stride
+                for window in self.windows(corner.left, block.row + i, height):
+                    totals, weights = (
+                        [Variable(start) for _ in range(PANEL_REGISTERS)],
+                        Variable(panel),
+                    )
+                    for piece, _ in self.pieces(count):
+                        for j, total in enumerate(totals):
+                            x = self.load(window, piece, column + j * self.lanes, self.padding)
+                            own = Pointer.at(weights.value + j * REGISTER)
+                            total.value = self.combine(total.value, x, own)
+                        weights.value += PANEL_BYTES
                     for j, total in enumerate(totals):
-                        x = self.load(window, run.place, column + j * self.lanes, self.padding)
-                        own = Pointer.at(weights.value + j * REGISTER)
-                        total.value = self.combine(total.value, x, own)
-                    weights.value += PANEL_BYTES
-                for j, total in enumerate(totals):
-                    (tile + j * REGISTER).store(total.value)
-                columns = minimum(stop - column, width)
-                self.finisher.finish(tile, block.row + i, column, i.like(1), columns)
+                        (tile + (window.row * PANEL_BYTES + j * REGISTER)).store(total.value)
+                self.finisher.finish(
+                    tile, block.row + i, column, height, minimum(stop - column, width)
+                )
 
 
 class MaxDriver(DepthwiseDriver):
