@@ -12,6 +12,7 @@ from opwire.ir.node import CONSTANT, SIZES, Function, Node, TypedOp, Value, para
 from opwire.ir.opdef import KernelCall
 from opwire_kernels.backend import Backend
 from opwire_kernels.cancellation import checkpoint
+from opwire_service.compiler import regions
 from opwire_service.compiler.duplicates import merge_duplicates
 from opwire_service.compiler.folding import Folder
 from opwire_service.compiler.program import Program
@@ -24,23 +25,29 @@ def decompose(program: Program, specs: Sequence[Spec], backend: Backend) -> Func
     """Every node of the result is a constant, has a kernel, or is not static.
 
     A node is not static if a shape or an attribute of it depends on data. The run compiles such a
-    node by itself, once it knows them.
+    node once it knows them: by itself or, if there are many, as part of a region.
     """
     parameters = [*map(parameter, specs)]
     known = {parameters[place].node: array for place, array in program.known.items()}
     decomposer = Decomposer(backend, Folder(known, pins=True), fuses=True)
 
     def rule(node: Node, inputs: tuple[Value, ...]) -> Sequence[Value]:
-        place = program.place
+        place, typed, node = program.place, node.typed, node.origin or node
         try:
-            typed, inputs = decomposer.specialized(node.typed, inputs)
+            typed, inputs = decomposer.specialized(typed, inputs)
             place = lambda node: f"{program.label(node)}: "  # noqa: E731
             return decomposer.opened(typed, inputs, node)
         except OpwireError as error:
             checkpoint()  # A cancellation is no fault of the node's.
             raise error.with_message(place(node) + error.detail) from None
 
-    return Function(parameters, program.function.inline(parameters, rule))
+    def opened(function: Function) -> Function:
+        return Function(parameters, function.inline(parameters, rule))
+
+    function = opened(program.function)
+    if sum([not node.typed.is_static for node in function.nodes]) < regions.MIN_DYNAMIC_NODES:
+        return function
+    return opened(outlined) if (outlined := regions.with_regions(program)) else function
 
 
 class Decomposer:

@@ -55,6 +55,10 @@ class Program:
         self.plans: LruCache[Any] = LruCache(_PLANS_PER_PROGRAM)
         self.planned_size = 0
         """Roughly how many steps its plans hold together."""
+        self.may_outline = bool(names)
+        self.outlined: Function | None = None
+        self.regions: list[Program] = []
+        """What `regions.py` has made of it, if anything."""
         self.packed: Any = None
         """What a cluster's workers are sent in its place."""
 
@@ -91,8 +95,9 @@ class Program:
         return cls(Function(parameters, parameters), names)
 
     def clear_plans(self) -> None:
-        self.plans.clear()
-        self.planned_size = 0
+        for program in (self, *self.regions):
+            program.plans.clear()
+            program.planned_size = 0
 
     def place(self, node: Node) -> str:
         """What goes in front of an error that already names the node's op."""

@@ -102,9 +102,9 @@ class CheckedGraph:
         """What its programs and plans take, beyond the one of each that `nbytes` includes."""
         total = -(_BYTES_PER_STEP + _BYTES_PER_NODE) * self._size
         for compiled in (self._own, *self._compiled.values()):
-            program = compiled.program
-            total += program.size * _BYTES_PER_NODE
-            total += _BYTES_PER_STEP * program.planned_size
+            for program in (compiled.program, *compiled.program.regions):
+                total += program.size * _BYTES_PER_NODE
+                total += _BYTES_PER_STEP * program.planned_size
             total += _BYTES_PER_TARGET * compiled.targets * (compiled is not self._own)
         return max(total, 0)
 

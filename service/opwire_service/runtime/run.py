@@ -13,10 +13,11 @@ from opwire_kernels.backend import Backend
 from opwire_kernels.errors import BadValueError
 from opwire_service.compiler.plan import Plan
 from opwire_service.compiler.program import Program
+from opwire_service.compiler.regions import Region
 from opwire_service.compiler.schedule import DynamicStep, check_known, size_in_bytes
 from opwire_service.runtime.control import run_control
 from opwire_service.runtime.jobs import Job, Outputs, Resident
-from opwire_service.runtime.profiler import Profiler
+from opwire_service.runtime.profiler import Profiler, untimed
 from opwire_service.runtime.reservation import Reservation
 
 
@@ -91,7 +92,7 @@ class Run:
         values += [None] * (plan.schedule.slots - len(values))
         context, views, runs = self._reservation.context, plan.views, plan.runs
         unforeseen: dict[int, int] = {}
-        timed = self._profiler.timed if self._profiler and plan is self.plan else _untimed
+        timed = self._profiler.timer(plan) if self._profiler else untimed
         for stage, peak in zip(plan.stages, plan.peaks, strict=True):
             if not (plan is self.plan and plan.is_static):
                 self._admit(outside + sum(unforeseen.values()) + peak, plan.host_peak)
@@ -108,7 +109,7 @@ class Run:
             for step in timed([stage.then], values) if stage.then else ():
                 views = views.copy() if views is plan.views else views
                 held = outside + step.live + sum(unforeseen.values())
-                if step.node.op.has_bodies:
+                if step.node.op.has_bodies and not isinstance(step.node.op, Region):
                     run_control(self, self._backend, step, values, held, label, views, unforeseen)
                 else:
                     self._run_dynamic(step, values, held, label, views, unforeseen)
@@ -135,7 +136,7 @@ class Run:
         views: set[int],
         unforeseen: dict[int, int],
     ) -> None:
-        """Compile and run one node, as if a request had asked for that op alone."""
+        """Compile and run a region, or one node as if a request had asked for that op alone."""
         node, context = step.node, self._reservation.context
         context.check()
         title = partial(label, node.origin or node)
@@ -143,11 +144,19 @@ class Run:
         typed = self._typed(node, given, title)
         if step.runs:
             inner = [given[key] for key in typed.inputs]
-            plan = Plan.of(Program.of_op(typed), [*typed.inputs.values()], self._backend)
-            self._reservation.check_flops(plan.longest[0], title())
-            inner_views, _ = self._follow(plan, inner, held, lambda _: title())
-            values[step.writes] = [inner[slot] for slot in plan.outputs]
             viewed = step.held_by_inputs + sum(unforeseen.get(slot, 0) for slot in step.reads)
+            if isinstance(region := node.op, Region):
+                plan = Plan.of(region.program, [*typed.inputs.values()], self._backend)
+                self._reservation.check_flops(*plan.longest)
+                if self._profiler:
+                    self._profiler.enter(region.program, plan)
+                inner_views, kept = self._follow(plan, inner, held, region.program.label)
+                viewed += plan.live + kept
+            else:
+                plan = Plan.of(Program.of_op(typed), [*typed.inputs.values()], self._backend)
+                self._reservation.check_flops(plan.longest[0], title())
+                inner_views, _ = self._follow(plan, inner, held, lambda _: title())
+            values[step.writes] = [inner[slot] for slot in plan.outputs]
             for slot, (own, spec) in enumerate(
                 zip(plan.outputs, node.typed.outputs, strict=True), step.writes.start
             ):
@@ -172,7 +181,7 @@ class Run:
             detail = error.detail.removeprefix(f"{node.op.name}: ")
             raise error.with_message(f"{title()}: {detail}") from None
         if not typed.is_static:  # A source came without data, and with an unknown dimension.
-            for spec in (*typed.outputs, *specs):
+            for spec in specs if isinstance(node.op, Region) else (*typed.outputs, *specs):
                 check_known(spec, title)
         return typed
 
@@ -225,7 +234,3 @@ class Run:
         inputs = self._job.inputs
         is_callers = slot < len(inputs) and type(inputs[slot]) is not Resident
         return slot in views or (is_callers and self._backend.is_host)
-
-
-def _untimed(steps: Any, values: Any) -> Any:
-    return steps

@@ -66,7 +66,7 @@ def geometry(
     runs, length = (1, last.taps * pixel) if is_one_run else (last.taps, channels)
     line = Sweep(last.windows, runs, last.start * pixel, last.stride * pixel, last.dilation * pixel)
 
-    table, reach = [], 0
+    table, reach = list[int](), 0
     limits, pitches = (*sizes, (width - 1) * pixel + channels), (1, sizes[1], width * pixel)
     for sweep, size, pitch, extra in zip(
         (*outer, line), limits, pitches, (1, 1, length), strict=True
@@ -103,7 +103,7 @@ class _WindowDriver(Driver):
         self._pieces = Pointer.on_stack(self.task.builder, _PIECE_BYTES * MAX_BLOCK_DEPTH)
 
     def list_pieces(self, term: Vector, terms: Vector, step: Vector | int) -> Vector:
-        """Cut these terms of a window into pieces of up to `step`, within runs. Gives their count."""
+        """Cut these terms of a window into pieces of up to `step` of one run. Gives how many."""
         length, count = self.geometry.run_length, Variable(term.like(0))
         for run in loop((term + terms - 1) // length + 1, term // length):
             taps = _digits(run, [axis.taps for axis in self.axes])[1:]
@@ -142,7 +142,7 @@ class _WindowDriver(Driver):
                     index.value, outer.value = zero, outer.value + 1
 
     def load(self, window: _Window, piece: _Place, offset: Vector | int, padding: float) -> Vector:
-        """A register from `offset` elements into a piece. Lanes past its run's end are arbitrary."""
+        """A register from `offset` elements into a piece. Lanes past its run are arbitrary."""
         plane, line, element, address = [a + b for a, b in zip(window.place, piece, strict=True)]
         element, address = element + offset, address + offset * self.dtype.itemsize
         if window.is_inside:
@@ -164,7 +164,7 @@ class _WindowDriver(Driver):
 
     def _offset(self, plane: Vector, line: Vector, element: Vector) -> Vector:
         lines = plane * self.axes[1].size + line
-        return (lines * self.geometry.line_length + element) * self.dtype.itemsize
+        return (element + lines * self.geometry.line_length) * self.dtype.itemsize
 
 
 class ConvolutionDriver(_WindowDriver):
