@@ -14,7 +14,7 @@ import numpy as np
 
 from opwire import OpwireError, OutOfMemoryError, UnavailableError
 from opwire.core.spec import Array
-from opwire_kernels import isolation, pool
+from opwire_kernels import isolation, pool, prepacked
 from opwire_kernels.backend import Backend
 from opwire_kernels.cancellation import cancellable
 from opwire_kernels.devices import open_backend
@@ -62,7 +62,8 @@ class LocalExecutor:
         return cls(backend, capacity.fit(settings, backend.gpu_bytes, tenants, memory))
 
     def memory(self) -> Memory:
-        return Memory(pool.idle_bytes() + self.backend.pooled_gpu_bytes)
+        on_host = pool.idle_bytes() + prepacked.copies.copied_bytes
+        return Memory(on_host + self.backend.pooled_gpu_bytes)
 
     async def start(self) -> None:
         isolation.is_wanted = True

@@ -62,7 +62,7 @@ class Report(NamedTuple):
 
 class Memory(NamedTuple):
     pooled: int
-    """Free, but kept for reuse."""
+    """Kept only to save time: free buffers, and packed copies of weights."""
     live_elsewhere: int = 0
     """Claimed by work in other processes."""
 

@@ -163,7 +163,7 @@ class _WindowDriver(Driver):
         return _Place(plane, line, element, start + self._offset(plane, line, element))
 
     def _offset(self, plane: Vector, line: Vector, element: Vector) -> Vector:
-        lines = plane * self.axes[1].size + line
+        lines: Vector = plane * self.axes[1].size + line
         return (element + lines * self.geometry.line_length) * self.dtype.itemsize
 
 
