@@ -11,6 +11,7 @@ from opwire_kernels.cancellation import WithCheckpoints
 from opwire_kernels.library import Library
 from opwire_kernels.portable import PORTABLE
 from opwire_kernels.table import Array, Kernel, Namespace
+from opwire_kernels.tape import Script, Tape
 
 T = TypeVar("T")
 DType: TypeAlias = np.dtype[Any]
@@ -87,6 +88,14 @@ class Backend:
     def library(self) -> Namespace:
         """The `xp` that kernels are given."""
         return self.xp
+
+    @property
+    def has_tapes(self) -> bool:
+        return False
+
+    def record(self, script: Script) -> Tape | None:
+        """If it `has_tapes`: a quicker way to repeat a loop's step, if there is one."""
+        raise NotImplementedError
 
     def warm_up(self) -> None:
         """Compile the float32 and float64 kernels."""

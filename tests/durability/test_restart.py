@@ -8,6 +8,7 @@ import pytest
 
 import opwire
 from opwire import GoneError, ops
+from tests.ops.cases.control import HORNER
 from tests.support.scheduling import until
 from tests.support.server import assert_problem, command, serving
 from tests.support.wire import BINARY, DTYPES, assert_same_bits, pack
@@ -67,9 +68,18 @@ def test_registered_graphs_outlast_a_crash(start):
             {"name": "reduce_max", "tensors": ["big"], "outputs": ["top"]},
             {"name": "add", "tensors": ["w", "Infinity"], "outputs": ["endless"]},
             {"name": "add", "tensors": ["w", 1], "outputs": ["next"]},
+            {
+                "name": "scan",
+                "tensors": [0, "x", "w"],
+                "args": {"body": HORNER},
+                "outputs": ["p", "_"],
+            },
         ],
-        "gradients": {"of": "loss", "wrt": {"w": "dw", "x": "dx"}},
-        "fetch": ["loss", "dw", "dx", "top", "z", "endless", "k"],
+        "gradients": [
+            {"of": "loss", "wrt": {"w": "dw", "x": "dx"}},
+            {"of": "p", "wrt": {"x": "dp"}},
+        ],
+        "fetch": ["loss", "dw", "dx", "top", "z", "endless", "k", "dp"],
         "keep": {"next": "w"},
     }
 
@@ -78,7 +88,7 @@ def test_registered_graphs_outlast_a_crash(start):
         return [output["data"] for output in outputs.values()]
 
     def expected(w):
-        return [[4 * w], [4], [w, w], [99_999], [-1, 1], ["Infinity"], [0]]
+        return [[4 * w], [4], [w, w], [99_999], [-1, 1], ["Infinity"], [0], [w, 1]]
 
     with start() as server:
         server.http.put("/v1/tensors/w", json={"dtype": "float64", "data": 2})

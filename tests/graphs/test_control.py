@@ -1,9 +1,7 @@
 """`while_loop`, `scan` and `cond`."""
 
 import pickle
-import time
 import tracemalloc
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -16,6 +14,7 @@ from opwire_service.compiler.plan import Plan
 from tests.ops.cases.control import body
 from tests.support.case import f64
 from tests.support.plans import plan_for
+from tests.support.scheduling import calling, until_load_is
 from tests.support.server import assert_problem
 
 ENDLESS = {
@@ -23,6 +22,8 @@ ENDLESS = {
     "args": {"cond": body("n", "go", ("go", "equals", "n", "n")), "body": body("n", "n")},
     "tensors": [0],
 }
+NESTED = body("n", "m") | {"ops": [ENDLESS | {"outputs": ["m"]}]}
+NESTED["ops"][0]["args"] = {"cond": body("n", "n"), "body": body("n", "n")}
 
 
 @pytest.fixture
@@ -235,9 +236,19 @@ def test_a_bad_body_is_refused(http, change, reason):
     assert_problem(response, 422, "invalid_argument", reason)
 
 
-def test_an_endless_loop_lets_others_run_and_stops_at_its_deadline(http):
-    with ThreadPoolExecutor(1) as pool:
-        endless = pool.submit(http.post, "execute", json=ENDLESS, headers={"Opwire-Timeout": "0.5"})
-        time.sleep(0.1)
-        assert http.post("execute", json={"name": "neg", "tensors": [1]}).status_code == 200
-        assert_problem(endless.result(), 504, "deadline_exceeded", "")
+@pytest.mark.parametrize("step", [body("n", "n"), NESTED], ids=["on a tape", "in Python"])
+def test_an_endless_loop_lets_others_run_and_ends_with_its_deadline_or_its_caller(server, step):
+    endless = ENDLESS | {"args": ENDLESS["args"] | {"body": step}}
+    response = server.post("execute", endless, headers={"Opwire-Timeout": "0.1"})
+    assert_problem(response, 504, "deadline_exceeded")
+    with calling(server, endless, route="execute"):
+        until_load_is(server, running=1, waiting=0)
+        assert server.post("execute", {"name": "neg", "tensors": [1]}).status_code == 200
+    until_load_is(server, running=0, waiting=0)
+
+
+def test_a_bad_value_ends_a_loop_that_would_be_endless(engine, graph):
+    x = graph.constant("x", [1, 1, 1])
+    n, _ = opwire.while_loop(lambda n, y: y < 2, lambda n, y: (n + 1, x[n]), (0, x[0]))
+    with pytest.raises(InvalidArgumentError, match=r"gather: .*3"):
+        engine.run(n)

@@ -21,10 +21,12 @@ from opwire_kernels.cpu.grid import copied
 from opwire_kernels.cpu.library import FastLibrary
 from opwire_kernels.cpu.matmul import partial_sum_bytes
 from opwire_kernels.cpu.table import kernel
+from opwire_kernels.cpu.tape import replay
 from opwire_kernels.cpu.threads import CORES
 from opwire_kernels.folding import Fold, Operation
 from opwire_kernels.portable import PORTABLE
 from opwire_kernels.table import Array
+from opwire_kernels.tape import Script, Tape
 
 for _module in iter_modules(cpu.__path__):  # Each registers its kernels.
     import_module(f"{cpu.__name__}.{_module.name}")
@@ -54,6 +56,13 @@ class CpuBackend(Backend):
 
     def takes_epilogue(self, call: Call) -> bool:
         return call.kernel is integer.KERNEL or _GENERATED[call.kernel.run].suits(call)
+
+    @property
+    def has_tapes(self) -> bool:
+        return target.IS_SUPPORTED
+
+    def record(self, script: Script) -> Tape | None:
+        return replay.record(script, self)
 
     def warm_up(self) -> None:
         """Narrow and wide rows take different loops. One fold operation compiles all the others."""

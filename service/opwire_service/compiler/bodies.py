@@ -51,6 +51,7 @@ def _of_loop(body: Body, typed: TypedOp, wanted: tuple[int, ...]) -> Subprogram:
     carries = len(body.outputs) if carries is None else carries
     needed = {*wanted, *[k for k in cond.sources([0], 0) if k < carries]} if cond else {*wanted}
     carried = sorted(k for k in needed | body.sources(needed, carries) if k < carries)
+    carried = [k for k in carried if body.outputs[k].ref != body.parameters[k].ref]
     stacked = [k for k in wanted if k >= carries]
     outputs, names = [body.outputs[k] for k in (*carried, *stacked)], body.names.copy()
     if cond:

@@ -1,5 +1,6 @@
 """Runs loops and branches. Each body is a program of its own, planned once for its shapes."""
 
+import sys
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -10,15 +11,20 @@ import numpy as np
 
 from opwire import InvalidArgumentError, OpwireError
 from opwire.core.errors import Naming
-from opwire.core.spec import Spec, describe, spec_like
+from opwire.core.spec import Spec, Tensor, describe, spec_like
 from opwire.ir.node import Node
 from opwire.ir.rules import check_like
 from opwire.primitives import control
 from opwire_kernels.backend import Backend
-from opwire_kernels.cancellation import checkpoint
+from opwire_kernels.cancellation import GivingWay, checkpoint
+from opwire_kernels.tape import Tape
 from opwire_service.compiler.bodies import Subprogram, subprogram
 from opwire_service.compiler.plan import Plan
 from opwire_service.compiler.schedule import DynamicStep, size_in_bytes
+from opwire_service.compiler.tapes import tape_for
+
+# A shorter scan would not repay the compiling of a tape's kernels.
+_MIN_RECORDED_STEPS = 8
 
 
 class Host(Protocol):
@@ -86,56 +92,93 @@ class _ControlFlow:
         return [results.get(k) for k in range(len(self._node.typed.outputs))]
 
     def _loop(self, operands: list[Any], wanted: tuple[int, ...]) -> list[Any]:
-        attrs, step = self._node.attrs, self._callee("body", wanted)
-        carried, stacked = step.sub.carried, step.sub.stacked
-        state, rows, length = list(operands), step.sub.rows, None
-        steps: Any = count()
+        attrs, step, specs = (
+            self._node.attrs,
+            self._callee("body", wanted),
+            self._node.typed.outputs,
+        )
+        sub, length, order = step.sub, None, slice(None, None, -1 if attrs.get("reverse") else 1)
         if self._node.op is control.scan:
             with Naming(self._title()):
                 length = control.scan_length(operands, attrs["num_carries"], attrs["num_xs"])
-            steps = range(length or 0)[:: -1 if attrs["reverse"] else 1]
-        elif not self._is_true(*self._callee("cond", (0,))(state, self._held)):
-            steps = ()
-        stacks = [_Stack(self._backend, length) for _ in stacked]
-        held, done = self._held, 0
-        for at in steps:
-            checkpoint()
-            for k in rows:
-                state[k] = operands[k][at, ...]
+        elif not self._is_true(*self._callee("cond", (0,))(operands, self._held)):
+            length = 0
+        state = [x[order] if k in sub.rows else x for k, x in enumerate(operands)]
+        step.check(state[: sub.carries])
+        stacks, done = [_Stack(self._backend, length, order) for _ in sub.stacked], 0
+        if length != 0:
+            is_long = length is None or length >= _MIN_RECORDED_STEPS
+            if is_long and (tape := tape_for(sub, state, self._backend)):
+                done = self._replay(step, tape, state, stacks, length)
+            else:
+                done = self._steps(step, state, stacks, length)
+            step.check(state[: sub.carries])
+        outputs = state[: sub.carries] + [None] * (len(specs) - sub.carries)
+        if length is None and stacks:
+            self._host.hold(
+                self._held + _bytes([state[k] for k in sub.carried]) + 2 * _bytes(stacks)
+            )
+        for k, stack in zip(sub.stacked, stacks, strict=True):
+            outputs[k] = stack.first(done, specs[k])
+        return outputs
+
+    def _steps(
+        self, step: "_Callee", state: list[Any], stacks: list["_Stack"], length: int | None
+    ) -> int:
+        """Take every step, which changes the carries in `state`. Gives the number of steps."""
+        carried, xs, held = step.sub.carried, [(k, state[k]) for k in step.sub.rows], self._held
+        give_way = GivingWay()
+        for at in count():
+            give_way()
+            for k, x in xs:
+                state[k] = x[at, ...]
             results = step(state, held)
             for k, result in zip(carried, results, strict=False):
                 state[k] = result
-            held = self._held + sum([state[k].nbytes for k in carried])
+            held = self._held + _bytes(results[: len(carried)])
             if stacks:
-                held += self._stack(stacks, at, results[len(carried) :], held)
-            done += 1
-            if length is None and not self._is_true(results[-1]):
+                rows = results[len(carried) :]
+                self._make_room(stacks, at, rows, held + _bytes(rows))
+                for stack, row in zip(stacks, rows, strict=False):
+                    stack.rows[at] = row
+                held += _bytes(stacks)
+                del rows, row
+            if at + 1 == length or (length is None and not self._is_true(results[-1])):
                 break
             del results
-        step.check(state[: step.sub.carries])
-        outputs = state[: step.sub.carries] + [None] * (
-            len(self._node.typed.outputs) - step.sub.carries
-        )
-        if stacks and length is None:
-            self._host.hold(held + sum([stack.nbytes for stack in stacks]))
-        for k, stack in zip(stacked, stacks, strict=True):
-            outputs[k] = stack.first(done, self._node.typed.outputs[k])
-        return outputs
+        return at + 1
 
-    def _stack(self, stacks: list["_Stack"], at: int, rows: Sequence[Any], held: int) -> int:
-        """Add a row to each stack. Gives the bytes that they then hold."""
-        held_by_stacks = sum([stack.nbytes for stack in stacks])
+    def _replay(
+        self,
+        step: "_Callee",
+        tape: Tape,
+        state: list[Any],
+        stacks: list["_Stack"],
+        length: int | None,
+    ) -> int:
+        """Like `_steps`, on a tape."""
+        step.check([x[0, ...] if k in step.sub.rows else x for k, x in enumerate(state)])
+        self._host.hold(held := self._held + tape.nbytes)
+        replay, done = tape.start(state.copy(), step.refusal), 0
+        while done != length and replay.goes_on:
+            self._make_room(stacks, done, tape.stacked, held)
+            stop = len(stacks[0].rows) if stacks else length or sys.maxsize
+            done += replay.run(stop - done, [stack.rows[done:] for stack in stacks])
+        for k, carry in zip(step.sub.carried, replay.carries(), strict=True):
+            state[k] = carry
+        return done
+
+    def _make_room(self, stacks: list["_Stack"], at: int, rows: Sequence[Any], held: int) -> None:
+        """For one more row in each stack."""
         for stack, row in zip(stacks, rows, strict=False):
-            if more := stack.growth(at, row):
-                self._host.hold(held + held_by_stacks + more + sum([y.nbytes for y in rows]))
-                held_by_stacks += more - stack.nbytes
-            elif row.shape != stack.row_shape:
+            if at and row.shape != stack.rows.shape[1:]:
                 raise InvalidArgumentError(
                     f"{self._title()}: expected a value that is stacked, or saved for a gradient, "
-                    f"to keep the shape {list(stack.row_shape)}, got {list(row.shape)}"
+                    f"to keep the shape {list(stack.rows.shape[1:])}, got {list(row.shape)}"
                 )
-            stack.put(at, row)
-        return held_by_stacks
+            if at == len(stack.rows):
+                self._host.hold(held + _bytes(stacks) + stack.next_length * size_in_bytes(row))
+                stack.grow(row)
 
     def _callee(self, name: str, wanted: tuple[int, ...]) -> "_Callee":
         sub = subprogram(self._node.typed, name, wanted)
@@ -168,7 +211,7 @@ class _Callee:
         # A view would keep alive more than its own size, for longer than the plan knows.
         for k, slot in enumerate(plan.outputs[: self.sub.lasting]):
             if slot in views or slot in self.sub.rows or slot in self.sub.program.known:
-                self._host.hold(held + plan.live + 2 * sum([y.nbytes for y in results]))
+                self._host.hold(held + plan.live + 2 * _bytes(results))
                 results[k] = results[k].copy()
         return results
 
@@ -190,6 +233,9 @@ class _Callee:
             checkpoint()  # A cancellation is no fault of the node's.
             raise error.within(self._title()) from None
 
+    def refusal(self, reason: str) -> Exception:
+        return InvalidArgumentError(f"{self._title()}: {reason}")
+
     def _label(self, node: Node) -> str:
         return f"{self._title()}: {self.sub.program.label(node)}"
 
@@ -197,30 +243,28 @@ class _Callee:
 class _Stack:
     """One output of every step. If their number is unknown, it doubles whenever it is full."""
 
-    def __init__(self, backend: Backend, length: int | None) -> None:
-        self._xp, self._length = backend.xp, length
+    def __init__(self, backend: Backend, length: int | None, order: slice) -> None:
+        self._xp, self._length, self._order = backend.xp, length, order
         self._array: Any = None
-        self._capacity = self.nbytes = 0
-        self.row_shape: tuple[int, ...] = ()
+        self.rows: Any = ()
+        """In the order of the steps."""
+        self.nbytes = 0
 
-    def growth(self, at: int, row: Any) -> int:
-        """The bytes that putting this row would allocate."""
-        return 0 if at < self._capacity else max(self._next_capacity * size_in_bytes(row), 1)
+    @property
+    def next_length(self) -> int:
+        return self._length or max(2 * len(self.rows), 1)
 
-    def put(self, at: int, row: Any) -> None:
-        if at >= self._capacity:
-            array = self._xp.empty((self._next_capacity, *row.shape), row.dtype)
-            if self._capacity:
-                array[: self._capacity] = self._array
-            self._array, self._capacity, self.nbytes = array, len(array), array.nbytes
-            self.row_shape = row.shape
-        self._array[at] = row
+    def grow(self, row: Tensor) -> None:
+        self._array = self._xp.empty((self.next_length, *row.shape), row.dtype)
+        if len(self.rows):
+            self._array[: len(self.rows)] = self.rows
+        self.rows, self.nbytes = self._array[self._order], self._array.nbytes
 
     def first(self, length: int, spec: Spec) -> Any:
         if not length:
             return self._xp.empty((0, *[n or 0 for n in spec.shape[1:]]), spec.dtype)
-        return self._array if length == self._capacity else self._array[:length].copy()
+        return self._array if length == len(self.rows) else self._array[:length].copy()
 
-    @property
-    def _next_capacity(self) -> int:
-        return self._length or max(2 * self._capacity, 1)
+
+def _bytes(arrays: Sequence[Any]) -> int:
+    return sum([array.nbytes for array in arrays])

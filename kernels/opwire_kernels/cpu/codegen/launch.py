@@ -134,16 +134,17 @@ class Loops:
         operands = (*inputs, *outputs)
         strides, (last, tiling, reference) = [x.strides for x in operands], self._last
         if strides != last or (code := reference()) is None:
-            tiling = self._tiling(operands)
-            code = jit.compiled(render, self._program, tiling.nest)
+            code, tiling, _ = self.prepared(operands)
             self._last = strides, tiling, weakref.ref(code)
         scratch = np.empty(self.scratch_bytes, np.uint8) if self.scratch_bytes else _NO_SCRATCH
         arrays = (tiling.axes, self._settings, scratch, *operands)
         return parallel.spread(code, tiling.tile_count, tiling.tile_size * self._cost, arrays)
 
-    def _tiling(self, operands: Sequence[Array]) -> Tiling:
+    def prepared(self, operands: Sequence[Array]) -> tuple[jit.Compiled, Tiling, Array]:
+        """The code, tiling and settings. Of the operands, only `shape` and `strides` are read."""
         strides = [
             tuple([step for n, step in zip(x.shape, x.strides, strict=True) if n > 1])
             for x in operands
         ]
-        return tiling_for(self._domain, tuple(strides), self._itemsizes, bool(self.scratch_bytes))
+        tiling = tiling_for(self._domain, tuple(strides), self._itemsizes, bool(self.scratch_bytes))
+        return jit.compiled(render, self._program, tiling.nest), tiling, self._settings
