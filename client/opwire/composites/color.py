@@ -76,39 +76,43 @@ def rgb_to_grayscale(x: Numbers, *, dim_c: Axis = -1) -> Value:
 
 
 def _hue_chroma_value(x: Value, axis: int) -> tuple[Value, Value, Value]:
+    """The hue is in sixths of a circle, and in float64, where adding whole ones loses nothing."""
     r, g, b = _channels(x, axis)
     value = maximum(maximum(r, g), b)
     chroma = value - minimum(minimum(r, g), b)
     rise = where(value == r, g - b, where(value == g, b - r, r - g)) / where(chroma == 0, 1, chroma)
+    rise = rise.astype(FLOAT64)
     sixths = where(value == r, where(g < b, rise + 6, rise), where(value == g, rise + 2, rise + 4))
-    return sixths / 6, chroma, value
+    return sixths, chroma, value
 
 
-def _rgb(hue: Value, chroma: Value, value: Value, axis: int) -> Value:
+def _rgb(sixths: Value, chroma: Value, value: Value, axis: int) -> Value:
     """Each channel is lowest over the third of the circle that is opposite its own hue."""
-    angles = [(hue * 6 + shift) % 6 for shift in (5, 3, 1)]
-    return stack([value - chroma * clamp(minimum(a, 4 - a), 0, 1) for a in angles], axis)
+    angles = [(sixths + shift) % 6 for shift in (5, 3, 1)]
+    drops = [clamp(minimum(angle, 4 - angle), 0, 1).astype(value.dtype) for angle in angles]
+    return stack([value - chroma * drop for drop in drops], axis)
 
 
 @composite(example=_PIXELS)
 def rgb_to_hsv(x: Floats, *, dim_c: Axis = -1) -> Value:
     """RGB as hue, saturation and value, with the channels along `dim_c`."""
-    hue, chroma, value = _hue_chroma_value(x, dim_c)
-    return stack([hue, where(value == 0, 0, chroma / where(value == 0, 1, value)), value], dim_c)
+    sixths, chroma, value = _hue_chroma_value(x, dim_c)
+    saturation = where(value == 0, 0, chroma / where(value == 0, 1, value))
+    return stack([(sixths / 6).astype(x.dtype), saturation, value], dim_c)
 
 
 @composite(example=_PIXELS)
 def hsv_to_rgb(x: Floats, *, dim_c: Axis = -1) -> Value:
     """Hue, saturation and value as RGB, with the channels along `dim_c`. The hue wraps around."""
     hue, saturation, value = _channels(x, dim_c)
-    return _rgb(hue, saturation * value, value, dim_c)
+    return _rgb(hue.astype(FLOAT64) * 6, saturation * value, value, dim_c)
 
 
 @composite(example={"args": {"delta": 0.5}} | _PIXELS)
 def adjust_hue(x: Floats, delta: Dynamic[Scalar], *, dim_c: Axis = -1) -> Value:
     """RGB, with its hue turned by `delta` of a circle."""
-    hue, chroma, value = _hue_chroma_value(x, dim_c)
-    return _rgb(hue + _number(delta, x), chroma, value, dim_c)
+    sixths, chroma, value = _hue_chroma_value(x, dim_c)
+    return _rgb(sixths + _number(delta, sixths) * 6, chroma, value, dim_c)
 
 
 @composite(example={"args": {"factor": 0.5}} | _PIXELS)

@@ -21,6 +21,8 @@ Margins: TypeAlias = Sequence[tuple[int, int]]
 
 _TILE = 1 << 21
 """How many elements a tile's windows and results have together, unless one window has more."""
+_PHASE_BYTES = 512
+"""Of Python's objects. Each axis's phases are all held at once."""
 
 
 class Sweep(NamedTuple):
@@ -49,7 +51,8 @@ def _scratch(x: Array, weights: Array, *_: Array, shape: Sizes, **args: Any) -> 
 
 
 def _transpose_scratch(x: Array, weights: Array, *_: Array, shape: Sizes, **args: Any) -> int:
-    return int(_scratch(x, weights, shape=shape) + x.dtype.itemsize * math.prod(shape))
+    phases = _PHASE_BYTES * sum(map(min, weights.shape[2:], args["strides"]))
+    return int(_scratch(x, weights, shape=shape) + x.dtype.itemsize * math.prod(shape) + phases)
 
 
 def _weights_scratch(x: Array, weights: Array, gradient: Array, **args: Any) -> int:
@@ -149,6 +152,7 @@ def phases_of(
     for first in range(min(taps, period)):
         shift, place = divmod(first * dilation - margins[0], stride)
         counts = len(range(place, size, stride)), len(range(first, taps, period))
+        checkpoint()
         if counts[0]:
             sweep = Sweep(*counts, start=-shift, stride=1, dilation=-dilation // common)
             yield Phase(slice(place, None, stride), slice(first, None, period), sweep)

@@ -3,7 +3,7 @@ import colorsys
 import numpy as np
 
 from opwire import ops
-from tests.support.case import Case, f64, positive, u8
+from tests.support.case import Case, f32, f64, positive, u8
 
 RGB = f64([1, 0.5, 0], [0.25, 0.75, 0.5], [0.5, 0.25, 1], [1, 0, 0.5], [0.5] * 3, [0] * 3)
 HSV = np.array([colorsys.rgb_to_hsv(*pixel) for pixel in RGB])
@@ -19,6 +19,7 @@ CASES = [
     Case(ops.RgbToHsv(RGB), want=[HSV], atol=1e-15),
     Case(ops.HsvToRgb(HSV.T, dim_c=0), want=[RGB.T], atol=1e-15, nd4j={"iArgs": [0]}),
     Case(ops.AdjustHue(RGB, -0.3), want=[from_hsv(HSV - f64(0.3, 0, 0))], atol=2e-15),
+    Case(ops.AdjustHue(f32(0.06, 0.9, 1), 0), want=[[0.06, 0.9, 1]], atol=6e-8),
     Case(ops.AdjustSaturation(RGB, 1.2), want=[from_hsv(HSV * f64(1, 1.2, 1))], atol=1e-15),
     Case(ops.RgbToYuv(RED), want=[YUV], atol=1e-5),
     Case(ops.YuvToRgb(YUV), want=[RED], atol=1e-5),
