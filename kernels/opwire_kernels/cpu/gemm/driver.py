@@ -119,10 +119,11 @@ class Driver:
         for term in loop(s.depth, step=s.block_depth):
             terms = minimum(s.depth - term, s.block_depth)
             left = self.left_block(corner.left, row, term, rows, terms)
-            # While one panel is multiplied, each tile prefetches its share of the next.
+            # While one panel is multiplied, each tile prefetches its share of the next. With few
+            # rows there is no time to hide it in, and the CPU's own prefetching does better.
             steps = tile_count(rows) * PREFETCHES
             ahead_step = minimum((steps + (PANEL_BYTES - 1)) // steps, CACHE_LINE)
-            ahead_step = where(s.panel_stride != 0, ahead_step, 0)
+            ahead_step = where((s.panel_stride != 0) & (rows > 2 * TILE_ROWS), ahead_step, 0)
             for done in loop(columns, step=width):
                 column, count = first + done, minimum(columns - done, width)
                 panel = self._panel(corner.right, term, column, terms, count)
