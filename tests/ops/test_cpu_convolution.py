@@ -15,6 +15,7 @@ from opwire_kernels.cpu.gemm.tiles import IS_TUNED
 from opwire_service import embedded
 from tests.support.backends import client_on
 from tests.support.layouts import scattered
+from tests.support.plans import kernels_of, plan_for
 
 pytestmark = pytest.mark.skipif(not IS_TUNED, reason="this CPU runs the portable kernels")
 
@@ -103,3 +104,20 @@ def test_a_block_with_its_channels_first_runs_as_its_convolutions_alone(clients,
     feeds = dict(zip((x, dense, depthwise, scale), arrays, strict=True))
     np.testing.assert_array_equal(*[client.run(y, feeds) for client in clients], strict=True)
     assert [k.run.__name__ for k in kernels if not k.views] == ["convolution"] * 2
+
+
+def test_slices_joins_and_padding_keep_the_channels_last(portable):
+    image = scattered(np.random.default_rng(3), (2, 5, 4, 6), "float32")
+    x = opwire.Graph().placeholder("x", image.shape, image.dtype)
+    first = ops.Permute(ops.WindowMax(x, [1, 1]).result, [0, 3, 1, 2]).result
+    a, b = ops.Split(first, num_split=2, axis=1).results
+    joined = ops.Concat([b, first[:, 1:2, ::-1], a], 1).result[..., 1:]
+    margins, rows = [[0, 0], [1, 0], [0, 2], [2, 1]], [0, 0, 6, 3]
+    y = ops.Gather(ops.Pad(joined, margins, mode="reflect").result, np.int64(rows), axis=2).result
+
+    want = image.transpose(0, 3, 1, 2)
+    want = np.concatenate([want[:, 3:], want[:, 1:2, ::-1], want[:, :3]], 1)[..., 1:]
+    want = np.pad(want, margins, "reflect")[:, :, rows]
+    np.testing.assert_array_equal(portable.run(y, {x: image}), want, strict=True)
+    kernels = kernels_of(plan_for(y, {x: image}))
+    assert kernels.index("permute") == len(kernels) - 1
