@@ -36,7 +36,6 @@ def all_finite(xp: Namespace, x: Array) -> bool:
     return True
 
 
-def confirm() -> None:
-    """Wait for the checks so far. It is for a kernel that might never end on unchecked values."""
-    if (flag := deferring.get()) is not None:
-        flag.verify()
+def any_true(mask: Array) -> bool:
+    """Whether to take a longer route that suits any values. A GPU takes it rather than wait."""
+    return is_deferred(mask) or bool(mask.any())

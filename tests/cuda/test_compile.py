@@ -12,7 +12,7 @@ pytestmark = pytest.mark.cuda
 
 
 def assert_compiles(architecture, module, names, options=()):
-    cubin, symbols, log = compile_for(architecture, module.source, names, options)
+    cubin, symbols, log = compile_for(architecture, module.source, names, module.options + options)
     assert "warning" not in log
     assert all(symbols[name].encode() in cubin for name in names)
 

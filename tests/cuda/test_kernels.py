@@ -190,6 +190,12 @@ def one_of_each_launch(dtype):
         yield ops.ArgMax(x[:99].view(f"u{x.itemsize}"))
     else:
         yield ops.Prod(x[:99])
+        yield ops.Zeta(2, x[:9])
+        yield ops.RandomPoisson((2,), x[:9], seed=1)
+        image = x[:9].reshape(1, 9, 1)
+        yield from (ops.WindowMax(image, (2,)), ops.WindowMean(image, (2,)))
+        yield ops.WindowMeanBp(image, image[:, 1:], (2,))
+        yield ops.Convolution(image, image.mT)
         yield ops.Mmul(x[:8].reshape(2, 1, 2, 2), x[:8].reshape(2, 2, 2))
         yield ops.BetaIncDerivative(2, 3, x[:9] / 2, a_order=1, b_order=0)
         yield ops.CtcLoss([[0]], x[:4].reshape(1, 2, 2), [1], [2], blank_index=1)

@@ -78,7 +78,10 @@ def sanitizer(tool):
     # CuPy makes calls that it expects to fail, and raises an exception for any other that does.
     options = ["--tool", tool, "--error-exitcode", "1", "--report-api-errors", "no"]
     options += ["--launch-timeout", "0"]  # Pytest may take long to reach its first CUDA call.
-    files = [f"tests/cuda/test_{name}.py" for name in ("kernels", "generated", "fused", "backend")]
+    files = [
+        f"tests/cuda/test_{name}.py"
+        for name in ("kernels", "generated", "fused", "loops", "backend")
+    ]
     command = [
         "compute-sanitizer",
         *options,

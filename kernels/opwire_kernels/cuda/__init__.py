@@ -5,7 +5,8 @@ from importlib import import_module
 from opwire_kernels.cuda.module import Module
 from opwire_kernels.cuda.table import kernel as TUNED  # noqa: N812
 
-_FAMILIES = "betainc checks ctc formulas gather matmul power reduce scalar scan segment"
+_FAMILIES = "betainc checks ctc formulas gamma gather matmul power random reduce scalar scan"
+_FAMILIES += " segment windows"
 
 MODULES = tuple(
     module

@@ -38,9 +38,10 @@ class Module:
         self,
         filename: str,
         instances: Mapping[str, Iterable[Sequence[Any]]],
+        options: tuple[str, ...] = (),
         **constants: Constant,
     ) -> None:
-        self.filename = filename
+        self.filename, self.options = filename, options
         self.name_expressions = tuple(
             dict.fromkeys(
                 _name_expression(template, *dtypes)
@@ -59,7 +60,9 @@ class Module:
     def load(self, xp: Namespace) -> dict[str, RawFunction]:
         """Every instance by its name, for any GPU. The first call compiles them."""
         if (key := xp.RawModule) not in self._loaded:  # Several `xp` objects may wrap one library.
-            module = xp.RawModule(code=self.source, name_expressions=self.name_expressions)
+            module = xp.RawModule(
+                code=self.source, options=self.options, name_expressions=self.name_expressions
+            )
             self._loaded[key] = {name: module.get_function(name) for name in self.name_expressions}
         return self._loaded[key]
 

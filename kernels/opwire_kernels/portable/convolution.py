@@ -7,20 +7,18 @@ axis's `margins`. It reads 0 outside the image. `shape` is the result's.
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 from opwire_kernels.cancellation import checkpoint
 from opwire_kernels.portable.matmul import matmul
 from opwire_kernels.portable.table import kernel
-from opwire_kernels.table import Array, Namespace
+from opwire_kernels.table import Array, KernelTable, Namespace
 
 Sizes: TypeAlias = tuple[int, ...]
 Margins: TypeAlias = Sequence[tuple[int, int]]
 
-_TILE = 1 << 21
-"""How many elements a tile's windows and results have together, unless one window has more."""
 _PHASE_BYTES = 512
 """Of Python's objects. Each axis's phases are all held at once."""
 
@@ -43,20 +41,56 @@ class Phase(NamedTuple):
     sweep: Sweep
 
 
-def _scratch(x: Array, weights: Array, *_: Array, shape: Sizes, **args: Any) -> int:
+class Unfolder:
+    """Gathers an image's windows into rows. A backend may `register` a subclass."""
+
+    tile = 1 << 21
+    """How many elements a tile's windows and results have together, unless one window has more."""
+
+    def __init__(self, xp: Namespace, x: Array) -> None:
+        self.xp, self.image = xp, x.shape
+        # A row for each pixel, and then a row of zeros, which taps in the padding read.
+        self._pixels = pixels = xp.empty((x.size // x.shape[-1] + 1, x.shape[-1]), x.dtype)
+        pixels[:-1].reshape(x.shape)[...] = x
+        pixels[-1] = 0
+
+    def tiles(
+        self, sweeps: Sequence[Sweep], groups: int, results: int
+    ) -> Iterator[tuple[slice, Array]]:
+        """Ranges of the windows, each with its `rows`. A window has so many `results`."""
+        count = self.image[0] * math.prod(sweep.windows for sweep in sweeps)
+        taps = math.prod(sweep.taps for sweep in sweeps)
+        step = max(self.tile // _row_size(taps, self.image[-1], results), 1)
+        for start in range(0, count, step):
+            checkpoint()
+            stop = min(start + step, count)
+            yield slice(start, stop), self.rows(sweeps, groups, start, stop)
+
+    def rows(self, sweeps: Sequence[Sweep], groups: int, start: int, stop: int) -> Array:
+        """The elements of a range of windows, as [groups, windows, taps * channels]."""
+        xp, pixels = self.xp, self._pixels
+        places = _places(xp, xp.arange(start, stop), self.image, sweeps, len(pixels) - 1)
+        elements = xp.take(pixels, places, axis=0).reshape(*places.shape, groups, -1)
+        return elements.transpose(2, 0, 1, 3).reshape(groups, stop - start, -1)
+
+
+def _scratch(tile: int, x: Array, weights: Array, *_: Array, shape: Sizes, **args: Any) -> int:
     """Copies of the operands, and for a tile, its indices and what a product needs for a retry."""
     row = _row_size(math.prod(weights.shape[2:]), x.shape[-1], shape[-1])
-    tile = min(max(_TILE, row), row * math.prod(shape[:-1]))
+    tile = min(max(tile, row), row * math.prod(shape[:-1]))
     return int(x.dtype.itemsize * (x.size + x.shape[-1] + 4 * weights.size + 4 * tile))
 
 
-def _transpose_scratch(x: Array, weights: Array, *_: Array, shape: Sizes, **args: Any) -> int:
+def _transpose_scratch(
+    tile: int, x: Array, weights: Array, *_: Array, shape: Sizes, **args: Any
+) -> int:
     phases = _PHASE_BYTES * sum(map(min, weights.shape[2:], args["strides"]))
-    return int(_scratch(x, weights, shape=shape) + x.dtype.itemsize * math.prod(shape) + phases)
+    result = x.dtype.itemsize * math.prod(shape)
+    return int(_scratch(tile, x, weights, shape=shape) + result + phases)
 
 
-def _weights_scratch(x: Array, weights: Array, gradient: Array, **args: Any) -> int:
-    return int(_scratch(x, weights, shape=gradient.shape) + 16 * weights.size)
+def _weights_scratch(tile: int, x: Array, weights: Array, gradient: Array, **args: Any) -> int:
+    return int(_scratch(tile, x, weights, shape=gradient.shape) + 16 * weights.size)
 
 
 def _flops(x: Array, weights: Array, *_: Array, shape: Sizes, **args: Any) -> int:
@@ -72,11 +106,21 @@ def _weights_flops(x: Array, weights: Array, gradient: Array, **args: Any) -> in
 
 
 _product = partial(matmul, transposes=(False, False, False), alpha=1)
-_convolving = partial(kernel, cost=64, splits=True)
 
 
-@_convolving("convolution", scratch=_scratch, flops=_flops)
+def register(table: KernelTable, unfolder: type[Unfolder]) -> None:
+    kernels: list[tuple[Callable[..., Any], Callable[..., int], Callable[..., int]]] = [
+        (convolution, _scratch, _flops),
+        (convolution_transpose, _transpose_scratch, _transpose_flops),
+        (convolution_weights_bp, _weights_scratch, _weights_flops),
+    ]
+    for run, scratch, flops in kernels:
+        traits = {"scratch": partial(scratch, unfolder.tile), "flops": flops}
+        table(run.__name__, cost=64, splits=True, **traits)(partial(run, unfolder))
+
+
 def convolution(
+    unfolder: type[Unfolder],
     xp: Namespace,
     x: Array,
     weights: Array,
@@ -90,11 +134,11 @@ def convolution(
         return _biases(xp, shape, x.dtype, bias)
     sweeps = _sweeps(shape, weights, **steps)
     filters = weights.reshape(groups, -1, *weights.shape[1:])
-    return _convolve(xp, _pixels(xp, x), x.shape, sweeps, filters, bias)
+    return _convolve(unfolder(xp, x), sweeps, filters, bias)
 
 
-@_convolving("convolution_transpose", scratch=_transpose_scratch, flops=_transpose_flops)
 def convolution_transpose(
+    unfolder: type[Unfolder],
     xp: Namespace,
     x: Array,
     weights: Array,
@@ -110,17 +154,17 @@ def convolution_transpose(
     result = _biases(xp, shape, x.dtype, bias)
     if not (x.size and result.size):
         return result
-    pixels = _pixels(xp, x)
+    image = unfolder(xp, x)
     filters = xp.swapaxes(weights.reshape(groups, -1, *weights.shape[1:]), 1, 2)
     by_axis = map(phases_of, shape[1:-1], weights.shape[2:], strides, dilations, margins)
     for phases in itertools.product(*by_axis):
         places, taps, sweeps = zip(*phases, strict=True)
-        result[:, *places] = _convolve(xp, pixels, x.shape, sweeps, filters[..., *taps], bias)
+        result[:, *places] = _convolve(image, sweeps, filters[..., *taps], bias)
     return result
 
 
-@_convolving("convolution_weights_bp", scratch=_weights_scratch, flops=_weights_flops)
 def convolution_weights_bp(
+    unfolder: type[Unfolder],
     xp: Namespace,
     x: Array,
     weights: Array,
@@ -135,7 +179,7 @@ def convolution_weights_bp(
     sweeps = _sweeps(gradient.shape, weights, **steps)
     factors = gradient.reshape(-1, groups, shape[0] // groups).transpose(1, 2, 0)
     total = xp.zeros((groups, shape[0] // groups, math.prod(shape[1:])), xp.float64)
-    for tile, rows in _tiles(xp, _pixels(xp, x), x.shape, sweeps, groups, shape[0]):
+    for tile, rows in unfolder(xp, x).tiles(sweeps, groups, shape[0]):
         total += _product(xp, factors[..., tile], rows)
     return xp.ascontiguousarray(xp.moveaxis(total.reshape(shape[0], *shape[2:], shape[1]), -1, 1))
 
@@ -172,45 +216,19 @@ def _biases(xp: Namespace, shape: Sizes, dtype: Any, bias: Array) -> Array:
     return result
 
 
-def _pixels(xp: Namespace, x: Array) -> Array:
-    """A row for each pixel, and then a row of zeros, which taps in the padding read."""
-    pixels = xp.empty((x.size // x.shape[-1] + 1, x.shape[-1]), x.dtype)
-    pixels[:-1].reshape(x.shape)[...] = x
-    pixels[-1] = 0
-    return pixels
-
-
-def _convolve(
-    xp: Namespace, pixels: Array, image: Sizes, sweeps: Sequence[Sweep], filters: Array, bias: Array
-) -> Array:
+def _convolve(unfolder: Unfolder, sweeps: Sequence[Sweep], filters: Array, bias: Array) -> Array:
     """The filters are [groups, out, in, *window], with the channels of one group."""
-    groups, width = filters.shape[:2]
+    xp, (groups, width) = unfolder.xp, filters.shape[:2]
     columns = xp.moveaxis(filters, 2, -1).reshape(groups, width, -1).transpose(0, 2, 1)
     biases = [] if bias is None else [bias.reshape(groups, 1, width)]
-    result = xp.empty((image[0], *[s.windows for s in sweeps], groups * width), pixels.dtype)
+    shape = unfolder.image[0], *[sweep.windows for sweep in sweeps], groups * width
+    result = xp.empty(shape, filters.dtype)
     by_group = result.reshape(-1, groups, width).transpose(1, 0, 2)
-    for tile, rows in _tiles(xp, pixels, image, sweeps, groups, groups * width):
+    for tile, rows in unfolder.tiles(sweeps, groups, groups * width):
+        if groups == 1 and rows.shape[1] == by_group.shape[1]:  # The only tile needs no copy.
+            return _product(xp, rows, columns, *biases).reshape(shape)
         by_group[:, tile] = _product(xp, rows, columns, *biases)
     return result
-
-
-def _tiles(
-    xp: Namespace, pixels: Array, image: Sizes, sweeps: Sequence[Sweep], groups: int, results: int
-) -> Iterator[tuple[slice, Array]]:
-    """Ranges of the windows, each with their elements as [groups, windows, taps * channels].
-
-    `results` is how many results a window has.
-    """
-    count = image[0] * math.prod(sweep.windows for sweep in sweeps)
-    taps = math.prod(sweep.taps for sweep in sweeps)
-    step = max(_TILE // _row_size(taps, image[-1], results), 1)
-    for start in range(0, count, step):
-        checkpoint()
-        windows = xp.arange(start, min(start + step, count))
-        places = _places(xp, windows, image, sweeps, len(pixels) - 1)
-        elements = xp.take(pixels, places, axis=0).reshape(len(windows), taps, groups, -1)
-        rows = elements.transpose(2, 0, 1, 3).reshape(groups, len(windows), -1)
-        yield slice(start, start + step), rows
 
 
 def _row_size(taps: int, channels: int, results: int) -> int:
@@ -230,3 +248,6 @@ def _places(
         places = (offsets[:, :, None] + places[:, None]).reshape(len(windows), -1)
         pitch *= size
     return xp.minimum(places + (windows * pitch)[:, None], outside)
+
+
+register(kernel, Unfolder)

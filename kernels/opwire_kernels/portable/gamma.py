@@ -3,6 +3,7 @@
 import math
 
 from opwire_kernels.beta import STIRLING
+from opwire_kernels.checks import all_finite, any_true
 from opwire_kernels.portable import hurwitz
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
@@ -11,7 +12,7 @@ from opwire_kernels.table import Array, Namespace
 @kernel("lgamma", elementwise=True, scratch=32, cost=4)
 def lgamma(xp: Namespace, x: Array) -> Array:
     value = xp.special.gammaln(x)
-    if xp.isfinite(value).all():
+    if all_finite(xp, value):
         return value
     # Near 0 the libraries take the logarithm of 1 / x, which may overflow.
     value = xp.where(xp.abs(x) < 1e-30, -xp.log(xp.abs(x)), value)
@@ -21,7 +22,7 @@ def lgamma(xp: Namespace, x: Array) -> Array:
 @kernel("digamma", elementwise=True, scratch=56, cost=8)
 def digamma(xp: Namespace, x: Array) -> Array:
     x = x.astype(xp.float64, copy=False)
-    if not (is_negative := x <= 0).any():
+    if not any_true(is_negative := x <= 0):
         return xp.special.digamma(x)
     # The libraries use the reflection formula too, but lose digits just to the right of a pole.
     offset = x - xp.rint(x)
@@ -33,7 +34,7 @@ def digamma(xp: Namespace, x: Array) -> Array:
 def polygamma(xp: Namespace, n: Array, x: Array) -> Array:
     n, x = n.astype(xp.float64, copy=False), x.astype(xp.float64, copy=False)
     s = xp.where((n > 0) & (n == xp.floor(n)), n + 1, math.nan)
-    sign = 2 * (n % 2) - 1
+    sign = xp.where(xp.isnan(s), math.nan, 2 * (n % 2) - 1)
     value = sign * hurwitz.of_whole_order(xp, s, x, sign, times_gamma=True)
     return xp.where(n == 0, digamma(xp, x), value) if (n == 0).any() else value
 
@@ -42,7 +43,7 @@ def polygamma(xp: Namespace, n: Array, x: Array) -> Array:
 def zeta(xp: Namespace, x: Array, q: Array) -> Array:
     # From a negative q the libraries step up to 0 one term at a time, which can take hours.
     is_negative = q < 0
-    value = xp.special.zeta(x, xp.where(is_negative, math.nan, q))
+    value = xp.special.zeta(x, xp.where(is_negative | xp.isnan(x), math.nan, q))
     # For a huge x they multiply terms that have underflowed by factors that have overflowed.
     value = xp.where(xp.isnan(value) & (x > 1) & (q > 1), 0, value)
     if not is_negative.any():

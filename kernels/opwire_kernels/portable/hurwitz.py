@@ -12,9 +12,9 @@ from opwire_kernels.table import Array, Namespace
 TERMS_SUMMED = 12
 """How many terms are added one by one. The Euler-Maclaurin formula gives the rest."""
 
-_LARGEST_GAMMA = 171
+LARGEST_GAMMA = 171
 """The last whole s for which float64 holds Gamma(s)."""
-_CANCELS_BELOW = 1e-3
+CANCELS_BELOW = 1e-3
 
 
 def of_whole_order(xp: Namespace, s: Array, q: Array, sign: Array, *, times_gamma: bool) -> Array:
@@ -23,7 +23,7 @@ def of_whole_order(xp: Namespace, s: Array, q: Array, sign: Array, *, times_gamm
     def power(base: Array, factor: Array) -> Array:
         """factor base^-s, from two square roots so that only the result has to be in range."""
         root, gamma = base ** (-s / 2), xp.special.gamma(s) if times_gamma else 1
-        if times_gamma and (is_huge := s > _LARGEST_GAMMA).any():
+        if times_gamma and (is_huge := s > LARGEST_GAMMA).any():
             # ln Gamma(s) / s, though ln Gamma(s) itself may overflow.
             rate = xp.where(s < 1e300, xp.special.gammaln(s) / s, xp.log(s) - 1)
             root = xp.where(is_huge, xp.exp(s / 2 * (rate - xp.log(base))), root)
@@ -63,7 +63,7 @@ def _relative_sum_both_ways(xp: Namespace, s: Array, q: Array, sign: Array) -> A
     gap = 1 - 2 * q
     weight = _ratio(xp, s, q, gap)
     total = _relative_sum(xp, s, q) + sign * weight * _relative_sum(xp, s, 1 - q)
-    cancels = (sign < 0) & ((s + 4) * gap < _CANCELS_BELOW) & (gap > 0)
+    cancels = (sign < 0) & ((s + 4) * gap < CANCELS_BELOW) & (gap > 0)
     if not cancels.any():
         return total
     shape, (total, s, q) = flat_float64(xp, total, s, q)

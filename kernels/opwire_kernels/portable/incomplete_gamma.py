@@ -10,16 +10,16 @@ from opwire_kernels.portable.piecewise import flat_float64, polynomial
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
-_LIBRARY_UP_TO = 1e5
+LIBRARY_UP_TO = 1e5
 """For a larger a, SciPy and CuPy cut their series short, and the tails come out wrong."""
-_SERIES_BELOW = 3
-_SERIES_TERMS = 28
+SERIES_BELOW = 3
+SERIES_TERMS = 28
 """3^28 / 28! is under float64's precision."""
-_DEPTH = 38
+DEPTH = 38
 """The integral stops where its exponent has fallen by this much."""
 _NODES = 30
-_NEWTON_STEPS = 2
-_TINY = 2e-3
+NEWTON_STEPS = 2
+TINY = 2e-3
 """Below this, e^v - 1 - v is taken from its series."""
 
 
@@ -27,10 +27,10 @@ _TINY = 2e-3
 def igamma(xp: Namespace, a: Array, x: Array, *, upper: bool) -> Array:
     library = xp.special.gammaincc if upper else xp.special.gammainc
     result = xp.minimum(library(a, x), 1)  # For a tiny a, the libraries round to just over 1.
-    if not (a > _LIBRARY_UP_TO).any():
+    if not (a > LIBRARY_UP_TO).any():
         return result
     shape, (result, a, x) = flat_float64(xp, result, a, x)
-    is_large = (a > _LIBRARY_UP_TO) & _in_domain(xp, a, x)
+    is_large = (a > LIBRARY_UP_TO) & _in_domain(xp, a, x)
     result = xp.where(is_large, (x < a) == upper, result)
     places = xp.flatnonzero(is_large & (x > a / 2) & (x / 2 < a))
     a, x = a[places], x[places]
@@ -51,7 +51,7 @@ def igamma_derivative(xp: Namespace, a: Array, x: Array) -> Array:
     shape, (a, x) = flat_float64(xp, a, x)
     result = xp.where(_in_domain(xp, a, x), 0.0, math.nan)
     inside = (result == 0) & (x > 0) & xp.isfinite(a) & xp.isfinite(x)
-    is_small = x < _SERIES_BELOW
+    is_small = x < SERIES_BELOW
     for method, where in (_derivative_by_series, is_small), (_derivative_by_tail, ~is_small):
         if (places := xp.flatnonzero(inside & where)).size:
             part = a[places], x[places]
@@ -70,7 +70,7 @@ def _density(xp: Namespace, a: Array, x: Array) -> Array:
     if (is_large := a >= SHIFT).any():
         # Stirling's large terms are cancelled algebraically, since floats would lose digits.
         v = _log_ratio(xp, x, a)
-        fall = xp.where(xp.abs(v) < _TINY, a * _tiny_excess(v) + v, (x - a) - (a - 1) * v)
+        fall = xp.where(xp.abs(v) < TINY, a * _tiny_excess(v) + v, (x - a) - (a - 1) * v)
         rest = polynomial(1 / a / a, STIRLING) / a + (xp.log(a) + math.log(2 * math.pi)) / 2
         exponent = xp.where(is_large, -fall - rest, exponent)
     return xp.exp(exponent)
@@ -86,7 +86,7 @@ def _derivative_by_series(xp: Namespace, a: Array, x: Array) -> Array:
     """dP/da over the prefactor, term by term from P = sum of x^(a+k) e^-x / Gamma(a + k + 1)."""
     slope = _log_slope(xp, a + 1, x)
     term, total = xp.ones_like(x), slope.copy()
-    for k in range(1, _SERIES_TERMS):
+    for k in range(1, SERIES_TERMS):
         step = 1 / (a + k)
         term *= x * step
         slope -= step
@@ -107,20 +107,20 @@ def _tail_integral(xp: Namespace, a: Array, x: Array, constant: Array, slope: Ar
     """
     gap = x - a
     # The first guess at the end is exact if e^v - 1 - v is taken for v^2 / 2.
-    root = xp.hypot(gap, math.sqrt(2 * _DEPTH) * xp.sqrt(x))
-    end = xp.copysign(2 * _DEPTH / (xp.abs(gap) + root), gap)
-    for _ in range(_NEWTON_STEPS):
-        end -= (gap * end + x * _excess(xp, end) - _DEPTH) / (gap + x * xp.expm1(end))
+    root = xp.hypot(gap, math.sqrt(2 * DEPTH) * xp.sqrt(x))
+    end = xp.copysign(2 * DEPTH / (xp.abs(gap) + root), gap)
+    for _ in range(NEWTON_STEPS):
+        end -= (gap * end + x * _excess(xp, end) - DEPTH) / (gap + x * xp.expm1(end))
 
     total = xp.zeros_like(x)
-    for node, weight in _legendre_rule():
+    for node, weight in legendre_rule():
         v = node * end
         total += weight * (constant + slope * v) * xp.exp(-gap * v - x * _excess(xp, v))
     return end * total
 
 
 @cache
-def _legendre_rule() -> list[tuple[float, float]]:
+def legendre_rule() -> list[tuple[float, float]]:
     """The Gauss-Legendre nodes and weights for the interval from 0 to 1."""
     nodes, weights = np.polynomial.legendre.leggauss(_NODES)
     return [(float(n + 1) / 2, float(w) / 2) for n, w in zip(nodes, weights, strict=True)]
@@ -140,7 +140,7 @@ def _log_ratio(xp: Namespace, x: Array, a: Array) -> Array:
 def _excess(xp: Namespace, v: Array) -> Array:
     """e^v - 1 - v."""
     excess = xp.expm1(v) - v
-    is_tiny = xp.abs(v) < _TINY
+    is_tiny = xp.abs(v) < TINY
     return xp.where(is_tiny, _tiny_excess(v), excess) if is_tiny.any() else excess
 
 

@@ -65,7 +65,7 @@ class Windows(NamedTuple):
         return xp.maximum(stop - first, 0).astype(xp.float64)
 
 
-def _by_axis(
+def by_axis(
     x: Array,
     window: Sequence[int],
     counts: Sequence[int],
@@ -97,7 +97,7 @@ def window_max(xp: Namespace, x: Array, *, indices: bool, **args: Any) -> Array:
     if not (x.size and math.prod(shape)):
         return xp.full(shape, -1, xp.int64) if indices else xp.full(shape, lowest, x.dtype)
     places = xp.arange(x.size).reshape(x.shape) if indices else None
-    for along in _by_axis(x, **args):
+    for along in by_axis(x, **args):
         largest = _filled(xp, x, along.axis, along.number, lowest, x.dtype)
         for windows, taps in along.parts():
             _combine(xp.maximum, xp.max, largest[windows], x[taps], along.axis)
@@ -121,7 +121,7 @@ def _first_places(xp: Namespace, x: Array, places: Array, largest: Array, along:
 def window_mean(xp: Namespace, x: Array, *, count_padding: bool, **args: Any) -> Array:
     if not math.prod(shape := (x.shape[0], *args["counts"], x.shape[-1])):
         return xp.zeros(shape, x.dtype)
-    axes, total = _by_axis(x, **args), partial(xp.sum, dtype=xp.float64)
+    axes, total = by_axis(x, **args), partial(xp.sum, dtype=xp.float64)
 
     def means(x: Array) -> Array:
         for along in axes:
@@ -146,7 +146,7 @@ def window_mean_bp(
 ) -> Array:
     if not (x.size and gradient.size):
         return xp.zeros(x.shape, gradient.dtype)
-    axes = _by_axis(x, **args)
+    axes = by_axis(x, **args)
     shares = gradient / _divisors(xp, axes, count_padding)
     for along in reversed(axes):
         sums = _filled(xp, shares, along.axis, along.size, 0, xp.float64)

@@ -9,7 +9,6 @@ import secrets
 from collections.abc import Callable
 from typing import TypeAlias
 
-from opwire_kernels.checks import confirm
 from opwire_kernels.philox import philox
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
@@ -17,9 +16,9 @@ from opwire_kernels.table import Array, Namespace
 _Attempt: TypeAlias = Callable[..., tuple[Array, Array]]
 """From `xp`, two uniform numbers and the parameters: a candidate, and whether it is accepted."""
 
-_REJECTION_FROM = 10
+REJECTION_FROM = 10
 """For a lower mean, counts come from summing their probabilities."""
-_LONGEST_SUM = 100
+LONGEST_SUM = 100
 """With a mean below 10, a higher count has a probability below 1e-60."""
 
 
@@ -33,7 +32,6 @@ def sample(
     xp: Namespace, key: Array, position: Array, *parameters: Array, distribution: str
 ) -> Array:
     """The positions have the output's shape, and the parameters are float64 and in range."""
-    confirm()
     flat = [xp.broadcast_to(x, position.shape).reshape(-1) for x in (key, position, *parameters)]
     draws = _Draws(xp, *flat[:2])
     _DISTRIBUTIONS[distribution](xp, draws, *flat[2:])
@@ -63,7 +61,7 @@ class _Draws:
         at = self._xp.flatnonzero(chosen)
         term, a, b = first[at], a[at], b[at]
         rest = self.uniforms(at, 0)[0] - term
-        for count in range(1, _LONGEST_SUM):
+        for count in range(1, LONGEST_SUM):
             term = term * (a / count - b)
             goes_on = (rest > 0) & (term > 0)
             at, term, a, b, rest = (x[goes_on] for x in (at, term, a, b, rest - term))
@@ -89,8 +87,8 @@ def _cheng(xp: Namespace, u: Array, v: Array, alpha: Array) -> tuple[Array, Arra
 
 
 def _poisson(xp: Namespace, draws: _Draws, rate: Array) -> None:
-    draws.by_inversion(rate < _REJECTION_FROM, xp.exp(-rate), rate, xp.zeros_like(rate))
-    draws.by_rejection(rate >= _REJECTION_FROM, _hormann_poisson, rate)
+    draws.by_inversion(rate < REJECTION_FROM, xp.exp(-rate), rate, xp.zeros_like(rate))
+    draws.by_rejection(rate >= REJECTION_FROM, _hormann_poisson, rate)
 
 
 def _hormann_poisson(xp: Namespace, u: Array, v: Array, rate: Array) -> tuple[Array, Array]:
@@ -105,7 +103,7 @@ def _hormann_poisson(xp: Namespace, u: Array, v: Array, rate: Array) -> tuple[Ar
 def _binomial(xp: Namespace, draws: _Draws, trials: Array, chance: Array) -> None:
     """It counts the rarer of the two outcomes."""
     rare = xp.minimum(chance, 1 - chance)
-    odds, is_few = rare / (1 - rare), trials * rare < _REJECTION_FROM
+    odds, is_few = rare / (1 - rare), trials * rare < REJECTION_FROM
     draws.by_inversion(is_few, xp.exp(trials * xp.log1p(-rare)), (trials + 1) * odds, odds)
     draws.by_rejection(~is_few, _hormann_binomial, trials, rare)
     draws.out = xp.where(chance > 0.5, trials - draws.out, draws.out)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from opwire_kernels import integer_sums
+from opwire_kernels.checks import is_deferred
 from opwire_kernels.extended import Number, are_moderate, chosen, mantissa_of, moved, rounded, wide
 from opwire_kernels.folding import OPERATIONS, Fold, Load
 from opwire_kernels.indices import checked_segment_count, checked_segment_ids
@@ -93,10 +94,10 @@ def segment_spread(
     if power:
         sizes = xp.maximum(segment_sizes(xp, ids, count), 1)
         shares = (shares / sizes[:, None] ** power).astype(totals.dtype)
-    if ids.min().item() >= 0:
+    if not is_deferred(ids) and ids.min().item() >= 0:
         return xp.take(shares, ids, axis=0).reshape(shape)
     rows = xp.take(shares, xp.maximum(ids, 0), axis=0)
-    rows[ids < 0] = 0
+    xp.copyto(rows, xp.zeros((), rows.dtype), where=(ids < 0)[:, None])
     return rows.reshape(shape)
 
 

@@ -56,6 +56,9 @@ SHORT = {
     "StandardizeBp": (1, lambda x, g: ops.StandardizeBp(x, g, axis=1), MATRIX, MATRIX),
     "plain Adam": (1, adam, *[MATRIX] * 4),
     "AdamUpdater": (2, lambda *x: ops.AdamUpdater(*x, 0.01, 0.9, 0.999, 1e-8), *[MATRIX] * 3),
+    "IgammaDerivative": (2, ops.IgammaDerivative, ROW, ROW),
+    "ZetaDerivative": (2, ops.ZetaDerivative, ROW, ROW),
+    "WindowMax": (2, lambda x: ops.WindowMax(x, (7, 7)), (8, 56, 56, 64)),
     "BetaIncDerivative": (
         2,
         lambda *x: ops.BetaIncDerivative(*x, a_order=1, b_order=1),
@@ -123,6 +126,12 @@ def test_an_encoder_takes_at_most_120_launches_and_waits_once_for_its_checks(lau
     assert sum([blocks is None for _, blocks in launches]) == 48
     assert len(launches) <= 120
     assert driver.events["reads"] == 1
+
+
+def test_a_convolution_takes_a_few_launches_for_each_large_tile(launches_of):
+    launches = launches_of(ops.Convolution, (32, 56, 56, 64), (64, 64, 3, 3), (64,))
+    tiles = sum([blocks is None for _, blocks in launches])
+    assert (tiles, len(launches), driver.events["reads"]) == (4, 1 + 5 * tiles, 1)
 
 
 def test_the_launches_of_the_ctc_gradient_do_not_grow_with_the_frames(launches_of):

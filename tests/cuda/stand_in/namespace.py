@@ -82,7 +82,7 @@ class StandIn:
     def from_dlpack(self, array):
         return DeviceArray(array.memory)
 
-    def RawModule(self, *, code, name_expressions):  # noqa: N802
+    def RawModule(self, *, code, name_expressions, options=()):  # noqa: N802
         return self._module(code, name_expressions, optimizes=True)
 
     def _compile(self, source, options, *, prepend_cupy_headers):

@@ -70,6 +70,8 @@ CASES = [
         want=[[[-EULER, 1 - EULER], [pi**2 / 6, pi**2 / 6 - 1]]],
         dtype="float32",
     ),
+    Case(Polygamma(f64(0.5, -1, 1), f64(inf)), want=[[nan, nan, 0]]),
+    Case(Zeta(f64(nan, 2), f64(0)), want=[[nan, inf]]),
     Case(Polygamma(3, 0.5), want=[pi**4], rtol=1e-14),
     Case(Polygamma(2, f64(1e-30, 1e9)), want=[psi(2, [1e-30, 1e9])], rtol=1e-14),
     *(Case(Polygamma(n, NEGATIVE), want=[psi(n, NEGATIVE)], rtol=1e-13) for n in (1, 2, 5, 6)),
