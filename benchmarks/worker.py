@@ -42,6 +42,10 @@ class Bench:
             self._spellings = spell(*map(self._contender.native, work.draw()), **work.args)
         return bool(self._spellings)
 
+    def drop(self, endings: tuple[str, ...]) -> None:
+        """Forget the spellings whose names end in one of these."""
+        self._spellings = {k: f for k, f in self._spellings.items() if not k.endswith(endings)}
+
     def result(self) -> Any:
         return self._call()
 

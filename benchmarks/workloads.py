@@ -45,7 +45,7 @@ class Workload:
     label: str
     tensors: tuple[Uniform | Ids, ...]
     args: dict[str, Any]
-    target: float = 1  # Our speed over the fastest peer's.
+    target: float = 1  # Our speed over the fastest peer's, eager or under jax.jit.
     dtype: str = "float64"
 
     @property
@@ -123,11 +123,11 @@ def core(scale: float = 1) -> Iterator[Workload]:
         return round(size * scale)
 
     return _in_both_dtypes(
-        betainc("betainc", n(2**20), (n(2**20),), target=4),
-        pow_bp("Pow_bp", (n(2**22),), (n(2**22),), target=3),
-        cumsum_bp("cumsum_bp", (n(2048), 2048), axis=1, target=1.5),
+        betainc("betainc", n(2**20), (n(2**20),), target=8),
+        pow_bp("Pow_bp", (n(2**22),), (n(2**22),), target=4),
+        cumsum_bp("cumsum_bp", (n(2048), 2048), axis=1, target=2),
         segment_prod("unsorted_segment_prod", (n(65536), 64), n(4096), target=1.2),
-        rsub_scalar("rsub_scalar", n(2**22), target=0.9),
+        rsub_scalar("rsub_scalar", n(2**22), target=1),
     )
 
 

@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -30,10 +31,7 @@ def pow_bp(x: Tensor, y: Tensor, g: Tensor) -> Spellings:
         dy.mul_(dx.mul_(g))
         return dx.mul_(y).div_(x), dy
 
-    spellings = {"one power, in place": power, "exp and log, in place": exp_log}
-    if shutil.which("g++"):  # torch.compile builds C++.
-        spellings["exp and log, torch.compile"] = torch.compile(exp_log, dynamic=False)
-    return spellings
+    return {"one power, in place": power, "exp and log, in place": exp_log}
 
 
 def cumsum_bp(g: Tensor, axis: int) -> Spellings:
@@ -111,6 +109,14 @@ def train_step(x: Tensor, labels: Tensor, *weights: Tensor, rate: float) -> Spel
         return loss.item()
 
     return {"eager": step}
+
+
+def compiled(*tensors: Tensor, op: str, **args: Any) -> Spellings:
+    """Each eager spelling of an op, under torch.compile."""
+    if op not in globals() or not shutil.which("g++"):  # torch.compile builds C++.
+        return {}
+    eager = globals()[op](*tensors, **args)
+    return {name: torch.compile(call, dynamic=False) for name, call in eager.items()}
 
 
 def formula(*tensors: Tensor, function: Callable[..., Results]) -> Spellings:

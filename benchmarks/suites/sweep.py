@@ -24,7 +24,8 @@ NO_WORK_SECONDS = 25e-6
 
 
 def sweep(options: Options) -> list[Score]:
-    title = "Every op" if options.only.pattern else f"Ops that take over {times(LIMIT)} as long"
+    slow = f"Ops that take over {times(LIMIT)} as long, net of an empty request"
+    title = "Every op" if options.only.pattern else slow
     table = Table(title, "Op", "opwire", "Plain", "Time over plain", "Less an empty request")
     ratios, net_ratios, idle = [], [], []
     with embedded("cpu") as client, np.errstate(all="ignore"):
@@ -40,14 +41,14 @@ def sweep(options: Options) -> list[Score]:
                 continue
             ratios.append(ours / plain)
             net_ratios.append((ours - empty) / plain)
-            if options.only.pattern or ratios[-1] > LIMIT:
+            if options.only.pattern or net_ratios[-1] > LIMIT:
                 cells = ms(ours), ms(plain), times(ratios[-1]), times(net_ratios[-1])
                 table.add(pair.op.op_name, *cells)
     if ratios:
         within, net_within = (sum(r <= LIMIT for r in each) for each in (ratios, net_ratios))
-        print(f"\n{within} of {len(ratios)} rows are within {times(LIMIT)} of the plain spelling's")
-        print(f"time, and the median is {times(median(ratios))}. Less the {ms(empty)} ms that a")
-        print(f"request for one element takes, {net_within} are.")
+        print(f"\nLess the {ms(empty)} ms that a request for one element takes, {net_within} of")
+        print(f"{len(ratios)} rows are within {times(LIMIT)} of the plain spelling's time, and the")
+        print(f"median is {times(median(net_ratios))}. With it, {within} are.")
     if idle:
         print(f"In {len(idle)} more, NumPy only makes a view or reads a shape; our median is")
         print(f"{ms(median(idle))} ms, and our slowest {ms(max(idle))} ms.")
