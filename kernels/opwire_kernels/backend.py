@@ -199,6 +199,9 @@ class Backend:
         """The array in host memory. Waits for the kernels that compute it."""
         return np.asarray(array, order="C")
 
+    def copy_on_host(self, array: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
+        return array.copy()
+
     def lasting(self, array: Array, is_borrowed: bool) -> Array:
         """The array as a resident tensor holds it: contiguous, and never written again.
 

@@ -9,7 +9,8 @@ import pytest
 from opwire import op, ops
 from opwire_kernels.cpu import threads
 from opwire_kernels.cpu.blocks import WORTH_FROM
-from opwire_kernels.cpu.codegen.tracing import try_formula
+from opwire_kernels.cpu.codegen import direct
+from opwire_kernels.cpu.flags import INVALID, OUT_OF_RANGE
 from opwire_service import embedded
 from tests.support.case import assert_close
 
@@ -89,9 +90,9 @@ def test_a_formula_in_range_is_one_loop_with_numpys_bits(dtype, other):
     """The size fills no whole number of vectors, and the unused lanes must raise no flag."""
     rng = np.random.default_rng(4)
     x, a, b = (rng.uniform(1, 2, shape).astype(dtype) for shape in ((51, 41, 37), other, other))
-    for formula in (lambda x, a, b: (x - a) * (a / b) + b, lambda x, a, b: np.sqrt(1 / x / a) * b):
+    for formula in (lambda x, a, b: (x - a) * (a / b) + b, lambda x, a, b: 1 / x / a * b):
         out = np.empty_like(x)
-        assert try_formula(formula, out, (x, a, b))
+        assert not direct.fill(out, formula, (x, a, b)) & (INVALID | OUT_OF_RANGE)
         assert_close(out, formula(x, a, b), 0)
 
 

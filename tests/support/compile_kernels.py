@@ -1,6 +1,6 @@
 """`make compiled`: fills Numba's cache, so that the tests' processes do not each compile a kernel.
 
-A server's warm-up leaves out the kernels for integers, and some for large inputs.
+A server's warm-up leaves out the kernels for integers.
 """
 
 import numpy as np
@@ -15,6 +15,3 @@ with client_on(backend) as client:
         for x in (np.ones((2, 1), dtype), np.ones((2, 64), dtype)):
             client.execute(ops.CumSum(x, axis=0))
             client.execute(ops.UnsortedSegmentSum(x, [1, 0], 64))
-    for dtype in ("float32", "float64"):
-        x = np.ones((512, 512), dtype)
-        client.execute_many([ops.Dot(x, x, axis=axis) for axis in (0, 1)])

@@ -13,7 +13,10 @@ from opwire_kernels.codegen.tracer import Tracer
 from opwire_kernels.table import Array
 
 Launch: TypeAlias = Callable[[Sequence[Array], Sequence[Array]], Any]
-"""Given a program's inputs and then its outputs, fills the outputs. Any of them may be a view."""
+"""Given a program's inputs and then its outputs, fills the outputs. Any of them may be a view.
+
+It gives the floating-point flags that were raised, or None on a device that has none.
+"""
 Launcher: TypeAlias = Callable[[ScalarProgram, Sequence[Any], Domain], Launch]
 
 
@@ -76,21 +79,23 @@ class Chunked:
         last = Domain(self._partial_shape, domain.reduced, inputs, tuple(outputs))
         self._finish = launcher(*self._second_program(program, constants), last)
 
-    def __call__(self, inputs: Sequence[Array], outputs: Sequence[Array]) -> None:
-        domain = self._domain
+    def __call__(self, inputs: Sequence[Array], outputs: Sequence[Array]) -> int:
+        domain, flags = self._domain, 0
         inputs = [x.reshape(own) for x, own in zip(inputs, domain.inputs, strict=True)]
         full = [outputs[k].reshape(domain.shape) for k in self._full_outputs]
         partials = [self._empty(self._partial_shape, dtype) for dtype in self._partial_dtypes]
         for start, chunks, terms, launch in self._parts:
-            launch(
+            raised = launch(
                 [self._part(x, start * self._step, chunks, terms) for x in inputs],
                 [self._part(y, start * self._step, chunks, terms) for y in full]
                 + [self._part(y, start, chunks, 1) for y in partials],
             )
-        self._finish(
+            flags |= raised or 0
+        raised = self._finish(
             [inputs[k] for k in self._row_inputs] + partials,
             [outputs[k] for k in self._row_outputs],
         )
+        return flags | (raised or 0)
 
     def _split(self, shape: Shape, chunks: int, terms: int) -> Shape:
         axis = self._axis

@@ -53,14 +53,14 @@ def _is_float32(dtype: DType, **_: Any) -> bool:
     return dtype == FLOAT32
 
 
-def _wide_sum(x: Scalar) -> Scalar:
+def wide_sum(x: Scalar) -> Scalar:
     """In float64, for terms whose partial sums cannot overflow it."""
     return x.astype(FLOAT64).apply("sum" if x.dtype == FLOAT32 else "compensated_sum")
 
 
 def _total(x: Scalar, finish: Callable[[Scalar], Scalar]) -> Scalar:
     """A linear function of the sum, which is right even if a partial sum overflows."""
-    total = _wide_sum(x)
+    total = wide_sum(x)
     if x.dtype == FLOAT32:
         return finish(total)
     scaled = (x * (1 / _HEADROOM)).apply("sum")
@@ -90,7 +90,7 @@ def count_nonzero(x: Scalar, *, count: Scalar) -> Scalar:
 @_formula("softmax", _of_kinds("f"), cost=8)
 def softmax(x: Scalar, *, count: Scalar) -> Scalar:
     powers = (x - x.apply("max")).apply("exp")
-    return powers / _wide_sum(powers).astype(x.dtype)
+    return powers / wide_sum(powers).astype(x.dtype)
 
 
 @_formula("log_softmax", _of_kinds("f"), cost=16)
@@ -98,7 +98,7 @@ def log_softmax(x: Scalar, *, count: Scalar) -> Scalar:
     shifted = x - x.apply("max")
     # The largest terms, each 1, are counted apart so that the small ones do not round away.
     is_top = (shifted == 0).astype(x.dtype)
-    rest = _wide_sum(shifted.apply("exp") - is_top) + (is_top.apply("sum") - 1).astype(FLOAT64)
+    rest = wide_sum(shifted.apply("exp") - is_top) + (is_top.apply("sum") - 1).astype(FLOAT64)
     return shifted - rest.apply("log1p").astype(x.dtype)
 
 

@@ -13,11 +13,11 @@ from opwire_kernels.backend import HOST, Backend, Call, DType, Function
 from opwire_kernels.codegen.interpreter import evaluator
 from opwire_kernels.cpu import blas, blocks, segment
 from opwire_kernels.cpu.codegen import launch, target
+from opwire_kernels.cpu.copying import copied
 from opwire_kernels.cpu.gemm import integer
 from opwire_kernels.cpu.gemm.convolution import Convolution, TransposedConvolution, WindowMax
 from opwire_kernels.cpu.gemm.launch import FloatKernel, without_epilogue
 from opwire_kernels.cpu.gemm.product import Product
-from opwire_kernels.cpu.grid import copied
 from opwire_kernels.cpu.library import FastLibrary
 from opwire_kernels.cpu.matmul import partial_sum_bytes
 from opwire_kernels.cpu.table import kernel
@@ -70,7 +70,6 @@ class CpuBackend(Backend):
         for dtype in (np.float32, np.float64):
             narrow, wide = np.ones((2, 1), dtype), np.ones((2, 64), dtype)
             for x in (narrow, wide):
-                kernel["rsub_scalar"].run(np, x, num=1)
                 kernel["cumsum"].run(np, x, **_SCAN_ARGS)
                 kernel["linear_scan"].run(np, x, x, **_SCAN_ARGS)
                 segment.run_fold(np, Fold(Operation.ADD, x, ids, segments=64, power=1))
@@ -82,9 +81,7 @@ class CpuBackend(Backend):
                 kernel["softmax_grad"].run(np, x, x, axis=(0,))
             kernel["normalize"].run(np, wide, axis=(1,), epsilon=0.0, centers=True)
             _warm_up_extended_paths(np.full((12, 1), np.finfo(dtype).max))
-        scores = np.ones(2, np.float32)
-        kernel["softmax"].run(np, scores, axis=(0,))
-        kernel["reduce_mean"].run(np, scores, axis=(0,), keep_dims=False)
+        kernel["softmax"].run(np, np.ones(2, np.float32), axis=(0,))
         kernel["invert_permutation"].run(np, ids)
         self.xp.special.gammaln(1)  # SciPy takes a while to import.
         # Never undone: otherwise a matmul in one request would change the number of BLAS threads,
@@ -138,13 +135,16 @@ class CpuBackend(Backend):
             return super().cast(array, dtype)
         return copied(array, dtype)
 
+    def copy_on_host(self, array: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
+        return np.asarray(copied(array))
+
     def lasting(self, array: Array, is_borrowed: bool) -> Array:
-        own = super().lasting(self.download(array), is_borrowed and array.flags.c_contiguous)
+        own = super().lasting(copied(array) if is_borrowed else self.download(array), False)
         prepacked.copies.register(own)
         return own
 
     def download(self, array: Array) -> np.ndarray[Any, Any]:
-        return np.asarray(array if array.flags.c_contiguous else copied(array, array.dtype))
+        return np.asarray(array if array.flags.c_contiguous else copied(array))
 
 
 def _remembering(call: Call, run: Function, scratch: int) -> tuple[Function, int]:

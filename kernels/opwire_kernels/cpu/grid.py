@@ -6,13 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from opwire_kernels import pool
-from opwire_kernels.backend import DType
 from opwire_kernels.cancellation import checkpoint
 from opwire_kernels.cpu.threads import spread
 from opwire_kernels.table import Array
-
-_COPY_BLOCK = 1 << 20
 
 
 class Grid:
@@ -65,14 +61,3 @@ def even_slices(length: int, most: int) -> list[slice]:
     """Up to `most` slices of nearly equal size that cover an axis, and always at least one."""
     count = max(1, min(length, most))
     return [slice(length * k // count, length * (k + 1) // count) for k in range(count)]
-
-
-def copied(array: Array, dtype: DType) -> Array:
-    """The array in new contiguous memory."""
-    if array.nbytes < pool.POOLED_FROM:
-        return np.array(array, dtype, order="C")
-    return fill_blocks(_copy, pool.empty(array.shape, dtype), [array], _COPY_BLOCK)
-
-
-def _copy(out: Array, array: Array) -> None:
-    out[...] = array

@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 
 from opwire_kernels import isolation
-from opwire_kernels.cpu import extremes, sums
-from opwire_kernels.cpu.blocks import WORTH_FROM
-from opwire_kernels.cpu.grid import copied
+from opwire_kernels.codegen.formulas import extreme
+from opwire_kernels.cpu import sums
+from opwire_kernels.cpu.codegen import direct
+from opwire_kernels.cpu.copying import copied, copy_into
 from opwire_kernels.cpu.matmul import matmul
 from opwire_kernels.cpu.reduction import axes_of, reduce
+from opwire_kernels.cpu.threads import spread
 from opwire_kernels.cpu.views import is_dense
 from opwire_kernels.library import Library
 from opwire_kernels.portable.reduction import reduced_shape
@@ -22,6 +24,7 @@ from opwire_kernels.table import Array
 _LONG_SORT = 1 << 26
 # Nor can a copy be cancelled, and a transposed view may cost a cache miss for each element.
 _LONG_COPY = 1 << 22
+_SHARED_SEARCH = 1 << 21
 
 
 class FastLibrary(Library):
@@ -35,10 +38,9 @@ class FastLibrary(Library):
         super().__init__(np, "scipy.special")
 
     def sum(self, x: Array, axis: Any = None, dtype: Any = None, keepdims: bool = False) -> Array:
-        if _is_large(x) and x.dtype == np.float32 and dtype is np.float64:
-            axes = axes_of(x, axis)
-            if layout := sums.layout_of(x.shape, axes):
-                return sums.wide_sum(x, layout).reshape(reduced_shape(x.shape, axes, keepdims))
+        is_wide = dtype is np.float64 and x.dtype == np.float32 and direct.is_worthwhile(x.size)
+        if is_wide and sums.suits(axes := axes_of(x, axis), x):
+            return sums.total(x, axes).reshape(reduced_shape(x.shape, axes, keepdims))
         return reduce(np.add, x, axis, dtype, keepdims=keepdims)
 
     def max(self, x: Array, axis: Any = None, keepdims: bool = False) -> Array:
@@ -53,12 +55,18 @@ class FastLibrary(Library):
     def argmin(self, x: Array, axis: int | None = None) -> Array:
         return _arg_extreme(np.argmin, x, axis)
 
+    def copyto(self, out: Array, x: Array, **options: Any) -> None:
+        (partial(np.copyto, **options) if options else copy_into)(out, x)
+
+    def copy(self, x: Array, order: Any = "K") -> Array:
+        return copied(x) if order == "C" else np.copy(x, order)
+
     def reshape(self, x: Array, shape: tuple[int, ...], order: Any = "C") -> Array:
         if x.size < _LONG_COPY:
             return x.reshape(shape, order=order)
         with suppress(ValueError):  # No view has that shape.
             return x.reshape(shape, order=order, copy=False)
-        contiguous = copied(x, x.dtype) if order == "C" else copied(x.T, x.dtype).T
+        contiguous = copied(x) if order == "C" else copied(x.T).T
         return contiguous.reshape(shape, order=order)
 
     def argsort(self, x: Array, axis: int = -1, **options: Any) -> Array:
@@ -80,18 +88,20 @@ def _sorting(function: Callable[..., Any], size: int, line: int) -> Callable[...
 
 
 def _extreme(choose: np.ufunc, x: Array, axis: Any, keepdims: bool) -> Array:
-    if not _is_large(x):
+    is_large = direct.is_worthwhile(x.size) and x.dtype in (np.float32, np.float64)
+    if not (is_large and sums.suits(axes := axes_of(x, axis), x)):
         return reduce(choose, x, axis, keepdims=keepdims)
-    axes = axes_of(x, axis)
-    return extremes.extreme(choose, x, axes).reshape(reduced_shape(x.shape, axes, keepdims))
+    (result,), _ = direct.evaluate(extreme, [x], axes, count=None, largest=choose is np.maximum)
+    return result.reshape(reduced_shape(x.shape, axes, keepdims))
 
 
 def _arg_extreme(find: Callable[..., Array], x: Array, axis: int | None) -> Array:
-    if not (_is_large(x) and (x.ndim, axis) == (2, 1)):
+    if x.size < _SHARED_SEARCH or (x.ndim, axis) != (2, 1) or not is_dense(x):
         return find(x, axis)
-    return extremes.by_rows(find, x, 1, np.empty((len(x), 1), np.intp))[:, 0]
+    places = np.empty(len(x), np.intp)
+    spread(partial(_search_rows, find, x, places), len(x), max(x.shape[1] // 4, 1))
+    return places
 
 
-def _is_large(x: Array) -> bool:
-    """Large and dense. The memory for a copy has not been reserved."""
-    return x.size >= WORTH_FROM and is_dense(x)
+def _search_rows(find: Callable[..., Array], x: Array, out: Array, start: int, stop: int) -> None:
+    find(x[start:stop], 1, out=out[start:stop])

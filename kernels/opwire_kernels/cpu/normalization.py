@@ -1,4 +1,4 @@
-"""Normalization along the last axes, as in layer norm, and the gradient of the variance.
+"""Normalization along the last axes, as in layer norm, where it is not fused.
 
 The arithmetic is in float64, where no square or sum of float32 can overflow or underflow. For
 float64 inputs, the CPU's flags tell if one did.
@@ -9,8 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from opwire_kernels.cpu import formula_blocks  # noqa: F401  # Registers the general kernels.
-from opwire_kernels.cpu.blocks import WORTH_FROM
+from opwire_kernels.cpu import formula_blocks  # noqa: F401  # Registers the general kernel.
 from opwire_kernels.cpu.compiler import compiled
 from opwire_kernels.cpu.flags import spread_in_range
 from opwire_kernels.cpu.rows import are_last_axes, padded, row_mean
@@ -22,8 +21,8 @@ from opwire_kernels.pool import empty
 from opwire_kernels.portable.reduction import Axes, reduced_count
 from opwire_kernels.table import Array, Namespace
 
-_NORMALIZE, _VARIANCE_BP = kernel["normalize"], kernel["variance_bp"]
-"""The general kernels, for the inputs that these ones do not handle."""
+_NORMALIZE = kernel["normalize"]
+"""The general kernel, for the inputs that this one does not handle."""
 _MAX_FLOAT64_ROW = 1 << 14
 """Running sums of more terms would be less accurate than the general kernel's pairwise ones."""
 
@@ -76,27 +75,3 @@ def _normalize(
         for at in range(first, end, LANES):
             deviations = load(x, at, end - at) - mean - rest
             store(out, at, end - at, deviations / divisor if is_float64 else deviations * factor)
-
-
-@kernel("variance_bp", scratch=_VARIANCE_BP.scratch, cost=_VARIANCE_BP.cost)
-def variance_bp(
-    xp: Namespace, x: Array, gradient: Array, *, axis: Axes, ddof: int, root: bool
-) -> Array:
-    is_large = x.size >= WORTH_FROM and x.flags.c_contiguous
-    if root or not (is_large and x.dtype == np.float32 and _suits(x, axis)):
-        return _VARIANCE_BP.run(xp, x, gradient, axis=axis, ddof=ddof, root=root)
-    out, width = empty(x.shape, x.dtype), reduced_count(x.shape, axis)
-    args = width, (width - ddof) / 2, readable(gradient), readable(x), out.ravel()
-    spread(_scale_deviations, x.size // width, max(width, LANES), *args)
-    return out
-
-
-@compiled
-def _scale_deviations(
-    start: int, stop: int, width: int, divisor: float, gains: Array, x: Array, out: Array
-) -> None:
-    for row in range(start, stop):
-        first, end = row * width, (row + 1) * width
-        mean, factor = row_mean(x, first, end, 0.0), gains[row] / divisor
-        for at in range(first, end, LANES):
-            store(out, at, end - at, (load(x, at, end - at) - mean) * factor)

@@ -1,10 +1,6 @@
-"""Softmax and the mean along the last axes of a float32 array, the usual case in models.
-
-A row stays in the cache between passes, and the cores share the rows.
-"""
+"""Softmax along the last axes of float32, for sizes too small or rows too long to be fused."""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -16,8 +12,8 @@ from opwire_kernels.cpu.threads import spread
 from opwire_kernels.cpu.views import readable
 from opwire_kernels.pool import empty
 from opwire_kernels.portable import PORTABLE
-from opwire_kernels.portable.reduction import Axes, reduced_count, reduced_shape
-from opwire_kernels.table import Array, Namespace, Scratch
+from opwire_kernels.portable.reduction import Axes, reduced_count
+from opwire_kernels.table import Array, Namespace
 
 _LANE_NUMBERS = np.arange(LANES, dtype=np.float64)
 _MIN_EXPONENT = -200.0
@@ -33,32 +29,19 @@ def _is_rows(x: Array, axis: Axes) -> bool:
     return x.dtype == np.float32 and are_last_axes(x, axis)
 
 
-def _unless_rows(op_name: str) -> Scratch:
-    """No scratch for rows, and the portable kernel's for any other input, which that one runs."""
-
-    def scratch(x: Array, **args: Any) -> int:
-        portable = PORTABLE[op_name].scratch_bytes(x.size, [x], args)
-        return 0 if _is_rows(x, args["axis"]) else portable
-
-    return scratch
+def _scratch(x: Array, *, axis: Axes) -> int:
+    """Rows need none. The portable kernel runs any other input."""
+    return (
+        0 if _is_rows(x, axis) else PORTABLE["softmax"].scratch_bytes(x.size, [x], {"axis": axis})
+    )
 
 
-@kernel("softmax", scratch=_unless_rows("softmax"))
+@kernel("softmax", scratch=_scratch)
 def softmax(xp: Namespace, x: Array, *, axis: Axes) -> Array:
     if not _is_rows(x, axis):
         return PORTABLE["softmax"].run(xp, x, axis=axis)
     out, width = empty(x.shape, x.dtype), reduced_count(x.shape, axis)
     spread(_softmax, x.size // width, 4 * max(width, LANES), width, readable(x), out.ravel())
-    return out
-
-
-@kernel("reduce_mean", scratch=_unless_rows("reduce_mean"))
-def reduce_mean(xp: Namespace, x: Array, *, axis: Axes, keep_dims: bool) -> Array:
-    if not _is_rows(x, axis):
-        return PORTABLE["reduce_mean"].run(xp, x, axis=axis, keep_dims=keep_dims)
-    out = empty(reduced_shape(x.shape, axis, keep_dims), x.dtype)
-    width = x.size // out.size
-    spread(_mean, out.size, max(width, LANES), width, readable(x), out.ravel())
     return out
 
 
@@ -87,12 +70,6 @@ def _softmax(start: int, stop: int, width: int, x: Array, out: Array) -> None:
         scale = 1 / total(sums)
         for at in range(first, end, LANES):
             store(out, at, end - at, load(out, at, end - at) * scale)
-
-
-@compiled
-def _mean(start: int, stop: int, width: int, x: Array, out: Array) -> None:
-    for row in range(start, stop):
-        out[row] = row_mean(x, row * width, (row + 1) * width, 0.0)
 
 
 @inlined

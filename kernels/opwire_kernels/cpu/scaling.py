@@ -11,12 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from opwire_kernels.cpu import affine, threads
+from opwire_kernels.codegen.tracer import Scalar
+from opwire_kernels.cpu import threads
 from opwire_kernels.cpu.blocks import WORTH_FROM
-from opwire_kernels.cpu.codegen.tracing import MAX_INPUTS, try_formula
+from opwire_kernels.cpu.codegen import direct
+from opwire_kernels.cpu.copying import copied
+from opwire_kernels.cpu.flags import INVALID, OUT_OF_RANGE
 from opwire_kernels.cpu.grid import Grid, fill_blocks, part_of
 from opwire_kernels.cpu.table import kernel
-from opwire_kernels.extended import Number, evaluate
+from opwire_kernels.extended import Number, evaluate, if_in_range
 from opwire_kernels.pool import empty
 from opwire_kernels.portable import PORTABLE, merging, scaling
 from opwire_kernels.portable.reduction import reduced_shape
@@ -25,6 +28,8 @@ from opwire_kernels.table import Array, Namespace
 _BLOCK = 1 << 19
 """If a step leaves the range, the loop is retried in blocks of this size, to find where."""
 _PORTABLE_BLOCK = 1 << 15
+# The CPU cannot prefetch many more arrays at once, and a long loop is slow to compile.
+_MAX_TERMS = 32
 
 
 def _large_shape(arrays: Sequence[Array]) -> tuple[int, ...] | None:
@@ -43,41 +48,77 @@ def _scratch(*arrays: Array, if_small: Any = scaling.scratch_bytes, **args: Any)
 
 
 def _evaluate(
-    formula: Callable[..., Number], portable: Callable[..., Array], arrays: Sequence[Array]
+    formula: direct.Formula | None,
+    portable: Callable[..., Array],
+    arrays: Sequence[Array],
+    **args: Any,
 ) -> Array:
+    """With no formula, the portable kernel runs in blocks."""
     if not (shape := _large_shape(arrays)):
-        return portable(*arrays)
+        return portable(*arrays, **args)
+
+    def fills(out: Array, parts: Sequence[Array]) -> bool:
+        return formula is not None and _fills(out, formula, parts, **args)
 
     def write(out: Array, *parts: Array) -> None:
-        if not try_formula(formula, out, parts):
+        if not fills(out, parts):
             for block in Grid(out.shape, _PORTABLE_BLOCK):
-                out[block] = portable(*[part_of(x, block) for x in parts])
+                out[block] = portable(*[part_of(x, block) for x in parts], **args)
 
     out = empty(shape, arrays[0].dtype)
-    if try_formula(formula, out, arrays):
-        return out
-    return fill_blocks(write, out, arrays, _BLOCK, cost=2)
+    return out if fills(out, arrays) else fill_blocks(write, out, arrays, _BLOCK, cost=2)
+
+
+def _fills(out: Array, formula: direct.Formula, arrays: Sequence[Array], **args: Any) -> bool:
+    """False if no loop suits, or if a step overflows, underflows or is invalid."""
+    if not direct.is_worthwhile(out.size):
+        return False
+    return not direct.fill(out, formula, arrays, **args) & (OUT_OF_RANGE | INVALID)
+
+
+def _product(*factors: Scalar, powers: tuple[int, ...]) -> Number:
+    return scaling.multiplied(powers, *factors)
+
+
+def _shifted_and_scaled(x: Scalar, origin: Scalar, factor: Scalar, offset: Scalar) -> Scalar:
+    return (x - origin) * factor + offset
+
+
+def _fma(x: Number, y: Number, z: Number) -> Number:
+    return x * y + z
+
+
+def _sqrt_fma(x: Scalar, y: Scalar, z: Scalar) -> Number:
+    return _fma(x, y, z).apply("sqrt")
+
+
+def _total(*terms: Scalar, is_mean: bool) -> Number:
+    total = merging.in_pairs(*terms)
+    return total / len(terms) if is_mean else total
 
 
 @kernel("power_product", scratch=_scratch)
 def power_product(xp: Namespace, *factors: Array, powers: tuple[int, ...]) -> Array:
-    portable = partial(scaling.power_product, xp, powers=powers)
-    return _evaluate(partial(scaling.multiplied, powers), portable, factors)
+    formula = _product if sum(map(abs, powers)) <= _MAX_TERMS else None
+    return _evaluate(formula, partial(scaling.power_product, xp), factors, powers=powers)
 
 
 @kernel("affine_map", scratch=_scratch)
 def affine_map(xp: Namespace, *arrays: Array) -> Array:
-    if (result := affine.by_channel(*arrays)) is not None:
-        return result
+    x, origin, gain, divisor, offset = arrays
+    shape = _large_shape(arrays)
+    is_per_channel = shape and np.broadcast(gain, divisor).size < WORTH_FROM
+    factor = if_in_range(operator.truediv, gain, divisor) if is_per_channel else None
+    if shape and factor is not None:  # The loop need not divide.
+        if _fills(out := empty(shape, x.dtype), _shifted_and_scaled, [x, origin, factor, offset]):
+            return out
+        del out
     return _evaluate(scaling.mapped, partial(scaling.affine_map, xp), arrays)
 
 
 @kernel("fma", scratch=_scratch)
 def fma(xp: Namespace, x: Array, y: Array, z: Array) -> Array:
-    def formula(x: Number, y: Number, z: Number) -> Number:
-        return x * y + z
-
-    return _evaluate(formula, partial(evaluate, xp, formula), (x, y, z))
+    return _evaluate(_fma, partial(evaluate, xp, _fma), (x, y, z))
 
 
 @kernel("unscale", views=True, forwards=True)
@@ -88,34 +129,30 @@ def unscale(xp: Namespace, x: Array, scale: Array) -> Array:
 
 @kernel("add_n", scratch=partial(_scratch, if_small=PORTABLE["add_n"].scratch))
 def add_n(xp: Namespace, *arrays: Array, is_mean: bool) -> Array:
-    def formula(*terms: Number) -> Number:
-        total = merging.in_pairs(*terms)
-        return total / len(terms) if is_mean else total
-
     def write(out: Array, *parts: Array) -> None:
-        out[...] = portable(*parts)
+        out[...] = merging.add_n(xp, *parts, is_mean=is_mean)
 
-    portable = partial(merging.add_n, xp, is_mean=is_mean)
     if is_mean and arrays[0].dtype.kind in "iu" and (shape := _large_shape(arrays)):
         return fill_blocks(write, empty(shape, np.float64), arrays, _PORTABLE_BLOCK, len(arrays))
-    if len(arrays) > MAX_INPUTS and (shape := _large_shape(arrays)):
+    if len(arrays) > _MAX_TERMS and (shape := _large_shape(arrays)):
         size = 3 * _PORTABLE_BLOCK  # The scratch for so many arrays covers larger blocks.
         return fill_blocks(write, empty(shape, arrays[0].dtype), arrays, size, len(arrays))
-    return _evaluate(formula, portable, arrays)
+    if len(arrays) == 1 and not is_mean:
+        return copied(arrays[0])
+    return _evaluate(_total, partial(merging.add_n, xp), arrays, is_mean=is_mean)
 
 
 @kernel("sqrt_fma", scratch=_scratch)
 def sqrt_fma(xp: Namespace, x: Array, y: Array, z: Array) -> Array:
-    formula = partial(scaling.root_of_fma, xp)
-    return _evaluate(formula, partial(scaling.sqrt_fma, xp), (x, y, z))
+    return _evaluate(_sqrt_fma, partial(scaling.sqrt_fma, xp), (x, y, z))
 
 
 @kernel("scaled_difference", scratch=PORTABLE["scaled_difference"].scratch)
 def scaled_difference(
     xp: Namespace, x: Array, y: Array, *, axis: tuple[int, ...]
 ) -> tuple[Array, Array]:
-    if x.shape == y.shape and x.size >= WORTH_FROM:
-        if try_formula(operator.sub, difference := empty(x.shape, x.dtype), (x, y)):
-            return difference, np.ones(reduced_shape(x.shape, axis), x.dtype)
+    if shape := _large_shape([x, y]):
+        if _fills(difference := empty(shape, x.dtype), operator.sub, (x, y)):
+            return difference, np.ones(reduced_shape(shape, axis), x.dtype)
         del difference
     return scaling.scaled_difference(xp, x, y, axis=axis)

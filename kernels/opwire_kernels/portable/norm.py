@@ -66,7 +66,7 @@ def products_bytes(*factors: Array, axis: Axes, **_: Any) -> int:
 register_sums_of_products(kernel, totals.sum_of_products, products_bytes)
 
 
-@kernel("scaled_sum", scratch=totals_bytes)
+@kernel("scaled_sum", scratch=lambda x, **args: totals_bytes(x, **args) + x.size)
 def scaled_sum(xp: Namespace, x: Array, *, axis: Axes, keep_dims: bool) -> tuple[Array, ...]:
     return _value_and_scale(xp, totals.total(xp, x, axis), x.dtype, axis, keep_dims)
 

@@ -17,7 +17,7 @@ def strided_slice(xp: Namespace, x: Array, *, index: Index) -> Array:
 
 @kernel("extract", moves=True, takes_views=True)
 def extract(xp: Namespace, x: Array, *, indices: Sequence[Index]) -> tuple[Array, ...]:
-    return tuple([x[index].copy() for index in indices])
+    return tuple([xp.copy(x[index], order="C") for index in indices])
 
 
 @kernel("assemble", moves=True, takes_views=True)
@@ -35,6 +35,8 @@ def assemble(
     for part, target in zip(parts, targets, strict=True):
         if target == "diagonal":
             write_diagonals(result, part)
+        elif (place := result[target]).ndim:
+            xp.copyto(place, part)
         else:
             result[target] = part
     return result

@@ -15,6 +15,7 @@ from opwire_service.service import Service
 class InProcess:
     def __init__(self, executor: LocalExecutor) -> None:
         self._service = Service(executor, BlockingDispatcher())
+        self._backend = executor.backend
         self.address = self._service.workspace_store.epoch
 
     @classmethod
@@ -31,11 +32,13 @@ class InProcess:
             call.name, call.query = request.name, request.query or {}
             call.document = request.document
             answer = await getattr(service, request.route.name.lower())(call)
-        return Reply(render(answer, _writeable, lambda error: error.problem), None, self.address)
+        return Reply(
+            render(answer, self._writeable, lambda error: error.problem), None, self.address
+        )
 
     async def close(self) -> None:
         await self._service.executor.stop()
 
-
-def _writeable(output: Output) -> Array:
-    return output.array if output.array.flags.writeable else output.array.copy()
+    def _writeable(self, output: Output) -> Array:
+        array = output.array
+        return array if array.flags.writeable else self._backend.copy_on_host(array)

@@ -59,20 +59,8 @@ def bind(call: Call) -> tuple[Function, int]:
     domain = call.args.get("domain") or Domain.of_broadcast(
         [x.shape for x in call.inputs], first.shape
     )
-    scratch = 0
-
-    def launcher(program: ScalarProgram, constants: Sequence[Any], domain: Domain) -> Launch:
-        nonlocal scratch
-        launch: Chunked | Loops | Transposed
-        if (length := _chunk_length(domain)) and is_one_pass(program, domain):
-            launch = Chunked(program, constants, domain, length, launcher, pool.empty)
-        else:
-            launch = Loops(program, constants, domain, may_stream=call.donated is None)
-            launch = Transposed.if_quicker(launch, program, domain) or launch
-        scratch += launch.scratch_bytes
-        return launch
-
-    launch = launcher(call.kernel.program, call.args.get("constants", ()), domain)
+    constants = call.args.get("constants", ())
+    launch, scratch = launch_for(call.kernel.program, constants, domain, call.donated is None)
 
     def run(*inputs: Array) -> list[Array]:
         outputs = [output_for(call, inputs)]
@@ -81,6 +69,26 @@ def bind(call: Call) -> tuple[Function, int]:
         return outputs
 
     return run, scratch
+
+
+def launch_for(
+    program: ScalarProgram, constants: Sequence[Any], domain: Domain, may_stream: bool
+) -> tuple[Launch, int]:
+    """A launch that gives the floating-point flags raised, and the scratch bytes that it needs."""
+    scratch = 0
+
+    def launcher(program: ScalarProgram, constants: Sequence[Any], domain: Domain) -> Launch:
+        nonlocal scratch
+        launch: Chunked | Loops | Transposed
+        if (length := _chunk_length(domain)) and is_one_pass(program, domain):
+            launch = Chunked(program, constants, domain, length, launcher, pool.empty)
+        else:
+            launch = Loops(program, constants, domain, may_stream)
+            launch = Transposed.if_quicker(launch, program, domain) or launch
+        scratch += launch.scratch_bytes
+        return launch
+
+    return launcher(program, constants, domain), scratch
 
 
 def _chunk_length(domain: Domain) -> int | None:

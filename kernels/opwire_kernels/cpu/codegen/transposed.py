@@ -44,9 +44,9 @@ class Transposed:
         copies = sum([size * program.inputs[k].itemsize for k, size in sizes.items()])
         return cls(launch, domain, axis, list(sizes), launch.scratch_bytes + copies)
 
-    def __call__(self, inputs: Sequence[Array], outputs: Sequence[Array]) -> None:
+    def __call__(self, inputs: Sequence[Array], outputs: Sequence[Array]) -> Any:
         inputs = list(inputs)
         for k in self.copied:
             swapped = inputs[k].reshape(self.domain.inputs[k]).swapaxes(self.axis, -1)
             inputs[k] = np.ascontiguousarray(swapped).swapaxes(self.axis, -1)
-        self.launch(inputs, outputs)
+        return self.launch(inputs, outputs)

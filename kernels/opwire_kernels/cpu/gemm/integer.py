@@ -20,12 +20,12 @@ from opwire_kernels.codegen.tracer import Tracer
 from opwire_kernels.cpu.codegen import target
 from opwire_kernels.cpu.codegen.launch import Loops
 from opwire_kernels.cpu.codegen.vector import Vector
+from opwire_kernels.cpu.copying import copied
 from opwire_kernels.cpu.gemm import blocking, product, tiles, weights
 from opwire_kernels.cpu.gemm.blocking import MAX_DEPTH, Blocks, Shape
 from opwire_kernels.cpu.gemm.launch import Launch, contiguous, without_epilogue
 from opwire_kernels.cpu.gemm.routines import address_of
 from opwire_kernels.cpu.gemm.tiles import PANEL_BYTES, REGISTER
-from opwire_kernels.cpu.grid import copied
 from opwire_kernels.cpu.table import kernel
 from opwire_kernels.table import Array, Namespace
 

@@ -14,9 +14,9 @@ from opwire_kernels.codegen.tracer import Tracer
 from opwire_kernels.cpu import flags
 from opwire_kernels.cpu.codegen import jit
 from opwire_kernels.cpu.codegen.launch import Loops
+from opwire_kernels.cpu.copying import copied
 from opwire_kernels.cpu.gemm.blocking import Blocks
 from opwire_kernels.cpu.gemm.driver import Driver
-from opwire_kernels.cpu.grid import copied
 from opwire_kernels.table import Array
 
 
