@@ -111,6 +111,28 @@ def test_a_sum_of_any_number_of_tensors(cpu, dtype, count):
     assert_close(got, terms.sum(0).astype(dtype), 0)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("shape", [(4101, 16), (13, 5043), (1025, 2048)], ids=str)
+def test_rows_are_scanned_term_by_term(cpu, dtype, shape):
+    x = np.random.default_rng(6).uniform(0.9, 1.1, shape).astype(dtype)
+    sums, products = x.cumsum(1, float).astype(dtype), x[:, ::-1].cumprod(1, float).astype(dtype)
+    assert_close(cpu.execute(ops.CumSum(x, axis=1)), sums, 0)
+    got = cpu.execute(ops.CumProd(x, axis=1, exclusive=True, reverse=True))
+    assert_close(got, np.insert(products[:, :-1], 0, 1, axis=1)[:, ::-1], 0)
+
+
+@pytest.mark.parametrize("axis", [(0,), (1,), (0, 1)], ids=str)
+def test_a_variance_and_its_gradient_survive_a_large_offset(cpu, axis):
+    x = (np.random.default_rng(7).normal(1e4, 1, (301, 1003)) * 1e25).astype("float32")
+    wide = x.astype(float)
+    deviation = wide.std(axis, keepdims=True)
+    got = cpu.execute(ops.ReduceStdev(x, axis=axis, keep_dims=True))
+    assert_close(got, deviation.astype("float32"), 1.2e-7)
+    slope = (wide - wide.mean(axis, keepdims=True)) / deviation * deviation.size / x.size
+    got = cpu.execute(ops.StandardDeviationBp(x, np.ones_like(got), axis=axis))
+    assert_close(got, slope.astype("float32"), 1.2e-7, atol=1e-14)
+
+
 def test_a_large_view_is_laid_out_in_memory_of_its_own(cpu):
     x = np.arange(3 * 601 * 1001).reshape(3, 601, 1001)
     result = cpu.execute(ops.Reverse(x, 1))

@@ -23,6 +23,8 @@ LOWERED = {
     "cpu.library._SHARED_SEARCH": 2,
     "cpu.matmul._UNTHREADED_BY_BLAS": 1,
     "cpu.reduction._BLOCKS_FROM": 2,
+    "cpu.scan._MIN_LENGTH": 1,
+    "cpu.scan._MIN_ROWS": 1,
     # These cut the work into blocks, and the blocks among threads.
     "cpu.attention._BLOCK_KEYS": 2,
     "cpu.blocks._MIN_BLOCK_SIZE": 2,

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from opwire_kernels.cpu.checkpoints import PERIOD, checkpoint_at
+from opwire_kernels.cpu.codegen import direct, row_scan
 from opwire_kernels.cpu.combining import ADD, MULTIPLY, combine
 from opwire_kernels.cpu.compiler import compiled, inlined
 from opwire_kernels.cpu.flags import spread_in_range
@@ -36,11 +37,19 @@ from opwire_kernels.table import Array, Namespace
 _TILE = 1024
 # With fewer columns than this, a column at a time beats a row at a time.
 _WIDE = 8
+_MIN_ROWS, _MIN_LENGTH, _MAX_LENGTH = 4, 8, 1 << 20
 
 
 def _scratch(*inputs: Array, axis: tuple[int, ...], **_: bool) -> int:
     """Several axes may cost a copy each way."""
     return int(16 * inputs[-1].size if len(axis) > 1 else 0)
+
+
+def _suits_row_scan(x: Array) -> bool:
+    """It cannot be cancelled within a row."""
+    rows, length, _ = x.shape
+    is_large = direct.is_worthwhile(x.size) and rows >= _MIN_ROWS
+    return bool(is_large and x.dtype.kind == "f" and _MIN_LENGTH <= length <= _MAX_LENGTH)
 
 
 def _scanning(operation: Operation) -> Callable[..., Array]:
@@ -56,7 +65,10 @@ def _scanning(operation: Operation) -> Callable[..., Array]:
             out, lines = empty(x.shape, x.dtype), lines_of(x.shape, exclusive, reverse)
             arrays = wrapping(readable(x)), wrapping(out.ravel())
             args = *arrays, lines, int(operation), identity
-            if inner < _WIDE:
+            if inner == 1 and _suits_row_scan(x):
+                rows, multiplies = readable(x).reshape(outer, length), operation != Operation.ADD
+                is_done = row_scan.scan_rows(rows, out, multiplies, exclusive, reverse)
+            elif inner < _WIDE:
                 is_done = spread_in_range(_scan_lines, outer * inner, 2 * length, *args)
             else:
                 tiles = outer * -(-inner // _TILE)
