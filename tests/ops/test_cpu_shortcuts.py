@@ -133,6 +133,21 @@ def test_a_variance_and_its_gradient_survive_a_large_offset(cpu, axis):
     assert_close(got, slope.astype("float32"), 1.2e-7, atol=1e-14)
 
 
+@pytest.mark.parametrize("is_finite", [True, False])
+def test_the_gradients_of_a_large_power_are_within_an_ulp(cpu, portable, is_finite):
+    rng, (x, y) = np.random.default_rng(8), edges("float32")
+    x, y = (np.nan_to_num(v) if is_finite else v for v in (x, y))
+    # Results from all over the range, with a gradient that brings some of them back into it.
+    bases = 1 + rng.normal(size=x.size) * 10 ** rng.uniform(-6, 30, x.size)
+    exponents = rng.uniform(-300, 300, x.size) / np.log(abs(bases))
+    x, y = np.append(x, bases.astype(x.dtype)), np.append(y, exponents.astype(y.dtype))
+    g = (rng.normal(size=x.size) * 10 ** rng.uniform(-44, 37, x.size)).astype(x.dtype)
+    exact = portable.execute(ops.PowBp(*[v.astype(float) for v in (x, y, g)]))
+    for got, want in zip(cpu.execute(ops.PowBp(x, y, g)), exact, strict=True):
+        with np.errstate(over="ignore"):
+            assert_close(got, want.astype(x.dtype), 2.0**-23, atol=1.5e-45)
+
+
 def test_a_large_view_is_laid_out_in_memory_of_its_own(cpu):
     x = np.arange(3 * 601 * 1001).reshape(3, 601, 1001)
     result = cpu.execute(ops.Reverse(x, 1))

@@ -14,6 +14,7 @@ from opwire_kernels.cpu.broadcasting import (
     read,
     window,
 )
+from opwire_kernels.cpu.codegen import direct, power_gradients
 from opwire_kernels.cpu.compiler import compiled, helper, inlined
 from opwire_kernels.cpu.elementary import exp_pair, exp_rough, log_pair, log_rough
 from opwire_kernels.cpu.simd import (
@@ -32,6 +33,7 @@ from opwire_kernels.cpu.simd import (
 )
 from opwire_kernels.cpu.table import kernel
 from opwire_kernels.cpu.threads import in_order, spread
+from opwire_kernels.cpu.views import readable
 from opwire_kernels.pool import empty
 from opwire_kernels.table import Array, Namespace
 
@@ -63,6 +65,11 @@ def power_bp(xp: Namespace, x: Array, y: Array, dldz: Array) -> tuple[Array, ...
     size = math.prod(shape)
     strips = _strips(size, x, y)
     gradients = [_gradient_of(v, size, strips) for v in (x, y)]
+    is_plain = x.dtype == np.float32 and x.size == y.size == dldz.size == size
+    if is_plain and direct.is_worthwhile(size):
+        (dx, _), (dy, _) = gradients
+        if power_gradients.fill(readable(x), readable(y), readable(dldz), dx, dy):
+            return dx.reshape(x.shape), dy.reshape(y.shape)
     span = -(-size // (strips * BLOCK)) * BLOCK
     spread(_of_strips, strips, 8 * span, span, size, *operands, *gradients)
     return tuple(

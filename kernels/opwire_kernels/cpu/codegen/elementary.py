@@ -170,7 +170,7 @@ def _multiplied_power(x: Vector, y: Vector) -> Vector:
 def _general_power(x: Vector, y: Vector) -> Vector:
     size = abs(x)
     if x.dtype == FLOAT32:
-        result = cast(_rough_power(cast(size, FLOAT64), cast(y, FLOAT64)), FLOAT32)
+        result = cast(rough_exp(cast(y, FLOAT64) * rough_log(cast(size, FLOAT64)), 110), FLOAT32)
     else:
         logarithm, logarithm_low = _log_pair(size)
         t = y * logarithm
@@ -189,12 +189,16 @@ def _general_power(x: Vector, y: Vector) -> Vector:
     return where_needed(~((x > 0) & (x + abs(y) < math.inf)), with_edges, result)
 
 
-def _rough_power(x: Vector, y: Vector) -> Vector:
-    """In float64, to about 1e-9, for a positive x and a result within float32's range."""
+def rough_log(x: Vector) -> Vector:
+    """In float64, to about 1e-11, for a positive normal x."""
     f, e = _split(x)
     s = f / (f + 2)
-    series = polynomial(s * s, (2, *fit(fitting.log_tail, *LOG_INTERVAL, 4)))
-    t = _clamp(y * fma(s, series, e * _LN2), -110, 110)
+    return fma(s, polynomial(s * s, (2, *fit(fitting.log_tail, *LOG_INTERVAL, 4))), e * _LN2)
+
+
+def rough_exp(x: Vector, limit: float) -> Vector:
+    """In float64, to about 1e-9, of x clamped to a limit that is within the range."""
+    t = _clamp(x, -limit, limit)
     k, biased = _nearest_whole(t, 1 / _LN2, _bias(t))
     series = polynomial(fma(k, -_LN2, t), (1, 1, *fit(fitting.exp_tail, *EXP_INTERVAL, 6)))
     return series * _power_of_two(biased, t)

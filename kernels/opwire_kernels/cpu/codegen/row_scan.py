@@ -13,7 +13,7 @@ from opwire_kernels.cpu.codegen import jit, parallel, target
 from opwire_kernels.cpu.codegen.casts import cast
 from opwire_kernels.cpu.codegen.control import Variable, both_ways, loop
 from opwire_kernels.cpu.codegen.memory import CACHE_LINE, Pointer, first_lanes
-from opwire_kernels.cpu.codegen.vector import FLOAT64, Vector, constant, minimum, where
+from opwire_kernels.cpu.codegen.vector import FLOAT64, Vector, constant, minimum, transposed, where
 from opwire_kernels.cpu.flags import OUT_OF_RANGE
 from opwire_kernels.cpu.simd import STREAMED_FROM
 from opwire_kernels.table import Array
@@ -86,7 +86,7 @@ def _store(places: list[Pointer], lines: list[Vector], left: Vector, streams: Ve
 
 
 def _as_columns(lines: list[Vector]) -> list[Vector]:
-    vectors, starts = _transposed(lines), range(0, lines[0].lanes, ROWS)
+    vectors, starts = transposed(lines), range(0, lines[0].lanes, ROWS)
     return [vector.shuffle(range(start, start + ROWS)) for start in starts for vector in vectors]
 
 
@@ -95,16 +95,4 @@ def _as_lines(columns: list[Vector]) -> list[Vector]:
     while len(vectors[0]) > 1:
         lanes = range(2 * vectors[0][0].lanes)
         vectors = [[v[k].shuffle(lanes, v[k + 1]) for k in range(0, len(v), 2)] for v in vectors]
-    return _transposed([whole for (whole,) in vectors])
-
-
-def _transposed(vectors: list[Vector]) -> list[Vector]:
-    """Transposes each square of `ROWS` lanes, by swapping ever smaller blocks within it."""
-    vectors, lanes, step = list(vectors), vectors[0].lanes, ROWS
-    while step := step // 2:
-        upper = [lanes + k - step if k & step else k for k in range(lanes)]
-        lower = [lanes + k if k & step else k + step for k in range(lanes)]
-        for row in [row for row in range(ROWS) if not row & step]:
-            a, b = vectors[row], vectors[row + step]
-            vectors[row], vectors[row + step] = a.shuffle(upper, b), a.shuffle(lower, b)
-    return vectors
+    return transposed([whole for (whole,) in vectors])

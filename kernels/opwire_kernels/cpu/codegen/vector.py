@@ -194,6 +194,22 @@ def where(condition: Vector, x: Operand, y: Operand) -> Vector:
     return typed.assign(f"select {condition}, {typed.like(x)}, {typed.like(y)}")
 
 
+def transposed(rows: Sequence[Vector]) -> list[Vector]:
+    """Transposes a square of lanes, or each of several that lie side by side.
+
+    Each round swaps the off-diagonal blocks of every square of twice their size.
+    """
+    rows, lanes, block = list(rows), rows[0].lanes, 1
+    while block < len(rows):
+        low = [lanes + k - block if k & block else k for k in range(lanes)]
+        high = [place + block for place in low]
+        for i in [i for i in range(len(rows)) if not i & block]:
+            x, y = rows[i], rows[i + block]
+            rows[i], rows[i + block] = x.shuffle(low, y), x.shuffle(high, y)
+        block *= 2
+    return rows
+
+
 def where_needed(condition: Vector, compute: Callable[[], Vector], otherwise: Vector) -> Vector:
     """Like `where`, but the code that `compute` writes is skipped if no lane needs it."""
     builder = condition.builder

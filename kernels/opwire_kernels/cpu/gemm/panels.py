@@ -3,7 +3,7 @@
 from opwire_kernels.codegen.program import DType
 from opwire_kernels.cpu.codegen.control import both_ways, loop
 from opwire_kernels.cpu.codegen.memory import Pointer
-from opwire_kernels.cpu.codegen.vector import Vector, minimum
+from opwire_kernels.cpu.codegen.vector import Vector, minimum, transposed
 from opwire_kernels.cpu.gemm.tiles import REGISTER
 
 _ROWS_AHEAD = 48
@@ -52,16 +52,3 @@ def pack(
                     (place + row_stride * _ROWS_AHEAD).prefetch(level=2)
                     stride = None if is_adjacent else column_stride
                     write(row, column, place.load_some(dtype, lanes, count, stride))
-
-
-def transposed(square: list[Vector]) -> list[Vector]:
-    """Each round swaps the off-diagonal blocks of every square of twice their size."""
-    square, lanes, block = list(square), len(square), 1
-    while block < lanes:
-        low = [lanes + k - block if k & block else k for k in range(lanes)]
-        high = [place + block for place in low]
-        for i in [i for i in range(lanes) if not i & block]:
-            x, y = square[i], square[i + block]
-            square[i], square[i + block] = x.shuffle(low, y), x.shuffle(high, y)
-        block *= 2
-    return square
