@@ -138,8 +138,9 @@ def _terms(x: Vector, y: Vector, g: Vector, is_float32: bool) -> tuple[Vector, V
     if rarely(any_lane(~ordinary | (x < 0))):
         dx = where(x == 0, g * (y * where(y > 1, 0, where(y == 1, 1, math.inf))), dx)
         is_negative = (x < 0) | (1 / x < 0)
-        dx = where(is_negative & (math.floor(0.5 * y) == 0.5 * y), -dx, dx)
+        dx = where(is_negative & (math.floor(0.5 * y) - 0.5 * y == 0), -dx, dx)
         dx = where((x != x) | (x < 0) & (math.floor(y) != y), math.nan, dx)
+        dx = where((x != x) & (y == 1), g, dx)
         dy = where(x != x, math.nan, where(x <= 0, 0, dy))
         is_unusual = ~ordinary & (abs(x) > 0)
         if rarely(any_lane(is_unusual)):
@@ -180,7 +181,8 @@ def _redo_lanes(
 def _scalar_gradients(x: float, y: float, g: float) -> tuple[float, float]:
     """The portable kernel's method, for one element whose x is not 0."""
     if not (math.isfinite(x) and math.isfinite(y)):
-        return g * (y * np.power(x, y - 1)), 0.0 if x <= 0 else g * (np.power(x, y) * np.log(x))
+        limit = (-y if x < 0 and y % 2 == 0 else y) * np.power(abs(x), y - 1)
+        return g * limit, 0.0 if x <= 0 else g * (np.power(x, y) * np.log(x))
     whole = np.power(x, y)
     mantissa, exponent = math.frexp(whole)
     if math.isinf(whole) or abs(whole) < float64.SMALLEST_NORMAL:

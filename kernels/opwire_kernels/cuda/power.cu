@@ -34,7 +34,11 @@ struct Gradients { double dx, dy; };
 // Correct for any operands, at the cost of splitting each into mantissa and exponent.
 __device__ Gradients careful_gradients(double x, double y, double g) {
   const double whole = pow(x, y), log_x = log(x);
-  if (!isfinite(x) || !isfinite(y) || x == 0) return {g * (y * pow(x, y - 1)), g * (whole * log_x)};
+  if (!isfinite(x) || !isfinite(y) || x == 0) {
+    // The sign comes from y itself, since y - 1 may have been rounded.
+    const bool flips = copysign(1.0, x) < 0 && fmod(y, 2.0) == 0;
+    return {g * ((flips ? -y : y) * pow(fabs(x), y - 1)), g * (whole * log_x)};
+  }
   // With exponents kept apart until the end, only a result that is out of range can overflow.
   const Split power = split_power(x, y, whole), sx = split(x), sy = split(y), sg = split(g);
   return {ldexp(power.mantissa / sx.mantissa * sy.mantissa * sg.mantissa,

@@ -19,7 +19,9 @@ def power_bp(xp: Namespace, x: Array, y: Array, dldz: Array) -> tuple[Array, Arr
     dy = xp.ldexp(mantissa * log_x * gm, exponent + ge)
 
     finite = xp.isfinite(x) & xp.isfinite(y) & (x != 0)
-    dx = xp.where(y == 0, 0.0, xp.where(finite, dx, g * (y * xp.power(x, y - 1))))
+    # The sign comes from y itself, since y - 1 may have been rounded.
+    limit = xp.where(xp.signbit(x) & (y % 2 == 0), -y, y) * xp.power(xp.abs(x), y - 1)
+    dx = xp.where(y == 0, 0.0, xp.where(finite, dx, g * limit))
     dy = xp.where(x <= 0, 0.0, xp.where(finite, dy, g * (xp.power(x, y) * log_x)))
     return sum_to_shape(xp, dx, shapes[0]), sum_to_shape(xp, dy, shapes[1])
 

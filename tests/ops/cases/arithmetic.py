@@ -158,6 +158,11 @@ POWERS = [
     ),
     Case(PowBp(f64(5e-324), f64(1e308), f64(1e308)), want=[[0], [0]]),
     Case(PowBp(f32(-0.0, -0.0, -0.0), f32(-2, -1, -0.5), 1), want=[[inf, -inf, -inf], [0] * 3]),
+    # y - 1 rounds to an even number in the first two, and to an odd one in the third.
+    Case(
+        PowBp(f64(-0.0, -inf, -0.0, nan), f64(-(2.0**60), 2.0**60, 2.0**-60, 1), 1),
+        want=[[inf, -inf, inf, 1], [0, 0, 0, nan]],
+    ),
     Case(PowBp(f32(-1, nan), f32(2.0**60, 0), 1), want=[[-(2.0**60), 0], [0, nan]]),
     Case(PowBp(f64(10), f64(1e6), f64(0)), want=[[0], [0]]),
     Case(PowBp(f32(10), f32(1e6), f32(0)), want=[[0], [0]]),
