@@ -2,7 +2,8 @@
 
 The caller posts a job in shared memory and works on it, without the GIL. Pool threads poll for
 jobs, and go back to sleep once none has come for a while. No one waits for a thread that has not
-taken a piece, so a busy machine only makes the loop serial.
+taken a piece, so a busy machine only makes the loop serial. A thread that finds itself on the
+caller's core stops polling, since it could only take that core's time.
 """
 
 import ctypes
@@ -31,10 +32,11 @@ _PIECES_PER_CORE = 16
 # A poll takes 20 to 50 ns. Yielding the core instead would, on a busy machine, lose a time slice.
 _IDLE_POLLS, _POLLS_BEFORE_YIELDING = 8000, 50_000
 _PAUSE = "call void @llvm." + ("x86.sse2.pause()" if target.IS_X86 else "aarch64.isb(i32 15)")
+_KNOWS_CORE = hasattr(flags.C, "sched_getcpu") and flags.C.sched_getcpu() >= 0
 
-# The shared table of int64. Its header has the addresses of C functions, and a count of the times
-# that the pool threads were called away. Each job then has two cache lines.
-_YIELD, _CLEAR_FLAGS, _TEST_FLAGS, _RECALLS = range(4)
+# The shared table of int64. Its header has the addresses of C functions, the last caller's core,
+# and a count of the times that the pool threads were called away. Each job has two cache lines.
+_YIELD, _CLEAR_FLAGS, _TEST_FLAGS, _GET_CORE, _CALLERS_CORE, _RECALLS = range(6)
 _IS_TAKEN, _LEFT, _FROM_BACK, _DONE, _FLAGS, _TASK, _ARRAYS, _START, _COUNT, _PIECES = range(10)
 _JOBS, _JOB_BYTES = 8, 128
 
@@ -104,6 +106,10 @@ def _run_source() -> str:
     for k in loop(length):
         arrays[k] = (Pointer.at((given + _ITEMS_OFFSET)[k]) + _DATA_OFFSET)[0]
 
+    if _KNOWS_CORE:
+        with when((core := _core(table)) != _read(table, _CALLERS_CORE)):
+            _atomic("xchg", table, _CALLERS_CORE, core)
+
     # If every shared place is taken, the job goes where no other thread sees it.
     private = Pointer.on_stack(builder, _JOB_BYTES).address
     place = Variable(private)
@@ -137,7 +143,14 @@ def _poll_source() -> str:
     builder = Builder()
     table, (thread, recalls) = Pointer(builder, "%table"), _integers(builder, "thread", "recalls")
     idle = Variable(constant(builder, 0))
-    for _ in loop_while(lambda: (idle.value < _IDLE_POLLS) & (_read(table, _RECALLS) == recalls)):
+
+    def goes_on() -> Vector:
+        is_wanted = (idle.value < _IDLE_POLLS) & (_read(table, _RECALLS) == recalls)
+        if _KNOWS_CORE:
+            is_wanted &= _core(table) != _read(table, _CALLERS_CORE)
+        return is_wanted
+
+    for _ in loop_while(goes_on):
         idle.value += 1
         for job in _shared_jobs(table):
             # The job cannot end while this thread holds a piece, so its fields stay as they are.
@@ -158,6 +171,11 @@ def _do_piece(table: Pointer, job: Pointer, piece: Vector, thread: Vector) -> No
     _atomic("or", job, _FLAGS, piece.assign(f"zext i32 {raised} to i64"))
     builder.write("fence seq_cst")  # Stores that bypass the cache are not ordered without one.
     _atomic("add", job, _DONE, 1)
+
+
+def _core(table: Pointer) -> Vector:
+    number = table.builder.assign(f"call i32 {Pointer.at(table[_GET_CORE]).name}()")
+    return Vector(table.builder, INT64, 1, table.builder.assign(f"sext i32 {number} to i64"))
 
 
 def _shared_jobs(table: Pointer) -> Iterator[Pointer]:
@@ -200,7 +218,8 @@ def _new_table() -> Array:
         give_way = ctypes.windll.kernel32.SwitchToThread
     else:
         give_way = flags.C.sched_yield
-    for place, function in enumerate([give_way, flags.C.feclearexcept, flags.C.fetestexcept]):
+    functions = [give_way, flags.C.feclearexcept, flags.C.fetestexcept]
+    for place, function in enumerate(functions + ([flags.C.sched_getcpu] if _KNOWS_CORE else [])):
         table[place] = ctypes.cast(function, ctypes.c_void_p).value
     return table
 
