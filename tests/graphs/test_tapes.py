@@ -102,7 +102,7 @@ def test_a_scan_agrees_with_numpy(cpu, calls, name):
 def test_a_long_while_loop_and_its_gradient(cpu, calls, monkeypatch):
     monkeypatch.setattr(replay, "_WORK_PER_CALL", 1 << 16)
     x = opwire.Graph().variable("x", 1.001)
-    _, y = opwire.while_loop(lambda n, y: n < 1000, lambda n, y: (n + 1, y * x), (1, x))
+    _, y = opwire.while_loop(lambda n, y: n < 1000, lambda n, y: (n + 1, y / (1 / x)), (1, x))
     got = cpu.run([y, *x.graph.gradients(y, [x])])
     np.testing.assert_allclose(got, [1.001**1000, 1000 * 1.001**999], rtol=1e-12)
     assert not calls

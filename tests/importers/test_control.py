@@ -33,6 +33,14 @@ def list_that_is_read(x):
     return tf.while_loop(lambda i, _: i < tf.shape(x)[0], step, (1, items))[1].concat()
 
 
+def list_in_a_branch(x):
+    def step(i, items):
+        y = tf.reduce_sum(x[i])
+        return i + 1, tf.cond(y > 0, lambda: items.write(i, y), lambda: items.write(i, y * y))
+
+    return tf.while_loop(lambda i, _: i < 3, step, (0, array(3)))[1].stack()
+
+
 def growing_tensor(x):
     def step(y):
         return [tf.concat([y, y[-1:] * 2], 0)]
@@ -53,6 +61,7 @@ FUNCTIONS = {
     "scan": lambda x: tf.scan(lambda a, b: tf.tanh(a * b + 1), x, reverse=True),
     "growing list": growing_list,
     "list that is read": list_that_is_read,
+    "list in a branch": list_in_a_branch,
     "growing tensor": growing_tensor,
     "LSTM": keras.layers.LSTM(2, return_sequences=True),
     "masked GRU": lambda x: GRU(x, mask=x[..., 0] > -0.5),

@@ -143,11 +143,8 @@ def _loop_outputs(
             with Naming(f"carry {k}"):
                 check_like(y, x)
     outputs = _outputs(body, specs)
-    for k in range(carries):
-        if either(specs[k].shape, outputs[k].shape) != specs[k].shape:
-            specs[:carries] = [x.spec for x in body.parameters[:carries]]
-            outputs = _outputs(body, specs)
-            break
+    if any(either(specs[k].shape, outputs[k].shape) != specs[k].shape for k in range(carries)):
+        specs, outputs = [x.spec for x in body.parameters], [y.spec for y in body.outputs]
     return [*specs[:carries], *[spec_of((length, *y.shape), y.dtype) for y in outputs[carries:]]]
 
 

@@ -105,9 +105,10 @@ class _Loop:
             elif steps != 0:
                 self._carried.append(k)
         self._has_checks = False
+        self._trial: list[Any] | None = None
 
     def outputs(self) -> tuple[list[Any], Imported]:
-        start = [_dense(self._inputs[k]) for k in self._carried]
+        start = [self._first(k) for k in self._carried]
         if any(x is None for x in start):
             self._body.call(self._inputs, [])  # It may have more to report.
             raise control.IncompleteError
@@ -120,6 +121,22 @@ class _Loop:
             item, index = next(stacks), None if write.at is None else next(stacks)
             outputs[k] = lists.written(self._inputs[k], _flat(write._replace(item=item, at=index)))
         return outputs, passed if self._has_checks else None
+
+    def _first(self, k: int) -> Any:
+        """An empty list may learn the shape of its elements from a trial of the body."""
+        if (
+            not isinstance(items := self._inputs[k], lists.Reserved)
+            or lists.sizes_in(items.element_shape) is not None
+        ):
+            return _dense(items)
+        if self._trial is None:
+            with self._graph.keeping_only():
+                outputs = self._body.call(self._inputs, [])
+            self._trial = [
+                y.tensor.shape[1:] if isinstance(y, lists.Rows) else None for y in outputs
+            ]
+        shape = self._trial[k]
+        return lists.rows_of(items, *[shape] * (shape is not None and None not in shape))
 
     def _with(self, carries: Sequence[Variable]) -> list[Any]:
         values = list(self._inputs)

@@ -56,19 +56,19 @@ def rows_of(items: TensorList, *hints: Any) -> Variable:
         return items.tensor
     assert isinstance(items, Reserved)
     for hint in (*hints, items.element_shape):
-        if not isinstance(hint, Variable):
-            shape = hint
-        elif hint.ndim == 1 and (hint.kind is not Kind.CONSTANT or (as_arg(hint) >= 0).all()):
-            shape = (
-                [n.astype(INT64) for n in hint]
-                if hint.kind is not Kind.CONSTANT
-                else as_arg(hint).tolist()
-            )
-        else:
-            continue
-        fill = ops.Fill(size_vector([items.length, *shape]), 0, dtype=items.dtype)
-        return items.element_shape.graph.add(fill)[0]
+        if (shape := sizes_in(hint) if isinstance(hint, Variable) else hint) is not None:
+            fill = ops.Fill(size_vector([items.length, *shape]), 0, dtype=items.dtype)
+            return items.element_shape.graph.add(fill)[0]
     raise UnsupportedError("a list's element_shape is unknown before it is first read")
+
+
+def sizes_in(shape: Variable) -> list[Size] | None:
+    """None if TensorFlow leaves the rank or a size unknown, which it writes as -1."""
+    if shape.ndim != 1 or shape.shape == (None,):
+        return None
+    if shape.kind is not Kind.CONSTANT:
+        return [n.astype(INT64) for n in shape]
+    return as_arg(shape).tolist() if (as_arg(shape) >= 0).all() else None
 
 
 def written(items: TensorList, many: Write) -> Rows:

@@ -7,10 +7,11 @@ import numpy as np
 
 from opwire_kernels import pool
 from opwire_kernels.backend import Backend
-from opwire_kernels.cancellation import GivingWay
+from opwire_kernels.cancellation import GivingWay, checkpoint
 from opwire_kernels.cpu.codegen.memory import CACHE_LINE
 from opwire_kernels.cpu.tape import driver
 from opwire_kernels.cpu.tape.driver import GOES_ON, HAS_FAILED, POSITION, REGIONS, STEPS_LEFT
+from opwire_kernels.cpu.tape.lowering import record_block
 from opwire_kernels.cpu.tape.places import (
     ARENA,
     CARRIES,
@@ -58,7 +59,7 @@ class Tape:
         targets = [place._replace(region=NEXT_CARRIES) for place in self.carries]
         for region, spec in enumerate(self.stacked, FIRST_OPERAND + operands):
             targets.append(Place.dense(region, 0, spec.shape, spec.dtype))
-        recorder.block(script.body, targets)
+        record_block(recorder, script.body, targets)
         if script.has_condition:  # Last, since Python would take a false one for the step's end.
             recorder.copy(recorder.truth(places[outputs[-1]]), recorder.goes_on)
 
@@ -115,13 +116,14 @@ class Replay:
         while left and state[GOES_ON]:
             state[STEPS_LEFT] = count = min(left, tape.steps_per_call)
             while True:
-                self._give_way()
+                checkpoint()
                 run(*tape.arguments, self._start)
                 if not (state[STEPS_LEFT] and state[GOES_ON]):
                     break
                 fallback = tape.launches[state[POSITION]].fallback
                 assert fallback is not None
                 self._call(fallback)
+                self._give_way()
                 state[POSITION] += 1
                 state[HAS_FAILED] = 0
             left -= count - int(state[STEPS_LEFT])
