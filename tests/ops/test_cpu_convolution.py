@@ -12,6 +12,7 @@ from opwire_kernels.backend import Backend
 from opwire_kernels.cpu.backend import CpuBackend
 from opwire_kernels.cpu.gemm import convolution
 from opwire_kernels.cpu.gemm.tiles import IS_TUNED
+from opwire_kernels.portable import PORTABLE
 from opwire_service import embedded
 from tests.support.backends import client_on
 from tests.support.layouts import scattered
@@ -103,7 +104,7 @@ def test_a_block_with_its_channels_first_runs_as_its_convolutions_alone(clients,
     )
     feeds = dict(zip((x, dense, depthwise, scale), arrays, strict=True))
     np.testing.assert_array_equal(*[client.run(y, feeds) for client in clients], strict=True)
-    assert [k.run.__name__ for k in kernels if not k.views] == ["convolution"] * 2
+    assert [k for k in kernels if not k.views] == [PORTABLE["convolution"]] * 2
 
 
 def test_slices_joins_and_padding_keep_the_channels_last(portable):

@@ -14,10 +14,10 @@ import numpy as np
 from opwire_kernels.codegen.program import DType
 from opwire_kernels.cpu.codegen import elementary
 from opwire_kernels.cpu.codegen.control import Variable, both_ways, loop, when
-from opwire_kernels.cpu.codegen.memory import CACHE_LINE, Pointer
+from opwire_kernels.cpu.codegen.memory import Pointer
 from opwire_kernels.cpu.codegen.parallel import Task
 from opwire_kernels.cpu.codegen.vector import Vector, constant, minimum, where
-from opwire_kernels.cpu.gemm.driver import offsets
+from opwire_kernels.cpu.gemm.driver import aligned, offsets
 from opwire_kernels.cpu.gemm.routines import call
 from opwire_kernels.cpu.gemm.tiles import PANEL_BYTES, REGISTER, tiles_of
 
@@ -72,11 +72,8 @@ class _Kernel:
         self.settings = s = Settings(*[table[k] for k in range(count)])
         places = range(count, count + 2 * len(Operands._fields), 2)
         self.strides = Operands(*[(table[k], table[k + 1]) for k in places])
-        count, aligned = (
-            len(Buffers._fields),
-            task.arrays[_SCRATCH] + (CACHE_LINE - 1) & -CACHE_LINE,
-        )
-        own = Pointer.at(aligned) + task.thread * count * s.buffer_bytes
+        count = len(Buffers._fields)
+        own = Pointer.at(aligned(task.arrays[_SCRATCH])) + task.thread * count * s.buffer_bytes
         self.buffers = Buffers(*[own + s.buffer_bytes * k for k in range(count)])
         self.tops, self.totals = [Pointer.on_stack(task.builder, PANEL_BYTES) for _ in range(2)]
         """For each query: its largest score so far, and the sum of its weights."""
@@ -90,10 +87,8 @@ class _Kernel:
         first = item % panels * width
         count = minimum(s.queries - first, width)
 
-        source = at.queries + first * strides.queries[0]
-        call(
-            s.pack, s.features, count, source, *strides.queries[::-1], buffers.queries, PANEL_BYTES
-        )
+        queries = at.queries + first * strides.queries[0], *strides.queries[::-1]
+        call(s.pack, s.features, count, *queries, buffers.queries, PANEL_BYTES)
         for key in loop(s.keys, step=s.block_keys):
             keys = minimum(s.keys - key, s.block_keys)
             left = at.keys + key * strides.keys[0], *strides.keys
@@ -131,13 +126,11 @@ class _Kernel:
         for is_shared in both_ways(self.strides.mask[0] == 0):
             for key in loop(keys):
                 if is_shared:
-                    bias = (
-                        (mask + key * self.strides.mask[1]).load(self.dtype).broadcast(self.lanes)
-                    )
+                    bias = (mask + key * self.strides.mask[1]).load(self.dtype)
                 else:
                     bias = self._load(self.buffers.mask + offset + key * PANEL_BYTES)
                 place = scores + key * PANEL_BYTES
-                place.store(score := self._load(place) * scale + bias)
+                place.store(score := self._load(place) * scale + bias.broadcast(self.lanes))
                 top.value = where(score > top.value, score, top.value)
         for key in loop(keys):
             place = scores + key * PANEL_BYTES
@@ -165,17 +158,18 @@ class _Kernel:
                 place = sums + offset + feature * PANEL_BYTES
                 place.store(self._load(place) / total.value)
 
-        rows, stride = self.buffers.queries, s.value_features * size + (REGISTER - 1) & -REGISTER
+        rows, stride = self.buffers.queries, aligned(s.value_features * size)
         call(s.pack, count, s.value_features, sums, size, PANEL_BYTES, rows, stride)
         for query in loop(count):
             for feature in loop(s.value_features, step=self.lanes):
                 x = self._load(rows + query * stride + feature * size)
-                place, left = (
-                    out + query * self.strides.out[0] + feature * size,
-                    s.value_features - feature,
-                )
+                place = out + query * self.strides.out[0] + feature * size
+                left = s.value_features - feature
                 for is_whole in both_ways(left >= self.lanes, is_likely=True):
-                    place.store(x) if is_whole else place.store_some(x, left)
+                    if is_whole:
+                        place.store(x)
+                    else:
+                        place.store_some(x, left)
 
     def _load(self, place: Pointer) -> Vector:
         return place.load(self.dtype, self.lanes)

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from opwire_kernels import pool
 from opwire_kernels.codegen.program import DType
 from opwire_kernels.cpu import threads
 from opwire_kernels.cpu.codegen import jit, parallel
@@ -23,6 +24,7 @@ MAX_DEPTH = 1 << 16
 _BLOCK_DEPTH, _BLOCK_TILES, _BLOCK_PANELS = tiles.MAX_BLOCK_DEPTH, 32, 2048 // PANEL_BYTES
 # Nothing prefetches a block's first panel, so small products get only one block for each core.
 _MIN_BLOCK_WORK, _BLOCKS_PER_CORE = 1 << 17, 8
+_KEPT_BY_MALLOC = 1 << 24
 TERMS_PER_ELEMENT, _START_UP = 128, 64
 
 
@@ -69,11 +71,12 @@ class Blocks:
         )
         self._tables = np.array([*settings, *more_settings], np.int64), np.array(batch, np.int64)
         self._scratch_bytes = threads.CORES * settings.scratch_bytes + CACHE_LINE
+        self._allocate: Any = pool.empty if self._scratch_bytes > _KEPT_BY_MALLOC else np.empty
         self._count, self._cost = products * down * across, _work(shape) // (down * across) + 1
 
     def run(self, driver: jit.Compiled, *arrays: Array) -> int:
         """Takes the driver's arrays from the left operand on. Gives the flags raised."""
-        scratch = np.empty(self._scratch_bytes, np.uint8)
+        scratch = self._allocate((self._scratch_bytes,), np.uint8)
         return parallel.spread(driver, self._count, self._cost, (*self._tables, scratch, *arrays))
 
 

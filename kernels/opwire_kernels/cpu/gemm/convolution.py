@@ -28,20 +28,24 @@ MIN_ELEMENTS = 1 << 10
 # The portable kernel takes one axis at a time, which is quicker for a larger window.
 _MAX_POOLED_TAPS = 64
 _MIN_POOLED_CHANNELS = 8
-_MAX_PHASES = 1 << 10
+_MAX_PHASES, _SPARE_BYTES = 1 << 10, 1 << 24
 
 
 def _suits(call: Call, window: Sizes) -> bool:
     (x, *_), out, args = call.inputs, call.outputs[0], call.args
-    if not (
-        IS_TUNED and is_float(x.dtype) and x.size and out.size and len(window) <= windows.MAX_AXES
-    ):
+    if not (IS_TUNED and is_float(x.dtype) and x.size and out.size):
         return False
     steps = args["strides"][-1] + window[-1] * args["dilations"][-1]
     reach = x.shape[-2] + out.shape[-2] + steps + sum(map(abs, args["margins"][-1]))
-    return bool(
-        reach * x.shape[-1] < windows.MAX_POSITION and max(x.size, out.size) >= MIN_ELEMENTS
-    )
+    fits = len(window) <= windows.MAX_AXES and reach * x.shape[-1] < windows.MAX_POSITION
+    return fits and any(part.size >= MIN_ELEMENTS for part in (x, out))
+
+
+def _is_compact(filters: "_Filters", kernel: Any, parts: int = 1) -> bool:
+    """Each group's weights are padded to whole panels, which too many tiny groups cannot afford."""
+    padding = parts * filters.matrices[0] * blocking.panel_stride(1)
+    is_shallow = filters.matrices[1] <= MAX_DEPTH
+    return is_shallow and filters.packed_bytes + padding <= 32 * kernel.size + _SPARE_BYTES
 
 
 class _Filters(NamedTuple):
@@ -56,8 +60,10 @@ class _Filters(NamedTuple):
     is_depthwise: bool
 
     @classmethod
-    def of(cls, groups: int, width: int, channels: int, kernel: Any) -> "_Filters":
-        window = kernel.shape[2:]
+    def of(cls, call: Call, is_transposed: bool = False) -> "_Filters":
+        kernel, groups = call.inputs[1], call.args["groups"]
+        sizes, window = (kernel.shape[0] // groups, kernel.shape[1]), kernel.shape[2:]
+        width, channels = sizes[::-1] if is_transposed else sizes
         is_depthwise = groups > width == channels == 1 and math.prod(window) <= MAX_BLOCK_DEPTH
         return cls(groups, width, channels, window, kernel.dtype, is_depthwise)
 
@@ -109,9 +115,8 @@ class _Windows(NamedTuple):
 def _blocks(work: _Windows) -> Blocks:
     image, sweeps, filters, is_pointwise = work
     count, size = filters.matrices[0], filters.dtype.itemsize
-    batch = [
-        BatchAxis(count, filters.channels * size, filters.packed_bytes // count, 0, filters.width)
-    ]
+    steps = filters.channels * size, filters.packed_bytes // count
+    batch = [BatchAxis(count, *steps, row=0, column=filters.width)]
     if is_pointwise:
         return Blocks(work.shape, filters.dtype, batch, (image[-1] * size, size), None)
     if filters.is_depthwise:  # A run is all the channels of one tap, whatever the dilation.
@@ -140,15 +145,12 @@ class Convolution(FloatKernel):
     @staticmethod
     def suits(call: Call) -> bool:
         kernel = call.inputs[1]
-        return bool(
-            kernel.size
-            and math.prod(kernel.shape[1:]) <= MAX_DEPTH
-            and _suits(call, kernel.shape[2:])
-        )
+        if not (kernel.size and _suits(call, kernel.shape[2:])):
+            return False
+        return _is_compact(_Filters.of(call), kernel)
 
     def prepare(self, call: Call) -> tuple[type[Driver], int]:
-        (x, kernel, *_), groups = call.inputs, call.args["groups"]
-        filters = _Filters.of(groups, kernel.shape[0] // groups, kernel.shape[1], kernel)
+        x, filters = call.inputs[0], _Filters.of(call)
         self._work, self._packed_bytes = _windows(call, filters), filters.packed_bytes
         copies = x.size * x.dtype.itemsize + 2 * self._packed_bytes
         return self._work.driver, self._work.scratch_bytes + copies
@@ -168,15 +170,14 @@ class TransposedConvolution(FloatKernel):
 
     @staticmethod
     def suits(call: Call) -> bool:
-        kernel, args = call.inputs[1], call.args
-        depth = kernel.shape[0] // args["groups"] * math.prod(kernel.shape[2:])
-        is_modest = depth <= MAX_DEPTH and math.prod(args["strides"]) <= _MAX_PHASES
-        return bool(kernel.size and is_modest and _suits(call, kernel.shape[2:]))
+        kernel, phases = call.inputs[1], math.prod(call.args["strides"])
+        if not (kernel.size and phases <= _MAX_PHASES and _suits(call, kernel.shape[2:])):
+            return False
+        return _is_compact(_Filters.of(call, is_transposed=True), kernel, phases)
 
     def prepare(self, call: Call) -> tuple[type[Driver], int]:
         (x, kernel, *_), (out,), args = call.inputs, call.outputs, call.args
-        self._groups = args["groups"]
-        filters = _Filters.of(self._groups, kernel.shape[1], x.shape[-1] // self._groups, kernel)
+        self._groups, filters = args["groups"], _Filters.of(call, is_transposed=True)
         steps = args["strides"], args["dilations"], args["margins"]
         by_axis = map(phases_of, out.shape[1:-1], kernel.shape[2:], *steps)
         self._phases: list[_Phase] = []
@@ -211,10 +212,8 @@ class TransposedConvolution(FloatKernel):
     def _pack(self, out: Array, kernel: Array) -> None:
         filters = np.swapaxes(kernel.reshape(self._groups, -1, *kernel.shape[1:]), 1, 2)
         axes = tuple(range(3, filters.ndim))
-        for (_, taps, work), (start, stop) in zip(
-            self._phases, itertools.pairwise(self._ends), strict=True
-        ):
-            work.filters.pack(out[start:stop], np.flip(filters[..., *taps], axes))
+        for (_, taps, work), part in zip(self._phases, np.split(out, self._ends[1:]), strict=False):
+            work.filters.pack(part, np.flip(filters[..., *taps], axes))
 
 
 class _Phase(NamedTuple):

@@ -89,8 +89,7 @@ class Driver:
         self.panel_width = PANEL_BYTES // self.dtype.itemsize
         arrays = [task.array(_FINISHER + k) for k in range(len(program.inputs + program.outputs))]
         self.finisher = Finisher(program, operands, arrays, settings.width)
-        aligned = task.arrays[_SCRATCH] + (CACHE_LINE - 1) & -CACHE_LINE
-        self.scratch = aligned + task.thread * settings.scratch_bytes
+        self.scratch = aligned(task.arrays[_SCRATCH]) + task.thread * settings.scratch_bytes
 
     @classmethod
     def render(cls, *args: Any) -> str:
@@ -162,6 +161,11 @@ class Driver:
             call(s.pack, terms, columns, corner, *strides, self.scratch, PANEL_BYTES)
         packed = right + column // self.panel_width * s.panel_stride + term * PANEL_BYTES
         return where(s.panel_stride == 0, self.scratch, packed)
+
+
+def aligned(address: Vector) -> Vector:
+    """Rounded up to a cache line."""
+    return (address + (CACHE_LINE - 1)) & -CACHE_LINE
 
 
 def offsets(number: Vector, axes: Pointer, count: Vector, starts: Sequence[Vector]) -> list[Vector]:

@@ -14,7 +14,7 @@ from opwire_kernels.cpu.gemm import blocking, weights
 from opwire_kernels.cpu.gemm.blocking import MAX_DEPTH, Blocks, Shape
 from opwire_kernels.cpu.gemm.driver import BatchAxis, Driver
 from opwire_kernels.cpu.gemm.launch import FloatKernel, Launch
-from opwire_kernels.cpu.gemm.tiles import IS_TUNED
+from opwire_kernels.cpu.gemm.tiles import IS_TUNED, PANEL_BYTES
 from opwire_kernels.portable.matmul import Transposes
 from opwire_kernels.table import Array
 
@@ -59,7 +59,7 @@ def _depth(call: Call) -> Any:
 class _Layout(NamedTuple):
     blocks: Blocks
     packed_blocks: Blocks | None
-    """If the right operand is one matrix."""
+    """If the right operand is one matrix, and is worth keeping packed."""
     packed_bytes: int
     pack: Any
 
@@ -98,7 +98,9 @@ def _layout(
     shape = Shape(rows.size, columns.size, depth.size)
     strides = rows.stride, terms.stride if terms.size > 1 else dtype.itemsize
     blocks = Blocks(shape, dtype, batch, strides, (depth.stride, columns.stride))
-    if len(x_shape if flips_result else y_shape) > 2:
+    # The panel of a few columns would be mostly padding.
+    is_narrow = 4 * columns.size * dtype.itemsize < PANEL_BYTES
+    if is_narrow or len(x_shape if flips_result else y_shape) > 2:
         return _Layout(blocks, None, 0, None)
     size = weights.packed_bytes((depth.size, columns.size), dtype)
     pack = _pack_transposed if (not flips_x if flips_result else flips_y) else weights.pack_into

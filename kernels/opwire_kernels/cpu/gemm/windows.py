@@ -68,11 +68,10 @@ def geometry(
 
     table, reach = list[int](), 0
     limits, pitches = (*sizes, (width - 1) * pixel + channels), (1, sizes[1], width * pixel)
-    for sweep, size, pitch, extra in zip(
-        (*outer, line), limits, pitches, (1, 1, length), strict=True
-    ):
+    extents = 1, 1, length
+    for sweep, size, pitch, extent in zip((*outer, line), limits, pitches, extents, strict=True):
         span = (sweep.taps - 1) * sweep.dilation
-        table += _Axis(*sweep, size, max(size - span - extra + 1, 0))
+        table += _Axis(*sweep, size, max(size - span - extent + 1, 0))
         reach = reach * pitch + span
     last_safe_start = max(math.prod(image) - reach - length - PANEL_BYTES, -1)
     return [*Geometry(length, width * pixel, last_safe_start), *table]
@@ -163,8 +162,8 @@ class _WindowDriver(Driver):
         return _Place(plane, line, element, start + self._offset(plane, line, element))
 
     def _offset(self, plane: Vector, line: Vector, element: Vector) -> Vector:
-        lines: Vector = plane * self.axes[1].size + line
-        return (element + lines * self.geometry.line_length) * self.dtype.itemsize
+        elements: Vector = (plane * self.axes[1].size + line) * self.geometry.line_length + element
+        return elements * self.dtype.itemsize
 
 
 class ConvolutionDriver(_WindowDriver):
@@ -201,10 +200,8 @@ class DepthwiseDriver(_WindowDriver):
             for column in loop(stop := block.column + block.columns, block.column, width):
                 panel = corner.right + column // width * s.panel_stride
                 for window in self.windows(corner.left, block.row + i, height):
-                    totals, weights = (
-                        [Variable(start) for _ in range(PANEL_REGISTERS)],
-                        Variable(panel),
-                    )
+                    totals = [Variable(start) for _ in range(PANEL_REGISTERS)]
+                    weights = Variable(panel)
                     for piece, _ in self.pieces(count):
                         for j, total in enumerate(totals):
                             x = self.load(window, piece, column + j * self.lanes, self.padding)
@@ -213,9 +210,8 @@ class DepthwiseDriver(_WindowDriver):
                         weights.value += PANEL_BYTES
                     for j, total in enumerate(totals):
                         (tile + (window.row * PANEL_BYTES + j * REGISTER)).store(total.value)
-                self.finisher.finish(
-                    tile, block.row + i, column, height, minimum(stop - column, width)
-                )
+                columns = minimum(stop - column, width)
+                self.finisher.finish(tile, block.row + i, column, height, columns)
 
 
 class MaxDriver(DepthwiseDriver):
