@@ -7,6 +7,7 @@ from scipy import stats
 import opwire
 from opwire import Graph, ops
 from tests.support.case import f32, f64
+from tests.support.server import assert_problem
 
 N = 20_000
 SEEDED = {"seed": 3, "dtype": "float64"}
@@ -136,6 +137,18 @@ def test_a_body_draws_afresh_at_each_step_and_its_gradient_sees_that(portable, c
     np.testing.assert_array_equal(y, slope)
     assert 50 < np.count_nonzero(y) < 150
     assert (y != twin).any()
+
+
+def test_a_body_in_json_draws_afresh_and_refuses_a_gradient(http):
+    drop = {"name": "dropout", "args": {"p": 0.5}, "tensors": ["y"], "outputs": ["z"]}
+    body = {"inputs": ["y", "row"], "ops": [drop], "outputs": ["z"]}
+    loop = {"name": "scan", "args": {"body": body}, "tensors": ["x", [0, 0]]}
+    request = {"tensors": {"x": [1] * 400}, "ops": [loop | {"outputs": [y]} for y in "ab"]}
+    a, b = http.post("run", json=request | {"fetch": ["a", "b"]}).json()["outputs"].values()
+    assert 50 < np.count_nonzero(a["data"]) < 150
+    assert a != b
+    request |= {"gradients": {"of": "a", "wrt": {"x": "dx"}, "seed": 1}, "fetch": ["dx"]}
+    assert_problem(http.post("run", json=request), 422, "invalid_argument", "give the body a seed")
 
 
 def test_a_gamma_draw_keeps_its_quantile_as_its_parameters_move(portable):

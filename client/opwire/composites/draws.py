@@ -79,7 +79,9 @@ class Draws(NamedTuple):
     def sample(self, distribution: str, *parameters: Value) -> Value:
         """In float64. The parameters must be in range."""
         wide = [x.astype(FLOAT64) for x in parameters]
-        return sample(self.key, self.positions, wide, distribution)
+        return sample(
+            self.key, self.positions, [self.bits(), self.bits(high=True), *wide], distribution
+        )
 
 
 def _key(seed: Seed) -> Value:

@@ -15,7 +15,7 @@ from opwire.core.dtypes import is_float
 from opwire.core.errors import InvalidArgumentError, Naming
 from opwire.core.spec import Tensor
 from opwire.ir import Value, by_name
-from opwire.ir.body import Body
+from opwire.ir.body import Body, is_impure
 from opwire.ir.node import Node, needed_for, next_index, parameter
 from opwire.ir.tracing import Trace, Tracer
 from opwire.primitives.casting import widened
@@ -26,6 +26,7 @@ from opwire.primitives.shape import identity, reshape_as, zeros_like
 @scan.defvjp
 @while_loop.defvjp
 def _(node: Node, g: Sequence[Value | None], varying: set[int]) -> Grads:
+    _check_repeatable(node)
     attrs, operands, body = node.attrs, node.inputs, node.attrs["body"]
     carries = len(body.outputs) if attrs["num_carries"] is None else attrs["num_carries"]
     whole = carries + attrs.get("num_xs", 0)
@@ -71,6 +72,7 @@ def _(node: Node, g: Sequence[Value | None], varying: set[int]) -> Grads:
 
 @cond.defvjp
 def _(node: Node, g: Sequence[Value | None], varying: set[int]) -> Grads:
+    _check_repeatable(node)
     seeds = {k: gradient for k, gradient in enumerate(g) if gradient is not None}
     useful = set().union(*[body.sources(seeds, 0, _is_float) for body in node.attrs.values()])
     active = [k for k in sorted(useful) if k + 1 in varying]
@@ -90,14 +92,17 @@ def _(node: Node, g: Sequence[Value | None], varying: set[int]) -> Grads:
     return terms
 
 
+def _check_repeatable(node: Node) -> None:
+    if is_impure(node.typed):
+        raise InvalidArgumentError(
+            "a random op with no seed would draw again for its gradient; give the body a seed"
+        )
+
+
 def _pullback(
     tracer: Tracer, body: Body, given: Sequence[Value], seeds: dict[int, Value], wrt: Sequence[int]
 ) -> dict[int, Value]:
     """By place, the gradients of some of a body's arguments, given those of some outputs."""
-    if body.is_impure:
-        raise InvalidArgumentError(
-            "a random op with no seed would draw again for its gradient; give the body a seed"
-        )
     # One outer value may be several arguments, or be computed from another.
     arguments = [identity(x) if k in wrt else x for k, x in enumerate(given)]
     outputs, names = body.apply(arguments, tracer.names), tracer.names

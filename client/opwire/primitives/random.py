@@ -40,7 +40,7 @@ def get_seed(*, seed: Int | None = None) -> Value:
 
 @primitive(internal=True)
 def sample(
-    key: Anything, position: Anything, parameters: Sequence[Anything], distribution: str
+    key: Anything, position: Anything, others: Sequence[Anything], distribution: str
 ) -> Spec:
-    """A draw for each position. The parameters broadcast to those, and must be in range."""
+    """A draw for each position, from its first block's halves and then parameters in range."""
     return spec_of(position.shape, FLOAT64)

@@ -23,7 +23,7 @@ struct Draw {
   template <typename Attempt> __device__ double by_rejection(Attempt attempt) const {
     double candidate;
 #pragma unroll 1
-    for (int stream = 1; stream < MAX_ATTEMPTS; ++stream) {
+    for (int stream = 0; stream < MAX_ATTEMPTS; ++stream) {
       if (attempt(uniforms(stream), candidate)) return candidate;
     }
     return nan("");
@@ -51,7 +51,7 @@ __device__ double from_gamma(Draw draw, double alpha) {
     candidate = shape * exp(e);
     return log(4 * x.u * x.u * x.v) <= logit - shape * excess;
   });
-  return alpha < 1 ? value * exp(log(draw.uniforms(0).u) / alpha) : value;
+  return alpha < 1 ? value * exp(log(draw.uniforms(SPARE_STREAM).u) / alpha) : value;
 }
 
 // Hoermann's map from a uniform number to a distance from the mean, and its derivative.

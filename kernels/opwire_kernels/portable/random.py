@@ -20,6 +20,9 @@ REJECTION_FROM = 10
 """For a lower mean, counts come from summing their probabilities."""
 LONGEST_SUM = 100
 """With a mean below 10, a higher count has a probability below 1e-60."""
+SPARE_STREAM = 2**30
+"""No attempt gets this far."""
+_TERMS_AT_ONCE = 8
 
 
 @kernel("fresh_seed")
@@ -27,54 +30,57 @@ def fresh_seed(xp: Namespace) -> Array:
     return xp.full((), secrets.randbits(63), xp.int64)
 
 
-@kernel("sample", elementwise=True, cost=60, scratch=320)
-def sample(
-    xp: Namespace, key: Array, position: Array, *parameters: Array, distribution: str
-) -> Array:
-    """The positions have the output's shape, and the parameters are float64 and in range."""
-    flat = [xp.broadcast_to(x, position.shape).reshape(-1) for x in (key, position, *parameters)]
-    draws = _Draws(xp, *flat[:2])
-    _DISTRIBUTIONS[distribution](xp, draws, *flat[2:])
+@kernel("sample", elementwise=True, cost=40, scratch=320)
+def sample(xp: Namespace, key: Array, position: Array, *others: Array, distribution: str) -> Array:
+    """The others are the halves of stream 0's blocks, and then the parameters, in float64."""
+    flat = [xp.broadcast_to(x, position.shape).reshape(-1) for x in (key, position, *others)]
+    draws = _Draws(xp, *flat[:4])
+    _DISTRIBUTIONS[distribution](xp, draws, *flat[4:])
     return draws.out.reshape(position.shape)
 
 
 class _Draws:
-    def __init__(self, xp: Namespace, key: Array, position: Array) -> None:
-        self._xp, self._key, self._position = xp, key, position
+    def __init__(self, xp: Namespace, key: Array, position: Array, *first: Array) -> None:
+        self._xp, self._key, self._position, self._first = xp, key, position, first
         self.out = xp.zeros(position.size, xp.float64)
 
     def uniforms(self, at: Array, stream: int) -> list[Array]:
         """Two for each of these elements, both above 0 and below 1."""
         xp = self._xp
-        halves = philox(self._key[at], self._position[at], xp.full(1, stream, xp.uint64))
-        return [((bits >> 12).astype(xp.float64) + 0.5) * 2.0**-52 for bits in halves]
+        if stream:
+            halves = philox(self._key[at], self._position[at], xp.full(1, stream, xp.uint64))
+        else:
+            halves = self._first[0][at], self._first[1][at]
+        return [((bits >> 12).view(xp.int64) + 0.5) * 2.0**-52 for bits in halves]
 
     def by_rejection(self, chosen: Array, attempt: _Attempt, *parameters: Array) -> None:
-        at, stream = self._xp.flatnonzero(chosen), 1
+        at, stream = self._xp.flatnonzero(chosen), 0
         while at.size:
             given = [x[at] for x in parameters]
             self.out[at], is_accepted = attempt(self._xp, *self.uniforms(at, stream), *given)
-            at, stream = at[~is_accepted], stream + 1
+            at, stream = at[self._xp.flatnonzero(~is_accepted)], stream + 1
 
     def by_inversion(self, chosen: Array, first: Array, a: Array, b: Array) -> None:
         """Counts for which P(0) = first, and P(k) = (a / k - b) * P(k - 1)."""
         at = self._xp.flatnonzero(chosen)
         term, a, b = first[at], a[at], b[at]
-        rest = self.uniforms(at, 0)[0] - term
-        for count in range(1, LONGEST_SUM):
-            term = term * (a / count - b)
-            goes_on = (rest > 0) & (term > 0)
-            at, term, a, b, rest = (x[goes_on] for x in (at, term, a, b, rest - term))
-            if not at.size:
-                break
-            self.out[at] = count
+        rest, start = self.uniforms(at, 0)[0], 1
+        while at.size and start < LONGEST_SUM:
+            counts = self._xp.full(at.size, start - 1.0)
+            for count in range(start, start + _TERMS_AT_ONCE):
+                rest -= term
+                term *= self._xp.maximum(a / count - b, 0)
+                counts += (goes_on := (rest > 0) & (term > 0))
+            self.out[at], left = counts, self._xp.flatnonzero(goes_on)
+            at, term, a, b, rest = (x[left] for x in (at, term, a, b, rest))
+            start += _TERMS_AT_ONCE
 
 
 def _gamma(xp: Namespace, draws: _Draws, alpha: Array) -> None:
     """Below 1, a draw for alpha + 1 is scaled by u^(1 / alpha)."""
     draws.by_rejection(alpha > 0, _cheng, xp.where(alpha < 1, alpha + 1, alpha))
     at = xp.flatnonzero(alpha < 1)
-    draws.out[at] *= xp.exp(xp.log(draws.uniforms(at, 0)[0]) / alpha[at])
+    draws.out[at] *= xp.exp(xp.log(draws.uniforms(at, SPARE_STREAM)[0]) / alpha[at])
 
 
 def _cheng(xp: Namespace, u: Array, v: Array, alpha: Array) -> tuple[Array, Array]:
@@ -96,8 +102,10 @@ def _hormann_poisson(xp: Namespace, u: Array, v: Array, rate: Array) -> tuple[Ar
     b = 0.931 + 2.53 * xp.sqrt(rate)
     offset, slope = _transformed(xp, u, -0.059 + 0.02483 * b, b)
     count = xp.floor(offset + rate + 0.43)
-    hat = xp.log(v * (1.1239 + 1.1328 / (b - 3.4)) / slope)
-    return count, (count >= 0) & (hat <= _log_poisson(xp, count, rate))
+    is_accepted, at = _squeezed(xp, u, v <= 0.9277 - 3.6224 / (b - 2))
+    hat = xp.log(v[at] * (1.1239 + 1.1328 / (b[at] - 3.4)) / slope[at])
+    is_accepted[at] = hat <= _log_poisson(xp, count[at], rate[at])
+    return count, is_accepted & (count >= 0)
 
 
 def _binomial(xp: Namespace, draws: _Draws, trials: Array, chance: Array) -> None:
@@ -111,16 +119,26 @@ def _binomial(xp: Namespace, draws: _Draws, trials: Array, chance: Array) -> Non
 
 def _hormann_binomial(xp: Namespace, u: Array, v: Array, n: Array, p: Array) -> tuple[Array, Array]:
     """Hoermann's transformed rejection, BTRS (1993)."""
-
-    def log_weight(count: Array) -> Array:
-        return _log_poisson(xp, count, n * p) + _log_poisson(xp, n - count, n - n * p)
-
     deviation = xp.sqrt(n * p * (1 - p))
     b = 1.15 + 2.53 * deviation
     offset, slope = _transformed(xp, u, -0.0873 + 0.0248 * b + 0.01 * p, b)
-    count, mode = xp.floor(offset + n * p + 0.5), xp.floor((n + 1) * p)
-    hat = xp.log(v * (2.83 + 5.1 / b) * deviation / slope)
-    return count, (count >= 0) & (count <= n) & (hat <= log_weight(count) - log_weight(mode))
+    count = xp.floor(offset + n * p + 0.5)
+    is_inside = (count >= 0) & (count <= n)
+    is_accepted, at = _squeezed(xp, u, v <= 0.92 - 4.2 / b)
+    hat = xp.log(v[at] * (2.83 + 5.1 / b[at]) * deviation[at] / slope[at])
+    n, p = n[at], p[at]
+    here, at_mode = (
+        _log_poisson(xp, k, n * p) + _log_poisson(xp, n - k, n - n * p)
+        for k in (count[at], xp.floor((n + 1) * p))
+    )
+    is_accepted[at] = hat <= here - at_mode
+    return count, is_accepted & is_inside
+
+
+def _squeezed(xp: Namespace, u: Array, is_low: Array) -> tuple[Array, Array]:
+    """Which candidates are surely accepted, and the places of the rest."""
+    is_accepted = is_low & (xp.abs(u - 0.5) <= 0.43)
+    return is_accepted, xp.flatnonzero(~is_accepted)
 
 
 def _transformed(xp: Namespace, u: Array, a: Array, b: Array) -> tuple[Array, Array]:
@@ -131,13 +149,15 @@ def _transformed(xp: Namespace, u: Array, a: Array, b: Array) -> tuple[Array, Ar
 
 def _log_poisson(xp: Namespace, count: Array, rate: Array) -> Array:
     """A count's log probability. For a large count, Stirling's series avoids cancelling."""
-    direct = count * xp.log(rate) - rate - xp.special.gammaln(count + 1)
+    logs = count * xp.log(rate) - rate - xp.special.gammaln(count + 1)
+    at = xp.flatnonzero(count >= 1e4)
+    count, rate = count[at], rate[at]
     ratio = (count - rate) / (count + rate)
-    deviance = (count - rate) * ratio + 2 * count * xp.where(
-        xp.abs(ratio) < 1e-3, ratio**3 * (1 / 3 + ratio * ratio / 5), xp.arctanh(ratio) - ratio
-    )
-    stirling = -deviance - 0.5 * (xp.log(count) + math.log(math.tau)) - 1 / (12 * count)
-    return xp.where(count < 1e4, direct, stirling)
+    series = ratio * ratio * ratio * (1 / 3 + ratio * ratio / 5)
+    excess = xp.where(xp.abs(ratio) < 1e-3, series, xp.arctanh(ratio) - ratio)
+    deviance = (count - rate) * ratio + 2 * count * excess
+    logs[at] = -deviance - 0.5 * xp.log(math.tau * count) - 1 / (12 * count)
+    return logs
 
 
 _DISTRIBUTIONS: dict[str, Callable[..., None]] = {

@@ -52,10 +52,12 @@ def _clip(x: Variable, **bounds: float) -> RuleResult:
     return RULES["Clip"](x, *ends)
 
 
-def _dropout(x: Variable, *, is_test: int = 1, **_: Any) -> RuleResult:
-    if not is_test:
-        raise UnsupportedError("training mode, before opset 7")
-    return x, ops.OnesLike(x)
+def _dropout(x: Variable, *, is_test: int = 1, ratio: float = 0.5, **_: Any) -> RuleResult:
+    """Before opset 7, a model says whether it trains. Its mask has the dtype of x."""
+    if is_test:
+        return x, ops.OnesLike(x)
+    both: Any = RULES["Dropout"](x, *map(x.graph.lift, (np.array(ratio), np.array(True))))
+    return both[0], both[1].astype(x.dtype)
 
 
 def _pad(x: Variable, *, mode: str, value: float, **pads: list[int]) -> RuleResult:
