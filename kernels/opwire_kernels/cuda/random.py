@@ -19,9 +19,7 @@ MODULE = Module(
 
 
 @kernel("sample", scratch=32, cost=60)
-def sample(
-    xp: Namespace, key: Array, position: Array, *others: Array, distribution: str
-) -> Array:
+def sample(xp: Namespace, key: Array, position: Array, *others: Array, distribution: str) -> Array:
     """A thread works out its own first block, and so reads only the parameters among the others."""
     out = xp.empty(position.shape, xp.float64)
     dense = [operand(xp, xp.broadcast_to(x, out.shape)) for x in (key, position, *others[2:])]

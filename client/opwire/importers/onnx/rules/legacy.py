@@ -10,7 +10,7 @@ from onnx import TensorProto
 from opwire import ops
 from opwire.core.dtypes import INT64
 from opwire.graph.variable import Variable
-from opwire.importers.base import RuleResult, UnsupportedError
+from opwire.importers.base import RuleResult
 from opwire.importers.builder import variables_of
 from opwire.importers.onnx.rules.table import RULES, choice
 from opwire.importers.shapes import normalize_axis, per_axis_values, reshaped, sizes
