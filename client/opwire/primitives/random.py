@@ -32,7 +32,7 @@ def fresh_seed() -> Spec:
     return spec_of((), INT64)
 
 
-@composite(impure=True, example={"tensors": []})
+@composite(impure=True, example={"args": {"seed": 7}, "tensors": []})
 def get_seed(*, seed: Int | None = None) -> Value:
     """A seed for random ops: `seed`, or else a fresh one for each run."""
     return fresh_seed() if seed is None else constant(seed, INT64)
