@@ -76,7 +76,7 @@ def _kept(x: Array, margins: Margins) -> tuple[Any, ...]:
 def _sides(xp: Namespace, padded: Array, margins: Margins) -> Iterator[tuple[Array, Array]]:
     """For each margin, views of the data (the body) and of the margin, with that axis first."""
     for axis, (before, after) in enumerate(margins):
-        line = xp.moveaxis(padded, axis, 0)
+        line = xp.swapaxes(padded, axis, 0)
         for view, start, width in [(line, before, after), (line[::-1], after, before)]:
             if width > 0:
                 yield view[max(start, 0) : -width], view[-width:]

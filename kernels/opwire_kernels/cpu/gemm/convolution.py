@@ -158,7 +158,11 @@ class Convolution(FloatKernel):
     def run(self, launch: Launch, inputs: Sequence[Array], outputs: Sequence[Array]) -> int:
         x, kernel, *operands = inputs
         packed = _packed(kernel, self._work.filters, self._packed_bytes, self._pack)
-        return launch(_blocks(self._work), contiguous(x), packed, operands, outputs)
+        return launch(self._own_blocks, contiguous(x), packed, operands, outputs)
+
+    @cached_property
+    def _own_blocks(self) -> Blocks:
+        return _blocks(self._work)
 
     def _pack(self, out: Array, kernel: Array) -> None:
         filters = self._work.filters
