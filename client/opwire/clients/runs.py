@@ -18,7 +18,7 @@ from opwire.clients.run_arguments import Run
 from opwire.clients.transport import Reply, Request, Route, are_large
 from opwire.clients.workspace import Workspace
 from opwire.core.cache import LruCache
-from opwire.core.errors import Naming, OpwireError
+from opwire.core.errors import InvalidArgumentError, Naming, OpwireError
 from opwire.core.remote import RemoteTensor
 from opwire.graph.graph import Graph
 from opwire.graph.residency import MISSING
@@ -30,6 +30,7 @@ T = TypeVar("T")
 
 _REGISTRATIONS_PER_GRAPH = 32
 _ONE_OFF_BYTES = 1 << 20
+_OLD_REFUSAL = "got 'placeholders'"  # An older server takes them only in a registered graph.
 
 
 @dataclass(eq=False)
@@ -112,10 +113,11 @@ class Runner:
         if any(c.tensor.owner.address != address for _, c in graph.residency.changed_copies()):
             self._graphs.pop(graph, None)  # This workspace's copies may be out of date.
 
-    async def _run(self, run: Run, keep: Keep) -> list[Any]:
+    async def _run(self, run: Run, keep: Keep, *, may_be_one_off: bool = True) -> list[Any]:
         workspace = self._workspace
         self._forget_if_changed_elsewhere(run.graph)
-        known, request = self._one_off(run) or await self._registered(run)
+        one_off = self._one_off(run) if may_be_one_off else None
+        known, request = one_off or await self._registered(run)
         document, handles = request.document, handles_for(keep, len(run.fetches), workspace)
         fetches = list(zip(known.fetch, handles, strict=True))
         request.has_large_reply = keep is False and are_large(run.fetches)
@@ -128,7 +130,12 @@ class Runner:
                 if handle is not None:
                     kept.setdefault(name, []).append(handle.name)
 
-        reply = await self._send(request, run, known)
+        try:
+            reply = await self._send(request, run, known)
+        except InvalidArgumentError as error:
+            if one_off and _OLD_REFUSAL in error.detail:
+                return await self._run(run, keep, may_be_one_off=False)
+            raise
         for node in reply.document.get("kept", ()):
             workspace.bound(node, reply)
         outputs = reply.document["outputs"]
@@ -154,16 +161,15 @@ class Runner:
         has_variables = any(variable.kind is Kind.VARIABLE for variable in arrays)
         if has_variables or sum([x.nbytes for x in arrays.values()]) > _ONE_OFF_BYTES:
             return None
-        fed = [v for v in variables if v.kind is Kind.PLACEHOLDER]
-        if not all(isinstance(run.feeds.get(v), np.ndarray) for v in fed):
-            return None  # A registered graph knows which placeholders it can do without.
 
         made = _Registration("", fetch=[variable.name for variable in run.fetches])
         made.residents = {v.index: x for v, x in values.items() if isinstance(x, RemoteTensor)}
         document = write_graph(variables, lambda v: self._written(v, values[v]))
         document["fetch"] = made.fetch
-        del document["placeholders"]
-        document["tensors"] |= {v.name: run.feeds[v] for v in fed}
+        fed = [v for v in variables if v.kind is Kind.PLACEHOLDER and v in run.feeds]
+        document["tensors"] |= {v.name: self._workspace.write(run.feeds[v]) for v in fed}
+        if not document["placeholders"]:
+            del document["placeholders"]
         return made, Request(Route.RUN, document)
 
     async def _registered(self, run: Run) -> tuple[_Registration, Request]:

@@ -25,8 +25,12 @@ class Feeds(Targets):
 
 
 class OneRun(Feeds):
-    """Named `tensors`, and `ops` on them. `keep` maps a value to a resident name, or to several."""
+    """Named `tensors`, and `ops` on them. `keep` maps a value to a resident name, or to several.
 
+    A tensor that has the name of one of the `placeholders` feeds it.
+    """
+
+    placeholders: NotRequired[Object]
     ops: NotRequired[list[Any]]
     gradients: NotRequired[Any]
 

@@ -260,6 +260,10 @@ def is_quick_to_check(document: OneRun | Registration) -> bool:
 def run_once(document: OneRun, resolver: Resolver, lists_kept: bool) -> PreparedJob:
     feeds: Feeds = {"encoding": document.get("encoding", "json")}
     feeds["profile"] = document.get("profile", False)
+    if placeholders := document.get("placeholders"):
+        document = document.copy()
+        tensors = document["tensors"] = document.get("tensors", {}).copy()
+        feeds["tensors"] = {name: tensors.pop(name) for name in placeholders if name in tensors}
     graph = CheckedGraph.read(document, resolver)
     if graph.nbytes > _FREED_AT_ONCE:
         resolver.context.garbage.append(graph)
