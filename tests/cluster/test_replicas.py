@@ -141,3 +141,15 @@ def test_a_dead_servers_workspaces_are_unavailable_and_do_not_move(replicas, tmp
                 assert_problem(put(workspace), 503, "unavailable")
             else:
                 assert put(workspace).is_success
+
+
+def test_a_stream_passes_through_to_the_server_that_has_its_workspace(front, replicas):
+    def streams():
+        return sum(metrics(r).get(("opwire_requests_total", "stream", "101"), 0) for r in replicas)
+
+    before = streams()
+    for workspace in "abcd":
+        with opwire.Client(front.url, api_key=KEY, workspace=workspace, retry_seconds=0) as client:
+            assert client.execute(ops.Negative(client.put(np.int8(1), "streamed"))) == -1
+        assert front.http.get("/v1/tensors/streamed", headers=within(workspace)).is_success
+    assert streams() - before == 4

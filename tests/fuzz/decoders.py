@@ -1,9 +1,13 @@
 """What the fuzzer drives: a body's way from bytes to a checked op or graph. No kernel runs."""
 
+import asyncio
 import codecs
 import json
 from functools import partial
 
+from websockets.protocol import Protocol, Side
+
+from opwire import InternalError, OpwireError
 from opwire.core.dtypes import is_float
 from opwire.graph.reader import Reader
 from opwire.wire import binary
@@ -14,12 +18,44 @@ from opwire_service.handlers.bounded_graph import BoundedGraph
 from opwire_service.handlers.descriptors import read_op
 from opwire_service.handlers.graph_documents import REGISTRATION
 from tests.fuzz.documents import ENTRIES, graph
+from tests.support import streams
+from tests.support.socketless import Link
 from tests.support.wire import DTYPES, pack
 
 LIMITS = Limits(max_graph_nodes=2000)
+FRAMES = b"WS"
+"""After this prefix, an input is what a caller sends on /v1/stream."""
 
 
-def decode(body):
+def decode(data):
+    if data.startswith(FRAMES):
+        return asyncio.run(_decode_frames(data[len(FRAMES) :]))
+    return _decode_body(data)
+
+
+async def _decode_frames(data):
+    """Whatever comes, the stream raises nothing, and writes only valid frames."""
+    bugs = []
+
+    async def answer(scope):
+        try:
+            _decode_body(bytes(scope.get("body", b"")))
+        except Exception as error:
+            if isinstance(error, InternalError) or not isinstance(error, OpwireError):
+                bugs.append(error)
+        return b""
+
+    asyncio.get_running_loop().set_exception_handler(lambda _, told: bugs.append(told["exception"]))
+    link = Link(answer)
+    for piece in data[: len(data) // 2], data[len(data) // 2 :]:
+        link.stream.data_received(piece)
+        await asyncio.gather(link.settle(), *link.server.tasks)
+    (caller := Protocol(Side.CLIENT)).receive_data(bytes(link.sent))
+    if bug := next(iter(bugs), caller.parser_exc):
+        raise AssertionError("the stream has failed") from bug
+
+
+def _decode_body(body):
     text, buffers = memoryview(body), None
     if body.startswith(binary.MAGIC):
         text, buffers = binary.unpack(text)
@@ -35,7 +71,7 @@ def decode(body):
 
 
 def seeds():
-    """Bodies that decode: each op alone and in a graph, and each dtype in each form."""
+    """Inputs that decode: each op alone and in a graph, each dtype in each form, and frames."""
     documents = []
     for entry in ENTRIES:
         example = entry["example"]
@@ -63,4 +99,9 @@ def seeds():
         },
     ]
     yield from (json.dumps(document).encode() for document in documents)
+    message = streams.request(1, "execute?a=%20", documents[0], **{"Opwire-Timeout": "1"})
+    cancel, frame = streams.pack({"id": 1, "cancel": True}), streams.frame
+    yield FRAMES + frame(message) + frame(cancel)
+    yield FRAMES + frame(message[:9], 0x02) + frame(b"ping", 0x89) + frame(message[9:], 0x80)
+    yield FRAMES + frame(streams.request(2, "info", method="GET")) + frame(b"\x03\xe8", 0x88)
     yield codecs.BOM_UTF8 + b'{"dtype": " FLOAT32",\r\n"data": 1}'

@@ -19,6 +19,7 @@ FOLDER = Path(__file__).parents[2] / ".fuzz"
 WORDS = [*documents.KEYS, *documents.NAMES, *documents.NUMBERS, *(d.name for d in DTYPES)]
 TOKENS = [*map(json.dumps, WORDS), '"data":[', "NaN", "-Infinity", "true", "null", "1e999"]
 TOKENS += ["OPW1", "\\ud800", "\\u0000", "\ufeff", "[" * 40, "]" * 40]
+TOKENS += ['"id":', '"cancel":true', '"method":', '"path":', '"headers":']
 
 
 def run(body):

@@ -1,8 +1,10 @@
 """/v1/stream, by a stock WebSocket client: its messages, and the guards that each one meets."""
 
+import asyncio
 import json
 import random
 import socket
+import time
 from contextlib import suppress
 
 import psutil
@@ -11,7 +13,8 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from tests.support.scheduling import as_, long_graph, metrics, until, until_load_is
 from tests.support.server import assert_problem, serving
-from tests.support.streams import pack, reply, request, streaming, unpack
+from tests.support.socketless import Link
+from tests.support.streams import frame, pack, reply, request, streaming, unpack
 
 pytestmark = pytest.mark.one_process
 
@@ -138,9 +141,8 @@ def test_a_message_that_cannot_be_answered_closes_the_stream(keyed, message, cod
 
 def test_damaged_frames_and_heads_never_break_the_server(keyed):
     rng, whole = random.Random(0), request(1, "execute", NEGATE, Accept="*/*")
-    frame = b"\x82\xfe" + len(whole).to_bytes(2) + bytes(4) + whole
     for _ in range(150):
-        damaged = bytearray(frame * 2)
+        damaged = bytearray(frame(whole) * 2)
         for _ in range(rng.randint(1, 3)):
             place = rng.randrange(rng.choice([16, len(damaged)]))
             damaged[place : place + rng.randint(0, 2)] = rng.randbytes(rng.randint(0, 2))
@@ -164,14 +166,54 @@ def test_a_peer_that_never_reads_is_held_back_in_bounded_memory(keyed):
 
         def flood():
             for number in range(300_000):
-                message = request(number, "execute", zeros(20_000))
-                raw.sendall(b"\x82\xfe" + len(message).to_bytes(2) + bytes(4) + message)
+                raw.sendall(frame(request(number, "execute", zeros(20_000))))
 
         with pytest.raises(TimeoutError):
             flood()
         assert server.memory_info().rss - before < 50 << 20
         assert keyed.post("execute", NEGATE, headers=as_(OTHER_KEY)).status_code == 200
     until(lambda: metrics(keyed, as_(KEY))["opwire_memory_bytes", "live"] == 0)
+
+
+def test_requests_that_wait_take_little_memory_and_never_start_after_a_close():
+    async def use():
+        async def answer(scope):
+            started.append(scope)
+            await may_end.wait()
+            return b""
+
+        started, may_end = [], asyncio.Event()
+        large, closed = Link(answer), Link(answer)
+        for link in large, closed:
+            link.stream.data_received(b"".join(frame(request(k, "run")) for k in range(65)))
+        closed.stream.data_received(frame(b"", 0x88))
+        for number in range(65, 75):
+            large.stream.data_received(frame(request(number, "run", "x" * 60_000)))
+            await large.settle()
+        assert large.is_paused
+        may_end.set()
+        while large.is_paused or large.server.tasks:
+            await large.settle()
+        return len(started)
+
+    assert asyncio.run(use()) == 75 + 64
+
+
+def test_a_slow_reader_has_the_whole_time_limit_for_each_reply():
+    async def use():
+        link = Link(lambda scope: asyncio.sleep(0, b""))
+        link.write = lambda data: link.stream.pause_writing()
+        link.stream.data_received(b"".join(frame(request(k, "run")) for k in range(4)))
+        await link.settle()
+        after_first = time.monotonic()
+        link.stream.resume_writing()
+        await link.settle()
+        link.stream.drop_if_stalled(after_first)
+        assert not link.is_closed
+        link.stream.drop_if_stalled(time.monotonic())
+        assert link.is_closed
+
+    asyncio.run(use())
 
 
 def refusal(server, headers):

@@ -71,7 +71,8 @@ class Relay:
 def relaying(server, streams=True):
     """A proxy on loopback. It may hang up on a caller after the server has done the work.
 
-    It refuses streams, or else passes each of their messages on as an HTTP request.
+    It passes each of a stream's messages on as an HTTP request. With `streams=False` it answers the
+    handshake with 404. Or the handshake is "dropped" or "unanswered", or the frames "swallowed".
     """
     relay, open_streams = Relay(server), []
 
@@ -86,7 +87,10 @@ def relaying(server, streams=True):
     class Handler(BaseHTTPRequestHandler):
         def forward(self):
             if self.path == "/v1/stream":
-                self.stream() if streams else self.send_error(404)
+                if streams == "unanswered":
+                    self.rfile.read1()
+                elif streams != "dropped":
+                    self.stream() if streams else self.send_error(404)
                 return
             body = self.rfile.read(int(self.headers.get("content-length", 0)))
             if reply := pass_on(self.command, self.path, self.headers, body):
@@ -104,7 +108,10 @@ def relaying(server, streams=True):
             open_streams.append(self.connection)
             with suppress(OSError):
                 while data := self.rfile.read1():
+                    if streams == "swallowed":
+                        continue
                     frames.receive_data(data)
+                    self.connection.sendall(b"".join(frames.data_to_send()))
                     for frame in frames.events_received():
                         if frame.opcode is Opcode.BINARY:
                             threading.Thread(target=self.answer, args=unpack(frame.data)).start()

@@ -23,6 +23,13 @@ def request(number, route, document=None, method="POST", **headers):
     return pack(head, b"" if document is None else json.dumps(document).encode())
 
 
+def frame(payload, first_byte=0x82):
+    """By default, a whole binary message. Its mask is all zeros."""
+    size = len(payload)
+    length = bytes([0x80 | size]) if size < 126 else b"\xfe" + size.to_bytes(2)
+    return bytes([first_byte]) + length + bytes(4) + payload
+
+
 @contextmanager
 def streaming(server, headers=None, **options):
     url = f"ws://127.0.0.1:{server.port}/v1/stream"

@@ -1,7 +1,10 @@
 """The transport for asyncio. Its calls share one stream, or each have an HTTP connection."""
 
 import asyncio
+import os
+import threading
 import time
+from collections.abc import Hashable
 from contextlib import aclosing
 from typing import TYPE_CHECKING, Any
 
@@ -20,46 +23,61 @@ class _Client(httpx.AsyncClient):
     cookies: Any = NoCookies()
 
 
+class _Links:
+    """What one event loop of one process has open. No other can use these sockets."""
+
+    def __init__(self, user: Hashable) -> None:
+        self.user = user
+        self.clients = Pool[_Client]()
+        self.stream: AsyncStream | None = None
+        self.slots, self.opening = asyncio.Semaphore(MAX_CONNECTIONS), asyncio.Lock()
+
+
 class AsyncRemote(Remote):
     """Queues the calls beyond `MAX_CONNECTIONS` here, so they do not fill the server's queue."""
 
     def __init__(self, connection: Connection) -> None:
         super().__init__(connection)
-        self._clients = Pool[_Client]()
-        self._loop: asyncio.AbstractEventLoop | None = None
-        self._stream: AsyncStream | None = None
+        self._of_thread = threading.local()
+        self._is_closed = False
         self._last_reply = 0.0
 
     async def close(self) -> None:
-        for http in self._clients.drain(loop := asyncio.get_running_loop()):
+        self._is_closed, links = True, self._links()
+        for http in links.clients.drain(links.user):
             await http.aclose()
-        stream, self._stream = self._stream, None
-        if stream and loop is self._loop:
-            await stream.close()
+        if links.stream:
+            await links.stream.close()
+
+    def _links(self) -> _Links:
+        user = os.getpid(), asyncio.get_running_loop()
+        links: _Links | None = getattr(self._of_thread, "links", None)
+        if links is None or links.user != user:
+            links = self._of_thread.links = _Links(user)
+        return links
 
     async def _exchange(self, message: Message, streams: bool) -> Response:
-        if (loop := asyncio.get_running_loop()) is not self._loop:
-            self._loop, self._slots = loop, asyncio.Semaphore(MAX_CONNECTIONS)
-            self._stream, self._opening = None, asyncio.Lock()
-        asked, timeout = time.monotonic(), self._connection.timeout
-        async with self._slots:
+        links, asked, timeout = self._links(), time.monotonic(), self._connection.timeout
+        async with links.slots:
             if timeout and time.monotonic() - max(asked, self._last_reply) >= timeout:
                 raise httpx.PoolTimeout("the calls ahead of this one got no reply")
-            stream = await self._usable_stream(message.workspace) if streams else None
-            response = await (stream.exchange(message) if stream else self._over_http(message))
+            if streams and (stream := await self._usable_stream(links, message.workspace)):
+                response = await stream.exchange(message)
+            else:
+                response = await self._over_http(links, message)
             self._last_reply = time.monotonic()
         return response
 
-    async def _usable_stream(self, workspace: str) -> "AsyncStream | None":
-        async with self._opening:
-            if (stream := self._stream) and not stream.is_usable:
-                self._stream = None
+    async def _usable_stream(self, links: _Links, workspace: str) -> "AsyncStream | None":
+        async with links.opening:
+            if (stream := links.stream) and not stream.is_usable:
+                links.stream = None
                 await stream.close()
-            if not (self._stream or self._clients.is_closed) and self._connection.may_stream:
-                await self._open(workspace)
-        return self._stream
+            if not (links.stream or self._is_closed) and self._connection.may_stream:
+                await self._open(links, workspace)
+        return links.stream
 
-    async def _open(self, workspace: str) -> None:
+    async def _open(self, links: _Links, workspace: str) -> None:
         from opwire.clients.stream import AsyncStream  # It would slow `import opwire`.
 
         connection = self._connection
@@ -67,14 +85,16 @@ class AsyncRemote(Remote):
         try:
             with connection.handshaking():
                 reply = await http.send(connection.requests.handshake(workspace), stream=True)
-                if connection.note_handshake(reply.status_code) and not self._clients.is_closed:
-                    self._stream = AsyncStream(http, reply, connection.requests.timeout)
+                if connection.note_handshake(reply.status_code):
+                    opened = AsyncStream(http, reply, connection.requests.timeout)
+                    await opened.probe(connection.requests.opening_seconds)
+                    links.stream = None if self._is_closed else opened
         finally:
-            if self._stream is None:
+            if links.stream is None:
                 await http.aclose()
 
-    async def _over_http(self, message: Message) -> Response:
-        http = self._clients.take(self._loop) or _Client(**self._connection.options)
+    async def _over_http(self, links: _Links, message: Message) -> Response:
+        http = links.clients.take(links.user) or _Client(**self._connection.options)
         is_pooled = False
         try:
             request = self._connection.requests.over_http(message)
@@ -82,7 +102,7 @@ class AsyncRemote(Remote):
                 response = Response.of_http(incoming)
                 async for chunk in incoming.aiter_raw():
                     response.add(chunk)
-            is_pooled = self._clients.give_back(http)
+            is_pooled = not self._is_closed and links.clients.give_back(http)
         finally:
             if not is_pooled:
                 await http.aclose()

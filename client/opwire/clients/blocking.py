@@ -62,7 +62,9 @@ class BlockingRemote(Remote):
             with connection.handshaking():
                 reply = http.send(connection.requests.handshake(workspace), stream=True)
                 if connection.note_handshake(reply.status_code):
-                    stream = BlockingStream(http, reply, connection.requests.timeout)
+                    opened = BlockingStream(http, reply, connection.requests.timeout)
+                    opened.probe(connection.requests.opening_seconds)
+                    stream = opened
         finally:
             if stream is None:
                 http.close()

@@ -13,7 +13,7 @@ import httpx
 
 from opwire.clients.local_keys import LocalKey
 from opwire.clients.pool import POOL_LIMITS
-from opwire.clients.protocol import HANDSHAKE_SECONDS, Requests
+from opwire.clients.protocol import Requests
 from opwire.core.errors import InvalidArgumentError
 
 # A proxy answers 502 while its server is down.
@@ -61,11 +61,6 @@ class Connection:
             raise
         except httpx.RequestError as error:
             self.note_handshake(None if isinstance(error, httpx.TimeoutException) else TRY_AGAIN[0])
-            if (
-                isinstance(error, httpx.TimeoutException)
-                and (self.timeout or math.inf) <= HANDSHAKE_SECONDS
-            ):
-                raise  # The caller's own patience has run out.
 
     def note_handshake(self, status: int | None) -> bool:
         """Whether a stream has opened. After a refusal, or no answer, HTTP serves for a while."""

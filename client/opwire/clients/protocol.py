@@ -28,7 +28,7 @@ from opwire.wire import binary
 DEFAULT_URL = "http://127.0.0.1:8000"
 DEFAULT_TIMEOUT = 300.0
 READ_BYTES = 1 << 18
-HANDSHAKE_SECONDS = 5
+_HANDSHAKE_SECONDS = 5
 _PROBLEM = "application/problem+json"
 _LOOPBACK_NAMES = "localhost", "localhost.localdomain", "ip6-localhost", "ip6-loopback"
 
@@ -86,6 +86,8 @@ class Requests:
         if seconds is not None:
             self._headers.append((b"Opwire-Timeout", b"%g" % seconds))
         self._extensions = {"timeout": httpx.Timeout(seconds).as_dict()}
+        self.opening_seconds = min((seconds or math.inf) / 4, _HANDSHAKE_SECONDS)
+        """How long a stream may take to open before the call goes by HTTP."""
 
     def over_http(self, message: Message) -> httpx.Request:
         headers = [*self._headers, (b"Opwire-Workspace", message.workspace.encode())]
@@ -104,8 +106,7 @@ class Requests:
         upgrade = {"Connection": "Upgrade", "Upgrade": "websocket", "Sec-WebSocket-Version": "13"}
         upgrade["Sec-WebSocket-Key"] = base64.b64encode(os.urandom(16)).decode()
         request = self.over_http(Message("GET", "/v1/stream", workspace, upgrade, None))
-        seconds = min(self.timeout or math.inf, HANDSHAKE_SECONDS)
-        request.extensions["timeout"] = request.extensions["timeout"] | {"read": seconds}
+        request.extensions["timeout"] = self._extensions["timeout"] | {"read": self.opening_seconds}
         return request
 
 

@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
 from itertools import count
 from typing import Any
 
@@ -32,6 +32,7 @@ class _Stream:
         self._head = b""
         self._incoming: tuple[int, Response] | None = None
         self._active_at = time.monotonic()
+        self._has_ponged = False
 
     @property
     def is_usable(self) -> bool:
@@ -45,15 +46,8 @@ class _Stream:
 
     def _queue_request(self, message: Message) -> int:
         number, body = next(self._ids), bytes(message.body or b"")
-        self._queue(
-            {
-                "id": number,
-                "method": message.method,
-                "path": message.path,
-                "headers": message.headers,
-            },
-            body,
-        )
+        head = {"method": message.method, "path": message.path, "headers": message.headers}
+        self._queue({"id": number, **head}, body)
         return number
 
     def _outgoing(self) -> bytes:
@@ -65,6 +59,7 @@ class _Stream:
         self._frames.receive_data(data)
         for frame in self._frames.events_received():
             assert isinstance(frame, Frame)
+            self._has_ponged |= frame.opcode is Opcode.PONG
             if frame.opcode is Opcode.BINARY or frame.opcode is Opcode.CONT:
                 self._add(frame.data, frame.fin)
                 if frame.fin and self._incoming:
@@ -83,13 +78,15 @@ class _Stream:
             try:
                 text, data = binary.unpack(memoryview(data))
                 head = orjson.loads(text)
-                self._head, self._incoming = (
-                    b"",
-                    (head["id"], Response(head["status"], head["headers"])),
-                )
+                self._incoming = head["id"], Response(head["status"], head["headers"])
+                self._head = b""
             except (OpwireError, ValueError, LookupError, TypeError, AttributeError) as error:
                 raise httpx.RemoteProtocolError(f"expected a reply from opwire: {error}") from None
         self._incoming[1].add(data)
+
+    def _ping(self) -> bytes:
+        self._frames.send_ping(b"")
+        return self._outgoing()
 
     def _farewell(self) -> bytes:
         if self._frames.state is State.OPEN:
@@ -100,26 +97,34 @@ class _Stream:
 class BlockingStream(_Stream):
     """For one call at a time. Closing it cancels that call."""
 
+    _is_mid_frame = False
+
+    def probe(self, seconds: float) -> None:
+        """Raises unless a ping is answered. A proxy may accept the upgrade, and pass no frames."""
+        with _httpx_errors():
+            self._socket.write(self._ping(), seconds)
+            while not self._has_ponged:
+                self._responses(self._socket.read(READ_BYTES, seconds))
+
     def exchange(self, message: Message) -> Response:
-        number = self._queue_request(message)
-        try:
+        number, socket = self._queue_request(message), self._socket
+        with _httpx_errors():
             while True:
                 if data := self._outgoing():  # After the request, only answers to pings.
-                    self._socket.write(data, self._timeout)
-                for answered, response in self._responses(
-                    self._socket.read(READ_BYTES, self._timeout)
-                ):
+                    self._is_mid_frame = True
+                    socket.write(data, self._timeout)
+                    self._is_mid_frame = False
+                for answered, response in self._responses(socket.read(READ_BYTES, self._timeout)):
                     if answered == number:
                         return response
-        except httpcore.TimeoutException as error:
-            raise httpx.ReadTimeout(str(error)) from error
-        except _BROKEN as error:
-            raise httpx.ReadError(str(error)) from error
 
     def close(self) -> None:
-        with suppress(httpcore.TimeoutException, *_BROKEN):
-            self._socket.write(self._farewell(), _CLOSING_SECONDS)
-        self._http.close()
+        try:
+            if not self._is_mid_frame:  # The server would take these bytes for the request's last.
+                with suppress(httpcore.TimeoutException, *_BROKEN):
+                    self._socket.write(self._farewell(), _CLOSING_SECONDS)
+        finally:
+            self._http.close()
 
 
 class AsyncStream(_Stream):
@@ -128,50 +133,67 @@ class AsyncStream(_Stream):
     def __init__(self, http: Any, upgraded: httpx.Response, timeout: float | None) -> None:
         super().__init__(http, upgraded, timeout)
         self._calls: dict[int, asyncio.Future[Response | None]] = {}
+        """Those with no reply yet, including those that were cancelled."""
+        self._callers = 0
         self._tasks: dict[str, asyncio.Task[None]] = {}
+        self._is_retired = False
         self._failure: str | None = None
 
     @property
     def is_usable(self) -> bool:
-        if self._failure or self._frames.state is not State.OPEN:
+        if self._is_retired or self._failure or self._frames.state is not State.OPEN:
             return False
-        return bool(self._tasks) or super().is_usable
+        return bool(self._callers or self._running_tasks()) or super().is_usable
+
+    async def probe(self, seconds: float) -> None:
+        """Like `BlockingStream.probe`."""
+        with _httpx_errors():
+            await self._socket.write(self._ping(), seconds)
+            while not self._has_ponged:
+                self._responses(await self._socket.read(READ_BYTES, seconds))
 
     async def exchange(self, message: Message) -> Response:
-        number, sent = self._queue_request(message), time.monotonic()
+        number = self._queue_request(message)
         reply = self._calls[number] = asyncio.Future[Response | None]()
         self._start("write", self._write)
         self._start("read", self._read)
+        self._callers += 1
         try:
-            while not reply.done():
-                left = (
-                    self._timeout and max(sent, self._active_at) + self._timeout - time.monotonic()
-                )
-                if left is not None and left <= 0:
-                    self._fail("the server was silent")
-                    raise httpx.ReadTimeout("the server was silent")
-                await asyncio.wait([reply], timeout=left)
-        except asyncio.CancelledError:
+            await self._wait_for(reply)
+        finally:
+            self._callers -= 1
             if reply.cancel() and self._frames.state is State.OPEN:
                 self._queue({"id": number, "cancel": True})
                 self._start("write", self._write)
-            raise
+            if self._is_retired:
+                await self.close()
         if (response := reply.result()) is None:
             raise httpx.ReadError(str(self._failure))
         return response
 
     async def close(self) -> None:
-        """Calls that are under way finish first."""
-        if awaited := [reply for reply in self._calls.values() if not reply.done()]:
-            await asyncio.wait(awaited)
-        is_quiet = not (self._failure or self._tasks)
-        self._fail("the client is closed")
-        if is_quiet:
-            with suppress(httpcore.TimeoutException, *_BROKEN):
-                await self._socket.write(self._farewell(), _CLOSING_SECONDS)
-        elif self._tasks:
-            await asyncio.wait(self._tasks.values())
-        await self._http.aclose()
+        """If calls are under way, the last of them closes it."""
+        self._is_retired = True
+        if self._callers:
+            return
+        tasks = self._running_tasks()
+        is_quiet = not (self._failure or tasks)
+        try:
+            if is_quiet:
+                with suppress(httpcore.TimeoutException, *_BROKEN):
+                    await self._socket.write(self._farewell(), _CLOSING_SECONDS)
+        finally:
+            await self._fail("the stream is closed")
+        if tasks:
+            await asyncio.wait(tasks)
+
+    async def _wait_for(self, reply: asyncio.Future[Response | None]) -> None:
+        sent, left = time.monotonic(), self._timeout
+        while not (await asyncio.wait([reply], timeout=left))[0]:
+            assert self._timeout is not None
+            if (left := max(sent, self._active_at) + self._timeout - time.monotonic()) <= 0:
+                self._is_retired = True  # The link may be dead, but other calls still have time.
+                raise httpx.ReadTimeout("the server was silent")
 
     async def _write(self) -> None:
         while data := self._outgoing():
@@ -185,31 +207,37 @@ class AsyncStream(_Stream):
             if self._frames.writes:
                 self._start("write", self._write)
 
+    def _running_tasks(self) -> list[asyncio.Task[None]]:
+        return [task for task in self._tasks.values() if not task.done()]
+
     def _start(self, name: str, work: Callable[[], Awaitable[None]]) -> None:
         async def run() -> None:
             try:
                 await work()
-            except (httpx.RequestError, *_BROKEN) as error:
-                self._fail(repr(error))
-            except BaseException:  # The event loop is ending, or the stream has failed.
-                self._fail("the stream was abandoned")
+            except Exception as error:
+                await self._fail(repr(error))
+            except asyncio.CancelledError:
+                await self._fail("the event loop is ending")
                 raise
-            finally:
-                del self._tasks[name]
-                if self._failure and not self._tasks:
-                    await self._http.aclose()
 
-        if name not in self._tasks:
+        if name not in self._tasks or self._tasks[name].done():
             self._tasks[name] = asyncio.create_task(run())
 
-    def _fail(self, reason: str) -> None:
-        if self._failure is None:
-            self._failure = reason
-            for reply in self._calls.values():
-                if not reply.done():
-                    reply.set_result(None)
-            self._calls.clear()
-            for task in set(self._tasks.values()) - {asyncio.current_task()}:
-                task.get_loop().call_soon(
-                    task.cancel
-                )  # A task that never starts would never clean up.
+    async def _fail(self, reason: str) -> None:
+        """End every call. Closing the socket ends the tasks, too."""
+        self._failure = self._failure or reason
+        for reply in self._calls.values():
+            if not reply.done():
+                reply.set_result(None)
+        self._calls.clear()
+        await self._http.aclose()
+
+
+@contextmanager
+def _httpx_errors() -> Iterator[None]:
+    try:
+        yield
+    except httpcore.TimeoutException as error:
+        raise httpx.ReadTimeout(str(error)) from error
+    except _BROKEN as error:
+        raise httpx.ReadError(str(error)) from error

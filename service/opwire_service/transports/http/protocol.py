@@ -107,11 +107,12 @@ class Http1(HttpToolsProtocol):
             self.send_400_response(f"The headers are past the limit of {MAX_HEAD_BYTES} bytes.")
 
     def _switch(self, reply: bytes, handshake: Any) -> None:
-        if self.cycle.scope is not handshake or self.transport.get_write_buffer_size():
+        cycle: Any = self.cycle
+        if cycle.scope is not handshake or self.transport.get_write_buffer_size():
             raise MalformedRequestError(
                 "expected a WebSocket's handshake to be the only open request"
             )
-        self.cycle.disconnected = True  # uvicorn then sends nothing more.
+        cycle.disconnected = True  # uvicorn then sends nothing more.
         if not self.transport.is_closing():
             self.transport.write(reply)
             self.connections.discard(self)

@@ -103,7 +103,7 @@ class Stream(asyncio.Protocol):
         self._is_due = False
         if self._transport.is_closing():
             return
-        if self._writable.is_set() and len(self._waiting) < _MAX_WAITING:
+        if self._writable.is_set() and self._has_room():
             self._frames.receive_data(self._unparsed[:_BYTES_PER_TURN])
             del self._unparsed[:_BYTES_PER_TURN]
             for frame in self._frames.events_received():
@@ -114,11 +114,15 @@ class Stream(asyncio.Protocol):
             self._parse_soon()
         if self._is_reading == bool(self._unparsed) and not self._transport.is_closing():
             self._is_reading = not self._is_reading
-            (
-                self._transport.resume_reading
-                if self._is_reading
-                else self._transport.pause_reading
-            )()
+            if self._is_reading:
+                self._transport.resume_reading()
+            else:
+                self._transport.pause_reading()
+
+    def _has_room(self) -> bool:
+        """A request that waits has not been admitted, so no other limit counts its bytes."""
+        size = sum([message.size for message in self._waiting.values()])
+        return len(self._waiting) < _MAX_WAITING and size < MAX_MESSAGE_BYTES
 
     def _on_frame(self, frame: Frame) -> None:
         self._active_at = time.monotonic()
@@ -189,8 +193,8 @@ class Stream(asyncio.Protocol):
                 del self._running[message.id]  # The caller may now use the id again.
                 self._sending.release()
                 is_sending = False
-                if self._writable.is_set():
-                    self._blocked_since = None
+                # The time to take a reply starts anew for each.
+                self._blocked_since = None if self._writable.is_set() else time.monotonic()
 
         try:
             if not self.connection.is_lost:
@@ -220,6 +224,7 @@ class Stream(asyncio.Protocol):
             if data:
                 self._transport.write(data)
             else:
+                self._waiting.clear()
                 self.connection.cancel_requests("the caller has left")
                 self._transport.close()
 

@@ -30,6 +30,7 @@ class Message(NamedTuple):
     id: int
     head: dict[str, Any]
     body: memoryview
+    size: int
     is_cancelled: bool = False
 
     @property
@@ -48,7 +49,7 @@ def read_message(data: bytes | bytearray) -> Message:
         head = None
     if type(head) is not dict or type(head.get("id")) is not int or not 0 <= head["id"] < _MAX_ID:
         raise MalformedRequestError("expected a head in JSON, with an id from 0 to 2^53 - 1")
-    return Message(head["id"], head, body)
+    return Message(head["id"], head, body, len(data))
 
 
 def inherited_headers(handshake: Scope) -> dict[bytes, bytes]:
