@@ -14,6 +14,7 @@ from opwire.importers.onnx.rules import (  # noqa: F401 - Importing them registe
     recurrent,
     reduction,
     shape,
+    unique,
 )
 from opwire.importers.onnx.rules.table import RULES as RULES
 

@@ -19,6 +19,7 @@ from opwire.importers.shapes import (
     leading_coordinates,
     merge_leading_axes,
     normalize_axis,
+    size_at,
 )
 
 _SCATTERS = {
@@ -79,6 +80,20 @@ def scatter_nd(
         raise UnsupportedError(f"it has {len(coordinates)} coordinates for {x.ndim} axes")
     rows = merge_leading_axes(x, len(coordinates))
     return ops.Reshapeas(scatter(rows, flat_indices(x, coordinates), updates).result, x)
+
+
+@rule("TensorScatter")
+def tensor_scatter(
+    cache: Variable, update: Variable, starts: Variable | None = None, *, axis: int, mode: str
+) -> RuleResult:
+    """Writes new steps into a cache of keys or values, from each sequence's own start."""
+    at = normalize_axis(axis, cache.ndim)
+    places = arange(cache.graph, size_at(update, at), cache.ndim - 1 - at)
+    if starts is not None:
+        places += starts[(slice(None), *[None] * (cache.ndim - 1))]
+    if choice("mode", mode, linear=False, circular=True):
+        places %= size_at(cache, at)
+    return scatter_elements(cache, ops.BroadcastAs(places, update).result, update, axis=at)
 
 
 @rule("NonZero")
