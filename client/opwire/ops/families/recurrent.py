@@ -104,7 +104,8 @@ declare("SRUBi", sru.sru_bi)
 declare(
     "SRUBiBp",
     sru.sru_bi_bp,
-    differs="x's gradient includes the paths through w and the mask, which ND4J leaves out.",
+    differs="x's gradient includes the paths through w and the mask, which ND4J leaves out, and "
+    "b's keeps the two gates apart, which ND4J mixes for a batch of more than one.",
 )
 
 _CLIP = {"cell_clip": "clipping_cell_value"}
