@@ -8,16 +8,17 @@ import opwire
 from opwire import ops
 from opwire_kernels.cuda.backend import CudaBackend
 from opwire_kernels.library import Library
-from tests.cuda.dry_run import driver
+from tests.cuda.dry_run import driver, scratch
 from tests.support.backends import client_on
 
+CUPY = Library(cupy, "cupyx.scipy.special", "cupyx.scipy.linalg")
 MULTIPROCESSORS = 132
 """An H100's."""
 
 
 @pytest.fixture(scope="module")
 def backend():
-    return CudaBackend(Library(cupy, "cupyx.scipy.special", "cupyx.scipy.linalg"), 0)
+    return CudaBackend(CUPY, 0)
 
 
 @pytest.fixture(scope="module")
@@ -95,6 +96,18 @@ def test_a_reduction_fills_the_gpu_on_any_axis(launches_of, op, shape, axis):
     assert launches[0][1] >= MULTIPROCESSORS
     assert len(launches) <= 14
     assert not driver.events["reads"]
+
+
+@pytest.mark.parametrize(("shape", "axis"), [((2**18,), 0), ((2**13, 32), 0), ((3, 2**17), 1)])
+@pytest.mark.parametrize("op", [ops.Sum, ops.ArgMax, ops.Prod, ops.Variance, ops.StandardizeBp])
+def test_the_partial_results_of_long_rows_are_admitted(op, shape, axis):
+    backend, x = CudaBackend(CUPY, 0), np.zeros(shape, np.float32)
+    backend.attach_thread()
+    backend.memory.allocate = cupy.get_default_memory_pool().malloc
+    run = scratch.run_of(op(*[x] * (1 + (op is ops.StandardizeBp)), axis=axis), backend)
+    with scratch.Meter() as meter:
+        run.outputs()
+    assert 0 < meter.peak <= run.memory + 2048  # Blocks are rounded up to 512 bytes.
 
 
 def encoder(ids, kinds, positions, mask, table, square, wide, narrow, row, wide_row):
