@@ -86,5 +86,7 @@ def test_the_scan_goes_wrong_without_any_one_of_its_barriers(monkeypatch, barrie
     assert all(map(is_right, range(3)))
     parts = scan.MODULE.source.split("__syncthreads();")
     parts[barrier : barrier + 2] = [parts[barrier] + parts[barrier + 1]]
+    used = [name for name in scan.MODULE.name_expressions if "long long" in name]
+    monkeypatch.setattr(scan.MODULE, "name_expressions", tuple(used))  # Fewer are quicker to build.
     monkeypatch.setattr(scan.MODULE, "source", "__syncthreads();".join(parts))
     assert not any(map(is_right, range(3)))
