@@ -79,6 +79,14 @@ def test_extremes_and_their_places_agree_with_numpy(cpu, shape):
             assert_close(cpu.execute(ops.ArgMin(values, axis=axis)), values.argmin(axis), 0)
 
 
+@pytest.mark.parametrize("length", [1000, 20_000])
+def test_the_first_and_last_matches_in_short_and_long_rows(cpu, length):
+    x, above = np.zeros((3, length)), {"mode": "greater_than", "compare": 0, "axis": 1}
+    x[0, [7, 500]] = x[2, [0, -1]] = 1
+    assert cpu.execute(ops.FirstIndex(x, **above)).tolist() == [7, -1, 0]
+    assert cpu.execute(ops.LastIndex(x, **above)).tolist() == [500, -1, length - 1]
+
+
 def test_a_function_without_a_loop_covers_an_array_of_several_blocks(cpu):
     x, column = np.arange(1301 * 1009.0).reshape(1301, 1009), np.arange(1301.0)[:, None]
     assert_close(cpu.execute(ops.ATan2(x, column)), np.arctan2(x, column), 1e-15)

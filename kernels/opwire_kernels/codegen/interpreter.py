@@ -62,7 +62,7 @@ def _over_domain(
 def evaluator(program: ScalarProgram, xp: Namespace) -> Callable[..., Array]:
     """A function of the inputs and then the constants, all arrays. Rank 0 may give a scalar."""
     functions = [_function(instruction, xp) for instruction in program.body]
-    if _is_one_call(program):
+    if is_one_call(program):
         return functions[0]
     # Given one index, itemgetter would return the bare item.
     getters = [
@@ -96,7 +96,7 @@ def _function(instruction: Instruction, xp: Namespace) -> Callable[..., Array]:
     return partial(op.run, xp)
 
 
-def _is_one_call(program: ScalarProgram) -> bool:
+def is_one_call(program: ScalarProgram) -> bool:
     """Whether it is one instruction that reads each input and constant, in order."""
     count = len(program.inputs) + len(program.constants)
     return len(program.body) == 1 and program.body[0].args == tuple(range(count))

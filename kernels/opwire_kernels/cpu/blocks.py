@@ -6,10 +6,14 @@ donated input.
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from opwire_kernels import pool
 from opwire_kernels.backend import Call, Function
+from opwire_kernels.codegen.interpreter import is_one_call
 from opwire_kernels.cpu import threads
 from opwire_kernels.cpu.grid import Grid, fill_blocks
+from opwire_kernels.portable.scalar_ops import SCALAR_OPS
 from opwire_kernels.table import Array
 
 WORTH_FROM = 1 << 16
@@ -31,8 +35,15 @@ def bind(call: Call, whole: Function, scratch: int) -> tuple[Function, int]:
     fitting = _TEMPORARY_BYTES // per_element // call.kernel.cost
     size = max(_MIN_BLOCK_SIZE, min(fitting, output.size // _MIN_BLOCKS))
 
+    program = call.kernel.program
+    is_simple = program and is_one_call(program) and not program.constants
+    op = SCALAR_OPS[program.body[0].op] if is_simple else None
+
     def write(out: Array, *parts: Array) -> None:
-        (out[...],) = whole(*parts)
+        if op and op.takes_out:
+            op.run(np, *parts, out=out)
+        else:
+            (out[...],) = whole(*parts)
 
     def run(*inputs: Array) -> list[Array]:
         return [fill_blocks(write, output_for(call, inputs), inputs, size, call.kernel.cost)]

@@ -124,7 +124,11 @@ def fma(xp: Namespace, x: Array, y: Array, z: Array) -> Array:
 @kernel("unscale", views=True, forwards=True)
 def unscale(xp: Namespace, x: Array, scale: Array) -> Array:
     scale = scaling.first_element(scale) if scaling.is_repeated(scale) else scale
-    return x / scale if (scale != 1).any() else x
+    if (scale == 1).all():
+        return x
+    if direct.is_worthwhile(x.size):
+        return direct.evaluate(operator.truediv, [x, scale])[0][0]
+    return x / scale
 
 
 @kernel("add_n", scratch=partial(_scratch, if_small=PORTABLE["add_n"].scratch))

@@ -30,7 +30,7 @@ def scaled_poisson(xp: Namespace, x: Array, counts: Array) -> tuple[Array, Array
 
 @kernel("scaled_logs", views=True, forwards=True, scratch=40)
 def scaled_logs(xp: Namespace, logs: Array, logits: Array, *, axis: int) -> tuple[Array, Array]:
-    if not logs.size or logs.min() > -np.inf:
+    if not logs.size or xp.min(logs) > -np.inf:
         before, after = logs.shape[:axis], logs.shape[axis:][1:]
         return logs, xp.ones(before + after, logs.dtype)
     has_overflowed = (logs == -np.inf) & xp.isfinite(logits)

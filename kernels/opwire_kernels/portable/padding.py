@@ -44,7 +44,7 @@ def pad(xp: Namespace, x: Array, *, margins: Margins, mode: str, value: float) -
 )
 def pad_bp(xp: Namespace, x: Array, gradient: Array, *, margins: Margins, mode: str) -> Array:
     if mode != "constant" and gradient.size:
-        gradient = gradient.copy()
+        gradient = xp.copy(gradient, order="C")
         for body, margin in reversed(list(_sides(xp, gradient, margins))):
             if mode == "edge" or len(body) == 1:
                 body[-1:] += margin.sum(axis=0, dtype=xp.float64)
@@ -54,7 +54,7 @@ def pad_bp(xp: Namespace, x: Array, gradient: Array, *, margins: Margins, mode: 
                 xp.add(source, part, out=source)
     inside = gradient[_inside(gradient, margins)]
     if inside.shape == x.shape:
-        return inside.copy()
+        return xp.copy(inside, order="C")
     result = xp.zeros(x.shape, gradient.dtype)  # Negative margins cut some of x off.
     result[_kept(x, margins)] = inside
     return result

@@ -32,6 +32,12 @@ class Windows(NamedTuple):
     dilation: int
     margins: tuple[int, int]
 
+    @property
+    def tiles(self) -> bool:
+        """Whether the windows cover the image exactly, each element once."""
+        is_dense = self.stride == self.taps and self.dilation == 1 and not any(self.margins)
+        return is_dense and self.number * self.taps == self.size
+
     def parts(self) -> Iterator[tuple[Index, Index]]:
         """Pairs of indices into the windows and the image, which together cover every tap.
 
@@ -147,6 +153,11 @@ def window_mean_bp(
     if not (x.size and gradient.size):
         return xp.zeros(x.shape, gradient.dtype)
     axes = by_axis(x, **args)
+    if all(along.tiles for along in axes):
+        shares = gradient / float(math.prod([along.taps for along in axes]))
+        for along in reversed(axes):
+            shares = xp.repeat(shares, along.taps, along.axis)
+        return shares
     shares = gradient / _divisors(xp, axes, count_padding)
     for along in reversed(axes):
         sums = _filled(xp, shares, along.axis, along.size, 0, xp.float64)

@@ -26,6 +26,8 @@ class ScalarOp(NamedTuple):
     """The most bytes that it needs for each element, besides its result."""
     plain_kinds: str = ""
     """The kinds of result for which `run` only calls `ufunc`, so the interpreter may skip it."""
+    takes_out: bool = False
+    """Whether `run` takes the keyword `out`, as a ufunc does."""
 
 
 def cast(xp: Namespace, x: Array, dtype: np.dtype[Any]) -> Array:
@@ -87,12 +89,12 @@ def _exact(ufunc: str, cost: int = 1) -> ScalarOp:
 
 
 def _transcendental(ufunc: str) -> ScalarOp:
-    def run(xp: Namespace, *operands: Array) -> Array:
+    def run(xp: Namespace, *operands: Array, **out: Array) -> Array:
         if not (operands[0].flags.c_contiguous and operands[-1].flags.c_contiguous):
             operands = tuple([laid_out(xp, x) for x in operands])
-        return getattr(xp, ufunc)(*operands)
+        return getattr(xp, ufunc)(*operands, **out)
 
-    return ScalarOp(run, cost=2, scratch=16)
+    return ScalarOp(run, cost=2, scratch=16, takes_out=True)
 
 
 SCALAR_OPS = {

@@ -10,7 +10,7 @@ import numpy as np
 from pydantic.alias_generators import to_snake
 
 from opwire.composites.numbers import in_one_dtype, is_in_range
-from opwire.core.dtypes import BOOL, FLOAT32, FLOAT64, INT64, is_float
+from opwire.core.dtypes import BOOL, FLOAT32, FLOAT64, INT32, INT64, is_float
 from opwire.core.errors import InvalidArgumentError
 from opwire.ir import Spec, Value, composite, constant, elementwise, spec_of
 from opwire.ir.params import Axes, Flag, Scalar, Values
@@ -21,7 +21,7 @@ from opwire.primitives.arithmetic import as_unsigned, magnitude, maximum, minimu
 from opwire.primitives.axes import reduced_axes, reduced_shape
 from opwire.primitives.casting import widened
 from opwire.primitives.comparison import isfinite, isinf, isnan, where
-from opwire.primitives.creation import fill
+from opwire.primitives.creation import fill, iota
 from opwire.primitives.reduction import argmax, count_nonzero, reduce_any
 from opwire.primitives.shape import is_one_value, reshape_as, size
 from opwire.primitives.slicing import reverse
@@ -47,6 +47,8 @@ Mode: TypeAlias = Literal[
 """The names of Java's `Conditions`, in the order of their numbers."""
 
 _EPS = 1e-5
+_MAX_NUMBERED = 1 << 14
+"""Up to this many places, to number them all and take an extreme is quicker than a search."""
 _EXAMPLE = {"args": {"mode": "greater_than", "compare": 1}, "tensors": [[1, 2, 3]]}
 _TESTS: dict[str, Callable[[Any, Any], Value]] = {
     "equals": operator.eq,
@@ -133,10 +135,17 @@ def _index_of(mask: Value, *, axis: Axes, keep_dims: bool, is_last: bool = False
         return spec_of(shape, INT64)
     if not mask.size:
         return fill(shape, -1, dtype=INT64)
-    over: dict[str, Any] = {"axis": axis, "keep_dims": keep_dims}
-    place = argmax((reverse(mask, axes) if is_last else mask).astype(np.uint8), **over)
-    last = math.prod(mask.shape[k] or 0 for k in axes) - 1
-    return where(reduce_any(mask, **over), last - place if is_last else place, -1)
+    sizes = [size or 0 if k in axes else 1 for k, size in enumerate(mask.shape)]
+    count = math.prod(sizes)
+    if count > _MAX_NUMBERED:
+        over: dict[str, Any] = {"axis": axis, "keep_dims": keep_dims}
+        place = argmax((reverse(mask, axes) if is_last else mask).astype(np.uint8), **over)
+        return where(reduce_any(mask, **over), count - 1 - place if is_last else place, -1)
+    places = iota(count, INT32).reshape(sizes)
+    if is_last:
+        return where(mask, places, -1).max(axis, keep_dims=keep_dims).astype(INT64)
+    first = where(mask, places, count).min(axis, keep_dims=keep_dims)
+    return where(first < count, first, -1).astype(INT64)
 
 
 @elementwise(widens=False, example=_EXAMPLE)
