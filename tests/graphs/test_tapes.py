@@ -10,7 +10,10 @@ from opwire_kernels.cpu.tape import replay
 from opwire_service import embedded
 from tests.support.case import assert_close, f64
 
-pytestmark = pytest.mark.skipif(not target.IS_SUPPORTED, reason="no kernels are generated")
+pytestmark = [
+    pytest.mark.skipif(not target.IS_SUPPORTED, reason="no kernels are generated"),
+    pytest.mark.one_process,
+]
 
 RNG = np.random.default_rng(0)
 XS, W = RNG.normal(size=(9, 3, 4)), RNG.normal(size=(4, 4))

@@ -60,7 +60,8 @@ def test_neither_blocks_nor_strides_change_the_result(cpu, whole, op_class):
 def test_an_op_may_write_over_its_own_input(cpu, op_class):
     for op in elementwise_work(op_class)[:3:2]:
         graph = Graph()
-        dead = [graph.lift(tensor) * 1 for tensor in op.inputs]
+        # Joining makes a new array, and is not fused with the op.
+        dead = [ops.Concat([x[:1], x[1:]], axis=0).result for x in map(graph.lift, op.inputs)]
         assert_close(cpu.run(opwire.op(op.op_name, *dead, **op.args).result), cpu.execute(op), 0)
 
 

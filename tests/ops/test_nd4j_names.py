@@ -2,12 +2,10 @@
 
 from collections import Counter
 
-import pytest
-
 from opwire.ops.api import registry
 from opwire.ops.api.lacking import LACKING
 from tests.ops.cases import CASES
-from tests.support.case import label
+from tests.support.families import by_family
 from tests.support.reference_data import load, needs_the_folder
 
 ENTRIES = {entry["name"]: entry for entry in load("nd4j/catalog.jsonl")}
@@ -21,7 +19,7 @@ def class_names(entry):
 USES = Counter(name for entry in ENTRIES.values() for name in class_names(entry))
 
 pytestmark = needs_the_folder
-every_op = pytest.mark.parametrize("op_class", OURS, ids=label)
+every_op = by_family("op_class", OURS)
 
 
 @every_op
