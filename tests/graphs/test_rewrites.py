@@ -76,6 +76,15 @@ def with_weights(q, k, v):
     return [weights @ v, weights]
 
 
+def with_two_softmaxes(q, k, v, mask):
+    plain, masked = softmax(scores := q @ k), softmax(scores + mask)
+    return select(masked != masked, 0, plain) @ v
+
+
+def with_weights_on_the_right(q, k):
+    return ops.Mmul(softmax(scores := q @ k), scores, transpose_y=True, transpose_z=True).result
+
+
 ROWS, SQUARE, BATCH = (6, 5), (5, 5), (2, 5, 5)
 QKV = [(2, 2, 4, 3), (2, 2, 5, 3), (2, 2, 5, 6)]
 FUSED = "fused"
@@ -126,6 +135,8 @@ CASES = {
     "attention by einsum": (lambda q, k, v: softmax((k @ q.mT).mT) @ v, QKV, [ATTENTION]),
     "weights that are fetched": (with_weights, QKV, ["matmul", "softmax", "matmul"]),
     "softmax over the queries": (lambda q, k, v: softmax(q @ k, axis=1) @ v, [BATCH] * 3, None),
+    "two softmaxes": (with_two_softmaxes, [BATCH] * 4, None),
+    "weights on the right": (with_weights_on_the_right, [BATCH] * 2, None),
     "a mask that adds axes": (lambda x, m: softmax(x @ x + m) @ x, [SQUARE, BATCH], None),
 }
 

@@ -100,11 +100,11 @@ def attention(rewriter: Rewriter, value: Value) -> Value | None:
     for found, nodes in rewriter.find(_ATTENTION, value):
         last = {name_of(node): node.outputs[0] for node in nodes}
         mixed, scores = Product.of(value), Product.of(last["matmul"])
-        if (
-            not (mixed and scores and mixed.x.node in nodes)
-            or mixed.transpose_x
-            or mixed.alpha != 1
-        ):
+        if not (mixed and scores) or mixed.transpose_x or mixed.alpha != 1:
+            continue
+        # The weights must be the left operand, and the same ones wherever the pattern names them.
+        softmax_count = len({node for node in nodes if name_of(node) == "softmax"})
+        if mixed.x.ref != value.node.inputs[0].ref or softmax_count > 1:
             continue
         (axis,), is_hidden = attrs_of(last["softmax"].node)["axis"], found.get("is_hidden")
         if mixed.x.shape != last["matmul"].shape or axis not in (-1, mixed.x.ndim - 1):
