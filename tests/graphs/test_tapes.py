@@ -2,12 +2,15 @@
 
 import numpy as np
 import pytest
+from scipy import special
 
 import opwire
 from opwire import InvalidArgumentError, ops
+from opwire_kernels.cpu import threads
 from opwire_kernels.cpu.codegen import target
 from opwire_kernels.cpu.tape import replay
 from opwire_service import embedded
+from tests.support.backends import OPENERS, client_on
 from tests.support.case import assert_close, f64
 
 pytestmark = [
@@ -100,6 +103,15 @@ def test_a_scan_agrees_with_numpy(cpu, calls, name):
     for got, expected in zip(cpu.run([last, *ys], {xs: XS}), wanted, strict=True):
         assert_close(got, np.array(expected), 1e-11)
     assert len(calls) == len(XS) * ("Python" in name)
+
+
+def test_many_cores_do_not_keep_a_step_off_the_tape(calls, monkeypatch):
+    """Its sums would then round in another way."""
+    monkeypatch.setattr(threads, "CORES", 1 << 20)
+    xs = opwire.Graph().constant("xs", XS)
+    _, ys = opwire.scan(lambda _, x: (None, ops.SoftMax(-x).result), None, xs)
+    with client_on(OPENERS["cpu"]()) as client:
+        assert_close(client.run(ys), special.softmax(-XS, -1), 1e-14)
 
 
 def test_a_long_while_loop_and_its_gradient(cpu, calls, monkeypatch):

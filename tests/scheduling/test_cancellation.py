@@ -16,13 +16,18 @@ import numpy as np
 import psutil
 import pytest
 
+import opwire
 from benchmarks import stopping, sweep
 from opwire import ops
 from opwire_kernels import backend as backends
 from opwire_kernels import isolation
 from opwire_kernels.cancellation import cancellable, checkpoint
+from opwire_kernels.codegen.program import Domain
 from opwire_kernels.cpu import library, matmul, power, reduction, threads
 from opwire_kernels.cpu.checkpoints import PERIOD
+from opwire_kernels.cpu.codegen import parallel
+from opwire_kernels.cpu.codegen.tiling import tiling_for
+from opwire_kernels.cpu.gemm import tiles
 from opwire_kernels.cpu.table import kernel as tuned
 from opwire_kernels.isolation import isolated
 from opwire_kernels.portable import PORTABLE, equilibration
@@ -30,7 +35,7 @@ from opwire_service.config.limits import Limits
 from opwire_service.runtime.executor import LocalExecutor
 from tests.support.backends import OPENERS, client_on
 from tests.support.case import as_tuple, label
-from tests.support.plans import ops_within
+from tests.support.plans import ops_within, steps_of
 from tests.support.scheduling import until
 
 pytestmark = pytest.mark.one_process  # These tests start no server.
@@ -161,6 +166,31 @@ def test_a_compiled_loop_over_one_long_line_can_be_stopped(op_name, more_inputs)
     run = partial(tuned[op_name].run, np, x, *map(inputs.get, more_inputs.split()), **args)
     with pytest.raises(CancelledError):
         cancellable(after(1), run)
+
+
+@pytest.mark.skipif(not tiles.IS_TUNED, reason="no products are generated")
+def test_a_slow_epilogue_counts_towards_a_products_checkpoints(cpu, monkeypatch):
+    monkeypatch.setattr(parallel, "_MAX_WORK", (1 << 20) // threads.CORES)
+    monkeypatch.setattr(parallel, "checkpoint", reached := Mock())
+    x = opwire.Graph().constant("x", np.full((512, 2), 0.5))
+    np.testing.assert_allclose(cpu.run(ops.ATan(x @ x.T).result), np.arctan(0.5), 1e-15)
+    assert reached.called
+
+
+def test_a_tile_of_long_rows_is_narrow():
+    """The second operand is strided along the rows, so each lane takes a row."""
+    domain = Domain((1024, 60_000), (1,), ((1024, 1), (1, 60_000)), ((1024, 1),))
+    tiling = tiling_for(domain, ((8,), (16,), (8,)), (8, 8, 8), False)
+    assert tiling.nest.is_across
+    assert tiling.tile_count == 1024 // 64
+
+
+@pytest.mark.skipif(not tiles.IS_TUNED, reason="no attention is generated")
+@pytest.mark.parametrize(("steps", "is_whole"), [(1 << 20, True), (1 << 24, False)])
+def test_attention_over_very_many_keys_runs_in_parts(steps, is_whole):
+    queries, keys = (opwire.Spec((n, 64), "float32") for n in (1, steps))
+    attention = ops.ScaledDotProductAttention(queries, keys, keys, scale=1)
+    assert (len(steps_of(attention, OPENERS["cpu"]())) == 1) == is_whole
 
 
 def test_products_are_whole_across_the_checkpoints_of_their_loops(cpu):

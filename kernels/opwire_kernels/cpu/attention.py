@@ -25,6 +25,8 @@ _MIN_ELEMENTS, _COST = 1 << 9, 16
 _BLOCK_KEYS, _MAX_FEATURES = 128, 512
 # A larger scale could bring back a product that underflowed.
 _MAX_SCALE = 2.0**32
+# One panel of queries takes all its keys without a checkpoint: at this much, for some 0.2 s.
+_MAX_PANEL_WORK = 1 << 28
 _CAREFUL_SCORES = 1 << 16
 
 
@@ -32,6 +34,8 @@ def _takes(queries: Any, keys: Any, values: Any, *mask: Any, scale: float | None
     if not (tiles.IS_TUNED and is_float(queries.dtype)) or scale is None or abs(scale) > _MAX_SCALE:
         return False
     if any(x.dtype != queries.dtype for x in mask):
+        return False
+    if keys.shape[-2] * (keys.shape[-1] + values.shape[-1] + 32) > _MAX_PANEL_WORK:
         return False
     is_narrow = max(queries.shape[-1], values.shape[-1]) <= _MAX_FEATURES
     return bool(is_narrow and max(queries.size, keys.size) >= _MIN_ELEMENTS)

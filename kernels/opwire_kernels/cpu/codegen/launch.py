@@ -102,7 +102,8 @@ def _chunk_length(domain: Domain) -> int | None:
 
 
 @lru_cache(1024)
-def _cost(program: ScalarProgram) -> int:
+def cost_of(program: ScalarProgram) -> int:
+    """The work for one position, in elements streamed through memory."""
     return 1 + sum([_COSTS.get(instruction.op, 1) for instruction in program.body]) // 4
 
 
@@ -117,7 +118,7 @@ class Loops:
     def __init__(
         self, program: ScalarProgram, constants: Sequence[Any], domain: Domain, may_stream: bool
     ) -> None:
-        self._program, self._domain, self._cost = program, domain, _cost(program)
+        self._program, self._domain, self._cost = program, domain, cost_of(program)
         dtypes, shapes = program.dtypes, (*domain.inputs, *domain.outputs)
         self._itemsizes = tuple(
             [dtypes[n].itemsize for n in (*range(len(program.inputs)), *program.outputs)]

@@ -24,6 +24,8 @@ _SHORT = 8
 """Along a shorter axis, most lanes would idle."""
 _MIN_TILE, _MAX_TILE, _TILES = 1 << 12, 1 << 16, 256
 _SQUARE_SIDE = 64
+# Wide tiles stream best, but a tile runs on one core and cannot be cancelled.
+_MIN_WIDTH, _MAX_WIDE_TILE = 1 << 10, 1 << 20
 
 
 class Nest(NamedTuple):
@@ -85,9 +87,8 @@ def tiling_for(
         width = columns.size
     else:
         width = size // terms // (min(rows.size, _SQUARE_SIDE) if strided else 1)
-        width = min(
-            max(width - width % _SQUARE_SIDE, _SQUARE_SIDE * (1 if strided else 16)), columns.size
-        )
+        width = max(width, 0 if strided else min(_MIN_WIDTH, _MAX_WIDE_TILE // terms))
+        width = min(max(width - width % _SQUARE_SIDE, _SQUARE_SIDE), columns.size)
     height = min(max(size // (width * terms), 1), rows.size)
 
     axes = [columns, *serial[::-1], rows, *outer[::-1]]

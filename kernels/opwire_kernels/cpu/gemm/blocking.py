@@ -73,11 +73,13 @@ class Blocks:
         self._scratch_bytes = threads.CORES * settings.scratch_bytes + CACHE_LINE
         self._allocate: Any = pool.empty if self._scratch_bytes > _KEPT_BY_MALLOC else np.empty
         self._count, self._cost = products * down * across, _work(shape) // (down * across) + 1
+        self._block_size = shape.rows * shape.columns // (down * across)
 
-    def run(self, driver: jit.Compiled, *arrays: Array) -> int:
+    def run(self, driver: jit.Compiled, epilogue_cost: int, *arrays: Array) -> int:
         """Takes the driver's arrays from the left operand on. Gives the flags raised."""
         scratch = self._allocate((self._scratch_bytes,), np.uint8)
-        return parallel.spread(driver, self._count, self._cost, (*self._tables, scratch, *arrays))
+        cost = self._cost + epilogue_cost * self._block_size
+        return parallel.spread(driver, self._count, cost, (*self._tables, scratch, *arrays))
 
 
 def scratch_bytes(shape: Shape, dtype: DType) -> int:

@@ -13,7 +13,7 @@ from opwire_kernels.codegen.program import Domain, DType
 from opwire_kernels.codegen.tracer import Tracer
 from opwire_kernels.cpu import flags
 from opwire_kernels.cpu.codegen import jit
-from opwire_kernels.cpu.codegen.launch import Loops
+from opwire_kernels.cpu.codegen.launch import Loops, cost_of
 from opwire_kernels.cpu.copying import copied
 from opwire_kernels.cpu.gemm.blocking import Blocks
 from opwire_kernels.cpu.gemm.driver import Driver
@@ -25,6 +25,7 @@ class Launch:
 
     def __init__(self, epilogue: Epilogue, driver: type[Driver] = Driver) -> None:
         self._key = driver.render, epilogue.program, epilogue.operands
+        self._cost = cost_of(epilogue.program) - 1  # The blocks count a plain store themselves.
         self._constants = np.zeros(len(epilogue.constants), np.int64)
         for slot, dtype in enumerate(epilogue.program.constants):
             self._constants[slot:].view(dtype)[0] = epilogue.constants[slot]
@@ -42,7 +43,8 @@ class Launch:
         """Gives the floating-point flags raised."""
         if (code := self._code()) is None:
             self._code = weakref.ref(code := jit.compiled(*self._key))
-        return blocks.run(code, left, right, self._constants, *map(contiguous, operands), *outputs)
+        arrays = left, right, self._constants, *map(contiguous, operands), *outputs
+        return blocks.run(code, self._cost, *arrays)
 
 
 class FloatKernel:

@@ -10,6 +10,7 @@ import numpy as np
 from opwire_kernels.backend import Backend, Function
 from opwire_kernels.codegen.program import Domain, DType, ScalarProgram, Shape
 from opwire_kernels.codegen.tracer import Scalar, Tracer
+from opwire_kernels.cpu import threads
 from opwire_kernels.cpu.codegen import jit
 from opwire_kernels.cpu.codegen.launch import Loops
 from opwire_kernels.cpu.codegen.memory import CACHE_LINE
@@ -26,6 +27,8 @@ _BOOL, _INT64 = np.dtype(bool), np.dtype(np.int64)
 # Each different kernel takes some milliseconds to compile.
 _MAX_LAUNCHES = 256
 _MAX_ARENA_BYTES = 1 << 24
+# In scalar operations. A step has no checkpoint.
+_MAX_WORK = 1 << 27
 
 
 class TooLargeError(Exception):
@@ -96,7 +99,8 @@ class Recorder:
     def launch(self, launch: Launch, work: int = 0) -> None:
         self.launches.append(launch)
         self.work += work
-        if len(self.launches) > _MAX_LAUNCHES or self.arena_bytes > _MAX_ARENA_BYTES:
+        is_long = len(self.launches) > _MAX_LAUNCHES or self.work > _MAX_WORK
+        if is_long or self.arena_bytes > _MAX_ARENA_BYTES:
             raise TooLargeError
 
     def outputs(self, slots: Sequence[int], homes: Mapping[int, Place]) -> list[Place]:
@@ -136,7 +140,8 @@ class Recorder:
             raise TooLargeError
         loops = Loops(program, constants, domain, may_stream=False)
         code, tiling, settings = loops.prepared(operands)
-        scratch = self.allocate((loops.scratch_bytes,), _BOOL)
+        # For one thread. Whether a step fits a tape, and so its bits, must not depend on the cores.
+        scratch = self.allocate((loops.scratch_bytes // threads.CORES,), _BOOL)
         arrays = [self.constant(tiling.axes), self.constant(settings), scratch, *operands]
         self.launch(
             Launch(code, tiling.tile_count, fatal_flags, arrays), domain.size * len(program.body)
