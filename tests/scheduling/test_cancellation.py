@@ -131,7 +131,8 @@ def test_a_reduction_in_blocks_is_whole_and_can_be_stopped(monkeypatch, name, ax
 
 
 @pytest.mark.parametrize("order", "CF")
-def test_a_reshape_that_must_copy_is_right_and_can_be_stopped(order):
+def test_a_reshape_that_must_copy_is_right_and_can_be_stopped(monkeypatch, order):
+    monkeypatch.setattr(parallel, "_MAX_WORK", 1 << 12)
     x = np.random.default_rng(3).integers(99, size=(64, 256, 257), dtype="int8").swapaxes(0, 1)
     reshape = library.FastLibrary().reshape
     assert np.array_equal(reshape(x, (128, -1), order), x.reshape(128, -1, order=order))
