@@ -50,6 +50,24 @@ class _Parser(httptools.HttpRequestParser):
             self.unread = data[upgrade.args[0] :]
 
 
+class _HeadWithBody:
+    """One request's view of the transport. It saves a reply a packet, and its caller a wake-up."""
+
+    def __init__(self, transport: Any) -> None:
+        self._transport, self._has_written, self._head = transport, False, b""
+        self.close, self.is_closing = transport.close, transport.is_closing
+
+    def write(self, data: Any) -> None:
+        if self._head:
+            self._transport.writelines([self._head, data])
+            self._head = b""
+        elif not self._has_written and data.startswith(b"HTTP/1.1 200"):
+            self._head = data
+        else:
+            self._transport.write(data)
+        self._has_written = True
+
+
 class Http1(HttpToolsProtocol):
     parser: _Parser
 
@@ -141,6 +159,8 @@ class Http1(HttpToolsProtocol):
     def on_headers_complete(self) -> None:
         if not self.parser.has_offer:
             super().on_headers_complete()
+            if self.scope["method"] == "POST":  # Its 200 always has a body.
+                self.cycle.transport = _HeadWithBody(self.transport)  # type: ignore[assignment]
 
     def on_body(self, body: bytes) -> None:
         # uvicorn appends each chunk to a bytearray, and copies it out again. Appending to empty
