@@ -130,8 +130,7 @@ class Service:
         """Run the op that `build` makes, for a transport that has no descriptors."""
         call.is_small &= descriptors.are_quick_to_read([{"name": call.name}])
         return await self._run_one(
-            call,
-            lambda resolver: descriptors.prepare_op(build(resolver), resolver, "json", (), set()),
+            call, lambda resolver: descriptors.prepare_op(build(resolver), resolver)
         )
 
     async def batch(self, call: Call) -> Any:

@@ -151,3 +151,19 @@ def test_a_ready_server_neither_compiles_nor_loads_a_kernel_for_floats():
             for op in float_work():
                 client.execute(op)
         assert kernels() == when_ready
+
+
+def test_descriptors_that_differ_only_slightly_are_not_taken_for_each_other(server):
+    def tensor(data, dtype="float32"):
+        return {"dtype": dtype, "data": data}
+
+    times = {"name": "mul_scalar", "tensors": [tensor([1])]}
+    requests = [times | {"args": {"num": num}} for num in (0.0, -0.0)]
+    requests += [{"name": "neg", "tensors": [tensor([1], dtype)]} for dtype in ("int8", "float32")]
+    requests += [
+        {"name": "reduce_sum", "tensors": [tensor(GRID), tensor([axis], "int64")]}
+        for axis in (0, 1)
+    ]
+    results = server.post("batch", {"requests": requests * 2}).json()["results"]
+    found = [str(result["outputs"][0]["data"]) for result in results]
+    assert found == ["[0.0]", "[-0.0]", "[-1]", "[-1.0]", "[4.0, 6.0]", "[3.0, 7.0]"] * 2

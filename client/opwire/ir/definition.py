@@ -65,7 +65,7 @@ class Definition(OpDef):
         except OpwireError as error:
             raise error if self.internal else error.within(self.name) from error.__cause__
         if key and all(name in numbers or x is fields[name] for name, x in tensors.items()):
-            _checked_calls.put(key, (typed, {n: tensors[n] for n in numbers}), _weight(typed))
+            _checked_calls.put(key, (typed, {n: tensors[n] for n in numbers}), cache_weight(typed))
         return typed, tensors
 
     def typed(self, tensors: Mapping[str, Tensor], attrs: Mapping[str, Any]) -> TypedOp:
@@ -75,7 +75,7 @@ class Definition(OpDef):
         if (typed := _typed_ops.get(key)) is None:
             specs = {name: spec_like(t) for name, t in tensors.items()}
             typed = self._infer(hashable(key), specs, attrs)
-            typed = _typed_ops.put(key, typed, _weight(typed))
+            typed = _typed_ops.put(key, typed, cache_weight(typed))
         return typed
 
     @property
@@ -222,7 +222,7 @@ def _registered(definition: D) -> D:
     return definition
 
 
-def _weight(typed: TypedOp) -> int:
+def cache_weight(typed: TypedOp) -> int:
     """Roughly how many objects a cache keeps alive through it."""
     own = 1 + len(typed.inputs) + len(typed.body.nodes if typed.body else typed.outputs)
     return own + typed.size * typed.op.has_bodies

@@ -8,6 +8,7 @@ from typing_extensions import TypedDict
 
 from opwire import InvalidArgumentError, Op, OpwireError, UnknownOpError
 from opwire.core.errors import Naming, excerpt, mismatch
+from opwire.ir.node import TypedOp
 from opwire.ops.api import registry
 from opwire.ops.api.build import build
 from opwire.wire.envelope import Envelope, Object
@@ -16,6 +17,7 @@ from opwire_service.answers import Encoding, Output
 from opwire_service.compiler.program import Program
 from opwire_service.config.limits import Limits
 from opwire_service.handlers.resolver import PreparedJob, Resolver, kept
+from opwire_service.handlers.seen_ops import typed_op
 from opwire_service.runtime.jobs import Job, Outputs
 
 # Finding the nearest names takes far longer than running a small op does.
@@ -50,14 +52,18 @@ def read_op(
     read: Callable[[Any], Any] = read_tensor,
     count: Callable[[int], None] = lambda size: None,
 ) -> Op:
+    descriptor = _checked(document)
+    tensors, args = descriptor.get("tensors", ()), descriptor.get("args") or {}
+    return build(descriptor["name"], tensors, args, read=read, count=count)
+
+
+def _checked(document: Any) -> Descriptor:
     try:
-        descriptor = DESCRIPTOR.check(document)
+        return DESCRIPTOR.check(document)
     except InvalidArgumentError as error:
         name = document.get("name") if isinstance(document, dict) else None
         is_plain_name = isinstance(name, str) and name.isidentifier() and len(name) < 60
         raise error.within(str(name)) if is_plain_name else error from None
-    tensors, args = descriptor.get("tensors", ()), descriptor.get("args") or {}
-    return build(descriptor["name"], tensors, args, read=read, count=count)
 
 
 def writes(document: Any) -> bool:
@@ -105,21 +111,31 @@ def _refuse_unknown(document: Any) -> None:
 
 
 def _read(document: Any, resolver: Resolver, encoding: Encoding, claimed: set[str]) -> PreparedJob:
-    op = read_op(document, resolver.read, resolver.count_inner)
-    return prepare_op(
-        op, resolver, document.get("encoding", encoding), document.get("keep") or (), claimed
-    )
+    descriptor = _checked(document)
+    nodes, args = descriptor.get("tensors", ()), descriptor.get("args") or {}
+    typed, tensors = typed_op(descriptor["name"], nodes, args, resolver)
+    encoding, names = descriptor.get("encoding", encoding), descriptor.get("keep") or ()
+    return _prepare(typed, tensors, resolver, encoding, names, claimed)
 
 
-def prepare_op(
-    op: Op, resolver: Resolver, encoding: Encoding, names: Sequence[str | None], claimed: set[str]
+def prepare_op(op: Op, resolver: Resolver) -> PreparedJob:
+    return _prepare(op.typed, op.tensors.values(), resolver, "json", (), set())
+
+
+def _prepare(
+    typed: TypedOp,
+    tensors: Iterable[Any],
+    resolver: Resolver,
+    encoding: Encoding,
+    names: Sequence[str | None],
+    claimed: set[str],
 ) -> PreparedJob:
     """`names` are those to keep the outputs under, and `claimed` the request's other ones."""
-    program, places = Program.of_op(op.typed), range(len(op.specs))
+    program, places = Program.of_op(typed), range(len(typed.outputs))
     fetch: Sequence[int] = places
     keep: list[int] = []
     if names:
-        with Naming(f"{op.op_name}: keep"):
+        with Naming(f"{typed.op.name}: keep"):
             _claim(names, len(places), claimed, resolver.limits)
         keep = [place for place in places if names[place] is not None]
         fetch = [place for place in places if names[place] is None]
@@ -133,7 +149,7 @@ def prepare_op(
                 nodes.insert(place, ref)
         return {"outputs": nodes, "device": outputs.device}
 
-    inputs = [*map(resolver.value, op.tensors.values())]
+    inputs = [*map(resolver.value, tensors)]
     return PreparedJob(Job(program, inputs, fetch, keep), finish)
 
 
