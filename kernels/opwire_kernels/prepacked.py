@@ -5,6 +5,7 @@ wanted in one layout for the second time, which spares weights that change at ev
 use only the room that residents leave free, and each is dropped with its array.
 """
 
+import os
 import threading
 import time
 import weakref
@@ -150,3 +151,8 @@ class PackedCopies:
 
 
 copies = PackedCopies(max_bytes=1 << 32)
+if hasattr(os, "register_at_fork"):  # A child has no other thread to release the lock.
+    _lock = copies._lock
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+    )

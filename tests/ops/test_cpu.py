@@ -2,6 +2,8 @@
 
 import os
 import sys
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -11,9 +13,10 @@ from numba.core.dispatcher import Dispatcher
 from benchmarks.sweep import scan, scatter, segment
 from benchmarks.sweep.pair import Draw
 from opwire import InvalidArgumentError, ops
-from opwire_kernels import pool
+from opwire_kernels import pool, prepacked
 from opwire_kernels.cpu import threads
 from opwire_kernels.cpu.backend import CpuBackend
+from opwire_kernels.cpu.codegen import jit
 from opwire_service import embedded
 from tests.support.case import as_tuple, assert_close
 from tests.support.work import float_work
@@ -154,4 +157,21 @@ def test_a_forked_child_can_still_spread_work(cpu):
     cpu.execute(op)
     if not (child := os.fork()):
         os._exit(int(cpu.execute(op)[-1, -1] != 2000))
+    assert os.waitpid(child, 0)[1] == 0
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@pytest.mark.parametrize("lock", [jit._lock, prepacked.copies._lock], ids=["compiling", "packing"])
+def test_a_fork_waits_for_a_lock_that_another_thread_holds(lock):
+    is_held = threading.Event()
+
+    def hold():
+        with lock:
+            is_held.set()
+            time.sleep(0.05)
+
+    threading.Thread(target=hold).start()
+    is_held.wait()
+    if not (child := os.fork()):
+        os._exit(int(not lock.acquire(timeout=1)))
     assert os.waitpid(child, 0)[1] == 0

@@ -1,5 +1,6 @@
 """Compiles LLVM's IR to machine code for this CPU, and caches the code in memory and on disk."""
 
+import os
 import threading
 from collections.abc import Callable, Hashable
 from functools import cache, lru_cache
@@ -16,6 +17,10 @@ _MAX_KERNELS = 1024  # At about 50 KB each.
 # llvmlite locks each call into LLVM, which is all that sharing it with Numba needs. This lock
 # lets our own threads share one target machine.
 _lock = threading.Lock()
+if hasattr(os, "register_at_fork"):  # A child has no other thread to finish a compilation.
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+    )
 
 
 class Compiled:
