@@ -75,6 +75,16 @@ def test_a_symbol_is_pinned_by_code_that_needs_its_number(use):
     assert [env.variables([n]) for n in (4, 5, 6)] == [None, [5], None]
 
 
+def test_sizes_for_which_a_derived_one_would_grow_without_bound_fail_at_once():
+    env = ShapeEnv([3])
+    length = env.variable(0)
+    for _ in range(12):
+        length = length * length // 3
+    env.close()
+    assert env.variables([3]) == [3] * 13
+    assert env.variables([9]) is None
+
+
 def test_a_symbol_cannot_be_a_key():
     with pytest.raises(TypeError, match="no hash"):
         {5: "five"}.get(ShapeEnv([5]).variable(0))

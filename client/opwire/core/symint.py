@@ -28,6 +28,7 @@ T = TypeVar("T")
 
 MIN_SYMBOL = 2
 """Sizes of 0 and 1 are never symbols, since most ops treat them specially."""
+_MAX_DERIVED = 1 << 128
 
 
 @dataclass(slots=True)
@@ -78,6 +79,9 @@ class ShapeEnv:
         values = list(sizes)
         for function, first, second in self._derived:
             values.append(function(evaluate(first, values), evaluate(second, values)))
+            # Before the guards have had their say, each of these could be the square of the last.
+            if abs(values[-1]) > _MAX_DERIVED:
+                return None
         for terms, guard in self._guards.items():
             value = evaluate(terms, values)
             if not guard.least <= value <= guard.most or value in guard.excluded:
