@@ -264,7 +264,10 @@ def test_external_data_is_read_from_the_models_folder(external, monkeypatch):
 
 @pytest.mark.parametrize(
     "location",
-    ["../outside.bin", "{}/outside.bin", "link.bin", "up/outside.bin", "gone.bin", "short.bin"],
+    [
+        *["../outside.bin", "{}/outside.bin", "link.bin", "up/outside.bin"],
+        *["gone.bin", "short.bin", pytest.param("w" * 5000, id="too long")],
+    ],
 )
 def test_external_data_is_read_from_nowhere_else(external, tmp_path, location):
     model = onnx.load(external, load_external_data=False)
@@ -277,13 +280,13 @@ def test_external_data_is_read_from_nowhere_else(external, tmp_path, location):
 @pytest.fixture
 def cached(external, tmp_path):
     """The same model as Hugging Face's cache holds it, and a link to each place for its weights."""
-    snapshot = tmp_path / "hub/repo/snapshots/main"
-    for name in "repo/blobs/a", "blobs/12/b", "other/blobs/c":
+    snapshot = tmp_path / "hub/models--a/snapshots/main"
+    for name in "models--a/blobs/a", "blobs/12/b", "other/blobs/c":
         (blob := tmp_path / "hub" / name).parent.mkdir(parents=True)
         blob.write_bytes(external.with_name("w.bin").read_bytes())
     snapshot.mkdir(parents=True)
-    (tmp_path / "hub/repo/blobs/shared").symlink_to("../../blobs/12/b")
-    (tmp_path / "hub/repo/blobs/onward").symlink_to(tmp_path / "outside.bin")
+    (tmp_path / "hub/models--a/blobs/shared").symlink_to("../../blobs/12/b")
+    (tmp_path / "hub/models--a/blobs/onward").symlink_to(tmp_path / "outside.bin")
     for name in "m", "a", "shared", "onward":
         (snapshot / name).symlink_to(f"../../blobs/{name}")
     (snapshot / "other").symlink_to("../../../other/blobs/c")
@@ -298,11 +301,30 @@ def cached(external, tmp_path):
 
 
 def test_links_are_followed_only_to_the_blobs_of_the_models_cache(cached, tmp_path):
+    absolute = f"{tmp_path}/hub/models--a/blobs/a"
     for location in "a", "shared":
         assert_close(cached(location)["w"].value, WEIGHTS, 0)
-    for location in "onward", "other", "../../blobs/a", f"{tmp_path}/hub/repo/blobs/a", "\0", "":
+    for location in (
+        "onward",
+        "other",
+        "../../blobs/a",
+        f"{tmp_path}/hub/models--a/blobs/a",
+        "\0",
+        "",
+    ):
         with pytest.raises(InvalidArgumentError, match="external data"):
             cached(location)
+
+
+@pytest.mark.parametrize("link", ["model/snapshots/main/m", "models--a/m"])
+def test_a_folder_that_only_resembles_the_cache_may_not_link_out(external, tmp_path, link):
+    link, blobs = tmp_path / link, tmp_path / link.split("/")[0] / "blobs"
+    for folder in link.parent, blobs, tmp_path / "blobs":
+        folder.mkdir(parents=True)
+    link.symlink_to(external.rename(blobs / "m"))
+    link.with_name("w.bin").symlink_to((tmp_path / "outside.bin").rename(tmp_path / "blobs/mine"))
+    with pytest.raises(InvalidArgumentError, match="external data"):
+        opwire.from_onnx(link)
 
 
 def test_a_model_can_be_cut_before_what_is_unsupported(portable, tmp_path):

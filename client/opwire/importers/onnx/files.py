@@ -11,6 +11,7 @@ from onnx.checker import ValidationError
 
 from opwire.core.errors import InvalidArgumentError, Naming, TooLargeError, excerpt, mismatch
 
+_REPOSITORY_PREFIXES = ("models--", "datasets--", "spaces--")
 _MAX_EXPANSION = 16
 """Tensors may share a file's bytes. Without a limit, a small file could fill the memory."""
 
@@ -42,10 +43,10 @@ def _read_external_data(tensors: list[TensorProto], model: Path) -> None:
             # onnx refuses a location that leads out of the folder, by name or by a link.
             external_data_helper.load_external_data_for_tensor(tensor, os.fspath(folder))
             file = (folder / own).resolve()
-        except (ValidationError, ValueError) as error:
+        except (ValidationError, ValueError, RuntimeError) as error:
             raise InvalidArgumentError(
                 f"external data: expected {excerpt(name)} to be a whole file in the model's "
-                f"folder, and not a link: {error}"
+                f"folder, and not a link: {str(error)[:500]}"
             ) from None
         sizes[os.fspath(file)] = file.stat().st_size
         read += len(tensor.raw_data)
@@ -58,14 +59,19 @@ def _read_external_data(tensors: list[TensorProto], model: Path) -> None:
 def _cached_blob(model: Path, name: str) -> Path | None:
     """For a model in Hugging Face's cache: the file that a link beside it stands for.
 
-    Every file there links into its repository's `blobs`, and perhaps on into the cache's own.
+    Every file in a repository's `snapshots` links into its `blobs`, and perhaps on into the
+    cache's own. Only that whole layout counts, since an archive can bring links of its own.
     """
     if not model.is_symlink() or Path(name).is_absolute() or ".." in Path(name).parts:
         return None
     blobs = Path(os.path.realpath((model.parent / model.readlink()).parent))
-    file = Path(os.path.realpath(model.parent / name))
-    is_cached = file.parent == blobs or file.is_relative_to(blobs.parent.parent / "blobs")
-    return file if blobs.name == "blobs" and is_cached else None
+    repository, folder = blobs.parent, Path(os.path.realpath(model.parent))
+    is_repository = blobs.name == "blobs" and repository.name.startswith(_REPOSITORY_PREFIXES)
+    if not (is_repository and folder.is_relative_to(repository / "snapshots")):
+        return None
+    file = Path(os.path.realpath(folder / name))
+    is_blob = file.parent == blobs or file.is_relative_to(repository.parent / "blobs")
+    return file if is_blob else None
 
 
 def _tensors(message: Message) -> Iterator[TensorProto]:
