@@ -130,3 +130,22 @@ def test_an_onnx_loop_stops_at_its_count_or_its_condition_and_names_a_node_that_
             assert_close(got, want, 0)
     with pytest.raises(opwire.InvalidArgumentError, match="node 'w': cond: if_false: node 'at'"):
         portable.run("y", {"n": 9, "x": f32(1, 1)}, graph=graph)
+
+
+def test_a_seeded_op_draws_afresh_at_each_step_of_a_loop_and_keeps_its_seed_outside(portable):
+    def noisy(x):
+        ys = tf.map_fn(lambda row: row + tf.random.uniform([4], seed=1), x)
+        return ys, x[0] + tf.random.uniform([4], seed=1)
+
+    text = """(float[3, 4] x) => (float[3, 4] ys, float[4] after) {
+        ys = Scan(x) <num_scan_inputs = 1, body = b (float[4] row) => (float[4] y) {
+            y = RandomUniformLike<seed = 1.0>(row)
+        }>
+        after = RandomUniform<shape = [4], seed = 1.0>()
+    }"""
+    traced = tf.function(noisy, autograph=False).get_concrete_function(tf.TensorSpec([3, 4]))
+    for graph in opwire.from_tensorflow(traced), opwire.from_onnx(model_of(text)):
+        feeds = {"x": np.zeros((3, 4), "float32")}
+        (ys, first), (_, second) = (portable.run(graph.outputs, feeds) for _ in range(2))
+        assert len(np.unique(ys, axis=0)) == 3
+        assert_close(first, second, 0)

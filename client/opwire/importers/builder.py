@@ -55,6 +55,19 @@ class GraphBuilder:
         """Weights that `trainable=True` made variables, until their uses show otherwise."""
         self._unsupported: dict[str, None] = {}
         self._foldable_bytes = _MAX_FOLDED_BYTES
+        self.ignores_seeds = False
+
+    @contextmanager
+    def inside(self, is_loop: bool) -> Iterator[None]:
+        """Import a loop or a branch. In a loop, a random op with a fixed seed would repeat one draw
+        at every step, which the frameworks' generators do not, so its seed is ignored.
+        """
+        outside = self.ignores_seeds
+        self.ignores_seeds = outside or is_loop
+        try:
+            yield
+        finally:
+            self.ignores_seeds = outside
 
     @contextmanager
     def importing(self) -> Iterator[dict[str, Imported]]:

@@ -125,7 +125,8 @@ class Converter:
             if not schema.domain and node.op_type in CONTROL:
                 return self._control(node, schema, inputs, scope)
             if _rule(schema):
-                build = partial(_by_rule, node, schema, inputs)
+                ignored = OBSOLETE | {"seed"} if self._builder.ignores_seeds else OBSOLETE
+                build = partial(_by_rule, node, schema, inputs, ignored)
                 evaluate: Callable[[], list[Any]] = partial(_evaluate, node, inputs, scope.opsets)
                 if self._is_tied(node, inputs):
                     evaluate = list
@@ -192,7 +193,8 @@ class Converter:
         if any(x is None for x in inputs[2 if schema.name == "Loop" else rule is batched_scan :]):
             raise UnsupportedError("an input is missing")
         try:
-            return list(rule(self._builder.graph, *inputs, **named))
+            with self._builder.inside(is_loop=schema.name != "If"):
+                return list(rule(self._builder.graph, *inputs, **named))
         except IncompleteError:
             return [None] * len(node.output)
         except InvalidArgumentError as error:
@@ -288,13 +290,15 @@ def _check_node(node: NodeProto, schema: Any) -> None:
         raise UnsupportedError(f"it has {len(node.input)} inputs")
 
 
-def _by_rule(node: NodeProto, schema: defs.OpSchema, inputs: Sequence[Imported]) -> RuleResult:
+def _by_rule(
+    node: NodeProto, schema: defs.OpSchema, inputs: Sequence[Imported], ignored: frozenset[str]
+) -> RuleResult:
     """Call the op's rule with attributes by name, plus `opset` and `outputs` if it takes them."""
     rule, given = _rule(schema), _defaults(schema) | _by_name(node.attribute)
     assert rule is not None
     if schema.since_version < _RULES_FROM and defs.has(schema.name, _RULES_FROM, schema.domain):
         given = _defaults(defs.get_schema(schema.name, _RULES_FROM, schema.domain)) | given
-    named = {name: protos.value_of(a) for name, a in given.items() if name not in OBSOLETE}
+    named = {name: protos.value_of(a) for name, a in given.items() if name not in ignored}
     extras = {"opset": schema.since_version, "outputs": len(node.output)}
     named |= {name: extras[name] for name in extras.keys() & _parameters(rule)}
     return rule(*inputs, **named)

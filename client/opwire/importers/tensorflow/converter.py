@@ -224,6 +224,8 @@ class Converter:
             if not frame.depth and proto.op == "Const":
                 value = node.attributes["value"]
                 return [self._builder.weight(proto.name, value, None if self._is_frozen else False)]
+            if self._builder.ignores_seeds and "seed2" in node.attributes:
+                node.attributes |= {"seed": 0, "seed2": 0}
             if node.overwrites and len(readers[node_name(proto.input[0])]) > 1:
                 raise UnsupportedError("it changes a variable that others read")
             if set(readers.get(proto.name, ())) == {"Reshape"} and node.keep_unknown_axes():
@@ -262,7 +264,8 @@ class Converter:
         try:
             if node.op in control.WHILES and frame.is_taken is not None:
                 raise UnsupportedError("inside an If that only makes checks")
-            outputs, passed = control.convert(self._builder.graph, node, inputs, find)
+            with self._builder.inside(is_loop=node.op in control.WHILES):
+                outputs, passed = control.convert(self._builder.graph, node, inputs, find)
         except IncompleteError:
             return None
         except (InvalidArgumentError, UnsupportedError) as error:
