@@ -36,9 +36,9 @@ class Script(NamedTuple):
     body: Block
     """It gives the next carries, then the rows to stack, then any condition."""
     specs: Sequence[Any]
-    """By slot. For an operand that is scanned, those of one row."""
+    """Each slot's shape and dtype. For an operand that is scanned, those of one row."""
     strides: Sequence[tuple[int, ...]]
-    """Likewise, by operand."""
+    """Each operand's strides, again of one row if it is scanned."""
     constants: Mapping[int, Array]
     carried: Sequence[int]
     """The operands that the first outputs replace."""
@@ -52,7 +52,7 @@ class Replay(Protocol):
 
     @property
     def goes_on(self) -> bool:
-        """False once a step's condition was."""
+        """False once a step has given a false condition."""
 
     def run(self, steps: int, stacks: Sequence[Array]) -> int:
         """Take so many steps, or fewer if the condition ends the loop, and give their number.
@@ -67,7 +67,7 @@ class Tape(Protocol):
     size: int
     """How many kernels it keeps alive, at most."""
     nbytes: int
-    """For one replay, with the carries that it ends with."""
+    """The memory that one replay needs, including the copies of its last carries."""
     stacked: Sequence[Any]
     """The specs of one row of each stack."""
 

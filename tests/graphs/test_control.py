@@ -149,16 +149,20 @@ def test_mistakes_are_refused_as_the_graph_is_built(graph):
     for build, reason in [
         (lambda: opwire.while_loop(lambda x: x > 0, lambda x: (x,), (x,)), "one element"),
         (lambda: opwire.while_loop(ops.Any, lambda x: (x, x), (x,)), "a result like the carry"),
+        (lambda: opwire.while_loop(lambda x: None, lambda x: x, (x,)), "to give a condition"),
         (lambda: opwire.while_loop(bool, lambda n: (n,), (0,)), "expected a graph's variable"),
         (lambda: opwire.scan(lambda c, y: (c.sum(), y), x, x), r"carry 0: expected float64\[2\]"),
         (lambda: opwire.scan(lambda c, y: c, x, x), "to give a carry and a y"),
-        (lambda: opwire.cond(x[0], lambda: x, x.sum), "the dtypes and ranks that if_true gives"),
+        (lambda: opwire.cond(x[0], lambda: x, x.sum), "the dtype and rank that if_true gives"),
     ]:
         with pytest.raises(InvalidArgumentError, match=reason):
             build()
     opwire.scan(lambda c, y: (c, leaked.append(c + y)), x, x)
-    with pytest.raises(InvalidArgumentError, match="exists only inside a loop or a branch"):
-        leaked[0] + 1
+    with pytest.raises(ZeroDivisionError):
+        opwire.scan(lambda c, y: (leaked.append(c + y), 1 / 0), x, x)
+    for variable in leaked:
+        with pytest.raises(InvalidArgumentError, match="exists only inside a loop or a branch"):
+            variable + 1
 
 
 def test_nesting_is_limited(portable, graph, http):
@@ -234,6 +238,12 @@ def test_a_bad_body_is_refused(http, change, reason):
     args = ENDLESS["args"] | {"body": body("n", "n") | change}
     response = http.post("execute", json=ENDLESS | {"args": args})
     assert_problem(response, 422, "invalid_argument", reason)
+
+
+def test_too_many_outputs_are_refused_before_any_is_read(http):
+    args = ENDLESS["args"] | {"cond": body("n", "n") | {"outputs": ["undefined"] * 2000}}
+    response = http.post("execute", json=ENDLESS | {"args": args})
+    assert_problem(response, 413, "too_large", "cond: outputs: 2000 tensors")
 
 
 @pytest.mark.parametrize("step", [body("n", "n"), NESTED], ids=["on a tape", "in Python"])

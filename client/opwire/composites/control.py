@@ -32,8 +32,13 @@ def while_loop(
             result = body(*_rebuilt(carry, given))
             return _like(carry, result if isinstance(result, tuple | list) else (result,), given)
 
+        def test(*given: Any) -> list[Any]:
+            if (flag := cond(*_rebuilt(carry, given))) is None:
+                raise mismatch("it to give a condition", flag).within("cond")
+            return [_tensor(flag)]
+
         start, stepping = _traced_loop(tracer, step, _leaves(carry), [])
-        testing = tracer.trace(lambda *given: [_tensor(cond(*_rebuilt(carry, given)))], start)
+        testing = tracer.trace(test, start)
     results = tracer.apply(control.while_loop, start, {"cond": testing, "body": stepping})
     return tuple(_rebuilt(carry, results))
 
@@ -100,7 +105,8 @@ def _traced_loop(
     ]:
         for k in changed:
             start[k] = typed(leaves[k], dtypes[k])
-        trace = tracer.trace(step, [*start, *rows])
+        with Naming("called again, since a bare number in the carry took another dtype"):
+            trace = tracer.trace(step, [*start, *rows])
     return start, trace
 
 

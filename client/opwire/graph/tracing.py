@@ -1,6 +1,7 @@
 """Makes bodies of Python functions on a graph's variables."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
@@ -27,7 +28,7 @@ class GraphTracer(Tracer):
 
     def trace(self, function: Callable[..., Iterable[Any]], likes: Sequence[Tensor]) -> Trace:
         graph, since, first = self._graph, next_index(), self._graph.next_index
-        with graph.keeping_only() as kept:
+        with _keeping_only(graph) as kept:
             parameters = [
                 graph.declare(Kind.PLACEHOLDER, spec_like(x), stem="input") for x in likes
             ]
@@ -38,8 +39,6 @@ class GraphTracer(Tracer):
             # What the function declared, such as a weight, stays in the graph.
             sources = [v for v in added[len(parameters) :] if v.kind is not Kind.RESULT]
             kept += [v for v in sources if v.ir.ref in trace.captured or not graph.is_unnamed(v)]
-        for variable in set(added).difference(kept):
-            variable.graph = _Ended(variable.name)  # type: ignore[assignment]
         return trace
 
     def _outer(self, value: Value) -> Variable:
@@ -50,6 +49,18 @@ class GraphTracer(Tracer):
         variable = self._outer(value)
         is_array = isinstance(variable.value, np.ndarray) and self._graph.is_unnamed(variable)
         return variable.value if is_array else None  # type: ignore[return-value]
+
+
+@contextmanager
+def _keeping_only(graph: "Graph") -> Iterator[list[Variable]]:
+    """`Graph.keeping_only`, where the dropped variables refuse any use, after an error too."""
+    first = graph.next_index
+    with graph.keeping_only() as kept:
+        try:
+            yield kept
+        finally:
+            for variable in set(graph.added_since(first)).difference(kept):
+                variable.graph = _Ended(variable.name)  # type: ignore[assignment]
 
 
 class _Ended:

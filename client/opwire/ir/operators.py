@@ -153,7 +153,9 @@ class Symbolic(Opaque):
         return map(self.__getitem__, range(len(self)))
 
     def __bool__(self) -> NoReturn:
-        raise TypeError(f"{self!r} has no value until it is run; to choose, use ops.Select")
+        raise TypeError(
+            f"{self!r} has no value until it is run; to choose, use ops.Select or opwire.cond"
+        )
 
     def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise TypeError(f"{self!r} has no value until it is run; fetch it with client.run")

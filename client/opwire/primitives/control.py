@@ -86,12 +86,14 @@ def cond(operands: Sequence[Anything], *, if_true: Subgraph, if_false: Subgraph)
         firsts = _outputs(if_true, _fitted(if_true, rest))
     with Naming("if_false"):
         seconds = _outputs(if_false, _fitted(if_false, rest))
-        kinds = [[(y.dtype, y.ndim) for y in outputs] for outputs in (firsts, seconds)]
-        if kinds[0] != kinds[1]:
-            raise InvalidArgumentError(
-                f"expected outputs of the dtypes and ranks that if_true gives, "
-                f"({', '.join(map(describe, firsts))}), got ({', '.join(map(describe, seconds))})"
-            )
+        if len(firsts) != len(seconds):
+            raise mismatch(f"the {len(firsts)} output(s) that if_true gives", len(seconds))
+        for k, (x, y) in enumerate(zip(firsts, seconds, strict=True)):
+            if (x.dtype, x.ndim) != (y.dtype, y.ndim):
+                raise InvalidArgumentError(
+                    f"output {k}: expected the dtype and rank that if_true gives, "
+                    f"{describe(x)}, got {describe(y)}"
+                )
     check_count("outputs", len(firsts))
     return [
         spec_of(either(x.shape, y.shape), x.dtype) for x, y in zip(firsts, seconds, strict=True)

@@ -13,6 +13,7 @@ from opwire.core.names import checked_name
 from opwire.core.spec import Spec, Tensor, describe
 from opwire.ir.body import MAX_CONSTANT, Body
 from opwire.ir.node import CONSTANT, Node, Value, constant, parameter
+from opwire.ir.signature import check_count
 from opwire.wire.envelope import Envelope, Names, Object
 from opwire.wire.tensors import read_tensor, write_plain, write_spec
 
@@ -46,6 +47,7 @@ Builder = Callable[[NodeDocument, Callable[[Any], Any]], Any]
 
 def read_body(document: Any, arguments: Sequence[Tensor], build: Builder) -> Body:
     checked = BODY.check(document)
+    check_count("outputs", len(checked["outputs"]))
     values: dict[str, Value] = {}
     names: dict[Node, str] = {}
 

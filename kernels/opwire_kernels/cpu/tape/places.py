@@ -10,7 +10,10 @@ from opwire_kernels.codegen.program import DType, Shape
 from opwire_kernels.table import Array
 
 ABSOLUTE, ARENA, CARRIES, NEXT_CARRIES, FIRST_OPERAND = range(5)
-"""The regions. The first starts at address 0. Each operand, and then each stack, is one more."""
+"""The regions of memory, whose addresses each replay sets. `ABSOLUTE` starts at address 0.
+
+Each of the loop's operands is one more region, and after those, each stacked output.
+"""
 
 
 class Place(NamedTuple):

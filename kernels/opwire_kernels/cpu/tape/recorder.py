@@ -45,7 +45,11 @@ class Fallback(NamedTuple):
 
 
 class Launch(NamedTuple):
-    """With no code and some `items`, it is a jump to that launch, unless its operand is true."""
+    """One call of a generated kernel on so many `items`.
+
+    With no code, it jumps to launch number `items` unless its operand is true. With no `items`
+    either, it stands for its fallback.
+    """
 
     code: jit.Compiled | None
     items: int
@@ -55,7 +59,7 @@ class Launch(NamedTuple):
 
 
 class Recorder:
-    """The arena starts with the replay's state, for so many regions."""
+    """Puts a step's temporaries in one buffer, the arena, after the driver's state."""
 
     def __init__(self, backend: Backend, specs: Sequence[Any], regions: int) -> None:
         self._backend, self._specs, self.launches = backend, specs, list[Launch]()
@@ -63,7 +67,7 @@ class Recorder:
         """By slot."""
         self.arena_bytes = self.scratch_bytes = self.work = 0
         self.arrays: list[Array] = []
-        """Those that the launches know by their addresses."""
+        """The constants whose addresses the launches hold, which must stay alive."""
         state = self.allocate((driver.REGIONS + 2 * regions,), _INT64)
         self.goes_on, self.has_failed = (
             state.sliced([k])._replace(dtype=_BOOL) for k in (driver.GOES_ON, driver.HAS_FAILED)
