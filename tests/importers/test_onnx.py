@@ -304,14 +304,7 @@ def test_links_are_followed_only_to_the_blobs_of_the_models_cache(cached, tmp_pa
     absolute = f"{tmp_path}/hub/models--a/blobs/a"
     for location in "a", "shared":
         assert_close(cached(location)["w"].value, WEIGHTS, 0)
-    for location in (
-        "onward",
-        "other",
-        "../../blobs/a",
-        f"{tmp_path}/hub/models--a/blobs/a",
-        "\0",
-        "",
-    ):
+    for location in "onward", "other", "../../blobs/a", absolute, "\0", "":
         with pytest.raises(InvalidArgumentError, match="external data"):
             cached(location)
 
