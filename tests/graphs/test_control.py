@@ -8,9 +8,13 @@ import pytest
 
 import opwire
 from opwire import InvalidArgumentError, TooLargeError, ops
+from opwire.graph.reader import Reader
 from opwire.ir.body import MAX_DEPTH
+from opwire.wire.tensors import read_tensor
 from opwire_service import embedded
 from opwire_service.compiler.plan import Plan
+from opwire_service.config.limits import Limits
+from opwire_service.handlers.bounded_graph import BoundedGraph
 from tests.ops.cases.control import body
 from tests.support.case import f64
 from tests.support.plans import plan_for
@@ -238,6 +242,20 @@ def test_a_bad_body_is_refused(http, change, reason):
     args = ENDLESS["args"] | {"body": body("n", "n") | change}
     response = http.post("execute", json=ENDLESS | {"args": args})
     assert_problem(response, 422, "invalid_argument", reason)
+
+
+def test_inline_tensors_are_counted_and_admitted_as_they_are_read():
+    wide = [
+        {"name": "add_n", "tensors": [*range(400 * k, 400 * k + 400)], "outputs": [f"y{k}"]}
+        for k in range(3)
+    ]
+    reserved, graph = [], BoundedGraph(Limits(max_graph_nodes=150), 3)
+    graph.reserve = reserved.append
+    Reader(graph, read_tensor).read({"ops": wide})
+    assert sum(reserved) >= 1200 * 1000
+    loop = ENDLESS | {"args": ENDLESS["args"] | {"body": body("n", "n") | {"ops": wide}}}
+    with pytest.raises(TooLargeError, match=r"node 'y1': .*OPWIRE_MAX_GRAPH_NODES"):
+        Reader(graph, read_tensor).read({"ops": [loop | {"outputs": ["n"]}]})
 
 
 def test_too_many_outputs_are_refused_before_any_is_read(http):

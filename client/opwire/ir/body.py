@@ -12,6 +12,8 @@ from opwire.ir.node import CONSTANT, Function, Node, TypedOp, Value, constant, p
 MAX_DEPTH = 8
 MAX_CONSTANT = 256
 """In elements. A larger tensor reaches a body as one of its op's inputs."""
+VALUES_PER_NODE = 4
+"""Against limits and caches, so many constants, inputs or outputs weigh as much as one op."""
 
 
 class Body(Function):
@@ -31,7 +33,8 @@ class Body(Function):
             [x.spec for x in self.parameters] + [self._key_of(node) for node in self.nodes]
         )
         """Equal for two bodies that differ at most in which of their values they give."""
-        self.size = sum(node.typed.size for node in self.nodes if node.op is not CONSTANT)
+        ops = sum(node.typed.size for node in self.nodes if node.op is not CONSTANT)
+        self.size: int = max(ops, len(values) // VALUES_PER_NODE)
         inner = [body.depth for node in self.nodes for body in bodies_of(node.typed).values()]
         self.depth: int = 1 + max(inner, default=0)
         check_nesting(self.depth)

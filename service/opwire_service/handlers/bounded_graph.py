@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from opwire import TooLargeError, Variable
 from opwire.core.spec import Tensor
+from opwire.ir.body import VALUES_PER_NODE
 from opwire.ir.node import TypedOp
 from opwire_service.config.limits import Limits
 from opwire_service.handlers.large_graph import BYTES_PER_VALUE, LargeGraph
@@ -42,6 +43,8 @@ class BoundedGraph(LargeGraph):
                 f"the gradients grow the graph past the limit of {self._most} nodes, which is "
                 f"{_GROWTH_FREE} and {_GROWTH_PER_OP} for each op that was sent"
             )
-        if self.reserve and self.nodes - self._reserved >= _NODES_PER_RESERVATION:
-            self.reserve((self.nodes - self._reserved) * BYTES_PER_VALUE)
-            self._reserved = self.nodes
+        # One op may bring a thousand inline tensors or outputs.
+        weight = max(self.nodes, self.next_index // VALUES_PER_NODE)
+        if self.reserve and weight - self._reserved >= _NODES_PER_RESERVATION:
+            self.reserve((weight - self._reserved) * BYTES_PER_VALUE)
+            self._reserved = weight

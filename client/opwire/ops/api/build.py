@@ -11,7 +11,7 @@ from opwire.core.dtypes import FLOAT64, INT64
 from opwire.core.errors import InvalidArgumentError, Naming, OpwireError, excerpt, mismatch, suggest
 from opwire.core.literals import Literal
 from opwire.core.spec import Tensor
-from opwire.ir.body import Body, check_nesting
+from opwire.ir.body import VALUES_PER_NODE, Body, check_nesting
 from opwire.ir.signature import Signature, check_count, field_of
 from opwire.ops.api.bodies import NodeDocument, read_body
 from opwire.ops.api.convention import I_ARGS, ArgList, Convention, Lists
@@ -90,6 +90,8 @@ def _bodies(
         args = node.get("args") or {}
         inner = build(node["name"], node["tensors"], args, read=read, count=count, depth=depth)
         count(1 if inner.definition.has_bodies else inner.typed.size)
+        for _ in range(1, (len(inner.tensors) + inner.num_outputs) // VALUES_PER_NODE):
+            count(1)  # Each as an op that was sent, and not as one that another grew into.
         return inner
 
     check_nesting(depth)
