@@ -175,3 +175,10 @@ def test_a_fork_waits_for_a_lock_that_another_thread_holds(lock):
     if not (child := os.fork()):
         os._exit(int(not lock.acquire(timeout=1)))
     assert os.waitpid(child, 0)[1] == 0
+
+
+@pytest.mark.skipif(sys.platform != "linux" or threads.CORES < 2, reason="needs Linux and 2 cores")
+def test_a_thread_that_leaves_a_core_is_not_pinned():
+    allowed = os.sched_getaffinity(0)
+    threads.leave_core(min(allowed))
+    assert os.sched_getaffinity(0) == allowed

@@ -3,13 +3,14 @@
 Numba's own `parallel=True` can abort the process when two threads use it at once.
 """
 
+import ctypes
 import math
 import os
 import threading
 from collections import deque
 from collections.abc import Callable
 from contextvars import copy_context
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
@@ -61,6 +62,23 @@ def in_order(task: Callable[..., None], count: int, cost: int, *args: Any) -> No
     for start in range(0, count, step):
         checkpoint()
         task(start, min(start + step, count), *args)
+
+
+def leave_core(core: int) -> None:
+    """Move this thread to another core, without pinning it there.
+
+    Unless another core is quite idle, Linux may wake a thread on the waker's core, time after time.
+    """
+    allowed = os.sched_getaffinity(0)
+    for cores in (allowed - {core}, allowed):
+        mask = sum([1 << k for k in cores]).to_bytes(max(allowed) // 64 * 8 + 8, "little")
+        # Unlike `os.sched_setaffinity`, this releases the GIL while the thread waits for a core.
+        _libc().sched_setaffinity(0, ctypes.c_size_t(len(mask)), mask)
+
+
+@cache
+def _libc() -> ctypes.CDLL:
+    return ctypes.CDLL(None)
 
 
 class _Job:

@@ -89,6 +89,8 @@ def spread(task: Compiled, count: int, cost: int, arrays: tuple[Array, ...]) -> 
 
 
 def _poll(thread: int) -> None:
+    if _KNOWS_CORE and (core := flags.C.sched_getcpu()) == _table[_CALLERS_CORE]:
+        threads.leave_core(core)
     _functions().poll(_address, thread, int(_table[_RECALLS]))
 
 
