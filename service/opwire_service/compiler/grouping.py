@@ -111,6 +111,7 @@ class _Grouper:
             group.outputs.add(node)
 
     def _join(self, group: Group, node: Node) -> bool:
+        """Add the node to a group that reads it, if it fits there."""
         member, readers = self.fusible[node], self._readers[node]
         outside = [reader for reader in readers if reader not in group.members]
         is_output = bool(outside) or node in self._results
@@ -124,6 +125,7 @@ class _Grouper:
         ):
             return False
 
+        # A reduction, or a node that follows from one, must agree with the group on the rows.
         if member.kind is Kind.REDUCTION and axes == group.every_axis and not group.reduced:
             axes = self._widen(group, member)
         elif member.kind is Kind.ALONG_ROWS:
@@ -144,7 +146,7 @@ class _Grouper:
         return True
 
     def _is_computed_once(self, group: Group, member: Fusible, axes: Axes, is_output: bool) -> bool:
-        """Or at least seldom. The group would compute any other node again for each broadcast."""
+        """False if the group would repeat the node's work for each place it is broadcast to."""
         if axes in (group.every_axis, kept_axes(group.sizes, group.reduced)):
             return True
         return member.kind is Kind.VIEW or not (axes or is_output)

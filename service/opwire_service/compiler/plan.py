@@ -175,7 +175,7 @@ def _symbolized(program: Program, inputs: Sequence[Tensor]) -> tuple[tuple[int, 
 
 
 def _key(program: Program, inputs: Sequence[Tensor], backend: Backend) -> Hashable:
-    """Text keeps its hash, which listing the cache needs for every key."""
+    """The sizes are text, which remembers its hash. Listing the cache hashes every key."""
     dimensions = program.open_dimensions
     return (backend, str([inputs[k].shape[at] for k, at in dimensions])) if dimensions else backend
 

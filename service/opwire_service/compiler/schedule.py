@@ -86,7 +86,7 @@ class Task:
 
     stage: int
     origin: Node | None
-    """The first one's."""
+    """The user's node from which its first step comes."""
     count: int = 0
     bound: Any = None
     """If the call has no symbolic size, what its first plan made of it."""

@@ -98,6 +98,7 @@ _ATTENTION = "matmul", [_WEIGHTS, _WITHOUT_NAN, _WITHOUT_ROWS], "values"
 def attention(rewriter: Rewriter, value: Value) -> Value | None:
     """Scales and transposes have already been folded into the products."""
     for found, nodes in rewriter.find(_ATTENTION, value):
+        # Of the two products, this keeps the one that was matched last, which gives the scores.
         last = {name_of(node): node.outputs[0] for node in nodes}
         mixed, scores = Product.of(value), Product.of(last["matmul"])
         if not (mixed and scores) or mixed.transpose_x or mixed.alpha != 1:
