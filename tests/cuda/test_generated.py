@@ -121,10 +121,10 @@ def test_a_product_is_rounded_before_it_is_added(run_on_gpu):
 
 @pytest.mark.cuda
 def test_the_op_table_on_generated_kernels():
-    """Elsewhere the shim interprets programs. Of a third of the rows, these add coverage."""
+    """Elsewhere the shim interprets programs. Here it runs each row that has a new operation."""
     variants, needed, rows, seen = [], [], [], set()
     with client_on(collecting(variants)) as client:
-        for case in CASES[::3]:
+        for case in CASES:
             variants.clear()
             client.execute(case.op)
             found = {(op, dtype, not inner) for p, inner in variants for op, _, dtype in p.body}

@@ -57,8 +57,8 @@ def test_the_kernels_are_those_of_the_primitives():
     assert {op.kernel for op in primitives if op.is_scalar} == SCALAR_OPS.keys()
     assert {op.kernel for op in primitives if not op.is_scalar} == PORTABLE.keys()
     assert len(SCALAR_OPS) + len(PORTABLE) <= 160
-    for tuned in cpu, TUNED:
-        assert CORE - {"unsorted_segment_prod"} <= tuned.keys()
+    for tuned, generated in (cpu, {"rsub_scalar"}), (TUNED, set()):
+        assert CORE - {"unsorted_segment_prod"} - generated <= tuned.keys()
         assert tuned.keys() <= {op.kernel for op in DEFINITIONS.values()}
 
 

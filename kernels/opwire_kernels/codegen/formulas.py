@@ -89,8 +89,9 @@ def count_nonzero(x: Scalar, *, count: Scalar) -> Scalar:
 
 @_formula("softmax", _of_kinds("f"), cost=8)
 def softmax(x: Scalar, *, count: Scalar) -> Scalar:
-    powers = (x - x.apply("max")).apply("exp")
-    return powers / wide_sum(powers).astype(x.dtype)
+    """In float64, since the power would magnify the rounding of a float32 difference."""
+    powers = (x.astype(FLOAT64) - x.apply("max").astype(FLOAT64)).apply("exp")
+    return powers * (1 / powers.apply("sum")) if x.dtype == FLOAT32 else powers / wide_sum(powers)
 
 
 @_formula("log_softmax", _of_kinds("f"), cost=16)
