@@ -31,7 +31,6 @@ LEAST_P = 1e-3
         (ops.RandomPoisson([N], f64(1e15), seed=3), stats.norm(1e15, 1e15**0.5)),
         (ops.BinomialDistribution([N], 10**15, **SEEDED), stats.norm(5e14, 2.5e14**0.5)),
     ],
-    ids=repr,
 )
 def test_fits_a_continuous_distribution(portable, op, distribution):
     assert stats.kstest(portable.execute(op).ravel(), distribution.cdf).pvalue > LEAST_P
@@ -49,7 +48,6 @@ def test_fits_a_continuous_distribution(portable, op, distribution):
         ],
         (ops.RandomMultinomial(-np.arange(99.0)[None] / 4, N, seed=3), stats.planck(0.25)),
     ],
-    ids=repr,
 )
 def test_fits_a_discrete_distribution(portable, op, distribution):
     edges = np.unique(distribution.ppf(np.linspace(0.002, 0.998, 40)))[:-1]
