@@ -53,7 +53,8 @@ def test_a_graph_leaves_no_cycle_on_the_server(collector, length):
     for _ in range(length):
         y = -y
     with embedded() as client:
-        assert client.run(y) == (-1) ** length
+        for _ in range(2):  # The second run registers it.
+            assert client.run(y) == (-1) ** length
         assert has_graphs()
     del client, graph, y
     until(lambda: not has_graphs())

@@ -161,6 +161,8 @@ class Runner:
         has_variables = any(variable.kind is Kind.VARIABLE for variable in arrays)
         if has_variables or sum([x.nbytes for x in arrays.values()]) > _ONE_OFF_BYTES:
             return None
+        if run.graph.meter and any(map(uploads.is_large, arrays.values())):
+            return None  # An imported model's weights are uploaded once, with a progress bar.
 
         made = _Registration("", fetch=[variable.name for variable in run.fetches])
         made.residents = {v.index: x for v, x in values.items() if isinstance(x, RemoteTensor)}
