@@ -31,12 +31,15 @@ _MIN_WORK, _MAX_WORK = 1 << 14, 1 << 23
 _PIECES_PER_CORE = 16
 # A poll takes 20 to 50 ns. Yielding the core instead would, on a busy machine, lose a time slice.
 _IDLE_POLLS, _POLLS_BEFORE_YIELDING = 8000, 50_000
+# Waking a core can take half a millisecond, so after large work a thread waits for the next call.
+_LARGE_WORK, _IDLE_POLLS_AFTER_LARGE_WORK = 1 << 21, 80_000
 _PAUSE = "call void @llvm." + ("x86.sse2.pause()" if target.IS_X86 else "aarch64.isb(i32 15)")
 _KNOWS_CORE = hasattr(flags.C, "sched_getcpu") and flags.C.sched_getcpu() >= 0
 
 # The shared table of int64. Its header has the addresses of C functions, the last caller's core,
-# and a count of the times that the pool threads were called away. Each job has two cache lines.
-_YIELD, _CLEAR_FLAGS, _TEST_FLAGS, _GET_CORE, _CALLERS_CORE, _RECALLS = range(6)
+# a count of the times that the pool threads were called away, and how many idle polls they make.
+# Each job then has two cache lines.
+_YIELD, _CLEAR_FLAGS, _TEST_FLAGS, _GET_CORE, _CALLERS_CORE, _RECALLS, _PATIENCE = range(7)
 _IS_TAKEN, _LEFT, _FROM_BACK, _DONE, _FLAGS, _TASK, _ARRAYS, _START, _COUNT, _PIECES = range(10)
 _JOBS, _JOB_BYTES = 8, 128
 
@@ -82,6 +85,8 @@ def spread(task: Compiled, count: int, cost: int, arrays: tuple[Array, ...]) -> 
             checkpoint()
         items = min(step, count - start)
         pieces = min(items, items * cost // _MIN_WORK, cores * _PIECES_PER_CORE)
+        if items * cost >= _LARGE_WORK:
+            _table[_PATIENCE] = _IDLE_POLLS_AFTER_LARGE_WORK
         if pieces > 1:
             threads.pool.start_polling(_poll, _recall, pieces - 1)
         raised |= run(_address, task.address, start, items, pieces or 1, arrays)
@@ -92,6 +97,7 @@ def _poll(thread: int) -> None:
     if _KNOWS_CORE and (core := flags.C.sched_getcpu()) == _table[_CALLERS_CORE]:
         threads.leave_core(core)
     _functions().poll(_address, thread, int(_table[_RECALLS]))
+    _table[_PATIENCE] = _IDLE_POLLS
 
 
 def _recall() -> None:
@@ -147,7 +153,7 @@ def _poll_source() -> str:
     idle = Variable(constant(builder, 0))
 
     def goes_on() -> Vector:
-        is_wanted = (idle.value < _IDLE_POLLS) & (_read(table, _RECALLS) == recalls)
+        is_wanted = (idle.value < _read(table, _PATIENCE)) & (_read(table, _RECALLS) == recalls)
         if _KNOWS_CORE:
             is_wanted &= _core(table) != _read(table, _CALLERS_CORE)
         return is_wanted
@@ -223,6 +229,7 @@ def _new_table() -> Array:
     functions = [give_way, flags.C.feclearexcept, flags.C.fetestexcept]
     for place, function in enumerate(functions + ([flags.C.sched_getcpu] if _KNOWS_CORE else [])):
         table[place] = ctypes.cast(function, ctypes.c_void_p).value
+    table[_PATIENCE] = _IDLE_POLLS
     return table
 
 

@@ -14,7 +14,7 @@ from opwire_kernels.codegen.passes import Pass, schedule
 from opwire_kernels.codegen.program import ScalarProgram
 from opwire_kernels.cpu.codegen import target
 from opwire_kernels.cpu.codegen.accumulators import accumulator
-from opwire_kernels.cpu.codegen.control import Variable, both_ways, loop
+from opwire_kernels.cpu.codegen.control import Variable, both_ways, loop, loop_while
 from opwire_kernels.cpu.codegen.memory import CACHE_LINE, Pointer, first_lanes
 from opwire_kernels.cpu.codegen.operations import emit
 from opwire_kernels.cpu.codegen.parallel import Task
@@ -25,6 +25,8 @@ _AXES, _SETTINGS, _SCRATCH, _OPERANDS = range(4)
 FIRST_CONSTANT = 2
 # Independent registers keep the CPU busy while each waits for its last result.
 _REGISTERS_PER_VALUE = 2
+_ALIGNED_FROM = 512
+"""A row of this many elements repays an extra, partial vector."""
 
 
 def lanes_for(program: ScalarProgram) -> int:
@@ -64,6 +66,10 @@ class _Kernel:
             number: (settings + 8 * (FIRST_CONSTANT + k)).load(dtype)
             for k, (number, dtype) in enumerate(enumerate(program.constants, len(program.inputs)))
         }
+        # With a reduction, the rounding would depend on the addresses.
+        self._aligns_stores = (
+            not program.reductions and nest.accesses[len(program.inputs)] == CONTIGUOUS
+        )
         self.rows_axis = 1 + nest.serial_loops
         self.strides = [
             [self._axis(axis)[2 + k] for k in range(len(self.dtypes))]
@@ -109,11 +115,23 @@ class _Kernel:
                 self.nest.accesses, self.dtypes, self.strides[0], strict=True
             )
         ]
-        for k in loop(self.extents[0], step=self.lanes):
+        width, k = self.extents[0], Variable(self.extents[0].like(0))
+        first = len(self.program.inputs)
+        step = Variable(width.like(self.lanes))
+        if self._aligns_stores:  # By a shorter first step.
+            gap = -place.pointers[first].address % CACHE_LINE // self.dtypes[first].itemsize
+            step.value = where(
+                (gap > 0) & (gap < self.lanes) & (width >= _ALIGNED_FROM), gap, self.lanes
+            )
+        for _ in loop_while(lambda: k.value < width):
+            at = k.value
             pointers = [
-                pointer + k * step for pointer, step in zip(place.pointers, steps, strict=True)
+                pointer + at * size for pointer, size in zip(place.pointers, steps, strict=True)
             ]
-            yield _Place(pointers, self.extents[0] - k)
+            yield _Place(
+                pointers, minimum(width - at, step.value) if self._aligns_stores else width - at
+            )
+            k.value, step.value = at + step.value, width.like(self.lanes)
 
     def _terms(self, place: _Place, axis: int) -> Iterator[_Place]:
         """The loops over a row, from a serial axis inwards."""
@@ -145,7 +163,7 @@ class _Kernel:
         for number in work.reductions:
             op, _, dtype = self.instructions[number]
             totals[number] = accumulator(op, builder, dtype, lanes)
-        streams, seen = self._streams(row, work.stored), Variable(constant(builder, 0))
+        seen = Variable(constant(builder, 0))
 
         for place in self._terms(row, self.nest.serial_loops):
             assert place.left is not None
@@ -158,6 +176,8 @@ class _Kernel:
             values |= {
                 n: slots[n].load(self.program.dtypes[n], lanes) for n in work.loaded if n >= inputs
             }
+            if work is self.schedule.passes[-1] and work is not self.schedule.passes[0]:
+                self._prefetch_next_row(place)
             self._compute(work.computed, values)
             for number in slots.keys() & work.computed:
                 slots[number].store(values[number])
@@ -170,10 +190,23 @@ class _Kernel:
                         if count is None
                         else where(first_lanes(count, lanes), term, total.identity)
                     )
-                self._store(place, results, count, streams)
+                self._store(
+                    place, results, count, None if count else self._streams(place, work.stored)
+                )
         outer |= {
             number: total.result(folds=not self.nest.is_across) for number, total in totals.items()
         }
+
+    def _prefetch_next_row(self, place: _Place) -> None:
+        """Later passes read from the cache, and would leave memory idle."""
+        for k, dtype in enumerate(self.program.inputs):
+            if (
+                self.nest.is_inner[k]
+                and self.nest.accesses[k] == CONTIGUOUS
+                and not self.nest.is_across
+            ):
+                for offset in range(0, self.lanes * dtype.itemsize, CACHE_LINE):
+                    (place.pointers[k] + self.strides[self.rows_axis][k] + offset).prefetch(2)
 
     def _compute(self, numbers: Sequence[int], values: dict[int, Vector]) -> None:
         for number in numbers:
@@ -229,12 +262,12 @@ class _Kernel:
                     x, count or constant(x.builder, x.lanes), self._stride(k)
                 )
 
-    def _streams(self, row: _Place, stored: Sequence[int]) -> Vector | None:
-        """Whether this row's outputs bypass the cache, or None if they never can."""
+    def _streams(self, place: _Place, stored: Sequence[int]) -> Vector | None:
+        """Whether these outputs bypass the cache, or None if they never can."""
         operands = [len(self.program.inputs) + k for k in stored]
         if self.nest.serial_loops or not operands or any(map(self._stride, operands)):
             return None
-        addresses = reduce(operator.or_, [row.pointers[k].address for k in operands])
+        addresses = reduce(operator.or_, [place.pointers[k].address for k in operands])
         return self.may_stream & (addresses % CACHE_LINE == 0)
 
     def _stride(self, operand: int) -> Vector | None:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from opwire.composites.attention import scaled_dot_product_attention
+from opwire.core.dtypes import FLOAT32
 from opwire.ir import Value, elementwise
 from opwire.ir.node import Node, constant
 from opwire.ir.params import Floats
@@ -39,6 +40,8 @@ def layer_norm(rewriter: Rewriter, value: Value) -> Value | None:
     return None
 
 
+_FUSED_FROM = 1 << 16
+"""A larger float32 softmax is left to fusion, unless it is attention's. The op works in float64."""
 _POWERS = "exp", ("subtract", "x", ("extreme", "x"))
 _SOFTMAX = "divide", _POWERS, ("reduce_sum", _POWERS)
 
@@ -46,9 +49,19 @@ _SOFTMAX = "divide", _POWERS, ("reduce_sum", _POWERS)
 def softmax(rewriter: Rewriter, value: Value) -> Value | None:
     for found, nodes in rewriter.find(_SOFTMAX, value):
         axes = _reduced_axes(nodes, found["x"])
+        if (
+            found["x"].dtype == FLOAT32
+            and found["x"].size >= _FUSED_FROM
+            and not _is_scores(rewriter, found["x"])
+        ):
+            continue
         if len(axes) == 1 and all(attrs_of(node).get("largest", True) for node in nodes):
             return rewriter.emit(softmaxes.softmax, found["x"], axis=axes[0])
     return None
+
+
+def _is_scores(rewriter: Rewriter, x: Value) -> bool:
+    return any(rewriter.find([_SCORES, ("add", _SCORES, "mask")], x))
 
 
 def _reduced_axes(nodes: Sequence[Node], x: Value) -> tuple[int, ...]:
