@@ -42,7 +42,7 @@ class Rewriter:
             checkpoint()
             # Nodes run in the order of their making, so all that follow a new one are made again.
             outputs: Sequence[Value] = node.copy(inputs) if has_changed else node.outputs
-            self._readers[outputs[0].node], self._origin = self._readers[node], node.origin
+            self._readers[outputs[0].node] = self._readers[node]
             while better := self._improved(outputs):
                 outputs, has_changed = better, True
             return outputs
@@ -60,6 +60,9 @@ class Rewriter:
             nodes = dict.fromkeys(match.nodes)
             reads = Counter([x.node for node in nodes for x in node.inputs])
             if all(reads[node] == self._readers[node] for node in nodes if node is not value.node):
+                # A profile should name the product, and not a reshape that follows it.
+                products = [node for node in nodes if name_of(node) == "matmul"]
+                self._origin = (products or [value.node])[0].origin
                 yield match
 
     def has_one_reader(self, value: Value) -> bool:
@@ -80,6 +83,7 @@ class Rewriter:
         if len(outputs) != len(node.typed.outputs):
             return ()
         for rule in self._rules.get(name_of(node), ()):
+            self._origin = node.origin
             since, given = next_index(), rule(self, outputs[0])
             better = [given] if isinstance(given, Value) else given or []
             # A constant of one element may have added axes.
