@@ -52,6 +52,8 @@ class _Kernel:
         self.program, self.nest, self.lanes = program, nest, lanes_for(program)
         self.task = task = Task.new()
         self.schedule, self.instructions = schedule(program, nest.is_inner), program.instructions
+        if nest.is_across and not self.schedule.saved:  # Each lane's sum is one long chain.
+            self.lanes *= 2
         self.dtypes = [program.dtypes[n] for n in (*range(len(program.inputs)), *program.outputs)]
         """The operands'."""
         self.axes, settings = task.array(_AXES), task.array(_SETTINGS)
@@ -182,7 +184,8 @@ class _Kernel:
             for number in slots.keys() & work.computed:
                 slots[number].store(values[number])
             results = {inputs + k: values[self.program.outputs[k]] for k in work.stored}
-            for count in self._fills(place):
+            # Across rows, the lanes past the last column are never stored, and so need no mask.
+            for count in [None] if self.nest.is_across and not results else self._fills(place):
                 for number, total in totals.items():
                     term = values[self.instructions[number].args[0]]
                     total.add(
