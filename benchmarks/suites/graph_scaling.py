@@ -20,7 +20,7 @@ from opwire import ops
 
 WARM_UP, SMALL, LARGE = 10, 1000, 1000 * GROWTH
 TITLE = f"A graph of {SMALL:,} ops, and of {LARGE:,}"
-STAGES = ("Building", "Differentiating", "The first run, with registration")
+STAGES = ("Building", "Differentiating", "The first run")
 COMPLEX_STEP = 1e-30
 
 

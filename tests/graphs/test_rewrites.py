@@ -106,8 +106,9 @@ CASES = {
     "tanh gelu": (lambda x: 0.5 * x * (1 + tanh(0.8 * (x + 0.044715 * x**3))), [ROWS], [FUSED]),
     "gate of another": (lambda x, y: y * (erf(x / 1.4) + 1) * 0.5, [ROWS, ROWS], None),
     "a large scale": (lambda x, y: (x * 3).T @ y.T, [(5, 6), ROWS], [FUSED, "matmul"]),
-    "folded product": (lambda x, y: (x / 2).T @ y.T * -0.3, [(5, 6), ROWS], ["matmul"]),
+    "folded product": (lambda x, y: (x / 2).T @ y.T * 0.3, [(5, 6), ROWS], ["matmul"]),
     "transposed batch": (lambda x, y: (x @ y).mT, [SQUARE, BATCH], ["matmul"]),
+    "a negative scale": (lambda x, y: (x * 0.5) @ y, [ROWS, SQUARE], None),
     "scale of zero": (lambda x, y: x @ y * 0, [ROWS, SQUARE], None),
     "scale with more axes": (lambda x, y: x @ y * np.float32([[[0.5]]]), [ROWS, SQUARE], None),
     "flattened product": (

@@ -77,6 +77,15 @@ def check(case, outputs):
         np.testing.assert_allclose(got / scale, want / scale, rtol=0, atol=case["eps"])
 
 
+def check_embedded(client, case):
+    if "error" in case:
+        with pytest.raises(OpwireError) as raised:
+            run_embedded(client, case)
+        assert raised.value.code == case["error"]
+    else:
+        check(case, run_embedded(client, case))
+
+
 @needs_the_folder
 @pytest.mark.parametrize("case", CASES)
 def test_over_http(server, case):
@@ -113,9 +122,8 @@ if FOLDER:  # Not a skip, so that a skip under `-m cuda` always means a broken s
 
     @pytest.mark.parametrize("case", CASES)
     def test_on_every_backend(engine, case):
-        if "error" in case:
-            with pytest.raises(OpwireError) as raised:
-                run_embedded(engine, case)
-            assert raised.value.code == case["error"]
-        else:
-            check(case, run_embedded(engine, case))
+        check_embedded(engine, case)
+
+    @pytest.mark.parametrize("case", [case for case in CASES if "eps" not in case.values[0]])
+    def test_the_hard_cases_pass_fused(as_if_large, case):
+        check_embedded(as_if_large, case)

@@ -66,11 +66,16 @@ def _unscaled(rewriter: Rewriter, x: Value, alpha: float) -> tuple[Value, float]
     if rewriter.has_one_reader(x) and rewriter.has_one_reader(scaled):
         for found, _ in rewriter.find(("scale", "x", "#factor"), scaled):
             source, total = found["x"], alpha * found["factor"]
-            if source.spec == scaled.spec and _MIN_ALPHA <= abs(total) <= 1:
+            if source.spec == scaled.spec and _can_fold(total, found["factor"]):
                 if scaled is not x:
                     source = layout.permuted(rewriter, source, layout.order_of(x))
                 return source, total
     return None
+
+
+def _can_fold(alpha: float, factor: float) -> bool:
+    """Moving a negative factor across the sum could change the sign of a zero."""
+    return factor > 0 and _MIN_ALPHA <= abs(alpha) <= 1
 
 
 def narrow_integers(rewriter: Rewriter, value: Value) -> Value | None:
@@ -93,7 +98,7 @@ def _before_cast(value: Value) -> Value | None:
 def absorb_scale(rewriter: Rewriter, value: Value) -> Value | None:
     for found, nodes in rewriter.find(("scale", ("matmul", "x", "y"), "#factor"), value):
         product = Product.of(nodes[-1].outputs[0])
-        if product and _MIN_ALPHA <= abs(alpha := product.alpha * found["factor"]) <= 1:
+        if product and _can_fold(alpha := product.alpha * found["factor"], found["factor"]):
             return product._replace(alpha=alpha).emit(rewriter)
     return None
 
