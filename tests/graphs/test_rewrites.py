@@ -108,7 +108,7 @@ CASES = {
     "a large scale": (lambda x, y: (x * 3).T @ y.T, [(5, 6), ROWS], [FUSED, "matmul"]),
     "folded product": (lambda x, y: (x / 2).T @ y.T * 0.3, [(5, 6), ROWS], ["matmul"]),
     "transposed batch": (lambda x, y: (x @ y).mT, [SQUARE, BATCH], ["matmul"]),
-    "a negative scale": (lambda x, y: (x * 0.5) @ y, [ROWS, SQUARE], None),
+    "a negative scale": (lambda x, y: (x * -0.5) @ y, [ROWS, SQUARE], None),
     "scale of zero": (lambda x, y: x @ y * 0, [ROWS, SQUARE], None),
     "scale with more axes": (lambda x, y: x @ y * np.float32([[[0.5]]]), [ROWS, SQUARE], None),
     "flattened product": (
