@@ -43,9 +43,7 @@ def train(client: opwire.Client, epochs: int) -> tuple[list[float], list[float]]
 
     is_answer = y[:, None] == np.arange(DIGITS)
     loss = -(is_answer * ops.LogSoftMax(logits).result).sum(axis=1).mean()
-    weights = [w1, b1, w2, b2]
-    gradients = graph.gradients(loss, weights)
-    descend = {w: w - LEARNING_RATE * dw for w, dw in zip(weights, gradients, strict=True)}
+    descend = graph.minimize(loss, opwire.optim.SGD(LEARNING_RATE))
 
     losses, accuracies = [], []
     for _ in track(range(epochs), "Training"):

@@ -1,6 +1,6 @@
 """The opwire SDK: build tensor ops here, and run them on a server."""
 
-from opwire import ops
+from opwire import ops, optim
 from opwire.clients.async_client import AsyncClient
 from opwire.clients.client import Client
 from opwire.clients.profile import Profile
@@ -65,6 +65,7 @@ __all__ = [
     "from_tensorflow",
     "op",
     "ops",
+    "optim",
     "scan",
     "while_loop",
 ]

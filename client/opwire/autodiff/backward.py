@@ -34,13 +34,22 @@ def backward(
 
     No gradient goes through the node that is `held`.
     """
+    found = zip(wrt, reached(seeds, wrt, held=held, observe=observe), strict=True)
+    return [_broadcast_as(np.zeros((), x.dtype), x) if g is None else g for x, g in found]
+
+
+def reached(
+    seeds: Mapping[Value, Value],
+    wrt: Sequence[Value],
+    *,
+    held: Node | None = None,
+    observe: Observer = lambda node: nullcontext([]),
+) -> list[Value | None]:
+    """Like `backward`, with None in place of zeros for a value that no gradient reaches."""
     nodes = needed_for(seeds, since=min([value.node.index for value in wrt], default=0))
     masked = [(output, MaskedGradient(seed)) for output, seed in seeds.items()]
     found = _propagate([n for n in nodes if n is not held], masked, wrt, _ref, observe)
-    return [
-        _broadcast_as(np.zeros((), x.dtype), x) if g is None else g.applied()
-        for x, g in zip(wrt, found, strict=True)
-    ]
+    return [None if g is None else g.applied() for g in found]
 
 
 def as_gradient_of(output: Value, gradient: Value) -> Value:

@@ -1,11 +1,11 @@
 """Adds gradients to a graph. The nodes are named after the node that they differentiate."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
 
-from opwire.autodiff.backward import as_gradient_of, backward
+from opwire.autodiff.backward import as_gradient_of, backward, reached
 from opwire.core.dtypes import is_float
 from opwire.core.errors import InvalidArgumentError, Naming, excerpt
 from opwire.core.spec import describe
@@ -14,6 +14,20 @@ from opwire.ir.node import Node, Value, constant
 
 
 def add_gradients(of: Variable, wrt: Sequence[Variable], seed: Variable | None) -> list[Variable]:
+    return list(map(_added(backward, of, wrt, seed).__getitem__, wrt))
+
+
+def add_reached_gradients(of: Variable, wrt: Sequence[Variable]) -> dict[Variable, Variable]:
+    """It leaves out the variables that no gradient reaches."""
+    return _added(reached, of, wrt, None)
+
+
+def _added(
+    differentiate: Callable[..., Sequence[Value | None]],
+    of: Variable,
+    wrt: Sequence[Variable],
+    seed: Variable | None,
+) -> dict[Variable, Variable]:
     for variable in (of, *wrt):
         if not is_float(variable.dtype):
             raise InvalidArgumentError(
@@ -28,8 +42,9 @@ def add_gradients(of: Variable, wrt: Sequence[Variable], seed: Variable | None) 
             yield built
             graph.adopt(built, adopted)
 
-    seeds = {of.ir: _seed(of, seed)}
-    return graph.adopt(backward(seeds, [x.ir for x in wrt], observe=differentiating), adopted)
+    values = differentiate({of.ir: _seed(of, seed)}, [x.ir for x in wrt], observe=differentiating)
+    found = {x: g for x, g in zip(wrt, values, strict=True) if g is not None}
+    return dict(zip(found, graph.adopt([*found.values()], adopted), strict=True))
 
 
 def _seed(of: Variable, seed: Variable | None) -> Value:

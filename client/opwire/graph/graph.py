@@ -3,7 +3,7 @@
 import copy
 import hashlib
 from bisect import bisect_left
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from itertools import islice
 from operator import attrgetter
@@ -24,6 +24,7 @@ from opwire.core.errors import (
     mismatch,
     suggest,
 )
+from opwire.core.files import FilePath, as_safetensors, read_safetensors, replacing
 from opwire.core.names import checked_name, known_as
 from opwire.core.remote import RemoteTensor
 from opwire.core.rounding import narrowed
@@ -31,7 +32,9 @@ from opwire.core.spec import Array, Spec, Tensor, describe, spec_like
 from opwire.graph import display, storage
 from opwire.graph.gradients import add_gradients
 from opwire.graph.residency import Residency
+from opwire.graph.state import load_state, read_state
 from opwire.graph.tracing import GraphTracer
+from opwire.graph.training import SupportsUpdates, training_step
 from opwire.graph.variable import Kind, Variable, needed_for
 from opwire.ir.node import CONSTANT, Node, TypedOp, Value, parameter, with_seed
 from opwire.ops.api.op import Op
@@ -60,6 +63,10 @@ class Graph:
         """Starts the names that it does make up."""
         self.outputs: list[Variable] = []
         """What an imported model gives, and what `client.register` fetches by default."""
+        self.state: dict[str, Variable] = {}
+        """The weights, by their names in `state_dict`. A tied weight has several names."""
+        self.updates: dict[Variable, Variable] = {}
+        """What each training step also updates, such as a batch norm's running statistics."""
         self.meter: Meter | None = None
         """Shows the progress of uploading its values."""
         self.residency = Residency()
@@ -72,10 +79,20 @@ class Graph:
             return self.declare(Kind.PLACEHOLDER, Spec(shape, dtype), checked_name(name))
 
     def variable(
-        self, name: str, value: TensorLike, dtype: npt.DTypeLike | None = None
+        self,
+        name: str,
+        value: TensorLike,
+        dtype: npt.DTypeLike | None = None,
+        *,
+        trainable: bool = True,
     ) -> Variable:
-        """State that runs can update: a RemoteTensor itself, or a copy of an initial value."""
-        return self._given(Kind.VARIABLE, name, value, dtype)
+        """State that runs can update: a RemoteTensor itself, or a copy of an initial value.
+
+        `minimize` leaves it alone if it is not `trainable`.
+        """
+        variable = self._given(Kind.VARIABLE, name, value, dtype)
+        self.state[variable.name], variable.trainable = variable, trainable
+        return variable
 
     def constant(
         self, name: str, value: TensorLike, dtype: npt.DTypeLike | None = None
@@ -95,12 +112,47 @@ class Graph:
         If `of` has several elements, `seed` weighs them.
         """
         with Naming("gradients"), self.keeping_only() as kept:
-            if isinstance(wrt, Variable | str) or not isinstance(wrt, Iterable):
-                raise mismatch("a list of variables", wrt)
-            target = self[of]
+            variables, target = self._listed(wrt), self[of]
             weights = None if seed is None else self.lift(typed(seed, target.dtype))
-            kept += add_gradients(target, [self[name] for name in wrt], weights)
+            kept += add_gradients(target, variables, weights)
         return kept
+
+    def minimize(
+        self,
+        loss: Variable | str,
+        optimizer: SupportsUpdates,
+        wrt: Iterable[Variable | str] | None = None,
+    ) -> dict[Variable, Variable]:
+        """The updates of one training step, for `client.run`.
+
+        By default it trains every trainable variable that the loss has a gradient for.
+        """
+        with Naming("minimize"), self.keeping_only() as kept:
+            weights = None if wrt is None else self._listed(wrt)
+            updates = training_step(self[loss], optimizer, weights)
+            kept += [*updates, *updates.values()]
+        return updates
+
+    def state_dict(self, *, optimizer: bool = False) -> dict[str, Array]:
+        """Copies of the weights by name, as of one step. `optimizer` adds what optimizers keep."""
+        return read_state(self, optimizer)
+
+    def save_state_dict(self, path: FilePath, *, optimizer: bool = False) -> None:
+        """Write `state_dict` to a safetensors file: whole or not at all."""
+        content = as_safetensors(self.state_dict(optimizer=optimizer))
+        with replacing(path) as file:
+            file.write(content)
+
+    def load_state_dict(
+        self, state: Mapping[str, TensorLike] | FilePath, *, strict: bool = True
+    ) -> None:
+        """Set the weights, all or none, from arrays by name or from a safetensors file.
+
+        Unless `strict` is false, a weight that either side lacks is an error.
+        """
+        with Naming("load_state_dict"):
+            is_path = isinstance(state, str | PathLike)
+            load_state(self, read_safetensors(state) if is_path else state, strict)  # type: ignore[arg-type]
 
     def summary(self) -> None:
         """Print a table of every value."""
@@ -110,13 +162,12 @@ class Graph:
         """The graph in Graphviz's language."""
         return display.dot(self._members)
 
-    def save(self, path: str | PathLike[str]) -> None:
+    def save(self, path: FilePath) -> None:
         """Write the graph, with its variables as of one step, to one file: whole or not at all."""
-        members = self._members.copy()
-        storage.save(members, self.residency.snapshot(members), self.outputs, path)
+        storage.save(self, path)
 
     @classmethod
-    def load(cls, path: str | PathLike[str]) -> Self:
+    def load(cls, path: FilePath) -> Self:
         graph = cls()
         storage.load(graph, path)
         return graph
@@ -159,7 +210,7 @@ class Graph:
         for v in members:
             reads = tuple([memo[id(read)] for read in v.reads])
             memo[id(v)] = Variable(twin, v.index, v.kind, v.name, v.ir, reads)
-            memo[id(v)].value = values.get(v)
+            memo[id(v)].value, memo[id(v)].trainable = values.get(v), v.trainable
         vars(twin).update(copy.deepcopy(state, memo))
         return twin
 
@@ -231,6 +282,8 @@ class Graph:
         if name != variable.name:
             self._claim(checked_name(name), variable)
             del self._by_name[variable.name]
+            if self.state.get(variable.name) is variable:
+                self.state[name] = self.state.pop(variable.name)
             variable.name = name
             self.residency.revision += 1
 
@@ -266,6 +319,11 @@ class Graph:
             yield
         finally:
             self._prefix = outer
+
+    def _listed(self, names: Iterable[Variable | str]) -> list[Variable]:
+        if isinstance(names, Variable | str) or not isinstance(names, Iterable):
+            raise mismatch("a list of variables", names)
+        return [self[name] for name in names]
 
     def _join(
         self, kind: Kind, ir: Value, name: Any, stem: str, reads: tuple[Variable, ...] = ()
@@ -327,6 +385,8 @@ class Graph:
                 if variable not in needed:
                     del self._by_name[variable.name]
                     self._by_node.pop(variable.ir.node, None)
+                    if self.state.get(variable.name) is variable:
+                        del self.state[variable.name]
             for key in list(islice(reversed(self._lifted), len(self._lifted) - lifted)):
                 if self._lifted[key] not in needed:
                     del self._lifted[key]

@@ -1,14 +1,12 @@
 """A graph in a file: a zip of its JSON and its tensors' bytes. docs/graphs.md defines it."""
 
 import os
-import secrets
-import shutil
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, NotRequired
+from typing import TYPE_CHECKING, Any, NotRequired
 from zipfile import BadZipFile, ZipFile, ZipInfo
 
 import numpy as np
@@ -16,7 +14,8 @@ import orjson
 from typing_extensions import TypedDict
 
 from opwire.core.errors import InvalidArgumentError, Naming, excerpt, mismatch
-from opwire.core.spec import Array, Spec
+from opwire.core.files import replacing
+from opwire.core.spec import Spec
 from opwire.graph.reader import Reader
 from opwire.graph.variable import Kind, Variable
 from opwire.graph.writer import write_graph
@@ -42,18 +41,18 @@ class _Index(TypedDict):
     tensors: dict[str, Any]
     ops: list[Any]
     fetch: NotRequired[list[str]]
+    frozen: NotRequired[list[str]]
+    state: NotRequired[dict[str, str]]
+    updates: NotRequired[dict[str, str]]
 
 
 _ENVELOPE = Envelope(_Index)
 
 
-def save(
-    variables: Sequence[Variable],
-    values: Mapping[Variable, Array],
-    outputs: Sequence[Variable],
-    path: str | os.PathLike[str],
-) -> None:
-    with _replacing(Path(path).resolve()) as file, ZipFile(file, "w") as archive:
+def save(graph: "Graph", path: str | os.PathLike[str]) -> None:
+    variables = list(graph)
+    values = graph.residency.snapshot(variables)
+    with replacing(path) as file, ZipFile(file, "w") as archive:
 
         def store(variable: Variable) -> dict[str, Any]:
             with Naming(variable.kind, variable.name):
@@ -62,11 +61,21 @@ def save(
             archive.writestr(ZipInfo(member), raw_bytes(array))
             return write_spec(array) | {"member": member}
 
-        trained = [variable.name for variable in variables if variable.kind is Kind.VARIABLE]
-        index = {"format": FORMAT, "version": VERSION, "variables": trained}
-        if outputs:
-            index["fetch"] = [variable.name for variable in outputs]
+        index = {"format": FORMAT, "version": VERSION} | _roles(graph, variables)
         archive.writestr(ZipInfo(_INDEX), orjson.dumps(index | write_graph(variables, store)))
+
+
+def _roles(graph: "Graph", members: Sequence[Variable]) -> dict[str, Any]:
+    """The index's keys that say what values are for. One that has its default is left out."""
+    variables = {v.name: v for v in members if v.kind is Kind.VARIABLE}
+    optional = {
+        "fetch": [variable.name for variable in graph.outputs],
+        "frozen": [name for name, variable in variables.items() if not variable.trainable],
+        "updates": {variable.name: value.name for variable, value in graph.updates.items()},
+    }
+    roles = {"variables": list(variables)} | {key: v for key, v in optional.items() if v}
+    state = {name: variable.name for name, variable in graph.state.items()}
+    return roles if state == {name: name for name in variables} else roles | {"state": state}
 
 
 def load(graph: "Graph", path: str | os.PathLike[str]) -> None:
@@ -84,7 +93,15 @@ def load(graph: "Graph", path: str | os.PathLike[str]) -> None:
         for name in index["variables"]:
             if reader[name].kind is not Kind.VARIABLE:
                 raise mismatch("the names of tensors", name).within("variables")
+            reader[name].trainable = True
+        for name in index.get("frozen", ()):
+            reader[name].trainable = False
         graph.outputs = [reader[name] for name in index.get("fetch", ())]
+        graph.updates = {reader[old]: reader[new] for old, new in index.get("updates", {}).items()}
+        state = index.get("state", {name: name for name in index["variables"]})
+        graph.state = {name: reader[held] for name, held in state.items()}
+        if lacking := [name for name, variable in graph.state.items() if variable.value is None]:
+            raise mismatch("the names of tensors", lacking[0]).within("state")
 
 
 def _of_known_version(index: Any) -> Any:
@@ -113,21 +130,3 @@ def _reading() -> Iterator[None]:
         yield
     except _UNREADABLE as error:
         raise InvalidArgumentError(f"expected a whole graph that opwire saved: {error}") from None
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[IO[bytes]]:
-    """A file that takes the path's name only once it is whole and on the disk."""
-    draft = path.with_name(f".{secrets.token_hex(8)}.part")
-    try:
-        with draft.open("xb") as file:
-            if path.exists():
-                shutil.copymode(path, draft)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    except OSError as error:
-        raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
-    finally:
-        draft.unlink(missing_ok=True)

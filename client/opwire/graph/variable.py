@@ -28,7 +28,18 @@ class Kind(StrEnum):
 class Variable(Symbolic):
     """A placeholder, a variable, a constant or an op's result. Graphs and ops make these."""
 
-    __slots__ = ("dtype", "graph", "index", "ir", "kind", "name", "reads", "shape", "value")
+    __slots__ = (
+        "dtype",
+        "graph",
+        "index",
+        "ir",
+        "kind",
+        "name",
+        "reads",
+        "shape",
+        "trainable",
+        "value",
+    )
 
     def __init__(
         self,
@@ -47,6 +58,8 @@ class Variable(Symbolic):
         """For a result: the inputs of its op."""
         self.value: Array | RemoteTensor | None = None
         """A constant's value or a variable's: an array until an update moves it to a server."""
+        self.trainable = False
+        """Whether `Graph.minimize` trains it by default."""
 
     @property
     def size(self) -> int:  # type: ignore[override]

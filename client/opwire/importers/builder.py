@@ -91,7 +91,8 @@ class GraphBuilder:
             for weight in (
                 find_untrainable(self._maybe_trainable, self.graph) if self._maybe_trainable else ()
             ):
-                weight.kind = Kind.CONSTANT
+                weight.kind, weight.trainable = Kind.CONSTANT, False
+                self.graph.state.pop(weight.name, None)
             kept += *self._inputs, *self.graph.outputs
             kept += [variable for variable in self.graph if variable.kind is Kind.VARIABLE]
         self.graph.reserved = ()
