@@ -111,8 +111,9 @@ class Backend:
         return self.tuned_kernel(op_name, inputs) or PORTABLE[op_name]
 
     def tuned_kernel(self, op_name: str, inputs: Sequence[Array]) -> Kernel | None:
-        """None if an input is empty, so that no tuned kernel has to handle that case."""
-        return self._tuned.get(op_name) if all(array.size for array in inputs) else None
+        """None if an input is empty or complex, so that no tuned kernel has to handle those."""
+        is_plain = all(array.size and array.dtype.kind != "c" for array in inputs)
+        return self._tuned.get(op_name) if is_plain else None
 
     def bind(self, call: Call) -> tuple[Function, int]:
         """A function from the input arrays to the outputs, and the scratch bytes that it needs.

@@ -61,7 +61,7 @@ INVALID = [
     (request("unsorted_segment_prod", [1], [2], 2), "segment_ids: expected ids below .* got 2"),
     (request("unsorted_segment_prod", [1], [0], -1), "num_segments: expected .* 0, got -1"),
     (request("unsorted_segment_prod", [1], [0.5], 1), "segment_ids: expected whole .* got 0.5"),
-    (scan(dtype="complex64", data=[1]), "cumsum: x: expected a dtype among .* got 'complex64'"),
+    (scan(dtype="float128", data=[1]), "cumsum: x: expected a dtype among .* got 'float128'"),
     (scan(data=[1]), "cumsum: x: expected a 'dtype'"),
     (scan(dtype="int8", dat=[1]), "did you mean 'data'"),
     (scan(dtype="int8", data=[128]), "x: expected whole numbers from -128 to 127 .* got 128"),

@@ -13,7 +13,7 @@ import pytest
 
 import opwire
 from opwire import InvalidArgumentError, TooLargeError
-from opwire.core.dtypes import NAMES, is_float
+from opwire.core.dtypes import COMPLEXES, NAMES, is_complex, is_inexact
 from opwire.ops.api import registry
 from opwire_kernels.cpu.codegen import target
 from tests.ops.cases import CASES
@@ -24,6 +24,7 @@ ULPS = 4
 MAX_SIZE = 2000  # A larger output would take too long in the tiny blocks of `as_if_large`.
 NUMBERS = [-(2**40), -100, -3, -2, -1, -1, 0, 0, 1, 1, 2, 3, 5, 100, 2**40, 2**63 - 1]
 ODD = [0.5, -0.0, 1e300, inf, -inf, nan]
+REALS = [dtype for dtype in NAMES if not is_complex(dtype)]
 
 ROWS = defaultdict(list)
 for case in CASES:
@@ -42,13 +43,14 @@ def changed_shape(rng, shape):
 
 
 def changed_tensor(rng, tensor):
+    wide, dtypes = (complex, COMPLEXES) if is_complex(tensor.dtype) else (float, REALS)
     with np.errstate(all="ignore"):
         match rng.integers(3):
             case 0:
                 return np.resize(tensor, changed_shape(rng, tensor.shape))
             case 1:
-                return tensor.astype(float).astype(pick(rng, list(NAMES)))
-        values = tensor.astype(float)
+                return tensor.astype(wide).astype(pick(rng, dtypes))
+        values = tensor.astype(wide)
         values[rng.random(tensor.shape) < 0.4] = pick(rng, NUMBERS + ODD)
         return values.astype(tensor.dtype)
 
@@ -62,7 +64,7 @@ def changed_arg(rng, value):
             *value[at + rng.integers(2) :],
         )
     if isinstance(value, np.dtype):
-        return pick(rng, list(NAMES))
+        return pick(rng, REALS)
     return not value if isinstance(value, bool) else pick(rng, NUMBERS + ODD[: rng.integers(7)])
 
 
@@ -98,8 +100,8 @@ def outcome(client, op):
 def assert_agree(got, want):
     """Rounding may differ, and where terms cancel it is relative to the largest element."""
     rtol = atol = 0
-    if is_float(want.dtype):
-        info, sizes = ml_dtypes.finfo(want.dtype), abs(want.astype(float))
+    if is_inexact(want.dtype):
+        info, sizes = ml_dtypes.finfo(want.dtype), abs(want).astype(float)
         rtol = max(ULPS * float(info.eps), 1e-12)
         atol = rtol * sizes[np.isfinite(sizes)].max(initial=0) + float(info.smallest_normal)
     assert_close(got, want, rtol, atol)

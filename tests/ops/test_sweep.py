@@ -36,4 +36,4 @@ def test_agrees_with_the_plain_spelling(engine, pair):
         if pair.is_random:
             assert stats.ks_2samp(got.ravel(), want.ravel()).pvalue > 1e-3
         else:
-            np.testing.assert_allclose(got.astype(float), want.astype(float), rtol=1e-6, atol=1e-8)
+            np.testing.assert_allclose(got + 0j, want + 0j, rtol=1e-6, atol=1e-8)

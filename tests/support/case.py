@@ -126,7 +126,8 @@ def assert_close(got, want, rtol, atol=0):
     if got.dtype.kind in "biu":
         np.testing.assert_array_equal(got, want)
     elif got.size:
-        np.testing.assert_allclose(got.astype(float), want.astype(float), rtol=rtol, atol=atol)
+        wide = complex if got.dtype.kind == "c" else float
+        np.testing.assert_allclose(got.astype(wide), want.astype(wide), rtol=rtol, atol=atol)
 
 
 def _vector_of(dtype):
@@ -135,4 +136,5 @@ def _vector_of(dtype):
 
 f16, bf16, f32, f64 = map(_vector_of, (np.float16, ml_dtypes.bfloat16, np.float32, np.float64))
 i8, i32, i64, u8, u64 = map(_vector_of, (np.int8, np.int32, np.int64, np.uint8, np.uint64))
+c64, c128 = map(_vector_of, (np.complex64, np.complex128))
 bools = _vector_of(np.bool_)

@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes
 
-from tests.support.wire import DTYPES
+from tests.support.wire import COMPLEXES, DTYPES
 
 NUMBERS = [dtype for dtype in DTYPES if dtype.kind != "b"]
 FLOATS = [dtype for dtype in DTYPES if dtype.kind in "fV"]
@@ -14,7 +14,7 @@ generators = st.integers(0, 2**32).map(np.random.default_rng)
 
 
 @st.composite
-def any_bits(draw, dtypes=DTYPES):
+def any_bits(draw, dtypes=(*DTYPES, *COMPLEXES)):
     """Arrays of random bit patterns, which reach subnormals, NaNs and the ends of each range."""
     dtype, shape = draw(st.sampled_from(dtypes)), draw(shapes)
     size = int(np.prod(shape)) * dtype.itemsize

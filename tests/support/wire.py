@@ -13,6 +13,7 @@ DTYPES = [
     for name in ["bool", "float16", "bfloat16", "float32", "float64"]
     + [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 ]
+COMPLEXES = [np.dtype("complex64"), np.dtype("complex128")]
 
 
 def strict_json(text):
@@ -28,6 +29,9 @@ def to_array(node, data=b""):
         return np.ndarray(shape, dtype, data, node["offset"])
     if "base64" in node:
         return np.frombuffer(base64.b64decode(node["base64"]), dtype).reshape(shape)
+    if dtype.kind == "c":
+        pairs = np.stack([np.array(node[key], float) for key in ("real", "imag")], axis=-1)
+        return pairs.view(complex).astype(dtype).reshape(shape)
     if dtype.kind in "biu":
         return np.array(node["data"], dtype).reshape(shape)
     return np.array(node["data"], float).astype(dtype).reshape(shape)

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from opwire.autodiff.masked import MaskedGradient
-from opwire.core.dtypes import is_float
+from opwire.core.dtypes import is_complex, is_inexact
 from opwire.core.errors import InvalidArgumentError
 from opwire.ir.definition import by_name
 from opwire.ir.liveness import read_inputs
@@ -20,7 +20,7 @@ Observer: TypeAlias = Callable[[Node], AbstractContextManager[list[Value]]]
 """A context for differentiating one node. The gradients that come of it go into its list."""
 _Incoming: TypeAlias = Sequence[MaskedGradient | None]
 
-_broadcast_as, _reshape_as = by_name("broadcast_as"), by_name("reshapeas")
+_broadcast_as, _reshape_as, _real = by_name("broadcast_as"), by_name("reshapeas"), by_name("real")
 
 
 def backward(
@@ -74,7 +74,7 @@ def _propagate(
     varying, path = set(map(key, wrt)), []
     for node in nodes:
         if keys := {name for name, value in read_inputs(node) if key(value) in varying}:
-            varying.update([y.ref for y in node.outputs if is_float(y.dtype)])
+            varying.update([y.ref for y in node.outputs if is_inexact(y.dtype)])
             path.append((node, keys))
 
     found: dict[Hashable, MaskedGradient] = {}
@@ -88,14 +88,25 @@ def _propagate(
         add(*seed)
     for node, keys in reversed(path):
         incoming = [
-            found.get((node, position)) if is_float(spec.dtype) else None
+            found.get((node, position)) if is_inexact(spec.dtype) else None
             for position, spec in enumerate(node.typed.outputs)
         ]
         if any(incoming):
             with observe(node) as built:
-                differentiate = _by_rule if node.op.rules.keys() & {"vjp", "attrs"} else _by_formula
+                differentiate = _by_rule if _has_rule(node) else _by_formula
                 built += [add(*term) for term in differentiate(node, incoming, keys)]
     return [found.get(key(value)) for value in wrt]
+
+
+def _has_rule(node: Node) -> bool:
+    """Whether the op's own gradient rule applies. Raises if it has not been made right."""
+    op = node.op
+    if not op.complex_vjp and node.typed.is_complex:
+        if "complex" in op.rules:
+            return False
+        if op.rules:
+            raise InvalidArgumentError(f"{op.name} has no gradient rule for complex numbers")
+    return bool(op.rules.keys() & {"vjp", "attrs"})
 
 
 def _by_formula(
@@ -154,7 +165,7 @@ def _by_rule(
         if term is None:
             raise InvalidArgumentError(f"{node.op.name} has no gradient rule for {key}")
         if key in attrs:
-            yield value, MaskedGradient(_reshape_as(term.sum(), value).astype(value.dtype))
+            yield value, MaskedGradient(_in_dtype_of(value, _reshape_as(term.sum(), value)))
         elif not isinstance(term, int):
             term = MaskedGradient(term) if isinstance(term, Value) else term
             yield value, _fitted(term, value, node)
@@ -207,7 +218,13 @@ def _fitted(gradient: MaskedGradient, value: Value, node: Node) -> MaskedGradien
     """Undo broadcasting and promotion."""
     if gradient.values.shape != value.shape or _may_be_broadcast(value, node):
         gradient = gradient.summed_as(value)
-    return gradient._replace(values=gradient.values.astype(value.dtype))
+    return gradient._replace(values=_in_dtype_of(value, gradient.values))
+
+
+def _in_dtype_of(value: Value, gradient: Value) -> Value:
+    """A real value that was promoted has no imaginary part, and so no gradient for one."""
+    is_promoted = is_complex(gradient.dtype) and not is_complex(value.dtype)
+    return (_real(gradient) if is_promoted else gradient).astype(value.dtype)
 
 
 def _may_be_broadcast(value: Value, node: Node) -> bool:

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from opwire.core.convert import typed
-from opwire.core.dtypes import INT64, DType, is_float
+from opwire.core.dtypes import INT64, DType
 from opwire.core.errors import InvalidArgumentError, Naming, mismatch
 from opwire.core.spec import Tensor
 from opwire.ir import constant
@@ -125,7 +125,8 @@ def _tensor(leaf: Any) -> Tensor:
 
 def _adapts(leaf: Any, dtype: DType) -> bool:
     """Whether it is a bare number that can have this dtype."""
-    return (type(leaf) is float and is_float(dtype)) or (type(leaf) is int and dtype.kind != "b")
+    kinds = {int: "iufVc", float: "fVc", complex: "c"}
+    return dtype.kind in kinds.get(type(leaf), "")
 
 
 def _like(carry: Any, result: Any, given: Sequence[Tensor]) -> list[Tensor]:

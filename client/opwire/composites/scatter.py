@@ -6,7 +6,7 @@ ND4J's flags `lock` and `check_indices` change nothing: updates never race, and 
 from opwire.autodiff.backward import Grads
 from opwire.core.dtypes import INT64, float_limits
 from opwire.core.errors import mismatch
-from opwire.ir import Definition, Shape, Value, composite
+from opwire.ir import COMPLEX, Definition, Shape, Value, composite
 from opwire.ir.params import Dynamic, Flag, Indices, Ints, Numbers, Values
 from opwire.ir.rules import agree, check_ndim, match_shape
 from opwire.primitives.comparison import isfinite, where
@@ -62,7 +62,10 @@ def _scatter_op(suffix: str, combine: Combine, doc: str) -> Definition:
     if combine == "assign":  # It does no arithmetic, so it takes bools too.
         formula.__annotations__ |= {"ref": Values, "updates": Values}
     example = _AT_COORDINATES if coordinates else _AT_ROWS
-    op = composite(formula, name=name, doc=doc, widens=combine != "assign", example=example)
+    traits = COMPLEX if combine in ("add", "subtract", "assign") else {}
+    op = composite(
+        formula, name=name, doc=doc, widens=combine != "assign", example=example, **traits
+    )
 
     @op.defvjp
     def _(g: Value, out: Value, ref: Value, indices: Value, updates: Value, **flags: bool) -> Grads:
@@ -128,7 +131,7 @@ scatter_nd_update = _scatter_op(
 )
 
 
-@composite(example={"args": {"shape": [2, 2]}, "tensors": [[[1, 0], [0, 1]], [10, 20]]})
+@composite(**COMPLEX, example={"args": {"shape": [2, 2]}, "tensors": [[[1, 0], [0, 1]], [10, 20]]})
 def scatter_nd(
     indices: Indices,
     updates: Numbers,

@@ -5,7 +5,7 @@ from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
-from opwire.core.dtypes import BOOL, FLOAT64, NAMES, DType, as_dtype
+from opwire.core.dtypes import NAMES, DType, as_dtype
 from opwire.core.errors import InvalidArgumentError
 from opwire.core.literals import Literal
 from opwire.core.spec import MAX_RANK, Opaque, Tensor, check_rank
@@ -19,7 +19,7 @@ class SupportsDLPack(Protocol):
     def __dlpack_device__(self) -> Any: ...
 
 
-TensorLike: TypeAlias = Tensor | SupportsArray | SupportsDLPack | Sequence[Any] | float
+TensorLike: TypeAlias = Tensor | SupportsArray | SupportsDLPack | Sequence[Any] | complex
 
 
 def as_tensor(given: Any) -> Tensor | Literal:
@@ -51,8 +51,8 @@ def refuse_op(given: object) -> None:
 
 
 def typed(given: Any, dtype: DType | None = None) -> Tensor:
-    """Convert a value that no op gives a dtype. Lists and numbers take `dtype`, float64 or bool."""
+    """Convert a value that no op gives a dtype. Lists and numbers take `dtype`, or their own."""
     tensor = as_tensor(given)
     if isinstance(tensor, Literal):
-        return tensor.astype(dtype or (BOOL if tensor.is_boolean else FLOAT64))
+        return tensor.astype(dtype or tensor.natural_dtype)
     return tensor

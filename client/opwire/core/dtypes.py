@@ -17,15 +17,18 @@ FLOAT16: DType = np.dtype(np.float16)
 BFLOAT16: DType = np.dtype(ml_dtypes.bfloat16)
 FLOAT32: DType = np.dtype(np.float32)
 FLOAT64: DType = np.dtype(np.float64)
+COMPLEX64: DType = np.dtype(np.complex64)
+COMPLEX128: DType = np.dtype(np.complex128)
 
 INTEGERS = tuple(np.dtype(f"{sign}int{bits}") for sign in ("", "u") for bits in (8, 16, 32, 64))
 FLOATS = (FLOAT16, BFLOAT16, FLOAT32, FLOAT64)
+COMPLEXES = (COMPLEX64, COMPLEX128)
 
 # `dtype.name` is worked out afresh on each use, which takes longer than a small op does.
-NAMES: dict[DType, str] = {dtype: dtype.name for dtype in (BOOL, *INTEGERS, *FLOATS)}
+NAMES: dict[DType, str] = {dtype: dtype.name for dtype in (BOOL, *INTEGERS, *FLOATS, *COMPLEXES)}
 _BY_NAME = {name: dtype for dtype, name in NAMES.items()}
 
-# ND4J's numbers for them, which its arg lists hold.
+# ND4J's numbers for them, which its arg lists hold. It has no complex dtypes.
 CODES = {BOOL: 1, FLOAT16: 3, FLOAT32: 5, FLOAT64: 6, BFLOAT16: 17} | {
     dtype: code for code, dtype in enumerate(INTEGERS, 7)
 }
@@ -46,6 +49,26 @@ def is_float(dtype: DType) -> bool:
     return dtype.kind in "fV"  # NumPy files bfloat16 under "void".
 
 
+def is_complex(dtype: DType) -> bool:
+    return dtype.kind == "c"
+
+
+def is_inexact(dtype: DType) -> bool:
+    """A float or a complex dtype."""
+    return dtype.kind in "fVc"
+
+
+def real_dtype(dtype: DType) -> DType:
+    """That of a complex dtype's parts. Any other dtype is its own."""
+    return FLOAT32 if dtype == COMPLEX64 else FLOAT64 if dtype == COMPLEX128 else dtype
+
+
+def complex_dtype(dtype: DType) -> DType:
+    """The complex dtype that is as precise as this one. Integers count as float64."""
+    is_narrow = dtype == COMPLEX64 or (is_float(dtype) and dtype != FLOAT64)
+    return COMPLEX64 if is_narrow else COMPLEX128
+
+
 def is_half(dtype: DType) -> bool:
     return dtype.itemsize == 2 and is_float(dtype)
 
@@ -58,6 +81,8 @@ def float_limits(dtype: DType) -> Any:
 @cache
 def promote(dtypes: frozenset[DType], float_valued: bool) -> DType:
     """The dtype in which operands of these dtypes meet."""
+    if any(map(is_complex, dtypes)):
+        return complex_dtype(promote(frozenset(map(real_dtype, dtypes)), True))
     if floats := {dtype for dtype in dtypes if is_float(dtype)}:
         return max({FLOAT32, *floats}, key=_width) if len(floats) > 1 else floats.pop()
     if float_valued or not dtypes:

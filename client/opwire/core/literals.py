@@ -8,7 +8,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from opwire.core.dtypes import BOOL, FLOAT64, NAMES, DType, is_float
+from opwire.core.dtypes import (
+    BOOL,
+    COMPLEX128,
+    FLOAT64,
+    NAMES,
+    DType,
+    is_complex,
+    is_float,
+    real_dtype,
+)
 from opwire.core.errors import InvalidArgumentError, excerpt, mismatch
 from opwire.core.rounding import EXACT_UP_TO, narrowed, rounded_to_odd
 from opwire.core.spec import Array, check_rank
@@ -38,6 +47,7 @@ class Literal:
                 values = [_plain(value) for value in values]
                 types = set(map(type, values))
             if types.isdisjoint(_NESTS):
+                values = _all_complex(values) if complex in types else values
                 break
             shape.append(_common_length(values, depth=len(shape)))
             check_rank(len(shape))
@@ -51,9 +61,22 @@ class Literal:
     def is_boolean(self) -> bool:
         return bool(self.values) and all(type(value) is bool for value in self.values)
 
+    @property
+    def is_complex(self) -> bool:
+        return bool(self.values) and type(self.values[0]) is complex
+
+    @property
+    def natural_dtype(self) -> DType:
+        """The dtype that it takes if nothing asks for another."""
+        return BOOL if self.is_boolean else COMPLEX128 if self.is_complex else FLOAT64
+
     def astype(self, dtype: DType) -> Array:
         """The values as an array. Decimals round to nearest; all else is exact or an error."""
-        if dtype == BOOL:
+        if self.is_complex:
+            flat = _complexes(self.values, dtype)
+        elif is_complex(dtype):
+            flat = _floats(self.values, real_dtype(dtype)).astype(dtype)
+        elif dtype == BOOL:
             flat = _booleans(self.values)
         elif is_float(dtype):
             flat = _floats(self.values, dtype)
@@ -75,6 +98,8 @@ class Decoded(Literal):
         floats = self._floats
         if is_float(dtype):
             return _narrowed(floats, dtype)
+        if is_complex(dtype):
+            return _narrowed(floats, real_dtype(dtype)).astype(dtype)
         ends = float(floats.min()), float(floats.max())
         is_whole = dtype != BOOL and (floats == np.floor(floats)).all()
         if is_whole and all(holds(dtype, end) for end in ends):
@@ -138,6 +163,8 @@ def _plain(value: object) -> object:
         value = value.tolist()
     if isinstance(value, str) and value in NON_FINITE:
         return NON_FINITE[value]
+    if isinstance(value, complex):
+        return complex(value)
     for builtin in (bool, int, float):
         if isinstance(value, builtin):
             return builtin(value)
@@ -171,6 +198,22 @@ def _floats(values: Sequence[Any], dtype: DType) -> Array:
         wide, places = wide.copy(), np.flatnonzero(large).tolist()
         wide[places] = [rounded_to_odd(values[place]) for place in places]
     return _narrowed(wide, dtype)
+
+
+def _all_complex(values: Sequence[Any]) -> list[complex]:
+    """One complex number makes them all complex."""
+    _refuse_booleans(values, COMPLEX128)
+    try:
+        return list(map(complex, values))
+    except OverflowError:
+        raise InvalidArgumentError("complex128 cannot hold an integer this large") from None
+
+
+def _complexes(values: Sequence[complex], dtype: DType) -> Array:
+    if not is_complex(dtype):
+        stray = next((value for value in values if value.imag), values[0])
+        raise mismatch(f"real numbers for {NAMES[dtype]}", stray)
+    return _narrowed(np.array(values, COMPLEX128).view(FLOAT64), real_dtype(dtype)).view(dtype)
 
 
 def _narrowed(wide: Array, dtype: DType) -> Array:

@@ -14,7 +14,7 @@ import numpy as np
 import numpy.typing as npt
 
 from opwire.core.convert import TensorLike, refuse_op, typed
-from opwire.core.dtypes import as_dtype, is_float
+from opwire.core.dtypes import DType, as_dtype, is_complex, is_float
 from opwire.core.errors import (
     InvalidArgumentError,
     Naming,
@@ -340,7 +340,7 @@ class Graph:
         with Naming(kind, name):
             wanted = None if dtype is None else as_dtype(dtype)
             tensor = typed(value, wanted)
-            if wanted is not None and isinstance(tensor, np.ndarray) and is_float(wanted):
+            if wanted is not None and isinstance(tensor, np.ndarray) and _converts(tensor, wanted):
                 tensor = narrowed(tensor, wanted)
             if wanted is not None and tensor.dtype != wanted:
                 raise InvalidArgumentError(f"expected {wanted}, got {describe(tensor)}; cast it")
@@ -395,3 +395,8 @@ class Graph:
 def content_key(array: Array) -> Any:
     content = array.tobytes() if array.nbytes < 32 else hashlib.sha256(raw_bytes(array)).digest()
     return array.dtype, array.shape, content
+
+
+def _converts(array: Array, dtype: DType) -> bool:
+    """Whether the array takes this dtype with no more loss than a rounding."""
+    return is_complex(dtype) or (is_float(dtype) and not is_complex(array.dtype))

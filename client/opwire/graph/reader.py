@@ -8,7 +8,7 @@ import numpy as np
 from typing_extensions import TypedDict
 
 from opwire.core.convert import as_tensor, typed
-from opwire.core.dtypes import FLOAT64, DType, is_float
+from opwire.core.dtypes import FLOAT64, DType, is_inexact
 from opwire.core.errors import (
     InvalidArgumentError,
     Naming,
@@ -189,7 +189,7 @@ class Reader:
         """A value, and then the other floats that it became if it is a bare list or number."""
         own, found = self[name], self._find(name)
         arrays = found.arrays if isinstance(found, _Untyped) else {}
-        others = [a for dtype, a in arrays.items() if is_float(dtype) and dtype != FLOAT64]
+        others = [a for dtype, a in arrays.items() if is_inexact(dtype) and dtype != FLOAT64]
         return [own, *map(self._holder, others)]
 
     def _operand(self, node: Any) -> Any:

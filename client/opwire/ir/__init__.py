@@ -4,9 +4,9 @@ The names here are those with which ops are defined, along with `params` and `ru
 """
 
 from opwire.core.spec import Shape, Spec, spec_of
-from opwire.ir.definition import Definition, by_name, composite, elementwise, primitive
+from opwire.ir.definition import COMPLEX, Definition, by_name, composite, elementwise, primitive
 from opwire.ir.node import Value, constant
 from opwire.ir.opdef import KernelCall
 
 __all__ = ["Definition", "KernelCall", "Shape", "Spec", "Value", "constant", "spec_of"]
-__all__ += ["by_name", "composite", "elementwise", "primitive"]
+__all__ += ["COMPLEX", "by_name", "composite", "elementwise", "primitive"]

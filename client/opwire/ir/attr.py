@@ -12,7 +12,7 @@ from typing import Annotated, Any, Literal, Self, Union, get_args, get_origin
 import numpy as np
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-from opwire.core.dtypes import BOOL
+from opwire.core.dtypes import BOOL, is_complex
 from opwire.core.errors import InvalidArgumentError, mismatch
 from opwire.core.spec import MAX_ELEMENTS, Opaque, Shape, describe
 from opwire.core.symint import SymInt, has_symbols
@@ -74,6 +74,8 @@ class Attr:
                 raise mismatch("a value that is known as the op is built", value)
             if value.dtype == BOOL:
                 raise InvalidArgumentError(f"expected numbers, got {describe(value)}")
+            if is_complex(value.dtype):
+                raise InvalidArgumentError(f"expected real numbers, got {describe(value)}")
             self._check_shape(value.shape)
             return value
         if isinstance(value, (np.ndarray, np.generic)):

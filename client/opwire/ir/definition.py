@@ -10,8 +10,8 @@ from typing import Any, Generic, Self, TypeVar, overload
 import numpy as np
 
 from opwire.core.dtypes import BOOL, FLOAT32, DType, is_half
-from opwire.core.errors import OpwireError
-from opwire.core.spec import Spec, Tensor, spec_like, spec_of
+from opwire.core.errors import InvalidArgumentError, OpwireError
+from opwire.core.spec import Spec, Tensor, describe, spec_like, spec_of
 from opwire.core.symint import ShapeCache, hashable
 from opwire.ir.body import bodies_of
 from opwire.ir.node import Function, TypedOp, Value, parameter
@@ -102,13 +102,21 @@ class Definition(OpDef):
 
     def _infer(self, key: Hashable, specs: dict[str, Spec], attrs: Mapping[str, Any]) -> TypedOp:
         dtype = self.signature.operand_dtype(specs)
+        if (complex_key := self.signature.first_complex(specs, attrs)) and not self.accepts_complex:
+            got = describe(specs[complex_key]) if complex_key in specs else attrs[complex_key]
+            raise InvalidArgumentError(f"{complex_key}: expected a real dtype, got {got}")
         typed = TypedOp(self, (), MappingProxyType(specs), MappingProxyType(attrs), key, dtype)
         values = {name: parameter(spec) for name, spec in specs.items()}
         working = self.working_dtypes(specs, dtype)
         if working == [spec.dtype for spec in specs.values()]:
             inputs = {k: v for k, v in values.items() if k not in self.signature.attrs}
             shape = broadcast(**inputs) if self.elementwise else ()
-            returned = self.function(**self.signature.by_field(values.items()), **attrs)
+            fields = self.signature.by_field(values.items())
+            if complex_key and (formula := self.rules.get("complex")):
+                built = formula(**fields, **attrs)
+                body = Function(values.values(), [built] if isinstance(built, Value) else built)
+                return replace(typed, outputs=tuple(map(spec_like, body.outputs)), body=body)
+            returned = self.function(**fields, **attrs)
             return self._complete(typed, [*values.values()], returned, shape)
         cast = {k: v.astype(to) for (k, v), to in zip(values.items(), working, strict=True)}
         outputs = Value.emit(inner := self.typed(cast, attrs), [*cast.values()])
@@ -199,7 +207,9 @@ class _Decorator(Generic[D]):
 primitive, composite = _Decorator(Primitive), _Decorator(Composite)
 elementwise = _Decorator(Composite, elementwise=True)
 """Makes a formula a composite that runs as one generated kernel."""
-control = _Decorator(Control, has_bodies=True, sized_by_values=True, widens=False)
+COMPLEX: dict[str, Any] = {"takes_complex": True, "complex_vjp": True}
+"""The traits of an op that is right for complex dtypes, as is any gradient rule that it has."""
+control = _Decorator(Control, has_bodies=True, sized_by_values=True, widens=False, **COMPLEX)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
-from opwire.core.dtypes import FLOAT64, INT32, INT64, DType
+from opwire.core.dtypes import FLOAT64, INT32, INT64, DType, is_complex
 from opwire.core.spec import Array, Spec, Tensor, describe, spec_like, spec_of
 from opwire.core.symint import SymInt, has_symbols, hashable
 from opwire.ir.opdef import KernelCall, OpDef
@@ -56,6 +56,12 @@ class TypedOp:
             is_open = any(None in spec.shape or key in dynamic for key, spec in inputs)
             object.__setattr__(self, "_is_static", not (is_open or self.op.has_bodies))
         return self._is_static is True
+
+    @property
+    def is_complex(self) -> bool:
+        """Whether it works on complex numbers, or gives any."""
+        found = self.op.signature.first_complex(self.inputs, self.attrs)
+        return bool(found) or any(is_complex(spec.dtype) for spec in self.outputs)
 
     def retyped(self, tensors: Iterable[Tensor], known: Mapping[str, Array]) -> "TypedOp":
         """For inputs of other shapes, and with the values of some dynamic attributes."""

@@ -57,6 +57,10 @@ class OpDef:
     """Its gradient rule only moves, repeats or averages elements, and so can move a mask too."""
     widens: bool = True
     """Operands of a half type reach it as float32, and its float32 outputs are narrowed again."""
+    takes_complex: bool = False
+    """Its function and any kernel are right for complex dtypes. See also `defcomplex`."""
+    complex_vjp: bool = False
+    """So is its gradient rule. The gradient of x + iy is that of x, plus i times that of y."""
     exact_integers: int = 0
     """Though it is float-valued, integer operands of this many bytes or more stay integers."""
     sized_by_values: bool = False
@@ -113,6 +117,19 @@ class OpDef:
         """For a primitive: the same function in other ops, which gives it its gradients."""
         self.rules["formula"] = formula
         return formula
+
+    def defcomplex(self, formula: F) -> F:
+        """The op in other ops, for when an operand or a dtype attribute is complex.
+
+        The formula then stands for the op's kernel or body, and for its gradient rule too. An op
+        with neither this nor `takes_complex` refuses complex dtypes.
+        """
+        self.rules["complex"] = formula
+        return formula
+
+    @property
+    def accepts_complex(self) -> bool:
+        return self.takes_complex or "complex" in self.rules
 
     def __repr__(self) -> str:
         return f"<op {self.name}>"

@@ -9,7 +9,7 @@ from typing import Any, NoReturn, Self, TypeVar
 import numpy.typing as npt
 
 from opwire.core.convert import as_tensor
-from opwire.core.dtypes import BOOL, FLOAT64, INT64, as_dtype, is_float
+from opwire.core.dtypes import BOOL, FLOAT64, INT64, as_dtype, is_inexact
 from opwire.core.literals import Literal
 from opwire.core.spec import Opaque
 from opwire.ir.indexing import index_into
@@ -37,7 +37,7 @@ def _arithmetic(name: str) -> Callable[[Any, Any], Any]:
 def _true_divide(x: Any, y: Any) -> Any:
     x, y = _counted(x, y), _counted(y, x)
     tensors = [as_tensor(v) for v in (x, y) if type(v) not in (int, float)]
-    if not any(not isinstance(tensor, Literal) and is_float(tensor.dtype) for tensor in tensors):
+    if not any(not isinstance(tensor, Literal) and is_inexact(tensor.dtype) for tensor in tensors):
         x, y = (v.astype(FLOAT64) if isinstance(v, Symbolic) else v for v in (x, y))
     return _call("divide", x, y)
 
@@ -83,7 +83,7 @@ class Symbolic(Opaque):
     def sum(self, axis: Any = (), *, keep_dims: bool = False) -> Self:
         """As in NumPy, bools and integers are added in 64 bits, so that small ones do not wrap."""
         terms = self
-        if not is_float(self.dtype):
+        if not is_inexact(self.dtype):
             terms = self.astype("uint64" if self.dtype.kind == "u" else INT64)
         return terms._apply("reduce_sum", axis=axis, keep_dims=keep_dims)
 

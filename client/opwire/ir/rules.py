@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from opwire.core.dtypes import NAMES, DType, is_float
+from opwire.core.dtypes import NAMES, DType, is_inexact
 from opwire.core.errors import InvalidArgumentError, excerpt, mismatch
 from opwire.core.literals import holds
 from opwire.core.spec import Opaque, Shape, Tensor, describe
@@ -117,7 +117,7 @@ def check_axes(axes: tuple[int, ...] | Opaque, shape: Shape) -> None:
 
 def check_scalar(name: str, number: int | float, dtype: DType) -> None:
     """A scalar arg never changes the result's dtype, so an integer dtype must hold it."""
-    if not is_float(dtype) and not holds(dtype, number):
+    if not is_inexact(dtype) and not holds(dtype, number):
         raise InvalidArgumentError(
             f"{name}: expected a value that {NAMES[dtype]} holds exactly, got {number!r}; "
             "cast the tensor to a dtype that holds it"

@@ -10,7 +10,7 @@ from typing import Any, get_args, get_origin
 import numpy as np
 
 from opwire.core.convert import as_tensor
-from opwire.core.dtypes import BOOL, FLOAT64, INT64, DType, is_float, promote
+from opwire.core.dtypes import BOOL, INT64, DType, complex_dtype, is_complex, is_inexact, promote
 from opwire.core.errors import InvalidArgumentError, OpwireError, TooLargeError
 from opwire.core.literals import Literal
 from opwire.core.spec import Array, Opaque, Tensor, describe
@@ -44,7 +44,8 @@ class Role(Enum):
 
 
 _OPERANDS = (Role.NUMBERS, Role.FLOATS, Role.VALUES, Role.INTEGERS)
-_TAKE_BOOLEANS = (Role.VALUES, Role.CONDITION, Role.ANYTHING, Role.SHAPE)
+_TAKE_ANY_DTYPE = (Role.CONDITION, Role.SHAPE)
+_TAKE_BOOLEANS = (Role.VALUES, Role.ANYTHING, *_TAKE_ANY_DTYPE)
 
 
 def field_of(key: str) -> str:
@@ -172,6 +173,8 @@ class Signature:
             raise error.within(key) from error.__cause__
         if numbers:
             dtype = self.operand_dtype({k: t for k, t in tensors.items() if k not in numbers})
+            if any(isinstance(n, Literal) and n.is_complex for n in numbers.values()):
+                dtype = complex_dtype(dtype)
             try:
                 for key, number in numbers.items():
                     tensors[key] = _scalar(number, dtype)
@@ -186,8 +189,10 @@ class Signature:
             name = key if self._is_plain else field_of(key)
             if (role := self.inputs.get(name)) is None:
                 continue
-            if (tensor.dtype.kind == "b" and role not in _TAKE_BOOLEANS) or (
-                role is Role.INTEGERS and is_float(tensor.dtype)
+            if (
+                (tensor.dtype.kind == "b" and role not in _TAKE_BOOLEANS)
+                or (role is Role.INTEGERS and is_inexact(tensor.dtype))
+                or (role is Role.INDICES and is_complex(tensor.dtype))
             ):
                 raise InvalidArgumentError(
                     f"{key}: expected {role.value}, got {describe(tensor)}; cast it first"
@@ -201,6 +206,14 @@ class Signature:
         except OpwireError as error:
             names = [name for name in self.inputs if name in self.operands]
             raise error.within(" and ".join(names)) from None
+
+    def first_complex(self, tensors: Mapping[str, Tensor], attrs: Mapping[str, Any]) -> str | None:
+        """The key of a complex input or dtype attribute. Conditions and shapes do not count."""
+        for key, tensor in tensors.items():
+            if is_complex(tensor.dtype) and self.inputs.get(field_of(key)) not in _TAKE_ANY_DTYPE:
+                return key
+        named = (n for n, attr in attrs.items() if isinstance(attr, np.dtype) and is_complex(attr))
+        return next(named, None)
 
     def _converted(self, key: str, given: Any, numbers: dict[str, Any]) -> Any:
         name = field_of(key)
@@ -216,7 +229,7 @@ class Signature:
         if is_operand and not tensor.shape:
             return numbers.setdefault(key, tensor)
         is_whole = self.inputs[name] in (Role.INDICES, Role.INTEGERS)
-        return tensor.astype(INT64 if is_whole else FLOAT64)
+        return tensor.astype(INT64 if is_whole else tensor.natural_dtype)
 
 
 def _scalar(number: float | Literal, dtype: DType) -> Array:

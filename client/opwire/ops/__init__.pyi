@@ -294,6 +294,11 @@ class And(Op):
     comparable: _Any
     def __init__(self, x: TensorLike, y: TensorLike, *, comparable: _Float = ..., out: Out = ...) -> None: ...
 
+class Angle(Op):
+    """The angle from the positive real axis, from -pi to pi."""
+    x: Tensor
+    def __init__(self, x: TensorLike, *, out: Out = ...) -> None: ...
+
 class Any(Op):
     """Whether some element along the axes is true."""
     x: Tensor
@@ -944,6 +949,12 @@ class CompareAndSet(Op):
     set: _Any
     def __init__(self, x: TensorLike, y: TensorLike | None = ..., *, compare: _Float = ..., eps: _Float = ..., mode: Literal['eps_equals', 'eps_not_equals', 'less_than', 'greater_than', 'less_than_or_equal', 'greater_than_or_equal', 'abs_less_than', 'abs_greater_than', 'is_infinite', 'is_nan', 'equals', 'not_equals', 'abs_greater_than_or_equal', 'abs_less_than_or_equal', 'is_finite', 'not_finite'] = ..., set: _Float = ..., out: Out = ...) -> None: ...
 
+class Complex(Op):
+    """real + i imag. It is complex64 for parts of float32 or narrower, and otherwise complex128."""
+    real: Tensor
+    imag: Tensor
+    def __init__(self, real: TensorLike, imag: TensorLike, *, out: Out = ...) -> None: ...
+
 class Concat(Op):
     """The tensors end to end along an axis. A scalar counts as a vector of one."""
     arrays: tuple[Tensor, ...]
@@ -976,6 +987,11 @@ class ConfusionMatrix(Op):
     num_classes: _Any
     dtype: _Any
     def __init__(self, labels: TensorLike, predictions: TensorLike, weights: TensorLike | None = ..., *, num_classes: _Int | None = ..., dtype: DTypeLike | None = ..., out: Out = ...) -> None: ...
+
+class Conj(Op):
+    """The complex conjugate."""
+    x: Tensor
+    def __init__(self, x: TensorLike, *, out: Out = ...) -> None: ...
 
 class Conv1D(Op):
     """Conv2D along one axis, which may be causal."""
@@ -2310,6 +2326,11 @@ class Im2colBp(Op):
     is_same_mode: _Any
     zero_pad_val: _Any
     def __init__(self, x: TensorLike, gradient: TensorLike, k_h: _Int, k_w: _Int, *, s_h: _Int = ..., s_w: _Int = ..., p_h: _Int = ..., p_w: _Int = ..., d_h: _Int = ..., d_w: _Int = ..., is_same_mode: bool = ..., zero_pad_val: _Float = ..., out: Out = ...) -> None: ...
+
+class Imag(Op):
+    """The imaginary part, which is 0 for a real dtype."""
+    x: Tensor
+    def __init__(self, x: TensorLike, *, out: Out = ...) -> None: ...
 
 class ImageResize(Op):
     """TensorFlow 2's resizing, in float32 unless the method is "nearest".
@@ -3897,6 +3918,11 @@ class RationalTanhDerivative(Op):
 
 class Rationaltanh(Op):
     """Another name for RationalTanh."""
+    x: Tensor
+    def __init__(self, x: TensorLike, *, out: Out = ...) -> None: ...
+
+class Real(Op):
+    """The real part."""
     x: Tensor
     def __init__(self, x: TensorLike, *, out: Out = ...) -> None: ...
 

@@ -6,9 +6,9 @@ from typing import Annotated, NoReturn
 from pydantic import Field
 
 from opwire.autodiff.backward import Grads
-from opwire.core.dtypes import is_float
+from opwire.core.dtypes import is_inexact
 from opwire.core.errors import InvalidArgumentError, mismatch
-from opwire.ir import Spec, Value, composite, primitive, spec_of
+from opwire.ir import COMPLEX, Spec, Value, composite, primitive, spec_of
 from opwire.ir.params import Anything, Condition, Ints, Numbers, Values
 from opwire.ir.rules import is_known, match_shape
 from opwire.primitives.comparison import isfinite
@@ -16,7 +16,7 @@ from opwire.primitives.comparison import isfinite
 LONGEST_MESSAGE = 500
 
 
-@primitive(internal=True)
+@primitive(internal=True, **COMPLEX)
 def require(x: Anything, holds: Condition, message: str) -> Spec:
     """x itself, or an error if `holds` is false anywhere. x broadcasts to the shape of `holds`.
 
@@ -27,7 +27,7 @@ def require(x: Anything, holds: Condition, message: str) -> Spec:
 
 def checked_divisor(name: str, divisor: Value) -> Value:
     """The divisor, or an error that names it if it holds an integer 0."""
-    if is_float(divisor.dtype):
+    if is_inexact(divisor.dtype):
         return divisor
     message = f"{name}: expected no integer division by zero; cast to a float dtype"
     return require(divisor, divisor != 0, message)
@@ -42,17 +42,19 @@ def check_true(
     return require(True, condition, f"condition: expected it to be true, got false{reason}")
 
 
-@composite(widens=False)
+@composite(widens=False, **COMPLEX)
 def check_numerics(x: Numbers) -> Value:
     """x itself, or an error if it holds a NaN or an infinity."""
     message = "x: expected finite values, got {value} at flat index {index}"
-    return require(x, isfinite(x), message) if is_float(x.dtype) else x
+    return require(x, isfinite(x), message) if is_inexact(x.dtype) else x
 
 
 check_numerics.defvjp(lambda g, out, x: g)
 
 
-@composite(pointwise=True, widens=False, example={"args": {"shape": [-1]}, "tensors": [[1, 2]]})
+@composite(
+    pointwise=True, widens=False, **COMPLEX, example={"args": {"shape": [-1]}, "tensors": [[1, 2]]}
+)
 def ensure_shape(x: Values, shape: Ints = ()) -> Value | Spec:
     """x itself, or an error if it has another shape. A size of -1 stands for any."""
     sizes = tuple([None if n == -1 else n for n in shape])
@@ -67,7 +69,7 @@ def _(g: Value, out: Value, x: Value, shape: Ints) -> Value:
     return after(g, [out])
 
 
-@primitive(widens=False, example={"tensors": [[1, 2], True]})
+@primitive(widens=False, **COMPLEX, example={"tensors": [[1, 2], True]})
 def after(x: Values, others: Sequence[Anything]) -> Spec:
     """x itself, once the others have been computed. Its gradient waits for them too.
 
@@ -82,7 +84,7 @@ def _(g: Value, out: Value, x: Value, others: Sequence[Value]) -> Grads:
     return [after(g, others), *zeros]
 
 
-@composite(widens=False, example=after.example)
+@composite(widens=False, **COMPLEX, example=after.example)
 def prevent_gradient(x: Values, others: Sequence[Anything]) -> Value:
     """x itself. Differentiating it, through x or any of the others, is an error."""
     return after(x, others)

@@ -11,7 +11,7 @@ from itertools import islice
 from typing import Any
 
 from opwire.autodiff.backward import Grads, backward
-from opwire.core.dtypes import is_float
+from opwire.core.dtypes import is_inexact
 from opwire.core.errors import InvalidArgumentError, Naming
 from opwire.core.spec import Tensor
 from opwire.ir import Value, by_name
@@ -31,7 +31,7 @@ def _(node: Node, g: Sequence[Value | None], varying: set[int]) -> Grads:
     carries = len(body.outputs) if attrs["num_carries"] is None else attrs["num_carries"]
     whole = carries + attrs.get("num_xs", 0)
     seeded = [k for k, gradient in enumerate(g) if gradient is not None]
-    useful = body.sources(seeded, carries, _is_float) | {k for k in seeded if k < carries}
+    useful = body.sources(seeded, carries, _is_inexact) | {k for k in seeded if k < carries}
     active = sorted(useful & _spread(body, varying, carries))
     carried, summed = [k for k in active if k < carries], [k for k in active if k >= whole]
     stacked, ys = [k for k in active if carries <= k < whole], [k for k in seeded if k >= carries]
@@ -74,7 +74,7 @@ def _(node: Node, g: Sequence[Value | None], varying: set[int]) -> Grads:
 def _(node: Node, g: Sequence[Value | None], varying: set[int]) -> Grads:
     _check_repeatable(node)
     seeds = {k: gradient for k, gradient in enumerate(g) if gradient is not None}
-    useful = set().union(*[body.sources(seeds, 0, _is_float) for body in node.attrs.values()])
+    useful = set().union(*[body.sources(seeds, 0, _is_inexact) for body in node.attrs.values()])
     active = [k for k in sorted(useful) if k + 1 in varying]
     terms: list[Any] = [0] * len(node.inputs)
     tracer = Tracer()
@@ -131,7 +131,7 @@ def _spread(body: Body, places: set[int], carries: int) -> set[int]:
     edges = [(x, node) for node in body.nodes for x in node.inputs]
     edges += zip(body.outputs[:carries], [x.node for x in body.parameters], strict=False)
     for value, reader in edges:
-        if _is_float(value):
+        if _is_inexact(value):
             readers[value.node].append(reader)
     waiting, reached = [body.parameters[k].node for k in places], set[Node]()
     while waiting:
@@ -152,5 +152,5 @@ def _only_those_read(trace: Trace, first: int, xs: list[Any], spare: Value) -> l
     return [x for x, _ in read]
 
 
-def _is_float(value: Tensor) -> bool:
-    return is_float(value.dtype)
+def _is_inexact(value: Tensor) -> bool:
+    return is_inexact(value.dtype)

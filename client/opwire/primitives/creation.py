@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from opwire.core.dtypes import BOOL, INT64, DType, is_float
+from opwire.core.dtypes import BOOL, INT64, DType, is_float, is_inexact, real_dtype
 from opwire.core.errors import InvalidArgumentError, Naming, TooLargeError, mismatch
 from opwire.core.rounding import nearest
 from opwire.core.spec import MAX_ELEMENTS, Shape, Spec, spec_of
-from opwire.ir import Value, composite, constant, primitive
+from opwire.ir import COMPLEX, Value, composite, constant, primitive
 from opwire.ir.params import Count, DTypeName, Dynamic, Ints, Scalar, Shaped
 from opwire.ir.rules import check_scalar, dimension, dimensions, is_known
 from opwire.primitives.shape import size, zeros_like
@@ -27,7 +27,7 @@ def element(name: str, value: Dynamic[Scalar], dtype: DType) -> Dynamic[Scalar]:
     if dtype == BOOL:
         return bool(value)
     check_scalar(name, value, dtype)
-    return nearest(value, dtype) if is_float(dtype) else int(value)
+    return nearest(value, real_dtype(dtype)) if is_inexact(dtype) else int(value)
 
 
 def requested_shape(shape: Dynamic[Ints]) -> Shape:
@@ -43,7 +43,7 @@ def filled(shape: Shape, value: Dynamic[Scalar], dtype: DType) -> Value | Spec:
     return assemble([constant(value, dtype)], shape, [(...,)])
 
 
-@composite(example={"args": {"shape": [2, 3], "value": 7}, "tensors": []})
+@composite(**COMPLEX, example={"args": {"shape": [2, 3], "value": 7}, "tensors": []})
 def fill(
     shape: Dynamic[Ints], value: Dynamic[Scalar], *, dtype: DTypeName = INFERRED
 ) -> Value | Spec:
@@ -55,19 +55,19 @@ def fill(
     return filled(requested_shape(shape), value, dtype)
 
 
-@composite(example={"args": {"value": 7}, "tensors": [[1, 2, 3]]})
+@composite(**COMPLEX, example={"args": {"value": 7}, "tensors": [[1, 2, 3]]})
 def fill_as(x: Shaped, value: Dynamic[Scalar], *, dtype: DTypeName | None = None) -> Value | Spec:
     """One value in the shape of x, and by default in its dtype."""
     return filled(x.shape, value, x.dtype if dtype is None else dtype)
 
 
-@composite
+@composite(**COMPLEX)
 def zeros_as(x: Shaped, *, dtype: DTypeName | None = None) -> Value | Spec:
     """Zeros in the shape of x, and by default in its dtype."""
     return filled(x.shape, 0, x.dtype if dtype is None else dtype)
 
 
-@composite
+@composite(**COMPLEX)
 def ones_as(x: Shaped, *, dtype: DTypeName | None = None) -> Value | Spec:
     """Ones in the shape of x, and by default in its dtype."""
     return filled(x.shape, 1, x.dtype if dtype is None else dtype)

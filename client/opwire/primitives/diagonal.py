@@ -6,7 +6,7 @@ import numpy as np
 
 from opwire.core.dtypes import FLOAT32
 from opwire.core.errors import Naming
-from opwire.ir import Shape, Spec, Value, composite, constant, primitive, spec_of
+from opwire.ir import COMPLEX, Shape, Spec, Value, composite, constant, primitive, spec_of
 from opwire.ir.params import Count, DTypeName, Dynamic, Int, Ints, Values
 from opwire.ir.rules import check_broadcasts, check_ndim, dimension, dimensions, is_known
 from opwire.primitives.comparison import where
@@ -18,20 +18,20 @@ from opwire.primitives.slicing import assemble
 SQUARE = [[1, 2, 3], [4, 5, 6], [7, 8, 9]]
 
 
-@primitive(widens=False, example={"tensors": [SQUARE]})
+@primitive(widens=False, **COMPLEX, example={"tensors": [SQUARE]})
 def matrix_diag_part(x: Values) -> Spec:
     """The main diagonal of each matrix."""
     return spec_of(_diagonals_shape(x), x.dtype)
 
 
-@composite(widens=False, example={"tensors": [[[1, 2], [3, 4]]]})
+@composite(widens=False, **COMPLEX, example={"tensors": [[[1, 2], [3, 4]]]})
 def matrix_diag(diagonal: Values) -> Value | Spec:
     """A diagonal matrix for each vector in the last axis."""
     check_ndim("diagonal", diagonal, 1)
     return _on_diagonals(diagonal, (*diagonal.shape, diagonal.shape[-1]))
 
 
-@composite(widens=False, example={"tensors": [SQUARE, [0, -1, -2]]})
+@composite(widens=False, **COMPLEX, example={"tensors": [SQUARE, [0, -1, -2]]})
 def matrix_set_diag(x: Values, diagonal: Values) -> Value | Spec:
     """Each matrix with a new main diagonal, which broadcasts."""
     check_broadcasts("diagonal", diagonal.shape, _diagonals_shape(x))
@@ -45,7 +45,7 @@ matrix_diag.defvjp(lambda g, out, diagonal: matrix_diag_part(g))
 matrix_set_diag.defvjp(lambda g, out, x, diagonal: [matrix_set_diag(g, 0), matrix_diag_part(g)])
 
 
-@composite(example={"args": {"num_rows": 2, "num_cols": 3}, "tensors": []})
+@composite(**COMPLEX, example={"args": {"num_rows": 2, "num_cols": 3}, "tensors": []})
 def eye(
     num_rows: Dynamic[Count],
     *,
@@ -74,7 +74,9 @@ def _on_diagonals(diagonal: Value, shape: Shape) -> Value | Spec:
     return assemble([diagonal], shape, ["diagonal"], zeroed=True)
 
 
-@composite(widens=False, example={"args": {"min_lower": 0, "max_upper": 1}, "tensors": [SQUARE]})
+@composite(
+    widens=False, **COMPLEX, example={"args": {"min_lower": 0, "max_upper": 1}, "tensors": [SQUARE]}
+)
 def matrix_band_part(x: Values, min_lower: Dynamic[Int], max_upper: Dynamic[Int]) -> Value | Spec:
     """Each matrix with zeros outside a band of so many diagonals below and above the main one.
 
@@ -87,7 +89,7 @@ def matrix_band_part(x: Values, min_lower: Dynamic[Int], max_upper: Dynamic[Int]
     return _band(x, x.shape, lowest, highest)
 
 
-@composite(widens=False, example={"tensors": [SQUARE]})
+@composite(widens=False, **COMPLEX, example={"tensors": [SQUARE]})
 def triu(x: Values, *, diag: Int = 0) -> Value | Spec:
     """Each matrix with zeros below a diagonal, where 0 is the main one and 1 the one above it.
 

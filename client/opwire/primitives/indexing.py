@@ -4,7 +4,17 @@ from typing import Literal, TypeAlias
 
 from opwire.autodiff.backward import Grads
 from opwire.core.errors import mismatch
-from opwire.ir import KernelCall, Shape, Spec, Value, by_name, composite, primitive, spec_of
+from opwire.ir import (
+    COMPLEX,
+    KernelCall,
+    Shape,
+    Spec,
+    Value,
+    by_name,
+    composite,
+    primitive,
+    spec_of,
+)
 from opwire.ir.params import Axis, Dynamic, Floats, Indices, ShapeOnly, Values
 from opwire.ir.rules import match_shape, position
 from opwire.primitives.shape import MOVES, size_at, zeros_like
@@ -75,7 +85,7 @@ def scatter(
     return spec_of(shape, updates.dtype) if ref is None else ref.spec
 
 
-@composite(linear=True, example={"tensors": [[0, 0, 0], [2, 0, -1], [1, 2, 3]]})
+@composite(linear=True, **COMPLEX, example={"tensors": [[0, 0, 0], [2, 0, -1], [1, 2, 3]]})
 def gather_bp(
     x: ShapeOnly[Floats], indices: Indices, gradient: Floats, *, axis: Dynamic[Axis] = 0
 ) -> Value:

@@ -111,6 +111,7 @@ def _(x: Value, weights: Value, bias: Value, *, transpose_weights: bool) -> Valu
 
 @composite(
     name="tensormmul",
+    takes_complex=True,
     example={"args": {"axis_x": [0], "axis_y": [0]}, "tensors": [[[1, 2], [3, 4]], [10, 1]]},
 )
 def tensordot(x: Numbers, y: Numbers, axis_x: Axes, axis_y: Axes) -> Value | Spec:

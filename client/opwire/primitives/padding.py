@@ -5,7 +5,7 @@ from typing import Any, Literal, TypeAlias
 from opwire.core.dtypes import BOOL
 from opwire.core.errors import InvalidArgumentError, excerpt
 from opwire.core.spec import Shape, describe, spec_of
-from opwire.ir import KernelCall, Value, primitive
+from opwire.ir import COMPLEX, KernelCall, Value, primitive
 from opwire.ir.params import Dynamic, Floats, Pairs, Scalar, ShapeOnly, Values
 from opwire.ir.rules import match_shape
 from opwire.primitives.comparison import where
@@ -17,7 +17,9 @@ Margins: TypeAlias = list[tuple[int, int]]
 
 
 @primitive(
-    widens=False, example={"args": {"padding": [[2, 1]], "mode": "reflect"}, "tensors": [[1, 2, 3]]}
+    widens=False,
+    **COMPLEX,
+    example={"args": {"padding": [[2, 1]], "mode": "reflect"}, "tensors": [[1, 2, 3]]},
 )
 def pad(
     x: Values,

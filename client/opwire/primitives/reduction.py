@@ -7,7 +7,7 @@ from opwire.autodiff.backward import Grads
 from opwire.core.dtypes import BOOL, FLOAT64, INT64, INTEGERS, NAMES
 from opwire.core.errors import mismatch
 from opwire.core.literals import holds
-from opwire.ir import Definition, KernelCall, Spec, Value, composite, primitive, spec_of
+from opwire.ir import COMPLEX, Definition, KernelCall, Spec, Value, composite, primitive, spec_of
 from opwire.ir.params import (
     Axes,
     Condition,
@@ -61,7 +61,7 @@ def reduce_sum(x: Numbers, *, keep_dims: Flag = False, axis: Dynamic[Axes] = ())
     return reduction_call(x.shape, x.dtype, axis, keep_dims)
 
 
-@composite(linear=True, widens=False)
+@composite(linear=True, widens=False, **COMPLEX)
 def reduce_sum_bp(
     orig_input: ShapeOnly[Floats],
     grad_at_output: Floats,
@@ -92,7 +92,7 @@ def reduce_mean(x: Floats, *, keep_dims: Flag = False, axis: Dynamic[Axes] = ())
     return reduction_call(x.shape, float_dtype(x), axis, keep_dims)
 
 
-@composite(linear=True, widens=False)
+@composite(linear=True, widens=False, **COMPLEX)
 def reduce_mean_bp(
     orig_input: ShapeOnly[Floats],
     grad_at_output: Floats,

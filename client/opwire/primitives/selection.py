@@ -6,7 +6,7 @@ from typing import Any
 from opwire.autodiff.backward import Grads
 from opwire.core.dtypes import INT64
 from opwire.core.errors import InvalidArgumentError
-from opwire.ir import KernelCall, Shape, Spec, Value, primitive, spec_of
+from opwire.ir import COMPLEX, KernelCall, Shape, Spec, Value, primitive, spec_of
 from opwire.ir.params import Condition, Count, Floats, Indices, ShapeOnly, Values
 from opwire.ir.rules import match_shape
 from opwire.ir.signature import check_count
@@ -32,6 +32,7 @@ def _row_shape(x: Value, partitions: Value) -> Shape:
 
 @primitive(
     widens=False,
+    **COMPLEX,
     sized_by_values=True,
     example={"args": {"num_partitions": 2}, "tensors": [[10, 20, 30], [1, 0, 1]]},
 )
@@ -53,6 +54,7 @@ def _(g: Any, out: Any, x: Value, partitions: Value, num_partitions: int) -> Gra
 
 @primitive(
     widens=False,
+    **COMPLEX,
     example={"args": {"num_partitions": 2}, "tensors": [[0, 0, 0], [1, 0, 1], [20], [10, 30]]},
 )
 def dynamic_partition_bp(

@@ -2,7 +2,7 @@
 
 from opwire.autodiff.backward import Grads
 from opwire.core.dtypes import INT64
-from opwire.ir import KernelCall, Spec, Value, composite, primitive, spec_of
+from opwire.ir import COMPLEX, KernelCall, Spec, Value, composite, primitive, spec_of
 from opwire.ir.params import Values
 from opwire.ir.rules import check_ndim
 from opwire.primitives.indexing import gather, gather_bp
@@ -11,7 +11,7 @@ from opwire.primitives.shape import reshape_as, size_of
 _REPEATS = {"tensors": [[5, 3, 5, 1]]}
 
 
-@primitive(sized_by_values=True, example=_REPEATS)
+@primitive(sized_by_values=True, **COMPLEX, example=_REPEATS)
 def unique_with_counts(x: Values) -> KernelCall:
     """The outputs of Unique, and how often each value occurs.
 
@@ -31,7 +31,7 @@ def _(g: tuple[Value, None, None], out: tuple[Value, Value, Value], x: Value) ->
     return reshape_as(gather(g[0] / counts, indices), x)
 
 
-@composite(widens=False, example=_REPEATS)
+@composite(widens=False, **COMPLEX, example=_REPEATS)
 def unique(x: Values) -> tuple[Value, ...]:
     """The distinct values in order of first appearance, and each element's index among them."""
     return unique_with_counts.outputs(x)[:2]

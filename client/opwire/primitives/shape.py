@@ -10,6 +10,7 @@ from opwire.core.dtypes import BOOL, INT64, NAMES, DType, float_limits, is_float
 from opwire.core.errors import InvalidArgumentError, Naming, mismatch
 from opwire.core.symint import maximum
 from opwire.ir import (
+    COMPLEX,
     KernelCall,
     Shape,
     Spec,
@@ -33,20 +34,20 @@ from opwire.ir.rules import (
     position,
 )
 
-MOVES: dict[str, Any] = {"linear": True, "widens": False}
+MOVES: dict[str, Any] = {"linear": True, "widens": False, **COMPLEX}
 """The traits of an op that only moves or repeats elements."""
 MATRIX = [[1, 2, 3], [4, 5, 6]]
 
 _reduce_sum = by_name("reduce_sum")
 
 
-@composite(widens=False)
+@composite(widens=False, **COMPLEX)
 def identity(x: Values) -> Value:
     """x itself."""
     return x
 
 
-@composite(widens=False)
+@composite(widens=False, **COMPLEX)
 def stop_gradient(x: Values) -> Value:
     """x itself, which gradients then take for a constant."""
     return x

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 from opwire.autodiff.backward import Grads
 from opwire.core.errors import InvalidArgumentError
-from opwire.ir import KernelCall, Shape, Spec, Value, composite, primitive, spec_of
+from opwire.ir import COMPLEX, KernelCall, Shape, Spec, Value, composite, primitive, spec_of
 from opwire.ir.params import Axes, Dynamic, Floats, Ints, Mask, ShapeOnly, Values
 from opwire.ir.rules import check_axes, is_known, length
 from opwire.primitives.shape import MATRIX, MOVES, check_loosely, is_one_value, reshaped, shaped_as
@@ -20,7 +20,7 @@ def along(axis: int, entry: int | slice) -> Index:
     return (*[slice(None)] * axis, entry, ...)
 
 
-@primitive(internal=True, widens=False)
+@primitive(internal=True, widens=False, **COMPLEX)
 def assemble(
     parts: Sequence[Values],
     shape: Shape,
@@ -37,7 +37,7 @@ def assemble(
     return spec_of(shape, parts[0].dtype)
 
 
-@primitive(internal=True, widens=False)
+@primitive(internal=True, widens=False, **COMPLEX)
 def extract(x: Values, indices: Sequence[Index]) -> list[Spec]:
     """A copy of x[index] for each index. As a view, each would keep all of x alive."""
     return [spec_of(indexed_shape(x.shape, index), x.dtype) for index in indices]

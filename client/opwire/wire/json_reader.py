@@ -53,7 +53,7 @@ class _Place(Enum):
 
 _PLACES: dict[str | None, _Place] = {
     **dict.fromkeys(["tensors", "placeholders"], _Place.TENSORS),
-    **dict.fromkeys(["data", "seed"], _Place.TENSOR),
+    **dict.fromkeys(["data", "real", "imag", "seed"], _Place.TENSOR),
     **dict.fromkeys(["args", "keep", "parameters", "wrt"], _Place.NO_TENSORS),
 }
 

@@ -5,13 +5,12 @@ import secrets
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import numpy as np
 import orjson
 
 from opwire.core.spec import Array
 from opwire.wire import json_text
 from opwire.wire.binary import Body
-from opwire.wire.tensors import Node, json_data, raw_bytes, write_base64, write_spec
+from opwire.wire.tensors import Node, json_data, parts_of, raw_bytes, write_base64, write_spec
 
 _SLICE = 3 << 13  # Elements, or bytes. Base64 has no padding after a multiple of three.
 _FEW = 16
@@ -29,7 +28,8 @@ class JsonWriter:
     def write(self, array: Array) -> Node:
         is_short = self._is_short(array)
         return write_spec(array) | {
-            "data": json_data(array) if is_short else self._defer(_list_slices(array))
+            key: json_data(part) if is_short else self._defer(_list_slices(part))
+            for key, part in parts_of(array).items()
         }
 
     def write_base64(self, array: Array) -> Node:
@@ -67,7 +67,7 @@ class JsonWriter:
 
 
 def _list_slices(array: Array) -> Iterator[bytes | memoryview]:
-    flat = np.ascontiguousarray(array).reshape(-1)
+    flat = array.reshape(-1)
     for start in range(0, len(flat), _SLICE):
         yield b"," if start else b"["
         yield memoryview(json_text.dump(json_data(flat[start : start + _SLICE])))[1:-1]

@@ -7,10 +7,20 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from opwire.core.dtypes import FLOAT32, FLOAT64, NAMES, DType, as_dtype, is_float
+from opwire.core.dtypes import (
+    FLOAT32,
+    FLOAT64,
+    NAMES,
+    DType,
+    as_dtype,
+    is_complex,
+    is_float,
+    real_dtype,
+)
 from opwire.core.errors import (
     InvalidArgumentError,
     MalformedRequestError,
+    Naming,
     OpwireError,
     excerpt,
     mismatch,
@@ -24,8 +34,8 @@ from opwire.wire.long_data import decode_base64
 Node: TypeAlias = dict[str, Any]
 Writer: TypeAlias = Callable[[Tensor], Node]
 
-_SOURCES = ("data", "base64", "offset")
-_KEYS = frozenset({"dtype", "shape", *_SOURCES})
+_SOURCES = ("data", "real", "base64", "offset")
+_KEYS = frozenset({"dtype", "shape", "imag", *_SOURCES})
 _BINARY_KEYS = frozenset({"dtype", "shape", "offset"})
 _DIMENSION_TYPES = frozenset({int, type(None)})
 
@@ -41,12 +51,18 @@ def write_plain(tensor: Tensor) -> Node:
     """The tensor's JSON node, with `data` as a list of Python values."""
     node = write_spec(tensor)
     if isinstance(tensor, np.ndarray):
-        node["data"] = _values(tensor.reshape(-1))
+        node |= {key: _values(part.reshape(-1)) for key, part in parts_of(tensor).items()}
     return {"ref": tensor.name} | node if isinstance(tensor, RemoteTensor) else node
 
 
 def write_json(tensor: Tensor) -> Node:
-    return write_spec(tensor) | {"data": json_data(values_of(tensor))}
+    parts = parts_of(values_of(tensor))
+    return write_spec(tensor) | {key: json_data(part) for key, part in parts.items()}
+
+
+def parts_of(array: Array) -> dict[str, Array]:
+    """The real arrays that stand for it in JSON, by their keys."""
+    return {"real": array.real, "imag": array.imag} if is_complex(array.dtype) else {"data": array}
 
 
 def json_data(array: Array) -> Array | list[Any]:
@@ -88,8 +104,11 @@ def read_tensor(node: Any, buffers: memoryview | None = None) -> Any:
     _check_keys(node)
     dtype = as_dtype(node["dtype"])
     if "data" in node:
-        data = _unless_error(node["data"])
-        return _from_data(data if isinstance(data, Literal) else Literal.read(data), node, dtype)
+        if is_complex(dtype):
+            raise InvalidArgumentError(f"expected 'real' and 'imag' for {NAMES[dtype]}, got 'data'")
+        return _from_data(node["data"], node, dtype)
+    if "real" in node:
+        return _from_parts(node, dtype)
     if "shape" not in node:
         raise InvalidArgumentError(f"expected a 'shape' or 'data', got only the keys {list(node)}")
     if "base64" in node:
@@ -123,7 +142,9 @@ def _check_keys(node: Node) -> None:
         )
     if "dtype" not in node:
         raise InvalidArgumentError(f"expected a 'dtype', got only the keys {list(node)}")
-    if len(node) > 2 + ("shape" in node):
+    if ("real" in node) != ("imag" in node):
+        raise InvalidArgumentError(f"expected both 'real' and 'imag', got the keys {list(node)}")
+    if len(node) > 2 + ("shape" in node) + ("imag" in node):
         sources = " and ".join(key for key in _SOURCES if key in node)
         raise InvalidArgumentError(f"expected the values in one form, got {sources}")
 
@@ -136,7 +157,21 @@ def _known_spec(shape: Any, dtype: DType) -> Spec:
     return spec
 
 
-def _from_data(literal: Literal, node: Node, dtype: DType) -> Array:
+def _from_parts(node: Node, dtype: DType) -> Array:
+    if not is_complex(dtype):
+        raise InvalidArgumentError(f"expected 'data' for {NAMES[dtype]}, got 'real' and 'imag'")
+    with Naming("real"):
+        array = _from_data(node["real"], node, real_dtype(dtype)).astype(dtype)
+    with Naming("imag"):
+        imag = _from_data(node["imag"], node, real_dtype(dtype))
+        if imag.shape != array.shape:
+            raise mismatch(f"the shape of 'real', {list(array.shape)}", list(imag.shape))
+    array.imag = imag
+    return array
+
+
+def _from_data(data: Any, node: Node, dtype: DType) -> Array:
+    literal = data if isinstance(data, Literal) else Literal.read(_unless_error(data))
     if "shape" not in node:
         return literal.astype(dtype)
     spec = _known_spec(node["shape"], dtype)

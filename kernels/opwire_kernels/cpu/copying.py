@@ -23,7 +23,7 @@ def copied(array: Array, dtype: DType | None = None) -> Array:
 
 def copy_into(out: Array, array: Array) -> None:
     """`out[...] = array`, for arrays that do not overlap."""
-    if array.dtype == out.dtype and direct.is_worthwhile(out.size):
+    if array.dtype == out.dtype and out.itemsize <= 8 and direct.is_worthwhile(out.size):
         bits = f"u{out.itemsize}"
         direct.fill(out.view(bits), _same, [array.view(bits)])
     elif out.size > _BLOCK:

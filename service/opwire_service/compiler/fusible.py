@@ -3,6 +3,7 @@
 from enum import Enum, auto
 from typing import Any, NamedTuple, TypeAlias
 
+from opwire.core.dtypes import is_complex
 from opwire.ir.node import Node, Value
 from opwire_kernels.codegen.formulas import FORMULAS
 from opwire_service.compiler.scalar_programs import FUSED
@@ -39,7 +40,7 @@ def fusible(node: Node) -> Fusible | None:
     if typed.call is None or not node.inputs or not typed.is_static:
         return None
     x, out, attrs = node.inputs[0], typed.outputs[0], typed.call.attrs
-    if not (x.size and out.size):
+    if not (x.size and out.size) or is_complex(x.dtype):
         return None
     if typed.op is FUSED:
         return Fusible(Kind.ELEMENTWISE, len(attrs["program"].body), sizes_of(out))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from opwire import OpwireError
 from opwire.core.cache import LruCache
+from opwire.core.dtypes import is_complex
 from opwire.core.spec import Array, Spec, spec_like, spec_of
 from opwire.ir.liveness import live_values, must_run
 from opwire.ir.node import CONSTANT, Node
@@ -27,7 +28,7 @@ class _FusingEverything(Backend):
 
 
 class _UnsuitedError(Exception):
-    """The body has a loop, or a shape that is empty or may change."""
+    """The body has a loop, a complex value, or a shape that is empty or may change."""
 
 
 _FUSING = _FusingEverything()
@@ -108,7 +109,7 @@ class _Scripter:
             raise _UnsuitedError
 
     def _slot(self, spec: Spec) -> int:
-        if not all(spec.shape):
+        if not all(spec.shape) or is_complex(spec.dtype):
             raise _UnsuitedError
         self._specs.append(spec)
         return len(self._specs) - 1

@@ -10,7 +10,7 @@ import numpy as np
 from tests.cuda.stand_in.differences import DIFFERENCES
 from tests.cuda.stand_in.streams import get_current_stream
 
-_SCALARS = (bool, int, float, np.generic)
+_SCALARS = (bool, int, float, complex, np.generic)
 _PROPERTIES = {"dtype", "itemsize", "nbytes", "ndim", "shape", "size", "strides"}
 
 
@@ -43,6 +43,14 @@ class DeviceArray:
     @property
     def T(self):  # noqa: N802
         return DeviceArray(self.memory.T)
+
+    @property
+    def real(self):
+        return DeviceArray(self.memory.real)
+
+    @property
+    def imag(self):
+        return DeviceArray(self.memory.imag)
 
     @property
     def flags(self):

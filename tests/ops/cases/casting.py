@@ -89,7 +89,7 @@ CASES = [
 ]
 
 MISTAKES = [
-    ("cast", [[1]], {"dst": "complex64"}, "dst: expected a dtype"),
+    ("cast", [[1]], {"dst": "string"}, "dst: expected a dtype"),
     ("cast", [[1]], {"iArgs": [2]}, "dst: expected a dtype"),
     ("bitcast", [f32(1, 2, 3)], {"dtype": "int64"}, "x: expected a last axis of 2"),
     ("bitcast", [np.float32(1)], {"dtype": "int64"}, "x: expected a last axis of 2"),

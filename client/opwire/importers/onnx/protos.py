@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 from onnx import AttributeProto, TensorProto, TypeProto, helper, numpy_helper
 
-from opwire.core.dtypes import NAMES, DType
+from opwire.core.dtypes import NAMES, DType, is_complex
 from opwire.core.errors import InvalidArgumentError
 from opwire.core.spec import Array
 from opwire.graph.variable import Variable
 from opwire.importers.base import UnsupportedError
 
-_CODES = {dtype: helper.np_dtype_to_tensor_dtype(dtype) for dtype in NAMES}
+_CODES = {dtype: helper.np_dtype_to_tensor_dtype(dtype) for dtype in NAMES if not is_complex(dtype)}
 _DTYPES: dict[int, DType] = {code: dtype for dtype, code in _CODES.items()}
 
 

@@ -11,12 +11,16 @@ import tensorflow as tf
 from tensorflow.core.framework.types_pb2 import DataType
 from tensorflow.python.framework import op_def_registry
 
-from opwire.core.dtypes import NAMES, DType
+from opwire.core.dtypes import NAMES, DType, is_complex
 from opwire.core.errors import InvalidArgumentError, TooLargeError, excerpt
 from opwire.core.spec import Array
 from opwire.importers.base import UnsupportedError
 
-_DTYPES = {tf.as_dtype(name).as_datatype_enum: dtype for dtype, name in NAMES.items()}
+_DTYPES = {
+    tf.as_dtype(name).as_datatype_enum: dtype
+    for dtype, name in NAMES.items()
+    if not is_complex(dtype)
+}
 _MAX_BYTES = 1 << 31
 """Protobuf's own limit. Without it, one repeated value could describe a tensor of any size."""
 

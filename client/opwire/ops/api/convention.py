@@ -141,6 +141,8 @@ class Convention:
         if value is None or isinstance(value, Opaque):
             return ()
         if isinstance(value, np.dtype):
+            if value not in CODES:
+                raise InvalidArgumentError(f"{name}: ND4J's lists have no code for {value}")
             return [CODES[value]]
         attr = self.definition.signature.attrs[name]
         return value if attr.holds is tuple else [attr.codes.get(value, value)]

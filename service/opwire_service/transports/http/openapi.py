@@ -36,7 +36,8 @@ def _map(values: Schema) -> Schema:
 
 TEXT: Schema = {"type": "string"}
 _SPEC = {"dtype": {"enum": list(NAMES.values())}, "shape": list_of({"type": ["integer", "null"]})}
-_TENSOR = object_of(**_SPEC, data={"description": "Row-major values"}, base64=TEXT)
+_PARTS = {key: {"description": "In place of data, if complex"} for key in ("real", "imag")}
+_TENSOR = object_of(**_SPEC, data={"description": "Row-major values"}, **_PARTS, base64=TEXT)
 _REF = object_of(ref=TEXT, **_SPEC)
 _INPUT = {"anyOf": [_TENSOR, _REF, list_of({}), {"type": ["number", "boolean"]}]}
 _OUTPUT = _TENSOR | {"required": list(_SPEC)}

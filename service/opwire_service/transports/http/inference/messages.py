@@ -9,7 +9,7 @@ from starlette.responses import Response
 from typing_extensions import TypedDict
 
 from opwire import InvalidArgumentError, MalformedRequestError, Spec, TooLargeError
-from opwire.core.dtypes import NAMES, as_dtype
+from opwire.core.dtypes import NAMES, as_dtype, is_complex
 from opwire.core.errors import Naming, excerpt, mismatch
 from opwire.core.spec import Tensor, describe
 from opwire.wire import binary
@@ -24,7 +24,9 @@ JSON_LENGTH = "Inference-Header-Content-Length"
 _MAX_PARAMETERS = 64  # More than any op has args.
 
 DATATYPES = {
-    name: name.upper().replace("BFLOAT", "BF").replace("FLOAT", "FP") for name in NAMES.values()
+    name: name.upper().replace("BFLOAT", "BF").replace("FLOAT", "FP")
+    for dtype, name in NAMES.items()
+    if not is_complex(dtype)
 }
 _DTYPES = {datatype: name for name, datatype in DATATYPES.items()}
 
@@ -146,6 +148,11 @@ def _flag(name: str, value: Any) -> bool:
 
 def write_metadata(name: str, tensor: Tensor) -> dict[str, Any]:
     shape = [-1 if n is None else n for n in tensor.shape]
+    if is_complex(tensor.dtype):
+        raise InvalidArgumentError(
+            f"{name}: the Open Inference Protocol has no datatype for {NAMES[tensor.dtype]}; "
+            "use /v1, or the real and imaginary parts"
+        )
     return {"name": name, "datatype": DATATYPES[NAMES[tensor.dtype]], "shape": shape}
 
 
