@@ -46,7 +46,7 @@ test-service: compiled
 	$(PYTEST) -n 3 --dist loadfile $(addprefix --ignore=,$(KERNEL_TESTS) $(IMPORTER_TESTS))
 
 test-on-a-cluster: compiled
-	ON_A_CLUSTER=1 $(PYTEST) $(addprefix tests/,http graphs workspaces sdk scheduling) $(ARGS)
+	ON_A_CLUSTER=1 $(PYTEST) $(addprefix tests/,http graphs workspaces sdk scheduling serving) $(ARGS)
 
 # The op table on the portable kernels, and the unit tests that need no server.
 QUICK_FILES := $(addprefix tests/ops/test_,table bad_arguments catalogue nd4j_names sweep exactness \

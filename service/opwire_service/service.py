@@ -8,8 +8,14 @@ from time import perf_counter
 from typing import Any, TypeVar
 
 import opwire
-from opwire import GoneError, Op, OpwireError, OverloadedError, UnavailableError
-from opwire.core.errors import Naming
+from opwire import (
+    GoneError,
+    InvalidArgumentError,
+    Op,
+    OpwireError,
+    OverloadedError,
+    UnavailableError,
+)
 from opwire.wire.tensors import write_spec
 from opwire_service.answers import ref_to
 from opwire_service.disk.folder import StateFolder
@@ -18,6 +24,7 @@ from opwire_service.durability.storage import Storage
 from opwire_service.handlers import descriptors, graphs, tensors
 from opwire_service.handlers.call import Call
 from opwire_service.handlers.graph_documents import FEEDS, ONE_RUN, REGISTRATION
+from opwire_service.handlers.lookup import Found, find_graph, look_up, path_name
 from opwire_service.handlers.resolver import PreparedJob, Resolver
 from opwire_service.runtime.jobs import Executor, Job, Outputs, Report
 from opwire_service.runtime.reservation import Reservation, WorkMemory
@@ -160,7 +167,7 @@ class Service:
         return {"tensors": await self._read(call, read)}
 
     async def put_tensor(self, call: Call) -> Any:
-        read = partial(tensors.put, _name(call), call.document)
+        read = partial(tensors.put, path_name(call), call.document)
         return await self._perform(call, True, partial(self._run_one, call, read))
 
     async def get_tensor(self, call: Call) -> Any:
@@ -178,45 +185,52 @@ class Service:
             return {"graphs": [{"name": name} for name in snapshot.all(EntryKind.GRAPHS)]}
 
     async def put_graph(self, call: Call) -> Any:
-        name, document = _name(call), REGISTRATION.check(call.document)
+        name, document = path_name(call), REGISTRATION.check(call.document)
         call.is_small &= graphs.is_quick_to_check(document)
 
         def read(resolver: Resolver) -> PreparedJob:
             graph = graphs.CheckedGraph.read(document, resolver)
             return graph.register(name, resolver, document.get("capture", False))
 
-        return await self._perform(call, True, partial(self._run_one, call, read))
+        with call.graph_home(writes_there=True):
+            if call.refs_in and not document.get("capture"):
+                raise InvalidArgumentError("capture: expected true, since ?workspace= is given")
+            return await self._perform(call, True, partial(self._run_one, call, read))
 
     async def get_graph(self, call: Call) -> Any:
-        graph = await self._load_graph(call, _find(call, EntryKind.GRAPHS))
+        with call.graph_home() as home:
+            graph = await self._load_graph(call, find_graph(call, home))
         return {"name": call.name} | await self.dispatcher.offload(graph.describe, call.context)
 
     async def graph_named(self, call: Call) -> graphs.CheckedGraph | None:
-        entry = call.workspace.contents.get((EntryKind.GRAPHS, call.name))
-        return None if entry is None else await self._load_graph(call, entry)
+        with call.graph_home() as home:
+            found = look_up(call, home)
+        return None if found is None else await self._load_graph(call, found)
 
     async def run_graph(self, call: Call) -> Any:
         feeds = FEEDS.check(call.document)
 
-        async def run(entry: Any) -> Any:
-            graph = await self._load_graph(call, entry)
+        async def run(found: Found) -> Any:
+            graph = await self._load_graph(call, found)
             call.is_small &= graph.is_quick_to_start(feeds)
-            read = partial(graph.run, feeds, lists_kept=_lists_kept(call))
+            read = partial(graph.run, feeds, home=found.workspace, lists_kept=_lists_kept(call))
             try:
                 return await self._run_one(call, read)
             finally:
-                key = EntryKind.GRAPHS, call.name
-                call.workspace.count_cache(key, entry, graph.cached_bytes, graph.clear_cache)
+                size, clear = graph.cached_bytes, graph.clear_cache
+                found.workspace.count_cache(found.key, found.entry, size, clear)
 
-        # A retry gets its first reply even if the graph has been deleted since.
-        if not call.is_repeat:
-            entry = _find(call, EntryKind.GRAPHS)
-            if not (await self._load_graph(call, entry)).writes(feeds):
-                return await run(entry)
-        return await self._perform(call, True, lambda: run(_find(call, EntryKind.GRAPHS)))
+        # The graph's own `keep` writes to the graph's workspace, and a request's to the request's.
+        with call.graph_home(writes_there="keep" not in feeds) as home:
+            if not call.is_repeat:  # A retry gets its first reply, even if the graph has gone.
+                found = find_graph(call, home)
+                if not (await self._load_graph(call, found)).writes(feeds):
+                    return await run(found)
+            return await self._perform(call, True, lambda: run(find_graph(call, home)))
 
     async def delete_graph(self, call: Call) -> None:
-        await self._perform(call, True, partial(_delete, call, EntryKind.GRAPHS))
+        with call.graph_home(writes_there=True):
+            await self._perform(call, True, partial(_delete, call, EntryKind.GRAPHS))
 
     async def delete_workspace(self, call: Call) -> None:
         async def act() -> None:
@@ -235,8 +249,8 @@ class Service:
     async def _perform(self, call: Call, writes: bool, act: Callable[[], Awaitable[Any]]) -> Any:
         return await (write(call, act, self._storage) if writes else act())
 
-    async def _load_graph(self, call: Call, entry: Any) -> graphs.CheckedGraph:
-        is_stored = type(entry) is StoredGraph
+    async def _load_graph(self, call: Call, found: Found) -> graphs.CheckedGraph:
+        is_stored = type(entry := found.entry) is StoredGraph
         return await self._storage.graph(call, entry) if self._storage and is_stored else entry
 
     async def _run_one(
@@ -288,7 +302,7 @@ class Service:
 
     async def _read(self, call: Call, read: Callable[[Resolver], T]) -> T:
         def resolve() -> T:
-            with call.snapshot() as snapshot:
+            with call.snapshot(call.refs_in) as snapshot:
                 return read(Resolver(call, snapshot, self.limits))
 
         return resolve() if call.is_small else await self.dispatcher.offload(resolve, call.context)
@@ -303,14 +317,9 @@ def _finished(prepared: PreparedJob | OpwireError, outcome: Outputs | OpwireErro
         return error.copy()
 
 
-def _name(call: Call) -> str:
-    with Naming("the path"):
-        return call.tenant.store.limits.name(call.name)
-
-
 def _find(call: Call, kind: EntryKind) -> Any:
     with call.snapshot() as snapshot:
-        return snapshot.find(kind, _name(call), call.query.get("epoch"))
+        return snapshot.find(kind, path_name(call), call.query.get("epoch"))
 
 
 async def _delete(call: Call, kind: EntryKind) -> None:

@@ -204,7 +204,7 @@ FORKS = """if True:
         assert all(has_passed() for has_passed in [in_a_fork(train_and_close) for _ in range(3)])
         client.register(n.graph, "model", [n])
         assert copy.deepcopy(n).value == client.run(n) == 3
-        sys.stdout.write(client.workspace + "\\n")
+        sys.stdout.write((workspace or "default") + "\\n")
         sys.stdout.flush()
         sys.stdin.readline()
         client.delete_workspace()

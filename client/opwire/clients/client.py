@@ -79,12 +79,13 @@ class Client:
         feeds: Bindings = None,
         updates: Bindings = None,
         *,
-        graph: Graph | None = None,
+        graph: Graph | str | None = None,
         keep: Keep = False,
     ) -> Any:
         """Compute a graph's value, or a list of them, and then update its variables all at once.
 
         With `graph`, names may stand for variables. `keep` is as for `execute`.
+        `graph` may also name a registered graph. With no fetches, that gives a dict of its outputs.
         """
         return run_to_end(self._session.run(fetches, feeds, updates, graph=graph, keep=keep))
 
@@ -93,7 +94,7 @@ class Client:
         fetches: Fetches,
         feeds: Bindings = None,
         *,
-        graph: Graph | None = None,
+        graph: Graph | str | None = None,
         warm_up: int = 2,
     ) -> Profile:
         """Run a graph, and give the time and memory that each of its nodes took.
@@ -108,8 +109,13 @@ class Client:
         """Store a graph and its current values on the server, so that any client can run it.
 
         By default a run returns `fetch`, or `graph.outputs` if `fetch` is not given.
+        The graph outlives the client: with no named workspace, it goes to the workspace `default`.
         """
         run_to_end(self._session.register(graph, name, fetch))
+
+    def unregister(self, name: str) -> None:
+        """Delete a graph that `register` has stored."""
+        run_to_end(self._session.unregister(name))
 
     def put(self, tensor: TensorLike, name: str | None = None) -> RemoteTensor:
         """Upload a tensor. Without a name, it is freed when the handle is dropped."""

@@ -35,7 +35,7 @@ class Run(NamedTuple):
             if (graph := next(found, None)) is None:
                 raise mismatch("a list of a graph's variables, or of names and graph=", fetches)
         if not isinstance(graph, Graph):
-            raise mismatch("a Graph", graph).within("graph")
+            raise mismatch("a Graph, or the name of a registered one", graph).within("graph")
         fed = {graph[name]: _fed(graph[name], value) for name, value in feeds.items()}
         updated = {}
         for name, value in updates.items():

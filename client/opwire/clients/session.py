@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from opwire.clients import closing
+from opwire.clients import closing, named_graphs
 from opwire.clients.keeping import Delivery, Keep
 from opwire.clients.profile import Profile
 from opwire.clients.run_arguments import Bindings, Fetches, Run
@@ -11,7 +11,7 @@ from opwire.clients.runs import Runner
 from opwire.clients.transport import Request, Route, Transport, are_large
 from opwire.clients.workspace import Workspace
 from opwire.core.convert import TensorLike, typed
-from opwire.core.errors import OpwireError, from_problem
+from opwire.core.errors import InvalidArgumentError, OpwireError, from_problem
 from opwire.core.remote import RemoteTensor
 from opwire.core.spec import Array
 from opwire.graph.graph import Graph
@@ -81,25 +81,30 @@ class Session:
         feeds: Bindings = None,
         updates: Bindings = None,
         *,
-        graph: Graph | None = None,
+        graph: Graph | str | None = None,
         keep: Keep = False,
     ) -> Any:
-        if isinstance(fetches, list | tuple):
-            return await self._runner.run(Run.checked(fetches, feeds, updates, graph), keep)
-        (output,) = await self._runner.run(Run.checked([fetches], feeds, updates, graph), keep)
-        return output
+        listed = fetches if isinstance(fetches, list | tuple) else [fetches]
+        if not isinstance(graph, str):
+            outputs: Any = await self._runner.run(Run.checked(listed, feeds, updates, graph), keep)
+        elif updates:
+            raise InvalidArgumentError("updates: a registered graph has no variables to update")
+        else:
+            outputs = await named_graphs.run(self._workspace, graph, listed, feeds, keep)
+        return outputs if listed is fetches else outputs[0]
 
     async def profile(
         self,
         fetches: Fetches,
         feeds: Bindings = None,
         *,
-        graph: Graph | None = None,
+        graph: Graph | str | None = None,
         warm_up: int = 2,
     ) -> Profile:
-        run = Run.checked(
-            fetches if isinstance(fetches, list | tuple) else [fetches], feeds, {}, graph
-        )
+        listed = fetches if isinstance(fetches, list | tuple) else [fetches]
+        if isinstance(graph, str):
+            return await named_graphs.profile(self._workspace, graph, listed, feeds, warm_up)
+        run = Run.checked(listed, feeds, {}, graph)
         for _ in range(warm_up):
             await self._runner.run(run, False)
         return await self._runner.profile(run)
@@ -108,6 +113,9 @@ class Session:
         self, graph: Graph, name: str, fetch: Sequence[Variable | str] | None = None
     ) -> None:
         await self._runner.register(graph, name, fetch)
+
+    async def unregister(self, name: str) -> None:
+        await self._workspace.send(self._workspace.about_graph(Route.DELETE_GRAPH, name))
 
     async def put(self, tensor: TensorLike, name: str | None = None) -> RemoteTensor:
         return await self._workspace.upload(typed(tensor), name)

@@ -24,6 +24,7 @@ class Route(Enum):
     DELETE_TENSOR = "DELETE", "tensors/{}"
     PUT_GRAPH = "PUT", "graphs/{}"
     RUN_GRAPH = "POST", "graphs/{}/run"
+    DELETE_GRAPH = "DELETE", "graphs/{}"
     DELETE_WORKSPACE = "DELETE", "workspace"
     RENEW_LEASE = "POST", "lease"
     END_LEASE = "DELETE", "lease"

@@ -6,7 +6,7 @@ from contextlib import nullcontext
 
 import numpy as np
 
-from opwire.clients.transport import Request, Route
+from opwire.clients.transport import Route
 from opwire.clients.workspace import Workspace
 from opwire.core.errors import InvalidArgumentError, Naming
 from opwire.core.names import checked_name
@@ -68,21 +68,26 @@ async def register(
     if not fetched:
         raise InvalidArgumentError("fetch: expected the values that the graph gives, got none")
     # Include unused placeholders, since a model's callers may feed them too.
-    variables = needed_for([*fetched, *[v for v in graph if v.kind is Kind.PLACEHOLDER]])
+    variables = needed_for([*fetched, *graph.placeholders()])
     graph.residency.reclaim(variables)
 
-    async def put(values: Values) -> None:
+    def is_current(values: Values) -> bool:
+        return is_same(values, graph.residency.current(variables))
+
+    async def put(values: Values) -> bool:
         large = {v: x for v, x in values.items() if isinstance(x, np.ndarray) and is_large(x)}
         copies = await upload_all(workspace, graph, large)
         try:
+            if not is_current(values):
+                return False
             document = write_graph(variables, lambda v: workspace.write(copies.get(v, values[v])))
             document |= {"fetch": [variable.name for variable in fetched], "capture": True}
-            await workspace.send(Request(Route.PUT_GRAPH, document, name, writes=True))
+            await workspace.send(workspace.about_graph(Route.PUT_GRAPH, name, document))
         finally:
             workspace.scratch.drop([copy.name for copy in copies.values()])
+        return is_current(values)
 
-    await put(values := graph.residency.current(variables))
-    # An update may have started during the upload. Repeat until the values are consistent.
-    while not is_same(values, values := graph.residency.current(variables)):
-        await put(values)
+    # An update may start during the upload. Repeat until the values are consistent.
+    while not await put(values := graph.residency.current(variables)):
+        pass
     graph.residency.confirm(values.values())

@@ -19,7 +19,7 @@ from opwire.core.errors import (
     TooLargeError,
     UnavailableError,
 )
-from opwire.core.names import PRIVATE, checked_name, checked_token, private_name
+from opwire.core.names import DEFAULT_WORKSPACE, PRIVATE, checked_name, checked_token, private_name
 from opwire.core.remote import RemoteTensor
 from opwire.core.spec import Array, Spec, Tensor
 from opwire.graph.graph import Graph
@@ -68,6 +68,12 @@ class Workspace:
                 self.scratch.note_unanswered(request.creates)
                 self._lease.renew_soon()
             raise
+
+    def about_graph(self, route: Route, name: str, document: Any = None) -> Request:
+        """A write about a registered graph. A private workspace leaves those to `default`."""
+        is_here = checked_name(name).startswith(PRIVATE) or not self._is_private
+        query = None if is_here else {"workspace": DEFAULT_WORKSPACE}
+        return Request(route, document, name, query, writes=True)
 
     def handle(self, name: str | None = None) -> RemoteTensor:
         """The only handle for a name, or for a new `~` name. It gets its shape from `bound`."""

@@ -8,6 +8,7 @@ from opwire.core.errors import InvalidArgumentError, TooLargeError, mismatch
 MAX_NAME_LENGTH = 1024  # A server sets its own limit, up to this.
 PRIVATE = "~"
 """The prefix of the names that a client generates for its own use."""
+DEFAULT_WORKSPACE = "default"
 
 
 def private_name() -> str:

@@ -6,8 +6,8 @@ import typer
 import opwire
 from opwire import InvalidArgumentError, UnsupportedModelError
 from opwire.clients.protocol import DEFAULT_URL
+from opwire.core.names import DEFAULT_WORKSPACE
 from opwire.core.spec import describe
-from opwire.graph.variable import Kind
 from opwire_service.cli.options import ApiKey, CaFile
 
 _TENSORFLOW = (".pb", ".pbtxt")
@@ -15,7 +15,8 @@ _TENSORFLOW = (".pb", ".pbtxt")
 
 def import_model(
     model: Annotated[
-        Path, typer.Argument(help="An ONNX file, or a frozen TensorFlow graph in .pb or .pbtxt.")
+        Path,
+        typer.Argument(help="An ONNX file, a saved .opwire graph, or TensorFlow's .pb or .pbtxt."),
     ],
     name: Annotated[
         str | None, typer.Option(help="What to register it as. By default, the file's stem.")
@@ -31,7 +32,7 @@ def import_model(
         bool, typer.Option("--check", help="Only report what is unsupported. It needs no server.")
     ] = False,
     url: Annotated[str, typer.Option(help="The server.")] = DEFAULT_URL,
-    workspace: Annotated[str, typer.Option(help="Where callers will find it.")] = "default",
+    workspace: Annotated[str, typer.Option(help="Where callers will find it.")] = DEFAULT_WORKSPACE,
     api_key: ApiKey = None,
     ca_file: CaFile = None,
 ) -> None:
@@ -49,16 +50,25 @@ def import_model(
         with opwire.Client(url, api_key=api_key, workspace=workspace, ca_file=ca_file) as client:
             client.register(graph, name := model.stem if name is None else name)
         typer.echo(f"Registered {name!r} in the workspace {workspace!r}.")
-    inputs = [variable for variable in graph if variable.kind is Kind.PLACEHOLDER]
-    for role, variables in ("input ", inputs), ("output", graph.outputs):
+    for role, variables in ("input ", graph.placeholders()), ("output", graph.outputs):
         for variable in variables:
             typer.echo(f"  {role} {variable.name}: {describe(variable)}")
 
 
 def _read(path: Path, outputs: list[str] | None) -> opwire.Graph:
     try:
+        if path.suffix.lower() == ".opwire":
+            return _saved(path, outputs)
         if path.suffix.lower() in _TENSORFLOW:
             return opwire.from_tensorflow(path, outputs=outputs)
         return opwire.from_onnx(path, outputs=outputs or None)
     except OSError as error:
         raise InvalidArgumentError(f"{path}: {error.strerror}") from None
+
+
+def _saved(path: Path, outputs: list[str] | None) -> opwire.Graph:
+    graph = opwire.Graph.load(path)
+    graph.outputs = [graph[name] for name in outputs] if outputs else graph.outputs
+    if not graph.outputs:
+        raise InvalidArgumentError(f"{path}: the graph has no outputs; name them with --output")
+    return graph

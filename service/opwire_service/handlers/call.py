@@ -1,10 +1,12 @@
 """One request, in the form that every transport hands to the service."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from opwire.core.errors import mismatch
+from opwire.core.errors import Naming, mismatch
+from opwire.core.names import checked_token
 from opwire_service.runtime.jobs import Resident
 from opwire_service.scheduling.context import RequestContext
 from opwire_service.scheduling.memory_limiter import MemoryLimiter
@@ -37,6 +39,8 @@ class Call:
     """Set only for a request that writes, once it holds the workspace's lock."""
     stored: dict[Resident | StoredTensor, StoredTensor] = field(default_factory=dict)
     """The job inputs that are in the state folder, keyed by their resident if they are loaded."""
+    refs_in: Workspace | None = None
+    """Where its refs are, if that is not the workspace that it writes to."""
 
     @property
     def is_repeat(self) -> bool:
@@ -44,9 +48,24 @@ class Call:
         keyed = self.idempotency
         return keyed is not None and keyed.key in self.tenant.idempotency.by_key
 
-    def snapshot(self) -> Snapshot:
-        """The workspace's contents. A writer also sees earlier writes that are not yet on disk."""
-        return self.workspace.snapshot(self.transaction.earlier if self.transaction else None)
+    def snapshot(self, workspace: Workspace | None = None) -> Snapshot:
+        """A workspace's contents. Its writer also sees earlier writes that are not yet on disk."""
+        workspace, writing = workspace or self.workspace, self.transaction
+        earlier = writing.earlier if writing and writing.workspace is workspace else None
+        return workspace.snapshot(earlier)
+
+    @contextmanager
+    def graph_home(self, *, writes_there: bool = False) -> Iterator[Workspace]:
+        """The workspace of the path's graph: the request's own, or that of `?workspace=`."""
+        if (name := self.query.get("workspace", self.workspace.name)) == self.workspace.name:
+            yield self.workspace
+            return
+        with Naming("workspace"):
+            checked_token(self.tenant.store.limits.name(name))
+        with self.tenant.use(name, self.lease.name) as (home, lease):
+            if writes_there:
+                self.refs_in, self.workspace, self.lease = self.workspace, home, lease
+            yield home
 
     def reserve(self, size: int) -> None:
         """Reserve memory for the body, or for what is about to be built from it."""

@@ -27,6 +27,7 @@ from opwire_service.handlers.large_graph import BYTES_PER_VALUE, LargeGraph
 from opwire_service.handlers.resolver import PreparedJob, Ref, Resolver, kept
 from opwire_service.runtime.jobs import Job, Outputs, Resident
 from opwire_service.workspaces.entries import EntryKind, StoredTensor
+from opwire_service.workspaces.workspace import Workspace
 
 # Measured: what a program takes for each value, what a plan does, and a name to fetch or keep.
 _BYTES_PER_NODE, _BYTES_PER_STEP, _BYTES_PER_TARGET = 512, 2048, 512
@@ -168,20 +169,25 @@ class CheckedGraph:
 
         return PreparedJob(job, finish)
 
-    def run(self, feeds: Feeds, resolver: Resolver, lists_kept: bool) -> PreparedJob:
+    def run(
+        self, feeds: Feeds, resolver: Resolver, home: Workspace, lists_kept: bool
+    ) -> PreparedJob:
+        """`home` is the workspace of the refs that the graph follows."""
         fetch, keep = self._targets(feeds)
         if not (fetch or keep):
             raise InvalidArgumentError("expected something to fetch or keep, got neither")
-        compiled, pinned = self._found(feeds) or self._compile_and_remember(feeds), self._pinned
+        compiled = self._found(feeds) or self._compile_and_remember(feeds)
         fed = {}
         for name, node in feeds.get("tensors", {}).items():
             with Naming("tensor", name):
                 placeholder = self._find(name)
-                fed[placeholder] = _fitting(placeholder, resolver.read(node))
+                fed[placeholder] = resolver.value(_fitting(placeholder, resolver.read(node)))
         values, sources = self.values, zip(compiled.sources, compiled.program.sources, strict=True)
         given = [values[x] if x in values else _fed(x, need, fed) for x, need in sources]
-        inputs = resolver.values(given)
+        with resolver.within(home) as at_home:
+            inputs = at_home.values(given)
         transaction, encoding = resolver.transaction, feeds.get("encoding", "json")
+        pinned = self._pinned if transaction and transaction.workspace is home else {}
 
         def finish(outputs: Outputs) -> Any:
             residents = dict(zip(compiled.kept_as, outputs.kept, strict=True))
@@ -267,7 +273,7 @@ def run_once(document: OneRun, resolver: Resolver, lists_kept: bool) -> Prepared
     graph = CheckedGraph.read(document, resolver)
     if graph.nbytes > _FREED_AT_ONCE:
         resolver.context.garbage.append(graph)
-    return graph.run(feeds, resolver, lists_kept)
+    return graph.run(feeds, resolver, resolver.snapshot.workspace, lists_kept)
 
 
 def _key(fetch: Sequence[str], keep: Mapping[str, Any]) -> Any:

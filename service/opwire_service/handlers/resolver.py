@@ -1,6 +1,7 @@
 """Resolves the tensors that a request mentions: inline data, binary offsets and resident names."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, NamedTuple, NotRequired
 
 from typing_extensions import TypedDict
@@ -18,7 +19,7 @@ from opwire_service.handlers.large_graph import BYTES_PER_VALUE
 from opwire_service.runtime.jobs import Job, Outputs, Resident
 from opwire_service.workspaces.entries import EntryKind, StoredTensor
 from opwire_service.workspaces.transaction import Transaction
-from opwire_service.workspaces.workspace import Snapshot
+from opwire_service.workspaces.workspace import Snapshot, Workspace
 
 
 class PreparedJob(NamedTuple):
@@ -51,10 +52,19 @@ class Resolver:
 
     def __init__(self, call: Call, snapshot: Snapshot, limits: Limits) -> None:
         self.transaction, self.reserve, self._buffers = call.transaction, call.reserve, call.buffers
-        self._stored = call.stored
+        self._call, self._stored = call, call.stored
         self.snapshot, self.limits, self.context = snapshot, limits, call.context
         self._refs: dict[str, Ref] = {}
         self._inner_nodes = 0
+
+    @contextmanager
+    def within(self, workspace: Workspace) -> Iterator["Resolver"]:
+        """The same request's resolver for the names of any workspace."""
+        if workspace is self.snapshot.workspace:
+            yield self
+        else:
+            with self._call.snapshot(workspace) as snapshot:
+                yield Resolver(self._call, snapshot, self.limits)
 
     def count_inner(self, size: int) -> None:
         """Count nodes in the bodies of single ops, which are limited as one graph's are."""

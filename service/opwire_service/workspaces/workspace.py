@@ -123,7 +123,7 @@ class Workspace:
 class Snapshot:
     def __init__(self, workspace: Workspace, overlay: dict[Key, Any] | None) -> None:
         """In `overlay`, None stands for a name that a pending write removes."""
-        self._workspace, self._store, self._name = workspace, workspace.store, workspace.name
+        self.workspace, self._store, self._name = workspace, workspace.store, workspace.name
         self._shared = shared = workspace.contents
         self.contents: Mapping[Key, Any] = ChainMap(overlay, shared) if overlay else shared
         self._may_suggest = True
@@ -133,7 +133,7 @@ class Snapshot:
 
     def __exit__(self, *_: object) -> None:
         with self._store.lock:
-            self._workspace.readers -= self._shared is self._workspace.contents
+            self.workspace.readers -= self._shared is self.workspace.contents
 
     def find(self, kind: EntryKind, name: str, epoch: str | None = None) -> Any:
         """Look a name up, or raise. `epoch` is the server's epoch when the caller last saw it."""

@@ -132,6 +132,7 @@ _KEY = parameter("Idempotency-Key", "header")
 _KEPT = parameter("kept", "query", enum=["false", "true"])
 _TENSOR_NAME = parameter("name", "path") | {"examples": {"w": {"value": "w"}}}
 _GRAPH_NAME = parameter("name", "path") | {"examples": {"squares": {"value": "squares"}}}
+_HOME = parameter("workspace", "query")
 
 EXECUTE = _post(_DESCRIPTOR, _RSUB, _REPLY) | in_workspace(_KEY)
 BATCH = _post(
@@ -143,7 +144,7 @@ RUN = _post(_graph(graph_documents.ONE_RUN), _FEEDS | _GRAPH, _RUN_REPLY) | in_w
     _KEPT, _KEY
 )
 RUN_GRAPH = _post(_graph(graph_documents.FEEDS), _FEEDS, _RUN_REPLY) | in_workspace(
-    _GRAPH_NAME, _KEPT, _KEY
+    _GRAPH_NAME, _HOME, _KEPT, _KEY
 )
 VALIDATE = (
     _post(_DESCRIPTOR, _CUMSUM, required(outputs=list_of(required(**_SPEC)))) | in_workspace()
@@ -168,11 +169,11 @@ PUT_GRAPH = _post(
     _graph(graph_documents.REGISTRATION),
     {"placeholders": {"x": {"dtype": "float32", "shape": [None]}}} | _GRAPH,
     required(name=TEXT),
-) | in_workspace(_GRAPH_NAME, _KEY)
+) | in_workspace(_GRAPH_NAME, _HOME, _KEY)
 GET_GRAPH = operation(
     required(name=TEXT, placeholders=_map(required(**_SPEC)), refs=list_of(TEXT), values=_map({}))
-) | in_workspace(_GRAPH_NAME)
-DELETE_GRAPH = operation(None) | in_workspace(_GRAPH_NAME, _KEY)
+) | in_workspace(_GRAPH_NAME, _HOME)
+DELETE_GRAPH = operation(None) | in_workspace(_GRAPH_NAME, _HOME, _KEY)
 DELETE_WORKSPACE = operation(None) | in_workspace(_KEY)
 
 OPS = operation(required(ops=list_of(_ENTRY)))
