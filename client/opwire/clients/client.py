@@ -1,5 +1,6 @@
 """The blocking client."""
 
+import weakref
 from collections.abc import Iterable, Sequence
 from os import PathLike
 from typing import Any, Self
@@ -51,6 +52,7 @@ class Client:
             )
             transport, renewing = remote, remote.for_renewals
         self._session = Session(workspace, transport, transport, renewing)
+        self._session._workspace.client = weakref.ref(self)
 
     @property
     def workspace(self) -> str:
@@ -147,6 +149,10 @@ class Client:
     def close(self) -> None:
         """Download the values of live graphs' variables, then free this client's scratch."""
         run_to_end(self._session.aclose())
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        """A copy of an object that names its device stays on that device."""
+        return self
 
     def __enter__(self) -> Self:
         return self

@@ -49,6 +49,13 @@ class Workspace:
         """The scratch that stays readable after the client closes."""
         self.missing: dict[str, OpwireError] = {}
         """The error to raise for each graph value that was already gone at closing."""
+        self.may_block = transport is blocking
+        self.client: Callable[[], Any] = lambda: None
+        """A weak reference to its `Client`."""
+        self.extensions: dict[type, Any] = {}
+        """What the layers above keep for each client, by its type."""
+        self.behind_arrays = weakref.WeakValueDictionary[str, RemoteTensor]()
+        """The tensors that hold the elements of `opwire.array`'s arrays."""
         self.scratch = Scratch()
         self._lease = Lease(self.name, self.scratch, renewing, self._variables)
         weakref.finalize(self, self._lease.stop).atexit = False
@@ -193,8 +200,9 @@ class Workspace:
             await self._free_and_send(Request(route, is_closing=True), self._transport)
 
     def _variables(self) -> list[RemoteTensor]:
-        """The live graphs' tensors, without the constants that can be uploaded again."""
-        tensors = []
+        """The live arrays' and graphs' tensors, without constants that can be uploaded again."""
+        held = [reference() for reference in self.behind_arrays.valuerefs()]
+        tensors = [tensor for tensor in held if tensor is not None]
         for graph in self.graphs():
             copies = graph.residency.copies_at(self.address)
             tensors += [copy.tensor for v, copy in copies.items() if v.kind is Kind.VARIABLE]

@@ -28,6 +28,8 @@ def as_tensor(given: Any) -> Tensor | Literal:
         return given
     if isinstance(given, Opaque | Literal):
         return given
+    if hasattr(given, "__opwire_tensor__"):  # A lazy array, which need not be downloaded.
+        return given.__opwire_tensor__()  # type: ignore[no-any-return]
     if not (hasattr(given, "__array__") or hasattr(given, "__dlpack__")):
         refuse_op(given)
         return Literal.read(given)

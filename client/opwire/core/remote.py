@@ -1,12 +1,14 @@
 """The handle of a tensor that lives on a server."""
 
 from collections.abc import Callable, Sequence
+from importlib import import_module
 from typing import Any, Protocol, Self
 
 import numpy as np
 import numpy.typing as npt
 
 from opwire.core.names import PRIVATE
+from opwire.core.operators import Operators
 from opwire.core.spec import Array, Opaque, Spec, describe
 
 
@@ -38,7 +40,7 @@ def _comparison(compare: np.ufunc) -> Callable[["RemoteTensor", Any], Any]:
     return method
 
 
-class RemoteTensor(Opaque):
+class RemoteTensor(Opaque, Operators):
     """A handle to the value that a name has on the server now. Clients create these.
 
     If the client generated the name, the value is freed when the handle is dropped.
@@ -71,6 +73,10 @@ class RemoteTensor(Opaque):
         if copy is False:
             raise ValueError("a RemoteTensor can be read only by copying it")
         return np.asarray(self.numpy(), dtype)
+
+    def _operate(self, name: str, /, *operands: Any) -> Any:
+        """Gives a lazy array of `opwire.array`, which is imported only now."""
+        return import_module("opwire.array._array").operate(name, *operands)
 
     def __bool__(self) -> bool:
         if self.size != 1:

@@ -92,7 +92,7 @@ class Node(_Immutable):
     index: int
     """Higher than that of any node that it depends on."""
     origin: "Node | None"
-    """In a compiled function: the user's node that this is a part of, which errors name."""
+    """What errors name: the user's node that this is a part of, or a lazy array's line of code."""
 
     def __init__(
         self, typed: TypedOp, inputs: tuple["Value", ...] = (), origin: "Node | None" = None
@@ -121,6 +121,10 @@ class Node(_Immutable):
         if len(specs) == 1:
             return (Value(self, 0, specs[0]),)
         return tuple([Value(self, position, spec) for position, spec in enumerate(specs)])
+
+    def attribute_to(self, origin: "Node") -> None:
+        """Give it its `origin`, which has no part in what it computes."""
+        _set_origin(self, origin)
 
     def copy(self, inputs: tuple["Value", ...]) -> tuple["Value", ...]:
         """The outputs of the same op on other inputs, which have the same specs."""

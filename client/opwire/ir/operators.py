@@ -3,7 +3,7 @@
 They look their ops up by name, so that a gradient rule can stand beside its op and write `g * y`.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NoReturn, Self, TypeVar
 
 import numpy.typing as npt
@@ -11,6 +11,7 @@ import numpy.typing as npt
 from opwire.core.convert import as_tensor
 from opwire.core.dtypes import BOOL, FLOAT64, INT64, as_dtype, is_inexact
 from opwire.core.literals import Literal
+from opwire.core.operators import Operators
 from opwire.core.spec import Opaque
 from opwire.ir.indexing import index_into
 from opwire.ir.registry import DEFINITIONS
@@ -59,12 +60,38 @@ def _logical(name: str) -> Callable[..., Any]:
     return apply
 
 
-def _both_ways(apply: Callable[[Any, Any], Any]) -> tuple[Callable[[S, Any], S], ...]:
-    """An operator, and its form for a tensor on the right."""
-    return apply, lambda y, x: apply(x, y)
+def _op(name: str) -> Callable[..., Any]:
+    return lambda *operands: DEFINITIONS[name](*operands)
 
 
-class Symbolic(Opaque):
+# With the ops' own promotion, which docs/graphs.md describes.
+_OPERATORS: dict[str, Callable[..., Any]] = {
+    "add": _arithmetic("add"),
+    "subtract": _arithmetic("subtract"),
+    "multiply": _arithmetic("multiply"),
+    "divide": _true_divide,
+    "floor_divide": _arithmetic("floordiv"),
+    "remainder": _arithmetic("floormod"),
+    "pow": _power,
+    "matmul": _arithmetic("matmul"),
+    "less": _op("less"),
+    "less_equal": _op("less_equal"),
+    "equal": _op("equals"),
+    "not_equal": _op("not_equals"),
+    "bitwise_and": _logical("boolean_and"),
+    "bitwise_or": _logical("boolean_or"),
+    "bitwise_xor": _logical("boolean_xor"),
+    "bitwise_invert": _logical("boolean_not"),
+    "bitwise_left_shift": lambda x, y: NotImplemented,
+    "bitwise_right_shift": lambda x, y: NotImplemented,
+    "negative": _op("neg"),
+    "positive": lambda x: x,
+    "abs": _op("abs"),
+    "index": index_into,
+}
+
+
+class Symbolic(Opaque, Operators):
     """A tensor that ops can be applied to before its values exist."""
 
     __slots__ = ()
@@ -107,50 +134,9 @@ class Symbolic(Opaque):
         """With the last two axes swapped."""
         return self._apply("permute", [*range(self.ndim - 2), -1, -2])
 
-    __add__, __radd__ = _both_ways(_arithmetic("add"))
-    __sub__, __rsub__ = _both_ways(_arithmetic("subtract"))
-    __mul__, __rmul__ = _both_ways(_arithmetic("multiply"))
-    __truediv__, __rtruediv__ = _both_ways(_true_divide)
-    __floordiv__, __rfloordiv__ = _both_ways(_arithmetic("floordiv"))
-    __mod__, __rmod__ = _both_ways(_arithmetic("floormod"))
-    __pow__, __rpow__ = _both_ways(_power)
-    __matmul__, __rmatmul__ = _both_ways(_arithmetic("matmul"))
-    __lt__, __gt__ = _both_ways(lambda x, y: _call("less", x, y))
-    __le__, __ge__ = _both_ways(lambda x, y: _call("less_equal", x, y))
-    __and__, __rand__ = _both_ways(_logical("boolean_and"))
-    __or__, __ror__ = _both_ways(_logical("boolean_or"))
-    __xor__, __rxor__ = _both_ways(_logical("boolean_xor"))
-
-    def __eq__(self, other: Any) -> Self:  # type: ignore[override]
-        return NotImplemented if other is None else self._apply("equals", other)
-
-    def __ne__(self, other: Any) -> Self:  # type: ignore[override]
-        return NotImplemented if other is None else self._apply("not_equals", other)
-
-    def __neg__(self) -> Self:
-        return self._apply("neg")
-
-    def __pos__(self) -> Self:
-        return self
-
-    def __abs__(self) -> Self:
-        return self._apply("abs")
-
-    def __invert__(self) -> Self:
-        inverse: Self = _logical("boolean_not")(self)
-        return inverse
-
-    def __getitem__(self, index: Any) -> Self:
-        picked: Self = index_into(self, index)
-        return picked
-
-    def __len__(self) -> int:
-        if not self.shape or self.shape[0] is None:
-            raise TypeError(f"{self!r} has no length that is known before it is run")
-        return self.shape[0]
-
-    def __iter__(self) -> Iterator[Self]:
-        return map(self.__getitem__, range(len(self)))
+    def _operate(self, name: str, /, *operands: Any) -> Self:
+        result: Self = _OPERATORS[name](*operands)
+        return result
 
     def __bool__(self) -> NoReturn:
         raise TypeError(

@@ -43,7 +43,6 @@ class _Compiled(NamedTuple):
     sources: list[Variable]
     fetch: list[int]
     keep: list[int]
-    kept_as: list[str]
 
     @property
     def targets(self) -> int:
@@ -74,6 +73,7 @@ class CheckedGraph:
         self._pinned: dict[str, Ref] = {}
         self._compiled: LruCache[_Compiled] = LruCache(_PROGRAMS_PER_GRAPH)
         self._own = self._compile({})
+        self._kept_as = list(self._bindings(self.keep))
         leftovers += [named, self._compiled, self._own]
         self._size = sum(1 if v.ir.position else v.ir.node.typed.size for v in graph)
         self.nbytes = BYTES_PER_VALUE * self._size + _BYTES_PER_TARGET * self._own.targets
@@ -177,6 +177,8 @@ class CheckedGraph:
         if not (fetch or keep):
             raise InvalidArgumentError("expected something to fetch or keep, got neither")
         compiled = self._found(feeds) or self._compile_and_remember(feeds)
+        with Naming("keep"):
+            kept_as = self._kept_as if keep is self.keep else self._bindings(keep)
         fed = {}
         for name, node in feeds.get("tensors", {}).items():
             with Naming("tensor", name):
@@ -190,7 +192,7 @@ class CheckedGraph:
         pinned = self._pinned if transaction and transaction.workspace is home else {}
 
         def finish(outputs: Outputs) -> Any:
-            residents = dict(zip(compiled.kept_as, outputs.kept, strict=True))
+            residents = dict(zip(kept_as, outputs.kept, strict=True))
             for name in residents.keys() & pinned.keys():
                 with Naming("keep", name):  # The graph could never read another shape back.
                     check_like(residents[name], pinned[name])
@@ -238,9 +240,7 @@ class CheckedGraph:
             bound = self._bindings(keep)
         program, sources = Program.of_graph([*fetched, *bound.values()], self.known)
         places = list(range(len(fetched) + len(bound)))
-        return _Compiled(
-            program, sources, places[: len(fetched)], places[len(fetched) :], list(bound)
-        )
+        return _Compiled(program, sources, places[: len(fetched)], places[len(fetched) :])
 
     def _bindings(self, keep: Mapping[str, Any]) -> dict[str, Variable]:
         bound = {}
@@ -277,8 +277,9 @@ def run_once(document: OneRun, resolver: Resolver, lists_kept: bool) -> Prepared
 
 
 def _key(fetch: Sequence[str], keep: Mapping[str, Any]) -> Any:
+    """The names to keep under are no part of it, since a client makes up new ones for each run."""
     with Naming("keep"):
-        return tuple(fetch), tuple([(value, *_listed(names)) for value, names in keep.items()])
+        return tuple(fetch), tuple([(value, len(_listed(names))) for value, names in keep.items()])
 
 
 def _listed(names: Any) -> list[str]:

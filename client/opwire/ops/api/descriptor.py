@@ -62,14 +62,14 @@ def _shortest_form(
     )
 
 
-def _write_node(node: Node, write: Callable[[Any], Any]) -> dict[str, Any]:
+def write_node(node: Node, write: Callable[[Any], Any]) -> dict[str, Any]:
     keyed = dict(zip(node.typed.inputs, node.inputs, strict=True))
     return write_op(CONVENTIONS[node.op.name], keyed, node.attrs, write)
 
 
 def in_json(value: Any) -> Any:
     if type(value) is Body:
-        return write_body(value, _write_node)
+        return write_body(value, write_node)
     if type(value) is tuple:
         return list(value)
     return NAMES[value] if isinstance(value, np.dtype) else spell(value)

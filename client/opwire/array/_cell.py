@@ -1,0 +1,127 @@
+"""The mutable part of an array: which value of the IR it has now."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+from opwire.array import _sources, _views
+from opwire.array._device import Computed, Device, is_tracing
+from opwire.core.dtypes import DType
+from opwire.core.remote import RemoteTensor
+from opwire.core.spec import Array
+from opwire.ir.node import Function, Node, Value
+
+_NO_GRADIENT = (
+    "reading this array here would hide its part in the gradient; compute with the array itself, "
+    "or return it from the function that is differentiated"
+)
+
+
+class Cell:
+    """A write gives a cell a new value. A view has a base instead, and works its value out."""
+
+    __slots__ = ("__weakref__", "_base", "_device", "_path", "_value", "_version", "dtype", "shape")
+    dtype: DType
+    shape: tuple[int, ...]
+    _base: "Cell | None"
+    _device: Device
+    _path: _views.Path
+    _value: Any
+    _version: int
+    """How often the cell was written. For a view: how often its base was, as of its value."""
+
+    @classmethod
+    def _of(cls, value: Value, device: Device) -> Self:
+        made = object.__new__(cls)
+        made._device, made._value, made._base, made._path, made._version = (
+            device,
+            value,
+            None,
+            (),
+            0,
+        )
+        made.shape, made.dtype = value.shape, value.dtype  # type: ignore[assignment]
+        device.enqueue(made)
+        return made
+
+    def _view(self, value: Value, step: _views.Step, *, may_copy: bool = False) -> Self:
+        """The view that a step makes of this cell. `value` is what the step gives now."""
+        made, path = self._of(value, self._device), (*self._path, step)
+        base = self if self._base is None else self._base
+        if may_copy and self._path and _views.needs_copy(base._value.spec, path):
+            return made
+        if len(path) > _views.MAX_STEPS:
+            path = _views.shortened(base._value.spec, path)
+        made._base, made._path, made._version = base, path, base._version
+        return made
+
+    def _get(self) -> Value:
+        base, value = self._base, self._value
+        if base is not None and (value is None or self._version != base._version):
+            self._version = base._version
+            value = self._value = _views.read(base._value, self._path)
+            self._device.enqueue(self)
+        return value  # type: ignore[no-any-return]
+
+    def _set(self, value: Value) -> Value:
+        """Gives the value that is stored, which for a view is its base's."""
+        if (base := self._base) is not None:
+            return base._set(_views.write(base._value, self._path, value))
+        self._value = value
+        self._version += 1
+        self._device.enqueue(self)
+        return value
+
+    def _waiting(self) -> Value | None:
+        if (value := self._value) is None or _sources.is_source(value):
+            return None
+        if self._base is None:
+            return value  # type: ignore[no-any-return]
+        self._value = None  # It is cheaper to work out again than to keep as a copy.
+        return None
+
+    def _settle(self, old: Value, new: Value) -> None:
+        if self._value is old:
+            self._value = new
+
+    def _elements(self, *, fetch: bool = False, is_exact: bool = True) -> Array | RemoteTensor:
+        """Compute the cell. With `fetch`, an array that is the caller's own.
+
+        `is_exact` is False if the caller learns only what a small change would leave as it is.
+        """
+        ((source, fetched),) = computed([self], fetch=fetch, is_exact=is_exact)
+        found = self._device.elements(source)
+        if not fetch:
+            return found
+        if fetched is not None:
+            return fetched
+        return found.numpy() if isinstance(found, RemoteTensor) else found.copy()
+
+
+def computed(
+    cells: Sequence[Cell], *, fetch: bool = False, is_exact: bool = True
+) -> list[Computed]:
+    """`Device.compute` for the cells of one device, which take the results as their values."""
+    device, values = cells[0]._device, [cell._get() for cell in cells]
+    known = [concrete(x, is_exact=is_exact) for x in values] if is_tracing() else values
+    if all(map(_sources.is_source, known)) and fetch:
+        return [(value, None) for value in known]
+    versions = [cell._version for cell in cells]
+    results = device.compute(known, fetch=fetch)
+    for cell, value, own, version, (source, _) in zip(
+        cells, values, known, versions, results, strict=True
+    ):
+        if own is value and cell._version == version:
+            cell._value = source
+    return results
+
+
+def concrete(value: Value, *, is_exact: bool) -> Value:
+    """The value in terms of real arrays, with no parameter of a gradient in between."""
+    while True:
+        function = Function(None, [value])
+        given = [x.node.attrs.get("value", x) for x in function.parameters]
+        if all(x is own for x, own in zip(given, function.parameters, strict=True)):
+            return value
+        if is_exact and value.dtype.kind not in "biu":
+            raise TypeError(_NO_GRADIENT)
+        (value,) = function.inline(given, Node.copy)

@@ -1,0 +1,70 @@
+"""Finds the device that a call means: the one that it names, or the default."""
+
+import atexit
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from opwire.array._device import Device
+from opwire.clients.async_client import AsyncClient
+from opwire.clients.client import Client
+from opwire.clients.workspace import Workspace
+from opwire.core.errors import InvalidArgumentError, mismatch
+
+_NOT_ASYNC = (
+    "arrays block when they are read, so their device must be an opwire.Client and not an "
+    "AsyncClient; from a coroutine, run the array code with asyncio.to_thread"
+)
+
+_default: ContextVar[Device | None] = ContextVar("default_device", default=None)
+_open_defaults: list[Device] = []
+"""A thread starts with an empty context. It then takes the latest default of any other."""
+_by_url: dict[str, Client] = {}
+
+
+@contextmanager
+def default_device(client: Client) -> Iterator[Client]:
+    """In this block, new arrays go to this client's server."""
+    token = _default.set(device := device_of(client))
+    _open_defaults.append(device)
+    try:
+        yield client
+    finally:
+        _open_defaults.remove(device)
+        _default.reset(token)
+
+
+def device_of(given: object) -> Device:
+    if given is None:
+        return _default.get() or next(iter(_open_defaults[-1:]), None) or _from_environment()
+    if isinstance(given, Client):
+        return device_at(given._session._workspace)
+    if isinstance(given, Device):
+        return given
+    if isinstance(given, AsyncClient):
+        raise InvalidArgumentError(_NOT_ASYNC)
+    advice = "np.asarray(x) brings an array to this machine"
+    error = mismatch("an opwire.Client as the device", given)
+    raise error.with_message(f"{error}; {advice}")
+
+
+def device_at(workspace: Workspace) -> Device:
+    if not workspace.may_block:
+        raise InvalidArgumentError(_NOT_ASYNC)
+    found = workspace.extensions  # Threads that race here must all get the same device.
+    device: Device = found.get(Device) or found.setdefault(Device, Device(workspace))
+    return device
+
+
+def _from_environment() -> Device:
+    if not (url := os.environ.get("OPWIRE_URL")):
+        raise InvalidArgumentError(
+            "an array needs a server: pass device=client, use `with xp.default_device(client):`, "
+            "or set OPWIRE_URL"
+        )
+    if url not in _by_url:
+        client = Client(url, api_key=os.environ.get("OPWIRE_API_KEY") or None)
+        if _by_url.setdefault(url, client) is client:
+            atexit.register(client.close)
+    return device_of(_by_url[url])

@@ -1,0 +1,35 @@
+"""Which modules of `opwire.functions` make up the namespace and its extensions."""
+
+import pkgutil
+from collections.abc import Callable
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+import opwire.functions
+
+EXTENSIONS = "fft", "linalg", "random", "special"
+"""Each is the module of that name. Any other with an `__all__` is in the main namespace."""
+_ALSO_IN_MAIN = {"linalg": ("matmul", "matrix_transpose", "tensordot", "vecdot", "outer")}
+
+
+@cache
+def functions(extension: str) -> dict[str, Callable[..., Any]]:
+    """By name, the functions on `Value`s of an extension, or for "" those of the main namespace."""
+    present = [module.name for module in pkgutil.iter_modules(opwire.functions.__path__)]
+    if extension:
+        return _exported(extension) if extension in present else {}
+    found = {
+        name: function
+        for family, names in _ALSO_IN_MAIN.items()
+        for name, function in functions(family).items()
+        if name in names
+    }
+    for family in present:
+        found |= {} if family in EXTENSIONS else _exported(family)
+    return found
+
+
+def _exported(family: str) -> dict[str, Callable[..., Any]]:
+    module = import_module(f"opwire.functions.{family}")
+    return {name: getattr(module, name) for name in getattr(module, "__all__", ())}

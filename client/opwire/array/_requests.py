@@ -1,0 +1,136 @@
+"""Runs pending work as a registered graph, of which each source is a placeholder.
+
+Work that differs only in its sources' elements is the same graph, and the server reuses its plan.
+"""
+
+import re
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from opwire.clients.transport import Request, Route, are_large, run_to_end
+from opwire.clients.workspace import Workspace
+from opwire.core.cache import LruCache
+from opwire.core.errors import OpwireError, TooLargeError
+from opwire.core.remote import RemoteTensor
+from opwire.core.spec import Array
+from opwire.graph.residency import MISSING
+from opwire.ir.node import CONSTANT, PARAMETER, Node, Value, needed_for
+from opwire.ops.api.descriptor import write_node
+from opwire.wire.tensors import write_spec
+
+_REGISTERED_NODES, _NODES_PER_GRAPH = 12_000, 16
+_NAMED_NODE = re.compile(r"node 'v(\d+)': ")
+
+
+class Work:
+    """Some values and all that goes into them, numbered in the order that they were built."""
+
+    def __init__(self, values: Sequence[Value]) -> None:
+        self.values, self.nodes = values, needed_for(values)
+        self._places = {node: place for place, node in enumerate(self.nodes)}
+        self.sources = [node for node in self.nodes if node.typed.op in (PARAMETER, CONSTANT)]
+
+    def name(self, value: Value) -> str:
+        name = f"v{self._places[value.node]}"
+        return f"{name}_{value.position}" if value.position else name
+
+    def structure(self) -> Hashable:
+        places, key = self._places, list[Hashable]()
+        for node in self.nodes:
+            key.append(node.typed if node.typed.key else node.typed.outputs[0])
+            for x in node.inputs:
+                key += places[x.node], x.position
+        return tuple(key)
+
+    def document(self) -> dict[str, Any]:
+        ends = [node.outputs[0] for node in self.sources]
+        return {
+            "placeholders": {self.name(x): write_spec(x) for x in ends},
+            "ops": [
+                write_node(node, self.name) | {"outputs": [*map(self.name, node.outputs)]}
+                for node in self.nodes
+                if node.typed.key
+            ],
+        }
+
+    def feeds(self, workspace: Workspace) -> dict[str, Any]:
+        return {
+            f"v{self._places[node]}": node.attrs["array"]
+            if node.typed.op is CONSTANT
+            else {"ref": (held := node.attrs["tensor"]).name, "epoch": held.epoch}
+            for node in self.sources
+        }
+
+    def blame(self, error: OpwireError) -> tuple[Node, OpwireError] | None:
+        """The node that the server's error names, and the error in terms of the caller's code."""
+        if not (named := _NAMED_NODE.match(error.detail)):
+            return None
+        node, detail = self.nodes[int(named[1])], error.detail[named.end() :]
+        place = f" (in the array built at {node.origin.attrs['place']})" if node.origin else ""
+        return node, error.with_message(detail + place)
+
+    def dependents(self, first: Node) -> set[Node]:
+        found = {first}
+        for node in self.nodes:
+            if any(x.node in found for x in node.inputs):
+                found.add(node)
+        return found
+
+
+@dataclass(eq=False)
+class _Registration:
+    name: str
+
+
+class Sender:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._registered = LruCache[_Registration](_REGISTERED_NODES)
+
+    def run(
+        self, work: Work, fetch: Sequence[Value], keep: Sequence[Value]
+    ) -> tuple[list[Array], list[RemoteTensor]]:
+        structure = work.structure()
+        if known := self._registered.get(structure):
+            try:
+                return self._run(work, fetch, keep, known)
+            except MISSING as error:
+                if known.name not in error.detail:
+                    raise
+                self._registered.clear()  # The server has restarted, or a fork's parent has left.
+        try:
+            known = self._register(work)
+        except TooLargeError:
+            self._registered.clear()  # They count against the quota.
+            return self._run(work, fetch, keep, None)
+        self._registered.put(structure, known, _NODES_PER_GRAPH + len(work.nodes))
+        return self._run(work, fetch, keep, known)
+
+    def _register(self, work: Work) -> _Registration:
+        made = self._workspace.scratch.make(_Registration)
+        request = Request(Route.PUT_GRAPH, work.document(), made.name, writes=True)
+        request.creates = [made.name]
+        run_to_end(self._workspace.send(request))
+        return made
+
+    def _run(
+        self, work: Work, fetch: Sequence[Value], keep: Sequence[Value], known: _Registration | None
+    ) -> tuple[list[Array], list[RemoteTensor]]:
+        workspace, fetched = self._workspace, [*map(work.name, fetch)]
+        document = {"tensors": work.feeds(workspace), "fetch": fetched}
+        if known:
+            request = Request(Route.RUN_GRAPH, document, known.name)
+        else:
+            request = Request(Route.RUN, document := document | work.document())
+        request.has_large_reply = are_large(fetch)
+        if handles := [workspace.handle() for _ in keep]:
+            request.query, request.writes, request.binds = {"kept": "true"}, True, handles
+            request.creates = [handle.name for handle in handles]
+            document["keep"] = dict(zip(map(work.name, keep), request.creates, strict=True))
+        reply = run_to_end(workspace.send(request))
+        for node in reply.document.get("kept", ()):
+            workspace.bound(node, reply)
+        outputs = reply.document["outputs"]
+        arrays: list[Any] = [workspace.output(outputs[name], reply) for name in fetched]
+        return arrays, handles

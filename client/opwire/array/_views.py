@@ -1,0 +1,133 @@
+"""Views. Each is a way to get its value from its base's, and to write a new one back."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from opwire.core.dtypes import INT64
+from opwire.core.spec import Spec, spec_of
+from opwire.ir import by_name
+from opwire.ir import indexing as indices
+from opwire.ir.indexing import index_into
+from opwire.ir.node import Value, constant, parameter
+
+MAX_STEPS = 16
+
+_RESHAPES = "reshape", "ravel", "squeeze", "expand_dims", "atleast_1d", "atleast_2d", "atleast_3d"
+_PERMUTES = "permute_dims", "transpose", "matrix_transpose", "moveaxis", "swapaxes"
+_READ_ONLY = "broadcast_to", "diagonal"
+VIEWING = {*_RESHAPES, *_PERMUTES, *_READ_ONLY, "flip"}
+"""The functions whose result is a view of their first argument, if NumPy's is."""
+
+_permute, _range = by_name("permute"), by_name("range")
+
+
+class Step(NamedTuple):
+    read: Callable[[Value], Value]
+    write: Callable[[Value, Value], Value] | None
+    """Given the base's value and the view's new one, it gives the base's new one."""
+    on_numpy: Callable[[Any], Any]
+    """The same step on a NumPy array, which shows how the elements would lie in memory."""
+    index: Any = None
+
+
+Path = tuple[Step, ...]
+
+
+def indexing(index: tuple[Any, ...]) -> Step:
+    whole = index if ... in index else (*index, ...)
+    return Step(
+        lambda x: index_into(x, index),
+        lambda x, new: indices.updated(x, index, new),
+        lambda x: x[whole],
+        index,
+    )
+
+
+def calling(name: str, read: Callable[[Value], Value], x: Value, y: Value, axis: Any) -> Step:
+    """The step for one of `VIEWING`, which gave `y` for `x`. `axis` is a flip's."""
+    if name in _RESHAPES:
+        shape: Any = y.shape
+        return Step(
+            lambda x: x.reshape(shape),
+            lambda x, new: new.reshape(x.shape),
+            lambda x: x.reshape(shape, copy=False),
+        )
+    if name in _PERMUTES:
+        # Where each axis has a length of its own, the result's shape tells their order.
+        probe = read(parameter(spec_of(tuple(range(x.ndim)), x.dtype)))
+        order: Any = probe.shape
+        inverse = sorted(range(x.ndim), key=order.__getitem__)
+        return Step(read, lambda x, new: _permute(new, inverse), lambda x: x.transpose(order))
+    if name == "flip":
+        return Step(read, lambda x, new: read(new), lambda x: np.flip(x, axis))
+    shape = y.shape
+    return Step(read, None, lambda x: _layout(shape, (0,) * len(shape)))
+
+
+def layout(base: Spec, path: Path) -> Any:
+    """A NumPy array with the view's strides. It has no memory, and must never be read."""
+    shape: Any = base.shape
+    strides = [int(np.prod(shape[k + 1 :], dtype=np.int64)) for k in range(len(shape))]
+    x = _layout(shape, tuple(strides))
+    for step in path:
+        x = step.on_numpy(x)
+    return x
+
+
+def needs_copy(base: Spec, path: Path) -> bool:
+    """Whether the last step is a reshape that NumPy could make only by copying."""
+    try:
+        layout(base, path)
+    except ValueError:
+        return True
+    return False
+
+
+def read(base: Value, path: Path) -> Value:
+    for step in path:
+        base = step.read(base)
+    return base
+
+
+def write(base: Value, path: Path, new: Value) -> Value:
+    bases = [base]
+    for step in path[:-1]:
+        bases.append(step.read(bases[-1]))
+    for step, x in zip(reversed(path), reversed(bases), strict=True):
+        if step.write is None:
+            raise ValueError("this array is a read-only view; write to a copy of it")
+        new = step.write(x, new)
+    return new
+
+
+def shortened(base: Spec, path: Path) -> Path:
+    """One step in place of many, so that `x = x[1:]` in a loop does not grow ever slower."""
+    view = layout(base, path)
+    offset = view.__array_interface__["data"][0] - _NOWHERE.__array_interface__["data"][0]
+    positions = partial(_positions, offset, view.shape, view.strides)
+
+    def put(x: Value, new: Value) -> Value:
+        written: Value = indices.updated(x.reshape(-1), positions(), new)
+        return written.reshape(x.shape)
+
+    may_write = all(step.write for step in path)
+    take = lambda x: index_into(x.reshape(-1), positions())  # noqa: E731
+    return (Step(take, put if may_write else None, lambda x: view),)
+
+
+def _positions(offset: int, shape: tuple[int, ...], strides: tuple[int, ...]) -> Value:
+    """Where each of a view's elements is in its flattened base."""
+    total = constant(offset, INT64)
+    for length, stride in zip(shape, strides, strict=True):
+        total = total.reshape(*total.shape, 1) + _range(0, length, 1, dtype=INT64) * stride
+    return total
+
+
+_NOWHERE = np.empty(1, np.uint8)
+
+
+def _layout(shape: tuple[int, ...], strides: tuple[int, ...]) -> Any:
+    return np.lib.stride_tricks.as_strided(_NOWHERE, shape, strides, writeable=False)
