@@ -1,11 +1,11 @@
 """The path of every request, whatever its transport: read it, queue it, run it, and answer."""
 
 from collections.abc import Awaitable, Callable, Container, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from time import perf_counter
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import opwire
 from opwire import (
@@ -21,10 +21,10 @@ from opwire_service.answers import ref_to
 from opwire_service.disk.folder import StateFolder
 from opwire_service.durability import restart
 from opwire_service.durability.storage import Storage
-from opwire_service.handlers import descriptors, graphs, tensors
+from opwire_service.handlers import descriptors, graphs, lookup, tensors
 from opwire_service.handlers.call import Call
 from opwire_service.handlers.graph_documents import FEEDS, ONE_RUN, REGISTRATION
-from opwire_service.handlers.lookup import Found, find_graph, look_up, path_name
+from opwire_service.handlers.lookup import Found, path_name
 from opwire_service.handlers.resolver import PreparedJob, Resolver
 from opwire_service.runtime.jobs import Executor, Job, Outputs, Report
 from opwire_service.runtime.reservation import Reservation, WorkMemory
@@ -32,12 +32,14 @@ from opwire_service.runtime.transfers import Transfers
 from opwire_service.scheduling.context import RequestContext
 from opwire_service.scheduling.dispatcher import Dispatcher
 from opwire_service.scheduling.memory_limiter import MemoryLimiter
-from opwire_service.workspaces.entries import EntryKind, Key, StoredGraph
+from opwire_service.workspaces.entries import EntryKind, Key, StoredGraph, StoredTensor
 from opwire_service.workspaces.store import WorkspaceStore
 from opwire_service.workspaces.tenant import Tenants
 from opwire_service.writes import write
 
 T = TypeVar("T")
+Jobs: TypeAlias = Sequence[Job | OpwireError]
+Submit: TypeAlias = Callable[[Call, Jobs], Awaitable[Report]]
 
 _INLINE_NAMES = 256  # With more jobs and names than this, the answer is built off the event loop.
 _FREED_AT_ONCE = 4096
@@ -101,6 +103,7 @@ class Service:
                 tenant.requests -= 1
 
     def expire(self, with_keys: Container[str]) -> None:
+        self.tenants.with_keys = with_keys
         has_lost, self._losses = self.executor.losses > self._losses, self.executor.losses
         for name, tenant in self.tenants.items():
             tenant.expire(has_key=name in with_keys)
@@ -182,51 +185,57 @@ class Service:
 
     async def list_graphs(self, call: Call) -> Any:
         with call.snapshot() as snapshot:
-            return {"graphs": [{"name": name} for name in snapshot.all(EntryKind.GRAPHS)]}
+            entries = snapshot.all(EntryKind.GRAPHS).items()
+        return {"graphs": [{"name": name, **entry.serving} for name, entry in entries]}
 
     async def put_graph(self, call: Call) -> Any:
         name, document = path_name(call), REGISTRATION.check(call.document)
         call.is_small &= graphs.is_quick_to_check(document)
+        is_shared = document.get("shared", False)
 
         def read(resolver: Resolver) -> PreparedJob:
-            graph = graphs.CheckedGraph.read(document, resolver)
-            return graph.register(name, resolver, document.get("capture", False))
+            if is_shared:
+                lookup.check_may_share(call)
+            return graphs.CheckedGraph.read(document, resolver).register(name, resolver, document)
 
         with call.graph_home(writes_there=True):
             if call.refs_in and not document.get("capture"):
                 raise InvalidArgumentError("capture: expected true, since ?workspace= is given")
-            return await self._perform(call, True, partial(self._run_one, call, read))
+            async with call.tenant.sharing.turn(call.context) if is_shared else nullcontext():
+                return await self._perform(call, True, partial(self._run_one, call, read))
 
     async def get_graph(self, call: Call) -> Any:
         with call.graph_home() as home:
-            graph = await self._load_graph(call, find_graph(call, home))
+            graph = await self._load_graph(call, lookup.find_graph(call, home, self.tenants))
         return {"name": call.name} | await self.dispatcher.offload(graph.describe, call.context)
 
     async def graph_named(self, call: Call) -> graphs.CheckedGraph | None:
+        """As much of the path's graph as the caller may see."""
         with call.graph_home() as home:
-            found = look_up(call, home)
+            found = lookup.look_up(call, home, self.tenants)
         return None if found is None else await self._load_graph(call, found)
 
     async def run_graph(self, call: Call) -> Any:
         feeds = FEEDS.check(call.document)
 
-        async def run(found: Found) -> Any:
-            graph = await self._load_graph(call, found)
+        async def run(found: Found, graph: graphs.CheckedGraph | None = None) -> Any:
+            graph = graph or await self._load_graph(call, found)
             call.is_small &= graph.is_quick_to_start(feeds)
-            read = partial(graph.run, feeds, home=found.workspace, lists_kept=_lists_kept(call))
+            # A shared graph follows no refs, so no guest's call looks at the owner's names.
+            read = partial(graph.run, feeds, home=home, lists_kept=_lists_kept(call))
             try:
-                return await self._run_one(call, read)
+                return await self._run_one(call, read, partial(self._submit_to, found, graph))
             finally:
-                size, clear = graph.cached_bytes, graph.clear_cache
-                found.workspace.count_cache(found.key, found.entry, size, clear)
+                _count_cache(call, found, graph)
 
         # The graph's own `keep` writes to the graph's workspace, and a request's to the request's.
         with call.graph_home(writes_there="keep" not in feeds) as home:
+            find = partial(lookup.find_graph, call, home, self.tenants)
             if not call.is_repeat:  # A retry gets its first reply, even if the graph has gone.
-                found = find_graph(call, home)
-                if not (await self._load_graph(call, found)).writes(feeds):
-                    return await run(found)
-            return await self._perform(call, True, lambda: run(find_graph(call, home)))
+                graph = await self._load_graph(call, found := find())
+                if not graph.writes(feeds):
+                    return await run(found, graph)
+            return await self._perform(call, True, lambda: run(find()))
 
     async def delete_graph(self, call: Call) -> None:
         with call.graph_home(writes_there=True):
@@ -250,26 +259,57 @@ class Service:
         return await (write(call, act, self._storage) if writes else act())
 
     async def _load_graph(self, call: Call, found: Found) -> graphs.CheckedGraph:
-        is_stored = type(entry := found.entry) is StoredGraph
-        return await self._storage.graph(call, entry) if self._storage and is_stored else entry
+        """The graph for its owner, and a view of it for a guest."""
+        owner, workspace, key, graph = found
+        is_guest = owner is not call.tenant
+        if is_guest and (view := workspace.guest_view(key, graph, call.tenant.store.quota)):
+            return view  # type: ignore[no-any-return]
+        if self._storage and type(graph) is StoredGraph:
+            with lookup.as_owner(call, found) as context:
+                graph = await self._storage.graph(owner, context, graph)
+        if is_guest:
+            graph = await self.dispatcher.offload(graph.for_guests, call.context)
+            _count_cache(call, found, graph)
+        return graph  # type: ignore[no-any-return]
+
+    async def _submit_to(
+        self, found: Found, graph: graphs.CheckedGraph, call: Call, jobs: Jobs
+    ) -> Report:
+        if found.owner is call.tenant:
+            return await self._submit(call, jobs)
+        if self._storage and (unloaded := [x for x in call.stored if type(x) is StoredTensor]):
+            with lookup.as_owner(call, found) as context:
+                weights = set(graph.unloaded()).intersection(unloaded)
+                await self._storage.load(found.owner, context, weights)
+        with lookup.discreetly(call):
+            report = await self._submit(call, jobs)
+            if isinstance(outcome := report.outcomes[0], OpwireError):
+                raise outcome.copy()
+        return report
 
     async def _run_one(
-        self, call: Call, read: Callable[[Resolver], PreparedJob | OpwireError]
+        self,
+        call: Call,
+        read: Callable[[Resolver], PreparedJob | OpwireError],
+        submit: Submit | None = None,
     ) -> Any:
-        (answer,) = await self._run_all(call, lambda resolver: [read(resolver)])
+        (answer,) = await self._run_all(call, lambda resolver: [read(resolver)], submit)
         if isinstance(answer, OpwireError):
             raise answer.copy()
         return answer
 
     async def _run_all(
-        self, call: Call, read: Callable[[Resolver], Sequence[PreparedJob | OpwireError]]
+        self,
+        call: Call,
+        read: Callable[[Resolver], Sequence[PreparedJob | OpwireError]],
+        submit: Submit | None = None,
     ) -> list[Any]:
         started, context = perf_counter(), call.context
         prepared = await self._read(call, read)
         jobs = [each.job if isinstance(each, PreparedJob) else each for each in prepared]
         submitted = perf_counter()
         context.add_time("decode", submitted - started)
-        report = await self._submit(call, jobs)
+        report = await (submit or self._submit)(call, jobs)
         context.add_time("queue", perf_counter() - submitted - report.compute_seconds)
         context.add_time("compute", report.compute_seconds)
         if len(jobs) > _FREED_AT_ONCE:
@@ -285,7 +325,7 @@ class Service:
         is_quick = len(jobs) + names <= _INLINE_NAMES
         return finish() if is_quick else await self.dispatcher.offload(finish, context)
 
-    async def _submit(self, call: Call, jobs: Sequence[Job | OpwireError]) -> Report:
+    async def _submit(self, call: Call, jobs: Jobs) -> Report:
         """Run the jobs. If a cluster loses an input that is also on disk, reload it and retry."""
         for _ in range(_ATTEMPTS):
             if call.stored and self._storage:
@@ -315,6 +355,15 @@ def _finished(prepared: PreparedJob | OpwireError, outcome: Outputs | OpwireErro
         return prepared.finish(outcome)
     except OpwireError as error:
         return error.copy()
+
+
+def _count_cache(call: Call, found: Found, graph: graphs.CheckedGraph) -> None:
+    """A graph's plans count against the quota of the tenant whose calls made them."""
+    owner, workspace, key, entry = found
+    if owner is call.tenant:
+        workspace.count_cache(key, entry, graph.cached_bytes, graph.clear_cache)
+    else:
+        workspace.keep_guest_view(key, entry, call.tenant.store.quota, graph, graph.cached_bytes)
 
 
 def _find(call: Call, kind: EntryKind) -> Any:

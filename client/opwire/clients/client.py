@@ -106,14 +106,20 @@ class Client:
         return run_to_end(self._session.profile(fetches, feeds, graph=graph, warm_up=warm_up))
 
     def register(
-        self, graph: Graph, name: str, fetch: Sequence[Variable | str] | None = None
+        self,
+        graph: Graph,
+        name: str,
+        fetch: Sequence[Variable | str] | None = None,
+        *,
+        shared: bool = False,
     ) -> None:
         """Store a graph and its current values on the server, so that any client can run it.
 
         By default a run returns `fetch`, or `graph.outputs` if `fetch` is not given.
         The graph outlives the client: with no named workspace, it goes to the workspace `default`.
+        With `shared`, other tenants may run it as `owner:name`.
         """
-        run_to_end(self._session.register(graph, name, fetch))
+        run_to_end(self._session.register(graph, name, fetch, shared=shared))
 
     def unregister(self, name: str) -> None:
         """Delete a graph that `register` has stored."""

@@ -78,9 +78,15 @@ class Runner:
         return await self._recovering(run.graph, act)
 
     async def register(
-        self, graph: Graph, name: str, fetch: Sequence[Variable | str] | None
+        self,
+        graph: Graph,
+        name: str,
+        fetch: Sequence[Variable | str] | None,
+        options: dict[str, Any],
     ) -> None:
-        await self._recovering(graph, lambda: uploads.register(self._workspace, graph, name, fetch))
+        await self._recovering(
+            graph, lambda: uploads.register(self._workspace, graph, name, fetch, options)
+        )
 
     def forget_graphs(self) -> None:
         self._graphs.clear()

@@ -110,9 +110,15 @@ class Session:
         return await self._runner.profile(run)
 
     async def register(
-        self, graph: Graph, name: str, fetch: Sequence[Variable | str] | None = None
+        self,
+        graph: Graph,
+        name: str,
+        fetch: Sequence[Variable | str] | None = None,
+        *,
+        shared: bool = False,
     ) -> None:
-        await self._runner.register(graph, name, fetch)
+        options = {"shared": shared} if shared else {}
+        await self._runner.register(graph, name, fetch, options)
 
     async def unregister(self, name: str) -> None:
         await self._workspace.send(self._workspace.about_graph(Route.DELETE_GRAPH, name))

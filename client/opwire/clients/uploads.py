@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import nullcontext
+from typing import Any
 
 import numpy as np
 
@@ -59,7 +60,11 @@ def _equal_constants(arrays: Mapping[Variable, Array]) -> dict[Variable, Variabl
 
 
 async def register(
-    workspace: Workspace, graph: Graph, name: str, fetch: Sequence[Variable | str] | None
+    workspace: Workspace,
+    graph: Graph,
+    name: str,
+    fetch: Sequence[Variable | str] | None,
+    options: dict[str, Any],
 ) -> None:
     name, fetched = (
         checked_name(name),
@@ -81,7 +86,10 @@ async def register(
             if not is_current(values):
                 return False
             document = write_graph(variables, lambda v: workspace.write(copies.get(v, values[v])))
-            document |= {"fetch": [variable.name for variable in fetched], "capture": True}
+            document |= {
+                "fetch": [variable.name for variable in fetched],
+                "capture": True,
+            } | options
             await workspace.send(workspace.about_graph(Route.PUT_GRAPH, name, document))
         finally:
             workspace.scratch.drop([copy.name for copy in copies.values()])

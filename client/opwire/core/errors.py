@@ -56,7 +56,7 @@ class UnauthorizedError(OpwireError):
 
 
 class ForbiddenError(OpwireError):
-    """A server without a key refused the caller's account, or the request's Host or Origin."""
+    """Only an owner may do this, or a keyless server refused the account, Host or Origin."""
 
     code = "forbidden"
 

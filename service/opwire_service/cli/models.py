@@ -31,6 +31,9 @@ def import_model(
     check: Annotated[
         bool, typer.Option("--check", help="Only report what is unsupported. It needs no server.")
     ] = False,
+    shared: Annotated[
+        bool, typer.Option("--shared", help="Let other tenants run it, as OWNER:NAME.")
+    ] = False,
     url: Annotated[str, typer.Option(help="The server.")] = DEFAULT_URL,
     workspace: Annotated[str, typer.Option(help="Where callers will find it.")] = DEFAULT_WORKSPACE,
     api_key: ApiKey = None,
@@ -48,7 +51,8 @@ def import_model(
         typer.echo(f"opwire can run all of {model}.")
     else:
         with opwire.Client(url, api_key=api_key, workspace=workspace, ca_file=ca_file) as client:
-            client.register(graph, name := model.stem if name is None else name)
+            name = model.stem if name is None else name
+            client.register(graph, name, shared=shared)
         typer.echo(f"Registered {name!r} in the workspace {workspace!r}.")
     for role, variables in ("input ", graph.placeholders()), ("output", graph.outputs):
         for variable in variables:

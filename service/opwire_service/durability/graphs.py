@@ -53,5 +53,6 @@ def rebuild(folder: StateFolder, record: Record, title: str, limits: Limits) -> 
     named = {name: reader[own] for name, own in definition["names"].items()}
     graph = CheckedGraph(bare, named, reader.values, definition, limits)
     graph.values |= {reader[name]: tensor for name, tensor in stored.items()}
+    graph.serving = record.details.get("serving", {})
     graph.pin_refs()
     return graph

@@ -55,7 +55,8 @@ class Saver:
 
         for key, entry in entries.items():
             if key[0] is EntryKind.GRAPHS and entry is not None:
-                made = record(key, {"nbytes": entry.nbytes}, await self._store_graph(key, entry))
+                details = {"nbytes": entry.nbytes, "serving": entry.serving}
+                made = record(key, details, await self._store_graph(key, entry))
                 self.entries[key] = StoredGraph(made, entry)
         if len(entries) <= _INLINE_RECORDS:
             record_the_rest()

@@ -1,6 +1,6 @@
 """The service's interface to the state folder: durable writes, and loading stored values."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from time import perf_counter
 from typing import Any
@@ -19,8 +19,10 @@ from opwire_service.handlers.call import Call
 from opwire_service.handlers.graphs import CheckedGraph
 from opwire_service.runtime.jobs import Job, Resident
 from opwire_service.runtime.transfers import Transfers
-from opwire_service.workspaces.entries import EntryKind, StoredGraph, title
+from opwire_service.scheduling.context import RequestContext
+from opwire_service.workspaces.entries import EntryKind, StoredGraph, StoredTensor, title
 from opwire_service.workspaces.idempotency import Answer, Receipt
+from opwire_service.workspaces.tenant import Tenant
 from opwire_service.workspaces.transaction import Transaction
 
 
@@ -87,9 +89,7 @@ class Storage:
         }
         if not absent:
             return jobs
-        async with call.tenant.loading.turn(call.context):
-            found: dict[Any, Any] = {stored: stored.resident for stored in absent.values()}
-            found |= await self.blobs.load([s for s in found if found[s] is None], call.context)
+        found = await self.load(call.tenant, call.context, absent.values())
         loaded = {id(given): found[stored] for given, stored in absent.items()}
         for given, stored in absent.items():
             del call.stored[given]
@@ -99,14 +99,24 @@ class Storage:
             lambda: [_replace_inputs(loaded, job) for job in jobs], call.context
         )
 
-    async def graph(self, call: Call, stored: StoredGraph) -> CheckedGraph:
+    async def load(
+        self, owner: Tenant, context: RequestContext, tensors: Iterable[StoredTensor]
+    ) -> dict[StoredTensor, Any]:
+        """Each tensor's resident, or the error that reading it gave."""
+        async with owner.loading.turn(context):
+            found: dict[StoredTensor, Any] = {stored: stored.resident for stored in tensors}
+            return found | await self.blobs.load([s for s in found if found[s] is None], context)
+
+    async def graph(
+        self, owner: Tenant, context: RequestContext, stored: StoredGraph
+    ) -> CheckedGraph:
         graph: CheckedGraph | None = stored.loaded
         if graph is None:
-            name = title((EntryKind.GRAPHS, call.name))
+            name = title((EntryKind.GRAPHS, stored.record.address.name))
             rebuild = partial(graphs.rebuild, self.folder, stored.record, name, self._limits)
-            async with call.tenant.loading.turn(call.context):
+            async with owner.loading.turn(context):
                 with Naming(name):
-                    graph = stored.loaded or await self.blobs.offload(rebuild, call.context)
+                    graph = stored.loaded or await self.blobs.offload(rebuild, context)
                 stored.loaded = graph
         return graph
 

@@ -39,9 +39,11 @@ class Registration(Targets):
     """A graph with `placeholders`, which each run feeds.
 
     With `capture`, it keeps its refs' values as they are now, and no longer follows their names.
+    With `shared`, other tenants may run it as `owner:name`.
     """
 
     capture: NotRequired[bool]
+    shared: NotRequired[bool]
     placeholders: NotRequired[Object]
     tensors: NotRequired[Object]
     ops: NotRequired[list[Any]]

@@ -1,12 +1,13 @@
 """Graphs: checked whole, and then run at once or registered."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from opwire import InvalidArgumentError, Variable
+from opwire import ForbiddenError, InvalidArgumentError, Variable
 from opwire.core.cache import LruCache
 from opwire.core.convert import typed
 from opwire.core.errors import Naming, excerpt
@@ -70,6 +71,10 @@ class CheckedGraph:
         """The small constants, which planning may read."""
         self.fetch = list(dict.fromkeys(targets.get("fetch", ())))
         self.keep = targets.get("keep", {})
+        self.serving: dict[str, Any] = {}
+        """`shared` and `max_batch`, if it was registered with them."""
+        self.whole: CheckedGraph | None = None
+        """The owner's graph, if this is a guest's view of it."""
         self._pinned: dict[str, Ref] = {}
         self._compiled: LruCache[_Compiled] = LruCache(_PROGRAMS_PER_GRAPH)
         self._own = self._compile({})
@@ -100,8 +105,10 @@ class CheckedGraph:
 
     @property
     def cached_bytes(self) -> int:
-        """What its programs and plans take, beyond the one of each that `nbytes` includes."""
-        total = -(_BYTES_PER_STEP + _BYTES_PER_NODE) * self._size
+        """What its programs and plans take, beyond the one of each that the owner pays for."""
+        total = _BYTES_PER_TARGET * len(self.named)
+        if self.whole is None:
+            total = -(_BYTES_PER_STEP + _BYTES_PER_NODE) * self._size
         for compiled in (self._own, *self._compiled.values()):
             for program in (compiled.program, *compiled.program.regions):
                 total += program.size * _BYTES_PER_NODE
@@ -112,6 +119,17 @@ class CheckedGraph:
     def clear_cache(self) -> None:
         self._compiled.clear()
         self._own.program.clear_plans()
+
+    def for_guests(self) -> Self:
+        """A view that has only the placeholders and outputs by name, and plans of its own."""
+        view, (fed, _) = copy.copy(self), self.ends()
+        outputs = [known_as(name, self.named) for name in self.fetch]
+        view.named, view.whole = fed | {name: self.named[name] for name in outputs}, self
+        view._compiled, view._own = LruCache(_PROGRAMS_PER_GRAPH), view._compile({})
+        return view
+
+    def unloaded(self) -> list[StoredTensor]:
+        return [x for x in self.values.values() if type(x) is StoredTensor and x.resident is None]
 
     def constants(self) -> dict[Variable, Any]:
         """The values that it holds itself, as against the refs that it follows."""
@@ -143,6 +161,7 @@ class CheckedGraph:
             "values": specs,
             "fetch": self.fetch,
             "keep": self.keep,
+            **self.serving,
         }
 
     def ends(self) -> tuple[dict[str, Variable], dict[str, Variable]]:
@@ -150,15 +169,16 @@ class CheckedGraph:
         fed = {name: v for name, v in self.named.items() if v.kind is Kind.PLACEHOLDER}
         return fed, {name: self._find(name) for name in self.fetch}
 
-    def register(self, name: str, resolver: Resolver, capture: bool) -> PreparedJob:
+    def register(self, name: str, resolver: Resolver, document: Registration) -> PreparedJob:
         """Its constants move to the device, where they count as part of it."""
-        if capture:
+        if document.get("capture"):
             self.values = {v: resolver.value(value) for v, value in self.values.items()}
         constants = self.constants()
         program = Program.identity([*constants], [excerpt(v.name) for v in constants])
         job = Job(program, list(constants.values()), [], range(len(constants)))
         transaction = resolver.transaction
         self.pin_refs()
+        self._serve(document)
 
         def finish(outputs: Outputs) -> Any:
             self.values.update(zip(constants, outputs.kept, strict=True))
@@ -174,6 +194,8 @@ class CheckedGraph:
     ) -> PreparedJob:
         """`home` is the workspace of the refs that the graph follows."""
         fetch, keep = self._targets(feeds)
+        if self.whole and feeds.get("profile"):
+            raise ForbiddenError("profile: only its owner may profile a shared graph")
         if not (fetch or keep):
             raise InvalidArgumentError("expected something to fetch or keep, got neither")
         compiled = self._found(feeds) or self._compile_and_remember(feeds)
@@ -209,6 +231,15 @@ class CheckedGraph:
         is_profiled = feeds.get("profile", False)
         job = Job(compiled.program, inputs, compiled.fetch, compiled.keep, is_profiled)
         return PreparedJob(job, finish)
+
+    def _serve(self, document: Registration) -> None:
+        if document.get("shared"):
+            self.serving["shared"] = True
+        for option in self.serving:
+            if self.keep or self._pinned or not self.fetch:
+                raise InvalidArgumentError(
+                    f"{option}: expected a graph with a fetch and no keep, that captures any refs"
+                )
 
     def _targets(self, feeds: Feeds) -> tuple[list[str], dict[str, Any]]:
         return feeds.get("fetch", self.fetch), feeds.get("keep", self.keep)

@@ -40,7 +40,7 @@ class RequestContext:
             raise self.error.copy()
 
     @contextmanager
-    def child(self) -> Iterator["RequestContext"]:
+    def child(self, tenant: str | None = None) -> Iterator["RequestContext"]:
         """A context that is cancelled along with this one, but releases its memory on its own."""
 
         def cancel_child() -> None:
@@ -48,7 +48,7 @@ class RequestContext:
             child.cancel(self.error)
 
         self.check()
-        with RequestContext(self.tenant) as child:
+        with RequestContext(tenant or self.tenant) as child:
             child.id, self.on_cancel = self.id, cancel_child
             try:
                 yield child

@@ -56,6 +56,8 @@ class StoredGraph:
     def __init__(self, record: Record, loaded: Any = None) -> None:
         self.record, self.loaded = record, loaded
         self.nbytes: int = record.details["nbytes"]
+        self.serving: dict[str, Any] = record.details.get("serving", {})
+        """As for a graph in memory: `shared` and `max_batch`, if they are set."""
 
 
 def is_scratch(workspace: str, name: str) -> bool:

@@ -3,6 +3,7 @@
 import secrets
 import threading
 from collections import OrderedDict
+from typing import Any
 
 from opwire_service.config.limits import Limits
 from opwire_service.disk.folder import StateFolder
@@ -38,3 +39,5 @@ class TenantStore:
         self.quota = Quota(shared.limits, shared.usage)
         self.tombstones: OrderedDict[tuple[str, Key], str] = OrderedDict()
         """Why each expired or lost name is gone, by workspace and key."""
+        self.shared_graphs: dict[str, Any] = {}
+        """The workspace of each graph that other tenants may run, by the graph's name."""

@@ -1,7 +1,7 @@
-"""A tenant's workspaces, from their first use until they expire. No other tenant can reach them."""
+"""A tenant's workspaces, from their first use until they expire."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
 
 from opwire.core.names import PRIVATE
@@ -22,6 +22,8 @@ class Tenant:
         """How many requests are in flight: arriving, waiting or running."""
         self.loading = shared.dispatcher.lock()
         """Held while reading from the state folder, so that no value is loaded twice at once."""
+        self.sharing = shared.dispatcher.lock()
+        """Held while a graph is being shared, since shared names are unique across workspaces."""
 
     @contextmanager
     def use(self, name: str, lease_name: str) -> Iterator[tuple[Workspace, Lease]]:
@@ -106,6 +108,8 @@ class Tenants(dict[str, Tenant]):
 
     def __init__(self, shared: WorkspaceStore) -> None:
         self._shared = shared
+        self.with_keys: Container[str] = ()
+        """Those that may call the server now. No other's shared graphs can be found."""
 
     def __missing__(self, name: str) -> Tenant:
         return self.setdefault(name, Tenant(name, self._shared))

@@ -2,6 +2,7 @@
 
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Any, Protocol, Self
 
 from opwire import GoneError, NotFoundError, OpwireError
@@ -10,6 +11,7 @@ from opwire.core.names import PRIVATE
 from opwire_service.disk.committer import Commit
 from opwire_service.disk.records import Record
 from opwire_service.workspaces.entries import Entry, EntryKind, Key, cost, title
+from opwire_service.workspaces.quota import Quota
 from opwire_service.workspaces.store import TenantStore
 
 _REASONS = {
@@ -44,6 +46,8 @@ class Workspace:
         """Writes that are waiting for the disk, oldest first. Only other writes see them."""
         self.leases: dict[str, Lease] = {}
         self.owners: dict[Key, Lease] = {}
+        self._guests: dict[Key, dict[Quota, Any]] = {}
+        """For each shared graph: the view of it that each other tenant has, by its quota."""
         self.readers = self.users = 0
         self.last_used = 0.0
         self.lock = store.shared.dispatcher.lock()
@@ -82,6 +86,8 @@ class Workspace:
                 contents.pop(key, None)
                 continue
             contents[key] = entry
+            if key[0] is EntryKind.GRAPHS and contents[key].serving.get("shared"):
+                store.shared_graphs[key[1]] = self
             store.tombstones.pop((self.name, key), None)
             if lease and key[1].startswith(PRIVATE):
                 self.owners[key] = lease
@@ -96,11 +102,24 @@ class Workspace:
             if self.contents.get(key) is entry:
                 self.store.quota.cache((self, key), size, clear)
 
+    def guest_view(self, key: Key, entry: Entry, guest: Quota) -> Any:
+        """What `keep_guest_view` was given, or None."""
+        with self.store.lock:
+            return self._guests.get(key, {}).get(guest) if self.contents.get(key) is entry else None
+
+    def keep_guest_view(self, key: Key, entry: Entry, guest: Quota, view: Any, size: int) -> None:
+        """Cache another tenant's view of a shared graph, against that tenant's quota."""
+        with self.store.lock:
+            if self.contents.get(key) is entry:
+                views = self._guests.setdefault(key, {})
+                views[guest] = view
+                guest.cache((self, key, guest), size, partial(views.__delitem__, guest))
+
     def unload(self) -> None:
         """Free the memory of entries that are also on disk. The caller holds the store's lock."""
         for key in self.records:
             self.contents[key].loaded = None
-            self.store.quota.forget_cache((self, key))
+            self._forget_caches(key)
 
     @property
     def is_in_memory(self) -> bool:
@@ -110,9 +129,16 @@ class Workspace:
         if not lease.keys and not lease.users:
             self.leases.pop(lease.name, None)
 
+    def _forget_caches(self, key: Key) -> None:
+        self.store.quota.forget_cache((self, key))
+        for guest in self._guests.pop(key, ()):
+            guest.forget_cache((self, key, guest))
+
     def _release(self, key: Key) -> None:
         if key[0] is EntryKind.GRAPHS:
-            self.store.quota.forget_cache((self, key))
+            self._forget_caches(key)
+            if self.store.shared_graphs.get(key[1]) is self:
+                del self.store.shared_graphs[key[1]]
         if (record := self.records.pop(key, None)) and (folder := self.store.shared.folder):
             folder.discard(record)
         if owner := self.owners.pop(key, None):
