@@ -133,9 +133,12 @@ constraints: .venv/.uv
 	$(BIN)/pip install $(PINNED) uv
 	@touch $@
 
+# The cluster's environment runs the server, so it has the grpc extra too.
+COMMA := ,
 .venv/.lowest-%: .venv/.uv pyproject.toml
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/lowest/$*
-	$(BIN)/uv pip install --quiet --python .venv/lowest/$* --resolution lowest-direct --editable ".[$*]"
+	$(BIN)/uv pip install --quiet --python .venv/lowest/$* --resolution lowest-direct \
+		--editable ".[$(subst cluster,cluster$(COMMA)grpc,$*)]"
 	@touch $@
 
 .venv/.group-%: .venv/.uv pyproject.toml

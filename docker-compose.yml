@@ -24,9 +24,10 @@ x-mounts:
     bind: { create_host_path: false }
 
 x-settings: &settings
-  # In .env these four describe the host, not the container.
+  # In .env these five describe the host, not the container.
   OPWIRE_HOST: 0.0.0.0
   OPWIRE_PORT: "8000"
+  OPWIRE_GRPC_PORT: ${OPWIRE_GRPC_PORT:+8001}
   OPWIRE_STATE_DIR: /var/lib/opwire
   OPWIRE_API_KEYS_FILE: ${OPWIRE_API_KEYS_FILE:+/run/api-keys}
   OPWIRE_API_KEY: ${OPWIRE_API_KEY:-}
@@ -39,6 +40,7 @@ x-server: &server
   <<: *confined
   ports:
     - "127.0.0.1:${OPWIRE_PORT:-8000}:8000"
+    - "127.0.0.1:${OPWIRE_GRPC_PORT:-}:8001" # Unless that is set, nothing listens behind this.
   env_file:
     - { path: .env, required: false }
   environment: *settings

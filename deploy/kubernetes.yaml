@@ -32,8 +32,10 @@ spec:
           image: opwire:cuda
           ports:
             - { name: http, containerPort: 8000 }
+            - { name: grpc, containerPort: 8001 }
           env:
             - { name: OPWIRE_API_KEYS_FILE, value: /etc/opwire/keys }
+            - { name: OPWIRE_GRPC_PORT, value: "8001" }
           resources:
             requests: { cpu: "2", memory: 16Gi }
             limits: { memory: 16Gi, nvidia.com/gpu: 1 }
@@ -99,3 +101,4 @@ spec:
   selector: { app.kubernetes.io/name: opwire }
   ports:
     - { name: http, port: 8000, targetPort: http }
+    - { name: grpc, port: 8001, targetPort: grpc }

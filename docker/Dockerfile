@@ -9,7 +9,7 @@ COPY client client
 COPY kernels kernels
 COPY service service
 RUN python3 -m venv /opt/opwire \
-    && /opt/opwire/bin/pip install --constraint constraints.txt ".[cluster]"
+    && /opt/opwire/bin/pip install --constraint constraints.txt ".[cluster,grpc]"
 
 FROM build-cpu AS build-cuda
 RUN /opt/opwire/bin/pip install --constraint constraints.txt ".[cuda13]"

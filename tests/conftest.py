@@ -91,8 +91,9 @@ def as_if_large(_client_for_large_paths, monkeypatch):
 
 @pytest.fixture(scope="session")
 def server():
-    """`opwire serve` as it starts by default, but on the CPU."""
-    with serving(*["--cluster", "2", "--copies", "2"] * ON_A_CLUSTER, program=INSTALLED) as running:
+    """`opwire serve` as it starts by default, but on the CPU and with gRPC."""
+    cluster = ["--cluster", "2", "--copies", "2"] * ON_A_CLUSTER
+    with serving("--grpc-port", "0", *cluster, program=INSTALLED) as running:
         yield running
 
 

@@ -1,7 +1,9 @@
 """The Open Inference Protocol, by the stock Triton client and by plain HTTP."""
 
+import gzip
 import json
 import secrets
+import zlib
 
 import ml_dtypes
 import numpy as np
@@ -160,6 +162,74 @@ def test_a_registered_graph_is_a_model_in_its_own_workspace(stock, http, name, b
     assert stock.is_model_ready(name) == (name == "neg")
 
 
+def test_config_index_and_statistics(stock, http):
+    for name in ("affine", "idle", "~scratch"):
+        http.put(f"graphs/{name}", json=AFFINE).raise_for_status()
+    headers = workspace_of(http)
+    config = stock.get_model_config("affine", "1", headers=headers)
+    assert (config["name"], config["max_batch_size"]) == ("affine", 0)
+    assert config["input"] == [{"name": "x", "data_type": "TYPE_FP32", "dims": [-1, 2]}]
+    assert config["output"] == [{"name": "y", "data_type": "TYPE_FP32", "dims": [-1]}]
+    assert stock.get_model_repository_index(headers=headers) == [
+        {"name": name, "version": "1", "state": "READY"} for name in ("affine", "idle")
+    ]
+    for name in ("affine", "affine", "neg"):
+        stock.infer(name, inputs(x=f32([1, 2])), headers=headers)
+    with pytest.raises(InferenceServerException, match="400"):
+        stock.infer("affine", inputs(x=f32(1)), headers=headers)
+
+    def counts(name):
+        found = stock.get_inference_statistics(name, headers=headers)["model_stats"]
+        return {
+            each["name"]: (each["inference_count"], each["inference_stats"]["fail"]["count"])
+            for each in found
+        }
+
+    assert counts("") == {"affine": (2, 1), "neg": (1, 0)}
+    assert counts("idle") == {"idle": (0, 0)}
+    with pytest.raises(InferenceServerException, match="404"):
+        counts("absent")
+
+
+@pytest.mark.parametrize("binary", [False, True])
+@pytest.mark.parametrize(("coding", "count"), [("gzip", 3), ("deflate", 3), ("gzip", 100_001)])
+def test_bodies_may_be_compressed(stock, coding, count, binary):
+    x = np.random.default_rng(0).integers(-(2**20), 2**20, count)
+    options = {"request_compression_algorithm": coding, "response_compression_algorithm": coding}
+    reply = stock.infer("neg", inputs(binary, x=x), outputs=wanted(binary, "output0"), **options)
+    assert np.array_equal(reply.as_numpy("output0"), -x)
+
+
+def test_a_reply_is_compressed_only_on_request(server):
+    for accepted, coding in [("gzip", "gzip"), ("deflate", "deflate"), ("gzip, deflate", None)]:
+        headers = {"Accept-Encoding": accepted}
+        reply = server.http.post("/v2/models/neg/infer", json={"inputs": [X]}, headers=headers)
+        assert reply.headers.get("Content-Encoding") == coding
+        assert reply.json()["outputs"][0]["data"] == [-1, -2, -3]
+
+
+def test_a_body_that_does_not_inflate_is_refused(server):
+    whole = gzip.compress(json.dumps({"inputs": [X]}).encode())
+    for coding, body, words in [
+        ("gzip", whole[:-1], "cut short"),
+        ("gzip", whole + b"x", "more after its end"),
+        ("deflate", whole, "not valid deflate"),
+        ("br", whole, "expected gzip or deflate"),
+    ]:
+        headers = {"Content-Encoding": coding}
+        reply = server.http.post("/v2/models/neg/infer", content=body, headers=headers)
+        assert (reply.status_code, words in reply.json()["error"]) == (400, True)
+
+
+@pytest.mark.parametrize("rows", [1, 40_000])
+def test_null_is_nan(server, rows):
+    x = X | {"shape": [rows, 3], "data": [[None, 2, None]] * rows}
+    reply = server.http.post("/v2/models/neg/infer", json={"inputs": [x]})
+    assert reply.json()["outputs"][0]["data"] == ["NaN", -2, "NaN"] * rows
+    reply = server.http.post("/v2/models/neg/infer", json={"inputs": [x | {"datatype": "INT32"}]})
+    assert "expected whole numbers" in reply.json()["error"]
+
+
 def test_a_repeated_write_is_applied_once(stock, http):
     http.put("tensors/n", json={"dtype": "float32", "data": [0]})
     counter = {
@@ -258,3 +328,8 @@ def test_keys_and_limits_apply():
         assert stock.infer("neg", inputs(x=f32(1)), headers=headers).as_numpy("output0") == -1
         with pytest.raises(InferenceServerException, match=r"413.*OPWIRE_MAX_BODY_BYTES"):
             stock.infer("neg", inputs(x=np.ones(25_001, "float32")), headers=headers)
+        bomb, headers = zlib.compress(bytes(1 << 24)), {"Authorization": f"Bearer {key}"}
+        headers["Content-Encoding"] = "deflate"
+        reply = server.http.post("/v2/models/neg/infer", content=bomb, headers=headers)
+        assert reply.status_code == 413
+        assert f"at least {1 << 18} bytes" in reply.json()["error"]  # It stopped at the first step.

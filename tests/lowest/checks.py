@@ -11,7 +11,9 @@ import subprocess
 import tomllib
 from importlib import metadata
 
+import numpy as np
 import pytest
+import tritonclient.grpc as triton
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
@@ -36,13 +38,14 @@ def printed(*words, **options):
 def server():
     program = LOWEST / "cluster/bin/python", *after(NO_WARM_UP)[1:]
     # Another version of Numba would overwrite the cache that the other tests use.
-    with serving(program=program, env={"NUMBA_CACHE_DIR": str(LOWEST / "cluster/numba")}) as server:
+    env = {"NUMBA_CACHE_DIR": str(LOWEST / "cluster/numba")}
+    with serving("--grpc-port", "0", program=program, env=env) as server:
         yield server
 
 
 def test_each_lower_bound_is_a_version_that_is_installed():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    extras = [project["optional-dependencies"][extra] for extra in ["server", *EXTRAS]]
+    extras = [project["optional-dependencies"][extra] for extra in ["server", "grpc", *EXTRAS]]
     sites = [str(site) for extra in EXTRAS for site in LOWEST.glob(f"{extra}/lib/*/site-packages")]
     installed = {
         (canonicalize_name(package.name), Version(package.version))
@@ -62,6 +65,12 @@ def test_json_requests_and_errors(server):
     assert_problem(server.http.get("/v1/execute"), 405, "not_found", "POST")
     offer = {"Connection": "Upgrade", "Upgrade": "h2c"}
     assert server.post("execute", body, headers=offer).is_success
+
+
+def test_grpc(server):
+    x = triton.InferInput("x", [100_000], "INT32").set_data_from_numpy(np.ones(100_000, "int32"))
+    with triton.InferenceServerClient(server.grpc_address) as client:
+        assert client.infer("identity", [x]).as_numpy("output0").sum() == 100_000
 
 
 def test_the_pages_beside_the_api(server):

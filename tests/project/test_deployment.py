@@ -100,6 +100,7 @@ def test_compose_keeps_the_state_and_its_own_key_in_a_volume(service, monkeypatc
         monkeypatch.setenv(name, re.sub(r"\$\{\w+:(?:-(.*)|\+.*)\}", r"\1", value))
     settings = ServerSettings()
     assert (settings.make_api_key, settings.allow_anonymous) == (True, False)
+    assert settings.grpc_port is None
     assert named_volumes(service)[str(settings.state_folder(8000))] == ["state"]
 
 
@@ -151,9 +152,10 @@ def test_the_service_reaches_one_pod_and_does_not_set_its_port():
     assert (spec["replicas"], spec["strategy"]["type"]) == (1, "Recreate")
     labels = spec["template"]["metadata"]["labels"]
     assert SERVICE["spec"]["selector"] == spec["selector"]["matchLabels"] == labels
-    (port,) = CONTAINER["ports"]
-    assert SERVICE["spec"]["ports"][0]["targetPort"] == port["name"]
-    assert f"OPWIRE_PORT={port['containerPort']} " in DOCKERFILE
+    ports = {port["name"]: str(port["containerPort"]) for port in CONTAINER["ports"]}
+    assert [port["targetPort"] for port in SERVICE["spec"]["ports"]] == [*ports]
+    assert f"OPWIRE_PORT={ports['http']} " in DOCKERFILE
+    assert {"name": "OPWIRE_GRPC_PORT", "value": ports["grpc"]} in CONTAINER["env"]
     assert POD["enableServiceLinks"] is False
 
 

@@ -53,9 +53,15 @@ def test_a_cluster_says_how_to_install_its_extra(words):
     assert 'pip install ".[cluster]"' in done.stderr
 
 
+def test_grpc_says_how_to_install_its_extra():
+    words = [*after("import sys; sys.modules['h2'] = None"), "serve", "--port=0", "--grpc-port=0"]
+    done = subprocess.run(words, capture_output=True, text=True, env=environment())
+    assert 'pip install ".[grpc]"' in done.stderr
+
+
 def test_one_machines_executor_never_imports_dask():
     code = (
-        "import sys, opwire, opwire_service.cli.app, opwire_service.transports.http.server; "
+        "import sys, opwire, opwire_service.cli.app, opwire_service.transports.server; "
         "opwire_service.embedded('cpu').execute(opwire.ops.Abs(1)); "
         "print({'dask', 'distributed'} & sys.modules.keys())"
     )

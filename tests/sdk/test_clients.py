@@ -12,7 +12,7 @@ import opwire
 from opwire import ops
 from opwire.clients.pool import MAX_CONNECTIONS, POOL_LIMITS
 from opwire.clients.protocol import Requests
-from opwire_service.transports.http.server import KEEP_ALIVE_SECONDS
+from opwire_service.transports.server import KEEP_ALIVE_SECONDS
 from tests.support.case import f64
 from tests.support.clients import connected
 from tests.support.server import command

@@ -119,7 +119,7 @@ def _load():
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")  # As the command does, before NumPy.
     gc.disable()
     import_module("opwire_service.cli.app")
-    import_module("opwire_service.transports.http.server")
+    import_module("opwire_service.transports.server")
     import_module("opwire_kernels.devices").open_backend("cpu").warm_up()
     # The command starts logging first, which keeps Dask from adding handlers of its own.
     logging.root.addHandler(handler := logging.NullHandler())

@@ -73,6 +73,10 @@ class Server:
     def url(self):
         return f"http://127.0.0.1:{self.port}"
 
+    @property
+    def grpc_address(self):
+        return "127.0.0.1:" + self.wait_for(r"gRPC is on .*:(\d+)")[1]
+
     def post(self, route, body, **options):
         """Python's own JSON library writes the body, unless it is text already."""
         content = body if isinstance(body, str | bytes) else json.dumps(body)

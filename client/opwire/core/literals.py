@@ -38,13 +38,13 @@ class Literal:
         self.shape, self.values = shape, values
 
     @classmethod
-    def read(cls, nested: object) -> Self:
+    def read(cls, nested: object, *, null_is_nan: bool = False) -> Self:
         shape: list[int] = []
         values: Sequence[Any] = [nested]
         while not _are_builtin_numbers(values):
             types = set(map(type, values))
             if not types <= {int, float, bool, *_NESTS}:
-                values = [_plain(value) for value in values]
+                values = [math.nan if null_is_nan and v is None else _plain(v) for v in values]
                 types = set(map(type, values))
             if types.isdisjoint(_NESTS):
                 values = _all_complex(values) if complex in types else values

@@ -73,8 +73,10 @@ class JsonReader:
     `DecodedBase64`. `reserve` is called with each amount of memory before it is allocated.
     """
 
-    def __init__(self, limits: Checks, reserve: Callable[[int], None]) -> None:
-        self._limits, self._reserve = limits, reserve
+    def __init__(
+        self, limits: Checks, reserve: Callable[[int], None], *, null_is_nan: bool = False
+    ) -> None:
+        self._limits, self._reserve, self._null_is_nan = limits, reserve, null_is_nan
         self._root: list[Any] = []
         self._open = [_Open(ord("["), None, _Place.OTHER, self._root)]
         self._items = 0
@@ -154,7 +156,7 @@ class JsonReader:
         elif bracket == ord("{"):
             value = {}
         else:
-            value = TensorBuilder() if place is _Place.TENSOR else []
+            value = TensorBuilder(self._null_is_nan) if place is _Place.TENSOR else []
         self._open.append(_Open(bracket, key, place, value))
 
     def _close(self) -> None:
@@ -194,7 +196,7 @@ class JsonReader:
                     if own is not _Place.TENSOR or type(value) is dict:
                         pending.append((value, own))
                     elif _is_long(value):
-                        self._pack(builder := TensorBuilder(), value)
+                        self._pack(builder := TensorBuilder(self._null_is_nan), value)
                         node[key] = builder.finish()
                 elif key == "base64" and value == _BASE64:
                     node[key] = self._slice.base64

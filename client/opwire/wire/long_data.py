@@ -49,7 +49,8 @@ class Chunked(Literal):
 class TensorBuilder:
     """Collects a nested list's rows, in the order of the text, and checks that none is ragged."""
 
-    def __init__(self) -> None:
+    def __init__(self, null_is_nan: bool) -> None:
+        self._null_is_nan = null_is_nan
         self._chunks: list[Chunk] = []
         self._is_boolean = True
         self._lengths = [0]
@@ -71,7 +72,7 @@ class TensorBuilder:
         if self._error or rows == []:
             return None
         try:
-            literal = Literal.read(rows)
+            literal = Literal.read(rows, null_is_nan=self._null_is_nan)
         except OpwireError as error:
             self._error = error.copy()
             return None

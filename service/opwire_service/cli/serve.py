@@ -41,7 +41,7 @@ def serve(**given: Any) -> None:
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
 
     # FastAPI is slow to import, and only this command needs it.
-    from opwire_service.transports.http import server
+    from opwire_service.transports import server
 
     server.serve(settings)
 

@@ -67,6 +67,9 @@ class WorkerSettings(ExecutorSettings):
 class ServerSettings(WorkerSettings):
     host: str = Field("127.0.0.1", min_length=1, description="Where to listen.")
     port: int = Field(8000, ge=0, le=65535, description="0 takes any free port.")
+    grpc_port: int | None = Field(
+        None, ge=0, le=65535, description="Also serve the Open Inference Protocol over gRPC here."
+    )
     api_key: SecretStr | None = Field(
         None, description="Require this bearer key. OPWIRE_API_KEY hides it from ps."
     )

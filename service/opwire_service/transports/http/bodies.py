@@ -1,7 +1,8 @@
 """Reads a request's body, as JSON or in the binary form, within the limits."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,11 +29,16 @@ class Body(NamedTuple):
     """The data section of the binary form."""
 
     def parse(self, limits: Limits, reserve: Reserve, garbage: list[Any]) -> Any:
-        """Parse the JSON. A long text's reader goes into `garbage`, to be freed in steps."""
+        return self.parse_json(limits, reserve, garbage)
+
+    def parse_json(
+        self, limits: Limits, reserve: Reserve, garbage: list[Any], *, null_is_nan: bool = False
+    ) -> Any:
+        """A long text's reader goes into `garbage`, to be freed in steps."""
         # orjson enforces only the default limit on nesting.
         if len(self.text) <= SMALL_BYTES and limits.max_json_nesting == json_text.MAX_NESTING:
             return json_text.parse(self.text)
-        reader = JsonReader(limits, reserve)
+        reader = JsonReader(limits, reserve, null_is_nan=null_is_nan)
         if len(self.text) > _FREED_AT_ONCE:
             garbage.append(reader)
         return reader.read(self.text)
@@ -42,7 +48,10 @@ async def read_body(request: Request, limits: Limits, reserve: Reserve) -> Body:
     """Any content type but the binary form's is read as JSON, since `curl -d` claims a form."""
     media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
     is_binary = media_type == binary.MEDIA_TYPE
-    message = await read_message(request, limits, reserve, is_all_json=not is_binary)
+    if (coding := request.headers.get("content-encoding", "identity").lower()) != "identity":
+        raise MalformedRequestError(f"Content-Encoding: expected none, got {excerpt(coding)}")
+    limit = size_limit(limits, is_all_json=not is_binary)
+    message = await read_message(request, limits, reserve, limit)
     if not is_binary:
         if message[: len(binary.MAGIC)] == binary.MAGIC:
             raise MalformedRequestError(f"the binary form needs Content-Type: {binary.MEDIA_TYPE}")
@@ -53,25 +62,31 @@ async def read_body(request: Request, limits: Limits, reserve: Reserve) -> Body:
 
 
 async def read_message(
-    request: Request, limits: Limits, reserve: Reserve, *, is_all_json: bool, aligned_at: int = 0
+    request: Request, limits: Limits, reserve: Reserve, limit: str, aligned_at: int = 0
 ) -> memoryview:
     """Read the raw body. With a Content-Length, byte `aligned_at` is aligned for arrays."""
-    headers = request.headers
-    if (coding := headers.get("content-encoding", "identity").lower()) != "identity":
-        raise MalformedRequestError(f"Content-Encoding: expected none, got {excerpt(coding)}")
-    is_tighter = is_all_json and limits.max_json_bytes < limits.max_body_bytes
-    limit = "max_json_bytes" if is_tighter else "max_body_bytes"
-
-    declared = int(headers.get("content-length", 0))
+    declared = int(request.headers.get("content-length", 0))
     limits.check(limit, declared, "the body has {} bytes")
     if (whole := request.scope.get("body")) is not None:  # It came in a stream's message.
         reserve(declared)
         return whole  # type: ignore[no-any-return]
+    async with in_time(limits):
+        if declared:
+            return await _fill(request, declared, -aligned_at % _ALIGNMENT, reserve)
+        return await _gather(request, limits, limit, reserve)
+
+
+def size_limit(limits: Limits, *, is_all_json: bool) -> str:
+    is_tighter = is_all_json and limits.max_json_bytes < limits.max_body_bytes
+    return "max_json_bytes" if is_tighter else "max_body_bytes"
+
+
+@asynccontextmanager
+async def in_time(limits: Limits) -> AsyncIterator[None]:
+    """Limits the time that a body may take to come."""
     try:
         async with asyncio.timeout(limits.max_body_seconds):
-            if declared:
-                return await _fill(request, declared, -aligned_at % _ALIGNMENT, reserve)
-            return await _gather(request, limits, limit, reserve)
+            yield
     except TimeoutError:
         late = f"the body took longer to come than {limits.cite('max_body_seconds')}"
         raise DeadlineExceededError(late) from None

@@ -14,6 +14,7 @@ from prometheus_client import (
 from opwire_service.scheduling.context import RequestContext
 from opwire_service.scheduling.dispatcher import AsyncDispatcher
 from opwire_service.service import Service
+from opwire_service.transports.http.statistics import ModelStatistics
 
 _STAGES = ("decode", "queue", "compute", "store", "encode", "total")
 _BUCKETS = [factor * 10.0**power for power in range(-4, 3) for factor in (1, 3)]
@@ -56,6 +57,7 @@ class Metrics:
         self._whole = _MetricSet()
         ProcessCollector(registry=self._whole.registry)
         self._of_tenant = cache(lambda name: _MetricSet())
+        self.models = ModelStatistics()
 
     def count(self, route: str, status: int, context: RequestContext, seconds: float) -> None:
         self._whole.count(route, status, context, seconds)

@@ -2,9 +2,11 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 from time import perf_counter
 
 from starlette.requests import ClientDisconnect
+from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from opwire import OpwireError, OutOfMemoryError, UnavailableError
@@ -19,8 +21,13 @@ _LOGGED_CHARACTERS = 200
 
 
 class RequestMiddleware:
-    def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
-        self._app, self._metrics = app, metrics
+    def __init__(
+        self,
+        app: ASGIApp,
+        metrics: Metrics,
+        refuse: Callable[[str, OpwireError], Response] = error_response,
+    ) -> None:
+        self._app, self._metrics, self._refuse = app, metrics, refuse
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         started, status, state = perf_counter(), CLIENT_CLOSED, scope["state"]
@@ -28,7 +35,8 @@ class RequestMiddleware:
         async def send_with_id(message: Message) -> None:
             nonlocal status
             await _free_garbage(context)  # First, so that the caller's next request has room.
-            if message["type"] == "http.response.start" and not state["connection"].is_lost:
+            has_left = state["connection"].is_lost or "is_abandoned" in state
+            if message["type"] == "http.response.start" and not has_left:
                 status = message["status"]
                 message["headers"] = [*message["headers"], (b"x-request-id", context.id.encode())]
             await send(message)
@@ -38,7 +46,7 @@ class RequestMiddleware:
             state["connection"].contexts.add(context)
             try:
                 if error := await self._attempt(scope, receive, send_with_id, context):
-                    await error_response(scope["path"], error)(scope, receive, send_with_id)
+                    await self._refuse(scope["path"], error)(scope, receive, send_with_id)
             finally:
                 state["connection"].contexts.discard(context)
                 await _free_garbage(context)

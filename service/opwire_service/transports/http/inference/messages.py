@@ -1,6 +1,7 @@
 """The protocol's requests and replies, to and from opwire's tensors."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple, NotRequired
 
 import numpy as np
@@ -9,26 +10,29 @@ from starlette.responses import Response
 from typing_extensions import TypedDict
 
 from opwire import InvalidArgumentError, MalformedRequestError, Spec, TooLargeError
-from opwire.core.dtypes import NAMES, as_dtype, is_complex
+from opwire.core.dtypes import NAMES, DType, as_dtype, is_complex
 from opwire.core.errors import Naming, excerpt, mismatch
+from opwire.core.literals import Literal
 from opwire.core.spec import Tensor, describe
 from opwire.wire import binary
 from opwire.wire.envelope import Envelope, Object
 from opwire.wire.json_writer import JsonWriter
 from opwire.wire.tensors import raw_bytes
 from opwire_service.config.limits import Limits
-from opwire_service.transports.http import replies
-from opwire_service.transports.http.bodies import Body, Reserve, read_message
+from opwire_service.transports.http import compression, replies
+from opwire_service.transports.http.bodies import Body, Reserve, read_message, size_limit
 
 JSON_LENGTH = "Inference-Header-Content-Length"
 _MAX_PARAMETERS = 64  # More than any op has args.
+_COMPRESSED_BYTES_PER_ELEMENT = 16
 
+# The protocol has no complex numbers.
 DATATYPES = {
     name: name.upper().replace("BFLOAT", "BF").replace("FLOAT", "FP")
     for dtype, name in NAMES.items()
     if not is_complex(dtype)
 }
-_DTYPES = {datatype: name for name, datatype in DATATYPES.items()}
+_DTYPES = {datatype: as_dtype(name) for name, datatype in DATATYPES.items()}
 
 
 class _Message(TypedDict):
@@ -68,18 +72,34 @@ class Inference(NamedTuple):
     """Whether outputs are binary when the request names none."""
 
 
+class _Body(Body):
+    def parse(self, limits: Limits, reserve: Reserve, garbage: list[Any]) -> Any:
+        return self.parse_json(limits, reserve, garbage, null_is_nan=True)  # As MLServer writes it.
+
+
 async def read_body(request: Request, limits: Limits, reserve: Reserve) -> Body:
-    if (stated := request.headers.get(JSON_LENGTH)) is None:
-        return Body(await read_message(request, limits, reserve, is_all_json=True), None)
-    if not (stated.isascii() and stated.isdigit() and len(stated) < 20):
-        raise MalformedRequestError(f"{JSON_LENGTH}: expected a length, got {excerpt(stated)}")
-    limits.check("max_json_bytes", length := int(stated), "the body's JSON has {} bytes")
-    message = await read_message(request, limits, reserve, is_all_json=False, aligned_at=length)
+    length = _json_length(request, limits)
+    coding = compression.coding_in(request, "Content-Encoding")
+    limit = size_limit(limits, is_all_json=length is None)
+    message = await read_message(request, limits, reserve, limit, length or 0)
+    if coding:
+        message = await compression.inflate(request, message, coding, limit, reserve)
+    if length is None:
+        return _Body(message, None)
     if length > len(message):
         raise MalformedRequestError(
             f"{JSON_LENGTH}: expected at most the body's {len(message)} bytes, got {length}"
         )
-    return Body(message[:length], message[length:])
+    return _Body(message[:length], message[length:])
+
+
+def _json_length(request: Request, limits: Limits) -> int | None:
+    if (stated := request.headers.get(JSON_LENGTH)) is None:
+        return None
+    if not (stated.isascii() and stated.isdigit() and len(stated) < 20):
+        raise MalformedRequestError(f"{JSON_LENGTH}: expected a length, got {excerpt(stated)}")
+    limits.check("max_json_bytes", length := int(stated), "the body's JSON has {} bytes")
+    return length
 
 
 def read_inference(document: Any, buffers: memoryview | None) -> Inference:
@@ -118,15 +138,17 @@ def _each(key: str, envelope: Envelope[Any], entries: list[Any]) -> Iterator[tup
 
 def _read_input(given: _Input, buffers: memoryview) -> tuple[Any, memoryview]:
     """Returns the tensor, and the bytes that remain for later inputs."""
-    if (dtype := _DTYPES.get(given["datatype"])) is None:
-        raise mismatch(f"one of {', '.join(_DTYPES)}", given["datatype"]).within("datatype")
+    dtype, data = read_dtype(given["datatype"]), given.get("data")
     size = (given.get("parameters") or {}).get("binary_data_size")
-    if (size is None) == (given.get("data") is None):
+    if (size is None) == (data is None):
         raise InvalidArgumentError("expected either data or the parameter binary_data_size")
+    if type(data) is np.ndarray:  # It came by gRPC.
+        return data, buffers
     if size is None:
-        return {"dtype": dtype, "shape": given["shape"], "data": given["data"]}, buffers
+        values = Literal.read(data, null_is_nan=True) if type(data) is list else data
+        return {"dtype": NAMES[dtype], "shape": given["shape"], "data": values}, buffers
 
-    spec = Spec(given["shape"], as_dtype(dtype))
+    spec = Spec(given["shape"], dtype)
     if None in spec.shape:
         raise mismatch("every dimension", given["shape"]).within("shape")
     if size != (needed := spec.size * spec.dtype.itemsize):
@@ -138,6 +160,12 @@ def _read_input(given: _Input, buffers: memoryview) -> tuple[Any, memoryview]:
         )
     shape: Any = spec.shape
     return np.ndarray(shape, spec.dtype, buffers), buffers[needed:]
+
+
+def read_dtype(datatype: str) -> DType:
+    if (dtype := _DTYPES.get(datatype)) is None:
+        raise mismatch(f"one of {', '.join(_DTYPES)}", datatype).within("datatype")
+    return dtype
 
 
 def _flag(name: str, value: Any) -> bool:
@@ -156,7 +184,7 @@ def write_metadata(name: str, tensor: Tensor) -> dict[str, Any]:
     return {"name": name, "datatype": DATATYPES[NAMES[tensor.dtype]], "shape": shape}
 
 
-def _respond(answer: dict[str, Any]) -> Response:
+def _respond(answer: dict[str, Any], coding: str | None = None) -> Response:
     writer = JsonWriter()
     outputs: list[dict[str, Any]] = []
     parts: list[bytes | bytearray | memoryview] = []
@@ -169,11 +197,21 @@ def _respond(answer: dict[str, Any]) -> Response:
         else:
             written["data"] = writer.write(array)["data"]
     text = writer.finish(answer | {"outputs": outputs})
-    if not parts:
-        return replies.body_response(text, "application/json")
-    response = replies.body_response(text + binary.Body(parts), "application/octet-stream")
-    response.headers[JSON_LENGTH] = str(text.size)
+    body, headers = text + binary.Body(parts), {JSON_LENGTH: str(text.size)} if parts else {}
+    if coding:
+        body, headers["Content-Encoding"] = compression.deflate(body, coding), coding
+    media_type = "application/octet-stream" if parts else "application/json"
+    response = replies.body_response(body, media_type)
+    response.headers.update(headers)
     return response
 
 
-REPLY = replies.ReplyFormat(_respond, replies.JSON.bytes_per_element)
+def reply_format(request: Request) -> replies.ReplyFormat:
+    """Compressed only for a caller that accepts just one coding, as Triton's clients do on request.
+
+    Most HTTP libraries offer several by default, and compressing is slower than most networks.
+    """
+    coding = request.headers.get("accept-encoding", "").strip().lower()
+    if coding in compression.CODINGS:
+        return replies.ReplyFormat(partial(_respond, coding=coding), _COMPRESSED_BYTES_PER_ELEMENT)
+    return replies.ReplyFormat(_respond, 0)

@@ -5,8 +5,10 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
+import opwire
 from opwire import InvalidArgumentError, NotFoundError, Op, OpwireError, Spec, TooLargeError
 from opwire.core.errors import Naming, excerpt, mismatch
+from opwire.core.names import PRIVATE
 from opwire.core.spec import Tensor
 from opwire.ops.api import catalog, registry
 from opwire.ops.api.build import build
@@ -24,7 +26,14 @@ from opwire_service.transports.http.inference.messages import (
     read_inference,
     write_metadata,
 )
+from opwire_service.transports.http.replies import JSON
+from opwire_service.transports.http.statistics import ModelStatistics
 
+SERVER = {
+    "name": "opwire",
+    "version": opwire.__version__,
+    "extensions": ["binary_tensor_data", "parameters", "model_configuration", "statistics"],
+}
 _VERSION = "1"
 # Parameters that Triton's and MLServer's clients add themselves. They are not an op's args.
 _HINTS = frozenset({"timeout", "priority", "content_type", "headers"})
@@ -51,12 +60,53 @@ async def metadata(service: Service, call: Call) -> Any:
     return await service.dispatcher.offload(describe, call.context)
 
 
-async def infer(service: Service, call: Call) -> Any:
-    model = None if call.is_repeat else await _find(service, call)
+async def config(service: Service, call: Call) -> Any:
+    """The metadata again, in the form of Triton's model configuration."""
+    model = await metadata(service, call)
+
+    def tensors(key: str) -> list[Any]:
+        return [
+            {"name": each["name"], "data_type": f"TYPE_{each['datatype']}", "dims": each["shape"]}
+            for each in model[key]
+        ]
+
+    return {
+        "name": call.name,
+        "platform": model["platform"],
+        "backend": "opwire",
+        "max_batch_size": 0,
+        "input": tensors("inputs"),
+        "output": tensors("outputs"),
+    }
+
+
+async def index(service: Service, call: Call) -> Any:
+    names = await _graph_names(service, call)
+    return [{"name": name, "version": _VERSION, "state": "READY"} for name in names]
+
+
+async def statistics(figures: ModelStatistics, service: Service, call: Call) -> Any:
+    """The caller's figures for one model, or with no name for each that it has called."""
+    if call.name:
+        await _find(service, call)
+    names = [call.name] if call.name else sorted(figures.called(call))
+    entries = [{"name": name, "version": _VERSION} | figures.of(call, name) for name in names]
+    return {"model_stats": entries}
+
+
+async def infer(figures: ModelStatistics, service: Service, call: Call) -> Any:
+    if call.is_repeat:
+        return await _infer(service, call, None)
+    model = await _find(service, call)
+    with figures.counting(call):
+        return await _infer(service, call, model)
+
+
+async def _infer(service: Service, call: Call, model: CheckedGraph | type[Op] | None) -> Any:
     read = partial(read_inference, call.document, call.buffers)
     request = read() if call.is_small else await service.dispatcher.offload(read, call.context)
-    if all(request.outputs.values() or [request.is_binary]):
-        call.reply_bytes = 0
+    if not all(request.outputs.values() or [request.is_binary]):
+        call.reply_bytes += JSON.bytes_per_element
     timer = time_limit(call.context, _seconds(request.parameters), "the parameter timeout")
     try:
         if isinstance(model, type):
@@ -78,9 +128,18 @@ async def infer(service: Service, call: Call) -> Any:
 def without_version(path: str) -> str:
     """The model's name, without any `/versions/1`. Every model has only that version."""
     name, marker, version = path.rpartition("/versions/")
-    if marker and version != _VERSION:
-        raise NotFoundError(f"expected the version {_VERSION}, got {excerpt(version)}")
+    check_version(version if marker else "")
     return name if marker else path
+
+
+def check_version(version: str) -> None:
+    if version not in ("", _VERSION):
+        raise NotFoundError(f"expected the version {_VERSION}, got {excerpt(version)}")
+
+
+async def _graph_names(service: Service, call: Call) -> list[str]:
+    names = [graph["name"] for graph in (await service.list_graphs(call))["graphs"]]
+    return sorted(name for name in names if not name.startswith(PRIVATE))
 
 
 async def _find(service: Service, call: Call) -> CheckedGraph | type[Op]:

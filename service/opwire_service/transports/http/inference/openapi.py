@@ -50,3 +50,19 @@ _REPLY = required(model_name=TEXT, id=TEXT, outputs=_TENSORS)
 INFER = _operation(_REPLY | {"required": ["model_name", "outputs"]}) | _NAMED
 INFER["requestBody"] = {"required": True, "content": _FORMS}
 INFER["responses"]["200"]["content"]["application/octet-stream"] = {}
+
+_COUNT = {"type": "integer"}
+_PORTS = list_of(required(name=TEXT, data_type=TEXT, dims=list_of(_COUNT)))
+_CONFIG = required(name=TEXT, platform=TEXT, max_batch_size=_COUNT, input=_PORTS, output=_PORTS)
+_FIGURES = required(
+    name=TEXT,
+    version=TEXT,
+    last_inference=_COUNT,
+    inference_count=_COUNT,
+    execution_count=_COUNT,
+    inference_stats={"type": "object", "additionalProperties": required(count=_COUNT, ns=_COUNT)},
+)
+CONFIG = _operation(_CONFIG) | _NAMED
+ALL_STATISTICS = _operation(required(model_stats=list_of(_FIGURES))) | in_workspace()
+STATISTICS = ALL_STATISTICS | _NAMED
+INDEX = _operation(list_of(required(name=TEXT, version=TEXT, state=TEXT))) | in_workspace()

@@ -1,16 +1,20 @@
-"""Runs the application on a socket, from warm-up to shutdown."""
+"""Runs the applications on their sockets, from warm-up to shutdown."""
 
 import asyncio
 import logging
 import os
 import socket
 import time
+from functools import partial
+from importlib import import_module
 from types import FrameType
 from typing import Any
 
 import uvicorn
+from starlette.types import ASGIApp
 
 from opwire import InvalidArgumentError, OpwireError
+from opwire.core.errors import Naming
 from opwire.core.extras import needs_extra
 from opwire_service.config.keyring import Keyring
 from opwire_service.config.settings import ServerSettings
@@ -29,7 +33,6 @@ from opwire_service.transports.http.listener import Listener, listen
 from opwire_service.transports.http.metrics import Metrics
 from opwire_service.transports.http.own_key import own_key
 from opwire_service.transports.http.protocol import Http1
-from opwire_service.transports.http.stream import Stream
 
 logger = logging.getLogger("opwire")
 
@@ -46,41 +49,28 @@ class Server(uvicorn.Server):
     def __init__(self, settings: ServerSettings) -> None:
         self._sockets = listen(settings.host, settings.port)
         self.port: int = self._sockets[0].getsockname()[1]
+        self._grpc_sockets = _listen_for_grpc(settings)
         keyring = Keyring(settings, own_key(settings, self._sockets))
         dispatcher = AsyncDispatcher(settings.api_keys_file is not None)
         executor = self.executor = _open_executor(settings, len(keyring.tenants), dispatcher)
         self._service = Service(executor, dispatcher)
         self._keyring, self._settings = keyring, settings
-        password = settings.ssl_keyfile_password
-        config = uvicorn.Config(
-            create_app(self._service, Metrics(self._service, dispatcher), keyring, settings),
-            ssl_certfile=settings.ssl_certfile,
-            ssl_keyfile=settings.ssl_keyfile,
-            ssl_keyfile_password=password.get_secret_value() if password else None,
-            http="httptools",
-            ws="none",
-            lifespan="off",
-            log_config=None,
-            access_log=False,
-            proxy_headers=False,
-            server_header=False,
-            timeout_keep_alive=KEEP_ALIVE_SECONDS,
-            timeout_graceful_shutdown=_GRACE_SECONDS,
-        )
-        try:
-            config.load()
-        except OSError as error:
-            raise InvalidArgumentError(
-                f"cannot use {settings.ssl_certfile} and its key: expected a PEM certificate, and "
-                f"the key that matches it with its password, if it has one ({error})"
-            ) from None
-        super().__init__(config)
-        self._listener = Listener(
+        parts = self._service, Metrics(self._service, dispatcher), keyring, settings
+        super().__init__(_load_config(create_app(*parts), settings))
+        listener = partial(
+            Listener,
             ConnectionTable(fit_to_open_files(settings.max_connections)),
-            self._protocol,
-            config.ssl,
             finds_accounts=not (keyring.is_required or settings.allow_anonymous),
         )
+        self._listeners = [(listener(self._protocol, self.config.ssl), self._sockets)]
+        if self._grpc_sockets:
+            from opwire_service.transports.grpc import app, protocol
+
+            grpc = _load_config(app.create_app(*parts), settings)
+            if grpc.ssl:
+                grpc.ssl.set_alpn_protocols(["h2"])
+            http2 = partial(protocol.Http2, grpc.loaded_app, self.server_state, KEEP_ALIVE_SECONDS)
+            self._listeners.append((listener(http2, grpc.ssl), self._grpc_sockets))
         self._exit_deadline: float | None = None
         """When work that is still running will be cancelled."""
         self.has_running_work = False
@@ -90,14 +80,18 @@ class Server(uvicorn.Server):
         if path := self._settings.state_folder(self.port):
             self._service.open_state(path)
         await super().startup(sockets=[])
-        self._listener.start(self._sockets)
+        for listener, listening in self._listeners:
+            listener.start(listening)
         scheme, host = "https" if self.config.ssl else "http", self._settings.host
         host = f"[{host}]" if ":" in host else host
         logger.info("opwire is running on %s://%s:%d", scheme, host, self.port)
+        if self._grpc_sockets:
+            logger.info("gRPC is on %s:%d", host, self._grpc_sockets[0].getsockname()[1])
         self._starting = asyncio.create_task(self._get_ready())
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        self._listener.stop()
+        for listener, _ in self._listeners:
+            listener.stop()
         await super().shutdown(sockets)
         try:
             await self._service.close_state()
@@ -132,9 +126,9 @@ class Server(uvicorn.Server):
     def _protocol(self, connection: Connection) -> Http1:
         return Http1(connection, config=self.config, server_state=self.server_state, app_state={})
 
-    def _protocols(self) -> list[Http1 | Stream]:
-        connections: set[Any] = self.server_state.connections
-        return list(connections)
+    def _protocols(self) -> list[Any]:
+        """Each is an `Http1`, a `Stream` or an `Http2`."""
+        return list(self.server_state.connections)
 
     async def _get_ready(self) -> None:
         try:
@@ -145,6 +139,42 @@ class Server(uvicorn.Server):
         # Otherwise each full collection would walk the compiler's objects, and stall requests.
         self._collector.freeze()
         logger.info("Ready on %(device)s: %(backend)s", await self.executor.describe())
+
+
+def _listen_for_grpc(settings: ServerSettings) -> list[socket.socket]:
+    if settings.grpc_port is None:
+        return []
+    with needs_extra("grpc"):
+        import_module("h2")
+    with Naming("--grpc-port"):
+        return listen(settings.host, settings.grpc_port)
+
+
+def _load_config(app: ASGIApp, settings: ServerSettings) -> uvicorn.Config:
+    password = settings.ssl_keyfile_password
+    config = uvicorn.Config(
+        app,
+        ssl_certfile=settings.ssl_certfile,
+        ssl_keyfile=settings.ssl_keyfile,
+        ssl_keyfile_password=password.get_secret_value() if password else None,
+        http="httptools",
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=_GRACE_SECONDS,
+    )
+    try:
+        config.load()
+    except OSError as error:
+        raise InvalidArgumentError(
+            f"cannot use {settings.ssl_certfile} and its key: expected a PEM certificate, and "
+            f"the key that matches it with its password, if it has one ({error})"
+        ) from None
+    return config
 
 
 def _open_executor(settings: ServerSettings, tenants: int, dispatcher: AsyncDispatcher) -> Executor:
