@@ -97,7 +97,7 @@ def test_info_states_the_version_device_and_limits(server):
 def test_every_example_on_the_openapi_page_works(server):
     assert "swagger" in server.http.get("/docs").text
     paths = server.http.get("/openapi.json").json()["paths"]
-    assert len(paths) == 23
+    assert len(paths) == 27
     for method in ("put", "post", "get", "delete"):
         for path, operation in ((path, at[method]) for path, at in paths.items() if method in at):
             forms = operation.get("requestBody", {}).get("content")
