@@ -15,6 +15,7 @@ def pairs(draw: Draw) -> Iterator[Pair]:
     values = np.geomspace(4, 0.25, draw.side).astype(draw.dtype)
     yield Pair(ops.SvdBp(values, regular, regular, values, x, draw.floats()), _svd_bp)
     yield Pair(ops.Eig(x), _eig)
+    yield Pair(ops.Eigh(x + x.T), _eigh)
     yield Pair(ops.EigBp(x, draw.floats(draw.side, 2)), _eig_bp)
     yield Pair(ops.Sqrtm(regular), scipy.linalg.sqrtm)
     yield Pair(ops.SqrtmBp(regular, x), lambda s, g: scipy.linalg.solve_sylvester(s.T, s.T, g))
@@ -44,6 +45,11 @@ def _eig(x):
     values, vectors = np.linalg.eig(x)
     vectors = vectors / _phases(vectors) * np.where(values.imag, 1j * np.sign(values.imag), 1)
     return [np.stack([z.real, z.imag], -1) for z in (values, vectors)]
+
+
+def _eigh(x):
+    values, vectors = np.linalg.eigh(x)
+    return values, vectors * _phases(vectors)
 
 
 def _eig_bp(x, g):

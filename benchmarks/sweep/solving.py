@@ -14,7 +14,7 @@ def pairs(draw: Draw) -> Iterator[Pair]:
         yield Pair(ops.TriangularSolve(a, b), _substituted if n > 4 else _solved_as_any)
         yield Pair(ops.MatrixInverse(a), np.linalg.inv)
         yield Pair(ops.MatrixDeterminant(a), np.linalg.det)
-        yield Pair(ops.LogMatrixDeterminant(a), lambda a: np.linalg.slogdet(a).logabsdet)
+        yield Pair(ops.Slogdet(a), np.linalg.slogdet)
         yield Pair(ops.Cofactors(a), _cofactors)
         yield Pair(ops.CofactorsBp(a, b), _cofactors_bp)
     tall = draw.floats(4 * draw.side, draw.side // 4)

@@ -134,7 +134,11 @@ Number: TypeAlias = Any
 def shifted(xp: Namespace, x: Array, exponent: Array) -> Array:
     """x * 2^exponent, for any int64 exponent."""
     exponent = xp.minimum(xp.maximum(exponent, -_MAX_SHIFT), _MAX_SHIFT)
-    return xp.ldexp(x, exponent.astype(xp.int32))
+    if x.dtype.kind != "c":
+        return xp.ldexp(x, exponent.astype(xp.int32))
+    result = xp.empty(np.broadcast_shapes(x.shape, exponent.shape), x.dtype)
+    result.real, result.imag = shifted(xp, x.real, exponent), shifted(xp, x.imag, exponent)
+    return result
 
 
 def rounded(number: Number) -> Array:

@@ -26,7 +26,8 @@ class Kernel:
     scratch: Scratch = 0
     """Its peak working memory, in bytes.
 
-    A number is per element of the call's extent. A function takes the kernel's inputs and args.
+    A number is per element of the call's extent, and counts twice for complex ones. A function
+    takes the kernel's inputs and args.
     """
     cost: int = 1
     """Roughly its time for each element of a small input, as a multiple of an addition."""
@@ -55,7 +56,9 @@ class Kernel:
     """CuPy lacks what it needs, so it runs on the host even when the backend is a GPU."""
 
     def scratch_bytes(self, extent: int, inputs: Sequence[Array], args: Mapping[str, Any]) -> int:
-        return self.scratch(*inputs, **args) if callable(self.scratch) else self.scratch * extent
+        if callable(self.scratch):
+            return self.scratch(*inputs, **args)
+        return self.scratch * extent * (2 if inputs and inputs[0].dtype.kind == "c" else 1)
 
 
 class KernelTable(dict[str, Kernel]):

@@ -10,7 +10,6 @@ import opwire.functions
 
 EXTENSIONS = "fft", "linalg", "random", "special"
 """Each is the module of that name. Any other with an `__all__` is in the main namespace."""
-_ALSO_IN_MAIN = {"linalg": ("matmul", "matrix_transpose", "tensordot", "vecdot", "outer")}
 
 
 @cache
@@ -19,12 +18,7 @@ def functions(extension: str) -> dict[str, Callable[..., Any]]:
     present = [module.name for module in pkgutil.iter_modules(opwire.functions.__path__)]
     if extension:
         return _exported(extension) if extension in present else {}
-    found = {
-        name: function
-        for family, names in _ALSO_IN_MAIN.items()
-        for name, function in functions(family).items()
-        if name in names
-    }
+    found: dict[str, Callable[..., Any]] = {}
     for family in present:
         found |= {} if family in EXTENSIONS else _exported(family)
     return found

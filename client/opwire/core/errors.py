@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import Any, ClassVar, Self
 
+import numpy as np
+
 
 class OpwireError(Exception):
     """The root of every error that opwire raises."""
@@ -47,6 +49,14 @@ class InvalidArgumentError(OpwireError, ValueError):
     """A tensor or an arg does not suit the op."""
 
     code = "invalid_argument"
+
+
+class LinAlgError(InvalidArgumentError, np.linalg.LinAlgError):
+    """A matrix cannot be inverted or factored. Code that catches NumPy's error catches this too."""
+
+    @property
+    def problem(self) -> dict[str, Any]:
+        return super().problem | {"reason": "matrix"}
 
 
 class UnauthorizedError(OpwireError):
@@ -152,7 +162,10 @@ _excerpts.maxstring = _excerpts.maxother = 60
 
 
 def from_problem(problem: Mapping[str, Any]) -> OpwireError:
-    error = _BY_CODE.get(problem.get("code", ""), OpwireError)(problem.get("detail", problem))
+    kind = _BY_CODE.get(problem.get("code", ""), OpwireError)
+    if kind is InvalidArgumentError and problem.get("reason") == "matrix":
+        kind = LinAlgError
+    error = kind(problem.get("detail", problem))
     if isinstance(error, GoneError):
         error.reason = problem.get("reason", error.reason)
     return error

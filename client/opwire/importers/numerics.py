@@ -8,13 +8,21 @@ import numpy as np
 from opwire import ops
 from opwire.core.dtypes import FLOAT32, INT64, DType, is_float, is_half
 from opwire.core.spec import Array
+from opwire.functions import einsum as summation
 from opwire.graph.variable import Variable
+from opwire.importers.shapes import on_values
+from opwire.ir import Value
 from opwire.primitives.axes import reduced_count
 
 
 def widened(x: Variable) -> Variable:
     """A half type as float32, so that a formula of several steps is rounded only at its end."""
     return x.astype(FLOAT32) if is_half(x.dtype) else x
+
+
+@on_values
+def einsum(*operands: Value, equation: str) -> Value:
+    return summation.einsum(equation, *operands)
 
 
 def wrapped(number: int, dtype: DType) -> Array:

@@ -810,6 +810,12 @@ class Ceil(Op):
     x: Tensor
     def __init__(self, x: TensorLike, *, out: Out = ...) -> None: ...
 
+class CheckMatrices(Op):
+    """True, or a LinAlgError if the condition, which says which matrices have a quality, fails."""
+    condition: Tensor
+    quality: _Any
+    def __init__(self, condition: TensorLike, *, quality: Literal['invertible', 'positive_definite', 'finite'] = ..., out: Out = ...) -> None: ...
+
 class CheckNumerics(Op):
     """x itself, or an error if it holds a NaN or an infinity."""
     x: Tensor
@@ -1755,6 +1761,14 @@ class EigBp(Op):
     rates: Tensor | None
     nonlinear: _Any
     def __init__(self, x: TensorLike, grad_values: TensorLike, grad_vectors: TensorLike | None = ..., rates: TensorLike | None = ..., *, nonlinear: bool = ..., out: Out = ...) -> None: ...
+
+class Eigh(Op):
+    """The eigenvalues of x's Hermitian part, least first, and its eigenvectors as columns.
+
+    Without `compute_v` it gives only the values. The largest entry of each vector is positive."""
+    x: Tensor
+    compute_v: _Any
+    def __init__(self, x: TensorLike, *, compute_v: bool = ..., out: Out = ...) -> None: ...
 
 class EluBp(Op):
     """Gradient of ELU, whose slope at 0 is 1."""
@@ -2706,7 +2720,9 @@ class LinearScan(Op):
     def __init__(self, factors: TensorLike, terms: TensorLike, *, exclusive: bool = ..., reverse: bool = ..., axis: _Ints | Opaque = ..., out: Out = ...) -> None: ...
 
 class LinearSolve(Op):
-    """The x for which a @ x is b, or NaN if a is singular. With `adjoint`, a is transposed."""
+    """The x for which a @ x is b, or NaN if a is singular.
+
+    With `adjoint`, a is transposed, and conjugated if it is complex."""
     a: Tensor
     b: Tensor
     adjoint: _Any
@@ -4983,6 +4999,11 @@ class SliceBp(Op):
     size: _Any
     def __init__(self, x: TensorLike, gradient: TensorLike, begin: _Ints | Opaque = ..., size: _Ints | Opaque = ..., *, out: Out = ...) -> None: ...
 
+class Slogdet(Op):
+    """The sign of each matrix's determinant, and the logarithm of its absolute value."""
+    x: Tensor
+    def __init__(self, x: TensorLike, *, out: Out = ...) -> None: ...
+
 class SoftMax(Op):
     """e^x, scaled to add up to 1 along the axis."""
     x: Tensor
@@ -5353,8 +5374,8 @@ class SumOfProducts(Op):
 class Svd(Op):
     """The singular values s, largest first, and u and v for which x is u @ diag(s) @ v.T.
 
-    Without `compute_uv` it gives only s. With `full_uv`, u and v are square; any columns that this
-    adds are arbitrary, so such a u or v has no gradient."""
+    A complex v is conjugated there too. Without `compute_uv` it gives only s. With `full_uv`, u
+    and v are square; any columns that this adds are arbitrary, so such a u or v has no gradient."""
     x: Tensor
     full_uv: _Any
     compute_uv: _Any

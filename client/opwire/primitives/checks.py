@@ -1,7 +1,7 @@
 """Ops that make a run fail, and that tie those checks to the values that they protect."""
 
 from collections.abc import Sequence
-from typing import Annotated, NoReturn
+from typing import Annotated, Literal, NoReturn
 
 from pydantic import Field
 
@@ -17,10 +17,11 @@ LONGEST_MESSAGE = 500
 
 
 @primitive(internal=True, **COMPLEX)
-def require(x: Anything, holds: Condition, message: str) -> Spec:
+def require(x: Anything, holds: Condition, message: str, *, of_matrix: bool = False) -> Spec:
     """x itself, or an error if `holds` is false anywhere. x broadcasts to the shape of `holds`.
 
     The message is a format string. `{index}` is the first such place, and `{value}` is x there.
+    With `of_matrix` the error is a `LinAlgError`.
     """
     return x.spec
 
@@ -40,6 +41,19 @@ def check_true(
     """True, or an error with the message if any element of the condition is false."""
     reason = f": {message!r}".replace("{", "{{").replace("}", "}}") if message else ""
     return require(True, condition, f"condition: expected it to be true, got false{reason}")
+
+
+@composite(example={"tensors": [[True, True]]})
+def check_matrices(
+    condition: Condition,
+    *,
+    quality: Literal["invertible", "positive_definite", "finite"] = "invertible",
+) -> Value:
+    """True, or a LinAlgError if the condition, which says which matrices have a quality, fails."""
+    got = "a singular one" if quality == "invertible" else "one that is not"
+    place = " at flat index {index} of the stack" if condition.ndim else ""
+    message = f"expected a matrix that is {quality.replace('_', ' ')}, got {got}{place}"
+    return require(True, condition, message, of_matrix=True)
 
 
 @composite(widens=False, **COMPLEX)

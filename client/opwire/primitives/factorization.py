@@ -14,7 +14,7 @@ from opwire.primitives.shape import ones_like, zeros_like
 from opwire.primitives.solving import triangular_solve
 
 
-@primitive(example=ONE_MATRIX)
+@primitive(takes_complex=True, example=ONE_MATRIX)
 def cholesky(x: Floats) -> Spec:
     """The lower triangular L for which L @ L.T is x, or NaN if x is not positive definite."""
     return square_like(x)
@@ -54,7 +54,7 @@ def _(gs: tuple[Value, None], outs: tuple[Value, Value], x: Value, *, index_type
     return (places[..., None] == order[..., None, :]) @ in_order
 
 
-@primitive(example=ONE_MATRIX)
+@primitive(takes_complex=True, example=ONE_MATRIX)
 def qr(x: Floats, *, full_matrices: Flag = False) -> KernelCall:
     """Q with orthonormal columns and an upper triangular R, for which Q @ R is x.
 

@@ -160,7 +160,7 @@ def _as_matrix(x: Value, rows: list[int], columns: list[int]) -> Value:
     return reshaped(permuted(x, rows + columns), shape)
 
 
-@primitive(example={"tensors": [[1, 0, 0], [0, 1, 0]]})
+@primitive(takes_complex=True, example={"tensors": [[1, 0, 0], [0, 1, 0]]})
 def cross(a: Numbers, b: Numbers) -> Spec:
     """The cross product of the vectors of three in the last axis. Leading axes broadcast."""
     for name, vectors in ("a", a), ("b", b):

@@ -2,6 +2,7 @@
 
 import math
 
+from opwire.core.dtypes import real_dtype
 from opwire.core.errors import mismatch
 from opwire.ir import Spec, Value, spec_of
 from opwire.ir.rules import agree, check_ndim
@@ -27,6 +28,11 @@ def square_side(name: str, x: Value) -> int | None:
 def per_matrix(x: Value, *shape: int | None) -> Spec:
     """The spec of an output that has this shape for each matrix of x."""
     return spec_of((*x.shape[:-2], *shape), x.dtype)
+
+
+def real_per_matrix(x: Value, *shape: int | None) -> Spec:
+    """`per_matrix` for an output that is real even if x is complex."""
+    return spec_of((*x.shape[:-2], *shape), real_dtype(x.dtype))
 
 
 def square_like(x: Value) -> Spec:

@@ -9,12 +9,13 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from opwire.autodiff.backward import Grads
-from opwire.core.dtypes import float_limits
+from opwire.core.dtypes import float_limits, is_complex
 from opwire.core.errors import InvalidArgumentError, Naming
-from opwire.ir import KernelCall, Spec, Value, composite, primitive, spec_of
+from opwire.ir import COMPLEX, KernelCall, Spec, Value, composite, primitive, spec_of
 from opwire.ir.params import Flag, Floats
 from opwire.ir.rules import agree, broadcast_shapes, is_known
 from opwire.primitives.arithmetic import maximum
+from opwire.primitives.complex_elementwise import conj
 from opwire.primitives.diagonal import eye, eye_like, tril, triu
 from opwire.primitives.matrices import ONE_MATRIX, sides, square_like, square_side
 from opwire.primitives.norm import abs_max
@@ -23,9 +24,16 @@ from opwire.primitives.shape import stop_gradient
 _ONE_SYSTEM = {"tensors": [[[2, 0], [1, 4]], [[2], [9]]]}
 
 
-@primitive(example=_ONE_SYSTEM)
+def conjugate_transpose(x: Value) -> Value:
+    return (conj(x) if is_complex(x.dtype) else x).mT
+
+
+@primitive(**COMPLEX, example=_ONE_SYSTEM)
 def solve(a: Floats, b: Floats, *, adjoint: Flag = False) -> KernelCall:
-    """The x for which a @ x is b, or NaN if a is singular. With `adjoint`, a is transposed."""
+    """The x for which a @ x is b, or NaN if a is singular.
+
+    With `adjoint`, a is transposed, and conjugated if it is complex.
+    """
     square_side("a", a)
     return _systems(a, b, adjoint=adjoint)
 
@@ -33,7 +41,7 @@ def solve(a: Floats, b: Floats, *, adjoint: Flag = False) -> KernelCall:
 @solve.defvjp
 def _(g: Value, x: Value, a: Value, b: Value, *, adjoint: bool) -> Grads:
     db = solve(a, g, adjoint=not adjoint)
-    return [-x @ db.mT if adjoint else -db @ x.mT, db]
+    return [-x @ conjugate_transpose(db) if adjoint else -db @ conjugate_transpose(x), db]
 
 
 @primitive(example=_ONE_SYSTEM)
@@ -107,7 +115,7 @@ def _systems(a: Value, b: Value, **attrs: Any) -> KernelCall:
     return KernelCall(spec, extent=extent, **attrs)
 
 
-@composite(example=ONE_MATRIX)
+@composite(**COMPLEX, example=ONE_MATRIX)
 def matrix_inverse(x: Floats) -> Value | Spec:
     """The inverse of each matrix, or NaN if it is singular."""
     spec = square_like(x)
@@ -116,4 +124,4 @@ def matrix_inverse(x: Floats) -> Value | Spec:
     return solve(x, eye(x.shape[-1], data_type=x.dtype)) if x.size else x
 
 
-matrix_inverse.defvjp(lambda g, out, x: -out.mT @ g @ out.mT)
+matrix_inverse.defvjp(lambda g, out, x: -conjugate_transpose(out) @ g @ conjugate_transpose(out))

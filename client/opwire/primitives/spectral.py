@@ -18,6 +18,7 @@ from opwire.primitives.matrices import (
     ONE_MATRIX,
     matrix_count,
     per_matrix,
+    real_per_matrix,
     sides,
     square_like,
     square_side,
@@ -29,16 +30,17 @@ from opwire.primitives.solving import matrix_inverse
 from opwire.primitives.ties import path_from, rates, unknown_rates
 
 
-@primitive(example=ONE_MATRIX)
+@primitive(takes_complex=True, example=ONE_MATRIX)
 def svd(x: Floats, *, full_uv: Flag = False, compute_uv: Flag = True) -> list[Spec]:
     """The singular values s, largest first, and u and v for which x is u @ diag(s) @ v.T.
 
-    Without `compute_uv` it gives only s. With `full_uv`, u and v are square; any columns that this
-    adds are arbitrary, so such a u or v has no gradient.
+    A complex v is conjugated there too. Without `compute_uv` it gives only s. With `full_uv`, u
+    and v are square; any columns that this adds are arbitrary, so such a u or v has no gradient.
     """
     rows, columns, least = sides("x", x)
     lengths = (rows, columns) if compute_uv else ()
-    return [per_matrix(x, least), *[per_matrix(x, n, n if full_uv else least) for n in lengths]]
+    bases = [per_matrix(x, n, n if full_uv else least) for n in lengths]
+    return [real_per_matrix(x, least), *bases]
 
 
 @svd.defvjp
@@ -118,14 +120,38 @@ def _(gs: Any, outs: Sequence[Value], *inputs: Any) -> Grads:
     return [*backward({dx: gs[0]}, own), 0, 0]
 
 
-@primitive(on_host=True, example=ONE_MATRIX)
+@primitive(takes_complex=True, example=ONE_MATRIX)
+def eigh(x: Floats, *, compute_v: Flag = True) -> list[Spec]:
+    """The eigenvalues of x's Hermitian part, least first, and its eigenvectors as columns.
+
+    Without `compute_v` it gives only the values. The largest entry of each vector is positive.
+    """
+    n = square_side("x", x)
+    return [real_per_matrix(x, n), *[per_matrix(x, n, n)] * compute_v]
+
+
+@eigh.defvjp
+def _(gs: Any, outs: Any, x: Value, *, compute_v: bool) -> Grads:
+    """It is an SVD's gradient, with the vectors as both u and v, and values of either sign."""
+    (dw, dv), (w, v) = (gs, outs) if compute_v else ((gs, None), eigh.outputs(x))
+    if dv is None:
+        return [v * dw[..., None, :] @ v.mT]
+    dw, half = zeros_like(w) if dw is None else dw, 0.5 * dv
+    steps = cumsum(ones_like(w), axis=-1)
+    found = rates(x, w, [half], steps, lambda: v * steps[..., None, :] @ v.mT)
+    if found is None:
+        found = [unknown_rates(half, dw[..., None, :], -2)]
+    return svd_bp.outputs(w, v, v, dw, half, half, *found, *found)[:1]
+
+
+@primitive(takes_complex=True, on_host=True, example=ONE_MATRIX)
 def eig(x: Floats) -> list[Spec]:
     """The eigenvalues of each matrix, and its eigenvectors as columns of length 1.
 
     Both have a last axis of two, for the real and the imaginary part.
     """
     n = square_side("x", x)
-    return [per_matrix(x, n, 2), per_matrix(x, n, n, 2)]
+    return [real_per_matrix(x, n, 2), real_per_matrix(x, n, n, 2)]
 
 
 @eig.defvjp

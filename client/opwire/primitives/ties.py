@@ -79,7 +79,7 @@ def rates(
 def _has_vectors(node: Node) -> bool:
     if body := node.typed.body:
         return any(map(_has_vectors, body.nodes))
-    return node.op.name == "eig" or (node.op.name == "svd" and node.attrs["compute_uv"])
+    return node.op.name in ("eig", "eigh", "svd") and len(node.typed.outputs) > 1
 
 
 def unknown_rates(of_vectors: Value, of_values: Value, axis: int | tuple[int, ...]) -> Value:

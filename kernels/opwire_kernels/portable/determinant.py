@@ -39,13 +39,13 @@ _LN_2 = math.log(2)
 def matrix_determinant(xp: Namespace, x: Array) -> Array:
     if not x.size:
         return xp.ones(x.shape[:-2], x.dtype)
-    if x.shape[-1] <= 2:
+    if x.shape[-1] <= 2 and x.dtype.kind != "c":
         x, is_finite = finite_or_identity(xp, x.astype(xp.float64))
         return nan_unless(xp, _small_determinant(xp, x), is_finite)
     scaled = equilibrated(xp, x)
     sign, logarithm = matrices.slogdet(xp, scaled.matrix)
     exponent = None if scaled.rows is None else _total_exponent(scaled)[..., 0, 0]
-    is_long = x.dtype == np.float64 and (abs(logarithm) > _SHORT_LOGARITHM * x.shape[-1]).any()
+    is_long = x.dtype.char in "dD" and (abs(logarithm) > _SHORT_LOGARITHM * x.shape[-1]).any()
     if is_long and (shift := _pivot_exponent(xp, logarithm / x.shape[-1])).any():
         sign, logarithm = matrices.slogdet(xp, shifted(xp, scaled.matrix, -shift[..., None, None]))
         exponent = shift * x.shape[-1] + (0 if exponent is None else exponent)
@@ -68,15 +68,15 @@ def _pivot_exponent(xp: Namespace, logarithm: Array) -> Array:
     return xp.asarray(xp.rint(xp.where(is_far, bounded, 0) / _LN_2)).astype(xp.int64)
 
 
-@factoring("log_matrix_determinant", copies=13, weight=1)
-def log_matrix_determinant(xp: Namespace, x: Array) -> Array:
+@factoring("slogdet", copies=13, weight=1)
+def slogdet(xp: Namespace, x: Array) -> tuple[Array, Array]:
     if not x.size:
-        return xp.zeros(x.shape[:-2], x.dtype)
+        return xp.ones(x.shape[:-2], x.dtype), xp.zeros(x.shape[:-2], x.real.dtype)
     scaled = equilibrated(xp, x)
-    _, logarithm = matrices.slogdet(xp, scaled.matrix)
+    sign, logarithm = matrices.slogdet(xp, scaled.matrix)
     if scaled.rows is not None:
         logarithm = logarithm + _LN_2 * _total_exponent(scaled)[..., 0, 0]
-    return nan_unless(xp, logarithm, scaled.is_finite)
+    return nan_unless(xp, sign + 0.0, scaled.is_finite), nan_unless(xp, logarithm, scaled.is_finite)
 
 
 @factoring("cofactors", copies=22, weight=30)

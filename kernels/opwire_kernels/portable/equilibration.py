@@ -15,7 +15,7 @@ from opwire_kernels import isolation
 from opwire_kernels.cancellation import checkpoint
 from opwire_kernels.extended import is_on_host, shifted
 from opwire_kernels.portable import matrices
-from opwire_kernels.portable.matrices import finite_or_identity, transposed
+from opwire_kernels.portable.matrices import finite_or_identity, parts, transposed, widened
 from opwire_kernels.table import Array, Namespace
 
 _PAST_ANY_RANGE = 4096
@@ -43,9 +43,9 @@ class Equilibrated(NamedTuple):
 
 
 def equilibrated(xp: Namespace, x: Array) -> Equilibrated:
-    """Square matrices, scaled if they need it and then in float64. See `finite_or_identity`."""
+    """Square matrices, scaled if they need it and then widened. See `finite_or_identity`."""
     spread = tolerated_spread(x)
-    top, bound = largest(x), _MODERATE[x.dtype.itemsize]
+    top, bound = largest(x), _MODERATE[_float_size(x)]
     if top < bound:
         # A row or a column is at least as large as its entry on the diagonal.
         diagonal, least = abs(x.diagonal(0, -2, -1)), max(top / spread, 1 / bound)
@@ -57,7 +57,7 @@ def equilibrated(xp: Namespace, x: Array) -> Equilibrated:
     is_bad = _is_badly_scaled(xp, x, spread)
     if not is_bad.any():
         return Equilibrated(x, is_finite)
-    x = x.astype(xp.float64, copy=False)
+    x = widened(x)
     powers = exponents(xp, x[is_bad])
     powers = powers if is_on_host(x) else powers.get()
     matched = _largest_term(powers)
@@ -95,18 +95,27 @@ def solve(xp: Namespace, a: Equilibrated, b: Array) -> Array:
 
 
 def _is_badly_scaled(xp: Namespace, x: Array, spread: float) -> Array:
-    (low, top), bound = row_column_range(xp, x), _MODERATE[x.dtype.itemsize]
+    (low, top), bound = row_column_range(xp, x), _MODERATE[_float_size(x)]
     return (top >= bound) | (low < 1 / bound) | (low < top / spread)
 
 
 def tolerated_spread(x: Array) -> float:
     """The ratio of row sizes that needs no scaling. The host factors every dtype in float64."""
-    return _SPREAD[8 if is_on_host(x) else x.dtype.itemsize]
+    return _SPREAD[8 if is_on_host(x) else _float_size(x)]
+
+
+def _float_size(x: Array) -> int:
+    return int(x.dtype.itemsize // parts(x))
+
+
+def _magnitudes(xp: Namespace, x: Array) -> Array:
+    """For a complex number, that of its larger part, which cannot overflow."""
+    return xp.maximum(abs(x.real), abs(x.imag)) if x.dtype.kind == "c" else abs(x)
 
 
 def row_column_range(xp: Namespace, x: Array) -> tuple[Array, Array]:
     """For each matrix, the least and the greatest maximum of a row or column that is not all 0."""
-    sizes = abs(x)
+    sizes = _magnitudes(xp, x)
     lines = xp.concatenate([sizes.max(axis=-1), sizes.max(axis=-2)], axis=-1)
     return xp.where(lines == 0, math.inf, lines).min(axis=-1), lines.max(axis=-1)
 
@@ -172,7 +181,7 @@ def largest(x: Array) -> float:
     """The largest magnitude, or NaN if x holds one."""
     if _is_small(x):
         return float((sizes := abs(x).ravel())[sizes.argmax()])
-    return max(float(x.max()), -float(x.min()))
+    return float(abs(x).max()) if x.dtype.kind == "c" else max(float(x.max()), -float(x.min()))
 
 
 def smallest(x: Array) -> float:
@@ -187,29 +196,30 @@ def _is_small(x: Array) -> bool:
 
 def has_moderate_pivots(x: Array) -> bool:
     """Whether x is moderate, and nothing on its diagonal is near the bottom of the range."""
-    bound = _MODERATE[x.dtype.itemsize]
+    bound = _MODERATE[_float_size(x)]
     return largest(x) < bound and smallest(abs(x.diagonal(0, -2, -1))) > 1 / bound
 
 
 def is_moderate(x: Array) -> bool:
     """Whether the largest magnitude is 0, or far from both ends of the dtype's range."""
-    top, bound = largest(x), _MODERATE[x.dtype.itemsize]
+    top, bound = largest(x), _MODERATE[_float_size(x)]
     return top == 0 or 1 / bound < top < bound
 
 
 def exponents(xp: Namespace, x: Array) -> Array:
     """The least whole e for which |x| < 2^e."""
+    x = _magnitudes(xp, x) if x.dtype.kind == "c" else x
     return xp.where(x == 0, _ZERO_EXPONENT, xp.frexp(x)[1].astype(xp.int64))
 
 
 def normalized(
     xp: Namespace, x: Array, axis: int | tuple[int, ...], exponent: Array = 0, highest: int = 0
 ) -> tuple[Array, Array]:
-    """Splits x 2^exponent into float64 values and an exponent for each slice along the axes.
+    """Splits x 2^exponent into widened values and an exponent for each slice along the axes.
 
     The largest value in each slice is between 1/2 and 2^highest.
     """
-    x = x.astype(xp.float64, copy=False)
+    x = widened(x)
     top = (exponents(xp, x) + exponent).max(axis=axis, keepdims=True)
     excess = xp.where(top < _ZERO_EXPONENT // 2, 0, top - xp.clip(top, 0, highest))
     return shifted(xp, x, exponent - excess), excess

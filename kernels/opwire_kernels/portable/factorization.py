@@ -26,7 +26,7 @@ def cholesky(xp: Namespace, x: Array) -> Array:
     if not x.size:
         return x.copy()
     x, is_finite = finite_or_identity(xp, x)
-    diagonal = x.diagonal(0, -2, -1)
+    diagonal = x.diagonal(0, -2, -1).real
     if smallest(diagonal) > np.finfo(x.dtype).tiny * 2.0**32:
         return nan_unless(xp, _cholesky(xp, x), is_finite)
     rows = (exponents(xp, diagonal) // 2)[..., None]  # Unscaled, squares would be subnormal.
@@ -35,8 +35,7 @@ def cholesky(xp: Namespace, x: Array) -> Array:
 
 
 def _cholesky(xp: Namespace, x: Array) -> Array:
-    half = 0.5 * x
-    return matrices.cholesky(xp, half + transposed(xp, half))
+    return matrices.cholesky(xp, matrices.hermitian_part(xp, x))
 
 
 @factoring("lu", copies=16, weight=1, on_host=True)
@@ -75,11 +74,12 @@ def _extended_lu(a: Array) -> tuple[Array, Array]:
 
 def _qr_scratch(x: Array, *, full_matrices: bool) -> int:
     square_q = math.prod((*x.shape[:-1], x.shape[-2])) if full_matrices else 0
-    return int(96 * x.size + 48 * square_q)
+    return int(96 * x.size + 48 * square_q) * matrices.parts(x)
 
 
 def _qr_flops(x: Array, *, full_matrices: bool) -> int:
-    return matrices.factoring_flops(x.shape, 4, full_matrices and x.shape[-2] > x.shape[-1])
+    is_full = full_matrices and x.shape[-2] > x.shape[-1]
+    return matrices.factoring_flops(x.shape, 4, is_full) * matrices.parts(x) ** 2
 
 
 @kernel("qr", scratch=_qr_scratch, cost=matrices.CUBIC, flops=_qr_flops)
@@ -97,7 +97,7 @@ def qr(xp: Namespace, x: Array, *, full_matrices: bool) -> tuple[Array, Array]:
         x, exponent = normalized(xp, x, -2, highest=512)
         q, r = grading.qr(xp, x, full=full_matrices)
         r = shifted(xp, r, exponent)
-    signs = xp.where(xp.diagonal(r, 0, -2, -1) < 0, -1, 1).astype(r.dtype)
+    signs = xp.where(xp.diagonal(r, 0, -2, -1).real < 0, -1, 1).astype(r.dtype)
     q[..., :least] *= signs[..., None, :]
     r[..., :least, :] *= signs[..., None]
     return nan_unless(xp, q + 0.0, is_finite), nan_unless(xp, r + 0.0, is_finite)  # + 0 clears -0.

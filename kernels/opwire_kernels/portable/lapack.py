@@ -93,11 +93,12 @@ def qr(xp: Namespace, a: Array, *, full: bool) -> tuple[Array, Array]:
 def singular_values(xp: Namespace, a: Array) -> tuple[Array]:
     """Reduces to the square R of QR first, since NumPy's SVD holds the GIL if it has few values."""
     tall = _column_major(a if a.shape[0] > a.shape[1] else a.T)
-    scale = max(tall.max(), -tall.min()) or 1  # Unlike the SVD, QR may overflow.
-    tall /= scale
+    floats = tall.T.view(float)
+    scale = max(floats.max(), -floats.min()) or 1  # Unlike the SVD, QR may overflow.
+    floats /= scale
     _, r = xp.scipy_linalg.qr(tall, overwrite_a=True, mode="raw", check_finite=False)
     return (np.linalg.svdvals(r) * scale,)
 
 
 def _column_major(a: Array) -> Array:
-    return np.array(a, float, order="F")
+    return np.array(a, np.promote_types(a.dtype, float), order="F")

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from opwire_kernels.cancellation import checkpoint
-from opwire_kernels.errors import BadValueError
+from opwire_kernels.errors import BadMatrixError
 from opwire_kernels.portable import lapack
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, F, Namespace
@@ -41,12 +41,22 @@ def factoring_flops(shape: tuple[int, ...], weight: int, full: bool = False) -> 
     return elements * (least + _FLOPS_PER_ELEMENT)
 
 
+def parts(x: Array) -> int:
+    """How many real numbers each element has. Memory grows with that, and work with its square."""
+    return 2 if x.dtype.kind == "c" else 1
+
+
+def widened(x: Array) -> Array:
+    """As float64 or complex128."""
+    return x.astype(np.promote_types(x.dtype, float), copy=False)
+
+
 def factoring(name: str, *, copies: int, weight: int, **traits: Any) -> Callable[[F], F]:
-    """Registers a kernel that factors its first input, and holds `copies` of each in float64."""
+    """Registers a kernel that factors its first input, and holds `copies` of each, widened."""
     return kernel(
         name,
-        scratch=lambda *inputs, **_: 8 * copies * sum(x.size for x in inputs),
-        flops=lambda x, *_, **__: factoring_flops(x.shape, weight),
+        scratch=lambda *inputs, **_: 8 * copies * sum(x.size * parts(x) for x in inputs),
+        flops=lambda x, *_, **__: factoring_flops(x.shape, weight) * parts(x) ** 2,
         cost=CUBIC,
         **traits,
     )
@@ -75,6 +85,15 @@ def transposed(xp: Namespace, x: Array) -> Array:
     return xp.swapaxes(x, -1, -2)
 
 
+def conjugated(x: Array) -> Array:
+    return x.conj() if x.dtype.kind == "c" else x
+
+
+def hermitian_part(xp: Namespace, x: Array) -> Array:
+    half = 0.5 * x
+    return half + conjugated(transposed(xp, half))
+
+
 def solve(xp: Namespace, a: Array, b: Array) -> Array:
     if isinstance(a, np.ndarray):
         signature = "DD->D" if a.dtype.kind == "c" else "dd->d"
@@ -96,8 +115,8 @@ def solve_triangular(xp: Namespace, a: Array, b: Array, *, lower: bool) -> Array
 
 
 def slogdet(xp: Namespace, a: Array) -> tuple[Array, ...]:
-    """The sign and log determinant, in float64, since a determinant is computed from them."""
-    a = a.astype(xp.float64, copy=False)
+    """The sign and log determinant, widened, since a determinant is computed from them."""
+    a = widened(a)
     if _is_large(a):
         return lapack.map_batch(partial(lapack.slogdet, xp), a)
     return tuple(xp.linalg.slogdet(a))
@@ -105,13 +124,14 @@ def slogdet(xp: Namespace, a: Array) -> tuple[Array, ...]:
 
 def cholesky(xp: Namespace, a: Array) -> Array:
     if isinstance(a, np.ndarray):
-        return _GUFUNCS.cholesky_lo(a, signature="d->d")
+        return _GUFUNCS.cholesky_lo(a, signature="D->D" if a.dtype.kind == "c" else "d->d")
     # cuSOLVER stops at a bad pivot and CuPy does not report it, so check the diagonal of L L^T.
     factor, limits = xp.linalg.cholesky(a), np.finfo(a.dtype)
-    wanted = xp.diagonal(a, 0, -2, -1)
-    error = abs(xp.square(factor).sum(axis=-1) - wanted)
+    wanted = xp.diagonal(a, 0, -2, -1).real
+    error = abs(xp.square(abs(factor)).sum(axis=-1) - wanted)
     is_close = error <= 4 * (a.shape[-1] + 2) * (limits.eps * wanted + limits.tiny)
-    return nan_unless(xp, factor, (is_close & (xp.diagonal(factor, 0, -2, -1) > 0)).all(axis=-1))
+    is_positive = xp.diagonal(factor, 0, -2, -1).real > 0
+    return nan_unless(xp, factor, (is_close & is_positive).all(axis=-1))
 
 
 def qr(xp: Namespace, a: Array, *, full: bool) -> tuple[Array, ...]:
@@ -126,7 +146,7 @@ def convergence_errors() -> Iterator[None]:
     try:
         yield
     except np.linalg.LinAlgError as error:
-        raise BadValueError(f"expected matrices that can be factored: {error}") from None
+        raise BadMatrixError(f"expected matrices that can be factored: {error}") from None
 
 
 def singular_values(xp: Namespace, a: Array) -> Array:
@@ -137,9 +157,15 @@ def singular_values(xp: Namespace, a: Array) -> Array:
 
 
 def svd(xp: Namespace, a: Array, *, full: bool = False) -> tuple[Array, ...]:
-    """u, s and v transposed."""
+    """u, s and v's conjugate transpose."""
     with convergence_errors():
         return _in_chunks(xp, lambda a: xp.linalg.svd(a, full), _BATCHED_SVD_SIDE, a)
+
+
+def eigh(xp: Namespace, a: Array, *, vectors: bool) -> tuple[Array, ...]:
+    routine = xp.linalg.eigh if vectors else lambda a: (xp.linalg.eigvalsh(a),)
+    with convergence_errors():
+        return _in_chunks(xp, routine, _BATCHED_SVD_SIDE, a)
 
 
 def _in_chunks(
@@ -151,11 +177,11 @@ def _in_chunks(
     step = max(min(_MATRICES_PER_CALL, _ELEMENTS_PER_CALL // (rows * columns)), 1)
     if isinstance(arrays[0], np.ndarray) or max(rows, columns) <= batched_side or count <= step:
         return tuple(function(*arrays))
-    stacks, parts = [array.reshape(count, *array.shape[-2:]) for array in arrays], []
+    stacks, chunks = [array.reshape(count, *array.shape[-2:]) for array in arrays], []
     for first in range(0, count, step):
         checkpoint()
-        parts.append(function(*[stack[first : first + step] for stack in stacks]))
-    joined = map(xp.concatenate, zip(*parts, strict=True))
+        chunks.append(function(*[stack[first : first + step] for stack in stacks]))
+    joined = map(xp.concatenate, zip(*chunks, strict=True))
     return tuple([result.reshape(*batch, *result.shape[1:]) for result in joined])
 
 

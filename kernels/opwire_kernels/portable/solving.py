@@ -32,7 +32,7 @@ def _solve_flops(weight: int) -> Callable[..., int]:
         shape = (*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), *a.shape[-2:])
         columns = math.prod(shape[:-2]) * b.shape[-1]
         applying = 3 * columns * max(shape[-2:]) * (min(shape[-2:]) + 100)
-        return int(matrices.factoring_flops(shape, weight) + applying)
+        return int(matrices.factoring_flops(shape, weight) + applying) * matrices.parts(a) ** 2
 
     return flops
 
@@ -41,7 +41,7 @@ def _solve_flops(weight: int) -> Callable[..., int]:
 def solve(xp: Namespace, a: Array, b: Array, *, adjoint: bool) -> Array:
     if not (a.size and b.size):
         return _zero_solution(xp, a, b)
-    scaled = equilibrated(xp, transposed(xp, a) if adjoint else a)
+    scaled = equilibrated(xp, matrices.conjugated(transposed(xp, a)) if adjoint else a)
     return _solved(xp, partial(equilibration.solve, xp), scaled, b)
 
 
@@ -67,7 +67,7 @@ def _solved(xp: Namespace, solver: Callable[..., Array], a: Equilibrated, b: Arr
         return _with_nan_columns(xp, solver(a, b), a.is_finite)
     rows, columns = (0, 0) if a.rows is None else (a.rows, transposed(xp, a.columns))
     b, exponent = normalized(xp, b, -2, -rows, _HIGHEST)
-    x = solver(a._replace(matrix=a.matrix.astype(xp.float64, copy=False)), b)
+    x = solver(a._replace(matrix=matrices.widened(a.matrix)), b)
     return shifted(xp, _with_nan_columns(xp, x, a.is_finite), exponent - columns)
 
 

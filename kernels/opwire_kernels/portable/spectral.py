@@ -16,7 +16,8 @@ _TIE = 0.999
 
 
 def _svd_flops(x: Array, *, full_uv: bool, compute_uv: bool) -> int:
-    return matrices.factoring_flops(x.shape, 16 if compute_uv else 6, full_uv and compute_uv)
+    flops = matrices.factoring_flops(x.shape, 16 if compute_uv else 6, full_uv and compute_uv)
+    return flops * matrices.parts(x) ** 2
 
 
 @kernel("svd", scratch=160, cost=matrices.CUBIC, flops=_svd_flops)
@@ -26,17 +27,17 @@ def svd(xp: Namespace, x: Array, *, full_uv: bool, compute_uv: bool) -> tuple[Ar
     if not x.size:
         lengths = (rows, columns) if compute_uv else ()
         bases = [identity(xp, (*batch, n, n if full_uv else least), x.dtype) for n in lengths]
-        return xp.zeros((*batch, least), x.dtype), *bases
+        return xp.zeros((*batch, least), x.real.dtype), *bases
     x, is_finite = finite_or_identity(xp, x)
     if not compute_uv:
         return (nan_unless(xp, grading.singular_values(xp, x), is_finite),)
     u, s, vt = grading.svd(xp, x, full=full_uv)
-    v = transposed(xp, vt)
-    signs = xp.sign(_largest_entries(xp, u))
+    v = matrices.conjugated(transposed(xp, vt))
+    signs = _to_positive(xp, u)
     u *= signs
     v[..., :least] *= signs[..., :least]
     if v.shape[-1] > least:
-        v[..., least:] *= xp.sign(_largest_entries(xp, v[..., least:]))
+        v[..., least:] *= _to_positive(xp, v[..., least:])
     return tuple([nan_unless(xp, factor, is_finite) for factor in (s, u, v)])
 
 
@@ -64,7 +65,7 @@ def svd_gradient(
 
         return ties.limit_quotient(xp, x, y, is_tie, limit_and_error)
 
-    fractions, width = _fractions(xp, s, u, v, du, dv), ties.tie_width(s, eps)[..., None, :]
+    fractions, width = _fractions(xp, s, u, v, du, dv), ties.tie_width(abs(s), eps)[..., None, :]
     is_pair, middle = xp.arange(n) != xp.arange(n)[:, None], 0
     for k, (x, y) in enumerate(fractions[:2]):
         rotations, is_limit[k] = quotient(k, x, y, (abs(y) <= width) & is_pair)
@@ -105,21 +106,37 @@ def _largest_entries(xp: Namespace, vectors: Array) -> Array:
     return xp.take_along_axis(vectors, _largest_rows(xp, vectors), axis=-2)
 
 
+def _to_positive(xp: Namespace, vectors: Array) -> Array:
+    """For each column, the factor of size 1 that makes its largest entry positive."""
+    largest = _largest_entries(xp, vectors)
+    return matrices.conjugated(largest) / abs(largest)
+
+
+@factoring("eigh", copies=8, weight=10)
+def eigh(xp: Namespace, x: Array, *, compute_v: bool) -> tuple[Array, ...]:
+    if not x.size:
+        return (xp.zeros(x.shape[:-1], x.real.dtype), x.copy())[: 1 + compute_v]
+    x, is_finite = finite_or_identity(xp, x)
+    values, *vectors = matrices.eigh(xp, matrices.hermitian_part(xp, x), vectors=compute_v)
+    for columns in vectors:
+        columns *= _to_positive(xp, columns)
+    return tuple([nan_unless(xp, part, is_finite) for part in (values, *vectors)])
+
+
 @factoring("eig", copies=24, weight=40, on_host=True)
 def eig(xp: Namespace, x: Array) -> tuple[Array, ...]:
     """On the host, since CuPy's eig needs a recent cuSOLVER, and promises no order."""
     if not x.size:
-        return np.zeros((*x.shape[:-1], 2), x.dtype), np.zeros((*x.shape, 2), x.dtype)
+        return np.zeros((*x.shape[:-1], 2), x.real.dtype), np.zeros((*x.shape, 2), x.real.dtype)
     x, is_finite = finite_or_identity(xp, x)
     parts = [np.stack([z.real, z.imag], -1) for z in _eigenpairs(x)]
     return tuple([nan_unless(xp, part, is_finite) for part in parts])
 
 
 def _eigenpairs(x: Array) -> tuple[Array, Array]:
-    values, vectors = grading.eig(x.astype(float))
-    largest = _largest_entries(np, vectors)
+    values, vectors = grading.eig(matrices.widened(x))
     phases = np.where(values.imag == 0, 1, 1j * np.sign(values.imag))
-    vectors *= phases[..., None, :] * largest.conj() / abs(largest)
+    vectors *= phases[..., None, :] * _to_positive(np, vectors)
     return values, vectors
 
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from opwire import InvalidArgumentError, OpwireError, Spec
+from opwire import InvalidArgumentError, LinAlgError, OpwireError, Spec
 from opwire.core.spec import Array, Tensor, describe, spec_like
 from opwire.ir.node import Node, TypedOp
 from opwire_kernels.backend import Backend
-from opwire_kernels.errors import BadValueError
+from opwire_kernels.errors import BadMatrixError, BadValueError
 from opwire_service.compiler.plan import Plan
 from opwire_service.compiler.program import Program
 from opwire_service.compiler.regions import Region
@@ -103,7 +103,9 @@ class Run:
                 try:
                     values[writes] = runs[task](*reads(values))
                 except BadValueError as refusal:
-                    raise InvalidArgumentError(f"{label(node.origin or node)}: {refusal}") from None
+                    is_matrix = isinstance(refusal, BadMatrixError)
+                    error = LinAlgError if is_matrix else InvalidArgumentError
+                    raise error(f"{label(node.origin or node)}: {refusal}") from None
                 for slot in frees:
                     values[slot] = None
             for step in timed([stage.then], values) if stage.then else ():

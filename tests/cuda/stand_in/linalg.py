@@ -58,6 +58,15 @@ def svd(a, full_matrices=True, compute_uv=True):
     return u * _other_signs(u.shape[-1], a), s, vt * _other_signs(vt.shape[-2], a)[:, None]
 
 
+def eigh(a):
+    values, vectors = np.linalg.eigh(a)
+    return values, vectors * _other_signs(a.shape[-1], a)
+
+
+def eigvalsh(a):
+    return np.linalg.eigvalsh(a)
+
+
 def _other_signs(count, a):
     """Nothing promises the signs that LAPACK happens to give."""
     return np.resize(np.array([-1, 1], a.dtype), count)
@@ -81,8 +90,8 @@ def _like(real, model, *, needs_finite=True):
     def call(*args, **kwargs):
         given = inspect.signature(real).bind(*args, **kwargs).arguments
         for name in given.keys() & {"a", "b"}:
-            if not isinstance(given[name], DeviceArray) or given[name].dtype.char not in "fd":
-                raise TypeError(f"{name}: expected a device array of float32 or float64")
+            if not isinstance(given[name], DeviceArray) or given[name].dtype.char not in "fdFD":
+                raise TypeError(f"{name}: expected a device array of a dtype that cuSOLVER takes")
         if needs_finite and not np.isfinite(given["a"].get()).all():
             raise ValueError("what cuSOLVER makes of a matrix that is not finite is undefined")
         return on_device(model, *args, **kwargs)
@@ -93,7 +102,7 @@ def _like(real, model, *, needs_finite=True):
 LINALG = SimpleNamespace(
     **{
         model.__name__: _like(getattr(cupy.linalg, model.__name__), model)
-        for model in (cholesky, qr, slogdet, solve, svd)
+        for model in (cholesky, eigh, eigvalsh, qr, slogdet, solve, svd)
     }
 )
 # The real module cannot be imported without cuBLAS, so the model's own signature has to serve.

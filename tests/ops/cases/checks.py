@@ -1,8 +1,9 @@
-from opwire.ops import After, CheckTrue, EnsureShape, PreventGradient
+from opwire.ops import After, CheckMatrices, CheckTrue, EnsureShape, PreventGradient
 from tests.support.case import VAST, Case, Refusal, Sample, bf16, bools, f32, i8, nan, signed
 
 CASES = [
     Case(CheckTrue(f32([1, -2], [nan, 3])), want=[True], dtype="bool"),
+    Case(CheckMatrices(bools(True, True)), want=[True]),
     Case(CheckTrue(VAST), want=[True], dtype="bool"),
     Case(EnsureShape(bf16([1, nan]), (-1, 2)), want=[[[1, nan]]], nd4j={"iArgs": [-1, 2]}),
     Case(EnsureShape(7, ()), want=[7]),
@@ -10,7 +11,10 @@ CASES = [
     Case(PreventGradient(bf16(3), [f32(1, 2)]), want=[[3]]),
 ]
 
-REFUSALS = [Refusal(CheckTrue(bools(True, False)), "condition: expected it to be true")]
+REFUSALS = [
+    Refusal(CheckTrue(bools(True, False)), "condition: expected it to be true"),
+    Refusal(CheckMatrices(bools(True, False)), "got a singular one at flat index 1"),
+]
 
 MISTAKES = [
     ("ensure_shape", [[1, 2]], {"shape": [3]}, r"x: expected the shape .* \[3\], got \[2\]"),

@@ -3,7 +3,7 @@ import scipy.linalg
 
 from opwire import Spec
 from opwire.ops import Cholesky, Logdet, Lu, Qr
-from tests.support.case import VAST, Case, Sample, f16, f32, f64, i32, inf, nan, signed
+from tests.support.case import VAST, Case, Sample, c64, f16, f32, f64, i32, inf, nan, signed
 
 DEFINITE, NANS = f64([4, 2], [2, 10]), np.full((2, 2), nan)
 NOT_FINITE = [f64([1, nan], [0, 1]), f64([inf, 0], [0, 1])]
@@ -34,6 +34,8 @@ def by_scipy(x):
 
 
 CASES = [
+    Case(Cholesky(c64([4, -2j], [2j, 2])), want=[[[2, 0], [1j, 1]]]),
+    Case(Qr(c64([3j], [4])), want=[[[0.6j], [0.8]], [[5]]], atol=1e-6),
     Case(Cholesky(MIXED), want=[[[[2, 0], [1, 3]], *[NANS] * 5]]),
     Case(Cholesky(i32([4, 4], [0, 10])), want=[[[2, 0], [1, 3]]], dtype="float64"),
     Case(Cholesky(f32([2.0**126, 0], [0, 2**-100])), want=[[[2.0**63, 0], [0, 2**-50]]]),

@@ -2,8 +2,8 @@ import numpy as np
 import scipy.linalg
 
 from opwire import Spec
-from opwire.ops import Eig, EigBp, Sqrtm, SqrtmBp, Svd, SvdBp
-from tests.support.case import VAST, Case, Sample, f16, f32, f64, i32, inf, nan, signed
+from opwire.ops import Eig, EigBp, Eigh, Sqrtm, SqrtmBp, Svd, SvdBp
+from tests.support.case import VAST, Case, Sample, c64, f16, f32, f64, i32, inf, nan, signed
 
 HALF, NANS, NO_SIDE = 0.5**0.5, np.full((2, 2), nan), np.zeros((2, 0, 0))
 NOT_FINITE = np.stack([f64([1, nan], [0, 1]), f64([inf, 0], [0, 1])])
@@ -21,6 +21,17 @@ def parts(z):
 
 
 CASES = [
+    Case(Eigh(f32([1, 3], [1, 1])), want=[[-1, 3], [[HALF, HALF], [-HALF, HALF]]], rtol=1e-6),
+    Case(Eigh(f64([[1e300, 0], [0, -2e300]]), compute_v=False), want=[[[-2e300, 1e300]]], **CLOSE),
+    Case(
+        Eigh(c64([1, -2j], [2j, 1])),
+        want=[[-1, 3], [[HALF, HALF], [-1j * HALF, 1j * HALF]]],
+        dtype=["float32", "complex64"],
+        atol=1e-6,
+    ),
+    Case(Svd(c64([3j], [4])), want=[[5], [[0.6j], [0.8]], [[1]]], dtype=[*"fFF"], atol=1e-6),
+    Case(Eigh(NOT_FINITE), want=[NANS, [NANS, NANS]]),
+    Case(Eigh(NO_SIDE), want=[np.zeros((2, 0)), NO_SIDE]),
     Case(
         Svd(TALL),
         want=[[3, 2], [[0, 1], [1, 0], [0, 0]], [[-1, 0], [0, 1]]],
@@ -91,7 +102,7 @@ ROW, GRID, SQUARE = (Spec(shape, "float32") for shape in [(3,), (2, 3), (3, 3)])
 
 MISTAKES = [
     ("svd", [ROW], {}, "x: expected a rank of at least 2"),
-    *((name, [GRID], {}, "x: expected square matrices") for name in ("eig", "sqrtm")),
+    *((name, [GRID], {}, "x: expected square matrices") for name in ("eig", "eigh", "sqrtm")),
     ("eig_bp", [SQUARE, ROW], {}, "grad_values: expected the shape of the eigenvalues"),
     ("svd_bp", [ROW, SQUARE, SQUARE, ROW, GRID, SQUARE], {}, "grad_u: expected the shape of"),
     ("svd_bp", [ROW, GRID, SQUARE] * 2, {}, "u: expected as many columns"),
@@ -120,6 +131,8 @@ GRADIENTS = [
         order=1,
         fixed=("v",),
     ),
+    Eigh(spread(2, 3, 3) - 2 * np.eye(3)),
+    Eigh(spread(3, 3), compute_v=False),
     Sqrtm(SPIRAL),
     Sample(SqrtmBp(spread(3, 3), signed(3, 3)), order=1),
 ]

@@ -10,10 +10,11 @@ from opwire.ops import (
     Lstsq,
     MatrixDeterminant,
     MatrixInverse,
+    Slogdet,
     SolveLs,
     TriangularSolve,
 )
-from tests.support.case import VAST, Case, Sample, f16, f32, f64, i32, inf, nan, signed
+from tests.support.case import VAST, Case, Sample, c64, f16, f32, f64, i32, inf, nan, signed
 
 A, SINGULAR = f64([1, 2], [3, 4]), f64([1, 2], [2, 4])
 BAD = np.stack([SINGULAR, f64([1, nan], [0, 1]), f64([inf, 0], [0, 1])])
@@ -90,6 +91,10 @@ CASES = [
     Case(LogMatrixDeterminant(MIXED), want=[[np.log(2), -inf, nan, nan]], **CLOSE),
     Case(LogMatrixDeterminant(f32([0, 1e30], [1e30, 0])), want=[60 * np.log(10)], rtol=2e-7),
     Case(LogMatrixDeterminant(NO_SIDE), want=[[0, 0]]),
+    Case(Slogdet(c64([0, 2j], [1, 0])), want=[-1j, np.log(2)], dtype=[*"Ff"], atol=1e-6),
+    Case(LinearSolve(c64([1j, 1], [0, 2]), c64([1], [0]), adjoint=True), want=[[[1j], [-0.5j]]]),
+    Case(Slogdet(f64([0, 1e-300], [1e-300, 0])), want=[-1, -600 * np.log(10)], **CLOSE),
+    Case(Slogdet(f32([[1, 2], [2, 4]], [[1, nan], [0, 1]])), want=[[0, nan], [-inf, nan]]),
     Case(Cofactors(MIXED), want=[[[[4, -3], [-2, 1]], [[4, -2], [-2, 1]], NANS, NANS]], **CLOSE),
     Case(
         Cofactors(np.arange(1.0, 10).reshape(3, 3)),
@@ -135,7 +140,7 @@ GRADIENTS = [
         for ridge in (0, 0.3)
     ),
     Sample(SolveLs(regular(3, 2), signed(3, 1), l2_regularizer=1, fast=False), order=1),
-    *(op(regular(2, 3, 3)) for op in (MatrixInverse, LogMatrixDeterminant, Cofactors)),
+    *(op(regular(2, 3, 3)) for op in (MatrixInverse, LogMatrixDeterminant, Slogdet, Cofactors)),
     MatrixDeterminant(signed(3, 3)),
     MatrixDeterminant(SINGULAR),
     *(CofactorsBp(regular(2, n, n), signed(2, n, n)) for n in (3, 4)),

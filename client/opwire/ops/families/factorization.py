@@ -7,7 +7,7 @@ from opwire.primitives.diagonal import matrix_diag_part
 from opwire.primitives.exponential import log
 from opwire.primitives.factorization import cholesky, lu, qr
 from opwire.primitives.matrices import ONE_MATRIX, square_side
-from opwire.primitives.spectral import eig, eig_bp, sqrtm, sqrtm_bp, svd, svd_bp
+from opwire.primitives.spectral import eig, eig_bp, eigh, sqrtm, sqrtm_bp, svd, svd_bp
 
 _SYMMETRIZED = (
     "It factors (x + x.T) / 2, since rounding leaves many matrices a little asymmetric, and "
@@ -54,5 +54,6 @@ declare(
     "and on its side; ND4J's signs follow from the steps of its algorithm.",
 )
 declare("EigBp", eig_bp)
+declare("Eigh", eigh)
 declare("Sqrtm", sqrtm, tensorflow="MatrixSquareRoot")
 declare("SqrtmBp", sqrtm_bp)

@@ -44,5 +44,6 @@ declare(
     tensorflow="LogMatrixDeterminant",
     differs="A singular matrix gives -inf, where ND4J leaves the output unwritten.",
 )
+declare("Slogdet", determinant.slogdet)
 declare("Cofactors", determinant.cofactors)
 declare("CofactorsBp", determinant.cofactors_bp)

@@ -8,8 +8,7 @@ from opwire import ops
 from opwire.core.dtypes import FLOAT32, is_float
 from opwire.graph.variable import Variable
 from opwire.importers.base import RuleResult, UnsupportedError
-from opwire.importers.einsum import einsum
-from opwire.importers.numerics import widened, wrapped
+from opwire.importers.numerics import einsum, widened, wrapped
 from opwire.importers.onnx.protos import dtype_of
 from opwire.importers.onnx.rules.table import RULES, rule
 from opwire.importers.shapes import arange, normalize_axis, size_at

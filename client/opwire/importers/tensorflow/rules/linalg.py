@@ -5,12 +5,13 @@ import numpy as np
 from opwire import ops
 from opwire.graph.variable import Variable
 from opwire.importers.base import RuleResult, UnsupportedError
-from opwire.importers.einsum import einsum
-from opwire.importers.shapes import require_constant, reshaped, size_at, sizes
+from opwire.importers.numerics import einsum
+from opwire.importers.shapes import require_constant, reshaped, sizes
 from opwire.importers.tensorflow.rules.table import RULES, DirectRule, rule
 
 RULES |= {
     "Einsum": einsum,
+    "LogMatrixDeterminant": ops.Slogdet,
     "MatMul": DirectRule(ops.Mmul, transpose_a="transpose_x", transpose_b="transpose_y"),
     "Diag": lambda x: reshaped(ops.Diag(x.reshape(-1)).result, 2 * sizes(x)),
     "MatrixSolveLs": lambda a, b, l2, *, fast: ops.Lstsq(
@@ -33,15 +34,6 @@ def cholesky(x: Variable) -> RuleResult:
     """TensorFlow reads only the lower triangle, so that is mirrored into the upper one."""
     lower = ops.MatrixBandPart(x, -1, 0).result
     return ops.Cholesky(lower + ops.Triu(lower.mT, diag=1).result)
-
-
-@rule("LogMatrixDeterminant")
-def log_determinant(x: Variable) -> RuleResult:
-    """The sign comes from the LU factors, since the determinant itself may underflow."""
-    factors, rows = ops.Lu(ops.StopGradient(x).result).results
-    parity = ops.MatrixDeterminant(ops.OneHot(rows, size_at(x, -1), dtype=x.dtype).result).result
-    signs = ops.Sign(ops.MatrixDiagPart(factors).result).result
-    return parity * ops.Prod(signs, axis=-1).result, ops.LogMatrixDeterminant(x)
 
 
 def _check_main_diagonal(k: Variable, *counts: Variable) -> None:
