@@ -114,7 +114,7 @@ def test_a_failed_write_leaves_the_old_files_and_no_new_ones(server, tmp_path):
         (["cumsum", "1", "--arg", "reverse"], "--arg: expected NAME=JSON"),
         (["cumsum", "1", "--urll", "x"], "no option is named '--urll'"),
         (["cut.npy", "1"], "expected an op's name"),
-        (["Pow_bp", "1", "1", "1", "-o", "dx.npy"], "a .npy file for each output (2)"),
+        (["Pow_bp", "1", "1", "1", "-o", "dx.npy"], "a .npy or .csv file for each output (2)"),
         (["cumsum", "1", "-o", "absent/y.npy"], "a folder that exists"),
         (["cumsum", '{"dtype": "bfloat16", "data": 1}', "-o", "y.npy"], "cannot hold bfloat16"),
     ],

@@ -11,7 +11,7 @@ from typing import IO, TypeAlias
 import numpy as np
 import safetensors.numpy
 
-from opwire.core.errors import InvalidArgumentError, Naming
+from opwire.core.errors import InvalidArgumentError
 from opwire.core.spec import Array
 
 FilePath: TypeAlias = str | os.PathLike[str]
@@ -38,11 +38,10 @@ def replacing(path: FilePath) -> Iterator[IO[bytes]]:
 
 def read_safetensors(path: FilePath) -> dict[str, Array]:
     Path(path).open("rb").close()  # The library's own errors do not say why a file cannot be read.
-    with Naming(os.fspath(path)):
-        try:
-            return safetensors.numpy.load_file(path)
-        except (safetensors.SafetensorError, AttributeError, TypeError, ValueError) as error:
-            raise InvalidArgumentError(f"expected a whole safetensors file: {error}") from None
+    try:
+        return safetensors.numpy.load_file(path)
+    except (safetensors.SafetensorError, AttributeError, TypeError, ValueError) as error:
+        raise InvalidArgumentError(f"expected a whole safetensors file: {error}") from None
 
 
 def as_safetensors(arrays: Mapping[str, Array]) -> bytes:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Se
 from contextlib import AbstractContextManager, contextmanager
 from itertools import islice
 from operator import attrgetter
-from os import PathLike
+from os import PathLike, fspath
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -150,9 +150,11 @@ class Graph:
 
         Unless `strict` is false, a weight that either side lacks is an error.
         """
+        if isinstance(state, str | PathLike):
+            with Naming(fspath(state)):
+                state = read_safetensors(state)
         with Naming("load_state_dict"):
-            is_path = isinstance(state, str | PathLike)
-            load_state(self, read_safetensors(state) if is_path else state, strict)  # type: ignore[arg-type]
+            load_state(self, state, strict)
 
     def summary(self) -> None:
         """Print a table of every value."""

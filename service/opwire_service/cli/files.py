@@ -62,7 +62,7 @@ class _Counted:
 
 def read_npy(path: Path, meter: Meter) -> Array:
     with (
-        _naming(path),
+        naming(path),
         path.open("rb") as file,
         meter.step(f"Reading {path.name}", path.stat().st_size) as advance,
     ):
@@ -74,7 +74,7 @@ def read_npy(path: Path, meter: Meter) -> Array:
 
 def read_json(path: Path, meter: Meter) -> Any:
     """The path `-` is standard input."""
-    with _naming(path):
+    with naming(path):
         if str(path) == "-":
             return json_text.parse(sys.stdin.buffer.read())
         with meter.step(f"Reading {path.name}", path.stat().st_size):
@@ -88,7 +88,7 @@ def write_all(paths: Sequence[Path], contents: Sequence[Array | bytes], meter: M
     with ExitStack() as cleanup:
         for path, draft, content in zip(paths, drafts, contents, strict=True):
             size = len(content) if isinstance(content, bytes) else content.nbytes
-            with _naming(path), draft.open("xb") as file:
+            with naming(path), draft.open("xb") as file:
                 cleanup.callback(draft.unlink, missing_ok=True)
                 if path.exists():
                     shutil.copymode(path, draft)
@@ -98,12 +98,12 @@ def write_all(paths: Sequence[Path], contents: Sequence[Array | bytes], meter: M
                     else:
                         np.lib.format.write_array(_Counted(file, advance), content)
         for path, draft in zip(paths, drafts, strict=True):
-            with _naming(path):
+            with naming(path):
                 draft.replace(path)
 
 
 @contextmanager
-def _naming(path: Path) -> Iterator[None]:
+def naming(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

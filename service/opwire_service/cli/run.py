@@ -2,19 +2,22 @@ import os
 import re
 import signal
 import sys
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
 import opwire
-from opwire import InvalidArgumentError, MalformedRequestError, Op
-from opwire.core.dtypes import BFLOAT16
-from opwire.core.errors import excerpt, mismatch
+from opwire import InvalidArgumentError, MalformedRequestError
+from opwire.core.errors import Naming, excerpt, mismatch
 from opwire.wire import json_text
 from opwire.wire.tensors import write_base64, write_json
 from opwire_service import embedded
-from opwire_service.cli.files import Meter, read_json, read_npy, write_all
+from opwire_service.cli import formats
+from opwire_service.cli.csv_files import CsvOptions
+from opwire_service.cli.files import Meter, read_json, write_all
 from opwire_service.cli.options import ApiKey, CaFile
 from opwire_service.handlers.descriptors import read_op
 
@@ -28,7 +31,11 @@ def run(
     ],
     tensors: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[TENSOR]...", help="Each is a .npy or .json file, or inline JSON."),
+        typer.Argument(
+            metavar="[TENSOR]...",
+            help="Each is inline JSON, or a .npy, .csv, .json, .npz or .safetensors file. "
+            "FILE:NAME picks one of several tensors.",
+        ),
     ] = None,
     args: Annotated[
         list[str] | None,
@@ -40,8 +47,16 @@ def run(
             "--out",
             "-o",
             metavar="FILE",
-            help="A .npy file for each output, or one .json file. Without it, JSON is printed.",
+            help="A .npy or .csv file for each output, or one .npz, .safetensors or .json file. "
+            "Without it, JSON is printed.",
         ),
+    ] = None,
+    header: Annotated[
+        bool | None, typer.Option(help="Whether a CSV file has a header, if that is in doubt.")
+    ] = None,
+    decimal: Annotated[
+        Literal[".", ","] | None,
+        typer.Option(help="A CSV file's decimal mark, if that is in doubt."),
     ] = None,
     url: Annotated[
         str | None, typer.Option(help="Run on this server, rather than in this process.")
@@ -64,11 +79,13 @@ def run(
     # Leave by an exception, so that unfinished files are removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     with Meter() as meter:
-        descriptor = _descriptor(name, tensors or [], args or [], meter)
+        read = partial(_value, meter, CsvOptions(header, decimal))
+        descriptor = _descriptor(name, tensors or [], args or [], read)
         op = read_op(descriptor)
         if descriptor.get("keep"):
             raise InvalidArgumentError("keep: opwire run has no workspace; use --out")
-        as_npy = _check_outs(outs or [], op)
+        with Naming("--out"):
+            as_tensors = formats.check_outs(outs or [], op.specs)
         with (
             opwire.Client(url, api_key=api_key, ca_file=ca_file)
             if url
@@ -80,8 +97,8 @@ def run(
             ):
                 result = client.execute(op)
             outputs = result if isinstance(result, tuple) else (result,)
-            if outs and as_npy:
-                write_all(outs, outputs, meter)
+            if outs and as_tensors:
+                write_all(outs, formats.contents(outs, outputs), meter)
                 return
             write = write_base64 if descriptor.get("encoding") == "base64" else write_json
             reply = {"outputs": list(map(write, outputs)), "device": client.info()["device"]}
@@ -92,29 +109,26 @@ def run(
     sys.stdout.buffer.write(text)
 
 
-def _descriptor(name: str, tensors: list[str], args: list[str], meter: Meter) -> Any:
+def _descriptor(name: str, tensors: list[str], args: list[str], read: Callable[[str], Any]) -> Any:
     for word in (name, *tensors):
         if word.startswith("--"):
             raise InvalidArgumentError(f"no option is named {excerpt(word)}; see opwire run --help")
     if name.isidentifier():
-        values = [_value(tensor, meter) for tensor in tensors]
-        return {"name": name, "args": _named_args(args), "tensors": values}
-    if tensors or args or name.lower().endswith(".npy"):
+        return {"name": name, "args": _named_args(args), "tensors": [*map(read, tensors)]}
+    if tensors or args or formats.is_tensor_file(name):
         raise mismatch("an op's name before any tensors or --arg", name)
-    return _value(name, meter)
+    return read(name)
 
 
-def _value(word: str, meter: Meter) -> Any:
+def _value(meter: Meter, options: CsvOptions, word: str) -> Any:
     """A command-line word as inline JSON, or the contents of the file that it names."""
-    if word.lower().endswith(".npy"):
-        return read_npy(Path(word), meter)
+    if formats.is_tensor_file(word):
+        return formats.read_tensor_file(word, meter, options)
     try:
         return json_text.parse(os.fsencode(word))
     except MalformedRequestError as error:
         if re.fullmatch(r"\s*[\[{].*|[-+.\d]*\d[-+.\d]*", word, re.DOTALL):
             raise error.within(excerpt(word)) from None
-    if word.lower().endswith(".npz"):
-        raise mismatch("a .npy or .json file", word)
     return read_json(Path(word), meter)
 
 
@@ -131,19 +145,3 @@ def _named_args(args: list[str]) -> dict[str, Any]:
                 "--arg"
             ) from None
     return named
-
-
-def _check_outs(outs: list[Path], op: Op) -> bool:
-    """Refuse, before any work is done, what could not be saved. True if the files are .npy."""
-    for path in outs:
-        if path.is_dir() or not path.parent.is_dir():
-            raise mismatch("a file in a folder that exists", str(path)).within("--out")
-    suffixes = [path.suffix.lower() for path in outs]
-    if suffixes in ([], [".json"]):
-        return False
-    if suffixes != [".npy"] * op.num_outputs or len({path.resolve() for path in outs}) < len(outs):
-        expected = f"a .npy file for each output ({op.num_outputs}), or one .json file"
-        raise mismatch(expected, list(map(str, outs))).within("--out")
-    if BFLOAT16 in op.calculate_output_data_types():
-        raise InvalidArgumentError("--out: a .npy file cannot hold bfloat16; use a .json file")
-    return True
