@@ -100,7 +100,7 @@ def test_building_checks_each_op():
     x = graph.placeholder("x", (None, 4))
     for words, build in {
         "matmul: expected as many columns": lambda: x @ np.ones((3, 2)),
-        "exp: out: expected none in a graph": lambda: ops.Exp(x, out=np.ones((1, 4), "float32")),
+        "Exp: out: expected none in a graph": lambda: ops.Exp(x, out=np.ones((1, 4), "float32")),
         "already has a value named 'x'": lambda: graph.constant("x", 1),
         "belongs to another graph": lambda: x + opwire.Graph().constant("c", 1),
         "several outputs": lambda: ops.PowBp(x, 2, 1).result,

@@ -48,9 +48,9 @@ def test_half_types_are_narrowed_only_at_the_end(portable):
 
 def test_an_error_names_the_op_that_was_asked_for(portable):
     x, y = placeholders((2,), (3,))
-    with pytest.raises(InvalidArgumentError, match=r"^reversesubtract: .* x \[2\], y \[3\]"):
+    with pytest.raises(InvalidArgumentError, match=r"^RSubOp: .* x \[2\], y \[3\]"):
         ops.RSubOp(x, y)
-    with pytest.raises(InvalidArgumentError, match=r"^div_scalar: .*division by zero"):
+    with pytest.raises(InvalidArgumentError, match=r"^ScalarDivision: .*division by zero"):
         portable.execute(ops.ScalarDivision(i32(1), 0))
     with pytest.raises(InvalidArgumentError, match=r"^embedding_lookup: indices: 5 is outside"):
         portable.execute(opwire.op("embedding_lookup", [[1, 2]], [5]))

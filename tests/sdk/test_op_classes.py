@@ -63,7 +63,7 @@ def test_ops_are_built_by_name_and_copied_with_changes():
     op = opwire.op("cumsum_bp", X, X, i_args=[0, 1, 1])
     assert (type(op), op.reverse, op.axis) == (ops.CumSumBp, True, (1,))
     assert dataclasses.replace(op, axis=0).i_args == [0, 1, 0]
-    with pytest.raises(InvalidArgumentError, match="cumsum_bp: axis"):
+    with pytest.raises(InvalidArgumentError, match="CumSumBp: axis"):
         dataclasses.replace(op, axis=2)
     with pytest.raises(dataclasses.FrozenInstanceError):
         op.axis = (0,)
@@ -99,7 +99,7 @@ def test_in_place_means_that_out_is_an_input():
     ],
 )
 def test_out_must_fit(out, message):
-    with pytest.raises(InvalidArgumentError, match=f"cumsum: out: .*{message}"):
+    with pytest.raises(InvalidArgumentError, match=f"CumSum: out: .*{message}"):
         ops.CumSum(X, out=out)
 
 
@@ -127,16 +127,23 @@ def test_lists_and_numbers_are_typed_as_bare_json_is():
 
 @pytest.mark.parametrize(
     "given",
-    ["12", None, {"a": 1}, np.array([1j]), np.array(["a"]), np.ma.masked_less(f64(1, 2), 2)],
+    [
+        "12",
+        None,
+        {"a": 1},
+        np.array([1], "m8[s]"),
+        np.array(["a"]),
+        np.ma.masked_less(f64(1, 2), 2),
+    ],
 )
 def test_other_things_are_refused_by_field(given):
-    with pytest.raises(InvalidArgumentError, match=r"^cumsum: x: expected"):
+    with pytest.raises(InvalidArgumentError, match=r"^CumSum: x: expected"):
         ops.CumSum(given)
 
 
 def test_an_op_is_a_dataclass_that_cannot_be_changed():
     op = ops.CumSum([1, 2], axis=0)
-    assert [*inspect.signature(ops.CumSum).parameters][-3:] == ["exclusive", "reverse", "axis"]
+    assert [*inspect.signature(ops.CumSum).parameters][1:4] == ["exclusive", "reverse", "axis"]
     with pytest.raises(dataclasses.FrozenInstanceError):
         op.axis = 1
     with pytest.raises(dataclasses.FrozenInstanceError):

@@ -100,8 +100,9 @@ class AsyncRemote(Remote):
             request = self._connection.requests.over_http(message)
             async with aclosing(await http.send(request, stream=True)) as incoming:
                 response = Response.of_http(incoming)
-                async for chunk in incoming.aiter_raw():
-                    response.add(chunk)
+                with response.downloading() as add:
+                    async for chunk in incoming.aiter_raw():
+                        add(chunk)
             is_pooled = not self._is_closed and links.clients.give_back(http)
         finally:
             if not is_pooled:

@@ -78,8 +78,9 @@ class BlockingRemote(Remote):
                 http.send(self._connection.requests.over_http(message), stream=True)
             ) as incoming:
                 response = Response.of_http(incoming)
-                for chunk in incoming.iter_raw():
-                    response.add(chunk)
+                with response.downloading() as add:
+                    for chunk in incoming.iter_raw():
+                        add(chunk)
             is_pooled = self._clients.give_back(http)
         finally:
             if not is_pooled:

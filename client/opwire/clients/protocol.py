@@ -5,7 +5,8 @@ import ipaddress
 import math
 import os
 import socket
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import lru_cache, partial
 from typing import Any, NamedTuple, Self
 from urllib.parse import quote, urlencode
@@ -23,6 +24,7 @@ from opwire.core.errors import (
     mismatch,
 )
 from opwire.core.names import checked_key
+from opwire.core.progress import progress
 from opwire.wire import binary
 
 DEFAULT_URL = "http://127.0.0.1:8000"
@@ -138,6 +140,17 @@ class Response:
         is_ours = self._headers.get("content-type") == _PROBLEM
         return not is_ours or self.status == httpx.codes.INTERNAL_SERVER_ERROR
 
+    @contextmanager
+    def downloading(self) -> Iterator[Callable[[bytes], None]]:
+        """Yields a form of `add` that shows a large body's progress."""
+
+        def add(chunk: bytes) -> None:
+            self.add(chunk)
+            advance(len(chunk))
+
+        with progress("Downloading", len(self._buffer)) as advance:
+            yield add
+
     def add(self, chunk: bytes) -> None:
         end = self._filled + len(chunk)
         if end > len(self._buffer):  # A proxy chunked the reply.
@@ -172,10 +185,13 @@ class _Pieces(httpx.SyncByteStream, httpx.AsyncByteStream):
         self._body = body
 
     def __iter__(self) -> Iterator[Any]:
-        return self._body.pieces()
+        with progress("Uploading", self._body.size) as advance:
+            for piece in self._body.pieces():
+                yield piece
+                advance(len(piece))
 
     async def __aiter__(self) -> AsyncIterator[Any]:
-        for piece in self._body.pieces():
+        for piece in self:
             yield piece
 
 

@@ -99,7 +99,12 @@ class Signature:
         """A call's arguments, by field."""
         fields = self._defaults.copy()
         fields.update(zip(self._positional, args), **named)  # noqa: B905
-        if len(args) > len(self._positional) or fields.keys() != self.parameters.keys():
+        is_repeated = named and not named.keys().isdisjoint(self._positional[: len(args)])
+        if (
+            is_repeated
+            or len(args) > len(self._positional)
+            or fields.keys() != self.parameters.keys()
+        ):
             inspect.Signature([*self.parameters.values()]).bind(*args, **named)  # It raises.
         return fields
 

@@ -6,19 +6,18 @@ import typer
 from opwire import UnknownOpError
 from opwire.core.errors import excerpt
 from opwire.ops.api import catalog, registry
+from opwire.ops.api.search import search
 from opwire_service.cli import reference
-
-_SEARCHED = ("name", "class", "aliases", "family", "description", "tensorflow_names", "onnx_names")
 
 
 def ops(
     name: Annotated[
         str | None, typer.Argument(metavar="[NAME]", help="An op name, alias or class name.")
     ] = None,
-    search: Annotated[
+    words: Annotated[
         str,
         typer.Option(
-            "--search", "-s", metavar="WORDS", help="List the ops whose names or text have them."
+            "--search", "-s", metavar="WORDS", help="Words, or NumPy's, PyTorch's or ONNX's name."
         ),
     ] = "",
     markdown: Annotated[bool, typer.Option("--markdown", help="Print the reference.")] = False,
@@ -27,26 +26,20 @@ def ops(
     if name is not None:
         _describe(catalog.entry(registry.lookup(name)))
         return
-    words = search.lower().split()
-    entries = [e for e in map(catalog.entry, registry.all_ops()) if _has_all(e, words)]
+    entries = [*map(catalog.entry, search(words))]
     if not entries:
-        registry.refuse_lacking(search.strip())
-        raise UnknownOpError(f"no op's names or description have {excerpt(search)}")
+        registry.refuse_lacking(words.strip())
+        raise UnknownOpError(f"no op's names or description have {excerpt(words)}")
     if markdown:
         typer.echo(reference.page(entries), nl=False)
     else:
         _print_columns([(entry["name"], entry["description"].splitlines()[0]) for entry in entries])
 
 
-def _has_all(entry: dict[str, Any], words: list[str]) -> bool:
-    text = " ".join(str(entry[key]) for key in _SEARCHED).lower()
-    return all(word in text for word in words)
-
-
 def _describe(entry: dict[str, Any]) -> None:
     typer.echo(f"{entry['name']}: {entry['description']}\n")
     rows = [
-        ("class", f"opwire.ops.{entry['class']}"),
+        ("class", f"opwire.ops.{reference.constructor(entry)}"),
         ("aliases", ", ".join(entry["aliases"])),
         *[("input", _describe_input(field)) for field in entry["inputs"]],
         *[("arg", _describe_arg(arg)) for arg in entry["args"]],

@@ -1,7 +1,7 @@
 """The op reference, in Markdown."""
 
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 from operator import itemgetter
 from typing import Any, TypeAlias
@@ -17,10 +17,11 @@ _OPENING = """\
 `opwire ops --markdown` writes this page from the declarations. `opwire ops NAME` gives an op's
 types, its place in ND4J's lists and an example, and `opwire ops --search WORDS` finds one.
 
-Each entry has the name that a request takes, and then the class in `opwire.ops`. `arrays...` is a
-list of tensors, an arg marked `^` may also come as a tensor, and † marks an op that is
-[treated differently](#treated-differently) from ND4J's. [Numerics](numerics.md) has the rules that
-hold for all ops, and [ND4J](nd4j.md) what to expect if you come from there.
+Each entry has the name that a request takes, and then the class in `opwire.ops`. Args after a `*`
+must be given by keyword. `arrays...` is a list of tensors, an arg marked `^` may also come as a
+tensor, and † marks an op that is [treated differently](#treated-differently) from ND4J's.
+[Numerics](numerics.md) has the rules that hold for all ops, and [ND4J](nd4j.md) what to expect if
+you come from there.
 """
 _OTHER_NAMES = {"aliases": "also", "tensorflow_names": "TensorFlow", "onnx_names": "ONNX"}
 
@@ -47,15 +48,20 @@ def _item(entry: Entry) -> str:
     meaning += " On a GPU, its data goes through the host." * entry["on_host"]
     others = [f"{label} {_code(entry[key])}" for key, label in _OTHER_NAMES.items() if entry[key]]
     meaning += f" ({'; '.join(others)})" if others else ""
-    return f"- {name} `{entry['class']}({', '.join(_parameters(entry))})`: {meaning}\n"
+    return f"- {name} `{constructor(entry)}`: {meaning}\n"
 
 
-def _parameters(entry: Entry) -> Iterator[str]:
-    for field in entry["inputs"]:
-        yield field["name"] + "..." * ("many" in field) + "=None" * ("optional" in field)
-    for arg in sorted(entry["args"], key=lambda arg: not arg["required"]):
-        default = "" if arg["required"] else f"={arg['default']!r}"
-        yield arg["name"] + "^" * ("tensor_position" in arg) + default
+def constructor(entry: Entry) -> str:
+    """How the op's class is called, with its parameters in Python's order."""
+    marks = {field["name"]: "..." * ("many" in field) for field in entry["inputs"]}
+    marks |= {arg["name"]: "^" * ("tensor_position" in arg) for arg in entry["args"]}
+    defaults = {arg["name"]: arg["default"] for arg in entry["args"] if not arg["required"]}
+    parts: list[str] = []
+    for name, parameter in registry.lookup(entry["name"]).definition.signature.parameters.items():
+        parts += ["*"] * (parameter.kind is parameter.KEYWORD_ONLY and "*" not in parts)
+        default = "" if parameter.default is parameter.empty else f"={defaults.get(name)!r}"
+        parts.append(name + marks[name] + default)
+    return f"{entry['class']}({', '.join(parts)})"
 
 
 def _by_reason(heading: str, pairs: Iterable[tuple[str, str]]) -> str:

@@ -74,7 +74,9 @@ def build(
             fields |= _bodies(signature, fields, given, count, depth + 1)
     except OpwireError as error:
         raise error.within(op_class.op_name) from error.__cause__
-    return op_class(**fields, out=out)
+    built = object.__new__(op_class)  # The constructor's errors would name the class.
+    built.initialize(signature.bind((), fields), out)
+    return built
 
 
 def _bodies(

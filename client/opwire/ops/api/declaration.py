@@ -3,14 +3,15 @@
 import hashlib
 import sys
 from collections.abc import Callable
-from dataclasses import field, make_dataclass
-from functools import wraps
+from dataclasses import make_dataclass
+from inspect import Parameter, Signature
 from typing import Any, TypeAlias
 
+from opwire.core.errors import OpwireError, suggest
 from opwire.ir.definition import Definition
 from opwire.ops.api import registry
 from opwire.ops.api.convention import Convention
-from opwire.ops.api.op import Op
+from opwire.ops.api.op import Op, Out
 from opwire.ops.api.op_type import OpType
 
 Names: TypeAlias = str
@@ -48,56 +49,63 @@ def declare(
         "tensorflow_names": tuple(tensorflow.split()),
         "onnx_names": tuple(onnx.split()),
         "differs": differs,
-        **_DATACLASS_MEMBERS,
+        **_ON_FIRST_USE,
     }
     registry.register(type(class_name, (Op,), members))
 
 
 class _OnFirstUse:
-    """A member of a dataclass. Making all the dataclasses would double the time of the import."""
+    """A class's member that needs the op's signature. Reading them all would slow the import."""
 
-    def __init__(self, name: str) -> None:
-        self._name = name
+    def __init__(self, name: str, make: Callable[[type[Op]], Any]) -> None:
+        self._name, self._make = name, make
 
     def __get__(self, instance: object, cls: Any) -> Any:
-        twin = _dataclass_for(cls)
-        cls.__init__ = _letting_a_last_list_be_spread(cls, twin.__init__)
-        cls.__dataclass_fields__ = twin.__dataclass_fields__
+        setattr(cls, self._name, self._make(cls))
         return getattr(cls if instance is None else instance, self._name)
 
 
-_DATACLASS_MEMBERS = {name: _OnFirstUse(name) for name in ("__init__", "__dataclass_fields__")}
-
-
-def _dataclass_for(cls: type[Op]) -> Any:
-    fields: list[Any] = [(name, Any, field(default=None, kw_only=True)) for name in _OWN_FIELDS]
-    for name, parameter in cls.definition.signature.parameters.items():
-        options: Any = (
-            {} if parameter.default is parameter.empty else {"default": parameter.default}
-        )
-        fields.append(
-            (name, Any, field(kw_only=parameter.kind is parameter.KEYWORD_ONLY, **options))
-        )
-    namespace = {"__post_init__": cls.__post_init__}
-    return make_dataclass(
-        cls.__name__, fields, namespace=namespace, frozen=True, eq=False, repr=False
-    )
-
-
-_OWN_FIELDS = ("out", "_numbers")
-
-
-def _letting_a_last_list_be_spread(cls: type[Op], init: Callable[..., None]) -> Callable[..., None]:
-    """`Concat(a, b)` is `Concat([a, b])`, as with Java's varargs."""
+def _constructor(cls: type[Op]) -> Callable[..., None]:
     signature = cls.definition.signature
     positional = [n for n, p in signature.parameters.items() if p.kind is not p.KEYWORD_ONLY]
-    if not positional or positional[-1] not in signature.lists:
-        return init
-    start = len(positional) - 1
+    is_variadic, start = bool(positional) and positional[-1] in signature.lists, len(positional) - 1
 
-    @wraps(init)
-    def gathering(self: Op, *given: Any, **named: Any) -> None:
-        is_spread = len(given) > start + 1
-        init(self, *((*given[:start], given[start:]) if is_spread else given), **named)
+    def init(self: Op, /, *args: Any, out: Out = None, _numbers: Any = None, **named: Any) -> None:
+        if is_variadic and len(args) > start + 1:  # `Concat(a, b)` is `Concat([a, b])`, as in Java.
+            args = *args[:start], args[start:]
+        try:
+            fields = signature.bind(args, named)
+        except TypeError as error:
+            hint = "".join(
+                suggest(n, signature.parameters) for n in named if n not in signature.parameters
+            )
+            raise TypeError(f"{cls.__name__}{python_signature(cls)}: {error}{hint}") from None
+        try:
+            self.initialize(fields, out, _numbers)
+        except OpwireError as error:
+            detail = error.detail.removeprefix(f"{cls.op_name}: ")
+            raise error.with_message(f"{cls.__name__}: {detail}") from error.__cause__
 
-    return gathering
+    own = Parameter("self", Parameter.POSITIONAL_OR_KEYWORD)
+    shown = Signature([own, *python_signature(cls).parameters.values()])
+    init.__signature__, init.__name__ = shown, "__init__"  # type: ignore[attr-defined]
+    return init
+
+
+def _dataclass_fields(cls: type[Op]) -> Any:
+    """With them, `dataclasses.replace` works on an op."""
+    names = "out", "_numbers", *cls.definition.signature.parameters
+    return make_dataclass(cls.__name__, names).__dataclass_fields__  # type: ignore[attr-defined]
+
+
+_ON_FIRST_USE = {
+    "__init__": _OnFirstUse("__init__", _constructor),
+    "__dataclass_fields__": _OnFirstUse("__dataclass_fields__", _dataclass_fields),
+}
+
+
+def python_signature(cls: type[Op]) -> Signature:
+    """The constructor's, without the annotations, which say more to pydantic than to a reader."""
+    parameters = cls.definition.signature.parameters.values()
+    out = Parameter("out", Parameter.KEYWORD_ONLY, default=None)
+    return Signature([*[p.replace(annotation=p.empty) for p in parameters], out])

@@ -1,6 +1,6 @@
 """The base of the op classes, which mirror ND4J's. An instance is one call of an op."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import FrozenInstanceError
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self, TypeAlias
 
@@ -50,15 +50,18 @@ class Op:
     tensors: dict[str, Tensor]
     """By key: the inputs, and then any args whose values are not known yet."""
 
-    def __post_init__(self) -> None:
+    def initialize(self, given: Mapping[str, Any], out: Out = None, earlier: Any = None) -> None:
+        """Check a call that has every field. `earlier` has the bare numbers of one it copies."""
         fields, signature = self.__dict__, self.definition.signature
+        fields |= given
+        fields["out"] = out
         if prepare := self.convention.prepare:
             with Naming(self.op_name):
                 prepare(fields)
-        if earlier := fields["_numbers"]:  # `dataclasses.replace` must type bare numbers afresh.
-            given = signature.by_key(fields)
-            given |= {key: n for key, (array, n) in earlier.items() if given.get(key) is array}
-            fields |= signature.by_field(given.items())
+        if earlier:  # `dataclasses.replace` must type bare numbers afresh.
+            keyed = signature.by_key(fields)
+            keyed |= {key: n for key, (array, n) in earlier.items() if keyed.get(key) is array}
+            fields |= signature.by_field(keyed.items())
         numbers: dict[str, Any] = {}
         typed, tensors = self.definition.check(fields, numbers)
         self._fill(typed, tensors)
@@ -166,7 +169,7 @@ class Op:
         args = [f"{name}={value!r}" for name, value in self.args.items()]
         return f"{type(self).__name__}({', '.join([*map(describe, self.inputs), *args])})"
 
-    if TYPE_CHECKING:  # `declare` makes each subclass a dataclass, with its own constructor.
+    if TYPE_CHECKING:  # `declare` gives each subclass these.
         __dataclass_fields__: ClassVar[dict[str, Any]]
 
         def __init__(self, *args: Any, **fields: Any) -> None: ...

@@ -6,6 +6,7 @@ from opwire.core.errors import UnknownOpError, excerpt, suggest
 from opwire.ops.api.convention import CONVENTIONS
 from opwire.ops.api.lacking import LACKING
 from opwire.ops.api.op import Op
+from opwire.ops.api.spellings import spelled
 
 _by_op_name: dict[str, type[Op]] = {}
 _by_alias: dict[str, type[Op]] = {}
@@ -34,7 +35,8 @@ def find(name: str) -> type[Op] | None:
 def lookup(name: str) -> type[Op]:
     if (op_class := find(name)) is None:
         refuse_lacking(name)
-        hint = _shared(name) or suggest(name, [*_by_op_name, *_by_alias, *_by_class_name], None)
+        hint = _shared(name) or _elsewhere(name)
+        hint = hint or suggest(name, [*_by_op_name, *_by_alias, *_by_class_name], None)
         raise UnknownOpError(f"no op is named {excerpt(name)}{hint}")
     return op_class
 
@@ -50,7 +52,12 @@ def class_hint(name: str) -> str:
         return f"; the class of {op_class.op_name!r} is {op_class.__name__}"
     if reason := LACKING.get(name) or LACKING.get(name.lower()) or LACKING.get(to_snake(name)):
         return f"; {reason}"
-    return _shared(name) or suggest(name, _by_class_name, None)
+    return _shared(name) or _elsewhere(name) or suggest(name, _by_class_name, None)
+
+
+def _elsewhere(name: str) -> str:
+    choices = " or ".join(f"{_by_op_name[op].__name__} ({op!r})" for op in spelled(name))
+    return choices and f"; that is another library's name, so see {choices}"
 
 
 def _shared(name: str) -> str:
