@@ -18,6 +18,7 @@ _LOGIC = ["and", "or", "xor"]
 _ARITHMETIC = ["add", "subtract", "multiply", "divide", "maximum", "minimum"]
 _ARITHMETIC += ["negative", "abs", "sign"]
 _UNARY_MATH = ["exp", "expm1", "log", "log1p", "erf", "erfc", "sin", "cos", "tan", "sinh", "cosh"]
+_UNARY_MATH += ["log2", "log10"]
 _UNARY_MATH += ["tanh", "asin", "acos", "atan", "asinh", "acosh", "atanh"]
 _UNARY = {"negative", "abs", "sign", "floor", "rint", "trunc", "sqrt", *_UNARY_MATH}
 

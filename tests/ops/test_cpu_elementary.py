@@ -17,7 +17,7 @@ pytestmark = pytest.mark.skipif(
 each_dtype = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 
 WORST_ULPS = {"exp": 1, "expm1": 1.1, "log": 1, "log1p": 1, "sin": 1.3, "cos": 1.3}
-WORST_ULPS |= {"sinh": 1.7, "cosh": 1.2, "tanh": 1.2}
+WORST_ULPS |= {"sinh": 1.7, "cosh": 1.2, "tanh": 1.2, "log2": 2, "log10": 2}
 
 
 @pytest.fixture(autouse=True)

@@ -3,6 +3,7 @@
 A Python number is weak. It takes an array's dtype, unless it is of a higher kind.
 """
 
+from collections.abc import Iterable
 from functools import cache, lru_cache
 from typing import Any, TypeAlias
 
@@ -16,20 +17,22 @@ from opwire.ir import Value, constant
 
 Operand: TypeAlias = Value | bool | int | float | complex
 
-_WEAK = (bool, int, float, complex)
-_NATIVE = {dtype.newbyteorder(order): dtype for dtype in NAMES for order in "<>"}
+_WEAK = frozenset([bool, int, float, complex])
+_ARRAYS = Value, np.ndarray, np.generic
+_NATIVE = {dtype.newbyteorder(order): dtype for dtype in NAMES for order in ("<", ">")}
 
 
 def result_type(*arrays_and_dtypes: Any) -> DType:
     """The dtype to which these arrays, dtypes and Python numbers are promoted."""
     if not arrays_and_dtypes:
         raise ValueError("result_type: expected at least one array or dtype")
-    return _common(*[type(x) if type(x) in _WEAK else dtype_of(x) for x in arrays_and_dtypes])
+    kinds = [type(x) if type(x) in _WEAK else dtype_of(x) for x in arrays_and_dtypes]
+    return _common(frozenset(kinds))
 
 
 def can_cast(from_: Any, to: Any, /) -> bool:
     """Whether promotion can take an array or a dtype to another dtype."""
-    return _common(dtype_of(from_), target := dtype_of(to)) == target
+    return result_type(dtype_of(from_), target := dtype_of(to)) == target
 
 
 def dtype_of(thing: Any) -> DType:
@@ -44,33 +47,30 @@ def dtype_of(thing: Any) -> DType:
 
 def promoted(*operands: Operand) -> tuple[Value, ...]:
     """The operands in their common dtype. Python numbers become constants."""
-    dtype = _common(*map(_kind_of, operands))
+    dtype = _of_operands(operands)
     return tuple([converted(x, dtype) for x in operands])
 
 
 def floating(*operands: Operand) -> tuple[Value, ...]:
     """`promoted`, but integers and bools become float64."""
-    dtype = _common(*map(_kind_of, operands))
+    dtype = _of_operands(operands)
     return tuple([converted(x, FLOAT64 if dtype.kind in "biu" else dtype) for x in operands])
 
 
 def converted(x: Operand, dtype: DType) -> Value:
     """x in a dtype. A Python integer that an integer dtype cannot hold is an OverflowError."""
-    if type(x) is Value:
-        return x if x.dtype is dtype else x.astype(dtype)
     if type(x) in _WEAK:
         return constant(_scalar(repr(x), x, dtype))
-    return constant(x).astype(dtype)
+    return (x if type(x) is Value else constant(x)).astype(dtype)
 
 
-def _kind_of(x: Operand) -> DType | type:
-    if type(x) is Value:
-        return x.dtype
-    if type(x) in _WEAK:
-        return type(x)
-    if isinstance(x, np.ndarray | np.generic):
-        return dtype_of(x)
-    raise TypeError(f"expected an array or a number, got {excerpt(x)}")
+def _of_operands(operands: Iterable[Any]) -> DType:
+    kinds = set()
+    for x in operands:
+        if type(x) not in _WEAK and not isinstance(x, _ARRAYS):
+            raise TypeError(f"expected an array or a number, got {excerpt(x)}")
+        kinds.add(type(x) if type(x) in _WEAK else dtype_of(x))
+    return _common(frozenset(kinds))
 
 
 @lru_cache(maxsize=1024)
@@ -82,16 +82,12 @@ def _scalar(spelling: str, number: Any, dtype: DType) -> Array:
     return array
 
 
-def _common(*kinds: DType | type) -> DType:
-    return _promoted_set(frozenset(kinds))
-
-
 @cache
-def _promoted_set(kinds: frozenset[DType | type]) -> DType:
+def _common(kinds: frozenset[DType | type]) -> DType:
     # NumPy knows no rules for bfloat16, so float16 stands in for it.
     strong = {kind for kind in kinds if isinstance(kind, np.dtype)}
     if BFLOAT16 in strong:
         strong.add(FLOAT32 if FLOAT16 in strong else FLOAT16)
     weak = [kind() for kind in kinds if isinstance(kind, type)]
-    dtype = np.result_type(BOOL, *strong - {BFLOAT16}, *weak)
+    dtype = _NATIVE[np.result_type(BOOL, *strong - {BFLOAT16}, *weak)]
     return BFLOAT16 if dtype == FLOAT16 and BFLOAT16 in strong else dtype

@@ -529,6 +529,13 @@ class BetaInc(Op):
     x: Tensor
     def __init__(self, a: TensorLike, b: TensorLike, x: TensorLike, *, out: Out = ...) -> None: ...
 
+class BetaIncComplement(Op):
+    """1 - I_x(a, b), accurate where that is small."""
+    a: Tensor
+    b: Tensor
+    x: Tensor
+    def __init__(self, a: TensorLike, b: TensorLike, x: TensorLike, *, out: Out = ...) -> None: ...
+
 class BetaIncDerivative(Op):
     """A first or second partial derivative of I_x(a, b): a_order times in a, and b_order in b."""
     a: Tensor
@@ -804,6 +811,11 @@ class Cast(Op):
     x: Tensor
     dst: _Any
     def __init__(self, x: TensorLike, dst: DTypeLike, *, out: Out = ...) -> None: ...
+
+class Cbrt(Op):
+    """The cube root."""
+    x: Tensor
+    def __init__(self, x: TensorLike, *, out: Out = ...) -> None: ...
 
 class Ceil(Op):
     """x, rounded up."""
@@ -1198,6 +1210,12 @@ class CopyOp(Op):
     x: Tensor
     y: Tensor | None
     def __init__(self, x: TensorLike, y: TensorLike | None = ..., *, out: Out = ...) -> None: ...
+
+class Copysign(Op):
+    """The size of x, with the sign of y."""
+    x: Tensor
+    y: Tensor
+    def __init__(self, x: TensorLike, y: TensorLike, *, out: Out = ...) -> None: ...
 
 class Cos(Op):
     """The cosine."""
@@ -2274,6 +2292,12 @@ class HuberLossBp(Op):
     delta: _Any
     def __init__(self, predictions: TensorLike, weights: TensorLike, labels: TensorLike, *, loss_reduce: Literal['none', 'sum', 'mean_by_weight', 'mean_by_nonzero_weight_count'] = ..., delta: _Float = ..., out: Out = ...) -> None: ...
 
+class Hypot(Op):
+    """The square root of x^2 + y^2, even if those are out of range."""
+    x: Tensor
+    y: Tensor
+    def __init__(self, x: TensorLike, y: TensorLike, *, out: Out = ...) -> None: ...
+
 class Identity(Op):
     """x itself."""
     x: Tensor
@@ -2777,8 +2801,18 @@ class Log(Op):
     x: Tensor
     def __init__(self, x: TensorLike, *, out: Out = ...) -> None: ...
 
+class Log10(Op):
+    """The logarithm to base 10."""
+    x: Tensor
+    def __init__(self, x: TensorLike, *, out: Out = ...) -> None: ...
+
 class Log1p(Op):
     """ln(1 + x), accurate for small x."""
+    x: Tensor
+    def __init__(self, x: TensorLike, *, out: Out = ...) -> None: ...
+
+class Log2(Op):
+    """The logarithm to base 2."""
     x: Tensor
     def __init__(self, x: TensorLike, *, out: Out = ...) -> None: ...
 
@@ -2883,6 +2917,12 @@ class LogX(Op):
     x: Tensor
     base: _Any
     def __init__(self, x: TensorLike, base: _Float, *, out: Out = ...) -> None: ...
+
+class Logaddexp(Op):
+    """ln(e^x + e^y), without overflow."""
+    x: Tensor
+    y: Tensor
+    def __init__(self, x: TensorLike, y: TensorLike, *, out: Out = ...) -> None: ...
 
 class Logdet(Op):
     """The logarithm of the determinant of each positive definite matrix, and NaN for others."""
@@ -3422,6 +3462,12 @@ class NesterovsUpdater(Op):
     lr: _Any
     momentum: _Any
     def __init__(self, gradients: TensorLike, state: TensorLike, lr: _Float | Opaque, momentum: _Float | Opaque, *, out: Out = ...) -> None: ...
+
+class Nextafter(Op):
+    """The float that follows x in the direction of y."""
+    x: Tensor
+    y: Tensor
+    def __init__(self, x: TensorLike, y: TensorLike, *, out: Out = ...) -> None: ...
 
 class NonMaxSuppression(Op):
     """The indices of the boxes that SelectBoxes keeps, for one image and class. Boxes are [n, 4]."""
@@ -5133,6 +5179,15 @@ class SparseSoftmaxCrossEntropyLossWithLogitsBp(Op):
     logits: Tensor
     def __init__(self, labels: TensorLike, logits: TensorLike, *, out: Out = ...) -> None: ...
 
+class SpecialFunction(Op):
+    """The function that has this name in `scipy.special`, computed by SciPy or CuPy.
+
+    "betaln" and "binom" take two arrays, and the others one. "binom" has no gradient, nor have
+    the Bessel functions that are scaled or of order 1."""
+    arrays: tuple[Tensor, ...]
+    function: _Any
+    def __init__(self, arrays: TensorLike, function: Literal['gamma', 'betaln', 'binom', 'erfcx', 'erfinv', 'erfcinv', 'ndtri', 'log_ndtr', 'exp1', 'expi', 'i0', 'i0e', 'i1', 'i1e', 'j0', 'j1', 'k0', 'k0e', 'k1', 'k1e', 'y0', 'y1'], *, out: Out = ...) -> None: ...
+
 class Split(Op):
     """Pieces of equal size along an axis. As a tensor, the axis may also come before x."""
     x: Tensor
@@ -5279,6 +5334,12 @@ class StaticRNN(Op):
     max_time_step: Tensor | None
     has_init_h: _Any
     def __init__(self, x: TensorLike, wx: TensorLike, wh: TensorLike, b: TensorLike, h0: TensorLike | None = ..., max_time_step: TensorLike | None = ..., *, has_init_h: bool = ..., out: Out = ...) -> None: ...
+
+class Stdtr(Op):
+    """The distribution function of Student's t, with df degrees of freedom."""
+    df: Tensor
+    t: Tensor
+    def __init__(self, df: TensorLike, t: TensorLike, *, out: Out = ...) -> None: ...
 
 class Step(Op):
     """1 where x is above the cutoff, and 0 elsewhere."""
@@ -5605,6 +5666,11 @@ class TriuBp(Op):
     diag: _Any
     def __init__(self, x: TensorLike, grad: TensorLike, *, diag: _Int = ..., out: Out = ...) -> None: ...
 
+class Trunc(Op):
+    """x, rounded towards zero."""
+    x: Tensor
+    def __init__(self, x: TensorLike, *, out: Out = ...) -> None: ...
+
 class TruncateDivOp(Op):
     """x / y, rounded towards zero."""
     x: Tensor
@@ -5930,6 +5996,18 @@ class WindowMeanBp(Op):
     padding_mode: _Any
     count_padding: _Any
     def __init__(self, x: TensorLike, gradient: TensorLike, window: _Ints, *, strides: _Ints = ..., dilations: _Ints = ..., padding: _Ints = ..., padding_mode: Literal['explicit', 'same', 'causal', 'same_lower', 'ceil'] = ..., count_padding: bool = ..., out: Out = ...) -> None: ...
+
+class Xlog1Py(Op):
+    """x ln(1 + y), and 0 where x is 0 unless y is NaN."""
+    x: Tensor
+    y: Tensor
+    def __init__(self, x: TensorLike, y: TensorLike, *, out: Out = ...) -> None: ...
+
+class Xlogy(Op):
+    """x ln y, and 0 where x is 0 unless y is NaN."""
+    x: Tensor
+    y: Tensor
+    def __init__(self, x: TensorLike, y: TensorLike, *, out: Out = ...) -> None: ...
 
 class Xor(Op):
     """True where just one of x and y differs from comparable."""

@@ -16,10 +16,18 @@ def betainc(a: Floats, b: Floats, x: Floats) -> None:
     """The regularized incomplete beta function, I_x(a, b)."""
 
 
+@primitive(elementwise=True, example=_EXAMPLE)
+def betaincc(a: Floats, b: Floats, x: Floats) -> None:
+    """1 - I_x(a, b), accurate where that is small."""
+
+
 @betainc.defvjp
-def _(g: Value, out: Value, a: Value, b: Value, x: Value) -> Grads:
+def _betainc_vjp(g: Value, out: Value, a: Value, b: Value, x: Value) -> Grads:
     by_a, by_b = betainc_derivative(a, b, x, a_order=1), betainc_derivative(a, b, x, b_order=1)
     return [g * by_a, g * by_b, g * beta_density(a, b, x)]
+
+
+betaincc.defvjp(lambda g, out, a, b, x: _betainc_vjp(-g, out, a, b, x))
 
 
 @primitive(elementwise=True, example={"args": {"a_order": 1}, **_EXAMPLE})

@@ -19,6 +19,10 @@ log = scalar_op("log", float_unary, "The natural logarithm.", lambda g, out, x: 
 log1p = scalar_op(
     "log1p", float_unary, "ln(1 + x), accurate for small x.", lambda g, out, x: g / (1 + x)
 )
+log2 = scalar_op("log2", float_unary, "The logarithm to base 2.")
+log10 = scalar_op("log10", float_unary, "The logarithm to base 10.")
+log2.defvjp(lambda g, out, x: g / x / math.log(2))
+log10.defvjp(lambda g, out, x: g / x / math.log(10))
 sqrt = scalar_op("sqrt", float_unary, "The square root.", lambda g, out, x: g / (2 * out))
 
 

@@ -33,6 +33,7 @@ def _half_away(x: Value) -> Value:
 
 floor = _rounding("floor", _floor, "x, rounded down.")
 ceil = _rounding("ceil", lambda x: -_floor(-x), "x, rounded up.")
+round_towards_zero = _rounding("trunc", trunc, "x, rounded towards zero.")
 rint = _rounding("rint", _rint, "The nearest whole number. Halves go to the even one.")
 round_half_away = _rounding(
     "round", _half_away, "The nearest whole number. Halves go away from zero."

@@ -14,7 +14,7 @@ from opwire_kernels.cuda.module import C_TYPES, read_source
 OPTIONS = ("--fmad=false",)
 """A fused multiply-add would round once where the program rounds twice."""
 
-_UNARY_MATH = "floor rint trunc sqrt exp expm1 log log1p erf erfc"
+_UNARY_MATH = "floor rint trunc sqrt exp expm1 log log1p log2 log10 erf erfc"
 _TRIGONOMETRY = "sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh"
 _EXPRESSIONS = {
     "select": "{0} ? {1} : {2}",

@@ -1,6 +1,7 @@
 """The incomplete beta function and its derivative in x. beta_parts.py gives the notation."""
 
 import math
+from functools import partial
 
 from opwire_kernels import beta
 from opwire_kernels.portable import beta_asymptotic, beta_parts
@@ -10,7 +11,7 @@ from opwire_kernels.table import Array, Namespace
 
 
 @kernel("betainc", cost=10_000, elementwise=True, scratch=320)
-def betainc(xp: Namespace, a: Array, b: Array, x: Array) -> Array:
+def betainc(xp: Namespace, a: Array, b: Array, x: Array, upper: bool = False) -> Array:
     shape, (a, b, x) = flat_float64(xp, a, b, x)
     low, high = xp.minimum(a, b), xp.maximum(a, b)
 
@@ -18,31 +19,37 @@ def betainc(xp: Namespace, a: Array, b: Array, x: Array) -> Array:
     result = xp.full(x.shape, math.nan)
     inside = (low > 0) & (high < math.inf) & (x > 0) & (x < 1)
     is_large = low > beta.ASYMPTOTIC_ABOVE
-    fill(xp, result, inside & ~is_large, _by_fraction, a, b, x)
-    fill(xp, result, inside & is_large, beta_asymptotic.value, a, b, x)
-    result = xp.where(xp.isinf(high), xp.isinf(b), result)
-    result = xp.where((x == 0) | (x == 1), xp.abs(x), result)
-    result = xp.where(low == 0, a == 0, result)
+    fill(xp, result, inside & ~is_large, partial(_by_fraction, upper=upper), a, b, x)
+    fill(xp, result, inside & is_large, partial(beta_asymptotic.value, upper=upper), a, b, x)
+    result = xp.where(xp.isinf(high), xp.isinf(b) != upper, result)
+    result = xp.where((x == 0) | (x == 1), (x == 1) != upper, result)
+    result = xp.where(low == 0, (a == 0) != upper, result)
     return xp.where(beta_parts.in_domain(xp, low, high, x), result, math.nan).reshape(shape)
 
 
-def _by_fraction(xp: Namespace, a: Array, b: Array, x: Array) -> Array:
+@kernel("betaincc", cost=10_000, elementwise=True, scratch=320)
+def betaincc(xp: Namespace, a: Array, b: Array, x: Array) -> Array:
+    return betainc(xp, a, b, x, upper=True)
+
+
+def _by_fraction(xp: Namespace, a: Array, b: Array, x: Array, upper: bool) -> Array:
     if not beta_parts.is_extreme(a, b):
-        return _in_range(xp, a, b, x)
+        return _in_range(xp, a, b, x, upper)
     near_a, near_b, x = beta_parts.clamped(xp, a, b, x)
     a, b = xp.minimum(a, near_a), xp.minimum(b, near_b)
-    factor = b / near_b * ((near_a + near_b) / (a + b))
-    return xp.minimum(_in_range(xp, near_a, near_b, x) * factor, 1.0)
+    factor = (a / near_a if upper else b / near_b) * ((near_a + near_b) / (a + b))
+    return xp.minimum(_in_range(xp, near_a, near_b, x, upper) * factor, 1.0)
 
 
-def _in_range(xp: Namespace, a: Array, b: Array, x: Array) -> Array:
+def _in_range(xp: Namespace, a: Array, b: Array, x: Array, upper: bool) -> Array:
     swapped, (a, b, x, y, gap) = beta_parts.left_tail(xp, a, b, x)
     exponent, scale = beta_parts.prefactor(xp, a, b, x, y, gap)
     tail = xp.exp(exponent) * scale
     del exponent, scale  # Memory peaks in the continued fraction.
     tail *= _fraction(xp, a, b, x, y, gap)
-    result = xp.where(swapped, 1 - tail, tail)
-    cancels = swapped & (a < beta.SERIES_BELOW)
+    is_other_tail = swapped != upper
+    result = xp.where(is_other_tail, 1 - tail, tail)
+    cancels = is_other_tail & (a < beta.SERIES_BELOW)
     if cancels.any():
         result[cancels] = _complement(xp, a[cancels], b[cancels], x[cancels])
     return xp.clip(result, 0.0, 1.0)

@@ -16,8 +16,9 @@ _HEADROOM = 2.0**-30
 """a and b are scaled by this, so that neither their sum nor `_halves` of it overflows."""
 
 
-def value(xp: Namespace, a: Array, b: Array, x: Array) -> Array:
+def value(xp: Namespace, a: Array, b: Array, x: Array, upper: bool) -> Array:
     z, correction, _ = _expansion(*_standardized(xp, a, b, x))
+    z, correction = (-z, -correction) if upper else (z, correction)
     return xp.maximum(xp.special.ndtr(z) - xp.exp(-0.5 * z * z) / _ROOT_TWO_PI * correction, 0.0)
 
 

@@ -9,6 +9,11 @@ from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
 
+@kernel("special_function", elementwise=True, scratch=24, cost=32)
+def special_function(xp: Namespace, *arrays: Array, function: str) -> Array:
+    return getattr(xp.special, function)(*[x.astype(xp.float64, copy=False) for x in arrays])
+
+
 @kernel("lgamma", elementwise=True, scratch=32, cost=4)
 def lgamma(xp: Namespace, x: Array) -> Array:
     value = xp.special.gammaln(x)

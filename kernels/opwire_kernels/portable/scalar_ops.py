@@ -117,7 +117,7 @@ SCALAR_OPS = {
     # For floats.
     **{name: _exact(name) for name in ("floor", "rint", "trunc", "copysign", "sqrt")},
     "fmod": _exact("fmod", cost=4),
-    **{name: _transcendental(name) for name in ("exp", "expm1", "log", "log1p")},
+    **{name: _transcendental(name) for name in ("exp", "expm1", "log", "log1p", "log2", "log10")},
     **{name: _transcendental(name) for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
     **{f"a{name}": _transcendental(f"arc{name}") for name in ("sin", "cos", "tan", "tan2")},
     **{f"a{name}": _transcendental(f"arc{name}") for name in ("sinh", "cosh", "tanh")},

@@ -51,6 +51,13 @@ VALUES = [
         rtol=1e-13,
     ),
     Case(BetaInc(3e-300, 1e-300, f64(0.1, 0.9)), want=[[0.25, 0.25]], rtol=1e-13),
+    # 1 - x would round to 1 in the first, and 1 - I to 0 in the others.
+    Case(
+        ops.BetaIncComplement(f64(1, 1e-30, 1e-300), f64(2.0**70, 1, 1), f64(2.0**-64, 0.5, 0.5)),
+        want=[[exp(-64), 1e-30 * LN2, 1e-300 * LN2]],
+        rtol=1e-12,
+    ),
+    Case(ops.BetaIncComplement(f32(2, 2, 0, 2), 3, f32(0, 1, 0.5, 2)), want=[[1, 0, 0, nan]]),
 ]
 
 DERIVATIVES = [
@@ -130,6 +137,7 @@ POINT = 4 * positive(2, 1), 4 * positive(3), positive(2, 3)
 GRADIENTS = [
     Sample(ops.BetaDensity(*POINT), order=3),
     Sample(ops.BetaInc(*POINT), order=2),
+    Sample(ops.BetaIncComplement(*POINT), order=1),
     Sample(ops.BetaInc(*POINT), order=3, fixed=("a", "b")),
     *(Sample(ops.BetaIncDerivative(*POINT, a_order=i, b_order=1 - i), order=1) for i in (0, 1)),
     *(

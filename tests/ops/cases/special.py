@@ -3,7 +3,19 @@ from math import erf, erfc, factorial, lgamma, log, pi
 import mpmath
 import numpy as np
 
-from opwire.ops import Digamma, Erf, Erfc, Lgamma, Polygamma, Zeta, ZetaDerivative
+from opwire.ops import (
+    Digamma,
+    Erf,
+    Erfc,
+    Lgamma,
+    Polygamma,
+    SpecialFunction,
+    Stdtr,
+    Xlog1Py,
+    Xlogy,
+    Zeta,
+    ZetaDerivative,
+)
 from tests.support.case import VAST, Case, Sample, f16, f32, f64, i32, inf, nan, positive, signed
 
 EULER = np.euler_gamma
@@ -99,11 +111,22 @@ CASES = [
     ),
     Case(Polygamma(f64(1e15 + 1, 1e308), f64(1e15, 1e200)), want=[[0, -inf]]),
     Case(Polygamma(1, VAST), want=[VAST]),
+    Case(SpecialFunction([f32(5, 0.5, 40)], "gamma"), want=[[24, pi**0.5, inf]], rtol=2**-23),
+    Case(SpecialFunction([f64([4], [6]), f64(1, 2)], "binom"), want=[[[4, 6], [6, 15]]]),
+    Case(Xlogy(f64(2, 0, 0), f64(4, 0, nan)), want=[[log(16), 0, nan]], rtol=1e-15),
+    Case(Xlog1Py(f64(2, 0), f64(1e-30, -1)), want=[[2e-30, 0]]),
+    Case(Stdtr(1, f64(-1e200, -1, 0, inf)), want=[[1e-200 / pi, 0.25, 0.5, 1]], rtol=1e-13),
 ]
+
+MISTAKES = [("special_function", [1], {"function": "binom"}, "arrays: expected 2 for binom, got 1")]
 
 GRADIENTS = [
     *(Sample(op(signed(2, 3)), order=3) for op in (Digamma, Lgamma, Erf)),
     Erfc(signed(3)),
+    SpecialFunction([positive(2, 1), positive(3)], "betaln"),
+    SpecialFunction([signed(3)], "log_ndtr"),
+    *(op(signed(2, 1), positive(3)) for op in (Xlogy, Xlog1Py)),
+    Sample(Stdtr(9 * positive(2, 1), f64(-3, 0, 0.5)), fixed=("df",)),
     Sample(Polygamma(np.array([[0], [1], [2]]), signed(4) - 2), order=3),
     Sample(Zeta(1 + 2 * positive(2, 1), 2 * positive(3)), order=1),
     *(

@@ -24,5 +24,6 @@ declare(
     differs="Inputs broadcast and values outside the domain give NaN, where ND4J refuses both. It "
     "answers for any a and b, where ND4J gives infinity if its fraction does not converge.",
 )
+declare("BetaIncComplement", beta.betaincc)
 declare("BetaIncDerivative", beta.betainc_derivative)
 declare("BetaDensity", beta.beta_density)

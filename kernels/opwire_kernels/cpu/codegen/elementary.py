@@ -6,6 +6,7 @@ A name that ends in `_low` holds what rounding left out of the value with the sa
 
 import math
 from collections.abc import Callable, Sequence
+from decimal import Decimal
 from functools import partial
 
 import numpy as np
@@ -62,6 +63,15 @@ def log1p(x: Vector) -> Vector:
     lost = where(is_near, 0, (x - (total - 1)) / total)
     result = _log_of_parts(where(is_near, x, f), e, lost)
     return _with_log_limits(total, result.intrinsic("copysign", x))
+
+
+def _log_to_base(base: int, x: Vector) -> Vector:
+    """The exponent's share is added last, so that a power of the base gives a whole number."""
+    f, e = _split_any(x)
+    ln_base = Decimal(base).ln()
+    high, low = parts(Decimal(2).ln() / ln_base, x.dtype, 2)
+    rest = fma(_log_of_parts(f, x.like(0), x.like(0)), float(1 / ln_base), e * low)
+    return _with_log_limits(x, fma(e, high, rest))
 
 
 def tanh(x: Vector) -> Vector:
@@ -392,6 +402,8 @@ def _by_dtype(x: Vector, in_float32: int, in_float64: int) -> int:
 
 FUNCTIONS: dict[str, Callable[..., Vector]] = {
     **{each.__name__: each for each in (exp, expm1, log, log1p, sinh, cosh, tanh, erf, erfc, fmod)},
+    "log2": partial(_log_to_base, 2),
+    "log10": partial(_log_to_base, 10),
     "sin": partial(_sine, "sin", 0),
     "cos": partial(_sine, "cos", 1),
 }
