@@ -9,6 +9,9 @@ from opwire import ops
 
 def pairs(draw: Draw) -> Iterator[Pair]:
     x = draw.floats()
+    yield Pair(ops.Sort(x), np.sort)
+    yield Pair(ops.Argsort(x), partial(np.argsort, stable=True))
+    yield Pair(ops.Searchsorted(np.sort(x[0]), x), np.searchsorted)
     for k in (8, draw.side):
         yield Pair(ops.TopK(x, k), partial(_top, k=k))
     yield Pair(ops.BottomK(x, 8), partial(_bottom, k=8))

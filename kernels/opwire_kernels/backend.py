@@ -165,6 +165,8 @@ class Backend:
         xp = HOST if kernel.on_host and not self.is_host else own
         if kernel.cost * call.extent >= _CHECKPOINTS_FROM:
             xp = WithCheckpoints(xp)
+        if kernel.overwrites and call.donated == 0:
+            return partial(kernel.run, xp, **call.args, in_place=True), 0
         return partial(kernel.run, xp, **call.args), 0
 
     def _through_host(self, run: Callable[..., Any], *arrays: Array) -> tuple[Array, ...]:

@@ -9,5 +9,9 @@ class BadMatrixError(BadValueError):
     """A matrix cannot be inverted or factored."""
 
 
+class BadIndexError(BadValueError):
+    """An index is outside its axis."""
+
+
 class NoDeviceError(RuntimeError):
     """The device cannot run kernels. The message says why."""

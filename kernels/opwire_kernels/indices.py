@@ -3,7 +3,7 @@
 import math
 
 from opwire_kernels.checks import all_true, is_deferred
-from opwire_kernels.errors import BadValueError
+from opwire_kernels.errors import BadIndexError, BadValueError
 from opwire_kernels.table import Array, Namespace
 
 
@@ -32,7 +32,7 @@ def checked_indices(xp: Namespace, indices: Array, size: int) -> Array:
     ends = _ends(places)
     for end in ends:
         if not -size <= end < size:
-            raise BadValueError(f"indices: {end} is outside an axis of size {size}")
+            raise BadIndexError(f"indices: {end} is outside an axis of size {size}")
     places = places.astype(xp.int64, copy=False)
     return xp.where(places < 0, places + size, places) if ends and ends[0] < 0 else places
 

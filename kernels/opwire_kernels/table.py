@@ -48,6 +48,11 @@ class Kernel:
     """It reads inputs of any strides in place, and never copies one first."""
     moves: bool = False
     """It only moves elements, so its output is never wider than the op's dtype."""
+    overwrites: Callable[..., bool] | None = None
+    """Whether, with these args, its output is its first input with some parts replaced.
+
+    If that input is donated, it gets the arg `in_place`, and need not copy it.
+    """
     takes: Callable[..., bool] | None = None
     """For a kernel that replaces a composite: whether to use it for these inputs and args."""
     program: Any = None

@@ -57,6 +57,9 @@ def test_binary_operators(portable, function, make):
         lambda x: x[None, 1, [0, 2]],
         lambda x: x[..., [3], None],
         lambda x: x[..., [1, 1], 2],
+        lambda x: x[0, :1, [0]],
+        lambda x: x[:, [[0], [2]], [1, -1]],
+        lambda x: x[[True, False], True],
         lambda x: x[np.int8(1), -(10**30) : 10**30],
     ],
 )
@@ -76,15 +79,14 @@ def test_any_basic_index(portable, index):
         (0, 0, 0, 0),
         (..., ...),
         0.5,
-        True,
         slice(0, 1, 0),
-        [True, False],
-        ([0], [0]),
-        (0, slice(1), [0]),
+        [True, False, True],
+        ([0, 1], [0, 1, 2]),
+        (0, [3]),
     ],
     ids=repr,
 )
-def test_a_bad_or_unsupported_index_is_refused(index):
+def test_a_bad_index_is_refused(index):
     with pytest.raises(InvalidArgumentError):
         opwire.Graph().constant("cube", CUBE)[index]
 

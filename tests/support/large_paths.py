@@ -25,6 +25,7 @@ LOWERED = {
     "cpu.reduction._BLOCKS_FROM": 2,
     "cpu.scan._MIN_LENGTH": 1,
     "cpu.scan._MIN_ROWS": 1,
+    "cpu.sorting._PACKED_FROM": 2,
     # These cut the work into blocks, and the blocks among threads.
     "cpu.attention._BLOCK_KEYS": 2,
     "cpu.blocks._MIN_BLOCK_SIZE": 2,
@@ -42,6 +43,7 @@ LOWERED = {
     "cpu.scaling._BLOCK": 4,
     "cpu.scaling._PORTABLE_BLOCK": 2,
     "cpu.segment.fold._STRIP": 2,
+    "cpu.sorting._PIECE": 4,
     "cpu.threads._MIN_WORK": 1,
 }
 

@@ -59,6 +59,14 @@ class LinAlgError(InvalidArgumentError, np.linalg.LinAlgError):
         return super().problem | {"reason": "matrix"}
 
 
+class InvalidIndexError(InvalidArgumentError, IndexError):
+    """An index is out of range, or is of a kind that cannot index."""
+
+    @property
+    def problem(self) -> dict[str, Any]:
+        return super().problem | {"reason": "index"}
+
+
 class UnauthorizedError(OpwireError):
     """The API key is missing or wrong."""
 
@@ -146,6 +154,7 @@ class InternalError(OpwireError):
 
 
 _BY_CODE = {error.code: error for error in OpwireError.__subclasses__()}
+_BY_REASON: dict[str, type[OpwireError]] = {"index": InvalidIndexError, "matrix": LinAlgError}
 
 _COMPARED = 48  # Characters.
 
@@ -163,8 +172,8 @@ _excerpts.maxstring = _excerpts.maxother = 60
 
 def from_problem(problem: Mapping[str, Any]) -> OpwireError:
     kind = _BY_CODE.get(problem.get("code", ""), OpwireError)
-    if kind is InvalidArgumentError and problem.get("reason") == "matrix":
-        kind = LinAlgError
+    if kind is InvalidArgumentError:
+        kind = _BY_REASON.get(problem.get("reason", ""), kind)
     error = kind(problem.get("detail", problem))
     if isinstance(error, GoneError):
         error.reason = problem.get("reason", error.reason)

@@ -40,6 +40,8 @@ class Variable(Symbolic):
         "trainable",
         "value",
     )
+    takes_float_indices = True
+    """A graph's lists are float64 unless they are given a dtype, so whole floats may index."""
 
     def __init__(
         self,

@@ -114,7 +114,7 @@ class OpDef:
         return rule
 
     def defformula(self, formula: F) -> F:
-        """For a primitive: the same function in other ops, which gives it its gradients."""
+        """For an op with no body: the same function in other ops, which gives it its gradients."""
         self.rules["formula"] = formula
         return formula
 

@@ -352,11 +352,25 @@ class ArgMin(Op):
     dtype: _Any
     def __init__(self, x: TensorLike, *, keep_dims: bool = ..., axis: _Ints | Opaque = ..., dtype: DTypeLike = ..., out: Out = ...) -> None: ...
 
+class Argsort(Op):
+    """The indices that sort x along an axis. Equal elements keep their order, and NaN is last."""
+    x: Tensor
+    axis: _Any
+    def __init__(self, x: TensorLike, *, axis: _Int = ..., out: Out = ...) -> None: ...
+
 class Assign(Op):
     """y, in the shape to which x and y broadcast."""
     x: Tensor
     y: Tensor
     def __init__(self, x: TensorLike, y: TensorLike, *, out: Out = ...) -> None: ...
+
+class AssignAt(Op):
+    """x, with the value broadcast to the slices that GatherAt would read. The last write wins."""
+    x: Tensor
+    indices: tuple[Tensor, ...]
+    value: Tensor
+    axes: _Any
+    def __init__(self, x: TensorLike, indices: TensorLike, value: TensorLike, *, axes: _Ints, out: Out = ...) -> None: ...
 
 class AssignBp(Op):
     """Gradients of assign with respect to x and y."""
@@ -2112,6 +2126,15 @@ class Gather(Op):
     axis: _Any
     def __init__(self, x: TensorLike, indices: TensorLike, *, axis: _Int | Opaque = ..., out: Out = ...) -> None: ...
 
+class GatherAt(Op):
+    """The slices that one array of indices for each of the axes names. The arrays broadcast.
+
+    The result has the arrays' axes, and then the other axes of x."""
+    x: Tensor
+    indices: tuple[Tensor, ...]
+    axes: _Any
+    def __init__(self, x: TensorLike, indices: TensorLike, *more: TensorLike, axes: _Ints, out: Out = ...) -> None: ...
+
 class GatherBp(Op):
     """Gradient of Gather, in which a slice that was picked several times gets the sum."""
     x: Tensor
@@ -3005,6 +3028,13 @@ class MaskGradient(Op):
     x: Tensor
     mask: Tensor
     def __init__(self, x: TensorLike, mask: TensorLike, *, out: Out = ...) -> None: ...
+
+class MaskIndices(Op):
+    """For each axis of a mask, its true elements' indices. It must fit x from `axis` on."""
+    mask: Tensor
+    x: Tensor
+    axis: _Any
+    def __init__(self, mask: TensorLike, x: TensorLike, *, axis: _Int = ..., out: Out = ...) -> None: ...
 
 class MatchCondition(Op):
     """How many elements meet the condition, along the axes or in all."""
@@ -4799,6 +4829,13 @@ class ScatterUpdate(Op):
     axis: _Any
     def __init__(self, ref: TensorLike, indices: TensorLike, updates: TensorLike, *, operation: Literal['add', 'subtract', 'multiply', 'divide', 'reverse_subtract', 'reverse_divide', 'assign'] = ..., axis: _Ints = ..., out: Out = ...) -> None: ...
 
+class Searchsorted(Op):
+    """For each value, how many of the sorted vector x are less, or on the right, no greater."""
+    x: Tensor
+    values: Tensor
+    side: _Any
+    def __init__(self, x: TensorLike, values: TensorLike, *, side: Literal['left', 'right'] = ..., out: Out = ...) -> None: ...
+
 class SegmentCount(Op):
     """How many segments sorted ids span: one more than the last id."""
     segment_ids: Tensor
@@ -5144,6 +5181,12 @@ class SolveLs(Op):
     fast: _Any
     def __init__(self, a: TensorLike, b: TensorLike, *, l2_regularizer: _Float = ..., fast: bool = ..., out: Out = ...) -> None: ...
 
+class Sort(Op):
+    """x in ascending order along an axis, with NaN last. Zeros of either sign keep their order."""
+    x: Tensor
+    axis: _Any
+    def __init__(self, x: TensorLike, *, axis: _Int = ..., out: Out = ...) -> None: ...
+
 class SpaceToBatch(Op):
     """SpaceToBatchND with square blocks, for images of shape [batch, height, width, depth]."""
     x: Tensor
@@ -5351,6 +5394,20 @@ class StopGradient(Op):
     """x itself, which gradients then take for a constant."""
     x: Tensor
     def __init__(self, x: TensorLike, *, out: Out = ...) -> None: ...
+
+class StridedAssign(Op):
+    """x, with the value broadcast to the part that StridedSlice would read."""
+    x: Tensor
+    value: Tensor
+    begin: _Any
+    end: _Any
+    strides: _Any
+    begin_mask: _Any
+    ellipsis_mask: _Any
+    end_mask: _Any
+    new_axis_mask: _Any
+    shrink_axis_mask: _Any
+    def __init__(self, x: TensorLike, value: TensorLike, begin: _Ints | Opaque, end: _Ints | Opaque, strides: _Ints | Opaque = ..., *, begin_mask: _Int = ..., ellipsis_mask: _Int = ..., end_mask: _Int = ..., new_axis_mask: _Int = ..., shrink_axis_mask: _Int = ..., out: Out = ...) -> None: ...
 
 class StridedSlice(Op):
     """x[begin:end:strides] along each axis, with masks for NumPy's other kinds of index.

@@ -5,10 +5,10 @@ from itertools import islice
 from typing import Any, TypeAlias
 
 from opwire.autodiff.backward import Grads
-from opwire.core.errors import InvalidArgumentError
+from opwire.core.errors import InvalidArgumentError, InvalidIndexError
 from opwire.ir import COMPLEX, KernelCall, Shape, Spec, Value, composite, primitive, spec_of
 from opwire.ir.params import Axes, Dynamic, Floats, Ints, Mask, ShapeOnly, Values
-from opwire.ir.rules import check_axes, is_known, length
+from opwire.ir.rules import check_axes, check_broadcasts, is_known, length
 from opwire.primitives.shape import MATRIX, MOVES, check_loosely, is_one_value, reshaped, shaped_as
 
 Index: TypeAlias = tuple[Any, ...]
@@ -62,7 +62,7 @@ def indexed_shape(shape: Shape, index: Index, has_values: bool = True) -> Shape:
         elif isinstance(entry, slice):
             result.append(_slice_length(size, entry))
         elif not -size <= entry < size:
-            raise InvalidArgumentError(f"index {entry} is outside an axis of size {size}")
+            raise InvalidIndexError(f"index {entry} is outside an axis of size {size}")
     return tuple(result)
 
 
@@ -155,6 +155,39 @@ strided_slice.defvjp(lambda g, out, x, **attrs: strided_slice_bp(x, g, **attrs))
 @strided_slice_bp.defvjp
 def _(g: Value, out: Value, x: Value, gradient: Value, **attrs: Any) -> Grads:
     return [0, shaped_as(strided_slice(g, **attrs), gradient)]
+
+
+@composite(
+    **MOVES, example={"args": {"begin": [0], "end": [3], "strides": [2]}, "tensors": [[1, 2, 3], 9]}
+)
+def strided_assign(
+    x: Values,
+    value: Values,
+    begin: Dynamic[Ints],
+    end: Dynamic[Ints],
+    strides: Dynamic[Ints] = (),
+    *,
+    begin_mask: Mask = 0,
+    ellipsis_mask: Mask = 0,
+    end_mask: Mask = 0,
+    new_axis_mask: Mask = 0,
+    shrink_axis_mask: Mask = 0,
+) -> Value | Spec:
+    """x, with the value broadcast to the part that StridedSlice would read."""
+    masks = begin_mask, ellipsis_mask, end_mask, new_axis_mask, shrink_axis_mask
+    index, has_values = _strided_index(begin, end, strides, masks), is_known(begin, end, strides)
+    shape = indexed_shape(x.shape, index, has_values)
+    extra = max(value.ndim - len(shape), 0)  # As in NumPy, it may have more axes of size 1.
+    check_broadcasts("value", value.shape, (1,) * extra + shape)
+    if not (has_values and is_known(x.shape, value.shape)):
+        return x.spec
+    return assemble([x, reshaped(value, value.shape[extra:])], x.shape, [(...,), index])
+
+
+@strided_assign.defvjp
+def _(g: Value, out: Value, x: Value, value: Value, **attrs: Any) -> Grads:
+    part = strided_slice(g, **attrs)
+    return [strided_assign(g, 0, **attrs), part[(None,) * max(value.ndim - part.ndim, 0)]]
 
 
 def _strided_index(

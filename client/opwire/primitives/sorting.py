@@ -1,18 +1,51 @@
-"""Ops that pick elements by their place in sorted order."""
+"""Sorting, and ops that pick elements by their place in sorted order."""
 
-from typing import Any
+from typing import Any, Literal
 
 from opwire.autodiff.backward import Grads
 from opwire.core.dtypes import BOOL, INT64
 from opwire.core.errors import mismatch
-from opwire.ir import Definition, KernelCall, Spec, Value, primitive, spec_of
-from opwire.ir.params import Axes, Count, Dynamic, Flag, Indices, Numbers
-from opwire.ir.rules import check_ndim, dimension, match_shape
+from opwire.ir import COMPLEX, Definition, KernelCall, Spec, Value, primitive, spec_of
+from opwire.ir.params import Axes, Axis, Count, Dynamic, Flag, Indices, Numbers, Values
+from opwire.ir.rules import check_ndim, dimension, match_shape, position
 from opwire.primitives.axes import check_not_empty
 from opwire.primitives.indexing import gather_bp
 from opwire.primitives.reduction import reduce_max_bp, reduce_sum_bp
 from opwire.primitives.scan import cumsum
-from opwire.primitives.shape import ones_like, reshape_as
+from opwire.primitives.shape import ones_like, permuted, reshape_as
+
+
+@primitive(**COMPLEX, example={"tensors": [[3, "NaN", 1]]})
+def sort(x: Values, *, axis: Axis = -1) -> KernelCall:
+    """x in ascending order along an axis, with NaN last. Zeros of either sign keep their order."""
+    return KernelCall(x.spec, axis=position(axis, x.shape))
+
+
+@primitive(**COMPLEX, example={"tensors": [[3, 1, 3]]})
+def argsort(x: Values, *, axis: Axis = -1) -> KernelCall:
+    """The indices that sort x along an axis. Equal elements keep their order, and NaN is last."""
+    return KernelCall(spec_of(x.shape, INT64), axis=position(axis, x.shape))
+
+
+@sort.defvjp
+def _(g: Value, out: Value, x: Value, *, axis: int) -> Value:
+    order = [k for k in range(x.ndim) if k != axis % x.ndim] + [axis % x.ndim]
+    rows = permuted(x, order)
+    gradient = _to_places(permuted(g, order), argsort(rows), rows)
+    return permuted(gradient, map(order.index, range(x.ndim)))
+
+
+def _to_places(g: Value, places: Value, x: Value) -> Value:
+    """The gradient of x, given that of the elements at these places along its last axis."""
+    row_starts = cumsum(ones_like(x, INT64), exclusive=True)[..., :1]
+    return reshape_as(gather_bp(x.reshape(-1), row_starts + places, g), x)
+
+
+@primitive(**COMPLEX, example={"tensors": [[1, 3, 5], [3, 4]]})
+def searchsorted(x: Values, values: Values, *, side: Literal["left", "right"] = "left") -> Spec:
+    """For each value, how many of the sorted vector x are less, or on the right, no greater."""
+    check_ndim("x", x, 1, 1)
+    return spec_of(values.shape, INT64)
 
 
 def _check_at_most(name: str, count: Dynamic[Count], most: int | None) -> None:
@@ -33,8 +66,7 @@ def _first_k(name: str, doc: str, *, largest: bool) -> Definition:
 
     @op.defvjp
     def _(g: tuple[Value, None], out: tuple[Value, Value], x: Value, **attrs: Any) -> Value:
-        row_starts = cumsum(ones_like(x, INT64), exclusive=True)[..., :1]
-        return reshape_as(gather_bp(x.reshape(-1), row_starts + out[1], g[0]), x)
+        return _to_places(g[0], out[1], x)
 
     return op
 

@@ -25,6 +25,8 @@ def gather(xp: Namespace, x: Array, indices: Array, *, shape: Shape, axis: int |
         places = checked_indices(xp, indices, x.shape[axis])
     if 0 in shape:  # `take` would still walk the other axes, however long.
         return xp.zeros(shape, x.dtype)
+    if not x.flags.c_contiguous and places.size < x.shape[axis]:  # `take` would copy all of x.
+        return xp.ascontiguousarray(x[(*[slice(None)] * axis, places)]).reshape(shape)
     return xp.take(x, places, axis=axis).reshape(shape)
 
 

@@ -20,7 +20,13 @@ def extract(xp: Namespace, x: Array, *, indices: Sequence[Index]) -> tuple[Array
     return tuple([xp.copy(x[index], order="C") for index in indices])
 
 
-@kernel("assemble", moves=True, takes_views=True)
+def _starts_as_a_copy(
+    *, targets: Sequence[Index | str], sources: Sequence[Index], **_: Any
+) -> bool:
+    return targets[0] == (...,) and not sources
+
+
+@kernel("assemble", moves=True, takes_views=True, overwrites=_starts_as_a_copy)
 def assemble(
     xp: Namespace,
     *parts: Array,
@@ -28,8 +34,13 @@ def assemble(
     targets: Sequence[Index | str],
     sources: Sequence[Index],
     zeroed: bool,
+    in_place: bool = False,
 ) -> Array:
-    result = (xp.zeros if zeroed else xp.empty)(shape, parts[0].dtype)
+    flags = parts[0].flags  # CuPy's have no `writeable`.
+    if in_place and flags.c_contiguous and getattr(flags, "writeable", True):
+        result, parts, targets = parts[0], parts[1:], targets[1:]
+    else:
+        result = (xp.zeros if zeroed else xp.empty)(shape, parts[0].dtype)
     if sources:
         parts = tuple([part[source] for part, source in zip(parts, sources, strict=True)])
     for part, target in zip(parts, targets, strict=True):

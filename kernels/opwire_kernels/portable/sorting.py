@@ -1,8 +1,27 @@
-"""Picking elements by their place in sorted order."""
+"""Sorting, and picking elements by their place in sorted order."""
 
 from opwire_kernels.indices import checked_below
 from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
+
+
+@kernel("sort", scratch=64, cost=16)
+def sort(xp: Namespace, x: Array, *, axis: int) -> Array:
+    return xp.take_along_axis(x, argsort(xp, x, axis=axis), axis) if x.size else x.copy()
+
+
+@kernel("argsort", scratch=48, cost=16)
+def argsort(xp: Namespace, x: Array, *, axis: int) -> Array:
+    if not x.size:
+        return xp.zeros(x.shape, xp.int64)
+    if x.dtype.kind == "f":  # CuPy sorts a negative NaN first.
+        x = xp.where(xp.isnan(x), xp.nan, x)
+    return xp.argsort(x, axis=axis, kind="stable")
+
+
+@kernel("searchsorted", scratch=24, cost=16)
+def searchsorted(xp: Namespace, x: Array, values: Array, *, side: str) -> Array:
+    return xp.searchsorted(x, values.reshape(-1), side=side).reshape(values.shape)
 
 
 @kernel("top_k", scratch=56, cost=8)

@@ -3,6 +3,7 @@
 Its sizes may be symbolic. It then serves every set of shapes that passes its guards.
 """
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -119,7 +120,10 @@ class Schedule:
         """Slots that may share another's memory."""
         self._sizes, self._live = Sizes([], [], [], [], [], 0), 0
         self._slots = {source.ref: slot for slot, source in enumerate(function.parameters)}
-        self._viewed: set[int] = set()
+        self._viewers: Counter[int] = Counter()
+        """By slot, how many views of its memory may still be read."""
+        self._bases: dict[int, int] = {}
+        """For a view of just one slot: the slot that owns the memory."""
         self._held: dict[int, int] = {}
         self._calls: dict[Any, Call] = {}
         self._tasks: dict[Any, int] = {}
@@ -143,8 +147,8 @@ class Schedule:
             self._place = template.add(self._sizes)
             self.varying = {task for task, call in calls if template.varies(template.add(call))}
             template.close()
-        del self._program, self._slots, self._viewed, self._held, self._calls, self._tasks
-        del self._invariant
+        del self._program, self._slots, self._viewers, self._held, self._calls, self._tasks
+        del self._invariant, self._bases
 
     def sizes(self, variables: Sequence[int]) -> Sizes:
         return self._template.fill(variables)[self._place] if self._is_symbolic else self._sizes
@@ -162,7 +166,8 @@ class Schedule:
             before = self._live, sum(self._held.get(slot, 0) for slot in reads)
             stage.then = DynamicStep(node, reads, writes, frees, runs, *before)
             self.stages.append(Stage())
-            self._viewed.update(reads, range(start, writes.stop))  # It may give views.
+            # It may give views.
+            self._viewers.update([*self._owners(reads), *range(start, writes.stop)])
             self._hold(
                 writes, [runs and size_in_bytes(y) * (None not in y.shape) for y in node.outputs]
             )
@@ -170,6 +175,11 @@ class Schedule:
             self._sizes.dynamic.append(DynamicSizes(*parts, *before, self._live))
         for slot in frees:
             self._live -= self._held.pop(slot, 0)
+            if slot in self._bases:
+                self._viewers[self._bases[slot]] -= 1
+
+    def _owners(self, slots: Sequence[int]) -> list[int]:
+        return [self._bases.get(slot, slot) for slot in slots]
 
     def _slot(self, value: Value) -> int:
         """A constant is put on the device at its first use. A value that never runs stays empty."""
@@ -196,6 +206,8 @@ class Schedule:
             kernel.elementwise or (kernel.program and call.outputs[0].size == call.extent)
         ):
             donated = self._donated(node, reads, frees)
+        elif kernel.overwrites and kernel.overwrites(**call.args) and reads.count(reads[0]) == 1:
+            donated = 0 if self._donated(node, reads, frees) == 0 else None
         task = self._task((key, donated, is_invariant), call._replace(donated=donated), node.origin)
         is_tuned = kernel.program is None and kernel is not PORTABLE.get(node.op.kernel)
         if is_tuned:
@@ -207,7 +219,9 @@ class Schedule:
             # A view keeps all of what it shows alive.
             sizes = [maximum(size, *[self._held.get(slot, 0) for slot in reads]) for size in sizes]
             self.views.update(range(writes.start, writes.stop))
-            self._viewed.update(reads)
+            self._viewers.update(owners := self._owners(reads))
+            if len(owners) == len(sizes) == 1:
+                self._bases[writes.start] = owners[0]
         elif self.views and (is_tuned or not (kernel.elementwise or kernel.takes_views)):
             # It may copy a view first.
             viewed = [k for k, slot in enumerate(reads) if slot in self.views]
@@ -252,7 +266,7 @@ class Schedule:
 
     def _is_last_use(self, slot: int, frees: Sequence[int]) -> bool:
         """Whether nothing will read the slot's memory again, not even through a view."""
-        return slot in frees and slot not in self.views and slot not in self._viewed
+        return slot in frees and slot not in self.views and not self._viewers[slot]
 
 
 def size_in_bytes(tensor: Tensor) -> int:

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from opwire import InvalidArgumentError, LinAlgError, OpwireError, Spec
+from opwire import InvalidArgumentError, InvalidIndexError, LinAlgError, OpwireError, Spec
 from opwire.core.spec import Array, Tensor, describe, spec_like
 from opwire.ir.node import Node, TypedOp
 from opwire_kernels.backend import Backend
-from opwire_kernels.errors import BadMatrixError, BadValueError
+from opwire_kernels.errors import BadIndexError, BadMatrixError, BadValueError
 from opwire_service.compiler.plan import Plan
 from opwire_service.compiler.program import Program
 from opwire_service.compiler.regions import Region
@@ -19,6 +19,11 @@ from opwire_service.runtime.control import run_control
 from opwire_service.runtime.jobs import Job, Outputs, Resident
 from opwire_service.runtime.profiler import Profiler, untimed
 from opwire_service.runtime.reservation import Reservation
+
+_REFUSALS: dict[type, type[OpwireError]] = {
+    BadIndexError: InvalidIndexError,
+    BadMatrixError: LinAlgError,
+}
 
 
 class Run:
@@ -103,8 +108,7 @@ class Run:
                 try:
                     values[writes] = runs[task](*reads(values))
                 except BadValueError as refusal:
-                    is_matrix = isinstance(refusal, BadMatrixError)
-                    error = LinAlgError if is_matrix else InvalidArgumentError
+                    error = _REFUSALS.get(type(refusal), InvalidArgumentError)
                     raise error(f"{label(node.origin or node)}: {refusal}") from None
                 for slot in frees:
                     values[slot] = None

@@ -1,7 +1,7 @@
 import numpy as np
 
 from opwire import Spec
-from opwire.ops import Gather, GatherBp, GatherNd
+from opwire.ops import AssignAt, Gather, GatherAt, GatherBp, GatherNd, MaskIndices
 from tests.support.case import (
     VAST,
     Case,
@@ -52,9 +52,16 @@ CASES = [
     Case(GatherNd(bf16(nan, inf), [[], []]), want=[[[nan, inf]] * 2]),
     Case(GatherNd(GRID, np.zeros((0, 2), int)), want=[[]]),
     Case(GatherNd(VAST, [[5]]), want=[[[]]]),
+    Case(GatherAt(GRID, [i8([2], [0]), u64(1, 0)], axes=(-1, 0)), want=[[[6, 3], [4, 1]]]),
+    Case(GatherAt(GRID, [f32(-1, 0)], axes=1), want=[[[3, 6], [1, 4]]]),
+    Case(AssignAt(GRID, [i8(2, 0, -1)], f64([7], [8], [9]), axes=1), [[[8, 2, 9], [8, 5, 9]]]),
+    Case(AssignAt(GRID, [i64(0, 1), i64(1)], 0, axes=(0, 1)), want=[[[1, 0, 3], [4, 0, 6]]]),
+    Case(MaskIndices(bools(1, 0, 1), GRID, axis=1), want=[[0, 2]], dtype="int64"),
 ]
 
 REFUSALS = [
+    Refusal(GatherAt(GRID, [i8(0), u64(2**64 - 1)], axes=(0, 1)), "outside an axis of size 3"),
+    Refusal(AssignAt(GRID, [i8(2)], 0, axes=0), "2 is outside an axis of size 2"),
     Refusal(Gather(GRID, [0, 2]), "gather: indices: 2 is outside an axis of size 2"),
     Refusal(Gather(GRID, [-4], axis=1), "-4 is outside an axis of size 3"),
     Refusal(Gather(GRID, u64(2**64 - 1)), f"{2**64 - 1} is outside"),
@@ -89,6 +96,8 @@ FORMS = [
 ]
 
 GRADIENTS = [
+    Sample(GatherAt(signed(2, 3, 2), [i64(1, 1), i64([0], [-1])], axes=(2, 0))),
+    Sample(AssignAt(signed(2, 3), [i64(2, 0, -1)], signed(3, 1), axes=1)),
     Sample(Gather(signed(2, 3, 4), [[2, 0], [-1, 2]], axis=-2), order=3),
     Sample(Gather(signed(2, 3), 1), order=3),
     Sample(GatherBp(signed(2, 3), [2, 0, -1, 2], signed(2, 4), axis=1), order=3),

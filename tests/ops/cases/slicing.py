@@ -3,13 +3,15 @@
 import numpy as np
 
 from opwire import Spec
-from opwire.ops import Slice, SliceBp, StridedSlice, StridedSliceBp
+from opwire.ops import Slice, SliceBp, StridedAssign, StridedSlice, StridedSliceBp
 from tests.support.case import VAST, Case, Sample, bf16, bools, f16, f32, f64, i32, inf, nan, signed
 
 CUBE = np.arange(24).reshape(2, 3, 4)
 LINE = f64(1, 2, 3, 4, 5)
 
 CASES = [
+    Case(StridedAssign(LINE, f64([7, 8]), -1, 0, -2), want=[[1, 2, 8, 4, 7]]),
+    Case(StridedAssign(bools(0, 0), bools(1)[0], 1, 0, 1, shrink_axis_mask=1), want=[[0, 1]]),
     Case(
         Slice(CUBE, (1, 0, 1), (1, -1, 2)),
         want=[CUBE[1:, :, 1:3]],
@@ -111,6 +113,7 @@ SPANS = strided(
 )
 
 GRADIENTS = [
+    Sample(StridedAssign(BLOCK, signed(1, 1, 3, 1), 1, 2)),
     Sample(Slice(BLOCK, (1, 0, 1), (1, -1, 2)), order=3),
     Sample(SliceBp(BLOCK, signed(1, 3, 2), (1, 0, 1), (1, -1, 2)), order=3),
     Sample(SliceBp(BLOCK, signed(3, 2, 1), (1, 0, 1), (1, -1, 2)), needs_sizes=True),

@@ -1,6 +1,6 @@
 import numpy as np
 
-from opwire.ops import BottomK, InTopK, NthElement, Percentile, TopK
+from opwire.ops import Argsort, BottomK, InTopK, NthElement, Percentile, Searchsorted, Sort, TopK
 from tests.support.case import (
     VAST,
     Case,
@@ -21,6 +21,13 @@ GRID = f64([1, 7, 3, 5], [8, 2, 6, 4])
 WITH_INDICES = ["float64", "int64"]
 
 CASES = [
+    Case(Sort(GRID, axis=0), want=[[[1, 2, 3, 4], [8, 7, 6, 5]]]),
+    Case(Sort(f16(-nan, 0, inf, -0.0, -1)), want=[[-1, 0, -0.0, inf, nan]]),
+    Case(Sort(VAST), want=[VAST]),
+    Case(Argsort(f64(nan, 0, -nan, -0.0, -inf)), want=[[4, 1, 3, 0, 2]], dtype="int64"),
+    Case(Argsort(u64([2**64 - 1, 1], [1, 1], [0, 0]), axis=0), [[[2, 2], [1, 0], [0, 1]]], "int64"),
+    Case(Searchsorted(f32(1, 3, 3, nan), f32([3], [nan])), want=[[[1], [3]]], dtype="int64"),
+    Case(Searchsorted(i8(1, 3, 3), 3, side="right"), want=[3], dtype="int64"),
     Case(
         BottomK(f32([nan, inf, 2, -nan], [3, 0, -0.0, 0]), 3),
         want=[[[2, inf, nan], [0, 0, 0]], [[2, 1, 0], [1, 2, 3]]],
@@ -79,6 +86,7 @@ MISTAKES = [
 FORMS = [("nth_element", [GRID, 2], {"iArgs": [1]}, NthElement(GRID, 2, reverse=True))]
 
 GRADIENTS = [
+    Sort(signed(3, 2), axis=0),
     BottomK(signed(2, 4), 2),
     TopK(signed(2, 2, 4), 2),
     NthElement(signed(2, 4), 1, reverse=True),

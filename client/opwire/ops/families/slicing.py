@@ -104,3 +104,4 @@ declare(
     **_STRIDED,
 )
 declare("StridedSliceBp", slicing.strided_slice_bp, **_STRIDED)
+declare("StridedAssign", slicing.strided_assign, **_STRIDED)

@@ -1,0 +1,151 @@
+"""Stable sorts on all cores, made of NumPy's vectorized sort, which is not stable.
+
+No call of NumPy sorts more than one piece, so a long sort can be cancelled.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from opwire_kernels import pool
+from opwire_kernels.cancellation import checkpoint
+from opwire_kernels.cpu.copying import copied
+from opwire_kernels.cpu.table import kernel
+from opwire_kernels.cpu.threads import spread
+from opwire_kernels.portable import sorting as portable
+from opwire_kernels.table import Array, Namespace
+
+_PIECE = 1 << 19
+_PACKED_FROM = 256
+"""In a shorter line, NumPy's own stable argsort is as fast."""
+_COST = 16
+
+
+@kernel("sort", scratch=64, cost=8)
+def sort(xp: Namespace, x: Array, *, axis: int) -> Array:
+    if x.dtype.kind == "c":
+        return portable.sort(xp, x, axis=axis)
+    lines = x.swapaxes(axis, -1)
+    result = copied(lines)
+    rows = result.reshape(-1, x.shape[axis])
+    if x.itemsize == 1:  # A radix sort, which takes linear time.
+        spread(partial(_sort_rows, rows, "stable"), len(rows), rows.shape[1])
+    else:
+        _sort_in_place(rows)
+    if x.dtype.kind == "f" and _may_hold_zeros(rows):
+        result[result == 0] = lines[lines == 0]  # Only their signs tell equal values apart.
+    return result.swapaxes(axis, -1)
+
+
+def _may_hold_zeros(rows: Array) -> bool:
+    if len(rows) > 1:
+        return not rows.all()
+    at = rows[0].searchsorted(rows.dtype.type(0))
+    return not rows[0, at : at + 1].all()
+
+
+def _sort_in_place(rows: Array) -> None:
+    """Long lines are first partitioned into pieces, each of which is below the next."""
+    if rows.shape[1] <= _PIECE:
+        spread(partial(_sort_rows, rows, None), len(rows), _COST * rows.shape[1])
+        return
+    pieces = list(rows)
+    while (size := len(pieces[-1])) > _PIECE:
+        spread(partial(_halve, pieces), len(pieces), 4 * size)
+        pieces = [half for x in pieces for half in (x[: len(x) // 2], x[len(x) // 2 :])]
+    spread(partial(_sort_pieces, pieces), len(pieces), _COST * size)
+
+
+def _sort_rows(rows: Array, kind: str | None, start: int, stop: int) -> None:
+    rows[start:stop].sort(kind=kind)
+
+
+def _halve(pieces: list[Array], start: int, stop: int) -> None:
+    for piece in pieces[start:stop]:
+        piece.partition(len(piece) // 2)
+
+
+def _sort_pieces(pieces: list[Array], start: int, stop: int) -> None:
+    for piece in pieces[start:stop]:
+        piece.sort()
+
+
+@kernel("argsort", scratch=64, cost=16)
+def argsort(xp: Namespace, x: Array, *, axis: int) -> Array:
+    if x.dtype.kind == "c":
+        return portable.argsort(xp, x, axis=axis)
+    lines = x.swapaxes(axis, -1)
+    rows = (lines if lines.flags.c_contiguous else copied(lines)).reshape(-1, x.shape[axis])
+    order = pool.empty(rows.shape, np.int64)
+    if rows.shape[1] <= _PIECE:
+        spread(partial(_order_rows, xp, rows, order), len(rows), _COST * rows.shape[1])
+    else:
+        _order(xp, rows, order)
+    return order.reshape(lines.shape).swapaxes(axis, -1)
+
+
+def _order_rows(xp: Namespace, rows: Array, order: Array, start: int, stop: int) -> None:
+    _order(xp, rows[start:stop], order[start:stop])
+
+
+def _order(xp: Namespace, rows: Array, order: Array) -> None:
+    """Sorts words that hold a key's leading bits above its index, and then mends any near ties."""
+    width = rows.shape[1]
+    if width < _PACKED_FROM or rows.itemsize <= 2:
+        order[...] = np.argsort(rows, kind="stable")
+        return
+    keys, index_bits = _keys(rows), (width - 1).bit_length()
+    checkpoint()
+    lowest = keys.min()
+    lost = max((int(keys.max()) - int(lowest)).bit_length() + index_bits - 64, 0)
+    words = np.subtract(keys, lowest, out=order, dtype=np.int64).view(np.uint64)
+    if lost:
+        words >>= lost
+    words <<= index_bits
+    words |= np.arange(width, dtype=np.uint64)
+    checkpoint()
+    _sort_in_place(words) if width > _PIECE else words.sort()
+    is_tied = (words[:, 1:] ^ words[:, :-1]) < 1 << index_bits if lost else None
+    words &= (1 << index_bits) - 1
+    if is_tied is not None and is_tied.any():
+        _break_ties(xp, keys, order, is_tied)
+
+
+def _keys(rows: Array) -> Array:
+    """Signed integers in the same order. All zeros get one key, and all NaNs the largest."""
+    signed = np.dtype(f"i{rows.itemsize}")
+    if rows.dtype.kind != "f":
+        return rows if rows.dtype.kind == "i" else rows.view(signed) ^ np.iinfo(signed).min
+    bits, largest = rows.view(signed), np.iinfo(signed).max
+    keys, signs = bits & largest, bits >> 8 * rows.itemsize - 1
+    keys ^= signs
+    keys -= signs
+    if (is_nan := np.isnan(rows)).any():
+        keys[is_nan] = largest
+    return keys
+
+
+def _break_ties(xp: Namespace, keys: Array, order: Array, is_tied: Array) -> None:
+    """Sorts the elements whose leading bits equal a neighbor's again, by their whole keys."""
+    is_in = np.zeros(order.shape, bool)
+    is_in[:, 1:] = is_tied
+    is_in[:, :-1] |= is_tied
+    for row in np.flatnonzero(is_in.any(axis=1)):
+        checkpoint()
+        tied = order[row][is_in[row]]
+        if ((whole := keys[row][tied])[1:] < whole[:-1]).any():
+            order[row][is_in[row]] = tied[xp.argsort(whole, kind="stable")]
+
+
+@kernel("searchsorted", scratch=24, cost=_COST)
+def searchsorted(xp: Namespace, x: Array, values: Array, *, side: str) -> Array:
+    """NumPy starts each search from the last one's result, so a block's size must be fixed."""
+    x, flat = np.ascontiguousarray(x), values.reshape(-1)
+    places, block = pool.empty(flat.shape, np.int64), max(_PIECE >> 5, 1)
+
+    def search(start: int, stop: int) -> None:
+        for at in range(start * block, stop * block, block):
+            places[at : at + block] = x.searchsorted(flat[at : at + block], side)
+
+    spread(search, -(-flat.size // block), 4 * block * x.size.bit_length())
+    return places.reshape(values.shape)
