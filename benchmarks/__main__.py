@@ -9,6 +9,7 @@ from benchmarks.processes import ROOT, leave_cleanly_on_signals
 from benchmarks.report import print_header
 from benchmarks.suites import (
     Options,
+    arrays,
     cluster,
     durability,
     formulas,
@@ -34,6 +35,7 @@ SUITES = {
     "wire": (wire.wire, (MLSERVER,)),
     "graphs": (graphs.graphs, (TORCH,)),
     "loops": (loops.loops, ()),
+    "arrays": (arrays.arrays, ()),
     "durability": (durability.durability, ()),
     "model": (model.model, (ONNXRUNTIME,)),
     "cluster": (cluster.cluster, ()),

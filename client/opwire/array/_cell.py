@@ -110,7 +110,8 @@ def computed(
     for cell, value, own, version, (source, _) in zip(
         cells, values, known, versions, results, strict=True
     ):
-        if own is value and cell._version == version:
+        is_final = not is_tracing() or (own is value and _sources.error_of(source.node) is None)
+        if is_final and cell._version == version:
             cell._value = source
     return results
 

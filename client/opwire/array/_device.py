@@ -34,10 +34,6 @@ Computed: TypeAlias = tuple[Value, Array | None]
 
 _LASTING = InvalidArgumentError, GoneError, NotFoundError
 _NO_ROOM = TooLargeError, OutOfMemoryError
-_TRACED = (
-    "this array has no value: it was built inside a function that opwire traces (jit, grad, "
-    "a loop or a branch). Return it from there; to choose by it, use xp.where or opwire.cond"
-)
 
 
 class Holder(Protocol):
@@ -163,7 +159,7 @@ class Device:
     def elements(self, source: Value) -> Array | RemoteTensor:
         """Where a source's elements are. If it has none, the reason is raised."""
         self.check_open()
-        if error := _error_of(source.node):
+        if error := _sources.error_of(source.node):
             raise error.copy() if isinstance(error, OpwireError) else copy.copy(error)
         found: Array | RemoteTensor = source.node.attrs[
             "array" if source.node.op is CONSTANT else "tensor"
@@ -177,7 +173,7 @@ class Device:
             if not (group := groups.pop()):
                 continue
             work = Work(group)
-            blamed = next(((n, e) for n in work.sources if (e := _error_of(n))), None)
+            blamed = next(((n, e) for n in work.sources if (e := _sources.error_of(n))), None)
             try:
                 if blamed is None:
                     self._run(work, outcome)
@@ -231,10 +227,3 @@ class _Outcome:
                 self.sources[value.ref] = _sources.failed(value, error)
             elif value.ref in self._wanted:
                 self.error = error
-
-
-def _error_of(source: Node) -> Exception | None:
-    if source.typed.op is not PARAMETER or "tensor" in source.attrs:
-        return None
-    error: Exception = source.attrs.get("error") or TypeError(_TRACED)
-    return error

@@ -20,6 +20,10 @@ from opwire.ir.opdef import OpDef
 _SMALL_BYTES = 1 << 10
 _LINE = OpDef("line", internal=True)
 _PACKAGE = f"{Path(__file__).parents[1]}{os.sep}"
+_TRACED = (
+    "this array has no value: it was built inside a function that opwire traces (jit, grad, "
+    "a loop or a branch). Return it from there; to choose by it, use xp.where or opwire.cond"
+)
 
 
 def is_small(tensor: Tensor) -> bool:
@@ -44,6 +48,14 @@ def failed(like: Tensor, error: Exception) -> Value:
 def standing_for(value: Value) -> Value:
     """A parameter to differentiate by, whose elements are known to be those of another value."""
     return _carrying(value, value=value)
+
+
+def error_of(source: Node) -> Exception | None:
+    """Why a source has no elements, if it has none."""
+    if source.typed.op is not PARAMETER or "tensor" in source.attrs:
+        return None
+    error: Exception = source.attrs.get("error") or TypeError(_TRACED)
+    return error
 
 
 def _carrying(like: Tensor, **attrs: object) -> Value:
