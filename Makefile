@@ -8,7 +8,7 @@ DRIVER := $(shell nvidia-smi --query-gpu=driver_version --format=csv,noheader 2>
 EXTRA ?= $(if $(DRIVER),$(shell [ $(DRIVER) -ge 580 ] && echo cuda13 || echo cuda12),server)
 
 .PHONY: serve quick test test-parts test-kernels test-importers test-service test-on-a-cluster \
-	test-lowest lint compiled docs fuzz bench load check-image constraints gpu-check gpu-wheels
+	test-lowest lint compiled docs array-api-tests fuzz bench load check-image constraints gpu-check gpu-wheels
 
 serve: .venv/.extra-$(EXTRA)
 	$(BIN)/opwire serve $(ARGS)
@@ -74,6 +74,12 @@ compiled: .venv/.group-test
 # The op reference, and the coverage of ND4J (given OPWIRE_REFERENCE_DATA) and of the importers.
 docs: .venv/.group-test
 	WRITE_DOCS=1 $(BIN)/pytest -k page_is_current
+
+# The Array API standard's own tests. FROM= names a checkout of data-apis/array-api-tests.
+array-api-tests: .venv/.group-test
+	$(if $(FROM),,$(error name a checkout of data-apis/array-api-tests with FROM=))
+	$(BIN)/uv pip install --python .venv $(PINNED) --requirement $(FROM)/requirements.txt
+	$(BIN)/python -m tests.array.conformance $(FROM) $(ARGS)
 
 # Atheris saves a finding in .fuzz/; give that file to tests.fuzz.run_atheris to run it again.
 FUZZ_SECONDS ?= 600

@@ -20,9 +20,9 @@ from opwire.core.operators import Operators
 from opwire.core.remote import RemoteTensor
 from opwire.core.spec import Array as NumPyArray
 from opwire.core.spec import describe
-from opwire.ir import indexing as indices
-from opwire.ir.indexing import index_into
+from opwire.ir.indexing import index_into, updated
 from opwire.ir.node import Node, Value, next_index
+from opwire.ir.operators import Symbolic
 
 API_VERSIONS = "2021.12", "2022.12", "2023.12", "2024.12", "2025.12"
 _DLPACK_CPU = 1, 0
@@ -183,7 +183,11 @@ class Array(Cell, Operators):
         entries = _arguments.index(index, device)
         if isinstance(value, Array) and value._is_view_at(self, entries):
             return  # `x[1:] += 1` has written through the view already.
-        new = indices.updated(self._get(), entries, _arguments.operand(value, device))
+        given = _arguments.operand(value, device)
+        if _is_basic(entries):
+            new = _views.assigned(self._get(), entries, given)
+        else:
+            new = updated(self._get(), entries, given)
         device.note_built(self._set(new), since, line)
 
     def _is_view_at(self, x: "Array", entries: tuple[Any, ...]) -> bool:
@@ -314,7 +318,9 @@ def operate(name: str, /, *operands: Any) -> Array:
     if name == "index":
         return _indexed(*operands)
     for x in operands:
-        if not (isinstance(x, _OPERANDS) or hasattr(x, "__array__")):
+        if not isinstance(x, _OPERANDS) and (
+            isinstance(x, Symbolic) or not hasattr(x, "__array__")
+        ):
             return NotImplemented  # type: ignore[no-any-return]
     device, line, since = _begin(operands)
     value = functions("")[name](*[_arguments.operand(x, device) for x in operands])
@@ -366,6 +372,11 @@ def _apply(
     values = [(first[k] if k < len(first) else rest)(x, device) for k, x in enumerate(args)]
     options = {key: by_name.get(key, _arguments.nested)(x, device) for key, x in named.items()}
     result = function(*values, **options)
+    if name in _views.SPLITTING and args and type(x := args[0]) is Array:
+        if steps := _views.parts(name, values[0], result, options.get("axis", 0)):
+            for value in result:
+                x._device.note_built(value, since, line)
+            return type(result)(map(x._view, result, steps))
     if type(result) is not Value or None in result.shape:
         return _wrapped(result, device, since, line)
     if device is None:
@@ -431,13 +442,17 @@ def _begin(operands: Sequence[Any]) -> tuple[Device, Node, int]:
 def _indexed(x: Array | RemoteTensor, index: Any) -> Array:
     device, line, since = _begin((x, index))
     entries = _arguments.index(index, device)
-    value = index_into(_arguments.tensor(x, device), entries)
+    if not _is_basic(entries):
+        picked: Array = _wrapped(
+            index_into(_arguments.tensor(x, device), entries), device, since, line
+        )
+        return picked
+    step = _views.indexing(entries)
+    device.note_built(value := step.read(_arguments.tensor(x, device)), since, line)
     # As in NumPy, a single element is a copy, so that swapping two works.
-    if isinstance(x, Cell) and _is_basic(entries) and (value.ndim or ... in entries):
-        device.note_built(value, since, line)
-        return x._view(value, _views.indexing(entries))
-    picked: Array = _wrapped(value, device, since, line)
-    return picked
+    if isinstance(x, Array) and (value.ndim or ... in entries):
+        return x._view(value, step)
+    return Array._of(value, device)
 
 
 def _is_basic(entries: tuple[Any, ...]) -> bool:

@@ -19,12 +19,24 @@ _NO_GRADIENT = (
 class Cell:
     """A write gives a cell a new value. A view has a base instead, and works its value out."""
 
-    __slots__ = ("__weakref__", "_base", "_device", "_path", "_value", "_version", "dtype", "shape")
+    __slots__ = (
+        "__weakref__",
+        "_base",
+        "_device",
+        "_path",
+        "_turn",
+        "_value",
+        "_version",
+        "dtype",
+        "shape",
+    )
     dtype: DType
     shape: tuple[int, ...]
     _base: "Cell | None"
     _device: Device
     _path: _views.Path
+    _turn: object
+    """Which queue it was last put in."""
     _value: Any
     _version: int
     """How often the cell was written. For a view: how often its base was, as of its value."""
@@ -40,7 +52,7 @@ class Cell:
             0,
         )
         made.shape, made.dtype = value.shape, value.dtype  # type: ignore[assignment]
-        device.enqueue(made)
+        made._turn = device.enqueue(made)
         return made
 
     def _view(self, value: Value, step: _views.Step, *, may_copy: bool = False) -> Self:
@@ -49,7 +61,7 @@ class Cell:
         base = self if self._base is None else self._base
         if may_copy and self._path and _views.needs_copy(base._value.spec, path):
             return made
-        if len(path) > _views.MAX_STEPS:
+        if len(path) > _views.MAX_STEPS and value.dtype == base.dtype:
             path = _views.shortened(base._value.spec, path)
         made._base, made._path, made._version = base, path, base._version
         return made
@@ -58,8 +70,9 @@ class Cell:
         base, value = self._base, self._value
         if base is not None and (value is None or self._version != base._version):
             self._version = base._version
-            value = self._value = _views.read(base._value, self._path)
-            self._device.enqueue(self)
+            value = self._value = _views.read(base._get(), self._path)
+        if self._turn is not self._device.queue.turn:  # Another thread may have built it.
+            self._turn = self._device.enqueue(self)
         return value  # type: ignore[no-any-return]
 
     def _set(self, value: Value) -> Value:
@@ -68,8 +81,7 @@ class Cell:
             return base._set(_views.write(base._value, self._path, value))
         self._value = value
         self._version += 1
-        self._device.enqueue(self)
-        return value
+        return self._get()
 
     def _waiting(self) -> Value | None:
         if (value := self._value) is None or _sources.is_source(value):

@@ -10,7 +10,7 @@ from typing import Protocol, TypeAlias
 import numpy as np
 
 from opwire.array import _sources
-from opwire.array._requests import Sender, Work
+from opwire.array._requests import Sender, Work, is_over_quota
 from opwire.clients.transport import run_to_end
 from opwire.clients.workspace import Workspace
 from opwire.core.errors import (
@@ -23,7 +23,7 @@ from opwire.core.errors import (
 )
 from opwire.core.remote import RemoteTensor
 from opwire.core.spec import Array
-from opwire.ir.node import CONSTANT, PARAMETER, Node, Ref, Value
+from opwire.ir.node import CONSTANT, Node, Ref, Value
 
 MAX_WAITING_NODES = 2000
 MAX_UPLOADED_BYTES = 1 << 26
@@ -52,6 +52,7 @@ class _Queue(threading.local):
     def __init__(self) -> None:
         self.arrays: list[weakref.ref[Holder]] = []
         self.nodes = self.uploaded = 0
+        self.turn = object()
         self.cut_at: Node | None = None
         """The line at which the queue was last found full."""
 
@@ -80,7 +81,7 @@ def is_tracing() -> bool:
 class Device:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace, self.client = workspace, workspace.client()
-        self._sender, self._queue = Sender(workspace), _Queue()
+        self._sender, self.queue = Sender(workspace), _Queue()
 
     def check_open(self) -> None:
         if self.workspace.is_closed:
@@ -96,11 +97,19 @@ class Device:
         if isinstance(tensor, np.ndarray):
             if _sources.is_small(tensor):
                 return _sources.holding(tensor.copy())
-            self._queue.uploaded += tensor.nbytes
+            self.queue.uploaded += tensor.nbytes
         return self._resident(self.copy_of(tensor))
 
     def copy_of(self, tensor: Array | RemoteTensor) -> RemoteTensor:
         """A new resident. That of a handle shares its memory, since residents never change."""
+        try:
+            return run_to_end(self.workspace.upload(tensor))
+        except TooLargeError as error:
+            if not is_over_quota(error):
+                raise
+        if not _tracing.depth:
+            self.compute([])  # Pending work may be all that still holds some earlier uploads.
+        self._sender.forget()
         return run_to_end(self.workspace.upload(tensor))
 
     def before_building(self, line: Node) -> None:
@@ -109,7 +118,7 @@ class Device:
         A loop is cut at the same line each time, so that its pieces are the same graph.
         """
         self.check_open()
-        queue = self._queue
+        queue = self.queue
         waiting = max(queue.nodes, len(queue.arrays) // 2)
         if waiting < MAX_WAITING_NODES and queue.uploaded < MAX_UPLOADED_BYTES:
             return
@@ -128,11 +137,14 @@ class Device:
                 for x in node.inputs:
                     waiting.append(x.node)
         if not _tracing.depth:
-            self._queue.nodes += len(new)
+            self.queue.nodes += len(new)
 
-    def enqueue(self, array: Holder) -> None:
-        if not _tracing.depth:
-            self._queue.arrays.append(weakref.ref(array))
+    def enqueue(self, array: Holder) -> object:
+        """Gives the queue's `turn`, which stays the same for as long as the array is in it."""
+        if _tracing.depth:
+            return None
+        self.queue.arrays.append(weakref.ref(array))
+        return self.queue.turn
 
     def compute(self, wanted: Sequence[Value], *, fetch: bool = False) -> list[Computed]:
         """Compute some values along with every pending array, and give each one's source.
@@ -140,9 +152,10 @@ class Device:
         With `fetch`, each comes paired with its elements if the same request could bring them.
         """
         self.check_open()
-        queue = self._queue
+        queue = self.queue
         # After Ctrl-C or a timeout, the same work is sent again only if it is asked for.
         queued, queue.arrays, queue.nodes, queue.uploaded = queue.arrays, [], 0, 0
+        queue.turn = object()
         arrays = [array for reference in queued if (array := reference()) is not None]
         pending = [(x, value) for x in arrays if (value := x._waiting()) is not None]
         values = {value.ref: value for value in (*[value for _, value in pending], *wanted)}

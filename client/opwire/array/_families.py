@@ -16,12 +16,8 @@ EXTENSIONS = "fft", "linalg", "random", "special"
 def functions(extension: str) -> dict[str, Callable[..., Any]]:
     """By name, the functions on `Value`s of an extension, or for "" those of the main namespace."""
     present = [module.name for module in pkgutil.iter_modules(opwire.functions.__path__)]
-    if extension:
-        return _exported(extension) if extension in present else {}
-    found: dict[str, Callable[..., Any]] = {}
-    for family in present:
-        found |= {} if family in EXTENSIONS else _exported(family)
-    return found
+    families = [name for name in present if (name if name in EXTENSIONS else "") == extension]
+    return {name: f for family in families for name, f in _exported(family).items()}
 
 
 def _exported(family: str) -> dict[str, Callable[..., Any]]:

@@ -78,6 +78,10 @@ class Work:
         return found
 
 
+def is_over_quota(error: TooLargeError) -> bool:
+    return "RESIDENT_BYTES" in error.detail
+
+
 @dataclass(eq=False)
 class _Registration:
     name: str
@@ -91,19 +95,29 @@ class Sender:
     def run(
         self, work: Work, fetch: Sequence[Value], keep: Sequence[Value]
     ) -> tuple[list[Array], list[RemoteTensor]]:
-        structure = work.structure()
-        if known := self._registered.get(structure):
+        try:
+            return self._run_registered(work, fetch, keep)
+        except TooLargeError as error:
+            if not is_over_quota(error):
+                raise
+        self.forget()
+        return self._run(work, fetch, keep, None)
+
+    def forget(self) -> None:
+        """Free the registered graphs, which count against the tenant's quota."""
+        self._registered.clear()
+
+    def _run_registered(
+        self, work: Work, fetch: Sequence[Value], keep: Sequence[Value]
+    ) -> tuple[list[Array], list[RemoteTensor]]:
+        if known := self._registered.get(structure := work.structure()):
             try:
                 return self._run(work, fetch, keep, known)
             except MISSING as error:
                 if known.name not in error.detail:
                     raise
-                self._registered.clear()  # The server has restarted, or a fork's parent has left.
-        try:
-            known = self._register(work)
-        except TooLargeError:
-            self._registered.clear()  # They count against the quota.
-            return self._run(work, fetch, keep, None)
+                self.forget()  # The server has restarted, or a fork's parent has freed it.
+        known = self._register(work)
         self._registered.put(structure, known, _NODES_PER_GRAPH + len(work.nodes))
         return self._run(work, fetch, keep, known)
 

@@ -1,7 +1,8 @@
 """Views. Each is a way to get its value from its base's, and to write a new one back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,18 +10,21 @@ import numpy as np
 from opwire.core.dtypes import INT64
 from opwire.core.spec import Spec, spec_of
 from opwire.ir import by_name
-from opwire.ir import indexing as indices
-from opwire.ir.indexing import index_into
+from opwire.ir.indexing import index_into, updated
 from opwire.ir.node import Value, constant, parameter
 
 MAX_STEPS = 16
 
 _RESHAPES = "reshape", "ravel", "squeeze", "expand_dims", "atleast_1d", "atleast_2d", "atleast_3d"
 _PERMUTES = "permute_dims", "transpose", "matrix_transpose", "moveaxis", "swapaxes"
-_READ_ONLY = "broadcast_to", "diagonal"
-VIEWING = {*_RESHAPES, *_PERMUTES, *_READ_ONLY, "flip"}
+_FLIPS = "flip", "fliplr", "flipud"
+VIEWING = {*_RESHAPES, *_PERMUTES, *_FLIPS, "broadcast_to", "real", "imag"}
 """The functions whose result is a view of their first argument, if NumPy's is."""
+SPLITTING = {"unstack", "split", "array_split", "hsplit", "vsplit", "dsplit"}
 
+_MIN_AXIS, _MAX_WINDOW = 16, 4096
+
+_complex, _real, _imag = map(by_name, ("complex", "real", "imag"))
 _permute, _range = by_name("permute"), by_name("range")
 
 
@@ -37,13 +41,60 @@ Path = tuple[Step, ...]
 
 
 def indexing(index: tuple[Any, ...]) -> Step:
+    """The step for an index of integers, slices, None and Ellipsis."""
     whole = index if ... in index else (*index, ...)
-    return Step(
-        lambda x: index_into(x, index),
-        lambda x, new: indices.updated(x, index, new),
-        lambda x: x[whole],
-        index,
-    )
+
+    def read(x: Value) -> Value:
+        if (held := x.array) is not None:
+            return constant(held[whole])
+        picked: Value = index_into(x, _with_fed_offsets(x, index))
+        return picked
+
+    return Step(read, lambda x, new: assigned(x, index, new), lambda x: x[whole], index)
+
+
+def assigned(x: Value, index: tuple[Any, ...], new: Any) -> Value:
+    """x after an assignment to such an index."""
+    written: Value = updated(x, _with_fed_offsets(x, index), new)
+    return written
+
+
+def _with_fed_offsets(x: Value, index: tuple[Any, ...]) -> tuple[Any, ...]:
+    """The same index, with tensors for what picks a small part of a long axis.
+
+    Such an index, as in `x[i]` or `x[i : i + 32]`, usually moves with each step of a loop. As a
+    tensor it is fed to the same graph, where as a slice it would be compiled anew.
+    """
+    used = [k for k, entry in enumerate(index) if entry is not None and entry is not ...]
+    if len(used) > x.ndim:
+        return index
+    split = sum(k < index.index(...) for k in used) if ... in index else len(used)
+    shape: Any = (*x.shape[:split], *x.shape[x.ndim - len(used) + split :])
+    entries, may_slide = list(index), not any(type(entry) is int for entry in index)
+    for k, length in zip(used, shape, strict=True):
+        if length < _MIN_AXIS:
+            continue
+        if type(entry := index[k]) is int:
+            if -length <= entry < length:
+                entries[k] = constant(entry % length, INT64)
+        elif may_slide and 0 < len(window := range(length)[entry]) <= min(length // 4, _MAX_WINDOW):
+            steps = _range(0, window.stop - window.start, window.step, dtype=INT64)
+            entries[k], may_slide = steps + window.start, False
+    return tuple(entries)
+
+
+def parts(name: str, x: Value, results: Sequence[Value], axis: int) -> list[Step] | None:
+    """The steps for the results of one of `SPLITTING`, unless they overlap. `axis` is unstack's."""
+    if name == "unstack":
+        entries: Sequence[Any] = range(len(results))
+    else:
+        differing = (k for y in results for k, n in enumerate(y.shape) if n != x.shape[k])
+        axis = next(differing, 0)
+        ends: Any = [0, *accumulate([y.shape[axis] for y in results])]
+        if ends[-1] != x.shape[axis]:
+            return None
+        entries = [*map(slice, ends, ends[1:])]
+    return [indexing((*[slice(None)] * (axis % x.ndim), entry, ...)) for entry in entries]
 
 
 def calling(name: str, read: Callable[[Value], Value], x: Value, y: Value, axis: Any) -> Step:
@@ -61,10 +112,22 @@ def calling(name: str, read: Callable[[Value], Value], x: Value, y: Value, axis:
         order: Any = probe.shape
         inverse = sorted(range(x.ndim), key=order.__getitem__)
         return Step(read, lambda x, new: _permute(new, inverse), lambda x: x.transpose(order))
-    if name == "flip":
+    if name in _FLIPS:
+        axis = {"flipud": 0, "fliplr": 1}.get(name, axis)
         return Step(read, lambda x, new: read(new), lambda x: np.flip(x, axis))
+    if name in ("real", "imag"):
+        return Step(read, partial(_with_part, name), lambda x: x)
     shape = y.shape
-    return Step(read, None, lambda x: _layout(shape, (0,) * len(shape)))
+    return Step(read, None, lambda x: np.broadcast_to(x, shape))
+
+
+def _with_part(name: str, x: Value, new: Value) -> Value:
+    """x with a new real or imaginary part."""
+    if x.dtype.kind == "c":
+        return _complex(new, _imag(x)) if name == "real" else _complex(_real(x), new)
+    if name == "imag":
+        raise ValueError("a real array's imaginary part is read-only")
+    return new
 
 
 def layout(base: Spec, path: Path) -> Any:
@@ -110,7 +173,7 @@ def shortened(base: Spec, path: Path) -> Path:
     positions = partial(_positions, offset, view.shape, view.strides)
 
     def put(x: Value, new: Value) -> Value:
-        written: Value = indices.updated(x.reshape(-1), positions(), new)
+        written: Value = updated(x.reshape(-1), positions(), new)
         return written.reshape(x.shape)
 
     may_write = all(step.write for step in path)

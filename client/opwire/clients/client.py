@@ -14,7 +14,7 @@ from opwire.clients.retries import DEFAULT_RETRY_SECONDS
 from opwire.clients.run_arguments import Bindings, Fetches
 from opwire.clients.session import Session
 from opwire.clients.transport import Transport, run_to_end
-from opwire.core.convert import TensorLike
+from opwire.core.convert import SupportsArray, TensorLike
 from opwire.core.remote import RemoteTensor
 from opwire.core.spec import Array
 from opwire.graph.graph import Graph
@@ -129,8 +129,8 @@ class Client:
         """Upload a tensor. Without a name, it is freed when the handle is dropped."""
         return run_to_end(self._session.put(tensor, name))
 
-    def get(self, tensor: RemoteTensor | str) -> Array:
-        """Download a resident tensor."""
+    def get(self, tensor: RemoteTensor | SupportsArray | str) -> Array:
+        """Download a resident tensor, or an array of `opwire.array`."""
         return run_to_end(self._session.get(tensor))
 
     def tensor(self, name: str) -> RemoteTensor:

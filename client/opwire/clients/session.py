@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+import numpy as np
+
 from opwire.clients import closing, named_graphs
 from opwire.clients.keeping import Delivery, Keep
 from opwire.clients.profile import Profile
@@ -10,7 +12,7 @@ from opwire.clients.run_arguments import Bindings, Fetches, Run
 from opwire.clients.runs import Runner
 from opwire.clients.transport import Request, Route, Transport, are_large
 from opwire.clients.workspace import Workspace
-from opwire.core.convert import TensorLike, typed
+from opwire.core.convert import SupportsArray, TensorLike, typed
 from opwire.core.errors import InvalidArgumentError, OpwireError, from_problem
 from opwire.core.remote import RemoteTensor
 from opwire.core.spec import Array
@@ -126,8 +128,10 @@ class Session:
     async def put(self, tensor: TensorLike, name: str | None = None) -> RemoteTensor:
         return await self._workspace.upload(typed(tensor), name)
 
-    async def get(self, tensor: RemoteTensor | str) -> Array:
-        return await self._workspace.download(tensor)
+    async def get(self, tensor: RemoteTensor | SupportsArray | str) -> Array:
+        if hasattr(tensor, "__opwire_tensor__"):  # A lazy array.
+            return np.asarray(tensor)
+        return await self._workspace.download(tensor)  # type: ignore[arg-type]
 
     async def tensor(self, name: str) -> RemoteTensor:
         name = self._workspace.name_of(name)
