@@ -119,7 +119,9 @@ def test_an_error_on_values_names_its_line_and_harms_only_what_depends_on_it(own
     later, fine = xp.sum(dependent), good * 2
     for harmed in bad, dependent, later, bad[0]:
         for read in np.asarray, xp.eval:
-            with pytest.raises(opwire.InvalidArgumentError, match=rf"600.*test_lazy.py, line {line}\)"):
+            with pytest.raises(
+                opwire.InvalidArgumentError, match=rf"600.*test_lazy.py, line {line}\)"
+            ):
                 read(harmed)
     assert float(fine[-1]) == 4
     assert "600 is outside" in repr(bad)

@@ -2,31 +2,27 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
-from math import prod
 from types import ModuleType
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
 from opwire.array import _arguments, _views
-from opwire.array._cell import Cell, concrete
+from opwire.array._cell import concrete
 from opwire.array._device import Device, is_tracing
 from opwire.array._devices import device_of
 from opwire.array._families import functions
+from opwire.array._readable import Readable
 from opwire.array._sources import calling_line
-from opwire.core.errors import OpwireError
 from opwire.core.operators import Operators
 from opwire.core.remote import RemoteTensor
-from opwire.core.spec import Array as NumPyArray
 from opwire.core.spec import describe
 from opwire.ir.indexing import index_into, updated
 from opwire.ir.node import Node, Value, next_index
 from opwire.ir.operators import Symbolic
 
 API_VERSIONS = "2021.12", "2022.12", "2023.12", "2024.12", "2025.12"
-_DLPACK_CPU = 1, 0
-_SHOWN_WHOLE = 1 << 16
 _UFUNCS_OF_OPERATORS = {
     name: name
     for name in (
@@ -70,7 +66,7 @@ def _method(name: str) -> Callable[..., Any]:
     return method
 
 
-class Array(Cell, Operators):
+class Array(Readable, Operators):
     """An array on a server. Its shape and dtype are known at once, and its elements when read."""
 
     __slots__ = ()
@@ -78,22 +74,6 @@ class Array(Cell, Operators):
 
     def __init__(self, *args: Any, **named: Any) -> None:
         raise TypeError("make an array with xp.asarray, xp.zeros or the like")
-
-    @property
-    def ndim(self) -> int:
-        return len(self.shape)
-
-    @property
-    def size(self) -> int:
-        return prod(self.shape)
-
-    @property
-    def itemsize(self) -> int:
-        return self.dtype.itemsize
-
-    @property
-    def nbytes(self) -> int:
-        return self.size * self.itemsize
 
     @property
     def device(self) -> Any:
@@ -148,12 +128,6 @@ class Array(Cell, Operators):
     def fill(self, value: Any) -> None:
         self[...] = value
 
-    def item(self) -> Any:
-        return self._only("item").item()
-
-    def tolist(self) -> Any:
-        return np.asarray(self).tolist()
-
     def to_device(self, device: Any, /, *, stream: Any = None) -> "Array":
         """The array on another client's server. It goes by way of this machine."""
         if stream is not None:
@@ -198,37 +172,6 @@ class Array(Cell, Operators):
     def __contains__(self, value: Any) -> bool:
         return bool((self == value).any())
 
-    def __bool__(self) -> bool:
-        return bool(self._only("bool", is_exact=False))
-
-    def __int__(self) -> int:
-        return int(self._only("int", is_exact=False).item())
-
-    def __float__(self) -> float:
-        return float(self._only("float").item())
-
-    def __complex__(self) -> complex:
-        return complex(self._only("complex").item())
-
-    def __index__(self) -> int:
-        if self.dtype.kind not in "iu" or self.ndim:
-            raise TypeError(f"expected a 0-d integer array as an index, got {self._described}")
-        return int(self)
-
-    def __round__(self, ndigits: int | None = None) -> Any:
-        return round(self.item(), ndigits)
-
-    def _only(self, name: str, *, is_exact: bool = True) -> NumPyArray:
-        if self.size != 1:
-            kind = ValueError if name in ("bool", "item") else TypeError
-            raise kind(f"{name}: expected one element, got {self._described}; reduce it first")
-        return np.asarray(self._elements(fetch=True, is_exact=is_exact))
-
-    def __array__(self, dtype: npt.DTypeLike | None = None, copy: bool | None = None) -> NumPyArray:
-        if copy is False:
-            raise ValueError("an array on a server can be read only by copying it")
-        return np.asarray(self._elements(fetch=True), dtype)
-
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **named: Any) -> Any:
         """An operator with a NumPy array on its left stays lazy. Other ufuncs download."""
         name = _UFUNCS_OF_OPERATORS.get(ufunc.__name__)
@@ -240,77 +183,16 @@ class Array(Cell, Operators):
         named = {key: np.asarray(x) if isinstance(x, Array) else x for key, x in named.items()}
         return getattr(ufunc, method)(*inputs, **named)
 
-    def __dlpack__(
-        self,
-        /,
-        *,
-        stream: Any = None,
-        max_version: tuple[int, int] | None = None,
-        dl_device: tuple[Any, int] | None = None,
-        copy: bool | None = None,
-    ) -> Any:
-        """Exports a download of the array."""
-        if copy is False:
-            raise BufferError("an array on a server can be exported only by copying it")
-        array: Any = np.require(np.asarray(self), requirements="W")
-        return array.__dlpack__(stream=stream, max_version=max_version, dl_device=dl_device)
-
-    def __dlpack_device__(self) -> tuple[int, int]:
-        return _DLPACK_CPU
-
     def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
         if api_version not in (None, *API_VERSIONS):
             raise ValueError(f"expected a version among {API_VERSIONS}, got {api_version!r}")
         return import_module("opwire.array")
-
-    def __opwire_tensor__(self) -> NumPyArray | RemoteTensor:
-        """For ops, graphs and clients: the elements as they are now, which the caller may write."""
-        found = self._elements()
-        if isinstance(found, np.ndarray):
-            return found.copy()
-        return self._device.copy_of(found)
 
     def __copy__(self) -> "Array":
         return self.copy()
 
     def __deepcopy__(self, memo: Any) -> "Array":
         return self.copy()
-
-    def __reduce__(self) -> NoReturn:
-        raise TypeError(
-            "an array on a server cannot be pickled; pickle np.asarray(x), or name it with "
-            "client.put(x, name) and find it again with xp.asarray(client.tensor(name))"
-        )
-
-    def __repr__(self) -> str:
-        try:
-            text = self._text(separator=", ", prefix="Array(")
-        except (OpwireError, TypeError) as error:
-            return f"<Array {self._described}: {error}>"
-        return f"Array({text}, dtype={self.dtype})"
-
-    def __str__(self) -> str:
-        return self._text() if not is_tracing() else repr(self)
-
-    def __format__(self, spec: str) -> str:
-        if not spec:
-            return str(self)
-        return format(self._only("format", is_exact=False).item(), spec)
-
-    def _text(self, **options: Any) -> str:
-        """Of a large array, only the corners that NumPy would print are downloaded."""
-        shown, printing = self, np.get_printoptions()
-        if self.size > max(printing["threshold"], _SHOWN_WHOLE):
-            edge, options["threshold"] = printing["edgeitems"], 0
-            for axis, length in enumerate(self.shape):
-                if length > 2 * edge:
-                    shown = shown[(slice(None),) * axis + ([*range(edge + 1), *range(-edge, 0)],)]
-        elements: Any = shown._elements(fetch=True, is_exact=False)
-        return np.array2string(elements, **options) if self.ndim or options else str(elements)
-
-    @property
-    def _described(self) -> str:
-        return f"{self.dtype}{list(self.shape)}"
 
 
 def operate(name: str, /, *operands: Any) -> Array:
