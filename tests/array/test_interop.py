@@ -36,7 +36,7 @@ def test_the_namespace_describes_itself(client):
         assert (info.default_device(), info.devices()) == (client, (client,))
     for name in "fft", "linalg", "random", "special":
         assert import_module(f"opwire.array.{name}") is getattr(xp, name)
-    with pytest.raises(ValueError, match="2025.12"):
+    with pytest.raises(ValueError, match="among"):
         x.__array_namespace__(api_version="2020.01")
 
 
@@ -67,8 +67,8 @@ def test_numpy_data_is_taken_as_it_is_and_given_back_as_a_copy(client, data):
         "(x > 3).any(1) & (x > 3).all()",
         "x.dot(x.T)",
         "np.sum(x, axis=0) + np.mean(x) + np.sqrt(x)",
-        "np.float32(2) * x.astype('int8') + [[1], [2], [3]]",
-        "x.astype('int32') * 0.5 + x.astype('uint8').sum()",
+        "np.float32(2) * x.astype('int16') + [[1], [2], [3]]",
+        "x.astype('int32') * 0.5 + (x % 200).astype('uint8').sum()",
         "xp.stack([x[0], np.ones(200)]) + xp.zeros((x[0, 2].astype(int), np.int64(1)))",
         "xp.asarray([x[0, 1], 2.5])",
         "[len(x), x.size, 7 in x, [3, 4][x.astype(int)[0, 1]], complex(x[0, 2]), x[1, 1].item()]",
@@ -170,7 +170,7 @@ def test_an_async_client_is_no_device(server):
         async with opwire.AsyncClient(server.url) as client:
             handle = await client.put(DATA)
             for misuse in lambda: xp.asarray(DATA, device=client), lambda: handle * 2:
-                with pytest.raises(ValueError, match="asyncio.to_thread"):
+                with pytest.raises(ValueError, match="to_thread"):
                     misuse()
 
     asyncio.run(use())

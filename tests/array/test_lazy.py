@@ -65,7 +65,7 @@ def test_the_same_work_is_compiled_once_though_its_results_get_new_names(portabl
     monkeypatch.setattr(Program, "of_graph", lambda *args: compiled.append(1) or of_graph(*args))
     for step in range(3):
         xp.eval(x := x * step + 1)
-    assert (compiled, float(x[0])) == ([], 2 * 2 + 1)
+    assert (np.asarray(x)[0], compiled) == (2 * 2 + 1, [])
 
 
 def test_a_shape_that_depends_on_data_is_known_at_once(own):

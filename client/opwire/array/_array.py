@@ -254,11 +254,11 @@ def _apply(
     values = [(first[k] if k < len(first) else rest)(x, device) for k, x in enumerate(args)]
     options = {key: by_name.get(key, _arguments.nested)(x, device) for key, x in named.items()}
     result = function(*values, **options)
-    if name in _views.SPLITTING and args and type(x := args[0]) is Array:
-        if steps := _views.parts(name, values[0], result, options.get("axis", 0)):
-            for value in result:
-                x._device.note_built(value, since, line)
-            return type(result)(map(x._view, result, steps))
+    is_split = name in _views.SPLITTING and args and type(args[0]) is Array
+    if is_split and (steps := _views.parts(name, values[0], result, options.get("axis", 0))):
+        for value in result:
+            args[0]._device.note_built(value, since, line)
+        return type(result)(map(args[0]._view, result, steps))
     if type(result) is not Value or None in result.shape:
         return _wrapped(result, device, since, line)
     if device is None:
