@@ -84,6 +84,7 @@ class CpuBackend(Backend):
         kernel["softmax"].run(np, np.ones(2, np.float32), axis=(0,))
         kernel["invert_permutation"].run(np, ids)
         self.xp.special.gammaln(1)  # SciPy takes a while to import.
+        self.xp.fft.fft(np.ones(1), 1, 0, "backward")
         # Never undone: otherwise a matmul in one request would change the number of BLAS threads,
         # and so the rounding, of a factorization in another.
         blas.one_thread.__enter__()

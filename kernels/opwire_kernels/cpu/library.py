@@ -12,6 +12,7 @@ from opwire_kernels.codegen.formulas import extreme
 from opwire_kernels.cpu import sums
 from opwire_kernels.cpu.codegen import direct
 from opwire_kernels.cpu.copying import copied, copy_into
+from opwire_kernels.cpu.fourier import Transforms
 from opwire_kernels.cpu.matmul import matmul
 from opwire_kernels.cpu.reduction import axes_of, reduce
 from opwire_kernels.cpu.threads import spread
@@ -29,6 +30,7 @@ _SHARED_SEARCH = 1 << 21
 
 class FastLibrary(Library):
     matmul = staticmethod(matmul)
+    fft = Transforms
     has_one_blas_thread = True
     prod = staticmethod(partial(reduce, np.multiply))
     all = staticmethod(partial(reduce, np.logical_and, dtype=bool))

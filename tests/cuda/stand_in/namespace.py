@@ -33,7 +33,7 @@ class StandIn:
         self._seeds = itertools.count(seed << 20)
         self.launches = []
         """The name and grid of each raw launch."""
-        self.special = _Special()
+        self.special, self.fft = _Special(), _Fft()
         self._core = SimpleNamespace(core=SimpleNamespace(compile_with_cache=self._compile))
         self.linalg, self.scipy_linalg = linalg.LINALG, linalg.SCIPY_LINALG
         self.cublas = cublas.Cublas()
@@ -122,6 +122,16 @@ class _Special:
         return lambda *operands: (
             check_operands(*operands) or on_device(getattr(scipy.special, name), *operands)
         )
+
+
+class _Fft:
+    def __getattr__(self, name):
+        def transform(a, *args):
+            inspect.signature(getattr(cupy.fft, name)).bind(a, *args)
+            check_operands(a)
+            return on_device(getattr(np.fft, name), a, *args)
+
+        return transform
 
 
 class _Device:
