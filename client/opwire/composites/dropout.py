@@ -4,7 +4,7 @@ from opwire.composites.distributions import check_probability
 from opwire.composites.draws import Draws
 from opwire.core.dtypes import FLOAT64, INT64
 from opwire.core.errors import mismatch
-from opwire.ir import Value, composite
+from opwire.ir import COMPLEX, Value, composite
 from opwire.ir.params import Dynamic, Floats, Ints, Scalar, Seed, Values
 from opwire.ir.rules import check_broadcasts, check_ndim, length
 from opwire.primitives.arithmetic import maximum
@@ -57,7 +57,7 @@ def probabilistic_merge(x: Values, y: Values, p: Scalar, *, seed: Seed = None) -
     return where(_is_kept(x, p, (), seed), matched("y", y, x, "x"), x)
 
 
-@composite(widens=False, example={"args": {"seed": 1}, "tensors": [_ROW]})
+@composite(widens=False, **COMPLEX, example={"args": {"seed": 1}, "tensors": [_ROW]})
 def random_shuffle(x: Values, *, seed: Seed = None) -> Value:
     """x with its first axis in a random order."""
     if not x.ndim:
@@ -67,7 +67,7 @@ def random_shuffle(x: Values, *, seed: Seed = None) -> Value:
     return gather(x, bottom_k.outputs(keys, count)[1])
 
 
-@composite(widens=False, example={"args": {"shape": [3], "seed": 1}, "tensors": [_ROW]})
+@composite(widens=False, **COMPLEX, example={"args": {"shape": [3], "seed": 1}, "tensors": [_ROW]})
 def random_crop(x: Values, shape: Dynamic[Ints], *, seed: Seed = None) -> Value:
     """A block of x of this shape, from a random place."""
     check_ndim("x", x, rank := length(shape), rank)

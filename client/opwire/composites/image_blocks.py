@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Literal, TypeAlias
 
 from opwire.core.errors import InvalidArgumentError, mismatch
-from opwire.ir import Shape, Spec, Value, composite, spec_of
+from opwire.ir import COMPLEX, Shape, Spec, Value, composite, spec_of
 from opwire.ir.params import Count, Dynamic, Ints, Pairs, Values
 from opwire.ir.rules import check_ndim, is_known, length
 from opwire.primitives.creation import filled
@@ -20,7 +20,7 @@ ONE_BLOCK = {"args": {"block_size": 2}, "tensors": [[[[[1], [2]], [[3], [4]]]]]}
 _LAYOUTS = {"nhwc": ("nhiwjc", "nhwijc"), "nchw": ("nchiwj", "nijchw")}
 
 
-@composite(widens=False, example=ONE_BLOCK)
+@composite(widens=False, **COMPLEX, example=ONE_BLOCK)
 def space_to_depth(
     x: Values, block_size: Count, *, data_format: DataFormat = "nhwc"
 ) -> Value | Spec:
@@ -34,7 +34,9 @@ def space_to_depth(
     return _rearranged(x, sizes, in_space, in_depth, tuple(map(shape.get, data_format)))
 
 
-@composite(widens=False, example={"args": {"block_size": 2}, "tensors": [[[[[1, 2, 3, 4]]]]]})
+@composite(
+    widens=False, **COMPLEX, example={"args": {"block_size": 2}, "tensors": [[[[[1, 2, 3, 4]]]]]}
+)
 def depth_to_space(
     x: Values, block_size: Count, *, data_format: DataFormat = "nhwc"
 ) -> Value | Spec:
@@ -48,7 +50,9 @@ def depth_to_space(
 
 
 @composite(
-    widens=False, example={"args": {"blocks": [2], "padding": [[1, 0]]}, "tensors": [[[1, 2, 3]]]}
+    widens=False,
+    **COMPLEX,
+    example={"args": {"blocks": [2], "padding": [[1, 0]]}, "tensors": [[[1, 2, 3]]]},
 )
 def space_to_batch_nd(x: Values, blocks: Dynamic[Ints], padding: Dynamic[Pairs]) -> Value | Spec:
     """x padded with zeros, as a copy of the batch for each place in a block.
@@ -72,6 +76,7 @@ def space_to_batch_nd(x: Values, blocks: Dynamic[Ints], padding: Dynamic[Pairs])
 
 @composite(
     widens=False,
+    **COMPLEX,
     example={"args": {"blocks": [2], "crops": [[1, 0]]}, "tensors": [[[0, 2], [1, 3]]]},
 )
 def batch_to_space_nd(x: Values, blocks: Dynamic[Ints], crops: Dynamic[Pairs]) -> Value | Spec:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from opwire.ir import Value, composite
+from opwire.ir import COMPLEX, Value, composite
 from opwire.ir.params import Flag, Floats, Indices, Values
 from opwire.ir.rules import check_ndim, match_shape
 from opwire.primitives.joining import stack
@@ -28,7 +28,7 @@ def bias_add(x: Floats, bias: Floats, *, nchw: Flag = False) -> Value:
     return x + per_channel("bias", bias, x, channel_axis(x, nchw))
 
 
-@composite(widens=False, example={"tensors": [[[1, 2], [3, 4], [5, 6]], [2, 0]]})
+@composite(widens=False, **COMPLEX, example={"tensors": [[[1, 2], [3, 4], [5, 6]], [2, 0]]})
 def embedding_lookup(
     tables: Sequence[Values], indices: Indices, *, partition_mode: Literal["mod", "div"] = "mod"
 ) -> Value:

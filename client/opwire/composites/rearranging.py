@@ -7,7 +7,7 @@ from typing import Any
 from opwire.composites.scatter import scatter_upd
 from opwire.core.dtypes import INT64
 from opwire.core.errors import Naming, mismatch
-from opwire.ir import Spec, Value, composite, elementwise
+from opwire.ir import COMPLEX, Spec, Value, composite, elementwise
 from opwire.ir.params import Axes, Axis, Dynamic, Indices, Integers, Ints, Values
 from opwire.ir.rules import check_axes, check_ndim, is_known, length, match_shape, position
 from opwire.primitives.checks import after, require
@@ -61,7 +61,7 @@ def _rolled(x: Value, steps: Mapping[int, int]) -> Value:
     return assemble(parts, x.shape, [*product(*targets)], sources=[*product(*sources)])
 
 
-@composite(widens=False, example={"tensors": [MATRIX, [2, 3]]})
+@composite(widens=False, **COMPLEX, example={"tensors": [MATRIX, [2, 3]]})
 def reverse_sequence(
     x: Values, seq_lengths: Indices, *, seq_dim: Axis = 1, batch_dim: Axis = 0
 ) -> Value | Spec:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from opwire.core.dtypes import INT64
 from opwire.core.errors import InvalidArgumentError
-from opwire.ir import Value, composite
+from opwire.ir import COMPLEX, Value, composite
 from opwire.ir.params import Indices, Values
 from opwire.ir.rules import match_shape
 from opwire.primitives.arithmetic import maximum
@@ -13,10 +13,10 @@ from opwire.primitives.indexing import gather
 from opwire.primitives.joining import concat
 from opwire.primitives.padding import pad
 from opwire.primitives.segment import unsorted_segment_max, unsorted_segment_sum
-from opwire.primitives.shape import reshape_as, size
+from opwire.primitives.shape import reshape_as, size, zeros_like
 
 
-@composite(widens=False, example={"tensors": [[0, 2], [1], [10, 30], [20]]})
+@composite(widens=False, **COMPLEX, example={"tensors": [[0, 2], [1], [10, 30], [20]]})
 def dynamic_stitch(indices: Sequence[Indices], data: Sequence[Values]) -> Value:
     """The rows of each of `data`, put where the matching one of `indices` says.
 
@@ -43,4 +43,4 @@ def _as_rows(data: Value, index: Value) -> Value:
     """data, with the axes that the index spans merged into one."""
     count = size(index) if None in index.shape else index.size
     # Only the sum's shape is read, so the sum is never computed.
-    return reshape_as(data, unsorted_segment_sum(data.astype(INT64), index, count))
+    return reshape_as(data, unsorted_segment_sum(zeros_like(data, INT64), index, count))

@@ -6,10 +6,10 @@ from typing import Any
 
 from numpy.lib.array_utils import normalize_axis_index
 
+from opwire.composites.rearranging import roll
 from opwire.core.dtypes import FLOAT64, is_complex, is_float
 from opwire.functions.promotion import dtype_of, floating
 from opwire.ir import Definition, Value
-from opwire.composites.rearranging import roll
 from opwire.primitives import fourier
 from opwire.primitives.complex_elementwise import conj
 from opwire.primitives.creation import arange
@@ -28,29 +28,39 @@ def fft(x: Value, /, n: int | None = None, axis: int = -1, norm: Norm | None = "
     return _along(fourier.fft, x, n, axis, norm)
 
 
-def ifft(x: Value, /, n: int | None = None, axis: int = -1, norm: Norm | None = "backward") -> Value:
+def ifft(
+    x: Value, /, n: int | None = None, axis: int = -1, norm: Norm | None = "backward"
+) -> Value:
     """The inverse of `fft`."""
     return _along(fourier.ifft, x, n, axis, norm)
 
 
-def rfft(x: Value, /, n: int | None = None, axis: int = -1, norm: Norm | None = "backward") -> Value:
+def rfft(
+    x: Value, /, n: int | None = None, axis: int = -1, norm: Norm | None = "backward"
+) -> Value:
     """The first n // 2 + 1 terms of a real signal's `fft`. The rest are their conjugates."""
     if is_complex(x.dtype):
         raise TypeError(f"x: expected a real dtype, got {x.dtype}")
     return _along(fourier.rfft, x, n, axis, norm)
 
 
-def irfft(x: Value, /, n: int | None = None, axis: int = -1, norm: Norm | None = "backward") -> Value:
+def irfft(
+    x: Value, /, n: int | None = None, axis: int = -1, norm: Norm | None = "backward"
+) -> Value:
     """The real signal of n points whose `rfft` is x. By default n is 2 * (len(x) - 1)."""
     return _along(fourier.irfft, x, n, axis, norm)
 
 
-def hfft(x: Value, /, n: int | None = None, axis: int = -1, norm: Norm | None = "backward") -> Value:
+def hfft(
+    x: Value, /, n: int | None = None, axis: int = -1, norm: Norm | None = "backward"
+) -> Value:
     """The real `fft` of a signal with Hermitian symmetry, of which x is the first half."""
     return irfft(conj(*floating(x)), n, axis, OPPOSITE[_checked(norm)])
 
 
-def ihfft(x: Value, /, n: int | None = None, axis: int = -1, norm: Norm | None = "backward") -> Value:
+def ihfft(
+    x: Value, /, n: int | None = None, axis: int = -1, norm: Norm | None = "backward"
+) -> Value:
     """The inverse of `hfft`."""
     return conj(rfft(x, n, axis, OPPOSITE[_checked(norm)]))
 
@@ -60,39 +70,53 @@ def fftn(x: Value, /, s: Sizes = None, axes: Sizes = None, norm: Norm | None = "
     return _along_each(fourier.fft, x, _steps(x, s, axes), norm)
 
 
-def ifftn(x: Value, /, s: Sizes = None, axes: Sizes = None, norm: Norm | None = "backward") -> Value:
+def ifftn(
+    x: Value, /, s: Sizes = None, axes: Sizes = None, norm: Norm | None = "backward"
+) -> Value:
     """The inverse of `fftn`."""
     return _along_each(fourier.ifft, x, _steps(x, s, axes), norm)
 
 
-def rfftn(x: Value, /, s: Sizes = None, axes: Sizes = None, norm: Norm | None = "backward") -> Value:
+def rfftn(
+    x: Value, /, s: Sizes = None, axes: Sizes = None, norm: Norm | None = "backward"
+) -> Value:
     """`rfft` along the last of the axes, and `fft` along the others."""
     *others, last = _steps(x, s, axes, at_least=1)
     return _along_each(fourier.fft, rfft(x, *last, norm), others, norm)
 
 
-def irfftn(x: Value, /, s: Sizes = None, axes: Sizes = None, norm: Norm | None = "backward") -> Value:
+def irfftn(
+    x: Value, /, s: Sizes = None, axes: Sizes = None, norm: Norm | None = "backward"
+) -> Value:
     """The inverse of `rfftn`."""
     *others, last = _steps(x, s, axes, at_least=1)
     return irfft(_along_each(fourier.ifft, x, others, norm), *last, norm)
 
 
-def fft2(x: Value, /, s: Sizes = None, axes: Sizes = (-2, -1), norm: Norm | None = "backward") -> Value:
+def fft2(
+    x: Value, /, s: Sizes = None, axes: Sizes = (-2, -1), norm: Norm | None = "backward"
+) -> Value:
     """`fftn`, by default along the last two axes."""
     return fftn(x, s, axes, norm)
 
 
-def ifft2(x: Value, /, s: Sizes = None, axes: Sizes = (-2, -1), norm: Norm | None = "backward") -> Value:
+def ifft2(
+    x: Value, /, s: Sizes = None, axes: Sizes = (-2, -1), norm: Norm | None = "backward"
+) -> Value:
     """The inverse of `fft2`."""
     return ifftn(x, s, axes, norm)
 
 
-def rfft2(x: Value, /, s: Sizes = None, axes: Sizes = (-2, -1), norm: Norm | None = "backward") -> Value:
+def rfft2(
+    x: Value, /, s: Sizes = None, axes: Sizes = (-2, -1), norm: Norm | None = "backward"
+) -> Value:
     """`rfftn`, by default along the last two axes."""
     return rfftn(x, s, axes, norm)
 
 
-def irfft2(x: Value, /, s: Sizes = None, axes: Sizes = (-2, -1), norm: Norm | None = "backward") -> Value:
+def irfft2(
+    x: Value, /, s: Sizes = None, axes: Sizes = (-2, -1), norm: Norm | None = "backward"
+) -> Value:
     """The inverse of `rfft2`."""
     return irfftn(x, s, axes, norm)
 
@@ -141,7 +165,9 @@ def _steps(x: Value, s: Sizes, axes: Sizes, at_least: int = 0) -> list[tuple[int
     if len(axes) < at_least:
         raise ValueError("axes: expected at least one axis")
     pairs = zip([None] * len(axes) if s is None else s, axes, strict=True)
-    return [(x.shape[normalize_axis_index(axis, x.ndim)] if n == -1 else n, axis) for n, axis in pairs]
+    return [
+        (x.shape[normalize_axis_index(axis, x.ndim)] if n == -1 else n, axis) for n, axis in pairs
+    ]
 
 
 def _shifted(x: Value, axes: int | Sizes, direction: int) -> Value:

@@ -55,7 +55,7 @@ _SLOPES: dict[str, tuple[Definition, Callable[[Value, Value], Value]]] = {
 }
 """By NumPy's name: each analytic function's op, and its derivative at x, where its value is y."""
 
-_OTHERS = {
+_OPS = {name: op for name, (op, _) in _SLOPES.items()} | {
     "add": arithmetic.add,
     "subtract": arithmetic.subtract,
     "multiply": arithmetic.multiply,
@@ -71,7 +71,7 @@ def _define(op: Definition, name: str) -> None:
     op.defcomplex(lambda **operands: complex_function([*operands.values()], name=name))
 
 
-for _name, _op in ({name: op for name, (op, _) in _SLOPES.items()} | _OTHERS).items():
+for _name, _op in _OPS.items():
     _define(_op, _name)
 
 
@@ -79,6 +79,7 @@ for _name, _op in ({name: op for name, (op, _) in _SLOPES.items()} | _OTHERS).it
 def _(g: Value, out: Value, operands: Sequence[Value], *, name: str) -> Grads:
     """An analytic function multiplies the gradient by the conjugate of its derivative."""
     x, y = operands[0], operands[-1]
+    out = _OPS[name](*operands)  # A graph holds only ops with wire names. The compiler merges them.
     match name:
         case "add":
             return [g, g]
@@ -93,8 +94,6 @@ def _(g: Value, out: Value, operands: Sequence[Value], *, name: str) -> Grads:
             return [g * conj(by_x), g * conj(where(out == 0, 0, out * log(x)))]
         case "negative":
             return [-g]
-        case "conjugate":
-            return [conj(g)]
         case "abs":
             return [g * arithmetic.sign(x)]
         case "sign":  # Only the part of g that is along the unit circle counts.

@@ -23,7 +23,9 @@ _SIGNAL = {"tensors": [[1, 2, 3, 4]]}
 _SPECTRUM = {"tensors": [{"dtype": "complex128", "real": [10, -2, -2], "imag": [0, 2, 0]}]}
 
 
-def _transform(name: str, x: Value, dtype: DType, n: int | None, axis: int, norm: str) -> KernelCall:
+def _transform(
+    name: str, x: Value, dtype: DType, n: int | None, axis: int, norm: str
+) -> KernelCall:
     check_ndim("x", x, 1)
     at = position(axis, x.shape) or 0
     if n is None and (size := x.shape[at]) is not None:
@@ -36,7 +38,9 @@ def _transform(name: str, x: Value, dtype: DType, n: int | None, axis: int, norm
 
 
 @primitive(kernel="fourier", **COMPLEX, example=_SIGNAL)
-def fft(x: Floats, *, n: Count | None = None, axis: Axis = -1, norm: Norm = "backward") -> KernelCall:
+def fft(
+    x: Floats, *, n: Count | None = None, axis: Axis = -1, norm: Norm = "backward"
+) -> KernelCall:
     """The discrete Fourier transform along an axis, which is first cut or padded to n points.
 
     `norm` names the direction that is divided by n. "ortho" divides both by its square root.
@@ -45,19 +49,25 @@ def fft(x: Floats, *, n: Count | None = None, axis: Axis = -1, norm: Norm = "bac
 
 
 @primitive(kernel="fourier", **COMPLEX, example=_SPECTRUM)
-def ifft(x: Floats, *, n: Count | None = None, axis: Axis = -1, norm: Norm = "backward") -> KernelCall:
+def ifft(
+    x: Floats, *, n: Count | None = None, axis: Axis = -1, norm: Norm = "backward"
+) -> KernelCall:
     """The inverse of Fft."""
     return _transform("ifft", x, complex_dtype(x.dtype), n, axis, norm)
 
 
 @primitive(kernel="fourier", complex_vjp=True, example=_SIGNAL)
-def rfft(x: Floats, *, n: Count | None = None, axis: Axis = -1, norm: Norm = "backward") -> KernelCall:
+def rfft(
+    x: Floats, *, n: Count | None = None, axis: Axis = -1, norm: Norm = "backward"
+) -> KernelCall:
     """The first n // 2 + 1 terms of a real signal's Fft. The rest are their conjugates."""
     return _transform("rfft", x, complex_dtype(x.dtype), n, axis, norm)
 
 
 @primitive(kernel="fourier", **COMPLEX, example=_SPECTRUM)
-def irfft(x: Floats, *, n: Count | None = None, axis: Axis = -1, norm: Norm = "backward") -> KernelCall:
+def irfft(
+    x: Floats, *, n: Count | None = None, axis: Axis = -1, norm: Norm = "backward"
+) -> KernelCall:
     """The real signal of n points whose Rfft is x. By default n is 2 * (len(x) - 1)."""
     return _transform("irfft", x, real_dtype(x.dtype), n, axis, norm)
 
@@ -84,7 +94,9 @@ def _(g: Value, out: Value, x: Value, *, n: int | None, axis: int, norm: str) ->
     """Each term but the constant and the alternating one stands for its conjugate too."""
     n, terms = _length(out, axis), rfft(g, axis=axis, norm=OPPOSITE[norm])
     k = iota(n // 2 + 1).reshape(-1, *[1] * (x.ndim - 1 - axis % x.ndim))
-    return _resized(terms * where((k == 0) | (2 * k == n), 1, 2).astype(real_dtype(terms.dtype)), x, axis)
+    return _resized(
+        terms * where((k == 0) | (2 * k == n), 1, 2).astype(real_dtype(terms.dtype)), x, axis
+    )
 
 
 def _length(x: Value, axis: int) -> int:

@@ -4,9 +4,20 @@ import math
 from collections.abc import Sequence
 
 from opwire.autodiff.backward import Grads
+from opwire.core.dtypes import is_complex
 from opwire.core.errors import InvalidArgumentError, Naming, mismatch
 from opwire.core.symint import maximum
-from opwire.ir import KernelCall, Shape, Spec, Value, composite, primitive, spec_of
+from opwire.ir import (
+    COMPLEX,
+    KernelCall,
+    Shape,
+    Spec,
+    Value,
+    by_name,
+    composite,
+    primitive,
+    spec_of,
+)
 from opwire.ir.params import Axes, Flag, Floats, Numbers, Scalar
 from opwire.ir.rules import (
     agree,
@@ -111,7 +122,7 @@ def _(x: Value, weights: Value, bias: Value, *, transpose_weights: bool) -> Valu
 
 @composite(
     name="tensormmul",
-    takes_complex=True,
+    **COMPLEX,
     example={"args": {"axis_x": [0], "axis_y": [0]}, "tensors": [[[1, 2], [3, 4]], [10, 1]]},
 )
 def tensordot(x: Numbers, y: Numbers, axis_x: Axes, axis_y: Axes) -> Value | Spec:
@@ -128,6 +139,10 @@ def tensordot(x: Numbers, y: Numbers, axis_x: Axes, axis_y: Axes) -> Value | Spe
     return reshaped(_as_matrix(x, free_x, paired_x) @ _as_matrix(y, paired_y, free_y), shape)
 
 
+def _conj(x: Value) -> Value:
+    return by_name("conj")(x) if is_complex(x.dtype) else x
+
+
 @tensordot.defvjp
 def _(g: Value, out: Value, x: Value, y: Value, *, axis_x: Axes, axis_y: Axes) -> Grads:
     (free_x, paired_x), (free_y, paired_y) = _split("x", x, axis_x), _split("y", y, axis_y)
@@ -135,8 +150,8 @@ def _(g: Value, out: Value, x: Value, y: Value, *, axis_x: Axes, axis_y: Axes) -
     pairs = list(zip(paired_x, paired_y, strict=True))
     in_dx = [*free_x, *[own for own, _ in sorted(pairs, key=lambda pair: pair[1])]]
     in_dy = [*[own for _, own in sorted(pairs)], *free_y]
-    dx = tensordot(g, y, range(len(free_x), g.ndim), free_y)
-    dy = tensordot(x, g, free_x, range(len(free_x)))
+    dx = tensordot(g, _conj(y), range(len(free_x), g.ndim), free_y)
+    dy = tensordot(_conj(x), g, free_x, range(len(free_x)))
     return [
         permuted(gradient, [axes.index(axis) for axis in range(len(axes))])
         for gradient, axes in [(dx, in_dx), (dy, in_dy)]

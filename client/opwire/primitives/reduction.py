@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from opwire.autodiff.backward import Grads
-from opwire.core.dtypes import BOOL, FLOAT64, INT64, INTEGERS, NAMES
+from opwire.core.dtypes import BOOL, COMPLEX128, FLOAT64, INT64, INTEGERS, NAMES, is_complex
 from opwire.core.errors import mismatch
 from opwire.core.literals import holds
 from opwire.ir import COMPLEX, Definition, KernelCall, Spec, Value, composite, primitive, spec_of
@@ -112,7 +112,7 @@ reduce_mean.defvjp(lambda g, out, x, **over: reduce_mean_bp(x, g, **over))
 reduce_mean_bp.defvjp(lambda g, out, x, given, axis, **_: [0, shaped_as(g.mean(axis), given)])
 
 
-@primitive
+@primitive(**COMPLEX)
 def reduce_prod(x: Numbers, *, keep_dims: Flag = False, axis: Dynamic[Axes] = ()) -> KernelCall:
     """The product along the axes, or of everything if there are none."""
     return reduction_call(x.shape, x.dtype, axis, keep_dims)
@@ -131,7 +131,8 @@ reduce_prod.defvjp(lambda g, out, x, **over: reduce_prod_bp(x, g, **over))
 
 @reduce_prod_bp.defformula
 def _(orig_input: Value, grad_at_output: Value, *, keep_dims: bool, axis: Dynamic[Axes]) -> Value:
-    wide = orig_input.astype(FLOAT64)  # Part of a product may overflow where the whole does not.
+    # Part of a product may overflow where the whole does not.
+    wide = orig_input.astype(COMPLEX128 if is_complex(orig_input.dtype) else FLOAT64)
     before, after = (cumprod(wide, exclusive=True, reverse=r, axis=axis) for r in (False, True))
     return before * after * reduce_sum_bp(orig_input, grad_at_output, axis=axis)
 

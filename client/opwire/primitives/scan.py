@@ -31,7 +31,9 @@ def _scan_of_pair(axis: Dynamic[Axes], **pair: Value) -> Spec:
 _EACH_ROW = {"args": {"axis": [1]}, "tensors": [[[1, 2, 3], [4, 5, 6]]]}
 _DOC = "Running {} along the axes, or along the flattened tensor if there are none."
 cumsum = primitive(_scan, name="cumsum", doc=_DOC.format("sum"), example=_EACH_ROW)
-cumprod = primitive(_scan, name="cumprod", doc=_DOC.format("product"), example=_EACH_ROW)
+cumprod = primitive(
+    _scan, name="cumprod", doc=_DOC.format("product"), takes_complex=True, example=_EACH_ROW
+)
 
 
 @composite(example={"args": {"exclusive": True, "axis": [0]}, "tensors": [[0, 0, 0], [1, 2, 3]]})

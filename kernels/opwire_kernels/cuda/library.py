@@ -14,7 +14,7 @@ from opwire_kernels.backend import Call, Function
 from opwire_kernels.codegen.interpreter import interpreted
 from opwire_kernels.codegen.program import Domain, DType, Shape
 from opwire_kernels.codegen.tracer import Scalar, Tracer
-from opwire_kernels.cuda import matmul
+from opwire_kernels.cuda import fourier, matmul
 from opwire_kernels.table import Array, Namespace
 
 Formula: TypeAlias = Callable[..., Sequence[Scalar]]
@@ -33,6 +33,7 @@ class GpuLibrary:
 
     def __init__(self, cupy: Namespace, bind: Callable[[Call], tuple[Function, int]]) -> None:
         self._cupy, self._bind = cupy, bind
+        self.fft = fourier.Transforms(cupy)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._cupy, name)

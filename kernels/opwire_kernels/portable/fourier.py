@@ -24,13 +24,4 @@ def fourier(xp: Namespace, x: Array, *, name: str, n: int, axis: int, norm: str)
     if not x.size:
         shape = (*x.shape[:axis], n // 2 + 1 if name == "rfft" else n, *x.shape[axis + 1 :])
         return xp.zeros(shape, x.real.dtype)
-    if name == "irfft" and not isinstance(x, np.ndarray):
-        x = _with_real_ends(x, n, axis)
     return getattr(xp.fft, name)(x, n, axis, norm)
-
-
-def _with_real_ends(x: Array, n: int, axis: int) -> Array:
-    """NumPy ignores the imaginary parts of the constant and the alternating term. cuFFT may not."""
-    x = x[(*[slice(None)] * axis, slice(n // 2 + 1))].astype(np.result_type(x.dtype, np.complex64))
-    x.imag[(*[slice(None)] * axis, slice(None, None, n if n % 2 else n // 2))] = 0
-    return x

@@ -61,8 +61,14 @@ def _total_of_integers(xp: Namespace, x: Array, axis: Axes) -> Array:
     return (high + (low >> 32)).astype(xp.float64) * 2.0**32 + (low & 0xFFFFFFFF)
 
 
-@kernel("reduce_prod", scratch=totals_bytes)
+def _product_bytes(x: Array, **args: Any) -> int:
+    return totals_bytes(x, **args) * (2 if x.dtype.kind == "c" else 1)
+
+
+@kernel("reduce_prod", scratch=_product_bytes)
 def reduce_prod(xp: Namespace, x: Array, *, axis: Axes, keep_dims: bool) -> Array:
+    if x.dtype.kind == "c":
+        return xp.prod(x, axis=axis, dtype=xp.complex128, keepdims=keep_dims)
     if x.dtype.kind != "f":
         return xp.prod(x, axis=axis, keepdims=keep_dims)
     return as_result(totals.product(xp, x, axis), axis, keep_dims)

@@ -52,8 +52,8 @@ def _sums(xp: Namespace, lines: Array) -> Number:
 
 
 def _products(xp: Namespace, lines: Array) -> Number:
-    if lines.dtype.kind != "f":
-        return xp.cumprod(lines, axis=1, dtype=lines.dtype)
+    if (kind := lines.dtype.kind) != "f":
+        return xp.cumprod(lines, axis=1, dtype=xp.complex128 if kind == "c" else lines.dtype)
     plain = xp.cumprod(lines, axis=1, dtype=xp.float64)
     if are_moderate(xp, lines, plain):
         return plain

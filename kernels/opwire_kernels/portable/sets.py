@@ -4,7 +4,9 @@ from opwire_kernels.portable.table import kernel
 from opwire_kernels.table import Array, Namespace
 
 
-@kernel("unique_with_counts", scratch=72, cost=16)
+@kernel(
+    "unique_with_counts", scratch=lambda x: (56 + 2 * max(x.dtype.itemsize, 8)) * x.size, cost=16
+)
 def unique_with_counts(xp: Namespace, x: Array) -> tuple[Array, Array, Array]:
     flat = x.reshape(-1)
     _, first, in_sorted, counts = xp.unique(

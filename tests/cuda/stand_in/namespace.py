@@ -125,6 +125,8 @@ class _Special:
 
 
 class _Fft:
+    config = SimpleNamespace(clear_plan_cache=lambda: None)
+
     def __getattr__(self, name):
         def transform(a, *args):
             inspect.signature(getattr(cupy.fft, name)).bind(a, *args)

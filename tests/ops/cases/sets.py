@@ -1,5 +1,5 @@
 from opwire.ops import ListDiff, Unique, UniqueWithCounts
-from tests.support.case import VAST, Case, Sample, bools, f16, f32, f64, i8, i64, nan, signed
+from tests.support.case import VAST, Case, Sample, bools, c64, f16, f32, f64, i8, i64, nan, signed
 
 
 def indexed(op, *want):
@@ -18,6 +18,8 @@ CASES = [
     indexed(Unique(f32(2, -nan, 1, nan, 2)), [2, nan, 1, nan], [0, 1, 2, 3, 0]),
     indexed(ListDiff(i8(-128, 127), i8(127, -128)), [], []),
     indexed(ListDiff(i8(1, 2), i64()), [1, 2], [0, 1]),
+    indexed(Unique(c64(1j, 1, 1j)), [1j, 1], [0, 1, 0]),
+    indexed(UniqueWithCounts(c64(1 + 1j, 1, 1 + 1j)), [1 + 1j, 1], [0, 1, 0], [2, 1]),
 ]
 
 MISTAKES = [("listdiff", [[[1]], [1]], {}, "x: expected a rank of 1")]

@@ -2,7 +2,7 @@
 
 from opwire.composites import arithmetic as formulas
 from opwire.core.dtypes import is_float
-from opwire.ir import Value, elementwise
+from opwire.ir import COMPLEX, Value, elementwise
 from opwire.ir.params import Floats, Numbers
 from opwire.ops.api import OpType, declare, gradient_op
 from opwire.primitives import arithmetic
@@ -27,13 +27,13 @@ def cubederivative(x: Floats) -> Value:
     return x * x * 3
 
 
-@elementwise
+@elementwise(**COMPLEX)
 def reversesubtract(x: Numbers, y: Numbers) -> Value:
     """y - x."""
     return y - x
 
 
-@elementwise
+@elementwise(**COMPLEX)
 def reversedivide(x: Numbers, y: Numbers) -> Value:
     """y / x. Integers are truncated towards zero."""
     return arithmetic.divide(y, checked_divisor("x", x))

@@ -1,6 +1,6 @@
 """Changes of dtype, and copies."""
 
-from opwire.ir import Definition, Value, composite, elementwise
+from opwire.ir import COMPLEX, Definition, Value, composite, elementwise
 from opwire.ir.params import ShapeOnly, Values
 from opwire.ops.api import OpType, declare
 from opwire.ops.api.convention import read_dtype
@@ -15,13 +15,13 @@ def _cast_to(dtype: str, name: str) -> Definition:
     return elementwise(formula, name=name, doc=f"Cast to {dtype}.", widens=False)
 
 
-@composite(widens=False)
+@composite(widens=False, **COMPLEX)
 def assign(x: ShapeOnly[Values], y: Values) -> Value:
     """y, in the shape to which x and y broadcast."""
     return broadcast_as(y, x == y)  # The comparison is read only for its shape, so it never runs.
 
 
-@composite(widens=False)
+@composite(widens=False, **COMPLEX)
 def copy(x: Values, y: Values | None = None) -> Value:
     """A copy of x or, with a y, what assign gives."""
     return x if y is None else assign(x, y)

@@ -9,7 +9,7 @@ import numpy as np
 from opwire.composites.one_hot import one_hot, sequence_mask
 from opwire.core.dtypes import BOOL, FLOAT32, INT32, INT64, DType, as_dtype, promote
 from opwire.core.spec import Opaque, Spec
-from opwire.ir import Value, composite
+from opwire.ir import COMPLEX, Value, composite
 from opwire.ir.params import DTypeName, Dynamic, Flag, Ints, MemoryOrder
 from opwire.ops.api import D_ARGS, I_ARGS, T_ARGS, Convention, Fields, Lists, declare
 from opwire.ops.api.convention import form_for
@@ -20,7 +20,7 @@ _DATA_TYPE = {"dtype": "data_type"}
 _BOUNDS = ("start", "stop", "step")
 
 
-@composite(example={"args": {"shape": [2, 3]}, "tensors": []})
+@composite(**COMPLEX, example={"args": {"shape": [2, 3]}, "tensors": []})
 def create(
     shape: Dynamic[Ints] = (),
     *,

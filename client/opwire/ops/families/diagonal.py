@@ -7,7 +7,7 @@ import numpy as np
 
 from opwire.core.dtypes import FLOAT32
 from opwire.core.errors import InvalidArgumentError, mismatch
-from opwire.ir import Spec, Value, composite, spec_of
+from opwire.ir import COMPLEX, Spec, Value, composite, spec_of
 from opwire.ir.params import Count, DTypeName, Int, Numbers, Values
 from opwire.ir.rules import agree, check_ndim, is_known
 from opwire.ops.api import D_ARGS, I_ARGS, T_ARGS, Convention, Fields, Lists, declare, gradient_op
@@ -18,7 +18,7 @@ from opwire.primitives.reduction import reduce_sum
 from opwire.primitives.shape import reshape_as, reshaped, size_of
 
 
-@composite(widens=False)
+@composite(widens=False, **COMPLEX)
 def diag(x: Values) -> Value | Spec:
     """A tensor with the shape of x twice over, which holds x where both halves of an index agree.
 
@@ -33,7 +33,7 @@ def diag(x: Values) -> Value | Spec:
     return reshaped(matrix_diag(reshaped(x, [x.size])), spec.shape) if is_known(shape) else spec
 
 
-@composite(widens=False, example={"tensors": [SQUARE]})
+@composite(widens=False, **COMPLEX, example={"tensors": [SQUARE]})
 def diag_part(x: Values) -> Value | Spec:
     """The elements of x at which both halves of the index agree. It undoes Diag."""
     half = x.shape[: x.ndim // 2]
@@ -48,7 +48,7 @@ diag.defvjp(lambda g, out, x: reshape_as(diag_part(g), x))
 diag_part.defvjp(lambda g, out, x: reshape_as(matrix_diag(g.reshape(-1)), x))
 
 
-@composite(widens=False, example={"tensors": [SQUARE]})
+@composite(widens=False, **COMPLEX, example={"tensors": [SQUARE]})
 def trace(x: Numbers) -> Value:
     """The sum of each matrix's main diagonal."""
     check_ndim("x", x, 2)

@@ -6,7 +6,7 @@ from typing import Any
 from opwire.core.convert import typed
 from opwire.core.errors import mismatch
 from opwire.core.spec import Opaque
-from opwire.ir import Value, composite
+from opwire.ir import COMPLEX, Value, composite
 from opwire.ir.params import Axes, MemoryOrder, Values
 from opwire.ir.rules import check_axes
 from opwire.ir.signature import check_count
@@ -15,20 +15,20 @@ from opwire.primitives.joining import concat, concat_bp, split, split_v, stack, 
 from opwire.primitives.shape import MATRIX, permuted, reshape, reshaped, size_of
 
 
-@composite(widens=False, example={"tensors": [[[1, 2], [3, 4]], [5]]})
+@composite(widens=False, **COMPLEX, example={"tensors": [[[1, 2], [3, 4]], [5]]})
 def flatten(arrays: Sequence[Values], *, order: MemoryOrder = "c") -> Value:
     """The elements of all the tensors in one vector."""
     vectors = [reshape(array, -1, order=order) for array in arrays]
     return concat(vectors) if len(vectors) > 1 else vectors[0]
 
 
-@composite(widens=False, example={"tensors": [[1, 2], [3, 4]]})
+@composite(widens=False, **COMPLEX, example={"tensors": [[1, 2], [3, 4]]})
 def parallel_stack(arrays: Sequence[Values]) -> Value:
     """Stack along a new first axis."""
     return stack(arrays)
 
 
-@composite(widens=False, example={"args": {"axis": [0]}, "tensors": [MATRIX]})
+@composite(widens=False, **COMPLEX, example={"args": {"axis": [0]}, "tensors": [MATRIX]})
 def tear(x: Values, axis: Axes) -> Sequence[Value]:
     """Each sub-tensor that spans the axes, in the row-major order of the other axes."""
     check_axes(axis, x.shape)

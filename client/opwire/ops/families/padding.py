@@ -2,13 +2,13 @@
 
 from typing import Any, Literal
 
-from opwire.ir import Value, composite
+from opwire.ir import COMPLEX, Value, composite
 from opwire.ir.params import Dynamic, Pairs, Values
 from opwire.ops.api import declare
 from opwire.primitives.padding import pad, pad_bp
 
 
-@composite(widens=False, example={"args": {"padding": [[2, 1]]}, "tensors": [[1, 2, 3]]})
+@composite(widens=False, **COMPLEX, example={"args": {"padding": [[2, 1]]}, "tensors": [[1, 2, 3]]})
 def mirror_pad(
     x: Values, padding: Dynamic[Pairs], *, mode: Literal["reflect", "symmetric"] = "reflect"
 ) -> Value:

@@ -3,7 +3,7 @@
 from opwire.composites import image_blocks
 from opwire.composites.rearranging import invert_permutation, reverse_sequence, roll
 from opwire.core.errors import InvalidArgumentError
-from opwire.ir import Value, composite
+from opwire.ir import COMPLEX, Value, composite
 from opwire.ir.params import Count, Dynamic, Pairs, Values
 from opwire.ops.api import I_ARGS, Convention, Fields, Lists, declare, gradient_op
 from opwire.primitives.slicing import reverse
@@ -17,7 +17,7 @@ reverse_bp = gradient_op(
 )
 
 
-@composite(widens=False, example=image_blocks.ONE_BLOCK)
+@composite(widens=False, **COMPLEX, example=image_blocks.ONE_BLOCK)
 def space_to_batch(x: Values, block_size: Count, padding: Dynamic[Pairs] = (0, 0, 0, 0)) -> Value:
     """SpaceToBatchND with square blocks, for images of shape [batch, height, width, depth]."""
     return image_blocks.space_to_batch_nd(
@@ -27,6 +27,7 @@ def space_to_batch(x: Values, block_size: Count, padding: Dynamic[Pairs] = (0, 0
 
 @composite(
     widens=False,
+    **COMPLEX,
     example={"args": {"block_size": 2}, "tensors": [[[[[1]]], [[[2]]], [[[3]]], [[[4]]]]]},
 )
 def batch_to_space(x: Values, block_size: Count, crops: Dynamic[Pairs] = (0, 0, 0, 0)) -> Value:

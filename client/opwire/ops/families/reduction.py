@@ -3,7 +3,7 @@
 from functools import partial
 
 from opwire.core.dtypes import FLOAT64, INT64
-from opwire.ir import Value, composite
+from opwire.ir import COMPLEX, Value, composite
 from opwire.ir.params import Axes, Condition, Dynamic, Flag, Numbers
 from opwire.ops.api import B_ARGS, I_ARGS, T_ARGS, Convention, Fields, Lists, OpType, declare
 from opwire.primitives import reduction
@@ -36,13 +36,13 @@ declare_index_reduction = partial(
 )
 
 
-@composite(widens=False)
+@composite(widens=False, **COMPLEX)
 def hasnan(x: Numbers, *, keep_dims: Flag = False, axis: Dynamic[Axes] = ()) -> Value:
     """Whether some element along the axes is NaN."""
     return reduce_any(isnan(x), keep_dims=keep_dims, axis=axis)
 
 
-@composite(widens=False)
+@composite(widens=False, **COMPLEX)
 def hasinf(x: Numbers, *, keep_dims: Flag = False, axis: Dynamic[Axes] = ()) -> Value:
     """Whether some element along the axes is infinite."""
     return reduce_any(isinf(x), keep_dims=keep_dims, axis=axis)

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from functools import reduce
 
 from opwire.core.spec import check_rank
-from opwire.ir import Value, composite
+from opwire.ir import COMPLEX, Value, composite
 from opwire.ir.params import Flag, Values
 from opwire.ops.api import I_ARGS, Convention, Fields, Lists, declare
 from opwire.primitives.repeating import repeat_slices, tile, tile_bp
 from opwire.primitives.shape import broadcast_as
 
 
-@composite(widens=False, example={"tensors": [[1, 2, 3], [4, 5]]})
+@composite(widens=False, **COMPLEX, example={"tensors": [[1, 2, 3], [4, 5]]})
 def meshgrid(arrays: Sequence[Values], *, cartesian: Flag = True) -> list[Value]:
     """Each tensor, flattened, along its own axis of a grid. `cartesian` swaps the first two."""
     check_rank(len(arrays))

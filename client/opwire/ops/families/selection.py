@@ -10,7 +10,7 @@ from opwire.autodiff.masked import MaskedGradient
 from opwire.composites.selection import dynamic_stitch
 from opwire.core.dtypes import BOOL, INT64
 from opwire.core.errors import InvalidArgumentError
-from opwire.ir import Shape, Spec, Value, composite, spec_of
+from opwire.ir import COMPLEX, Shape, Spec, Value, composite, spec_of
 from opwire.ir.params import Condition, Indices, Values
 from opwire.ir.rules import agree, broadcast, check_broadcasts, check_ndim, is_known
 from opwire.ops.api import declare
@@ -41,7 +41,7 @@ def _check_one_for_each_row(condition: Value, shape: Shape) -> None:
         )
 
 
-@composite(name="Where", pointwise=True, **_TRAITS)
+@composite(name="Where", pointwise=True, **_TRAITS, **COMPLEX)
 def where_rows(
     condition: Condition, x: Values | None = None, y: Values | None = None
 ) -> Value | Spec:
@@ -70,7 +70,7 @@ def _(g: Value, out: Value, condition: Value, x: Value, y: Value) -> Grads:
     return [0, MaskedGradient(of_x, takes_x), MaskedGradient(of_y, ~takes_x)]
 
 
-@composite(**_TRAITS)
+@composite(**_TRAITS, takes_complex=True)
 def where_np(
     condition: Condition, x: Values | None = None, y: Values | None = None
 ) -> Sequence[Value] | Value | Spec:
@@ -95,7 +95,7 @@ def where_np(
     return _put(x, nonzero(reshaped(condition, [x.size])), reshaped(y, [y.size]))
 
 
-@composite(internal=True, widens=False)
+@composite(internal=True, widens=False, **COMPLEX)
 def _put(x: Values, places: Indices, y: Values) -> Value | Spec:
     """x, with y's first values written at these flat places."""
     if (count := places.shape[0]) is None:

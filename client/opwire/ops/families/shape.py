@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from opwire.autodiff.pullback import fitted
-from opwire.ir import Value, composite
+from opwire.ir import COMPLEX, Value, composite
 from opwire.ir.params import Anything, Flag, Floats, ShapeOnly, Values
 from opwire.ir.rules import check_broadcasts
 from opwire.ops.api import I_ARGS, Convention, Fields, Lists, OpType, declare
@@ -17,7 +17,7 @@ def order(x: Values, *, is_f_order: Flag = False) -> Value:
     return x
 
 
-@composite(widens=False, example={"tensors": [[1, 2], [[True]]]})
+@composite(widens=False, **COMPLEX, example={"tensors": [[1, 2], [[True]]]})
 def identity_n(arrays: Sequence[Anything]) -> Sequence[Value]:
     """Each tensor itself, in its own shape and dtype."""
     return arrays
