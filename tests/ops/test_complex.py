@@ -14,6 +14,7 @@ from tests.ops.cases import CASES
 from tests.ops.test_memory import check_peak
 from tests.support.backends import OPENERS
 from tests.support.case import as_tuple, assert_close, c128, inf, label, nan
+from tests.support.families import by_family
 from tests.support.wire import assert_same_bits
 
 SAME_NAMES = "add subtract multiply divide square sign abs exp expm1 log log1p sqrt rint"
@@ -44,6 +45,7 @@ IN_NUMPY = {name: getattr(np, name) for name in SAME_NAMES.split()} | {
     "ifft": np.fft.ifft,
     "irfft": np.fft.irfft,
 }
+LINEAR_ALGEBRA = "factorization", "solving", "spectral"  # tests/array/test_linalg.py has these.
 NO_GRADIENT = {"cumprod", "reduce_prod_bp", "where_np", "prevent_gradient"}
 
 ROWS = defaultdict(list)
@@ -73,6 +75,7 @@ def linear_ops():
     for op_class, rows in ROWS.items():
         has_rows = any(x.dtype.kind == "c" for op in rows for x in op.inputs)
         is_checked = has_rows or op_class.op_name in IN_NUMPY or op_class.definition.has_bodies
+        is_checked |= label(op_class).startswith(LINEAR_ALGEBRA)
         if op_class.definition.accepts_complex and not is_checked and operands(rows[0]):
             small = [op for op in rows if operands(op) and all(x.size < 100 for x in op.inputs)]
             yield max(small, key=lambda op: min(op.keyed_inputs[k].size for k in operands(op)))
@@ -106,7 +109,7 @@ def test_an_op_refuses_them_unless_it_is_declared_to_take_them():
                     on(op, {key: np.broadcast_to(np.complex64(0), tensor.shape)})
 
 
-@pytest.mark.parametrize("op", LINEAR, ids=lambda op: label(type(op)))
+@by_family("op", LINEAR)
 def test_an_op_that_moves_or_adds_does_so_to_each_part(engine, portable, op):
     given = drawn_for(op)
     real, imag, zero = (
@@ -185,7 +188,7 @@ def check_gradients(client, function, *given, order=1):
         loss = slope
 
 
-@pytest.mark.parametrize("op", LINEAR, ids=lambda op: label(type(op)))
+@by_family("op", LINEAR)
 def test_the_gradient_of_an_op_that_moves_or_adds(portable, op):
     given = drawn_for(op)
 

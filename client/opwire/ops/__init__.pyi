@@ -1963,6 +1963,16 @@ class FakeQuantWithMinMaxVarsPerChannel(Op):
     narrow: _Any
     def __init__(self, x: TensorLike, min: TensorLike, max: TensorLike, *, num_bits: _Int = ..., narrow: bool = ..., out: Out = ...) -> None: ...
 
+class Fft(Op):
+    """The discrete Fourier transform along an axis, which is first cut or padded to n points.
+
+    `norm` names the direction that is divided by n. "ortho" divides both by its square root."""
+    x: Tensor
+    axis: _Any
+    norm: _Any
+    n: _Any
+    def __init__(self, x: TensorLike, *, axis: _Int = ..., norm: Literal['backward', 'ortho', 'forward'] = ..., n: _Int | None = ..., out: Out = ...) -> None: ...
+
 class Fill(Op):
     """A tensor of one value.
 
@@ -2337,6 +2347,14 @@ class IdentityN(Op):
     arrays: tuple[Tensor, ...]
     def __init__(self, arrays: TensorLike, *more: TensorLike, out: Out = ...) -> None: ...
 
+class Ifft(Op):
+    """The inverse of Fft."""
+    x: Tensor
+    axis: _Any
+    norm: _Any
+    n: _Any
+    def __init__(self, x: TensorLike, *, axis: _Int = ..., norm: Literal['backward', 'ortho', 'forward'] = ..., n: _Int | None = ..., out: Out = ...) -> None: ...
+
 class Igamma(Op):
     """The regularized lower incomplete gamma function, P(a, x)."""
     a: Tensor
@@ -2431,6 +2449,14 @@ class InvertPermutation(Op):
     """The place at which each of 0, 1, 2 and so on stands in the vector x."""
     x: Tensor
     def __init__(self, x: TensorLike, *, out: Out = ...) -> None: ...
+
+class Irfft(Op):
+    """The real signal of n points whose Rfft is x. By default n is 2 * (len(x) - 1)."""
+    x: Tensor
+    axis: _Any
+    norm: _Any
+    n: _Any
+    def __init__(self, x: TensorLike, *, axis: _Int = ..., norm: Literal['backward', 'ortho', 'forward'] = ..., n: _Int | None = ..., out: Out = ...) -> None: ...
 
 class IsFinite(Op):
     """True where x is neither infinite nor NaN."""
@@ -4307,6 +4333,14 @@ class ReverseV2(Op):
     x: Tensor
     axis: _Any
     def __init__(self, x: TensorLike, axis: _Ints | Opaque = ..., *, out: Out = ...) -> None: ...
+
+class Rfft(Op):
+    """The first n // 2 + 1 terms of a real signal's Fft. The rest are their conjugates."""
+    x: Tensor
+    axis: _Any
+    norm: _Any
+    n: _Any
+    def __init__(self, x: TensorLike, *, axis: _Int = ..., norm: Literal['backward', 'ortho', 'forward'] = ..., n: _Int | None = ..., out: Out = ...) -> None: ...
 
 class RgbToGrayscale(Op):
     """RGB as one channel of gray, along `dim_c`. Integers are truncated."""

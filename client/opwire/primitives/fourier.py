@@ -39,7 +39,7 @@ def _transform(
 
 @primitive(kernel="fourier", **COMPLEX, example=_SIGNAL)
 def fft(
-    x: Floats, *, n: Count | None = None, axis: Axis = -1, norm: Norm = "backward"
+    x: Floats, *, axis: Axis = -1, norm: Norm = "backward", n: Count | None = None
 ) -> KernelCall:
     """The discrete Fourier transform along an axis, which is first cut or padded to n points.
 
@@ -50,7 +50,7 @@ def fft(
 
 @primitive(kernel="fourier", **COMPLEX, example=_SPECTRUM)
 def ifft(
-    x: Floats, *, n: Count | None = None, axis: Axis = -1, norm: Norm = "backward"
+    x: Floats, *, axis: Axis = -1, norm: Norm = "backward", n: Count | None = None
 ) -> KernelCall:
     """The inverse of Fft."""
     return _transform("ifft", x, complex_dtype(x.dtype), n, axis, norm)
@@ -58,7 +58,7 @@ def ifft(
 
 @primitive(kernel="fourier", complex_vjp=True, example=_SIGNAL)
 def rfft(
-    x: Floats, *, n: Count | None = None, axis: Axis = -1, norm: Norm = "backward"
+    x: Floats, *, axis: Axis = -1, norm: Norm = "backward", n: Count | None = None
 ) -> KernelCall:
     """The first n // 2 + 1 terms of a real signal's Fft. The rest are their conjugates."""
     return _transform("rfft", x, complex_dtype(x.dtype), n, axis, norm)
@@ -66,7 +66,7 @@ def rfft(
 
 @primitive(kernel="fourier", **COMPLEX, example=_SPECTRUM)
 def irfft(
-    x: Floats, *, n: Count | None = None, axis: Axis = -1, norm: Norm = "backward"
+    x: Floats, *, axis: Axis = -1, norm: Norm = "backward", n: Count | None = None
 ) -> KernelCall:
     """The real signal of n points whose Rfft is x. By default n is 2 * (len(x) - 1)."""
     return _transform("irfft", x, real_dtype(x.dtype), n, axis, norm)
