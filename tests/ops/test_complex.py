@@ -19,6 +19,7 @@ from tests.support.wire import assert_same_bits
 
 SAME_NAMES = "add subtract multiply divide square sign abs exp expm1 log log1p sqrt rint"
 SAME_NAMES += " sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh isnan isinf isfinite"
+SAME_NAMES += " sort argsort searchsorted cross matmul real imag conj angle"
 IN_NUMPY = {name: getattr(np, name) for name in SAME_NAMES.split()} | {
     "neg": np.negative,
     "Reciprocal": np.reciprocal,
@@ -33,14 +34,8 @@ IN_NUMPY = {name: getattr(np, name) for name in SAME_NAMES.split()} | {
     "hasinf": lambda x: np.isinf(x).any(),
     "reduce_prod": np.prod,
     "cumprod": lambda x: np.cumprod(x).reshape(x.shape),
-    "matmul": np.matmul,
     "tensormmul": lambda x, y: x.T @ y,
     "reduce_prod_bp": lambda x, g: g * np.conj(x.prod() / x),
-    "cross": np.cross,
-    "real": np.real,
-    "imag": np.imag,
-    "conj": np.conj,
-    "angle": np.angle,
     "fft": np.fft.fft,
     "ifft": np.fft.ifft,
     "irfft": np.fft.irfft,
@@ -90,7 +85,8 @@ def drawn_for(op):
 
 def arguments_for(name):
     count = len(registry.lookup(name).definition.signature.inputs)
-    return [draw(0, 3, 3), draw(1) if name == "reduce_prod_bp" else draw(1, 3, 3)][:count]
+    x = np.sort(draw(0, 9)) if name == "searchsorted" else draw(0, 3, 3)
+    return [x, draw(1) if name == "reduce_prod_bp" else draw(1, 3, 3)][:count]
 
 
 def called(name, *tensors):
