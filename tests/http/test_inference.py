@@ -162,6 +162,25 @@ def test_a_registered_graph_is_a_model_in_its_own_workspace(stock, http, name, b
     assert stock.is_model_ready(name) == (name == "neg")
 
 
+def test_metadata_lists_the_needed_inputs_and_a_lone_one_may_have_any_name(stock, http):
+    spec = {"dtype": "float32", "shape": [None]}
+    loss = {"name": "subtract", "tensors": ["y", "labels"], "outputs": ["loss"]}
+    graph = AFFINE | {"placeholders": {"labels": spec} | AFFINE["placeholders"]}
+    graph["ops"] = [*AFFINE["ops"], loss]
+    http.put("graphs/one", json=graph).raise_for_status()
+    http.put("graphs/two", json=graph | {"fetch": ["loss"]}).raise_for_status()
+    headers, x = workspace_of(http), f32([1, 2])
+    for model, names in [("one", ["x"]), ("two", ["labels", "x"])]:
+        listed = stock.get_model_metadata(model, headers=headers)["inputs"]
+        assert [tensor["name"] for tensor in listed] == names
+    for name in ("input-0", "y"):
+        assert stock.infer("one", inputs(**{name: x}), headers=headers).as_numpy("y") == 12
+    assert stock.infer("neg", inputs(data=x)).as_numpy("output0").tolist() == [[-1, -2]]
+    for model, name in [("one", "labels"), ("two", "data"), ("add", "data"), ("cumsum", "axis")]:
+        with pytest.raises(InferenceServerException, match=f"400.*{name}"):
+            stock.infer(model, inputs(**{name: x}), headers=headers)
+
+
 def test_config_index_and_statistics(stock, http):
     for name in ("affine", "idle", "~scratch"):
         http.put(f"graphs/{name}", json=AFFINE).raise_for_status()

@@ -169,6 +169,16 @@ class CheckedGraph:
         fed = {name: v for name, v in self.named.items() if v.kind is Kind.PLACEHOLDER}
         return fed, {name: self._find(name) for name in self.fetch}
 
+    def is_placeholder(self, name: str) -> bool:
+        found = self.named.get(known_as(name, self.named))
+        return found is not None and found.kind is Kind.PLACEHOLDER
+
+    def needed_inputs(self) -> dict[str, Variable]:
+        """The placeholders that its own `fetch` and `keep` need, or all if it has neither."""
+        sources = zip(self._own.sources, self._own.program.sources, strict=True)
+        needed = {x for x, need in sources if need is not None or None in x.shape}
+        return {n: x for n, x in self.ends()[0].items() if x in needed or not self._own.targets}
+
     def register(self, name: str, resolver: Resolver, document: Registration) -> PreparedJob:
         """Its constants move to the device, where they count as part of it."""
         if document.get("capture"):

@@ -5,6 +5,7 @@ A *guest* is a tenant that calls another's shared graph. It only ever gets `for_
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from opwire import (
@@ -60,6 +61,15 @@ def find_graph(call: Call, home: Workspace, tenants: Tenants) -> Found:
     with call.snapshot(home) as snapshot:
         entry = snapshot.find(_GRAPHS, name, call.query.get("epoch"))
     return Found(call.tenant, home, (_GRAPHS, name), entry)
+
+
+def shared_graphs(call: Call, tenants: Tenants) -> dict[str, Found]:
+    """Every graph that `look_up` would find for this caller as `owner:name`."""
+    with call.tenant.store.lock:
+        owners = list(tenants.values())
+        names = [f"{owner.name}:{name}" for owner in owners for name in owner.store.shared_graphs]
+    found = {name: look_up(replace(call, name=name), call.workspace, tenants) for name in names}
+    return {name: each for name, each in sorted(found.items()) if each and each.key[1] != name}
 
 
 def check_may_share(call: Call) -> None:

@@ -10,10 +10,12 @@ from opwire import InvalidArgumentError, NotFoundError, Op, OpwireError, Spec, T
 from opwire.core.errors import Naming, excerpt, mismatch
 from opwire.core.names import PRIVATE
 from opwire.core.spec import Tensor
+from opwire.ir.signature import field_of
 from opwire.ops.api import catalog, registry
 from opwire.ops.api.build import build
 from opwire.wire import json_text
 from opwire_service.answers import Output
+from opwire_service.handlers import lookup
 from opwire_service.handlers.call import Call
 from opwire_service.handlers.descriptors import read_op
 from opwire_service.handlers.graphs import CheckedGraph
@@ -28,6 +30,7 @@ from opwire_service.transports.http.inference.messages import (
 )
 from opwire_service.transports.http.replies import JSON
 from opwire_service.transports.http.statistics import ModelStatistics
+from opwire_service.workspaces.entries import EntryKind
 
 SERVER = {
     "name": "opwire",
@@ -38,6 +41,8 @@ _VERSION = "1"
 # Parameters that Triton's and MLServer's clients add themselves. They are not an op's args.
 _HINTS = frozenset({"timeout", "priority", "content_type", "headers"})
 
+Model = CheckedGraph | type[Op]
+
 
 async def ready(service: Service, call: Call) -> Any:
     await _find(service, call)
@@ -45,10 +50,12 @@ async def ready(service: Service, call: Call) -> Any:
 
 
 async def metadata(service: Service, call: Call) -> Any:
-    model = await _find(service, call)
+    return await _describe(service, call, await _find(service, call))
 
+
+async def _describe(service: Service, call: Call, model: Model) -> Any:
     def describe() -> Any:
-        inputs, outputs = model.ends() if isinstance(model, CheckedGraph) else _signature(model)
+        inputs, outputs = _ends(model)
         return {
             "name": call.name,
             "versions": [_VERSION],
@@ -61,28 +68,36 @@ async def metadata(service: Service, call: Call) -> Any:
 
 
 async def config(service: Service, call: Call) -> Any:
-    """The metadata again, in the form of Triton's model configuration."""
-    model = await metadata(service, call)
+    """The metadata as Triton configures it, where a model that batches omits the first axis."""
+    model = await _find(service, call)
+    described = await _describe(service, call, model)
+    max_batch = model.serving.get("max_batch", 0) if isinstance(model, CheckedGraph) else 0
 
-    def tensors(key: str) -> list[Any]:
-        return [
-            {"name": each["name"], "data_type": f"TYPE_{each['datatype']}", "dims": each["shape"]}
-            for each in model[key]
-        ]
+    def port(name: str, datatype: str, shape: list[int]) -> Any:
+        return {"name": name, "data_type": f"TYPE_{datatype}", "dims": shape[bool(max_batch) :]}
 
     return {
         "name": call.name,
-        "platform": model["platform"],
+        "platform": described["platform"],
         "backend": "opwire",
-        "max_batch_size": 0,
-        "input": tensors("inputs"),
-        "output": tensors("outputs"),
-    }
+        "max_batch_size": max_batch,
+        "input": [port(**each) for each in described["inputs"]],
+        "output": [port(**each) for each in described["outputs"]],
+    } | ({"dynamic_batching": {}} if max_batch else {})
 
 
 async def index(service: Service, call: Call) -> Any:
-    names = await _graph_names(service, call)
-    return [{"name": name, "version": _VERSION, "state": "READY"} for name in names]
+    """The workspace's own graphs, and then those that are shared from elsewhere."""
+
+    def listed() -> Any:
+        with call.snapshot() as snapshot:
+            own = [name for name in snapshot.all(EntryKind.GRAPHS) if name[0] != PRIVATE]
+        shared = lookup.shared_graphs(call, service.tenants).items()
+        names = sorted(own) + [n for n, found in shared if found.workspace is not call.workspace]
+        return [{"name": name, "version": _VERSION, "state": "READY"} for name in names]
+
+    call.is_small = False
+    return await service.dispatcher.offload(listed, call.context)
 
 
 async def statistics(figures: ModelStatistics, service: Service, call: Call) -> Any:
@@ -95,14 +110,14 @@ async def statistics(figures: ModelStatistics, service: Service, call: Call) -> 
 
 
 async def infer(figures: ModelStatistics, service: Service, call: Call) -> Any:
-    if call.is_repeat:
-        return await _infer(service, call, None)
+    if call.is_repeat:  # It gets its first reply, even if the graph has gone.
+        return await _infer(service, call, await service.graph_named(call))
     model = await _find(service, call)
     with figures.counting(call):
         return await _infer(service, call, model)
 
 
-async def _infer(service: Service, call: Call, model: CheckedGraph | type[Op] | None) -> Any:
+async def _infer(service: Service, call: Call, model: Model | None) -> Any:
     read = partial(read_inference, call.document, call.buffers)
     request = read() if call.is_small else await service.dispatcher.offload(read, call.context)
     if not all(request.outputs.values() or [request.is_binary]):
@@ -110,9 +125,9 @@ async def _infer(service: Service, call: Call, model: CheckedGraph | type[Op] | 
     timer = time_limit(call.context, _seconds(request.parameters), "the parameter timeout")
     try:
         if isinstance(model, type):
-            outputs = await _run_op(service, call, request)
+            outputs = await _run_op(service, call, model, request)
         else:
-            outputs = await _run_graph(service, call, request)
+            outputs = await _run_graph(service, call, model, request)
     finally:
         timer.cancel()
     entries = [
@@ -137,12 +152,7 @@ def check_version(version: str) -> None:
         raise NotFoundError(f"expected the version {_VERSION}, got {excerpt(version)}")
 
 
-async def _graph_names(service: Service, call: Call) -> list[str]:
-    names = [graph["name"] for graph in (await service.list_graphs(call))["graphs"]]
-    return sorted(name for name in names if not name.startswith(PRIVATE))
-
-
-async def _find(service: Service, call: Call) -> CheckedGraph | type[Op]:
+async def _find(service: Service, call: Call) -> Model:
     if graph := await service.graph_named(call):
         return graph
     try:
@@ -152,15 +162,18 @@ async def _find(service: Service, call: Call) -> CheckedGraph | type[Op]:
         raise NotFoundError(f"{place}, and {error.detail}") from None
 
 
-async def _run_op(service: Service, call: Call, request: Inference) -> dict[str, Output]:
+async def _run_op(
+    service: Service, call: Call, op_class: type[Op], request: Inference
+) -> dict[str, Output]:
     def make(resolver: Resolver) -> Op:
         args = {k: _arg(k, v) for k, v in request.parameters.items() if k not in _HINTS}
         tensors = request.inputs
+        is_unnamed = len(tensors) == 1 and _takes_any_name(op_class, *tensors)
         op = build(
             call.name,
             [*tensors.values()],
             args,
-            keys=[*tensors],
+            keys=None if is_unnamed else [*tensors],
             read=resolver.read,
             count=resolver.count_inner,
         )
@@ -175,10 +188,24 @@ async def _run_op(service: Service, call: Call, request: Inference) -> dict[str,
     return _numbered((await service.execute_built(call, make))["outputs"])
 
 
-async def _run_graph(service: Service, call: Call, request: Inference) -> dict[str, Output]:
+def _takes_any_name(op_class: type[Op], name: str) -> bool:
+    """Whether a lone input is the op's only required one, under a name that the op does not use."""
+    signature = op_class.definition.signature
+    required = [field for field in signature.inputs if field not in signature.optional]
+    return len(required) == 1 and field_of(name) not in {*signature.inputs, *signature.attrs}
+
+
+async def _run_graph(
+    service: Service, call: Call, graph: CheckedGraph | None, request: Inference
+) -> dict[str, Output]:
     for name in sorted(request.parameters.keys() - _HINTS):
         raise InvalidArgumentError(f"parameters: a graph takes no args, got {excerpt(name)}")
-    call.document = {"tensors": request.inputs}
+    feeds = request.inputs
+    if graph and len(feeds) == 1 and not graph.is_placeholder(*feeds):
+        needed = await service.dispatcher.offload(graph.needed_inputs, call.context)
+        if len(needed) == 1:
+            feeds = dict(zip(needed, feeds.values(), strict=True))
+    call.document = {"tensors": feeds}
     if request.outputs:
         call.document["fetch"] = list(request.outputs)
     outputs: dict[str, Output] = (await service.run_graph(call))["outputs"]
@@ -205,6 +232,12 @@ def _seconds(parameters: Mapping[str, Any]) -> float:
 
 def _numbered(outputs: Any) -> dict[str, Any]:
     return {f"output{k}": output for k, output in enumerate(outputs)}
+
+
+def _ends(model: Model) -> tuple[Mapping[str, Tensor], Mapping[str, Tensor]]:
+    if isinstance(model, CheckedGraph):
+        return model.needed_inputs(), model.ends()[1]
+    return _signature(model)
 
 
 def _signature(op_class: type[Op]) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
