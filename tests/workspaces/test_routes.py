@@ -95,3 +95,21 @@ def test_names_have_limits(http):
     assert_problem(http.put("tensors/a%00b", json=W), 422, "invalid_argument", r"a\x00b")
     response = http.get("tensors", headers={"Opwire-Workspace": "é".encode()})
     assert_problem(response, 422, "invalid_argument", "Opwire-Workspace")
+
+
+@pytest.mark.parametrize(
+    ("route", "body", "is_binary"),
+    [
+        ("execute", {"name": "neg", "tensors": [1], "keep": ["z"]}, False),
+        ("execute", {"name": "Pow_bp", "tensors": [1, 2, 3], "keep": ["z", None]}, True),
+        ("execute", {"name": "neg", "tensors": [[]]}, True),
+        ("batch", {"requests": [{"name": "neg", "tensors": [1], "keep": ["z"]}, {}]}, False),
+        ("run?kept=true", {"tensors": {"x": 1}, "keep": {"x": "z"}}, False),
+    ],
+    ids=str,
+)
+def test_a_reply_with_no_tensor_data_is_json(http, route, body, is_binary):
+    binary = "application/vnd.opwire.v1"
+    reply = http.post(route, json=body, headers={"Accept": binary}).raise_for_status()
+    assert reply.headers["content-type"] == (binary if is_binary else "application/json")
+    assert is_binary or reply.json() == http.post(route, json=body).json()

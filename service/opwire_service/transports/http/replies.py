@@ -58,9 +58,17 @@ def _as_json(answer: Any) -> Response:
 
 
 def _as_binary(answer: Any) -> Response:
-    packer = binary.Packer()
-    body = packer.finish(render(answer, lambda output: packer.write(output.array), problem))
-    return body_response(body, binary.MEDIA_TYPE)
+    packer, has_data = binary.Packer(), False
+
+    def write(output: Output) -> Node:
+        nonlocal has_data
+        has_data = True
+        return packer.write(output.array)
+
+    document = render(answer, write, problem)
+    if not has_data:
+        return body_response(binary.Body([json_text.dump(document)]), "application/json")
+    return body_response(packer.finish(document), binary.MEDIA_TYPE)
 
 
 def body_response(body: binary.Body, media_type: str) -> Response:
