@@ -21,7 +21,7 @@ from opwire_service.answers import ref_to
 from opwire_service.disk.folder import StateFolder
 from opwire_service.durability import restart
 from opwire_service.durability.storage import Storage
-from opwire_service.handlers import descriptors, graphs, lookup, tensors
+from opwire_service.handlers import descriptors, graphs, inventory, lookup, tensors
 from opwire_service.handlers.call import Call
 from opwire_service.handlers.graph_documents import FEEDS, ONE_RUN, REGISTRATION
 from opwire_service.handlers.lookup import Found, path_name
@@ -240,6 +240,11 @@ class Service:
     async def delete_graph(self, call: Call) -> None:
         with call.graph_home(writes_there=True):
             await self._perform(call, True, partial(_delete, call, EntryKind.GRAPHS))
+
+    async def list_workspaces(self, call: Call) -> Any:
+        call.is_small = False
+        take = partial(inventory.take, call, self.tenants)
+        return await self.dispatcher.offload(take, call.context)
 
     async def delete_workspace(self, call: Call) -> None:
         async def act() -> None:

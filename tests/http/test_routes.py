@@ -1,6 +1,7 @@
 import json
 import re
 
+import jsonschema
 import pytest
 
 import opwire
@@ -96,8 +97,14 @@ def test_info_states_the_version_device_and_limits(server):
 
 def test_every_example_on_the_openapi_page_works(server):
     assert "swagger" in server.http.get("/docs").text
-    paths = server.http.get("/openapi.json").json()["paths"]
-    assert len(paths) == 27
+    document = server.http.get("/openapi.json").json()
+    paths = document["paths"]
+
+    def check(value, form):
+        schema = form["schema"] | {"components": document["components"]}
+        jsonschema.Draft202012Validator(schema).validate(value)
+
+    assert len(paths) == 28
     for method in ("put", "post", "get", "delete"):
         for path, operation in ((path, at[method]) for path, at in paths.items() if method in at):
             forms = operation.get("requestBody", {}).get("content")
@@ -109,8 +116,31 @@ def test_every_example_on_the_openapi_page_works(server):
             }
             response = server.http.request(method, path.format(**given), json=body)
             assert response.is_success, response.text
-            assert str(response.status_code) in operation["responses"]
+            replies = operation["responses"][str(response.status_code)].get("content", {})
+            if forms:
+                check(body, forms["application/json"])
+            if "application/json" in replies:
+                check(response.json(), replies["application/json"])
             assert '"error"' not in response.text
+
+
+def test_the_openapi_document_suits_a_client_generator(server):
+    """Generators need a schema for each body, a name for each class, and one for each method."""
+    text = server.http.get("/openapi.json").text
+    document, binary = json.loads(text), "application/vnd.opwire.v1"
+    assert set(re.findall(r'"#/components/schemas/(\w+)"', text)) == {
+        *document["components"]["schemas"]
+    }
+    operations = [each for at in document["paths"].values() for each in at.values()]
+    by_id = {operation["operationId"]: operation for operation in operations}
+    assert len(by_id) == len(operations)
+    for operation in operations:
+        for body in [operation.get("requestBody", {}), *operation["responses"].values()]:
+            for form in body.get("content", {}).values():
+                assert form["schema"]
+                assert "properties" not in form["schema"]
+    for body in by_id["execute"]["requestBody"], by_id["execute"]["responses"]["200"]:
+        assert body["content"][binary]["schema"]["format"] == "binary"
 
 
 @pytest.mark.parametrize("connection", ["Upgrade, HTTP2-Settings", "Upgrade, close"])

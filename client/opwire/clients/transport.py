@@ -25,6 +25,7 @@ class Route(Enum):
     PUT_GRAPH = "PUT", "graphs/{}"
     RUN_GRAPH = "POST", "graphs/{}/run"
     DELETE_GRAPH = "DELETE", "graphs/{}"
+    LIST_WORKSPACES = "GET", "workspaces"
     DELETE_WORKSPACE = "DELETE", "workspace"
     RENEW_LEASE = "POST", "lease"
     END_LEASE = "DELETE", "lease"

@@ -4,6 +4,7 @@ import typer
 
 import opwire
 from opwire_service.cli.cluster import cluster_keys, scheduler, worker
+from opwire_service.cli.manage import ls, rm, status
 from opwire_service.cli.models import import_model
 from opwire_service.cli.ops import ops
 from opwire_service.cli.run import run
@@ -17,6 +18,9 @@ app.command()(scheduler)
 app.command(no_args_is_help=True)(cluster_keys)
 app.command()(ops)
 app.command("import", no_args_is_help=True)(import_model)
+app.command()(ls)
+app.command(no_args_is_help=True)(rm)
+app.command()(status)
 # Otherwise a tensor such as -3 would be taken for an option.
 app.command(context_settings={"ignore_unknown_options": True}, no_args_is_help=True)(run)
 

@@ -8,7 +8,7 @@ from opwire import InvalidArgumentError, UnsupportedModelError
 from opwire.clients.protocol import DEFAULT_URL
 from opwire.core.names import DEFAULT_WORKSPACE
 from opwire.core.spec import describe
-from opwire_service.cli.options import ApiKey, CaFile
+from opwire_service.cli.options import ApiKey, CaFile, Url
 
 _TENSORFLOW = (".pb", ".pbtxt")
 
@@ -34,7 +34,7 @@ def import_model(
     shared: Annotated[
         bool, typer.Option("--shared", help="Let other tenants run it, as OWNER:NAME.")
     ] = False,
-    url: Annotated[str, typer.Option(help="The server.")] = DEFAULT_URL,
+    url: Url = DEFAULT_URL,
     workspace: Annotated[str, typer.Option(help="Where callers will find it.")] = DEFAULT_WORKSPACE,
     api_key: ApiKey = None,
     ca_file: CaFile = None,

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+Url = Annotated[str, typer.Option("--url", metavar="URL", envvar="OPWIRE_URL", help="The server.")]
 ApiKey = Annotated[
     str | None, typer.Option(metavar="KEY", envvar="OPWIRE_API_KEY", help="The server's key.")
 ]

@@ -20,7 +20,7 @@ from opwire_service.transports.http.auth import with_auth
 from opwire_service.transports.http.inference import routes as inference
 from opwire_service.transports.http.metrics import Metrics
 from opwire_service.transports.http.middleware import RequestMiddleware
-from opwire_service.transports.http.openapi import SECURITY_SCHEMES
+from opwire_service.transports.http.openapi import COMPONENTS
 from opwire_service.transports.http.problems import error_response
 from opwire_service.transports.http.routes import ROUTERS, direct
 
@@ -42,7 +42,7 @@ def create_app(
         exception_handlers={HTTPException: _no_route},
     )
     api.state.service, api.state.metrics, api.state.keyring = service, metrics, keyring
-    api.openapi().setdefault("components", {})["securitySchemes"] = SECURITY_SCHEMES
+    api.openapi()["components"] = COMPONENTS
     api.add_middleware(with_auth, keyring, settings)
     api.add_middleware(RequestMiddleware, metrics)
     guarded = RequestMiddleware(with_auth(_call_endpoint, keyring, settings), metrics)

@@ -1,6 +1,7 @@
 """Prometheus metrics, for the whole server and for each tenant. No label comes from a caller."""
 
 from functools import cache
+from typing import Any
 
 from prometheus_client import (
     CollectorRegistry,
@@ -43,10 +44,10 @@ class _MetricSet:
             for stage, spent in (*context.seconds.items(), ("total", seconds)):
                 self._stages[stage].observe(spent)
 
-    def text(self, requests: int, running: int, **memory: int) -> bytes:
-        self._depth.set(requests - running)
+    def text(self, running: int, waiting: int, memory_bytes: dict[str, int]) -> bytes:
+        self._depth.set(waiting)
         self._running.set(running)
-        for kind, size in memory.items():
+        for kind, size in memory_bytes.items():
             self._memory.labels(kind).set(size)
         return generate_latest(self.registry)
 
@@ -64,21 +65,25 @@ class Metrics:
         if context.tenant and self._dispatcher.is_shared:
             self._of_tenant(context.tenant).count(route, status, context, seconds)
 
-    def of_server(self) -> bytes:
-        service, memory = self._service, self._service.executor.memory()
-        return self._whole.text(
-            sum(tenant.requests for tenant in service.tenants.values()),
-            self._dispatcher.compute_queue.busy,
-            live=service.bodies.used + service.memory.used + memory.live_elsewhere,
-            pooled=memory.pooled,
-            resident=service.workspace_store.usage.used,
-        )
+    def text(self, tenant: str | None) -> bytes:
+        return (self._of_tenant(tenant) if tenant else self._whole).text(**self.load(tenant))
 
-    def of_tenant(self, name: str) -> bytes:
-        service, tenant = self._service, self._service.tenants.get(name)
-        return self._of_tenant(name).text(
-            tenant.requests if tenant else 0,
-            self._dispatcher.compute_queue.held_by(name),
-            live=service.bodies.used_by(name) + service.memory.used_by(name),
-            resident=tenant.store.quota.used if tenant else 0,
-        )
+    def load(self, name: str | None) -> dict[str, Any]:
+        """The requests and the memory of one tenant, or with None of the whole server."""
+        service, queue = self._service, self._dispatcher.compute_queue
+        if name is None:
+            requests, running = sum(t.requests for t in service.tenants.values()), queue.busy
+            elsewhere = service.executor.memory()
+            memory = {
+                "live": service.bodies.used + service.memory.used + elsewhere.live_elsewhere,
+                "pooled": elsewhere.pooled,
+                "resident": service.workspace_store.usage.used,
+            }
+        else:
+            tenant = service.tenants.get(name)
+            requests, running = tenant.requests if tenant else 0, queue.held_by(name)
+            memory = {
+                "live": service.bodies.used_by(name) + service.memory.used_by(name),
+                "resident": tenant.store.quota.used if tenant else 0,
+            }
+        return {"running": running, "waiting": requests - running, "memory_bytes": memory}

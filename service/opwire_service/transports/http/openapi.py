@@ -5,6 +5,7 @@ from typing import Any
 from fastapi.openapi.models import Example
 
 from opwire.core.dtypes import NAMES
+from opwire.core.literals import NON_FINITE
 from opwire.graph.reader import GRADIENTS
 from opwire.ops.api.bodies import BODY, NODE
 from opwire.wire import binary
@@ -14,7 +15,27 @@ from opwire_service.transports.http import problems
 
 Schema = dict[str, Any]
 
-SECURITY_SCHEMES = {"key": {"type": "http", "scheme": "bearer"}}
+COMPONENTS: dict[str, dict[str, Schema]] = {
+    "schemas": {},
+    "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}},
+}
+
+
+def named(name: str, schema: Schema) -> Schema:
+    """Make the schema a component, which a generated client has as a class of this name."""
+    COMPONENTS["schemas"][name] = schema
+    return {"$ref": f"#/components/schemas/{name}"}
+
+
+def schema_of(envelope: Envelope[Any], **parts: Schema) -> Schema:
+    """The envelope's schema, in which `parts` describe the keys that it does not look inside."""
+    schema = envelope.adapter.json_schema()
+    schema["properties"] = {
+        key: parts.get(key) or {word: part for word, part in own.items() if word != "title"}
+        for key, own in schema["properties"].items()
+    }
+    del schema["title"]
+    return schema
 
 
 def object_of(**properties: Schema) -> Schema:
@@ -30,62 +51,107 @@ def list_of(items: Schema) -> Schema:
     return {"type": "array", "items": items}
 
 
-def _map(values: Schema) -> Schema:
+def map_of(values: Schema) -> Schema:
     return {"type": "object", "additionalProperties": values}
 
 
+def with_optional(schema: Schema, **properties: Schema) -> Schema:
+    return schema | {"properties": schema["properties"] | properties}
+
+
+def raw_bytes(description: str) -> Schema:
+    return {"schema": {"type": "string", "format": "binary", "description": description}}
+
+
 TEXT: Schema = {"type": "string"}
-_SPEC = {"dtype": {"enum": list(NAMES.values())}, "shape": list_of({"type": ["integer", "null"]})}
-_PARTS = {key: {"description": "In place of data, if complex"} for key in ("real", "imag")}
-_TENSOR = object_of(**_SPEC, data={"description": "Row-major values"}, **_PARTS, base64=TEXT)
-_REF = object_of(ref=TEXT, **_SPEC)
-_INPUT = {"anyOf": [_TENSOR, _REF, list_of({}), {"type": ["number", "boolean"]}]}
-_OUTPUT = _TENSOR | {"required": list(_SPEC)}
-_RESIDENT = required(ref=TEXT, **_SPEC)
-_REPLY = required(outputs=list_of({"anyOf": [_OUTPUT, _RESIDENT]}), device=TEXT)
-_RUN_REPLY = required(outputs=_map(_OUTPUT), device=TEXT)
-_RUN_REPLY["properties"]["kept"] = list_of(_RESIDENT)
+INTEGER: Schema = {"type": "integer"}
+FLAG: Schema = {"type": "boolean"}
+_NUMBER: Schema = {"type": "number"}
+_BINARY = raw_bytes(
+    "The binary form: `OPW1`, the length of the JSON as 4 little-endian bytes, the same JSON as in "
+    "a plain body, zeros up to a multiple of 64, and then the data section. A tensor's `offset` "
+    "says where its elements start in that section, row-major and little-endian."
+)
+
+_DTYPE = named("DType", {"type": "string", "enum": list(NAMES.values())})
+_SHAPE = list_of({"type": ["integer", "null"]})
+_SPEC = {"dtype": _DTYPE, "shape": _SHAPE}
+_TENSOR_SPEC = named("Spec", required(**_SPEC))
+_VALUES = {
+    "data": {"description": "Row-major values, flat or nested. NaN and Infinity are strings."},
+    **{key: {"description": "In place of data, if complex"} for key in ("real", "imag")},
+    "base64": TEXT | {"description": "In place of data: the little-endian bytes"},
+    "offset": INTEGER | {"description": "In place of data, in the binary form"},
+}
+_TENSOR = named("Tensor", with_optional(required(dtype=_DTYPE), shape=_SHAPE, **_VALUES))
+_REF = named("Ref", with_optional(required(ref=TEXT), **_SPEC, epoch=TEXT))
+# A generated client takes the first choice that fits, and a ref would fit a tensor too.
+_STORABLE = {"anyOf": [_REF, _TENSOR]}
+_BARE = [list_of({}), _NUMBER, FLAG]
+_INPUT = {"anyOf": [_REF, _TENSOR, *_BARE, TEXT | {"enum": list(NON_FINITE)}]}
+_OPERANDS = list_of({"anyOf": [TEXT, _REF, _TENSOR, *_BARE]})
+_REPLY = named("Reply", required(outputs=list_of(_STORABLE), device=TEXT))
 _STEP = required(
-    nodes=list_of(required(name=TEXT, op=TEXT)),
+    nodes=list_of(named("ProfiledNode", required(name=TEXT, op=TEXT))),
     kernel=TEXT,
-    start={"type": "number"},
-    seconds={"type": "number"},
-    allocated_bytes={"type": "integer"},
-    live_bytes={"type": "integer"},
+    start=_NUMBER,
+    seconds=_NUMBER,
+    allocated_bytes=INTEGER,
+    live_bytes=INTEGER,
 )
-_RUN_REPLY["properties"]["profile"] = required(
-    steps=list_of(_STEP), admitted_bytes={"type": "integer"}
-)
-_PROBLEM = required(
-    title=TEXT, status={"type": "integer"}, code={"enum": list(problems.STATUSES)}, detail=TEXT
-)
-_ENTRY = required(
-    name=TEXT, aliases=list_of(TEXT), inputs=list_of({}), args=list_of({}), example={}
+_PROFILE = named("Profile", required(steps=list_of(named("Step", _STEP)), admitted_bytes=INTEGER))
+_RAN = required(outputs=named("Outputs", map_of(_TENSOR)), device=TEXT)
+_RUN_REPLY = named("RunReply", with_optional(_RAN, kept=list_of(_REF), profile=_PROFILE))
+_CODE = named("Code", TEXT | {"enum": list(problems.STATUSES)})
+_FAILURE = required(title=TEXT, status=INTEGER, code=_CODE, detail=TEXT)
+_PROBLEM = named("Problem", with_optional(_FAILURE, type=TEXT, reason=TEXT))
+_ENTRY = named(
+    "Op",
+    required(name=TEXT, aliases=list_of(TEXT), inputs=list_of({}), args=list_of({}), example={}),
 )
 
-_DESCRIPTOR = descriptors.DESCRIPTOR.adapter.json_schema()
-_BODY: Schema = BODY.adapter.json_schema() | {"title": "Body"}
-_BODY["properties"] |= {"shapes": _map(_SPEC["shape"]), "ops": list_of(NODE.adapter.json_schema())}
-_ARGS = object_of(**dict.fromkeys(["cond", "body", "if_true", "if_false"], _BODY))
-_ARGS |= {"type": ["object", "null"], "description": "Only loops and branches take bodies."}
-_DESCRIPTOR["properties"] |= {"args": _ARGS, "tensors": list_of(_INPUT)}
-_NODE = NODE.adapter.json_schema()
-_NODE["properties"]["args"] = _ARGS
-_BATCH = descriptors.BATCH.adapter.json_schema()
-_BATCH["properties"]["requests"] = list_of(_DESCRIPTOR)
+_ARGS = {"anyOf": [{"$ref": "#/components/schemas/Args"}, {"type": "null"}]}
+_NODE = named("Node", schema_of(NODE, args=_ARGS, tensors=_OPERANDS))
+_BODY = schema_of(
+    BODY, shapes=named("Shapes", map_of(_SHAPE)), ops=list_of(_NODE), outputs=_OPERANDS
+)
+_BODIES = dict.fromkeys(["cond", "body", "if_true", "if_false"], named("Body", _BODY))
+named("Args", object_of(**_BODIES) | {"description": "Only loops and branches take bodies."})
+_DESCRIPTOR = named(
+    "Descriptor", schema_of(descriptors.DESCRIPTOR, args=_ARGS, tensors=list_of(_INPUT))
+)
+_BATCH = named("Batch", schema_of(descriptors.BATCH, requests=list_of(_DESCRIPTOR)))
+_RESULT = {"anyOf": [_REPLY, named("Failure", required(error=_PROBLEM))]}
+
+_GRADIENTS = named("Gradients", schema_of(GRADIENTS, wrt=named("Wrt", map_of(TEXT))))
+_GRAPH_PARTS = {
+    "placeholders": named("Placeholders", map_of(_TENSOR_SPEC)),
+    "tensors": named("Tensors", map_of(_INPUT)),
+    "ops": list_of(_NODE),
+    "gradients": {"anyOf": [_GRADIENTS, list_of(_GRADIENTS)]},
+    "keep": named("Keep", map_of({"anyOf": [TEXT, list_of(TEXT)]})),
+}
+_SERVING = {"shared": FLAG, "max_batch": INTEGER}
+_GRAPH_ENTRY = named("GraphEntry", with_optional(required(name=TEXT), bytes=INTEGER, **_SERVING))
+_DESCRIBED = required(
+    name=TEXT,
+    placeholders=_GRAPH_PARTS["placeholders"],
+    refs=list_of(TEXT),
+    values=named("Specs", map_of(_TENSOR_SPEC)),
+    fetch=list_of(TEXT),
+    keep=_GRAPH_PARTS["keep"],
+)
+_WORKSPACE = required(
+    name=TEXT,
+    bytes=INTEGER,
+    scratch_bytes=INTEGER,
+    tensors=list_of(named("TensorEntry", required(name=TEXT, bytes=INTEGER, **_SPEC))),
+    graphs=list_of(_GRAPH_ENTRY),
+)
 
 
-def _graph(envelope: Envelope[Any]) -> Schema:
-    schema = envelope.adapter.json_schema()
-    parts = {
-        "placeholders": _map(object_of(**_SPEC)),
-        "tensors": _map(_INPUT),
-        "ops": list_of(_NODE),
-        "gradients": {"anyOf": [one := GRADIENTS.adapter.json_schema(), list_of(one)]},
-        "keep": _map({"anyOf": [TEXT, list_of(TEXT)]}),
-    }
-    schema["properties"] = {key: parts.get(key, own) for key, own in schema["properties"].items()}
-    return schema
+def _graph(name: str, envelope: Envelope[Any]) -> Schema:
+    return named(name, schema_of(envelope, **_GRAPH_PARTS))
 
 
 def parameter(name: str, place: str, **schema: Any) -> Schema:
@@ -109,13 +175,20 @@ def operation(reply: Schema | None) -> Schema:
     return {"security": [{"key": []}, {}], "responses": success | {"default": problem}}
 
 
+def _with_data(described: Schema) -> Schema:
+    """For a reply that may hold tensors, and so may come in the binary form."""
+    described["responses"]["200"]["content"][binary.MEDIA_TYPE] = _BINARY
+    return described
+
+
 def _post(body: Schema, example: Any, reply: Schema) -> Schema:
-    forms = {"application/json": {"schema": body, "example": example}, binary.MEDIA_TYPE: {}}
+    forms = {"application/json": {"schema": body, "example": example}, binary.MEDIA_TYPE: _BINARY}
     return operation(reply) | {"requestBody": {"required": True, "content": forms}}
 
 
 def probe(status: str) -> Schema:
-    return operation(required(status={"const": status})) | {"security": []}
+    reply = named(status.title(), required(status=TEXT | {"const": status}))
+    return operation(reply) | {"security": []}
 
 
 _RSUB = {"name": "rsub_scalar", "args": {"num": 10}, "tensors": [[1, 2, 3]]}
@@ -134,58 +207,71 @@ _TENSOR_NAME = parameter("name", "path") | {"examples": {"w": {"value": "w"}}}
 _GRAPH_NAME = parameter("name", "path") | {"examples": {"squares": {"value": "squares"}}}
 _HOME = parameter("workspace", "query")
 
-EXECUTE = _post(_DESCRIPTOR, _RSUB, _REPLY) | in_workspace(_KEY)
-BATCH = _post(
-    _BATCH,
-    {"requests": [_RSUB, _BETAINC]},
-    required(results=list_of({"anyOf": [_REPLY, required(error=_PROBLEM)]})),
+EXECUTE = _with_data(_post(_DESCRIPTOR, _RSUB, _REPLY)) | in_workspace(_KEY)
+BATCH = _with_data(
+    _post(
+        _BATCH,
+        {"requests": [_RSUB, _BETAINC]},
+        named("BatchReply", required(results=list_of(_RESULT))),
+    )
 ) | in_workspace(_KEY)
-RUN = _post(_graph(graph_documents.ONE_RUN), _FEEDS | _GRAPH, _RUN_REPLY) | in_workspace(
-    _KEPT, _KEY
-)
-RUN_GRAPH = _post(_graph(graph_documents.FEEDS), _FEEDS, _RUN_REPLY) | in_workspace(
-    _GRAPH_NAME, _HOME, _KEPT, _KEY
-)
+RUN = _with_data(
+    _post(_graph("Run", graph_documents.ONE_RUN), _FEEDS | _GRAPH, _RUN_REPLY)
+) | in_workspace(_KEPT, _KEY)
+RUN_GRAPH = _with_data(
+    _post(_graph("Feeds", graph_documents.FEEDS), _FEEDS, _RUN_REPLY)
+) | in_workspace(_GRAPH_NAME, _HOME, _KEPT, _KEY)
 VALIDATE = (
-    _post(_DESCRIPTOR, _CUMSUM, required(outputs=list_of(required(**_SPEC)))) | in_workspace()
+    _post(_DESCRIPTOR, _CUMSUM, named("Validation", required(outputs=list_of(_TENSOR_SPEC))))
+    | in_workspace()
 )
 
-RENEW_LEASE = operation(required(seconds={"type": "integer"})) | in_workspace()
+RENEW_LEASE = operation(named("Lease", required(seconds=INTEGER))) | in_workspace()
 END_LEASE = operation(None) | in_workspace()
 
-LIST_TENSORS = operation(required(tensors=list_of(_RESIDENT))) | in_workspace()
-PUT_TENSOR = _post(_TENSOR, {"dtype": "float32", "data": [1, 2]}, _RESIDENT) | in_workspace(
+LIST_TENSORS = operation(named("TensorList", required(tensors=list_of(_REF)))) | in_workspace()
+PUT_TENSOR = _post(_STORABLE, {"dtype": "float32", "data": [1, 2]}, _REF) | in_workspace(
     _TENSOR_NAME, _KEY
 )
-GET_TENSOR = operation({"anyOf": [_OUTPUT, _RESIDENT]}) | in_workspace(
+GET_TENSOR = _with_data(operation(_STORABLE)) | in_workspace(
     _TENSOR_NAME,
     parameter("data", "query", enum=["true", "false"]),
     parameter("encoding", "query", enum=["json", "base64"]),
     parameter("epoch", "query"),
 )
 DELETE_TENSOR = operation(None) | in_workspace(_TENSOR_NAME, _KEY)
-LIST_GRAPHS = operation(required(graphs=list_of(required(name=TEXT)))) | in_workspace()
+LIST_GRAPHS = operation(named("GraphList", required(graphs=list_of(_GRAPH_ENTRY)))) | in_workspace()
 PUT_GRAPH = _post(
-    _graph(graph_documents.REGISTRATION),
+    _graph("Registration", graph_documents.REGISTRATION),
     {"placeholders": {"x": {"dtype": "float32", "shape": [None]}}} | _GRAPH,
-    required(name=TEXT),
+    _GRAPH_ENTRY,
 ) | in_workspace(_GRAPH_NAME, _HOME, _KEY)
-GET_GRAPH = operation(
-    required(name=TEXT, placeholders=_map(required(**_SPEC)), refs=list_of(TEXT), values=_map({}))
-) | in_workspace(_GRAPH_NAME, _HOME)
+GET_GRAPH = operation(named("Graph", with_optional(_DESCRIBED, **_SERVING))) | in_workspace(
+    _GRAPH_NAME, _HOME
+)
 DELETE_GRAPH = operation(None) | in_workspace(_GRAPH_NAME, _HOME, _KEY)
+_INVENTORY = required(
+    workspaces=list_of(named("Workspace", _WORKSPACE)), shared=list_of(_GRAPH_ENTRY)
+)
+LIST_WORKSPACES = operation(named("Inventory", _INVENTORY)) | in_workspace(
+    _HOME, parameter("scratch", "query", enum=["false", "true"])
+)
 DELETE_WORKSPACE = operation(None) | in_workspace(_KEY)
 
-OPS = operation(required(ops=list_of(_ENTRY)))
+OPS = operation(named("OpList", required(ops=list_of(_ENTRY))))
 OP = operation(_ENTRY)
 OP_NAME = {"betainc": Example(value="betainc")}
 METRICS = operation(None)
-INFO = operation(
-    required(
-        version=TEXT,
-        device=TEXT,
-        backend=TEXT,
-        workers={"type": "array"},
-        limits={"type": "object"},
-    )
+_COUNTS = named("Counts", map_of(INTEGER))
+_INFO = required(
+    version=TEXT,
+    device=TEXT,
+    backend=TEXT,
+    workers=list_of(named("Worker", required(address=TEXT, device=TEXT, resident_bytes=INTEGER))),
+    resident_bytes=INTEGER,
+    limits=_COUNTS,
+    tenant=TEXT,
+    is_operator=FLAG,
+    load=named("Load", required(running=INTEGER, waiting=INTEGER, memory_bytes=_COUNTS)),
 )
+INFO = operation(named("Info", with_optional(_INFO, copies=INTEGER)))

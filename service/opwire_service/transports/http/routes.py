@@ -27,8 +27,14 @@ class DirectRoute(APIRoute):
         return self.endpoint
 
 
-direct = APIRouter(route_class=DirectRoute)
-router = APIRouter(responses={"default": {}})  # Or FastAPI would describe a 422 of its own.
+def operation_id(route: APIRoute) -> str:
+    """A generated client's name for the route. FastAPI's own would spell out the whole path."""
+    return route.name
+
+
+direct = APIRouter(route_class=DirectRoute, generate_unique_id_function=operation_id)
+# Without a default response, FastAPI would describe a 422 of its own.
+router = APIRouter(responses={"default": {}}, generate_unique_id_function=operation_id)
 ROUTERS = direct, router
 
 
@@ -126,6 +132,12 @@ async def delete_graph(request: Request) -> Response:
     return await serve(request, Service.delete_graph)
 
 
+@direct.get("/v1/workspaces", tags=["Workspace"], openapi_extra=openapi.LIST_WORKSPACES)
+async def list_workspaces(request: Request) -> Response:
+    """List the caller's workspaces with what they hold, and the graphs that others share."""
+    return await serve(request, Service.list_workspaces)
+
+
 @direct.delete(
     "/v1/workspace", status_code=204, tags=["Workspace"], openapi_extra=openapi.DELETE_WORKSPACE
 )
@@ -148,12 +160,16 @@ async def end_lease(request: Request) -> Response:
 
 @direct.get("/v1/info", tags=["Server"], openapi_extra=openapi.INFO)
 async def info(request: Request) -> Response:
-    """Give the version, the device and the limits, and to an operator any workers."""
+    """Give the version, the device, the limits and the load. An operator also gets any workers."""
 
-    async def without_workers(service: Service, call: Call) -> Any:
-        return await service.info(call) | {"workers": []}
+    async def describe(service: Service, call: Call) -> Any:
+        is_operator, about = _is_operator(request), await service.info(call)
+        load = request.app.state.metrics.load(None if is_operator else call.tenant.name)
+        load["waiting"] = max(load["waiting"] - 1, 0)  # Leave out this request.
+        about |= {"tenant": call.tenant.name, "is_operator": is_operator, "load": load}
+        return about if is_operator else about | {"workers": []}
 
-    return await serve(request, Service.info if _is_operator(request) else without_workers)
+    return await serve(request, describe, is_queued=False)
 
 
 @router.get("/v1/ops", tags=["Catalogue"], openapi_extra=openapi.OPS)
@@ -174,7 +190,7 @@ async def describe_op(name: Annotated[str, Path(openapi_examples=openapi.OP_NAME
 async def metrics(request: Request) -> Response:
     """Give the caller's own metrics, or to an operator the whole server's, for Prometheus."""
     metrics, tenant = request.app.state.metrics, request.state.context.tenant
-    text = metrics.of_server() if _is_operator(request) else metrics.of_tenant(tenant)
+    text = metrics.text(None if _is_operator(request) else tenant)
     return Response(text, media_type=prometheus_client.CONTENT_TYPE_LATEST)
 
 

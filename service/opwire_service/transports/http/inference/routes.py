@@ -13,7 +13,12 @@ from opwire_service.transports.http.calls import serve
 from opwire_service.transports.http.inference import messages, models, openapi
 from opwire_service.transports.http.replies import json_response
 
-ROUTER = APIRouter(prefix="/v2", tags=["Open Inference Protocol"], route_class=routes.DirectRoute)
+ROUTER = APIRouter(
+    prefix="/v2",
+    tags=["Open Inference Protocol"],
+    route_class=routes.DirectRoute,
+    generate_unique_id_function=routes.operation_id,
+)
 
 
 @ROUTER.get("", openapi_extra=openapi.SERVER)
