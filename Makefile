@@ -141,6 +141,14 @@ constraints: .venv/.uv
 
 # The cluster's environment runs the server, so it has the grpc extra too.
 COMMA := ,
+# Unlike uv, pip follows a machine's own configuration, which may offer a CPU build: it is 3 GB
+# smaller. PyTorch's CUDA build pins other CUDA libraries than ours, so it comes before the groups.
+.venv/.torch: .venv/.empty
+	$(BIN)/pip install --quiet --no-compile torch==2.13.0
+	@touch $@
+
+.venv/.group-test .venv/.group-bench: .venv/.torch
+
 .venv/.lowest-%: .venv/.uv pyproject.toml
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/lowest/$*
 	$(BIN)/uv pip install --quiet --python .venv/lowest/$* --resolution lowest-direct \

@@ -11,7 +11,7 @@ import sys
 
 import numpy as np
 from huggingface_hub import hf_hub_download
-from tokenizers import Padding, Tokenizer
+from tokenizers import Tokenizer
 
 import opwire
 from opwire import ops
@@ -29,7 +29,8 @@ SENTENCES = [
 
 def similarities(client: opwire.Client, query: str, sentences: list[str]) -> np.ndarray:
     tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
-    encodings = tokenizer.compile().encode_batch([query, *sentences], padding=Padding())
+    tokenizer.enable_padding()
+    encodings = tokenizer.encode_batch([query, *sentences])
     feeds = {
         "input_ids": np.array([encoding.ids for encoding in encodings]),
         "attention_mask": np.array([encoding.attention_mask for encoding in encodings]),

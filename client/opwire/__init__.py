@@ -29,7 +29,7 @@ from opwire.core.remote import RemoteTensor
 from opwire.core.spec import Spec
 from opwire.graph.graph import Graph
 from opwire.graph.variable import Variable
-from opwire.importers import from_onnx, from_tensorflow
+from opwire.importers import from_onnx, from_tensorflow, from_torch, to_torch
 from opwire.ops.api.build import op
 from opwire.ops.api.op import Op
 from opwire.ops.api.op_type import OpType
@@ -67,9 +67,11 @@ __all__ = [
     "cond",
     "from_onnx",
     "from_tensorflow",
+    "from_torch",
     "op",
     "ops",
     "optim",
     "scan",
+    "to_torch",
     "while_loop",
 ]

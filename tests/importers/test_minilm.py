@@ -9,7 +9,7 @@ import tritonclient.http as triton
 from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import LocalEntryNotFoundError
 from scipy.spatial import distance
-from tokenizers import Padding, Tokenizer
+from tokenizers import Tokenizer
 
 import opwire
 from tests.project.test_examples import printed
@@ -92,13 +92,13 @@ def test_the_example_ranks_sentences_by_meaning(server, path):
     scores, ranked = zip(*[line.split(maxsplit=1) for line in lines.splitlines()[1:]], strict=True)
     assert list(ranked) == sentences
 
-    tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json")).compile()
+    tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
+    tokenizer.no_padding()
     session = onnxruntime.InferenceSession(path)
 
     def meaning(text):
         """Alone, so with no padding to mask."""
-        (encoding,) = tokenizer.encode_batch([text], padding=Padding())
-        ids = np.array([encoding.ids])
+        ids = np.array([tokenizer.encode(text).ids])
         feeds = {"input_ids": ids, "attention_mask": 0 * ids + 1, "token_type_ids": 0 * ids}
         return session.run(None, feeds)[0][0].mean(0)
 

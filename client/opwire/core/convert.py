@@ -1,5 +1,6 @@
 """Converts whatever a caller passes as a tensor to one of the forms that ops accept."""
 
+import sys
 from collections.abc import Sequence
 from typing import Any, Protocol, TypeAlias
 
@@ -8,7 +9,7 @@ import numpy as np
 from opwire.core.dtypes import NAMES, DType, as_dtype
 from opwire.core.errors import InvalidArgumentError
 from opwire.core.literals import Literal
-from opwire.core.spec import MAX_RANK, Opaque, Tensor, check_rank
+from opwire.core.spec import MAX_RANK, Array, Opaque, Tensor, check_rank
 
 
 class SupportsArray(Protocol):
@@ -35,7 +36,13 @@ def as_tensor(given: Any) -> Tensor | Literal:
         return Literal.read(given)
     if np.ma.is_masked(given):
         raise InvalidArgumentError("expected an array with no masked values; fill them first")
+    is_torch = isinstance(given, getattr(sys.modules.get("torch"), "Tensor", ()))
+    if is_torch and not given.is_cpu:
+        raise InvalidArgumentError(
+            f"expected a tensor in host memory, got one on {given.device}; use its .cpu()"
+        )
     try:
+        given = _from_torch(given) if is_torch else given
         array = np.asarray(given) if hasattr(given, "__array__") else np.from_dlpack(given)
     except (BufferError, RuntimeError, TypeError, ValueError) as error:
         raise InvalidArgumentError(
@@ -44,6 +51,14 @@ def as_tensor(given: Any) -> Tensor | Literal:
         ) from error
     check_rank(array.ndim)
     return array.astype(as_dtype(array.dtype), copy=False)
+
+
+def _from_torch(tensor: Any) -> Array:
+    """NumPy alone reads no tensor that requires a gradient, and none of bfloat16."""
+    torch, tensor = sys.modules["torch"], tensor.detach()
+    is_bfloat16 = tensor.dtype == torch.bfloat16
+    array: Array = (tensor.view(torch.int16) if is_bfloat16 else tensor).numpy(force=True)
+    return array.view(as_dtype("bfloat16")) if is_bfloat16 else array
 
 
 def refuse_op(given: object) -> None:

@@ -1,11 +1,37 @@
-"""Imports ONNX and TensorFlow models as graphs. Neither framework is loaded until it is used."""
+"""Imports PyTorch, ONNX and TensorFlow models as graphs. No framework loads until it is used."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from opwire.core.extras import needs_extra
 from opwire.graph.graph import Graph
 from opwire.importers.base import Shapes
+
+
+def from_torch(
+    module: Any,
+    args: Sequence[Any] = (),
+    kwargs: Mapping[str, Any] | None = None,
+    *,
+    trainable: bool | Collection[str] = False,
+    dynamic_shapes: Any = None,
+) -> Graph:
+    """Import a `torch.nn.Module` as a graph, by tracing its call on these example inputs.
+
+    Weights keep their names. `trainable` names the parameters that `minimize` trains, and True
+    selects those that require a gradient. `dynamic_shapes` says which sizes may differ from the
+    examples', as for `torch.export.export`. True stands for all that the module allows.
+    """
+    with needs_extra("torch"):
+        from opwire.importers.torch.model import convert
+    return convert(module, args, kwargs or {}, trainable, dynamic_shapes)
+
+
+def to_torch(arrays: Any) -> Any:
+    """A copy of an array as a PyTorch tensor, or of a dict of them, such as a `state_dict`."""
+    with needs_extra("torch"):
+        from opwire.importers.torch.tensors import tensors_of
+    return tensors_of(arrays)
 
 
 def from_onnx(

@@ -1,4 +1,4 @@
-"""The types that both importers and their rules share.
+"""The types that the importers and their rules share.
 
 A rule is a function that converts one of a framework's ops into opwire's.
 """

@@ -78,9 +78,9 @@ class GraphBuilder:
             if self._unsupported:
                 listed = sorted(self._unsupported)
                 raise UnsupportedModelError(f"opwire cannot run: {'; '.join(listed)}", listed)
-            _check_known("shapes", self._shapes, [variable.name for variable in self._inputs])
+            check_known("shapes", self._shapes, [variable.name for variable in self._inputs])
             if not isinstance(self._trainable, bool):
-                _check_known("trainable", self._trainable, self._weights)
+                check_known("trainable", self._trainable, self._weights)
             for name, value in outputs.items():
                 assert value is not None
                 if value.name != name:  # It is also an input, another output or a shared constant.
@@ -93,7 +93,7 @@ class GraphBuilder:
             ):
                 weight.kind, weight.trainable = Kind.CONSTANT, False
                 self.graph.state.pop(weight.name, None)
-            kept += *self._inputs, *self.graph.outputs
+            kept += *self._inputs, *self.graph.outputs, *self.graph.updates.values()
             kept += [variable for variable in self.graph if variable.kind is Kind.VARIABLE]
         self.graph.reserved = ()
 
@@ -214,7 +214,7 @@ def _fold_cast(result: Variable) -> list[Array]:
     return [narrowed(x, result.dtype)] if all(holds(result.dtype, end) for end in ends) else []
 
 
-def _check_known(argument: str, names: Iterable[str], known: Collection[str]) -> None:
+def check_known(argument: str, names: Iterable[str], known: Collection[str]) -> None:
     for name in names:
         if name not in known:
             raise InvalidArgumentError(

@@ -1,0 +1,1 @@
+"""Imports PyTorch modules, through `torch.export`."""

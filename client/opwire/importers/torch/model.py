@@ -1,0 +1,157 @@
+"""Imports a whole PyTorch module: its weights and inputs, its nodes, and then its outputs."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch.export import ExportedProgram
+from torch.export.graph_signature import InputKind, OutputKind, TensorArgument
+from torch.fx import Node
+
+from opwire.core.convert import typed
+from opwire.core.dtypes import is_float
+from opwire.core.errors import OpwireError, excerpt, mismatch
+from opwire.graph.graph import Graph
+from opwire.graph.variable import Variable
+from opwire.importers.builder import GraphBuilder, check_known
+from opwire.importers.torch.converter import Converter
+from opwire.importers.torch.export import export
+from opwire.importers.torch.tensors import spec_of
+from opwire.ir import Value, constant
+from opwire.primitives.checks import after, check_true, prevent_gradient
+from opwire.primitives.shape import size_at
+
+_LEAST_TRACED_SIZE = 2
+"""PyTorch traces as if a dynamic size were at least this, and runs the result on 0 and 1 too."""
+
+
+def convert(
+    module: Any,
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any],
+    trainable: bool | Collection[str],
+    dynamic_shapes: Any,
+) -> Graph:
+    if not isinstance(module, torch.nn.Module):
+        raise mismatch("a torch.nn.Module", module).within("module")
+    if not isinstance(args, tuple | list):
+        raise mismatch("a tuple of example inputs", args).within("args")
+    trained = _trained(module, trainable)
+    program, has_other_gradient = export(module, args, kwargs, dynamic_shapes)
+    signature = program.graph_signature
+    builder = GraphBuilder(
+        [spec.target or spec.arg.name for spec in signature.input_specs], False, {}
+    )
+    graph, converter = builder.graph, Converter(builder)
+    with builder.importing() as outputs:
+        _add_state(graph, module, trained)
+        for node, spec in zip(program.graph.nodes, signature.input_specs, strict=False):
+            try:
+                converter.values[node] = _add_input(builder, program, node, spec)
+            except OpwireError as error:
+                builder.refuse(f"input {excerpt(spec.target or spec.arg.name)}", error.detail)
+            else:
+                converter.checks += _size_checks(program, node, converter.values[node])
+        for node in program.graph.nodes:
+            if node.op == "call_function":
+                converter.convert(node)
+        names = _output_names(program)
+        for spec, node in zip(
+            signature.output_specs, program.graph.output_node().args[0], strict=True
+        ):
+            name = next(names) if spec.kind is OutputKind.USER_OUTPUT else None
+            if spec.kind is OutputKind.PARAMETER_MUTATION:
+                builder.refuse(f"a write to the parameter {excerpt(spec.target)}")
+            elif not isinstance(node, Node) or (y := converter.values.get(node)) is None:
+                continue
+            elif spec.kind is OutputKind.BUFFER_MUTATION:
+                graph.updates[_stored(graph, spec.target)] = graph.lift(y)
+            elif name is not None:
+                y = y if isinstance(y, Value) else constant(y)
+                y = after(y, converter.checks) if converter.checks else y
+                y = prevent_gradient(y, [y]) if has_other_gradient and is_float(y.dtype) else y
+                outputs[f"output.{name}" if name in graph.reserved else name] = graph.lift(y)
+    return graph
+
+
+def _trained(module: Any, trainable: bool | Collection[str]) -> set[int]:
+    """The ids of the parameters to train."""
+    parameters = dict(module.named_parameters(remove_duplicate=False))
+    if isinstance(trainable, bool):
+        return {id(p) for p in parameters.values() if trainable and p.requires_grad}
+    names = [trainable] if isinstance(trainable, str) else trainable
+    check_known("trainable", names, parameters)
+    return {id(parameters[name]) for name in names}
+
+
+def _add_state(graph: Graph, module: Any, trained: set[int]) -> None:
+    """A variable for each tensor of the module's `state_dict`. A tied one has several names."""
+    variables: dict[int, Variable] = {}
+    for name, tensor in module.state_dict(keep_vars=True).items():
+        if torch.is_tensor(tensor):
+            if id(tensor) not in variables:
+                variables[id(tensor)] = graph.variable(
+                    name, tensor, trainable=id(tensor) in trained
+                )
+            graph.state[name] = variables[id(tensor)]
+
+
+def _stored(graph: Graph, name: str) -> Variable:
+    return graph.state[name] if name in graph.state else graph[name]
+
+
+def _add_input(builder: GraphBuilder, program: ExportedProgram, node: Node, spec: Any) -> Any:
+    graph, name = builder.graph, spec.target
+    if spec.kind is InputKind.USER_INPUT and isinstance(spec.arg, TensorArgument):
+        shape = spec_of(node.meta["val"])
+        placeholder = builder.input(spec.arg.name, shape.shape, shape.dtype)
+        assert placeholder is not None
+        return placeholder.ir
+    if spec.kind is InputKind.USER_INPUT:  # The trace holds for this value alone.
+        if not hasattr(spec.arg, "value"):
+            raise mismatch("a tensor, or a value that is not dynamic", node.meta["val"])
+        return spec.arg.value
+    if name in graph.state:
+        return graph.state[name].ir
+    tensor = program.constants[name] if name in program.constants else program.state_dict[name]
+    if name in program.graph_signature.buffers_to_mutate.values():
+        graph.variable(name, tensor, trainable=False)
+        return graph.state.pop(name).ir  # PyTorch leaves it out of the state too.
+    return graph.lift(typed(tensor)).ir
+
+
+def _size_checks(program: ExportedProgram, node: Node, x: Any) -> Iterator[Value]:
+    """Past the bounds that PyTorch found for a size, the module may take another branch."""
+    for axis, size in enumerate(node.meta["val"].shape if isinstance(x, Value) else ()):
+        if not isinstance(size, int) and (bounds := program.range_constraints.get(size.node.expr)):
+            says = f"axis {axis} of {node.name[:200]} was traced for sizes"
+            if bounds.lower > _LEAST_TRACED_SIZE:
+                least = int(bounds.lower)
+                yield check_true(size_at(x, axis) >= least, message=f"{says} from {least}")
+            if bounds.upper < 2**62:
+                most = int(bounds.upper)
+                yield check_true(size_at(x, axis) <= most, message=f"{says} up to {most}")
+
+
+def _output_names(program: ExportedProgram) -> Iterator[str]:
+    """Each output's path in what the module returns, such as "logits" or "output.0"."""
+
+    def paths(spec: Any, path: list[Any]) -> Iterator[str]:
+        if spec.is_leaf():
+            yield ".".join(
+                map(str, path if path and isinstance(path[0], str) else ["output", *path])
+            )
+        for key, child in zip(_keys(spec), spec.children(), strict=True):
+            yield from paths(child, [*path, key])
+
+    return paths(program.call_spec.out_spec, [])
+
+
+def _keys(spec: Any) -> Sequence[Any]:
+    """Those of a dict, the fields of a named tuple or a dataclass, or else positions."""
+    context = getattr(spec.context, "_fields", spec.context)
+    for keys in context, *(context[:1] if isinstance(context, list | tuple) else ()):
+        is_named = isinstance(keys, list | tuple) and all(isinstance(k, str | int) for k in keys)
+        if is_named and len(keys) == spec.num_children:
+            return list(keys)
+    return range(spec.num_children)
