@@ -161,6 +161,9 @@ def test_misuse_gives_errors_that_say_what_to_do(server, client, data, monkeypat
         with pytest.raises(opwire.GoneError, match="before closing it"):
             use(y)
     monkeypatch.delenv("OPWIRE_URL", raising=False)
+    assert (x + 1).device is xp.zeros(3).device is client
+    with opwire.Client(server.url) as other:
+        xp.zeros(3, device=other)
     with pytest.raises(ValueError, match="OPWIRE_URL"):
         xp.zeros(3)
 

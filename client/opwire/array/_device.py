@@ -57,31 +57,39 @@ class _Queue(threading.local):
         """The line at which the queue was last found full."""
 
 
-class _Tracing(threading.local):
-    depth = 0
+class _Thread(threading.local):
+    traces = 0
+    latest: "weakref.ref[Device] | None" = None
 
 
-_tracing = _Tracing()
+_thread = _Thread()
+
+
+def latest_device() -> "Device | None":
+    """The open device that this thread last built on, or else that any thread did."""
+    device = _thread.latest and _thread.latest()
+    return None if device is None or device.workspace.is_closed else device
 
 
 @contextmanager
 def tracing() -> Iterator[None]:
     """In this block, new arrays keep the nodes that they were built from, even if they are read."""
-    _tracing.depth += 1
+    _thread.traces += 1
     try:
         yield
     finally:
-        _tracing.depth -= 1
+        _thread.traces -= 1
 
 
 def is_tracing() -> bool:
-    return _tracing.depth > 0
+    return _thread.traces > 0
 
 
 class Device:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace, self.client = workspace, workspace.client()
         self._sender, self.queue = Sender(workspace), _Queue()
+        self._reference = weakref.ref(self)
 
     def check_open(self) -> None:
         if self.workspace.is_closed:
@@ -107,7 +115,7 @@ class Device:
         except TooLargeError as error:
             if not is_over_quota(error):
                 raise
-        if not _tracing.depth:
+        if not _thread.traces:
             self.compute([])  # Pending work may be all that still holds some earlier uploads.
         self._sender.forget()
         return run_to_end(self.workspace.upload(tensor))
@@ -118,12 +126,15 @@ class Device:
         A loop is cut at the same line each time, so that its pieces are the same graph.
         """
         self.check_open()
-        queue = self.queue
+        # The class's attribute is what a new thread starts with.
+        _thread.latest, queue = self._reference, self.queue
+        if _Thread.latest is not self._reference:
+            _Thread.latest = self._reference
         waiting = max(queue.nodes, len(queue.arrays) // 2)
         if waiting < MAX_WAITING_NODES and queue.uploaded < MAX_UPLOADED_BYTES:
             return
         is_overdue = waiting > 1.25 * MAX_WAITING_NODES or queue.uploaded >= MAX_UPLOADED_BYTES
-        if not _tracing.depth and (is_overdue or queue.cut_at in (line, None)):
+        if not _thread.traces and (is_overdue or queue.cut_at in (line, None)):
             queue.cut_at = line
             self.compute([])
 
@@ -136,12 +147,12 @@ class Device:
                 node.attribute_to(node.origin or line)
                 for x in node.inputs:
                     waiting.append(x.node)
-        if not _tracing.depth:
+        if not _thread.traces:
             self.queue.nodes += len(new)
 
     def enqueue(self, array: Holder) -> object:
         """Gives the queue's `turn`, which stays the same for as long as the array is in it."""
-        if _tracing.depth:
+        if _thread.traces:
             return None
         self.queue.arrays.append(weakref.ref(array))
         return self.queue.turn

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from opwire.array._device import Device
+from opwire.array._device import Device, latest_device
 from opwire.clients.async_client import AsyncClient
 from opwire.clients.client import Client
 from opwire.clients.workspace import Workspace
@@ -37,7 +37,7 @@ def default_device(client: Client) -> Iterator[Client]:
 
 def device_of(given: object) -> Device:
     if given is None:
-        return _default.get() or next(iter(_open_defaults[-1:]), None) or _from_environment()
+        return _default.get() or next(iter(_open_defaults[-1:]), None) or _without_a_block()
     if isinstance(given, Client):
         return device_at(given._session._workspace)
     if isinstance(given, Device):
@@ -57,8 +57,11 @@ def device_at(workspace: Workspace) -> Device:
     return device
 
 
-def _from_environment() -> Device:
+def _without_a_block() -> Device:
     if not (url := os.environ.get("OPWIRE_URL")):
+        # scikit-learn and SciPy make some small arrays without passing their inputs' device on.
+        if device := latest_device():
+            return device
         raise InvalidArgumentError(
             "an array needs a server: pass device=client, use `with xp.default_device(client):`, "
             "or set OPWIRE_URL"
