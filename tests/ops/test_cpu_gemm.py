@@ -1,6 +1,8 @@
 """The CPU's generated matrix products, against NumPy in float64."""
 
 import gc
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -12,7 +14,7 @@ from opwire_kernels.backend import Call
 from opwire_kernels.cancellation import cancellable
 from opwire_kernels.cpu import threads
 from opwire_kernels.cpu.codegen import parallel
-from opwire_kernels.cpu.gemm import blocking, product
+from opwire_kernels.cpu.gemm import blocking, product, routines
 from opwire_kernels.cpu.gemm.tiles import IS_TUNED
 from opwire_kernels.devices import open_backend
 from opwire_kernels.portable import PORTABLE
@@ -146,6 +148,24 @@ def test_an_epilogue_may_overflow(cpu):
         want = (x @ w + b) * np.float32(2.0**120)
     assert np.isinf(want).any()
     np.testing.assert_array_equal(run(cpu, lambda x, w, b: (x @ w + b) * 2.0**120, [x, w, b]), want)
+
+
+def test_threads_that_compile_a_routine_at_once_get_the_one_copy_that_is_kept(monkeypatch):
+    """The other copy is freed, so a call of it would crash the process."""
+    both, made = threading.Barrier(2), []
+
+    def keep(source):
+        made.append(code := parallel.Compiled(source))  # Or the two might get one address.
+        both.wait(60)
+        return code
+
+    def nothing(argument):
+        pass
+
+    monkeypatch.setattr(routines, "Compiled", keep)
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(routines.address_of, [nothing, nothing])
+    assert first == second == routines.address_of(nothing)
 
 
 def test_a_packed_copy_goes_with_its_resident_and_never_serves_another(cpu, copies):
