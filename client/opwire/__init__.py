@@ -4,7 +4,6 @@ from opwire import ops, optim
 from opwire.clients.async_client import AsyncClient
 from opwire.clients.client import Client
 from opwire.clients.profile import Profile
-from opwire.composites.control import cond, scan, while_loop
 from opwire.core.errors import (
     DeadlineExceededError,
     ForbiddenError,
@@ -33,6 +32,7 @@ from opwire.importers import from_onnx, from_tensorflow, from_torch, to_torch
 from opwire.ops.api.build import op
 from opwire.ops.api.op import Op
 from opwire.ops.api.op_type import OpType
+from opwire.transforms import cond, grad, jit, scan, value_and_grad, while_loop
 
 __version__ = "0.1.0"
 
@@ -68,10 +68,13 @@ __all__ = [
     "from_onnx",
     "from_tensorflow",
     "from_torch",
+    "grad",
+    "jit",
     "op",
     "ops",
     "optim",
     "scan",
     "to_torch",
+    "value_and_grad",
     "while_loop",
 ]

@@ -444,6 +444,8 @@ def stack(arrays: _t.Any, /, axis: _b.int = ...) -> Array:
     'Arrays of one shape, side by side along a new axis.'
 def std(x: _ArrayLike, /, axis: _b.int | _b.tuple[_b.int, ...] | None = ..., dtype: _t.Any = ..., *, correction: _b.float = ..., keepdims: _b.bool = ..., ddof: _b.float = ...) -> Array:
     'The standard deviation along the axes, which is the square root of `var`.'
+def stop_gradient(x: _ArrayLike, /) -> Array:
+    'x itself, which `opwire.grad` then takes for a constant.'
 def subtract(x1: _ArrayLike, x2: _ArrayLike, /) -> Array:
     'x1 - x2.'
 def sum(x: _ArrayLike, /, axis: _b.int | _b.tuple[_b.int, ...] | None = ..., dtype: _t.Any = ..., *, keepdims: _b.bool = ...) -> Array:

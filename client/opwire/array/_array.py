@@ -260,7 +260,7 @@ def _apply(
             args[0]._device.note_built(value, since, line)
         return type(result)(map(args[0]._view, result, steps))
     if type(result) is not Value or None in result.shape:
-        return _wrapped(result, device, since, line)
+        return wrapped_results(result, device, since, line)
     if device is None:
         (device := device_of(None)).before_building(line)
     device.note_built(result, since, line)
@@ -284,7 +284,7 @@ def _viewed(
     return view
 
 
-def _wrapped(result: Any, device: Device | None, since: int, line: Node) -> Any:
+def wrapped_results(result: Any, device: Device | None, since: int, line: Node) -> Any:
     """A function's results as arrays. Those whose shapes depend on data are computed, together."""
     if not (values := _values_in(result)):
         return result
@@ -325,7 +325,7 @@ def _indexed(x: Array | RemoteTensor, index: Any) -> Array:
     device, line, since = _begin((x, index))
     entries = _arguments.index(index, device)
     if not _is_basic(entries):
-        picked: Array = _wrapped(
+        picked: Array = wrapped_results(
             index_into(_arguments.tensor(x, device), entries), device, since, line
         )
         return picked

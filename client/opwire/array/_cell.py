@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from opwire.array import _sources, _views
 from opwire.array._device import Computed, Device, is_tracing
+from opwire.array._scope import Scope, current
 from opwire.core.dtypes import DType
 from opwire.core.remote import RemoteTensor
 from opwire.core.spec import Array
@@ -24,6 +25,7 @@ class Cell:
         "_base",
         "_device",
         "_path",
+        "_scope",
         "_turn",
         "_value",
         "_version",
@@ -35,6 +37,8 @@ class Cell:
     _base: "Cell | None"
     _device: Device
     _path: _views.Path
+    _scope: Scope | None
+    """The traced call in which it was made."""
     _turn: object
     """Which queue it was last put in."""
     _value: Any
@@ -51,14 +55,19 @@ class Cell:
             (),
             0,
         )
+        made._scope = current.scope
         made.shape, made.dtype = value.shape, value.dtype  # type: ignore[assignment]
         made._turn = device.enqueue(made)
         return made
 
+    @property
+    def _root(self) -> "Cell":
+        return self if self._base is None else self._base
+
     def _view(self, value: Value, step: _views.Step, *, may_copy: bool = False) -> Self:
         """The view that a step makes of this cell. `value` is what the step gives now."""
         made, path = self._of(value, self._device), (*self._path, step)
-        base = self if self._base is None else self._base
+        base = self._root
         if may_copy and self._path and _views.needs_copy(base._value.spec, path):
             return made
         if len(path) > _views.MAX_STEPS and value.dtype == base.dtype:
@@ -67,6 +76,8 @@ class Cell:
         return made
 
     def _get(self) -> Value:
+        if (scope := current.scope) and self._root._scope is not scope:
+            return _views.read(scope.read(self._root), self._path)
         base, value = self._base, self._value
         if base is not None and (value is None or self._version != base._version):
             self._version = base._version
@@ -78,7 +89,10 @@ class Cell:
     def _set(self, value: Value) -> Value:
         """Gives the value that is stored, which for a view is its base's."""
         if (base := self._base) is not None:
-            return base._set(_views.write(base._value, self._path, value))
+            return base._set(_views.write(base._get(), self._path, value))
+        if (scope := current.scope) and self._scope is not scope:
+            scope.write(self, value)
+            return value
         self._value = value
         self._version += 1
         return self._get()
@@ -122,8 +136,9 @@ def computed(
     for cell, value, own, version, (source, _) in zip(
         cells, values, known, versions, results, strict=True
     ):
-        is_final = not is_tracing() or (own is value and _sources.error_of(source.node) is None)
-        if is_final and cell._version == version:
+        # A trace may see another value than the cell's own.
+        is_own = own is value is cell._value and _sources.error_of(source.node) is None
+        if (is_own or not is_tracing()) and cell._version == version:
             cell._value = source
     return results
 

@@ -147,8 +147,11 @@ class Device:
                 node.attribute_to(node.origin or line)
                 for x in node.inputs:
                     waiting.append(x.node)
+        self.note_count(len(new))
+
+    def note_count(self, nodes: int) -> None:
         if not _thread.traces:
-            self.queue.nodes += len(new)
+            self.queue.nodes += nodes
 
     def enqueue(self, array: Holder) -> object:
         """Gives the queue's `turn`, which stays the same for as long as the array is in it."""

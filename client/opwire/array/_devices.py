@@ -49,6 +49,12 @@ def device_of(given: object) -> Device:
     raise error.with_message(f"{error}; {advice}")
 
 
+def default_if_any() -> Device | None:
+    """The device that a block or the environment names."""
+    is_named = _open_defaults or _default.get() or os.environ.get("OPWIRE_URL")
+    return device_of(None) if is_named else None
+
+
 def device_at(workspace: Workspace) -> Device:
     if not workspace.may_block:
         raise InvalidArgumentError(_NOT_ASYNC)

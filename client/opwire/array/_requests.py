@@ -8,6 +8,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from opwire.array._calls import write_ops
 from opwire.clients.transport import Request, Route, are_large, run_to_end
 from opwire.clients.workspace import Workspace
 from opwire.core.cache import LruCache
@@ -16,11 +17,10 @@ from opwire.core.remote import RemoteTensor
 from opwire.core.spec import Array
 from opwire.graph.residency import MISSING
 from opwire.ir.node import CONSTANT, PARAMETER, Node, Value, needed_for
-from opwire.ops.api.descriptor import write_node
 from opwire.wire.tensors import write_spec
 
 _REGISTERED_NODES, _NODES_PER_GRAPH = 12_000, 16
-_NAMED_NODE = re.compile(r"node 'v(\d+)': ")
+_NAMED_NODE = re.compile(r"node 'v(\d+)(?:/(\d+))?': ")
 
 
 class Work:
@@ -48,9 +48,7 @@ class Work:
         return {
             "placeholders": {self.name(x): write_spec(x) for x in ends},
             "ops": [
-                write_node(node, self.name) | {"outputs": [*map(self.name, node.outputs)]}
-                for node in self.nodes
-                if node.typed.key
+                op for node in self.nodes if node.typed.key for op in write_ops(node, self.name)
             ],
         }
 
@@ -67,7 +65,8 @@ class Work:
         if not (named := _NAMED_NODE.match(error.detail)):
             return None
         node, detail = self.nodes[int(named[1])], error.detail[named.end() :]
-        place = f" (in the array built at {node.origin.attrs['place']})" if node.origin else ""
+        line = (node.attrs["function"].nodes[int(named[2])] if named[2] else node).origin
+        place = f" (in the array built at {line.attrs['place']})" if line else ""
         return node, error.with_message(detail + place)
 
     def dependents(self, first: Node) -> set[Node]:
@@ -118,7 +117,9 @@ class Sender:
                     raise
                 self.forget()  # The server has restarted, or a fork's parent has freed it.
         known = self._register(work)
-        self._registered.put(structure, known, _NODES_PER_GRAPH + len(work.nodes))
+        # Even the graph of a very long jitted function must fit, or each call would send it again.
+        size = min(sum(node.typed.size for node in work.nodes), _REGISTERED_NODES // 3)
+        self._registered.put(structure, known, _NODES_PER_GRAPH + size)
         return self._run(work, fetch, keep, known)
 
     def _register(self, work: Work) -> _Registration:
