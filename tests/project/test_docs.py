@@ -30,7 +30,8 @@ def printed(*words):
 def test_python_prints_what_its_comments_say(server, block):
     expected = re.findall(r"print\(.*\)  # (.*)", block)
     assert expected
-    assert printed(sys.executable, "-c", block.replace(":8000", f":{server.port}")) == expected
+    code = block.replace("127.0.0.1:8001", server.grpc_address).replace(":8000", f":{server.port}")
+    assert printed(sys.executable, "-c", code) == expected
 
 
 @pytest.mark.parametrize("block", blocks("console"))
