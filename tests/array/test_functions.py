@@ -50,7 +50,7 @@ pad(m, 1); pad(v, (2, 9), "reflect"); pad(m, ((0, 1), (2, 0)), constant_values=(
 pad(z, 1, constant_values=1j); pad(m > 0, 1, constant_values=True); pad(t, (1, 0), "wrap")
 convolve(v, i); convolve(i, v, "same"); convolve(z, v, "valid"); convolve(big, big); convolve(s, s)
 convolve(m[0] * 30, m[1]); convolve(i > 1, i < 1); correlate(z, v, "same"); correlate(v, z, "full")
-correlate(v, i); convolve(odd[1:], i[2:])
+correlate(v, i); convolve(odd[1:], i[2:]); convolve([1, inf], [2, 3, 4])
 interp(odd, [0, 1, 2], [5, inf, 1], -7); interp(v, [0, 3, 3, 4], z, right=0); interp(v, [2], [3])
 interp(v, [4, 1, 2], [1, 2, 3], period=5); bincount(i); bincount(i, v[:4], 6); bincount(i[:0])
 histogram(v); histogram(m, [0, 1, 4], weights=m); histogram(odd, 2, (0, 1)); histogram(s, 3)

@@ -34,6 +34,7 @@ LOWERED = {
     "cpu.codegen.parallel._MIN_WORK": 1,
     "cpu.codegen.tiling._MIN_TILE": 1,
     "cpu.copying._BLOCK": 3,
+    "cpu.correlation._BLOCK": 2,
     "cpu.formula_blocks._BLOCK": 2,
     "cpu.formula_blocks._MIN_RUN": 1,
     "cpu.fourier._BLOCK": 8,
@@ -45,6 +46,7 @@ LOWERED = {
     "cpu.scaling._BLOCK": 4,
     "cpu.scaling._PORTABLE_BLOCK": 2,
     "cpu.segment.fold._STRIP": 2,
+    "cpu.sorting._LONGEST_PIECE": 9,
     "cpu.sorting._PIECE": 4,
     "cpu.threads._MIN_WORK": 1,
 }

@@ -1,16 +1,17 @@
 """Counting values by class and by bin."""
 
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 from opwire.composites import counting
-from opwire.core.dtypes import BOOL, FLOAT64, INT64, is_float
+from opwire.core.dtypes import BOOL, FLOAT64, INT64, DType, is_float
 from opwire.core.errors import mismatch
-from opwire.functions.arguments import as_value, check_integers, checked
+from opwire.functions.arguments import check_integers, checked
 from opwire.functions.manipulation import ravel
-from opwire.functions.promotion import promoted
+from opwire.functions.promotion import converted, promoted
 from opwire.ir import Value
 from opwire.ir.rules import check_ndim, match_shape
-from opwire.primitives.comparison import isfinite, where
+from opwire.primitives.arithmetic import clamp
+from opwire.primitives.comparison import where
 from opwire.primitives.counting import tally
 from opwire.primitives.creation import iota
 from opwire.primitives.joining import concat
@@ -38,13 +39,16 @@ def histogram(
     weights: Value | None = None,
 ) -> tuple[Value, Value]:
     """The count in each bin, and the bins' edges. Only the last bin includes its right edge."""
-    edges = histogram_bin_edges(a, bins, range)
+    x, edges = ravel(a), histogram_bin_edges(a, bins, range)
     if weights is not None:
         match_shape("weights", weights, a.shape, "a")
         weights = ravel(weights.astype(INT64) if weights.dtype == BOOL else weights)
-    (x, bounds), size = promoted(ravel(a), edges), edges.size - 1
-    is_inside = (x >= bounds[0]) & (x <= bounds[-1])
-    places = where(is_inside, searchsorted(bounds[1:-1], x, side="right"), size)
+    (x, bounds), size = promoted(x, edges), edges.size - 1
+    if isinstance(bins, Value):
+        places = searchsorted(bounds[1:-1], x, side="right")
+    else:
+        places = _EqualBins.over(a, bins, range).holding(x)
+    places = where((x >= bounds[0]) & (x <= bounds[-1]), places, size)
     counts = tally(places, weights, size=size)
     if density:
         counts = counts.astype(FLOAT64)
@@ -58,18 +62,41 @@ def histogram_bin_edges(a: Value, bins: int | Value = 10, range: Any = None) -> 
         if bins.ndim != 1 or bins.size < 2:
             raise mismatch("an int, or a vector of two or more edges", bins.spec).within("bins")
         return checked(bins, bins[:-1] <= bins[1:], "the bins' edges ascend")
-    if not isinstance(bins, int) or bins < 1:
-        raise mismatch("a positive int, or a vector of edges", bins).within("bins")
-    dtype = a.dtype if is_float(a.dtype) else FLOAT64
-    if range is None and a.size:  # NumPy's own steps, so that a value on an edge gets the same bin.
-        first, last = a.astype(dtype).min(), a.astype(dtype).max()
-    else:
-        first, last = [
-            as_value(end).astype(FLOAT64) for end in ((0, 1) if range is None else range)
-        ]
-    is_valid = isfinite(first) & isfinite(last) & (first <= last)
-    first = checked(first, is_valid, "the range is finite, and ascends")
-    margin = (first == last).astype(first.dtype)
-    first, last = first - margin / 2, last + margin / 2
-    inner = iota(bins).astype(first.dtype) * ((last - first) / bins) + first
-    return concat([inner, last]).astype(dtype)
+    equal = _EqualBins.over(a, bins, range)
+    edges = concat([equal.edge(iota(bins)), equal.last.astype(equal.dtype)])
+    return checked(edges, edges[:-1] < edges[1:], "the range is finite, and has room for the bins")
+
+
+class _EqualBins(NamedTuple):
+    """The edges are rounded as NumPy's are, so that a value on one falls in the same bin."""
+
+    first: Value
+    last: Value
+    size: int
+    dtype: DType
+
+    @classmethod
+    def over(cls, a: Value, size: int, ends: Any) -> Self:
+        if not isinstance(size, int) or size < 1:
+            raise mismatch("a positive int, or a vector of edges", size).within("bins")
+        dtype = a.dtype if is_float(a.dtype) else FLOAT64
+        if ends is None and a.size:
+            first, last = a.astype(dtype).min(), a.astype(dtype).max()
+        else:
+            first, last = [converted(end, FLOAT64) for end in ((0, 1) if ends is None else ends)]
+        margin = (first == last).astype(first.dtype) / 2
+        return cls(first - margin, last + margin, size, dtype)
+
+    @property
+    def width(self) -> Value:
+        return (self.last - self.first) / self.size
+
+    def edge(self, number: Value) -> Value:
+        return (number.astype(self.first.dtype) * self.width + self.first).astype(self.dtype)
+
+    def holding(self, x: Value) -> Value:
+        """Each value's bin. Rounding may put the first guess off by one."""
+        offsets = x.astype(FLOAT64) - self.first.astype(FLOAT64)
+        guess = clamp((offsets / self.width.astype(FLOAT64)).astype(INT64), 0, self.size - 1)
+        step = (x >= self.edge(guess + 1)).astype(INT64) - (x < self.edge(guess)).astype(INT64)
+        return clamp(guess + step, 0, self.size - 1)

@@ -18,12 +18,11 @@ from opwire.functions.arguments import (
 from opwire.ir import Shape, Value, rules
 from opwire.primitives import repeating
 from opwire.primitives import shape as shaping
-from opwire.primitives.creation import arange
+from opwire.primitives.counting import tally
 from opwire.primitives.indexing import gather
 from opwire.primitives.scan import cumsum
 from opwire.primitives.shape import permuted, reshaped
 from opwire.primitives.slicing import reverse
-from opwire.primitives.sorting import searchsorted
 
 __all__ = [
     "atleast_1d",
@@ -212,5 +211,5 @@ def repeat(x: Value, repeats: Ints | Value, /, axis: int | None = None) -> Value
     check_integers("repeats", repeats)
     counts = broadcast_to(repeats, sizes(x)[axis]).astype(INT64)
     counts = checked(counts, counts >= 0, "no count of repeats is negative")
-    places = arange(0, counts.sum(), dtype=INT64)
-    return gather(x, searchsorted(cumsum(counts), places, side="right"), axis=axis)
+    # Each place takes the slice after all those whose copies end at or before it.
+    return gather(x, cumsum(tally(cumsum(counts), size=counts.sum())), axis=axis)

@@ -1,21 +1,17 @@
 """Convolution and interpolation of vectors."""
 
-from functools import partial
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, get_args
 
 from opwire.core.dtypes import BOOL, FLOAT64
 from opwire.core.errors import InvalidArgumentError, mismatch
 from opwire.functions.manipulation import atleast_1d
 from opwire.functions.promotion import Operand, converted, promoted, result_type
-from opwire.ir import Value, constant
+from opwire.ir import Value
 from opwire.ir.rules import check_ndim
-from opwire.primitives.bitwise import bitwise_and, shift_left, shift_right
 from opwire.primitives.comparison import where
 from opwire.primitives.complex_elementwise import conj
-from opwire.primitives.complex_parts import from_parts, imag, real
-from opwire.primitives.convolution import convolution
+from opwire.primitives.correlation import sliding_dot
 from opwire.primitives.joining import concat
-from opwire.primitives.random import UINT64
 from opwire.primitives.sorting import argsort, searchsorted
 
 __all__ = ["convolve", "correlate", "interp"]
@@ -25,61 +21,24 @@ Mode: TypeAlias = Literal["full", "same", "valid"]
 
 def convolve(a: Value, v: Value, mode: Mode = "full") -> Value:
     """The convolution of two vectors: all of it, as long as the longer, or where they overlap."""
-    signal, taps = sorted(_vectors(a, v), key=lambda x: -x.size)
-    return _sliding(signal, taps[::-1], _margins(taps.size, mode))
+    signal, taps = sorted(promoted(*atleast_1d(a, v)), key=lambda x: -x.size)
+    return _sliding(signal, taps[::-1], mode)
 
 
 def correlate(a: Value, v: Value, mode: Mode = "valid") -> Value:
     """The sums of a times the conjugate of v, as v slides along a. The modes are `convolve`'s."""
-    a, v = _vectors(a, v)
+    a, v = promoted(*atleast_1d(a, v))
     v = conj(v) if v.dtype.kind == "c" else v
-    if a.size >= v.size:
-        return _sliding(a, v, _margins(v.size, mode))
-    return _sliding(v, a, _margins(a.size, mode))[::-1]
+    return _sliding(a, v, mode) if a.size >= v.size else _sliding(v, a, mode)[::-1]
 
 
-def _vectors(a: Value, v: Value) -> tuple[Value, ...]:
-    pair = promoted(*atleast_1d(a, v))
-    for name, x in zip("av", pair, strict=True):
-        if x.ndim > 1 or not x.size:
-            raise mismatch("a vector that is not empty", x.spec).within(name)
-    return pair
-
-
-def _margins(taps: int, mode: Mode) -> tuple[int, int]:
-    margins = {"full": (taps - 1,) * 2, "same": (taps // 2, (taps - 1) // 2), "valid": (0, 0)}
-    if mode not in margins:
+def _sliding(x: Value, taps: Value, mode: Mode) -> Value:
+    if mode not in get_args(Mode):
         raise mismatch("'full', 'same' or 'valid'", mode).within("mode")
-    return margins[mode]
-
-
-def _sliding(x: Value, taps: Value, margins: tuple[int, int]) -> Value:
-    """The dot product of the taps with each window of x, which has zeros as margins."""
     if x.dtype == BOOL:
-        return _sliding(x.astype(FLOAT64), taps.astype(FLOAT64), margins) > 0
-    if x.dtype.kind in "iu":
-        return _sliding_integers(x, taps, margins)
-    if x.dtype.kind == "c":
-        (a, b), (c, d) = [(real(z), imag(z)) for z in (x, taps)]
-        slid = partial(_sliding, margins=margins)
-        return from_parts(slid(a, c) - slid(b, d), slid(a, d) + slid(b, c))
-    return convolution(x[None, :, None], taps[None, None], padding=margins)[0, :, 0]
-
-
-def _sliding_integers(x: Value, taps: Value, margins: tuple[int, int]) -> Value:
-    """Exact, on digits so short that float64 holds their sums. Like NumPy's, it may wrap."""
-    bits = (53 - taps.size.bit_length()) // 2
-    shifts = range(0, 8 * x.dtype.itemsize, bits)
-
-    def digit(y: Value, shift: int) -> Value:
-        return bitwise_and(shift_right(y.astype(UINT64), shift), (1 << bits) - 1).astype(FLOAT64)
-
-    total = constant(0, UINT64)
-    for k, first in enumerate(shifts):
-        for second in shifts[: len(shifts) - k]:
-            sums = _sliding(digit(x, first), digit(taps, second), margins)
-            total += shift_left(sums.astype(UINT64), first + second)
-    return total.astype(x.dtype)
+        return _sliding(x.astype(FLOAT64), taps.astype(FLOAT64), mode) > 0
+    sums, start = sliding_dot(x, taps, full=mode != "valid"), (taps.size - 1) // 2
+    return sums[start : start + x.size] if mode == "same" else sums
 
 
 def interp(

@@ -5116,6 +5116,15 @@ class SliceBp(Op):
     size: _Any
     def __init__(self, x: TensorLike, gradient: TensorLike, begin: _Ints | Opaque = ..., size: _Ints | Opaque = ..., *, out: Out = ...) -> None: ...
 
+class SlidingDot(Op):
+    """The sum of the taps times each window of the vector x. Nothing is flipped or conjugated.
+
+    With `full`, there are also the windows that overlap x only in part."""
+    x: Tensor
+    taps: Tensor
+    full: _Any
+    def __init__(self, x: TensorLike, taps: TensorLike, *, full: bool = ..., out: Out = ...) -> None: ...
+
 class Slogdet(Op):
     """The sign of each matrix's determinant, and the logarithm of its absolute value."""
     x: Tensor

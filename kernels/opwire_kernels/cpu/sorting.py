@@ -11,11 +11,12 @@ from opwire_kernels import pool
 from opwire_kernels.cancellation import checkpoint
 from opwire_kernels.cpu.copying import copied
 from opwire_kernels.cpu.table import kernel
-from opwire_kernels.cpu.threads import spread
+from opwire_kernels.cpu.threads import CORES, spread
 from opwire_kernels.portable import sorting as portable
 from opwire_kernels.table import Array, Namespace
 
-_PIECE = 1 << 19
+_PIECE, _LONGEST_PIECE = 1 << 18, 1 << 22
+"""A line is cut down to the first length while cores are idle, and always to the second."""
 _PACKED_FROM = 256
 """In a shorter line, NumPy's own stable argsort is as fast."""
 _COST = 16
@@ -50,7 +51,7 @@ def _sort_in_place(rows: Array) -> None:
         spread(partial(_sort_rows, rows, None), len(rows), _COST * rows.shape[1])
         return
     pieces = list(rows)
-    while (size := len(pieces[-1])) > _PIECE:
+    while (size := len(pieces[-1])) > (_PIECE if len(pieces) < CORES else _LONGEST_PIECE):
         spread(partial(_halve, pieces), len(pieces), 4 * size)
         pieces = [half for x in pieces for half in (x[: len(x) // 2], x[len(x) // 2 :])]
     spread(partial(_sort_pieces, pieces), len(pieces), _COST * size)
@@ -141,7 +142,7 @@ def _break_ties(xp: Namespace, keys: Array, order: Array, is_tied: Array) -> Non
 def searchsorted(xp: Namespace, x: Array, values: Array, *, side: str) -> Array:
     """NumPy starts each search from the last one's result, so a block's size must be fixed."""
     x, flat = np.ascontiguousarray(x), values.reshape(-1)
-    places, block = pool.empty(flat.shape, np.int64), max(_PIECE >> 5, 1)
+    places, block = pool.empty(flat.shape, np.int64), max(_PIECE >> 4, 1)
 
     def search(start: int, stop: int) -> None:
         for at in range(start * block, stop * block, block):
