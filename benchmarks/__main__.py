@@ -10,6 +10,7 @@ from benchmarks.report import print_header
 from benchmarks.suites import (
     Options,
     arrays,
+    batching,
     cluster,
     durability,
     formulas,
@@ -38,6 +39,7 @@ SUITES = {
     "arrays": (arrays.arrays, ()),
     "durability": (durability.durability, ()),
     "model": (model.model, (ONNXRUNTIME,)),
+    "batching": (batching.batching, ()),
     "cluster": (cluster.cluster, ()),
 }
 CHARTED = ("kernels", "formulas", "wire", "graphs", "model", "cluster")

@@ -105,18 +105,22 @@ def model(options: Options) -> list[Score]:
     table = Table("Imported models", "Work", "opwire", "onnxruntime", "Ratio", "Target", "Met")
     scores = []
     for row in ROWS:
-        if ONNXRUNTIME in options.peers and options.wants(row.title) and (path := _path(row.model)):
+        if (
+            ONNXRUNTIME in options.peers
+            and options.wants(row.title)
+            and (path := model_path(row.model))
+        ):
             for title, ours, theirs in _race(row, path, options.rounds):
                 scores.append(Score(title, ONNXRUNTIME.title, ours / theirs, row.limit, True))
                 table.add(title, ms(ours), ms(theirs), *scores[-1].cells())
-    if options.wants(COLD_ROW) and (path := _path("minilm")):
+    if options.wants(COLD_ROW) and (path := model_path("minilm")):
         seconds = _cold_seconds(path)
         table = Table("From import to answer, with no kernel cached", "Work", "s", "Target", "Met")
         table.add(COLD_ROW, f"{seconds:.1f}", f"≤ {COLD_SECONDS}", verdict(seconds <= COLD_SECONDS))
     return scores
 
 
-def _path(name: str) -> Path | None:
+def model_path(name: str) -> Path | None:
     folder = os.environ.get(FOLDER_VARIABLE)
     if folder and (path := Path(folder, f"{name}.onnx")).exists():
         return path

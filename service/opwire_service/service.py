@@ -26,6 +26,7 @@ from opwire_service.handlers.call import Call
 from opwire_service.handlers.graph_documents import FEEDS, ONE_RUN, REGISTRATION
 from opwire_service.handlers.lookup import Found, path_name
 from opwire_service.handlers.resolver import PreparedJob, Resolver
+from opwire_service.runtime.batcher import Batcher
 from opwire_service.runtime.jobs import Executor, Job, Outputs, Report
 from opwire_service.runtime.reservation import Reservation, WorkMemory
 from opwire_service.runtime.transfers import Transfers
@@ -40,6 +41,7 @@ from opwire_service.writes import write
 T = TypeVar("T")
 Jobs: TypeAlias = Sequence[Job | OpwireError]
 Submit: TypeAlias = Callable[[Call, Jobs], Awaitable[Report]]
+Join: TypeAlias = Callable[[Job, Reservation], Awaitable[Report]]
 
 _INLINE_NAMES = 256  # With more jobs and names than this, the answer is built off the event loop.
 _FREED_AT_ONCE = 4096
@@ -55,6 +57,7 @@ class Service:
         self.bodies = MemoryLimiter(self.limits, "max_total_body_bytes", dispatcher.is_shared)
         self.memory = WorkMemory(self.limits, dispatcher.is_shared)
         self.tenants = Tenants(self.workspace_store)
+        self._batcher = Batcher(executor, dispatcher, self.bodies, self._reservation)
         self._storage: Storage | None = None
         self.is_closing = False
         self._losses = 0
@@ -190,7 +193,7 @@ class Service:
 
     async def put_graph(self, call: Call) -> Any:
         name, document = path_name(call), REGISTRATION.check(call.document)
-        call.is_small &= graphs.is_quick_to_check(document)
+        call.is_small &= graphs.is_quick_to_check(document) and "max_batch" not in document
         is_shared = document.get("shared", False)
 
         def read(resolver: Resolver) -> PreparedJob:
@@ -280,14 +283,17 @@ class Service:
     async def _submit_to(
         self, found: Found, graph: graphs.CheckedGraph, call: Call, jobs: Jobs
     ) -> Report:
-        if found.owner is call.tenant:
-            return await self._submit(call, jobs)
+        join, is_guest = None, found.owner is not call.tenant
+        if max_rows := graph.serving.get("max_batch"):
+            join = partial(self._batcher.submit, max_rows=max_rows, is_guest=is_guest)
+        if not is_guest:
+            return await self._submit(call, jobs, join)
         if self._storage and (unloaded := [x for x in call.stored if type(x) is StoredTensor]):
             with lookup.as_owner(call, found) as context:
                 weights = set(graph.unloaded()).intersection(unloaded)
                 await self._storage.load(found.owner, context, weights)
         with lookup.discreetly(call):
-            report = await self._submit(call, jobs)
+            report = await self._submit(call, jobs, join)
             if isinstance(outcome := report.outcomes[0], OpwireError):
                 raise outcome.copy()
         return report
@@ -330,13 +336,16 @@ class Service:
         is_quick = len(jobs) + names <= _INLINE_NAMES
         return finish() if is_quick else await self.dispatcher.offload(finish, context)
 
-    async def _submit(self, call: Call, jobs: Jobs) -> Report:
+    async def _submit(self, call: Call, jobs: Jobs, join: Join | None = None) -> Report:
         """Run the jobs. If a cluster loses an input that is also on disk, reload it and retry."""
         for _ in range(_ATTEMPTS):
             if call.stored and self._storage:
                 jobs = await self._storage.with_residents(call, jobs)
             reservation = self._reservation(call.context, call.reply_bytes)
-            report = await self.executor.submit(jobs, self.dispatcher, reservation)
+            if join and isinstance(job := jobs[0], Job):
+                report = await join(job, reservation)
+            else:
+                report = await self.executor.submit(jobs, self.dispatcher, reservation)
             has_lost = any(given.is_lost for given in call.stored)
             if not (has_lost and any(type(outcome) is GoneError for outcome in report.outcomes)):
                 return report

@@ -1,6 +1,5 @@
 """Registered graphs, as a client with no copy of them calls them."""
 
-import secrets
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -20,8 +19,8 @@ def affine(scale):
     return graph
 
 
-def test_a_client_runs_a_graph_by_name_with_its_own_tensors(any_client):
-    client, name = any_client, secrets.token_hex(8)
+def test_a_client_runs_a_graph_by_name_with_its_own_tensors(any_client, name):
+    client = any_client
     client.register(affine(2), name)
     assert client.run("y", {"x": np.float32([1, 2])}, graph=name).tolist() == [4, 6]
     (outputs,) = client.run(feeds={"x": [1, -np.inf]}, graph=name).items()
@@ -47,8 +46,7 @@ def test_a_client_runs_a_graph_by_name_with_its_own_tensors(any_client):
         client.run("y", feeds, graph=name)
 
 
-def test_a_graph_outlives_its_client_and_callers_never_see_half_a_replacement(server, client):
-    name = secrets.token_hex(8)
+def test_a_graph_outlives_its_client_and_callers_never_see_half_a_replacement(server, client, name):
     with opwire.Client(server.url) as author:
         author.register(affine(1), name)
     reply = server.post(f"graphs/{name}/run", {"tensors": {"x": [1]}})

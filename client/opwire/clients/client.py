@@ -112,14 +112,16 @@ class Client:
         fetch: Sequence[Variable | str] | None = None,
         *,
         shared: bool = False,
+        max_batch: int | None = None,
     ) -> None:
         """Store a graph and its current values on the server, so that any client can run it.
 
         By default a run returns `fetch`, or `graph.outputs` if `fetch` is not given.
         The graph outlives the client: with no named workspace, it goes to the workspace `default`.
-        With `shared`, other tenants may run it as `owner:name`.
+        With `shared`, other tenants may run it as `owner:name`. With `max_batch`, the server
+        joins concurrent calls along their first axis, up to that many rows.
         """
-        run_to_end(self._session.register(graph, name, fetch, shared=shared))
+        run_to_end(self._session.register(graph, name, fetch, shared=shared, max_batch=max_batch))
 
     def unregister(self, name: str) -> None:
         """Delete a graph that `register` has stored."""

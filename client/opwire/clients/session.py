@@ -118,8 +118,11 @@ class Session:
         fetch: Sequence[Variable | str] | None = None,
         *,
         shared: bool = False,
+        max_batch: int | None = None,
     ) -> None:
-        options = {"shared": shared} if shared else {}
+        options: dict[str, Any] = {"shared": shared} if shared else {}
+        if max_batch is not None:
+            options["max_batch"] = max_batch
         await self._runner.register(graph, name, fetch, options)
 
     async def unregister(self, name: str) -> None:

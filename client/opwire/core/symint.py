@@ -121,6 +121,15 @@ class ShapeEnv:
                 self._least[-1] = 0
         return self.variable(self._derived[key])
 
+    def depends_on(self, size: "SymInt", symbol: "SymInt") -> bool:
+        """Whether the symbol is in the size, or in any quotient or maximum that is."""
+        used = {k for monomial, _ in size.terms for k in monomial}
+        if max(used) >= len(self.examples) - len(self._derived):
+            for (_, first, second), number in reversed(self._derived.items()):
+                if number in used:
+                    used.update(k for monomial, _ in first + second for k in monomial)
+        return symbol.terms[0][0][0] in used
+
     def is_never_negative(self, terms: Terms) -> bool:
         """Whether that is plain to see, with no guard."""
         grows = all(coefficient > 0 for monomial, coefficient in terms if monomial)
@@ -280,6 +289,18 @@ def maximum(first: Any, *others: Any) -> Any:
         elif not gap.env.is_never_negative(gap.terms):
             first = gap.env.derive(max, _terms(first), _terms(other))
     return first
+
+
+def pattern_of(sizes: Sequence[int]) -> tuple[tuple[int, ...], list[int]]:
+    """Each size as 0, 1, or `MIN_SYMBOL` plus its symbol's number; and the symbols' values.
+
+    Equal sizes share a symbol.
+    """
+    numbers: dict[int, int] = {}
+    pattern = [
+        n if n < MIN_SYMBOL else numbers.setdefault(n, MIN_SYMBOL + len(numbers)) for n in sizes
+    ]
+    return tuple(pattern), [*numbers]
 
 
 def has_symbols(things: Any) -> bool:

@@ -134,6 +134,8 @@ def leading_coordinates(indices: Variable, count: int, rank: int) -> list[Variab
 
 
 def gather_nd(x: Variable, indices: Variable, batch_dims: int = 0) -> Variable:
+    if not batch_dims and indices.shape[-1:] in [(n,) for n in range(1, x.ndim + 1)]:
+        return ops.GatherNd(x, indices).result
     coordinates = leading_coordinates(indices, batch_dims, indices.ndim - 1)
     coordinates += ops.Unstack(indices, axis=-1).results
     if len(coordinates) > x.ndim:

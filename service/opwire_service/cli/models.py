@@ -34,6 +34,9 @@ def import_model(
     shared: Annotated[
         bool, typer.Option("--shared", help="Let other tenants run it, as OWNER:NAME.")
     ] = False,
+    max_batch: Annotated[
+        int | None, typer.Option(metavar="ROWS", help="Join concurrent calls, up to so many rows.")
+    ] = None,
     url: Url = DEFAULT_URL,
     workspace: Annotated[str, typer.Option(help="Where callers will find it.")] = DEFAULT_WORKSPACE,
     api_key: ApiKey = None,
@@ -52,7 +55,7 @@ def import_model(
     else:
         with opwire.Client(url, api_key=api_key, workspace=workspace, ca_file=ca_file) as client:
             name = model.stem if name is None else name
-            client.register(graph, name, shared=shared)
+            client.register(graph, name, shared=shared, max_batch=max_batch)
         typer.echo(f"Registered {name!r} in the workspace {workspace!r}.")
     for role, variables in ("input ", graph.placeholders()), ("output", graph.outputs):
         for variable in variables:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from opwire.core.spec import Array, Tensor, spec_like, spec_of
-from opwire.core.symint import MIN_SYMBOL, ShapeEnv
+from opwire.core.symint import MIN_SYMBOL, ShapeEnv, pattern_of
 from opwire_kernels.backend import Backend, Call, Function
 from opwire_kernels.cancellation import checkpoint
 from opwire_service.compiler.pipeline import compile_program
@@ -163,15 +163,10 @@ def _bound(call: Call | Constant, backend: Backend) -> _Bound:
 
 
 def _symbolized(program: Program, inputs: Sequence[Tensor]) -> tuple[tuple[int, ...], list[int]]:
-    """A pattern's dimensions, and the symbols' values. Equal sizes share a symbol."""
-    numbers: dict[Any, int] = {}
     sizes: list[Any] = [inputs[place].shape[axis] for place, axis in program.open_dimensions]
     if None in sizes:  # A source came without data.
         return (), []
-    pattern = [
-        n if n < MIN_SYMBOL else numbers.setdefault(n, MIN_SYMBOL + len(numbers)) for n in sizes
-    ]
-    return tuple(pattern), [*numbers]
+    return pattern_of(sizes)
 
 
 def _key(program: Program, inputs: Sequence[Tensor], backend: Backend) -> Hashable:

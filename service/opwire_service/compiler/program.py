@@ -59,6 +59,8 @@ class Program:
         self.outlined: Function | None = None
         self.regions: list[Program] = []
         """What `regions.py` has made of it, if anything."""
+        self.row_proofs: Any = None
+        """What `rows/` has proved about it, if its calls may be joined."""
         self.packed: Any = None
         """What a cluster's workers are sent in its place."""
 

@@ -1,7 +1,8 @@
 """The JSON bodies of requests about graphs. The docstrings appear on the OpenAPI page."""
 
-from typing import Any, NotRequired
+from typing import Annotated, Any, NotRequired
 
+from pydantic import Field
 from typing_extensions import TypedDict
 
 from opwire.wire.envelope import Envelope, Names, Object
@@ -39,11 +40,13 @@ class Registration(Targets):
     """A graph with `placeholders`, which each run feeds.
 
     With `capture`, it keeps its refs' values as they are now, and no longer follows their names.
-    With `shared`, other tenants may run it as `owner:name`.
+    With `shared`, other tenants may run it as `owner:name`. With `max_batch`, concurrent calls
+    are joined along their first axis, up to that many rows.
     """
 
     capture: NotRequired[bool]
     shared: NotRequired[bool]
+    max_batch: NotRequired[Annotated[int, Field(ge=2, le=1024)]]
     placeholders: NotRequired[Object]
     tensors: NotRequired[Object]
     ops: NotRequired[list[Any]]

@@ -20,6 +20,7 @@ from opwire.wire.tensors import write_spec
 from opwire_service.answers import Output
 from opwire_service.compiler.folding import FOLDED_ELEMENTS
 from opwire_service.compiler.program import Program
+from opwire_service.compiler.rows.proofs import RowProofs
 from opwire_service.config.limits import Limits
 from opwire_service.handlers.bounded_graph import BoundedGraph
 from opwire_service.handlers.descriptors import are_quick_to_read
@@ -243,13 +244,15 @@ class CheckedGraph:
         return PreparedJob(job, finish)
 
     def _serve(self, document: Registration) -> None:
-        if document.get("shared"):
-            self.serving["shared"] = True
+        self.serving = {k: v for k, v in document.items() if k in ("shared", "max_batch") and v}
         for option in self.serving:
             if self.keep or self._pinned or not self.fetch:
                 raise InvalidArgumentError(
                     f"{option}: expected a graph with a fetch and no keep, that captures any refs"
                 )
+        if max_rows := self.serving.get("max_batch"):
+            with Naming("max_batch"):
+                RowProofs.of(self._own.program, max_rows).check(self._own.program)
 
     def _targets(self, feeds: Feeds) -> tuple[list[str], dict[str, Any]]:
         return feeds.get("fetch", self.fetch), feeds.get("keep", self.keep)

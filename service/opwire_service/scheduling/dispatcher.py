@@ -37,6 +37,9 @@ class Dispatcher(Protocol):
     async def compute(self, work: Callable[[], T], context: RequestContext, workers: Executor) -> T:
         """Run kernels on one of `workers`, once it is this request's turn."""
 
+    def has_slot(self, tenant: str) -> bool:
+        """Whether `compute` would start the tenant's next work at once."""
+
     def lock(self) -> Lock: ...
 
 
@@ -59,6 +62,9 @@ class AsyncDispatcher:
     async def compute(self, work: Callable[[], T], context: RequestContext, workers: Executor) -> T:
         async with self.compute_queue.turn(context):
             return await asyncio.get_running_loop().run_in_executor(workers, work)
+
+    def has_slot(self, tenant: str) -> bool:
+        return self.compute_queue.has_slot(tenant)
 
     def lock(self) -> Lock:
         return FairQueue(1, 1)
@@ -84,6 +90,9 @@ class BlockingDispatcher:
 
     async def compute(self, work: Callable[[], T], context: RequestContext, workers: Executor) -> T:
         return workers.submit(work).result()
+
+    def has_slot(self, tenant: str) -> bool:
+        return True
 
     def lock(self) -> Lock:
         return _BlockingLock()

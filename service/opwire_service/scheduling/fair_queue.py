@@ -25,7 +25,7 @@ class FairQueue:
     @asynccontextmanager
     async def turn(self, context: RequestContext) -> AsyncIterator[None]:
         context.check()
-        if self._has_slot(context.tenant):
+        if self.has_slot(context.tenant):
             self._count(context.tenant, 1)
         elif not await self._wait(context):
             context.check()
@@ -62,7 +62,7 @@ class FairQueue:
             context.on_cancel = None
 
     def _grant_next(self) -> None:
-        while (tenant := next(filter(self._has_slot, self._queues), None)) is not None:
+        while (tenant := next(filter(self.has_slot, self._queues), None)) is not None:
             queue = self._queues.pop(tenant)
             self._count(tenant, 1)
             if not (granted := queue.popleft()).cancelled():
@@ -70,7 +70,7 @@ class FairQueue:
             if queue:
                 self._queues[tenant] = queue
 
-    def _has_slot(self, tenant: str) -> bool:
+    def has_slot(self, tenant: str) -> bool:
         return self.busy < (self._slots if self._held[tenant] else self._max_slots)
 
     def _count(self, tenant: str, change: int) -> None:
