@@ -128,13 +128,18 @@ def gammaincc(a: Value, x: Value) -> Value:
 @_in_float64
 def betainc(a: Value, b: Value, x: Value) -> Value:
     """The regularized incomplete beta function."""
-    return beta.betainc(a, b, x)
+    return where(_is_end_of_limit(a, b, x), floor(x), beta.betainc(a, b, x))
 
 
 @_in_float64
 def betaincc(a: Value, b: Value, x: Value) -> Value:
     """1 - betainc, accurate where that is small."""
-    return beta.betaincc(a, b, x)
+    return where(_is_end_of_limit(a, b, x), 1 - floor(x), beta.betaincc(a, b, x))
+
+
+def _is_end_of_limit(a: Value, b: Value, x: Value) -> Value:
+    """Where a or b is 0, SciPy keeps the value at the ends of x, and the op takes the limit."""
+    return ((a == 0) & (b > 0) & (x == 0)) | ((b == 0) & (a > 0) & (x == 1))
 
 
 @_in_float64
@@ -176,13 +181,17 @@ def pdtrc(k: Value, mean: Value) -> Value:
 @_in_float64
 def fdtr(dfn: Value, dfd: Value, x: Value) -> Value:
     """The F distribution function."""
-    return where((dfn > 0) & (dfd > 0), beta_tail(dfn / 2, dfd / 2, dfn * x, dfd), math.nan)
+    return where(_is_f_domain(dfn, dfd, x), beta_tail(dfn / 2, dfd / 2, dfn * x, dfd), math.nan)
 
 
 @_in_float64
 def fdtrc(dfn: Value, dfd: Value, x: Value) -> Value:
     """1 - fdtr, accurate where that is small."""
-    return where((dfn > 0) & (dfd > 0), beta_tail(dfd / 2, dfn / 2, dfd, dfn * x), math.nan)
+    return where(_is_f_domain(dfn, dfd, x), beta_tail(dfd / 2, dfn / 2, dfd, dfn * x), math.nan)
+
+
+def _is_f_domain(dfn: Value, dfd: Value, x: Value) -> Value:
+    return (dfn > 0) & (dfd > 0) & ~isinf(dfn) & ~isinf(dfd) & (x >= 0)
 
 
 @_in_float64
