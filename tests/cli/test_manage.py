@@ -35,7 +35,7 @@ def run(team):
     for name in ("w", "w2", "both", "~mine", ODD):
         put("default", "tensors", name, {"dtype": "int8", "data": [1, 2, 3]})
     put("default", "graphs", "both", AFFINE)
-    put("lab", "graphs", "affine", AFFINE | {"shared": True})
+    put("lab", "graphs", "affine", AFFINE | {"shared": True, "max_batch": 8})
 
     def run(*words, key="ada-1"):
         return command(*words, env={"OPWIRE_URL": team.url, "OPWIRE_API_KEY": key})
@@ -61,14 +61,14 @@ def test_ls_shows_what_a_tenant_holds_and_what_others_share(run):
         "default scratch 1.0 KiB",
     ]
     assert lines[7].startswith("lab graph affine")
-    assert lines[7].endswith(" shared")
+    assert lines[7].endswith(" shared, max_batch 8")
     (only,) = json.loads(run("ls", "--json", "--scratch", "--workspace", "default").stdout)[
         "workspaces"
     ]
     assert {"name": "~mine", "bytes": 3, "dtype": "int8", "shape": [3]} in only["tensors"]
     assert json.loads(run("ls", "--json", key="bob-1").stdout) == {
         "workspaces": [],
-        "shared": [{"name": "ada:affine", "shared": True}],
+        "shared": [{"name": "ada:affine", "shared": True, "max_batch": 8}],
     }
 
 

@@ -164,6 +164,18 @@ def test_a_graph_is_a_model_with_a_config_and_statistics(stock, http):
     assert times.success.ns > times.compute_infer.ns > 0
 
 
+def test_a_graph_that_batches_says_so_and_gives_each_caller_its_rows(stock, infer, http):
+    http.put("graphs/rows", json=AFFINE | {"max_batch": 8}).raise_for_status()
+    headers = workspace_of(http)
+    config = stock.get_model_config("rows", headers=headers).config
+    assert (config.max_batch_size, config.input[0].dims, config.output[0].dims) == (8, [2], [])
+    assert config.HasField("dynamic_batching")
+    given = [X | {"shape": [1, 2], "contents": {"fp32_contents": [k, 1]}} for k in range(20)]
+    calls = [infer.future(request("rows", inputs=[x]), metadata=[*headers.items()]) for x in given]
+    for k, call in enumerate(calls):
+        assert call.result().raw_output_contents == [f32(10 * k + 1).tobytes()]
+
+
 @pytest.mark.parametrize(
     ("message", "code", "words"),
     [
