@@ -11,7 +11,7 @@ from opwire import GoneError, ops
 from tests.ops.cases.control import HORNER
 from tests.support.scheduling import until
 from tests.support.server import assert_problem, command, serving
-from tests.support.wire import BINARY, DTYPES, assert_same_bits, pack
+from tests.support.wire import BINARY, COMPLEXES, DTYPES, assert_same_bits, pack
 
 ZERO = {"dtype": "int64", "data": 0}
 ADD_ONE = {"name": "add", "tensors": [{"ref": "n"}, 1], "keep": ["n"]}
@@ -31,6 +31,7 @@ def data(server, name, **options):
 def test_named_tensors_and_their_handles_outlast_a_crash(start):
     rng = np.random.default_rng(0)
     arrays = {d.name: rng.integers(0, 2, (2, 3)).astype(d) for d in DTYPES}
+    arrays |= {d.name: (rng.random(9000) * (1 + 2j)).astype(d) for d in COMPLEXES}
     arrays |= {"large": rng.random(100_000), "empty": np.ones((0, 4)), "../é 0": np.float32(-0.0)}
     with start() as server:
         client = opwire.Client(server.url, workspace="team")

@@ -11,7 +11,7 @@ import pytest
 import opwire
 from opwire import Graph, InvalidArgumentError, ops
 from tests.support.case import f32
-from tests.support.wire import DTYPES, assert_same_bits
+from tests.support.wire import COMPLEXES, DTYPES, assert_same_bits
 
 # Every release must open each of these, so none may ever be changed or removed.
 SAMPLE = Path(__file__).with_name("samples") / "version-1.opwire"
@@ -47,6 +47,7 @@ def test_a_file_has_the_variables_current_values(any_client, portable, tmp_path)
 def test_every_dtype_and_odd_arg_survives(portable, tmp_path):
     graph = Graph()
     arrays = [np.arange(6).reshape(2, 3).astype(dtype).T for dtype in DTYPES]
+    arrays += [np.array([1 + 2j, -0.5j], dtype) for dtype in COMPLEXES]
     arrays += [np.zeros((0, 2)), np.array(-0.0), f32(np.nan, np.inf)]
     names = [graph.constant(f"c{k}", array).name for k, array in enumerate(arrays)]
     ops.ScalarReverseSubtraction(graph[names[-1]], -np.inf).result.named("NaN")

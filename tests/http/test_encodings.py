@@ -60,6 +60,13 @@ def test_the_server_returns_the_same_bits_in_each_form(server, client, array):
             assert_same_bits(output, array)
 
 
+def test_a_long_complex_tensor_survives_json(server):
+    array = np.random.default_rng(0).normal(size=(300, 200)).astype("float32").view("complex64")
+    array[7, 7] = complex(-0.0, np.inf)
+    (output,) = outputs_of(server.post("execute", ops.Permute(array).descriptor()))
+    assert_same_bits(output, array.T)
+
+
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
 def test_every_half_value_survives_json(dtype):
     array = np.arange(2**16, dtype=np.uint16).view(dtype)

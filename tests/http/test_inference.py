@@ -140,6 +140,10 @@ def test_outputs_can_be_picked_and_mixed(stock):
 def test_every_op_runs_by_the_names_in_its_metadata(stock, client):
     for op_class in registry.all_ops():
         op = read_op(catalog.entry(op_class)["example"])
+        if op.typed.is_complex:
+            with pytest.raises(InferenceServerException, match="no datatype for complex128"):
+                stock.get_model_metadata(op.op_name)
+            continue
         model, args = stock.get_model_metadata(op.op_name), op.descriptor()["args"]
         arrays = {t["name"]: x for t, x in zip(model["inputs"], op.inputs, strict=True)}
         parameters = {k: json.dumps(v) if type(v) in (list, dict) else v for k, v in args.items()}
@@ -271,6 +275,7 @@ def test_a_repeated_write_is_applied_once(stock, http):
         ("neg", {"inputs": []}, 400, "expected an input named 'x'"),
         ("neg", {"inputs": [X, X]}, 400, "each name once"),
         ("neg", {"inputs": [X, X | {"name": "y"}]}, 400, "inputs among x, got 'y'"),
+        ("fft", {"inputs": [X]}, 400, "output0: the Open Inference Protocol has no datatype for"),
         ("neg", {"inputs": [X | {"datatype": "BYTES"}]}, 400, "datatype: expected one of"),
         ("neg", {"inputs": [X | {"shape": [2]}]}, 400, "expected 2 values"),
         ("neg", {"inputs": [X | {"shape": [-1]}]}, 400, "not negative"),

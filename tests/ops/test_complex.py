@@ -1,6 +1,7 @@
 """Every op either refuses complex numbers or is right for them, and so is its gradient."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 import mpmath
 import numpy as np
@@ -103,6 +104,40 @@ def test_an_op_refuses_them_unless_it_is_declared_to_take_them():
             if role is Role.INDICES or not op_class.definition.accepts_complex:
                 with pytest.raises(InvalidArgumentError, match="complex64"):
                     on(op, {key: np.broadcast_to(np.complex64(0), tensor.shape)})
+        for name in (name for name, value in op.args.items() if isinstance(value, np.dtype)):
+            if not op_class.definition.accepts_complex:
+                with pytest.raises(InvalidArgumentError, match="complex64"):
+                    replace(op, **{name: "complex64"})
+
+
+@pytest.mark.parametrize(
+    ("build", "message"),
+    [
+        (lambda: Graph().constant("c", [1, 2j], "float32"), "expected real numbers for float32"),
+        (lambda: Graph().constant("c", c128(1j), "float64"), "expected float64, got complex128"),
+        (lambda: ops.Conj([True, 1j]), "expected numbers for complex128, got True"),
+        (lambda: ops.Fill([2], 1j), "value: expected a real number"),
+        (lambda: ops.Cast([1], "complex64").i_args, "ND4J's lists have no code for complex64"),
+    ],
+)
+def test_where_they_cannot_go_the_error_says_so(build, message):
+    with pytest.raises(InvalidArgumentError, match=message):
+        build()
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "dtype"),
+    [
+        (np.float16(1), 1j, "complex64"),
+        (np.int8(1), 1j, "complex128"),
+        (np.complex64(1), np.int64(1), "complex64"),
+        (np.complex64(1), np.float64(1), "complex128"),
+        (np.complex64(1), 0.1, "complex64"),
+        (np.float32(1), [1, 2j], "complex128"),
+    ],
+)
+def test_promotion(x, y, dtype):
+    assert ops.AddOp(x, y).specs[0].dtype == dtype
 
 
 @by_family("op", LINEAR)

@@ -62,7 +62,7 @@ def _number(value: Any) -> int | float:
         return value if -(2**63) <= value < 2**64 else float(value)
     if type(value) is str and value in NON_FINITE:
         return NON_FINITE[value]
-    raise ValueError("Input should be a number")
+    raise ValueError(f"Input should be a {'real ' * (type(value) is complex)}number")
 
 
 def _dtype(value: Any) -> DType:

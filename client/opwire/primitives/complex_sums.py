@@ -10,7 +10,7 @@ from opwire.ir import Definition, Value
 from opwire.primitives.complex_elementwise import conj
 from opwire.primitives.complex_parts import by_parts, from_parts, imag, real
 from opwire.primitives.indexing import scatter
-from opwire.primitives.matmul import cross, matmul
+from opwire.primitives.matmul import cross
 from opwire.primitives.merging import mergeadd
 from opwire.primitives.padding import pad_bp
 from opwire.primitives.reduction import reduce_mean, reduce_prod_bp, reduce_sum
@@ -36,14 +36,10 @@ def _(indices: Value, updates: Value, ref: Value | None, **attrs: Any) -> Value:
     return by_parts(partial(scatter, indices, **attrs), *operands)
 
 
-def _product(op: Callable[..., Value], x: Value, y: Value) -> Value:
-    """An op that is linear in each of two operands, as four real ones."""
-    (a, b), (c, d) = (real(x), imag(x)), (real(y), imag(y))
-    return from_parts(op(a, c) - op(b, d), op(a, d) + op(b, c))
-
-
-matmul.defcomplex(lambda x, y, **attrs: _product(partial(matmul, **attrs), x, y))
-cross.defcomplex(lambda a, b: _product(cross, a, b))
+@cross.defcomplex
+def _(a: Value, b: Value) -> Value:
+    (p, q), (r, s) = (real(a), imag(a)), (real(b), imag(b))
+    return from_parts(cross(p, r) - cross(q, s), cross(p, s) + cross(q, r))
 
 
 @reduce_prod_bp.defcomplex

@@ -35,7 +35,7 @@ _READS_PER_ELEMENT = 16
 """How many elements BLAS reads in the time that a plain kernel takes over one."""
 
 
-@primitive(example={"tensors": [[[1, 2], [3, 4]], [10, 1]]})
+@primitive(**COMPLEX, example={"tensors": [[[1, 2], [3, 4]], [10, 1]]})
 def matmul(
     x: Numbers,
     y: Numbers,
@@ -67,6 +67,7 @@ def matmul(
 @matmul.defvjp
 def _(g: Value, out: Value, x: Value, y: Value, *, alpha: float, **flags: bool) -> Grads:
     of_x, of_y, of_z = _of_matrices(x, y, **flags)
+    x, y = _conj(x), _conj(y)
     left, right, g = x, y, g.mT if of_z else g
     if y.ndim == 1:
         right, g = y[:, None], g[..., None]

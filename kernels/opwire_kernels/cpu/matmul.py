@@ -81,7 +81,7 @@ def _tiles(shape: tuple[int, ...], most: int) -> list[Tile]:
 
 def _calls(height: int, depth: int, width: int, dtype: DType) -> float:
     """How many calls of NumPy one product needs, if each does at most `_BYTES_PER_CALL` of work."""
-    per_term = 1 / _TERMS_PER_ELEMENT if dtype.kind == "f" else _ELEMENTS_PER_INTEGER_TERM
+    per_term = 1 / _TERMS_PER_ELEMENT if dtype.kind in "fc" else _ELEMENTS_PER_INTEGER_TERM
     streamed = (height + width) * depth + height * width + _ELEMENTS_PER_PRODUCT
     return (height * depth * width * per_term + streamed) * max(dtype.itemsize, 4) / _BYTES_PER_CALL
 

@@ -16,7 +16,7 @@ def _matmul(call: Call) -> int:
         return 0
     batch_rank = max(len(x.shape), len(y.shape), 2) - 2
     pointers = 24 * math.prod(result.shape[:batch_rank]) * (batch_rank > 0)
-    return int(8 * x.size * (result.size == 1) + pointers)
+    return int(max(x.dtype.itemsize, 8) * x.size * (result.size == 1) + pointers)
 
 
 def _repeat(call: Call) -> int:

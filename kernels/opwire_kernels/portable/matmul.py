@@ -24,7 +24,7 @@ def _scratch(x: Array, y: Array, *others: Array, transposes: Transposes, **_: An
     # CuPy copies transposed operands, unless they are just two matrices of floats.
     is_one_product = len(y.shape) <= 2 and (len(x.shape) <= 2 or not any(transposes[::2]))
     is_direct = is_one_product and x.dtype.kind == "f"
-    copies = 8 * (x.size + y.size) * (any(transposes) and not is_direct)
+    copies = max(x.dtype.itemsize, 8) * (x.size + y.size) * (any(transposes) and not is_direct)
     if x.dtype.kind in "iu":
         return int(copies + integer_product.scratch_bytes(x, y, size, depth))
     # A retry holds a scaled operand, a second product, masks and half the bias.
@@ -67,6 +67,8 @@ def matmul(
 
 def _product(xp: Namespace, x: Array, y: Array, alpha: float, bias: Array | None = None) -> Array:
     """A sum of floats that overflows or underflows is computed again, with one operand scaled."""
+    if x.dtype.kind == "c":
+        return _scale_in_place(xp.matmul(x, y), alpha)
     if x.dtype.kind != "f":
         return _scale_in_place(integer_product.product(xp, x, y), alpha)
     flags: list[str] = []
