@@ -178,6 +178,7 @@ def test_they_agree_on_the_paths_for_large_inputs(as_if_large):
         ("sign", 0j, 0j),
         ("sign", complex(1.5e308, 1.5e308), (1 + 1j) / np.sqrt(2)),
         ("sqrt", complex(-4, -0.0), complex(0, -2)),
+        ("tanh", complex(inf, 2), complex(1, 0)),
         ("isinf", complex(nan, inf), True),
         ("round", 0.5 - 1.5j, 1 - 2j),
     ],

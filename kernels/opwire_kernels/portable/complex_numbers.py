@@ -46,7 +46,13 @@ def _sign(xp: Namespace, z: Array) -> Array:
     return xp.where(scale == 0, xp.zeros((), z.dtype), from_parts(xp, a / size, b / size))
 
 
-_OWN = {"expm1": _expm1, "log1p": _log1p, "sign": _sign}
+def _tanh(xp: Namespace, z: Array) -> Array:
+    """At infinity the standard gives the imaginary 0 the sign of b, and C that of sin(2b)."""
+    y = xp.tanh(z)
+    return from_parts(xp, y.real, xp.where(xp.isinf(z.real), xp.copysign(y.imag, z.imag), y.imag))
+
+
+_OWN = {"expm1": _expm1, "log1p": _log1p, "sign": _sign, "tanh": _tanh}
 
 
 def _scratch(*operands: Array, name: str) -> int:
