@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import opwire
 import opwire.array as xp
 
 inf, nan = np.inf, np.nan
@@ -54,7 +55,21 @@ correlate(v, i); convolve(odd[1:], i[2:]); convolve([1, inf], [2, 3, 4])
 interp(odd, [0, 1, 2], [5, inf, 1], -7); interp(v, [0, 3, 3, 4], z, right=0); interp(v, [2], [3])
 interp(v, [4, 1, 2], [1, 2, 3], period=5); bincount(i); bincount(i, v[:4], 6); bincount(i[:0])
 histogram(v); histogram(m, [0, 1, 4], weights=m); histogram(odd, 2, (0, 1)); histogram(s, 3)
+resize(v, (3, 3)); resize(e, 2); trim_zeros(m[:, 1]); trim_zeros(pad(v, 2), "b"); diagflat(m, 1)
+vander(m[1], 4); vander(v, increasing=True); indices((2, 3)); diag_indices(2, 3); extract(m > 1, m)
+compress([0, 1], m, 1); choose(i, [1.5, i, z]); ravel_multi_index((i, 1), (3, 2)); insert(v, -1, i)
+insert(m, 1, i, 1); insert(m, [3, 0, -3], [7, 8, 9], 1); insert(m, [4], 5, 0); shape(m); size(t, 1)
 histogram(v, 3, density=True); histogram(e, 2); histogram(arange(11) / 10)
+"""
+WRITES = """
+fill_diagonal(m, [7, 8]); fill_diagonal(m[1:], 0); put(m, [0, -1, 0], [5, 6])
+fill_diagonal(copy(m), 1)
+put_along_axis(m, i[:, None], [[1], [2], [3], [4]], 1); copyto(m, m[0], where=m < 1)
+"""
+SMOOTH = """
+sort(x); x[x > 0]; repeat(x, i); unique(x); interp(x, [-2, 0, 3], x[:3]); convolve(x, x[:2], "same")
+interp([0, 1], sort(x), x); linspace(x[0], x[1], 3); full(3, x[0]); bincount(i, x); diag(x, 1)
+pad(x, 1, constant_values=x[0]); histogram(i, 2, weights=x)[0]; take_along_axis(x[None], i[None])
 """
 MISTAKES = """
 zeros(-1); reshape(e, (0, -1)); squeeze(m, 0); expand_dims(v, 2); permute_dims(m, (0,)); concat([])
@@ -96,6 +111,27 @@ def test_refuses_as_numpy_does(portable, expression):
     ]
     with xp.default_device(portable), pytest.raises(kinds[0]):
         evaluated(expression, xp)
+
+
+@pytest.mark.parametrize("expression", listed(WRITES))
+def test_writes_as_numpy_does(portable, expression):
+    with xp.default_device(portable):
+        _, got = evaluated(f"{expression}, m", xp)
+    np.testing.assert_array_equal(got, evaluated(f"{expression}, m", np)[1], strict=True)
+
+
+@pytest.mark.parametrize("expression", listed(SMOOTH))
+def test_gradients_agree_with_differences(portable, expression):
+    def loss(x):
+        module = xp if isinstance(x, xp.Array) else np
+        y = module.ravel(eval(expression, vars(module) | {"x": x, "i": module.asarray(DATA["i"])}))
+        return module.sum(module.sin(y) * module.arange(1, y.size + 1))
+
+    x = np.array([0.3, -1.2, 2.1, 0.8])
+    differences = [(loss(x + step) - loss(x - step)) / 2e-6 for step in 1e-6 * np.eye(4)]
+    with xp.default_device(portable):
+        got = opwire.grad(loss)(xp.asarray(x))
+    np.testing.assert_allclose(got, differences, atol=1e-6)
 
 
 @pytest.mark.parametrize("dtype", ["float64", "float32", "int64", "uint64", "int16", "bool"])

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
+import opwire
 import opwire.array as xp
 from opwire.array import random
 
@@ -69,6 +70,19 @@ def test_a_key_decides_the_draw_on_any_backend(key, as_if_large):
 
     np.testing.assert_array_equal(draws(key), draws(random.key(5, device=as_if_large)))
     assert len(np.unique(draws(key))) == 45
+
+
+def test_a_key_passes_through_jit_and_loops(key):
+    def step(key, _):
+        key, own = random.split(key)
+        return key, random.normal(own, 2)
+
+    _, drawn = opwire.scan(step, key, xp.zeros_like(key, shape=3))
+    compiled = opwire.jit(step)
+    for row in np.asarray(drawn):
+        np.testing.assert_array_equal(step(key, 0)[1], row)
+        key, again = compiled(key, 0)
+        np.testing.assert_array_equal(again, row)
 
 
 @pytest.mark.parametrize(

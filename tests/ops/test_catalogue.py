@@ -52,11 +52,11 @@ def test_is_marked_if_its_data_goes_through_the_host(op_class):
 
 
 def test_the_kernels_are_those_of_the_primitives():
-    """162 are for general maths, 6 for windows, 1 for boxes and 3 for random numbers."""
+    """163 are for general maths, 6 for windows, 1 for boxes and 3 for random numbers."""
     primitives = [op for op in DEFINITIONS.values() if isinstance(op, Primitive)]
     assert {op.kernel for op in primitives if op.is_scalar} == SCALAR_OPS.keys()
     assert {op.kernel for op in primitives if not op.is_scalar} == PORTABLE.keys()
-    assert len(SCALAR_OPS) + len(PORTABLE) <= 172
+    assert len(SCALAR_OPS) + len(PORTABLE) <= 173
     for tuned, generated in (cpu, {"rsub_scalar"}), (TUNED, set()):
         assert CORE - {"unsorted_segment_prod"} - generated <= tuned.keys()
         assert tuned.keys() <= {op.kernel for op in DEFINITIONS.values()}

@@ -8,6 +8,7 @@ from opwire.array._array import Array
 from opwire.array._devices import default_device
 from opwire.array._info import Info as __array_namespace_info__  # noqa: N813
 from opwire.array._namespace import array, asarray, eval, from_dlpack
+from opwire.array._writing import copyto, fill_diagonal, put, put_along_axis
 from opwire.core.dtypes import NAMES as _NAMES
 
 __array_api_version__ = _API_VERSIONS[-1]
@@ -19,4 +20,5 @@ globals().update(_made)
 __all__ = ["Array", "array", "asarray", "default_device", "eval", "from_dlpack"]
 __all__ += ["__array_api_version__", "__array_namespace_info__", "fft", "linalg", "random"]
 __all__ += ["e", "inf", "nan", "newaxis", "pi", "special"]
+__all__ += ["copyto", "fill_diagonal", "put", "put_along_axis"]
 __all__ += _made

@@ -14,6 +14,8 @@ from opwire.array._devices import default_device as default_device
 from opwire.array._info import Info as _Info
 from opwire.array._namespace import array as array, asarray as asarray
 from opwire.array._namespace import eval as eval, from_dlpack as from_dlpack
+from opwire.array._writing import copyto as copyto, fill_diagonal as fill_diagonal
+from opwire.array._writing import put as put, put_along_axis as put_along_axis
 
 __array_api_version__: str
 __array_namespace_info__ = _Info
@@ -62,7 +64,7 @@ def any(x: _ArrayLike, /, axis: _b.int | _b.tuple[_b.int, ...] | None = ..., *, 
     'Whether some element along the axes is true, or not 0.'
 def append(x: _ArrayLike, /, values: _ArrayLike, axis: _b.int | None = ...) -> Array:
     'x followed by the values. With no axis, both are flattened first.'
-def arange(start: _b.float, /, stop: _b.float | None = ..., step: _b.float = ..., *, dtype: _t.Any = ..., device: _t.Any = ...) -> Array:
+def arange(start: _b.float, stop: _b.float | None = ..., step: _b.float = ..., *, dtype: _t.Any = ..., device: _t.Any = ...) -> Array:
     'start, start + step and so on, up to but not including stop. One number is the stop.'
 def arccos(x: _ArrayLike, /) -> Array:
     'The inverse cosine, from 0 to pi.'
@@ -94,6 +96,8 @@ def array_equal(x1: _ArrayLike, x2: _ArrayLike, /, equal_nan: _b.bool = ...) -> 
     'Whether two arrays have the same shape and elements.'
 def array_split(x: _ArrayLike, /, indices_or_sections: _b.int | _t.Sequence[_b.int], axis: _b.int = ...) -> _b.list[Array]:
     'The pieces between some indices, or so many pieces of nearly equal size.'
+def ascontiguousarray(x: _ArrayLike, /, dtype: _t.Any = ...) -> Array:
+    'A copy with at least one axis.'
 def asin(x: _ArrayLike, /) -> Array:
     'The inverse sine, from -pi/2 to pi/2.'
 def asinh(x: _ArrayLike, /) -> Array:
@@ -140,10 +144,14 @@ def cbrt(x: _ArrayLike, /) -> Array:
     'The cube root.'
 def ceil(x: _ArrayLike, /) -> Array:
     'x, rounded up.'
+def choose(x: _ArrayLike, /, choices: _t.Any) -> Array:
+    'Each element from the choice that x names there.'
 def clip(x: _ArrayLike, /, min: _ArrayLike | None = ..., max: _ArrayLike | None = ...) -> Array:
     'x, held between two bounds. The result is NaN where x or a bound is.'
 def column_stack(arrays: _t.Any, /) -> Array:
     'The arrays side by side. A vector is a column.'
+def compress(condition: _ArrayLike, x: _ArrayLike, /, axis: _b.int | None = ...) -> Array:
+    'The slices along an axis for which a vector, which may be shorter, is true.'
 def concat(arrays: _t.Any, /, axis: _b.int | None = ...) -> Array:
     'The arrays end to end along an axis. With no axis, they are flattened first.'
 def concatenate(arrays: _t.Any, /, axis: _b.int | None = ...) -> Array:
@@ -154,6 +162,8 @@ def conjugate(x: _ArrayLike, /) -> Array:
     'The complex conjugate.'
 def convolve(a: _ArrayLike, v: _ArrayLike, mode: _t.Literal['full', 'same', 'valid'] = ...) -> Array:
     'The convolution of two vectors: all of it, as long as the longer, or where they overlap.'
+def copy(x: _ArrayLike, /, order: _b.str = ...) -> Array:
+    'A copy, which shares the elements on the server until either array is written.'
 def copysign(x1: _ArrayLike, x2: _ArrayLike, /) -> Array:
     'The size of x1, with the sign of x2.'
 def correlate(a: _ArrayLike, v: _ArrayLike, mode: _t.Literal['full', 'same', 'valid'] = ...) -> Array:
@@ -182,6 +192,10 @@ def delete(x: _ArrayLike, /, obj: _t.Sequence[_b.int] | _t.Any | _ArrayLike, axi
     'x without the slices along an axis that an index or a mask names.'
 def diag(v: _ArrayLike, /, k: _b.int = ...) -> Array:
     'A matrix with a vector on its k-th diagonal, or the k-th diagonal of a matrix.'
+def diag_indices(n: _b.int, ndim: _b.int = ..., *, device: _t.Any = ...) -> _b.tuple[Array, ...]:
+    'The indices of the main diagonal.'
+def diagflat(v: _ArrayLike, /, k: _b.int = ...) -> Array:
+    'A matrix with all the elements of an array on its k-th diagonal.'
 def diagonal(a: _ArrayLike, /, offset: _b.int = ..., axis1: _b.int = ..., axis2: _b.int = ...) -> Array:
     'A diagonal of two axes, as a new last axis. A positive offset is above the main one.'
 def diff(x: _ArrayLike, /, n: _b.int = ..., axis: _b.int = ..., prepend: _ArrayLike | None = ..., append: _ArrayLike | None = ...) -> Array:
@@ -212,6 +226,8 @@ def expand_dims(x: _ArrayLike, /, axis: _b.int | _t.Sequence[_b.int] = ...) -> A
     'x with a new axis of size 1 at each of these places in the result.'
 def expm1(x: _ArrayLike, /) -> Array:
     'e^x - 1, accurate for small x.'
+def extract(condition: _ArrayLike, x: _ArrayLike, /) -> Array:
+    'The elements for which the condition is true, as a vector.'
 def eye(n_rows: _b.int, n_cols: _b.int | None = ..., /, k: _b.int = ..., dtype: _t.Any = ..., *, device: _t.Any = ...) -> Array:
     'Ones on the k-th diagonal, and zeros elsewhere.'
 def fabs(x: _ArrayLike, /) -> Array:
@@ -268,8 +284,12 @@ def iinfo(type: _t.Any, /) -> _IntegerInfo:
     "The limits of an integer dtype, or of an array's."
 def imag(x: _ArrayLike, /) -> Array:
     'The imaginary part, which is 0 for a real dtype.'
+def indices(dimensions: _b.int | _t.Sequence[_b.int], *, device: _t.Any = ...) -> Array:
+    "For each axis of a shape, every element's index along it."
 def inner(a: _ArrayLike, b: _ArrayLike, /) -> Array:
     'The products summed over the last axis of each.'
+def insert(x: _ArrayLike, /, obj: _b.int | _t.Sequence[_b.int], values: _ArrayLike, axis: _b.int | None = ...) -> Array:
+    'x with values before an index along an axis, or one slice before each of several.'
 def interp(x: _ArrayLike, xp: _ArrayLike, fp: _ArrayLike, left: _ArrayLike | None = ..., right: _ArrayLike | None = ..., period: _b.float | None = ...) -> Array:
     'At x, the lines through the points (xp, fp). Without a period, xp must ascend.'
 def intersect1d(x1: _ArrayLike, x2: _ArrayLike, /) -> Array:
@@ -308,7 +328,7 @@ def less_equal(x1: _ArrayLike, x2: _ArrayLike, /) -> Array:
     'x1 <= x2.'
 def lexsort(keys: _t.Any, axis: _b.int = ...) -> Array:
     'The indices that sort by the last key, then by the one before it, and so on.'
-def linspace(start: _ArrayLike, stop: _ArrayLike, /, num: _b.int = ..., *, dtype: _t.Any = ..., endpoint: _b.bool = ..., device: _t.Any = ...) -> Array:
+def linspace(start: _ArrayLike, stop: _ArrayLike, num: _b.int = ..., *, dtype: _t.Any = ..., endpoint: _b.bool = ..., device: _t.Any = ...) -> Array:
     '`num` evenly spaced numbers. If the ends are arrays, these run along a new first axis.'
 def log(x: _ArrayLike, /) -> Array:
     'The natural logarithm.'
@@ -350,12 +370,14 @@ def mod(x1: _ArrayLike, x2: _ArrayLike, /) -> Array:
     'The remainder of x1 / x2, with the sign of x2. An integer divided by 0 gives 0.'
 def modf(x: _ArrayLike, /) -> _b.tuple[Array, Array]:
     'The fractional part and the whole part, each with the sign of x.'
-def moveaxis(x: _ArrayLike, source: _b.int | _t.Sequence[_b.int], destination: _b.int | _t.Sequence[_b.int], /) -> Array:
+def moveaxis(x: _ArrayLike, /, source: _b.int | _t.Sequence[_b.int], destination: _b.int | _t.Sequence[_b.int]) -> Array:
     'x with some axes in new places, and the others in their old order.'
 def multiply(x1: _ArrayLike, x2: _ArrayLike, /) -> Array:
     'x1 times x2.'
 def nan_to_num(x: _ArrayLike, /, copy: _b.bool = ..., nan: _b.float = ..., posinf: _b.float | None = ..., neginf: _b.float | None = ...) -> Array:
     "x with a number for each NaN and infinity: by default 0, and the dtype's finite ends."
+def ndim(x: _ArrayLike, /) -> _b.int:
+    'The number of axes.'
 def negative(x: _ArrayLike, /) -> Array:
     '-x.'
 def nextafter(x1: _ArrayLike, x2: _ArrayLike, /) -> Array:
@@ -392,16 +414,20 @@ def radians(x: _ArrayLike, /) -> Array:
     'Degrees, as radians.'
 def ravel(x: _ArrayLike, /, order: _t.Literal['C', 'F'] = ...) -> Array:
     'The elements as a vector.'
+def ravel_multi_index(multi_index: _t.Any, dims: _b.int | _t.Sequence[_b.int]) -> Array:
+    'For an index along each axis of a shape, the index into the flattened array.'
 def real(x: _ArrayLike, /) -> Array:
     'The real part.'
 def reciprocal(x: _ArrayLike, /) -> Array:
     '1 / x.'
 def remainder(x1: _ArrayLike, x2: _ArrayLike, /) -> Array:
     'The remainder of x1 / x2, with the sign of x2. An integer divided by 0 gives 0.'
-def repeat(x: _ArrayLike, repeats: _t.Sequence[_b.int] | _ArrayLike, /, axis: _b.int | None = ...) -> Array:
+def repeat(x: _ArrayLike, /, repeats: _t.Sequence[_b.int] | _ArrayLike, axis: _b.int | None = ...) -> Array:
     'Each slice along an axis, or each element, several times. The count may differ for each.'
 def reshape(x: _ArrayLike, /, shape: _b.int | _t.Sequence[_b.int], order: _t.Literal['C', 'F'] = ..., *, copy: _b.bool | None = ...) -> Array:
     'The same elements in another shape, where one -1 stands for whatever is left.'
+def resize(x: _ArrayLike, /, new_shape: _b.int | _t.Sequence[_b.int]) -> Array:
+    'The elements over and over, until they fill a shape. Without any, zeros.'
 def result_type(*arrays_and_dtypes: _t.Any) -> _np.dtype[_t.Any]:
     'The dtype to which these arrays, dtypes and Python numbers are promoted.'
 def right_shift(x1: _ArrayLike, x2: _ArrayLike, /) -> Array:
@@ -420,6 +446,8 @@ def select(condlist: _b.list[_ArrayLike], choicelist: _b.list[_ArrayLike], defau
     'Each element from the first choice whose condition is true there.'
 def setdiff1d(x1: _ArrayLike, x2: _ArrayLike, /) -> Array:
     'The distinct values of x1 that are not in x2.'
+def shape(x: _ArrayLike, /) -> _b.tuple[_b.int, ...]:
+    'The size of each axis.'
 def sign(x: _ArrayLike, /) -> Array:
     '-1, 0 or 1. For a complex number, x / |x|.'
 def signbit(x: _ArrayLike, /) -> Array:
@@ -430,6 +458,8 @@ def sinc(x: _ArrayLike, /) -> Array:
     'sin(pi x) / (pi x), and 1 at 0.'
 def sinh(x: _ArrayLike, /) -> Array:
     'The hyperbolic sine.'
+def size(x: _ArrayLike, /, axis: _b.int | None = ...) -> _b.int:
+    'The number of elements, in all or along an axis.'
 def sort(x: _ArrayLike, /, axis: _b.int | None = ..., kind: _b.str | None = ..., *, descending: _b.bool = ..., stable: _b.bool = ...) -> Array:
     'x sorted along an axis. With no axis, it is flattened first.'
 def split(x: _ArrayLike, /, indices_or_sections: _b.int | _t.Sequence[_b.int], axis: _b.int = ...) -> _b.list[Array]:
@@ -452,9 +482,9 @@ def sum(x: _ArrayLike, /, axis: _b.int | _b.tuple[_b.int, ...] | None = ..., dty
     'The sum along the axes. Integers and bools are added in 64 bits, unless `dtype` is given.'
 def swapaxes(x: _ArrayLike, /, axis1: _b.int, axis2: _b.int) -> Array:
     'x with two axes interchanged.'
-def take(x: _ArrayLike, indices: _ArrayLike, /, axis: _b.int | None = ...) -> Array:
+def take(x: _ArrayLike, /, indices: _ArrayLike, axis: _b.int | None = ...) -> Array:
     'The slices along an axis that the indices name. With no axis, x is flattened first.'
-def take_along_axis(x: _ArrayLike, indices: _ArrayLike, /, axis: _b.int | None = ...) -> Array:
+def take_along_axis(x: _ArrayLike, /, indices: _ArrayLike, axis: _b.int | None = ...) -> Array:
     'From each line along an axis, the elements that the same line of indices names.'
 def tan(x: _ArrayLike, /) -> Array:
     'The tangent.'
@@ -462,7 +492,7 @@ def tanh(x: _ArrayLike, /) -> Array:
     'The hyperbolic tangent.'
 def tensordot(x1: _ArrayLike, x2: _ArrayLike, /, *, axes: _b.int | _b.tuple[_t.Sequence[_b.int], _t.Sequence[_b.int]] = ...) -> Array:
     "The products summed over pairs of axes: two lists, or x1's last few and x2's first."
-def tile(x: _ArrayLike, repetitions: _b.int | _t.Sequence[_b.int], /) -> Array:
+def tile(x: _ArrayLike, /, reps: _b.int | _t.Sequence[_b.int]) -> Array:
     'Copies of x side by side, so many along each of the last axes.'
 def trace(a: _ArrayLike, /, offset: _b.int = ..., axis1: _b.int = ..., axis2: _b.int = ..., dtype: _t.Any = ...) -> Array:
     'The sum along a diagonal of two axes.'
@@ -474,6 +504,8 @@ def tril(x: _ArrayLike, /, k: _b.int = ...) -> Array:
     'Each matrix with zeros above its k-th diagonal.'
 def tril_indices(n: _b.int, k: _b.int = ..., m: _b.int | None = ..., *, device: _t.Any = ...) -> _b.tuple[Array, ...]:
     "The rows and columns of a matrix's elements on and below its k-th diagonal."
+def trim_zeros(x: _ArrayLike, /, trim: _b.str = ...) -> Array:
+    'A vector without the zeros at its front, its back, or both.'
 def triu(x: _ArrayLike, /, k: _b.int = ...) -> Array:
     'Each matrix with zeros below its k-th diagonal.'
 def triu_indices(n: _b.int, k: _b.int = ..., m: _b.int | None = ..., *, device: _t.Any = ...) -> _b.tuple[Array, ...]:
@@ -498,6 +530,8 @@ def unravel_index(indices: _ArrayLike, shape: _b.int | _t.Sequence[_b.int]) -> _
     'For indices into a flattened array of this shape, the index along each axis.'
 def unstack(x: _ArrayLike, /, *, axis: _b.int = ...) -> _b.tuple[Array, ...]:
     'Each slice along an axis, without that axis.'
+def vander(x: _ArrayLike, /, N: _b.int | None = ..., increasing: _b.bool = ...) -> Array:
+    "A column for each of a vector's first N powers, by default with the highest first."
 def var(x: _ArrayLike, /, axis: _b.int | _b.tuple[_b.int, ...] | None = ..., dtype: _t.Any = ..., *, correction: _b.float = ..., keepdims: _b.bool = ..., ddof: _b.float = ...) -> Array:
     'The variance along the axes. It divides by n - correction, which NumPy calls `ddof`.'
 def vdot(a: _ArrayLike, b: _ArrayLike, /) -> Array:

@@ -31,6 +31,8 @@ from opwire.array._devices import default_device as default_device
 from opwire.array._info import Info as _Info
 from opwire.array._namespace import array as array, asarray as asarray
 from opwire.array._namespace import eval as eval, from_dlpack as from_dlpack
+from opwire.array._writing import copyto as copyto, fill_diagonal as fill_diagonal
+from opwire.array._writing import put as put, put_along_axis as put_along_axis
 
 __array_api_version__: str
 __array_namespace_info__ = _Info

@@ -16,10 +16,12 @@ from opwire.primitives.comparison import where
 from opwire.primitives.exponential import exp, log
 from opwire.primitives.power import power
 from opwire.primitives.rounding import floor
+from opwire.primitives.scan import cumprod
 
 __all__ = [
     "arange",
     "diag",
+    "diagflat",
     "empty",
     "empty_like",
     "eye",
@@ -35,6 +37,7 @@ __all__ = [
     "tri",
     "tril",
     "triu",
+    "vander",
     "zeros",
     "zeros_like",
 ]
@@ -87,7 +90,6 @@ def empty_like(x: Value, /, dtype: Any = None, *, shape: Ints | None = None) -> 
 
 def arange(
     start: float,
-    /,
     stop: float | None = None,
     step: float = 1,
     *,
@@ -103,7 +105,7 @@ def arange(
 
 
 def linspace(
-    start: Operand, stop: Operand, /, num: int = 50, *, dtype: Any = None, endpoint: bool = True
+    start: Operand, stop: Operand, num: int = 50, *, dtype: Any = None, endpoint: bool = True
 ) -> Value:
     """`num` evenly spaced numbers. If the ends are arrays, these run along a new first axis."""
     if (num := operator.index(num)) < 0:
@@ -223,3 +225,16 @@ def meshgrid(
         for x, axis in zip(arrays, axes, strict=True)
     ]
     return tuple(grids) if sparse else broadcast_arrays(*grids)
+
+
+def diagflat(v: Value, /, k: int = 0) -> Value:
+    """A matrix with all the elements of an array on its k-th diagonal."""
+    return diag(v.reshape(v.size), k)
+
+
+def vander(x: Value, /, N: int | None = None, increasing: bool = False) -> Value:  # noqa: N803
+    """A column for each of a vector's first N powers, by default with the highest first."""
+    check_ndim("x", x, 1, 1)
+    x, count = x.astype(result_type(x, INT64)), x.size if N is None else N
+    powers = cumprod(broadcast_to(x[:, None], (x.size, count)), axis=1, exclusive=True)
+    return powers if increasing else powers[:, ::-1]

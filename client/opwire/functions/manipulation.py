@@ -1,5 +1,6 @@
 """The same elements in another shape or order, and repeated."""
 
+import math
 from typing import Any, Literal
 
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
@@ -15,7 +16,7 @@ from opwire.functions.arguments import (
     flat_or_axis,
     sizes,
 )
-from opwire.ir import Shape, Value, rules
+from opwire.ir import Shape, Value, constant, rules
 from opwire.primitives import repeating
 from opwire.primitives import shape as shaping
 from opwire.primitives.counting import tally
@@ -40,6 +41,7 @@ __all__ = [
     "ravel",
     "repeat",
     "reshape",
+    "resize",
     "roll",
     "rot90",
     "squeeze",
@@ -150,7 +152,7 @@ def swapaxes(x: Value, /, axis1: int, axis2: int) -> Value:
     return permuted(x, order)
 
 
-def moveaxis(x: Value, source: Ints, destination: Ints, /) -> Value:
+def moveaxis(x: Value, /, source: Ints, destination: Ints) -> Value:
     """x with some axes in new places, and the others in their old order."""
     moved = normalize_axis_tuple(source, x.ndim, "source")
     places = normalize_axis_tuple(destination, x.ndim, "destination")
@@ -196,14 +198,14 @@ def roll(x: Value, /, shift: Ints, axis: Ints | None = None) -> Value:
     return rearranging.roll(x, shifts, axes * len(shifts) if len(axes) == 1 else axes)
 
 
-def tile(x: Value, repetitions: Ints, /) -> Value:
+def tile(x: Value, /, reps: Ints) -> Value:
     """Copies of x side by side, so many along each of the last axes."""
-    counts = as_ints(repetitions)
+    counts = as_ints(reps)
     x = _with_rank(x, len(counts))
     return repeating.tile(x, (1,) * (x.ndim - len(counts)) + counts)
 
 
-def repeat(x: Value, repeats: Ints | Value, /, axis: int | None = None) -> Value:
+def repeat(x: Value, /, repeats: Ints | Value, axis: int | None = None) -> Value:
     """Each slice along an axis, or each element, several times. The count may differ for each."""
     x, axis = flat_or_axis(x, axis)
     if not isinstance(repeats, Value):
@@ -213,3 +215,11 @@ def repeat(x: Value, repeats: Ints | Value, /, axis: int | None = None) -> Value
     counts = checked(counts, counts >= 0, "no count of repeats is negative")
     # Each place takes the slice after all those whose copies end at or before it.
     return gather(x, cumsum(tally(cumsum(counts), size=counts.sum())), axis=axis)
+
+
+def resize(x: Value, /, new_shape: Ints) -> Value:
+    """The elements over and over, until they fill a shape. Without any, zeros."""
+    size = math.prod(shape := as_ints(new_shape))
+    if x.size < 2:
+        return broadcast_to(x.reshape(()) if x.size else constant(0, x.dtype), shape)
+    return reshaped(tile(ravel(x), -(-size // x.size))[:size], shape)

@@ -4,13 +4,15 @@ from typing import Any, Literal
 
 from opwire.composites.indexing import mask_indices
 from opwire.core.dtypes import BOOL, INT64
-from opwire.core.errors import InvalidArgumentError
+from opwire.core.errors import InvalidArgumentError, mismatch
+from opwire.core.literals import holds
 from opwire.functions.manipulation import ravel
 from opwire.functions.promotion import Operand, promoted
 from opwire.ir import Value, constant
 from opwire.ir.rules import check_ndim
 from opwire.primitives import comparison, sorting
 from opwire.primitives.joining import stack
+from opwire.primitives.scan import cumsum
 
 __all__ = [
     "argwhere",
@@ -19,6 +21,7 @@ __all__ = [
     "nonzero",
     "searchsorted",
     "select",
+    "trim_zeros",
     "where",
 ]
 
@@ -64,13 +67,15 @@ def argwhere(x: Value, /) -> Value:
 
 def searchsorted(
     x1: Value,
-    x2: Value,
+    x2: Operand,
     /,
     side: Literal["left", "right"] = "left",
     sorter: Value | None = None,
 ) -> Value:
     """Where each of x2 belongs in the vector x1, which ascends, or does in `sorter`'s order."""
     x1 = x1 if sorter is None else x1[sorter]
+    if type(x2) is int and x1.dtype.kind in "iu" and not holds(x1.dtype, x2):
+        return constant(x1.size * (x2 > 0), INT64)
     return sorting.searchsorted(*promoted(x1, x2), side=side)
 
 
@@ -83,3 +88,13 @@ def digitize(x: Value, bins: Value, right: bool = False) -> Value:
     descends = bins[0] > bins[-1]
     found = searchsorted(comparison.where(descends, bins[::-1], bins), x, side)
     return comparison.where(descends, constant(bins.size, INT64) - found, found)
+
+
+def trim_zeros(x: Value, /, trim: str = "fb") -> Value:
+    """A vector without the zeros at its front, its back, or both."""
+    check_ndim("x", x, 1, 1)
+    if not trim or not set(trim.lower()) <= {"f", "b"}:
+        raise mismatch("'f', 'b' or 'fb'", trim).within("trim")
+    counts = _truth(x).astype(INT64)
+    seen = [cumsum(counts, reverse=end == "b") > 0 for end in trim.lower()]
+    return x[seen[0] & seen[-1]]
