@@ -116,6 +116,8 @@ def atleast_2d(*arrays: _ArrayLike) -> _t.Any:
     'Each array with at least two axes. A vector becomes a row.'
 def atleast_3d(*arrays: _ArrayLike) -> _t.Any:
     'Each array with at least three axes. A matrix gets a new last one.'
+def average(x: _ArrayLike, axis: _b.int | _b.tuple[_b.int, ...] | None = ..., weights: _ArrayLike | None = ..., returned: _b.bool = ..., *, keepdims: _b.bool = ...) -> _t.Any:
+    'The weighted mean along the axes. With `returned`, the sum of the weights follows it.'
 def bincount(x: _ArrayLike, /, weights: _ArrayLike | None = ..., minlength: _b.int = ...) -> Array:
     'How often each integer from 0 occurs, or the sum of its weights.'
 def bitwise_and(x1: _ArrayLike, x2: _ArrayLike, /) -> Array:
@@ -166,6 +168,8 @@ def copy(x: _ArrayLike, /, order: _b.str = ...) -> Array:
     'A copy, which shares the elements on the server until either array is written.'
 def copysign(x1: _ArrayLike, x2: _ArrayLike, /) -> Array:
     'The size of x1, with the sign of x2.'
+def corrcoef(x: _ArrayLike, y: _ArrayLike | None = ..., rowvar: _b.bool = ..., *, dtype: _t.Any = ...) -> Array:
+    "Pearson's correlations between the rows of x and y, or without `rowvar` their columns."
 def correlate(a: _ArrayLike, v: _ArrayLike, mode: _t.Literal['full', 'same', 'valid'] = ...) -> Array:
     "The sums of a times the conjugate of v, as v slides along a. The modes are `convolve`'s."
 def cos(x: _ArrayLike, /) -> Array:
@@ -174,6 +178,8 @@ def cosh(x: _ArrayLike, /) -> Array:
     'The hyperbolic cosine.'
 def count_nonzero(x: _ArrayLike, /, axis: _b.int | _b.tuple[_b.int, ...] | None = ..., *, keepdims: _b.bool = ...) -> Array:
     'How many elements along the axes are not 0.'
+def cov(m: _ArrayLike, y: _ArrayLike | None = ..., rowvar: _b.bool = ..., bias: _b.bool = ..., ddof: _b.int | None = ..., fweights: _ArrayLike | None = ..., aweights: _ArrayLike | None = ..., *, dtype: _t.Any = ...) -> Array:
+    'The covariance matrix of the rows of m and y, or without `rowvar` of their columns.'
 def cross(x1: _ArrayLike, x2: _ArrayLike, /, *, axis: _b.int = ...) -> Array:
     'The cross products of the vectors of three along an axis. The other axes broadcast.'
 def cumprod(x: _ArrayLike, /, axis: _b.int | None = ..., dtype: _t.Any = ...) -> Array:
@@ -360,6 +366,8 @@ def maximum(x1: _ArrayLike, x2: _ArrayLike, /) -> Array:
     'The larger of x1 and x2, or NaN if either is.'
 def mean(x: _ArrayLike, /, axis: _b.int | _b.tuple[_b.int, ...] | None = ..., dtype: _t.Any = ..., *, keepdims: _b.bool = ...) -> Array:
     'The mean along the axes. That of no elements is NaN.'
+def median(x: _ArrayLike, axis: _b.int | _b.tuple[_b.int, ...] | None = ..., *, keepdims: _b.bool = ...) -> Array:
+    'The middle value along the axes, or the mean of the middle two.'
 def meshgrid(*arrays: _ArrayLike, indexing: _t.Literal['xy', 'ij'] = ..., sparse: _b.bool = ...) -> _b.tuple[Array, ...]:
     'A grid of coordinates for each vector. With "xy", the first two axes are swapped.'
 def min(x: _ArrayLike, /, axis: _b.int | _b.tuple[_b.int, ...] | None = ..., *, keepdims: _b.bool = ...) -> Array:
@@ -376,6 +384,34 @@ def multiply(x1: _ArrayLike, x2: _ArrayLike, /) -> Array:
     'x1 times x2.'
 def nan_to_num(x: _ArrayLike, /, copy: _b.bool = ..., nan: _b.float = ..., posinf: _b.float | None = ..., neginf: _b.float | None = ...) -> Array:
     "x with a number for each NaN and infinity: by default 0, and the dtype's finite ends."
+def nanargmax(x: _ArrayLike, /, axis: _b.int | None = ..., *, keepdims: _b.bool = ...) -> Array:
+    'Where `nanmax` first is. A slice that holds only NaN is an error.'
+def nanargmin(x: _ArrayLike, /, axis: _b.int | None = ..., *, keepdims: _b.bool = ...) -> Array:
+    'Where `nanmin` first is. A slice that holds only NaN is an error.'
+def nancumprod(x: _ArrayLike, /, axis: _b.int | None = ..., dtype: _t.Any = ...) -> Array:
+    '`cumprod`, in which NaN counts as 1.'
+def nancumsum(x: _ArrayLike, /, axis: _b.int | None = ..., dtype: _t.Any = ...) -> Array:
+    '`cumsum`, in which NaN counts as 0.'
+def nanmax(x: _ArrayLike, /, axis: _b.int | _b.tuple[_b.int, ...] | None = ..., *, keepdims: _b.bool = ...) -> Array:
+    'The largest element that is not NaN, or NaN if there is none.'
+def nanmean(x: _ArrayLike, /, axis: _b.int | _b.tuple[_b.int, ...] | None = ..., dtype: _t.Any = ..., *, keepdims: _b.bool = ...) -> Array:
+    'The mean of the elements that are not NaN, or NaN if there are none.'
+def nanmedian(x: _ArrayLike, axis: _b.int | _b.tuple[_b.int, ...] | None = ..., *, keepdims: _b.bool = ...) -> Array:
+    '`median` of the elements that are not NaN.'
+def nanmin(x: _ArrayLike, /, axis: _b.int | _b.tuple[_b.int, ...] | None = ..., *, keepdims: _b.bool = ...) -> Array:
+    'The smallest element that is not NaN, or NaN if there is none.'
+def nanpercentile(x: _ArrayLike, q: _ArrayLike, axis: _b.int | _b.tuple[_b.int, ...] | None = ..., *, method: _b.str = ..., keepdims: _b.bool = ...) -> Array:
+    '`percentile` of the elements that are not NaN.'
+def nanprod(x: _ArrayLike, /, axis: _b.int | _b.tuple[_b.int, ...] | None = ..., dtype: _t.Any = ..., *, keepdims: _b.bool = ...) -> Array:
+    '`prod`, in which NaN counts as 1.'
+def nanquantile(x: _ArrayLike, q: _ArrayLike, axis: _b.int | _b.tuple[_b.int, ...] | None = ..., *, method: _b.str = ..., keepdims: _b.bool = ...) -> Array:
+    '`quantile` of the elements that are not NaN.'
+def nanstd(x: _ArrayLike, /, axis: _b.int | _b.tuple[_b.int, ...] | None = ..., dtype: _t.Any = ..., *, correction: _b.float = ..., keepdims: _b.bool = ..., ddof: _b.float = ...) -> Array:
+    '`std` of the elements that are not NaN.'
+def nansum(x: _ArrayLike, /, axis: _b.int | _b.tuple[_b.int, ...] | None = ..., dtype: _t.Any = ..., *, keepdims: _b.bool = ...) -> Array:
+    '`sum`, in which NaN counts as 0.'
+def nanvar(x: _ArrayLike, /, axis: _b.int | _b.tuple[_b.int, ...] | None = ..., dtype: _t.Any = ..., *, correction: _b.float = ..., keepdims: _b.bool = ..., ddof: _b.float = ...) -> Array:
+    '`var` of the elements that are not NaN.'
 def ndim(x: _ArrayLike, /) -> _b.int:
     'The number of axes.'
 def negative(x: _ArrayLike, /) -> Array:
@@ -396,6 +432,8 @@ def pad(x: _ArrayLike, /, pad_width: _t.Any, mode: _b.str = ..., *, constant_val
     'x with margins. Widths and constants are one for all, a pair, or a pair for each axis.'
 def partition(x: _ArrayLike, /, kth: _b.int | _t.Sequence[_b.int], axis: _b.int | None = ...) -> Array:
     'x with its k-th element in its sorted place, and none that is larger before it.'
+def percentile(x: _ArrayLike, q: _ArrayLike, axis: _b.int | _b.tuple[_b.int, ...] | None = ..., *, method: _b.str = ..., keepdims: _b.bool = ...) -> Array:
+    '`quantile`, with q in percent.'
 def permute_dims(x: _ArrayLike, /, axes: _b.int | _t.Sequence[_b.int]) -> Array:
     'x with its axes in the given order.'
 def positive(x: _ArrayLike, /) -> Array:
@@ -408,6 +446,8 @@ def prod(x: _ArrayLike, /, axis: _b.int | _b.tuple[_b.int, ...] | None = ..., dt
     'The product along the axes. Integers and bools widen to 64 bits, unless `dtype` is given.'
 def ptp(x: _ArrayLike, /, axis: _b.int | _b.tuple[_b.int, ...] | None = ..., *, keepdims: _b.bool = ...) -> Array:
     'The largest value along the axes, less the smallest.'
+def quantile(x: _ArrayLike, q: _ArrayLike, axis: _b.int | _b.tuple[_b.int, ...] | None = ..., *, method: _b.str = ..., keepdims: _b.bool = ...) -> Array:
+    'The values below which the fractions q of the elements lie. The axes of q come first.'
 def rad2deg(x: _ArrayLike, /) -> Array:
     'Radians, as degrees.'
 def radians(x: _ArrayLike, /) -> Array:

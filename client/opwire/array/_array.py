@@ -255,6 +255,7 @@ def _apply(
     options = {key: by_name.get(key, _arguments.nested)(x, device) for key, x in named.items()}
     result = function(*values, **options)
     is_split = name in _views.SPLITTING and args and type(args[0]) is Array
+    is_split = is_split and type(result) is not Value  # `random.split` has the same name.
     if is_split and (steps := _views.parts(name, values[0], result, options.get("axis", 0))):
         for value in result:
             args[0]._device.note_built(value, since, line)
