@@ -167,6 +167,7 @@ def test_extreme_and_degenerate_values():
         (la.vector_norm(np.zeros(0), ord=3), 0.0),
         (la.matrix_norm(np.zeros((0, 2)), ord=2), 0.0),
         (la.matrix_rank(flat.astype("f") * big), 1),
+        (la.matrix_rank(xp.eye(200, dtype="bfloat16")), 200),
         (la.pinv(flat), flat / 4),
         (la.pinv(np.zeros((3, 0), int)), np.zeros((0, 3))),
         (la.svdvals(np.zeros((3, 0), complex)), np.zeros(0)),

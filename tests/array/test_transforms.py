@@ -204,6 +204,21 @@ def test_jit_follows_its_closure():
     check(grad(by_weight)(2.0), 42.0)
 
 
+def test_a_jitted_method_takes_keys_and_follows_attributes():
+    class Noise:
+        scale = xp.asarray(1.0)
+
+        @jit
+        def draw(self, key):
+            return self.scale * xp.random.normal(key, (2,))
+
+    noise, (first, second) = Noise(), xp.random.split(xp.random.key(0))
+    for key in first, second:
+        check(noise.draw(key), xp.random.normal(key, (2,)))
+    noise.scale = xp.asarray(0.0)
+    check(noise.draw(first), [0.0, 0])
+
+
 def test_jit_writes_as_the_function_would():
     count, x = xp.asarray(0), xp.asarray([1.0, 2, 3])
 

@@ -530,7 +530,7 @@ def tan(x: _ArrayLike, /) -> Array:
     'The tangent.'
 def tanh(x: _ArrayLike, /) -> Array:
     'The hyperbolic tangent.'
-def tensordot(x1: _ArrayLike, x2: _ArrayLike, /, *, axes: _b.int | _b.tuple[_t.Sequence[_b.int], _t.Sequence[_b.int]] = ...) -> Array:
+def tensordot(x1: _ArrayLike, x2: _ArrayLike, /, axes: _b.int | _b.tuple[_t.Sequence[_b.int], _t.Sequence[_b.int]] = ...) -> Array:
     "The products summed over pairs of axes: two lists, or x1's last few and x2's first."
 def tile(x: _ArrayLike, /, reps: _b.int | _t.Sequence[_b.int]) -> Array:
     'Copies of x side by side, so many along each of the last axes.'

@@ -27,7 +27,7 @@ class Link(NamedTuple):
     def holds(self) -> bool:
         try:
             return self.get(self.holder, self.key) is self.held
-        except (LookupError, ValueError):
+        except (AttributeError, LookupError, ValueError):
             return False
 
 
@@ -67,8 +67,15 @@ def _links_of(thing: Any) -> Iterator[Link]:
         yield from _items(thing, [*islice(thing, _MOST_LINKS)])
     elif isinstance(thing, list | tuple):
         yield from _items(thing, range(len(thing)))
-    elif type(thing).__dictoffset__ and not isinstance(thing, ModuleType | type):
+    elif isinstance(thing, ModuleType | type):  # Going further would search whole libraries.
+        yield from _attributes(thing, *_arrays_in(thing))
+    elif type(thing).__dictoffset__:
         yield from _links_of(vars(thing))
+        yield from _attributes(thing, *_arrays_in(type(thing)))
+
+
+def _arrays_in(namespace: ModuleType | type) -> list[str]:
+    return [name for name, x in [*vars(namespace).items()] if issubclass(type(x), Cell)]
 
 
 def _items(holder: Any, keys: Iterable[Any]) -> Iterator[Link]:

@@ -49,17 +49,17 @@ def outer(x1: _ArrayLike, x2: _ArrayLike, /) -> Array:
     'The matrix of each element of one vector times each element of another.'
 def pinv(x: _ArrayLike, /, *, rtol: _ArrayLike | None = ...) -> Array:
     'The pseudo-inverse, in which the singular values that `matrix_rank` leaves out count as 0.'
-def qr(x: _ArrayLike, /, *, mode: _t.Literal['reduced', 'complete'] = ...) -> _QRResult:
+def qr(x: _ArrayLike, /, mode: _t.Literal['reduced', 'complete'] = ...) -> _QRResult:
     'Q with orthonormal columns, and an upper triangular R with no negative on its diagonal.'
 def slogdet(x: _ArrayLike, /) -> _SlogdetResult:
     "The determinant's sign, and the logarithm of its absolute value."
 def solve(x1: _ArrayLike, x2: _ArrayLike, /) -> Array:
     'The x for which x1 @ x is x2, which is one vector or a stack of matrices.'
-def svd(x: _ArrayLike, /, *, full_matrices: _b.bool = ..., compute_uv: _b.bool = ...) -> _t.Any:
+def svd(x: _ArrayLike, /, full_matrices: _b.bool = ..., compute_uv: _b.bool = ...) -> _t.Any:
     'The singular value decomposition. The largest entry in each column of U is positive.'
 def svdvals(x: _ArrayLike, /) -> Array:
     'The singular values, largest first.'
-def tensordot(x1: _ArrayLike, x2: _ArrayLike, /, *, axes: _b.int | _b.tuple[_t.Sequence[_b.int], _t.Sequence[_b.int]] = ...) -> Array:
+def tensordot(x1: _ArrayLike, x2: _ArrayLike, /, axes: _b.int | _b.tuple[_t.Sequence[_b.int], _t.Sequence[_b.int]] = ...) -> Array:
     "The products summed over pairs of axes: two lists, or x1's last few and x2's first."
 def trace(x: _ArrayLike, /, *, offset: _b.int = ..., dtype: _t.Any = ...) -> Array:
     'The sum along a diagonal of each matrix.'

@@ -7,7 +7,7 @@ import math
 import operator
 from typing import Any, Literal, NamedTuple
 
-from opwire.core.dtypes import float_limits, is_float, real_dtype
+from opwire.core.dtypes import float_limits, is_float, is_half, real_dtype
 from opwire.core.errors import LinAlgError, mismatch
 from opwire.functions import products
 from opwire.functions.elementwise import abs as absolute
@@ -116,14 +116,14 @@ def cholesky(x: Value, /, *, upper: bool = False) -> Value:
     return _checked(factorization.cholesky(x), "positive_definite", x)
 
 
-def qr(x: Value, /, *, mode: Literal["reduced", "complete"] = "reduced") -> QRResult:
+def qr(x: Value, /, mode: Literal["reduced", "complete"] = "reduced") -> QRResult:
     """Q with orthonormal columns, and an upper triangular R with no negative on its diagonal."""
     if mode not in ("reduced", "complete"):
         raise mismatch("'reduced' or 'complete'", mode).within("mode")
     return QRResult(*factorization.qr.outputs(_matrices(x), full_matrices=mode == "complete"))
 
 
-def svd(x: Value, /, *, full_matrices: bool = True, compute_uv: bool = True) -> SVDResult | Value:
+def svd(x: Value, /, full_matrices: bool = True, compute_uv: bool = True) -> SVDResult | Value:
     """The singular value decomposition. The largest entry in each column of U is positive."""
     if not compute_uv:
         return svdvals(x)
@@ -277,7 +277,9 @@ def _rescaled(x: Value) -> tuple[Value, Value]:
 def _significant(x: Value, s: Value, rtol: float | Value | None) -> Value:
     """Which of the singular values of x do not count as 0."""
     if rtol is None:
-        rtol = max(n or 0 for n in x.shape[-2:]) * float(float_limits(x.dtype).eps)
+        side = max(n or 0 for n in x.shape[-2:])
+        # A half type is factored more precisely than it was rounded, and side * eps may exceed 1.
+        rtol = (side**0.5 if is_half(x.dtype) else side) * float(float_limits(x.dtype).eps)
     ratio = rtol.astype(s.dtype)[..., None] if isinstance(rtol, Value) else constant(rtol, s.dtype)
     return s > ratio * s[..., :1]
 

@@ -45,7 +45,7 @@ def matrix_transpose(x: Value, /) -> Value:
 
 
 def tensordot(
-    x1: Value, x2: Value, /, *, axes: int | tuple[Sequence[int], Sequence[int]] = 2
+    x1: Value, x2: Value, /, axes: int | tuple[Sequence[int], Sequence[int]] = 2
 ) -> Value:
     """The products summed over pairs of axes: two lists, or x1's last few and x2's first."""
     if isinstance(axes, Sequence):
