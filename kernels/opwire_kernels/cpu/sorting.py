@@ -3,6 +3,7 @@
 No call of NumPy sorts more than one piece, so a long sort can be cancelled.
 """
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -95,20 +96,37 @@ def _order(xp: Namespace, rows: Array, order: Array) -> None:
     if width < _PACKED_FROM or rows.itemsize <= 2:
         order[...] = np.argsort(rows, kind="stable")
         return
-    keys, index_bits = _keys(rows), (width - 1).bit_length()
-    checkpoint()
-    lowest = keys.min()
-    lost = max((int(keys.max()) - int(lowest)).bit_length() + index_bits - 64, 0)
-    words = np.subtract(keys, lowest, out=order, dtype=np.int64).view(np.uint64)
+    keys, words = pool.empty(rows.shape, f"i{rows.itemsize}"), order.view(np.uint64)
+    is_long, index_bits, ends = width > _PIECE, (width - 1).bit_length(), list[int]()
+
+    def by_columns(task: Callable[[int, int], None]) -> None:
+        spread(task, width, 8 * len(rows)) if is_long else task(0, width)
+
+    def find_keys(start: int, stop: int) -> None:
+        keys[:, start:stop] = block = _keys(rows[:, start:stop])
+        ends.extend([int(block.min()), int(block.max())])
+
+    def pack(start: int, stop: int) -> None:
+        np.subtract(keys[:, start:stop], lowest, out=order[:, start:stop], dtype=np.int64)
+        block = words[:, start:stop]
+        block >>= lost
+        block <<= index_bits
+        block |= np.arange(start, stop, dtype=np.uint64)
+
+    def find_ties(start: int, stop: int) -> None:
+        block = words[:, start : stop + 1]
+        np.less(block[:, 1:] ^ block[:, :-1], 1 << index_bits, out=is_tied[:, start:stop])
+
+    by_columns(find_keys)
+    lowest = min(ends)
+    lost = max((max(ends) - lowest).bit_length() + index_bits - 64, 0)
+    by_columns(pack)
+    _sort_in_place(words) if is_long else words.sort()
+    is_tied = np.zeros((len(rows), width - 1), bool)
     if lost:
-        words >>= lost
-    words <<= index_bits
-    words |= np.arange(width, dtype=np.uint64)
-    checkpoint()
-    _sort_in_place(words) if width > _PIECE else words.sort()
-    is_tied = (words[:, 1:] ^ words[:, :-1]) < 1 << index_bits if lost else None
+        by_columns(find_ties)
     words &= (1 << index_bits) - 1
-    if is_tied is not None and is_tied.any():
+    if is_tied.any():
         _break_ties(xp, keys, order, is_tied)
 
 
