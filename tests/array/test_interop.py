@@ -41,7 +41,9 @@ def test_the_namespace_describes_itself(client):
 
 
 @sizes
-def test_numpy_data_is_taken_as_it_is_and_given_back_as_a_copy(client, data):
+@pytest.mark.parametrize("kind", ["client", "portable"])
+def test_numpy_data_is_taken_as_it_is_and_given_back_as_a_copy(request, kind, data):
+    client = request.getfixturevalue(kind)
     mine = data.copy()
     x = xp.asarray(mine, device=client)
     results = [x + mine, mine + x, xp.add(mine, x), xp.from_dlpack(mine, device=client) * 2]
@@ -72,7 +74,8 @@ def test_numpy_data_is_taken_as_it_is_and_given_back_as_a_copy(client, data):
         "xp.stack([x[0], np.ones(200)]) + xp.zeros((x[0, 2].astype(int), np.int64(1)))",
         "xp.asarray([x[0, 1], 2.5])",
         "[len(x), x.size, 7 in x, [3, 4][x.astype(int)[0, 1]], complex(x[0, 2]), x[1, 1].item()]",
-        "[float(row[0]) for row in x]",
+        "[float(row[0]) for row in x] + [{1: 5}[x[0, 1]]]",
+        "x.take([2, 0], 1).repeat(2, axis=0).diagonal() + x.trace() + divmod(x, 7)[1][0, :2]",
     ],
 )
 def test_methods_and_mixed_operands_agree_with_numpy(portable, expression):

@@ -34,6 +34,7 @@ STATEMENTS = [
     "x = x + 1j; y = x.imag; y[2] = 5; x.real[3] = 0; x[0] *= 1j",
     "x = xp.astype(x, xp.float32); y = x; x /= xp.asarray([3.0]); x **= 2",
     "x = xp.astype(x, xp.int32); y = x[3]; y <<= 2; y %= 7; y |= 8; y //= 2",
+    "x = -x; y = x[:3]; y.sort()",
     "y = x[:3]; y @= xp.eye(20)[::-1]",
 ]
 

@@ -23,6 +23,7 @@ from opwire.ir.node import Node, Value, next_index
 from opwire.ir.operators import Symbolic
 
 API_VERSIONS = "2021.12", "2022.12", "2023.12", "2024.12", "2025.12"
+_AXIS_IS_NOT_FIRST = "clip", "diagonal", "dot", "repeat", "round", "swapaxes", "take", "trace"
 _UFUNCS_OF_OPERATORS = {
     name: name
     for name in (
@@ -58,7 +59,7 @@ def _method(name: str) -> Callable[..., Any]:
         named = {key: given for key, given in named.items() if given is not None}
         if "ddof" in named:
             named["correction"] = named.pop("ddof")
-        if args and name not in ("clip", "take", "repeat", "round", "swapaxes", "dot"):
+        if args and name not in _AXIS_IS_NOT_FIRST:
             named["axis"], args = args[0], args[1:]
         return apply(name, functions("")[name], (x, *args), named)
 
@@ -142,6 +143,12 @@ class Array(Readable, Operators):
     clip, round, conj, dot = map(_method, ("clip", "round", "conj", "dot"))
     argsort, nonzero, swapaxes = map(_method, ("argsort", "nonzero", "swapaxes"))
 
+    take, repeat, diagonal, trace = map(_method, ("take", "repeat", "diagonal", "trace"))
+
+    def sort(self, axis: int = -1) -> None:
+        """Sort in place."""
+        self[...] = call("sort", self, axis=axis)
+
     def _operate(self, name: str, /, *operands: Any) -> "Array":
         return operate(name, *operands)
 
@@ -168,6 +175,15 @@ class Array(Readable, Operators):
         if self._base is not (x if x._base is None else x._base) or not _is_basic(entries):
             return False
         return self._path[:-1] == x._path and self._path[-1].index == entries
+
+    def __divmod__(self, other: Any) -> tuple["Array", "Array"]:
+        return self // other, self % other
+
+    def __hash__(self) -> int:
+        """An element stands in for NumPy's scalar, which can be a dict's key."""
+        if self.ndim:
+            raise TypeError(f"expected a 0-d array as a key, got {self._described}")
+        return hash(self.item())
 
     def __contains__(self, value: Any) -> bool:
         return bool((self == value).any())

@@ -9,7 +9,7 @@ from opwire.array._scope import Scope, current
 from opwire.core.dtypes import DType
 from opwire.core.remote import RemoteTensor
 from opwire.core.spec import Array
-from opwire.ir.node import Function, Node, Value
+from opwire.ir.node import CONSTANT, Function, Node, Value
 
 _NO_GRADIENT = (
     "reading this array here would hide its part in the gradient; compute with the array itself, "
@@ -47,6 +47,8 @@ class Cell:
 
     @classmethod
     def _of(cls, value: Value, device: Device) -> Self:
+        if value.node.typed.op is CONSTANT and not _sources.is_small(value):
+            value = device.upload(value.node.attrs["array"])  # Or each request would carry it.
         made = object.__new__(cls)
         made._device, made._value, made._base, made._path, made._version = (
             device,
