@@ -26,6 +26,12 @@ def own(server):
         yield client
 
 
+@pytest.fixture(scope="module")
+def cramped():
+    with serving("--max-resident-bytes", "300kB", wait=False) as server:
+        yield server
+
+
 @pytest.fixture
 def relay(server):
     with relaying(server) as relay, opwire.Client(relay.url) as client, xp.default_device(client):
@@ -136,6 +142,16 @@ def test_an_array_that_is_too_large_harms_no_other(own):
     assert float(huge.shape[0] * small[-1]) == 2**35
 
 
+@pytest.mark.one_process
+def test_a_full_quota_is_relieved_of_registered_graphs_and_of_uploads_that_only_work_holds(cramped):
+    with opwire.Client(cramped.url) as client:
+        total = xp.zeros((), device=client)
+        for _ in range(10):
+            total = total + xp.sum(xp.asarray(np.ones(10_000), device=client))
+        for length in range(1, 30):
+            assert float(xp.sum(xp.ones(length, device=client)) + total) == 100_000 + length
+
+
 def test_threads_share_a_client_its_default_and_its_pending_arrays(own):
     shared = xp.asarray(DATA) + 1
 
@@ -149,21 +165,20 @@ def test_threads_share_a_client_its_default_and_its_pending_arrays(own):
 
 
 @pytest.mark.one_process
-def test_ctrl_c_cancels_the_work_and_later_reads_do_not_resume_it():
+def test_ctrl_c_cancels_the_work_and_later_reads_do_not_resume_it(cramped):
     def interrupt():
-        until_load_is(server, 1, 0)
+        until_load_is(cramped, 1, 0)
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
-    with serving(wait=False) as server, opwire.Client(server.url) as client:
+    with opwire.Client(cramped.url) as client:
         x = xp.asarray(DATA, device=client)
         long = x[:, None] * x
-        for _ in range(11):
-            long = xp.tile(long, (2, 1)) if long.size < 2**22 else long
-        for _ in range(300):
-            long = xp.special.gammaln(long)
+        for _ in range(500):
+            long = xp.sort(long, axis=0).T
+        long = xp.sum(long)
         threading.Thread(target=interrupt).start()
         with pytest.raises(KeyboardInterrupt):
             xp.eval(long)
-        until_load_is(server, 0, 0)
+        until_load_is(cramped, 0, 0)
         assert float(x[0] * 2) == -2
         assert long._waiting() is not None

@@ -67,7 +67,7 @@ _thread = _Thread()
 
 def latest_device() -> "Device | None":
     """The open device that this thread last built on, or else that any thread did."""
-    device = _thread.latest and _thread.latest()
+    device = _thread.latest() if _thread.latest else None
     return None if device is None or device.workspace.is_closed else device
 
 

@@ -22,7 +22,7 @@ VIEWING = {*_RESHAPES, *_PERMUTES, *_FLIPS, "broadcast_to", "real", "imag"}
 """The functions whose result is a view of their first argument, if NumPy's is."""
 SPLITTING = {"unstack", "split", "array_split", "hsplit", "vsplit", "dsplit"}
 
-_MIN_AXIS, _MAX_WINDOW = 16, 4096
+_MIN_AXIS, _MAX_GATHERED = 16, 1 << 18
 
 _complex, _real, _imag = map(by_name, ("complex", "real", "imag"))
 _permute, _range = by_name("permute"), by_name("range")
@@ -63,7 +63,8 @@ def _with_fed_offsets(x: Value, index: tuple[Any, ...]) -> tuple[Any, ...]:
     """The same index, with tensors for what picks a small part of a long axis.
 
     Such an index, as in `x[i]` or `x[i : i + 32]`, usually moves with each step of a loop. As a
-    tensor it is fed to the same graph, where as a slice it would be compiled anew.
+    tensor it is fed to the same graph, where as a slice it would be compiled anew. For a large
+    part, gathering would cost more than compiling does.
     """
     used = [k for k, entry in enumerate(index) if entry is not None and entry is not ...]
     if len(used) > x.ndim:
@@ -72,12 +73,13 @@ def _with_fed_offsets(x: Value, index: tuple[Any, ...]) -> tuple[Any, ...]:
     shape: Any = (*x.shape[:split], *x.shape[x.ndim - len(used) + split :])
     entries, may_slide = list(index), not any(type(entry) is int for entry in index)
     for k, length in zip(used, shape, strict=True):
-        if length < _MIN_AXIS:
+        if length < _MIN_AXIS or x.size > _MAX_GATHERED * length:
             continue
+        longest = min(length // 4, _MAX_GATHERED * length // max(x.size, 1))
         if type(entry := index[k]) is int:
             if -length <= entry < length:
                 entries[k] = constant(entry % length, INT64)
-        elif may_slide and 0 < len(window := range(length)[entry]) <= min(length // 4, _MAX_WINDOW):
+        elif may_slide and 0 < len(window := range(length)[entry]) <= longest:
             steps = _range(0, window.stop - window.start, window.step, dtype=INT64)
             entries[k], may_slide = steps + window.start, False
     return tuple(entries)
