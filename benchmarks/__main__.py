@@ -13,6 +13,7 @@ from benchmarks.suites import (
     batching,
     cluster,
     durability,
+    finetuning,
     formulas,
     graphs,
     kernels,
@@ -40,9 +41,10 @@ SUITES = {
     "durability": (durability.durability, ()),
     "model": (model.model, (ONNXRUNTIME,)),
     "batching": (batching.batching, ()),
+    "finetuning": (finetuning.finetuning, ()),
     "cluster": (cluster.cluster, ()),
 }
-CHARTED = ("kernels", "formulas", "wire", "graphs", "model", "cluster")
+CHARTED = ("kernels", "formulas", "wire", "graphs", "model", "finetuning", "cluster")
 CHART = "docs/performance.svg"
 ROUNDS = 9
 

@@ -111,6 +111,31 @@ def train_step(x: Tensor, labels: Tensor, *weights: Tensor, rate: float) -> Spel
     return {"eager": step}
 
 
+def classifier(pretrained: str, drops: bool) -> nn.Module:
+    """A Hugging Face model, with the same new head in every process."""
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    torch.manual_seed(0)
+    return transformers.AutoModelForSequenceClassification.from_pretrained(pretrained).train(drops)
+
+
+def finetune(pretrained: str, drops: bool, feeds: dict[str, Any], rate: float) -> Spellings:
+    model, batch = classifier(pretrained, drops), {name: native(x) for name, x in feeds.items()}
+    optimizer = torch.optim.AdamW(model.parameters(), rate, fused=True)
+
+    @torch.enable_grad()
+    def step() -> float:
+        optimizer.zero_grad()
+        loss = model(**batch).loss
+        loss.backward()
+        optimizer.step()
+        return loss.item()
+
+    return {"eager, with the fused optimizer": step}
+
+
 def compiled(*tensors: Tensor, op: str, **args: Any) -> Spellings:
     """Each eager spelling of an op, under torch.compile."""
     if op not in globals() or not shutil.which("g++"):  # torch.compile builds C++.
