@@ -10,6 +10,9 @@ import mmap
 import sys
 import weakref
 from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -18,30 +21,32 @@ from opwire_kernels.table import Array
 
 max_idle_bytes = 1 << 30
 POOLED_FROM = 1 << 18
-_MAX_IDLE_BLOCKS = 64
+_MAX_IDLE_BLOCKS = 512
+"""A training step frees a few blocks for each weight, and needs them all again in the next."""
 _PAGE = mmap.PAGESIZE
 _libc = ctypes.CDLL(None) if sys.platform == "linux" else None
 
-# Oldest first. A finalizer can run anywhere, even inside `_take`, so a lock could deadlock. Each
-# operation on a deque is atomic, and a block belongs to whoever pops it.
-_idle: deque[Array] = deque()
+# By size, and numbered from the oldest. A finalizer can run anywhere, even inside `_take`, so a lock
+# could deadlock. Each operation on a deque is atomic, and a block belongs to whoever pops it.
+_idle: dict[int, deque[tuple[int, Array]]] = {}
+_next_number = count().__next__
 
 
 def empty(shape: tuple[int, ...], dtype: Any) -> Array:
     """Like `np.empty`. Memory that any array still refers to is never handed out."""
-    count = math.prod(shape)
-    size = count * np.dtype(dtype).itemsize
+    length = math.prod(shape)
+    size = length * np.dtype(dtype).itemsize
     if size < POOLED_FROM:
         return np.empty(shape, dtype)
     block = _take(_size_class(size))
     # NumPy makes every later view refer to `root`, since root's own base is not an array.
-    root = np.frombuffer(block.data, dtype, count)
+    root = np.frombuffer(block.data, dtype, length)
     weakref.finalize(root, _keep, block).atexit = False
     return root.reshape(shape)
 
 
 def idle_bytes() -> int:
-    return sum([block.size for block in _idle.copy()])
+    return sum([size * len(blocks) for size, blocks in _idle.copy().items()])
 
 
 def keep_temporaries() -> None:
@@ -59,15 +64,17 @@ def _size_class(size: int) -> int:
 
 
 def _take(size: int) -> Array:
-    skipped = []
     try:
-        while (block := _idle.pop()).size != size:
-            skipped.append(block)
-    except IndexError:
-        block = None
-    while skipped:
-        _idle.append(skipped.pop())
-    return _allocate(size) if block is None else block
+        return _popped(size, deque.pop)
+    except LookupError:
+        return _allocate(size)
+
+
+def _popped(size: int, pop: Callable[[Any], tuple[int, Array]]) -> Array:
+    _, block = pop(blocks := _idle[size])
+    if not blocks:  # A block that another thread adds meanwhile is only freed.
+        _idle.pop(size, None)
+    return block
 
 
 def _allocate(size: int) -> Array:
@@ -82,14 +89,13 @@ def _allocate(size: int) -> Array:
 
 def _keep(block: Array) -> None:
     if block.size <= max_idle_bytes:
-        _idle.append(block)
+        _idle.setdefault(block.size, deque()).append((_next_number(), block))
     else:
         _release_pages(block)
-    while len(_idle) > _MAX_IDLE_BLOCKS or idle_bytes() > max_idle_bytes:
-        try:
-            _release_pages(_idle.popleft())
-        except IndexError:
-            return
+    while sum(map(len, _idle.copy().values())) > _MAX_IDLE_BLOCKS or idle_bytes() > max_idle_bytes:
+        with suppress(LookupError, ValueError):  # Another thread has taken the block.
+            _, size = min([(blocks[0][0], n) for n, blocks in _idle.copy().items() if blocks])
+            _release_pages(_popped(size, deque.popleft))
 
 
 def _release_pages(block: Array) -> None:

@@ -73,6 +73,7 @@ FORMULAS = {
     "a masked softmax": lambda x, y: [ops.SoftMax(ops.Select(y > 0, x * 0.1, -1e9).result).result],
     "a mean of columns": lambda x, y: [(x * y).mean(0) + 1, x * y],
     "LayerNorm": lambda x, y: [ops.LayerNorm(x + y, y[0], y[1]).result],
+    "its gradient": lambda x, y: [ops.StandardizeBp(x + 9, x * y, axis=1, epsilon=0.1).result + y],
 }
 
 

@@ -95,6 +95,19 @@ def test_dropout_draws_afresh_and_its_gradient_uses_the_same_draw(portable):
     assert (first != second).any((1, 2)).all()
 
 
+def test_attention_with_dropout_has_the_gradient_of_its_kept_weights(portable):
+    """At this rate nothing is dropped. One query sees no key at all."""
+    mask = torch.tensor([[True, False], [False, False]])
+
+    def attention(x, rate=1e-12):
+        return nn.functional.scaled_dot_product_attention(x / 9, x, x, mask, rate).square().sum()
+
+    model, x = imported(attention), X.clone().requires_grad_()
+    attention(x, 0).backward()
+    (slope,) = portable.run(model.gradients("output", ["x"]), {"x": X})
+    np.testing.assert_allclose(slope, x.grad, atol=1e-6)
+
+
 def test_random_ops_have_their_distributions(portable):
     def draws(x):
         filled = torch.empty_like(x).uniform_(2, 4), torch.empty_like(x).normal_(1, 2)

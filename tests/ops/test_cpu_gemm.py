@@ -116,6 +116,7 @@ def run(client, formula, arrays):
         (lambda x, w, b, r, c: [r[:, ::-1] - x @ w], True),
         (lambda x, w, b, r, c: [(h := x @ w + b) > 3, 2 * h], True),
         (lambda x, w, b, r, c: [x @ w + r[0]], False),
+        (lambda x, w, b, r, c: [x @ w * 2 ** b[0]], False),
         (lambda x, w, b, r, c: [h := x @ w, h + b], False),
         (lambda x, w, b, r, c: [(x @ w + b).sum(-1)], False),
     ],

@@ -22,7 +22,8 @@ def test_they_go_back_to_the_system_and_their_neighbours_stay_whole(monkeypatch,
     assert [(x.min(), x.max()) for x in arrays] == [(k, k) for k in np.arange(2, 17, 2)]
 
 
-def test_so_do_those_past_the_number_that_it_keeps():
+def test_so_do_those_past_the_number_that_it_keeps(monkeypatch):
+    monkeypatch.setattr(pool, "_MAX_IDLE_BLOCKS", 64)
     pool.keep_temporaries()
     arrays = [pool.empty((MIB,), "uint8") for _ in range(2 * (64 + 128))]
     for k in range(len(arrays)):
@@ -30,3 +31,16 @@ def test_so_do_those_past_the_number_that_it_keeps():
     before = psutil.Process().memory_info().rss
     del arrays[::2]
     assert before - psutil.Process().memory_info().rss > 120 * MIB
+
+
+def test_the_many_blocks_of_a_training_step_serve_the_next(monkeypatch):
+    monkeypatch.setattr(pool, "max_idle_bytes", 1 << 30)
+
+    def step():
+        arrays = [pool.empty((pool.POOLED_FROM << k % 3,), "uint8") for k in range(300)]
+        assert len({x.ctypes.data for x in arrays}) == 300
+        return sum(x.nbytes for x in arrays), pool.idle_bytes()
+
+    size, _ = step()
+    before = pool.idle_bytes()
+    assert before - step()[1] == size

@@ -107,8 +107,22 @@ def log_softmax(x: Scalar, *, count: Scalar) -> Scalar:
 def normalize(x: Scalar, *, count: Scalar, epsilon: float, centers: bool) -> Scalar:
     x = x.astype(FLOAT64)
     deviation = x - x.apply("sum") / count if centers else x
+    return deviation * _inverse_root(deviation, count, epsilon)
+
+
+@_formula("standardize_bp", _is_float32, cost=24)
+def standardize_bp(x: Scalar, gradient: Scalar, *, count: Scalar, epsilon: float) -> Scalar:
+    x, g = x.astype(FLOAT64), gradient.astype(FLOAT64)
+    deviation = x - x.apply("sum") / count
+    factor = _inverse_root(deviation, count, epsilon)
+    slope = (g * deviation).apply("sum") / count * factor * factor
+    return (g - g.apply("sum") / count - deviation * slope) * factor
+
+
+def _inverse_root(deviation: Scalar, count: Scalar, epsilon: float) -> Scalar:
+    """1 over the root of the mean square plus epsilon, or 0 where that root is 0."""
     root = ((deviation * deviation).apply("sum") / count + epsilon).apply("sqrt")
-    return deviation * where(root == 0, 0, 1 / root)
+    return where(root == 0, 0, 1 / root)
 
 
 @_formula("fma", _is_float32, cost=6)

@@ -18,6 +18,7 @@ from opwire_service.compiler.scalar_programs import FUSED
 
 # A kernel goes through its result in small tiles, which is a slow way to stream many arrays.
 _MAX_OPERANDS = 8
+_CHEAP = {"add", "cast", "divide", "multiply", "negative", "subtract"}
 
 
 def fuse_epilogues(function: Function, backend: Backend) -> Function:
@@ -68,7 +69,19 @@ def _as_epilogue(node: Node, place: int) -> Epilogue | None:
     inputs = [first if k == place else tracer.input(x) for k, x in enumerate(program.inputs)]
     values = tracer.inline(program, inputs, attrs["constants"])
     program, constants = tracer.finish([values[number] for number in program.outputs])
-    return Epilogue(program, tuple([x for x in operands if x is not None]), constants)
+    epilogue = Epilogue(program, tuple([x for x in operands if x is not None]), constants)
+    return None if _repeats_work(epilogue) else epilogue
+
+
+def _repeats_work(epilogue: Epilogue) -> bool:
+    """Whether it does slow work on scalars alone, such as Adam's powers, anew for each vector."""
+    program = epilogue.program
+    varies = [True, *map(any, epilogue.operands), *[False] * len(program.constants)]
+    for instruction in program.body:
+        varies.append(any(varies[number] for number in instruction.args))
+        if not (varies[-1] or instruction.op in _CHEAP):
+            return True
+    return False
 
 
 def _varies(shape: Shape, whole: Shape, width: int) -> Varies | None:

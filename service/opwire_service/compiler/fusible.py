@@ -51,6 +51,8 @@ def fusible(node: Node) -> Fusible | None:
         return None
     if "axis" not in attrs:
         return Fusible(Kind.ELEMENTWISE, formula.cost, sizes_of(out))
+    if any(other.shape != x.shape for other in node.inputs):
+        return None
     chosen = [axis % x.ndim for axis in attrs["axis"]]
     long_axes = [axis for axis, size in enumerate(x.shape) if size != 1]
     reduced = tuple([k for k, axis in enumerate(long_axes) if axis in chosen])
