@@ -26,8 +26,8 @@ _MAX_IDLE_BLOCKS = 512
 _PAGE = mmap.PAGESIZE
 _libc = ctypes.CDLL(None) if sys.platform == "linux" else None
 
-# By size, and numbered from the oldest. A finalizer can run anywhere, even inside `_take`, so a lock
-# could deadlock. Each operation on a deque is atomic, and a block belongs to whoever pops it.
+# By size, and numbered from the oldest. A finalizer can run anywhere, even inside `_take`, so a
+# lock could deadlock. Each operation on a deque is atomic, and a block belongs to whoever pops it.
 _idle: dict[int, deque[tuple[int, Array]]] = {}
 _next_number = count().__next__
 

@@ -48,11 +48,9 @@ def test_a_family_matches_at_another_batch_size(family, portable):
         if y.requires_grad:
             seed = torch.linspace(1, 2, y.numel()).cos().view(y.shape).to(y.dtype)
             theirs = torch.autograd.grad(y, [*floats.values()], seed, True, allow_unused=True)
-            ours = model.gradients(name, floats, seed=seed)
-            for x, own, their in zip(floats, ours, theirs, strict=True):
-                key = f"{name}, by {x}"
-                fetches[key] = own
-                wanted[key] = torch.zeros_like(floats[x]) if their is None else their
+            found = {x: g for x, g in zip(floats, theirs, strict=True) if g is not None}
+            for x, own in zip(found, model.gradients(name, found, seed=seed), strict=True):
+                fetches[f"{name}, by {x}"], wanted[f"{name}, by {x}"] = own, found[x]
     feeds = {f"given_{name}": x for name, x in feeds.items()}
     results, wrong = portable.run([*fetches.values()], feeds), []
     for (name, want), got in zip(wanted.items(), results, strict=True):

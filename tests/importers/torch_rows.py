@@ -104,6 +104,7 @@ FAMILIES = {
         lambda t: (t.x.scatter_add(1, t.i, t.y), t.x.index_add(1, t.i[0], t.y, alpha=2)),
         lambda t: (_put(t.x, t.mask, 3), _put(t.s, (slice(None), t.i[0, :1]), t.s[:, :1] * 2)),
         lambda t: (t.x[t.x > 0].sum(), t.x.masked_select(t.mask), t.mask.nonzero()),
+        lambda t: (t.s.unfold(2, 3, 2), t.s.diagonal(1, 1, 2), t.s.diagonal(-1, 2, 1)),
         lambda t: (F.embedding(t.i, t.w), F.embedding(t.i, t.w, padding_idx=1)),
     ],
     "reduction": [
@@ -111,6 +112,7 @@ FAMILIES = {
         lambda t: (t.ties.amax(1), t.ties.max(), t.i.amin(0), *t.ties.max(1), *t.x.min(0, True)),
         lambda t: (t.s.argmax(), t.s.argmin(1), t.mask.all(1), t.i.any(), t.s.logsumexp(1)),
         lambda t: (t.s.var(1), t.s.std((0, 1), correction=0), t.s.var(2, correction=2)),
+        lambda t: torch.var_mean(t.s, 1),
         lambda t: (t.s.norm(dim=1), t.s.norm(1, 2), t.s.norm(math.inf, 2), F.normalize(t.x)),
         lambda t: (t.s.softmax(1), t.s.log_softmax(-1), t.s.cumsum(1), t.u.cumprod(0)),
         lambda t: (*t.s.topk(2, 1), *t.x.sort(descending=True), *t.ties.sort(stable=True, dim=1)),
@@ -147,6 +149,10 @@ FAMILIES = {
         lambda t: (F.adaptive_avg_pool1d(t.s, 3), F.adaptive_max_pool2d(t.image, (3, 4))),
         lambda t: (F.interpolate(t.image, scale_factor=1.5), F.interpolate(t.s, 4)),
         lambda t: F.interpolate(t.image, scale_factor=1.7, mode="bilinear"),
+        lambda t: F.interpolate(t.image, scale_factor=(1.13, 2.15)),
+        lambda t: F.interpolate(t.x.T[None], scale_factor=1.15, mode="linear"),
+        lambda t: F.grid_sample(t.image, t.s.view(-1, 3, 4, 2), align_corners=False),
+        lambda t: F.max_pool2d(t.image, 2, return_indices=True)[0],
         lambda t: F.interpolate(t.image, (9, 4), mode="bicubic", align_corners=True),
     ],
 }

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from opwire.composites.resizing import resize_axis
+from opwire.composites.sampling import grid_sample
 from opwire.composites.sizes import counting
 from opwire.core.dtypes import FLOAT64, INT64
 from opwire.importers.base import UnsupportedError
@@ -79,6 +80,10 @@ def _max_pool(
     return _on_images(window_max, rank, x, per_axis(window, rank), padding_mode=mode, **args)
 
 
+def _without_indices(rank: int, *args: Any) -> list[Value | None]:
+    return [_max_pool(rank, *args), None]
+
+
 def _average_pool(
     rank: int,
     x: Value,
@@ -136,6 +141,7 @@ for _rank in 1, 2, 3:
     add_rules(
         {
             f"max_pool{_rank}d": partial(_max_pool, _rank),
+            f"max_pool{_rank}d_with_indices": partial(_without_indices, _rank),
             f"avg_pool{_rank}d": partial(_average_pool, _rank),
             f"adaptive_avg_pool{_rank}d": partial(_adaptive_average, _rank),
             f"adaptive_max_pool{_rank}d": partial(_adaptive_max, _rank),
@@ -145,18 +151,24 @@ for _rank in 1, 2, 3:
 
 def _resized(x: Value, sizes: Sequence[Any] | None, scales: Any, **how: Any) -> Value:
     y = x if how["method"] == "nearest" else widened(x)
+    # If a size comes out as one of these multiples of the old one, that is PyTorch's scale.
+    multiples = {"linear": [1], "nearest": [1, 2] * (x.ndim == 4), "cubic": []}[how["method"]]
     for k in range(x.ndim - 2):
-        old, scale = axis_size(x, 2 + k), scales[k] if scales else 0
-        if sizes:
-            size = sizes[k]
-        else:
-            size = (
-                int(old * scale)
-                if isinstance(old, int)
-                else (cast(old, FLOAT64) * scale).astype(INT64)
-            )
+        old = axis_size(x, 2 + k)
+        size, scale = (sizes[k], 0) if sizes else _scaled_size(old, scales[k], multiples)
         y = resize_axis(y, size, scale=scale, axis=2 + k, **how)
     return y
+
+
+def _scaled_size(old: int | Value, scale: Any, multiples: Sequence[int]) -> tuple[Any, Any]:
+    """The new size, and the scale by which the elements are placed."""
+    if isinstance(old, int):
+        size = int(old * scale)
+        return size, next((n for n in multiples if size == n * old), scale)
+    new = (old.astype(FLOAT64) * scale).astype(INT64)
+    for n in multiples:
+        scale = where(new == n * old, n, cast(scale, FLOAT64))
+    return new, scale
 
 
 def _interpolated(method: str, x: Value, sizes: Any, aligns_corners: bool, scales: Any) -> Value:
@@ -176,3 +188,12 @@ add_rules(
         "upsample_bicubic2d.vec": partial(_interpolated, "cubic"),
     }
 )
+
+
+@rule("grid_sampler")
+def sampled(x: Value, grid: Value, mode: int, padding: int, aligns_corners: bool) -> Value:
+    how = {
+        "method": ("linear", "nearest", "cubic")[mode],
+        "padding": ("zeros", "border", "reflection")[padding],
+    }
+    return channels_first(grid_sample(channels_last(x), grid, align_corners=aligns_corners, **how))

@@ -12,6 +12,7 @@ from opwire.importers.torch.rules.table import add_rules, cast, rule
 from opwire.ir import Value
 from opwire.ops.families.selection import where_rows
 from opwire.primitives.comparison import where
+from opwire.primitives.diagonal import matrix_diag_part
 from opwire.primitives.indexing import gather, gather_nd
 from opwire.primitives.joining import stack, unstack
 from opwire.primitives.shape import axis_size, broadcast_as, permuted, stop_gradient
@@ -116,6 +117,20 @@ def select_scatter(x: Value, source: Value, axis: int, index: Any) -> Value:
 @rule("index_add")
 def index_add(x: Value, axis: int, index: Value, source: Value, *, alpha: float) -> Value:
     return _written(scatter_add, x, axis, index.reshape(-1), source * cast(alpha, x.dtype))
+
+
+@rule("unfold")
+def windows(x: Value, axis: int, size: int, step: int) -> Value:
+    count = (axis_size(x, axis) - size) // step + 1
+    picked = gather(x, counting(count, 1) * step + counting(size), axis=axis)
+    return moved(picked, axis % x.ndim + 1, -1)
+
+
+@rule("diagonal.default")
+def diagonal(x: Value, offset: int, first: int, second: int) -> Value:
+    x = sliced(x, second if offset > 0 else first, abs(offset), None)
+    pair = [first % x.ndim, second % x.ndim]
+    return matrix_diag_part(permuted(x, [k for k in range(x.ndim) if k not in pair] + pair))
 
 
 @rule("masked_select")

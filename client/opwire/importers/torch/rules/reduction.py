@@ -131,6 +131,12 @@ add_rules(
 )
 
 
+@rule("var_mean.correction")
+def moments(x: Value, axes: Axes, *, correction: Any, keepdim: bool) -> list[Value]:
+    spread = _dispersion(variance, x, axes, correction=correction, keepdim=keepdim)
+    return [spread, reduce_mean(x, **_over(x, axes, keepdim))]
+
+
 @rule("linalg_vector_norm")
 def vector_norm(x: Value, order: float, axes: Axes, keep: bool, *, dtype: DType) -> Value:
     x, over = x.astype(dtype), _over(x, axes, keep)
