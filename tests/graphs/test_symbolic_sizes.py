@@ -103,7 +103,7 @@ def outcome(program, inputs, backend=PORTABLE_BACKEND):
 
 def without_symbols(program, inputs):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(planning, "MIN_SYMBOL", 2**63)
+        patch.setattr(planning, "pattern_of", lambda sizes: ((), []))
         return outcome(afresh(program), inputs)
 
 

@@ -181,4 +181,4 @@ def test_cupy_can_interpret_every_operation_and_cast(dtype):
         inputs = [xp.asarray(np.resize(programs.edge_values(t), 80)) for t in program.inputs]
         for views in ([x[::-1] for x in inputs], [x[3] for x in inputs]):
             out = run(backend, program, views, [np.True_] * len(program.constants))
-            assert out.real.dtype == dtype
+            assert out.on_cupy.dtype == dtype

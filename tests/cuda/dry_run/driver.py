@@ -10,6 +10,7 @@ import math
 import sys
 import threading
 from collections import Counter
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -33,6 +34,7 @@ integer_read = 0
 
 _addresses = itertools.count(1 << 40, 1 << 40)
 _thread = threading.local()
+_RESULTS = {"R": "float32", "D": "float64", "C": "complex64", "Z": "complex128"}
 _in_use = []
 _names = {}
 
@@ -145,11 +147,32 @@ def install():
 
         return sort
 
+    cupy.cuda.cufft = sys.modules["cupy.cuda.cufft"] = _cufft(cupy)
+    cupy.fft._fft.get_plan_cache = dict
     cupy.cuda.compiler._compile_module_with_cache = compile_nothing
     # These are compiled into CuPy with the real runtime. On None, it takes its own kernels.
     cupy.cuda.cub.cub_reduction = cupy.cuda.cub.cub_scan = lambda *args, **options: None
     cupy.cuda.cub.cub_histogram = lambda x, counts, bins: counts
     cupy.cuda.thrust.sort, cupy.cuda.thrust.argsort = sorting(0), sorting(8)
+
+
+def _cufft(cupy):
+    """A plan takes a work area as large as its transform, and runs nothing."""
+
+    class Plan1d:
+        def __init__(self, n, kind, batch, devices):
+            self.width, self.dtype = n // 2 + 1 if kind in ("R2C", "D2Z") else n, _RESULTS[kind[-1]]
+            self.work_area = cupy.cuda.alloc(n * batch * np.result_type(self.dtype, 1j).itemsize)
+
+        def get_output_array(self, x):
+            return cupy.empty((*x.shape[:-1], self.width), self.dtype)
+
+        def fft(self, *args):
+            launches.append(("cufft", None))
+
+    names = "C2C", "R2C", "C2R", "Z2Z", "D2Z", "Z2D", "FORWARD", "INVERSE"
+    constants = {f"CUFFT_{name}": name for name in names}
+    return SimpleNamespace(Plan1d=Plan1d, get_current_plan=_constant(None), **constants)
 
 
 class _Library:

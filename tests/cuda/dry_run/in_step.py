@@ -19,20 +19,20 @@ class InStep:
     __array_ufunc__ = None
 
     def __init__(self, model, real):
-        self.model, self.real = model, real
+        self.model, self.on_cupy = model, real
 
     def __getattr__(self, name):
         model = getattr(self.model, name)
-        return model if name in _READS else _paired(model, getattr(self.real, name))
+        return model if name in _READS else _paired(model, getattr(self.on_cupy, name))
 
     def __call__(self, *args, **kwargs):
         given = (args, kwargs)
         model_args, model_kwargs = _side("model", given)
         result = self.model(*model_args, **model_kwargs)
-        driver.integer_read = _size_to_read(self.real, model_args, result)
-        real_args, real_kwargs = _side("real", given)
+        driver.integer_read = _size_to_read(self.on_cupy, model_args, result)
+        real_args, real_kwargs = _side("on_cupy", given)
         try:
-            return _paired(result, self.real(*real_args, **real_kwargs))
+            return _paired(result, self.on_cupy(*real_args, **real_kwargs))
         except ModuleNotFoundError as error:
             if error.name != "cupyx.cusolver":
                 raise

@@ -13,6 +13,7 @@ CASES = [
     Case(Rfft(f16(1, 2, 3, 4)), want=[SPECTRUM[:3]], dtype="complex64"),
     Case(Rfft(f64(4, 4), n=4, norm="forward"), want=[[2, 1 - 1j, 0]], dtype="complex128"),
     Case(Irfft(c64(10 + 5j, -2 + 2j, -2 + 7j)), want=[[1, 2, 3, 4]], dtype="float32"),
+    Case(Ifft(c64(*[3e38j] * 4)), want=[[3e38j, 0, 0, 0]]),
     Case(Irfft(np.zeros((0, 3), "complex128")), want=[np.zeros((0, 4))], dtype="float64"),
 ]
 
