@@ -13,6 +13,7 @@ def pairs(draw: Draw) -> Iterator[Pair]:
     yield Pair(ops.Erfc(x), special.erfc)
     yield Pair(ops.Lgamma(positive), special.gammaln)
     yield Pair(ops.SpecialFunction([positive], "gamma"), special.gamma)
+    yield Pair(ops.Stdtr(exponent, x), special.stdtr)
     yield Pair(ops.Digamma(positive), special.digamma)
     yield Pair(ops.Polygamma(2, positive), special.polygamma)
     yield Pair(ops.Zeta(exponent, positive), special.zeta)

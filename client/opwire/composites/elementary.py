@@ -11,6 +11,7 @@ from opwire.primitives.arithmetic import copysign, maximum, sign
 from opwire.primitives.casting import bitcast
 from opwire.primitives.comparison import isinf, isnan, where
 from opwire.primitives.exponential import exp, log, log1p, sqrt
+from opwire.primitives.shape import stop_gradient
 
 
 @elementwise(name="copysign", example={"tensors": [[1, -2, 3], [-1, 1, 0]]})
@@ -48,8 +49,10 @@ def hypot(x: Floats, y: Floats) -> Value:
 
 @hypot.defvjp
 def _(g: Value, out: Value, x: Value, y: Value) -> Grads:
-    length = where(out == 0, 1, out)
-    return [g * (x / length), g * (y / length)]
+    scale = stop_gradient(maximum(abs(x), abs(y)))  # The length itself may be out of range.
+    u, v = (each / where(scale == 0, 1, scale) for each in (x, y))
+    length = where(scale == 0, 1, hypot(u, v))
+    return [g * (u / length), g * (v / length)]
 
 
 @elementwise(example={"tensors": [[-8, 0, 27]]})

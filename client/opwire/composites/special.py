@@ -6,7 +6,7 @@ from opwire.autodiff.backward import Grads
 from opwire.core.dtypes import FLOAT64
 from opwire.ir import Value, composite, elementwise
 from opwire.ir.params import Floats
-from opwire.primitives.arithmetic import maximum, minimum
+from opwire.primitives.arithmetic import clamp, maximum, minimum
 from opwire.primitives.beta import beta_density, betainc, betaincc
 from opwire.primitives.comparison import isnan, where
 from opwire.primitives.exponential import exp, log, log1p, sqrt
@@ -48,18 +48,24 @@ def beta_tail(a: Value | float, b: Value | float, u: Value, v: Value) -> Value:
 @composite(pointwise=True, example={"tensors": [1, [-1, 0, 1]]})
 def stdtr(df: Floats, t: Floats) -> Value:
     """The distribution function of Student's t, with df degrees of freedom."""
-    n, size = _degrees(df), abs(t).astype(FLOAT64)
-    near = minimum(size, _POWER_LAW_FROM)  # The square of a larger t could overflow.
-    tail = beta_tail(n / 2, 0.5, n, near * near) / 2 * maximum(size / _POWER_LAW_FROM, 1) ** -n
+    n, (near, excess) = _degrees(df), _split(t)
+    tail = beta_tail(n / 2, 0.5, n, near * near) / 2 * excess**-n
     return where(t < 0, tail, 1 - tail).astype(t.dtype)
 
 
 @stdtr.defvjp
 def _(g: Value, out: Value, df: Value, t: Value) -> Grads:
-    n, t = _degrees(df), t.astype(FLOAT64)
+    n = _degrees(df)
     # Next to 0, this density is 1 / (B(1/2, n/2) sqrt(x)). Log gammas would cancel for a large n.
     peak = beta_density(0.5, n / 2, 2.0**-200) * 2.0**-100 / sqrt(n)
-    return [None, g * peak * exp(log1p(t * t / n) * (n + 1) / -2)]
+    near, excess = _split(t)
+    return [None, g * peak * exp(log1p(near * near / n) * (n + 1) / -2) * excess ** -(n + 1)]
+
+
+def _split(t: Value) -> tuple[Value, Value]:
+    """t as two factors. The first can be squared, and past it the tail is a power of the second."""
+    t = t.astype(FLOAT64)
+    return clamp(t, -_POWER_LAW_FROM, _POWER_LAW_FROM), maximum(abs(t) / _POWER_LAW_FROM, 1)
 
 
 def _degrees(df: Value) -> Value:
