@@ -11,6 +11,7 @@ from opwire.composites.sizes import counting
 from opwire.primitives.comparison import where
 from opwire.primitives.indexing import gather, gather_nd
 from opwire.primitives.joining import concat, stack
+from opwire.primitives.matmul import xw_plus_b
 from opwire.primitives.padding import pad
 from opwire.primitives.shape import axis_size, broadcast_as, permuted, reshape, reshape_as
 from tests.ops.cases import GRADIENTS
@@ -41,6 +42,7 @@ def picks(x):
 # Each is a function of x, which is [None, None, 6].
 ACCEPTED = {
     "a layer on merged axes": lambda x: reshape_as(x.reshape(-1, 6) @ W, x),
+    "a layer with a bias": lambda x: xw_plus_b(x, W, W[0]),
     "attention": heads,
     "a mean by the length": lambda x: x.sum(1) / axis_size(x, 1).astype("float64"),
     "positions": lambda x: x + counting(axis_size(x, 1), 1).astype("float64"),

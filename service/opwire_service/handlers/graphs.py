@@ -45,6 +45,8 @@ class _Compiled(NamedTuple):
     sources: list[Variable]
     fetch: list[int]
     keep: list[int]
+    held: list[Any]
+    """Once the weights are all on this process's device: the inputs, with None for each feed."""
 
     @property
     def targets(self) -> int:
@@ -217,10 +219,8 @@ class CheckedGraph:
             with Naming("tensor", name):
                 placeholder = self._find(name)
                 fed[placeholder] = resolver.value(_fitting(placeholder, resolver.read(node)))
-        values, sources = self.values, zip(compiled.sources, compiled.program.sources, strict=True)
-        given = [values[x] if x in values else _fed(x, need, fed) for x, need in sources]
         with resolver.within(home) as at_home:
-            inputs = at_home.values(given)
+            inputs = self._inputs(compiled, fed, at_home)
         transaction, encoding = resolver.transaction, feeds.get("encoding", "json")
         pinned = self._pinned if transaction and transaction.workspace is home else {}
 
@@ -242,6 +242,20 @@ class CheckedGraph:
         is_profiled = feeds.get("profile", False)
         job = Job(compiled.program, inputs, compiled.fetch, compiled.keep, is_profiled)
         return PreparedJob(job, finish)
+
+    def _inputs(
+        self, compiled: _Compiled, fed: Mapping[Variable, Any], resolver: Resolver
+    ) -> list[Any]:
+        """Resolving a model's hundreds of weights takes as long as the rest of a small call."""
+        values, sources, needs = self.values, compiled.sources, compiled.program.sources
+        if held := compiled.held:
+            return [_fed(sources[k], needs[k], fed) if x is None else x for k, x in enumerate(held)]
+        pairs = zip(sources, needs, strict=True)
+        given = [values[x] if x in values else _fed(x, need, fed) for x, need in pairs]
+        inputs, weights = resolver.values(given), compiled.program.weights
+        if all(type(given[k]) is not Ref and type(inputs[k]) is Resident for k in weights):
+            held[:] = [x if v in values else None for v, x in zip(sources, inputs, strict=True)]
+        return inputs
 
     def _serve(self, document: Registration) -> None:
         self.serving = {k: v for k, v in document.items() if k in ("shared", "max_batch") and v}
@@ -284,7 +298,7 @@ class CheckedGraph:
             bound = self._bindings(keep)
         program, sources = Program.of_graph([*fetched, *bound.values()], self.known)
         places = list(range(len(fetched) + len(bound)))
-        return _Compiled(program, sources, places[: len(fetched)], places[len(fetched) :])
+        return _Compiled(program, sources, places[: len(fetched)], places[len(fetched) :], [])
 
     def _bindings(self, keep: Mapping[str, Any]) -> dict[str, Variable]:
         bound = {}

@@ -268,7 +268,9 @@ def _windows(node: Node, place: int, axis: int) -> int | None:
 
 
 def _matmul(node: Node, place: int, axis: int) -> int | None:
-    transposes, (x, y) = _attrs(node)["transposes"], node.inputs
+    if place > 1:  # A bias.
+        return None
+    transposes, (x, y, *_) = _attrs(node)["transposes"], node.inputs
     rank, leading = node.inputs[place].ndim, max(x.ndim, y.ndim, 2) - 2
     if axis < rank - 2:
         return axis + leading - (rank - 2)
