@@ -18,6 +18,7 @@ from opwire_service.scheduling.context import RequestContext
 from opwire_service.scheduling.dispatcher import AsyncDispatcher
 from opwire_service.service import Service
 from tests.serving.conftest import KEYS, as_tenant, clients_of
+from tests.support.server import command
 
 MODEL = {
     "placeholders": {"ids": {"dtype": "int64", "shape": [None, None]}},
@@ -201,6 +202,15 @@ def test_a_server_joins_calls_from_every_route_and_tenant(team, name):
         # Calls that shared a job report the same time for it.
         assert any(len(set(pool.map(call, range(12)))) < 11 for _ in range(100))
         ann.unregister(name)
+
+
+def test_the_command_shares_and_batches_a_model(team, name, tmp_path):
+    dense()[0].save(path := tmp_path / "m.opwire")
+    place = "--url", team.url, "--api-key", KEYS["ann"], "--name", name
+    done = command("import", path, "--shared", "--max-batch", "8", *place)
+    assert done.returncode == 0, done.stderr
+    described = team.http.get(f"/v1/graphs/ann:{name}", headers=as_tenant("bob")).json()
+    assert (described["shared"], described["max_batch"]) == (True, 8)
 
 
 def test_threads_of_an_embedded_client_are_joined_too(monkeypatch):

@@ -37,7 +37,7 @@ def test_a_client_runs_a_graph_by_name_with_its_own_tensors(any_client, name):
         "expected names": {"fetches": affine(1).outputs},
         "no variables to update": {"updates": {"w": 1}},
         "names of the outputs to keep": {"keep": True},
-        "feed 'x': expected a number": {"feeds": {"x": [1j]}},
+        "feed 'x': expected real numbers": {"feeds": {"x": [1j]}},
     }.items():
         with pytest.raises(InvalidArgumentError, match=words):
             client.run(**arguments, graph=name)

@@ -8,6 +8,7 @@ import pytest
 import opwire
 from opwire import InvalidArgumentError, ops
 from opwire.composites.sizes import counting
+from opwire.primitives.checks import after, check_true
 from opwire.primitives.comparison import where
 from opwire.primitives.indexing import gather, gather_nd
 from opwire.primitives.joining import concat, stack
@@ -16,6 +17,7 @@ from opwire.primitives.padding import pad
 from opwire.primitives.shape import axis_size, broadcast_as, permuted, reshape, reshape_as
 from tests.ops.cases import GRADIENTS
 from tests.support.families import by_family
+from tests.support.onnx_models import model_of
 
 MIXES, COUNTS, NUMBERS = "mixes the rows", "how many rows", "a row's place"
 W = np.arange(36.0).reshape(6, 6) / 36
@@ -43,6 +45,8 @@ def picks(x):
 ACCEPTED = {
     "a layer on merged axes": lambda x: reshape_as(x.reshape(-1, 6) @ W, x),
     "a layer with a bias": lambda x: xw_plus_b(x, W, W[0]),
+    "a check on sizes": lambda x: after(x, [check_true(6 * count(x) % count(x) == 0)]),
+    "a check on each row": lambda x: after(x, [check_true(abs(x) < 99)]),
     "attention": heads,
     "a mean by the length": lambda x: x.sum(1) / axis_size(x, 1).astype("float64"),
     "positions": lambda x: x + counting(axis_size(x, 1), 1).astype("float64"),
@@ -76,6 +80,7 @@ REFUSED = {
     "a lone row is special": (lambda x: where(count(x) == 1, x, -x), COUNTS),
     "a large batch is special": (lambda x: where(count(x) < 5, x, -x), COUNTS),
     "only some rows": (lambda x: x[:4], COUNTS),
+    "a check across rows": (lambda x: after(x, [check_true(x.sum() < count(x))]), "rows"),
     "a total": (lambda x: x.sum(), MIXES),
     "rows last": (lambda x: x.T, "first axis"),
     "dropout": (lambda x: ops.DropOut(x, 0.5).result, "random"),
@@ -119,7 +124,24 @@ def test_every_feed_needs_a_first_axis_of_any_size(portable):
         register(portable, abs, (3, 6))
 
 
-@by_family("sample", GRADIENTS)
+def test_onnx_models_are_followed_through_their_shape_arithmetic(portable):
+    def register_model(last):
+        text = f"""(float[n, s, 6] x) => (float[] y) {{
+            zero = Constant<value_ints = [0]>()  one = Constant<value_ints = [1]>()
+            rest = Constant<value_ints = [-1, 3]>()
+            sizes = Shape(x)  n_rows = Slice(sizes, zero, one)
+            shape = Concat<axis = 0>(n_rows, rest)  split = Reshape(x, shape)
+            {last}
+        }}"""
+        portable.register(opwire.from_onnx(model_of(text)), "g", max_batch=8)
+
+    register_model("y = Softmax(split)")
+    assert_rows_stand_alone(portable, {"x": np.arange(72, dtype=np.float32).reshape(3, 4, 6)})
+    with pytest.raises(InvalidArgumentError, match=f"reduce_m(in|ax): it {MIXES}"):
+        register_model("y, scale, point = DynamicQuantizeLinear(split)")
+
+
+@by_family("sample", [each for each in GRADIENTS if not each.op.definition.elementwise])
 def test_no_op_that_mixes_rows_is_accepted(portable, sample):
     """The tensors that have as many rows as the op's first are fed, and the rest are constants."""
     graph, tensors = opwire.Graph(), sample.op.tensors

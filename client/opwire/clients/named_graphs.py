@@ -72,4 +72,6 @@ def _fed(workspace: Workspace, name: Any, value: Any) -> Any:
 def _as_json(number: Any) -> Any:
     if isinstance(number, int) and not -(2**63) <= number < 2**64:
         raise mismatch("integers of up to 64 bits", number)
+    if isinstance(number, complex):
+        raise mismatch("real numbers, or else an array", number)
     return spell(number)

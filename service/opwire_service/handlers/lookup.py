@@ -14,10 +14,9 @@ from opwire import (
     InvalidArgumentError,
     OpwireError,
     OverloadedError,
-    TooLargeError,
     UnavailableError,
 )
-from opwire.core.errors import Naming, excerpt
+from opwire.core.errors import Naming, excerpt, from_problem
 from opwire_service.handlers.call import Call
 from opwire_service.scheduling.context import RequestContext
 from opwire_service.workspaces.entries import EntryKind, Key, is_scratch
@@ -26,7 +25,7 @@ from opwire_service.workspaces.workspace import Workspace
 
 _GRAPHS = EntryKind.GRAPHS
 _CANCELLATIONS = DeadlineExceededError, OverloadedError, UnavailableError
-_REASONS = {InvalidArgumentError: "it refuses these inputs", TooLargeError: "it goes past a limit"}
+_REASONS = {"invalid_argument": "it refuses these inputs", "too_large": "it goes past a limit"}
 
 
 class Found(NamedTuple):
@@ -93,10 +92,9 @@ def discreetly(call: Call) -> Iterator[None]:
     except OpwireError as error:
         if isinstance(cancellation := call.context.error, _CANCELLATIONS):
             raise cancellation.copy() from None
-        reason = _REASONS.get(type(error), error.code.replace("_", " "))
-        raise error.with_message(
-            f"the shared graph {excerpt(call.name)} cannot run: {reason}; only its owner sees why"
-        ) from None
+        name, reason = excerpt(call.name), _REASONS.get(error.code, error.code.replace("_", " "))
+        detail = f"the shared graph {name} cannot run: {reason}; only its owner sees why"
+        raise from_problem({"code": error.code, "detail": detail}) from None
 
 
 @contextmanager

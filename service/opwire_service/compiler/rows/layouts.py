@@ -18,6 +18,8 @@ from opwire.primitives.axes import reduced_axes
 MIXES = "it mixes the rows, or opwire cannot prove that it does not"
 COUNTS = "it depends on how many rows there are"
 NUMBERS = "it depends on a row's place in the batch"
+CHECKS = "require", "after"
+"""The ops that give their first input as it is, if they give anything."""
 
 
 class UnprovenError(Exception):
@@ -74,7 +76,7 @@ class Batch:
         held = {rows.holds for rows in inputs if rows} - {Holds.DATA}
         if held and kernel not in _TAKES[Holds.COORDINATES in held]:
             raise UnprovenError(NUMBERS)
-        if kernel in ("require", "after"):  # A batch passes such a check only if each row does.
+        if kernel in CHECKS:  # A batch passes such a check only if each row does.
             return inputs[0]
         if not any(inputs) and not self.is_in([shapes, [x.shape for x in node.inputs]]):
             return None
@@ -309,7 +311,7 @@ _MOVES: dict[str, Move] = {
     **_each("reduce_sum reduce_mean reduce_prod reduce_logsumexp extreme arg_extreme", _reduced),
     **_each("count_nonzero variance reduce_norm2 scaled_norm scaled_sum", _reduced),
     **_each("sum_of_products integer_dot cosine", _reduced),
-    **_each("softmax log_softmax normalize cumsum cumprod repeat", _along),
+    **_each("softmax log_softmax normalize cumsum cumprod repeat sort argsort", _along),
     **_each("top_k nth_element lrn neighbor_sum", _before_last(1)),
     **_each("cholesky lu qr svd matrix_determinant matrix_diag_part", _before_last(2)),
     **_each("shift_scores", _before_last(2)),

@@ -16,13 +16,14 @@ from opwire.core.cache import LruCache
 from opwire.core.spec import describe, spec_of
 from opwire.core.symint import MIN_SYMBOL, ShapeEnv, SymInt, pattern_of
 from opwire.ir.liveness import read_inputs
-from opwire.ir.node import Node, Ref, TypedOp, Value, parameter
+from opwire.ir.node import SIZES, Node, Ref, TypedOp, Value, parameter
 from opwire_kernels.backend import Backend
 from opwire_kernels.cancellation import checkpoint
 from opwire_service.compiler.decompose import Decomposer
 from opwire_service.compiler.folding import Folder
 from opwire_service.compiler.program import Program
 from opwire_service.compiler.rows.layouts import (
+    CHECKS,
     COUNTS,
     NUMBERS,
     Batch,
@@ -46,6 +47,14 @@ class _MisfitError(Exception):
     def __init__(self, detail: str, progress: int, seen: Sequence[int]) -> None:
         super().__init__(detail)
         self.progress, self.seen = progress, seen
+
+
+class _Unproven(NamedTuple):
+    """Stands in for a value's layout. It matters only if it reaches an output."""
+
+    reason: str
+    is_from_sizes: bool = False
+    """Whether the value follows from the count of rows, and from no row's data."""
 
 
 class _Proof(NamedTuple):
@@ -166,14 +175,12 @@ class _Opened:
 
 
 class _Walk:
-    """A value with no layout has a reason in its place, which matters if it reaches an output."""
-
     def __init__(
         self, program: Program, rows: SymInt, others: dict[tuple[int, int], Any], max_rows: int
     ) -> None:
         self._program, self._batch, self._max_rows = program, Batch(rows), max_rows
         self._many, self._one = _Opened(program, rows, others), _Opened(program, 1, others)
-        self._layouts: dict[Ref, Layout | str] = {
+        self._layouts: dict[Ref, Layout | _Unproven] = {
             x.ref: Rows(0) if self._batch.is_in(x.shape) else None
             for x in self._many.values.values()
         }
@@ -195,8 +202,8 @@ class _Walk:
                 raise UnprovenError(self._blame(node, "opwire cannot follow its sizes")) from None
         for output in program.function.outputs:
             layout = self._layouts[(y := self._many.values[output.ref]).ref]
-            if isinstance(layout, str):
-                raise UnprovenError(layout)
+            if isinstance(layout, _Unproven):
+                raise UnprovenError(layout.reason)
             if layout and layout.holds is not Holds.DATA:
                 raise UnprovenError(self._blame(output.node, NUMBERS))
             if layout != Rows(0) or y.shape[0] is not self._batch.count:
@@ -216,12 +223,12 @@ class _Walk:
         )
         for y, alone in zip(outputs, singles, strict=True):
             layout = self._layout(y, node)
-            if not (agrees or isinstance(layout, str)):
-                self._layouts[y.ref] = self._blame(node, COUNTS)
-            elif isinstance(layout, str) and self._is_same_for_any_count(y, alone):
+            if not (agrees or isinstance(layout, _Unproven)):
+                self._layouts[y.ref] = _Unproven(self._blame(node, COUNTS))
+            elif isinstance(layout, _Unproven) and self._is_same_for_any_count(y, alone):
                 self._layouts[y.ref] = None
 
-    def _layout(self, value: Value, origin: Node) -> Layout | str:
+    def _layout(self, value: Value, origin: Node) -> Layout | _Unproven:
         layouts, waiting = self._layouts, [value.node]
         while waiting:
             if (node := waiting[-1], 0) in layouts:
@@ -231,14 +238,21 @@ class _Walk:
             if missing := [ref[0] for ref in read if ref not in layouts]:
                 waiting += missing
                 continue
-            inputs: list[Any] = [layouts[x.ref] if x.ref in read else None for x in node.inputs]
-            found: Any = next((reason for reason in inputs if isinstance(reason, str)), None)
-            try:
-                found = found or self._batch.layout(node, inputs)
-            except UnprovenError as error:
-                found = self._blame(origin, str(error))
+            inputs = [layouts[x.ref] if x.ref in read else None for x in node.inputs]
+            found = self._follow(node, inputs, origin)
             layouts.update({y.ref: found for y in node.outputs})
         return layouts[value.ref]
+
+    def _follow(self, node: Node, inputs: list[Any], origin: Node) -> Layout | _Unproven:
+        if node.op.kernel in CHECKS:  # PyTorch asserts on sizes, which changes no row's values.
+            inputs[1:] = [None if _is_from_sizes(each) else each for each in inputs[1:]]
+        if unproven := [each for each in inputs if isinstance(each, _Unproven)]:
+            is_from_sizes = all(each is None or _is_from_sizes(each) for each in inputs)
+            return _Unproven(unproven[0].reason, is_from_sizes and node.typed.is_static)
+        try:
+            return self._batch.layout(node, inputs)
+        except UnprovenError as error:
+            return _Unproven(self._blame(origin, str(error)), node.op is SIZES)
 
     def _is_same_for_any_count(self, value: Value, alone: Value) -> bool:
         """As `shape_of(x)[1]` is, though `shape_of(x)` is not."""
@@ -259,3 +273,7 @@ class _Walk:
 
     def _blame(self, node: Node, reason: str) -> str:
         return f"{self._program.label(node)}: {reason}" if node in self._program.names else reason
+
+
+def _is_from_sizes(layout: Layout | _Unproven) -> bool:
+    return isinstance(layout, _Unproven) and layout.is_from_sizes
