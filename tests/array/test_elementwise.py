@@ -157,6 +157,7 @@ def test_dtypes():
         ]
         for kind in "bool", "integral", ("real floating", np.dtype("int8")), "numeric":
             assert xp.isdtype(first, kind) == np.isdtype(first, kind)
+    assert xp.result_type(xp.float32, np.float64(1)) == xp.float64
     others = [1.0, xp.int8, xp.int16, xp.float16, xp.int64, 1j]
     promoted = [xp.result_type(xp.bfloat16, other).name for other in others]
     assert promoted == ["bfloat16", "bfloat16", "float32", "float32", "float64", "complex64"]

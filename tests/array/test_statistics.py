@@ -87,6 +87,8 @@ FORMULAS = """
     xp.median(m * xp.inf, 0); xp.median(abs(m) * xp.inf); xp.nanvar(m + 1e3, ddof=12)
     xp.average(n); xp.average(n, 1, w, returned=True); xp.average(n, weights=abs(m), keepdims=True)
     xp.average(m, (1, 0), abs(m).T); xp.average(m, 0, w)
+    xp.trapezoid(m, w); xp.trapezoid(m, dx=0.5, axis=0); xp.trapezoid(w, m); xp.gradient(w[:2])
+    xp.gradient(m, 0.5); xp.gradient(n, [0, 1, 3], 2)[0]; xp.gradient(m[:1]); xp.gradient(w, m)
     xp.cov(m); xp.cov(w); xp.cov(m, n, rowvar=False, bias=True); xp.cov(m + 1j * n, ddof=2)
     xp.cov(m, fweights=[1, 2, 0, 3]); xp.cov(m, fweights=[1, 2, 0, 3], aweights=w)
     xp.cov(m, aweights=-w); xp.cov(m, dtype=xp.float32); xp.cov(m[:, :1])

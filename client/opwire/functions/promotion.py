@@ -22,7 +22,7 @@ _ARRAYS = Value, np.ndarray, np.generic
 _NATIVE = {dtype.newbyteorder(order): dtype for dtype in NAMES for order in ("<", ">")}
 
 
-def result_type(*arrays_and_dtypes: Any) -> DType:
+def result_type(*arrays_and_dtypes: Operand | DType) -> DType:
     """The dtype to which these arrays, dtypes and Python numbers are promoted."""
     if not arrays_and_dtypes:
         raise ValueError("result_type: expected at least one array or dtype")

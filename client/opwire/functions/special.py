@@ -11,7 +11,6 @@ from opwire.composites.special import beta_tail
 from opwire.core.dtypes import FLOAT64
 from opwire.functions import numpy_elementwise
 from opwire.functions.elementwise import (
-    atanh,
     copysign,
     exp,
     expm1,
@@ -100,7 +99,7 @@ def ndtr(x: Value) -> Value:
 @_in_float64
 def logit(p: Value) -> Value:
     """ln(p / (1 - p)), the inverse of expit."""
-    return where(abs(p - 0.5) < 0.25, 2 * atanh(2 * p - 1), log(p / (1 - p)))
+    return where(p > 0.25, log1p((2 * p - 1) / (1 - p)), log(p / (1 - p)))
 
 
 @_in_float64

@@ -172,7 +172,7 @@ def any(x: Value, /, axis: Axes = None, *, keepdims: bool = False) -> Value:
 
 def count_nonzero(x: Value, /, axis: Axes = None, *, keepdims: bool = False) -> Value:
     """How many elements along the axes are not 0."""
-    return reduced(reduction.count_nonzero, x, axis, keepdims)
+    return sum(x.astype(BOOL), axis, keepdims=keepdims)  # Unlike the op that counts, this fuses.
 
 
 def cumulative_sum(
