@@ -2,12 +2,14 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import opwire
 from opwire import ForbiddenError, InvalidArgumentError, NotFoundError, OpwireError, ops
+from opwire_service.workspaces.quota import Quota, Usage
 from tests.serving.conftest import KEYS, as_tenant, clients_of, write_keys
 from tests.support.server import assert_problem, serving
 
@@ -95,6 +97,15 @@ def test_a_guests_plans_count_against_its_own_quota_until_the_graph_goes(team, n
         assert cy.info()["resident_bytes"] > before[1]
         ann.unregister(name)
         assert cy.info()["resident_bytes"] == before[1]
+
+
+def test_on_a_full_server_a_guests_plans_give_way_to_the_owners():
+    limits = SimpleNamespace(max_resident_bytes=100, max_total_resident_bytes=100)
+    total, evicted = Usage(), []
+    owner, guest = Quota(limits, total), Quota(limits, total)
+    owner.cache("plans", 60, lambda: evicted.append("plans"))
+    guest.cache("view", 60, lambda: evicted.append("view"), spares_others=True)
+    assert (evicted, owner.used, total.used) == (["view"], 60, 60)
 
 
 def test_only_one_workspace_shares_a_name_and_only_a_graph_that_stands_alone(team, name):

@@ -69,27 +69,33 @@ class Quota(Usage):
         self._total.held += self.held * (is_counted - self._is_in_total)
         self._is_in_total = is_counted
 
-    def cache(self, key: Hashable, size: int, clear: Callable[[], None]) -> None:
-        """Record a cache's size. `clear` is called to evict it."""
+    def cache(
+        self, key: Hashable, size: int, clear: Callable[[], None], *, spares_others: bool = False
+    ) -> None:
+        """Record a cache's size. `clear` is called to evict it.
+
+        With `spares_others`, it evicts no other tenant's cache, even if the server is full.
+        """
         self.forget_cache(key)
         if size:
             for usage in (self, self._total):
                 usage.caches[key] = self, _Cache(size, clear)
                 usage.cached += size
-            self._evict()
+            self._evict(spares_others)
 
     def forget_cache(self, key: Hashable) -> None:
         if key in self.caches:
             for usage in (self, self._total):
                 usage.cached -= usage.caches.pop(key)[1].size
 
-    def _evict(self) -> None:
+    def _evict(self, spares_others: bool = False) -> None:
         limits = self._limits
         for usage, limit in [
             (self, limits.max_resident_bytes),
             (self._total, limits.max_total_resident_bytes),
         ]:
-            while usage.caches and usage.used > limit:
-                key, (owner, cache) = next(iter(usage.caches.items()))
+            caches = self.caches if spares_others else usage.caches
+            while caches and usage.used > limit:
+                key, (owner, cache) = next(iter(caches.items()))
                 cache.clear()
                 owner.forget_cache(key)

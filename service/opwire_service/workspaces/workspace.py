@@ -113,7 +113,8 @@ class Workspace:
             if self.contents.get(key) is entry:
                 views = self._guests.setdefault(key, {})
                 views[guest] = view
-                guest.cache((self, key, guest), size, partial(views.__delitem__, guest))
+                forget = partial(views.__delitem__, guest)
+                guest.cache((self, key, guest), size, forget, spares_others=True)
 
     def unload(self) -> None:
         """Free the memory of entries that are also on disk. The caller holds the store's lock."""
