@@ -70,3 +70,38 @@ def test_what_numpy_refuses_is_refused_at_once_and_changes_nothing(portable, sta
             with pytest.raises(error):
                 exec(statement, {"xp": module, "x": x})
             assert x.tolist() == [*range(20)]
+
+
+def random_view(rng, ndim):
+    """A function that gives a view, in NumPy or not."""
+
+    def entry():
+        start, length = int(rng.integers(-20, 20)), int(rng.integers(6))
+        window = slice(start, start + length), slice(start + length, start, -2)
+        return [*window, start // 2, slice(None), slice(1, None), None][rng.integers(6)]
+
+    index = [entry() for _ in range(rng.integers(ndim + 1))]
+    index.insert(rng.integers(len(index) + 1), ...)
+    order = tuple(rng.permutation(ndim).tolist())
+    views = lambda x: x[tuple(index)], lambda x: x.transpose(order), lambda x: x.reshape(-1, 1)
+    return views[rng.choice(3, p=[0.7, 0.2, 0.1])]
+
+
+def test_writes_through_random_chains_of_views(portable):
+    rng = np.random.default_rng(0)
+    for _ in range(60):
+        want = part = np.arange(17 * 16 * 20).reshape(17, 16, 20)
+        got = view = xp.asarray(want, device=portable)
+        for _ in range(3):
+            step = random_view(rng, part.ndim)
+            try:
+                part = step(part)
+            except IndexError:
+                with pytest.raises(IndexError):
+                    step(view)
+            else:
+                view = step(view)
+        part *= -2
+        view *= -2
+        np.testing.assert_array_equal(np.asarray(view), part, strict=True)
+        np.testing.assert_array_equal(np.asarray(got), want)

@@ -9,6 +9,7 @@ import numpy as np
 import numpy.typing as npt
 
 from opwire.array import _arguments, _views
+from opwire.array._arithmetic import operated
 from opwire.array._cell import concrete
 from opwire.array._device import Device, is_tracing
 from opwire.array._devices import device_of
@@ -37,7 +38,7 @@ _UFUNCS_OF_OPERATORS = {
 def _in_place(name: str) -> Callable[["Array", Any], "Array"]:
     def method(x: "Array", y: Any) -> "Array":
         device, line, since = _begin((x, y))
-        result = functions("")[name](x._get(), _arguments.operand(y, device))
+        result = operated(name, (x._get(), _arguments.operand(y, device)))
         if result.shape != x.shape:
             raise ValueError(f"{name}: cannot write {describe(result)} into {describe(x._get())}")
         if _kind_order(result.dtype) > _kind_order(x.dtype):
@@ -221,7 +222,7 @@ def operate(name: str, /, *operands: Any) -> Array:
         ):
             return NotImplemented  # type: ignore[no-any-return]
     device, line, since = _begin(operands)
-    value = functions("")[name](*[_arguments.operand(x, device) for x in operands])
+    value = operated(name, [_arguments.operand(x, device) for x in operands])
     device.note_built(value, since, line)
     return Array._of(value, device)
 

@@ -140,7 +140,8 @@ class Device:
 
     def note_built(self, value: Value, since: int, line: Node) -> None:
         """Count the nodes that went into a value since an index, and note the line in each."""
-        waiting, new = [value.node], set[Node]()
+        waiting = [value.node]
+        new: set[Node] = set()
         while waiting:
             if (node := waiting.pop()).index > since and node.typed.key and node not in new:
                 new.add(node)

@@ -140,10 +140,13 @@ class Sender:
             request = Request(Route.RUN, document := document | work.document())
         request.has_large_reply = are_large(fetch)
         if handles := [workspace.handle() for _ in keep]:
-            request.query, request.writes, request.binds = {"kept": "true"}, True, handles
+            request.writes, request.binds = True, handles
+            request.query = {"kept": "true"} if any(None in x.shape for x in keep) else None
             request.creates = [handle.name for handle in handles]
             document["keep"] = dict(zip(map(work.name, keep), request.creates, strict=True))
         reply = run_to_end(workspace.send(request))
+        for handle, value in zip(handles, keep, strict=True):
+            handle.refresh(value.spec, reply.epoch)
         for node in reply.document.get("kept", ()):
             workspace.bound(node, reply)
         outputs = reply.document["outputs"]

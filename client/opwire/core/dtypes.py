@@ -38,6 +38,8 @@ def as_dtype(given: object) -> DType:
     """The dtype that a name, a NumPy dtype or a scalar type stands for, in native byte order."""
     if type(given) is str and given in _BY_NAME:
         return _BY_NAME[given]
+    if isinstance(given, np.dtype) and given in NAMES:
+        return _BY_NAME[NAMES[given]]
     name = np.dtype(given).name if isinstance(given, np.dtype | type) else given
     dtype = _BY_NAME.get(name.strip().lower()) if isinstance(name, str) else None
     if dtype is None:

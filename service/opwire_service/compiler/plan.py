@@ -4,6 +4,7 @@ Planning allocates nothing, so that memory can be admitted first. A program with
 is compiled with symbolic sizes, and a plan for new shapes then only has to fill in the numbers.
 """
 
+import math
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -64,6 +65,8 @@ class Plan:
         """The most bytes for a step that a GPU's host runs."""
         self.work = 0
         """In elements of a plain kernel."""
+        self.seconds = math.inf
+        """How long its last run took."""
         self.longest = 0, ""
         """The most flops in one step that cannot be cancelled, and that step's label."""
         self._bind(program, sizes, backend)

@@ -80,7 +80,9 @@ class Resolver:
         with Naming("ref"):
             name = self.limits.name(given["ref"])
         found = self.snapshot.find(EntryKind.TENSORS, name, given.get("epoch"))
-        _check(name, found, Spec(given.get("shape", found.shape), given.get("dtype", found.dtype)))
+        if "shape" in given or "dtype" in given:
+            expected = Spec(given.get("shape", found.shape), given.get("dtype", found.dtype))
+            _check(name, found, expected)
         return self._refs.setdefault(name, Ref(name, found))
 
     def value(self, tensor: Any) -> Any:

@@ -37,6 +37,8 @@ T = TypeVar("T")
 # Up to these sizes, handing work to a thread takes longer than doing it.
 _INLINE_PLANNING = 16
 _INLINE_WORK = 8192
+# Work is only an estimate. Somewhat more of it is tiny too, if its last run was this quick.
+_INLINE_SECONDS, _INLINE_TIMED_WORK = 250e-6, 16 * _INLINE_WORK
 
 
 class LocalExecutor:
@@ -158,7 +160,9 @@ class LocalExecutor:
 
     def _is_instant(self, runs: list[Run]) -> bool:
         """Whether the runs are tiny and already compiled, so the event loop can run them."""
-        return sum([run.work for run in runs]) <= _INLINE_WORK and all(
+        was_quick = sum([run.plan.seconds for run in runs]) <= _INLINE_SECONDS
+        limit = _INLINE_TIMED_WORK if was_quick else _INLINE_WORK
+        return sum([run.work for run in runs]) <= limit and all(
             self.backend.is_host
             and run.plan.is_static
             and all(map(self.backend.is_warm, run.plan.schedule.tuned))
@@ -170,9 +174,12 @@ class LocalExecutor:
         outcomes = []
         with np.errstate(all="ignore"):
             for run in runs:
-                outcomes.append(
-                    self._attempt(context, run.outputs) if isinstance(run, Run) else run
-                )
+                if isinstance(run, Run):
+                    began = perf_counter()
+                    outcomes.append(self._attempt(context, run.outputs))
+                    run.plan.seconds = perf_counter() - began
+                else:
+                    outcomes.append(run)
                 if context.error:
                     break
         reservation.release_work()
