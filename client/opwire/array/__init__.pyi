@@ -268,6 +268,8 @@ def full_like(x: _ArrayLike, /, fill_value: _ArrayLike, *, dtype: _t.Any = ..., 
     'An array of one value, with the shape and dtype of x.'
 def geomspace(start: _b.float, stop: _b.float, num: _b.int = ..., endpoint: _b.bool = ..., dtype: _t.Any = ..., *, device: _t.Any = ...) -> Array:
     'Numbers in geometric progression, between two real ends of one sign.'
+def gradient(f: _ArrayLike, *spacings: _ArrayLike, axis: _b.int | _b.tuple[_b.int, ...] | None = ...) -> _t.Any:
+    'The derivative along each axis, from central differences, and one-sided ones at the ends.'
 def greater(x1: _ArrayLike, x2: _ArrayLike, /) -> Array:
     'x1 > x2.'
 def greater_equal(x1: _ArrayLike, x2: _ArrayLike, /) -> Array:
@@ -468,7 +470,7 @@ def reshape(x: _ArrayLike, /, shape: _b.int | _t.Sequence[_b.int], order: _t.Lit
     'The same elements in another shape, where one -1 stands for whatever is left.'
 def resize(x: _ArrayLike, /, new_shape: _b.int | _t.Sequence[_b.int]) -> Array:
     'The elements over and over, until they fill a shape. Without any, zeros.'
-def result_type(*arrays_and_dtypes: _t.Any) -> _np.dtype[_t.Any]:
+def result_type(*arrays_and_dtypes: _ArrayLike | _DTypeLike) -> _np.dtype[_t.Any]:
     'The dtype to which these arrays, dtypes and Python numbers are promoted.'
 def right_shift(x1: _ArrayLike, x2: _ArrayLike, /) -> Array:
     'x1, shifted right by x2 bits.'
@@ -538,6 +540,8 @@ def trace(a: _ArrayLike, /, offset: _b.int = ..., axis1: _b.int = ..., axis2: _b
     'The sum along a diagonal of two axes.'
 def transpose(x: _ArrayLike, /, axes: _b.int | _t.Sequence[_b.int] | None = ...) -> Array:
     'x with its axes in the given order, or else reversed.'
+def trapezoid(y: _ArrayLike, x: _ArrayLike | None = ..., dx: _ArrayLike = ..., axis: _b.int = ...) -> Array:
+    'The integral along an axis by the trapezoidal rule, with samples at x or dx apart.'
 def tri(n_rows: _b.int, n_cols: _b.int | None = ..., /, k: _b.int = ..., dtype: _t.Any = ..., *, device: _t.Any = ...) -> Array:
     'Ones on and below the k-th diagonal, and zeros elsewhere.'
 def tril(x: _ArrayLike, /, k: _b.int = ...) -> Array:
