@@ -38,7 +38,7 @@ T = TypeVar("T")
 _INLINE_PLANNING = 16
 _INLINE_WORK = 8192
 # Work is only an estimate. Somewhat more of it is tiny too, if its last run was this quick.
-_INLINE_SECONDS, _INLINE_TIMED_WORK = 250e-6, 16 * _INLINE_WORK
+_INLINE_SECONDS, _INLINE_TIMED_WORK = 400e-6, 16 * _INLINE_WORK
 
 
 class LocalExecutor:
