@@ -47,7 +47,7 @@ def finetune(client: opwire.Client, pretrained: str, steps: int, lr: float) -> N
     # Callers get the model without its dropout, and need no labels.
     new = encoded(NEW_TICKETS)
     served = opwire.from_torch(module.eval(), kwargs=new, dynamic_shapes=True)
-    client.register(served, "tickets", shared=True)
+    client.register(served, "tickets", shared=True, max_batch=32)
     logits = opwire.to_torch(client.run("logits", new, graph="tickets"))
     torch.testing.assert_close(logits, module(**new).logits, rtol=1e-4, atol=1e-4)
     for text, scores in zip(NEW_TICKETS, logits.softmax(1), strict=True):

@@ -67,6 +67,23 @@ def test_trainable_takes_names():
         opwire.from_torch(nn.Linear(3, 2), (X,), trainable=["bais"])
 
 
+class Renaming(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.scale, self.x = nn.Parameter(torch.ones(3)), nn.Buffer(torch.ones(3))
+        self.register_state_dict_post_hook(lambda _, s, *rest: s.update(gamma=s.pop("scale")))
+
+    def forward(self, x):
+        return x * self.scale + self.x
+
+
+def test_a_weight_keeps_its_name_in_the_state_even_if_an_input_has_it(portable):
+    model = opwire.from_torch(Renaming(), (X,), trainable=True)
+    portable.run((), {"input.x": X}, model.minimize(model["output"].sum(), opwire.optim.SGD(1)))
+    state = {name: x.tolist() for name, x in model.state_dict().items()}
+    assert state == {"x": [1, 1, 1], "gamma": [-4, -2, 4]}
+
+
 def test_outputs_are_named_by_their_place():
     model = imported(lambda x: {"x": x, "ends": Pair(x.min(), x.max()), "rest": [None, -x]})
     names = ["output.x", "ends.low", "ends.high", "rest.1"]
@@ -106,6 +123,7 @@ def test_attention_with_dropout_has_the_gradient_of_its_kept_weights(portable):
     attention(x, 0).backward()
     (slope,) = portable.run(model.gradients("output", ["x"]), {"x": X})
     np.testing.assert_allclose(slope, x.grad, atol=1e-6)
+    assert np.isnan(portable.run(model["output"], {"x": X * torch.nan}))
 
 
 def test_random_ops_have_their_distributions(portable):
@@ -154,6 +172,8 @@ def test_every_missing_op_is_listed():
     with pytest.raises(UnsupportedModelError) as caught:
         imported(lambda x: torch.special.bessel_j0(x).cummax(0)[0])
     assert caught.value.unsupported == ["aten.cummax", "aten.special_bessel_j0"]
+    with pytest.raises(UnsupportedModelError, match=r"aten\.abs \(complex numbers\)"):
+        imported(abs, X * 1j)
 
 
 def test_a_module_that_cannot_be_traced_is_refused():

@@ -39,6 +39,8 @@ class Converter:
                 self._builder.refuse(name_of(node.target), error.detail)
 
     def _results(self, node: Node, rule: Rule) -> Any:
+        if any(map(_is_complex, node.all_input_nodes)):
+            raise UnsupportedError("complex numbers")
         args, kwargs = map_arg((node.args, node.kwargs), self.values.__getitem__)
         args, kwargs = rule.arguments(node.target, args, kwargs)
         traced = node.meta.get("val")
@@ -68,6 +70,10 @@ def _prefix(node: Node) -> str:
     """The path of the submodule that made a node, by which errors and profiles will name it."""
     paths = [path for path, _ in node.meta.get("nn_module_stack", {}).values() if path]
     return f"{paths[-1][-200:]}/" if paths else ""
+
+
+def _is_complex(node: Node) -> bool:
+    return bool(torch.is_tensor(traced := node.meta.get("val")) and traced.is_complex())
 
 
 def _operand_dtype(node: Node) -> DType:

@@ -5,18 +5,18 @@ from typing import Any
 
 import torch
 from torch.export import ExportedProgram
-from torch.export.graph_signature import InputKind, OutputKind, TensorArgument
+from torch.export.graph_signature import ConstantArgument, InputKind, OutputKind
 from torch.fx import Node
 
 from opwire.core.convert import typed
 from opwire.core.dtypes import is_float
 from opwire.core.errors import OpwireError, excerpt, mismatch
 from opwire.graph.graph import Graph
-from opwire.graph.variable import Variable
-from opwire.importers.builder import GraphBuilder, check_known
+from opwire.importers.builder import GraphBuilder
 from opwire.importers.torch.converter import Converter
 from opwire.importers.torch.export import export
 from opwire.importers.torch.tensors import spec_of
+from opwire.importers.torch.weights import Weights
 from opwire.ir import Value, constant
 from opwire.primitives.checks import after, check_true, prevent_gradient
 from opwire.primitives.shape import size_at
@@ -36,18 +36,15 @@ def convert(
         raise mismatch("a torch.nn.Module", module).within("module")
     if not isinstance(args, tuple | list):
         raise mismatch("a tuple of example inputs", args).within("args")
-    trained = _trained(module, trainable)
     program, has_other_gradient = export(module, args, kwargs, dynamic_shapes)
-    signature = program.graph_signature
-    builder = GraphBuilder(
-        [spec.target or spec.arg.name for spec in signature.input_specs], False, {}
-    )
+    specs = program.graph_signature.input_specs
+    builder = GraphBuilder([spec.target or spec.arg.name for spec in specs], False, {})
     graph, converter = builder.graph, Converter(builder)
     with builder.importing() as outputs:
-        _add_state(graph, module, trained)
-        for node, spec in zip(program.graph.nodes, signature.input_specs, strict=False):
+        weights = Weights(graph, module, trainable)
+        for node, spec in zip(program.graph.nodes, specs, strict=False):
             try:
-                converter.values[node] = _add_input(builder, program, node, spec)
+                converter.values[node] = _source(builder, program, weights, node, spec)
             except OpwireError as error:
                 builder.refuse(f"input {excerpt(spec.target or spec.arg.name)}", error.detail)
             else:
@@ -55,69 +52,39 @@ def convert(
         for node in program.graph.nodes:
             if node.op == "call_function":
                 converter.convert(node)
-        names = _output_names(program)
-        for spec, node in zip(
-            signature.output_specs, program.graph.output_node().args[0], strict=True
-        ):
+
+        names, (results,) = _output_names(program), program.graph.output_node().args
+        for spec, node in zip(program.graph_signature.output_specs, results, strict=True):
             name = next(names) if spec.kind is OutputKind.USER_OUTPUT else None
             if spec.kind is OutputKind.PARAMETER_MUTATION:
                 builder.refuse(f"a write to the parameter {excerpt(spec.target)}")
             elif not isinstance(node, Node) or (y := converter.values.get(node)) is None:
                 continue
             elif spec.kind is OutputKind.BUFFER_MUTATION:
-                graph.updates[_stored(graph, spec.target)] = graph.lift(y)
+                graph.updates[weights[spec.target]] = graph.lift(y)
             elif name is not None:
                 y = y if isinstance(y, Value) else constant(y)
                 y = after(y, converter.checks) if converter.checks else y
                 y = prevent_gradient(y, [y]) if has_other_gradient and is_float(y.dtype) else y
-                outputs[f"output.{name}" if name in graph.reserved else name] = graph.lift(y)
+                outputs[f"output.{name}" if name in graph else name] = graph.lift(y)
     return graph
 
 
-def _trained(module: Any, trainable: bool | Collection[str]) -> set[int]:
-    """The ids of the parameters to train."""
-    parameters = dict(module.named_parameters(remove_duplicate=False))
-    if isinstance(trainable, bool):
-        return {id(p) for p in parameters.values() if trainable and p.requires_grad}
-    names = [trainable] if isinstance(trainable, str) else trainable
-    check_known("trainable", names, parameters)
-    return {id(parameters[name]) for name in names}
-
-
-def _add_state(graph: Graph, module: Any, trained: set[int]) -> None:
-    """A variable for each tensor of the module's `state_dict`. A tied one has several names."""
-    variables: dict[int, Variable] = {}
-    for name, tensor in module.state_dict(keep_vars=True).items():
-        if torch.is_tensor(tensor):
-            if id(tensor) not in variables:
-                variables[id(tensor)] = graph.variable(
-                    name, tensor, trainable=id(tensor) in trained
-                )
-            graph.state[name] = variables[id(tensor)]
-
-
-def _stored(graph: Graph, name: str) -> Variable:
-    return graph.state[name] if name in graph.state else graph[name]
-
-
-def _add_input(builder: GraphBuilder, program: ExportedProgram, node: Node, spec: Any) -> Any:
-    graph, name = builder.graph, spec.target
-    if spec.kind is InputKind.USER_INPUT and isinstance(spec.arg, TensorArgument):
-        shape = spec_of(node.meta["val"])
-        placeholder = builder.input(spec.arg.name, shape.shape, shape.dtype)
-        assert placeholder is not None
-        return placeholder.ir
-    if spec.kind is InputKind.USER_INPUT:  # The trace holds for this value alone.
-        if not hasattr(spec.arg, "value"):
-            raise mismatch("a tensor, or a value that is not dynamic", node.meta["val"])
+def _source(
+    builder: GraphBuilder, program: ExportedProgram, weights: Weights, node: Node, spec: Any
+) -> Any:
+    """The value of one of the program's inputs, among which are its weights and constants."""
+    if spec.kind in (InputKind.PARAMETER, InputKind.BUFFER):
+        return weights[spec.target].ir
+    if spec.kind is not InputKind.USER_INPUT:
+        return builder.graph.lift(typed(program.constants[spec.target])).ir
+    if isinstance(spec.arg, ConstantArgument):  # The trace holds for this value alone.
         return spec.arg.value
-    if name in graph.state:
-        return graph.state[name].ir
-    tensor = program.constants[name] if name in program.constants else program.state_dict[name]
-    if name in program.graph_signature.buffers_to_mutate.values():
-        graph.variable(name, tensor, trainable=False)
-        return graph.state.pop(name).ir  # PyTorch leaves it out of the state too.
-    return graph.lift(typed(tensor)).ir
+    if not torch.is_tensor(traced := node.meta["val"]):
+        raise mismatch("a tensor, or a value that is not dynamic", traced)
+    name, like = spec.arg.name, spec_of(traced)
+    x = builder.input(f"input.{name}" if name in builder.graph else name, like.shape, like.dtype)
+    return x if x is None else x.ir
 
 
 def _size_checks(program: ExportedProgram, node: Node, x: Any) -> Iterator[Value]:

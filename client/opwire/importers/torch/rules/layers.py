@@ -21,6 +21,7 @@ from opwire.primitives.indexing import gather
 from opwire.primitives.loss import sparse_cross_entropy
 from opwire.primitives.matmul import matmul, xw_plus_b
 from opwire.primitives.normalization import rms_normalize, standardize
+from opwire.primitives.reduction import reduce_all
 from opwire.primitives.shape import axis_size, reshape_as, size, stop_gradient
 from opwire.primitives.softmax import log_softmax, softmax
 from opwire.primitives.statistics import variance
@@ -66,13 +67,23 @@ def attention(
             gather(x, counting(heads) // (heads // axis_size(x, -3)), axis=-3)
             for x in (keys, values)
         )
-    may_hide_all = mask is not None
     if is_causal:
         mask = counting(axis_size(queries, -2), 1) >= counting(axis_size(keys, -2))
-    if not dropout_rate:
-        return scaled_dot_product_attention(
-            queries, keys, values, mask, scale=scale, nan_to_zero=may_hide_all
-        )
+    if is_causal or mask is None:
+        return _attended(queries, keys, values, mask, dropout_rate, scale)
+    # Such a query attends to every key meanwhile, so that its softmax and gradient hold no NaN.
+    is_blind = reduce_all(
+        ~mask if mask.dtype == BOOL else mask == -math.inf, axis=-1, keep_dims=True
+    )
+    mask = mask | is_blind if mask.dtype == BOOL else where(is_blind, 0, mask)
+    return where(is_blind, 0, _attended(queries, keys, values, mask, dropout_rate, scale))
+
+
+def _attended(
+    queries: Value, keys: Value, values: Value, mask: Value | None, rate: float, scale: float | None
+) -> Value:
+    if not rate:
+        return scaled_dot_product_attention(queries, keys, values, mask, scale=scale)
     queries, keys, values = map(widened, (queries, keys, values))
     if scale is None and keys.shape[-1] is None:
         queries, scale = queries / sqrt(cast(axis_size(keys, -1), keys.dtype)), 1
@@ -80,9 +91,7 @@ def attention(
     scores = matmul(queries, keys, transpose_y=True, alpha=scale)
     if mask is not None:
         scores += where(mask, 0, cast(-math.inf, scores.dtype)) if mask.dtype == BOOL else mask
-    weights = softmax(scores)
-    weights = where(weights == weights, weights, 0) if may_hide_all else weights
-    return dropped(weights, dropout_rate) @ values
+    return dropped(softmax(scores), rate) @ values
 
 
 def _affine(x: Value, gain: Value | None, bias: Value | None) -> Value:
