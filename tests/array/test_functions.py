@@ -60,23 +60,38 @@ vander(m[1], 4); vander(v, increasing=True); indices((2, 3)); diag_indices(2, 3)
 compress([0, 1], m, 1); choose(i, [1.5, i, z]); ravel_multi_index((i, 1), (3, 2)); insert(v, -1, i)
 insert(m, 1, i, 1); insert(m, [3, 0, -3], [7, 8, 9], 1); insert(m, [4], 5, 0); shape(m); size(t, 1)
 histogram(v, 3, density=True); histogram(e, 2); histogram(arange(11) / 10)
+histogram2d(v, v * v, 3); histogram2d(v, -v, [[0, 1, 3], 2], [None, (-4, 0)], True, v + 1)
+histogram2d(i, i, [0, 1, 2]); block([[m, m[:, :1]], [i]]); block([s, v, 1]); block([[t], [t]])
+gradient(m); gradient(t**2, 0.5, axis=(0, 2)); gradient(v, cumsum(v * v + 2), edge_order=2)
+gradient(z, 2, edge_order=2); gradient(m, [0, 1, 3, 4], 2); gradient(v.astype("float32"), 0.5)
+trapezoid(m); trapezoid(t, [1, 2, 5], axis=1); trapezoid(z, dx=s); trapezoid(t, t * t, axis=0)
+unwrap(v * 2); unwrap(t * 3, 5, 1, period=7); polyval(m[1], z); polyval([2, 1], i); hanning(5)
+polyfit(i, v[1:5], 1); polyfit(i, m + 1, 1, w=i + 1); blackman(1); bartlett(0); hamming(200)
+r_[0, odd, 1]; r_[1:4, v, 0:1:3j]; c_[i, m]; mgrid[:2, 0:1:3j]; mgrid[1:3]; ogrid[:2, 1:4]
+fromfunction(subtract, (2, 3)); asarray(i, float); array(v, ndmin=3); full(2, 1, bool_)
+t.reshape(4, 6, order="F"); m.flatten("F"); m.T.ravel("F"); z.conjugate()
 """
 WRITES = """
 fill_diagonal(m, [7, 8]); fill_diagonal(m[1:], 0); put(m, [0, -1, 0], [5, 6])
-fill_diagonal(copy(m), 1)
+fill_diagonal(copy(m), 1); add(m[0], 1, out=m[1]); m.max(0, out=m[2]); abs(m[1], out=(m,))
+put(m.T.ravel("F"), [1], 7); put(m.ravel("F"), [1], 7); put(m.reshape(2, 2, 3, order="F"), [1], 7)
+copyto(m, [y := reshape(m, (4, 3), "F"), put(m, [1], 7), y + 1][2])
+put(reshape(m.T, (2, 6), "F"), [1], 7)
 put_along_axis(m, i[:, None], [[1], [2], [3], [4]], 1); copyto(m, m[0], where=m < 1)
 """
 SMOOTH = """
 sort(x); x[x > 0]; repeat(x, i); unique(x); interp(x, [-2, 0, 3], x[:3]); convolve(x, x[:2], "same")
 interp([0, 1], sort(x), x); linspace(x[0], x[1], 3); full(3, x[0]); bincount(i, x); diag(x, 1)
 pad(x, 1, constant_values=x[0]); histogram(i, 2, weights=x)[0]; take_along_axis(x[None], i[None])
+gradient(x, cumsum(x * x)); trapezoid(x, x * x); polyval(x, x); polyfit(x, x**3, 1); unwrap(x * 2)
 """
 MISTAKES = """
 zeros(-1); reshape(e, (0, -1)); squeeze(m, 0); expand_dims(v, 2); permute_dims(m, (0,)); concat([])
 concat([s, s]); stack([v, i]); split(v, 2); repeat(v, i); repeat(i, -i); take(v, [7]); sort(s)
 take_along_axis(m, i, 0); where(v, v); nonzero(s); pad(v, -1); pad(e, 1, "edge"); convolve(v, v[:0])
 interp(v, v, i); bincount(-i); bincount(v); histogram(odd); histogram(v, [1, 0]); linspace(0, 1, -1)
-unravel_index(i, 2); full(2, 300, dtype=int8); partition(v, 7)
+unravel_index(i, 2); full(2, 300, dtype=int8); partition(v, 7); gradient(v[:1]); gradient(v, i)
+block([[v], v]); block([]); polyfit(v, v, -1); histogram2d(v, i); add(v, 1, out=i)
 """
 
 

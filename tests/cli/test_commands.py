@@ -46,6 +46,9 @@ def test_ops_finds_those_that_have_every_word_in_their_names_or_text():
 
     assert found("max Unsorted") == ["unsorted_segment_max", "unsorted_segment_max_bp"]
     assert found("CopyHost") == ["identity"]  # Its name in TensorFlow.
+    assert found("einsum")[0] == "opwire.array.einsum"
+    assert found("np.linalg.pinv") == ["opwire.array.linalg.pinv"]
+    assert "opwire.array.tanh" not in found("tanh")
     assert_fails(command("ops", "-s", "segment teapot"), "no op's names or description have")
     assert_fails(command("ops", "-s", "cbow"), "lacks ND4J's op 'cbow': ops for one")
 

@@ -2,7 +2,7 @@
 
 from math import e, inf, nan, pi
 
-from opwire.array import _namespace, fft, linalg, random, special
+from opwire.array import _conveniences, _missing, _namespace, fft, linalg, random, special
 from opwire.array._array import API_VERSIONS as _API_VERSIONS
 from opwire.array._array import Array
 from opwire.array._devices import default_device
@@ -15,7 +15,9 @@ __array_api_version__ = _API_VERSIONS[-1]
 newaxis = None
 
 _made = {name: dtype for dtype, name in _NAMES.items()} | _namespace.wrapped()
+_made |= {name: getattr(_conveniences, name) for name in _conveniences.__all__}
 globals().update(_made)
+__getattr__ = _missing.explainer(__name__)
 
 __all__ = ["Array", "array", "asarray", "default_device", "eval", "from_dlpack"]
 __all__ += ["__array_api_version__", "__array_namespace_info__", "fft", "linalg", "random"]

@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike as _DTypeLike
 
 from opwire.array._array import Array as Array
 from opwire.array import fft as fft, linalg as linalg, random as random, special as special
+from opwire.array._conveniences import *
 from opwire.array._devices import default_device as default_device
 from opwire.array._info import Info as _Info
 from opwire.array._namespace import array as array, asarray as asarray
@@ -118,6 +119,8 @@ def atleast_3d(*arrays: _ArrayLike) -> _t.Any:
     'Each array with at least three axes. A matrix gets a new last one.'
 def average(x: _ArrayLike, axis: _b.int | _b.tuple[_b.int, ...] | None = ..., weights: _ArrayLike | None = ..., returned: _b.bool = ..., *, keepdims: _b.bool = ...) -> _t.Any:
     'The weighted mean along the axes. With `returned`, the sum of the weights follows it.'
+def bartlett(size: _b.int, /, *, device: _t.Any = ...) -> Array:
+    'The symmetric window of `numpy.bartlett`.'
 def bincount(x: _ArrayLike, /, weights: _ArrayLike | None = ..., minlength: _b.int = ...) -> Array:
     'How often each integer from 0 occurs, or the sum of its weights.'
 def bitwise_and(x1: _ArrayLike, x2: _ArrayLike, /) -> Array:
@@ -134,6 +137,10 @@ def bitwise_right_shift(x1: _ArrayLike, x2: _ArrayLike, /) -> Array:
     'x1, shifted right by x2 bits.'
 def bitwise_xor(x1: _ArrayLike, x2: _ArrayLike, /) -> Array:
     'The bits that are set in just one.'
+def blackman(size: _b.int, /, *, device: _t.Any = ...) -> Array:
+    'The symmetric window of `numpy.blackman`.'
+def block(arrays: _t.Any, /, *, device: _t.Any = ...) -> Array:
+    'Nested lists of blocks, joined. The innermost lists run along the last axis.'
 def broadcast_arrays(*arrays: _ArrayLike) -> _b.tuple[Array, ...]:
     'Each array repeated to fill the shape to which they all broadcast.'
 def broadcast_shapes(*shapes: _b.tuple[_b.int | None, ...]) -> _b.tuple[_t.Any, ...]:
@@ -262,22 +269,28 @@ def fmin(x1: _ArrayLike, x2: _ArrayLike, /) -> Array:
     'The smaller of x1 and x2, or if one is NaN, the other.'
 def fmod(x1: _ArrayLike, x2: _ArrayLike, /) -> Array:
     'The remainder of x1 / x2, with the sign of x1. An integer divided by 0 gives 0.'
-def full(shape: _b.int | _t.Sequence[_b.int], fill_value: _ArrayLike, *, dtype: _t.Any = ..., device: _t.Any = ...) -> Array:
+def full(shape: _b.int | _t.Sequence[_b.int], fill_value: _ArrayLike, dtype: _t.Any = ..., *, device: _t.Any = ...) -> Array:
     'An array of one value, or of an array that is broadcast.'
-def full_like(x: _ArrayLike, /, fill_value: _ArrayLike, *, dtype: _t.Any = ..., shape: _b.int | _t.Sequence[_b.int] | None = ..., device: _t.Any = ...) -> Array:
+def full_like(x: _ArrayLike, /, fill_value: _ArrayLike, dtype: _t.Any = ..., *, shape: _b.int | _t.Sequence[_b.int] | None = ..., device: _t.Any = ...) -> Array:
     'An array of one value, with the shape and dtype of x.'
 def geomspace(start: _b.float, stop: _b.float, num: _b.int = ..., endpoint: _b.bool = ..., dtype: _t.Any = ..., *, device: _t.Any = ...) -> Array:
     'Numbers in geometric progression, between two real ends of one sign.'
-def gradient(f: _ArrayLike, *spacings: _ArrayLike, axis: _b.int | _b.tuple[_b.int, ...] | None = ...) -> _t.Any:
-    'The derivative along each axis, from central differences, and one-sided ones at the ends.'
+def gradient(f: _ArrayLike, *spacings: _t.Any, axis: _b.int | _t.Sequence[_b.int] | None = ..., edge_order: _b.int = ...) -> _t.Any:
+    "Central differences along each axis. A spacing is a step, or the points' coordinates."
 def greater(x1: _ArrayLike, x2: _ArrayLike, /) -> Array:
     'x1 > x2.'
 def greater_equal(x1: _ArrayLike, x2: _ArrayLike, /) -> Array:
     'x1 >= x2.'
+def hamming(size: _b.int, /, *, device: _t.Any = ...) -> Array:
+    'The symmetric window of `numpy.hamming`.'
+def hanning(size: _b.int, /, *, device: _t.Any = ...) -> Array:
+    'The symmetric window of `numpy.hanning`.'
 def heaviside(x1: _ArrayLike, x2: _ArrayLike, /) -> Array:
     '0 where x1 is negative, x2 where it is 0, and 1 where it is positive.'
 def histogram(a: _ArrayLike, bins: _ArrayLike = ..., range: _t.Any = ..., density: _b.bool | None = ..., weights: _ArrayLike | None = ...) -> _b.tuple[Array, Array]:
     "The count in each bin, and the bins' edges. Only the last bin includes its right edge."
+def histogram2d(x: _ArrayLike, y: _ArrayLike, bins: _t.Any = ..., range: _t.Any = ..., density: _b.bool | None = ..., weights: _ArrayLike | None = ...) -> _b.tuple[Array, Array, Array]:
+    'The count in each cell, as floats, and the edges for x and y. `bins` may be a pair.'
 def histogram_bin_edges(a: _ArrayLike, bins: _ArrayLike = ..., range: _t.Any = ...) -> Array:
     'The edges of so many equal bins over a range, which by default is that of a.'
 def hsplit(x: _ArrayLike, /, indices_or_sections: _b.int | _t.Sequence[_b.int]) -> _b.list[Array]:
@@ -438,6 +451,10 @@ def percentile(x: _ArrayLike, q: _ArrayLike, axis: _b.int | _b.tuple[_b.int, ...
     '`quantile`, with q in percent.'
 def permute_dims(x: _ArrayLike, /, axes: _b.int | _t.Sequence[_b.int]) -> Array:
     'x with its axes in the given order.'
+def polyfit(x: _ArrayLike, y: _ArrayLike, deg: _b.int, rcond: _b.float | None = ..., *, w: _ArrayLike | None = ...) -> Array:
+    'The coefficients, highest power first, that fit y or its columns by least squares.'
+def polyval(p: _ArrayLike, x: _ArrayLike) -> Array:
+    'A polynomial at x. The coefficients start with that of the highest power.'
 def positive(x: _ArrayLike, /) -> Array:
     'x itself.'
 def pow(x1: _ArrayLike, x2: _ArrayLike, /) -> Array:
@@ -541,7 +558,7 @@ def trace(a: _ArrayLike, /, offset: _b.int = ..., axis1: _b.int = ..., axis2: _b
 def transpose(x: _ArrayLike, /, axes: _b.int | _t.Sequence[_b.int] | None = ...) -> Array:
     'x with its axes in the given order, or else reversed.'
 def trapezoid(y: _ArrayLike, x: _ArrayLike | None = ..., dx: _ArrayLike = ..., axis: _b.int = ...) -> Array:
-    'The integral along an axis by the trapezoidal rule, with samples at x or dx apart.'
+    'The integral along an axis by the trapezoidal rule, at the points x or in steps of dx.'
 def tri(n_rows: _b.int, n_cols: _b.int | None = ..., /, k: _b.int = ..., dtype: _t.Any = ..., *, device: _t.Any = ...) -> Array:
     'Ones on and below the k-th diagonal, and zeros elsewhere.'
 def tril(x: _ArrayLike, /, k: _b.int = ...) -> Array:
@@ -574,6 +591,8 @@ def unravel_index(indices: _ArrayLike, shape: _b.int | _t.Sequence[_b.int]) -> _
     'For indices into a flattened array of this shape, the index along each axis.'
 def unstack(x: _ArrayLike, /, *, axis: _b.int = ...) -> _b.tuple[Array, ...]:
     'Each slice along an axis, without that axis.'
+def unwrap(p: _ArrayLike, discont: _b.float | None = ..., axis: _b.int = ..., *, period: _b.float = ...) -> Array:
+    'Floats with whole periods added, so that no jump exceeds half a period, or `discont`.'
 def vander(x: _ArrayLike, /, N: _b.int | None = ..., increasing: _b.bool = ...) -> Array:
     "A column for each of a vector's first N powers, by default with the highest first."
 def var(x: _ArrayLike, /, axis: _b.int | _b.tuple[_b.int, ...] | None = ..., dtype: _t.Any = ..., *, correction: _b.float = ..., keepdims: _b.bool = ..., ddof: _b.float = ...) -> Array:

@@ -130,6 +130,8 @@ def index(given: Any, device: Device | None) -> tuple[Any, ...]:
             return x.item()
         if isinstance(x, tuple | list | range) and not device_among(x):
             x = np.asarray(x) if len(x) else np.zeros(0, np.int64)
+        if isinstance(x, Cell) and x.dtype == bool and (held := x._get().array) is not None:
+            x = held
         if isinstance(x, np.ndarray) and x.dtype == bool and x.ndim:
             return x.copy()  # Its count is known here, so the result's shape needs no request.
         return tensor(x, device) if hasattr(x, "__array__") or isinstance(x, list | tuple) else x

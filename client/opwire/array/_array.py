@@ -1,6 +1,6 @@
 """The array, and the wrapper that makes a function of `Value`s into a function of arrays."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -24,6 +24,8 @@ from opwire.ir.node import Node, Value, next_index
 from opwire.ir.operators import Symbolic
 
 API_VERSIONS = "2021.12", "2022.12", "2023.12", "2024.12", "2025.12"
+_UNPACKED, _BLOCK = 16, 4096
+"""The longest vector that iterating leaves lazy, and how much of a longer one a request brings."""
 _AXIS_IS_NOT_FIRST = "clip", "diagonal", "dot", "repeat", "round", "swapaxes", "take", "trace"
 _UFUNCS_OF_OPERATORS = {
     name: name
@@ -41,12 +43,16 @@ def _in_place(name: str) -> Callable[["Array", Any], "Array"]:
         result = operated(name, (x._get(), _arguments.operand(y, device)))
         if result.shape != x.shape:
             raise ValueError(f"{name}: cannot write {describe(result)} into {describe(x._get())}")
-        if _kind_order(result.dtype) > _kind_order(x.dtype):
-            raise TypeError(f"{name}: cannot write {result.dtype} into {x.dtype}; cast it first")
+        _check_kind(name, result.dtype, x.dtype)
         device.note_built(x._set(result.astype(x.dtype)), since, line)
         return x
 
     return method
+
+
+def _check_kind(name: str, given: np.dtype[Any], target: np.dtype[Any]) -> None:
+    if _kind_order(given) > _kind_order(target):
+        raise TypeError(f"{name}: cannot write {given} into {target}; cast it first")
 
 
 def _kind_order(dtype: np.dtype[Any]) -> int:
@@ -104,10 +110,8 @@ class Array(Readable, Operators):
         return call("astype", self, dtype, copy=copy)
 
     def reshape(self, *shape: Any, order: str = "C", copy: bool | None = None) -> "Array":
-        if order != "C":
-            raise ValueError(f"reshape: expected the order 'C', got {order!r}")
         whole = shape[0] if len(shape) == 1 and np.ndim(shape[0]) else shape
-        return call("reshape", self, whole, copy=copy)
+        return call("reshape", self, whole, order, copy=copy)
 
     def transpose(self, *axes: Any) -> "Array":
         given = axes[0] if len(axes) == 1 and not isinstance(axes[0], int) else axes
@@ -117,11 +121,11 @@ class Array(Readable, Operators):
         ones = tuple([k for k, n in enumerate(self.shape) if n == 1])
         return call("squeeze", self, ones if axis is None else axis)
 
-    def ravel(self) -> "Array":
-        return self.reshape(-1)
+    def ravel(self, order: str = "C") -> "Array":
+        return self.reshape(-1, order=order)
 
-    def flatten(self) -> "Array":
-        return self.reshape(-1, copy=True)
+    def flatten(self, order: str = "C") -> "Array":
+        return self.reshape(-1, order=order, copy=True)
 
     def copy(self) -> "Array":
         """No elements are copied until one of the two is written."""
@@ -145,6 +149,7 @@ class Array(Readable, Operators):
     argsort, nonzero, swapaxes = map(_method, ("argsort", "nonzero", "swapaxes"))
 
     take, repeat, diagonal, trace = map(_method, ("take", "repeat", "diagonal", "trace"))
+    conjugate = conj
 
     def sort(self, axis: int = -1) -> None:
         """Sort in place."""
@@ -185,6 +190,25 @@ class Array(Readable, Operators):
         if self.ndim:
             raise TypeError(f"expected a 0-d array as a key, got {self._described}")
         return hash(self.item())
+
+    def __iter__(self) -> Iterator["Array"]:
+        is_long_vector = self.ndim == 1 and self.size > _UNPACKED
+        return self._in_blocks() if is_long_vector else super().__iter__()
+
+    def _in_blocks(self) -> Iterator["Array"]:
+        """Downloads ahead until the array is written, or each element read would be a request."""
+        version = self._root._version
+
+        def is_lazy() -> bool:
+            return is_tracing() or self._root._version != version
+
+        for first in range(0, self.size, _BLOCK):
+            block = None if is_lazy() else np.asarray(self[first : first + _BLOCK])
+            for k in range(first, min(first + _BLOCK, self.size)):
+                if block is None or is_lazy():
+                    yield self[k]
+                else:
+                    yield self._of(self._device.upload(block[k - first, ...]), self._device)
 
     def __contains__(self, value: Any) -> bool:
         return bool((self == value).any())
@@ -239,11 +263,26 @@ def apply(
     name: str, function: Callable[..., Any], args: Sequence[Any], named: Mapping[str, Any]
 ) -> Any:
     """Call a function of `Value`s on arrays. `name` is its name in the namespace."""
+    if "out" in named:
+        named = dict(named)
+        out = named.pop("out")
+        return _written(name, apply(name, function, args, named), out)
     if "device" in named:
         named = dict(named)
         if (wanted := named.pop("device")) is not None:
             return _apply_on(device_of(wanted), name, function, args, named)
     return _apply(None, name, function, args, named)
+
+
+def _written(name: str, result: Any, out: Any) -> Any:
+    if out is None:
+        return result
+    (out,) = out if isinstance(out, tuple) else (out,)
+    if not (isinstance(result, Array) and isinstance(out, Array | np.ndarray)):
+        raise TypeError(f"{name}: `out` takes one array, for a function that gives one")
+    _check_kind(name, result.dtype, out.dtype)
+    out[...] = result
+    return out
 
 
 def _apply_on(
@@ -294,6 +333,8 @@ def _viewed(
     name: str, function: Any, x: Array, values: list[Any], options: dict[str, Any], result: Value
 ) -> Array:
     value, *rest = values
+    if "F" in [given for given in (*rest, *options.values()) if type(given) is str]:
+        return x.T.reshape(result.shape[::-1], copy=options.get("copy")).T
     axis = options.get("axis", rest[0] if rest else None)
     step = _views.calling(name, lambda x: function(x, *rest, **options), value, result, axis)
     view = x._view(result, step, may_copy=name in ("reshape", "ravel"))

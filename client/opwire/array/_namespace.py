@@ -53,7 +53,7 @@ def _takes_device(name: str, signature: inspect.Signature) -> bool:
 
 
 def asarray(
-    obj: Any, /, *, dtype: npt.DTypeLike | None = None, device: Any = None, copy: bool | None = None
+    obj: Any, /, dtype: npt.DTypeLike | None = None, *, device: Any = None, copy: bool | None = None
 ) -> Array:
     """An array on a server. Data from this machine is uploaded as it is now."""
     wanted = None if dtype is None else dtype_of(dtype)
@@ -70,9 +70,18 @@ def asarray(
     return (x if wanted is None else x.astype(wanted)).to_device(target)
 
 
-def array(obj: Any, /, dtype: npt.DTypeLike | None = None, *, device: Any = None) -> Array:
-    """`asarray`, which always makes a copy."""
-    return asarray(obj, dtype=dtype, device=device, copy=True)
+def array(
+    obj: Any,
+    /,
+    dtype: npt.DTypeLike | None = None,
+    *,
+    device: Any = None,
+    copy: bool | None = True,
+    ndmin: int = 0,
+) -> Array:
+    """`asarray`, which by default makes a copy. It has at least `ndmin` axes."""
+    x = asarray(obj, dtype=dtype, device=device, copy=copy)
+    return x[(None,) * (ndmin - x.ndim)] if ndmin > x.ndim else x
 
 
 def from_dlpack(x: Any, /, *, device: Any = None, copy: bool | None = None) -> Array:

@@ -1,5 +1,6 @@
 """The ways to read an array: as a Python number, as text, as NumPy's array or by DLPack."""
 
+import sys
 from math import prod
 from typing import Any, NoReturn
 
@@ -70,7 +71,11 @@ class Readable(Cell):
     def __array__(self, dtype: npt.DTypeLike | None = None, copy: bool | None = None) -> NumPyArray:
         if copy is False:
             raise ValueError("an array on a server can be read only by copying it")
-        return np.asarray(self._elements(fetch=True), dtype)
+        download = np.asarray(self._elements(fetch=True), dtype)
+        # ndimage writes to its `output=` by way of np.asarray. That must fail, and not be lost.
+        if not copy and sys._getframe(1).f_globals.get("__name__", "").startswith("scipy.ndimage"):
+            download.flags.writeable = False
+        return download
 
     def __dlpack__(
         self,

@@ -27,6 +27,7 @@ from opwire.array._array import Array as Array
 """
 _MAIN = f"""\
 from opwire.array import {", ".join(f"{name} as {name}" for name in EXTENSIONS)}
+from opwire.array._conveniences import *
 from opwire.array._devices import default_device as default_device
 from opwire.array._info import Info as _Info
 from opwire.array._namespace import array as array, asarray as asarray
@@ -38,6 +39,7 @@ __array_api_version__: str
 __array_namespace_info__ = _Info
 newaxis: None
 """
+_RANDOM = "from opwire.array._generator import Generator as Generator, default_rng as default_rng\n"
 _NUMBERS = bool, int, float, complex
 _CONTAINERS = {tuple: "_b.tuple", list: "_b.list", abc.Sequence: "_t.Sequence"}
 
@@ -47,7 +49,9 @@ def sources() -> dict[str, str]:
     constants = [f"{name}: _b.float" for name in ("e", "inf", "nan", "pi")]
     constants += [f"{name}: _np.dtype[_t.Any]" for name in NAMES.values()]
     main = _HEADER + _MAIN + "\n".join([*constants, _module("")])
-    return {"__init__.pyi": main} | {f"{name}.pyi": _HEADER + _module(name) for name in EXTENSIONS}
+    return {"__init__.pyi": main} | {
+        f"{name}.pyi": _HEADER + _RANDOM * (name == "random") + _module(name) for name in EXTENSIONS
+    }
 
 
 def _module(extension: str) -> str:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike as _ArrayLike
 from numpy.typing import DTypeLike as _DTypeLike
 
 from opwire.array._array import Array as Array
+from opwire.array._generator import Generator as Generator, default_rng as default_rng
 
 def bernoulli(key: _ArrayLike, /, p: _ArrayLike = ..., shape: _b.int | _t.Sequence[_b.int] | None = ...) -> Array:
     'Bools, each true with probability p.'
@@ -28,7 +29,7 @@ def fold_in(key: _ArrayLike, data: _ArrayLike, /) -> Array:
     "A new key for each integer, such as a loop's counter."
 def gamma(key: _ArrayLike, /, a: _ArrayLike, shape: _b.int | _t.Sequence[_b.int] | None = ..., dtype: _t.Any = ..., scale: _ArrayLike = ...) -> Array:
     'Gamma numbers, whose mean is a * scale.'
-def integers(key: _ArrayLike, /, shape: _b.int | _t.Sequence[_b.int], low: _ArrayLike, high: _ArrayLike | None = ..., dtype: _t.Any = ...) -> Array:
+def integers(key: _ArrayLike, /, shape: _b.int | _t.Sequence[_b.int] | None, low: _ArrayLike, high: _ArrayLike | None = ..., dtype: _t.Any = ...) -> Array:
     'Uniform integers from low up to but not including high. One bound alone is high.'
 def key(seed: _ArrayLike, /) -> Array:
     'The key for an integer seed: a uint64 array with no axes.'

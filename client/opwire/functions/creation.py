@@ -43,7 +43,7 @@ __all__ = [
 ]
 
 
-def full(shape: Ints, fill_value: Operand, *, dtype: Any = None) -> Value:
+def full(shape: Ints, fill_value: Operand, dtype: Any = None) -> Value:
     """An array of one value, or of an array that is broadcast."""
     if dtype is not None and isinstance(fill_value, int | float | complex):
         return broadcast_to(constant(fill_value, dtype_or(dtype, FLOAT64)), shape)
@@ -67,7 +67,7 @@ def empty(shape: Ints, dtype: Any = None) -> Value:
 
 
 def full_like(
-    x: Value, /, fill_value: Operand, *, dtype: Any = None, shape: Ints | None = None
+    x: Value, /, fill_value: Operand, dtype: Any = None, *, shape: Ints | None = None
 ) -> Value:
     """An array of one value, with the shape and dtype of x."""
     return full(sizes(x) if shape is None else shape, fill_value, dtype=dtype_or(dtype, x.dtype))

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 from opwire.composites import counting
 from opwire.core.dtypes import BOOL, FLOAT64, INT64, DType, is_float
 from opwire.core.errors import mismatch
-from opwire.functions.arguments import check_integers, checked
+from opwire.functions.arguments import as_value, check_integers, checked
 from opwire.functions.manipulation import ravel
 from opwire.functions.promotion import converted, promoted
 from opwire.ir import Value
@@ -17,7 +17,7 @@ from opwire.primitives.creation import iota
 from opwire.primitives.joining import concat
 from opwire.primitives.sorting import searchsorted
 
-__all__ = ["bincount", "histogram", "histogram_bin_edges"]
+__all__ = ["bincount", "histogram", "histogram2d", "histogram_bin_edges"]
 
 
 def bincount(x: Value, /, weights: Value | None = None, minlength: int = 0) -> Value:
@@ -39,21 +39,57 @@ def histogram(
     weights: Value | None = None,
 ) -> tuple[Value, Value]:
     """The count in each bin, and the bins' edges. Only the last bin includes its right edge."""
-    x, edges = ravel(a), histogram_bin_edges(a, bins, range)
+    places, edges = _binned(a, bins, range)
     if weights is not None:
         match_shape("weights", weights, a.shape, "a")
         weights = ravel(weights.astype(INT64) if weights.dtype == BOOL else weights)
-    (x, bounds), size = promoted(x, edges), edges.size - 1
+    counts = tally(places, weights, size=edges.size - 1)
+    if density:
+        counts = counts.astype(FLOAT64)
+        counts = counts / _widths(edges) / counts.sum()
+    return counts, edges
+
+
+def histogram2d(
+    x: Value,
+    y: Value,
+    bins: Any = 10,
+    range: Any = None,
+    density: bool | None = None,
+    weights: Value | None = None,
+) -> tuple[Value, Value, Value]:
+    """The count in each cell, as floats, and the edges for x and y. `bins` may be a pair."""
+    check_ndim("x", x, 1, 1)
+    match_shape("y", y, x.shape, "x")
+    pair = bins if isinstance(bins, list | tuple) and len(bins) == 2 else (bins, bins)
+    (rows, x_edges), (columns, y_edges) = [
+        _binned(a, own if isinstance(own, int) else as_value(own), ends)
+        for a, own, ends in zip((x, y), pair, (None, None) if range is None else range, strict=True)
+    ]
+    if weights is not None:
+        match_shape("weights", weights, x.shape, "x")
+        weights = weights.astype(FLOAT64)
+    height, width = x_edges.size, y_edges.size  # The last row and column take what is outside.
+    cells = tally(rows * width + columns, weights, size=height * width)
+    counts = cells.reshape(height, width)[:-1, :-1].astype(FLOAT64)
+    if density:
+        counts = counts / _widths(x_edges)[:, None] / _widths(y_edges) / counts.sum()
+    return counts, x_edges, y_edges
+
+
+def _binned(a: Value, bins: int | Value, ends: Any) -> tuple[Value, Value]:
+    """Each element's bin, which is one past the last if it is outside them, and the edges."""
+    edges = histogram_bin_edges(a, bins, ends)
+    x, bounds = promoted(ravel(a), edges)
     if isinstance(bins, Value):
         places = searchsorted(bounds[1:-1], x, side="right")
     else:
-        places = _EqualBins.over(a, bins, range).holding(x)
-    places = where((x >= bounds[0]) & (x <= bounds[-1]), places, size)
-    counts = tally(places, weights, size=size)
-    if density:
-        counts = counts.astype(FLOAT64)
-        counts = counts / (edges[1:] - edges[:-1]).astype(FLOAT64) / counts.sum()
-    return counts, edges
+        places = _EqualBins.over(a, bins, ends).holding(x)
+    return where((x >= bounds[0]) & (x <= bounds[-1]), places, edges.size - 1), edges
+
+
+def _widths(edges: Value) -> Value:
+    return (edges[1:] - edges[:-1]).astype(FLOAT64)
 
 
 def histogram_bin_edges(a: Value, bins: int | Value = 10, range: Any = None) -> Value:

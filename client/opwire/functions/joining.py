@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable
 from itertools import pairwise
+from typing import Any
 
 from numpy.lib.array_utils import normalize_axis_index
 
 from opwire.core.errors import InvalidArgumentError, mismatch
-from opwire.functions.arguments import Ints, as_ints, sizes
+from opwire.functions.arguments import Ints, as_ints, as_value, sizes
 from opwire.functions.manipulation import atleast_1d, atleast_2d, atleast_3d, ravel
 from opwire.functions.promotion import promoted
 from opwire.ir import Value
@@ -17,6 +18,7 @@ from opwire.primitives.slicing import along
 __all__ = [
     "append",
     "array_split",
+    "block",
     "column_stack",
     "concat",
     "concatenate",
@@ -86,6 +88,21 @@ def dstack(arrays: Iterable[Value], /) -> Value:
 def column_stack(arrays: Iterable[Value], /) -> Value:
     """The arrays side by side. A vector is a column."""
     return concat([x if x.ndim > 1 else x.reshape(x.size, 1) for x in arrays], 1)
+
+
+def block(arrays: Any, /) -> Value:
+    """Nested lists of blocks, joined. The innermost lists run along the last axis."""
+
+    def joined(part: Any) -> tuple[Value, int]:
+        if not isinstance(part, list):
+            return as_value(part), 0
+        blocks = [*map(joined, part)]
+        if len(depths := {depth + 1 for _, depth in blocks}) != 1:
+            raise InvalidArgumentError("arrays: expected lists of one depth, and none empty")
+        rank = max(depth := depths.pop(), *[x.ndim for x, _ in blocks])
+        return concat([x[(*[None] * (rank - x.ndim), ...)] for x, _ in blocks], -depth), depth
+
+    return joined(arrays)[0]
 
 
 def append(x: Value, /, values: Value, axis: int | None = None) -> Value:

@@ -79,7 +79,10 @@ def fold_in(key: Value, data: int | Value, /) -> Value:
 
 def _key(key: Value) -> Value:
     if key.dtype != UINT64 or key.ndim:
-        raise TypeError(f"key: expected one from random.key or random.split, got {describe(key)}")
+        raise TypeError(
+            f"key: expected one from random.key or random.split, got {describe(key)}; "
+            "the methods of random.default_rng(seed) take NumPy's arguments"
+        )
     return key
 
 
@@ -210,7 +213,12 @@ def poisson(key: Value, /, lam: Operand = 1.0, shape: Ints | None = None) -> Val
 
 
 def integers(
-    key: Value, /, shape: Ints, low: int | Value, high: int | Value | None = None, dtype: Any = None
+    key: Value,
+    /,
+    shape: Ints | None,
+    low: int | Value,
+    high: int | Value | None = None,
+    dtype: Any = None,
 ) -> Value:
     """Uniform integers from low up to but not including high. One bound alone is high."""
     low, high = (0, low) if high is None else (low, high)

@@ -1,12 +1,15 @@
-"""Convolution and interpolation of vectors."""
+"""Convolution and interpolation of vectors, and windows."""
 
-from typing import Literal, TypeAlias, get_args
+from collections.abc import Callable
+from typing import Any, Literal, TypeAlias, get_args
+
+import numpy as np
 
 from opwire.core.dtypes import BOOL, FLOAT64
 from opwire.core.errors import InvalidArgumentError, mismatch
 from opwire.functions.manipulation import atleast_1d
 from opwire.functions.promotion import Operand, converted, promoted, result_type
-from opwire.ir import Value
+from opwire.ir import Value, constant
 from opwire.ir.rules import check_ndim
 from opwire.primitives.comparison import where
 from opwire.primitives.complex_elementwise import conj
@@ -14,9 +17,22 @@ from opwire.primitives.correlation import sliding_dot
 from opwire.primitives.joining import concat
 from opwire.primitives.sorting import argsort, searchsorted
 
-__all__ = ["convolve", "correlate", "interp"]
+__all__ = ["bartlett", "blackman", "convolve", "correlate", "hamming", "hanning", "interp"]
 
 Mode: TypeAlias = Literal["full", "same", "valid"]
+
+
+def _window(numpys: Any) -> Callable[[int], Value]:
+    def window(size: int, /) -> Value:
+        return constant(numpys(size), FLOAT64)
+
+    window.__doc__ = f"The symmetric window of `numpy.{numpys.__name__}`."
+    return window
+
+
+bartlett, blackman, hamming, hanning = map(
+    _window, (np.bartlett, np.blackman, np.hamming, np.hanning)
+)
 
 
 def convolve(a: Value, v: Value, mode: Mode = "full") -> Value:

@@ -1,4 +1,5 @@
 import json
+from importlib import import_module
 from typing import Annotated, Any
 
 import typer
@@ -26,14 +27,26 @@ def ops(
     if name is not None:
         _describe(catalog.entry(registry.lookup(name)))
         return
-    entries = [*map(catalog.entry, search(words))]
-    if not entries:
-        registry.refuse_lacking(words.strip())
+    name, entries = words.strip(), [*map(catalog.entry, search(words))]
+    functions = _array_functions(name) if name and not (markdown or registry.find(name)) else []
+    if not entries and not functions:
+        registry.refuse_lacking(name)
         raise UnknownOpError(f"no op's names or description have {excerpt(words)}")
     if markdown:
         typer.echo(reference.page(entries), nl=False)
     else:
-        _print_columns([(entry["name"], entry["description"].splitlines()[0]) for entry in entries])
+        rows = [(entry["name"], entry["description"].splitlines()[0]) for entry in entries]
+        _print_columns(functions + rows)
+
+
+def _array_functions(name: str) -> list[tuple[str, str]]:
+    """The functions of `opwire.array` that have this name, which may start as `np.` does."""
+    main, name = import_module("opwire.array"), name.rpartition(".")[2]
+    return [
+        (f"{module.__name__}.{name}", (function.__doc__ or "").strip().partition("\n")[0])
+        for module in (main, main.linalg, main.fft, main.special, main.random)
+        if name in module.__all__ and callable(function := getattr(module, name))
+    ]
 
 
 def _describe(entry: dict[str, Any]) -> None:
