@@ -94,6 +94,37 @@ def test_iterating_takes_a_request_for_each_block_and_sees_writes(monkeypatch, r
 
 
 @pytest.mark.parametrize(
+    "part",
+    ["a[:, 0].ravel()", "a[1].ravel()", "a.T.ravel('F')", "a[i]", "a[None, 1:, -i].T", "a[i, i]"],
+)
+def test_a_part_shares_writes_with_its_array_if_numpys_does(part):
+    def written(module):
+        a = module.arange(24.0).reshape(4, 6)
+        i = module.argmax(a[:, 0])
+        y = eval(part, {"a": a, "i": i})
+        i -= 1
+        a += 100
+        seen = y.tolist()
+        y *= -1
+        return seen, a.tolist()
+
+    assert written(xp) == written(np)
+
+
+def test_a_row_that_an_array_picks_is_written_under_jit_and_grad():
+    def doubled(a):
+        row = a[xp.argmax(a[:, 0])]
+        row *= 2
+        return a.sum()
+
+    a = xp.eye(2)
+    assert opwire.grad(doubled)(a).tolist() == [[2, 2], [1, 1]]
+    jitted = opwire.jit(doubled)
+    assert [float(jitted(a)), float(jitted(a[::-1]))] == [3, 5]
+    assert a.tolist() == [[4, 0], [0, 1]]
+
+
+@pytest.mark.parametrize(
     ("name", "advice"),
     [
         ("vectorize", "use numpy.vectorize, which runs on this machine"),

@@ -1,7 +1,9 @@
 """The array, and the wrapper that makes a function of `Value`s into a function of arrays."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from importlib import import_module
+from itertools import filterfalse
 from types import ModuleType
 from typing import Any
 
@@ -122,7 +124,7 @@ class Array(Readable, Operators):
         return call("squeeze", self, ones if axis is None else axis)
 
     def ravel(self, order: str = "C") -> "Array":
-        return self.reshape(-1, order=order)
+        return call("ravel", self, order)
 
     def flatten(self, order: str = "C") -> "Array":
         return self.reshape(-1, order=order, copy=True)
@@ -334,6 +336,8 @@ def _viewed(
 ) -> Array:
     value, *rest = values
     if "F" in [given for given in (*rest, *options.values()) if type(given) is str]:
+        if name == "ravel":
+            return x.T.ravel()
         return x.T.reshape(result.shape[::-1], copy=options.get("copy")).T
     axis = options.get("axis", rest[0] if rest else None)
     step = _views.calling(name, lambda x: function(x, *rest, **options), value, result, axis)
@@ -384,10 +388,14 @@ def _indexed(x: Array | RemoteTensor, index: Any) -> Array:
     device, line, since = _begin((x, index))
     entries = _arguments.index(index, device)
     if not _is_basic(entries):
-        picked: Array = wrapped_results(
-            index_into(_arguments.tensor(x, device), entries), device, since, line
-        )
-        return picked
+        picked = index_into(_arguments.tensor(x, device), entries)
+        if isinstance(x, Array) and picked.ndim and _is_basic([*filterfalse(_is_integer, entries)]):
+            device.note_built(picked, since, line)
+            # Arrays are computed with the rest. Bare values would hold on to all their history.
+            held = [Array._of(y, device) if type(y) is Value else y for y in entries]
+            return x._view(picked, _views.indexing_by(partial(_arguments.index, (*held,), device)))
+        copied: Array = wrapped_results(picked, device, since, line)
+        return copied
     step = _views.indexing(entries)
     device.note_built(value := step.read(_arguments.tensor(x, device)), since, line)
     # As in NumPy, a single element is a copy, so that swapping two works.
@@ -396,5 +404,9 @@ def _indexed(x: Array | RemoteTensor, index: Any) -> Array:
     return Array._of(value, device)
 
 
-def _is_basic(entries: tuple[Any, ...]) -> bool:
+def _is_integer(entry: Any) -> bool:
+    return type(entry) is Value and not entry.ndim and entry.dtype.kind in "iu"
+
+
+def _is_basic(entries: Sequence[Any]) -> bool:
     return all(type(x) in (int, slice) or x is None or x is ... for x in entries)

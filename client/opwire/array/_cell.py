@@ -72,7 +72,8 @@ class Cell:
         base = self._root
         if may_copy and self._path and _views.needs_copy(base._value.spec, path):
             return made
-        if len(path) > _views.MAX_STEPS and value.dtype == base.dtype:
+        is_long = len(path) > _views.MAX_STEPS
+        if is_long and value.dtype == base.dtype and all(step.is_fixed for step in path):
             path = _views.shortened(base._value.spec, path)
         made._base, made._path, made._version = base, path, base._version
         return made

@@ -35,6 +35,8 @@ class Step(NamedTuple):
     on_numpy: Callable[[Any], Any]
     """The same step on a NumPy array, which shows how the elements would lie in memory."""
     index: Any = None
+    is_fixed: bool = True
+    """False if its offset is known only to the server, so that `on_numpy` shows only strides."""
 
 
 Path = tuple[Step, ...]
@@ -51,6 +53,17 @@ def indexing(index: tuple[Any, ...]) -> Step:
         return picked
 
     return Step(read, lambda x, new: assigned(x, index, new), lambda x: x[whole], index)
+
+
+def indexing_by(index: Callable[[], tuple[Any, ...]]) -> Step:
+    """The step for an index that also has 0-d integer arrays, which stand for NumPy's scalars."""
+    like = tuple([0 if type(entry) is Value else entry for entry in index()])
+    return Step(
+        lambda x: index_into(x, index()),
+        lambda x, new: updated(x, index(), new),
+        lambda x: x[like],
+        is_fixed=False,
+    )
 
 
 def assigned(x: Value, index: tuple[Any, ...], new: Any) -> Value:
@@ -99,6 +112,12 @@ def parts(name: str, x: Value, results: Sequence[Value], axis: int) -> list[Step
     return [indexing((*[slice(None)] * (axis % x.ndim), entry, ...)) for entry in entries]
 
 
+def _raveled(x: Any) -> Any:
+    if not x.flags.c_contiguous:
+        raise ValueError("NumPy's ravel copies this, even where its reshape would not")
+    return x.reshape(-1)
+
+
 def calling(name: str, read: Callable[[Value], Value], x: Value, y: Value, axis: Any) -> Step:
     """The step for one of `VIEWING`, which gave `y` for `x`. `axis` is a flip's."""
     if name in _RESHAPES:
@@ -106,7 +125,7 @@ def calling(name: str, read: Callable[[Value], Value], x: Value, y: Value, axis:
         return Step(
             lambda x: x.reshape(shape),
             lambda x, new: new.reshape(x.shape),
-            lambda x: x.reshape(shape, copy=False),
+            _raveled if name == "ravel" else lambda x: x.reshape(shape, copy=False),
         )
     if name in _PERMUTES:
         # Where each axis has a length of its own, the result's shape tells their order.
