@@ -67,6 +67,13 @@ def test_trainable_takes_names():
         opwire.from_torch(nn.Linear(3, 2), (X,), trainable=["bais"])
 
 
+def test_parameters_that_only_share_memory_are_not_trained_apart():
+    module = nn.Sequential(nn.Linear(3, 2), nn.Linear(2, 3))
+    module[1].weight = nn.Parameter(module[0].weight.T)
+    with pytest.raises(UnsupportedModelError, match=r"'0\.weight' and '1\.weight' share memory"):
+        opwire.from_torch(module, (X,), trainable=True)
+
+
 class Renaming(nn.Module):
     def __init__(self):
         super().__init__()
@@ -139,13 +146,44 @@ def test_random_ops_have_their_distributions(portable):
 
 
 @pytest.mark.parametrize(
-    ("condition", "good", "bad"), [(lambda n: n < 5, 1, 5), (lambda n: n % 2 == 0, 4, 3)]
+    ("condition", "good", "bad"),
+    [
+        (lambda n: n < 5, 1, 5),
+        (lambda n: n % 2 == 0, 4, 3),
+        (lambda n: n != 1, 0, 1),
+        (lambda n: n * 3, 1, 0),
+        (lambda n: int(n * 0.7) == 1, 2, 3),
+    ],
 )
 def test_a_size_that_would_take_another_branch_is_refused(condition, good, bad, portable):
     model = imported(lambda x: x * 2 if condition(x.shape[0]) else x, dynamic_shapes=True)
     assert portable.run(model["output"], {"x": torch.ones(good, 3)}).sum() == 6 * good
     with pytest.raises(InvalidArgumentError, match="expected it to be true"):
         portable.run(model["output"], {"x": torch.ones(bad, 3)})
+
+
+def test_sizes_keep_to_their_dims(portable):
+    """With `min=1`, the caller vouches that the traced branch suits a size of 1."""
+    n, given = torch.export.Dim("n", min=1), [torch.ones(size) for size in (5, 2, 2)]
+    model = imported(
+        lambda x: x[2].sum() / x[2].shape[0] if x[1].shape[0] > 1 else None,
+        given,
+        dynamic_shapes=([{0: 2 * n + 1}, {0: n}, {0: n}],),
+    )
+
+    def run(*sizes):
+        return portable.run(model["output"], {f"x_{k}": torch.ones(n) for k, n in enumerate(sizes)})
+
+    assert run(3, 1, 1) == 1
+    for sizes in (6, 3, 3), (7, 3, 4):
+        with pytest.raises(InvalidArgumentError, match=r"equal to .*axis 0 of 'x_1'"):
+            run(*sizes)
+
+
+def test_a_batch_norm_does_not_train_on_one_value(portable):
+    model = opwire.from_torch(nn.BatchNorm1d(3), (X,), dynamic_shapes=True)
+    with pytest.raises(InvalidArgumentError, match="more than one value for each channel"):
+        portable.run((), {"input": X[:1]}, model.updates)
 
 
 class Reversed(torch.autograd.Function):
@@ -160,7 +198,28 @@ def doubled_unseen(x):
     return y
 
 
-@pytest.mark.parametrize("function", [Reversed.apply, doubled_unseen])
+def hooked_inside(x):
+    (y := (x * 2).detach().requires_grad_()).register_hook(torch.neg)
+    return y
+
+
+def hooked(register):
+    module = nn.PReLU(init=1)
+    register(module)
+    return nn.Sequential(module, Calling(lambda x: x * 2))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        Reversed.apply,
+        doubled_unseen,
+        lambda x: x + (x + 0).detach_(),
+        hooked_inside,
+        hooked(lambda module: module.weight.register_hook(torch.neg)),
+        hooked(lambda module: module.register_full_backward_pre_hook(print)),
+    ],
+)
 def test_a_gradient_that_the_trace_does_not_show_is_refused(function, portable):
     model = imported(function)
     np.testing.assert_array_equal(portable.run(model["output"], {"x": X}), X * 2)
@@ -174,11 +233,15 @@ def test_every_missing_op_is_listed():
     assert caught.value.unsupported == ["aten.cummax", "aten.special_bessel_j0"]
     with pytest.raises(UnsupportedModelError, match=r"aten\.abs \(complex numbers\)"):
         imported(abs, X * 1j)
+    with pytest.raises(UnsupportedModelError, match=r"bilinear2d\.vec \(integers"):
+        imported(lambda x: nn.functional.interpolate(x, 5, mode="bilinear"), X[None, None].byte())
 
 
 def test_a_module_that_cannot_be_traced_is_refused():
     with pytest.raises(UnsupportedModelError, match=r"torch\.export could not trace the module"):
         imported(lambda x: x @ x)
+    with pytest.raises(UnsupportedModelError, match=r"an assignment to a tensor's \.data"):
+        imported(lambda x: setattr(x, "data", -x))
     with pytest.raises(InvalidArgumentError, match="args: expected a tuple"):
         opwire.from_torch(nn.ReLU(), X)
 
@@ -186,7 +249,7 @@ def test_a_module_that_cannot_be_traced_is_refused():
 def test_bfloat16_goes_both_ways(portable):
     module, x = nn.Linear(3, 2).bfloat16(), X.bfloat16()
     model = opwire.from_torch(module, (x,))
-    y = opwire.to_torch(portable.run(model["output"], {"input": x}))
+    y = opwire.to_torch(portable.run(model["output"], {model.inputs[0]: x}))
     torch.testing.assert_close(y, module(x))
     torch.testing.assert_close(opwire.to_torch(model.state_dict()), dict(module.state_dict()))
 

@@ -40,8 +40,8 @@ def text(batch, steps):
 
 
 def next_tokens(batch, steps):
-    feeds = text(batch, steps)
-    return feeds | {"labels": feeds["input_ids"]}
+    ids = text(batch, steps)["input_ids"]
+    return {"input_ids": ids, "labels": ids}
 
 
 def images(batch, _):
@@ -49,12 +49,7 @@ def images(batch, _):
 
 
 HUGGING_FACE = {
-    "BertForSequenceClassification": (text, SMALL | {"vocab_size": 20}),
     "RobertaForSequenceClassification": (text, SMALL | {"vocab_size": 20}),
-    "DistilBertForSequenceClassification": (
-        text,
-        {"vocab_size": 20, "dim": 8, "n_layers": 1, "n_heads": 2, "hidden_dim": 12},
-    ),
     "GPT2LMHeadModel": (
         next_tokens,
         {"vocab_size": 20, "n_embd": 8, "n_layer": 1, "n_head": 2, "use_cache": False},

@@ -41,6 +41,7 @@ def _written(t):
     y[:, 1] = t.s[:, 0] ** 2
     y[..., 1::2] += 1
     y[:, 2, :2].zero_()
+    F.dropout(y, training=False).mul_(3)
     return y.relu_()
 
 
@@ -55,7 +56,9 @@ def _without_grad(t):
         scale = t.x.exp()
         with torch.enable_grad():
             shift = t.y.sin()
-    return t.x * scale + shift
+    with torch.autocast("cpu", enabled=False), torch.no_grad():
+        factor = t.x.cos()
+    return t.x * scale * factor + shift * t.y.data
 
 
 FAMILIES = {
@@ -78,7 +81,8 @@ FAMILIES = {
         lambda t: torch.where(t.mask, t.x, 0.0) + t.y.masked_fill(t.mask, 2) + t.mask * 0.5,
         lambda t: (t.x.double() * t.y, t.x.long(), t.i.to(torch.uint8) - 1, t.i.type_as(t.x)),
         lambda t: torch.lerp(t.x, t.y, t.u) + torch.addcmul(t.x, t.y, t.u) + t.x.nan_to_num(),
-        lambda t: t.x * t.x.detach(),
+        lambda t: (t.mask.maximum(t.i > 1), t.mask.minimum(t.i > 1), (t.i - 1).digamma().isnan()),
+        lambda t: (t.x * t.x.detach(), (t.i - 1).digamma() < 0),
         _without_grad,
     ],
     "shape": [

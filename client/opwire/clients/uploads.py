@@ -73,7 +73,7 @@ async def register(
     if not fetched:
         raise InvalidArgumentError("fetch: expected the values that the graph gives, got none")
     # Include unused placeholders, since a model's callers may feed them too.
-    variables = needed_for([*fetched, *graph.placeholders()])
+    variables = needed_for([*fetched, *graph.inputs])
     graph.residency.reclaim(variables)
 
     def is_current(values: Values) -> bool:

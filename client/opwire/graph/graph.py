@@ -293,8 +293,9 @@ class Graph:
         """Give it a name that is made up, so that nothing finds it by its old one."""
         self.rename(variable, self._unused_name(variable.kind, variable.index))
 
-    def placeholders(self) -> list[Variable]:
-        """Those that callers feed, without the ones that `inlet` has made."""
+    @property
+    def inputs(self) -> list[Variable]:
+        """The placeholders that callers feed, without the ones that `inlet` has made."""
         inlets = set(self._inlets.values())
         return [v for v in self if v.kind is Kind.PLACEHOLDER and v not in inlets]
 

@@ -108,6 +108,6 @@ def prevent_gradient(x: Values, others: Sequence[Anything]) -> Value:
 def _(*_: object) -> NoReturn:
     raise InvalidArgumentError(
         "prevent_gradient: the model gives this value a gradient of its own, such as a "
-        "tf.custom_gradient or a torch.autograd.Function, or none; from TensorFlow, import a "
-        "function that takes the gradient itself"
+        "tf.custom_gradient, a torch.autograd.Function or a backward hook, or none; from "
+        "TensorFlow, import a function that takes the gradient itself"
     )

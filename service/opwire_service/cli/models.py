@@ -57,7 +57,7 @@ def import_model(
             name = model.stem if name is None else name
             client.register(graph, name, shared=shared, max_batch=max_batch)
         typer.echo(f"Registered {name!r} in the workspace {workspace!r}.")
-    for role, variables in ("input ", graph.placeholders()), ("output", graph.outputs):
+    for role, variables in ("input ", graph.inputs), ("output", graph.outputs):
         for variable in variables:
             typer.echo(f"  {role} {variable.name}: {describe(variable)}")
 

@@ -9,13 +9,13 @@ import numpy as np
 import torch
 from torch.export import Dim, ExportedProgram, ShapesCollection
 from torch.fx import GraphModule, Node
-from torch.overrides import TorchFunctionMode
 from torch.utils import _pytree as pytree
 
 from opwire.core.errors import UnsupportedModelError
 from opwire.importers.torch.rules import find_rule
-from opwire.importers.torch.rules.recurrent import STAND_INS
+from opwire.importers.torch.sizes import Branches, recording_branches
 from opwire.importers.torch.tensors import tensors_of
+from opwire.importers.torch.watcher import Watcher, has_backward_hooks
 
 aten = torch.ops.aten
 _UPDATE_STATISTICS = {"batch_norm": "training", "instance_norm": "use_input_stats"}
@@ -26,6 +26,7 @@ class Exported(NamedTuple):
     program: ExportedProgram
     has_other_gradient: bool
     """Whether PyTorch's gradient is not that of the traced ops, as with a custom `backward`."""
+    branches: Branches
 
 
 def export(
@@ -40,7 +41,7 @@ def export(
             dynamic_shapes = ShapesCollection()
             for x in filter(torch.is_tensor, pytree.tree_leaves((args, kwargs))):
                 dynamic_shapes[x] = (Dim.AUTO,) * x.ndim
-        with _Watcher() as watcher:
+        with Watcher() as watcher, recording_branches() as branches:
             program = torch.export.export(
                 module,
                 args,
@@ -49,16 +50,15 @@ def export(
                 strict=False,
                 prefer_deferred_runtime_asserts_over_guards=True,
             )
-        regions = [*_no_grad_regions(program.graph_module)]
-        has_other_gradient = watcher.met_custom_function or _hides_a_write(program, regions)
-        for region in regions:
-            _detach_outputs(region)
+        has_other_gradient = (
+            watcher.has_other_gradient or has_backward_hooks(module) or _hides_a_write(program)
+        )
         if not all(map(_is_ready, program.graph.nodes)):  # A second trace, as slow as the first.
             table = torch.export.default_decompositions()
             program = program.run_decompositions(
                 {k: f for k, f in table.items() if not find_rule(k)}
             )
-    return Exported(program, has_other_gradient)
+    return Exported(program, has_other_gradient, branches)
 
 
 def _copied(leaf: Any) -> Any:
@@ -81,17 +81,6 @@ def _tracing() -> Iterator[None]:
         raise UnsupportedModelError(reason, ["torch.export"]) from error
 
 
-class _Watcher(TorchFunctionMode):  # type: ignore[misc]
-    """Sees each call that the module makes into PyTorch."""
-
-    met_custom_function = False
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        # The trace keeps no sign of an `autograd.Function`, but forward-mode AD is off inside one.
-        self.met_custom_function |= not torch._C._is_fwd_grad_enabled()
-        return STAND_INS.get(func, func)(*args, **kwargs or {})
-
-
 def _no_grad_regions(root: GraphModule) -> Iterator[GraphModule]:
     wrap = torch.ops.higher_order.wrap_with_set_grad_enabled
     for module in root.modules():
@@ -100,19 +89,9 @@ def _no_grad_regions(root: GraphModule) -> Iterator[GraphModule]:
                 yield module.get_submodule(node.args[1].target)
 
 
-def _detach_outputs(region: GraphModule) -> None:
-    """Decomposing inlines the region, and forgets that gradients stopped at it."""
-    graph, output = region.graph, region.graph.output_node()
-    with graph.inserting_before(output):
-        for node in filter(_is_float, output.all_input_nodes):
-            detached = graph.call_function(aten.detach.default, (node,))
-            detached.meta = node.meta.copy()
-            output.replace_input_with(node, detached)
-    region.recompile()
-
-
-def _hides_a_write(program: ExportedProgram, regions: Sequence[GraphModule]) -> bool:
+def _hides_a_write(program: ExportedProgram) -> bool:
     """Whether a tensor is changed where autograd cannot see it, and so keeps its old gradient."""
+    regions = [*_no_grad_regions(program.graph_module)]
     for module in program.graph_module.modules():
         for node in filter(_writes, module.graph.nodes):
             base, is_hidden = node, False

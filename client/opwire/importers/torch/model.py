@@ -15,14 +15,11 @@ from opwire.graph.graph import Graph
 from opwire.importers.builder import GraphBuilder
 from opwire.importers.torch.converter import Converter
 from opwire.importers.torch.export import export
+from opwire.importers.torch.sizes import size_checks
 from opwire.importers.torch.tensors import spec_of
 from opwire.importers.torch.weights import Weights
 from opwire.ir import Value, constant
-from opwire.primitives.checks import after, check_true, prevent_gradient
-from opwire.primitives.shape import size_at
-
-_LEAST_TRACED_SIZE = 2
-"""PyTorch traces as if a dynamic size were at least this, and runs the result on 0 and 1 too."""
+from opwire.primitives.checks import after, prevent_gradient
 
 
 def convert(
@@ -36,7 +33,7 @@ def convert(
         raise mismatch("a torch.nn.Module", module).within("module")
     if not isinstance(args, tuple | list):
         raise mismatch("a tuple of example inputs", args).within("args")
-    program, has_other_gradient = export(module, args, kwargs, dynamic_shapes)
+    program, has_other_gradient, branches = export(module, args, kwargs, dynamic_shapes)
     specs = program.graph_signature.input_specs
     builder = GraphBuilder([spec.target or spec.arg.name for spec in specs], False, {})
     graph, converter = builder.graph, Converter(builder)
@@ -47,8 +44,7 @@ def convert(
                 converter.values[node] = _source(builder, program, weights, node, spec)
             except OpwireError as error:
                 builder.refuse(f"input {excerpt(spec.target or spec.arg.name)}", error.detail)
-            else:
-                converter.checks += _size_checks(program, node, converter.values[node])
+        converter.checks += size_checks(program, converter.values, branches)
         for node in program.graph.nodes:
             if node.op == "call_function":
                 converter.convert(node)
@@ -85,19 +81,6 @@ def _source(
     name, like = spec.arg.name, spec_of(traced)
     x = builder.input(f"input.{name}" if name in builder.graph else name, like.shape, like.dtype)
     return x if x is None else x.ir
-
-
-def _size_checks(program: ExportedProgram, node: Node, x: Any) -> Iterator[Value]:
-    """Past the bounds that PyTorch found for a size, the module may take another branch."""
-    for axis, size in enumerate(node.meta["val"].shape if isinstance(x, Value) else ()):
-        if not isinstance(size, int) and (bounds := program.range_constraints.get(size.node.expr)):
-            says = f"axis {axis} of {node.name[:200]} was traced for sizes"
-            if bounds.lower > _LEAST_TRACED_SIZE:
-                least = int(bounds.lower)
-                yield check_true(size_at(x, axis) >= least, message=f"{says} from {least}")
-            if bounds.upper < 2**62:
-                most = int(bounds.upper)
-                yield check_true(size_at(x, axis) <= most, message=f"{says} up to {most}")
 
 
 def _output_names(program: ExportedProgram) -> Iterator[str]:

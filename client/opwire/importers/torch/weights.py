@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 
+from opwire.core.errors import UnsupportedModelError, excerpt
 from opwire.graph.graph import Graph
 from opwire.graph.variable import Variable
 from opwire.importers.builder import check_known
@@ -21,6 +22,7 @@ class Weights:
         parameters = dict(module.named_parameters(remove_duplicate=False))
         self._tensors = parameters | dict(module.named_buffers(remove_duplicate=False))
         self._trained = {id(parameters[name]) for name in _chosen(parameters, trainable)}
+        _refuse_shared_memory(self._tensors, self._trained)
         self._state = module.state_dict(keep_vars=True)
         for name, tensor in self._state.items():
             if torch.is_tensor(tensor):
@@ -45,3 +47,17 @@ def _chosen(parameters: dict[str, Any], trainable: bool | Collection[str]) -> Co
     names = [trainable] if isinstance(trainable, str) else trainable
     check_known("trainable", names, parameters)
     return names
+
+
+def _refuse_shared_memory(tensors: dict[str, Any], trained: Collection[int]) -> None:
+    """In PyTorch a step of one such tensor would change the other, as with `Parameter(w.T)`."""
+    owners: dict[int, str] = {}
+    for name, x in tensors.items():
+        if x.layout is torch.strided and x.data_ptr():
+            other = owners.setdefault(x.data_ptr(), name)
+            if tensors[other] is not x and (id(x) in trained or id(tensors[other]) in trained):
+                raise UnsupportedModelError(
+                    f"{excerpt(other)} and {excerpt(name)} share memory, so they cannot be trained "
+                    "apart; use one Parameter for both, or clone one",
+                    ["shared memory"],
+                )

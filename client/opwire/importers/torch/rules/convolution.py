@@ -8,7 +8,7 @@ from typing import Any
 from opwire.composites.resizing import resize_axis
 from opwire.composites.sampling import grid_sample
 from opwire.composites.sizes import counting
-from opwire.core.dtypes import FLOAT64, INT64
+from opwire.core.dtypes import FLOAT64, INT64, is_float
 from opwire.importers.base import UnsupportedError
 from opwire.importers.torch.rules.reduction import extreme_along
 from opwire.importers.torch.rules.shape import moved
@@ -150,6 +150,8 @@ for _rank in 1, 2, 3:
 
 
 def _resized(x: Value, sizes: Sequence[Any] | None, scales: Any, **how: Any) -> Value:
+    if how["method"] != "nearest" and not is_float(x.dtype):
+        raise UnsupportedError("integers, which PyTorch blends in fixed point; cast them to floats")
     y = x if how["method"] == "nearest" else widened(x)
     # If a size comes out as one of these multiples of the old one, that is PyTorch's scale.
     multiples = {"linear": [1], "nearest": [1, 2] * (x.ndim == 4), "cubic": []}[how["method"]]

@@ -16,6 +16,7 @@ from opwire.primitives import arithmetic, bitwise, comparison, exponential, gamm
 from opwire.primitives.arithmetic import maximum, minimum
 from opwire.primitives.comparison import isfinite, isinf, isnan, where
 from opwire.primitives.rounding import ceil, floor, rint
+from opwire.primitives.shape import stop_gradient
 from opwire.primitives.special import erf, erfc
 
 FIRST, BOTH, ALL = slice(1), slice(2), slice(None)
@@ -37,7 +38,7 @@ for _module, _names in [
     (exponential, "exp expm1 log log1p rsqrt sqrt"),
     (trigonometry, "acos acosh asin asinh atan atanh cos cosh sin sinh tan tanh"),
     (arithmetic, "reciprocal square"),
-    (gamma, "digamma lgamma"),
+    (gamma, "lgamma"),
 ]:
     add_rules({name: _unary(getattr(_module, name)) for name in _names.split()}, FIRST)
 
@@ -54,6 +55,9 @@ _UNARY: dict[str, Callable[[Value], Value]] = {
     "log2": lambda x: exponential.log(x) / math.log(2),
     "log10": lambda x: exponential.log(x) / math.log(10),
     "exp2": lambda x: 2**x,
+    "digamma": lambda x: where(
+        (x <= 0) & (x == floor(x)), where(x == 0, -1 / stop_gradient(x), math.nan), gamma.digamma(x)
+    ),
     "relu": relu,
     "sigmoid": sigmoid,
     "log_sigmoid": log_sigmoid,
@@ -78,8 +82,8 @@ _BINARY: dict[str, Callable[[Value, Value], Value]] = {
     "logical_and": comparison.logical_and,
     "logical_or": comparison.logical_or,
     "logical_xor": comparison.logical_xor,
-    "maximum max.other": lambda x, y: _sharing_ties(maximum, x, y),
-    "minimum min.other": lambda x, y: _sharing_ties(minimum, x, y),
+    "maximum max.other": lambda x, y: x | y if x.dtype == BOOL else _sharing_ties(maximum, x, y),
+    "minimum min.other": lambda x, y: x & y if x.dtype == BOOL else _sharing_ties(minimum, x, y),
     "clamp_min": maximum,
     "clamp_max": minimum,
 }

@@ -121,6 +121,8 @@ def index_add(x: Value, axis: int, index: Value, source: Value, *, alpha: float)
 
 @rule("unfold")
 def windows(x: Value, axis: int, size: int, step: int) -> Value:
+    if not x.ndim:
+        raise UnsupportedError("a tensor with no axes")
     count = (axis_size(x, axis) - size) // step + 1
     picked = gather(x, counting(count, 1) * step + counting(size), axis=axis)
     return moved(picked, axis % x.ndim + 1, -1)

@@ -15,6 +15,7 @@ from opwire.importers.torch.rules.shape import moved, unflatten
 from opwire.importers.torch.rules.table import add_rules, cast, rule
 from opwire.ir import Value
 from opwire.primitives.casting import widened
+from opwire.primitives.checks import after, check_true
 from opwire.primitives.comparison import where
 from opwire.primitives.exponential import sqrt
 from opwire.primitives.indexing import gather
@@ -146,6 +147,10 @@ def batch_normalized(
     x, axes = widened(x), [0, *range(2, x.ndim)]
     y = _by_channel(standardize(x, axis=axes, epsilon=epsilon), gain, bias)
     x = stop_gradient(x)
+    if None in x.shape:  # As in PyTorch. The running variance would be NaN from then on.
+        says = "a batch norm in training needs more than one value for each channel"
+        check = check_true(size(x) != axis_size(x, 1), message=says)
+        x, y = after(x, [check]), after(y, [check])
     pairs = (mean, x.mean(axes)), (spread, variance(x, axis=axes, bias_corrected=True))
     running = [
         None if old is None else widened(old) * (1 - momentum) + new * momentum

@@ -157,4 +157,4 @@ def first_k(x: Value, k: Any, axis: int, largest: bool, _sorted: bool = True) ->
 def sort(x: Value, axis: int = -1, descending: bool = False, **named: Any) -> list[Value]:
     """It is always stable. The overload that asks for that has only keywords."""
     axis = named.get("dim", axis)
-    return first_k(x, axis_size(x, axis), axis, descending)
+    return first_k(x, axis_size(x, axis) if x.ndim else 1, axis, descending)

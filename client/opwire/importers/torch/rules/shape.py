@@ -41,6 +41,8 @@ def is_number(size: Any, number: int) -> bool:
 
 def moved(x: Value, source: int, destination: int) -> Value:
     """x with one axis in another place."""
+    if not x.ndim:
+        raise UnsupportedError("a tensor with no axes")
     order = list(range(x.ndim))
     order.insert(destination % x.ndim, order.pop(source))
     return permuted(x, order)
