@@ -12,7 +12,8 @@ import numpy as np
 from opwire import InvalidArgumentError
 from opwire.core.dtypes import BFLOAT16, FLOAT32
 from opwire.core.errors import excerpt
-from opwire.core.literals import Literal
+from opwire.core.literals import Literal, as_float64
+from opwire.core.rounding import EXACT_UP_TO
 from opwire.core.spec import Array
 
 _DELIMITERS = "\t;|,"
@@ -28,6 +29,11 @@ _GROUPED = {
     mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}([{other}' ]\d{{3}})+([{mark}]\d*)?")
     for mark, other in _OTHER_MARK.items()
 }
+_ONE_NUMBER = {
+    ",": re.compile(r"-?\d+( \d{3})*(,\d+)?|-?\d{1,3}(,\d{3})*(\.\d+)?"),
+    " ": re.compile(r"-?\d{1,3}( \d{3})*([.,]\d+)?"),
+}
+"""By delimiter, the rows that could be a single number."""
 _TYPOGRAPHY = str.maketrans("\u2212\u2019\u00a0\u202f", "-'  ")
 
 
@@ -55,11 +61,19 @@ def parse_csv(content: bytes, options: CsvOptions) -> Literal:
     lines = ["" if _is_comment(line) else line for line in lines]
     delimiter = _delimiter(lines, options)
     header, rows = _split_header(_rows(lines, delimiter), options)
-    if header and len(header.cells) == 1 and not options.decimal:
-        _refuse_split_numbers(rows, delimiter)
+    if not options.decimal:
+        _refuse_split_numbers(header, rows, delimiter)
+    named = len(header.cells) if header and delimiter != " " else 0
     columns = _columns(header, rows)
-    mark = options.decimal or _decimal_mark(rows, delimiter)
-    values = [_number(row, column, mark) for row in rows for column in columns]
+    if header and 1 < named <= columns[-1]:
+        raise InvalidArgumentError(
+            f"line {header.line} names {named} columns, but the rows have {columns[-1] + 1}; "
+            "name each column, and quote any number that has a comma"
+        )
+    has_points = options.decimal == "." or (not options.decimal and delimiter != ";")
+    if not (values := _plain_numbers(rows, columns, has_points)):
+        mark = options.decimal or _decimal_mark(rows, delimiter)
+        values = [_number(row, column, mark) for row in rows for column in columns]
     return Literal(tuple(n for n in (len(rows), len(columns)) if n != 1), values)
 
 
@@ -72,14 +86,15 @@ def format_csv(array: Array) -> bytes:
 
 def _is_comment(line: str) -> bool:
     """Excel's `sep=;` counts as one, and its `#N/A` does not."""
-    is_marked = line.startswith("#") and not re.match(r"#[A-Z/0]+[!?]|#N/A", line)
-    return is_marked or bool(re.fullmatch(r'"?sep=."?\s*', line))
+    if line.startswith("#"):
+        return not re.match(r"#[A-Z/0]+[!?]|#N/A", line)
+    return "sep=" in line and bool(re.fullmatch(r'"?sep=."?\s*', line))
 
 
 def _delimiter(lines: Sequence[str], options: CsvOptions) -> str:
     """It goes by the lines that start with a number, since a title may have any punctuation."""
     data = [line for line in lines if _NUMBER.match(line.lstrip(f' "{_DELIMITERS}'))]
-    bare = "\n".join(re.sub(r'"[^"]*"', "0", line).strip() for line in data)
+    bare = re.sub(r'"[^"\n]*"', "0", "\n".join(map(str.strip, data)))
     found = [mark for mark in _DELIMITERS if mark in bare and mark != options.decimal]
     if found:
         return found[0]
@@ -89,10 +104,11 @@ def _delimiter(lines: Sequence[str], options: CsvOptions) -> str:
 def _rows(lines: Sequence[str], delimiter: str) -> list[_Row]:
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
-        rows = [_Row(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+        rows = [_Row(reader.line_num, [*map(str.strip, cells)]) for cells in reader]
     except csv.Error as error:
         raise InvalidArgumentError(f"line {reader.line_num}: {error}") from None
-    return [row for row in rows if any(row.cells)]
+    # A row of one empty cell is not blank: it is `""`, as pandas writes a missing value.
+    return [row for row in rows if any(row.cells) or lines[row.line - 1].strip() == '""']
 
 
 def _split_header(rows: list[_Row], options: CsvOptions) -> tuple[_Row | None, list[_Row]]:
@@ -127,13 +143,16 @@ def _looks_like_column_numbers(first: _Row, others: Sequence[_Row]) -> bool:
     return counts and not any(cell.lstrip("+-").isdigit() for row in others for cell in row.cells)
 
 
-def _refuse_split_numbers(rows: Sequence[_Row], delimiter: str) -> None:
-    """Under a header of one cell, `1,5` or `1 500` may be one number or two."""
-    lines = [delimiter.join(row.cells) for row in rows]
-    one = {",": r"-?\d+(,\d+)?|-?\d{1,3}(,\d{3})+\.\d+", " ": r"-?\d{1,3}( \d{3})*([.,]\d+)?"}
-    if delimiter in one and all(re.fullmatch(one[delimiter], line) for line in lines):
+def _refuse_split_numbers(header: _Row | None, rows: Sequence[_Row], delimiter: str) -> None:
+    """`1,5` or `1 500` may be one number under a header of one cell, and `1,050` anywhere."""
+    if delimiter not in _ONE_NUMBER or (header and len(header.cells) > 1):
+        return
+    if not all(_ONE_NUMBER[delimiter].fullmatch(delimiter.join(row.cells)) for row in rows):
+        return
+    lines = [delimiter.join(row.cells) for row in rows if row.cells[1:]]
+    if lines := [line for line in lines if header or re.search(r"[, ]0\d\d| .*,", line)]:
         raise InvalidArgumentError(
-            f"line {rows[-1].line}: {excerpt(lines[-1])} may be one number or several; "
+            f"{excerpt(lines[-1])} may be one number or several; "
             "quote the numbers, name each column, or pass --decimal"
         )
 
@@ -146,7 +165,7 @@ def _columns(header: _Row | None, rows: Sequence[_Row]) -> list[int]:
     width = max(len(row.cells) for row in named)
     for row in named:
         row.cells.extend([""] * (width - len(row.cells)))
-    columns = [k for k in range(width) if any(row.cells[k] for row in named)]
+    columns = [k for k in range(width) if any(row.cells[k] for row in named)] or [0]
     if header and columns[1:] and columns[0] == 0 and not header.cells[0]:
         labels = [row.cells[0] for row in rows]
         if not any(labels == list(map(str, range(k, k + len(rows)))) for k in (0, 1)):
@@ -156,6 +175,22 @@ def _columns(header: _Row | None, rows: Sequence[_Row]) -> list[int]:
             )
         return columns[1:]
     return columns
+
+
+def _plain_numbers(rows: Sequence[_Row], columns: list[int], has_points: bool) -> list[float]:
+    """The quick way to read most files. It gives nothing if any cell needs more care."""
+    cells = [row.cells[column] for row in rows for column in columns]
+    text = "".join(cells)
+    if "_" in text or ("." in text and not has_points):
+        return []
+    try:
+        values = [*map(float, cells)]
+    except ValueError:
+        return []
+    for k in np.flatnonzero(np.abs(as_float64(values)) >= EXACT_UP_TO).tolist():
+        row, column = divmod(k, len(columns))
+        values[k] = _number(rows[row], columns[column], ".")
+    return values
 
 
 def _decimal_mark(rows: Sequence[_Row], delimiter: str) -> str:

@@ -31,7 +31,7 @@ col2im fold
 concat concatenate cat hstack vstack
 cond If
 conv3dnew conv3d
-convolution convolve correlate
+convolution correlate
 cosinesimilarity cosine_similarity
 countNonZero count_nonzero
 create empty
@@ -44,7 +44,7 @@ digamma psi
 divide true_divide
 embedding_lookup embedding
 equals eq equal
-euclidean cdist pairwise_distance
+euclidean pairwise_distance
 expand_dims unsqueeze
 eye identity EyeLike
 fill full
@@ -66,7 +66,6 @@ less lt
 less_equal le
 lgamma gammaln
 lin_space linspace
-listdiff setdiff1d
 log_loss binary_cross_entropy BCELoss
 log_matrix_determinant slogdet
 log_poisson_loss poisson_nll_loss
@@ -87,7 +86,7 @@ mean_sqerr_loss mse_loss
 multi_head_dot_product_attention MultiheadAttention
 neg negative
 not_equals ne not_equal
-nth_element kthvalue partition
+nth_element kthvalue
 ones_as ones_like
 percentile quantile median
 permute permute_dims moveaxis movedim swapaxes
@@ -135,7 +134,7 @@ swish silu
 tensormmul tensordot
 tf_atan2 arctan2 atan2
 toggle_bits invert bitwise_not bitwise_invert
-top_k topk sort argsort
+top_k topk
 triangular_solve solve_triangular
 triu Trilu
 unique_with_counts unique_counts
