@@ -70,6 +70,24 @@ def test_normalizing_is_within_an_ulp(cpu, shape, unit):
         assert_close(got, want.astype("float32"), 1.01 * ULP, atol=1e-12)
 
 
+@pytest.mark.parametrize("unit", [1e-30, 1e36])
+def test_a_batch_norm_and_its_gradient_are_within_an_ulp(cpu, monkeypatch, unit):
+    x, axes = scores((50, 7, 400)) * np.float32(unit), (0, 2)
+    g = np.random.default_rng(1).normal(size=x.shape).astype("float32")
+    z, deviation = stats.zscore(x.astype(float), axes), x.std(axes, float, keepdims=True)
+    slope = g - g.mean(axes, float, keepdims=True) - z * (g * z).mean(axes, keepdims=True)
+
+    def both(x):
+        asked = ops.Standardize(x, axis=axes), ops.StandardizeBp(x, g, axis=axes)
+        return [*map(cpu.execute, asked)]
+
+    y, dx = both(x)
+    assert_close(y, z.astype("float32"), 1.01 * ULP, atol=1e-12)
+    assert_close(dx, (slope / deviation).astype("float32"), 1.01 * ULP, atol=2e-45)
+    monkeypatch.setattr(threads, "CORES", 1)
+    np.testing.assert_array_equal(both(np.asfortranarray(x)), [y, dx])
+
+
 def test_float64_rows_that_barely_vary_are_standardized(cpu):
     steps = np.random.default_rng(0).integers(0, 4, (9, 1000))
     want = stats.zscore(steps, axis=1)

@@ -27,6 +27,7 @@ LOWERED = {
     "cpu.scan._MIN_LENGTH": 1,
     "cpu.scan._MIN_ROWS": 1,
     "cpu.sorting._PACKED_FROM": 2,
+    "cpu.standardizing._MIN_ROW": 2,
     # These cut the work into blocks, and the blocks among threads.
     "cpu.attention._BLOCK_KEYS": 2,
     "cpu.blocks._MIN_BLOCK_SIZE": 2,

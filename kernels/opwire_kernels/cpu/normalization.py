@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from opwire_kernels.cpu import formula_blocks  # noqa: F401  # Registers the general kernel.
+from opwire_kernels.cpu import formula_blocks, standardizing  # noqa: F401  # Registers the kernel.
 from opwire_kernels.cpu.compiler import compiled
 from opwire_kernels.cpu.flags import spread_in_range
 from opwire_kernels.cpu.rows import are_last_axes, padded, row_mean
@@ -44,6 +44,8 @@ def _scratch(x: Array, **args: Any) -> int:
 def normalize(xp: Namespace, x: Array, *, axis: Axes, epsilon: float, centers: bool) -> Array:
     if _suits(x, axis) and (result := _by_rows(x, axis, centers, epsilon)) is not None:
         return result
+    if centers and standardizing.suits(x, axis):
+        return standardizing.standardized(x, axis, epsilon)
     return _NORMALIZE.run(xp, x, axis=axis, epsilon=epsilon, centers=centers)
 
 

@@ -178,9 +178,12 @@ def convolution_weights_bp(
         return xp.zeros(shape, x.dtype)
     sweeps = _sweeps(gradient.shape, weights, **steps)
     factors = gradient.reshape(-1, groups, shape[0] // groups).transpose(1, 2, 0)
-    total = xp.zeros((groups, shape[0] // groups, math.prod(shape[1:])), xp.float64)
-    for tile, rows in unfolder(xp, x).tiles(sweeps, groups, shape[0]):
-        total += _product(xp, factors[..., tile], rows)
+    tiles = unfolder(xp, x).tiles(sweeps, groups, shape[0])
+    parts = (_product(xp, factors[..., tile], rows) for tile, rows in tiles)
+    total = next(parts)  # The only part needs no wider sum.
+    for part in parts:
+        total = total.astype(xp.float64, copy=False)
+        total += part
     return xp.ascontiguousarray(xp.moveaxis(total.reshape(shape[0], *shape[2:], shape[1]), -1, 1))
 
 

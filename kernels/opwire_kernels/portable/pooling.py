@@ -17,7 +17,6 @@ from opwire_kernels.table import Array, Namespace
 
 Index: TypeAlias = tuple[slice, ...]
 
-_NOWHERE = np.iinfo(np.int64).max
 _HEADROOM = 2.0**64
 
 
@@ -102,23 +101,27 @@ def window_max(xp: Namespace, x: Array, *, indices: bool, **args: Any) -> Array:
     shape = (x.shape[0], *args["counts"], x.shape[-1])
     if not (x.size and math.prod(shape)):
         return xp.full(shape, -1, xp.int64) if indices else xp.full(shape, lowest, x.dtype)
-    places = xp.arange(x.size).reshape(x.shape) if indices else None
+    nowhere, narrow = x.size, xp.int32 if x.size < 2**31 else xp.int64
+    places = xp.arange(x.size, dtype=narrow).reshape(x.shape) if indices else None
     for along in by_axis(x, **args):
         largest = _filled(xp, x, along.axis, along.number, lowest, x.dtype)
         for windows, taps in along.parts():
             _combine(xp.maximum, xp.max, largest[windows], x[taps], along.axis)
         if places is not None:
-            places = _first_places(xp, x, places, largest, along)
+            places = _first_places(xp, x, places, largest, along, nowhere)
         x = largest
-    return x if places is None else xp.where(places == _NOWHERE, -1, places)
+    return x if places is None else xp.where(places == nowhere, -1, places).astype(xp.int64)
 
 
-def _first_places(xp: Namespace, x: Array, places: Array, largest: Array, along: Windows) -> Array:
+def _first_places(
+    xp: Namespace, x: Array, places: Array, largest: Array, along: Windows, nowhere: int
+) -> Array:
     """The least of the places at which a window has its maximum, or a NaN."""
-    first = _filled(xp, x, along.axis, along.number, _NOWHERE, xp.int64)
+    first = _filled(xp, x, along.axis, along.number, nowhere, places.dtype)
     for windows, taps in along.parts():
-        is_largest = (x[taps] == largest[windows]) | (x[taps] != x[taps])
-        found = xp.where(is_largest, places[taps], _NOWHERE)
+        # Arithmetic is several times as fast as `where`, whose branches cannot be predicted.
+        is_smaller = (x[taps] != largest[windows]) & (x[taps] == x[taps])
+        found = xp.maximum(places[taps], is_smaller * places.dtype.type(nowhere))
         _combine(xp.minimum, xp.min, first[windows], found, along.axis)
     return first
 
