@@ -9,7 +9,7 @@ import pytest
 import opwire
 from tests.http.test_inference import AFFINE
 from tests.support.scheduling import as_, calling, long_graph, until_load_is
-from tests.support.server import command, serving
+from tests.support.server import command, command_here, serving
 
 ODD = "[bold]a/../b?c :x: 日本[/]"
 ADA, BOB = as_("ada-1"), as_("bob-1")
@@ -32,13 +32,13 @@ def run(team):
         path = f"/v1/{kind}/{quote(name, safe='')}"
         team.http.put(path, json=body, headers=headers).raise_for_status()
 
-    for name in ("w", "w2", "both", "~mine", ODD):
+    for name in ("w", "w ", "both", "~mine", ODD):
         put("default", "tensors", name, {"dtype": "int8", "data": [1, 2, 3]})
     put("default", "graphs", "both", AFFINE)
     put("lab", "graphs", "affine", AFFINE | {"shared": True, "max_batch": 8})
 
     def run(*words, key="ada-1"):
-        return command(*words, env={"OPWIRE_URL": team.url, "OPWIRE_API_KEY": key})
+        return command_here(*words, "--url", team.url, "--api-key", key)
 
     return run
 
@@ -53,11 +53,12 @@ def held(team):
     }
 
 
-def test_ls_shows_what_a_tenant_holds_and_what_others_share(run):
-    lines = [" ".join(line.split()) for line in run("ls").stdout.splitlines()]
+def test_ls_shows_what_a_tenant_holds_and_what_others_share(run, team):
+    done = command("ls", env={"OPWIRE_URL": team.url, "OPWIRE_API_KEY": "ada-1"})
+    lines = [" ".join(line.split()) for line in done.stdout.splitlines()]
     assert lines[0] == "WORKSPACE KIND NAME SIZE DETAILS"
     assert lines[2:7] == [
-        *[f"default tensor {name} 3 B int8[3]" for name in (ODD, "both", "w", "w2")],
+        *[f"default tensor {name} 3 B int8[3]" for name in (ODD, "both", "w", "'w '")],
         "default scratch 1.0 KiB",
     ]
     assert lines[7].startswith("lab graph affine")
@@ -108,6 +109,10 @@ def test_rm_removes_only_what_was_named(run, team):
         ("default", "graphs", "both"),
     }
     assert held(team) == left
+    for name in ".", "..", "/w ", "w /", "w%20", "../workspace", "w #":
+        path = "/v1/tensors/" + quote(name, safe="").replace(".", "%2E")
+        team.http.put(path, json={"dtype": "int8", "data": 1}, headers=ADA).raise_for_status()
+        assert (run("rm", name).returncode, held(team)) == (0, left)
     assert run("rm", "--workspace", "lab", "--all").returncode == 0
     assert held(team) == left - {("lab", "graphs", "affine")}
 

@@ -149,6 +149,14 @@ def test_a_malformed_node_is_refused_in_words(node, words):
         opwire.from_onnx(model_of(text, pair=i64(1, 1)))
 
 
+def test_an_unsupported_ops_name_cannot_steer_a_terminal():
+    model = model_of("(float[2] x) => (float[2] y) { y = Magic(x) }")
+    model.graph.node[0].op_type = "\x1b[2J"
+    with pytest.raises(UnsupportedModelError, match=r"\\x1b\[2J") as raised:
+        opwire.from_onnx(model)
+    assert all(map(str.isprintable, raised.value.unsupported))
+
+
 def test_names_that_are_too_long_for_a_server_are_replaced(client):
     weight, hidden = "w" * 300, "h" * 2000
     text = f"(float[1] x) => (float[] y) {{ {hidden} = Mul(x, {weight}) y = Neg({hidden}) }}"

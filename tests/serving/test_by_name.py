@@ -7,7 +7,7 @@ import pytest
 
 import opwire
 from opwire import InvalidArgumentError, NotFoundError
-from tests.support.server import assert_problem, command
+from tests.support.server import assert_problem, command_here
 
 
 def affine(scale):
@@ -87,7 +87,7 @@ def test_a_graph_reads_and_updates_its_own_workspace_and_the_request_its_callers
 def test_the_command_imports_a_saved_graph(server, http, tmp_path):
     affine(3).save(path := tmp_path / "m.opwire")
     place = "--url", server.url, "--workspace", http.headers["Opwire-Workspace"]
-    done = command("import", path, "--output", "scaled", *place)
+    done = command_here("import", path, "--output", "scaled", *place)
     assert "output scaled: float32[None]" in done.stdout, done.stderr
     reply = http.post("graphs/m/run", json={"tensors": {"x": [2]}})
     assert reply.json()["outputs"]["scaled"]["data"] == [6]

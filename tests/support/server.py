@@ -1,5 +1,6 @@
 """The real command, and a real server on a loopback port."""
 
+import io
 import json
 import os
 import re
@@ -8,9 +9,10 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
+from unittest.mock import patch
 
 import httpx
 
@@ -60,6 +62,27 @@ def command(*words, env=None, input="", **options):
         stdout.seek(0)
         stderr.seek(0)
         return subprocess.CompletedProcess(words, status, stdout.read(), stderr.read())
+
+
+def command_here(*words):
+    """Like `command`, but in this process, which is far cheaper. For those that call a server."""
+    from opwire_service.__main__ import main
+
+    stdout, stderr, argv = io.StringIO(), io.StringIO(), ["opwire", *map(str, words)]
+    with (
+        patch.object(sys, "argv", argv),
+        patch.object(sys, "excepthook"),  # Typer replaces it.
+        patch.dict(os.environ, environment(), clear=True),
+        redirect_stdout(stdout),
+        redirect_stderr(stderr),
+    ):
+        try:
+            main()
+        except SystemExit as ending:
+            status = ending.code or 0
+    if isinstance(status, str):
+        status, _ = 1, stderr.write(status)
+    return subprocess.CompletedProcess(words, status, stdout.getvalue(), stderr.getvalue())
 
 
 @dataclass

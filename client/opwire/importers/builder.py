@@ -99,7 +99,9 @@ class GraphBuilder:
 
     def refuse(self, what: str, reason: str = "") -> None:
         """Note something unsupported. The import goes on, so that one error can list it all."""
-        self._unsupported[f"{what} ({reason})" if reason else what] = None
+        text = f"{what} ({reason})" if reason else what
+        # It comes from the file, and may be printed on a terminal.
+        self._unsupported[text if text.isprintable() else repr(text)] = None
 
     def input(self, name: str, shape: Sequence[int | None] | None, dtype: DType) -> Imported:
         if (shape := self._shapes.get(name, shape)) is None:

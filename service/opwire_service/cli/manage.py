@@ -184,8 +184,14 @@ def _print_json(document: Any) -> None:
 
 def _print_table(rows: Sequence[Sequence[str]]) -> None:
     """Plain text that is never cut short or read as markup, so that a name can be copied."""
-    rows = [[cell if cell.isprintable() else repr(cell) for cell in row] for row in rows]
+    rows = [[*map(_visible, row)] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         cells = (cell + " " * (w - cell_len(cell)) for cell, w in zip(row, widths, strict=True))
         typer.echo("  ".join(cells).rstrip())
+
+
+def _visible(text: str) -> str:
+    """In quotes if it would look like another name, as "w " looks like "w"."""
+    is_plain = text.isprintable() and text == text.strip() and not text.startswith(("'", '"'))
+    return text if is_plain else repr(text)
