@@ -5,6 +5,8 @@ import codecs
 import json
 from functools import partial
 
+from h2.connection import H2Connection
+from tritonclient.grpc.service_pb2 import ModelInferRequest
 from websockets.protocol import Protocol, Side
 
 from opwire import InternalError, OpwireError
@@ -17,20 +19,47 @@ from opwire_service.config.limits import Limits
 from opwire_service.handlers.bounded_graph import BoundedGraph
 from opwire_service.handlers.descriptors import read_op
 from opwire_service.handlers.graph_documents import REGISTRATION
+from opwire_service.transports.grpc.messages import InferRequest
+from opwire_service.transports.http.inference.messages import read_inference
 from tests.fuzz.documents import ENTRIES, graph
 from tests.support import streams
-from tests.support.socketless import Link
+from tests.support.socketless import GRPC_HEADERS, GrpcLink, Link
 from tests.support.wire import DTYPES, pack
 
 LIMITS = Limits(max_graph_nodes=2000)
-FRAMES = b"WS"
-"""After this prefix, an input is what a caller sends on /v1/stream."""
+FRAMES, HTTP2, PROTOBUF = b"WS", b"H2", b"PB"
+"""Prefixes: for what a caller sends on /v1/stream, on the gRPC port, and as one gRPC message."""
+_PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 
 
 def decode(data):
-    if data.startswith(FRAMES):
-        return asyncio.run(_decode_frames(data[len(FRAMES) :]))
+    prefix, rest = data[:2], data[2:]
+    if prefix == FRAMES:
+        return asyncio.run(_decode_frames(rest))
+    if prefix == HTTP2:
+        return asyncio.run(_decode_http2(rest))
+    if prefix == PROTOBUF:
+        message = InferRequest(memoryview(rest), None).parse(LIMITS, lambda size: None, [])
+        message.pop("model_version", None)
+        return read_inference(message, None)
     return _decode_body(data)
+
+
+async def _decode_http2(data):
+    """Whatever comes, the connection raises nothing, and no call outlives it."""
+
+    async def echo(body):
+        return body
+
+    bugs, link = [], GrpcLink(echo)
+    asyncio.get_running_loop().set_exception_handler(lambda _, told: bugs.append(told["exception"]))
+    # The parts end wherever "|" is, so that the fuzzer also chooses when calls get their turns.
+    for part in (_PREFACE + data).split(b"|"):
+        await link.deliver(part)
+    link.stream.connection_lost(None)
+    await asyncio.gather(*link.server.tasks)
+    if bugs:
+        raise AssertionError("the connection has failed") from bugs[0]
 
 
 async def _decode_frames(data):
@@ -105,3 +134,24 @@ def seeds():
     yield FRAMES + frame(message[:9], 0x02) + frame(b"ping", 0x89) + frame(message[9:], 0x80)
     yield FRAMES + frame(streams.request(2, "info", method="GET")) + frame(b"\x03\xe8", 0x88)
     yield codecs.BOM_UTF8 + b'{"dtype": " FLOAT32",\r\n"data": 1}'
+    yield from grpc_seeds()
+
+
+def grpc_seeds():
+    (caller := H2Connection()).initiate_connection()
+    parts = [caller.data_to_send().removeprefix(_PREFACE)]
+    for number in 1, 3, 5:
+        caller.send_headers(number, GRPC_HEADERS)
+        caller.send_data(number, b"abc", end_stream=number == 1, pad_length=2)
+    parts.append(caller.data_to_send())
+    caller.increment_flow_control_window(9, 3)
+    caller.send_headers(3, [("trailer", "1")], end_stream=True)
+    caller.reset_stream(5)
+    caller.ping(bytes(8))
+    caller.close_connection()
+    yield HTTP2 + b"|".join([*parts, caller.data_to_send()])
+    x, raw = {"name": "x", "datatype": "INT8", "shape": [2, 20]}, [bytes(40)]
+    typed = x | {"contents": {"int_contents": range(-20, 20)}}
+    rest = {"parameters": {"num": {"double_param": 2}}, "outputs": [{"name": "y"}], "id": "1"}
+    for inputs in {"inputs": [typed]}, {"inputs": [x], "raw_input_contents": raw}:
+        yield PROTOBUF + ModelInferRequest(**inputs, **rest).SerializeToString()

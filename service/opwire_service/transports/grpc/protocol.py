@@ -16,6 +16,7 @@ from h2.connection import H2Connection
 from h2.errors import ErrorCodes
 from h2.exceptions import ProtocolError
 from h2.settings import SettingCodes, Settings
+from hpack import Encoder
 from starlette.types import ASGIApp, Message, Scope
 from uvicorn.server import ServerState
 
@@ -27,7 +28,9 @@ MAX_CALLS = 128
 MAX_HEAD_BYTES, MAX_FRAME_BYTES = 1 << 14, 1 << 16
 
 _PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
-_FRAME_HEAD_BYTES, _DATA, _CONTINUATION, _HEADER_FRAMES = 9, 0, 9, (1, 5, 9)
+_FRAME_HEAD_BYTES = 9
+_DATA, _HEADERS, _PUSH_PROMISE, _GOAWAY, _CONTINUATION = 0, 1, 5, 7, 9  # The types of frame.
+_KNOWN_SETTINGS = frozenset(SettingCodes)
 _CALL_WINDOW, _CONNECTION_WINDOW = 1 << 22, 1 << 30
 # Parsing more at once would hold up other callers. Data is only copied, so it costs nothing more.
 _BYTES_PER_TURN, _COST_OF_A_FRAME = 1 << 12, 64
@@ -40,12 +43,34 @@ _SETTINGS = {
 _EVERY_REPLY = [(b"grpc-accept-encoding", b"identity,deflate,gzip")]
 
 
+class _CallersSettings(Settings):
+    """h2 would keep each of the 65,536 possible settings, and visit all of them at each change."""
+
+    def __setitem__(self, key: int, value: int) -> None:
+        if key in _KNOWN_SETTINGS:
+            super().__setitem__(key, value)
+
+
+class _Encoder(Encoder):
+    """Its table never grows. h2 would let the caller choose how many past headers it holds."""
+
+    @property
+    def header_table_size(self) -> int:
+        return self.header_table.maxsize
+
+    @header_table_size.setter
+    def header_table_size(self, value: int) -> None:
+        if value < self.header_table.maxsize:
+            self.header_table.maxsize, self.table_size_changes = value, [value]
+
+
 class _Frames(H2Connection):
     MAX_CLOSED_STREAMS = 4 * MAX_CALLS  # By default it remembers megabytes of them.
 
     def __init__(self) -> None:
         super().__init__(H2Configuration(client_side=False, validate_outbound_headers=False))
         self.local_settings = Settings(client=False, initial_values=_SETTINGS)
+        self.remote_settings, self.encoder = _CallersSettings(client=True), _Encoder()
         self.max_inbound_frame_size = MAX_FRAME_BYTES
         self.decoder.max_header_list_size = MAX_HEAD_BYTES
         self.initiate_connection()
@@ -95,7 +120,7 @@ class Http2(asyncio.Protocol):
             self._abandon(call)
 
     def shutdown(self) -> None:
-        """uvicorn calls this as the server exits. Calls that are running still get replies."""
+        """Close once the calls in flight have their replies. uvicorn calls this as it exits."""
         self._idle_seconds = 0
         self._close_if_idle()
 
@@ -134,8 +159,11 @@ class Http2(asyncio.Protocol):
         self._is_due, cost = False, 0
         try:
             while self._is_writable and not self._is_closing and (frame := self._next_frame()):
-                for event in self._frames.receive_data(frame):
-                    self._on_event(event)
+                if _is_orderly_goodbye(frame):  # h2 would refuse to answer the calls in flight.
+                    self.shutdown()
+                else:
+                    for event in self._frames.receive_data(frame):
+                        self._on_event(event)
                 cost += _COST_OF_A_FRAME + (0 if frame[3] == _DATA else len(frame))
                 if cost > _BYTES_PER_TURN:
                     self._parse_soon()
@@ -160,17 +188,14 @@ class Http2(asyncio.Protocol):
         else:
             size = _FRAME_HEAD_BYTES + int.from_bytes(data[:3])
         head_bytes = 0
-        if self._has_preface and data[3] in _HEADER_FRAMES:
+        if self._has_preface and data[3] in (_HEADERS, _PUSH_PROMISE, _CONTINUATION):
             head_bytes = size + (self._head_bytes if data[3] == _CONTINUATION else 0)
         if size > _FRAME_HEAD_BYTES + MAX_FRAME_BYTES or head_bytes > MAX_HEAD_BYTES:
             raise ProtocolError
         if len(data) < size:
             return None
-        frame, self._head_bytes, self._has_preface = (
-            bytes(memoryview(data)[:size]),
-            head_bytes,
-            True,
-        )
+        self._head_bytes, self._has_preface = head_bytes or self._head_bytes, True
+        frame = bytes(memoryview(data)[:size])
         del data[:size]
         return frame
 
@@ -322,3 +347,8 @@ class Http2(asyncio.Protocol):
     def _flush(self) -> None:
         if (data := self._frames.data_to_send()) and not self._transport.is_closing():
             self._transport.write(data)
+
+
+def _is_orderly_goodbye(frame: bytes) -> bool:
+    """Whether it is a GOAWAY whose error code, after the last stream's number, is 0."""
+    return frame[3] == _GOAWAY and frame[_FRAME_HEAD_BYTES + 4 : _FRAME_HEAD_BYTES + 8] == bytes(4)
