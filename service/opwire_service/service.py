@@ -218,14 +218,19 @@ class Service:
             found = lookup.look_up(call, home, self.tenants)
         return None if found is None else await self._load_graph(call, found)
 
-    async def run_graph(self, call: Call) -> Any:
+    async def run_graph(self, call: Call, lone_feed: str | None = None) -> Any:
+        """`lone_feed` names the request's only tensor, if that may stand for any one input."""
         feeds = FEEDS.check(call.document)
 
         async def run(found: Found, graph: graphs.CheckedGraph | None = None) -> Any:
             graph = graph or await self._load_graph(call, found)
             call.is_small &= graph.is_quick_to_start(feeds)
+            fed = feeds
+            if lone_feed is not None and not graph.is_placeholder(lone_feed):
+                rename = partial(graph.with_lone_feed_renamed, feeds)
+                fed = await self.dispatcher.offload(rename, call.context)
             # A shared graph follows no refs, so no guest's call looks at the owner's names.
-            read = partial(graph.run, feeds, home=home, lists_kept=_lists_kept(call))
+            read = partial(graph.run, fed, home=home, lists_kept=_lists_kept(call))
             try:
                 return await self._run_one(call, read, partial(self._submit_to, found, graph))
             finally:

@@ -164,16 +164,11 @@ def test_a_graph_is_a_model_with_a_config_and_statistics(stock, http):
     assert times.success.ns > times.compute_infer.ns > 0
 
 
-def test_a_graph_that_batches_says_so_and_gives_each_caller_its_rows(stock, infer, http):
+def test_a_graph_that_batches_says_so(stock, http):
     http.put("graphs/rows", json=AFFINE | {"max_batch": 8}).raise_for_status()
-    headers = workspace_of(http)
-    config = stock.get_model_config("rows", headers=headers).config
+    config = stock.get_model_config("rows", headers=workspace_of(http)).config
     assert (config.max_batch_size, config.input[0].dims, config.output[0].dims) == (8, [2], [])
     assert config.HasField("dynamic_batching")
-    given = [X | {"shape": [1, 2], "contents": {"fp32_contents": [k, 1]}} for k in range(20)]
-    calls = [infer.future(request("rows", inputs=[x]), metadata=[*headers.items()]) for x in given]
-    for k, call in enumerate(calls):
-        assert call.result().raw_output_contents == [f32(10 * k + 1).tobytes()]
 
 
 @pytest.mark.parametrize(
@@ -201,6 +196,11 @@ def test_a_graph_that_batches_says_so_and_gives_each_caller_its_rows(stock, infe
             request("identity", inputs=[BARE | {"datatype": "BOOL"}], raw_input_contents=[b"\2\2"]),
             Code.INVALID_ARGUMENT,
             "0 or 1",
+        ),
+        (
+            request(inputs=[X], parameters={"timeout": {"double_param": np.nan}}),
+            Code.INVALID_ARGUMENT,
+            "microseconds, got nan",
         ),
         (request(inputs=[X])[:-1], Code.INVALID_ARGUMENT, "ends inside a field"),
         (b"\x08\x01", Code.INVALID_ARGUMENT, "wire type 0"),

@@ -28,7 +28,7 @@ def clients_of(server, *tenants):
 def team(tmp_path_factory):
     """A server with three tenants."""
     keys = write_keys(tmp_path_factory.mktemp("team") / "keys", *KEYS)
-    with serving("--api-keys-file", keys) as server:
+    with serving("--api-keys-file", keys, "--grpc-port", "0") as server:
         yield server
 
 

@@ -4,21 +4,25 @@ import asyncio
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import grpc
 import numpy as np
 import pytest
+from tritonclient.grpc import service_pb2 as pb
+from tritonclient.grpc.service_pb2_grpc import GRPCInferenceServiceStub
 
 import opwire
-from opwire import DeadlineExceededError, InvalidArgumentError, ops
+from opwire import DeadlineExceededError, InvalidArgumentError, OverloadedError, ops
 from opwire_kernels.backend import Backend
 from opwire_service import embedded
 from opwire_service.config import capacity
 from opwire_service.config.settings import ExecutorSettings
 from opwire_service.runtime.executor import LocalExecutor
+from opwire_service.runtime.reservation import Reservation
 from opwire_service.scheduling.context import RequestContext
 from opwire_service.scheduling.dispatcher import AsyncDispatcher
 from opwire_service.service import Service
-from tests.serving.conftest import KEYS, as_tenant, clients_of
-from tests.support.server import command
+from tests.serving.conftest import KEYS, as_tenant
+from tests.support.server import command_here
 
 MODEL = {
     "placeholders": {"ids": {"dtype": "int64", "shape": [None, None]}},
@@ -135,6 +139,30 @@ def test_no_call_waits_long_for_another_tenants_job(play, monkeypatch):
     play(script)
 
 
+def test_no_call_joins_the_queue_of_a_tenant_that_has_just_lost_its_turn(play):
+    async def script(scene):
+        calls = [await scene.start(t, [[k]]) for k, t in enumerate(["ann", "bob", "cy"])]
+        answers = iter([True])
+        scene.service.dispatcher.has_slot = lambda tenant: next(answers, False)
+        assert await scene.finish(calls) == [[[0]], [[10]], [[20]]]
+        assert scene.executor.jobs == [("ann", [0]), ("bob", [1]), ("cy", [2])]
+
+    play(script)
+
+
+def test_a_call_with_no_room_for_its_part_waits_as_it_would_alone(play, monkeypatch):
+    def refuse(self, size):
+        raise OverloadedError("other requests have taken the memory")
+
+    async def script(scene):
+        calls = [await scene.start("ann", [[k]]) for k in range(3)]
+        assert await scene.finish(calls) == [[[0]], [[10]], [[20]]]
+        assert [ids for _, ids in scene.executor.jobs] == [[0], [1, 2], [1], [2]]
+
+    monkeypatch.setattr(Reservation, "acquire_reply", refuse)
+    play(script)
+
+
 def test_one_callers_bad_input_fails_no_other(play):
     async def script(scene):
         calls = [await scene.start("ann", [[k]]) for k in (1, 2, 500, 3)]
@@ -180,37 +208,44 @@ def dense():
     return graph, expected
 
 
-def test_a_server_joins_calls_from_every_route_and_tenant(team, name):
+def test_a_server_joins_calls_from_every_route_and_tenant(team, name, tmp_path):
     (graph, expected), xs = dense(), np.random.default_rng(1).normal(size=(12, 1, 512))
-
-    def call(k):
-        headers, data = as_tenant([*KEYS][k % 3]), xs[k].tolist()
-        if k % 2:
-            x = {"name": "x", "datatype": "FP64", "shape": [1, 512], "data": data}
-            reply = team.http.post(
-                f"/v2/models/ann:{name}/infer", json={"inputs": [x]}, headers=headers
-            )
-            y = reply.json()["outputs"][0]["data"]
-        else:
-            reply = team.post(f"graphs/ann:{name}/run", {"tensors": {"x": data}}, headers=headers)
-            y = reply.json()["outputs"]["y"]["data"]
-        np.testing.assert_allclose(y, expected(xs[k])[0], atol=1e-12)
-        return reply.headers["server-timing"].partition("compute;")[2].partition(",")[0]
-
-    with clients_of(team, "ann") as (ann,), ThreadPoolExecutor(12) as pool:
-        ann.register(graph, name, shared=True, max_batch=8)
-        # Calls that shared a job report the same time for it.
-        assert any(len(set(pool.map(call, range(12)))) < 11 for _ in range(100))
-        ann.unregister(name)
-
-
-def test_the_command_shares_and_batches_a_model(team, name, tmp_path):
-    dense()[0].save(path := tmp_path / "m.opwire")
+    graph.save(path := tmp_path / "m.opwire")
     place = "--url", team.url, "--api-key", KEYS["ann"], "--name", name
-    done = command("import", path, "--shared", "--max-batch", "8", *place)
+    done = command_here("import", path, "--shared", "--max-batch", "8", *place)
     assert done.returncode == 0, done.stderr
     described = team.http.get(f"/v1/graphs/ann:{name}", headers=as_tenant("bob")).json()
     assert (described["shared"], described["max_batch"]) == (True, 8)
+
+    def call(k):
+        headers, data = as_tenant([*KEYS][k // 4]), xs[k].tolist()
+        x = {"name": "x", "datatype": "FP64", "shape": [1, 512]}
+        if k % 3 == 0:
+            reply = team.post(f"graphs/ann:{name}/run", {"tensors": {"x": data}}, headers=headers)
+            y, told = reply.json()["outputs"]["y"]["data"], reply.headers
+        elif k % 3 == 1:
+            body = {"inputs": [x | {"data": data}]}
+            reply = team.http.post(f"/v2/models/ann:{name}/infer", json=body, headers=headers)
+            y, told = reply.json()["outputs"][0]["data"], reply.headers
+        else:
+            message = pb.ModelInferRequest(
+                model_name=f"ann:{name}", inputs=[x], raw_input_contents=[xs[k].tobytes()]
+            )
+            metadata = [("authorization", headers["Authorization"])]
+            reply, rpc = stub.ModelInfer.with_call(message, 60, metadata)
+            y, told = np.frombuffer(reply.raw_output_contents[0]), dict(rpc.initial_metadata())
+        np.testing.assert_allclose(y, ys[k], atol=1e-12)
+        return told["server-timing"].partition("compute;")[2].partition(",")[0]
+
+    def has_joined_all_routes():
+        """Calls that shared a job report the same time for it."""
+        times = list(pool.map(call, range(12)))
+        return {*times[0::3]} & {*times[1::3]} and {*times[1::3]} & {*times[2::3]}
+
+    ys = expected(xs[:, 0])
+    with grpc.insecure_channel(team.grpc_address) as channel, ThreadPoolExecutor(12) as pool:
+        stub = GRPCInferenceServiceStub(channel)
+        assert any(has_joined_all_routes() for _ in range(200))
 
 
 def test_threads_of_an_embedded_client_are_joined_too(monkeypatch):

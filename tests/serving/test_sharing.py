@@ -6,6 +6,8 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import tritonclient.grpc as triton
+from tritonclient.utils import InferenceServerException
 
 import opwire
 from opwire import ForbiddenError, InvalidArgumentError, NotFoundError, OpwireError, ops
@@ -45,6 +47,17 @@ def test_a_guest_runs_it_by_any_route_and_learns_only_its_inputs_and_outputs(tea
         described = team.http.get(f"/v1/graphs/{theirs}", **bobs)
         assert [*described.json()["values"]] == ["ids", "y"]
         told = [described.text, team.http.get(model, **bobs).text]
+
+        with triton.InferenceServerClient(team.grpc_address) as stock:
+            key = {"authorization": f"Bearer {KEYS['bob']}"}
+            far = triton.InferInput("z", [1], "INT64").set_data_from_numpy(np.int64([5000]))
+            told += [str(stock.get_model_config(theirs, headers=key))]
+            with pytest.raises(InferenceServerException, match="only its owner sees") as caught:
+                stock.infer(theirs, [far], headers=key)
+            told.append(str(caught.value))
+            inner = [triton.InferRequestedOutput("secret_table")]
+            with pytest.raises(InferenceServerException, match=r"nothing named 'secret_table'$"):
+                stock.infer(theirs, [far], outputs=inner, headers=key)
 
         good, bad = {"ids": [1]}, {"ids": [5000]}
         assert "4321" in refusal(ann, "y", bad, graph=theirs).detail

@@ -182,6 +182,12 @@ class CheckedGraph:
         needed = {x for x, need in sources if need is not None or None in x.shape}
         return {n: x for n, x in self.ends()[0].items() if x in needed or not self._own.targets}
 
+    def with_lone_feed_renamed(self, feeds: Feeds) -> Feeds:
+        """If it needs just one input, the request's lone tensor feeds that, whatever its name."""
+        if len(needed := self.needed_inputs()) != 1:
+            return feeds
+        return {**feeds, "tensors": dict(zip(needed, feeds["tensors"].values(), strict=True))}
+
     def register(self, name: str, resolver: Resolver, document: Registration) -> PreparedJob:
         """Its constants move to the device, where they count as part of it."""
         if document.get("capture"):

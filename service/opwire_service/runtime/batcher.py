@@ -116,7 +116,10 @@ class Batcher:
         finally:
             self._leave(lane, call)
         context.check()
-        return await (self._own_copy(job, call.part, reservation) if call.part else alone())
+        if call.part and _has_room_for(call.part, reservation):
+            return await self._own_copy(call.part, context)
+        call.part = None  # It would keep the whole batch's outputs alive.
+        return await alone()
 
     async def _wait(self, lane: _Lane, call: _Call, context: RequestContext) -> None:
         def lose_patience() -> None:
@@ -209,12 +212,16 @@ class Batcher:
             return job._replace(inputs=inputs)
 
         try:
-            with batch.context as context, suppress(OpwireError):
-                reservation = self._reservation(context)
-                reservation.may_wait = all(call.tenant == context.tenant for call in calls)
+            with batch.context as context, suppress(OpwireError, MemoryError):
                 size = sum([x.nbytes for arrays in parts.values() for x in arrays])
                 self._bodies.grow(context, size)
-                whole = await self._copy(joined, size, context)
+                # No tenant must wait in another's queue: for the copy, for a turn, or for memory.
+                is_mixed = any(call.tenant != context.tenant for call in calls)
+                whole = await self._copy(joined, size, RequestContext() if is_mixed else context)
+                if is_mixed and not self._dispatcher.has_slot(context.tenant):
+                    return
+                reservation = self._reservation(context)
+                reservation.may_wait = not is_mixed
                 report = await self._executor.submit([whole], self._dispatcher, reservation)
                 if isinstance(outputs := report.outcomes[0], Outputs):
                     start = 0
@@ -226,20 +233,26 @@ class Batcher:
             with self._lock:
                 self._end(lane, batch)
 
-    async def _own_copy(self, job: Job, part: Report, reservation: Reservation) -> Report:
+    async def _own_copy(self, part: Report, context: RequestContext) -> Report:
         """As a view, a call's part would keep the other callers' rows alive, and within reach."""
-        (outputs,) = part.outcomes
-        assert isinstance(outputs, Outputs)
-        size = sum([y.nbytes + y.size * reservation.reply_bytes for y in outputs.fetched])
-        reservation.add(size, job.program)
-        reservation.acquire_reply(size)
-        copies = await self._copy(
-            lambda: [y.copy() for y in outputs.fetched], size, reservation.context
-        )
+        outputs: Any = part.outcomes[0]
+        size = sum([y.nbytes for y in outputs.fetched])
+        copies = await self._copy(lambda: [y.copy() for y in outputs.fetched], size, context)
         return part._replace(outcomes=[outputs._replace(fetched=copies)])
 
     async def _copy(self, work: Callable[[], T], size: int, context: RequestContext) -> T:
         return work() if size <= _COPIED_INLINE else await self._dispatcher.offload(work, context)
+
+
+def _has_room_for(part: Report, reservation: Reservation) -> bool:
+    """Claim a reply's memory. Failing that, the call runs alone, and so may wait for memory."""
+    outputs: Any = part.outcomes[0]
+    size = sum([y.nbytes + y.size * reservation.reply_bytes for y in outputs.fetched])
+    with suppress(OpwireError):
+        if size <= reservation.max_bytes:
+            reservation.acquire_reply(size)
+            return True
+    return False
 
 
 def _rows(job: Job, proofs: RowProofs) -> int:

@@ -127,7 +127,7 @@ async def _infer(service: Service, call: Call, model: Model | None) -> Any:
         if isinstance(model, type):
             outputs = await _run_op(service, call, model, request)
         else:
-            outputs = await _run_graph(service, call, model, request)
+            outputs = await _run_graph(service, call, request)
     finally:
         timer.cancel()
     entries = [
@@ -195,20 +195,14 @@ def _takes_any_name(op_class: type[Op], name: str) -> bool:
     return len(required) == 1 and field_of(name) not in {*signature.inputs, *signature.attrs}
 
 
-async def _run_graph(
-    service: Service, call: Call, graph: CheckedGraph | None, request: Inference
-) -> dict[str, Output]:
+async def _run_graph(service: Service, call: Call, request: Inference) -> dict[str, Output]:
     for name in sorted(request.parameters.keys() - _HINTS):
         raise InvalidArgumentError(f"parameters: a graph takes no args, got {excerpt(name)}")
-    feeds = request.inputs
-    if graph and len(feeds) == 1 and not graph.is_placeholder(*feeds):
-        needed = await service.dispatcher.offload(graph.needed_inputs, call.context)
-        if len(needed) == 1:
-            feeds = dict(zip(needed, feeds.values(), strict=True))
-    call.document = {"tensors": feeds}
+    call.document = {"tensors": request.inputs}
     if request.outputs:
         call.document["fetch"] = list(request.outputs)
-    outputs: dict[str, Output] = (await service.run_graph(call))["outputs"]
+    lone_feed = next(iter(request.inputs)) if len(request.inputs) == 1 else None
+    outputs: dict[str, Output] = (await service.run_graph(call, lone_feed))["outputs"]
     return outputs
 
 
@@ -225,7 +219,7 @@ def _arg(name: str, value: Any) -> Any:
 def _seconds(parameters: Mapping[str, Any]) -> float:
     """The `timeout` parameter in seconds. As in Triton, 0 means no limit."""
     microseconds = parameters.get("timeout", 0)
-    if type(microseconds) not in (int, float) or microseconds < 0:
+    if type(microseconds) not in (int, float) or not microseconds >= 0:
         raise mismatch("a number of microseconds", microseconds).within("timeout")
     return microseconds / 1e6 or math.inf
 
