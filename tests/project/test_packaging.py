@@ -20,6 +20,7 @@ COMES_WITH = {
     "dotenv": "python_dotenv",
     "google": "onnx",
     "llvmlite": "numba",
+    "sympy": "torch",
     "tornado": "distributed",
 }
 
