@@ -17,7 +17,7 @@ def summed_in(dtype: Any) -> Any:
     return dtype if dtype.kind in "iu" else np.result_type(dtype, np.float64)
 
 
-@kernel("sliding_dot", scratch=80, cost=16, flops=flops)
+@kernel("sliding_dot", scratch=80, cost=16, flops=flops, splits=True)
 def sliding_dot(xp: Namespace, x: Array, taps: Array, *, full: bool) -> Array:
     x, taps = x.astype(summed_in(x.dtype)), taps.astype(summed_in(x.dtype))
     if full and taps.size > x.size:
