@@ -49,29 +49,33 @@ def check(client, sample, order, hidden=(), fed_args=()):
 
     # With a square in it, the gradient that reaches the op varies too.
     outputs = list(zip(graph.add(replace(op, **fields)), as_tuple(client.execute(op)), strict=True))
-    for got, (_, want) in zip(client.run([y for y, _ in outputs], feeds), outputs, strict=True):
-        np.testing.assert_allclose(got, want, 1e-12, 1e-12, strict=True)
-    if not varying:
-        assert not any(is_float(tensor.dtype) for tensor in op.inputs)
-        return
+    assert varying or not any(is_float(tensor.dtype) for tensor in op.inputs)
     used = [pair for k, pair in enumerate(outputs) if k not in sample.unused]
     loss = sum(weighted(y + y**2, value.shape) for y, value in used if is_float(y.dtype))
     losses, gradients = [], []
-    for _ in range(order):
+    for _ in range(order if varying else 0):
         found = graph.gradients(loss, varying)
         losses.append(loss)
         gradients += found
         loss = sum(weighted(g, feeds[v].shape) for g, v in zip(found, varying, strict=True))
 
-    values = client.run(gradients, feeds)
+    # One registered graph gives everything, since compiling takes most of this test's time.
+    results = [y for y, _ in outputs]
+    client.register(graph, "sample", [*results, *losses, *gradients])
+
+    def run(feeds):
+        return client.run(feeds={x.name: value for x, value in feeds.items()}, graph="sample")
+
+    named = run(feeds)
+    for y, want in outputs:
+        np.testing.assert_allclose(named[y.name], want, 1e-12, 1e-12, strict=True)
+    values = [named[g.name] for g in gradients]
     for k, variable in enumerate(varying):
         point, by_order = feeds[variable], values[k :: len(varying)]
         assert {(g.shape, g.dtype) for g in by_order} == {(point.shape, point.dtype)}
         direction = rng.normal(size=point.shape)
-        above, below = (
-            np.array(client.run(losses, feeds | {variable: point + step * direction}))
-            for step in (STEP, -STEP)
-        )
+        moved = [run(feeds | {variable: point + step * direction}) for step in (STEP, -STEP)]
+        above, below = (np.array([found[loss.name] for loss in losses]) for found in moved)
         slopes = [np.sum(g * direction) for g in by_order]
         error = np.abs(slopes - (above - below) / (2 * STEP))
         # A difference carries the rounding of the loss, divided by the step.
