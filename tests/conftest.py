@@ -47,8 +47,13 @@ def parameter(item, name):
 
 
 def is_repeated_on_a_cluster(item):
-    is_embedded = {"engine", "as_if_large"} & {*item.fixturenames}
-    is_embedded = is_embedded or parameter(item, "any_client") == "embedded"
+    fixtures = {*item.fixturenames}
+    is_embedded = (
+        fixtures & {"engine", "as_if_large"}
+        or fixtures & {"portable", "server"} == {"portable"}
+        or parameter(item, "any_client") == "embedded"
+        or parameter(item, "is_embedded")
+    )
     return not (is_embedded or item.get_closest_marker("one_process"))
 
 
