@@ -109,6 +109,8 @@ def test_a_key_gives_the_first_reply_again(http):
     assert [reply["outputs"]["next"]["data"] for reply in replies] == [[1]] * 8
     other = http.post("execute", json=ADD_ONE, headers=key)
     assert_problem(other, 422, "invalid_argument", "another request")
+    elsewhere = http.post("run?workspace=other", json=graph, headers=key)
+    assert_problem(elsewhere, 422, "invalid_argument", "another request")
     assert http.get("tensors/n").json()["data"] == [1]
 
 

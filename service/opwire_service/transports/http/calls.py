@@ -95,6 +95,8 @@ def _decode(
 def _fingerprint(request: Request, body: Body | None) -> str:
     """A hash of the request. A collision could harm only its own tenant, so a fast hash will do."""
     digest = xxhash.xxh3_128(f"{request.method} {request.scope['path']}\n".encode())
+    if request.scope["query_string"] and (other := request.query_params.get("workspace")):
+        digest.update(f"in {other!r}\n".encode())
     for part in body or ():
         digest.update(b"%d\n" % len(part or b""))
         digest.update(part or b"")
