@@ -16,10 +16,11 @@ from websockets.protocol import Protocol, Side, State
 from opwire.clients.pool import KEEP_ALIVE_SECONDS
 from opwire.clients.protocol import READ_BYTES, Message, Response
 from opwire.core.errors import OpwireError
+from opwire.core.polling import Polling
 from opwire.wire import binary
 
 _BROKEN = httpcore.NetworkError, OSError
-_CLOSING_SECONDS = 0.1
+_CLOSING_SECONDS, _POLL_SECONDS = 0.1, 1e-3
 
 
 class _Stream:
@@ -97,7 +98,9 @@ class _Stream:
 class BlockingStream(_Stream):
     """For one call at a time. Closing it cancels that call."""
 
-    _is_mid_frame = False
+    def __init__(self, http: Any, upgraded: httpx.Response, timeout: float | None) -> None:
+        super().__init__(http, upgraded, timeout)
+        self._is_mid_frame, self._polling = False, Polling(_POLL_SECONDS)
 
     def probe(self, seconds: float) -> None:
         """Raises unless a ping is answered. A proxy may accept the upgrade, and pass no frames."""
@@ -114,9 +117,15 @@ class BlockingStream(_Stream):
                     self._is_mid_frame = True
                     socket.write(data, self._timeout)
                     self._is_mid_frame = False
+                    self._poll()
                 for answered, response in self._responses(socket.read(READ_BYTES, self._timeout)):
                     if answered == number:
                         return response
+
+    def _poll(self) -> None:
+        if self._polling.start():
+            while self._polling.goes_on(self._socket.get_extra_info("is_readable")):
+                pass
 
     def close(self) -> None:
         try:

@@ -71,7 +71,10 @@ class Packer:
 
     def finish(self, document: Any) -> Body:
         """Any array that is still in the document is written as a tensor."""
-        text = orjson.dumps(document, default=self.write)
+        return self.with_text(orjson.dumps(document, default=self.write))
+
+    def with_text(self, text: bytes) -> Body:
+        """The message, given JSON that points to the tensors that have been written."""
         return Body([head_of(text), *self._parts])
 
 

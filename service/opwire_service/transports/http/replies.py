@@ -7,6 +7,7 @@ from functools import lru_cache
 from http import HTTPStatus
 from typing import Any, NamedTuple
 
+import orjson
 from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
@@ -14,7 +15,7 @@ from opwire import OpwireError
 from opwire.wire import binary, json_text
 from opwire.wire.json_writer import JsonWriter
 from opwire.wire.tensors import Node
-from opwire_service.answers import Output, render
+from opwire_service.answers import Output
 from opwire_service.transports.http.bodies import SMALL_BYTES
 from opwire_service.transports.http.problems import problem
 
@@ -60,15 +61,17 @@ def _as_json(answer: Any) -> Response:
 def _as_binary(answer: Any) -> Response:
     packer, has_data = binary.Packer(), False
 
-    def write(output: Output) -> Node:
+    def convert(part: Output | OpwireError) -> Node:
         nonlocal has_data
+        if isinstance(part, OpwireError):
+            return problem(part)
         has_data = True
-        return packer.write(output.array)
+        return packer.write(part.array)
 
-    document = render(answer, write, problem)
+    text = orjson.dumps(answer, default=convert)
     if not has_data:
-        return body_response(binary.Body([json_text.dump(document)]), "application/json")
-    return body_response(packer.finish(document), binary.MEDIA_TYPE)
+        return body_response(binary.Body([text]), "application/json")
+    return body_response(packer.with_text(text), binary.MEDIA_TYPE)
 
 
 def body_response(body: binary.Body, media_type: str) -> Response:

@@ -14,6 +14,7 @@ from websockets.frames import CloseCode, Frame, Opcode
 from websockets.protocol import Protocol, Side, State
 
 from opwire import MalformedRequestError, UnavailableError
+from opwire.core.polling import Polling
 from opwire_service.transports.http.connections import MAX_IDLE_SECONDS, Connection
 from opwire_service.transports.http.stream_messages import (
     MAX_MESSAGE_BYTES,
@@ -29,6 +30,7 @@ MAX_RUNNING, _MAX_WAITING = 64, 64
 """The requests of one stream that are handled at once. Past those that wait, nothing is read."""
 _BYTES_PER_TURN = 1 << 14  # Parsing more at once, in tiny frames, would hold up other callers.
 _REASON_BYTES = 123
+_POLL_SECONDS = 5e-4
 
 
 class Stream(asyncio.Protocol):
@@ -51,6 +53,7 @@ class Stream(asyncio.Protocol):
         self._active_at = time.monotonic()
         self._blocked_since: float | None = None
         self._unsent = self._stalled_seconds = 0
+        self._polling = Polling(_POLL_SECONDS)
 
     def connection_made(self, transport: Any) -> None:
         self._transport: asyncio.Transport = transport
@@ -210,6 +213,13 @@ class Stream(asyncio.Protocol):
                 self._start(self._waiting.pop(next(iter(self._waiting))))
             self._parse_soon()
             self._close_if_idle()
+            if len(self._server.tasks) == 1 and self._polling.start():  # No other request is here.
+                self._loop.call_soon(self._poll, self._active_at)
+
+    def _poll(self, answered_at: float) -> None:
+        """While a callback is due, the event loop polls its sockets and does not sleep."""
+        if self._polling.goes_on(has_come=self._active_at > answered_at):
+            self._loop.call_soon(self._poll, answered_at)
 
     def _close_if_idle(self) -> None:
         is_idle = not self._running and time.monotonic() - self._active_at >= self._idle_seconds
