@@ -5,6 +5,7 @@ import pytest
 
 import opwire
 from opwire import InvalidArgumentError, ops
+from opwire_kernels.backend import Backend
 from opwire_kernels.cpu.codegen import jit, parallel
 from opwire_kernels.devices import open_backend
 from opwire_service.compiler.folding import FOLDED_ELEMENTS
@@ -147,3 +148,29 @@ def test_work_that_may_run_on_the_event_loop_has_no_generated_kernel(monkeypatch
             inline += 1
     assert not launches
     assert 0 < inline < 15
+
+
+@pytest.mark.parametrize(
+    ("formula", "size", "is_timed"),
+    [
+        (lambda x: x + 1, 20_000, True),
+        (lambda x: x % 3, 2000, False),
+        (lambda x: ops.Igamma(x, x).result, 100, False),
+        (lambda x: ops.Gather(x, x.astype("int64"), axis=0).result, 20_000, False),
+    ],
+)
+def test_a_run_that_failed_or_iterates_earns_no_place_on_the_event_loop(
+    monkeypatch, formula, size, is_timed
+):
+    monkeypatch.setattr("opwire_service.runtime.executor._INLINE_SECONDS", 60)
+    backend, x = Backend(), opwire.Graph().placeholder("x", (size,), "float64")
+    executor, (program, sources) = (
+        LocalExecutor(backend, Limits()),
+        Program.of_graph([formula(x)], {}),
+    )
+    inputs = [np.full(size, 1e6) if v is x else v.value for v in sources]
+    reservation = Reservation(Limits(), WorkMemory(Limits(), False), RequestContext(), 0)
+    run = Run(Job(program, inputs, [0], []), backend, reservation)
+    assert not executor._is_instant([run])
+    executor._run([run], reservation)
+    assert executor._is_instant([run]) == is_timed

@@ -16,12 +16,15 @@ from opwire.core.spec import Array, Tensor, spec_like, spec_of
 from opwire.core.symint import MIN_SYMBOL, ShapeEnv, pattern_of
 from opwire_kernels.backend import Backend, Call, Function
 from opwire_kernels.cancellation import checkpoint
+from opwire_kernels.table import Kernel
 from opwire_service.compiler.pipeline import compile_program
 from opwire_service.compiler.program import Program
 from opwire_service.compiler.schedule import Constant, DynamicSizes, Schedule, Sizes, size_in_bytes
 
 # Starting a kernel takes about as long as this many elements of a plain one.
 _WORK_PER_STEP = 32
+# Elementwise kernels from this cost up are special functions and rejection samplers.
+_COST_OF_A_SERIES = 16
 # A program's plans may together be this many times its size.
 _GROWTH = 16
 
@@ -47,6 +50,7 @@ class _Bound(NamedTuple):
     """Those that cannot be cancelled."""
     moved: int | None = None
     """The bytes of its inputs, if a GPU's host runs it."""
+    iterates: bool = False
 
 
 class Plan:
@@ -66,7 +70,9 @@ class Plan:
         self.work = 0
         """In elements of a plain kernel."""
         self.seconds = math.inf
-        """How long its last run took."""
+        """How long its last whole run took, unless it `iterates`."""
+        self.iterates = False
+        """Whether some data could take it far longer, so that one run says little of the next."""
         self.longest = 0, ""
         """The most flops in one step that cannot be cancelled, and that step's label."""
         self._bind(program, sizes, backend)
@@ -94,11 +100,12 @@ class Plan:
                 checkpoint()
                 bound = _bound(call, backend)
                 task.bound = None if number in varying else bound
-            run, scratch, extent, work, flops, moved = bound
+            run, scratch, extent, work, flops, moved, iterates = bound
             self.runs.append(run)
             # A byte for each term at least, or short vectors could broadcast into hours of work.
             peaks[task.stage] = max(peaks[task.stage], during + scratch, before + extent)
             self.work += task.count * work
+            self.iterates |= iterates
             if moved is not None:
                 self.host_peak = max(self.host_peak, moved + scratch)
             if flops > self.longest[0] and task.origin:
@@ -162,7 +169,14 @@ def _bound(call: Call | Constant, backend: Backend) -> _Bound:
     moved = None
     if kernel.on_host:
         moved = sum(map(size_in_bytes, (*call.inputs, *call.outputs)))
-    return _Bound(run, int(scratch), call.extent, work, flops, moved)
+    return _Bound(run, int(scratch), call.extent, work, flops, moved, _iterates(kernel))
+
+
+def _iterates(kernel: Kernel) -> bool:
+    """A remainder takes a step for each bit of its quotient, and a series one for each term."""
+    if kernel.program:
+        return any(name == "fmod" for name, _, _ in kernel.program.body)
+    return kernel.elementwise and kernel.cost >= _COST_OF_A_SERIES
 
 
 def _symbolized(program: Program, inputs: Sequence[Tensor]) -> tuple[tuple[int, ...], list[int]]:

@@ -176,8 +176,9 @@ class LocalExecutor:
             for run in runs:
                 if isinstance(run, Run):
                     began = perf_counter()
-                    outcomes.append(self._attempt(context, run.outputs))
-                    run.plan.seconds = perf_counter() - began
+                    outcomes.append(outcome := self._attempt(context, run.outputs))
+                    if not (run.plan.iterates or isinstance(outcome, OpwireError)):
+                        run.plan.seconds = perf_counter() - began
                 else:
                     outcomes.append(run)
                 if context.error:
