@@ -5,8 +5,10 @@ import copy
 import pickle
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 import numpy as np
 import pytest
@@ -15,6 +17,7 @@ import opwire
 import opwire.array as xp
 from opwire import ops
 from opwire.array import _stub
+from opwire.clients import workspace
 from tests.support.generated import assert_is_current
 from tests.support.server import environment
 
@@ -164,11 +167,30 @@ def test_misuse_gives_errors_that_say_what_to_do(server, client, data, monkeypat
         with pytest.raises(opwire.GoneError, match="before closing it"):
             use(y)
     monkeypatch.delenv("OPWIRE_URL", raising=False)
-    assert (x + 1).device is xp.zeros(3).device is client
     with opwire.Client(server.url) as other:
         xp.zeros(3, device=other)
     with pytest.raises(ValueError, match="OPWIRE_URL"):
         xp.zeros(3)
+
+
+def test_a_new_array_goes_to_no_client_that_is_in_doubt(server, monkeypatch):
+    def in_a_thread():
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(xp.zeros, 3).result()
+
+    monkeypatch.delenv("OPWIRE_URL", raising=False)
+    monkeypatch.setattr(workspace, "_workspaces", WeakValueDictionary())  # Hides the fixtures'.
+    with opwire.Client(server.url) as first:
+        assert xp.zeros(3, device=first).device is in_a_thread().device is first
+        with opwire.Client(server.url) as second:
+            for make in xp.asarray, opwire.jit(xp.exp):
+                with pytest.raises(ValueError, match="several clients"):
+                    make(DATA)
+            with xp.default_device(second):
+                assert in_a_thread().device is second
+                with xp.default_device(first), pytest.raises(ValueError, match="several clients"):
+                    in_a_thread()
+        assert xp.zeros(3).device is first
 
 
 def test_an_async_client_is_no_device(server):

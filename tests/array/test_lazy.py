@@ -164,6 +164,28 @@ def test_threads_share_a_client_its_default_and_its_pending_arrays(own):
     assert shared._waiting() is None
 
 
+def test_threads_lose_none_of_their_writes_and_share_no_draw(portable):
+    x, rng = xp.zeros((4, 40), device=portable), xp.random.default_rng(0, device=portable)
+    mark = opwire.jit(lambda row: row.fill(4))
+
+    def write(k):
+        x[0, k] = 1
+        x[1, k : k + 1] += 2
+        xp.put(x, 80 + k, 3)
+        mark(x[3, k : k + 1])
+        return x[:, k], rng.random()
+
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            columns, draws = zip(*pool.map(write, range(40)), strict=True)
+    finally:
+        sys.setswitchinterval(interval)
+    assert x.T.tolist() == xp.stack(columns).tolist() == [[1, 2, 3, 4]] * 40
+    assert len(set(xp.stack(draws).tolist())) == 40
+
+
 @pytest.mark.one_process
 def test_ctrl_c_cancels_the_work_and_later_reads_do_not_resume_it(cramped):
     def interrupt():

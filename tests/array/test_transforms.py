@@ -1,6 +1,6 @@
 """`grad`, `jit` and the loops on arrays, against hand arithmetic and NumPy's differences."""
 
-from collections import namedtuple
+from collections import deque, namedtuple
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
@@ -202,6 +202,30 @@ def test_jit_follows_its_closure():
 
     check(grad(by_weight)(1.0), 22.0)
     check(grad(by_weight)(2.0), 42.0)
+
+
+@pytest.mark.parametrize(
+    ("read", "replace", "traces"),
+    [
+        ("model.slot", "model.slot = new", 1),
+        ("model.forward()", "w = new", 1),
+        ("inner()", "w = new", 1),
+        ("queue[0]", "queue[0] = new", 1),
+        ("history[-1]", "history.append(new)", 1),
+        ("sum(named.values())", "named['more'] = new - w", 1),
+        ("globals()['w']", "w = new", 2),
+    ],
+)
+def test_jit_notices_a_replaced_array_however_it_is_reached(read, replace, traces):
+    w, traced = xp.asarray(2.0), []
+    own = {"w": w, "new": w + 1, "queue": deque([w]), "history": [w], "named": {"w": w}}
+    kind = type("Model", (), {"__slots__": ("slot",), "forward": eval("lambda _: w", own)})
+    own |= {"model": kind(), "inner": jit(eval("lambda: +w", own)), "note": traced.append}
+    own["model"].slot = w
+    function = jit(eval(f"lambda: note(1) or {read} * 10", own))
+    assert (float(function()), float(function()), len(traced)) == (20, 20, traces)
+    exec(replace, own)
+    assert float(function()) == 30
 
 
 def test_a_jitted_method_takes_keys_and_follows_attributes():

@@ -31,6 +31,7 @@ STATEMENTS = [
     "y = x[-3, None, 18:13:-2]; x[17, 14:18] += 2; x[..., -1] = 3",
     "y = x[4:8]; x[4:8, 3] = 1; x[16:] = y; x[19, ..., 0] = -1",
     "y = x\nfor _ in range(18): y = y[1:].T[::-1]\ny += 1000",
+    "y = x[0].imag\nfor _ in range(18): y = y[1:]\nx += 1",
     "x = x + 1j; y = x.imag; y[2] = 5; x.real[3] = 0; x[0] *= 1j",
     "x = xp.astype(x, xp.float32); y = x; x /= xp.asarray([3.0]); x **= 2",
     "x = xp.astype(x, xp.int32); y = x[3]; y <<= 2; y %= 7; y |= 8; y //= 2",

@@ -12,7 +12,7 @@ import numpy.typing as npt
 
 from opwire.array import _arguments, _views
 from opwire.array._arithmetic import operated
-from opwire.array._cell import concrete
+from opwire.array._cell import concrete, write_lock
 from opwire.array._device import Device, is_tracing
 from opwire.array._devices import device_of
 from opwire.array._families import functions
@@ -42,11 +42,13 @@ _UFUNCS_OF_OPERATORS = {
 def _in_place(name: str) -> Callable[["Array", Any], "Array"]:
     def method(x: "Array", y: Any) -> "Array":
         device, line, since = _begin((x, y))
-        result = operated(name, (x._get(), _arguments.operand(y, device)))
-        if result.shape != x.shape:
-            raise ValueError(f"{name}: cannot write {describe(result)} into {describe(x._get())}")
-        _check_kind(name, result.dtype, x.dtype)
-        device.note_built(x._set(result.astype(x.dtype)), since, line)
+        given = _arguments.operand(y, device)
+        with write_lock:
+            result = operated(name, (x._get(), given))
+            if result.shape != x.shape:
+                raise ValueError(f"{name}: cannot write {describe(result)} into {x._described}")
+            _check_kind(name, result.dtype, x.dtype)
+            device.note_built(x._set(result.astype(x.dtype)), since, line)
         return x
 
     return method
@@ -173,11 +175,9 @@ class Array(Readable, Operators):
         if isinstance(value, Array) and value._is_view_at(self, entries):
             return  # `x[1:] += 1` has written through the view already.
         given = _arguments.operand(value, device)
-        if _is_basic(entries):
-            new = _views.assigned(self._get(), entries, given)
-        else:
-            new = updated(self._get(), entries, given)
-        device.note_built(self._set(new), since, line)
+        assigned = _views.assigned if _is_basic(entries) else updated
+        with write_lock:
+            device.note_built(self._set(assigned(self._get(), entries, given)), since, line)
 
     def _is_view_at(self, x: "Array", entries: tuple[Any, ...]) -> bool:
         if self._base is not (x if x._base is None else x._base) or not _is_basic(entries):
@@ -317,7 +317,7 @@ def _apply(
     if is_split and (steps := _views.parts(name, values[0], result, options.get("axis", 0))):
         for value in result:
             args[0]._device.note_built(value, since, line)
-        return type(result)(map(args[0]._view, result, steps))
+        return type(result)(map(partial(args[0]._view, values[0]), result, steps))
     if type(result) is not Value or None in result.shape:
         return wrapped_results(result, device, since, line)
     if device is None:
@@ -341,7 +341,7 @@ def _viewed(
         return x.T.reshape(result.shape[::-1], copy=options.get("copy")).T
     axis = options.get("axis", rest[0] if rest else None)
     step = _views.calling(name, lambda x: function(x, *rest, **options), value, result, axis)
-    view = x._view(result, step, may_copy=name in ("reshape", "ravel"))
+    view = x._view(value, result, step, may_copy=name in ("reshape", "ravel"))
     if view._base is None and options.get("copy") is False:
         raise ValueError("reshape: this view's elements cannot take that shape without a copy")
     return view
@@ -387,20 +387,22 @@ def _begin(operands: Sequence[Any]) -> tuple[Device, Node, int]:
 def _indexed(x: Array | RemoteTensor, index: Any) -> Array:
     device, line, since = _begin((x, index))
     entries = _arguments.index(index, device)
+    whole = _arguments.tensor(x, device)
     if not _is_basic(entries):
-        picked = index_into(_arguments.tensor(x, device), entries)
+        picked = index_into(whole, entries)
         if isinstance(x, Array) and picked.ndim and _is_basic([*filterfalse(_is_integer, entries)]):
             device.note_built(picked, since, line)
             # Arrays are computed with the rest. Bare values would hold on to all their history.
             held = [Array._of(y, device) if type(y) is Value else y for y in entries]
-            return x._view(picked, _views.indexing_by(partial(_arguments.index, (*held,), device)))
+            step = _views.indexing_by(partial(_arguments.index, (*held,), device))
+            return x._view(whole, picked, step)
         copied: Array = wrapped_results(picked, device, since, line)
         return copied
     step = _views.indexing(entries)
-    device.note_built(value := step.read(_arguments.tensor(x, device)), since, line)
+    device.note_built(value := step.read(whole), since, line)
     # As in NumPy, a single element is a copy, so that swapping two works.
     if isinstance(x, Array) and (value.ndim or ... in entries):
-        return x._view(value, step)
+        return x._view(whole, value, step)
     return Array._of(value, device)
 
 

@@ -1,5 +1,7 @@
 """The mutable part of an array: which value of the IR it has now."""
 
+import os
+import threading
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -15,6 +17,15 @@ _NO_GRADIENT = (
     "reading this array here would hide its part in the gradient; compute with the array itself, "
     "or return it from the function that is differentiated"
 )
+
+write_lock = threading.RLock()
+"""A write replaces the whole value, so it could undo another thread's write to another part."""
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=write_lock.acquire,
+        after_in_parent=write_lock.release,
+        after_in_child=write_lock.release,
+    )
 
 
 class Cell:
@@ -66,39 +77,42 @@ class Cell:
     def _root(self) -> "Cell":
         return self if self._base is None else self._base
 
-    def _view(self, value: Value, step: _views.Step, *, may_copy: bool = False) -> Self:
-        """The view that a step makes of this cell. `value` is what the step gives now."""
+    def _view(self, own: Value, value: Value, step: _views.Step, *, may_copy: bool = False) -> Self:
+        """The view that a step makes of this cell. The step gave `value` for the cell's `own`."""
         made, path = self._of(value, self._device), (*self._path, step)
         base = self._root
         if may_copy and self._path and _views.needs_copy(base._value.spec, path):
             return made
-        is_long = len(path) > _views.MAX_STEPS
-        if is_long and value.dtype == base.dtype and all(step.is_fixed for step in path):
+        if len(path) > _views.MAX_STEPS and all(step.is_strided for step in path):
             path = _views.shortened(base._value.spec, path)
-        made._base, made._path, made._version = base, path, base._version
+        made._base, made._path, made._version = base, path, self._version
+        if self._value is not own:  # Another thread may have written to it since.
+            made._value = None
         return made
 
     def _get(self) -> Value:
         if (scope := current.scope) and self._root._scope is not scope:
             return _views.read(scope.read(self._root), self._path)
-        base, value = self._base, self._value
-        if base is not None and (value is None or self._version != base._version):
-            self._version = base._version
-            value = self._value = _views.read(base._get(), self._path)
+        base, version, value = self._base, self._version, self._value
+        if base is not None and (value is None or version != base._version):
+            with write_lock:
+                value = self._value = _views.read(base._get(), self._path)
+                self._version = base._version
         if self._turn is not self._device.queue.turn:  # Another thread may have built it.
             self._turn = self._device.enqueue(self)
         return value  # type: ignore[no-any-return]
 
     def _set(self, value: Value) -> Value:
         """Gives the value that is stored, which for a view is its base's."""
-        if (base := self._base) is not None:
-            return base._set(_views.write(base._get(), self._path, value))
-        if (scope := current.scope) and self._scope is not scope:
-            scope.write(self, value)
-            return value
-        self._value = value
-        self._version += 1
-        return self._get()
+        with write_lock:
+            if (base := self._base) is not None:
+                return base._set(_views.write(base._get(), self._path, value))
+            if (scope := current.scope) and self._scope is not scope:
+                scope.write(self, value)
+                return value
+            self._value = value
+            self._version += 1
+            return self._get()
 
     def _waiting(self) -> Value | None:
         if (value := self._value) is None or _sources.is_source(value):
@@ -109,8 +123,9 @@ class Cell:
         return None
 
     def _settle(self, old: Value, new: Value) -> None:
-        if self._value is old:
-            self._value = new
+        with write_lock:
+            if self._value is old:
+                self._value = new
 
     def _elements(self, *, fetch: bool = False, is_exact: bool = True) -> Array | RemoteTensor:
         """Compute the cell. With `fetch`, an array that is the caller's own.
@@ -130,19 +145,21 @@ def computed(
     cells: Sequence[Cell], *, fetch: bool = False, is_exact: bool = True
 ) -> list[Computed]:
     """`Device.compute` for the cells of one device, which take the results as their values."""
-    device, values = cells[0]._device, [cell._get() for cell in cells]
+    with write_lock:
+        device, values = cells[0]._device, [cell._get() for cell in cells]
+        versions = [cell._version for cell in cells]
     known = [concrete(x, is_exact=is_exact) for x in values] if is_tracing() else values
     if all(map(_sources.is_source, known)) and fetch:
         return [(value, None) for value in known]
-    versions = [cell._version for cell in cells]
     results = device.compute(known, fetch=fetch)
     for cell, value, own, version, (source, _) in zip(
         cells, values, known, versions, results, strict=True
     ):
         # A trace may see another value than the cell's own.
         is_own = own is value is cell._value and _sources.error_of(source.node) is None
-        if (is_own or not is_tracing()) and cell._version == version:
-            cell._value = source
+        with write_lock:
+            if (is_own or not is_tracing()) and cell._version == version:
+                cell._value = source
     return results
 
 

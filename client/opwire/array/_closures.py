@@ -4,10 +4,11 @@ After `w = w - step`, a global `w` is another array, and the trace still refers 
 """
 
 import operator
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
 from itertools import islice
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
 from opwire.array._cell import Cell
@@ -23,16 +24,22 @@ class Link(NamedTuple):
     holder: Any
     key: Any
     held: Any
+    length: int | None = None
+    """That of a container, since `history[-1]` is another array after an `append`."""
 
     def holds(self) -> bool:
         try:
-            return self.get(self.holder, self.key) is self.held
+            is_held = self.get(self.holder, self.key) is self.held
+            return is_held and (self.length is None or self.length == len(self.holder))
         except (AttributeError, LookupError, ValueError):
             return False
 
 
-def links_to(arrays: Container[int], roots: list[Any]) -> list[Link]:
-    """The links that lead from some objects to the arrays with these ids, or to their views."""
+def links_to(arrays: Collection[int], roots: list[Any]) -> list[Link] | None:
+    """The links that lead from some objects to the arrays with these ids, or to their views.
+
+    It is None if an array was not found, so that nothing would show that it has been replaced.
+    """
     reached, room = list(roots), _MOST_LINKS
     into: dict[int, list[tuple[int, Link]]] = {id(root): [] for root in roots}
     for thing in reached:
@@ -41,8 +48,10 @@ def links_to(arrays: Container[int], roots: list[Any]) -> list[Link]:
             if id(link.held) not in into:
                 reached.append(link.held)
             into.setdefault(id(link.held), []).append((id(thing), link))
-    waiting = [id(x) for x in reached if isinstance(x, Cell) and id(x._root) in arrays]
-    found = []
+    ends = [x for x in reached if isinstance(x, Cell) and id(x._root) in arrays]
+    if len({id(x._root) for x in ends}) < len(arrays):
+        return None
+    waiting, found = [*map(id, ends)], []
     while waiting:
         for source, link in into.pop(waiting.pop(), ()):
             waiting.append(source)
@@ -59,27 +68,40 @@ def _links_of(thing: Any) -> Iterator[Link]:
                 continue
         yield from _items(thing.__globals__, _names_in(thing.__code__) & thing.__globals__.keys())
         yield from _attributes(thing, "__defaults__", "__kwdefaults__")
+        yield from _items(vars(thing), [*vars(thing)])  # A decorator's `__wrapped__` is among them.
     elif isinstance(thing, MethodType):
         yield from _attributes(thing, "__self__", "__func__")
     elif isinstance(thing, partial):
         yield from _attributes(thing, "func", "args", "keywords")
     elif isinstance(thing, dict):
-        yield from _items(thing, [*islice(thing, _MOST_LINKS)])
-    elif isinstance(thing, list | tuple):
-        yield from _items(thing, range(len(thing)))
+        yield from _items(thing, [*islice(thing, _MOST_LINKS)], len(thing))
+    elif isinstance(thing, list | tuple | deque):
+        yield from _items(thing, range(len(thing)), len(thing))
     elif isinstance(thing, ModuleType | type):  # Going further would search whole libraries.
         yield from _attributes(thing, *_arrays_in(thing))
-    elif type(thing).__dictoffset__:
-        yield from _links_of(vars(thing))
-        yield from _attributes(thing, *_arrays_in(type(thing)))
+    elif type(thing).__dictoffset__ or type(thing).__module__ != "builtins":
+        yield from _links_of_instance(thing)
+
+
+def _links_of_instance(thing: Any) -> Iterator[Link]:
+    if type(thing).__dictoffset__:
+        yield from _items(vars(thing), [*vars(thing)])
+    if str(type(thing).__module__).startswith("opwire."):  # A `jit`'s slots lead to stale arrays.
+        return
+    for kind in type(thing).__mro__[:-1]:
+        for name, member in [*vars(kind).items()]:
+            if type(member) is FunctionType:
+                yield from _items(vars(kind), [name])
+            elif issubclass(type(member), Cell | MemberDescriptorType) and hasattr(thing, name):
+                yield from _attributes(thing, name)
 
 
 def _arrays_in(namespace: ModuleType | type) -> list[str]:
     return [name for name, x in [*vars(namespace).items()] if issubclass(type(x), Cell)]
 
 
-def _items(holder: Any, keys: Iterable[Any]) -> Iterator[Link]:
-    return (Link(operator.getitem, holder, key, holder[key]) for key in keys)
+def _items(holder: Any, keys: Iterable[Any], length: int | None = None) -> Iterator[Link]:
+    return (Link(operator.getitem, holder, key, holder[key], length) for key in keys)
 
 
 def _attributes(holder: Any, *names: str) -> Iterator[Link]:

@@ -7,6 +7,7 @@ import numpy as np
 import numpy.typing as npt
 
 from opwire.array._array import Array, call
+from opwire.array._cell import write_lock
 from opwire.array._namespace import asarray, wrapped
 from opwire.functions.arguments import Ints, as_ints
 
@@ -23,8 +24,10 @@ class Generator:
         self._count = asarray(0, device=self._key.device)  # An array, so that `jit` advances it.
 
     def _draw(self, name: str, *args: Any, **named: Any) -> Array:
-        drawn: Array = _draws[name](_draws["fold_in"](self._key, self._count), *args, **named)
-        self._count += 1
+        with write_lock:  # Or two threads could draw the same numbers.
+            key = _draws["fold_in"](self._key, self._count)
+            self._count += 1
+        drawn: Array = _draws[name](key, *args, **named)
         return drawn
 
     def random(self, size: Ints | None = None, dtype: npt.DTypeLike | None = None) -> Array:

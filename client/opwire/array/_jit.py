@@ -3,14 +3,16 @@
 import weakref
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 from opwire.array import _arguments
 from opwire.array._array import Array
 from opwire.array._calls import call_of
+from opwire.array._cell import write_lock
 from opwire.array._closures import links_to
-from opwire.array._device import Device, is_tracing, latest_device
-from opwire.array._devices import default_if_any, device_of
+from opwire.array._device import Device, is_tracing
+from opwire.array._devices import default_if_any, device_of, only_device
 from opwire.array._scope import CapturingScope
 from opwire.array._sources import calling_line
 from opwire.core import trees
@@ -34,7 +36,7 @@ class Traces:
 
     def call(self, args: Sequence[Any], named: Mapping[str, Any]) -> Any:
         given = trees.leaves(tree := (args, named))
-        device = _arguments.device_among(given) or default_if_any() or latest_device()
+        device = _arguments.device_among(given) or default_if_any() or only_device()
         leaves = [_argument(leaf, device) for leaf in given]
         key = device and weakref.ref(device), trees.structure(tree), *map(_key_of, leaves)
         slot = self._cache.get(key)
@@ -43,7 +45,7 @@ class Traces:
             trace = slot[0]
         else:
             trace = _Trace(self._function, tree, leaves, device)
-            if not (trace.captured and is_tracing()):
+            if trace.is_current() and not (trace.captured and is_tracing()):
                 self._cache.put(key, [trace])[0] = trace
         return trace.call(leaves, given)
 
@@ -83,7 +85,7 @@ class _Trace:
         self._call = call_of(self._function)
 
     def is_current(self) -> bool:
-        return all(link.holds() for link in self._links)
+        return self._links is not None and all(link.holds() for link in self._links)
 
     def call(self, leaves: list[Any], given: list[Any]) -> Any:
         """`given` has the arguments as the caller passed them, and `leaves` has them as arrays."""
@@ -95,6 +97,10 @@ class _Trace:
             passed = [x for x, own in zip(given, leaves, strict=True) if isinstance(own, Array)]
             _check_writes(passed + self.captured, self._written)
         device.before_building(line := calling_line())
+        with write_lock if self._written else nullcontext():
+            return self._built(inputs, device, line)
+
+    def _built(self, inputs: list[Array], device: Device, line: Node) -> Any:
         values = (*[x._get() for x in inputs], *self._uploads)
         if is_tracing():
             outputs: Sequence[Value] = self._function.inline(values)

@@ -35,8 +35,8 @@ class Step(NamedTuple):
     on_numpy: Callable[[Any], Any]
     """The same step on a NumPy array, which shows how the elements would lie in memory."""
     index: Any = None
-    is_fixed: bool = True
-    """False if its offset is known only to the server, so that `on_numpy` shows only strides."""
+    is_strided: bool = True
+    """Whether `on_numpy` shows which of the base's elements it has, and not only their strides."""
 
 
 Path = tuple[Step, ...]
@@ -62,7 +62,7 @@ def indexing_by(index: Callable[[], tuple[Any, ...]]) -> Step:
         lambda x: index_into(x, index()),
         lambda x, new: updated(x, index(), new),
         lambda x: x[like],
-        is_fixed=False,
+        is_strided=False,
     )
 
 
@@ -137,7 +137,7 @@ def calling(name: str, read: Callable[[Value], Value], x: Value, y: Value, axis:
         axis = {"flipud": 0, "fliplr": 1}.get(name, axis)
         return Step(read, lambda x, new: read(new), lambda x: np.flip(x, axis))
     if name in ("real", "imag"):
-        return Step(read, partial(_with_part, name), lambda x: x)
+        return Step(read, partial(_with_part, name), lambda x: x, is_strided=False)
     shape = y.shape
     return Step(read, None, lambda x: np.broadcast_to(x, shape))
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 from opwire.array._array import Array, apply
+from opwire.array._cell import write_lock
 from opwire.functions import writing
 
 
@@ -29,4 +30,5 @@ def put_along_axis(arr: Array, indices: Any, values: Any, axis: int | None) -> N
 def _write(name: str, function: Any, target: Array, *args: Any) -> None:
     if not isinstance(target, Array):
         raise TypeError(f"{name}: expected an Array to write to, got a {type(target).__name__}")
-    target[...] = apply(name, function, (target, *args), {})
+    with write_lock:
+        target[...] = apply(name, function, (target, *args), {})

@@ -26,6 +26,8 @@ from opwire.graph.graph import Graph
 from opwire.graph.variable import Kind, Variable
 from opwire.wire.tensors import read_tensor, write_spec
 
+_workspaces = weakref.WeakValueDictionary[int, "Workspace"]()
+
 
 class Workspace:
     """`blocking` is the transport for `RemoteTensor.numpy`, which cannot be awaited."""
@@ -59,6 +61,7 @@ class Workspace:
         self.scratch = Scratch()
         self._lease = Lease(self.name, self.scratch, renewing, self._variables)
         weakref.finalize(self, self._lease.stop).atexit = False
+        _workspaces[id(self)] = self
 
     async def send(self, request: Request) -> Reply:
         if self.is_closed:
@@ -246,6 +249,12 @@ class Workspace:
         except BaseException:  # The server may not have seen them, and freeing twice is harmless.
             self.scratch.put_back(request.free)
             raise
+
+
+def open_workspaces() -> list[Workspace]:
+    """Those of all this process's clients that are not closed."""
+    found = [reference() for reference in _workspaces.valuerefs()]
+    return [workspace for workspace in found if workspace and not workspace.is_closed]
 
 
 def _refuse_variable(given: object) -> None:
