@@ -297,3 +297,17 @@ def test_gradients_of_linear_algebra(function):
 def test_a_gradient_that_has_no_rule_is_refused():
     with pytest.raises(opwire.InvalidArgumentError, match="no gradient rule for complex"):
         grad(lambda x: xp.sum(xp.linalg.svdvals(x * 1j)))(MATRIX)
+
+
+def test_a_write_inside_grad_does_not_undo_another_threads(portable):
+    log = xp.zeros(2, device=portable)
+
+    def logging(x):
+        log[0] = x
+        with ThreadPoolExecutor() as pool:
+            pool.submit(log.__setitem__, 1, 7).result()
+        return x * x
+
+    with pytest.raises(RuntimeError, match="another thread"):
+        grad(logging)(xp.asarray(3.0, device=portable))
+    assert log.tolist() == [0, 7]

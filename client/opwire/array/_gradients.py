@@ -10,9 +10,10 @@ from typing import Any
 
 from opwire.array import _arguments, _sources
 from opwire.array._array import Array
+from opwire.array._cell import write_lock
 from opwire.array._device import Device
 from opwire.array._namespace import asarray
-from opwire.array._scope import Scope
+from opwire.array._scope import WritingScope
 from opwire.autodiff.backward import backward
 from opwire.core import trees
 from opwire.core.dtypes import is_float, is_inexact
@@ -33,7 +34,7 @@ def differentiated(
     arrays = _varying(trees.leaves(chosen), trees.leaves([args, named]))
     device = arrays[0]._device
     device.before_building(line := _sources.calling_line())
-    values, since, scope = [x._get() for x in arrays], next_index(), Scope()
+    values, since, scope = [x._get() for x in arrays], next_index(), WritingScope()
     parameters = [*map(_sources.standing_for, values)]
     with scope.entered():
         own = trees.rebuilt(chosen, [Array._of(x, device) for x in parameters])
@@ -45,17 +46,22 @@ def differentiated(
         loss, extras = _loss(number, device, since), trees.leaves(aux)
         outputs = [x._get() for x in extras if isinstance(x, Array)]
     gradients = backward({loss: constant(1, loss.dtype)}, parameters)
-    written = [*scope.written.values()]
-    scope.written.clear()  # An array that leaks keeps its scope alive.
+    written = scope.take_writes()
 
-    symbolic = [loss, *gradients, *outputs, *[value for _, value in written]]
+    symbolic = [loss, *gradients, *outputs, *[value for _, value, _ in written]]
     nodes = needed_for(symbolic, since)
     found = iter(_substituted(symbolic, nodes, zip(parameters, values, strict=True), line))
     device.note_count(len(nodes))
     number, *slopes = [Array._of(next(found), device) for _ in range(1 + len(gradients))]
     extras = [Array._of(next(found), x._device) if isinstance(x, Array) else x for x in extras]
-    for array, _ in written:
-        array._set(next(found))
+    with write_lock:
+        if any(array._version != version for array, _, version in written):
+            raise RuntimeError(
+                "grad: the function wrote to an array from outside it, and so did another thread "
+                "meanwhile; return the values with has_aux, and write them afterwards"
+            )
+        for array, _, _ in written:
+            array._set(next(found))
     by_argument = trees.rebuilt(chosen, slopes)
     return (
         (number, trees.rebuilt(aux, extras)) if has_aux else number,

@@ -41,6 +41,28 @@ class Scope:
         return value
 
 
+class WritingScope(Scope):
+    """Its writes reach the arrays afterwards, so it notes which version of each it started from."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._versions: dict[int, tuple[Any, int]] = {}
+
+    def take_writes(self) -> list[tuple[Any, Value, int]]:
+        """Each written array, with its new value and that version."""
+        writes = [(x, value, self._versions[id(x)][1]) for x, value in self.written.values()]
+        self.written, self._versions = {}, {}  # An array that leaks keeps its scope alive.
+        return writes
+
+    def write(self, array: Any, value: Value) -> None:
+        self._versions.setdefault(id(array), (array, array._version))
+        super().write(array, value)
+
+    def _unwritten(self, array: Any) -> Value:
+        self._versions.setdefault(id(array), (array, array._version))
+        return super()._unwritten(array)
+
+
 class CapturingScope(Scope):
     """Each array from outside becomes a parameter, so that the trace holds for its later values."""
 
